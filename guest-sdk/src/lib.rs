@@ -1,0 +1,1 @@
+//! Write a Countersign policy as plain Rust.

@@ -1,0 +1,1 @@
+//! Countersign's vocabulary and the rules that never bend. Internal.

@@ -1,0 +1,1 @@
+//! A gateway between an AI assistant and an application, as a library.

@@ -1,0 +1,1 @@
+//! Loads, limits and composes Countersign's WebAssembly policies. Internal.
