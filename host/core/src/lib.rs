@@ -1,1 +1,24 @@
-//! Countersign's vocabulary and the rules that never bend. Internal.
+//! Countersign's vocabulary, and the rules that never bend.
+//!
+//! Nothing here reads a clock, a file or a socket, and nothing here runs a policy. Time and
+//! replies arrive as arguments, so a reviewer can read these rules without the rest.
+//!
+//! This crate is internal. Programs use what `countersign-gateway` exports.
+
+#![forbid(unsafe_code)]
+#![warn(clippy::indexing_slicing, clippy::string_slice)]
+#![cfg_attr(test, allow(clippy::indexing_slicing))]
+
+pub mod action;
+pub mod arguments;
+pub mod card;
+pub mod catalog;
+pub mod digest;
+pub mod number;
+pub mod policy;
+pub mod record;
+pub mod redact;
+pub mod refusal;
+pub mod result;
+pub mod text;
+pub mod view;

@@ -1,0 +1,13 @@
+//! Cards: what is pinned, what is shown, what is sent, and what became of it.
+
+mod outcome;
+mod pin;
+mod shown;
+mod status;
+mod step;
+
+pub use self::outcome::{NotSent, Observer, Outcome, Receipt, Verification};
+pub use self::pin::Pin;
+pub use self::shown::{Manner, Shown, ShownChange, ShownFilter, ShownInput, ShownRecord};
+pub use self::status::CardStatus;
+pub use self::step::{Effect, Step};

@@ -1,0 +1,203 @@
+use jiff::Timestamp;
+use serde::{Deserialize, Serialize};
+
+use crate::record::Link;
+use crate::text::Untrusted;
+
+/// What became of one record of a card. The receipt and the verification never rewrite each other.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct Outcome {
+    /// The record's id. For a process that takes no record, the created one's, or `new`.
+    pub id: String,
+    /// Opens the record in the application.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub url: Option<String>,
+    /// What the application said of the request.
+    #[serde(flatten)]
+    pub receipt: Receipt,
+    /// When the receipt was recorded.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub receipt_at: Option<Timestamp>,
+    /// What a fresh read showed.
+    pub verification: Verification,
+    /// Who made that read.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub observer: Option<Observer>,
+    /// When that read was made.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub observed_at: Option<Timestamp>,
+}
+
+impl Outcome {
+    /// The outcome for the pinned `record`, or for none, before any verification.
+    #[doc(hidden)]
+    pub fn new(record: Option<Link>, receipt: Receipt) -> Self {
+        let link = record.or_else(|| receipt.created().cloned());
+        let (id, url) = link.map_or(("new".into(), None), |link| (link.id, Some(link.url)));
+        Self {
+            id,
+            url,
+            receipt,
+            receipt_at: None,
+            verification: Verification::NotAttempted,
+            observer: None,
+            observed_at: None,
+        }
+    }
+
+    /// Whether the person should look at this one.
+    pub fn went_wrong(&self) -> bool {
+        match &self.receipt {
+            Receipt::Accepted { .. } => {
+                matches!(self.verification, Verification::Contradicted | Verification::Inconclusive)
+            }
+            Receipt::NotSent { reason } => !matches!(reason, NotSent::AlreadySo | NotSent::Waiting),
+            Receipt::Refused { .. } | Receipt::Unknown { .. } => true,
+        }
+    }
+}
+
+/// What is known of a request from sending it.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(tag = "receipt", rename_all = "snake_case")]
+pub enum Receipt {
+    /// The application answered with success. That alone does not show an effect.
+    Accepted {
+        /// The record that it says it created.
+        #[serde(default, skip_serializing_if = "Option::is_none")]
+        created: Option<Link>,
+    },
+    /// The application answered no.
+    Refused {
+        /// Its words.
+        message: Untrusted,
+    },
+    /// The request certainly never reached the application.
+    NotSent {
+        /// Why not.
+        reason: NotSent,
+    },
+    /// The request may have reached the application. It is never sent again.
+    Unknown {
+        /// What was seen instead of an answer.
+        message: Untrusted,
+    },
+}
+
+impl Receipt {
+    /// The name in replies and in the audit log.
+    pub fn as_str(&self) -> &'static str {
+        match self {
+            Self::Accepted { .. } => "accepted",
+            Self::Refused { .. } => "refused",
+            Self::NotSent { .. } => "not_sent",
+            Self::Unknown { .. } => "unknown",
+        }
+    }
+
+    /// The record that the request created.
+    pub fn created(&self) -> Option<&Link> {
+        match self {
+            Self::Accepted { created } => created.as_ref(),
+            _ => None,
+        }
+    }
+}
+
+impl From<NotSent> for Receipt {
+    fn from(reason: NotSent) -> Self {
+        Self::NotSent { reason }
+    }
+}
+
+/// Why a request was not sent.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+#[non_exhaustive]
+pub enum NotSent {
+    /// Its turn has not come.
+    Waiting,
+    /// The record was already as asked.
+    AlreadySo,
+    /// A watched field changed after the card was made.
+    Changed,
+    /// The record is gone, or out of the person's reach.
+    Gone,
+    /// Its id now belongs to another record.
+    Replaced,
+    /// The application could not be reached.
+    Unreachable,
+    /// The card did not pass when it was decided again.
+    CardRefused,
+    /// The person rejected the card.
+    CardRejected,
+    /// The card expired.
+    CardExpired,
+    /// The gateway stopped before this record's turn.
+    Interrupted,
+}
+
+impl NotSent {
+    /// The reason, for a person.
+    pub fn in_words(self) -> &'static str {
+        match self {
+            Self::Waiting => "Its turn has not come yet.",
+            Self::AlreadySo => "It was already so.",
+            Self::Changed => "It changed after the card was made.",
+            Self::Gone => "It is gone, or you can no longer see it.",
+            Self::Replaced => "Another record has taken its place.",
+            Self::Unreachable => "The application could not be reached.",
+            Self::CardRefused => "The card did not pass its final check.",
+            Self::CardRejected => "The card was rejected.",
+            Self::CardExpired => "The card expired.",
+            Self::Interrupted => "The gateway stopped before its turn.",
+        }
+    }
+}
+
+/// What a fresh read showed of a declared effect. It never says that a problem was solved.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Verification {
+    /// The effect is there.
+    Verified,
+    /// The effect is not there.
+    Contradicted,
+    /// The read failed, or could not tell.
+    Inconclusive,
+    /// Nothing was sent, or no effect is declared.
+    NotAttempted,
+}
+
+impl Verification {
+    /// Verified only if there were tests and all held. `None` could not tell, and is no failure.
+    #[doc(hidden)]
+    pub fn from_tests(tests: &[Option<bool>]) -> Self {
+        match tests {
+            [] => Self::NotAttempted,
+            _ if tests.contains(&Some(false)) => Self::Contradicted,
+            _ if tests.contains(&None) => Self::Inconclusive,
+            _ => Self::Verified,
+        }
+    }
+
+    /// The name in replies and in the audit log.
+    pub fn as_str(self) -> &'static str {
+        match self {
+            Self::Verified => "verified",
+            Self::Contradicted => "contradicted",
+            Self::Inconclusive => "inconclusive",
+            Self::NotAttempted => "not_attempted",
+        }
+    }
+}
+
+/// Who made a verifying read.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+#[non_exhaustive]
+pub enum Observer {
+    /// The application that made the change, read again.
+    Attested,
+}

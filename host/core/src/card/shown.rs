@@ -1,0 +1,271 @@
+use serde::{Deserialize, Serialize};
+use serde_json::{Map, Value};
+
+use super::step::contains;
+use super::{Effect, Step};
+use crate::arguments::Arguments;
+use crate::catalog::{Input, Kind, Process};
+use crate::policy::leaves;
+use crate::record::{Link, Record};
+use crate::redact::Redactor;
+use crate::text::Untrusted;
+use crate::view::View;
+
+/// The most characters of a label or a paragraph from the application.
+const MOST_TEXT: usize = 4000;
+
+/// Everything that a card puts before its person. The card's digest covers all of it.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct Shown {
+    /// The process's name.
+    pub process: String,
+    /// What a person calls the process.
+    pub label: Untrusted,
+    /// Its description, then its opening screen's text.
+    pub text: Vec<Untrusted>,
+    /// Each input's final value, leaf by leaf, never cut or redacted.
+    pub inputs: Vec<ShownInput>,
+    /// What the records are called, for their number: "task" or "tasks".
+    pub kind: Option<Untrusted>,
+    /// How the records were selected. Empty when they were named one by one.
+    pub filter: Vec<ShownFilter>,
+    /// Every record that would change.
+    pub records: Vec<ShownRecord>,
+    /// What each request would create: "comment".
+    pub creates: Option<Untrusted>,
+    /// Whether the records would be deleted.
+    pub deletes: bool,
+    /// What else would happen.
+    pub side_effects: Vec<Untrusted>,
+    /// How the requests are sent.
+    pub manner: Manner,
+    /// The screens at which the run would stop for another card.
+    pub pauses: Vec<Untrusted>,
+}
+
+/// One leaf of an input.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct ShownInput {
+    /// Where it stands among the inputs, as a JSON Pointer.
+    pub pointer: String,
+    /// What a person calls it.
+    pub label: Untrusted,
+    /// Exactly what is sent.
+    pub value: Value,
+    /// Whether it is a default, which the assistant did not give.
+    pub default: bool,
+}
+
+/// One condition of the filter, read as its phrase and then its value.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct ShownFilter {
+    /// Such as "labelled".
+    pub phrase: Untrusted,
+    /// Such as "stale".
+    pub value: Value,
+    /// Whether the gateway checked the records against it.
+    pub checked: bool,
+}
+
+/// One pinned record.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct ShownRecord {
+    /// Its id.
+    pub id: String,
+    /// Opens it in the application.
+    pub url: String,
+    /// Its title, if the person may see that field.
+    pub title: Option<Untrusted>,
+    /// Its declared changes.
+    pub changes: Vec<ShownChange>,
+    /// Whether it is already as asked, so that nothing will be sent for it.
+    pub already_so: bool,
+}
+
+impl ShownRecord {
+    /// Its id and address alone.
+    pub fn link(&self) -> Link {
+        Link { id: self.id.clone(), url: self.url.clone() }
+    }
+}
+
+/// A field, before and after.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct ShownChange {
+    /// The field's name.
+    pub field: String,
+    /// What a person calls it.
+    pub label: Untrusted,
+    /// Its value now.
+    pub before: Value,
+    /// Its value afterwards.
+    pub after: Value,
+}
+
+/// How a card's requests are sent.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+#[non_exhaustive]
+pub enum Manner {
+    /// One request, at once.
+    OneRequest,
+    /// Several requests in turn. Some may succeed while others fail.
+    RequestsInTurn,
+}
+
+impl Shown {
+    /// Starts the card for `process` with these final `inputs`, of which the assistant gave `given`.
+    #[doc(hidden)]
+    pub fn new(
+        process: &Process,
+        inputs: &Arguments,
+        given: &Map<String, Value>,
+        redactor: &Redactor,
+    ) -> Self {
+        let clean = |text| redactor.excerpt(text, MOST_TEXT);
+        let opening = process.screens.iter().take(1).flat_map(|screen| &screen.text);
+        let given = Value::Object(given.clone());
+        let inputs = leaves(inputs.as_map()).into_iter().map(|leaf| ShownInput {
+            label: redactor.excerpt(&label(process.inputs(), &leaf.pointer), MOST_TEXT),
+            value: leaf.value.clone(),
+            default: given.pointer(&leaf.pointer).is_none(),
+            pointer: leaf.pointer,
+        });
+        Self {
+            process: process.name.clone(),
+            label: clean(&process.label),
+            text: process.description.iter().chain(opening).map(clean).collect(),
+            inputs: inputs.collect(),
+            kind: None,
+            filter: Vec::new(),
+            records: Vec::new(),
+            creates: None,
+            deletes: false,
+            side_effects: process.side_effects.iter().map(clean).collect(),
+            manner: Manner::OneRequest,
+            pauses: process.screens.iter().skip(1).map(|it| it.name.as_str().into()).collect(),
+        }
+    }
+
+    /// Adds the `filter` that selected the records.
+    #[doc(hidden)]
+    pub fn selected_by(&mut self, process: &Process, filter: &Arguments, redactor: &Redactor) {
+        let conditions = process.filters.iter().filter_map(|parameter| {
+            let mut value = filter.get(&parameter.input.name)?.clone();
+            redactor.redact_all(&mut value);
+            Some(ShownFilter {
+                phrase: parameter.phrase.clone(),
+                value,
+                checked: parameter.checked,
+            })
+        });
+        self.filter = conditions.collect();
+    }
+
+    /// Adds the pinned `records`, each with the step that changes it, as `view` shows them.
+    #[doc(hidden)]
+    pub fn acting_on(
+        &mut self,
+        process: &Process,
+        records: &[(&Record, &Step)],
+        view: &View<'_>,
+        redactor: &Redactor,
+    ) {
+        let entity = view.entity();
+        self.kind = Some(if records.len() == 1 { &entity.label } else { &entity.plural }.clone());
+        for &(record, step) in records {
+            let title =
+                entity.title.as_ref().and_then(|it| view.show(it, record.get(it), redactor));
+            let changes = step.effects.iter().filter_map(|it| change(it, record, view, redactor));
+            self.records.push(ShownRecord {
+                id: redactor.redact(&record.id).into(),
+                url: redactor.redact(&record.url).into(),
+                title: title.and_then(|title| match title {
+                    Value::Null => None,
+                    Value::String(text) => Some(text.into()),
+                    other => Some(other.to_string().into()),
+                }),
+                changes: changes.collect(),
+                already_so: process.repeatable && step.is_already_so(record),
+            });
+            self.deletes |= step.effects.contains(&Effect::Delete);
+            if step.records.len() < records.len() {
+                self.manner = Manner::RequestsInTurn;
+            }
+        }
+    }
+}
+
+/// The new value is what is sent, so unlike the old one it is not cut.
+fn change(
+    effect: &Effect,
+    record: &Record,
+    view: &View<'_>,
+    redactor: &Redactor,
+) -> Option<ShownChange> {
+    let field = view.entity().field(effect.field()?)?;
+    let current = record.get(&field.name);
+    let before = view.show(&field.name, current, redactor).unwrap_or_default();
+    let mut after = match effect {
+        Effect::Add { value, .. } if contains(current, value) => before.clone(),
+        Effect::Add { value, .. } => {
+            before.as_array().into_iter().flatten().chain([value]).cloned().collect()
+        }
+        Effect::Set { value, .. } => value.clone(),
+        Effect::Delete | Effect::Create { .. } => return None,
+    };
+    redactor.redact_all(&mut after);
+    Some(ShownChange { field: field.name.clone(), label: field.label.clone(), before, after })
+}
+
+/// The labels along `pointer`, as "lines › 2 › amount". Items are counted from one.
+fn label(inputs: &[Input], pointer: &str) -> Untrusted {
+    let (mut members, mut item) = (inputs, None);
+    let mut parts = Vec::new();
+    for key in pointer.split('/').skip(1).map(|key| key.replace("~1", "/").replace("~0", "~")) {
+        let input = members.iter().find(|input| input.name == key);
+        let kind = input.map(|input| &input.kind).or(item);
+        parts.push(match input {
+            Some(input) => input.label.raw().to_owned(),
+            None => key.parse().map_or(key, |index: usize| (index + 1).to_string()),
+        });
+        (members, item) = match kind {
+            Some(Kind::Object(members)) => (members.as_slice(), None),
+            Some(Kind::List(item)) => (&[][..], Some(&**item)),
+            _ => (&[][..], None),
+        };
+    }
+    parts.join(" › ").into()
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+    use crate::catalog::Screen;
+
+    #[test]
+    fn inputs_are_shown_leaf_by_leaf_and_defaults_are_marked() {
+        let unit = Input { default: Some(json!("kg")), ..Input::new("unit", Kind::TEXT) };
+        let line = Kind::Object(vec![Input::new("net_weight", Kind::DECIMAL), unit]);
+        let mut process = Process::new("ship", "Ship");
+        process.screens =
+            vec![Screen::form("form", vec![Input::new("lines", Kind::List(line.into()))])];
+        let given = serde_json::from_str(r#"{"lines": [{"net_weight": 19.90}]}"#).unwrap();
+        let inputs = Arguments::check(process.inputs(), &given, "").unwrap();
+
+        let shown = Shown::new(&process, &inputs, &given, &Redactor::default());
+
+        let line = |it: &ShownInput| format!("{} = {} {}", it.label.plain(), it.value, it.default);
+        assert_eq!(
+            shown.inputs.iter().map(line).collect::<Vec<_>>(),
+            ["lines › 1 › net weight = 19.90 false", "lines › 1 › unit = \"kg\" true"]
+        );
+    }
+}

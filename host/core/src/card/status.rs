@@ -1,0 +1,59 @@
+use serde::{Deserialize, Serialize};
+
+/// Where a card stands. It only ever moves forward:
+///
+/// ```text
+/// awaiting_confirmation ─┬─▶ running ─┬─▶ finished
+///                        │            └─▶ interrupted
+///                        └─▶ rejected, expired or refused
+/// ```
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+#[non_exhaustive]
+pub enum CardStatus {
+    /// Its person has not answered.
+    AwaitingConfirmation,
+    /// It was confirmed, and its requests are being sent.
+    Running,
+    /// Every record has its receipt. This does not say that any succeeded.
+    Finished,
+    /// The gateway that ran it stopped part of the way. It is never resumed.
+    Interrupted,
+    /// Its person said no.
+    Rejected,
+    /// Its lifetime passed without an answer.
+    Expired,
+    /// It was confirmed, but did not pass when decided again. Nothing was sent.
+    Refused,
+}
+
+impl CardStatus {
+    /// The name in replies and in the store.
+    pub fn as_str(self) -> &'static str {
+        match self {
+            Self::AwaitingConfirmation => "awaiting_confirmation",
+            Self::Running => "running",
+            Self::Finished => "finished",
+            Self::Interrupted => "interrupted",
+            Self::Rejected => "rejected",
+            Self::Expired => "expired",
+            Self::Refused => "refused",
+        }
+    }
+
+    /// The one status from which a card can reach this one.
+    pub fn comes_from(self) -> Option<Self> {
+        match self {
+            Self::AwaitingConfirmation => None,
+            Self::Finished | Self::Interrupted => Some(Self::Running),
+            Self::Running | Self::Rejected | Self::Expired | Self::Refused => {
+                Some(Self::AwaitingConfirmation)
+            }
+        }
+    }
+
+    /// Whether nothing more will happen to the card.
+    pub fn is_final(self) -> bool {
+        !matches!(self, Self::AwaitingConfirmation | Self::Running)
+    }
+}

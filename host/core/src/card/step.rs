@@ -1,0 +1,102 @@
+use serde::{Deserialize, Serialize};
+use serde_json::{Map, Value};
+
+use crate::number::same_value;
+use crate::record::Record;
+
+/// One request that a card would send.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct Step {
+    /// The ids of the pinned records that it changes. Each is in exactly one step.
+    pub records: Vec<String>,
+    /// The request, in a form of the connector's own. It is stored, so it holds no credential.
+    pub request: Value,
+    /// What it should do to each of those records.
+    pub effects: Vec<Effect>,
+}
+
+impl Step {
+    /// A step with no declared effect.
+    pub fn new(records: Vec<String>, request: Value) -> Self {
+        Self { records, request, effects: Vec::new() }
+    }
+
+    /// Whether it declares effects, and `record` already shows them all.
+    pub fn is_already_so(&self, record: &Record) -> bool {
+        !self.effects.is_empty() && self.effects.iter().all(|it| it.holds_in(record) == Some(true))
+    }
+}
+
+/// A declared effect. The one declaration gives the card its "after" and verification its test.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+#[non_exhaustive]
+pub enum Effect {
+    /// The record's field comes to equal the value.
+    Set {
+        /// The field's name.
+        field: String,
+        /// Its new value.
+        value: Value,
+    },
+    /// The record's list comes to contain the value.
+    Add {
+        /// The field's name.
+        field: String,
+        /// The new item.
+        value: Value,
+    },
+    /// The record ceases to exist.
+    Delete,
+    /// A new record comes to exist.
+    Create {
+        /// Its entity.
+        entity: String,
+        /// The values that it will have.
+        fields: Map<String, Value>,
+    },
+}
+
+impl Effect {
+    /// The pinned record's field that this writes.
+    pub fn field(&self) -> Option<&str> {
+        match self {
+            Self::Set { field, .. } | Self::Add { field, .. } => Some(field),
+            Self::Delete | Self::Create { .. } => None,
+        }
+    }
+
+    /// Whether the pinned `record` shows this effect. `None` when the record cannot tell.
+    pub fn holds_in(&self, record: &Record) -> Option<bool> {
+        match self {
+            Self::Set { field, value } => has(record, field, value),
+            Self::Add { field, value } => Some(contains(record.fields.get(field)?, value)),
+            Self::Delete => Some(false),
+            Self::Create { .. } => None,
+        }
+    }
+
+    /// Whether `created` has the values that this effect gives a new record.
+    pub fn holds_in_created(&self, created: &Record) -> Option<bool> {
+        let Self::Create { fields, .. } = self else { return None };
+        let each: Vec<_> = fields.iter().map(|(field, value)| has(created, field, value)).collect();
+        if each.contains(&Some(false)) {
+            Some(false)
+        } else {
+            (!each.contains(&None)).then_some(true)
+        }
+    }
+}
+
+/// A field that the reply lacks can only be said to be null.
+fn has(record: &Record, field: &str, value: &Value) -> Option<bool> {
+    match record.fields.get(field) {
+        Some(found) => Some(same_value(found, value)),
+        None => value.is_null().then_some(true),
+    }
+}
+
+pub(super) fn contains(list: &Value, item: &Value) -> bool {
+    list.as_array().is_some_and(|items| items.iter().any(|it| same_value(it, item)))
+}

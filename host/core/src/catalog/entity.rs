@@ -1,0 +1,78 @@
+use serde::{Deserialize, Serialize};
+
+use crate::text::Untrusted;
+
+/// A kind of record, such as a task or an order.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct Entity {
+    /// The name that policies and settings use.
+    pub name: String,
+    /// What a person calls one: "task".
+    pub label: Untrusted,
+    /// What a person calls several: "tasks".
+    pub plural: Untrusted,
+    /// The field that names a record on a card.
+    pub title: Option<String>,
+    /// Every field that a policy may whitelist, in the order shown.
+    pub fields: Vec<Field>,
+}
+
+impl Entity {
+    /// An entity labelled by its own name.
+    pub fn new(name: impl Into<String>, fields: Vec<Field>) -> Self {
+        let name = name.into();
+        let label = name.replace('_', " ");
+        Self { plural: format!("{label}s").into(), label: label.into(), name, title: None, fields }
+    }
+
+    /// The field called `name`.
+    pub fn field(&self, name: &str) -> Option<&Field> {
+        self.fields.iter().find(|field| field.name == name)
+    }
+}
+
+/// One scalar of a record, or one list of scalars. Never an object.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct Field {
+    /// The key in a row. `id` and `url` belong to the gateway.
+    pub name: String,
+    /// What a person calls it.
+    pub label: Untrusted,
+    /// Its type, from an open set: `text`, `integer`, `decimal`, `boolean`, `date_time`, `list`.
+    pub kind: String,
+    /// Reported as "set" or "not set", whatever a policy says, and never given to a policy.
+    pub secret: bool,
+    /// Given to `call-check` policies for each pinned record, and therefore always watched.
+    pub for_policies: bool,
+    /// The most characters shown. A policy may only lower it.
+    pub cut: usize,
+}
+
+impl Field {
+    /// The most characters shown of a field that declares no limit.
+    pub const DEFAULT_CUT: usize = 1000;
+
+    /// An ordinary field, labelled by its own name.
+    pub fn new(name: impl Into<String>, kind: impl Into<String>) -> Self {
+        let name = name.into();
+        Self {
+            label: name.replace('_', " ").into(),
+            name,
+            kind: kind.into(),
+            secret: false,
+            for_policies: false,
+            cut: Self::DEFAULT_CUT,
+        }
+    }
+}
+
+/// A field of a named entity.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct FieldRef {
+    /// The entity's name.
+    pub entity: String,
+    /// The field's name.
+    pub field: String,
+}

@@ -1,0 +1,15 @@
+//! What policies are asked, what they answer, and how answers combine.
+//!
+//! Every combinator here only narrows, and gives the same result in any order.
+
+mod question;
+mod report;
+mod reserved;
+mod verdict;
+mod whitelist;
+
+pub use self::question::{Call, Facts, Item, Leaf, PinnedFields, Subject, leaves};
+pub use self::report::{Decided, Fault, FaultKind, Manifest, Rule, Run};
+pub use self::reserved::Reserved;
+pub use self::verdict::{Ruling, Verdict};
+pub use self::whitelist::{Treatment, Whitelist};

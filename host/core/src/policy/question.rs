@@ -1,0 +1,128 @@
+use std::collections::{BTreeMap, BTreeSet};
+use std::sync::Arc;
+
+use serde::{Deserialize, Serialize};
+use serde_json::{Map, Value};
+
+use crate::action::ActionKind;
+use crate::catalog::Process;
+
+/// For whom a decision is made. It holds no credential.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Subject {
+    /// The person's immutable id in the application.
+    pub id: String,
+    /// How the call came: `assistant`.
+    pub channel: String,
+    /// The label of the assistant's credential.
+    pub assistant: String,
+    /// The profile of the assistant's credential.
+    pub profile: String,
+    /// What is known of the person.
+    pub facts: Arc<Facts>,
+}
+
+/// What is known of a person, each part from its one configured source.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+#[non_exhaustive]
+pub struct Facts {
+    /// The organisation that they act in.
+    pub tenant: Option<String>,
+    /// Their roles.
+    pub roles: BTreeSet<String>,
+    /// Their permissions.
+    pub permissions: BTreeSet<String>,
+    /// Anything else that a policy may look up.
+    pub attributes: BTreeMap<String, String>,
+}
+
+/// Something that may be offered to the assistant.
+#[derive(Clone, Copy, Debug)]
+pub enum Item<'a> {
+    /// A process.
+    Process(&'a Process),
+    /// A tool.
+    Tool {
+        /// Its name.
+        name: &'a str,
+        /// What a call to it could do.
+        action: ActionKind,
+        /// The entity that it reads.
+        entity: Option<&'a str>,
+    },
+}
+
+/// One checked call, for `call-check`.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Call {
+    /// `process` or `tool`.
+    pub kind: String,
+    /// The process's or the tool's name.
+    pub name: String,
+    /// The entity that it reads or changes.
+    pub entity: Option<String>,
+    /// The final arguments, defaults included. For a process, its inputs.
+    pub arguments: Map<String, Value>,
+    /// The records that it would change.
+    pub records: Vec<PinnedFields>,
+}
+
+/// All that a policy learns of a record.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct PinnedFields {
+    /// The record's id.
+    pub id: String,
+    /// Those of its fields that are declared for policies.
+    pub fields: Map<String, Value>,
+}
+
+/// A scalar, an empty list or an empty object, and where it stands.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Leaf<'a> {
+    /// A JSON Pointer, such as `/lines/0/amount`.
+    pub pointer: String,
+    /// The value there.
+    pub value: &'a Value,
+}
+
+/// Flattens `object` into its leaves, in order. Policies and cards both see values this way.
+pub fn leaves(object: &Map<String, Value>) -> Vec<Leaf<'_>> {
+    let mut found = Vec::new();
+    gather_members("", object, &mut found);
+    found
+}
+
+fn gather_members<'a>(parent: &str, object: &'a Map<String, Value>, found: &mut Vec<Leaf<'a>>) {
+    for (key, value) in object {
+        gather(format!("{parent}/{}", key.replace('~', "~0").replace('/', "~1")), value, found);
+    }
+}
+
+fn gather<'a>(pointer: String, value: &'a Value, found: &mut Vec<Leaf<'a>>) {
+    match value {
+        Value::Object(object) if !object.is_empty() => gather_members(&pointer, object, found),
+        Value::Array(items) if !items.is_empty() => {
+            for (index, item) in items.iter().enumerate() {
+                gather(format!("{pointer}/{index}"), item, found);
+            }
+        }
+        _ => found.push(Leaf { pointer, value }),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+
+    #[test]
+    fn every_leaf_is_found_again_by_its_pointer() {
+        let value = json!({"a/b": {"~": null}, "list": [1, {}], "none": []});
+        let found = leaves(value.as_object().unwrap());
+        let pointers: Vec<_> = found.iter().map(|leaf| leaf.pointer.as_str()).collect();
+        assert_eq!(pointers, ["/a~1b/~0", "/list/0", "/list/1", "/none"]);
+        assert!(found.iter().all(|leaf| value.pointer(&leaf.pointer) == Some(leaf.value)));
+    }
+}

@@ -1,0 +1,59 @@
+use std::collections::BTreeSet;
+
+use serde::{Deserialize, Serialize};
+
+/// Names that cannot be inputs.
+///
+/// Case is ignored, because some applications ignore it.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Reserved {
+    /// Whole names.
+    pub names: BTreeSet<String>,
+    /// Patterns in which `*` stands for any run of characters.
+    pub patterns: BTreeSet<String>,
+}
+
+impl Reserved {
+    /// Everything that either reserves.
+    #[must_use]
+    pub fn and(mut self, other: Self) -> Self {
+        self.names.extend(other.names);
+        self.patterns.extend(other.patterns);
+        self
+    }
+
+    /// Whether `name` is reserved.
+    pub fn holds(&self, name: &str) -> bool {
+        let name = name.to_lowercase();
+        self.names.iter().any(|reserved| reserved.to_lowercase() == name)
+            || self.patterns.iter().any(|pattern| matches(&pattern.to_lowercase(), &name))
+    }
+}
+
+fn matches(pattern: &str, name: &str) -> bool {
+    let Some((prefix, rest)) = pattern.split_once('*') else { return pattern == name };
+    let (middle, suffix) = rest.rsplit_once('*').unwrap_or(("", rest));
+    let Some(inner) = name.strip_prefix(prefix).and_then(|name| name.strip_suffix(suffix)) else {
+        return false;
+    };
+    middle.split('*').try_fold(inner, |left, part| Some(left.split_once(part)?.1)).is_some()
+}
+
+#[cfg(test)]
+mod tests {
+    use rstest::rstest;
+
+    use super::*;
+
+    #[rstest]
+    #[case("*_expectedType", "load_EXPECTEDtype", true)]
+    #[case("filter*", "filter", true)]
+    #[case("a*b*c", "a-b-b-c", true)]
+    #[case("a*b*c", "a-c", false)]
+    #[case("ab*ba", "aba", false)]
+    #[case("sudo", "pseudo", false)]
+    fn a_star_stands_for_any_run(#[case] pattern: &str, #[case] name: &str, #[case] held: bool) {
+        let reserved = Reserved { patterns: [pattern.into()].into(), ..Reserved::default() };
+        assert_eq!(reserved.holds(name), held);
+    }
+}

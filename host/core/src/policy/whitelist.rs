@@ -1,0 +1,114 @@
+use std::collections::BTreeMap;
+
+use serde::{Deserialize, Serialize};
+
+/// The fields of one entity that a person may be shown, and how.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(transparent)]
+pub struct Whitelist(BTreeMap<String, Treatment>);
+
+impl Whitelist {
+    /// The fields that both keep, each with the treatment that shows least.
+    #[must_use]
+    pub fn and(self, other: Self) -> Self {
+        let both = |(name, mine): (String, Treatment)| Some((mine.and(other.get(&name)?), name));
+        self.0.into_iter().filter_map(both).map(|(treatment, name)| (name, treatment)).collect()
+    }
+
+    /// How `field` is shown, if it is.
+    pub fn get(&self, field: &str) -> Option<Treatment> {
+        self.0.get(field).copied()
+    }
+
+    /// Each kept field, sorted by name.
+    pub fn iter(&self) -> impl Iterator<Item = (&str, Treatment)> {
+        self.0.iter().map(|(name, treatment)| (name.as_str(), *treatment))
+    }
+}
+
+/// A field named twice takes the treatment that shows least.
+impl FromIterator<(String, Treatment)> for Whitelist {
+    fn from_iter<Fields: IntoIterator<Item = (String, Treatment)>>(fields: Fields) -> Self {
+        let mut kept = BTreeMap::<String, Treatment>::new();
+        for (name, treatment) in fields {
+            kept.entry(name).and_modify(|it| *it = it.and(treatment)).or_insert(treatment);
+        }
+        Self(kept)
+    }
+}
+
+/// How a kept field is shown.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Treatment {
+    /// As it is.
+    Show,
+    /// Its first so many characters. This limits size, and is no mask.
+    Cut(u32),
+    /// A mask that leaves its last so many characters.
+    Last(u32),
+    /// A mask that leaves an address's first letter and domain.
+    Email,
+    /// A mask that tells only whether it has a value.
+    Set,
+}
+
+impl Treatment {
+    /// The treatment that the contract calls `name`, if there is one.
+    pub fn named(name: &str, number: u32) -> Option<Self> {
+        match name {
+            "show" => Some(Self::Show),
+            "cut" => Some(Self::Cut(number)),
+            "last" => Some(Self::Last(number)),
+            "email" => Some(Self::Email),
+            "set" => Some(Self::Set),
+            _ => None,
+        }
+    }
+
+    /// The one that shows least. Two different masks leave only [`Treatment::Set`].
+    #[must_use]
+    pub fn and(self, other: Self) -> Self {
+        match (self, other) {
+            (Self::Show, kept) | (kept, Self::Show) => kept,
+            (Self::Cut(a), Self::Cut(b)) => Self::Cut(a.min(b)),
+            (Self::Cut(_), mask) | (mask, Self::Cut(_)) => mask,
+            (Self::Last(a), Self::Last(b)) => Self::Last(a.min(b)),
+            (Self::Email, Self::Email) => Self::Email,
+            _ => Self::Set,
+        }
+    }
+
+    /// Whether it hides the value.
+    pub fn is_mask(self) -> bool {
+        !matches!(self, Self::Show | Self::Cut(_))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::Treatment::{Cut, Email, Last, Set, Show};
+    use super::*;
+
+    #[test]
+    fn treatments_combine_alike_in_any_order() {
+        let all = [Show, Cut(2), Cut(9), Last(2), Last(4), Email, Set];
+        for (a, b, c) in
+            all.iter().flat_map(|&a| all.iter().flat_map(move |&b| all.map(|c| (a, b, c))))
+        {
+            assert_eq!(a.and(b), b.and(a));
+            assert_eq!(a.and(b).and(c), a.and(b.and(c)));
+            assert_eq!(a.and(b).is_mask(), a.is_mask() || b.is_mask());
+        }
+    }
+
+    #[test]
+    fn whitelists_intersect_and_two_masks_leave_only_set() {
+        let list = |fields: &[(&str, Treatment)]| -> Whitelist {
+            fields.iter().map(|&(name, treatment)| (name.to_owned(), treatment)).collect()
+        };
+        let first = list(&[("title", Cut(9)), ("email", Email), ("salary", Show)]);
+        let second = list(&[("title", Cut(2)), ("email", Last(4))]);
+        assert_eq!(first.and(second), list(&[("title", Cut(2)), ("email", Set)]));
+    }
+}

@@ -1,0 +1,110 @@
+//! Records as a connector returns them, before any whitelist.
+
+use serde::{Deserialize, Serialize};
+use serde_json::{Map, Value};
+
+/// One record of the application.
+#[derive(Clone, Debug, PartialEq)]
+#[non_exhaustive]
+pub struct Record {
+    /// The id that the assistant uses, in its one canonical spelling.
+    pub id: String,
+    /// What cannot pass to another record, where the id can. It is compared before each write.
+    pub identity: String,
+    /// Opens it in the application.
+    pub url: String,
+    /// Declared fields by name: scalars, or lists of scalars. One that the reply lacks is left out.
+    pub fields: Map<String, Value>,
+    /// Lists nested in it, such as its comments.
+    pub related: Vec<Related>,
+}
+
+impl Record {
+    /// A record whose id is also its identity.
+    pub fn new(id: impl Into<String>, url: impl Into<String>, fields: Map<String, Value>) -> Self {
+        let id = id.into();
+        Self { identity: id.clone(), id, url: url.into(), fields, related: Vec::new() }
+    }
+
+    /// The value of `field`, or null.
+    pub fn get(&self, field: &str) -> &Value {
+        self.fields.get(field).unwrap_or(&Value::Null)
+    }
+
+    /// Its id and address alone.
+    pub fn link(&self) -> Link {
+        Link { id: self.id.clone(), url: self.url.clone() }
+    }
+}
+
+/// A record's id, and the address that opens it.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Link {
+    /// The record's id.
+    pub id: String,
+    /// Opens it in the application.
+    pub url: String,
+}
+
+/// A list nested in a record.
+#[derive(Clone, Debug, PartialEq)]
+#[non_exhaustive]
+pub struct Related {
+    /// Its key in the row.
+    pub name: String,
+    /// The entity of its rows, whose own whitelist governs them.
+    pub entity: String,
+    /// The rows.
+    pub rows: Vec<Record>,
+    /// Whether the application has more.
+    pub more: bool,
+}
+
+impl Related {
+    /// A complete list.
+    pub fn new(name: impl Into<String>, entity: impl Into<String>, rows: Vec<Record>) -> Self {
+        Self { name: name.into(), entity: entity.into(), rows, more: false }
+    }
+}
+
+/// What a read tool found.
+#[derive(Clone, Debug, PartialEq)]
+#[non_exhaustive]
+pub enum Reading {
+    /// One record.
+    One(Record),
+    /// Some rows.
+    List(Listing),
+}
+
+/// The first rows of a list.
+#[derive(Clone, Debug, PartialEq)]
+#[non_exhaustive]
+pub struct Listing {
+    /// The rows, in the application's order.
+    pub rows: Vec<Record>,
+    /// Whether the application has more.
+    pub more: bool,
+    /// Opens the whole list in the application.
+    pub url: String,
+    /// The sources of a merged list that could not be read.
+    pub unavailable: Vec<String>,
+}
+
+impl Listing {
+    /// A complete list.
+    pub fn new(rows: Vec<Record>, url: impl Into<String>) -> Self {
+        Self { rows, more: false, url: url.into(), unavailable: Vec::new() }
+    }
+}
+
+/// What looking one record up found.
+#[derive(Clone, Debug, PartialEq)]
+pub enum Fetched {
+    /// The record.
+    Found(Record),
+    /// It no longer exists: it is absent while whatever holds it can still be read.
+    Gone,
+    /// It is missing, or the person cannot see it. Nothing tells which.
+    OutOfReach,
+}

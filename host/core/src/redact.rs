@@ -1,0 +1,159 @@
+//! The last line of defence for a secret that strayed into ordinary text.
+
+use std::borrow::Cow;
+use std::ops::Range;
+use std::sync::LazyLock;
+
+use aho_corasick::AhoCorasick;
+use regex::RegexSet;
+use serde_json::Value;
+
+use crate::text::{self, Untrusted};
+
+const MARK: &str = "[redacted]";
+
+/// Shapes that are secrets wherever they stand. Where there is a group, it alone is the secret.
+///
+/// A bare run of hexadecimal digits is not among them: that is also every commit id.
+const SHAPES: &[&str] = &[
+    // Countersign's own: assistant, person and browser.
+    r"cs[aps]_[A-Za-z0-9_-]{40,}",
+    r"gh[pousr]_[A-Za-z0-9]{30,}",
+    r"github_pat_[A-Za-z0-9_]{30,}",
+    r"glpat-[A-Za-z0-9_-]{20,}",
+    r"xox[abeprs]-[A-Za-z0-9-]{10,}",
+    r"(?:AKIA|ASIA)[A-Z0-9]{16}",
+    r"AIza[A-Za-z0-9_-]{35}",
+    r"[sr]k_(?:live|test)_[A-Za-z0-9]{16,}",
+    r"(?-u:\b)sk-[A-Za-z0-9_-]{32,}",
+    r"npm_[A-Za-z0-9]{36}",
+    r"eyJ[A-Za-z0-9_-]{8,}\.[A-Za-z0-9_-]{8,}\.[A-Za-z0-9_-]*",
+    r"-----BEGIN [A-Z ]*PRIVATE KEY[A-Z ]*-----(?s:.*?)(?:-----END [A-Z ]*-----|\z)",
+    r"(?i-u:authorization: *(?:basic|bearer|token) +)([A-Za-z0-9._~+/=-]{8,})",
+    r"Bearer ([A-Za-z0-9._~+/=-]{24,})",
+    r"://[^/:@\s]*:([^/@\s]+)@",
+    r#"[?&](?i-u:access_token|api_?key|client_secret|password|secret|token)=([^&#\s"'<>]+)"#,
+];
+
+/// Replaces well-known token shapes, and the credentials that the gateway holds, with `[redacted]`.
+#[derive(Clone, Default)]
+pub struct Redactor {
+    held: Option<AhoCorasick>,
+}
+
+/// The held credentials are too many, or too long, to search for.
+#[derive(Debug, thiserror::Error)]
+#[error("the held credentials cannot be indexed for redaction")]
+pub struct TooManySecrets;
+
+impl Redactor {
+    /// A redactor that also knows these exact `secrets`.
+    pub fn holding<'a>(secrets: impl IntoIterator<Item = &'a str>) -> Result<Self, TooManySecrets> {
+        let secrets = secrets.into_iter().filter(|secret| !secret.is_empty());
+        Ok(Self { held: Some(AhoCorasick::new(secrets).map_err(|_| TooManySecrets)?) })
+    }
+
+    /// `text` without its secrets. It is borrowed exactly when it had none.
+    pub fn redact<'a>(&self, text: &'a str) -> Cow<'a, str> {
+        // Every span is found in the original, so one replacement cannot break up another secret.
+        let mut spans = shaped_spans(text);
+        if let Some(held) = self.held.as_ref().filter(|held| held.is_match(text)) {
+            spans.extend(held.find_overlapping_iter(text).map(|found| found.range()));
+        }
+        if spans.is_empty() {
+            return Cow::Borrowed(text);
+        }
+        spans.sort_by_key(|span| span.start);
+        let (mut clean, mut end) = (String::new(), 0);
+        for span in spans {
+            if let Some(between) = text.get(end..span.start) {
+                clean.extend([between, MARK]);
+            }
+            end = end.max(span.end);
+        }
+        clean.extend(text.get(end..));
+        Cow::Owned(clean)
+    }
+
+    /// `text` redacted, and only then cut, so that a cut cannot leave half a secret unrecognised.
+    pub fn excerpt(&self, text: &Untrusted, limit: usize) -> Untrusted {
+        Untrusted::new(text::cut(&self.redact(text.raw()), limit))
+    }
+
+    /// Redacts every key and text inside `value`.
+    pub fn redact_all(&self, value: &mut Value) {
+        match value {
+            Value::String(text) => {
+                if let Cow::Owned(clean) = self.redact(text) {
+                    *text = clean;
+                }
+            }
+            Value::Array(items) => items.iter_mut().for_each(|item| self.redact_all(item)),
+            Value::Object(members) => {
+                if members.keys().any(|key| self.finds(key)) {
+                    let all = std::mem::take(members).into_iter();
+                    *members = all.map(|(key, it)| (self.redact(&key).into_owned(), it)).collect();
+                }
+                members.values_mut().for_each(|member| self.redact_all(member));
+            }
+            _ => {}
+        }
+    }
+
+    /// Whether `text` holds a secret.
+    pub fn finds(&self, text: &str) -> bool {
+        matches!(self.redact(text), Cow::Owned(_))
+    }
+}
+
+#[expect(clippy::expect_used, reason = "constant patterns, each compiled by the tests")]
+fn shaped_spans(text: &str) -> Vec<Range<usize>> {
+    static ANY: LazyLock<RegexSet> = LazyLock::new(|| RegexSet::new(SHAPES).expect("valid shapes"));
+    static EACH: LazyLock<Vec<regex::Regex>> =
+        LazyLock::new(|| SHAPES.iter().map(|it| it.parse().expect("a valid shape")).collect());
+    if !ANY.is_match(text) {
+        return Vec::new();
+    }
+    let found = EACH.iter().flat_map(|shape| shape.captures_iter(text));
+    found.filter_map(|groups| groups.get(1).or(groups.get(0))).map(|it| it.range()).collect()
+}
+
+#[cfg(test)]
+mod tests {
+    use rstest::rstest;
+
+    use super::*;
+
+    #[rstest]
+    #[case(format!("use ghp_{} now", "a1".repeat(18)), "use [redacted] now")]
+    #[case(format!("csa_{}", "Z".repeat(43)), "[redacted]")]
+    #[case(format!("AKIA{}", "B".repeat(16)), "[redacted]")]
+    #[case(format!("eyJ{0}.{0}.{0}", "x".repeat(9)), "[redacted]")]
+    #[case(format!("a -----BEGIN {} KEY-----\nMII", "RSA PRIVATE"), "a [redacted]")]
+    #[case("Authorization: token 0123456789".into(), "Authorization: token [redacted]")]
+    #[case("db://app:hunter2@db/x".into(), "db://app:[redacted]@db/x")]
+    #[case("/hook?a=1&Token=abc&b=2".into(), "/hook?a=1&Token=[redacted]&b=2")]
+    fn well_known_shapes_are_redacted(#[case] text: String, #[case] clean: &str) {
+        assert_eq!(Redactor::default().redact(&text), clean);
+    }
+
+    #[rstest]
+    #[case("fixed in 0123456789abcdef0123456789abcdef01234567")]
+    #[case("see task-management-and-planning-for-the-whole-next-quarter")]
+    #[case("the Bearer of bad news wrote to http://127.0.0.1:3000/acme/web")]
+    fn ordinary_text_is_left_alone(#[case] text: &str) {
+        assert!(!Redactor::default().finds(text));
+    }
+
+    #[test]
+    fn overlapping_held_credentials_leave_nothing_behind() {
+        let redactor = Redactor::holding(["abcdef", "defghi"]).unwrap();
+        assert_eq!(redactor.redact("<abcdefghi> abcdef"), "<[redacted]> [redacted]");
+    }
+
+    #[test]
+    fn a_secret_across_the_cut_is_redacted_first() {
+        let redactor = Redactor::holding(["0123456789"]).unwrap();
+        assert_eq!(redactor.excerpt(&"key 0123456789".into(), 9), "key [reda…".into());
+    }
+}

@@ -1,0 +1,116 @@
+//! Why a call was turned down.
+
+use std::borrow::Cow;
+
+use serde::{Deserialize, Serialize};
+use serde_json::{Map, Value};
+
+use crate::policy::Ruling;
+use crate::text::{self, Untrusted};
+
+/// A call that was turned down: a stable code, the gateway's own words, and any outside text.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, thiserror::Error)]
+#[error("{message}")]
+#[non_exhaustive]
+pub struct Refusal {
+    /// What a program matches on.
+    pub code: Code,
+    /// What went wrong and what to do next. It holds no outside text.
+    pub message: Cow<'static, str>,
+    /// Outside text, which a model sees only in the envelope.
+    #[serde(default, skip_serializing_if = "Map::is_empty")]
+    pub data: Map<String, Value>,
+}
+
+impl Refusal {
+    /// A refusal in the gateway's own words.
+    pub fn new(code: Code, message: impl Into<Cow<'static, str>>) -> Self {
+        Self { code, message: message.into(), data: Map::new() }
+    }
+
+    /// A refusal about the key at `path`, such as `filter.state`.
+    ///
+    /// The caller or the application chose that name. Unless it is a plain one, it goes in the
+    /// envelope, since a name can hold a sentence.
+    pub fn about(code: Code, path: &str, problem: &str) -> Self {
+        if text::is_name(path) {
+            Self::new(code, format!("`{path}` {problem}"))
+        } else {
+            Self::new(code, format!("The key named in the data {problem}"))
+                .with("key", text::cut(path, 200))
+        }
+    }
+
+    /// A policy's refusal, with its `message` if that may be shown.
+    pub fn by_policy(ruling: &Ruling, message: Option<&Untrusted>) -> Self {
+        let message = message.filter(|message| !message.is_empty());
+        Self::new(Code::PolicyRefused, "A policy refused this. Tell the person its reason.")
+            .with("policy", &ruling.policy)
+            .with("rule", &ruling.rule)
+            .with("reason", message.unwrap_or(&ruling.reason))
+    }
+
+    /// Adds outside text under `key`.
+    #[must_use]
+    pub fn with(mut self, key: &str, value: impl Serialize) -> Self {
+        self.data.insert(key.to_owned(), serde_json::json!(value));
+        self
+    }
+}
+
+/// The stable name of a kind of refusal.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+#[non_exhaustive]
+pub enum Code {
+    /// No such tool is offered to this person.
+    UnknownTool,
+    /// No such process is offered to this person.
+    UnknownProcess,
+    /// No such record or card, as far as this person can tell.
+    NotFound,
+    /// A key that is not declared, or that reaches a field off the whitelist.
+    UnknownKey,
+    /// A required value was left out.
+    MissingInput,
+    /// A value of the wrong type, form or size.
+    InvalidValue,
+    /// The arguments are too large or too deep.
+    ArgumentsTooLarge,
+    /// An input under one of the process's internal names.
+    ReservedName,
+    /// A value that a card could not show in full.
+    CannotBeShown,
+    /// The assistant cannot run this process, though a person can.
+    NotRunnable,
+    /// A policy's rule objected.
+    PolicyRefused,
+    /// A policy failed to decide.
+    PolicyFault,
+    /// The selection is empty.
+    NoRecords,
+    /// The selection is larger than a card may hold.
+    TooManyRecords,
+    /// The application returned rows that do not match a filter.
+    FilterIgnored,
+    /// The person has as many pending cards as they may.
+    TooManyCards,
+    /// Something on the card changed after it was made.
+    Changed,
+    /// The result is too large to return.
+    ResultTooLarge,
+    /// The application does not accept the person's credential.
+    CredentialRejected,
+    /// The application refused.
+    ApplicationRefused,
+    /// The application could not be reached, or its reply could not be used.
+    ApplicationUnavailable,
+    /// The gateway could not record the call, so it did not answer it.
+    StoreUnavailable,
+}
+
+impl std::fmt::Display for Code {
+    fn fmt(&self, formatter: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        self.serialize(formatter)
+    }
+}

@@ -1,0 +1,158 @@
+//! Text that the gateway did not write, and the safe ways to put it before a reader.
+
+use std::borrow::Cow;
+use std::fmt::Write;
+use std::sync::LazyLock;
+
+use regex::Regex;
+use serde::{Deserialize, Serialize};
+
+/// Text that the gateway did not write: a label, an application's error, a policy's message.
+///
+/// It reaches a model only inside a tool result's envelope, and a person only through
+/// [`Untrusted::plain`].
+// No `Display`: one stray `format!` would put it outside the envelope.
+#[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[serde(transparent)]
+pub struct Untrusted(String);
+
+impl Untrusted {
+    /// Marks `text` as coming from outside.
+    pub fn new(text: impl Into<String>) -> Self {
+        Self(text.into())
+    }
+
+    /// The text for a person, with its line breaks, and invisible characters spelt out.
+    pub fn plain(&self) -> Cow<'_, str> {
+        plain(&self.0)
+    }
+
+    /// Whether there is no text.
+    pub fn is_empty(&self) -> bool {
+        self.0.is_empty()
+    }
+
+    pub(crate) fn raw(&self) -> &str {
+        &self.0
+    }
+}
+
+impl From<&str> for Untrusted {
+    fn from(text: &str) -> Self {
+        Self::new(text)
+    }
+}
+
+impl From<String> for Untrusted {
+    fn from(text: String) -> Self {
+        Self(text)
+    }
+}
+
+/// Spells out each character that would act unseen, as in `⟨U+202E⟩`. Lines and tabs stay.
+pub fn plain(text: &str) -> Cow<'_, str> {
+    spell_out(text, |this, next| matches!((this, next), ('\n' | '\t', _) | ('\r', Some('\n'))))
+}
+
+/// Like [`plain`], for a log or a table, where a line break could forge the next line.
+pub fn one_line(text: &str) -> Cow<'_, str> {
+    spell_out(text, |_, _| false)
+}
+
+/// Cuts `text` to `limit` characters and marks the cut with `…`.
+pub fn cut(text: &str, limit: usize) -> Cow<'_, str> {
+    match text.char_indices().nth(limit).and_then(|(end, _)| text.get(..end)) {
+        Some(kept) => Cow::Owned(format!("{kept}…")),
+        None => Cow::Borrowed(text),
+    }
+}
+
+/// Whether `name` looks like an identifier, and so cannot carry a sentence.
+///
+/// Only such names are quoted in the gateway's own messages.
+pub fn is_name(name: &str) -> bool {
+    (1..=64).contains(&name.len())
+        && name.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"_-./".contains(&byte))
+}
+
+pub(crate) fn is_invisible(character: char) -> bool {
+    #[expect(clippy::expect_used, reason = "a constant pattern, compiled by the tests")]
+    static INVISIBLE: LazyLock<Regex> = LazyLock::new(|| {
+        Regex::new(r"[\p{Cc}\p{Cf}\p{Zl}\p{Zp}\p{Default_Ignorable_Code_Point}]")
+            .expect("the pattern is valid")
+    });
+    if character.is_ascii() {
+        character.is_ascii_control()
+    } else {
+        INVISIBLE.is_match(character.encode_utf8(&mut [0; 4]))
+    }
+}
+
+fn spell_out(text: &str, is_layout: impl Fn(char, Option<char>) -> bool) -> Cow<'_, str> {
+    if !text.chars().any(is_invisible) {
+        return Cow::Borrowed(text);
+    }
+    let mut shown = String::with_capacity(text.len());
+    let mut previous = ' ';
+    let mut characters = text.chars().peekable();
+    while let Some(this) = characters.next() {
+        if !is_invisible(this)
+            || is_layout(this, characters.peek().copied())
+            || shapes(previous, this)
+        {
+            shown.push(this);
+        } else {
+            let _ = write!(shown, "⟨U+{:04X}⟩", u32::from(this));
+        }
+        previous = this;
+    }
+    Cow::Owned(shown)
+}
+
+/// Emoji and several scripts need a joiner or selector. A run of them is a hiding place.
+fn shapes(previous: char, this: char) -> bool {
+    let after_glyph = !previous.is_ascii() && !is_invisible(previous);
+    match this {
+        '\u{200D}' => after_glyph || previous == '\u{FE0F}',
+        '\u{200C}' | '\u{FE0E}' | '\u{FE0F}' => after_glyph,
+        _ => false,
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use rstest::rstest;
+
+    use super::*;
+
+    #[rstest]
+    #[case("pay \u{202E}001", "pay ⟨U+202E⟩001")]
+    #[case("\u{1b}[2J", "⟨U+001B⟩[2J")]
+    #[case("a\u{E0041}", "a⟨U+E0041⟩")]
+    #[case("over\rwritten", "over⟨U+000D⟩written")]
+    #[case("a\u{200D}b", "a⟨U+200D⟩b")]
+    #[case("é\u{200D}\u{200D}", "é\u{200D}⟨U+200D⟩")]
+    fn characters_that_act_unseen_are_spelt_out(#[case] text: &str, #[case] shown: &str) {
+        assert_eq!(plain(text), shown);
+    }
+
+    #[rstest]
+    #[case("two\r\nlines\tand <b>markup</b>")]
+    #[case("Überlänge 日本語 👩\u{200D}🔧 ❤\u{FE0F}")]
+    fn ordinary_wording_is_unchanged(#[case] text: &str) {
+        assert_eq!(plain(text), text);
+    }
+
+    #[test]
+    fn a_log_line_cannot_start_another() {
+        assert_eq!(one_line("a\nb"), "a⟨U+000A⟩b");
+    }
+
+    #[rstest]
+    #[case("日本語です", 3, "日本語…")]
+    #[case("日本語", 3, "日本語")]
+    #[case("a", 0, "…")]
+    fn a_cut_falls_between_characters(#[case] text: &str, #[case] at: usize, #[case] left: &str) {
+        assert_eq!(cut(text, at), left);
+    }
+}
