@@ -1,1 +1,13 @@
 //! A gateway between an AI assistant and an application, as a library.
+
+#![allow(dead_code, unused_imports)]
+
+mod config;
+mod connectors;
+mod store;
+
+pub use countersign_core::refusal::{Code, Refusal};
+
+pub use self::config::ConfigError;
+pub use self::connectors::{Application, Caller, Identity, Wanted};
+pub use self::store::Approved;

@@ -1,0 +1,83 @@
+use std::fmt;
+use std::path::{Path, PathBuf};
+
+use countersign_core::text;
+use miette::{Diagnostic, LabeledSpan, NamedSource, SourceCode, SourceSpan};
+
+/// A file that cannot be used: which one, where in it, and why.
+#[derive(Debug, thiserror::Error)]
+#[error("{0}")]
+pub struct ConfigError(Box<Problem>);
+
+#[derive(Debug)]
+struct Problem {
+    file: PathBuf,
+    message: String,
+    help: Option<String>,
+    place: Option<Place>,
+}
+
+#[derive(Debug)]
+struct Place {
+    line: usize,
+    span: SourceSpan,
+    source: NamedSource<String>,
+}
+
+impl ConfigError {
+    /// The file at fault.
+    pub fn file(&self) -> &Path {
+        &self.0.file
+    }
+
+    /// The line at fault, counted from one.
+    pub fn line(&self) -> Option<usize> {
+        self.0.place.as_ref().map(|place| place.line)
+    }
+
+    pub(crate) fn new(file: &Path, message: impl fmt::Display) -> Self {
+        let message = text::plain(&message.to_string()).into_owned();
+        Self(Box::new(Problem { file: file.into(), message, help: None, place: None }))
+    }
+
+    /// Points at `span` of the file's `text`.
+    pub(crate) fn at(mut self, text: &str, span: std::ops::Range<usize>) -> Self {
+        let line = 1 + text.bytes().take(span.start).filter(|&byte| byte == b'\n').count();
+        // The excerpt goes to a terminal. Each of these is one byte, so spans still fit.
+        let inert =
+            text.replace(|it: char| it.is_ascii_control() && !it.is_ascii_whitespace(), "?");
+        let source = NamedSource::new(self.0.file.display().to_string(), inert);
+        self.0.place = Some(Place { line, span: span.into(), source });
+        self
+    }
+
+    /// Says what to do about it.
+    pub(crate) fn with_help(mut self, help: Option<impl fmt::Display>) -> Self {
+        self.0.help = help.map(|help| help.to_string());
+        self
+    }
+}
+
+impl fmt::Display for Problem {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(formatter, "{}", self.file.display())?;
+        if let Some(place) = &self.place {
+            write!(formatter, ":{}", place.line)?;
+        }
+        write!(formatter, ": {}", self.message)
+    }
+}
+
+impl Diagnostic for ConfigError {
+    fn help(&self) -> Option<Box<dyn fmt::Display + '_>> {
+        Some(Box::new(self.0.help.as_ref()?))
+    }
+
+    fn source_code(&self) -> Option<&dyn SourceCode> {
+        Some(&self.0.place.as_ref()?.source)
+    }
+
+    fn labels(&self) -> Option<Box<dyn Iterator<Item = LabeledSpan> + '_>> {
+        Some(Box::new([LabeledSpan::underline(self.0.place.as_ref()?.span)].into_iter()))
+    }
+}

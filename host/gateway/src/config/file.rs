@@ -1,0 +1,155 @@
+//! The one reader of the TOML files that people write.
+
+use std::fmt;
+use std::ops::Range;
+use std::path::{Path, PathBuf};
+
+use countersign_core::digest::Digest;
+use serde::de::DeserializeOwned;
+use serde_json::{Number, Value};
+use toml::Spanned;
+use toml::de::{DeTable, DeValue};
+
+use super::ConfigError;
+
+/// A TOML file's text, kept so that any later complaint can name its line.
+#[derive(Clone, Debug)]
+pub(crate) struct TomlFile {
+    path: PathBuf,
+    text: String,
+    digest: Digest,
+}
+
+impl TomlFile {
+    /// Reads the file at `path`.
+    pub(crate) fn read(path: &Path) -> Result<Self, ConfigError> {
+        let unreadable = |error| ConfigError::new(path, format_args!("cannot be read: {error}"));
+        Self::decode(path, &std::fs::read(path).map_err(unreadable)?)
+    }
+
+    /// Takes `bytes` as editors save them: UTF-8, or UTF-16 with a byte-order mark.
+    pub(crate) fn decode(path: &Path, bytes: &[u8]) -> Result<Self, ConfigError> {
+        let utf16 = |bytes: &[u8], unit: fn([u8; 2]) -> u16| match bytes.as_chunks() {
+            (pairs, []) => {
+                char::decode_utf16(pairs.iter().copied().map(unit)).map(Result::ok).collect()
+            }
+            _ => None,
+        };
+        let text: Option<String> = match bytes {
+            [0xFF, 0xFE, rest @ ..] => utf16(rest, u16::from_le_bytes),
+            [0xFE, 0xFF, rest @ ..] => utf16(rest, u16::from_be_bytes),
+            [0xEF, 0xBB, 0xBF, rest @ ..] | rest => String::from_utf8(rest.to_vec()).ok(),
+        };
+        let text = text.filter(|text| !text.contains('\0')).ok_or_else(|| {
+            ConfigError::new(path, "is neither UTF-8 nor UTF-16 with a byte-order mark")
+                .with_help(Some("save it as UTF-8"))
+        })?;
+        Ok(Self { path: path.into(), text: text.replace("\r\n", "\n"), digest: Digest::of(bytes) })
+    }
+
+    /// The file's path, as it was given.
+    pub(crate) fn path(&self) -> &Path {
+        &self.path
+    }
+
+    /// The digest of the file's bytes.
+    pub(crate) fn digest(&self) -> Digest {
+        self.digest
+    }
+
+    /// The file as a `T`. Numbers that must stay exact are read with [`TomlFile::json_at`].
+    pub(crate) fn parse<T: DeserializeOwned>(&self) -> Result<T, ConfigError> {
+        toml::from_str(&self.text).map_err(|error| self.syntax_error(&error))
+    }
+
+    /// The whole file as JSON, with each number exactly as it was written.
+    pub(crate) fn json(&self) -> Result<Value, ConfigError> {
+        self.to_json(&self.document()?)
+    }
+
+    /// The value at `pointer` as JSON, with each number exactly as it was written.
+    pub(crate) fn json_at(&self, pointer: &str) -> Result<Option<Value>, ConfigError> {
+        Ok(self.json()?.pointer_mut(pointer).map(Value::take))
+    }
+
+    /// A complaint about the text at `span`.
+    pub(crate) fn error(&self, span: Range<usize>, message: impl fmt::Display) -> ConfigError {
+        ConfigError::new(&self.path, message).at(&self.text, span)
+    }
+
+    /// A complaint about the key at a JSON `pointer`, or about its nearest parent that is there.
+    pub(crate) fn error_at(&self, pointer: &str, message: impl fmt::Display) -> ConfigError {
+        let mut span = 0..0;
+        let document = self.document().ok();
+        let mut here = document.as_ref();
+        for key in pointer.split('/').skip(1).map(|key| key.replace("~1", "/").replace("~0", "~")) {
+            let Some((found, value)) = here.and_then(|value| child(value.get_ref(), &key)) else {
+                break;
+            };
+            (span, here) = (found, Some(value));
+        }
+        self.error(span, message)
+    }
+
+    fn document(&self) -> Result<Spanned<DeValue<'_>>, ConfigError> {
+        let table = DeTable::parse(&self.text).map_err(|error| self.syntax_error(&error))?;
+        Ok(Spanned::new(table.span(), DeValue::Table(table.into_inner())))
+    }
+
+    fn to_json(&self, value: &Spanned<DeValue<'_>>) -> Result<Value, ConfigError> {
+        let number = |text: Option<String>| {
+            let exact = text.and_then(|text| text.trim_start_matches('+').parse::<Number>().ok());
+            exact
+                .map(Value::Number)
+                .ok_or_else(|| self.error(value.span(), "this is not a finite number"))
+        };
+        match value.get_ref() {
+            DeValue::String(text) => Ok(text.as_ref().into()),
+            DeValue::Boolean(flag) => Ok((*flag).into()),
+            DeValue::Datetime(time) => Ok(time.to_string().into()),
+            DeValue::Float(float) => number(Some(float.as_str().into())),
+            DeValue::Integer(whole) if whole.radix() == 10 => number(Some(whole.as_str().into())),
+            DeValue::Integer(whole) => number(
+                u128::from_str_radix(whole.as_str(), whole.radix()).ok().map(|it| it.to_string()),
+            ),
+            DeValue::Array(items) => items.iter().map(|item| self.to_json(item)).collect(),
+            DeValue::Table(table) => table
+                .iter()
+                .map(|(key, it)| Ok((key.get_ref().to_string(), self.to_json(it)?)))
+                .collect(),
+        }
+    }
+
+    fn syntax_error(&self, error: &toml::de::Error) -> ConfigError {
+        // Serde quotes the unknown name first, and then each name that it expected.
+        let mut quoted = error.message().split('`').skip(1).step_by(2);
+        let unknown = quoted.next().filter(|_| error.message().starts_with("unknown "));
+        let help = unknown.and_then(|unknown| did_you_mean(unknown, quoted));
+        self.error(error.span().unwrap_or_default(), error.message().trim_end()).with_help(help)
+    }
+}
+
+/// Suggests the `known` name nearest to `unknown`, if one is near.
+pub(crate) fn did_you_mean<'a>(
+    unknown: &str,
+    known: impl IntoIterator<Item = &'a str>,
+) -> Option<String> {
+    let distances =
+        known.into_iter().map(|name| (strsim::damerau_levenshtein(unknown, name), name));
+    let (distance, nearest) = distances.min()?;
+    (distance <= unknown.len().div_ceil(3)).then(|| format!("did you mean `{nearest}`?"))
+}
+
+/// The member or item called `key`, and the span that names it.
+fn child<'a, 'text>(
+    parent: &'a DeValue<'text>,
+    key: &str,
+) -> Option<(Range<usize>, &'a Spanned<DeValue<'text>>)> {
+    match parent {
+        DeValue::Table(table) => {
+            table.iter().find(|(name, _)| name.get_ref() == key).map(|(name, it)| (name.span(), it))
+        }
+        DeValue::Array(items) => items.get(key.parse::<usize>().ok()?).map(|it| (it.span(), it)),
+        _ => None,
+    }
+}

@@ -1,0 +1,49 @@
+use std::num::{NonZeroU32, NonZeroUsize};
+use std::time::Duration;
+
+use serde::Deserialize;
+
+/// The `[limits]` table. None can be zero, and none can be switched off.
+#[derive(Clone, Debug, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub(crate) struct Limits {
+    pub(crate) argument_bytes: NonZeroUsize,
+    pub(crate) argument_depth: NonZeroUsize,
+    pub(crate) reply_bytes: NonZeroUsize,
+    reply_seconds: NonZeroU32,
+    pub(crate) result_bytes: NonZeroUsize,
+    pub(crate) list_rows: NonZeroUsize,
+    pub(crate) card_records: NonZeroUsize,
+    card_seconds: NonZeroU32,
+    pub(crate) pending_cards: NonZeroUsize,
+}
+
+impl Limits {
+    /// How long one request to the application may take.
+    pub(crate) fn reply_time(&self) -> Duration {
+        Duration::from_secs(self.reply_seconds.get().into())
+    }
+
+    /// How long a card waits for its person.
+    pub(crate) fn card_lifetime(&self) -> Duration {
+        Duration::from_secs(self.card_seconds.get().into())
+    }
+}
+
+impl Default for Limits {
+    fn default() -> Self {
+        let size = |size| NonZeroUsize::new(size).unwrap_or(NonZeroUsize::MIN);
+        let seconds = |seconds| NonZeroU32::new(seconds).unwrap_or(NonZeroU32::MIN);
+        Self {
+            argument_bytes: size(1 << 20),
+            argument_depth: size(64),
+            reply_bytes: size(16 << 20),
+            reply_seconds: seconds(30),
+            result_bytes: size(256 << 10),
+            list_rows: size(10),
+            card_records: size(500),
+            card_seconds: seconds(15 * 60),
+            pending_cards: size(100),
+        }
+    }
+}

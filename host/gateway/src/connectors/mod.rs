@@ -1,0 +1,142 @@
+//! Connectors: the only code that calls an application.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::sync::Arc;
+
+use async_trait::async_trait;
+use countersign_core::arguments::Arguments;
+use countersign_core::card::{Receipt, Step};
+use countersign_core::catalog::{Catalog, Process, ReadTool};
+use countersign_core::digest::Digest;
+use countersign_core::policy::Facts;
+use countersign_core::record::{Fetched, Reading, Record};
+use countersign_core::refusal::Refusal;
+use secrecy::SecretString;
+
+use crate::store::Approved;
+
+/// An application, answering for one person at a time.
+///
+/// The gateway has checked every argument before it calls, and it applies the whitelist, the
+/// redactor and the envelope to whatever comes back. An implementation makes each request with the
+/// caller's own credential, and changes nothing except in [`Application::execute`].
+///
+/// A [`Refusal`]'s message is shown outside the envelope, so the application's own words go in its
+/// data. One with [`Code::NotFound`](crate::Code::NotFound) is replaced by a fixed wording.
+#[async_trait]
+pub trait Application: Send + Sync + 'static {
+    /// Where credentials are sent. A store opens only for the address that it was made for.
+    fn address(&self) -> &str;
+
+    /// Identifies this connector's definition in the audit log.
+    fn digest(&self) -> Digest {
+        Digest::of(self.address())
+    }
+
+    /// Whose `credential` this is.
+    async fn whoami(&self, credential: &SecretString) -> Result<Identity, Refusal>;
+
+    /// What the application has, for this person.
+    async fn catalog(&self, caller: &Caller) -> Result<Arc<Catalog>, Refusal>;
+
+    /// Runs a read tool. A list has at most `wanted.rows` rows.
+    async fn read(
+        &self,
+        caller: &Caller,
+        tool: &ReadTool,
+        arguments: &Arguments,
+        wanted: &Wanted,
+    ) -> Result<Reading, Refusal>;
+
+    /// Every record that matches `filter`, each once. It may stop when it has `wanted.rows`, which
+    /// is more than a card may hold; short of that, it must not return a part as if it were all.
+    async fn find(
+        &self,
+        caller: &Caller,
+        process: &Process,
+        filter: &Arguments,
+        wanted: &Wanted,
+    ) -> Result<Vec<Record>, Refusal>;
+
+    /// One record of `entity`, read afresh.
+    async fn fetch(
+        &self,
+        caller: &Caller,
+        entity: &str,
+        id: &str,
+        wanted: &Wanted,
+    ) -> Result<Fetched, Refusal>;
+
+    /// The requests that would run `process` on `records`. It may read, as to look a name up.
+    ///
+    /// It is called for the proposal and again at confirmation, and the card runs only if both
+    /// give the same steps. Each record has its watched fields, and all that the person may see.
+    async fn plan(
+        &self,
+        caller: &Caller,
+        process: &Process,
+        inputs: &Arguments,
+        records: &[Record],
+    ) -> Result<Vec<Step>, Refusal>;
+
+    /// Sends one confirmed step, once. It never retries, and never follows a redirect.
+    async fn execute(&self, caller: &Caller, approved: Approved) -> Receipt;
+}
+
+/// Who a credential belongs to, according to the application.
+#[derive(Clone, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Identity {
+    /// The person's immutable id.
+    pub id: String,
+    /// Their name there, such as a login. It may change.
+    pub name: String,
+    /// Their tenant, roles, permissions and attributes.
+    pub facts: Arc<Facts>,
+}
+
+impl Identity {
+    /// An identity with these `facts`.
+    pub fn new(id: impl Into<String>, name: impl Into<String>, facts: Facts) -> Self {
+        Self { id: id.into(), name: name.into(), facts: Arc::new(facts) }
+    }
+}
+
+/// The person as whom a request is made.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct Caller {
+    /// Who they are.
+    pub identity: Identity,
+    /// Their own credential for the application.
+    pub credential: SecretString,
+}
+
+/// How much of a reply the gateway will use. A connector need not keep the rest.
+#[derive(Clone, Debug, Default)]
+#[non_exhaustive]
+pub struct Wanted {
+    /// The most rows.
+    pub rows: usize,
+    fields: BTreeMap<String, BTreeSet<String>>,
+}
+
+impl Wanted {
+    /// Whether `field` of `entity` is wanted.
+    pub fn has(&self, entity: &str, field: &str) -> bool {
+        self.fields.get(entity).is_some_and(|fields| fields.contains(field))
+    }
+
+    pub(crate) fn rows(rows: usize) -> Self {
+        Self { rows, ..Self::default() }
+    }
+
+    pub(crate) fn and<'a>(
+        mut self,
+        entity: &str,
+        fields: impl IntoIterator<Item = &'a str>,
+    ) -> Self {
+        self.fields.entry(entity.into()).or_default().extend(fields.into_iter().map(Into::into));
+        self
+    }
+}

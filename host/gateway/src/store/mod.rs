@@ -1,0 +1,5 @@
+//! The store.
+
+mod claim;
+
+pub use self::claim::Approved;
