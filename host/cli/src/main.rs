@@ -1,3 +1,44 @@
-//! The `countersign` command.
+//! The `countersign` command: arguments and printing, one file a verb.
 
-fn main() {}
+// Until the first verbs use them.
+#![allow(dead_code)]
+
+mod exit;
+mod logs;
+mod setup;
+
+use std::process::ExitCode;
+
+use anyhow::Context;
+use clap::{Parser, Subcommand};
+
+use self::exit::Exit;
+
+/// Stands between an AI assistant and an application: policies decide, and a person confirms.
+#[derive(Parser)]
+#[command(name = "countersign", version, after_help = exit::HELP)]
+struct Command {
+    #[command(subcommand)]
+    verb: Verb,
+}
+
+#[derive(Subcommand)]
+enum Verb {}
+
+#[allow(unreachable_code)]
+fn main() -> ExitCode {
+    run(Command::parse().verb).unwrap_or_else(|error| exit::report(&error)).into()
+}
+
+fn run(verb: Verb) -> anyhow::Result<Exit> {
+    match verb {}
+}
+
+/// Runs a verb that waits on sockets. The others never pay for a runtime.
+fn block_on(verb: impl Future<Output = anyhow::Result<Exit>>) -> anyhow::Result<Exit> {
+    let runtime = tokio::runtime::Runtime::new().context("cannot start the runtime")?;
+    let outcome = runtime.block_on(verb);
+    // A read of stdin cannot be cancelled, and would hold the exit up until the next line.
+    runtime.shutdown_background();
+    outcome
+}
