@@ -1,0 +1,56 @@
+//! The standard policy: what is runnable, which names are reserved, which fields may be seen and
+//! which calls go too far, all from its settings.
+
+mod fields;
+mod limits;
+mod runnable;
+
+use std::cell::OnceCell;
+
+use countersign_sdk::{
+    BadSetting, Policy, Process, Reserved, ReservedNames, Rule, Subject, settings,
+};
+
+/// Each field keeps a setting that every item of a list would otherwise look up again.
+#[derive(Default)]
+struct Standard {
+    barred: OnceCell<Option<Vec<String>>>,
+    reserved: OnceCell<Reserved>,
+    held_roles: OnceCell<Vec<String>>,
+}
+
+impl Policy for Standard {
+    const NAME: &str = "standard";
+    const VERSION: &str = env!("CARGO_PKG_VERSION");
+    const SETTINGS_SCHEMA: &str = include_str!("settings.schema.json");
+    const RULES: &[Rule] = &[
+        runnable::BARRED,
+        runnable::INTERNAL,
+        runnable::HIDDEN,
+        runnable::UNREACHABLE,
+        runnable::NOT_WRITABLE,
+        runnable::NO_PERMISSION,
+        runnable::NOT_REVIEWED,
+        runnable::BEYOND_A_CARD,
+        limits::TOO_MANY_RECORDS,
+        limits::ABOVE_LIMIT,
+        limits::ABOVE_FIELD,
+        limits::REFUSED_VALUE,
+    ];
+
+    fn check_settings(&self) -> Result<(), BadSetting> {
+        fields::check_settings()?;
+        limits::check_settings()
+    }
+}
+
+impl ReservedNames for Standard {
+    fn reserved(&self, _: &Subject, _: &Process) -> Reserved {
+        let list = |key| settings().get("reserved").get(key).texts();
+        self.reserved
+            .get_or_init(|| Reserved { names: list("names"), patterns: list("patterns") })
+            .clone()
+    }
+}
+
+countersign_sdk::export!(Standard: Runnability, ReservedNames, Whitelist, CallCheck);
