@@ -1,1 +1,7 @@
 //! The one integration-test binary.
+
+// Clippy counts only `#[test]` functions as tests, and not the helpers that they share.
+#![allow(clippy::expect_used, clippy::panic, clippy::unwrap_used)]
+
+mod guests;
+mod sandbox;

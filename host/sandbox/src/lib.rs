@@ -1,1 +1,41 @@
-//! Loads, limits and composes Countersign's WebAssembly policies. Internal.
+//! Loads, limits and composes Countersign's WebAssembly policies.
+//!
+//! A [`Sandbox`] loads each [`Policy`], and a [`PolicySet`] asks them all. Every decision runs in
+//! a fresh instance under its [`Limits`], and any fault comes back as a value that refuses the call.
+//!
+//! This crate is internal. Programs use what `countersign-gateway` exports.
+
+pub mod binary;
+mod cache;
+mod contract;
+mod engine;
+mod error;
+mod facts;
+mod gate;
+mod guest;
+mod limits;
+mod manifest;
+mod policy;
+mod sandbox;
+mod schema;
+mod set;
+mod wire;
+
+pub use self::contract::Decision;
+pub use self::error::{Defect, LoadError};
+pub use self::limits::Limits;
+pub use self::policy::{Policy, PolicySource};
+pub use self::sandbox::{Sandbox, SandboxOptions};
+pub use self::set::PolicySet;
+
+/// The names of the embedded policies.
+pub const BUILTINS: &[&str] = &["standard", "read-only"];
+
+/// The component of an embedded policy.
+pub fn builtin(name: &str) -> Option<&'static [u8]> {
+    match name {
+        "standard" => Some(include_bytes!("../../../policies/standard/policy.wasm")),
+        "read-only" => Some(include_bytes!("../../../policies/read-only/policy.wasm")),
+        _ => None,
+    }
+}

@@ -1,0 +1,110 @@
+//! Compiled policies on disk.
+//!
+//! An entry is native code, which Wasmtime runs without checking. The folder's permissions keep
+//! others from planting one, and a checksum catches damage.
+
+use std::hash::{DefaultHasher, Hash, Hasher};
+use std::io::{self, Write};
+use std::path::Path;
+use std::sync::atomic::{AtomicU64, Ordering};
+
+use cap_std::fs::{Dir, Metadata, OpenOptions};
+use countersign_core::digest::Digest;
+use wasmtime::Engine;
+use wasmtime::component::Component;
+
+use crate::LoadError;
+
+/// A folder that only this user can write to.
+pub(crate) struct Cache(Dir);
+
+impl Cache {
+    /// `None` when the folder cannot be had, as on a read-only disk.
+    pub fn open(path: &Path) -> Result<Option<Self>, LoadError> {
+        match open_folder(path) {
+            Ok((folder, metadata)) if is_private(&metadata) => Ok(Some(Self(folder))),
+            Ok(_) => Err(LoadError::SharedCache { path: path.into() }),
+            Err(error) => {
+                tracing::warn!(path = %path.display(), %error, "compiled policies will not be cached");
+                Ok(None)
+            }
+        }
+    }
+
+    pub fn get_or_compile(
+        &self,
+        engine: &Engine,
+        component: Digest,
+        compile: impl FnOnce() -> wasmtime::Result<Component>,
+    ) -> wasmtime::Result<Component> {
+        let mut settings = DefaultHasher::new();
+        engine.precompile_compatibility_hash().hash(&mut settings);
+        let name = format!("{}-{:016x}", component.hex(), settings.finish());
+
+        if let Some(cached) = self.read(engine, &name) {
+            return Ok(cached);
+        }
+        let compiled = compile()?;
+        if let Err(error) = self.write(&name, &compiled.serialize()?) {
+            tracing::warn!(%error, "a compiled policy could not be cached");
+        }
+        Ok(compiled)
+    }
+
+    #[allow(unsafe_code, reason = "loading native code is what a cache of it is for")]
+    fn read(&self, engine: &Engine, name: &str) -> Option<Component> {
+        is_private(&self.0.metadata(name).ok()?).then_some(())?;
+        let entry = self.0.read(name).ok()?;
+        let (_, code) = entry
+            .split_first_chunk()
+            .filter(|(sum, code)| *sum == checksum(name, code).as_bytes())?;
+        // SAFETY: only this user can have written these bytes, and the checksum shows that they
+        // are what `write` was given for this component.
+        unsafe { Component::deserialize(engine, code) }.ok()
+    }
+
+    /// Renames a whole entry into place, so that other processes never read part of one.
+    fn write(&self, name: &str, code: &[u8]) -> io::Result<()> {
+        static DRAFTS: AtomicU64 = AtomicU64::new(0);
+        let draft =
+            format!("draft-{}-{}", std::process::id(), DRAFTS.fetch_add(1, Ordering::Relaxed));
+
+        let mut options = OpenOptions::new();
+        #[cfg(unix)]
+        cap_std::fs::OpenOptionsExt::mode(&mut options, 0o600);
+        let mut file = self.0.open_with(&draft, options.write(true).create(true).truncate(true))?;
+        file.write_all(checksum(name, code).as_bytes())
+            .and_then(|()| file.write_all(code))
+            .and_then(|()| self.0.rename(&draft, &self.0, name))
+            .inspect_err(|_| drop(self.0.remove_file(&draft)))
+    }
+}
+
+/// Covers the name, so that one policy's entry cannot pass for another's.
+fn checksum(name: &str, code: &[u8]) -> Digest {
+    Digest::of_parts([name.as_bytes(), code])
+}
+
+fn open_folder(path: &Path) -> io::Result<(Dir, Metadata)> {
+    let mut builder = std::fs::DirBuilder::new();
+    #[cfg(unix)]
+    std::os::unix::fs::DirBuilderExt::mode(&mut builder, 0o700);
+    builder.recursive(true).create(path)?;
+    let folder = Dir::open_ambient_dir(path, cap_std::ambient_authority())?;
+    let metadata = folder.dir_metadata()?;
+    Ok((folder, metadata))
+}
+
+#[cfg(unix)]
+#[allow(unsafe_code, reason = "the standard library has no way to ask who is running")]
+fn is_private(metadata: &Metadata) -> bool {
+    use cap_std::fs::MetadataExt;
+    // SAFETY: `geteuid` takes nothing and cannot fail.
+    metadata.uid() == unsafe { libc::geteuid() } && metadata.mode() & 0o022 == 0
+}
+
+/// Elsewhere, the folder inherits the access list of the user's state folder.
+#[cfg(not(unix))]
+fn is_private(_: &Metadata) -> bool {
+    true
+}

@@ -1,0 +1,124 @@
+//! The look-ups: all that a policy can import.
+
+use std::collections::{HashMap, HashSet};
+
+use serde_json::Value;
+use wasmtime::component::{Linker, WasmStr};
+use wasmtime::{StoreContextMut, Trap};
+
+use crate::guest::State;
+use crate::wire::{self, Node};
+
+/// The functions that [`link`] defines.
+pub(crate) const LOOKUPS: &[&str] =
+    &["setting", "setting-contains", "has-role", "has-permission", "attribute"];
+
+/// About what crossing to the host takes, counted in instructions. Each byte that crosses costs one more.
+const LOOKUP_FUEL: u64 = 200;
+
+type Store<'a> = StoreContextMut<'a, State>;
+
+pub(crate) fn link(linker: &mut Linker<State>) -> wasmtime::Result<()> {
+    let mut facts = linker.instance("countersign:policy/facts@1.0.0")?;
+    facts.func_wrap("setting", |mut store: Store, (pointer,): (WasmStr,)| {
+        let node = look_up(&mut store, &pointer, |state, pointer| {
+            state.settings.nodes.get(pointer).cloned()
+        })?;
+        charge(&mut store, node.as_ref().map_or(0, Node::bytes))?;
+        Ok((node,))
+    })?;
+    facts.func_wrap(
+        "setting-contains",
+        |mut store: Store, (pointer, text): (WasmStr, WasmStr)| {
+            let (pointer, text) = (pointer.to_str(&store)?, text.to_str(&store)?);
+            let found = store
+                .data()
+                .settings
+                .lists
+                .get(&*pointer)
+                .is_some_and(|list| list.contains(&*text));
+            let bytes = (pointer.len() + text.len()) as u64;
+            charge(&mut store, LOOKUP_FUEL + bytes)?;
+            Ok((found,))
+        },
+    )?;
+    facts.func_wrap("has-role", |mut store: Store, (role,): (WasmStr,)| {
+        Ok((look_up(&mut store, &role, |state, role| state.facts.roles.contains(role))?,))
+    })?;
+    facts.func_wrap("has-permission", |mut store: Store, (name,): (WasmStr,)| {
+        Ok((look_up(&mut store, &name, |state, name| state.facts.permissions.contains(name))?,))
+    })?;
+    facts.func_wrap("attribute", |mut store: Store, (name,): (WasmStr,)| {
+        let value =
+            look_up(&mut store, &name, |state, name| state.facts.attributes.get(name).cloned())?;
+        charge(&mut store, value.as_ref().map_or(0, |value| value.len() as u64))?;
+        Ok((value,))
+    })
+}
+
+fn look_up<Found>(
+    store: &mut Store,
+    key: &WasmStr,
+    find: impl FnOnce(&State, &str) -> Found,
+) -> wasmtime::Result<Found> {
+    let key = key.to_str(&*store)?;
+    let (found, bytes) = (find(store.data(), &key), key.len() as u64);
+    charge(store, LOOKUP_FUEL + bytes)?;
+    Ok(found)
+}
+
+fn charge(store: &mut Store, fuel: u64) -> wasmtime::Result<()> {
+    let left = store.get_fuel()?.checked_sub(fuel);
+    store.set_fuel(left.unwrap_or(0))?;
+    left.map(drop).ok_or_else(|| Trap::OutOfFuel.into())
+}
+
+/// A policy's settings, indexed once by JSON Pointer.
+#[derive(Default)]
+pub(crate) struct Settings {
+    nodes: HashMap<String, Node>,
+    /// The texts in each list.
+    lists: HashMap<String, HashSet<String>>,
+}
+
+impl Settings {
+    pub fn index(settings: &Value) -> Self {
+        let mut index = Self::default();
+        index.add(String::new(), settings);
+        index
+    }
+
+    /// How many places they have.
+    pub fn count(&self) -> u64 {
+        self.nodes.len() as u64
+    }
+
+    fn add(&mut self, pointer: String, value: &Value) {
+        let node = match value {
+            Value::Array(items) if !items.is_empty() => {
+                for (index, item) in items.iter().enumerate() {
+                    self.add(format!("{pointer}/{index}"), item);
+                }
+                let texts = items.iter().filter_map(Value::as_str).map(String::from);
+                self.lists.insert(pointer.clone(), texts.collect());
+                Node::Items(items.len().try_into().unwrap_or(u32::MAX))
+            }
+            Value::Object(members) if !members.is_empty() => {
+                for (key, member) in members {
+                    self.add(child(&pointer, key), member);
+                }
+                // Sorted, as for the settings' digest: equal digests must give equal verdicts.
+                let mut keys: Vec<_> = members.keys().cloned().collect();
+                keys.sort();
+                Node::Keys(keys)
+            }
+            leaf => Node::Leaf(wire::Value::of(leaf, String::from)),
+        };
+        self.nodes.insert(pointer, node);
+    }
+}
+
+/// The JSON Pointer to `key` beneath `parent`.
+pub(crate) fn child(parent: &str, key: &str) -> String {
+    format!("{parent}/{}", key.replace('~', "~0").replace('/', "~1"))
+}

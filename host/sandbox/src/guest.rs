@@ -1,0 +1,160 @@
+//! One instance under its limits. Every call into a policy goes through here.
+
+use std::sync::Arc;
+
+use countersign_core::policy::{Facts, FaultKind};
+use wasmtime::component::{ComponentExportIndex, ComponentNamedList, Instance, Lift, Lower};
+use wasmtime::{ResourceLimiter, Store, Trap, bail};
+
+use crate::Limits;
+use crate::engine::{Compiled, TABLE_ELEMENTS};
+use crate::facts::Settings;
+use crate::gate::{Gate, Slot};
+use crate::wire::Size;
+
+/// A compiled policy with its settings and limits: all that is needed to run it.
+pub(crate) struct Program {
+    pub compiled: Arc<Compiled>,
+    pub settings: Arc<Settings>,
+    pub limits: Limits,
+}
+
+/// All that an instance can reach of the host.
+pub(crate) struct State {
+    pub settings: Arc<Settings>,
+    pub facts: Arc<Facts>,
+    memory: Memory,
+}
+
+/// What one run used.
+#[derive(Default)]
+pub(crate) struct Spent {
+    pub fuel: u64,
+    pub memory: u64,
+}
+
+/// A store in a slot of the pool. The fields drop in this order, so the slot is free when it is given back.
+pub(crate) struct Guest<'program> {
+    pub store: Store<State>,
+    _slot: Slot<'program>,
+}
+
+impl Program {
+    /// Calls one export in a fresh instance.
+    pub fn call<Question, Answer>(
+        &self,
+        export: &ComponentExportIndex,
+        facts: &Arc<Facts>,
+        size: Size,
+        question: Question,
+    ) -> (Result<Answer, FaultKind>, Spent)
+    where
+        Question: ComponentNamedList + Lower,
+        (Answer,): ComponentNamedList + Lift,
+    {
+        self.run(facts, size, |store, instance| {
+            let function = instance.get_typed_func::<Question, (Answer,)>(&mut *store, export)?;
+            Ok(function.call(store, question)?.0)
+        })
+    }
+
+    /// Does `work` in a fresh instance, which is then thrown away whatever happened.
+    pub fn run<Answer>(
+        &self,
+        facts: &Arc<Facts>,
+        size: Size,
+        work: impl FnOnce(&mut Store<State>, Instance) -> wasmtime::Result<Answer>,
+    ) -> (Result<Answer, FaultKind>, Spent) {
+        let fuel = self.limits.fuel_for(size.items);
+        let mut guest = match self.admit(facts, size) {
+            Ok(guest) => guest,
+            Err(fault) => return (Err(fault), Spent::default()),
+        };
+        let store = &mut guest.store;
+        let answer = store
+            .set_fuel(fuel)
+            .and_then(|()| self.compiled.pre.instantiate(&mut *store))
+            .and_then(|instance| work(store, instance));
+
+        let memory = &store.data().memory;
+        let spent = Spent { fuel: fuel - store.get_fuel().unwrap_or(0), memory: memory.size };
+        (answer.map_err(|error| fault(&error, memory)), spent)
+    }
+
+    /// A store with every limit but fuel in place.
+    pub fn admit(&self, facts: &Arc<Facts>, size: Size) -> Result<Guest<'_>, FaultKind> {
+        if size.bytes > self.limits.input_bytes {
+            return Err(FaultKind::InputSize);
+        }
+        let slot = self.compiled.gate.enter();
+        let slot = slot
+            .map_err(|error| FaultKind::Crashed(format!("no thread for its deadline: {error}")))?;
+
+        let memory = Memory { size: 0, limit: self.limits.memory_bytes, refused: false };
+        let state =
+            State { settings: Arc::clone(&self.settings), facts: Arc::clone(facts), memory };
+        let mut store = Store::new(self.compiled.pre.engine(), state);
+        store.limiter(|state| &mut state.memory);
+        store.set_epoch_deadline(Gate::epochs(self.limits.deadline_ms));
+        store.set_hostcall_fuel(self.limits.answer_bytes.try_into().unwrap_or(usize::MAX));
+        Ok(Guest { store, _slot: slot })
+    }
+}
+
+/// Uses none of the guest's own words, which could repeat a field that the person may not see.
+fn fault(error: &wasmtime::Error, memory: &Memory) -> FaultKind {
+    match error.downcast_ref::<Trap>() {
+        _ if memory.refused => FaultKind::Memory,
+        Some(Trap::OutOfFuel) => FaultKind::Fuel,
+        Some(Trap::Interrupt) => FaultKind::Deadline,
+        Some(Trap::StackOverflow) => FaultKind::Stack,
+        Some(Trap::UnreachableCodeReached) => FaultKind::Crashed("it panicked or aborted".into()),
+        Some(trap) => FaultKind::Crashed(trap.to_string()),
+        // Wasmtime keeps this error's type private. Were it reworded, the call would still be refused.
+        None if error.root_cause().to_string().contains("hostcalls") => FaultKind::AnswerSize,
+        None => FaultKind::Malformed("it is not a value of the contract's types".into()),
+    }
+}
+
+/// Ends a guest that asks for too much, rather than telling it no: it might catch that and allow.
+struct Memory {
+    size: u64,
+    limit: u64,
+    refused: bool,
+}
+
+impl Memory {
+    fn grant(&mut self, fits: bool) -> wasmtime::Result<bool> {
+        if !fits {
+            self.refused = true;
+            bail!("over the memory limit");
+        }
+        Ok(true)
+    }
+}
+
+impl ResourceLimiter for Memory {
+    fn memory_growing(
+        &mut self,
+        _: usize,
+        desired: usize,
+        _: Option<usize>,
+    ) -> wasmtime::Result<bool> {
+        self.grant(desired as u64 <= self.limit)?;
+        self.size = desired as u64;
+        Ok(true)
+    }
+
+    fn memory_grow_failed(&mut self, _: wasmtime::Error) -> wasmtime::Result<()> {
+        self.grant(false).map(drop)
+    }
+
+    fn table_growing(
+        &mut self,
+        _: usize,
+        desired: usize,
+        _: Option<usize>,
+    ) -> wasmtime::Result<bool> {
+        self.grant(desired <= TABLE_ELEMENTS)
+    }
+}

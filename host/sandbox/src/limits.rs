@@ -1,0 +1,51 @@
+//! What one policy may use.
+
+use serde::{Deserialize, Serialize};
+
+pub(crate) const MIB: u64 = 1 << 20;
+
+/// What one policy may use. All but the first are for each decision.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+#[non_exhaustive]
+pub struct Limits {
+    /// The size of its component. 32 MiB by default.
+    pub component_bytes: u64,
+    /// The size of its memory. 16 MiB by default, and at most 4 GiB.
+    pub memory_bytes: u64,
+    /// Fuel, of which an instruction uses about one. 20 million by default.
+    pub fuel: u64,
+    /// Further fuel for each item, process, field, record or value in the question. 100,000 by default.
+    pub fuel_per_item: u64,
+    /// The size of a question. 8 MiB by default.
+    pub input_bytes: u64,
+    /// The size of an answer. 1 MiB by default.
+    pub answer_bytes: u64,
+    /// The wall-clock backstop, in milliseconds. 5,000 by default.
+    pub deadline_ms: u64,
+}
+
+impl Default for Limits {
+    fn default() -> Self {
+        Self {
+            component_bytes: 32 * MIB,
+            memory_bytes: 16 * MIB,
+            fuel: 20_000_000,
+            fuel_per_item: 100_000,
+            input_bytes: 8 * MIB,
+            answer_bytes: MIB,
+            deadline_ms: 5_000,
+        }
+    }
+}
+
+impl Limits {
+    pub(crate) fn fuel_for(&self, items: u64) -> u64 {
+        self.fuel.saturating_add(self.fuel_per_item.saturating_mul(items))
+    }
+
+    /// The address space that an instance needs. Rounded up, so that few sizes of pool exist.
+    pub(crate) fn reservation(&self) -> u64 {
+        self.memory_bytes.clamp(16 * MIB, 4096 * MIB).next_power_of_two()
+    }
+}

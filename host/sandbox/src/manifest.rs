@@ -1,0 +1,55 @@
+//! What a policy says of itself, checked.
+
+use std::collections::HashSet;
+
+use countersign_core::policy::{Manifest, Rule};
+use countersign_core::text::one_line;
+
+use crate::Defect;
+use crate::error::printable;
+use crate::guest::Program;
+use crate::wire::{self, Description, Size};
+
+/// Checks the types of a policy's exports, and then asks for its manifest.
+pub(crate) fn read(program: &Program) -> Result<Manifest, Defect> {
+    let (exports, nobody) = (&program.compiled.exports, Default::default());
+    let (types, _) = program.run(&nobody, Size::default(), |store, instance| {
+        Ok(wire::check_types(store, instance, exports))
+    });
+    types.map_err(Defect::Fault)?.map_err(|mismatch| Defect::Mismatch(printable(mismatch)))?;
+
+    let (description, _) = program.call(&exports.describe, &nobody, Size::default(), ());
+    check(description.map_err(Defect::Fault)?)
+        .map_err(|problem| Defect::Manifest(printable(problem)))
+}
+
+/// Ids and reasons go into logs and onto terminals as they are, so each must be one plain line.
+fn check(
+    Description { name, version, rules, settings_schema }: Description,
+) -> Result<Manifest, String> {
+    let is_line = |text: &str| !text.trim().is_empty() && one_line(text) == text;
+    if !is_line(&name) || !is_line(&version) {
+        return Err("its name and its version must each be one line of text".into());
+    }
+    let mut seen = HashSet::new();
+    for rule in &rules {
+        let id = &rule.id;
+        if !(1..=64).contains(&id.len())
+            || !id.bytes().all(|it| it.is_ascii_alphanumeric() || b"-_.".contains(&it))
+        {
+            return Err(format!(
+                "a rule's id must be up to 64 letters, digits, `-`, `_` and `.`, unlike `{id}`"
+            ));
+        }
+        if !seen.insert(id) {
+            return Err(format!("two rules have the id `{id}`"));
+        }
+        if !is_line(&rule.reason) {
+            return Err(format!("the reason of rule `{id}` must be one line of text"));
+        }
+    }
+    let settings_schema = serde_json::from_str(&settings_schema)
+        .map_err(|error| format!("the schema of its settings is not JSON: {error}"))?;
+    let rules = rules.into_iter().map(|rule| Rule { id: rule.id, reason: rule.reason }).collect();
+    Ok(Manifest { name, version, rules, settings_schema })
+}

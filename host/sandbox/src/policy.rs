@@ -1,0 +1,158 @@
+//! One loaded policy.
+
+use std::fmt;
+use std::sync::Arc;
+
+use countersign_core::digest::Digest;
+use countersign_core::policy::Manifest;
+use serde_json::{Map, Value};
+
+use crate::engine::Compiled;
+use crate::error::printable;
+use crate::facts::Settings;
+use crate::guest::Program;
+use crate::wire::{BadSetting, Rulings, Size};
+use crate::{Decision, Defect, Limits, LoadError, manifest, schema};
+
+/// A policy as it is configured.
+#[derive(Clone)]
+pub struct PolicySource {
+    /// What verdicts, faults and the audit log call it.
+    pub name: String,
+    /// The WebAssembly component.
+    pub component: Arc<[u8]>,
+    /// Its settings. `null` stands for none, which is `{}`.
+    pub settings: Value,
+    /// What it may use.
+    pub limits: Limits,
+}
+
+impl PolicySource {
+    pub(crate) fn blame(&self, defect: Defect) -> LoadError {
+        LoadError::Component { policy: self.name.clone(), defect }
+    }
+}
+
+/// A component that keeps to the contract, with settings that it has accepted. Cheap to clone.
+#[derive(Clone)]
+pub struct Policy(pub(crate) Arc<Loaded>);
+
+pub(crate) struct Loaded {
+    pub name: Arc<str>,
+    pub program: Program,
+    pub rulings: Rulings,
+    source: PolicySource,
+    digest: Digest,
+    settings_digest: Digest,
+    manifest: Manifest,
+}
+
+impl Policy {
+    pub(crate) fn new(
+        mut source: PolicySource,
+        digest: Digest,
+        compiled: Arc<Compiled>,
+    ) -> Result<Self, LoadError> {
+        if source.settings.is_null() {
+            source.settings = Map::new().into();
+        }
+        let settings = Arc::new(Settings::index(&source.settings));
+        let program = Program { compiled, settings, limits: source.limits };
+        let manifest = manifest::read(&program).map_err(|defect| source.blame(defect))?;
+
+        let fault = fault_in_settings(&program, &manifest, &source.settings)
+            .map_err(|defect| source.blame(defect))?;
+        if let Some(BadSetting { pointer, message }) = fault {
+            return Err(LoadError::Settings {
+                policy: source.name,
+                pointer,
+                message: printable(message),
+            });
+        }
+
+        let name = Arc::from(source.name.as_str());
+        let (rulings, settings_digest) =
+            (Rulings::new(&name, &manifest), Digest::of_json(&source.settings));
+        Ok(Self(Arc::new(Loaded {
+            name,
+            program,
+            rulings,
+            source,
+            digest,
+            settings_digest,
+            manifest,
+        })))
+    }
+
+    /// The name that it was loaded under.
+    pub fn name(&self) -> &str {
+        &self.0.name
+    }
+
+    /// The digest of its component.
+    pub fn digest(&self) -> Digest {
+        self.0.digest
+    }
+
+    /// The digest of its settings, whatever the order of their keys.
+    pub fn settings_digest(&self) -> Digest {
+        self.0.settings_digest
+    }
+
+    /// What it says of itself.
+    pub fn manifest(&self) -> &Manifest {
+        &self.0.manifest
+    }
+
+    /// Its component.
+    pub fn component(&self) -> &Arc<[u8]> {
+        &self.0.source.component
+    }
+
+    /// Its settings.
+    pub fn settings(&self) -> &Value {
+        &self.0.source.settings
+    }
+
+    /// What it may use.
+    pub fn limits(&self) -> &Limits {
+        &self.0.source.limits
+    }
+
+    /// The decisions on which it has an opinion.
+    pub fn decisions(&self) -> impl Iterator<Item = Decision> {
+        self.0.program.compiled.exports.decisions.iter().map(|(decision, _)| *decision)
+    }
+}
+
+/// Asks the schema, and then the policy.
+fn fault_in_settings(
+    program: &Program,
+    manifest: &Manifest,
+    settings: &Value,
+) -> Result<Option<BadSetting>, Defect> {
+    let fault = schema::first_fault(&manifest.settings_schema, settings);
+    if let Some(fault) = fault.map_err(|problem| Defect::Manifest(printable(problem)))? {
+        return Ok(Some(fault));
+    }
+    let size = Size { items: program.settings.count(), bytes: 0 };
+    let (answer, _) =
+        program.call(&program.compiled.exports.check_settings, &Arc::default(), size, ());
+    answer.map(Result::<(), BadSetting>::err).map_err(Defect::Fault)
+}
+
+impl fmt::Debug for Policy {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        formatter
+            .debug_struct("Policy")
+            .field("name", &self.name())
+            .field("digest", &self.digest())
+            .finish()
+    }
+}
+
+impl fmt::Debug for PolicySource {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        formatter.debug_struct("PolicySource").field("name", &self.name).finish_non_exhaustive()
+    }
+}

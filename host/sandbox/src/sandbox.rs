@@ -1,0 +1,71 @@
+//! The way in: from bytes and settings to a checked policy.
+
+use std::collections::BTreeMap;
+use std::fmt;
+use std::path::PathBuf;
+use std::sync::{Arc, Mutex, PoisonError};
+
+use countersign_core::digest::Digest;
+
+use crate::cache::Cache;
+use crate::engine::Engine;
+use crate::error::printable;
+use crate::{Defect, LoadError, Policy, PolicySource, binary};
+
+/// How a [`Sandbox`] is set up.
+#[derive(Clone, Debug, Default)]
+pub struct SandboxOptions {
+    /// A folder in which compiled policies outlast the process. It is made for its owner alone.
+    /// One that cannot be made or written costs only time.
+    pub cache: Option<PathBuf>,
+}
+
+/// Loads policies. Clones share their instance pools, and compile a component only once.
+#[derive(Clone)]
+pub struct Sandbox(Arc<Shared>);
+
+struct Shared {
+    cache: Option<Cache>,
+    /// By the size of their memory slots, which is compiled into the code that they run.
+    engines: Mutex<BTreeMap<u64, Arc<Engine>>>,
+}
+
+impl Sandbox {
+    /// Opens the cache, if there is one. Nothing else is started before the first policy is loaded.
+    pub fn new(options: SandboxOptions) -> Result<Self, LoadError> {
+        let cache = options.cache.map(|folder| Cache::open(&folder)).transpose()?.flatten();
+        Ok(Self(Arc::new(Shared { cache, engines: Mutex::default() })))
+    }
+
+    /// Checks a component against the contract, and its settings against it.
+    pub fn load(&self, source: PolicySource) -> Result<Policy, LoadError> {
+        let (size, limit) = (source.component.len() as u64, source.limits.component_bytes);
+        if size > limit {
+            return Err(source.blame(Defect::TooLarge { size, limit }));
+        }
+        binary::sections(&source.component).map_err(|defect| source.blame(defect))?;
+
+        let digest = Digest::of(&source.component);
+        let engine = self.engine(source.limits.reservation())?;
+        match engine.compile(&source.component, digest, self.0.cache.as_ref()) {
+            Ok(compiled) => Policy::new(source, digest, compiled),
+            Err(defect) => Err(source.blame(defect)),
+        }
+    }
+
+    fn engine(&self, reservation: u64) -> Result<Arc<Engine>, LoadError> {
+        let mut engines = self.0.engines.lock().unwrap_or_else(PoisonError::into_inner);
+        if let Some(engine) = engines.get(&reservation) {
+            return Ok(Arc::clone(engine));
+        }
+        let engine =
+            Engine::new(reservation).map_err(|error| LoadError::Engine(printable(error)))?;
+        Ok(Arc::clone(engines.entry(reservation).or_insert(Arc::new(engine))))
+    }
+}
+
+impl fmt::Debug for Sandbox {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        formatter.debug_struct("Sandbox").finish_non_exhaustive()
+    }
+}

@@ -1,0 +1,138 @@
+//! Several policies, asked as one.
+
+use std::sync::Arc;
+
+use countersign_core::catalog::{Entity, Process};
+use countersign_core::policy::{
+    Call, Decided, Fault, FaultKind, Item, Reserved, Ruling, Run, Subject, Verdict, Whitelist,
+};
+use wasmtime::component::{ComponentNamedList, Lift, Lower};
+
+use crate::wire::{self, Rulings, Size};
+use crate::{Decision, Policy};
+
+/// The policies in force. Each can only narrow what the others allow, so their order does not matter.
+///
+/// Each method runs every policy that has an opinion once, in a fresh instance, on the calling
+/// thread. If the pool has no instance free, it waits for one.
+#[derive(Clone, Debug, Default)]
+pub struct PolicySet {
+    policies: Vec<Policy>,
+}
+
+impl PolicySet {
+    /// With no policy, nothing is offered.
+    pub fn new(policies: Vec<Policy>) -> Self {
+        Self { policies }
+    }
+
+    /// The policies, as they were given.
+    pub fn policies(&self) -> &[Policy] {
+        &self.policies
+    }
+
+    /// The strictest verdict on each item. All are hidden unless some policy has an opinion.
+    pub fn runnability(&self, subject: &Subject, items: &[Item<'_>]) -> Decided<Vec<Verdict>> {
+        self.ask(
+            Decision::Runnability,
+            subject,
+            |size| items.iter().map(|item| size.item(item)).collect::<Vec<_>>(),
+            |verdicts, rulings| {
+                wire::each(verdicts, items.len(), |verdict| rulings.verdict(verdict))
+            },
+            pairwise(Verdict::and),
+            || vec![Verdict::Hide(Ruling::no_policy()); items.len()],
+        )
+    }
+
+    /// All that any policy reserves, for each process.
+    pub fn reserved_names(
+        &self,
+        subject: &Subject,
+        processes: &[&Process],
+    ) -> Decided<Vec<Reserved>> {
+        self.ask(
+            Decision::ReservedNames,
+            subject,
+            |size| processes.iter().map(|process| size.process(process)).collect::<Vec<_>>(),
+            |answers, _| {
+                wire::each(answers, processes.len(), |names: wire::Reserved| Ok(names.into()))
+            },
+            pairwise(Reserved::and),
+            || vec![Reserved::default(); processes.len()],
+        )
+    }
+
+    /// The fields that every policy with an opinion keeps. None is kept unless there is such a policy.
+    pub fn whitelist(&self, subject: &Subject, entity: &Entity) -> Decided<Whitelist> {
+        self.ask(
+            Decision::Whitelist,
+            subject,
+            |size| size.entity(entity),
+            |kept, _| wire::whitelist(kept, entity),
+            Whitelist::and,
+            Whitelist::default,
+        )
+    }
+
+    /// Allows the call unless a policy refuses it.
+    pub fn call_check(&self, subject: &Subject, call: &Call) -> Decided<Verdict> {
+        self.ask(
+            Decision::CallCheck,
+            subject,
+            |size| size.call(call),
+            |answer: Result<(), wire::Refusal>, rulings| {
+                rulings
+                    .verdict(answer.map_or_else(wire::Verdict::Refuse, |()| wire::Verdict::Allow))
+            },
+            Verdict::and,
+            || Verdict::Allow,
+        )
+    }
+
+    /// Puts one question to each policy that exports `decision`, and stops at the first fault.
+    fn ask<Question: Lower, Raw, Answer>(
+        &self,
+        decision: Decision,
+        subject: &Subject,
+        question: impl FnOnce(&mut Size) -> Question,
+        read: impl Fn(Raw, &Rulings) -> Result<Answer, FaultKind>,
+        narrow: impl Fn(Answer, Answer) -> Answer,
+        unasked: impl FnOnce() -> Answer,
+    ) -> Decided<Answer>
+    where
+        (Raw,): ComponentNamedList + Lift,
+    {
+        let mut size = Size::default();
+        let question = (&size.subject(subject), &question(&mut size));
+        let (mut so_far, mut runs) = (None, Vec::new());
+
+        for Policy(policy) in &self.policies {
+            let program = &policy.program;
+            let Some(export) = program.compiled.exports.decision(decision) else { continue };
+            let (raw, spent) = program.call(export, &subject.facts, size, question);
+            runs.push(Run {
+                policy: Arc::clone(&policy.name),
+                fuel: spent.fuel,
+                fuel_limit: program.limits.fuel_for(size.items),
+                memory: spent.memory,
+                memory_limit: program.limits.memory_bytes,
+            });
+            so_far = match (so_far, raw.and_then(|raw| read(raw, &policy.rulings))) {
+                (None, Ok(answer)) => Some(answer),
+                (Some(so_far), Ok(answer)) => Some(narrow(so_far, answer)),
+                (_, Err(kind)) => {
+                    return Decided {
+                        answer: Err(Fault { policy: Arc::clone(&policy.name), kind }),
+                        runs,
+                    };
+                }
+            };
+        }
+        Decided { answer: Ok(so_far.unwrap_or_else(unasked)), runs }
+    }
+}
+
+fn pairwise<T>(narrow: fn(T, T) -> T) -> impl Fn(Vec<T>, Vec<T>) -> Vec<T> {
+    move |ours, theirs| ours.into_iter().zip(theirs).map(|(a, b)| narrow(a, b)).collect()
+}

@@ -1,0 +1,131 @@
+//! What a policy answers, and the checked way from it to the core's types.
+
+use std::collections::HashMap;
+use std::sync::Arc;
+
+use countersign_core::catalog::Entity;
+use countersign_core::policy::{self, FaultKind, Manifest, Ruling, Treatment, Whitelist};
+use wasmtime::component::{ComponentType, Lift};
+
+/// A policy's rules by id, ready to be cited.
+pub(crate) struct Rulings(HashMap<String, Ruling>);
+
+impl Rulings {
+    pub fn new(policy: &Arc<str>, manifest: &Manifest) -> Self {
+        let ruling = |rule: &policy::Rule| Ruling {
+            policy: Arc::clone(policy),
+            rule: rule.id.as_str().into(),
+            reason: Arc::new(rule.reason.as_str().into()),
+        };
+        Self(manifest.rules.iter().map(|rule| (rule.id.clone(), ruling(rule))).collect())
+    }
+
+    pub fn verdict(&self, verdict: Verdict) -> Result<policy::Verdict, FaultKind> {
+        let cited = |id: &str| {
+            self.0
+                .get(id)
+                .cloned()
+                .ok_or_else(|| malformed("it cites a rule that its manifest lacks"))
+        };
+        Ok(match verdict {
+            Verdict::Allow => policy::Verdict::Allow,
+            Verdict::Hide(rule) => policy::Verdict::Hide(cited(&rule)?),
+            Verdict::Refuse(Refusal { rule, message }) => {
+                policy::Verdict::Refuse(cited(&rule)?, message.into())
+            }
+        })
+    }
+}
+
+/// Reads a list that must hold one answer for each of `asked` questions.
+pub(crate) fn each<Answer, Checked>(
+    answers: Vec<Answer>,
+    asked: usize,
+    read: impl FnMut(Answer) -> Result<Checked, FaultKind>,
+) -> Result<Vec<Checked>, FaultKind> {
+    if answers.len() != asked {
+        return Err(malformed(format!("it holds {} answers to {asked} questions", answers.len())));
+    }
+    answers.into_iter().map(read).collect()
+}
+
+pub(crate) fn whitelist(kept: Vec<Kept>, entity: &Entity) -> Result<Whitelist, FaultKind> {
+    let read = |kept: Kept| {
+        entity
+            .field(&kept.field)
+            .ok_or_else(|| malformed("it keeps a field that the connector does not declare"))?;
+        let treatment = Treatment::named(&kept.treatment, kept.number);
+        Ok((
+            kept.field,
+            treatment.ok_or_else(|| malformed("it names a treatment that does not exist"))?,
+        ))
+    };
+    kept.into_iter().map(read).collect()
+}
+
+fn malformed(how: impl Into<String>) -> FaultKind {
+    FaultKind::Malformed(how.into())
+}
+
+#[derive(ComponentType, Lift)]
+#[component(variant)]
+pub(crate) enum Verdict {
+    #[component(name = "allow")]
+    Allow,
+    #[component(name = "hide")]
+    Hide(String),
+    #[component(name = "refuse")]
+    Refuse(Refusal),
+}
+
+#[derive(ComponentType, Lift)]
+#[component(record)]
+pub(crate) struct Refusal {
+    rule: String,
+    message: String,
+}
+
+#[derive(ComponentType, Lift)]
+#[component(record)]
+pub(crate) struct Reserved {
+    names: Vec<String>,
+    patterns: Vec<String>,
+}
+
+impl From<Reserved> for policy::Reserved {
+    fn from(Reserved { names, patterns }: Reserved) -> Self {
+        Self { names: names.into_iter().collect(), patterns: patterns.into_iter().collect() }
+    }
+}
+
+#[derive(ComponentType, Lift)]
+#[component(record)]
+pub(crate) struct Kept {
+    field: String,
+    treatment: String,
+    number: u32,
+}
+
+#[derive(ComponentType, Lift)]
+#[component(record)]
+pub(crate) struct Description {
+    pub name: String,
+    pub version: String,
+    pub rules: Vec<Rule>,
+    #[component(name = "settings-schema")]
+    pub settings_schema: String,
+}
+
+#[derive(ComponentType, Lift)]
+#[component(record)]
+pub(crate) struct Rule {
+    pub id: String,
+    pub reason: String,
+}
+
+#[derive(ComponentType, Lift)]
+#[component(record)]
+pub(crate) struct BadSetting {
+    pub pointer: String,
+    pub message: String,
+}
