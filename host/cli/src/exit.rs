@@ -4,7 +4,7 @@ use std::io::Write;
 use std::process::ExitCode;
 
 use countersign_core::text;
-use countersign_gateway::ConfigError;
+use countersign_gateway::{BuildError, ConfigError};
 use miette::{Diagnostic, MietteDiagnostic, MietteHandlerOpts, ReportHandler};
 
 pub const HELP: &str = "\
@@ -43,6 +43,9 @@ pub fn report(error: &anyhow::Error) -> Exit {
 
 /// The errors that have an excerpt, help or an exit code of their own.
 fn classify(error: &anyhow::Error) -> Option<(Exit, &dyn Diagnostic)> {
+    if let Some(error) = error.downcast_ref::<BuildError>() {
+        return Some((Exit::Usage, error));
+    }
     Some((Exit::Usage, error.downcast_ref::<ConfigError>()?))
 }
 

@@ -5,6 +5,7 @@
 
 mod exit;
 mod logs;
+mod policy;
 mod setup;
 
 use std::process::ExitCode;
@@ -23,15 +24,20 @@ struct Command {
 }
 
 #[derive(Subcommand)]
-enum Verb {}
+enum Verb {
+    /// Builds a policy
+    #[command(subcommand)]
+    Policy(policy::Verb),
+}
 
-#[allow(unreachable_code)]
 fn main() -> ExitCode {
     run(Command::parse().verb).unwrap_or_else(|error| exit::report(&error)).into()
 }
 
 fn run(verb: Verb) -> anyhow::Result<Exit> {
-    match verb {}
+    match verb {
+        Verb::Policy(verb) => policy::run(verb),
+    }
 }
 
 /// Runs a verb that waits on sockets. The others never pay for a runtime.

@@ -1,0 +1,152 @@
+//! Running Cargo.
+
+use std::path::{Path, PathBuf};
+use std::process::{Command, Stdio};
+use std::{env, fs};
+
+use serde::Deserialize;
+use serde_json::Value;
+
+use super::BuildError;
+
+const TARGET: &str = "wasm32-unknown-unknown";
+
+/// Given on the command line, so that no manifest needs it. A panic can only trap.
+const PROFILE: &[&str] = &[
+    "inherits='release'",
+    "opt-level=3",
+    "lto=true",
+    "codegen-units=1",
+    "panic='abort'",
+    "strip=true",
+    "debug=false",
+];
+
+/// With a 64 KiB stack, stack, data and the first of the heap fit two pages, which the host resets
+/// quickly. The stack lies first, so overflowing it traps.
+const STACK: &str = "-Clink-arg=-zstack-size=65536";
+
+/// A package, as `cargo metadata` tells it.
+#[derive(Debug, Deserialize)]
+pub(super) struct Package {
+    manifest_path: PathBuf,
+    pub dependencies: Vec<Dependency>,
+    pub metadata: Value,
+    #[serde(skip)]
+    workspace: PathBuf,
+}
+
+#[derive(Debug, Deserialize)]
+pub(super) struct Dependency {
+    pub kind: Option<String>,
+    pub path: Option<PathBuf>,
+}
+
+impl Package {
+    pub fn at(folder: &Path) -> Result<Self, BuildError> {
+        #[derive(Deserialize)]
+        struct Workspace {
+            packages: Vec<Package>,
+            workspace_root: PathBuf,
+        }
+
+        let no_package = || BuildError::NoPackage(folder.into());
+        let manifest = folder.join("Cargo.toml").canonicalize().map_err(|_| no_package())?;
+        let listing =
+            run("cargo metadata", folder, |cargo| cargo.args(["--no-deps", "--format-version=1"]))?;
+        let Workspace { packages, workspace_root } =
+            serde_json::from_str(&listing).map_err(|_| no_package())?;
+        let package = packages
+            .into_iter()
+            .find(|it| it.manifest_path.canonicalize().is_ok_and(|it| it == manifest));
+        Ok(Self { workspace: workspace_root, ..package.ok_or_else(no_package)? })
+    }
+
+    pub fn folder(&self) -> &Path {
+        self.manifest_path.parent().unwrap_or(&self.manifest_path)
+    }
+
+    /// Compiles the package's library to a core module.
+    pub fn compile(&self) -> Result<Vec<u8>, BuildError> {
+        let ask = |question: &str| {
+            let answer = run("rustc", self.folder(), |rustc| {
+                rustc.args(["--target", TARGET, "--print", question])
+            });
+            answer.map(|path| PathBuf::from(path.trim_end()))
+        };
+        if !ask("target-libdir")?.is_dir() {
+            return Err(BuildError::NoTarget);
+        }
+
+        // The registry's folder must exist to be remapped, also on a machine's first build.
+        run("cargo tree", self.folder(), |cargo| {
+            cargo.args(["--edges=no-dev", "--target", TARGET])
+        })?;
+        let flags = self.remappings(&ask("sysroot")?)?.join("\x1f");
+        let messages = run("cargo rustc", self.folder(), |cargo| {
+            cargo
+                .args(["--lib", "--crate-type=cdylib", "--profile=policy", "--target", TARGET])
+                .args(PROFILE.iter().map(|setting| format!("--config=profile.policy.{setting}")))
+                .args(["--message-format=json-render-diagnostics", "--", STACK])
+                // Outranks any flags in the environment or in Cargo's configuration.
+                .env("CARGO_ENCODED_RUSTFLAGS", flags)
+                .env("CARGO_INCREMENTAL", "0")
+        })?;
+        let module = messages.lines().rev().find_map(module_in);
+        let module = module.ok_or_else(|| BuildError::NoPackage(self.folder().into()))?;
+        fs::read(&module).map_err(BuildError::file(&module))
+    }
+
+    /// Keeps this machine's paths out of the locations that panics record. The last match counts.
+    fn remappings(&self, sysroot: &Path) -> Result<Vec<String>, BuildError> {
+        let home = env::var_os("CARGO_HOME")
+            .map(PathBuf::from)
+            .or_else(|| Some(env::home_dir()?.join(".cargo")));
+        // Each registry has a folder named after its address, which differs behind a mirror.
+        let registries = home
+            .iter()
+            .filter_map(|home| home.join("registry/src").read_dir().ok())
+            .flatten()
+            .flatten();
+        // Where the standard library's sources are installed, the compiler records their real path.
+        let version = run("rustc", self.folder(), |rustc| rustc.arg("-vV"))?;
+        let commit =
+            version.lines().find_map(|line| line.strip_prefix("commit-hash: ")).unwrap_or_default();
+
+        let remap = |from: &Path, to: &str| format!("--remap-path-prefix={}={to}", from.display());
+        let mut flags = vec![remap(&self.workspace, "")];
+        flags.extend(home.iter().map(|home| remap(home, "/cargo")));
+        flags.extend(registries.map(|registry| remap(&registry.path(), "/registry")));
+        flags.push(remap(&sysroot.join("lib/rustlib/src/rust"), &format!("/rustc/{commit}")));
+        Ok(flags)
+    }
+}
+
+fn module_in(message: &str) -> Option<PathBuf> {
+    #[derive(Deserialize)]
+    struct Artifact {
+        filenames: Vec<PathBuf>,
+    }
+
+    let Artifact { filenames } = serde_json::from_str(message).ok()?;
+    filenames.into_iter().find(|file| file.extension().is_some_and(|extension| extension == "wasm"))
+}
+
+/// Runs `command` in the policy's folder, where its toolchain file applies, and returns its
+/// standard output. Progress and errors go to our standard error.
+fn run(
+    command: &'static str,
+    folder: &Path,
+    configure: impl FnOnce(&mut Command) -> &mut Command,
+) -> Result<String, BuildError> {
+    let mut words = command.split(' ');
+    let program = words.next().unwrap_or(command);
+    let output =
+        configure(Command::new(program).args(words).current_dir(folder).stderr(Stdio::inherit()))
+            .output()
+            .map_err(|source| BuildError::NoToolchain { program, source })?;
+    if !output.status.success() {
+        return Err(BuildError::Failed { command, folder: folder.into() });
+    }
+    Ok(String::from_utf8_lossy(&output.stdout).into_owned())
+}
