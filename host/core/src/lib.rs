@@ -14,6 +14,7 @@ pub mod arguments;
 pub mod card;
 pub mod catalog;
 pub mod digest;
+pub mod form;
 pub mod number;
 pub mod policy;
 pub mod record;

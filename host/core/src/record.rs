@@ -35,6 +35,12 @@ impl Record {
     pub fn link(&self) -> Link {
         Link { id: self.id.clone(), url: self.url.clone() }
     }
+
+    /// Whether `value` can be a field's: a scalar, or a list of scalars.
+    pub fn is_flat(value: &Value) -> bool {
+        let is_scalar = |it: &Value| !it.is_array() && !it.is_object();
+        value.as_array().map_or(is_scalar(value), |items| items.iter().all(is_scalar))
+    }
 }
 
 /// A record's id, and the address that opens it.

@@ -6,7 +6,7 @@ use std::sync::LazyLock;
 
 use aho_corasick::AhoCorasick;
 use regex::RegexSet;
-use serde_json::Value;
+use serde_json::{Map, Value};
 
 use crate::text::{self, Untrusted};
 
@@ -89,15 +89,21 @@ impl Redactor {
                 }
             }
             Value::Array(items) => items.iter_mut().for_each(|item| self.redact_all(item)),
-            Value::Object(members) => {
-                if members.keys().any(|key| self.finds(key)) {
-                    let all = std::mem::take(members).into_iter();
-                    *members = all.map(|(key, it)| (self.redact(&key).into_owned(), it)).collect();
-                }
-                members.values_mut().for_each(|member| self.redact_all(member));
+            Value::Object(members) if members.keys().any(|key| self.finds(key)) => {
+                *members = self.without_secrets(std::mem::take(members));
             }
+            Value::Object(members) => members.values_mut().for_each(|it| self.redact_all(it)),
             _ => {}
         }
+    }
+
+    /// `members`, with every key and text inside them redacted.
+    pub fn without_secrets(&self, members: Map<String, Value>) -> Map<String, Value> {
+        let clean = |(key, mut value): (String, Value)| {
+            self.redact_all(&mut value);
+            (self.redact(&key).into_owned(), value)
+        };
+        members.into_iter().map(clean).collect()
     }
 
     /// Whether `text` holds a secret.

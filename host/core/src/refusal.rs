@@ -63,6 +63,8 @@ impl Refusal {
 #[serde(rename_all = "snake_case")]
 #[non_exhaustive]
 pub enum Code {
+    /// The assistant's token is unknown, or has ended.
+    Unauthenticated,
     /// No such tool is offered to this person.
     UnknownTool,
     /// No such process is offered to this person.

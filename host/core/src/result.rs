@@ -74,6 +74,12 @@ impl ToolResult {
         }
     }
 
+    /// The size of the envelope, in bytes.
+    #[doc(hidden)]
+    pub fn size(&self) -> usize {
+        self.envelope.as_ref().map_or(0, String::len)
+    }
+
     /// The first line, parsed.
     pub fn head(&self) -> &Value {
         &self.head

@@ -2,6 +2,7 @@ use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
 use crate::record::Link;
+use crate::redact::Redactor;
 use crate::text::Untrusted;
 
 /// What became of one record of a card. The receipt and the verification never rewrite each other.
@@ -44,6 +45,12 @@ impl Outcome {
             observer: None,
             observed_at: None,
         }
+    }
+
+    /// A key that sorts those that went wrong first, and among them the causes before the rest.
+    #[doc(hidden)]
+    pub fn concern(&self) -> impl Ord + use<> {
+        (!self.went_wrong(), self.receipt == NotSent::CardRefused.into())
     }
 
     /// Whether the person should look at this one.
@@ -93,6 +100,24 @@ impl Receipt {
             Self::Refused { .. } => "refused",
             Self::NotSent { .. } => "not_sent",
             Self::Unknown { .. } => "unknown",
+        }
+    }
+
+    /// The receipt as it may be kept and shown: redacted, its message cut at `limit` characters.
+    #[doc(hidden)]
+    pub fn redacted(&self, redactor: &Redactor, limit: usize) -> Self {
+        let clean = |text: &str| redactor.redact(text).into_owned();
+        match self {
+            Self::Accepted { created } => Self::Accepted {
+                created: created.as_ref().map(|it| Link { id: clean(&it.id), url: clean(&it.url) }),
+            },
+            Self::Refused { message } => {
+                Self::Refused { message: redactor.excerpt(message, limit) }
+            }
+            Self::Unknown { message } => {
+                Self::Unknown { message: redactor.excerpt(message, limit) }
+            }
+            Self::NotSent { .. } => self.clone(),
         }
     }
 
@@ -200,4 +225,13 @@ impl Verification {
 pub enum Observer {
     /// The application that made the change, read again.
     Attested,
+}
+
+impl Observer {
+    /// The name in replies and in the store.
+    pub fn as_str(self) -> &'static str {
+        match self {
+            Self::Attested => "attested",
+        }
+    }
 }

@@ -41,17 +41,6 @@ impl CardStatus {
         }
     }
 
-    /// The one status from which a card can reach this one.
-    pub fn comes_from(self) -> Option<Self> {
-        match self {
-            Self::AwaitingConfirmation => None,
-            Self::Finished | Self::Interrupted => Some(Self::Running),
-            Self::Running | Self::Rejected | Self::Expired | Self::Refused => {
-                Some(Self::AwaitingConfirmation)
-            }
-        }
-    }
-
     /// Whether nothing more will happen to the card.
     pub fn is_final(self) -> bool {
         !matches!(self, Self::AwaitingConfirmation | Self::Running)

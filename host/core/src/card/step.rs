@@ -22,9 +22,11 @@ impl Step {
         Self { records, request, effects: Vec::new() }
     }
 
-    /// Whether it declares effects, and `record` already shows them all.
+    /// Whether it changes `record` alone, and `record` already shows all its declared effects.
     pub fn is_already_so(&self, record: &Record) -> bool {
-        !self.effects.is_empty() && self.effects.iter().all(|it| it.holds_in(record) == Some(true))
+        self.records.len() == 1
+            && !self.effects.is_empty()
+            && self.effects.iter().all(|it| it.holds_in(record) == Some(true))
     }
 }
 

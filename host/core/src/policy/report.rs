@@ -70,6 +70,17 @@ pub enum FaultKind {
     Crashed(String),
 }
 
+impl FaultKind {
+    /// What went wrong, without the details that only the operator is told.
+    pub fn in_brief(&self) -> String {
+        match self {
+            Self::Malformed(_) => "gave a malformed answer".into(),
+            Self::Crashed(_) => "crashed".into(),
+            limit => limit.to_string(),
+        }
+    }
+}
+
 /// What a policy says of itself.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Manifest {

@@ -1,0 +1,196 @@
+//! The part of a process's opening screen that the assistant may fill in.
+
+use serde_json::{Map, Value};
+
+use crate::arguments::Arguments;
+use crate::catalog::{FieldRef, Input, Kind, Process};
+use crate::policy::{Reserved, leaves};
+use crate::redact::Redactor;
+use crate::refusal::{Code, Refusal};
+
+/// A process's inputs, less those that are reserved, that no card could show, or that set a field
+/// which the person is not shown.
+#[derive(Clone, Debug)]
+pub struct Form {
+    inputs: Vec<Input>,
+    reserved: Reserved,
+    /// Passwords and the like.
+    unshowable: Vec<String>,
+}
+
+impl Form {
+    /// The form of `process`, given the names that policies reserve and a test of whether a field
+    /// is shown unmasked. It is refused if the process needs something that was taken out.
+    pub fn new(
+        process: &Process,
+        mut reserved: Reserved,
+        is_clear: &dyn Fn(&FieldRef) -> bool,
+    ) -> Result<Self, Refusal> {
+        reserved.names.extend(process.backend_inputs.iter().chain(&process.control_names).cloned());
+        let mut form = Self { inputs: Vec::new(), reserved, unshowable: Vec::new() };
+        let inputs = match process.screens.len() {
+            0 | 1 => form.settable(process.inputs(), is_clear),
+            _ => Err("it has several screens"),
+        };
+        form.inputs = inputs.map_err(|cause| not_runnable(process, cause))?;
+        Ok(form)
+    }
+
+    /// What can be set.
+    pub fn inputs(&self) -> &[Input] {
+        &self.inputs
+    }
+
+    /// The names and patterns that cannot be.
+    pub fn cannot_be_set(&self) -> Vec<&str> {
+        let all = self.reserved.names.iter().chain(&self.unshowable).chain(&self.reserved.patterns);
+        all.map(String::as_str).collect()
+    }
+
+    /// The final inputs for `given`, each of which a card can show exactly as it will be sent.
+    pub fn fill(
+        &self,
+        given: &Map<String, Value>,
+        redactor: &Redactor,
+    ) -> Result<Arguments, Refusal> {
+        self.refuse_closed_names(given, "inputs")?;
+        let inputs = Arguments::check(&self.inputs, given, "inputs")?;
+        let secret = leaves(inputs.as_map()).into_iter().find(|leaf| match leaf.value {
+            Value::String(text) => redactor.finds(text),
+            Value::Number(number) => redactor.finds(number.as_str()),
+            _ => false,
+        });
+        match secret {
+            None => Ok(inputs),
+            Some(leaf) => Err(Refusal::about(
+                Code::CannotBeShown,
+                &format!("inputs{}", leaf.pointer.replace('/', ".")),
+                "holds what looks like a secret, which a card cannot show. Leave the secret out.",
+            )),
+        }
+    }
+
+    fn settable(
+        &mut self,
+        inputs: &[Input],
+        is_clear: &dyn Fn(&FieldRef) -> bool,
+    ) -> Result<Vec<Input>, &'static str> {
+        let mut kept = Vec::new();
+        for input in inputs {
+            let (kind, needed) = if self.reserved.holds(&input.name) {
+                (Err("a required field has a reserved name"), input.must_be_given())
+            } else if !input.sets.as_ref().is_none_or(is_clear) {
+                (Err("it sets a field that the assistant is not shown"), input.required)
+            } else {
+                (self.settable_kind(&input.name, &input.kind, is_clear), input.must_be_given())
+            };
+            match kind {
+                Ok(kind) => kept.push(Input { kind, ..input.clone() }),
+                Err(cause) if needed => return Err(cause),
+                Err(_) => {}
+            }
+        }
+        Ok(kept)
+    }
+
+    fn settable_kind(
+        &mut self,
+        name: &str,
+        kind: &Kind,
+        is_clear: &dyn Fn(&FieldRef) -> bool,
+    ) -> Result<Kind, &'static str> {
+        match kind {
+            Kind::Object(members) => self.settable(members, is_clear).map(Kind::Object),
+            Kind::List(item) => Ok(Kind::List(self.settable_kind(name, item, is_clear)?.into())),
+            Kind::Password | Kind::Other(_) => {
+                self.unshowable.push(name.to_owned());
+                Err("it needs a password, a file or something else that no card can show")
+            }
+            _ => Ok(kind.clone()),
+        }
+    }
+
+    /// These would be refused as unknown keys anyway. This says why they are closed.
+    fn refuse_closed_names(&self, given: &Map<String, Value>, path: &str) -> Result<(), Refusal> {
+        for (key, value) in given {
+            let path = format!("{path}.{key}");
+            if self.reserved.holds(key) {
+                let problem =
+                    "is one of the process's internal names, and cannot be set. Leave it out.";
+                return Err(Refusal::about(Code::ReservedName, &path, problem));
+            }
+            if self.unshowable.contains(key) {
+                let problem =
+                    "cannot be shown on a card, so only the person can set it. Leave it out.";
+                return Err(Refusal::about(Code::CannotBeShown, &path, problem));
+            }
+            if let Value::Object(members) = value {
+                self.refuse_closed_names(members, &path)?;
+            }
+        }
+        Ok(())
+    }
+}
+
+/// Says that the assistant cannot run `process`, for a `cause`, and where a person can.
+pub fn not_runnable(process: &Process, cause: &'static str) -> Refusal {
+    let message = format!(
+        "The assistant cannot run this process, because {cause}. The person can do it in the application."
+    );
+    Refusal::new(Code::NotRunnable, message).with("url", &process.url)
+}
+
+#[cfg(test)]
+mod tests {
+    use rstest::rstest;
+    use serde_json::json;
+
+    use super::*;
+    use crate::catalog::Screen;
+
+    fn form(inputs: Vec<Input>) -> Result<Form, Refusal> {
+        let mut process = Process::new("edit", "Edit");
+        process.screens = vec![Screen::form("form", inputs)];
+        process.backend_inputs = vec!["recordIds".into()];
+        let reserved = Reserved { patterns: ["source*".into()].into(), ..Reserved::default() };
+        Form::new(&process, reserved, &|field| field.field != "salary")
+    }
+
+    fn salary() -> Input {
+        let sets = Some(FieldRef { entity: "person".into(), field: "salary".into() });
+        Input { sets, ..Input::new("pay", Kind::DECIMAL) }
+    }
+
+    #[rstest]
+    #[case(json!({"SOURCETABLE": "x"}), Code::ReservedName)]
+    #[case(json!({"recordIds": "1"}), Code::ReservedName)]
+    #[case(json!({"options": {"sourceTable": "x"}}), Code::ReservedName)]
+    #[case(json!({"pin": "1"}), Code::CannotBeShown)]
+    #[case(json!({"note": "see held-secret"}), Code::CannotBeShown)]
+    #[case(json!({"pay": 1}), Code::UnknownKey)]
+    fn closed_inputs_are_refused_and_the_rest_still_set(#[case] given: Value, #[case] code: Code) {
+        let source =
+            Input { default: Some(json!("orders")), ..Input::new("sourceTable", Kind::TEXT) };
+        let options = Input::new("options", Kind::Object(vec![source.clone()]));
+        let (pin, note) = (Input::new("pin", Kind::Password), Input::new("note", Kind::TEXT));
+        let form = form(vec![source.required(), options, pin, note, salary()]).unwrap();
+        let fill = |given: Value| {
+            form.fill(given.as_object().unwrap(), &Redactor::holding(["held-secret"]).unwrap())
+        };
+
+        assert_eq!(fill(given).unwrap_err().code, code);
+        let rest = json!({"options": {}, "note": "hello"});
+        assert_eq!(json!(fill(rest.clone()).unwrap().as_map()), rest);
+        assert_eq!(form.cannot_be_set(), ["recordIds", "pin", "source*"]);
+    }
+
+    #[rstest]
+    #[case(Input::new("sourceTable", Kind::TEXT))]
+    #[case(Input::new("pin", Kind::Password))]
+    #[case(Input::new("to", Kind::Object(vec![Input::new("source", Kind::TEXT).required()])))]
+    #[case(salary())]
+    fn a_process_that_needs_a_closed_input_cannot_run(#[case] input: Input) {
+        assert!(form(vec![input.clone()]).is_ok());
+        assert_eq!(form(vec![input.required()]).unwrap_err().code, Code::NotRunnable);
+    }
+}
