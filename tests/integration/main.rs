@@ -2,6 +2,10 @@
 
 // Clippy counts only `#[test]` functions as tests, and not the helpers that they share.
 #![allow(clippy::expect_used, clippy::panic, clippy::unwrap_used)]
+#![allow(dead_code)]
 
+mod desk;
 mod guests;
+mod pipeline;
+mod rig;
 mod sandbox;

@@ -1,15 +1,53 @@
 //! A gateway between an AI assistant and an application, as a library.
+//!
+//! Open a [`Gateway`] from a [`Config`]. An [`Assistant`] lists and calls tools, and gets a
+//! [`ToolResult`] to hand to a model. A change comes back as a [`Card`], which only its [`Person`]
+//! can confirm. To serve an application that is written in Rust, implement [`Application`], with
+//! the types in [`application`].
 
-#![allow(dead_code, unused_imports)]
+#![allow(dead_code)]
 
+mod clock;
 mod config;
 mod connectors;
+mod error;
+mod pipeline;
 mod store;
 mod toolchain;
 
+pub use countersign_core::action::ActionKind;
+pub use countersign_core::digest::Digest;
 pub use countersign_core::refusal::{Code, Refusal};
+pub use countersign_core::result::{INSTRUCTIONS, ToolResult};
+pub use countersign_core::text::Untrusted;
 
-pub use self::config::ConfigError;
-pub use self::connectors::{Application, Caller, Identity, Wanted};
-pub use self::store::Approved;
+pub use self::clock::Clock;
+pub use self::config::{Config, ConfigError};
+pub use self::connectors::Application;
+use self::connectors::{Caller, Identity, Wanted};
+pub use self::error::Error;
+pub use self::pipeline::{Assistant, Card, Gateway, GatewayBuilder, Person, Tokens, Tool};
+pub use self::store::{StateError, StoreError};
 pub use self::toolchain::{BuildError, BuiltPolicy, Freshness, PolicyProject};
+
+/// The parts of a [`Card`].
+pub mod card {
+    pub use countersign_core::card::{
+        CardStatus, Manner, NotSent, Observer, Outcome, Receipt, Shown, ShownChange, ShownFilter,
+        ShownInput, ShownRecord, Verification,
+    };
+}
+
+/// What an implementation of [`Application`] takes and returns.
+pub mod application {
+    pub use countersign_core::arguments::Arguments;
+    pub use countersign_core::card::{Effect, Step};
+    pub use countersign_core::catalog::{
+        Catalog, Entity, Field, FieldRef, Input, Kind, Parameter, Process, ReadTool, Screen, Takes,
+    };
+    pub use countersign_core::policy::Facts;
+    pub use countersign_core::record::{Fetched, Link, Listing, Reading, Record, Related};
+
+    pub use crate::connectors::{Caller, Identity, Wanted};
+    pub use crate::store::Approved;
+}

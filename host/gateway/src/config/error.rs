@@ -40,6 +40,10 @@ impl ConfigError {
         Self(Box::new(Problem { file: file.into(), message, help: None, place: None }))
     }
 
+    pub(crate) fn unreadable(file: &Path, error: &std::io::Error) -> Self {
+        Self::new(file, format_args!("cannot be read: {error}"))
+    }
+
     /// Points at `span` of the file's `text`.
     pub(crate) fn at(mut self, text: &str, span: std::ops::Range<usize>) -> Self {
         let line = 1 + text.bytes().take(span.start).filter(|&byte| byte == b'\n').count();

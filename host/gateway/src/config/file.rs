@@ -5,6 +5,7 @@ use std::ops::Range;
 use std::path::{Path, PathBuf};
 
 use countersign_core::digest::Digest;
+use miette::Diagnostic;
 use serde::de::DeserializeOwned;
 use serde_json::{Number, Value};
 use toml::Spanned;
@@ -23,8 +24,8 @@ pub(crate) struct TomlFile {
 impl TomlFile {
     /// Reads the file at `path`.
     pub(crate) fn read(path: &Path) -> Result<Self, ConfigError> {
-        let unreadable = |error| ConfigError::new(path, format_args!("cannot be read: {error}"));
-        Self::decode(path, &std::fs::read(path).map_err(unreadable)?)
+        let bytes = std::fs::read(path).map_err(|error| ConfigError::unreadable(path, &error))?;
+        Self::decode(path, &bytes)
     }
 
     /// Takes `bytes` as editors save them: UTF-8, or UTF-16 with a byte-order mark.
@@ -50,6 +51,23 @@ impl TomlFile {
     /// The file's path, as it was given.
     pub(crate) fn path(&self) -> &Path {
         &self.path
+    }
+
+    /// Where `path` leads from this file's folder.
+    pub(crate) fn beside(&self, path: &Path) -> PathBuf {
+        self.path.parent().unwrap_or(Path::new("")).join(path)
+    }
+
+    /// Reads the file that this one names. If it cannot be read at all, the naming line is blamed.
+    pub(crate) fn named<T>(
+        &self,
+        path: &Spanned<PathBuf>,
+        read: impl FnOnce(&Path) -> Result<T, ConfigError>,
+    ) -> Result<T, ConfigError> {
+        read(&self.beside(path.get_ref())).map_err(|error| match error.line() {
+            Some(_) => error,
+            None => self.error(path.span(), &error).with_help(error.help()),
+        })
     }
 
     /// The digest of the file's bytes.

@@ -11,9 +11,22 @@ use countersign_core::digest::Digest;
 use countersign_core::policy::Facts;
 use countersign_core::record::{Fetched, Reading, Record};
 use countersign_core::refusal::Refusal;
+use countersign_core::view::View;
 use secrecy::SecretString;
+use url::Url;
 
+use crate::config::{ConfigError, Limits, TomlFile};
 use crate::store::Approved;
+
+/// The application that a connector `file` describes, and all that the file declares.
+pub(crate) fn load(
+    file: &TomlFile,
+    _url: &Url,
+    _link_url: &Url,
+    _limits: &Limits,
+) -> Result<(Arc<dyn Application>, Arc<Catalog>), ConfigError> {
+    Err(ConfigError::new(file.path(), "this build has no connector for it"))
+}
 
 /// An application, answering for one person at a time.
 ///
@@ -129,6 +142,10 @@ impl Wanted {
 
     pub(crate) fn rows(rows: usize) -> Self {
         Self { rows, ..Self::default() }
+    }
+
+    pub(crate) fn and_shown(self, view: &View<'_>) -> Self {
+        self.and(&view.entity().name, view.fields().map(|field| field.name.as_str()))
     }
 
     pub(crate) fn and<'a>(

@@ -1,6 +1,21 @@
-use countersign_core::card::Step;
+//! Running a card at most once: the claim, and each request's intent under it.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use countersign_core::card::{CardStatus, Effect, Observer, Receipt, Step, Verification};
+
+use super::write::Write;
+use super::{Entry, Event, Store, StoreError, StoredCard, Touched, after};
+
+/// How long a running card may go unheard of before it counts as interrupted.
+pub(crate) const LEASE: Duration = Duration::from_secs(30);
 
 /// One step of a confirmed card, whose intent is on disk.
+///
+/// Only the store makes one, and only once for each step. It cannot be cloned or deserialised, so
+/// [`Application::execute`](crate::Application::execute) cannot be reached without a person's
+/// confirmation, nor twice with one.
 #[derive(Debug)]
 pub struct Approved {
     process: String,
@@ -16,5 +31,156 @@ impl Approved {
     /// The step, exactly as it was planned for the card.
     pub fn step(&self) -> &Step {
         &self.step
+    }
+}
+
+/// The right to run one card. It exists only where a conditional update changed the card's row,
+/// and a card never returns to pending, so there is never a second.
+pub(crate) struct Claim {
+    store: Arc<Store>,
+    card: StoredCard,
+    /// Who confirmed, and under which policies. Each entry of the run repeats it.
+    context: Entry,
+}
+
+impl Store {
+    /// Claims `card`, if it is still pending. `entry` is about its confirmation.
+    pub(crate) async fn claim(
+        self: &Arc<Self>,
+        card: StoredCard,
+        entry: Entry,
+    ) -> Result<Option<Claim>, StoreError> {
+        let mut write = self.write().await?;
+        if !self
+            .decide(&mut write, &card, CardStatus::Running, Some(after(self.now(), LEASE)))
+            .await?
+        {
+            return Ok(None);
+        }
+        let entry = card.about(entry);
+        let context = Entry {
+            outcome: None,
+            touched: Vec::new(),
+            fuel: None,
+            evidence_json: None,
+            ..entry.clone()
+        };
+        write.audit(entry).await?;
+        write.commit().await?;
+        Ok(Some(Claim { store: Arc::clone(self), card, context }))
+    }
+}
+
+impl Claim {
+    pub(crate) fn card(&self) -> &StoredCard {
+        &self.card
+    }
+
+    /// Extends the lease. False once the card has been marked interrupted.
+    pub(crate) async fn renew(&self) -> Result<bool, StoreError> {
+        let mut write = self.store.write().await?;
+        let held = self.hold(&mut write).await?;
+        write.commit().await?;
+        Ok(held)
+    }
+
+    /// Puts the intent to send step number `index` on disk. `None` if the lease is lost, or if
+    /// anything is on record for one of its records already.
+    pub(crate) async fn intend(&self, index: usize) -> Result<Option<Approved>, StoreError> {
+        let proposal = &self.card.proposal;
+        let mut write = self.store.write().await?;
+        let Some(step) = proposal.steps.get(index) else { return Ok(None) };
+        if !self.hold(&mut write).await? {
+            return Ok(None);
+        }
+        let places = proposal.places(step);
+        for &place in &places {
+            let insert = sqlx::query(
+                "INSERT INTO card_records (card, place) VALUES ($1, $2) ON CONFLICT DO NOTHING",
+            );
+            if insert
+                .bind(&self.card.id)
+                .bind(place as i64)
+                .execute(write.sql())
+                .await?
+                .rows_affected()
+                != 1
+            {
+                return Ok(None);
+            }
+        }
+        let written = step.effects.iter().filter_map(Effect::field).map(str::to_owned);
+        write.audit(self.entry(Event::Intent, None, proposal.touched(places, written))).await?;
+        write.commit().await?;
+        Ok(Some(Approved { process: proposal.shown.process.clone(), step: step.clone() }))
+    }
+
+    /// Records the `receipt` of the records at `places`, which `step` changes.
+    ///
+    /// It needs no lease: an answer that comes after an interruption is still the truth.
+    pub(crate) async fn receive(
+        &self,
+        step: &Step,
+        places: &[usize],
+        receipt: &Receipt,
+    ) -> Result<(), StoreError> {
+        let mut write = self.store.write().await?;
+        for &place in places {
+            self.store.put_receipt(&mut write, &self.card.id, place, receipt).await?;
+        }
+        let mut touched = self.card.proposal.touched(places.iter().copied(), []);
+        touched.extend(step.effects.iter().filter_map(|effect| {
+            let Effect::Create { entity, fields } = effect else { return None };
+            let ids = vec![receipt.created()?.id.clone()];
+            Some(Touched { entity: entity.clone(), ids, fields: fields.keys().cloned().collect() })
+        }));
+        write.audit(self.entry(Event::Receipt, Some(receipt.as_str()), touched)).await?;
+        write.commit().await
+    }
+
+    /// Records what a fresh read through the application showed of the record at `place`.
+    pub(crate) async fn attest(
+        &self,
+        place: usize,
+        verification: Verification,
+    ) -> Result<(), StoreError> {
+        let touched = self.card.proposal.touched([place], []);
+        let mut write = self.store.write().await?;
+        let seq = write
+            .audit(self.entry(Event::Verification, Some(verification.as_str()), touched))
+            .await?;
+        sqlx::query("INSERT INTO verifications VALUES ($1, $2, $3, $4, $5, $6)")
+            .bind(&self.card.id)
+            .bind(place as i64)
+            .bind(seq)
+            .bind(verification.as_str())
+            .bind(Observer::Attested.as_str())
+            .bind(self.store.now().as_millisecond())
+            .execute(write.sql())
+            .await?;
+        write.commit().await
+    }
+
+    /// Ends the run, unless it was interrupted first.
+    pub(crate) async fn finish(&self) -> Result<(), StoreError> {
+        let mut write = self.store.write().await?;
+        let update = sqlx::query(
+            "UPDATE cards SET status = 'finished', due_at = NULL WHERE id = $1 AND status = 'running'",
+        );
+        if update.bind(&self.card.id).execute(write.sql()).await?.rows_affected() == 1 {
+            write.audit(self.entry(Event::Finish, None, Vec::new())).await?;
+        }
+        write.commit().await
+    }
+
+    async fn hold(&self, write: &mut Write<'_>) -> Result<bool, StoreError> {
+        let update =
+            sqlx::query("UPDATE cards SET due_at = $1 WHERE id = $2 AND status = 'running'");
+        let update = update.bind(after(self.store.now(), LEASE)).bind(&self.card.id);
+        Ok(update.execute(write.sql()).await?.rows_affected() == 1)
+    }
+
+    fn entry(&self, event: Event, outcome: Option<&str>, touched: Vec<Touched>) -> Entry {
+        Entry { event, outcome: outcome.map(Into::into), touched, ..self.context.clone() }
     }
 }

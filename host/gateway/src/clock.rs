@@ -1,0 +1,15 @@
+use jiff::Timestamp;
+
+/// The time by which cards expire and leases run out. A test can supply its own.
+pub trait Clock: Send + Sync + 'static {
+    /// The present.
+    fn now(&self) -> Timestamp;
+}
+
+pub(crate) struct SystemClock;
+
+impl Clock for SystemClock {
+    fn now(&self) -> Timestamp {
+        Timestamp::now()
+    }
+}

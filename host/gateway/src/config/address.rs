@@ -1,0 +1,62 @@
+//! The addresses of the application and of the gateway.
+
+use std::path::PathBuf;
+
+use serde::Deserialize;
+use toml::Spanned;
+use url::Url;
+
+use super::{ConfigError, TomlFile};
+
+/// The `[application]` table.
+#[derive(Clone, Debug, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub(super) struct ApplicationTable {
+    pub(super) connector: Spanned<PathBuf>,
+    url: Option<Spanned<String>>,
+    url_env: Option<Spanned<String>>,
+    link_url: Option<Spanned<String>>,
+}
+
+/// Where the gateway reaches the application, and where people do.
+pub(super) fn of_application(
+    file: &TomlFile,
+    table: &Spanned<ApplicationTable>,
+) -> Result<(Url, Url), ConfigError> {
+    let ApplicationTable { url, url_env, link_url, .. } = table.get_ref();
+    let url = match (url, url_env) {
+        (Some(url), None) => parse(file, url)?,
+        (None, Some(variable)) => from_environment(file, variable)?,
+        _ => return Err(file.error(table.span(), "give exactly one of `url` and `url_env`")),
+    };
+    let link_url = link_url.as_ref().map(|it| parse(file, it)).transpose()?;
+    Ok((url.clone(), link_url.unwrap_or(url)))
+}
+
+pub(super) fn parse(file: &TomlFile, text: &Spanned<String>) -> Result<Url, ConfigError> {
+    base_url(text.get_ref())
+        .map_err(|problem| file.error(text.span(), format_args!("this {problem}")))
+}
+
+fn from_environment(file: &TomlFile, variable: &Spanned<String>) -> Result<Url, ConfigError> {
+    let name = variable.get_ref();
+    let text = std::env::var(name).ok().filter(|text| !text.trim().is_empty());
+    text.map_or(Err("is not set"), |text| base_url(&text)).map_err(|problem| {
+        file.error(variable.span(), format_args!("the environment variable {name} {problem}"))
+            .with_help(Some(format_args!("export {name}=https://your-application.example")))
+    })
+}
+
+/// `text` as an address that paths can be joined to, so that it always ends in `/`.
+fn base_url(text: &str) -> Result<Url, &'static str> {
+    let url = Url::parse(text.trim()).ok().filter(|url| matches!(url.scheme(), "http" | "https"));
+    let mut url = url.ok_or("is not an address that starts with http:// or https://")?;
+    if !url.username().is_empty() || url.password().is_some() {
+        return Err("holds a credential, but each person brings their own");
+    }
+    if url.query().is_some() || url.fragment().is_some() {
+        return Err("has a query or a fragment, which a base address cannot have");
+    }
+    url.set_path(&format!("{}/", url.path().trim_end_matches('/')));
+    Ok(url)
+}

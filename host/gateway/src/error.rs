@@ -1,0 +1,38 @@
+use countersign_core::refusal::Refusal;
+
+use crate::config::ConfigError;
+use crate::store::{StateError, StoreError};
+
+/// Why the gateway did not start, or did not do what an operator or a person asked.
+///
+/// An assistant never sees one: its calls always answer with a [`ToolResult`](crate::ToolResult).
+#[derive(Debug, thiserror::Error, miette::Diagnostic)]
+#[non_exhaustive]
+pub enum Error {
+    /// A configuration, connector, policy or settings file is at fault.
+    #[error(transparent)]
+    #[diagnostic(transparent)]
+    Config(#[from] ConfigError),
+    /// The token is unknown, has ended, or is of another kind.
+    #[error("this token is not accepted here")]
+    Unauthenticated,
+    /// There is no such card, or it is another person's.
+    #[error("there is no such card")]
+    NotFound,
+    /// The confirmation does not name what the card shows.
+    #[error("the digest is not this card's; read the card again")]
+    WrongDigest,
+    /// The request makes no sense as it was given.
+    #[error("{0}")]
+    Invalid(String),
+    /// The application or a policy said no, or could not be asked.
+    #[error(transparent)]
+    Refused(#[from] Refusal),
+    /// The state folder cannot be used.
+    #[error(transparent)]
+    #[diagnostic(transparent)]
+    State(#[from] StateError),
+    /// The database failed.
+    #[error(transparent)]
+    Store(#[from] StoreError),
+}

@@ -1,0 +1,66 @@
+//! A card, as its person sees it.
+
+use countersign_core::card::{CardStatus, Outcome, Shown};
+use countersign_core::digest::Digest;
+use countersign_core::refusal::Refusal;
+use jiff::Timestamp;
+use serde::Serialize;
+use serde_json::json;
+
+use super::Shared;
+use crate::store::{StoreError, StoredCard};
+
+/// A proposed change, and what has become of it.
+#[derive(Clone, Debug, Serialize)]
+#[non_exhaustive]
+pub struct Card {
+    /// Its id.
+    pub id: String,
+    /// Its page. The link signs nobody in.
+    pub url: String,
+    /// Where it stands.
+    pub status: CardStatus,
+    /// The digest of its id and of all that it shows. A confirmation must name it.
+    pub digest: Digest,
+    /// The label of the assistant that proposed it.
+    pub assistant: String,
+    /// When it was proposed.
+    pub created_at: Timestamp,
+    /// When it can no longer be confirmed.
+    pub expires_at: Timestamp,
+    /// When its person answered.
+    pub decided_at: Option<Timestamp>,
+    /// What would change.
+    pub shown: Shown,
+    /// Whether doing it twice is the same as doing it once.
+    pub repeatable: bool,
+    /// Why its status is `refused`.
+    pub refusal: Option<Refusal>,
+    /// What became of each record, those that went wrong first. Empty while it is pending.
+    pub records: Vec<Outcome>,
+}
+
+impl Shared {
+    pub(super) async fn present(&self, card: StoredCard) -> Result<Card, StoreError> {
+        let mut records = self.store.outcomes(&card).await?;
+        records.sort_by_key(|outcome| outcome.concern());
+        Ok(Card {
+            url: self.card_url(&card.id),
+            digest: digest(&card),
+            id: card.id,
+            status: card.status,
+            assistant: card.proposal.assistant.label,
+            created_at: card.created_at,
+            expires_at: card.expires_at,
+            decided_at: card.decided_at,
+            shown: card.proposal.shown,
+            repeatable: card.proposal.repeatable,
+            refusal: card.refusal,
+            records,
+        })
+    }
+}
+
+pub(super) fn digest(card: &StoredCard) -> Digest {
+    Digest::of_json(&json!([card.id, card.proposal.shown]))
+}

@@ -1,0 +1,149 @@
+//! Confirmation: everything is decided again, and then the card is claimed, or closed.
+
+use std::sync::Arc;
+
+use countersign_core::card::NotSent;
+use countersign_core::refusal::{Code, Refusal};
+use tokio::sync::oneshot;
+
+use super::Shared;
+use super::identify::Facts;
+use super::run::Run;
+use super::turn::Turn;
+use crate::Error;
+use crate::store::{Entry, Event, Holder, Proposal, StoredCard};
+
+/// Why a confirmed card does not run, and the places of the records that are the cause.
+struct Stopped {
+    refusal: Refusal,
+    drifted: Vec<(usize, NotSent)>,
+}
+
+impl From<Refusal> for Stopped {
+    fn from(refusal: Refusal) -> Self {
+        Self { refusal, drifted: Vec::new() }
+    }
+}
+
+/// Returns once `card` is no longer pending. The work is a task of its own, because a claim that
+/// was abandoned with its request would leave the card running with nobody to run it.
+pub(super) async fn begin(
+    gateway: &Arc<Shared>,
+    holder: Holder,
+    card: StoredCard,
+) -> Result<(), Error> {
+    let (tell, told) = oneshot::channel();
+    let shared = Arc::clone(gateway);
+    gateway.runs.spawn(async move {
+        match claim(shared, &holder, card).await {
+            Ok(run) => {
+                let _ = tell.send(Ok(()));
+                if let Some(run) = run {
+                    run.carry_out().await;
+                }
+            }
+            Err(error) => drop(tell.send(Err(error))),
+        }
+    });
+    let failed = || {
+        Refusal::new(
+            Code::ApplicationUnavailable,
+            "The connector failed while the card was checked.",
+        )
+    };
+    told.await.unwrap_or_else(|_| Err(failed().into()))
+}
+
+/// The run, unless the card was refused or someone else got to it first.
+async fn claim(
+    gateway: Arc<Shared>,
+    holder: &Holder,
+    card: StoredCard,
+) -> Result<Option<Run>, Error> {
+    let redactor = gateway.redactor(holder).await?;
+    let mut entry = holder.entry(Event::Confirm);
+    let decided = match Turn::begin(
+        &gateway,
+        holder,
+        &card.proposal.assistant,
+        &redactor,
+        Facts::Fresh,
+    )
+    .await
+    {
+        Ok(turn) => {
+            let decided = turn.decide_again(&card.proposal).await;
+            entry = turn.attest(entry)?;
+            decided.map(|()| turn.caller)
+        }
+        Err(refusal) => Err(refusal.into()),
+    };
+    match decided {
+        Ok(caller) => {
+            let claim =
+                gateway.store.claim(card, Entry { outcome: Some("ok".into()), ..entry }).await?;
+            Ok(claim.map(|claim| Run {
+                application: Arc::clone(&gateway.application),
+                claim,
+                caller,
+                redactor,
+            }))
+        }
+        Err(Stopped { mut refusal, drifted }) => {
+            tracing::info!(card = card.id, code = %refusal.code, "a confirmed card was refused");
+            refusal.data = redactor.without_secrets(refusal.data);
+            refusal.message = redactor.redact(&refusal.message).into_owned().into();
+            entry.outcome = Some(refusal.code.to_string());
+            gateway.store.refuse(&card, &refusal, &drifted, entry).await?;
+            Ok(None)
+        }
+    }
+}
+
+impl Turn<'_> {
+    /// Makes the proposal's checks again, on the records as they are now. It must come to the same.
+    async fn decide_again(&self, proposal: &Proposal) -> Result<(), Stopped> {
+        let (process, form) =
+            self.runnable(&proposal.shown.process).map_err(|refusal| match refusal.code {
+                Code::UnknownProcess => {
+                    Refusal::new(refusal.code, "This process is no longer offered.")
+                }
+                _ => refusal,
+            })?;
+        let inputs = form.fill(&proposal.inputs, self.redactor)?;
+        if *inputs.as_map() != proposal.inputs || process.entity != proposal.entity {
+            return Err(changed("The process's definition").into());
+        }
+        self.check_count(process, proposal.pins.len(), false)?;
+
+        let watched = proposal.pins.iter().flat_map(|pin| pin.watched());
+        let wanted =
+            self.wanted_for(process)?.and(proposal.entity.as_deref().unwrap_or_default(), watched);
+        let ids = proposal.pins.iter().map(|pin| pin.id.clone()).collect();
+        let fetched = self.fetch_all(process, ids, &wanted).await?;
+        let (mut records, mut drifted) = (Vec::new(), Vec::new());
+        for (place, (pin, fetched)) in proposal.pins.iter().zip(fetched).enumerate() {
+            match pin.check(fetched) {
+                Ok(record) => records.push(record),
+                Err(reason) => drifted.push((place, reason)),
+            }
+        }
+        if !drifted.is_empty() {
+            return Err(Stopped { refusal: changed("A record"), drifted });
+        }
+
+        if self.plan(process, &inputs, &records).await? != proposal.steps {
+            return Err(changed("What would be sent").into());
+        }
+        Ok(())
+    }
+}
+
+fn changed(what: &str) -> Refusal {
+    Refusal::new(
+        Code::Changed,
+        format!(
+            "{what} changed after the card was made, so nothing was sent. It can be proposed again."
+        ),
+    )
+}

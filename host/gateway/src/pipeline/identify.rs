@@ -1,0 +1,93 @@
+//! Who a token's holder is in the application, and which secrets must never be shown.
+
+use std::collections::HashMap;
+use std::sync::{Arc, Mutex};
+
+use countersign_core::redact::Redactor;
+use countersign_core::refusal::{Code, Refusal};
+use jiff::{SignedDuration, Timestamp};
+use secrecy::ExposeSecret;
+
+use super::{Shared, lock};
+use crate::store::Holder;
+use crate::{Caller, Identity};
+
+/// How long a role that was taken away can still be relied on, except at confirmation.
+const FACTS_LIFETIME: SignedDuration = SignedDuration::from_secs(60);
+
+/// What the gateway remembers between calls. Each part is dropped when any credential changes.
+#[derive(Default)]
+pub(super) struct Known {
+    identities: Mutex<HashMap<String, Remembered>>,
+    redactor: Mutex<Option<(i64, Arc<Redactor>)>>,
+}
+
+struct Remembered {
+    identity: Identity,
+    asked_at: Timestamp,
+    credentials_version: i64,
+}
+
+/// Whether remembered facts will do.
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum Facts {
+    Recent,
+    Fresh,
+}
+
+impl Shared {
+    /// `holder`, as the application knows them.
+    pub(super) async fn identify(&self, holder: &Holder, facts: Facts) -> Result<Caller, Refusal> {
+        let remembered = (facts == Facts::Recent).then(|| self.remembered(holder)).flatten();
+        let identity = match remembered {
+            Some(identity) => identity,
+            None => self.ask_whoami(holder).await?,
+        };
+        Ok(Caller { identity, credential: holder.credential.clone() })
+    }
+
+    /// A redactor that knows every credential held, `holder`'s and everyone else's.
+    pub(super) async fn redactor(&self, holder: &Holder) -> Result<Arc<Redactor>, Refusal> {
+        let known = lock(&self.known.redactor).clone();
+        if let Some((_, redactor)) = known.filter(|it| it.0 == holder.credentials_version) {
+            return Ok(redactor);
+        }
+        let held = self.store.credentials().await?;
+        let redactor =
+            Redactor::holding(held.iter().chain([&holder.credential]).map(|it| it.expose_secret()))
+                .map_err(|error| Refusal::new(Code::StoreUnavailable, error.to_string()))?;
+        let redactor = Arc::new(redactor);
+        *lock(&self.known.redactor) = Some((holder.credentials_version, Arc::clone(&redactor)));
+        Ok(redactor)
+    }
+
+    fn remembered(&self, holder: &Holder) -> Option<Identity> {
+        let identities = lock(&self.known.identities);
+        let remembered = identities.get(&holder.person)?;
+        let age = self.store.now().duration_since(remembered.asked_at);
+        let current = remembered.credentials_version == holder.credentials_version;
+        (current && !age.is_negative() && age < FACTS_LIFETIME).then(|| remembered.identity.clone())
+    }
+
+    async fn ask_whoami(&self, holder: &Holder) -> Result<Identity, Refusal> {
+        let asked_at = self.store.now();
+        let answer = self.application.whoami(&holder.credential).await.and_then(|identity| {
+            let someone_else = "The stored credential now belongs to someone else. The person must be added again.";
+            let same = identity.id == holder.person;
+            same.then(|| self.config.facts.apply(identity)).ok_or(Refusal::new(Code::CredentialRejected, someone_else))
+        });
+        let mut identities = lock(&self.known.identities);
+        match &answer {
+            Ok(identity) => identities.insert(
+                holder.person.clone(),
+                Remembered {
+                    identity: identity.clone(),
+                    asked_at,
+                    credentials_version: holder.credentials_version,
+                },
+            ),
+            Err(_) => identities.remove(&holder.person),
+        };
+        answer
+    }
+}

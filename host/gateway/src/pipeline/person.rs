@@ -1,0 +1,95 @@
+//! What a person can do: see their cards, and answer them.
+
+use std::sync::Arc;
+
+use countersign_core::card::CardStatus;
+use countersign_core::digest::Digest;
+use futures_util::future::try_join_all;
+use secrecy::SecretString;
+
+use super::{Card, Shared, card, confirm};
+use crate::Error;
+use crate::store::{Event, Holder, StoredCard, TokenKind};
+
+/// A person, shown to be so by a token that no assistant holds.
+///
+/// The token is checked again at each call, so this stops working as soon as the token does.
+#[derive(Clone)]
+pub struct Person {
+    gateway: Arc<Shared>,
+    kind: TokenKind,
+    token: Digest,
+    name: String,
+}
+
+impl Person {
+    pub(super) async fn with_token(
+        gateway: Arc<Shared>,
+        kind: TokenKind,
+        token: &str,
+    ) -> Result<Self, Error> {
+        let token = Digest::of(token);
+        let name = gateway.holder(kind, token).await?.name;
+        Ok(Self { gateway, kind, token, name })
+    }
+
+    /// The name under which they were added.
+    pub fn name(&self) -> &str {
+        &self.name
+    }
+
+    /// Their pending cards, newest first.
+    pub async fn cards(&self) -> Result<Vec<Card>, Error> {
+        let cards = self.gateway.store.pending_cards(&self.holder().await?.person).await?;
+        Ok(try_join_all(cards.into_iter().map(|card| self.gateway.present(card))).await?)
+    }
+
+    /// Their card `id`.
+    pub async fn card(&self, id: &str) -> Result<Card, Error> {
+        let (_, card) = self.find(id).await?;
+        Ok(self.gateway.present(card).await?)
+    }
+
+    /// Confirms the card `id`, whose `digest` names what they were shown.
+    ///
+    /// Everything is decided again, and the card is then either running or refused. The run goes on
+    /// after this returns, and even if the future is dropped. A repeat gives the card as it stands.
+    pub async fn confirm(&self, id: &str, digest: &str) -> Result<Card, Error> {
+        let (holder, card) = self.find(id).await?;
+        if digest.parse().ok() != Some(card::digest(&card)) {
+            return Err(Error::WrongDigest);
+        }
+        if card.status == CardStatus::AwaitingConfirmation {
+            confirm::begin(&self.gateway, holder, card).await?;
+        }
+        self.card(id).await
+    }
+
+    /// Rejects the card `id`, for good. One that is no longer pending is given as it stands.
+    pub async fn reject(&self, id: &str) -> Result<Card, Error> {
+        let (holder, card) = self.find(id).await?;
+        self.gateway.store.reject(&card, holder.entry(Event::Reject)).await?;
+        self.card(id).await
+    }
+
+    /// A token for a browser's cookie.
+    pub(crate) async fn sign_in(&self) -> Result<SecretString, Error> {
+        Ok(self.gateway.store.sign_in(&self.holder().await?).await?)
+    }
+
+    async fn holder(&self) -> Result<Holder, Error> {
+        self.gateway.holder(self.kind, self.token).await
+    }
+
+    async fn find(&self, id: &str) -> Result<(Holder, StoredCard), Error> {
+        let holder = self.holder().await?;
+        let card = self.gateway.store.card(&holder.person, id).await?.ok_or(Error::NotFound)?;
+        Ok((holder, card))
+    }
+}
+
+impl std::fmt::Debug for Person {
+    fn fmt(&self, formatter: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        formatter.debug_struct("Person").field("name", &self.name).finish_non_exhaustive()
+    }
+}

@@ -1,0 +1,111 @@
+//! From final inputs and records to the requests that a card stands for.
+//!
+//! The proposal and the confirmation both come through here, so neither can skip a check.
+
+use countersign_core::arguments::Arguments;
+use countersign_core::card::{Effect, Step};
+use countersign_core::catalog::{Field, Process, Takes};
+use countersign_core::form::not_runnable;
+use countersign_core::policy::{Call, PinnedFields};
+use countersign_core::record::Record;
+use countersign_core::refusal::Refusal;
+use countersign_core::view::View;
+
+use super::turn::{Turn, connector_fault};
+use crate::Wanted;
+
+impl Turn<'_> {
+    /// The entity of the records that `process` takes, as this person may see it.
+    pub(super) fn records_view(&self, process: &Process) -> Result<Option<View<'_>>, Refusal> {
+        let entity = process.entity.as_ref().filter(|_| process.takes != Takes::None);
+        entity.map(|entity| self.view(entity)).transpose()
+    }
+
+    /// What must be read of each record: all that is shown, watched, or given to policies.
+    pub(super) fn wanted_for(&self, process: &Process) -> Result<Wanted, Refusal> {
+        let wanted = Wanted::rows(self.gateway.config.limits.card_records.get() + 1);
+        let Some(view) = self.records_view(process)? else { return Ok(wanted) };
+        Ok(wanted.and_shown(&view).and(&view.entity().name, always_watched(process, &view)))
+    }
+
+    /// Puts the call to the policies, and if they agree, has the connector plan it.
+    pub(super) async fn plan(
+        &self,
+        process: &Process,
+        inputs: &Arguments,
+        records: &[Record],
+    ) -> Result<Vec<Step>, Refusal> {
+        let view = self.records_view(process)?;
+        let for_policies: Vec<&Field> = view.iter().flat_map(for_policies).collect();
+        let pinned = records.iter().map(|record| {
+            let fields = for_policies.iter().filter_map(|field| {
+                // An object would carry fields that were never declared.
+                let value = record.fields.get(&field.name).filter(|it| Record::is_flat(it))?;
+                Some((field.name.clone(), value.clone()))
+            });
+            let id = self.redactor.redact(&record.id).into();
+            PinnedFields { id, fields: self.redactor.without_secrets(fields.collect()) }
+        });
+        let call = Call {
+            kind: "process".into(),
+            name: process.name.clone(),
+            entity: process.entity.clone(),
+            arguments: inputs.as_map().clone(),
+            records: pinned.collect(),
+        };
+        let sees_all =
+            view.as_ref().is_none_or(|view| for_policies.iter().all(|it| view.is_clear(&it.name)));
+        self.judge.check(call, sees_all)?;
+
+        let steps = self.gateway.application.plan(&self.caller, process, inputs, records).await?;
+        if !covers_each_once(&steps, records) {
+            return Err(connector_fault(
+                "planned requests for other records than those on the card",
+            ));
+        }
+        for effect in steps.iter().flat_map(|step| &step.effects) {
+            if !self.can_show(effect, view.as_ref())? {
+                return Err(not_runnable(
+                    process,
+                    "it sets a field that the assistant is not shown",
+                ));
+            }
+        }
+        Ok(steps)
+    }
+
+    fn can_show(&self, effect: &Effect, records: Option<&View<'_>>) -> Result<bool, Refusal> {
+        if let Effect::Create { entity, fields } = effect {
+            let view = self.view(entity)?;
+            return Ok(fields.keys().all(|field| view.is_clear(field)));
+        }
+        Ok(records.is_some_and(|view| effect.field().is_none_or(|field| view.is_clear(field))))
+    }
+}
+
+/// The fields whose change voids any card of `process`: a verdict may rest on them.
+pub(super) fn always_watched<'a>(
+    process: &'a Process,
+    view: &View<'a>,
+) -> impl Iterator<Item = &'a str> {
+    process.watched.iter().chain(for_policies(view).map(|field| &field.name)).map(String::as_str)
+}
+
+fn for_policies<'a>(view: &View<'a>) -> impl Iterator<Item = &'a Field> + use<'a> {
+    view.entity().fields.iter().filter(|field| field.for_policies && !field.secret)
+}
+
+/// Whether every record is in exactly one step, and no request stands outside the card's records.
+fn covers_each_once(steps: &[Step], records: &[Record]) -> bool {
+    let mut planned: Vec<&String> = steps.iter().flat_map(|step| &step.records).collect();
+    let mut pinned: Vec<&String> = records.iter().map(|record| &record.id).collect();
+    planned.sort();
+    pinned.sort();
+    pinned.dedup();
+    let no_stray = if records.is_empty() {
+        steps.len() == 1
+    } else {
+        steps.iter().all(|it| !it.records.is_empty())
+    };
+    no_stray && planned == pinned && pinned.len() == records.len()
+}

@@ -1,0 +1,143 @@
+//! `run_process`: it makes a card, and changes nothing in the application.
+
+use std::collections::HashMap;
+
+use countersign_core::action::RUN_PROCESS;
+use countersign_core::arguments::{self, Arguments};
+use countersign_core::card::{Effect, Pin, Shown, Step};
+use countersign_core::catalog::Process;
+use countersign_core::record::Record;
+use countersign_core::refusal::{Code, Refusal};
+use countersign_core::result::{Head, ToolResult};
+use serde_json::{Map, Value, json};
+
+use super::plan::always_watched;
+use super::select::Selection;
+use super::turn::Turn;
+use crate::store::{Entry, Event, Proposal, Proposed, StoredCard};
+
+impl Turn<'_> {
+    pub(super) async fn run_process(
+        &self,
+        given: &Map<String, Value>,
+        entry: &mut Entry,
+    ) -> Result<ToolResult, Refusal> {
+        let (name, given_inputs) = process_and_inputs(given)?;
+        entry.process = self.catalog.process(name).map(|process| process.name.clone());
+        let (process, form) = self.runnable(name)?;
+        let inputs = form.fill(&given_inputs, self.redactor)?;
+        let selection = self.selection(process, given)?;
+
+        let records = self.select(process, &selection, &self.wanted_for(process)?).await?;
+        let steps = self.plan(process, &inputs, &records).await?;
+        let shown = Shown::new(process, &inputs, &given_inputs, self.redactor);
+        let card =
+            self.store(self.proposal(process, inputs, &selection, &records, steps, shown)?).await?;
+
+        entry.card = Some(card.id.clone());
+        let url = self.gateway.card_url(&card.id);
+        let head = Head { status: card.status.as_str(), card: Some(&card.id), url: Some(&url) };
+        let data =
+            json!({"process": card.proposal.shown.label, "records": card.proposal.pins.len()});
+        Ok(ToolResult::answer(RUN_PROCESS, &head, data, self.redactor))
+    }
+
+    /// Pins the records, and completes what the person will be shown.
+    fn proposal(
+        &self,
+        process: &Process,
+        inputs: Arguments,
+        selection: &Selection,
+        records: &[Record],
+        steps: Vec<Step>,
+        mut shown: Shown,
+    ) -> Result<Proposal, Refusal> {
+        // A record that no longer matches the filter on the card is no longer what was agreed to.
+        let mut filtered = Vec::new();
+        if let Selection::Filter(filter) = selection {
+            shown.selected_by(process, filter, self.redactor);
+            let used = process
+                .filters
+                .iter()
+                .filter(|it| it.checked && filter.get(&it.input.name).is_some());
+            filtered.extend(used.flat_map(|parameter| &parameter.covers).map(String::as_str));
+        }
+        let mut pins = Vec::new();
+        if let Some(view) = self.records_view(process)? {
+            let step_of: HashMap<&String, &Step> = steps
+                .iter()
+                .flat_map(|step| step.records.iter().map(move |id| (id, step)))
+                .collect();
+            let planned: Vec<_> =
+                records.iter().filter_map(|it| Some((it, *step_of.get(&it.id)?))).collect();
+            shown.acting_on(process, &planned, &view, self.redactor);
+            pins.extend(planned.iter().map(|(record, step)| {
+                let changed = step.effects.iter().filter_map(Effect::field);
+                Pin::new(
+                    record,
+                    always_watched(process, &view).chain(filtered.iter().copied()).chain(changed),
+                )
+            }));
+        }
+        shown.creates =
+            steps.iter().flat_map(|step| &step.effects).find_map(|effect| match effect {
+                Effect::Create { entity, .. } => Some(self.catalog.entity(entity)?.label.clone()),
+                _ => None,
+            });
+        Ok(Proposal {
+            assistant: self.holder.token.clone(),
+            tenant: self.caller.identity.facts.tenant.clone(),
+            entity: process.entity.clone(),
+            inputs: inputs.as_map().clone(),
+            pins,
+            steps,
+            repeatable: process.repeatable,
+            shown,
+        })
+    }
+
+    async fn store(&self, proposal: Proposal) -> Result<StoredCard, Refusal> {
+        let (store, limits) = (&self.gateway.store, &self.gateway.config.limits);
+        let entity = proposal.entity.as_ref().and_then(|entity| self.catalog.entity(entity));
+        let records = proposal.shown.records.iter();
+        let title = entity
+            .and_then(|it| it.title.clone())
+            .filter(|_| records.clone().any(|it| it.title.is_some()));
+        let changed = records.flat_map(|record| &record.changes).map(|change| change.field.clone());
+        let touched = proposal.touched(0..proposal.pins.len(), title.into_iter().chain(changed));
+
+        let entry = self.attest(Entry { touched, ..self.holder.entry(Event::Propose) })?;
+        let most = limits.pending_cards.get();
+        match store
+            .propose(&self.holder.person, proposal, limits.card_lifetime(), most, entry)
+            .await?
+        {
+            Proposed::Card(card) => Ok(*card),
+            Proposed::TooMany => Err(Refusal::new(
+                Code::TooManyCards,
+                format!(
+                    "The person has {most} pending cards, which is the limit. They must answer some first."
+                ),
+            )),
+        }
+    }
+}
+
+fn process_and_inputs(given: &Map<String, Value>) -> Result<(&str, Map<String, Value>), Refusal> {
+    arguments::refuse_unknown_keys(given, &["process", "inputs", "ids", "filter"], "")?;
+    let name = match given.get("process") {
+        Some(Value::String(name)) => name,
+        None | Some(Value::Null) => {
+            return Err(Refusal::new(
+                Code::MissingInput,
+                "`process` is required. Call list_processes.",
+            ));
+        }
+        Some(_) => return Err(Refusal::new(Code::InvalidValue, "`process` must be text.")),
+    };
+    match given.get("inputs") {
+        Some(Value::Object(inputs)) => Ok((name, inputs.clone())),
+        None | Some(Value::Null) => Ok((name, Map::new())),
+        Some(_) => Err(Refusal::new(Code::InvalidValue, "`inputs` must be an object.")),
+    }
+}

@@ -1,0 +1,135 @@
+//! Read tools: the application's rows, as this person may see them.
+
+use std::collections::BTreeMap;
+
+use countersign_core::arguments::Arguments;
+use countersign_core::policy::Call;
+use countersign_core::record::{Listing, Reading, Record};
+use countersign_core::redact::Redactor;
+use countersign_core::refusal::Refusal;
+use countersign_core::result::{Head, ToolResult};
+use countersign_core::view::View;
+use serde_json::{Map, Value};
+
+use super::tools::Offered;
+use super::turn::{Turn, connector_fault};
+use crate::Wanted;
+use crate::store::{Entry, Touched};
+
+impl Turn<'_> {
+    pub(super) async fn read(
+        &self,
+        name: &str,
+        given: &Map<String, Value>,
+        entry: &mut Entry,
+    ) -> Result<ToolResult, Refusal> {
+        let Offered { tool, view, parameters } = self.offered_tool(name)?;
+        let arguments = Arguments::check(parameters.iter().map(|it| &it.input), given, "")?;
+        let call = Call {
+            kind: "tool".into(),
+            name: name.into(),
+            entity: Some(tool.entity.clone()),
+            arguments: self.redactor.without_secrets(arguments.as_map().clone()),
+            records: Vec::new(),
+        };
+        self.judge.check(call, true)?;
+
+        let related = tool.related.iter().map(|entity| self.view(entity));
+        let rows =
+            Rows { view, related: related.collect::<Result<_, _>>()?, redactor: self.redactor };
+        let most = self.gateway.config.limits.list_rows.get();
+        match self
+            .gateway
+            .application
+            .read(&self.caller, tool, &arguments, &rows.wanted(most))
+            .await?
+        {
+            Reading::One(record) => {
+                entry.touched = rows.touched(std::slice::from_ref(&record));
+                Ok(ToolResult::answer(name, &Head::OK, rows.row(&record), self.redactor))
+            }
+            Reading::List(mut listing) => {
+                if listing.rows.is_empty() {
+                    self.trust_empty_list().await?;
+                }
+                listing.more |= listing.rows.len() > most;
+                listing.rows.truncate(most);
+                let (result, returned) =
+                    self.answer_list(name, &Head::OK, rows.list(&listing), "rows");
+                listing.rows.truncate(returned);
+                entry.touched = rows.touched(&listing.rows);
+                Ok(result)
+            }
+            _ => Err(connector_fault("answered in a form that this gateway does not know")),
+        }
+    }
+}
+
+/// Turns records into rows, each through the view of its own entity.
+struct Rows<'a> {
+    view: View<'a>,
+    related: Vec<View<'a>>,
+    redactor: &'a Redactor,
+}
+
+impl Rows<'_> {
+    fn wanted(&self, rows: usize) -> Wanted {
+        self.views().fold(Wanted::rows(rows), Wanted::and_shown)
+    }
+
+    fn list(&self, listing: &Listing) -> Map<String, Value> {
+        let mut list = Map::new();
+        list.insert("rows".into(), listing.rows.iter().map(|record| self.row(record)).collect());
+        list.insert("more".into(), listing.more.into());
+        list.insert("list_url".into(), listing.url.as_str().into());
+        if !listing.unavailable.is_empty() {
+            list.insert("unavailable".into(), listing.unavailable.clone().into());
+        }
+        list
+    }
+
+    fn row(&self, record: &Record) -> Value {
+        let mut row = self.view.row(record, self.redactor);
+        for related in &record.related {
+            let Some(view) = self.nested(&related.entity) else { continue };
+            let rows = related.rows.iter().map(|it| Value::from(view.row(it, self.redactor)));
+            row.entry(related.name.as_str()).or_insert_with(|| rows.collect());
+            if related.more {
+                row.entry(format!("more_{}", related.name)).or_insert(true.into());
+            }
+        }
+        row.into()
+    }
+
+    /// The ids and field names that `records` put in a reply.
+    fn touched(&self, records: &[Record]) -> Vec<Touched> {
+        let nested = records.iter().flat_map(|record| &record.related).filter_map(|related| {
+            let view = self.nested(&related.entity)?;
+            Some(related.rows.iter().map(move |record| (view, record)))
+        });
+        let mut touched = BTreeMap::<&str, Touched>::new();
+        for (view, record) in
+            records.iter().map(|record| (&self.view, record)).chain(nested.flatten())
+        {
+            let entity = &view.entity().name;
+            let of_entity = touched.entry(entity).or_insert_with(|| Touched {
+                entity: entity.clone(),
+                ids: Vec::new(),
+                fields: view.fields().map(|field| field.name.clone()).collect(),
+            });
+            of_entity.ids.push(self.redactor.redact(&record.id).into());
+        }
+        touched.into_values().collect()
+    }
+
+    /// A nested list of which no field is shown is left out whole, since even its length tells.
+    fn nested(&self, entity: &str) -> Option<&View<'_>> {
+        self.related
+            .iter()
+            .find(|view| view.entity().name == entity && view.fields().next().is_some())
+    }
+
+    fn views(&self) -> impl Iterator<Item = &View<'_>> {
+        [&self.view].into_iter().chain(&self.related)
+    }
+}

@@ -1,0 +1,124 @@
+//! Runs a claimed card: for each step, a last look, the intent, one request, its receipt, a check.
+
+use std::sync::Arc;
+
+use countersign_core::card::{NotSent, Pin, Receipt, Step};
+use countersign_core::record::Fetched;
+use countersign_core::redact::Redactor;
+use countersign_core::refusal::Refusal;
+
+use crate::store::{Claim, LEASE, StoreError};
+use crate::{Application, Caller, Wanted};
+
+/// After so many failures in a row, the rest of the card is not kept waiting for the application.
+const MOST_FAILURES: usize = 3;
+
+/// The most characters kept of what the application said of a write.
+const MOST_MESSAGE: usize = 500;
+
+pub(super) struct Run {
+    pub(super) application: Arc<dyn Application>,
+    pub(super) claim: Claim,
+    pub(super) caller: Caller,
+    pub(super) redactor: Arc<Redactor>,
+}
+
+impl Run {
+    /// If the store fails, nothing more is sent; the lease then runs out and the card is interrupted.
+    pub(super) async fn carry_out(self) {
+        let card = &self.claim.card().id;
+        let ran = tokio::select! {
+            ran = self.each_step() => ran,
+            never = self.keep_the_lease() => match never {},
+        };
+        match ran {
+            Ok(()) => tracing::info!(card, "a card ran"),
+            Err(error) => {
+                tracing::error!(card, %error, "a run stopped, because it could not be recorded")
+            }
+        }
+    }
+
+    /// Losing the lease ends nothing here, since a request in flight still deserves its receipt.
+    /// It is the next intent that fails.
+    async fn keep_the_lease(&self) -> std::convert::Infallible {
+        loop {
+            tokio::time::sleep(LEASE / 3).await;
+            if let Err(error) = self.claim.renew().await {
+                tracing::warn!(card = self.claim.card().id, %error, "a lease could not be renewed");
+            }
+        }
+    }
+
+    async fn each_step(&self) -> Result<(), StoreError> {
+        let proposal = &self.claim.card().proposal;
+        let mut failures = 0;
+        for (index, step) in proposal.steps.iter().enumerate() {
+            let places = proposal.places(step);
+            let held_back = match failures {
+                MOST_FAILURES.. => {
+                    places.iter().map(|&place| (place, NotSent::Unreachable)).collect()
+                }
+                _ => self.last_look(step, &places).await,
+            };
+            let unreachable = held_back.iter().any(|&(_, reason)| reason == NotSent::Unreachable);
+            failures = if unreachable { failures + 1 } else { 0 };
+            for &(place, reason) in &held_back {
+                self.claim.receive(step, &[place], &reason.into()).await?;
+            }
+            if held_back.is_empty() && !self.send(index, step, &places).await? {
+                return Ok(());
+            }
+        }
+        self.claim.finish().await
+    }
+
+    /// Why each record of `step` is held back, if any is. One request cannot be sent in part.
+    async fn last_look(&self, step: &Step, places: &[usize]) -> Vec<(usize, NotSent)> {
+        let proposal = &self.claim.card().proposal;
+        let mut reasons = Vec::new();
+        for pin in places.iter().filter_map(|&place| proposal.pins.get(place)) {
+            let fetched = self.fetch_pinned(pin).await.map_err(|_| NotSent::Unreachable);
+            reasons.push(match fetched.and_then(|fetched| pin.check(fetched)) {
+                Ok(record) => (proposal.repeatable && step.is_already_so(&record))
+                    .then_some(NotSent::AlreadySo),
+                Err(reason) => Some(reason),
+            });
+            if reasons.last() == Some(&Some(NotSent::Unreachable)) {
+                return places.iter().map(|&place| (place, NotSent::Unreachable)).collect();
+            }
+        }
+        if reasons.iter().all(Option::is_none) {
+            return Vec::new();
+        }
+        places
+            .iter()
+            .copied()
+            .zip(reasons.into_iter().map(|it| it.unwrap_or(NotSent::CardRefused)))
+            .collect()
+    }
+
+    /// False if the lease was lost, and the card with it.
+    async fn send(&self, index: usize, step: &Step, places: &[usize]) -> Result<bool, StoreError> {
+        let Some(approved) = self.claim.intend(index).await? else { return Ok(false) };
+        let receipt = self.application.execute(&self.caller, approved).await;
+        let kept = receipt.redacted(&self.redactor, MOST_MESSAGE);
+        self.claim.receive(step, places, &kept).await?;
+
+        // A refusal is checked too: some applications keep part of what they refuse.
+        if !step.effects.is_empty() && !matches!(receipt, Receipt::NotSent { .. }) {
+            for &place in places {
+                let pin = self.claim.card().proposal.pins.get(place);
+                self.claim.attest(place, self.verify(step, pin, &receipt).await).await?;
+            }
+        }
+        Ok(true)
+    }
+
+    /// The pinned record, with its watched fields. Every field that a step changes is among them.
+    pub(super) async fn fetch_pinned(&self, pin: &Pin) -> Result<Fetched, Refusal> {
+        let entity = self.claim.card().proposal.entity.as_deref().unwrap_or_default();
+        let wanted = Wanted::rows(1).and(entity, pin.watched());
+        self.application.fetch(&self.caller, entity, &pin.id, &wanted).await
+    }
+}

@@ -1,0 +1,177 @@
+//! The tools that a person's assistant is offered.
+
+use countersign_core::action::{
+    ActionKind, DESCRIBE_PROCESS, GET_RUN_STATUS, LIST_PROCESSES, PROCESS_TOOLS, RUN_PROCESS,
+};
+use countersign_core::arguments::schema_with;
+use countersign_core::catalog::{Parameter, ReadTool};
+use countersign_core::policy::Verdict;
+use countersign_core::refusal::{Code, Refusal};
+use countersign_core::view::View;
+use serde::ser::SerializeStruct;
+use serde::{Serialize, Serializer};
+use serde_json::{Value, json};
+
+use super::turn::Turn;
+
+/// A tool, as a model is told of it. It serialises as an MCP tool.
+///
+/// It holds no text fetched from the application, since no envelope surrounds it.
+#[derive(Clone, Debug, PartialEq)]
+#[non_exhaustive]
+pub struct Tool {
+    /// The name to call.
+    pub name: String,
+    /// What it does.
+    pub description: String,
+    /// A JSON Schema of its arguments.
+    pub input_schema: Value,
+    /// What a call could do.
+    pub kind: ActionKind,
+}
+
+impl Serialize for Tool {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        let writes = self.kind == ActionKind::Write;
+        let mut tool = serializer.serialize_struct("Tool", 4)?;
+        tool.serialize_field("name", &self.name)?;
+        tool.serialize_field("description", &self.description)?;
+        tool.serialize_field("inputSchema", &self.input_schema)?;
+        tool.serialize_field(
+            "annotations",
+            &json!({
+                "readOnlyHint": !writes,
+                "destructiveHint": writes,
+                "idempotentHint": !writes,
+                "openWorldHint": self.kind != ActionKind::Resolve,
+            }),
+        )?;
+        tool.end()
+    }
+}
+
+/// A read tool that this person may call.
+pub(super) struct Offered<'a> {
+    pub(super) tool: &'a ReadTool,
+    pub(super) view: View<'a>,
+    /// Those that reveal nothing off the whitelist.
+    pub(super) parameters: Vec<&'a Parameter>,
+}
+
+impl Turn<'_> {
+    /// Everything that can be called, sorted by name.
+    pub(super) fn tools(&self) -> Result<Vec<Tool>, Refusal> {
+        let switched_on: Vec<_> =
+            self.catalog.tools().filter(|tool| self.is_switched_on(tool)).collect();
+        let mut tools = Vec::new();
+        for (tool, verdict) in switched_on.iter().zip(self.judge.tools(&switched_on)?) {
+            if verdict == Verdict::Allow
+                && let Some(Offered { parameters, .. }) = self.narrow(tool)?
+            {
+                let described = parameters.iter().map(|it| (&it.input, it.description.as_deref()));
+                tools.push(self.tool(&tool.name, &tool.description, schema_with(described)));
+            }
+        }
+        if self.anything_is_runnable()? {
+            tools.extend(process_tools().map(|(name, text, schema)| self.tool(name, text, schema)));
+        }
+        tools.sort_by(|a, b| a.name.cmp(&b.name));
+        Ok(tools)
+    }
+
+    /// The read tool called `name`, by the same tests as put it on the list.
+    pub(super) fn offered_tool(&self, name: &str) -> Result<Offered<'_>, Refusal> {
+        let tool = self
+            .catalog
+            .tool(name)
+            .filter(|it| self.is_switched_on(it))
+            .ok_or_else(unknown_tool)?;
+        match self.judge.tools(&[tool])?.pop().ok_or_else(unknown_tool)? {
+            Verdict::Allow => self.narrow(tool)?.ok_or_else(unknown_tool),
+            Verdict::Refuse(ruling, message) => {
+                Err(Refusal::by_policy(self.judge.cite(&ruling), Some(&message)))
+            }
+            Verdict::Hide(ruling) => {
+                self.judge.cite(&ruling);
+                Err(unknown_tool())
+            }
+        }
+    }
+
+    fn is_switched_on(&self, tool: &ReadTool) -> bool {
+        self.gateway.tools_on.contains(&tool.entity) && !PROCESS_TOOLS.contains(&tool.name.as_str())
+    }
+
+    /// `tool` without the parameters that the whitelist closes, unless it cannot do without one.
+    fn narrow<'a>(&'a self, tool: &'a ReadTool) -> Result<Option<Offered<'a>>, Refusal> {
+        let view = self.view(&tool.entity)?;
+        let (parameters, closed): (Vec<_>, Vec<_>) =
+            tool.parameters.iter().partition(|it| view.offers(it));
+        let usable = closed.iter().all(|parameter| !parameter.input.required);
+        Ok(usable.then_some(Offered { tool, view, parameters }))
+    }
+
+    fn tool(&self, name: &str, description: &str, input_schema: Value) -> Tool {
+        let kind = ActionKind::of(name, &self.catalog);
+        Tool { name: name.into(), description: description.into(), input_schema, kind }
+    }
+}
+
+/// The one answer for a tool that is hidden, switched off or missing.
+pub(super) fn unknown_tool() -> Refusal {
+    Refusal::new(Code::UnknownTool, "No such tool is offered.")
+}
+
+fn process_tools() -> [(&'static str, &'static str, Value); 4] {
+    let object = |properties: Value, required: &[&str]| json!({"type": "object", "properties": properties, "required": required, "additionalProperties": false});
+    let process =
+        json!({"type": "string", "description": "The process's id, from list_processes."});
+    [
+        (
+            LIST_PROCESSES,
+            "Lists the processes, or kinds of change, that you can propose for the person.",
+            object(
+                json!({"query": {"type": "string", "description": "Words that must all appear."}}),
+                &[],
+            ),
+        ),
+        (
+            DESCRIBE_PROCESS,
+            "Gives a process's inputs, how many records it takes, and the filter that selects them.",
+            object(json!({"process": process}), &["process"]),
+        ),
+        (
+            RUN_PROCESS,
+            "Proposes a change. It answers with a card and changes nothing. Give the person the \
+             card's url: only they can confirm it. Then read the outcome with get_run_status.",
+            object(
+                json!({
+                    "process": process,
+                    "inputs": {
+                        "type": "object",
+                        "description": "Values for the inputs that describe_process gives. Ask the person for any that you lack.",
+                    },
+                    "ids": {
+                        "type": "array",
+                        "items": {"type": "string"},
+                        "description": "The records to act on. Give either ids or filter.",
+                    },
+                    "filter": {
+                        "type": "object",
+                        "description": "Selects the records, by the filter keys that describe_process gives.",
+                    },
+                }),
+                &["process"],
+            ),
+        ),
+        (
+            GET_RUN_STATUS,
+            "Tells what became of a card: the person's answer, and each record's receipt and \
+             verification, those that went wrong first. It moves nothing on.",
+            object(
+                json!({"card": {"type": "string", "description": "The card's id, from run_process."}}),
+                &["card"],
+            ),
+        ),
+    ]
+}

@@ -1,0 +1,111 @@
+//! One call or one confirmation: one person, one catalog and one set of policies throughout.
+
+use std::sync::Arc;
+
+use countersign_core::catalog::{Catalog, Entity};
+use countersign_core::policy::Subject;
+use countersign_core::redact::Redactor;
+use countersign_core::refusal::{Code, Refusal};
+use countersign_core::result::{Head, ToolResult};
+use countersign_core::view::View;
+use serde_json::{Map, Value};
+
+use super::Shared;
+use super::identify::Facts;
+use super::judge::Judge;
+use crate::Caller;
+use crate::store::{Entry, Holder, StoreError, Token};
+
+/// Everything that passes through the gateway is the assistant's doing, even once confirmed.
+const CHANNEL: &str = "assistant";
+
+pub(super) struct Turn<'a> {
+    pub(super) gateway: &'a Shared,
+    pub(super) holder: &'a Holder,
+    pub(super) caller: Caller,
+    pub(super) catalog: Arc<Catalog>,
+    pub(super) redactor: &'a Redactor,
+    pub(super) judge: Judge,
+}
+
+impl<'a> Turn<'a> {
+    /// Begins a turn for `holder`'s person, judged as the doing of `assistant`.
+    pub(super) async fn begin(
+        gateway: &'a Shared,
+        holder: &'a Holder,
+        assistant: &Token,
+        redactor: &'a Redactor,
+        facts: Facts,
+    ) -> Result<Self, Refusal> {
+        let caller = gateway.identify(holder, facts).await?;
+        let catalog = gateway.application.catalog(&caller).await?;
+        gateway.store.keep(catalog.digest(), || catalog.to_json().into()).await?;
+        let subject = Subject {
+            id: holder.person.clone(),
+            channel: CHANNEL.into(),
+            assistant: assistant.label.clone(),
+            profile: assistant.profile.clone(),
+            facts: Arc::clone(&caller.identity.facts),
+        };
+        let judge = Judge::new(Arc::clone(&gateway.policies), subject);
+        Ok(Self { gateway, holder, caller, catalog, redactor, judge })
+    }
+
+    /// `entry`, with this turn's digests and the decisions that no earlier entry has.
+    pub(super) fn attest(&self, entry: Entry) -> Result<Entry, StoreError> {
+        let entry = Entry { connector: Some(self.gateway.application.digest()), ..entry };
+        self.judge.attest(entry, self.catalog.digest())
+    }
+
+    /// The entity called `name`, as this person may see it.
+    pub(super) fn view(&self, name: &str) -> Result<View<'_>, Refusal> {
+        self.judge.view(self.entity(name)?)
+    }
+
+    /// An application may answer a credential that it no longer knows with an empty list.
+    pub(super) async fn trust_empty_list(&self) -> Result<(), Refusal> {
+        self.gateway.identify(self.holder, Facts::Fresh).await.map(drop)
+    }
+
+    /// An answer whose `data` has a list under `key`, shortened from its end until the result is
+    /// within its limit. It also gives how many items are left.
+    pub(super) fn answer_list(
+        &self,
+        tool: &str,
+        head: &Head<'_>,
+        mut data: Map<String, Value>,
+        key: &str,
+    ) -> (ToolResult, usize) {
+        loop {
+            let result = ToolResult::answer(tool, head, data.clone().into(), self.redactor);
+            let (size, most) = (result.size(), self.gateway.config.limits.result_bytes.get());
+            match data.get_mut(key).and_then(Value::as_array_mut) {
+                Some(items) if size > most && items.len() > 1 => {
+                    items.truncate((items.len() * most / size).max(1))
+                }
+                items => return (result, items.map_or(0, |items| items.len())),
+            }
+            data.insert("more".into(), true.into());
+        }
+    }
+
+    fn entity(&self, name: &str) -> Result<&Entity, Refusal> {
+        self.catalog
+            .entity(name)
+            .ok_or_else(|| connector_fault("names an entity that it does not declare"))
+    }
+}
+
+/// The connector broke its side of the contract, so nothing that it said can be relied on.
+pub(super) fn connector_fault(how: &str) -> Refusal {
+    tracing::error!("the connector {how}");
+    Refusal::new(Code::ApplicationUnavailable, format!("The connector {how}. Nothing was done."))
+}
+
+/// The one answer for a record or a card that is missing, and for one that is someone else's.
+pub(super) fn not_found() -> Refusal {
+    Refusal::new(
+        Code::NotFound,
+        "Nothing was found under that name. It does not exist, or the person cannot see it.",
+    )
+}

@@ -1,0 +1,172 @@
+//! The audit log: what an entry holds, and how entries are chained.
+
+use std::sync::{Arc, PoisonError};
+
+use countersign_core::digest::Digest;
+use countersign_core::policy::Fault;
+use jiff::Timestamp;
+use serde::{Deserialize, Serialize};
+
+use super::{Store, StoreError};
+
+/// One entry of the chain. It names people, records and fields, and holds no field's value.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub(crate) struct Entry {
+    /// Set when the entry is written.
+    pub(crate) at: Timestamp,
+    pub(crate) event: Event,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub(crate) person: Option<String>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub(crate) tenant: Option<String>,
+    /// The id of the token that was presented, never the token.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub(crate) credential: Option<String>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub(crate) tool: Option<String>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub(crate) process: Option<String>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub(crate) card: Option<String>,
+    /// `ok`, a refusal's code, a receipt or a verification.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub(crate) outcome: Option<String>,
+    /// The rule that hid or refused, as `policy/rule`.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub(crate) rule: Option<String>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub(crate) fault: Option<Fault>,
+    /// What was returned, shown or written.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub(crate) touched: Vec<Touched>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub(crate) fuel: Option<u64>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub(crate) policies: Option<Arc<[PolicyDigests]>>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub(crate) connector: Option<Digest>,
+    /// The application's new address.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub(crate) address: Option<String>,
+    /// The digest of `evidence_json`, set when the entry is written.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub(crate) evidence: Option<Digest>,
+    /// What the verdicts were computed from. It is encrypted, and kept beside the chain.
+    #[serde(skip)]
+    pub(crate) evidence_json: Option<Vec<u8>>,
+}
+
+impl Entry {
+    pub(crate) fn new(event: Event) -> Self {
+        Self {
+            at: Timestamp::UNIX_EPOCH,
+            event,
+            person: None,
+            tenant: None,
+            credential: None,
+            tool: None,
+            process: None,
+            card: None,
+            outcome: None,
+            rule: None,
+            fault: None,
+            touched: Vec::new(),
+            fuel: None,
+            policies: None,
+            connector: None,
+            address: None,
+            evidence: None,
+            evidence_json: None,
+        }
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub(crate) enum Event {
+    /// A person was added, or given new tokens.
+    AddPerson,
+    /// A browser signed in.
+    SignIn,
+    /// The store was bound to the application's new address.
+    Move,
+    /// An assistant listed its tools.
+    ListTools,
+    /// An assistant called a tool.
+    Call,
+    /// A card was made.
+    Propose,
+    /// Its person confirmed it, and it was decided again.
+    Confirm,
+    Reject,
+    Expire,
+    /// A request is about to leave.
+    Intent,
+    Receipt,
+    Verification,
+    Finish,
+    /// A running card's lease ran out.
+    Interrupt,
+}
+
+/// Some records of one entity, and the names of the fields concerned.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub(crate) struct Touched {
+    pub(crate) entity: String,
+    pub(crate) ids: Vec<String>,
+    pub(crate) fields: Vec<String>,
+}
+
+/// A policy in force. Both digests are keys of stored artifacts.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub(crate) struct PolicyDigests {
+    pub(crate) name: String,
+    pub(crate) component: Digest,
+    pub(crate) settings: Digest,
+}
+
+/// An entry that lacks only its place in the chain.
+pub(super) struct Prepared {
+    pub(super) json: String,
+    pub(super) evidence: Option<Vec<u8>>,
+}
+
+/// The hash of entry number `seq`, which follows the one whose hash is `previous`.
+pub(super) fn link(previous: &Digest, seq: i64, json: &str) -> Digest {
+    Digest::of_parts([previous.as_bytes(), &seq.to_be_bytes()[..], json.as_bytes()])
+}
+
+impl Store {
+    /// Appends an entry that changes no state. It is committed when this returns.
+    pub(crate) async fn record(&self, entry: Entry) -> Result<(), StoreError> {
+        self.journal.append(self.prepare(entry)?).await
+    }
+
+    /// Keeps something that entries name by `digest`, unless it is kept already.
+    pub(crate) async fn keep(
+        &self,
+        digest: Digest,
+        content: impl FnOnce() -> Vec<u8>,
+    ) -> Result<(), StoreError> {
+        let kept = || self.kept.lock().unwrap_or_else(PoisonError::into_inner);
+        if kept().contains(&digest) {
+            return Ok(());
+        }
+        let mut write = self.write().await?;
+        sqlx::query("INSERT INTO artifacts VALUES ($1, $2) ON CONFLICT DO NOTHING")
+            .bind(digest.to_string())
+            .bind(content())
+            .execute(write.sql())
+            .await?;
+        write.commit().await?;
+        kept().insert(digest);
+        Ok(())
+    }
+
+    pub(super) fn prepare(&self, mut entry: Entry) -> Result<Prepared, StoreError> {
+        entry.at = self.now();
+        entry.evidence = entry.evidence_json.as_ref().map(Digest::of);
+        let evidence = entry.evidence_json.as_ref().map(|json| self.key.seal("evidence", json));
+        Ok(Prepared { json: serde_json::to_string(&entry)?, evidence: evidence.transpose()? })
+    }
+}

@@ -1,0 +1,304 @@
+//! Cards, and each move from one status to the next.
+
+use std::collections::BTreeSet;
+use std::time::Duration;
+
+use countersign_core::card::{CardStatus, NotSent, Pin, Shown, Step};
+use countersign_core::refusal::Refusal;
+use jiff::Timestamp;
+use serde::{Deserialize, Serialize};
+use serde_json::{Map, Value, json};
+
+use super::error::Cause;
+use super::write::Write;
+use super::{Entry, Event, Store, StoreError, Token, Touched, after, random_id, time, variant};
+
+/// What a card would do, fixed when it is made. It is stored encrypted and never changes.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub(crate) struct Proposal {
+    /// The assistant's token that proposed it.
+    pub(crate) assistant: Token,
+    pub(crate) tenant: Option<String>,
+    pub(crate) entity: Option<String>,
+    pub(crate) inputs: Map<String, Value>,
+    /// In the same order as `shown.records`. A record's index in both is its place.
+    pub(crate) pins: Vec<Pin>,
+    pub(crate) steps: Vec<Step>,
+    pub(crate) repeatable: bool,
+    pub(crate) shown: Shown,
+}
+
+impl Proposal {
+    /// The places of the records that `step` changes. A card without records has the one place 0.
+    pub(crate) fn places(&self, step: &Step) -> Vec<usize> {
+        if self.pins.is_empty() {
+            return vec![0];
+        }
+        let changed =
+            self.pins.iter().enumerate().filter(|(_, pin)| step.records.contains(&pin.id));
+        changed.map(|(place, _)| place).collect()
+    }
+
+    /// The records at `places` and these `fields`, for the audit log.
+    pub(crate) fn touched(
+        &self,
+        places: impl IntoIterator<Item = usize>,
+        fields: impl IntoIterator<Item = String>,
+    ) -> Vec<Touched> {
+        let ids =
+            places.into_iter().filter_map(|place| Some(self.shown.records.get(place)?.id.clone()));
+        let fields = BTreeSet::from_iter(fields).into_iter().collect();
+        let touched = |entity| Touched { entity, ids: ids.collect(), fields };
+        self.entity.clone().map(touched).into_iter().collect()
+    }
+}
+
+/// A card as the store has it.
+#[derive(Clone, Debug)]
+pub(crate) struct StoredCard {
+    pub(crate) id: String,
+    pub(crate) person: String,
+    pub(crate) status: CardStatus,
+    pub(crate) proposal: Proposal,
+    /// Why its status is `refused`.
+    pub(crate) refusal: Option<Refusal>,
+    pub(crate) created_at: Timestamp,
+    pub(crate) expires_at: Timestamp,
+    /// When its person answered.
+    pub(crate) decided_at: Option<Timestamp>,
+}
+
+impl StoredCard {
+    /// `entry`, made to be about this card.
+    pub(crate) fn about(&self, entry: Entry) -> Entry {
+        Entry {
+            person: Some(self.person.clone()),
+            tenant: entry.tenant.or_else(|| self.proposal.tenant.clone()),
+            process: Some(self.proposal.shown.process.clone()),
+            card: Some(self.id.clone()),
+            ..entry
+        }
+    }
+}
+
+/// What came of storing a proposal.
+pub(crate) enum Proposed {
+    /// Its card: a new one, or the one already pending for the same change.
+    Card(Box<StoredCard>),
+    /// The person has too many pending.
+    TooMany,
+}
+
+type CardRow = (String, String, String, Vec<u8>, Option<Vec<u8>>, i64, i64, Option<i64>);
+
+macro_rules! select_cards {
+    ($condition:literal) => {
+        sqlx::query_as::<_, CardRow>(concat!(
+            "SELECT id, person, status, proposal, refusal, created_at, expires_at, decided_at
+             FROM cards WHERE ",
+            $condition
+        ))
+    };
+}
+
+impl Store {
+    /// Makes a card for `proposal`, with `entry` about it, unless the same change is pending.
+    pub(crate) async fn propose(
+        &self,
+        person: &str,
+        proposal: Proposal,
+        lifetime: Duration,
+        most_pending: usize,
+        entry: Entry,
+    ) -> Result<Proposed, StoreError> {
+        self.lapse_cards().await?;
+        let fingerprint = self.fingerprint(&proposal);
+        let mut write = self.write().await?;
+        let pending =
+            select_cards!("person = $1 AND fingerprint = $2 AND status = 'awaiting_confirmation'");
+        let card = match pending.bind(person).bind(&fingerprint).fetch_optional(write.sql()).await?
+        {
+            Some(row) => self.read_card(row)?,
+            None if count_pending(&mut write, person).await? >= most_pending => {
+                return Ok(Proposed::TooMany);
+            }
+            None => self.insert_card(&mut write, person, proposal, &fingerprint, lifetime).await?,
+        };
+        write.audit(card.about(entry)).await?;
+        write.commit().await?;
+        Ok(Proposed::Card(card.into()))
+    }
+
+    /// The card `id`, if it is this person's.
+    pub(crate) async fn card(
+        &self,
+        person: &str,
+        id: &str,
+    ) -> Result<Option<StoredCard>, StoreError> {
+        if !id.bytes().all(|byte| byte.is_ascii_hexdigit()) {
+            return Ok(None);
+        }
+        self.lapse_cards().await?;
+        let select = select_cards!("id = $1 AND person = $2").bind(id).bind(person);
+        select.fetch_optional(&self.readers).await?.map(|row| self.read_card(row)).transpose()
+    }
+
+    /// This person's pending cards, newest first.
+    pub(crate) async fn pending_cards(&self, person: &str) -> Result<Vec<StoredCard>, StoreError> {
+        self.lapse_cards().await?;
+        let select = select_cards!(
+            "person = $1 AND status = 'awaiting_confirmation' ORDER BY created_at DESC"
+        );
+        let rows = select.bind(person).fetch_all(&self.readers).await?;
+        rows.into_iter().map(|row| self.read_card(row)).collect()
+    }
+
+    /// Rejects `card`, if it is still pending.
+    pub(crate) async fn reject(&self, card: &StoredCard, entry: Entry) -> Result<(), StoreError> {
+        let mut write = self.write().await?;
+        if self.decide(&mut write, card, CardStatus::Rejected, None).await? {
+            write.audit(card.about(entry)).await?;
+        }
+        write.commit().await
+    }
+
+    /// Closes a confirmed `card` without running it, if it is still pending. `drifted` has the
+    /// places of the records that are the cause.
+    pub(crate) async fn refuse(
+        &self,
+        card: &StoredCard,
+        refusal: &Refusal,
+        drifted: &[(usize, NotSent)],
+        entry: Entry,
+    ) -> Result<(), StoreError> {
+        let mut write = self.write().await?;
+        if self.decide(&mut write, card, CardStatus::Refused, None).await? {
+            sqlx::query("UPDATE cards SET refusal = $1 WHERE id = $2")
+                .bind(self.seal(&format!("refusal of {}", card.id), refusal)?)
+                .bind(&card.id)
+                .execute(write.sql())
+                .await?;
+            for &(place, reason) in drifted {
+                self.put_receipt(&mut write, &card.id, place, &reason.into()).await?;
+            }
+            write.audit(card.about(entry)).await?;
+        }
+        write.commit().await
+    }
+
+    /// Gives a pending, unexpired `card` its person's answer. False if it has had one, or expired.
+    pub(super) async fn decide(
+        &self,
+        write: &mut Write<'_>,
+        card: &StoredCard,
+        status: CardStatus,
+        due_at: Option<i64>,
+    ) -> Result<bool, StoreError> {
+        let update = sqlx::query(
+            "UPDATE cards SET status = $1, due_at = $2, decided_at = $3
+             WHERE id = $4 AND status = 'awaiting_confirmation' AND expires_at > $3",
+        );
+        let update = update.bind(status.as_str()).bind(due_at).bind(self.now().as_millisecond());
+        Ok(update.bind(&card.id).execute(write.sql()).await?.rows_affected() == 1)
+    }
+
+    /// Expires the pending cards whose time is up, and interrupts the running ones whose lease is.
+    ///
+    /// Every look at a card does this first, so no timer has to survive a restart.
+    pub(super) async fn lapse_cards(&self) -> Result<(), StoreError> {
+        let now = self.now().as_millisecond();
+        let due = select_cards!("due_at <= $1").bind(now).fetch_all(&self.readers).await?;
+        for row in due {
+            let (id, person, was) =
+                (row.0.clone(), row.1.clone(), variant::<CardStatus>(row.2.clone())?);
+            let (status, event) = match was {
+                CardStatus::AwaitingConfirmation => (CardStatus::Expired, Event::Expire),
+                CardStatus::Running => (CardStatus::Interrupted, Event::Interrupt),
+                _ => return Err(Cause::Damaged.into()),
+            };
+            // One card that cannot be decrypted must not keep everyone else's from being read.
+            let bare = Entry { person: Some(person), card: Some(id.clone()), ..Entry::new(event) };
+            let entry =
+                self.read_card(row).map_or_else(|_| bare.clone(), |card| card.about(bare.clone()));
+
+            let mut write = self.write().await?;
+            let update = sqlx::query(
+                "UPDATE cards SET status = $1, due_at = NULL WHERE id = $2 AND status = $3 AND due_at <= $4",
+            );
+            let update = update.bind(status.as_str()).bind(id).bind(was.as_str()).bind(now);
+            if update.execute(write.sql()).await?.rows_affected() == 1 {
+                write.audit(entry).await?;
+            }
+            write.commit().await?;
+        }
+        Ok(())
+    }
+
+    async fn insert_card(
+        &self,
+        write: &mut Write<'_>,
+        person: &str,
+        proposal: Proposal,
+        fingerprint: &str,
+        lifetime: Duration,
+    ) -> Result<StoredCard, StoreError> {
+        let (id, now) = (random_id()?, self.now());
+        let expires_at = after(now, lifetime);
+        sqlx::query(
+            "INSERT INTO cards (id, person, status, fingerprint, proposal, created_at, expires_at, due_at)
+             VALUES ($1, $2, 'awaiting_confirmation', $3, $4, $5, $6, $6)",
+        )
+        .bind(&id)
+        .bind(person)
+        .bind(fingerprint)
+        .bind(self.seal(&proposal_of(&id, person), &proposal)?)
+        .bind(now.as_millisecond())
+        .bind(expires_at)
+        .execute(write.sql())
+        .await?;
+        Ok(StoredCard {
+            id,
+            person: person.into(),
+            status: CardStatus::AwaitingConfirmation,
+            proposal,
+            refusal: None,
+            created_at: now,
+            expires_at: time(expires_at),
+            decided_at: None,
+        })
+    }
+
+    /// The same for two proposals of the same change, however their records were named.
+    fn fingerprint(&self, proposal: &Proposal) -> String {
+        let mut pins: Vec<&Pin> = proposal.pins.iter().collect();
+        pins.sort_by_key(|pin| &pin.id);
+        let mut steps: Vec<&Step> = proposal.steps.iter().collect();
+        steps.sort_by_key(|step| &step.records);
+        let change = json!([proposal.shown.process, proposal.inputs, pins, steps]);
+        self.key.fingerprint(change.to_string().as_bytes()).to_string()
+    }
+
+    fn read_card(&self, row: CardRow) -> Result<StoredCard, StoreError> {
+        let (id, person, status, proposal, refusal, created_at, expires_at, decided_at) = row;
+        Ok(StoredCard {
+            status: variant(status)?,
+            proposal: self.unseal(&proposal_of(&id, &person), &proposal)?,
+            refusal: refusal.map(|it| self.unseal(&format!("refusal of {id}"), &it)).transpose()?,
+            created_at: time(created_at),
+            expires_at: time(expires_at),
+            decided_at: decided_at.map(time),
+            id,
+            person,
+        })
+    }
+}
+
+async fn count_pending(write: &mut Write<'_>, person: &str) -> Result<usize, StoreError> {
+    let count = "SELECT COUNT(*) FROM cards WHERE person = $1 AND status = 'awaiting_confirmation'";
+    let count: i64 = sqlx::query_scalar(count).bind(person).fetch_one(write.sql()).await?;
+    Ok(count as usize)
+}
+
+fn proposal_of(card: &str, person: &str) -> String {
+    format!("proposal of {card} for {person}")
+}

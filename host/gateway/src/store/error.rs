@@ -1,0 +1,82 @@
+use std::path::PathBuf;
+
+use countersign_core::refusal::{Code, Refusal};
+
+/// The database could not be read or written. Nothing was half stored.
+#[derive(Debug, thiserror::Error)]
+#[error(transparent)]
+pub struct StoreError(#[from] Cause);
+
+#[derive(Debug, thiserror::Error)]
+pub(super) enum Cause {
+    #[error("the database failed: {0}")]
+    Database(sqlx::Error),
+    #[error("the database could not be migrated: {0}")]
+    Migration(sqlx::migrate::MigrateError),
+    #[error("a stored value is damaged, or was encrypted with another key")]
+    Damaged,
+    #[error("the system gave no random bytes: {0}")]
+    Random(getrandom::Error),
+    #[error("the audit log could not be written: {0}")]
+    Journal(String),
+}
+
+impl From<sqlx::Error> for StoreError {
+    fn from(error: sqlx::Error) -> Self {
+        Cause::Database(error).into()
+    }
+}
+
+/// The parser's message may quote decrypted text, so it is dropped.
+impl From<serde_json::Error> for StoreError {
+    fn from(_: serde_json::Error) -> Self {
+        Cause::Damaged.into()
+    }
+}
+
+/// The operator gets the cause, and the assistant only the consequence.
+impl From<StoreError> for Refusal {
+    fn from(error: StoreError) -> Self {
+        tracing::error!(%error, "the store failed");
+        Refusal::new(Code::StoreUnavailable, "The gateway cannot reach its store. Try again later.")
+    }
+}
+
+/// The state folder cannot be used as it is. Nothing in it was changed.
+#[derive(Debug, thiserror::Error, miette::Diagnostic)]
+#[non_exhaustive]
+#[allow(missing_docs, reason = "each message says what its variant means")]
+pub enum StateError {
+    #[error("{}: {source}", path.display())]
+    Io { path: PathBuf, source: std::io::Error },
+
+    #[error("there is no home folder to keep state in")]
+    #[diagnostic(help("name a folder with --state"))]
+    NoHome,
+
+    #[error("others can write to the state folder {}", path.display())]
+    #[diagnostic(help("it holds credentials and native code: `chmod 700` it, or name another"))]
+    Shared { path: PathBuf },
+
+    #[error("the key file {} is missing", path.display())]
+    #[diagnostic(help("restore it from the backup: what is stored opens with no other key"))]
+    KeyMissing { path: PathBuf },
+
+    #[error("the key file {} does not hold 32 bytes in base64", path.display())]
+    #[diagnostic(help("`openssl rand -base64 32` makes a key for a new store"))]
+    KeyMalformed { path: PathBuf },
+
+    #[error("the key in {} is not the one that this store was made with", path.display())]
+    KeyWrong { path: PathBuf },
+
+    #[error("this store holds credentials for {stored}, but the configuration names {configured}")]
+    #[diagnostic(help(
+        "if the application has moved there, run `countersign move --from {stored}`; \
+         if it is another application, give it a state folder of its own"
+    ))]
+    OtherApplication { stored: String, configured: String },
+
+    #[error("this store was written by a newer Countersign (it has migration {version})")]
+    #[diagnostic(help("upgrade Countersign, or restore a backup from before the upgrade"))]
+    Newer { version: i64 },
+}
