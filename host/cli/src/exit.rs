@@ -1,10 +1,10 @@
 //! How the command ends: its exit code, and the report of an error.
 
-use std::io::Write;
+use std::io::{self, Write};
 use std::process::ExitCode;
 
 use countersign_core::text;
-use countersign_gateway::{BuildError, ConfigError};
+use countersign_gateway::{BuildError, Code, ConfigError, Error, Refusal, RelayError};
 use miette::{Diagnostic, MietteDiagnostic, MietteHandlerOpts, ReportHandler};
 
 pub const HELP: &str = "\
@@ -37,16 +37,50 @@ pub fn report(error: &anyhow::Error) -> Exit {
     let plain = MietteDiagnostic::new(text::plain(&format!("{error:#}")));
     let (exit, diagnostic) = classify(error).unwrap_or((Exit::Usage, &plain));
     // Nothing more can be said when stderr is closed.
-    let _ = write!(std::io::stderr(), "{}", render(diagnostic));
+    let _ = match error.downcast_ref() {
+        Some(Error::Refused(refusal)) => write!(io::stderr(), "{}", render(&with_data(refusal))),
+        _ => write!(io::stderr(), "{}", render(diagnostic)),
+    };
     exit
 }
 
 /// The errors that have an excerpt, help or an exit code of their own.
 fn classify(error: &anyhow::Error) -> Option<(Exit, &dyn Diagnostic)> {
+    if let Some(error) = error.downcast_ref::<Error>() {
+        return Some((exit_for(error), error));
+    }
+    if let Some(error) = error.downcast_ref::<RelayError>() {
+        let is_away =
+            matches!(error, RelayError::Unreachable { .. } | RelayError::NoGateway { .. });
+        return Some((if is_away { Exit::Fault } else { Exit::Usage }, error));
+    }
     if let Some(error) = error.downcast_ref::<BuildError>() {
         return Some((Exit::Usage, error));
     }
     Some((Exit::Usage, error.downcast_ref::<ConfigError>()?))
+}
+
+fn exit_for(error: &Error) -> Exit {
+    match error {
+        Error::Refused(refusal) => match refusal.code {
+            Code::PolicyFault | Code::ApplicationUnavailable | Code::StoreUnavailable => {
+                Exit::Fault
+            }
+            _ => Exit::Denied,
+        },
+        Error::Unauthenticated | Error::NotFound | Error::WrongDigest => Exit::Denied,
+        Error::Store(_) => Exit::Fault,
+        _ => Exit::Usage,
+    }
+}
+
+/// A refusal's cause is often outside text, which its message leaves out.
+fn with_data(refusal: &Refusal) -> MietteDiagnostic {
+    let data = refusal.data.iter().map(|(key, value)| {
+        let value = value.as_str().map_or_else(|| value.to_string(), str::to_owned);
+        format!("\n{key}: {}", text::one_line(&value))
+    });
+    MietteDiagnostic::new(format!("{}{}", refusal.message, data.collect::<String>()))
 }
 
 fn render(diagnostic: &dyn Diagnostic) -> impl std::fmt::Display {

@@ -1,12 +1,12 @@
 //! The `countersign` command: arguments and printing, one file a verb.
 
-// Until the first verbs use them.
-#![allow(dead_code)]
-
 mod exit;
 mod logs;
+mod person;
 mod policy;
+mod serve;
 mod setup;
+mod signals;
 
 use std::process::ExitCode;
 
@@ -25,6 +25,11 @@ struct Command {
 
 #[derive(Subcommand)]
 enum Verb {
+    /// Serve MCP, REST and the card pages
+    Serve(serve::Args),
+    /// Manage the people whom the gateway acts for
+    #[command(subcommand)]
+    Person(person::Verb),
     /// Builds a policy
     #[command(subcommand)]
     Policy(policy::Verb),
@@ -36,6 +41,8 @@ fn main() -> ExitCode {
 
 fn run(verb: Verb) -> anyhow::Result<Exit> {
     match verb {
+        Verb::Serve(args) => block_on(serve::run(args)),
+        Verb::Person(verb) => block_on(person::run(verb)),
         Verb::Policy(verb) => policy::run(verb),
     }
 }

@@ -1,14 +1,41 @@
 //! The options shared by the verbs that use a configuration.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
+
+use countersign_gateway::{Config, ConfigError, Gateway, GatewayBuilder};
+
+const DEFAULT_CONFIG: &str = "countersign.toml";
 
 /// Where the configuration and the state are.
 #[derive(clap::Args)]
 pub struct Setup {
     /// The configuration file
-    #[arg(long, value_name = "FILE", default_value = "countersign.toml")]
+    #[arg(long, value_name = "FILE", default_value = DEFAULT_CONFIG)]
     pub config: PathBuf,
     /// The state folder [default: one of your own for this application]
     #[arg(long, value_name = "DIR")]
     pub state: Option<PathBuf>,
+}
+
+impl Setup {
+    /// Loads the configuration, for a gateway that is yet to be opened.
+    pub fn builder(&self) -> Result<GatewayBuilder, ConfigError> {
+        let builder = Gateway::builder(Config::load(&self.config)?);
+        Ok(match &self.state {
+            Some(state) => builder.state(state),
+            None => builder,
+        })
+    }
+
+    /// These options again, for a command that is suggested.
+    pub fn as_options(&self) -> String {
+        let config = Some(&self.config).filter(|config| *config != Path::new(DEFAULT_CONFIG));
+        let given = [("config", config), ("state", self.state.as_ref())].into_iter();
+        given.filter_map(|(name, path)| Some(format!(" --{name} {}", quoted(path?)))).collect()
+    }
+}
+
+fn quoted(path: &Path) -> String {
+    let path = path.to_string_lossy();
+    shlex::try_quote(&path).map_or_else(|_| path.to_string(), String::from)
 }

@@ -12,6 +12,7 @@ mod config;
 mod connectors;
 mod error;
 mod pipeline;
+mod server;
 mod store;
 mod toolchain;
 
@@ -27,6 +28,7 @@ pub use self::connectors::Application;
 use self::connectors::{Caller, Identity, Wanted};
 pub use self::error::Error;
 pub use self::pipeline::{Assistant, Card, Gateway, GatewayBuilder, Person, Tokens, Tool};
+pub use self::server::{Relay, RelayError, Server};
 pub use self::store::{StateError, StoreError};
 pub use self::toolchain::{BuildError, BuiltPolicy, Freshness, PolicyProject};
 

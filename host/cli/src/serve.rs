@@ -1,0 +1,76 @@
+//! `countersign serve`
+
+use std::env;
+use std::io::{self, Write};
+use std::net::{IpAddr, Ipv4Addr, SocketAddr};
+
+use anyhow::Context;
+use countersign_gateway::{Relay, Server};
+use serde_json::json;
+
+use crate::exit::Exit;
+use crate::setup::Setup;
+use crate::{logs, signals};
+
+/// Where `serve` listens unless it is told otherwise.
+pub const DEFAULT_ADDRESS: SocketAddr = SocketAddr::new(IpAddr::V4(Ipv4Addr::LOCALHOST), 8740);
+
+#[derive(clap::Args)]
+pub struct Args {
+    #[command(flatten)]
+    setup: Setup,
+    /// The port; 0 takes any free one
+    #[arg(long, value_name = "N", default_value_t = DEFAULT_ADDRESS.port())]
+    port: u16,
+    /// The address to listen on
+    #[arg(long, value_name = "H", default_value_t = DEFAULT_ADDRESS.ip().to_string())]
+    host: String,
+    /// Print the addresses as one line of JSON
+    #[arg(long)]
+    json: bool,
+    /// Relay MCP on stdin and stdout to the gateway at COUNTERSIGN_URL, with the assistant's token
+    /// from COUNTERSIGN_TOKEN. Opens no configuration and no state
+    #[arg(long, conflicts_with_all = ["port", "host", "json"])]
+    stdio: bool,
+}
+
+pub async fn run(args: Args) -> anyhow::Result<Exit> {
+    logs::start("warn,countersign=info");
+    if args.stdio { relay().await } else { listen(args).await }.map(|()| Exit::Fine)
+}
+
+async fn listen(Args { setup, host, port, json, .. }: Args) -> anyhow::Result<()> {
+    let builder = setup.builder()?;
+    let server = Server::bind((host.as_str(), port)).await.with_context(|| {
+        format!("cannot listen on {host}, port {port} (choose with --host and --port)")
+    })?;
+    let gateway = builder.served_at(server.url()).open().await?;
+    // Before the address is printed, since whoever reads it may signal at once.
+    let stop = signals::stop()?;
+
+    let (local, public) = (server.url(), gateway.public_url());
+    let [url, public] = [&local, &public].map(|url| url.as_str().trim_end_matches('/'));
+    let (mcp, cards) = (format!("{public}/mcp"), format!("{public}/cards"));
+    if json {
+        writeln!(io::stdout(), "{}", json!({"url": url, "mcp_url": mcp, "cards_url": cards}))?;
+    } else {
+        writeln!(io::stdout(), "Serving at {url}\n  MCP:   {mcp}\n  Cards: {cards}")?;
+    }
+    server.serve(gateway, stop).await.context("the server stopped")
+}
+
+async fn relay() -> anyhow::Result<()> {
+    let address = variable("COUNTERSIGN_URL", "the address that `countersign serve` printed")?;
+    let token = variable("COUNTERSIGN_TOKEN", "the assistant's token")?;
+    let stop = signals::stop()?;
+    let relayed = async { Relay::connect(&address, token.into()).await?.serve_stdio().await };
+    tokio::select! {
+        relayed = relayed => Ok(relayed?),
+        () = stop => Ok(()),
+    }
+}
+
+fn variable(name: &str, meaning: &str) -> anyhow::Result<String> {
+    let value = env::var(name).ok().filter(|value| !value.trim().is_empty());
+    value.with_context(|| format!("{name} is not set; `serve --stdio` needs {meaning} there"))
+}

@@ -1,0 +1,162 @@
+//! Reads a request's body: bounded, and JSON that has only one meaning.
+
+use std::cell::Cell;
+use std::collections::HashSet;
+use std::fmt;
+use std::time::Duration;
+
+use axum::body::Body;
+use countersign_core::text;
+use futures_util::StreamExt;
+use serde::de::{self, DeserializeSeed, MapAccess, SeqAccess, Visitor};
+use serde_json::Value;
+use tokio::time::timeout;
+
+use crate::config::Limits;
+use crate::{Code, Refusal};
+
+/// Room for JSON-RPC's own members around the arguments.
+const FRAMING_BYTES: usize = 64 << 10;
+/// Under serde_json's own limit, whose error cannot be told from a mistake in the syntax.
+const MOST_LEVELS: usize = 120;
+/// How long the rest of a body that is too large is read and thrown away.
+const LINGER: Duration = Duration::from_secs(2);
+
+/// Reads a body that could hold arguments within the limit. The pipeline measures them exactly.
+pub(super) async fn read(body: Body, limits: &Limits) -> Result<Vec<u8>, Refusal> {
+    let limit = limits.argument_bytes.get();
+    // A client that escapes all but ASCII writes up to three bytes for one.
+    let most = limit.saturating_mul(3).saturating_add(FRAMING_BYTES);
+    let broken_off =
+        || Refusal::new(Code::InvalidValue, "The request's body did not arrive whole.");
+
+    let (mut chunks, mut bytes) = (body.into_data_stream(), Vec::new());
+    while let Some(chunk) =
+        timeout(limits.reply_time(), chunks.next()).await.map_err(|_| broken_off())?
+    {
+        let chunk = chunk.map_err(|_| broken_off())?;
+        if bytes.len() + chunk.len() > most {
+            // Hanging up on a client that is still writing would cost it the reply.
+            let _ = timeout(LINGER, async { while let Some(Ok(_)) = chunks.next().await {} }).await;
+            let message = format!("The arguments are larger than the limit of {limit} bytes.");
+            return Err(Refusal::new(Code::ArgumentsTooLarge, message));
+        }
+        bytes.extend_from_slice(&chunk);
+    }
+    Ok(bytes)
+}
+
+/// Reads a body of JSON. An empty one is null.
+pub(super) async fn json(body: Body, limits: &Limits) -> Result<Value, Refusal> {
+    let bytes = read(body, limits).await?;
+    if bytes.trim_ascii().is_empty() {
+        return Ok(Value::Null);
+    }
+    refuse_ambiguity(&bytes, limits)?;
+    serde_json::from_slice(&bytes).map_err(|error| {
+        // Not the parser's own message, which can quote the body.
+        let (line, column) = (error.line(), error.column());
+        let message = format!("The body is not valid JSON, at line {line}, column {column}.");
+        Refusal::new(Code::InvalidValue, message)
+    })
+}
+
+/// Refuses a repeated key, which two readers could take differently, and nesting too deep to
+/// parse. Mistakes in the syntax are left to whoever parses `json`.
+pub(super) fn refuse_ambiguity(json: &[u8], limits: &Limits) -> Result<(), Refusal> {
+    let found = Cell::new(None);
+    let _ = Scan { level: 0, found: &found }
+        .deserialize(&mut serde_json::Deserializer::from_slice(json));
+    match found.take() {
+        None => Ok(()),
+        Some(Found::Repeated(key)) if text::is_name(&key) => {
+            Err(Refusal::new(Code::InvalidValue, format!("The key `{key}` is given twice.")))
+        }
+        Some(Found::Repeated(_)) => Err(Refusal::new(Code::InvalidValue, "A key is given twice.")),
+        Some(Found::TooDeep) => {
+            let limit = limits.argument_depth.get().min(MOST_LEVELS);
+            let message = format!("The arguments are nested more than {limit} levels deep.");
+            Err(Refusal::new(Code::ArgumentsTooLarge, message))
+        }
+    }
+}
+
+enum Found {
+    Repeated(String),
+    TooDeep,
+}
+
+/// Walks one value without building it.
+#[derive(Clone, Copy)]
+struct Scan<'a> {
+    level: usize,
+    found: &'a Cell<Option<Found>>,
+}
+
+impl Scan<'_> {
+    fn inside<E: de::Error>(self) -> Result<Self, E> {
+        if self.level == MOST_LEVELS {
+            return Err(self.stop(Found::TooDeep));
+        }
+        Ok(Self { level: self.level + 1, ..self })
+    }
+
+    fn stop<E: de::Error>(self, found: Found) -> E {
+        self.found.set(Some(found));
+        E::custom("refused")
+    }
+}
+
+impl<'de> DeserializeSeed<'de> for Scan<'_> {
+    type Value = ();
+
+    fn deserialize<D: de::Deserializer<'de>>(self, json: D) -> Result<(), D::Error> {
+        json.deserialize_any(self)
+    }
+}
+
+// A number that is no 64-bit integer arrives as a map with one member.
+impl<'de> Visitor<'de> for Scan<'_> {
+    type Value = ();
+
+    fn expecting(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        formatter.write_str("JSON")
+    }
+
+    fn visit_map<A: MapAccess<'de>>(self, mut members: A) -> Result<(), A::Error> {
+        let (inside, mut seen) = (self.inside()?, HashSet::new());
+        while let Some(key) = members.next_key::<String>()? {
+            if let Some(repeated) = seen.replace(key) {
+                return Err(self.stop(Found::Repeated(repeated)));
+            }
+            members.next_value_seed(inside)?;
+        }
+        Ok(())
+    }
+
+    fn visit_seq<A: SeqAccess<'de>>(self, mut items: A) -> Result<(), A::Error> {
+        let inside = self.inside()?;
+        while items.next_element_seed(inside)?.is_some() {}
+        Ok(())
+    }
+
+    fn visit_unit<E>(self) -> Result<(), E> {
+        Ok(())
+    }
+
+    fn visit_bool<E>(self, _: bool) -> Result<(), E> {
+        Ok(())
+    }
+
+    fn visit_i64<E>(self, _: i64) -> Result<(), E> {
+        Ok(())
+    }
+
+    fn visit_u64<E>(self, _: u64) -> Result<(), E> {
+        Ok(())
+    }
+
+    fn visit_str<E>(self, _: &str) -> Result<(), E> {
+        Ok(())
+    }
+}

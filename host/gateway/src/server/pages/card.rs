@@ -1,0 +1,177 @@
+//! A card, and the list of those that wait.
+
+use askama::Template;
+use countersign_core::card::{CardStatus, Manner, Outcome, Shown, ShownRecord};
+use countersign_core::digest::Digest;
+use indexmap::IndexMap;
+use jiff::Timestamp;
+
+use super::Frame;
+use super::change::{self, Change};
+use super::outcome::{Banner, Fate};
+use super::words::{Datum, Link, Moment, Text};
+use crate::Card;
+
+#[derive(Template)]
+#[template(path = "cards.html")]
+pub(super) struct CardsPage {
+    frame: Frame,
+    cards: Vec<Heading>,
+}
+
+impl CardsPage {
+    pub(super) fn new(frame: Frame, cards: &[Card], now: Timestamp) -> Self {
+        Self { frame, cards: cards.iter().map(|card| Heading::new(card, now)).collect() }
+    }
+}
+
+#[derive(Template)]
+#[template(path = "card.html")]
+pub(super) struct CardPage {
+    frame: Frame,
+    card: Heading,
+    digest: Digest,
+    /// `None` while the card waits for its answer.
+    banner: Option<Banner>,
+    /// Seconds until the page is out of date.
+    refresh: Option<i64>,
+    text: Vec<Text>,
+    changes: Vec<Change>,
+    creates: Option<Text>,
+    inputs: Vec<Input>,
+    filter: Vec<Condition>,
+    unchecked: bool,
+    side_effects: Vec<Text>,
+    pauses: Vec<Text>,
+    in_turn: bool,
+    already_so: usize,
+    rows: Vec<Row>,
+}
+
+impl CardPage {
+    pub(super) fn new(frame: Frame, card: &Card, now: Timestamp) -> Self {
+        let shown = &card.shown;
+        let inputs = shown.inputs.iter().map(|input| Input {
+            label: (&input.label).into(),
+            value: (&input.value).into(),
+            default: input.default,
+        });
+        let filter = shown.filter.iter().map(|condition| Condition {
+            phrase: (&condition.phrase).into(),
+            value: (&condition.value).into(),
+            checked: condition.checked,
+        });
+        Self {
+            frame,
+            card: Heading::new(card, now),
+            digest: card.digest,
+            banner: Banner::of(card),
+            refresh: match card.status {
+                CardStatus::Running => Some(1),
+                CardStatus::AwaitingConfirmation => {
+                    Some(card.expires_at.duration_since(now).as_secs().max(0) + 2)
+                }
+                _ => None,
+            },
+            text: shown.text.iter().map(Text::from).collect(),
+            changes: change::in_common(&shown.records),
+            creates: shown.creates.as_ref().map(Text::from),
+            inputs: inputs.collect(),
+            filter: filter.collect(),
+            unchecked: shown.filter.iter().any(|condition| !condition.checked),
+            side_effects: shown.side_effects.iter().map(Text::from).collect(),
+            pauses: shown.pauses.iter().map(Text::from).collect(),
+            in_turn: shown.manner == Manner::RequestsInTurn,
+            already_so: shown.records.iter().filter(|record| record.already_so).count(),
+            rows: rows(shown, &card.records),
+        }
+    }
+}
+
+/// What tells one card from another.
+struct Heading {
+    id: String,
+    label: Text,
+    count: usize,
+    kind: Text,
+    /// The first record's id and title.
+    first: Option<(Text, Option<Text>)>,
+    deletes: bool,
+    assistant: Text,
+    created: Moment,
+    expires: Moment,
+}
+
+impl Heading {
+    fn new(card: &Card, now: Timestamp) -> Self {
+        let shown = &card.shown;
+        Self {
+            id: card.id.clone(),
+            label: (&shown.label).into(),
+            count: shown.records.len(),
+            kind: shown.kind.as_ref().map_or("records".into(), Text::from),
+            first: (shown.records.first())
+                .map(|record| (record.id.as_str().into(), record.title.as_ref().map(Text::from))),
+            deletes: shown.deletes,
+            assistant: card.assistant.as_str().into(),
+            created: Moment::new(card.created_at.min(now), now),
+            expires: Moment::new(card.expires_at, now),
+        }
+    }
+}
+
+struct Input {
+    label: Text,
+    value: Datum,
+    default: bool,
+}
+
+struct Condition {
+    phrase: Text,
+    value: Datum,
+    checked: bool,
+}
+
+struct Row {
+    link: Link,
+    title: Option<Text>,
+    changes: Vec<Change>,
+    already_so: bool,
+    /// What the request made, where that is not this record.
+    created: Option<Link>,
+    fate: Option<Fate>,
+}
+
+/// Every record, in the order of its outcome if it has one, so that problems come first.
+fn rows(shown: &Shown, outcomes: &[Outcome]) -> Vec<Row> {
+    let pinned: IndexMap<_, _> = shown.records.iter().map(|it| (it.id.as_str(), it)).collect();
+    if outcomes.is_empty() {
+        return shown
+            .records
+            .iter()
+            .map(|it| row(Link::new(&it.id, Some(&it.url)), Some(it)))
+            .collect();
+    }
+    let answered = outcomes.iter().map(|outcome| {
+        let record = pinned.get(outcome.id.as_str()).copied();
+        let created = outcome.receipt.created().filter(|_| record.is_some());
+        Row {
+            created: created.map(|link| Link::new(&link.id, Some(&link.url))),
+            fate: Some(outcome.into()),
+            ..row(Link::new(&outcome.id, outcome.url.as_deref()), record)
+        }
+    });
+    answered.collect()
+}
+
+fn row(link: Link, record: Option<&ShownRecord>) -> Row {
+    let changing = record.filter(|record| !record.already_so);
+    Row {
+        link,
+        title: record.and_then(|record| record.title.as_ref()).map(Text::from),
+        changes: changing.iter().flat_map(|record| &record.changes).map(Change::from).collect(),
+        already_so: record.is_some_and(|record| record.already_so),
+        created: None,
+        fate: None,
+    }
+}

@@ -1,0 +1,73 @@
+//! A field's before and after: for one record, and said once for all of them.
+
+use askama::Template;
+use askama::filters::HtmlSafe;
+use countersign_core::card::{ShownChange, ShownRecord};
+use indexmap::IndexMap;
+use serde_json::Value;
+
+use super::words::{Datum, Text, VARIOUS};
+
+#[derive(Template)]
+#[template(path = "change.html")]
+pub(super) struct Change {
+    pub(super) label: Text,
+    /// `None` when `after` is added to whatever each record has.
+    before: Option<Datum>,
+    after: Datum,
+}
+
+impl HtmlSafe for Change {}
+
+impl From<&ShownChange> for Change {
+    fn from(change: &ShownChange) -> Self {
+        Self {
+            label: (&change.label).into(),
+            before: Some((&change.before).into()),
+            after: (&change.after).into(),
+        }
+    }
+}
+
+/// One line for each field that would change in any of `records`.
+pub(super) fn in_common(records: &[ShownRecord]) -> Vec<Change> {
+    // A record can have two changes to one field, such as two labels added.
+    let mut by_place = IndexMap::<_, Vec<&ShownChange>>::new();
+    for record in records.iter().filter(|record| !record.already_so) {
+        for (place, change) in record.changes.iter().enumerate() {
+            by_place.entry((place, &change.field)).or_default().push(change);
+        }
+    }
+    by_place.values().filter_map(|changes| summarise(changes)).collect()
+}
+
+fn summarise(changes: &[&ShownChange]) -> Option<Change> {
+    let label = (&changes.first()?.label).into();
+    if let Some(Some(items @ [_, ..])) = the_same(changes, added) {
+        let after = match items {
+            [item] => item.into(),
+            _ => Datum::List(items.iter().map(Datum::from).collect()),
+        };
+        return Some(Change { label, before: None, after });
+    }
+    let one_or_various = |value: Option<&Value>| value.map_or(Datum::Nothing(VARIOUS), Datum::from);
+    Some(Change {
+        label,
+        before: Some(one_or_various(the_same(changes, |change| &change.before))),
+        after: one_or_various(the_same(changes, |change| &change.after)),
+    })
+}
+
+/// The items that a list gains, if it loses none.
+fn added(change: &ShownChange) -> Option<&[Value]> {
+    change.after.as_array()?.strip_prefix(change.before.as_array()?.as_slice())
+}
+
+fn the_same<'a, T: PartialEq>(
+    changes: &[&'a ShownChange],
+    part: impl Fn(&'a ShownChange) -> T,
+) -> Option<T> {
+    let mut parts = changes.iter().copied().map(part);
+    let first = parts.next()?;
+    parts.all(|other| other == first).then_some(first)
+}

@@ -1,0 +1,170 @@
+//! What became of a card and of each record, in a person's words.
+
+use countersign_core::card::{CardStatus, NotSent, Outcome, Receipt, Verification};
+use indexmap::IndexMap;
+use serde_json::Value;
+
+use super::words::Text;
+use crate::{Card, Refusal};
+
+/// A colour and a mark. The words always say the same without them.
+#[derive(Clone, Copy)]
+pub(super) enum Tone {
+    Good,
+    Bad,
+    Unsure,
+    Quiet,
+    Busy,
+}
+
+impl Tone {
+    pub(super) fn class(self) -> &'static str {
+        match self {
+            Self::Good => "good",
+            Self::Bad => "bad",
+            Self::Unsure => "unsure",
+            Self::Quiet => "quiet",
+            Self::Busy => "busy",
+        }
+    }
+}
+
+/// What became of a card that is no longer waiting.
+pub(super) struct Banner {
+    pub(super) tone: Tone,
+    pub(super) title: &'static str,
+    /// Such as "11 done, 1 refused."
+    pub(super) summary: String,
+    /// The words of whoever refused the card.
+    pub(super) reasons: Vec<Text>,
+    pub(super) rule: Option<Text>,
+    pub(super) advice: Option<&'static str>,
+}
+
+impl Banner {
+    pub(super) fn of(card: &Card) -> Option<Self> {
+        let nothing = || "Nothing was sent to the application.".to_owned();
+        let (tone, title, summary) = match card.status {
+            CardStatus::AwaitingConfirmation => return None,
+            CardStatus::Running => (Tone::Busy, "Running", tally(&card.records)),
+            CardStatus::Finished if card.records.iter().any(Outcome::went_wrong) => {
+                (Tone::Unsure, "Finished, with problems", tally(&card.records))
+            }
+            CardStatus::Finished => (Tone::Good, "Finished", tally(&card.records)),
+            CardStatus::Rejected => (Tone::Quiet, "Rejected", nothing()),
+            CardStatus::Expired => (Tone::Quiet, "Expired", nothing()),
+            CardStatus::Refused => (Tone::Bad, "Refused at the final check", nothing()),
+            _ => (Tone::Unsure, "Interrupted", tally(&card.records)),
+        };
+        let refusal = card.refusal.as_ref();
+        Some(Self {
+            tone,
+            title,
+            summary,
+            reasons: refusal.map(reasons).unwrap_or_default(),
+            rule: refusal.and_then(|refusal| said(refusal, "rule")),
+            advice: advice(card),
+        })
+    }
+}
+
+/// What became of one record. The receipt and the fresh read are told apart.
+pub(super) struct Fate {
+    pub(super) tone: Tone,
+    pub(super) receipt: &'static str,
+    /// Why it was not sent.
+    pub(super) reason: Option<&'static str>,
+    /// The application's words, or what was seen instead of them.
+    pub(super) message: Option<Text>,
+    pub(super) verification: Option<&'static str>,
+}
+
+impl From<&Outcome> for Fate {
+    fn from(outcome: &Outcome) -> Self {
+        let (tone, receipt) = headline(outcome);
+        let (reason, message) = match &outcome.receipt {
+            // The banner says these once for the whole card.
+            Receipt::Accepted { .. }
+            | Receipt::NotSent {
+                reason:
+                    NotSent::Waiting
+                    | NotSent::AlreadySo
+                    | NotSent::CardRejected
+                    | NotSent::CardExpired
+                    | NotSent::CardRefused,
+            } => (None, None),
+            Receipt::NotSent { reason } => (Some(reason.in_words()), None),
+            Receipt::Refused { message } | Receipt::Unknown { message } => {
+                (None, Some(message).filter(|message| !message.is_empty()).map(Text::from))
+            }
+        };
+        let verification = match outcome.verification {
+            Verification::Verified => Some("Verified: a fresh read shows it."),
+            Verification::Contradicted => Some("A fresh read does not show the change."),
+            Verification::Inconclusive => Some("A fresh read could not tell."),
+            Verification::NotAttempted => {
+                matches!(outcome.receipt, Receipt::Accepted { .. }).then_some("Not verified.")
+            }
+        };
+        Self { tone, receipt, reason, message, verification }
+    }
+}
+
+fn headline(outcome: &Outcome) -> (Tone, &'static str) {
+    match (&outcome.receipt, outcome.verification) {
+        (Receipt::Accepted { .. }, Verification::Contradicted) => {
+            (Tone::Bad, "Accepted but contradicted")
+        }
+        (Receipt::Accepted { .. }, Verification::Inconclusive) => {
+            (Tone::Unsure, "Accepted but unverified")
+        }
+        (Receipt::Accepted { .. }, _) => (Tone::Good, "Accepted"),
+        (Receipt::Refused { .. }, _) => (Tone::Bad, "Refused"),
+        (Receipt::Unknown { .. }, _) => (Tone::Unsure, "Outcome unknown"),
+        (Receipt::NotSent { reason }, _) => match reason {
+            NotSent::Waiting => (Tone::Quiet, "Waiting"),
+            NotSent::AlreadySo => (Tone::Quiet, "Already so"),
+            NotSent::CardRejected | NotSent::CardExpired | NotSent::CardRefused => {
+                (Tone::Quiet, "Not sent")
+            }
+            _ => (Tone::Unsure, "Not sent"),
+        },
+    }
+}
+
+fn tally(outcomes: &[Outcome]) -> String {
+    let mut counts = IndexMap::<_, usize>::new();
+    for outcome in outcomes {
+        *counts.entry(headline(outcome).1).or_default() += 1;
+    }
+    counts.sort_by(|_, one, _, other| other.cmp(one));
+    let parts = counts.iter().map(|(what, count)| format!("{count} {}", what.to_lowercase()));
+    format!("{}.", parts.collect::<Vec<_>>().join(", "))
+}
+
+fn advice(card: &Card) -> Option<&'static str> {
+    let is_unknown = |outcome: &Outcome| matches!(outcome.receipt, Receipt::Unknown { .. });
+    match card.status {
+        CardStatus::Running => Some("This page refreshes by itself. Closing it stops nothing."),
+        CardStatus::Expired => Some("If you still want this, ask your assistant for a new card."),
+        _ if card.records.iter().any(is_unknown) && !card.repeatable => Some(
+            "Where the outcome is unknown, look in the application first: \
+             a new card could do it a second time.",
+        ),
+        CardStatus::Interrupted => {
+            Some("The gateway stopped part of the way. What was not sent needs a new card.")
+        }
+        _ => None,
+    }
+}
+
+/// A refusal's own message speaks to the assistant, so it is the last resort.
+fn reasons(refusal: &Refusal) -> Vec<Text> {
+    let given: Vec<_> =
+        ["reason", "message"].into_iter().filter_map(|key| said(refusal, key)).collect();
+    if given.is_empty() { vec![refusal.message.as_ref().into()] } else { given }
+}
+
+fn said(refusal: &Refusal, key: &str) -> Option<Text> {
+    refusal.data.get(key).and_then(Value::as_str).map(Text::from)
+}

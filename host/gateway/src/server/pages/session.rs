@@ -1,0 +1,119 @@
+//! The browser's cookie, and the proof that a form came from one of our pages.
+
+use std::convert::Infallible;
+
+use axum::Form;
+use axum::extract::FromRequestParts;
+use axum::http::request::Parts;
+use axum::http::{HeaderMap, HeaderName, StatusCode, header};
+use axum::response::Redirect;
+use countersign_core::digest::Digest;
+use secrecy::{ExposeSecret, SecretString};
+use subtle::ConstantTimeEq;
+use url::Url;
+
+use super::{Detour, Fields, Frame, Posted, sign_in};
+use crate::{Error, Gateway, Person};
+
+/// One request from a browser.
+pub(super) struct Visit {
+    pub(super) gateway: Gateway,
+    /// A session, or before sign-in a random value that only binds the form to this browser.
+    pub(super) cookie: Option<SecretString>,
+    public: Url,
+    from_elsewhere: bool,
+}
+
+impl FromRequestParts<Gateway> for Visit {
+    type Rejection = Infallible;
+
+    async fn from_request_parts(
+        request: &mut Parts,
+        gateway: &Gateway,
+    ) -> Result<Self, Infallible> {
+        let public = gateway.public_url();
+        // `same-site` is not enough: it covers every port of this host, the application's too.
+        let site = request.headers.get("sec-fetch-site");
+        Ok(Self {
+            gateway: gateway.clone(),
+            cookie: cookie(&request.headers, &cookie_name(&public)),
+            from_elsewhere: site.is_some_and(|site| site != "same-origin" && site != "none"),
+            public,
+        })
+    }
+}
+
+impl Visit {
+    /// Who is signed in. Anyone else is sent to sign in, and from there back to `card`.
+    pub(super) async fn person(&self, card: Option<&str>) -> Result<Person, Detour> {
+        let found = match &self.cookie {
+            Some(session) => self.gateway.browser(session.expose_secret()).await,
+            None => Err(Error::Unauthenticated),
+        };
+        found.map_err(|error| match error {
+            Error::Unauthenticated => Detour::SignIn(self.redirect(&sign_in::path(card))),
+            other => self.failed(other),
+        })
+    }
+
+    /// The form's fields, if a page that we gave this very browser sent them.
+    pub(super) fn genuine(&self, form: Posted) -> Result<Fields, Detour> {
+        let is_bound = |fields: &Fields| {
+            self.csrf().is_some_and(|csrf| csrf.as_bytes().ct_eq(fields.csrf.as_bytes()).into())
+        };
+        match form {
+            Ok(Form(fields)) if is_bound(&fields) && !self.from_elsewhere => Ok(fields),
+            _ => Err(self.problem(
+                StatusCode::FORBIDDEN,
+                "Nothing was done",
+                "That form is out of date, or did not come from here. Open the card again.",
+            )),
+        }
+    }
+
+    pub(super) fn frame(&self, person: Option<&Person>) -> Frame {
+        Frame {
+            base: self.base().to_owned(),
+            csrf: self.csrf().unwrap_or_default(),
+            person: person.map(|person| person.name().into()),
+        }
+    }
+
+    pub(super) fn redirect(&self, path: &str) -> Redirect {
+        Redirect::to(&format!("{}{path}", self.base()))
+    }
+
+    /// The header that gives the browser `value` until it closes, or takes the cookie away.
+    pub(super) fn set_cookie(&self, value: Option<&SecretString>) -> [(HeaderName, String); 1] {
+        let name = cookie_name(&self.public);
+        let value = value.map_or("; Max-Age=0", ExposeSecret::expose_secret);
+        let secure = if self.public.scheme() == "https" { "; Secure" } else { "" };
+        // Lax and not Strict, since a person arrives by a link in their assistant's window.
+        [(header::SET_COOKIE, format!("{name}={value}; Path=/; HttpOnly; SameSite=Lax{secure}"))]
+    }
+
+    /// Only a holder of the cookie can compute it, and it gives nothing of the cookie away.
+    fn csrf(&self) -> Option<String> {
+        Some(Digest::of_parts(["csrf", self.cookie.as_ref()?.expose_secret()]).hex())
+    }
+
+    fn base(&self) -> &str {
+        self.public.path().trim_end_matches('/')
+    }
+}
+
+/// Cookies ignore ports, so two gateways on one host need different names.
+fn cookie_name(public: &Url) -> String {
+    let prefix = if public.scheme() == "https" { "__Host-" } else { "" };
+    format!("{prefix}countersign-{:.8}", Digest::of(public.as_str()).hex())
+}
+
+/// Reads bytes, since another program's cookie on this host need not be ASCII.
+fn cookie(headers: &HeaderMap, name: &str) -> Option<SecretString> {
+    let lines = headers.get_all(header::COOKIE).into_iter();
+    let pairs = lines.flat_map(|line| line.as_bytes().split(|&byte| byte == b';'));
+    pairs
+        .filter_map(|pair| str::from_utf8(pair).ok()?.trim().split_once('='))
+        .find(|&(key, value)| key == name && !value.is_empty())
+        .map(|(_, value)| value.into())
+}

@@ -1,0 +1,209 @@
+//! MCP over stdio, for clients that start their servers themselves.
+
+use std::error::Error as _;
+use std::time::Duration;
+
+use countersign_core::text;
+use reqwest::header::{AUTHORIZATION, HeaderMap, HeaderValue};
+use reqwest::{Client, RequestBuilder, StatusCode, redirect};
+use rmcp::ServiceExt;
+use rmcp::model::{CallToolResult, ErrorData, JsonObject, Tool};
+use rmcp::service::ServerInitializeError;
+use secrecy::{ExposeSecret, SecretString};
+use serde::Deserialize;
+use serde::de::DeserializeOwned;
+use serde_json::json;
+use url::{Host, Url};
+
+use super::mcp::{Mcp, Tools};
+use crate::Code;
+
+const CONNECT_TIME: Duration = Duration::from_secs(10);
+/// Only a backstop: the gateway has its own limit for each request to the application.
+const REPLY_TIME: Duration = Duration::from_secs(600);
+
+/// An MCP server that passes every call to a gateway's REST routes.
+///
+/// It holds the assistant's token and nothing else, so the assistant may own its process.
+#[derive(Debug)]
+pub struct Relay {
+    client: Client,
+    gateway: Url,
+}
+
+/// Why a [`Relay`] cannot start, or cannot pass a call on.
+#[derive(Debug, thiserror::Error, miette::Diagnostic)]
+#[non_exhaustive]
+pub enum RelayError {
+    /// The gateway's address is unusable.
+    #[error("the gateway's address must be an http or https URL, with no user, query or fragment")]
+    #[diagnostic(help("use the address that `countersign serve` printed"))]
+    Address,
+    /// The gateway knows no assistant by this token.
+    #[error("the gateway does not accept this token as an assistant's")]
+    #[diagnostic(help("use the assistant's token from the latest `countersign person add`"))]
+    Token,
+    /// No reply came.
+    #[error("the gateway at {address} cannot be reached: {cause}")]
+    #[diagnostic(help("start it with `countersign serve`"))]
+    Unreachable {
+        /// Where it was sought.
+        address: String,
+        /// What happened instead.
+        cause: String,
+    },
+    /// Something else answered. A redirect counts, since the token must not follow it.
+    #[error("{address} answered with status {status}, and not as a gateway does")]
+    #[diagnostic(help("use the address that `countersign serve` printed"))]
+    NoGateway {
+        /// Where it was sought.
+        address: String,
+        /// The reply's HTTP status.
+        status: u16,
+    },
+    /// The gateway turned the request down.
+    #[error("{message}")]
+    Refused {
+        /// The gateway's code.
+        code: String,
+        /// The gateway's words.
+        message: String,
+    },
+    /// The client on stdin did not open as MCP requires.
+    #[error("the client did not open with an MCP request")]
+    #[diagnostic(help("`serve --stdio` is for an MCP client to start"))]
+    Client,
+}
+
+impl Relay {
+    /// Finds the gateway at `address`, and checks the assistant's `token` with it.
+    pub async fn connect(address: &str, token: SecretString) -> Result<Self, RelayError> {
+        let gateway = parse_address(address).ok_or(RelayError::Address)?;
+        let mut bearer = HeaderValue::try_from(format!("Bearer {}", token.expose_secret().trim()))
+            .map_err(|_| RelayError::Token)?;
+        bearer.set_sensitive(true);
+
+        let mut client = Client::builder()
+            .default_headers(HeaderMap::from_iter([(AUTHORIZATION, bearer)]))
+            .redirect(redirect::Policy::none())
+            .connect_timeout(CONNECT_TIME)
+            .timeout(REPLY_TIME);
+        if gateway.scheme() == "http" {
+            // Loading the system's certificates fails where there are none.
+            client = client.tls_certs_only([]);
+        }
+        if is_loopback(&gateway) {
+            client = client.no_proxy();
+        }
+        let client = client.build().map_err(|error| unreachable(&gateway, &error))?;
+
+        let relay = Self { client, gateway };
+        match relay.tools().await {
+            // The gateway is there and knows the token. Its application may be back in a moment.
+            Err(RelayError::Refused { code, .. }) if code != "wrong_host" => Ok(relay),
+            listed => listed.map(|_| relay),
+        }
+    }
+
+    /// Serves MCP on stdin and stdout, until stdin closes.
+    pub async fn serve_stdio(self) -> Result<(), RelayError> {
+        match Mcp(self).serve(rmcp::transport::stdio()).await {
+            Ok(running) => running.waiting().await.map(drop).map_err(|_| RelayError::Client),
+            Err(ServerInitializeError::ConnectionClosed(_)) => Ok(()),
+            Err(_) => Err(RelayError::Client),
+        }
+    }
+
+    async fn tools(&self) -> Result<Vec<Tool>, RelayError> {
+        #[derive(Deserialize)]
+        struct Listing {
+            tools: Vec<Tool>,
+        }
+        let Listing { tools } = self.send(self.client.get(self.route(None))).await?;
+        Ok(tools)
+    }
+
+    fn route(&self, tool: Option<&str>) -> Url {
+        let mut route = self.gateway.clone();
+        if let Ok(mut path) = route.path_segments_mut() {
+            path.pop_if_empty().extend(["v1", "tools"]).extend(tool);
+        }
+        route
+    }
+
+    async fn send<T: DeserializeOwned>(&self, request: RequestBuilder) -> Result<T, RelayError> {
+        #[derive(Deserialize)]
+        struct Failure {
+            code: String,
+            message: String,
+        }
+        let lost = |error| unreachable(&self.gateway, &error);
+        let reply = request.send().await.map_err(lost)?;
+        let status = reply.status();
+        let body = reply.bytes().await.map_err(lost)?;
+        serde_json::from_slice(&body).map_err(|_| match serde_json::from_slice(&body) {
+            Ok(Failure { .. }) if status == StatusCode::UNAUTHORIZED => RelayError::Token,
+            Ok(Failure { code, message }) if code != "not_found" => {
+                RelayError::Refused { code, message: text::one_line(&message).into() }
+            }
+            _ => {
+                RelayError::NoGateway { address: self.gateway.to_string(), status: status.as_u16() }
+            }
+        })
+    }
+}
+
+impl Tools for Relay {
+    async fn list(&self) -> Result<Vec<Tool>, ErrorData> {
+        self.tools().await.map_err(for_client)
+    }
+
+    async fn run(
+        &self,
+        name: &str,
+        arguments: JsonObject,
+    ) -> Result<Option<CallToolResult>, ErrorData> {
+        // No tool has such a name, and no path segment could carry it.
+        if matches!(name, "" | "." | "..") || name.len() > 128 || name.contains(char::is_control) {
+            return Ok(None);
+        }
+        let request = self.client.post(self.route(Some(name))).json(&arguments);
+        let result: CallToolResult = self.send(request).await.map_err(for_client)?;
+        let code = result.structured_content.as_ref().and_then(|refusal| refusal.get("code"));
+        Ok((code != Some(&json!(Code::UnknownTool))).then_some(result))
+    }
+}
+
+/// Takes the MCP endpoint's address too, since that is the one that people have to hand.
+fn parse_address(address: &str) -> Option<Url> {
+    let address = address.trim().trim_end_matches('/');
+    let url = Url::parse(address).ok()?;
+    let url = if url.path().ends_with("/mcp") { url.join(".").ok()? } else { url };
+    let is_bare = url.username().is_empty()
+        && [url.password(), url.query(), url.fragment()].iter().all(Option::is_none);
+    (is_bare && matches!(url.scheme(), "http" | "https")).then_some(url)
+}
+
+fn is_loopback(url: &Url) -> bool {
+    match url.host() {
+        Some(Host::Ipv4(ip)) => ip.is_loopback(),
+        Some(Host::Ipv6(ip)) => ip.is_loopback(),
+        host => host == Some(Host::Domain("localhost")),
+    }
+}
+
+fn unreachable(gateway: &Url, error: &reqwest::Error) -> RelayError {
+    let root = std::iter::successors(error.source(), |&cause| cause.source()).last();
+    let cause = root.map_or_else(|| error.to_string(), ToString::to_string);
+    RelayError::Unreachable { address: gateway.to_string(), cause: text::one_line(&cause).into() }
+}
+
+fn for_client(error: RelayError) -> ErrorData {
+    tracing::warn!(%error, "a request was not relayed");
+    let code = match &error {
+        RelayError::Refused { code, .. } => code,
+        RelayError::Token => "unauthenticated",
+        _ => "gateway_unavailable",
+    };
+    ErrorData::internal_error(error.to_string(), Some(json!({"code": code})))
+}
