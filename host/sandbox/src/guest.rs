@@ -34,8 +34,8 @@ pub(crate) struct Spent {
 }
 
 /// A store in a slot of the pool. The fields drop in this order, so the slot is free when it is given back.
-pub(crate) struct Guest<'program> {
-    pub store: Store<State>,
+struct Guest<'program> {
+    store: Store<State>,
     _slot: Slot<'program>,
 }
 
@@ -82,7 +82,7 @@ impl Program {
     }
 
     /// A store with every limit but fuel in place.
-    pub fn admit(&self, facts: &Arc<Facts>, size: Size) -> Result<Guest<'_>, FaultKind> {
+    fn admit(&self, facts: &Arc<Facts>, size: Size) -> Result<Guest<'_>, FaultKind> {
         if size.bytes > self.limits.input_bytes {
             return Err(FaultKind::InputSize);
         }
@@ -96,7 +96,8 @@ impl Program {
         let mut store = Store::new(self.compiled.pre.engine(), state);
         store.limiter(|state| &mut state.memory);
         store.set_epoch_deadline(Gate::epochs(self.limits.deadline_ms));
-        store.set_hostcall_fuel(self.limits.answer_bytes.try_into().unwrap_or(usize::MAX));
+        let answer_bytes = self.limits.answer_bytes_for(size.answers);
+        store.set_hostcall_fuel(answer_bytes.try_into().unwrap_or(usize::MAX));
         Ok(Guest { store, _slot: slot })
     }
 }

@@ -19,7 +19,7 @@ pub struct Limits {
     pub fuel_per_item: u64,
     /// The size of a question. 8 MiB by default.
     pub input_bytes: u64,
-    /// The size of an answer. 1 MiB by default.
+    /// The size of an answer, or of each hundred in a list of them. 1 MiB by default.
     pub answer_bytes: u64,
     /// The wall-clock backstop, in milliseconds. 5,000 by default.
     pub deadline_ms: u64,
@@ -42,6 +42,10 @@ impl Default for Limits {
 impl Limits {
     pub(crate) fn fuel_for(&self, items: u64) -> u64 {
         self.fuel.saturating_add(self.fuel_per_item.saturating_mul(items))
+    }
+
+    pub(crate) fn answer_bytes_for(&self, answers: u64) -> u64 {
+        self.answer_bytes.saturating_mul(answers.div_ceil(100).max(1))
     }
 
     /// The address space that an instance needs. Rounded up, so that few sizes of pool exist.

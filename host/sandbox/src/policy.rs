@@ -135,7 +135,7 @@ fn fault_in_settings(
     if let Some(fault) = fault.map_err(|problem| Defect::Manifest(printable(problem)))? {
         return Ok(Some(fault));
     }
-    let size = Size { items: program.settings.count(), bytes: 0 };
+    let size = Size { items: program.settings.count(), ..Size::default() };
     let (answer, _) =
         program.call(&program.compiled.exports.check_settings, &Arc::default(), size, ());
     answer.map(Result::<(), BadSetting>::err).map_err(Defect::Fault)

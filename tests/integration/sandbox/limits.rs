@@ -128,6 +128,21 @@ fn an_answer_over_the_answer_limit_is_not_read() {
 }
 
 #[test]
+fn a_list_has_the_answer_limit_for_each_hundred_answers() {
+    let name = "x".repeat(500);
+    let policy = try_load(
+        standard(),
+        json!({"reserved": {"names": [name]}}),
+        json!({"answer_bytes": 40_000}),
+    );
+    let (policies, process) = (PolicySet::new(vec![policy.unwrap()]), Process::new("pay", "Pay"));
+    let asking = |processes| policies.reserved_names(&anyone(), &vec![&process; processes]);
+    assert_eq!(fault(asking(100)), FaultKind::AnswerSize);
+    assert_eq!(asking(101).answer.unwrap().len(), 101);
+    assert_eq!(fault(asking(200)), FaultKind::AnswerSize);
+}
+
+#[test]
 fn a_trap_is_a_fault_and_the_next_call_works() {
     let body =
         format!("(if (i32.eq (local.get $count) (i32.const 2)) (then unreachable)) {ALLOW_EACH}");

@@ -5,10 +5,13 @@ use countersign_core::{catalog, policy};
 use serde_json::{Map, Value as Json};
 use wasmtime::component::{ComponentType, Lower};
 
-/// How large a question is. Fuel is scaled to its items, and its bytes are limited.
+/// How large a question is.
 #[derive(Clone, Copy, Default)]
 pub(crate) struct Size {
+    /// Its items, processes, fields, records and values, to which fuel is scaled.
     pub items: u64,
+    /// Those of them that each get an answer, to which the answer's limit is scaled.
+    pub answers: u64,
     pub bytes: u64,
 }
 
@@ -28,7 +31,7 @@ impl Size {
         match *item {
             policy::Item::Process(process) => Item::Process(self.process(process)),
             policy::Item::Tool { name, action, entity } => {
-                self.items += 1;
+                self.ask_about_one();
                 let action = match action {
                     ActionKind::Resolve => "resolve",
                     ActionKind::Read => "read",
@@ -45,7 +48,7 @@ impl Size {
     }
 
     pub fn process<'a>(&mut self, process: &'a catalog::Process) -> Process<'a> {
-        self.items += 1;
+        self.ask_about_one();
         Process {
             name: self.text(&process.name),
             entity: self.optional(&process.entity),
@@ -84,6 +87,11 @@ impl Size {
             .iter()
             .map(|it| Pinned { id: self.text(&it.id), fields: self.leaves(&it.fields) });
         Call { operation, arguments, records: records.collect() }
+    }
+
+    fn ask_about_one(&mut self) {
+        self.items += 1;
+        self.answers += 1;
     }
 
     fn screen<'a>(&mut self, screen: &'a catalog::Screen) -> Screen<'a> {
