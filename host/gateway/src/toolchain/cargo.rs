@@ -11,12 +11,14 @@ use super::BuildError;
 
 const TARGET: &str = "wasm32-unknown-unknown";
 
-/// Given on the command line, so that no manifest needs it. A panic can only trap.
+/// Given on the command line, so that no manifest needs it. An overflow panics, as it does in
+/// the policy's native tests, and a panic traps.
 const PROFILE: &[&str] = &[
     "inherits='release'",
     "opt-level=3",
     "lto=true",
     "codegen-units=1",
+    "overflow-checks=true",
     "panic='abort'",
     "strip=true",
     "debug=false",
