@@ -7,5 +7,6 @@
 mod desk;
 mod guests;
 mod pipeline;
+mod policies;
 mod rig;
 mod sandbox;

@@ -1,0 +1,151 @@
+//! `countersign policy build`, on a copy of a policy and the SDK in a folder of their own.
+
+use std::process::Command;
+
+use serde_json::Value;
+use tempfile::TempDir;
+
+use super::*;
+
+struct Copy(TempDir);
+
+impl Copy {
+    fn new() -> Self {
+        let folder = tempfile::Builder::new().prefix("my policies").tempdir().unwrap();
+        for path in ["Cargo.toml", "Cargo.lock", "wit", "guest-sdk", REFUNDS] {
+            copy(&in_repository(path), &folder.path().join(path));
+        }
+        let copy = Self(folder);
+        copy.edit("Cargo.toml", |text| {
+            let mut manifest: toml::Table = text.parse().unwrap();
+            manifest["workspace"]["members"] = vec![REFUNDS].into();
+            manifest.to_string()
+        });
+        copy
+    }
+
+    fn path(&self, path: &str) -> PathBuf {
+        self.0.path().join(path)
+    }
+
+    fn edit(&self, path: &str, change: impl FnOnce(String) -> String) {
+        fs::write(self.path(path), change(fs::read_to_string(self.path(path)).unwrap())).unwrap();
+    }
+
+    fn edit_policy(&self, from: &str, to: &str) {
+        self.edit(&format!("{REFUNDS}/src/lib.rs"), |source| source.replace(from, to));
+    }
+
+    fn component(&self) -> Vec<u8> {
+        fs::read(self.path(REFUNDS).join("policy.wasm")).unwrap()
+    }
+
+    fn build(&self, flags: &[&str]) -> (i32, String, String) {
+        let _turn = turn_to_build();
+        outcome(policy_build(&self.path(REFUNDS)).args(flags))
+    }
+}
+
+fn copy(from: &Path, to: &Path) {
+    fs::create_dir_all(to.parent().unwrap()).unwrap();
+    match from.read_dir() {
+        Ok(entries) => {
+            entries.flatten().for_each(|entry| copy(&entry.path(), &to.join(entry.file_name())))
+        }
+        Err(_) => drop(fs::copy(from, to).unwrap()),
+    }
+}
+
+fn policy_build(folder: &Path) -> Command {
+    let mut command = Command::new(env!("CARGO_BIN_EXE_countersign"));
+    let target = Path::new(env!("CARGO_TARGET_TMPDIR")).parent().unwrap();
+    command.args(["policy", "build"]).arg(folder).env("CARGO_TARGET_DIR", target);
+    command
+}
+
+fn outcome(command: &mut Command) -> (i32, String, String) {
+    let output = command.output().unwrap();
+    let text = |bytes| String::from_utf8(bytes).unwrap();
+    (output.status.code().unwrap(), text(output.stdout), text(output.stderr))
+}
+
+#[test]
+fn a_policy_builds_to_the_same_bytes_in_any_folder_and_check_holds_it_to_them() {
+    let copy = Copy::new();
+    let check = || {
+        let (exit, report, errors) = copy.build(&["--check", "--json"]);
+        let report: Value = serde_json::from_str(&report).expect(&errors);
+        (exit, report["previous"].as_str().unwrap().to_owned())
+    };
+
+    fs::remove_file(copy.path(REFUNDS).join("policy.wasm")).unwrap();
+    assert_eq!(check(), (1, "missing".into()));
+    assert_eq!(copy.build(&[]).0, 0);
+    let built = copy.component();
+    assert!(built == fresh(REFUNDS), "the folder left its mark on the component");
+    assert_eq!(check(), (0, "identical".into()));
+
+    // An empty custom section: the recorded digest is still right, and the bytes are not.
+    fs::write(copy.path(REFUNDS).join("policy.wasm"), [&built[..], &[0, 1, 0]].concat()).unwrap();
+    assert_eq!(check(), (1, "different".into()));
+
+    copy.edit_policy("50_000", "5_000_000");
+    assert_eq!(check(), (1, "stale".into()));
+    assert!(copy.component().starts_with(&built), "--check wrote to the component");
+}
+
+#[rstest]
+#[case::its_source("examples/refund-policy/src/lib.rs")]
+#[case::its_manifest("examples/refund-policy/Cargo.toml")]
+#[case::the_sdk("guest-sdk/src/decimal.rs")]
+#[case::the_contract("wit/policy.wit")]
+fn a_change_makes_a_component_stale_but_line_endings_do_not(#[case] file: &str) {
+    let copy = Copy::new();
+    let current = || {
+        PolicyProject::open(copy.path(REFUNDS)).unwrap().is_source_of(&copy.component()).unwrap()
+    };
+    copy.edit(file, |text| text.replace("\r\n", "\n").replace('\n', "\r\n"));
+    assert!(current());
+    copy.edit(file, |text| text + "\n");
+    assert!(!current());
+}
+
+#[test]
+fn a_failed_build_says_why_and_keeps_the_last_component() {
+    let copy = Copy::new();
+    copy.edit_policy("countersign_sdk::export!(Refunds: CallCheck);", "");
+    let (exit, _, errors) = copy.build(&[]);
+    assert!(
+        exit == 2 && errors.contains("a policy ends with `countersign_sdk::export!`"),
+        "{errors}"
+    );
+
+    copy.edit_policy("amount > left", "amount > lfet");
+    let (exit, _, errors) = copy.build(&[]);
+    assert!(exit == 2 && errors.contains("cannot find value `lfet`"), "{errors}");
+    assert!(copy.component() == committed(REFUNDS));
+}
+
+#[rstest]
+fn a_folder_without_a_policy_is_named(#[values("wit", "", "no-such-folder")] folder: &str) {
+    let (exit, _, errors) = outcome(&mut policy_build(&in_repository(folder)));
+    assert!(exit == 2 && errors.contains(&format!("{folder} holds no Rust policy")), "{errors}");
+}
+
+#[cfg(unix)]
+#[test]
+fn a_missing_toolchain_is_named_with_the_command_that_gets_it() {
+    let programs = tempfile::tempdir().unwrap();
+    let errors = || outcome(policy_build(&in_repository(REFUNDS)).env("PATH", programs.path())).2;
+    assert!(
+        errors().contains("`cargo` cannot be run") && errors().contains("install Rust"),
+        "{}",
+        errors()
+    );
+
+    // Whatever `echo` prints as the target's folder does not exist.
+    std::os::unix::fs::symlink(env!("CARGO"), programs.path().join("cargo")).unwrap();
+    std::os::unix::fs::symlink("/bin/echo", programs.path().join("rustc")).unwrap();
+    assert!(errors().contains("run `rustup target add wasm32-unknown-unknown`"), "{}", errors());
+    assert!(errors().contains("target is not installed"), "{}", errors());
+}
