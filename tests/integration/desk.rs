@@ -50,6 +50,8 @@ pub struct State {
     pub tickets: BTreeMap<u32, Ticket>,
     pub received: Vec<Received>,
     pub down: bool,
+    /// What `close_tickets` sets.
+    pub closed_state: &'static str,
     /// What a write to a ticket does, if not simply succeed.
     pub mishaps: HashMap<u32, Mishap>,
 }
@@ -94,6 +96,7 @@ impl Desk {
             tickets,
             received: Vec::new(),
             down: false,
+            closed_state: "closed",
             mishaps: HashMap::new(),
         };
         Arc::new(Self { state: Mutex::new(state), writes: Semaphore::new(Semaphore::MAX_PERMITS) })
@@ -275,7 +278,7 @@ impl Application for Desk {
     ) -> Result<Vec<Step>, Refusal> {
         let mut set = inputs.as_map().clone();
         if process.name == "close_tickets" {
-            set.insert("state".into(), "closed".into());
+            set.insert("state".into(), self.state().closed_state.into());
         }
         let fields = set.clone().into_iter().filter(|(name, _)| FIELDS.contains(&name.as_str()));
         let effects = match process.name.as_str() {

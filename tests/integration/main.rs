@@ -4,9 +4,12 @@
 #![allow(clippy::expect_used, clippy::panic, clippy::unwrap_used)]
 #![allow(dead_code)]
 
+mod audit;
+mod configuration;
 mod desk;
 mod guests;
 mod pipeline;
 mod policies;
 mod rig;
 mod sandbox;
+mod state;
