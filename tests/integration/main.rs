@@ -10,6 +10,8 @@ mod desk;
 mod guests;
 mod pipeline;
 mod policies;
+mod rest;
 mod rig;
 mod sandbox;
 mod state;
+mod upstream;

@@ -1,5 +1,7 @@
 //! Connectors: the only code that calls an application.
 
+mod rest;
+
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
@@ -21,11 +23,13 @@ use crate::store::Approved;
 /// The application that a connector `file` describes, and all that the file declares.
 pub(crate) fn load(
     file: &TomlFile,
-    _url: &Url,
-    _link_url: &Url,
-    _limits: &Limits,
+    url: &Url,
+    link_url: &Url,
+    limits: &Limits,
 ) -> Result<(Arc<dyn Application>, Arc<Catalog>), ConfigError> {
-    Err(ConfigError::new(file.path(), "this build has no connector for it"))
+    let rest = rest::Rest::load(file, url, link_url, limits)?;
+    let catalog = Arc::clone(&rest.catalog);
+    Ok((Arc::new(rest), catalog))
 }
 
 /// An application, answering for one person at a time.

@@ -1,0 +1,202 @@
+//! The HTTP client: every request leaves through here.
+
+use std::error::Error;
+use std::time::Duration;
+
+use countersign_core::refusal::Refusal;
+use reqwest::header::{self, HeaderMap, HeaderName, HeaderValue};
+use reqwest::{Method, RequestBuilder, Response, StatusCode, redirect, retry};
+use secrecy::{ExposeSecret, SecretString};
+use url::{Host, Url};
+
+use super::refusals;
+use super::spec::ApplicationSpec;
+use crate::config::Limits;
+
+/// Stands for the person's credential in its header's value.
+pub(super) const CREDENTIAL: &str = "{credential}";
+
+pub(super) struct Client {
+    reads: reqwest::Client,
+    /// Keeps no connection. On a reused one, a failure cannot be told from a lost reply.
+    writes: reqwest::Client,
+    credential: (HeaderName, String),
+    not_found: Vec<u16>,
+    reply_bytes: usize,
+    reply_time: Duration,
+}
+
+/// Why a read gave nothing.
+pub(super) enum Miss {
+    /// What was asked for is missing, or hidden from the person.
+    Absent(StatusCode),
+    Failed(Refusal),
+}
+
+impl From<Refusal> for Miss {
+    fn from(refusal: Refusal) -> Self {
+        Self::Failed(refusal)
+    }
+}
+
+/// Why a write got no answer.
+pub(super) enum Unanswered {
+    NotSent,
+    TimedOut,
+    Lost,
+}
+
+impl Client {
+    pub(super) fn new(spec: &ApplicationSpec, url: &Url, limits: &Limits) -> reqwest::Result<Self> {
+        let mut headers = HeaderMap::new();
+        headers.insert(header::ACCEPT, HeaderValue::from_static("application/json"));
+        headers.extend(spec.headers.iter().map(|(name, value)| (name.0.clone(), value.0.clone())));
+        headers.insert(spec.channel.header.0.clone(), spec.channel.value.0.clone());
+
+        let reply_time = limits.reply_time();
+        let builder = || {
+            let builder = reqwest::Client::builder()
+                .user_agent(concat!("countersign/", env!("CARGO_PKG_VERSION")))
+                .default_headers(headers.clone())
+                .redirect(redirect::Policy::none())
+                .retry(retry::never())
+                .timeout(reply_time)
+                // Shorter, so that failing to connect is never mistaken for a slow answer.
+                .connect_timeout(reply_time / 2);
+            let builder = if is_loopback(url) { builder.no_proxy() } else { builder };
+            // Otherwise a machine with no certificates could not even speak plain HTTP.
+            if url.scheme() == "http" { builder.tls_certs_only([]) } else { builder }
+        };
+        let form = String::from_utf8_lossy(spec.credential.value.0.as_bytes());
+        Ok(Self {
+            reads: builder().build()?,
+            writes: builder().pool_max_idle_per_host(0).build()?,
+            credential: (spec.credential.header.0.clone(), form.into_owned()),
+            not_found: spec.not_found.clone(),
+            reply_bytes: limits.reply_bytes.get(),
+            reply_time,
+        })
+    }
+
+    /// The headers and the text of a successful GET.
+    pub(super) async fn read(
+        &self,
+        url: Url,
+        credential: &SecretString,
+    ) -> Result<(HeaderMap, String), Miss> {
+        let mut response = self.open(url, credential, None).await?;
+        let headers = std::mem::take(response.headers_mut());
+        Ok((headers, self.text(response).await?))
+    }
+
+    /// A successful GET, with its body still to be read. An error's body never is.
+    pub(super) async fn open(
+        &self,
+        url: Url,
+        credential: &SecretString,
+        accept: Option<&'static str>,
+    ) -> Result<Response, Miss> {
+        let request = self.signed(self.reads.get(url), credential);
+        let mut request = request.ok_or_else(refusals::credential_rejected)?;
+        if let Some(accept) = accept {
+            request = request.header(header::ACCEPT, accept);
+        }
+        let response = request.send().await.map_err(|error| self.failure(error))?;
+        match response.status() {
+            status if status.is_success() => Ok(response),
+            status if self.not_found.contains(&status.as_u16()) => Err(Miss::Absent(status)),
+            status => Err(refusals::status(status).into()),
+        }
+    }
+
+    /// Sends a write, once.
+    pub(super) async fn write(
+        &self,
+        method: Method,
+        url: Url,
+        body: Option<String>,
+        credential: &SecretString,
+    ) -> Result<Response, Unanswered> {
+        let request = self.signed(self.writes.request(method, url), credential);
+        let mut request = request.ok_or(Unanswered::NotSent)?;
+        if let Some(body) = body {
+            request = request.header(header::CONTENT_TYPE, "application/json").body(body);
+        }
+        request.send().await.map_err(|error| {
+            let unanswered = match &error {
+                error if error.is_connect() || error.is_builder() => Unanswered::NotSent,
+                error if error.is_timeout() => Unanswered::TimedOut,
+                _ => Unanswered::Lost,
+            };
+            tracing::warn!(cause = cause(error), "a write got no answer");
+            unanswered
+        })
+    }
+
+    /// The whole body, within the limit on replies.
+    pub(super) async fn text(&self, response: Response) -> Result<String, Refusal> {
+        let bytes = self.bytes(response, self.reply_bytes).await?;
+        utf8(bytes.ok_or_else(|| refusals::too_large(self.reply_bytes))?)
+            .ok_or_else(refusals::not_json)
+    }
+
+    /// The whole body, or none as soon as it proves longer than `most` bytes.
+    pub(super) async fn bytes(
+        &self,
+        mut response: Response,
+        most: usize,
+    ) -> Result<Option<Vec<u8>>, Refusal> {
+        let announced = usize::try_from(response.content_length().unwrap_or(0));
+        let Some(announced) = announced.ok().filter(|&it| it <= most) else { return Ok(None) };
+        let mut body = Vec::with_capacity(announced);
+        while let Some(chunk) = response.chunk().await.map_err(|error| self.failure(error))? {
+            if body.len() + chunk.len() > most {
+                return Ok(None);
+            }
+            body.extend_from_slice(&chunk);
+        }
+        Ok(Some(body))
+    }
+
+    fn signed(&self, request: RequestBuilder, credential: &SecretString) -> Option<RequestBuilder> {
+        let (name, form) = &self.credential;
+        let value = form.replace(CREDENTIAL, credential.expose_secret());
+        let mut value = HeaderValue::try_from(value).ok()?;
+        value.set_sensitive(true);
+        Some(request.header(name, value))
+    }
+
+    fn failure(&self, error: reqwest::Error) -> Refusal {
+        let refusal = match &error {
+            error if error.is_connect() => refusals::unreachable(),
+            error if error.is_timeout() => refusals::too_slow(self.reply_time.as_secs()),
+            _ => refusals::broken_off(),
+        };
+        tracing::warn!(cause = cause(error), "a read failed");
+        refusal
+    }
+}
+
+/// `bytes` as text, without a byte-order mark.
+pub(super) fn utf8(mut bytes: Vec<u8>) -> Option<String> {
+    if bytes.starts_with("\u{FEFF}".as_bytes()) {
+        bytes.drain(..3);
+    }
+    String::from_utf8(bytes).ok()
+}
+
+/// The innermost cause of `error`, without its address, which can hold an argument's value.
+pub(super) fn cause(error: reqwest::Error) -> String {
+    let error = error.without_url();
+    let causes = std::iter::successors(Some(&error as &dyn Error), |&it| it.source());
+    causes.last().map(ToString::to_string).unwrap_or_default()
+}
+
+fn is_loopback(url: &Url) -> bool {
+    match url.host() {
+        Some(Host::Ipv4(address)) => address.is_loopback(),
+        Some(Host::Ipv6(address)) => address.to_canonical().is_loopback(),
+        Some(Host::Domain(name)) => name == "localhost" || name.ends_with(".localhost"),
+        None => false,
+    }
+}

@@ -1,0 +1,72 @@
+//! Reads a file's content, if it is small and is text.
+
+use countersign_core::refusal::Refusal;
+use reqwest::header::CONTENT_TYPE;
+use serde_json::Value;
+
+use super::Acting;
+use super::client::{Miss, utf8};
+use super::rows::{Row, row_path};
+use super::spec::{Download, EntitySpec, Query};
+use super::template::spelt;
+
+/// The most bytes of a file that are ever read.
+pub(super) const MOST_BYTES: usize = 64 << 10;
+/// The only media types that are ever read.
+pub(super) const TYPES: [&str; 2] = ["text/markdown", "text/plain"];
+
+impl Acting<'_> {
+    /// The text of the file in `row`. None, if it is not one that may be read.
+    pub(super) async fn download(
+        self,
+        entity: &EntitySpec,
+        download: &Download,
+        row: &Row,
+    ) -> Result<Option<String>, Refusal> {
+        if !download.admits_listed(row) {
+            return Ok(None);
+        }
+        let mut scope = self.scope().within(&entity.key, &row.parts);
+        for name in download.get.variables() {
+            if let Some(value) = row_path(name).and_then(|path| row.at(&path)) {
+                scope.set(name, value.clone());
+            }
+        }
+        let url = scope.url(&self.rest.web, &download.get, &Query::new())?;
+        let client = &self.rest.client;
+        let response = match client.open(url, &self.caller.credential, Some("*/*")).await {
+            Ok(response) => response,
+            Err(Miss::Absent(_)) => return Ok(None),
+            Err(Miss::Failed(refusal)) => return Err(refusal),
+        };
+        let served = response.headers().get(CONTENT_TYPE).and_then(|it| it.to_str().ok());
+        if !served.is_some_and(|served| download.admits_type(served)) {
+            return Ok(None);
+        }
+        let bytes = client.bytes(response, download.bytes).await?;
+        Ok(bytes.and_then(utf8).filter(|text| !text.contains('\0')))
+    }
+}
+
+impl Download {
+    /// Whether the name and the size in the file's record fit. One that is missing does not.
+    fn admits_listed(&self, row: &Row) -> bool {
+        let name_fits = |name: &Value| {
+            let extension = name.as_str().and_then(|name| name.rsplit_once('.'));
+            extension.is_some_and(|(_, it)| is_among(it, &self.extensions))
+        };
+        let size_fits = |size: &Value| {
+            spelt(size).is_some_and(|size| size.parse().is_ok_and(|it: usize| it <= self.bytes))
+        };
+        self.name.as_ref().is_none_or(|path| row.at(path).is_some_and(name_fits))
+            && self.size.as_ref().is_none_or(|path| row.at(path).is_some_and(size_fits))
+    }
+
+    fn admits_type(&self, served: &str) -> bool {
+        is_among(served.split(';').next().unwrap_or_default().trim(), &self.types)
+    }
+}
+
+fn is_among(text: &str, list: &[String]) -> bool {
+    list.iter().any(|it| it.trim_start_matches('.').eq_ignore_ascii_case(text))
+}

@@ -1,0 +1,121 @@
+//! A record's key: its parts, and the id that spells them.
+
+use countersign_core::refusal::{Code, Refusal};
+use regex::Regex;
+use serde_json::{Map, Value};
+
+use super::path::Path;
+use super::template::{Piece, Template, spelt};
+
+/// The values of a key's parts, by name.
+pub(super) type Parts = Map<String, Value>;
+
+/// How an entity's records are told apart.
+#[derive(Clone, Debug, Default)]
+pub(super) struct Key {
+    /// The parent's parts, then its own.
+    pub(super) parts: Vec<Part>,
+    /// The entity, then each one that holds it.
+    pub(super) lineage: Vec<String>,
+    form: Option<(Template, Regex)>,
+}
+
+#[derive(Clone, Debug)]
+pub(super) struct Part {
+    pub(super) name: String,
+    /// Where a row has it. Without one, it is the parent's, and comes from the request.
+    pub(super) from: Option<Path>,
+    pub(super) inherited: bool,
+    pub(super) integer: bool,
+    pub(super) pattern: Option<String>,
+}
+
+impl Key {
+    /// A key whose ids follow `form`, which names only these `parts`.
+    pub(super) fn new(
+        parts: Vec<Part>,
+        lineage: Vec<String>,
+        form: &Template,
+    ) -> Result<Self, regex::Error> {
+        let mut index = 0;
+        let pieces = form.pieces().iter().map(|piece| match piece {
+            Piece::Text(text) => regex::escape(text),
+            Piece::Variable(name) => {
+                index += 1;
+                let part = parts.iter().find(|part| part.name == *name);
+                format!("(?<part{index}>{})", part.map_or("", Part::expression))
+            }
+        });
+        let expression = Regex::new(&format!("^(?s:{})$", pieces.collect::<String>()))?;
+        Ok(Self { parts, lineage, form: Some((form.clone(), expression)) })
+    }
+
+    /// The parts of an id that the assistant gave at `path`.
+    pub(super) fn parse(&self, id: &str, path: &str) -> Result<Parts, Refusal> {
+        let usable = |parts: &Parts| parts.values().all(fills_a_segment);
+        self.split(id).filter(usable).ok_or_else(|| {
+            Refusal::about(Code::InvalidValue, path, "is not an id of the form in the data.")
+                .with("form", self.form())
+        })
+    }
+
+    /// The id of the record with these `parts`, unless it would read back as another's.
+    pub(super) fn spell(&self, parts: &mut Parts) -> Option<String> {
+        let id = self.form.as_ref()?.0.text(|name| parts.get(name))?;
+        for (name, typed) in self.split(&id)? {
+            let part = parts.get_mut(&name).filter(|part| spelt(part) == spelt(&typed))?;
+            *part = typed;
+        }
+        Some(id)
+    }
+
+    /// Whether an id alone finds a record, without its parent's.
+    pub(super) fn stands_alone(&self) -> bool {
+        self.parts.iter().all(|part| self.spelt_parts().any(|name| name == part.name))
+    }
+
+    /// The form of an id, for a reader: `owner/repo#number`.
+    pub(super) fn form(&self) -> String {
+        self.form.as_ref().map(|(form, _)| form.to_string()).unwrap_or_default()
+    }
+
+    pub(super) fn part(&self, name: &str) -> Option<&Part> {
+        self.parts.iter().find(|part| part.name == name)
+    }
+
+    fn spelt_parts(&self) -> impl Iterator<Item = &str> {
+        self.form.iter().flat_map(|(form, _)| form.variables())
+    }
+
+    fn split(&self, id: &str) -> Option<Parts> {
+        let expression = &self.form.as_ref()?.1;
+        let found = expression.captures(id)?;
+        let groups = expression.capture_names().flatten().filter(|it| it.starts_with("part"));
+        let parts = self.spelt_parts().zip(groups).map(|(name, group)| {
+            let text = found.name(group)?.as_str();
+            let is_integer = self.part(name)?.integer;
+            let value = if is_integer { Value::Number(text.parse().ok()?) } else { text.into() };
+            Some((name.to_owned(), value))
+        });
+        parts.collect()
+    }
+}
+
+impl Part {
+    fn expression(&self) -> &str {
+        match &self.pattern {
+            // An id is matched whole, and within it a part's own anchors could never match.
+            Some(pattern) => {
+                let pattern = pattern.strip_prefix('^').unwrap_or(pattern);
+                pattern.strip_suffix('$').filter(|it| !it.ends_with('\\')).unwrap_or(pattern)
+            }
+            None if self.integer => "0|[1-9][0-9]*",
+            None => ".+?",
+        }
+    }
+}
+
+/// Whether `value` can stand in a route without selecting another.
+pub(super) fn fills_a_segment(value: &Value) -> bool {
+    spelt(value).is_some_and(|text| !matches!(&*text, "" | "." | ".."))
+}

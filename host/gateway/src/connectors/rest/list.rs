@@ -1,0 +1,258 @@
+//! Collects an entity's rows from each of its list routes that applies.
+
+use std::collections::{BTreeMap, HashSet, VecDeque};
+
+use countersign_core::arguments::refuse_missing;
+use countersign_core::refusal::Refusal;
+use futures_util::future::BoxFuture;
+use futures_util::{FutureExt, StreamExt, stream};
+use serde_json::{Map, Value};
+use url::Url;
+
+use super::client::Miss;
+use super::filter::alike;
+use super::names::Looked;
+use super::pages::Pages;
+use super::rows::{Reader, Row};
+use super::scope::Scope;
+use super::spec::{EntitySpec, InputSpec, ListRoute};
+use super::template::root;
+use super::{Acting, refusals};
+
+/// The most records for which an `each` route is read.
+const MOST_EACH: usize = 100;
+/// The most requests of one list that are under way together.
+const AT_ONCE: usize = 4;
+
+/// Which rows to collect.
+#[derive(Clone, Copy)]
+pub(super) struct Search<'a> {
+    pub(super) entity: &'a EntitySpec,
+    /// The filters given. For a nested list, the parent's key instead.
+    pub(super) scope: &'a Scope,
+    pub(super) nested: bool,
+    pub(super) fields: &'a [&'a str],
+    pub(super) keep: Keep<'a>,
+}
+
+#[derive(Clone, Copy)]
+pub(super) enum Keep<'a> {
+    First(usize),
+    Last(usize),
+    /// The one with this id.
+    Id(&'a str),
+}
+
+/// The rows kept, each once.
+#[derive(Default)]
+pub(super) struct Collected {
+    pub(super) rows: VecDeque<Row>,
+    /// Whether a list ended before all of it was read.
+    pub(super) cut_short: bool,
+    /// The names of the optional routes that the person may not read.
+    pub(super) unavailable: Vec<String>,
+    seen: HashSet<String>,
+}
+
+/// One route, with its variables filled in.
+struct Source<'a> {
+    route: &'a ListRoute,
+    scope: Scope,
+    url: Url,
+}
+
+impl<'a> Acting<'a> {
+    // Boxed, since an `each` route first collects another entity's rows.
+    pub(super) fn collect(self, search: Search<'a>) -> BoxFuture<'a, Result<Collected, Refusal>> {
+        async move {
+            let (sources, cut_short) = self.sources(search).await?;
+            let mut all = Collected { cut_short, ..Collected::default() };
+            let reads: Vec<_> = sources.iter().map(|it| self.read_source(it, search)).collect();
+            let mut reads = stream::iter(reads).buffered(AT_ONCE);
+            while let Some(part) = reads.next().await {
+                if !all.absorb(part?, search.keep) {
+                    break;
+                }
+            }
+            Ok(all)
+        }
+        .boxed()
+    }
+
+    /// The requests to make, and whether some were left out.
+    async fn sources(self, search: Search<'a>) -> Result<(Vec<Source<'a>>, bool), Refusal> {
+        let routes = search.routes()?;
+        let mut scope = search.scope.clone();
+        let used: Vec<_> = routes.iter().flat_map(|route| route.variables()).collect();
+        let filters = &search.entity.filters;
+        self.look_up(filters, &used, &mut scope, "", &mut Looked::default()).await?;
+
+        let (mut sources, mut cut_short) = (Vec::new(), false);
+        let mut holders = BTreeMap::new();
+        for route in routes.into_iter().filter(|route| search.could_match(route)) {
+            let each = route.each.as_deref().filter(|each| scope.get(each).is_none());
+            if let Some(each) = each.filter(|each| !holders.contains_key(each)) {
+                let (scopes, is_partial) = self.each(each, &scope).await?;
+                holders.insert(each, scopes);
+                cut_short |= is_partial;
+            }
+            let scopes = each.and_then(|each| holders.get(each));
+            let mut urls = HashSet::new();
+            for scope in scopes.map_or(std::slice::from_ref(&scope), Vec::as_slice) {
+                let url = scope.url(&self.rest.api, &route.get, &route.query)?;
+                if urls.insert(url.clone()) {
+                    sources.push(Source { route, scope: scope.clone(), url });
+                }
+            }
+        }
+        Ok((sources, cut_short))
+    }
+
+    /// `scope` once for each record of the entity `name`, and whether there were more.
+    async fn each(self, name: &str, scope: &Scope) -> Result<(Vec<Scope>, bool), Refusal> {
+        let (entity, bare) = (self.rest.entity(name)?, self.scope());
+        let keep = Keep::First(MOST_EACH + 1);
+        let search = Search { entity, scope: &bare, nested: false, fields: &[], keep };
+        let found = self.collect(search).await?;
+        let scopes = found.rows.iter().take(MOST_EACH).map(|row| {
+            let mut scope = scope.clone();
+            scope.name_record(name, &entity.key, &row.record.id, &row.parts);
+            scope
+        });
+        Ok((scopes.collect(), found.cut_short || found.rows.len() > MOST_EACH))
+    }
+
+    async fn read_source(
+        self,
+        Source { route, scope, url }: &Source<'_>,
+        search: Search<'_>,
+    ) -> Result<Collected, Refusal> {
+        let filters: Vec<_> = search.filters().map(|it| (it, route.sends(it.0))).collect();
+        let mut fields = search.fields.to_vec();
+        for &((_, filter, _), is_sent) in &filters {
+            fields.extend(filter.tested());
+            fields.extend(filter.search.iter().filter(|_| !is_sent).map(String::as_str));
+        }
+        let reader = Reader::new(search.entity, Some(route), &fields, scope, &self.rest.links)?;
+        let enough = match search.keep {
+            Keep::First(rows) if filters.iter().all(|&(_, is_sent)| is_sent) => rows,
+            _ => usize::MAX,
+        };
+        let (rows, paging) = (route.rows.as_ref(), route.paging.as_deref());
+        let pages = Pages { url: url.clone(), rows, paging, enough };
+
+        let mut found = Collected::default();
+        let read = self.rest.each_row(&self.caller.credential, pages, &reader.projection, |row| {
+            let Some(mut row) = reader.row(row)?.filter(|row| search.holds(row)) else {
+                return Ok(true);
+            };
+            if !passes(&filters, &row.record.fields)? {
+                return Ok(true);
+            }
+            row.record.fields.retain(|field, _| search.fields.contains(&field.as_str()));
+            Ok(found.push(row, search.keep))
+        });
+        match (read.await, &route.name) {
+            (Ok(is_whole), _) => found.cut_short = !is_whole,
+            (Err(Miss::Failed(refusal)), _) => return Err(refusal),
+            (Err(Miss::Absent(_)), Some(name)) => found.unavailable.push(name.clone()),
+            // What the route names may be missing or hidden, and its status could tell which.
+            (Err(Miss::Absent(_)), None) if route.get.variables().next().is_some() => {
+                return Err(refusals::not_found());
+            }
+            (Err(Miss::Absent(status)), None) => return Err(refusals::status(status)),
+        }
+        Ok(found)
+    }
+}
+
+/// A filter's name, its declaration and the value given.
+type Given<'a> = (&'a str, &'a InputSpec, &'a Value);
+
+/// Whether a row passes the filters that were not sent. Failing one that was sent is an error.
+fn passes(filters: &[(Given<'_>, bool)], fields: &Map<String, Value>) -> Result<bool, Refusal> {
+    let mut passes = true;
+    for &((name, filter, value), is_sent) in filters {
+        match filter.admits(value, fields) {
+            false if is_sent => return Err(refusals::filter_ignored(name)),
+            admitted => passes &= admitted && (is_sent || filter.finds(value, fields)),
+        }
+    }
+    Ok(passes)
+}
+
+impl<'a> Search<'a> {
+    /// The routes that apply.
+    pub(super) fn routes(self) -> Result<Vec<&'a ListRoute>, Refusal> {
+        let is_given = |name: &str| self.scope.get(name).is_some();
+        let lacking = |route: &'a ListRoute| {
+            let needed = route.get.variables().map(root);
+            let mut needed = needed.filter(|&it| it != "me" && Some(it) != route.each.as_deref());
+            needed.find(|name| !is_given(name))
+        };
+        let candidates = self.entity.list.iter().filter(|route| {
+            route.nested == self.nested && !route.unless.as_deref().is_some_and(is_given)
+        });
+        let routes: Vec<_> = candidates.clone().filter(|it| lacking(it).is_none()).collect();
+        if routes.is_empty() {
+            let missing = candidates.filter_map(lacking).next();
+            return Err(
+                missing.map_or_else(refusals::undeclared, |it| refuse_missing(&[it.into()]))
+            );
+        }
+        Ok(routes)
+    }
+
+    fn filters(self) -> impl Iterator<Item = Given<'a>> {
+        let filters = self.entity.filters.iter();
+        filters.filter_map(|(name, filter)| Some((name.as_str(), &**filter, self.scope.get(name)?)))
+    }
+
+    /// False for a route whose fixed values already fail a filter, so that it need not be read.
+    fn could_match(self, route: &ListRoute) -> bool {
+        self.filters().all(|(_, filter, given)| {
+            let fixed = filter.tested().map(|field| {
+                let value = route.values.get(field).filter(|it| it.variables().is_empty())?;
+                Some((field.to_owned(), value.fill(&|_| None)?))
+            });
+            fixed.collect::<Option<_>>().is_none_or(|fixed| filter.admits(given, &fixed))
+        })
+    }
+
+    /// False for a row of a nested list that names another parent.
+    fn holds(self, row: &Row) -> bool {
+        let holder = self.scope.holder(&self.entity.key).filter(|_| self.nested);
+        let inherited = self.entity.key.parts.iter().filter(|part| part.inherited);
+        let mut pairs =
+            inherited.filter_map(|it| holder?.get(&it.name).zip(row.parts.get(&it.name)));
+        pairs.all(|(asked, found)| alike(asked, found))
+    }
+}
+
+impl Collected {
+    /// Adds `row` as `keep` says. Gives false once no more are wanted.
+    fn push(&mut self, row: Row, keep: Keep<'_>) -> bool {
+        let is_sought = !matches!(keep, Keep::Id(id) if id != row.record.id);
+        if is_sought && self.seen.insert(row.record.id.clone()) {
+            self.rows.push_back(row);
+        }
+        match keep {
+            Keep::First(rows) => self.rows.len() < rows,
+            Keep::Id(_) => self.rows.is_empty(),
+            Keep::Last(rows) => {
+                self.rows.drain(..self.rows.len().saturating_sub(rows));
+                true
+            }
+        }
+    }
+
+    fn absorb(&mut self, part: Self, keep: Keep<'_>) -> bool {
+        self.cut_short |= part.cut_short;
+        for name in part.unavailable {
+            if !self.unavailable.contains(&name) {
+                self.unavailable.push(name);
+            }
+        }
+        part.rows.into_iter().all(|row| self.push(row, keep))
+    }
+}

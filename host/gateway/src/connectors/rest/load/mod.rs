@@ -1,0 +1,43 @@
+//! Checks a connector file, and derives its catalog. Every complaint names its line.
+
+mod application;
+mod entity;
+mod input;
+mod key;
+mod list;
+mod place;
+mod process;
+mod tool;
+mod variables;
+
+use countersign_core::catalog::Catalog;
+use serde::Deserialize;
+
+use self::place::Place;
+use super::link::Base;
+use super::spec::Spec;
+use crate::config::{ConfigError, TomlFile};
+
+type Checked<T = ()> = Result<T, ConfigError>;
+
+/// The file, and its catalog with links beneath `link_url`.
+pub(super) fn load(file: &TomlFile, link_url: &Base) -> Checked<(Spec, Catalog)> {
+    // The first reading locates mistakes. The second keeps each number's digits.
+    file.parse::<Spec>()?;
+    let top = Place::top(file);
+    let mut spec = Spec::deserialize(file.json()?).map_err(|error| top.error(error))?;
+
+    application::check(&spec, &top)?;
+    key::resolve(&mut spec, &top)?;
+    entity::settle(&mut spec, &top)?;
+
+    let links = link_url.beneath(&spec.application.links);
+    let entities = spec.entities.values().map(|it| entity::check(&spec, it, &top));
+    let entities = entities.collect::<Checked<_>>()?;
+    let tools = spec.tools.iter().map(|(name, it)| tool::check(&spec, name, it, &top));
+    let tools = tools.collect::<Checked<_>>()?;
+    let processes = spec.processes.iter();
+    let processes = processes.map(|(name, it)| process::check(&spec, name, it, &links, &top));
+    let catalog = Catalog::new(entities, tools, processes.collect::<Checked<_>>()?);
+    Ok((spec, catalog))
+}

@@ -1,0 +1,128 @@
+//! Turns what the assistant named into what a request needs: ids into keys, and names into ids.
+
+use std::collections::HashMap;
+
+use countersign_core::arguments::Arguments;
+use countersign_core::refusal::{Code, Refusal};
+use serde_json::Value;
+use url::Url;
+
+use super::client::Miss;
+use super::filter::alike;
+use super::pages::Pages;
+use super::projection::Projection;
+use super::scope::Scope;
+use super::spec::{Inputs, Lookup, LookupRoute};
+use super::template::{root, spelt};
+use super::{Acting, refusals};
+
+/// The ids looked up so far in one call, by the input's name and the routes that were read.
+pub(super) type Looked = HashMap<(String, Vec<Url>), Value>;
+
+impl Acting<'_> {
+    /// What is known before any argument.
+    pub(super) fn scope(self) -> Scope {
+        Scope::new(&self.caller.identity)
+    }
+
+    /// The `arguments` as variables. A message locates a key after `prefix`.
+    ///
+    /// A record that one of them names is read first, so that what lies beneath a hidden record
+    /// can never be told from what lies beneath a missing one.
+    pub(super) async fn bind(
+        self,
+        inputs: &Inputs,
+        arguments: &Arguments,
+        prefix: &str,
+    ) -> Result<Scope, Refusal> {
+        let mut scope = self.scope();
+        for (name, input) in inputs {
+            let Some(given) = arguments.get(name) else { continue };
+            if let (Some(entity), Some(id)) = (&input.id_of, given.as_str()) {
+                let entity = self.rest.entity(entity)?;
+                let row = self.record(entity, id, &format!("{prefix}{name}"), &[]).await?;
+                scope.name_record(name, &entity.key, &row.record.id, &row.parts);
+            } else if let Some(stands_for) = &input.value {
+                if *given == true {
+                    scope.set(name, scope.fill(stands_for)?.unwrap_or_default());
+                }
+            } else {
+                scope.set(name, given.clone());
+            }
+        }
+        Ok(scope)
+    }
+
+    /// Sets `NAME.id` for each input with a look-up that was given, and whose id is `used`.
+    pub(super) async fn look_up(
+        self,
+        inputs: &Inputs,
+        used: &[&str],
+        scope: &mut Scope,
+        prefix: &str,
+        looked: &mut Looked,
+    ) -> Result<(), Refusal> {
+        for (name, input) in inputs {
+            let (Some(lookup), Some(given)) = (&input.lookup, scope.get(name)) else { continue };
+            let variable = format!("{name}.id");
+            if !used.contains(&variable.as_str()) {
+                continue;
+            }
+            let is_known = |name: &str| root(name) == "me" || scope.get(name).is_some();
+            let routes = lookup.list.iter().filter(|route| route.get.variables().all(is_known));
+            let routes: Vec<_> = routes.collect();
+            let urls = routes.iter().map(|it| scope.url(&self.rest.api, &it.get, &it.query));
+            let asked = (name.clone(), urls.collect::<Result<Vec<_>, _>>()?);
+            let id = match looked.get(&asked) {
+                Some(id) => id.clone(),
+                None if given.is_null() => Value::Null,
+                None => {
+                    let ids = self.ids_named(given, lookup, &routes, &asked.1).await?;
+                    only(ids, &format!("{prefix}{name}"))?
+                }
+            };
+            looked.insert(asked, id.clone());
+            scope.set(variable, id);
+        }
+        Ok(())
+    }
+
+    async fn ids_named(
+        self,
+        name: &Value,
+        lookup: &Lookup,
+        routes: &[&LookupRoute],
+        urls: &[Url],
+    ) -> Result<Vec<Value>, Refusal> {
+        let mut projection = Projection::default();
+        let (name_slot, id_slot) = (projection.add(&lookup.name), projection.add(&lookup.id));
+        let mut ids = Vec::new();
+        for (route, url) in routes.iter().zip(urls) {
+            let (rows, paging) = (route.rows.as_ref(), route.paging.as_deref());
+            let pages = Pages { url: url.clone(), rows, paging, enough: usize::MAX };
+            let read = self.rest.each_row(&self.caller.credential, pages, &projection, |row| {
+                if alike(&row.value(name_slot)?.ok_or_else(refusals::misshapen)?, name) {
+                    let id = row.value(id_slot)?.filter(|id| spelt(id).is_some());
+                    ids.push(id.ok_or_else(refusals::misshapen)?);
+                    ids.dedup();
+                }
+                Ok(ids.len() < 2)
+            });
+            match read.await {
+                Ok(true) | Err(Miss::Absent(_)) => {}
+                Ok(false) => return Err(refusals::incomplete()),
+                Err(Miss::Failed(refusal)) => return Err(refusal),
+            }
+        }
+        Ok(ids)
+    }
+}
+
+fn only(mut ids: Vec<Value>, path: &str) -> Result<Value, Refusal> {
+    let problem = match ids.pop() {
+        Some(id) if ids.is_empty() => return Ok(id),
+        Some(_) => "is the name of more than one, so the person must choose in the application.",
+        None => "is not a name that the application has there. Check its exact spelling.",
+    };
+    Err(Refusal::about(Code::InvalidValue, path, problem))
+}

@@ -1,0 +1,74 @@
+//! Paths into a JSON reply, such as `labels[].name`.
+
+use std::str::FromStr;
+
+use serde::Deserialize;
+
+/// Where a value stands in a reply.
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Deserialize)]
+#[serde(try_from = "String")]
+pub(super) struct Path(Vec<Turn>);
+
+/// One step down.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub(super) enum Turn {
+    /// Into an object's member.
+    Member(String),
+    /// Into each item of a list.
+    Items,
+}
+
+impl Path {
+    /// The path of the top-level member called `name`.
+    pub(super) fn member(name: &str) -> Self {
+        Self(vec![Turn::Member(name.to_owned())])
+    }
+
+    pub(super) fn turns(&self) -> &[Turn] {
+        &self.0
+    }
+
+    /// Whether it gives a list of values.
+    pub(super) fn is_list(&self) -> bool {
+        self.0.contains(&Turn::Items)
+    }
+}
+
+impl FromStr for Path {
+    type Err = String;
+
+    fn from_str(text: &str) -> Result<Self, String> {
+        let wrong = || format!("`{text}` is not a path, such as `user.login` or `labels[].name`");
+        let mut turns = Vec::new();
+        let mut rest = text.chars().peekable();
+        loop {
+            let mut name = String::new();
+            while let Some(next) = rest.next_if(|it| !".[]{}".contains(*it)) {
+                name.push(if next == '\\' { rest.next().ok_or_else(wrong)? } else { next });
+            }
+            let opens_with_a_list = turns.is_empty() && rest.peek() == Some(&'[');
+            if !name.is_empty() && name.trim() == name {
+                turns.push(Turn::Member(name));
+            } else if !name.is_empty() || !opens_with_a_list {
+                return Err(wrong());
+            }
+            while rest.next_if_eq(&'[').is_some() {
+                rest.next_if_eq(&']').ok_or_else(wrong)?;
+                turns.push(Turn::Items);
+            }
+            match rest.next() {
+                None => return Ok(Self(turns)),
+                Some('.') => {}
+                Some(_) => return Err(wrong()),
+            }
+        }
+    }
+}
+
+impl TryFrom<String> for Path {
+    type Error = String;
+
+    fn try_from(text: String) -> Result<Self, String> {
+        text.parse()
+    }
+}

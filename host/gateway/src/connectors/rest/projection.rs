@@ -1,0 +1,287 @@
+//! Picks values from JSON while it is parsed. Nothing is built for the rest.
+
+use std::fmt;
+
+use countersign_core::refusal::Refusal;
+use serde::Deserialize;
+use serde::de::{self, DeserializeSeed, Deserializer, IgnoredAny, MapAccess, SeqAccess, Visitor};
+use serde_json::Value;
+use serde_json::value::RawValue;
+
+use super::path::{Path, Turn};
+use super::refusals;
+
+/// The paths to keep, as a tree.
+#[derive(Debug, Default)]
+pub(super) struct Projection {
+    root: Node,
+    /// For each slot, whether its path gives a list.
+    lists: Vec<bool>,
+}
+
+/// Where one path's value is put.
+#[derive(Clone, Copy, Debug)]
+pub(super) struct Slot(usize);
+
+#[derive(Debug, Default)]
+struct Node {
+    members: Vec<(String, Node)>,
+    items: Option<Box<Node>>,
+    /// The paths that end here.
+    slots: Vec<usize>,
+    /// The paths that go further.
+    beneath: Vec<usize>,
+}
+
+impl Projection {
+    /// Keeps what stands at `path`.
+    pub(super) fn add(&mut self, path: &Path) -> Slot {
+        let slot = self.lists.len();
+        self.lists.push(path.is_list());
+        let mut node = &mut self.root;
+        for turn in path.turns() {
+            node.beneath.push(slot);
+            node = match turn {
+                Turn::Items => node.items.get_or_insert_default(),
+                Turn::Member(name) => {
+                    let known = node.members.iter().position(|(it, _)| it == name);
+                    let index = known.unwrap_or_else(|| {
+                        node.members.push((name.clone(), Node::default()));
+                        node.members.len() - 1
+                    });
+                    &mut node.members[index].1
+                }
+            };
+        }
+        node.slots.push(slot);
+        Slot(slot)
+    }
+
+    /// Picks from one JSON document.
+    pub(super) fn pick<'a>(&self, json: &'a str) -> Result<Picked<'a>, Refusal> {
+        let mut picked = self.nothing();
+        parse(json, self.walk(&mut picked))?;
+        Ok(picked)
+    }
+
+    /// Picks from the object at `path` of a document, or from the document itself.
+    pub(super) fn pick_at<'a>(
+        &self,
+        path: Option<&Path>,
+        json: &'a str,
+    ) -> Result<Picked<'a>, Refusal> {
+        let Some(path) = path else { return self.pick(json) };
+        let mut outer = Self::default();
+        let slot = outer.add(path);
+        self.pick(outer.pick(json)?.raw(slot).ok_or_else(refusals::misshapen)?)
+    }
+
+    /// Hands `take` each row of a JSON list until it answers false, and counts all the rows.
+    pub(super) fn pick_each(
+        &self,
+        json: &str,
+        take: impl FnMut(&Picked<'_>) -> Result<bool, Refusal>,
+    ) -> Result<usize, Refusal> {
+        parse(json, Rows { projection: self, take })?
+    }
+
+    fn nothing<'a>(&self) -> Picked<'a> {
+        Picked(self.lists.iter().map(|_| Found::Missing).collect())
+    }
+
+    fn walk<'p, 'a>(&'p self, picked: &'p mut Picked<'a>) -> Walk<'p, 'a> {
+        Walk { node: &self.root, lists: &self.lists, found: &mut picked.0 }
+    }
+}
+
+/// What a projection found, still as slices of the reply.
+pub(super) struct Picked<'a>(Vec<Found<'a>>);
+
+enum Found<'a> {
+    Missing,
+    One(&'a RawValue),
+    Many(Vec<&'a RawValue>),
+}
+
+impl<'a> Picked<'a> {
+    /// The scalar or the list of scalars in `slot`. `None` when the reply lacks it.
+    pub(super) fn value(&self, slot: Slot) -> Result<Option<Value>, Refusal> {
+        let list = |items: &[&RawValue]| items.iter().map(|it| scalar(it)).collect();
+        match &self.0[slot.0] {
+            Found::Missing => return Ok(None),
+            Found::One(raw) if raw.get().starts_with('[') => {
+                list(&serde_json::from_str::<Vec<_>>(raw.get()).map_err(unusable)?)
+            }
+            Found::One(raw) => scalar(raw),
+            Found::Many(items) => list(items),
+        }
+        .map(Some)
+    }
+
+    /// Whether `slot` holds anything, without reading it. `None` when the reply lacks it.
+    pub(super) fn is_set(&self, slot: Slot) -> Option<bool> {
+        let is_set = |raw: &RawValue| !matches!(raw.get(), "null" | "\"\"" | "[]");
+        match &self.0[slot.0] {
+            Found::Missing => None,
+            Found::One(raw) => Some(is_set(raw)),
+            Found::Many(items) => Some(items.iter().any(|it| is_set(it))),
+        }
+    }
+
+    /// The JSON text in `slot`.
+    pub(super) fn raw(&self, slot: Slot) -> Option<&'a str> {
+        match self.0[slot.0] {
+            Found::One(raw) => Some(raw.get()),
+            Found::Missing | Found::Many(_) => None,
+        }
+    }
+}
+
+fn scalar(raw: &RawValue) -> Result<Value, Refusal> {
+    if raw.get().starts_with(['{', '[']) {
+        return Err(refusals::misshapen());
+    }
+    serde_json::from_str(raw.get()).map_err(unusable)
+}
+
+fn parse<'a, Seed: DeserializeSeed<'a>>(json: &'a str, seed: Seed) -> Result<Seed::Value, Refusal> {
+    let mut parser = serde_json::Deserializer::from_str(json);
+    seed.deserialize(&mut parser).and_then(|it| parser.end().map(|()| it)).map_err(unusable)
+}
+
+/// The parser's own message can quote the reply, so it goes no further.
+fn unusable(error: serde_json::Error) -> Refusal {
+    if error.is_data() { refusals::misshapen() } else { refusals::not_json() }
+}
+
+struct Walk<'p, 'a> {
+    node: &'p Node,
+    lists: &'p [bool],
+    found: &'p mut [Found<'a>],
+}
+
+impl<'p, 'a> Walk<'p, 'a> {
+    fn down(&mut self, node: &'p Node) -> Walk<'_, 'a> {
+        Walk { node, lists: self.lists, found: self.found }
+    }
+
+    fn put(&mut self, slot: usize, raw: Option<&'a RawValue>) {
+        match &mut self.found[slot] {
+            Found::Many(items) => items.extend(raw),
+            other if self.lists[slot] => *other = Found::Many(raw.into_iter().collect()),
+            other => *other = Found::One(raw.unwrap_or(RawValue::NULL)),
+        }
+    }
+}
+
+impl<'a> DeserializeSeed<'a> for Walk<'_, 'a> {
+    type Value = ();
+
+    fn deserialize<D: Deserializer<'a>>(mut self, deserializer: D) -> Result<(), D::Error> {
+        if self.node.slots.is_empty() {
+            return deserializer.deserialize_any(self);
+        }
+        let raw = <&RawValue>::deserialize(deserializer)?;
+        self.node.slots.iter().for_each(|&slot| self.put(slot, Some(raw)));
+        if self.node.beneath.is_empty() {
+            return Ok(());
+        }
+        raw.deserialize_any(self).map_err(de::Error::custom)
+    }
+}
+
+impl<'a> Visitor<'a> for Walk<'_, 'a> {
+    type Value = ();
+
+    fn expecting(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        formatter.write_str("what the connector file declares")
+    }
+
+    /// Beneath a null, each scalar is null and each list is empty.
+    fn visit_unit<E>(mut self) -> Result<(), E> {
+        self.node.beneath.iter().for_each(|&slot| self.put(slot, None));
+        Ok(())
+    }
+
+    fn visit_seq<A: SeqAccess<'a>>(mut self, mut items: A) -> Result<(), A::Error> {
+        let Some(node) = &self.node.items else {
+            return Err(de::Error::invalid_type(de::Unexpected::Seq, &self));
+        };
+        node.slots.iter().chain(&node.beneath).for_each(|&slot| self.put(slot, None));
+        while items.next_element_seed(self.down(node))?.is_some() {}
+        Ok(())
+    }
+
+    fn visit_map<A: MapAccess<'a>>(mut self, mut members: A) -> Result<(), A::Error> {
+        if self.node.members.is_empty() {
+            return Err(de::Error::invalid_type(de::Unexpected::Map, &self));
+        }
+        while let Some(kept) = members.next_key_seed(Member(self.node))? {
+            match kept {
+                Some(node) => members.next_value_seed(self.down(node))?,
+                None => members.next_value::<IgnoredAny>().map(drop)?,
+            }
+        }
+        Ok(())
+    }
+}
+
+/// Finds a key among a node's members, without copying it.
+struct Member<'p>(&'p Node);
+
+impl<'p, 'a> DeserializeSeed<'a> for Member<'p> {
+    type Value = Option<&'p Node>;
+
+    fn deserialize<D: Deserializer<'a>>(self, deserializer: D) -> Result<Self::Value, D::Error> {
+        deserializer.deserialize_str(self)
+    }
+}
+
+impl<'p> Visitor<'_> for Member<'p> {
+    type Value = Option<&'p Node>;
+
+    fn expecting(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        formatter.write_str("a key")
+    }
+
+    fn visit_str<E>(self, key: &str) -> Result<Self::Value, E> {
+        Ok(self.0.members.iter().find(|(name, _)| name == key).map(|(_, node)| node))
+    }
+}
+
+struct Rows<'p, Take> {
+    projection: &'p Projection,
+    take: Take,
+}
+
+impl<'a, Take: FnMut(&Picked<'_>) -> Result<bool, Refusal>> DeserializeSeed<'a> for Rows<'_, Take> {
+    type Value = Result<usize, Refusal>;
+
+    fn deserialize<D: Deserializer<'a>>(self, deserializer: D) -> Result<Self::Value, D::Error> {
+        deserializer.deserialize_seq(self)
+    }
+}
+
+impl<'a, Take: FnMut(&Picked<'_>) -> Result<bool, Refusal>> Visitor<'a> for Rows<'_, Take> {
+    type Value = Result<usize, Refusal>;
+
+    fn expecting(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        formatter.write_str("a list of rows")
+    }
+
+    fn visit_seq<A: SeqAccess<'a>>(mut self, mut rows: A) -> Result<Self::Value, A::Error> {
+        let (mut count, mut going) = (0, Ok(true));
+        while going == Ok(true) {
+            let mut picked = self.projection.nothing();
+            if rows.next_element_seed(self.projection.walk(&mut picked))?.is_none() {
+                return Ok(Ok(count));
+            }
+            count += 1;
+            going = (self.take)(&picked);
+        }
+        while rows.next_element::<IgnoredAny>()?.is_some() {
+            count += 1;
+        }
+        Ok(going.map(|_| count))
+    }
+}

@@ -1,0 +1,78 @@
+//! The connector's refusals. None quotes a reply or an argument's value.
+
+use countersign_core::refusal::{Code, Refusal};
+use reqwest::StatusCode;
+
+pub(super) fn not_found() -> Refusal {
+    Refusal::new(Code::NotFound, "No such record.")
+}
+
+pub(super) fn undeclared() -> Refusal {
+    unavailable("The connector file does not declare this.")
+}
+
+pub(super) fn credential_rejected() -> Refusal {
+    Refusal::new(
+        Code::CredentialRejected,
+        "The application does not accept the person's credential. They need to renew it.",
+    )
+}
+
+pub(super) fn unreachable() -> Refusal {
+    unavailable("The application could not be reached.")
+}
+
+pub(super) fn too_slow(seconds: u64) -> Refusal {
+    unavailable(format!("The application did not answer within the limit of {seconds} seconds."))
+}
+
+pub(super) fn too_large(bytes: usize) -> Refusal {
+    unavailable(format!("The application's reply is larger than the limit of {bytes} bytes."))
+}
+
+pub(super) fn broken_off() -> Refusal {
+    unavailable("The application's reply broke off.")
+}
+
+pub(super) fn not_json() -> Refusal {
+    unavailable("The application's reply is not JSON.")
+}
+
+pub(super) fn misshapen() -> Refusal {
+    unavailable("The application's reply does not have the shape that its connector file declares.")
+}
+
+pub(super) fn incomplete() -> Refusal {
+    unavailable("The application's list could not be read to its end. Narrow the request.")
+}
+
+/// A read's answer that is neither success nor a missing record.
+pub(super) fn status(status: StatusCode) -> Refusal {
+    let number = status.as_u16();
+    match number {
+        401 => credential_rejected(),
+        300..400 => unavailable(format!(
+            "The application answered with a redirect ({number}), which is never followed."
+        )),
+        400..500 if !matches!(number, 404 | 408 | 429) => Refusal::new(
+            Code::ApplicationRefused,
+            format!("The application refused this read, with status {number}."),
+        ),
+        _ => unavailable(format!("The application answered with status {number}.")),
+    }
+}
+
+/// `name` is the connector file's own, and was checked to be a plain one.
+pub(super) fn filter_ignored(name: &str) -> Refusal {
+    Refusal::new(
+        Code::FilterIgnored,
+        format!(
+            "The application ignored the filter `{name}`: it returned records that do not match. \
+             Check the value's exact spelling with the person."
+        ),
+    )
+}
+
+fn unavailable(message: impl Into<std::borrow::Cow<'static, str>>) -> Refusal {
+    Refusal::new(Code::ApplicationUnavailable, message)
+}

@@ -1,0 +1,183 @@
+//! Turns a reply's row into a record.
+
+use countersign_core::record::Record;
+use countersign_core::refusal::Refusal;
+use serde_json::{Map, Value};
+
+use super::filter::alike;
+use super::key::Parts;
+use super::link::Base;
+use super::path::Path;
+use super::projection::{Picked, Projection, Slot};
+use super::refusals::misshapen;
+use super::scope::Scope;
+use super::spec::{EntitySpec, ListRoute};
+use super::template::{Template, spelt};
+
+/// A record, with what is needed to make further requests about it.
+pub(super) struct Row {
+    pub(super) record: Record,
+    pub(super) parts: Parts,
+    /// The `row.…` variables, and the paths that a download reads.
+    picked: Vec<(Path, Value)>,
+}
+
+impl Row {
+    /// What the reply had at `path`, which the entity's link or download names.
+    pub(super) fn at(&self, path: &Path) -> Option<&Value> {
+        self.picked.iter().find(|(it, _)| it == path).map(|(_, value)| value)
+    }
+}
+
+/// Reads the rows of one route. It picks nothing that is not asked for.
+pub(super) struct Reader<'a> {
+    entity: &'a EntitySpec,
+    scope: &'a Scope,
+    links: &'a Base,
+    url: &'a Template,
+    pub(super) projection: Projection,
+    parts: Vec<(&'a str, Option<Source>)>,
+    fields: Vec<(&'a str, Source, bool)>,
+    identity: Option<Slot>,
+    others: Vec<(Path, Slot)>,
+    unset: Vec<Slot>,
+    equal: Vec<(Slot, &'a Value)>,
+}
+
+enum Source {
+    Reply(Slot),
+    Fixed(Value),
+}
+
+impl<'a> Reader<'a> {
+    /// A reader of `fields`, for a list's `route` or for the route of one record.
+    pub(super) fn new(
+        entity: &'a EntitySpec,
+        route: Option<&'a ListRoute>,
+        fields: &[&'a str],
+        scope: &'a Scope,
+        links: &'a Base,
+    ) -> Result<Self, Refusal> {
+        let mut projection = Projection::default();
+        let mut source = |name: &str, from: Option<&Path>, constant: Option<&Value>| {
+            if let Some(value) = route.and_then(|route| route.values.get(name)) {
+                return Ok::<_, Refusal>(scope.fill(value)?.map(Source::Fixed));
+            }
+            let from = route.and_then(|route| route.from.get(name)).or(from);
+            let from = from.map(|path| Source::Reply(projection.add(path)));
+            Ok(from.or_else(|| constant.cloned().map(Source::Fixed)))
+        };
+        let mut parts = Vec::new();
+        for part in &entity.key.parts {
+            parts.push((part.name.as_str(), source(&part.name, part.from.as_ref(), None)?));
+        }
+        let mut kept = Vec::new();
+        for (name, field) in entity.fields.iter().filter(|(it, _)| fields.contains(&it.as_str())) {
+            let source = source(name, field.from.as_ref(), field.value.as_ref())?;
+            kept.extend(source.map(|source| (name.as_str(), source, field.secret)));
+        }
+
+        let url = route.and_then(|route| route.url.as_ref()).unwrap_or(&entity.url);
+        let download = entity.download.iter().filter(|it| fields.contains(&it.field.as_str()));
+        let others = row_paths(url).chain(download.flat_map(|download| {
+            row_paths(&download.get).chain(download.name.clone()).chain(download.size.clone())
+        }));
+        let guard = &entity.guard;
+        Ok(Self {
+            others: others.map(|path| (path.clone(), projection.add(&path))).collect(),
+            identity: entity.identity.as_ref().map(|path| projection.add(path)),
+            unset: guard.unset.iter().map(|path| projection.add(path)).collect(),
+            equal: guard.equal.iter().map(|(path, it)| (projection.add(path), it)).collect(),
+            entity,
+            scope,
+            links,
+            url,
+            projection,
+            parts,
+            fields: kept,
+        })
+    }
+
+    /// The record in `picked`, or none if the entity's guard turns the row away.
+    pub(super) fn row(&self, picked: &Picked<'_>) -> Result<Option<Row>, Refusal> {
+        let mut parts = self.parts(picked)?;
+        let id = self.entity.key.spell(&mut parts).ok_or_else(misshapen)?;
+        if !self.passes_guard(picked)? {
+            return Ok(None);
+        }
+        let mut row =
+            Row { record: Record::new(id, "", self.fields(picked)?), parts, picked: vec![] };
+        for (path, slot) in &self.others {
+            row.picked.extend(picked.value(*slot)?.map(|value| (path.clone(), value)));
+        }
+        if let Some(slot) = self.identity {
+            let identity = picked.value(slot)?;
+            row.record.identity = identity.as_ref().and_then(spelt).ok_or_else(misshapen)?.into();
+        }
+        let link = self.links.link(self.url, |name| match row_path(name) {
+            Some(path) => row.at(&path),
+            None => row.parts.get(name).or_else(|| self.scope.get(name)),
+        });
+        row.record.url = link.ok_or_else(misshapen)?;
+        Ok(Some(row))
+    }
+
+    fn parts(&self, picked: &Picked<'_>) -> Result<Parts, Refusal> {
+        let holder = self.scope.holder(&self.entity.key);
+        let mut parts = Parts::new();
+        for (name, source) in &self.parts {
+            let value = source.as_ref().map_or(Ok(None), |source| source.value(picked))?;
+            let inherited = || {
+                let is_inherited = self.entity.key.part(name)?.inherited;
+                holder.filter(|_| is_inherited)?.get(*name).cloned()
+            };
+            parts.insert((*name).to_owned(), value.or_else(inherited).ok_or_else(misshapen)?);
+        }
+        Ok(parts)
+    }
+
+    fn fields(&self, picked: &Picked<'_>) -> Result<Map<String, Value>, Refusal> {
+        let mut fields = Map::with_capacity(self.fields.len());
+        for (name, source, secret) in &self.fields {
+            let value = if *secret { source.flag(picked) } else { source.value(picked)? };
+            fields.extend(value.map(|value| ((*name).to_owned(), value)));
+        }
+        Ok(fields)
+    }
+
+    fn passes_guard(&self, picked: &Picked<'_>) -> Result<bool, Refusal> {
+        for &(slot, expected) in &self.equal {
+            if !picked.value(slot)?.is_some_and(|found| alike(&found, expected)) {
+                return Ok(false);
+            }
+        }
+        Ok(self.unset.iter().all(|&slot| picked.is_set(slot) != Some(true)))
+    }
+}
+
+impl Source {
+    fn value(&self, picked: &Picked<'_>) -> Result<Option<Value>, Refusal> {
+        match self {
+            Self::Reply(slot) => picked.value(*slot),
+            Self::Fixed(value) => Ok(Some(value.clone())),
+        }
+    }
+
+    /// All that is kept of a secret: true or null.
+    fn flag(&self, picked: &Picked<'_>) -> Option<Value> {
+        let is_set = match self {
+            Self::Reply(slot) => picked.is_set(*slot)?,
+            Self::Fixed(value) => !value.is_null() && *value != false,
+        };
+        Some(if is_set { Value::Bool(true) } else { Value::Null })
+    }
+}
+
+/// The path that a `row.…` variable names.
+pub(super) fn row_path(variable: &str) -> Option<Path> {
+    variable.strip_prefix("row.")?.parse().ok()
+}
+
+fn row_paths(template: &Template) -> impl Iterator<Item = Path> {
+    template.variables().filter_map(row_path)
+}
