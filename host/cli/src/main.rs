@@ -2,6 +2,7 @@
 
 mod exit;
 mod logs;
+mod move_store;
 mod person;
 mod policy;
 mod serve;
@@ -30,6 +31,8 @@ enum Verb {
     /// Manage the people whom the gateway acts for
     #[command(subcommand)]
     Person(person::Verb),
+    /// Let the stored credentials follow the application to its newly configured address
+    Move(move_store::Args),
     /// Builds a policy
     #[command(subcommand)]
     Policy(policy::Verb),
@@ -43,6 +46,7 @@ fn run(verb: Verb) -> anyhow::Result<Exit> {
     match verb {
         Verb::Serve(args) => block_on(serve::run(args)),
         Verb::Person(verb) => block_on(person::run(verb)),
+        Verb::Move(args) => block_on(move_store::run(args)),
         Verb::Policy(verb) => policy::run(verb),
     }
 }

@@ -48,7 +48,7 @@ fn from_environment(file: &TomlFile, variable: &Spanned<String>) -> Result<Url, 
 }
 
 /// `text` as an address that paths can be joined to, so that it always ends in `/`.
-fn base_url(text: &str) -> Result<Url, &'static str> {
+pub(crate) fn base_url(text: &str) -> Result<Url, &'static str> {
     let url = Url::parse(text.trim()).ok().filter(|url| matches!(url.scheme(), "http" | "https"));
     let mut url = url.ok_or("is not an address that starts with http:// or https://")?;
     if !url.username().is_empty() || url.password().is_some() {

@@ -18,6 +18,7 @@ use toml::Spanned;
 use url::Url;
 
 use self::address::ApplicationTable;
+pub(crate) use self::address::base_url;
 pub use self::error::ConfigError;
 pub(crate) use self::facts::ConfiguredFacts;
 use self::facts::Sources;

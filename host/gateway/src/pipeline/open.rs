@@ -9,6 +9,7 @@ use url::Url;
 
 use super::{Gateway, Policies, Shared};
 use crate::clock::{Clock, SystemClock};
+use crate::config::base_url;
 use crate::store::{StateFolder, Store, StoreOptions};
 use crate::{Application, Config, Error};
 
@@ -58,7 +59,10 @@ impl GatewayBuilder {
     /// Says that the application, which the store knows at `address`, is now at the configured one.
     /// The stored credentials will be sent there.
     pub fn moved_from(self, address: impl Into<String>) -> Self {
-        Self { moved_from: Some(address.into()), ..self }
+        let address = address.into();
+        // Addresses are stored with the closing slash that people leave out.
+        let base = base_url(&address).map(String::from);
+        Self { moved_from: Some(base.unwrap_or(address)), ..self }
     }
 
     /// Takes the time from `clock`.

@@ -1,0 +1,32 @@
+//! `countersign move`
+
+use std::io::{self, Write};
+
+use serde_json::json;
+
+use crate::exit::Exit;
+use crate::setup::Setup;
+
+#[derive(clap::Args)]
+pub struct Args {
+    /// The address that the store is bound to now
+    #[arg(long, value_name = "URL")]
+    from: String,
+    #[command(flatten)]
+    setup: Setup,
+    /// Print the new address as one line of JSON
+    #[arg(long)]
+    json: bool,
+}
+
+pub async fn run(Args { from, setup, json }: Args) -> anyhow::Result<Exit> {
+    let gateway = setup.builder()?.moved_from(from).open().await?;
+    gateway.shutdown().await;
+    let address = gateway.application_address();
+    if json {
+        writeln!(io::stdout(), "{}", json!({"address": address}))?;
+    } else {
+        writeln!(io::stdout(), "The stored credentials will be sent to {address}")?;
+    }
+    Ok(Exit::Fine)
+}
