@@ -5,13 +5,16 @@
 #![allow(dead_code)]
 
 mod audit;
+mod cli;
 mod configuration;
 mod desk;
 mod guests;
+mod pages;
 mod pipeline;
 mod policies;
 mod rest;
 mod rig;
 mod sandbox;
+mod server;
 mod state;
 mod upstream;

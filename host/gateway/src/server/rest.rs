@@ -8,7 +8,6 @@ use axum::routing::{get, post};
 use axum::{Json, Router};
 use countersign_core::redact::Redactor;
 use countersign_core::result::{INSTRUCTIONS, ToolResult};
-use serde::Deserialize;
 use serde_json::{Value, json};
 
 use super::bearer::Bearer;
@@ -67,17 +66,13 @@ async fn confirm(
     Segment(id): Segment,
     body: Body,
 ) -> Reply<Card> {
-    #[derive(Deserialize)]
-    #[serde(deny_unknown_fields)]
-    struct Confirmation {
-        digest: String,
-    }
     let given = body::json(body, gateway.limits()).await?;
-    let Confirmation { digest } = serde_json::from_value(given).map_err(|_| {
+    let members = given.as_object().filter(|members| members.len() == 1);
+    let digest = members.and_then(|members| members.get("digest")?.as_str()).ok_or_else(|| {
         let message = "The body must be an object with one key, `digest`, taken from the card.";
         Refusal::new(Code::InvalidValue, message)
     })?;
-    Ok(Json(person.confirm(&id, &digest).await?))
+    Ok(Json(person.confirm(&id, digest).await?))
 }
 
 async fn reject(Bearer(person): Bearer<Person>, Segment(id): Segment) -> Reply<Card> {
