@@ -238,7 +238,7 @@ impl Application for Desk {
                 "http://desk.test/tickets",
             )));
         };
-        let exists = state.tickets.keys().any(|it| *id == it.to_string());
+        let exists = state.tickets.keys().any(|it| id.as_str() == Some(&it.to_string()));
         let tell_tale =
             Refusal::new(Code::NotFound, if exists { "It is hidden." } else { "It is missing." });
         state.visible(caller).find(|it| *id == it.id).map(Reading::One).ok_or(tell_tale)

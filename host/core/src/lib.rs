@@ -21,5 +21,6 @@ pub mod record;
 pub mod redact;
 pub mod refusal;
 pub mod result;
+pub mod switch;
 pub mod text;
 pub mod view;

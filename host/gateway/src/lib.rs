@@ -10,7 +10,9 @@
 mod clock;
 mod config;
 mod connectors;
+mod decision;
 mod error;
+mod operator;
 mod pipeline;
 mod server;
 mod store;
@@ -26,6 +28,7 @@ pub use self::clock::Clock;
 pub use self::config::{Config, ConfigError};
 pub use self::connectors::Application;
 use self::connectors::{Caller, Identity, Wanted};
+pub use self::decision::PolicyDigests;
 pub use self::error::Error;
 pub use self::pipeline::{Assistant, Card, Gateway, GatewayBuilder, Person, Tokens, Tool};
 pub use self::server::{Relay, RelayError, Server};
@@ -52,4 +55,12 @@ pub mod application {
 
     pub use crate::connectors::{Caller, Identity, Wanted};
     pub use crate::store::Approved;
+}
+
+/// What the `countersign` command is made of. It is no part of the API, and changes freely.
+#[doc(hidden)]
+pub mod tooling {
+    pub use crate::config::PolicyChoice;
+    pub use crate::decision::Difference;
+    pub use crate::operator::*;
 }

@@ -15,6 +15,8 @@ pub struct Process {
     pub description: Option<Untrusted>,
     /// The entity that it changes or creates.
     pub entity: Option<String>,
+    /// The entity of the records that it creates, if it does.
+    pub creates: Option<String>,
     /// How many records it acts on.
     pub takes: Takes,
     /// The keys by which its records can be selected.
@@ -57,6 +59,7 @@ impl Process {
             label: label.into(),
             description: None,
             entity: None,
+            creates: None,
             takes: Takes::None,
             filters: Vec::new(),
             watched: Vec::new(),

@@ -85,6 +85,19 @@ impl Treatment {
     }
 }
 
+/// As the standard policy's settings write it: `show`, `cut:600`.
+impl std::fmt::Display for Treatment {
+    fn fmt(&self, formatter: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        match self {
+            Self::Show => formatter.write_str("show"),
+            Self::Cut(characters) => write!(formatter, "cut:{characters}"),
+            Self::Last(characters) => write!(formatter, "last:{characters}"),
+            Self::Email => formatter.write_str("email"),
+            Self::Set => formatter.write_str("set"),
+        }
+    }
+}
+
 #[cfg(test)]
 mod tests {
     use super::Treatment::{Cut, Email, Last, Set, Show};

@@ -24,6 +24,8 @@ pub(crate) use self::facts::ConfiguredFacts;
 use self::facts::Sources;
 pub(crate) use self::file::{TomlFile, did_you_mean};
 pub(crate) use self::limits::Limits;
+pub(crate) use self::policies::Configured;
+pub use self::policies::PolicyChoice;
 use self::policies::PolicyTable;
 use crate::connectors::{self, Application};
 
@@ -84,8 +86,13 @@ impl Config {
         })
     }
 
-    /// The application that the `[application]` table describes.
-    pub(crate) fn connect(&self) -> Result<Arc<dyn Application>, ConfigError> {
+    /// The file's path, as it was given.
+    pub(crate) fn path(&self) -> &Path {
+        self.file.path()
+    }
+
+    /// The application that the `[application]` table describes, and all that it declares.
+    pub(crate) fn connect(&self) -> Result<(Arc<dyn Application>, Arc<Catalog>), ConfigError> {
         let table = self.application.as_ref().ok_or_else(|| {
             ConfigError::new(self.file.path(), "has no [application] table")
                 .with_help(Some("give it `connector`, and `url` or `url_env`"))
@@ -94,7 +101,7 @@ impl Config {
         let connector = self.file.named(&table.get_ref().connector, TomlFile::read)?;
         let (application, catalog) = connectors::load(&connector, &url, &link_url, &self.limits)?;
         self.check_switches(&catalog)?;
-        Ok(application)
+        Ok((application, catalog))
     }
 
     /// The entities whose read tools start switched on.

@@ -28,6 +28,42 @@ pub(super) struct PolicyTable {
     settings: Option<Spanned<PathBuf>>,
     #[serde(default)]
     limits: Limits,
+    #[serde(default)]
+    monitor: bool,
+}
+
+/// The policies of a configuration, loaded.
+#[derive(Default)]
+pub(crate) struct Configured {
+    pub(crate) in_force: Vec<Policy>,
+    /// Asked beside the others, and never obeyed.
+    pub(crate) monitored: Vec<Policy>,
+}
+
+/// A policy that is named on a command line.
+#[derive(Clone, Debug)]
+pub struct PolicyChoice {
+    /// A component, a policy's folder, or the name of a built-in policy.
+    pub source: PathBuf,
+    /// Its settings, in place of the folder's own.
+    pub settings: Option<PathBuf>,
+    /// What to call it, in place of the name of its file or folder.
+    pub name: Option<String>,
+}
+
+impl PolicyChoice {
+    /// Loads it, with the default limits.
+    pub(crate) fn load(&self, sandbox: &Sandbox) -> Result<Policy, ConfigError> {
+        let (path, limits) = (&self.source, Limits::default());
+        let mut found = match path.to_str().and_then(built_in) {
+            _ if path.is_dir() => from_folder(path, &limits)?,
+            Some(found) if !path.exists() => found,
+            _ => from_file(path, &limits)?,
+        };
+        found.settings =
+            self.settings.as_deref().map(TomlFile::read).transpose()?.or(found.settings);
+        found.load(self.name.clone(), limits, sandbox, |error| ConfigError::new(path, error))
+    }
 }
 
 /// A policy's files, read but not yet judged.
@@ -37,22 +73,77 @@ struct Found {
     settings: Option<TomlFile>,
 }
 
+impl Found {
+    /// A fault in the settings is blamed on their line, and any other as `blame` says.
+    fn load(
+        self,
+        name: Option<String>,
+        limits: Limits,
+        sandbox: &Sandbox,
+        blame: impl FnOnce(&LoadError) -> ConfigError,
+    ) -> Result<Policy, ConfigError> {
+        let settings = self.settings.as_ref().map_or(Ok(json!({})), TomlFile::json)?;
+        let source = PolicySource {
+            name: name.unwrap_or(self.name),
+            component: self.component,
+            settings,
+            limits,
+        };
+        sandbox.load(source).map_err(|error| {
+            let located = match (&error, &self.settings) {
+                (LoadError::Settings { pointer, .. }, Some(file)) => file.error_at(pointer, &error),
+                _ => blame(&error),
+            };
+            located.with_help(error.help())
+        })
+    }
+}
+
 impl Config {
     /// Loads every policy, or none.
-    pub(crate) fn load_policies(&self, sandbox: &Sandbox) -> Result<Vec<Policy>, ConfigError> {
-        let mut policies: Vec<Policy> = Vec::new();
+    pub(crate) fn load_policies(&self, sandbox: &Sandbox) -> Result<Configured, ConfigError> {
+        let mut all = Configured::default();
         for table in &self.policies {
             let policy = load(&self.file, table, sandbox)?;
-            if policies.iter().any(|earlier| earlier.name() == policy.name()) {
+            let peers =
+                if table.get_ref().monitor { &mut all.monitored } else { &mut all.in_force };
+            if peers.iter().any(|earlier| earlier.name() == policy.name()) {
                 let message = format_args!("two policies are called `{}`", policy.name());
                 return Err(self
                     .file
                     .error(table.span(), message)
                     .with_help(Some("give one a `name`")));
             }
-            policies.push(policy);
+            peers.push(policy);
         }
-        Ok(policies)
+        Ok(all)
+    }
+
+    /// Every file whose change could change the policies, whether or not it exists yet.
+    pub(crate) fn policy_files(&self) -> Vec<PathBuf> {
+        let mut files = vec![self.file.path().to_owned()];
+        for PolicyTable { file, folder, settings, .. } in self.policies.iter().map(Spanned::get_ref)
+        {
+            let beside = |path: &Spanned<PathBuf>| self.file.beside(path.get_ref());
+            files.extend(file.iter().chain(settings).map(beside));
+            files.extend(
+                folder
+                    .iter()
+                    .map(beside)
+                    .flat_map(|it| [COMPONENT, SETTINGS].map(|name| it.join(name))),
+            );
+        }
+        files
+    }
+
+    /// Whether a reload can apply all that is new in this configuration.
+    pub(crate) fn differs_only_in_policies(&self, other: &Self) -> bool {
+        let rest = |config: &Self| {
+            let mut document = config.file.json().ok()?;
+            document.as_object_mut()?.remove("policy");
+            Some(document)
+        };
+        rest(self) == rest(other)
     }
 }
 
@@ -61,16 +152,14 @@ fn load(
     table: &Spanned<PolicyTable>,
     sandbox: &Sandbox,
 ) -> Result<Policy, ConfigError> {
-    let PolicyTable { name, builtin, file, folder, settings, limits } = table.get_ref();
-    // One byte more lets the sandbox say that it is too large.
-    let most = limits.component_bytes.saturating_add(1);
-    let (span, found) = match (builtin, file, folder) {
+    let PolicyTable { name, builtin, file, folder, settings, limits, .. } = table.get_ref();
+    let (span, mut found) = match (builtin, file, folder) {
         (Some(name), None, None) => (name.span(), embedded(config, name)?),
         (None, Some(file), None) => {
-            (file.span(), config.named(file, |path| from_file(path, most))?)
+            (file.span(), config.named(file, |path| from_file(path, limits))?)
         }
         (None, None, Some(folder)) => {
-            (folder.span(), config.named(folder, |path| from_folder(path, most))?)
+            (folder.span(), config.named(folder, |path| from_folder(path, limits))?)
         }
         _ => {
             return Err(
@@ -78,39 +167,27 @@ fn load(
             );
         }
     };
-    let settings = match settings {
-        Some(path) => Some(config.named(path, TomlFile::read)?),
-        None => found.settings,
-    };
-    let source = PolicySource {
-        name: name.clone().unwrap_or(found.name),
-        component: found.component,
-        settings: settings.as_ref().map_or(Ok(json!({})), TomlFile::json)?,
-        limits: *limits,
-    };
-    sandbox.load(source).map_err(|error| {
-        let located = match (&error, &settings) {
-            (LoadError::Settings { pointer, .. }, Some(settings)) => {
-                settings.error_at(pointer, &error)
-            }
-            _ => config.error(span, &error),
-        };
-        located.with_help(error.help())
-    })
+    if let Some(path) = settings {
+        found.settings = Some(config.named(path, TomlFile::read)?);
+    }
+    found.load(name.clone(), *limits, sandbox, |error| config.error(span, error))
+}
+
+fn built_in(name: &str) -> Option<Found> {
+    Some(Found { name: name.into(), component: builtin(name)?.into(), settings: None })
 }
 
 fn embedded(config: &TomlFile, name: &Spanned<String>) -> Result<Found, ConfigError> {
-    let component = builtin(name.get_ref()).ok_or_else(|| {
+    built_in(name.get_ref()).ok_or_else(|| {
         let message = format_args!("no such policy is built in; there are {}", BUILTINS.join(", "));
         config
             .error(name.span(), message)
             .with_help(did_you_mean(name.get_ref(), BUILTINS.iter().copied()))
-    })?;
-    Ok(Found { name: name.get_ref().clone(), component: component.into(), settings: None })
+    })
 }
 
-fn from_file(path: &Path, most: u64) -> Result<Found, ConfigError> {
-    let component = std::fs::File::open(path).and_then(|file| read_at_most(file, most));
+fn from_file(path: &Path, limits: &Limits) -> Result<Found, ConfigError> {
+    let component = std::fs::File::open(path).and_then(|file| read_within(file, limits));
     let folder = path.parent().filter(|_| path.ends_with(COMPONENT));
     let name = folder.and_then(Path::file_name).or(path.file_stem()).unwrap_or_default();
     Ok(Found {
@@ -121,10 +198,10 @@ fn from_file(path: &Path, most: u64) -> Result<Found, ConfigError> {
 }
 
 /// Whoever ships a folder chooses what is in it, so no link in it may lead outside it.
-fn from_folder(path: &Path, most: u64) -> Result<Found, ConfigError> {
+fn from_folder(path: &Path, limits: &Limits) -> Result<Found, ConfigError> {
     let folder = Dir::open_ambient_dir(path, ambient_authority())
         .map_err(|error| ConfigError::unreadable(path, &error))?;
-    let read = |name| folder.open(name).and_then(|file| read_at_most(file, most));
+    let read = |name| folder.open(name).and_then(|file| read_within(file, limits));
     let component =
         read(COMPONENT).map_err(|it| ConfigError::unreadable(&path.join(COMPONENT), &it))?;
     let settings = match read(SETTINGS) {
@@ -136,8 +213,9 @@ fn from_folder(path: &Path, most: u64) -> Result<Found, ConfigError> {
     Ok(Found { name, component: component.into(), settings })
 }
 
-fn read_at_most(file: impl Read, most: u64) -> io::Result<Vec<u8>> {
+/// One byte over the limit is enough for the sandbox to say that it is too large.
+fn read_within(file: impl Read, limits: &Limits) -> io::Result<Vec<u8>> {
     let mut bytes = Vec::new();
-    file.take(most).read_to_end(&mut bytes)?;
+    file.take(limits.component_bytes.saturating_add(1)).read_to_end(&mut bytes)?;
     Ok(bytes)
 }

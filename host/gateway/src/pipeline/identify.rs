@@ -5,6 +5,7 @@ use std::sync::{Arc, Mutex};
 
 use countersign_core::redact::Redactor;
 use countersign_core::refusal::{Code, Refusal};
+use countersign_core::switch::Switches;
 use jiff::{SignedDuration, Timestamp};
 use secrecy::ExposeSecret;
 
@@ -15,11 +16,13 @@ use crate::{Caller, Identity};
 /// How long a role that was taken away can still be relied on, except at confirmation.
 const FACTS_LIFETIME: SignedDuration = SignedDuration::from_secs(60);
 
-/// What the gateway remembers between calls. Each part is dropped when any credential changes.
+/// What the gateway remembers between calls. Each part has the version of the store that
+/// it was read at, so another process's change holds from the next call.
 #[derive(Default)]
 pub(super) struct Known {
     identities: Mutex<HashMap<String, Remembered>>,
     redactor: Mutex<Option<(i64, Arc<Redactor>)>>,
+    switches: Mutex<Option<(i64, Arc<Switches>)>>,
 }
 
 struct Remembered {
@@ -59,6 +62,20 @@ impl Shared {
         let redactor = Arc::new(redactor);
         *lock(&self.known.redactor) = Some((holder.credentials_version, Arc::clone(&redactor)));
         Ok(redactor)
+    }
+
+    /// The switches as they stood when `holder`'s token was checked, or later.
+    pub(super) async fn switches(&self, holder: &Holder) -> Result<Arc<Switches>, Refusal> {
+        let known = lock(&self.known.switches).clone();
+        if let Some((_, switches)) = known.filter(|it| it.0 == holder.switches_version) {
+            return Ok(switches);
+        }
+        let switches = Arc::new(Switches {
+            tools_on: self.config.tools_on(),
+            set: self.store.switches().await?,
+        });
+        *lock(&self.known.switches) = Some((holder.switches_version, Arc::clone(&switches)));
+        Ok(switches)
     }
 
     fn remembered(&self, holder: &Holder) -> Option<Identity> {

@@ -9,15 +9,16 @@
 mod assistant;
 mod card;
 mod confirm;
-mod evidence;
 mod identify;
 mod judge;
 mod open;
 mod person;
 mod plan;
+mod policies;
 mod processes;
 mod propose;
 mod read;
+mod reload;
 mod run;
 mod select;
 mod status;
@@ -25,21 +26,24 @@ mod tools;
 mod turn;
 mod verify;
 
-use std::collections::BTreeSet;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 use countersign_core::digest::Digest;
 use countersign_core::text;
+use countersign_sandbox::Sandbox;
 use secrecy::{ExposeSecret, SecretString};
+use tokio::sync::watch;
 use tokio_util::task::TaskTracker;
 use url::Url;
 
 pub use self::assistant::Assistant;
 pub use self::card::Card;
 use self::identify::Known;
-use self::judge::Policies;
+pub(crate) use self::judge::Judge;
 pub use self::open::GatewayBuilder;
 pub use self::person::Person;
+pub(crate) use self::policies::Policies;
+use self::reload::Files;
 pub use self::tools::Tool;
 use crate::config::Limits;
 use crate::store::{Holder, Store, TokenKind};
@@ -64,10 +68,13 @@ pub struct Gateway(Arc<Shared>);
 struct Shared {
     config: Config,
     application: Arc<dyn Application>,
-    policies: Arc<Policies>,
     store: Arc<Store>,
-    /// The entities whose read tools are switched on.
-    tools_on: BTreeSet<String>,
+    sandbox: Sandbox,
+    policies: Mutex<Arc<Policies>>,
+    /// The policies' files as they were just before they were first loaded.
+    files_at_start: Files,
+    reloading: tokio::sync::Mutex<()>,
+    changes: watch::Sender<()>,
     served_at: Mutex<Url>,
     known: Known,
     /// Confirmations and runs, which outlive the requests that began them.
@@ -168,6 +175,10 @@ impl Gateway {
 }
 
 impl Shared {
+    fn policies(&self) -> Arc<Policies> {
+        Arc::clone(&lock(&self.policies))
+    }
+
     async fn holder(&self, kind: TokenKind, hash: Digest) -> Result<Holder, Error> {
         self.store.holder(kind, hash).await?.ok_or(Error::Unauthenticated)
     }

@@ -3,13 +3,15 @@
 use std::path::PathBuf;
 use std::sync::{Arc, Mutex};
 
+use countersign_core::catalog::Catalog;
 use countersign_sandbox::{Sandbox, SandboxOptions};
 use tokio_util::task::TaskTracker;
 use url::Url;
 
-use super::{Gateway, Policies, Shared};
+use super::{Files, Gateway, Policies, Shared};
 use crate::clock::{Clock, SystemClock};
 use crate::config::base_url;
+use crate::operator::Operator;
 use crate::store::{StateFolder, Store, StoreOptions};
 use crate::{Application, Config, Error};
 
@@ -78,38 +80,74 @@ impl GatewayBuilder {
 
     /// Loads the connector and the policies, and opens the store. The application is not called.
     pub async fn open(self) -> Result<Gateway, Error> {
-        let Self { config, application, state, served_at, moved_from, clock, sandbox } = self;
-        let application = application.map_or_else(|| config.connect(), Ok)?;
-        let address = application.address();
-        let default_folder = || StateFolder::default_for(address, moved_from.as_deref());
-        let folder = StateFolder::open(&state.map_or_else(default_folder, Ok)?)?;
-
-        let cached = || Sandbox::new(SandboxOptions { cache: Some(folder.cache()) });
-        let sandbox =
-            sandbox.map_or_else(cached, Ok).map_err(|it| Error::Invalid(it.to_string()))?;
-        let policies = Policies::new(config.load_policies(&sandbox)?);
-
-        let store = Store::open(StoreOptions {
-            folder: &folder,
-            key_file: config.key_file.as_deref(),
-            address,
-            moved_from: moved_from.as_deref(),
-            clock,
-        })
-        .await?;
+        let Site { application, folder, sandbox, .. } = self.site()?;
+        let files_at_start = Files::of(&self.config);
+        let policies = Policies::new(self.config.load_policies(&sandbox)?);
+        let store = self.store(&folder, application.address()).await?;
         policies.keep_in(&store).await?;
 
         let usual =
             || USUAL_ADDRESS.parse().map_err(|_| Error::Invalid("no address to serve".into()));
         Ok(Gateway(Arc::new(Shared {
-            tools_on: config.tools_on(),
-            served_at: Mutex::new(served_at.map_or_else(usual, Ok)?),
-            config,
+            served_at: Mutex::new(self.served_at.map_or_else(usual, Ok)?),
+            config: self.config,
             application,
-            policies: Arc::new(policies),
             store: Arc::new(store),
+            sandbox,
+            policies: Mutex::new(Arc::new(policies)),
+            files_at_start,
+            reloading: Default::default(),
+            changes: Default::default(),
             known: Default::default(),
             runs: TaskTracker::new(),
         })))
     }
+
+    /// Opens the store alone, for the operator's commands. They work while a policy is broken.
+    #[doc(hidden)]
+    pub async fn operator(self) -> Result<Operator, Error> {
+        let Site { application, declared, folder, sandbox } = self.site()?;
+        let store = self.store(&folder, application.address()).await?;
+        Ok(Operator { config: self.config, declared, store, sandbox })
+    }
+
+    fn site(&self) -> Result<Site, Error> {
+        let (application, declared) = match &self.application {
+            Some(application) => (Arc::clone(application), None),
+            None => self
+                .config
+                .connect()
+                .map(|(application, declared)| (application, Some(declared)))?,
+        };
+        let default_folder =
+            || StateFolder::default_for(application.address(), self.moved_from.as_deref());
+        let folder = StateFolder::open(&self.state.clone().map_or_else(default_folder, Ok)?)?;
+        let cached = || Sandbox::new(SandboxOptions { cache: Some(folder.cache()) });
+        let sandbox = self
+            .sandbox
+            .clone()
+            .map_or_else(cached, Ok)
+            .map_err(|it| Error::Invalid(it.to_string()))?;
+        Ok(Site { application, declared, folder, sandbox })
+    }
+
+    async fn store(&self, folder: &StateFolder, address: &str) -> Result<Store, Error> {
+        Store::open(StoreOptions {
+            folder,
+            key_file: self.config.key_file.as_deref(),
+            address,
+            moved_from: self.moved_from.as_deref(),
+            clock: Arc::clone(&self.clock),
+        })
+        .await
+    }
+}
+
+/// The application, and the place where its gateway keeps things.
+struct Site {
+    application: Arc<dyn Application>,
+    /// What its connector file declares, if it has one.
+    declared: Option<Arc<Catalog>>,
+    folder: StateFolder,
+    sandbox: Sandbox,
 }

@@ -7,6 +7,7 @@ use countersign_core::arguments::schema_with;
 use countersign_core::catalog::{Parameter, ReadTool};
 use countersign_core::policy::Verdict;
 use countersign_core::refusal::{Code, Refusal};
+use countersign_core::switch::SwitchKind;
 use countersign_core::view::View;
 use serde::ser::SerializeStruct;
 use serde::{Serialize, Serializer};
@@ -99,7 +100,8 @@ impl Turn<'_> {
     }
 
     fn is_switched_on(&self, tool: &ReadTool) -> bool {
-        self.gateway.tools_on.contains(&tool.entity) && !PROCESS_TOOLS.contains(&tool.name.as_str())
+        self.judge.is_on(SwitchKind::Tools, &tool.entity)
+            && !PROCESS_TOOLS.contains(&tool.name.as_str())
     }
 
     /// `tool` without the parameters that the whitelist closes, unless it cannot do without one.

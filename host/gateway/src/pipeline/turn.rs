@@ -10,9 +10,9 @@ use countersign_core::result::{Head, ToolResult};
 use countersign_core::view::View;
 use serde_json::{Map, Value};
 
-use super::Shared;
 use super::identify::Facts;
-use super::judge::Judge;
+use super::{Judge, Shared};
+
 use crate::Caller;
 use crate::store::{Entry, Holder, StoreError, Token};
 
@@ -47,14 +47,19 @@ impl<'a> Turn<'a> {
             profile: assistant.profile.clone(),
             facts: Arc::clone(&caller.identity.facts),
         };
-        let judge = Judge::new(Arc::clone(&gateway.policies), subject);
+        let judge = Judge::new(
+            gateway.policies(),
+            gateway.switches(holder).await?,
+            Arc::clone(&catalog),
+            subject,
+        );
         Ok(Self { gateway, holder, caller, catalog, redactor, judge })
     }
 
     /// `entry`, with this turn's digests and the decisions that no earlier entry has.
     pub(super) fn attest(&self, entry: Entry) -> Result<Entry, StoreError> {
         let entry = Entry { connector: Some(self.gateway.application.digest()), ..entry };
-        self.judge.attest(entry, self.catalog.digest())
+        self.judge.attest(entry)
     }
 
     /// The entity called `name`, as this person may see it.

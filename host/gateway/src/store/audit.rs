@@ -8,6 +8,7 @@ use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
 use super::{Store, StoreError};
+use crate::decision::{Difference, PolicyDigests};
 
 /// One entry of the chain. It names people, records and fields, and holds no field's value.
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -45,6 +46,14 @@ pub(crate) struct Entry {
     pub(crate) policies: Option<Arc<[PolicyDigests]>>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub(crate) connector: Option<Digest>,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub(crate) monitored: Vec<Monitored>,
+    /// The switch that was set, as in `tools task`.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub(crate) switch: Option<String>,
+    /// The numbers of the entries whose evidence was erased.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub(crate) erased: Vec<i64>,
     /// The application's new address.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub(crate) address: Option<String>,
@@ -74,6 +83,9 @@ impl Entry {
             fuel: None,
             policies: None,
             connector: None,
+            monitored: Vec::new(),
+            switch: None,
+            erased: Vec::new(),
             address: None,
             evidence: None,
             evidence_json: None,
@@ -90,6 +102,12 @@ pub(crate) enum Event {
     SignIn,
     /// The store was bound to the application's new address.
     Move,
+    /// A gateway loaded policies, or kept those that it had.
+    Load,
+    /// The operator set a switch.
+    Switch,
+    /// The operator erased evidence, or a card.
+    Erase,
     /// An assistant listed its tools.
     ListTools,
     /// An assistant called a tool.
@@ -117,12 +135,12 @@ pub(crate) struct Touched {
     pub(crate) fields: Vec<String>,
 }
 
-/// A policy in force. Both digests are keys of stored artifacts.
+/// Something that a monitored policy would have decided otherwise.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
-pub(crate) struct PolicyDigests {
-    pub(crate) name: String,
-    pub(crate) component: Digest,
-    pub(crate) settings: Digest,
+pub(crate) struct Monitored {
+    pub(crate) policy: String,
+    #[serde(flatten)]
+    pub(crate) difference: Difference,
 }
 
 /// An entry that lacks only its place in the chain.
@@ -132,7 +150,7 @@ pub(super) struct Prepared {
 }
 
 /// The hash of entry number `seq`, which follows the one whose hash is `previous`.
-pub(super) fn link(previous: &Digest, seq: i64, json: &str) -> Digest {
+pub(crate) fn link(previous: &Digest, seq: i64, json: &str) -> Digest {
     Digest::of_parts([previous.as_bytes(), &seq.to_be_bytes()[..], json.as_bytes()])
 }
 

@@ -61,6 +61,7 @@ impl Store {
         let context = Entry {
             outcome: None,
             touched: Vec::new(),
+            monitored: Vec::new(),
             fuel: None,
             evidence_json: None,
             ..entry.clone()

@@ -15,6 +15,8 @@ pub(super) enum Cause {
     Migration(sqlx::migrate::MigrateError),
     #[error("a stored value is damaged, or was encrypted with another key")]
     Damaged,
+    #[error("audit entry {0} cannot be read; `countersign audit verify` checks the log")]
+    Entry(i64),
     #[error("the system gave no random bytes: {0}")]
     Random(getrandom::Error),
     #[error("the audit log could not be written: {0}")]

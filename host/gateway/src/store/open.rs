@@ -16,8 +16,10 @@ use crate::Error;
 use crate::clock::Clock;
 
 /// A released migration is never edited: a change is a further one.
-const MIGRATIONS: &[(&str, &str)] =
-    &[("people, cards and audit", include_str!("migrations/0001_people_cards_audit.sql"))];
+const MIGRATIONS: &[(&str, &str)] = &[
+    ("people, cards and audit", include_str!("migrations/0001_people_cards_audit.sql")),
+    ("switches and loads", include_str!("migrations/0002_switches_and_loads.sql")),
+];
 
 const SYNCED: &str =
     "PRAGMA journal_mode = WAL; PRAGMA synchronous = FULL; PRAGMA secure_delete = ON";
@@ -99,7 +101,8 @@ async fn found(
     key_check: &str,
 ) -> Result<(String, String), StoreError> {
     let insert = sqlx::query_as(
-        "INSERT INTO store VALUES (1, $1, $2, 0, 0, $3) RETURNING application, key_check",
+        "INSERT INTO store (id, application, key_check, credentials_version, audit_seq, audit_hash)
+         VALUES (1, $1, $2, 0, 0, $3) RETURNING application, key_check",
     );
     let start_of_chain = Digest::default().to_string();
     // Read to the end, since SQLite commits only then.

@@ -1,5 +1,6 @@
 //! People, their encrypted credentials for the application, and the gateway's own tokens.
 
+use std::collections::BTreeMap;
 use std::time::Duration;
 
 use countersign_core::digest::Digest;
@@ -69,6 +70,8 @@ pub(crate) struct Holder {
     pub(crate) credential: SecretString,
     /// Changes whenever anyone's credential does.
     pub(crate) credentials_version: i64,
+    /// Changes whenever a switch does.
+    pub(crate) switches_version: i64,
 }
 
 impl Holder {
@@ -142,9 +145,10 @@ impl Store {
         kind: TokenKind,
         hash: Digest,
     ) -> Result<Option<Holder>, StoreError> {
-        type Row = (String, String, String, String, String, Vec<u8>, i64);
+        type Row = (String, String, String, String, String, Vec<u8>, i64, i64);
         let row: Option<Row> = sqlx::query_as(
-            "SELECT tokens.id, label, profile, person, name, credential, credentials_version
+            "SELECT tokens.id, label, profile, person, name, credential, credentials_version,
+                    switches_version
              FROM tokens JOIN people ON people.id = person CROSS JOIN store
              WHERE hash = $1 AND kind = $2 AND (expires_at IS NULL OR expires_at > $3)",
         )
@@ -153,12 +157,26 @@ impl Store {
         .bind(self.now().as_millisecond())
         .fetch_optional(&self.readers)
         .await?;
-        let Some((id, label, profile, person, name, sealed, credentials_version)) = row else {
+        let Some((id, label, profile, person, name, sealed, credentials_version, switches_version)) =
+            row
+        else {
             return Ok(None);
         };
         let credential = self.unseal::<String>(&credential_of(&person), &sealed)?.into();
         let token = Token { id, label, profile };
-        Ok(Some(Holder { token, person, name, credential, credentials_version }))
+        Ok(Some(Holder { token, person, name, credential, credentials_version, switches_version }))
+    }
+
+    /// Everyone's name, by id.
+    pub(crate) async fn names(&self) -> Result<BTreeMap<String, String>, StoreError> {
+        let rows = sqlx::query_as("SELECT id, name FROM people").fetch_all(&self.readers).await?;
+        Ok(rows.into_iter().collect())
+    }
+
+    /// The ids of the people who have this name, or this id.
+    pub(crate) async fn people_called(&self, name: &str) -> Result<Vec<String>, StoreError> {
+        let select = sqlx::query_scalar("SELECT id FROM people WHERE id = $1 OR name = $1");
+        Ok(select.bind(name).fetch_all(&self.readers).await?)
     }
 
     /// Everyone's credential for the application, for the redactor.

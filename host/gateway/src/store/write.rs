@@ -28,6 +28,12 @@ impl Writers {
         self.begin(&self.unsynced).await
     }
 
+    pub(super) async fn checkpoint(&self) -> Result<(), StoreError> {
+        let _turn = self.queue.lock().await;
+        sqlx::raw_sql("PRAGMA wal_checkpoint(TRUNCATE)").execute(&self.synced).await?;
+        Ok(())
+    }
+
     pub(super) async fn close(&self) {
         self.unsynced.close().await;
         self.synced.close().await;

@@ -1,0 +1,213 @@
+//! Questions for policies, and their answers, in a form that can be stored, asked again and compared.
+//!
+//! The audit log keeps them, and replay and monitoring put them to other policies.
+
+use std::sync::Arc;
+
+use countersign_core::action::ActionKind;
+use countersign_core::catalog::{Catalog, Entity, ReadTool};
+use countersign_core::digest::Digest;
+use countersign_core::policy::{
+    Call, Decided, Fault, Item, Reserved, Run, Subject, Verdict, Whitelist,
+};
+use countersign_sandbox::{Policy, PolicySet};
+use serde::{Deserialize, Serialize};
+
+/// Every decision of one turn, with all that it was computed from.
+#[derive(Debug, Serialize, Deserialize)]
+pub(crate) struct Evidence {
+    /// The chain holds this record's digest. Without a salt, that would let an erased amount be guessed.
+    pub(crate) salt: String,
+    pub(crate) subject: Subject,
+    /// The stored catalog in which the questions' names are found.
+    pub(crate) catalog: Digest,
+    pub(crate) decisions: Vec<Decision>,
+}
+
+#[derive(Debug, Serialize, Deserialize)]
+pub(crate) struct Decision {
+    pub(crate) question: Question,
+    pub(crate) answer: Answer,
+    pub(crate) runs: Vec<Run>,
+    /// What the answer would have been with each monitored policy, in the entry's order.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub(crate) monitored: Vec<Answer>,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub(crate) enum Question {
+    /// Which of these read tools are offered.
+    Tools(Vec<String>),
+    /// Which of these processes are runnable.
+    Processes(Vec<String>),
+    /// Which names these processes reserve.
+    ReservedNames(Vec<String>),
+    /// Which fields of this entity are shown.
+    Whitelist(String),
+    /// Whether this call may go ahead.
+    CallCheck(Call),
+}
+
+/// One short line for each thing asked about. It holds no message, and so no value.
+pub(crate) type Answer = Result<Vec<String>, Fault>;
+
+/// One thing that two sets of policies decide differently.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+pub struct Difference {
+    /// What was decided, as in `process close_tasks` or `field customer.email`.
+    pub about: String,
+    /// The answer that was given.
+    pub was: String,
+    /// The other answer.
+    pub would_be: String,
+}
+
+impl Question {
+    /// Puts the question to `policies`. `None` if `catalog` lacks something that it names.
+    pub(crate) fn ask(
+        &self,
+        policies: &PolicySet,
+        subject: &Subject,
+        catalog: &Catalog,
+    ) -> Option<Answer> {
+        let processes = |names: &[String]| {
+            names.iter().map(|it| catalog.process(it)).collect::<Option<Vec<_>>>()
+        };
+        let runnability = |items: Vec<Item<'_>>| {
+            lines(&policies.runnability(subject, &items), |it| of_verdicts(it))
+        };
+        Some(match self {
+            Self::Tools(names) => runnability(
+                names.iter().map(|it| catalog.tool(it).map(tool_item)).collect::<Option<_>>()?,
+            ),
+            Self::Processes(names) => {
+                runnability(processes(names)?.into_iter().map(Item::Process).collect())
+            }
+            Self::ReservedNames(names) => {
+                lines(&policies.reserved_names(subject, &processes(names)?), |it| of_reserved(it))
+            }
+            Self::Whitelist(name) => {
+                let entity = catalog.entity(name)?;
+                lines(&policies.whitelist(subject, entity), |it| of_whitelist(entity, it))
+            }
+            Self::CallCheck(call) => {
+                lines(&policies.call_check(subject, call), |it| of_verdicts([it]))
+            }
+        })
+    }
+
+    /// Where two answers to this question differ.
+    pub(crate) fn differences(
+        &self,
+        catalog: &Catalog,
+        was: &Answer,
+        would_be: &Answer,
+    ) -> Vec<Difference> {
+        if was == would_be {
+            return Vec::new();
+        }
+        let line = |answer: &Answer, index: usize| match answer {
+            Ok(lines) => lines.get(index).cloned().unwrap_or_default(),
+            Err(fault) => format!("fault: `{}` {}", fault.policy, fault.kind.in_brief()),
+        };
+        let each = self.subjects(catalog).into_iter().enumerate();
+        each.map(|(index, about)| Difference {
+            about,
+            was: line(was, index),
+            would_be: line(would_be, index),
+        })
+        .filter(|difference| difference.was != difference.would_be)
+        .collect()
+    }
+
+    /// What each line of an answer is about.
+    fn subjects(&self, catalog: &Catalog) -> Vec<String> {
+        let each = |kind: &str, names: &[String]| {
+            names.iter().map(|name| format!("{kind} {name}")).collect()
+        };
+        match self {
+            Self::Tools(names) => each("tool", names),
+            Self::Processes(names) => each("process", names),
+            Self::ReservedNames(names) => each("reserved names of", names),
+            Self::Whitelist(entity) => {
+                let fields = catalog.entity(entity).into_iter().flat_map(|entity| &entity.fields);
+                fields.map(|field| format!("field {entity}.{}", field.name)).collect()
+            }
+            Self::CallCheck(call) => vec![format!("call of {}", call.name)],
+        }
+    }
+}
+
+/// `policies` as they would be with `candidate`: it takes the place of the one with its name, and
+/// otherwise stands beside them.
+pub(crate) fn with_candidate(policies: &PolicySet, candidate: &Policy) -> PolicySet {
+    let others = policies.policies().iter().filter(|policy| policy.name() != candidate.name());
+    PolicySet::new(others.chain([candidate]).cloned().collect())
+}
+
+/// A policy, by the digests under which its component and its settings are stored.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct PolicyDigests {
+    /// What the configuration calls it.
+    pub name: String,
+    /// The digest of its component.
+    pub component: Digest,
+    /// The digest of its settings, as compact JSON with sorted keys.
+    pub settings: Digest,
+    /// Whether it is only monitored, and its verdicts are never applied.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub monitor: bool,
+    /// A replay under other limits could come to another verdict.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub(crate) limits: countersign_sandbox::Limits,
+}
+
+impl PolicyDigests {
+    pub(crate) fn of<'a>(policies: impl IntoIterator<Item = (&'a Policy, bool)>) -> Arc<[Self]> {
+        let each = policies.into_iter().map(|(policy, monitor)| Self {
+            name: policy.name().into(),
+            component: policy.digest(),
+            settings: policy.settings_digest(),
+            monitor,
+            limits: *policy.limits(),
+        });
+        each.collect()
+    }
+}
+
+fn is_default<T: Default + PartialEq>(value: &T) -> bool {
+    *value == T::default()
+}
+
+pub(crate) fn tool_item(tool: &ReadTool) -> Item<'_> {
+    Item::Tool { name: &tool.name, action: ActionKind::Read, entity: Some(&tool.entity) }
+}
+
+pub(crate) fn lines<T>(decided: &Decided<T>, summarise: impl FnOnce(&T) -> Vec<String>) -> Answer {
+    decided.answer.as_ref().map(summarise).map_err(Clone::clone)
+}
+
+/// `allow`, or as in `hide standard/not-reviewed`.
+pub(crate) fn of_verdicts<'a>(verdicts: impl IntoIterator<Item = &'a Verdict>) -> Vec<String> {
+    let line = |verdict: &Verdict| match verdict {
+        Verdict::Allow => "allow".into(),
+        Verdict::Refuse(ruling, _) => format!("refuse {}/{}", ruling.policy, ruling.rule),
+        Verdict::Hide(ruling) => format!("hide {}/{}", ruling.policy, ruling.rule),
+    };
+    verdicts.into_iter().map(line).collect()
+}
+
+pub(crate) fn of_reserved(each: &[Reserved]) -> Vec<String> {
+    let line = |it: &Reserved| {
+        Vec::from_iter(it.names.iter().chain(&it.patterns).map(String::as_str)).join(", ")
+    };
+    each.iter().map(line).map(|line| if line.is_empty() { "none".into() } else { line }).collect()
+}
+
+/// For each declared field its treatment, or `hide`.
+pub(crate) fn of_whitelist(entity: &Entity, whitelist: &Whitelist) -> Vec<String> {
+    let treatments = entity.fields.iter().map(|field| whitelist.get(&field.name));
+    treatments.map(|treatment| treatment.map_or("hide".into(), |it| it.to_string())).collect()
+}

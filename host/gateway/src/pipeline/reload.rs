@@ -1,0 +1,146 @@
+//! Changing the policies of a running gateway.
+
+use std::convert::Infallible;
+use std::path::PathBuf;
+use std::sync::Arc;
+use std::time::{Duration, SystemTime};
+
+use tokio::sync::watch;
+
+use super::{Gateway, Policies, lock};
+use crate::config::Configured;
+use crate::{Config, Error, PolicyDigests};
+
+/// How often files and switches are looked at. A change must also stand still for this long.
+const LOOK_EVERY: Duration = Duration::from_millis(250);
+
+impl Gateway {
+    /// The policies in force, and after them those that are monitored.
+    pub fn policies(&self) -> Vec<PolicyDigests> {
+        self.0.policies().digests.to_vec()
+    }
+
+    /// Reads the configuration's policies and their settings again, and swaps them in as one set.
+    ///
+    /// If any is at fault, the set in force stays. The rest of the configuration needs a restart.
+    pub async fn reload(&self) -> Result<(), Error> {
+        let _one_at_a_time = self.0.reloading.lock().await;
+        let (running, sandbox) = (self.0.config.clone(), self.0.sandbox.clone());
+        let load = move || {
+            let config = Config::load(running.path())?;
+            if !config.differs_only_in_policies(&running) {
+                tracing::warn!(
+                    "the configuration changed outside its policies, which takes a restart"
+                );
+            }
+            config.load_policies(&sandbox)
+        };
+        // Compiling takes long enough to hold up calls.
+        match tokio::task::spawn_blocking(load)
+            .await
+            .map_err(|error| Error::Invalid(error.to_string()))?
+        {
+            Ok(configured) => self.put_in_force(configured).await,
+            Err(error) => {
+                tracing::error!(%error, "the new policies were not loaded, and the last good set stays");
+                self.0
+                    .store
+                    .note_policies(self.0.policies().digests.clone(), Some(error.to_string()))
+                    .await?;
+                Err(error.into())
+            }
+        }
+    }
+
+    /// Reloads whenever the configuration, a policy or its settings change on disk, until dropped.
+    ///
+    /// Files are looked at by their paths, so a rename or a swapped link counts as a change.
+    pub async fn watch(&self) -> Infallible {
+        if let Err(error) =
+            self.0.store.note_policies(self.0.policies().digests.clone(), None).await
+        {
+            tracing::error!(%error, "the policies in force could not be recorded");
+        }
+        let mut loaded = self.0.files_at_start.clone();
+        let mut previous = loaded.clone();
+        let mut switches = self.0.store.switches_version().await.ok();
+        loop {
+            tokio::time::sleep(LOOK_EVERY).await;
+            // Files that are still being written could load as a mix of old and new.
+            let current = previous.again();
+            if current != loaded && current == previous {
+                let named_now = Config::load(self.0.config.path()).map(|config| Files::of(&config));
+                let attempt = named_now.unwrap_or_else(|_| current.clone());
+                // A set at fault is tried again when it changes; a store at fault, at the next look.
+                if !matches!(self.reload().await, Err(Error::Store(_))) {
+                    loaded = attempt.clone();
+                }
+                previous = attempt;
+            } else {
+                previous = current;
+            }
+            if let Ok(version) = self.0.store.switches_version().await
+                && switches.replace(version) != Some(version)
+            {
+                self.0.changes.send_replace(());
+            }
+        }
+    }
+
+    /// Tells of each reload, and of each switch that [`Gateway::watch`] notices. Either may have
+    /// changed someone's tools.
+    pub(crate) fn changes(&self) -> watch::Receiver<()> {
+        self.0.changes.subscribe()
+    }
+
+    pub(crate) async fn put_in_force(&self, configured: Configured) -> Result<(), Error> {
+        let policies = Arc::new(Policies::new(configured));
+        policies.keep_in(&self.0.store).await?;
+        // Swapped first, so that `status` never names a set that is not yet in force.
+        let former = std::mem::replace(&mut *lock(&self.0.policies), Arc::clone(&policies));
+        self.0.changes.send_replace(());
+        for policy in policies.digests.iter().filter(|it| !former.digests.contains(it)) {
+            let PolicyDigests { name, component, settings, monitor, .. } = policy;
+            tracing::info!(name, %component, %settings, monitor, "a policy was loaded");
+        }
+        Ok(self.0.store.note_policies(policies.digests.clone(), None).await?)
+    }
+}
+
+/// The files that policies come from, and enough about each to notice a change.
+#[derive(Clone, PartialEq)]
+pub(super) struct Files(Vec<(PathBuf, Option<Stamp>)>);
+
+#[derive(Clone, PartialEq)]
+struct Stamp {
+    length: u64,
+    modified: Option<SystemTime>,
+    /// A copy can keep its original's length and time, but not these.
+    #[cfg(unix)]
+    inode_and_change: (u64, i64, i64),
+}
+
+impl Files {
+    pub(super) fn of(config: &Config) -> Self {
+        Self::stamp(config.policy_files())
+    }
+
+    fn again(&self) -> Self {
+        Self::stamp(self.0.iter().map(|(path, _)| path.clone()))
+    }
+
+    fn stamp(paths: impl IntoIterator<Item = PathBuf>) -> Self {
+        #[cfg(unix)]
+        use std::os::unix::fs::MetadataExt;
+
+        let stamp = |file: std::fs::Metadata| Stamp {
+            length: file.len(),
+            modified: file.modified().ok(),
+            #[cfg(unix)]
+            inode_and_change: (file.ino(), file.ctime(), file.ctime_nsec()),
+        };
+        Self(
+            paths.into_iter().map(|path| (path.clone(), path.metadata().ok().map(stamp))).collect(),
+        )
+    }
+}
