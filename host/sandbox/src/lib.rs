@@ -5,6 +5,8 @@
 //!
 //! This crate is internal. Programs use what `countersign-gateway` exports.
 
+#[cfg(feature = "baseline")]
+mod baseline;
 pub mod binary;
 mod cache;
 mod contract;

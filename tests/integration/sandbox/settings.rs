@@ -49,6 +49,14 @@ fn a_misspelt_key_is_refused_though_the_schema_would_let_it_through() {
 }
 
 #[test]
+fn a_schema_that_refers_to_itself_does_not_hang_the_load() {
+    let schema = json!({"allOf": [{"$ref": "#"}], "properties": {"next": {"$ref": "#"}}});
+    let guest = Guest::new().schema(&schema.to_string()).build();
+    assert!(try_load(guest.clone(), json!({"next": {}}), json!({})).is_ok());
+    assert_eq!(complaint(guest, json!({"next": {"nxet": {}}})).0, "/next/nxet");
+}
+
+#[test]
 fn a_policy_that_takes_no_settings_refuses_any() {
     let read_only = countersign_sandbox::builtin("read-only").unwrap().into();
     assert_eq!(
