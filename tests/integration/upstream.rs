@@ -10,10 +10,12 @@ use tokio::io::{AsyncBufReadExt, AsyncReadExt, AsyncWriteExt, BufReader};
 use tokio::net::{TcpListener, TcpStream};
 use tokio::task::JoinHandle;
 
+/// Clones share the one application, so a handler can change the script.
+#[derive(Clone)]
 pub struct Upstream {
     pub url: String,
     script: Arc<Mutex<Script>>,
-    listening: Mutex<Option<JoinHandle<()>>>,
+    listening: Arc<Mutex<Option<JoinHandle<()>>>>,
 }
 
 type Handler = Arc<dyn Fn(&Request) -> Reply + Send + Sync>;
@@ -62,7 +64,7 @@ impl Upstream {
                 tokio::spawn(serve(stream, connection, shared.clone()));
             }
         });
-        Self { url, script, listening: Mutex::new(Some(listening)) }
+        Self { url, script, listening: Arc::new(Mutex::new(Some(listening))) }
     }
 
     /// Answers `route`, such as `GET /notes`, whatever its query. Any other route is a 404.

@@ -78,34 +78,36 @@ impl Client {
         })
     }
 
-    /// The headers and the text of a successful GET.
+    /// The headers and the text of a successful GET. An error's body is never read.
     pub(super) async fn read(
         &self,
         url: Url,
         credential: &SecretString,
     ) -> Result<(HeaderMap, String), Miss> {
-        let mut response = self.open(url, credential, None).await?;
-        let headers = std::mem::take(response.headers_mut());
-        Ok((headers, self.text(response).await?))
+        let mut response = self.open(self.reads.get(url), credential).await?;
+        match response.status() {
+            status if status.is_success() => {
+                Ok((std::mem::take(response.headers_mut()), self.text(response).await?))
+            }
+            status if self.not_found.contains(&status.as_u16()) => Err(Miss::Absent(status)),
+            status => Err(refusals::status(status).into()),
+        }
     }
 
-    /// A successful GET, with its body still to be read. An error's body never is.
-    pub(super) async fn open(
+    /// A file, still to be read. None if it is missing, hidden, or kept somewhere else.
+    pub(super) async fn file(
         &self,
         url: Url,
         credential: &SecretString,
-        accept: Option<&'static str>,
-    ) -> Result<Response, Miss> {
-        let request = self.signed(self.reads.get(url), credential);
-        let mut request = request.ok_or_else(refusals::credential_rejected)?;
-        if let Some(accept) = accept {
-            request = request.header(header::ACCEPT, accept);
-        }
-        let response = request.send().await.map_err(|error| self.failure(error))?;
+    ) -> Result<Option<Response>, Refusal> {
+        let request = self.reads.get(url).header(header::ACCEPT, "*/*");
+        let response = self.open(request, credential).await?;
         match response.status() {
-            status if status.is_success() => Ok(response),
-            status if self.not_found.contains(&status.as_u16()) => Err(Miss::Absent(status)),
-            status => Err(refusals::status(status).into()),
+            status if status.is_success() => Ok(Some(response)),
+            status if status.is_redirection() || self.not_found.contains(&status.as_u16()) => {
+                Ok(None)
+            }
+            status => Err(refusals::status(status)),
         }
     }
 
@@ -118,10 +120,12 @@ impl Client {
         credential: &SecretString,
     ) -> Result<Response, Unanswered> {
         let request = self.signed(self.writes.request(method, url), credential);
-        let mut request = request.ok_or(Unanswered::NotSent)?;
-        if let Some(body) = body {
-            request = request.header(header::CONTENT_TYPE, "application/json").body(body);
-        }
+        let request = request.ok_or(Unanswered::NotSent)?;
+        let request = match body {
+            Some(body) => request.header(header::CONTENT_TYPE, "application/json").body(body),
+            // Some servers turn away a POST that states no length.
+            None => request.header(header::CONTENT_LENGTH, 0),
+        };
         request.send().await.map_err(|error| {
             let unanswered = match &error {
                 error if error.is_connect() || error.is_builder() => Unanswered::NotSent,
@@ -156,6 +160,15 @@ impl Client {
             body.extend_from_slice(&chunk);
         }
         Ok(Some(body))
+    }
+
+    async fn open(
+        &self,
+        read: RequestBuilder,
+        credential: &SecretString,
+    ) -> Result<Response, Refusal> {
+        let read = self.signed(read, credential).ok_or_else(refusals::credential_rejected)?;
+        read.send().await.map_err(|error| self.failure(error))
     }
 
     fn signed(&self, request: RequestBuilder, credential: &SecretString) -> Option<RequestBuilder> {

@@ -5,7 +5,7 @@ use reqwest::header::CONTENT_TYPE;
 use serde_json::Value;
 
 use super::Acting;
-use super::client::{Miss, utf8};
+use super::client::utf8;
 use super::rows::{Row, row_path};
 use super::spec::{Download, EntitySpec, Query};
 use super::template::spelt;
@@ -34,10 +34,8 @@ impl Acting<'_> {
         }
         let url = scope.url(&self.rest.web, &download.get, &Query::new())?;
         let client = &self.rest.client;
-        let response = match client.open(url, &self.caller.credential, Some("*/*")).await {
-            Ok(response) => response,
-            Err(Miss::Absent(_)) => return Ok(None),
-            Err(Miss::Failed(refusal)) => return Err(refusal),
+        let Some(response) = client.file(url, &self.caller.credential).await? else {
+            return Ok(None);
         };
         let served = response.headers().get(CONTENT_TYPE).and_then(|it| it.to_str().ok());
         if !served.is_some_and(|served| download.admits_type(served)) {

@@ -116,13 +116,13 @@ impl Acting<'_> {
 
     /// Whether the person can still read the record's parent or, if it has none, its list.
     async fn can_read_holder(self, entity: &EntitySpec, parts: &Parts) -> Result<bool, Refusal> {
-        if entity.get.is_none() {
-            // It was sought there.
-            return Ok(true);
-        }
         if let Some(parent) = &entity.parent {
             let parent = self.seek(self.rest.entity(parent)?, parts, &[]).await?;
             return Ok(matches!(parent, Sought::Found(_)));
+        }
+        // Such a list silently loses the places that the person can no longer see.
+        if entity.list.iter().any(|route| route.each.is_some()) {
+            return Ok(false);
         }
         let scope = self.scope();
         let search =

@@ -46,7 +46,7 @@ impl Rest {
             Some(_) => paging.most.get().min(pages.enough),
             None => paging.most.get(),
         });
-        let (mut seen, mut cursor, mut previous) = (0, None, None);
+        let (mut seen, mut total, mut cursor, mut previous) = (0, 0, None, None);
         for index in 0..MOST_PAGES {
             let mut url = pages.url.clone();
             for (name, value) in paging.iter().flat_map(|it| it.ask(index, seen, &cursor, size)) {
@@ -65,28 +65,26 @@ impl Rest {
             seen += count;
 
             let Some(paging) = paging.filter(|_| going) else { return Ok(true) };
-            let has_more = match page.total {
-                _ if paging.cursor.is_some() => page.next.is_some(),
-                Some(total) => seen < total,
-                None => count >= size,
+            // When rows vanish from earlier pages, others slip past unseen.
+            let has_slipped = paging.cursor.is_none() && page.total.is_some_and(|it| it < total);
+            let has_more = page.next.is_some()
+                || page.total.map_or(paging.cursor.is_none() && count >= size, |it| seen < it);
+            let can_go_on = match paging.cursor {
+                Some(_) => page.next.is_some(),
+                None => count > 0 && (paging.page.is_some() || paging.offset.is_some()),
             };
             // A server that ignores the paging parameters gives the same page for ever.
             let this = has_more.then(|| Digest::of(&body));
-            let is_stuck = this == previous || (count == 0 && page.next.is_none());
-            if !has_more || is_stuck || !paging.turns_pages() {
-                return Ok(!has_more);
+            if has_slipped || !has_more || !can_go_on || this == previous {
+                return Ok(!has_more && !has_slipped);
             }
-            (cursor, previous) = (page.next, this);
+            (total, cursor, previous) = (page.total.unwrap_or(0), page.next, this);
         }
         Ok(false)
     }
 }
 
 impl Paging {
-    fn turns_pages(&self) -> bool {
-        self.page.is_some() || self.offset.is_some() || self.cursor.is_some()
-    }
-
     /// The parameters that ask for the page after `index` pages with `seen` rows.
     fn ask(
         &self,

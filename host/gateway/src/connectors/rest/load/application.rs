@@ -54,9 +54,8 @@ fn application(spec: &ApplicationSpec, place: &Place<'_>) -> Checked {
         taken.push(name);
     }
     for name in spec.headers.keys().map(|name| name.0.as_str()) {
-        let is_forbidden = spec.forbidden.iter().any(|it| it.eq_ignore_ascii_case(name));
         place.at("headers").ensure(
-            !is_forbidden && !matches!(name, "authorization" | "cookie"),
+            !spec.forbids(name) && !matches!(name, "authorization" | "cookie"),
             format_args!("the header `{name}` could make a request run as someone else"),
         )?;
     }

@@ -60,6 +60,11 @@ pub(super) fn check(spec: &Spec, entity: &EntitySpec, top: &Place<'_>) -> Checke
         let place = place.at("key").at(&part.name);
         part.from.iter().try_for_each(|path| is_no_secret(entity, path, &place))?;
     }
+    entity.identity.iter().try_for_each(|it| is_no_secret(entity, it, &place.at("identity")))?;
+    for (name, field) in entity.fields.iter().filter(|(_, field)| !field.secret) {
+        let place = place.at("fields").at(name);
+        paths(entity, name, field).try_for_each(|path| is_no_secret(entity, path, &place))?;
+    }
     if let Some(route) = &entity.get {
         variables.route(route, &place.at("get"))?;
         names_own_parts(entity, "", &route.variables().collect::<Vec<_>>(), &place.at("get"))?;
@@ -133,13 +138,18 @@ pub(super) fn shows_no_secret(entity: &EntitySpec, link: &Template, place: &Plac
 
 pub(super) fn is_no_secret(entity: &EntitySpec, path: &Path, place: &Place<'_>) -> Checked {
     entity.fields.iter().filter(|(_, field)| field.secret).try_for_each(|(name, field)| {
-        let mut paths =
-            field.from.iter().chain(entity.list.iter().filter_map(|it| it.from.get(name)));
-        place.ensure(
-            !paths.any(|it| it == path),
-            format_args!("this would show the secret `{name}`"),
-        )
+        let is_its = paths(entity, name, field).any(|it| it == path);
+        place.ensure(!is_its, format_args!("this would show the secret `{name}`"))
     })
+}
+
+/// Every path from which some route reads the field `name`.
+fn paths<'a>(
+    entity: &'a EntitySpec,
+    name: &'a str,
+    field: &'a FieldSpec,
+) -> impl Iterator<Item = &'a Path> {
+    field.from.iter().chain(entity.list.iter().filter_map(move |route| route.from.get(name)))
 }
 
 fn field(name: &str, declared: &FieldSpec, place: &Place<'_>) -> Checked<Field> {

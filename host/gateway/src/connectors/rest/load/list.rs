@@ -19,8 +19,10 @@ pub(super) fn check(spec: &Spec, entity: &EntitySpec, place: &Place<'_>) -> Chec
         let place = place.at("filters").at(name);
         parameter(spec, entity, name, filter, &place)?;
         input::check_lookup(filter, &variables, &place)?;
-        let value = filter.value.iter();
-        value.into_iter().try_for_each(|it| Variables::new(spec).value(it, &place.at("value")))?;
+        filter
+            .value
+            .iter()
+            .try_for_each(|it| Variables::new(spec).value(it, &place.at("value")))?;
         let used = format_args!("no `list` uses the filter `{name}`");
         place.ensure(entity.has_list(false), used)?;
     }
@@ -100,10 +102,11 @@ fn check_tests(entity: &EntitySpec, filter: &InputSpec, place: &Place<'_>) -> Ch
             "`contains` tests a list, and `equals` any other field",
         )?;
     }
-    use InputKind::{Date, DateTime, Decimal, Integer};
     place.ensure(
-        matches!(filter.kind(), Integer | Decimal | Date | DateTime)
-            || (filter.at_least.is_none() && filter.at_most.is_none()),
+        matches!(
+            filter.kind(),
+            InputKind::Integer | InputKind::Decimal | InputKind::Date | InputKind::DateTime
+        ) || (filter.at_least.is_none() && filter.at_most.is_none()),
         "`at_least` and `at_most` compare a number, a date or a time",
     )?;
     let is_choice = |any: &String| filter.choices.iter().flatten().any(|it| it == any);

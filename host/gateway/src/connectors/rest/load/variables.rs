@@ -187,9 +187,8 @@ impl<'a> Variables<'a> {
 
     /// Checks that a request may carry something under `name`.
     pub(super) fn permitted(&self, name: &str, place: &Place<'_>) -> Checked {
-        let forbidden = self.spec.application.forbidden.iter();
         place.ensure(
-            !forbidden.into_iter().any(|it| it.eq_ignore_ascii_case(name)),
+            !self.spec.application.forbids(name),
             format_args!("`{name}` is forbidden, so no request may carry it"),
         )
     }

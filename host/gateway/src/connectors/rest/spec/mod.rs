@@ -48,6 +48,13 @@ pub(super) struct ApplicationSpec {
     pub(super) error: Vec<Path>,
 }
 
+impl ApplicationSpec {
+    /// Whether no request may carry anything under `name`.
+    pub(super) fn forbids(&self, name: &str) -> bool {
+        self.forbidden.iter().any(|forbidden| forbidden.eq_ignore_ascii_case(name))
+    }
+}
+
 impl Default for ApplicationSpec {
     fn default() -> Self {
         let header = |name, value| Header {
