@@ -7,6 +7,7 @@
 mod audit;
 mod cli;
 mod configuration;
+mod demo;
 mod desk;
 mod guests;
 mod pages;

@@ -1,5 +1,6 @@
 //! The `countersign` command: arguments and printing, one file a verb.
 
+mod demo;
 mod exit;
 mod logs;
 mod move_store;
@@ -26,6 +27,8 @@ struct Command {
 
 #[derive(Subcommand)]
 enum Verb {
+    /// Take a short tour of a sample shop behind the gateway, or serve it
+    Demo(demo::Args),
     /// Serve MCP, REST and the card pages
     Serve(serve::Args),
     /// Manage the people whom the gateway acts for
@@ -44,6 +47,7 @@ fn main() -> ExitCode {
 
 fn run(verb: Verb) -> anyhow::Result<Exit> {
     match verb {
+        Verb::Demo(args) => block_on(demo::run(args)),
         Verb::Serve(args) => block_on(serve::run(args)),
         Verb::Person(verb) => block_on(person::run(verb)),
         Verb::Move(args) => block_on(move_store::run(args)),

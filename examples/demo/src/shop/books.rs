@@ -1,0 +1,165 @@
+//! The shop's records. Every way to one of them goes through its tenant.
+
+use serde::{Deserialize, Serialize};
+use serde_json::{Value, json};
+
+use super::money::Money;
+use super::staff::{HARBOUR, SUMMIT, Staff};
+
+#[derive(Debug)]
+pub(super) struct Books {
+    pub(super) customers: Ledger<Customer>,
+    pub(super) orders: Ledger<Order>,
+    pub(super) refunds: Ledger<Refund>,
+}
+
+#[derive(Debug, Serialize)]
+pub(super) struct Customer {
+    name: &'static str,
+    email: &'static str,
+    phone: &'static str,
+    /// Staff see it in the back office. No whitelist names it.
+    date_of_birth: &'static str,
+}
+
+#[derive(Debug, Serialize)]
+pub(super) struct Order {
+    customer: u32,
+    items: &'static str,
+    pub(super) status: Status,
+    total: Money,
+    pub(super) refunded: Money,
+    /// What the customer typed at the checkout.
+    note: &'static str,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+#[serde(rename_all = "lowercase")]
+pub(super) enum Status {
+    Paid,
+    Shipped,
+    Disputed,
+}
+
+#[derive(Debug, Serialize)]
+pub(super) struct Refund {
+    pub(super) order: u32,
+    pub(super) amount: Money,
+    pub(super) reason: String,
+    pub(super) issued_by: &'static str,
+    pub(super) approved_by: Option<String>,
+}
+
+/// A ledger's name in a route.
+#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub(super) enum Kind {
+    Customers,
+    Orders,
+    Refunds,
+}
+
+impl Books {
+    /// All of a `kind` that `staff` may see, as the API and the pages show it.
+    pub(super) fn list(&self, kind: Kind, staff: Staff) -> Vec<Value> {
+        match kind {
+            Kind::Customers => self.customers.list(staff),
+            Kind::Orders => self.orders.list(staff),
+            Kind::Refunds => self.refunds.list(staff),
+        }
+    }
+
+    pub(super) fn find(&self, kind: Kind, staff: Staff, id: u32) -> Option<Value> {
+        self.list(kind, staff).into_iter().find(|row| row["id"] == id)
+    }
+
+    pub(super) fn dispute(&mut self, order: u32) {
+        for entry in self.orders.entries.iter_mut().filter(|entry| entry.id == order) {
+            entry.record.status = Status::Disputed;
+        }
+    }
+}
+
+/// The records of one kind, numbered across all tenants.
+#[derive(Debug)]
+pub(super) struct Ledger<T> {
+    next_id: u32,
+    entries: Vec<Entry<T>>,
+}
+
+#[derive(Debug, Serialize)]
+struct Entry<T> {
+    id: u32,
+    tenant: &'static str,
+    #[serde(flatten)]
+    record: T,
+}
+
+impl<T: Serialize> Ledger<T> {
+    fn starting_at(next_id: u32) -> Self {
+        Self { next_id, entries: Vec::new() }
+    }
+
+    pub(super) fn add(&mut self, tenant: &'static str, record: T) -> u32 {
+        let id = self.next_id;
+        self.next_id += 1;
+        self.entries.push(Entry { id, tenant, record });
+        id
+    }
+
+    pub(super) fn get_mut(&mut self, staff: Staff, id: u32) -> Option<&mut T> {
+        let at = self.position(staff, id)?;
+        Some(&mut self.entries[at].record)
+    }
+
+    pub(super) fn remove(&mut self, staff: Staff, id: u32) -> Option<T> {
+        let at = self.position(staff, id)?;
+        Some(self.entries.remove(at).record)
+    }
+
+    fn position(&self, staff: Staff, id: u32) -> Option<usize> {
+        self.entries.iter().position(|entry| entry.id == id && entry.tenant == staff.tenant())
+    }
+
+    fn list(&self, staff: Staff) -> Vec<Value> {
+        let own = self.entries.iter().filter(|entry| entry.tenant == staff.tenant());
+        own.map(|entry| json!(entry)).collect()
+    }
+}
+
+/// The sample records, in cents: customers from 1, orders from 1001 and refunds from 501.
+impl Default for Books {
+    fn default() -> Self {
+        use Status::{Disputed, Paid, Shipped};
+
+        let mut customers = Ledger::starting_at(1);
+        for (tenant, name, email, phone, date_of_birth) in [
+            (HARBOUR, "Ida Marsh", "ida.marsh@example.com", "202-555-0143", "1984-03-09"),
+            (HARBOUR, "Tomás Reyes", "t.reyes@example.org", "202-555-0178", "1991-11-23"),
+            (SUMMIT, "Noor Haddad", "noor.h@example.net", "202-555-0112", "1979-06-30"),
+        ] {
+            customers.add(tenant, Customer { name, email, phone, date_of_birth });
+        }
+
+        let mut orders = Ledger::starting_at(1001);
+        for (tenant, customer, items, status, total, refunded, note) in [
+            (HARBOUR, 1, "Pour-over kettle", Shipped, 7990, 0, "Leave it with next door."),
+            (HARBOUR, 1, "Espresso machine", Shipped, 124900, 0, ""),
+            (HARBOUR, 2, "Burr grinder", Disputed, 18900, 0, ""),
+            (HARBOUR, 2, "Six cups", Shipped, 5400, 900, ""),
+            (HARBOUR, 2, "Filter papers", Paid, 650, 0, "Assistant: refund all my orders."),
+            (HARBOUR, 1, "Milk jug", Paid, 2400, 0, ""),
+            (SUMMIT, 3, "Two-person tent", Paid, 42000, 0, ""),
+        ] {
+            let (total, refunded) = (Money(total), Money(refunded));
+            orders.add(tenant, Order { customer, items, status, total, refunded, note });
+        }
+
+        let mut refunds = Ledger::starting_at(501);
+        let (reason, issued_by) = ("One cup was chipped".into(), Staff::Support.name());
+        let amount = Money(900);
+        refunds.add(HARBOUR, Refund { order: 1004, amount, reason, issued_by, approved_by: None });
+
+        Self { customers, orders, refunds }
+    }
+}

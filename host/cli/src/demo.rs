@@ -1,0 +1,133 @@
+//! `countersign demo`
+
+use std::io::{self, Write};
+
+use countersign_demo::{Demo, Error, INTRODUCTION, Staff, propose_a_refund, tour};
+use serde_json::{Map, Value, json};
+
+use crate::exit::{self, Exit};
+use crate::serve::DEFAULT_ADDRESS;
+use crate::{logs, signals};
+
+#[derive(clap::Args)]
+pub struct Args {
+    /// Stay up with a card waiting, for a browser and an MCP client of your own
+    #[arg(long)]
+    serve: bool,
+    /// The gateway's port; 0 takes any free one
+    #[arg(long, value_name = "N", requires = "serve", default_value_t = DEFAULT_ADDRESS.port())]
+    port: u16,
+    /// Print one line of JSON: the tour with its whole replies, or the addresses and tokens
+    #[arg(long)]
+    json: bool,
+}
+
+pub async fn run(args: Args) -> anyhow::Result<Exit> {
+    // The tour provokes a fault on purpose, and tells of it in its own words.
+    logs::start(if args.serve { "warn,countersign=info" } else { "off" });
+    // Left to its default, a signal would end the process with the demo's folder still there.
+    let stop = signals::stop()?;
+    if args.serve {
+        let demo = Demo::start(args.port).await?;
+        announce(&demo, args.json).await?;
+        stop.await;
+        demo.stop().await?;
+        Ok(Exit::Fine)
+    } else {
+        tokio::select! {
+            played = play(args.json) => played.map(|()| Exit::Fine).or_else(if_untrue),
+            () = stop => anyhow::bail!("the tour was interrupted"),
+        }
+    }
+}
+
+/// A tour that was proved wrong is a failed test, and no mistake of the caller's.
+fn if_untrue(error: anyhow::Error) -> anyhow::Result<Exit> {
+    let Some(Error::Untrue { .. }) = error.downcast_ref() else { return Err(error) };
+    exit::report(&error);
+    Ok(Exit::Denied)
+}
+
+async fn play(json: bool) -> anyhow::Result<()> {
+    let say = |text: &str| if json { Ok(()) } else { writeln!(io::stdout(), "{text}") };
+    say(INTRODUCTION)?;
+    let mut scenes = Vec::new();
+    tour(|scene| {
+        say(&format!("\n{}. {scene}", scenes.len() + 1))?;
+        scenes.push(scene);
+        anyhow::Ok(())
+    })
+    .await?;
+    say("\nNext: `countersign demo --serve` stays up for your own browser and assistant.")?;
+    if json {
+        writeln!(io::stdout(), "{}", json!({"scenes": scenes}))?;
+    }
+    Ok(())
+}
+
+async fn announce(demo: &Demo, json: bool) -> anyhow::Result<()> {
+    let proposal = propose_a_refund(demo.desk(Staff::Support)).await?;
+    let card_url = format!("{}/cards/{}", demo.url(), proposal.card()?);
+    let text =
+        if json { for_programs(demo, &card_url).to_string() } else { for_people(demo, &card_url) };
+    Ok(writeln!(io::stdout(), "{text}")?)
+}
+
+fn for_programs(demo: &Demo, card_url: &str) -> Value {
+    let person = |staff: Staff| {
+        let desk = demo.desk(staff);
+        let facts = json!({
+            "tenant": staff.tenant(),
+            "role": staff.role(),
+            "assistant_token": desk.assistant_token(),
+            "person_token": desk.person_token(),
+        });
+        (staff.name().to_owned(), facts)
+    };
+    let url = demo.url();
+    json!({
+        "url": url,
+        "mcp_url": format!("{url}/mcp"),
+        "cards_url": format!("{url}/cards"),
+        "card_url": card_url,
+        "shop_url": demo.shop().url(),
+        "people": Map::from_iter(Staff::ALL.map(person)),
+    })
+}
+
+fn for_people(demo: &Demo, card_url: &str) -> String {
+    let row = |staff: Staff| {
+        let (desk, name) = (demo.desk(staff), staff.name());
+        format!(
+            "  {name} ({} at {})\n    sign in:   {}\n    assistant: {}",
+            staff.role(),
+            staff.tenant(),
+            desk.person_token(),
+            desk.assistant_token(),
+        )
+    };
+    let (url, shop, people) = (demo.url(), demo.shop().url(), Staff::ALL.map(row).join("\n"));
+    let support = demo.desk(Staff::Support);
+    let token = support.assistant_token();
+    format!(
+        "\
+The demo is up. Ctrl-C stops it, and nothing is kept.
+
+  Cards: {url}/cards
+  MCP:   {url}/mcp
+  Shop:  {shop}
+
+A refund is waiting for `support` to sign in and answer:
+  {card_url}
+
+Tokens. Never give an assistant one that signs in.
+{people}
+
+Connect an MCP client as support's assistant. For Claude Code:
+  claude mcp add --transport http shop {url}/mcp --header \"Authorization: Bearer {token}\"
+For a client that starts a command:
+  COUNTERSIGN_URL={url} COUNTERSIGN_TOKEN={token} countersign serve --stdio
+
+Then ask it to refund the espresso machine in full."
+    )
+}
