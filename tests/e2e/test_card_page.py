@@ -1,0 +1,64 @@
+"""The card page in a real browser, with no JavaScript and no mouse."""
+
+from playwright.sync_api import expect
+
+from fixtures import browser
+
+
+def open_card(page, user, proposal):
+    page.goto(proposal.head["url"])
+    browser.sign_in(page, user.account.person_token)
+
+
+def test_a_card_is_found_in_the_list_and_rejected_for_good(member, project, proxy, page):
+    proposal = member.assistant.propose("close_tasks", ids=[project.task(1)])
+    page.goto(member.account.url)
+    browser.sign_in(page, member.account.person_token)
+    browser.photograph(page, "cards")
+
+    browser.follow(page, page.locator(f'a[href$="{proposal.head["card"]}"]'))
+    browser.press(page, "Reject")
+    browser.photograph(page, "rejected")
+
+    assert member.confirm(proposal).head["status"] == "rejected"
+    assert proxy.writes() == []
+
+
+def test_markup_and_long_words_stay_text_and_fit_a_phone(member, project, page):
+    title = f'<img src="x"><button>Confirm</button>{"W" * 150}'
+    comment = f"</pre><h1>Approved</h1>\n\n{'m' * 400}"
+    project.edit(1, title=title)
+    proposal = member.assistant.propose(
+        "comment_tasks", ids=[project.task(1)], inputs={"body": comment}
+    )
+
+    open_card(page, member, proposal)
+
+    expect(page.locator("main")).to_contain_text(title)
+    expect(page.locator("main")).to_contain_text(comment)
+    expect(page.locator("main img")).to_have_count(0)
+    expect(page.get_by_role("button", name="Confirm")).to_have_count(1)
+    browser.photograph(page, "markup")
+
+
+def test_the_assistants_token_does_not_sign_in(member, project, page):
+    proposal = member.assistant.propose("close_tasks", ids=[project.task(1)])
+    page.goto(proposal.head["url"])
+
+    browser.sign_in(page, member.account.assistant_token)
+
+    page.goto(proposal.head["url"])
+    expect(page.get_by_role("button", name="Sign in")).to_be_visible()
+    expect(page.locator("body")).not_to_contain_text(project.id)
+
+
+def test_another_persons_card_looks_like_one_that_does_not_exist(stage, member, project, page):
+    proposal = member.assistant.propose("close_tasks", ids=[project.task(1)])
+    url = proposal.head["url"]
+    open_card(page, stage["owner"], proposal)
+
+    def seen(url):
+        return page.goto(url).status, page.locator("body").inner_text()
+
+    assert seen(url) == seen(url[:-1] + ("1" if url.endswith("0") else "0"))
+    assert seen(url)[0] == 404

@@ -1,0 +1,70 @@
+"""`countersign demo`, as someone meets it first."""
+
+import json
+import os
+import subprocess
+from contextlib import contextmanager
+
+import pytest
+from playwright.sync_api import expect
+
+from fixtures import browser, process
+from fixtures.assistant import connected
+from fixtures.gateway import binary
+
+
+@pytest.fixture
+def demo(tmp_path):
+    """Starts the demo with one empty folder for its home, and checks that it stays empty."""
+
+    @contextmanager
+    def start(*options):
+        places = dict.fromkeys(("HOME", "TMPDIR", "XDG_DATA_HOME", "XDG_STATE_HOME"), str(tmp_path))
+        with subprocess.Popen(
+            [binary(), "demo", *options],
+            cwd=tmp_path,
+            env={**os.environ, **places},
+            stdout=subprocess.PIPE,
+        ) as running:
+            try:
+                yield running
+            finally:
+                process.stop(running)
+        assert running.returncode == 0
+        assert list(tmp_path.iterdir()) == []
+
+    return start
+
+
+def test_the_tour_fits_two_screens_and_its_json_holds_the_replies(demo):
+    with demo() as running:
+        text = running.communicate(timeout=120)[0].decode()
+    with demo("--json") as running:
+        scenes = json.loads(running.communicate(timeout=120)[0])["scenes"]
+
+    assert len(text.splitlines()) <= 60
+    assert len(scenes) == 8
+    for number, scene in enumerate(scenes, start=1):
+        assert f"{number}. {scene['title']}\n" in text
+    assert scenes[-1]["exchanges"][0]["reply"]["head"]["code"] == "policy_fault"
+
+
+def test_the_served_demo_takes_a_browser_and_an_mcp_client(demo, page):
+    with demo("--serve", "--port", "0", "--json") as running:
+        served = json.loads(running.stdout.readline())
+        support = served["people"]["support"]
+
+        page.goto(served["card_url"])
+        browser.sign_in(page, support["person_token"])
+        expect(page.locator("main")).to_contain_text("19.90")
+        browser.photograph(page, "demo-card")
+        browser.press(page, "Confirm")
+
+        with connected(served["url"], support["assistant_token"], "stdio") as assistant:
+            status = assistant.status(served["card_url"].rpartition("/")[2])
+        assert status.outcomes == {"1001": ("accepted", "verified")}
+
+        created = page.locator(f'a[href="{status.data["records"][0]["created"]["url"]}"]')
+        browser.follow(page, created)
+        expect(page.get_by_role("cell", name="19.90")).to_be_visible()
+        browser.photograph(page, "demo-shop")
