@@ -36,7 +36,7 @@ enum Verb {
     Person(person::Verb),
     /// Let the stored credentials follow the application to its newly configured address
     Move(move_store::Args),
-    /// Builds a policy
+    /// Build a policy
     #[command(subcommand)]
     Policy(policy::Verb),
 }

@@ -5,6 +5,7 @@ use serde_json::{Value, json};
 
 use super::{Browser, assert_reads};
 use crate::desk::{Mishap, SENTINEL};
+use crate::rig::eventually;
 use crate::server::{Reply, Served};
 
 async fn page(served: &Served, card: &Card) -> Reply {
@@ -34,6 +35,7 @@ async fn what_will_change_is_said_once_before_the_buttons_and_then_for_each_reco
         "1 of 3, already as asked",
         "Each customer gets an e-mail.",
         "one request after another",
+        "Your assistant “default”",
         "Confirm Reject Expires in 14 minutes",
         "Ticket 1 1 state: open → closed Ticket 2 2 Already so Ticket 3",
     ];
@@ -126,6 +128,21 @@ async fn a_receipt_and_a_fresh_read_are_told_apart() {
     assert_reads(&page, &["Finished, with problems", "could do it a second time"]);
     assert_reads(&page, &["Ticket 1 1 Outcome unknown", "It hung up.", "Verified", "Ticket 2"]);
     assert_reads(&page, &["Ticket 2 2 Accepted but contradicted", "does not show the change"]);
+}
+
+#[tokio::test]
+async fn an_interrupted_card_says_what_was_not_sent() {
+    let served = Served::start().await;
+    let card = served.card().await;
+    served.desk.hold_writes();
+    served.ann.person.confirm(&card.id, &card.digest.to_string()).await.unwrap();
+    eventually(async || served.desk.written().pop()).await;
+    served.clock.advance(3600);
+
+    let page = page(&served, &card).await;
+
+    assert_reads(&page, &["Interrupted 2 not sent, 1 outcome unknown.", "needs a new card"]);
+    assert_eq!(served.desk.written_ids(), [1]);
 }
 
 #[tokio::test]
