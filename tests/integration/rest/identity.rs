@@ -71,8 +71,8 @@ async fn permissions_can_come_from_a_further_route(
 #[rstest]
 #[case::rejected(Reply::empty(401), "does not accept")]
 #[case::out_of_scope(Reply::empty(403), "does not accept")]
-#[case::anonymous(Reply::json(json!({"id": null, "login": "x", "company": null})), "shape")]
-#[case::fact_missing(Reply::json(json!({"id": 8, "login": "bo"})), "shape")]
+#[case::anonymous(Reply::json(json!({"id": null, "login": "x", "company": null})), "no usable `whoami.id`")]
+#[case::fact_missing(Reply::json(json!({"id": 8, "login": "bo"})), "no usable `whoami.tenant`")]
 #[tokio::test]
 async fn a_person_who_cannot_be_identified_in_full_is_not_added(
     #[case] reply: Reply,

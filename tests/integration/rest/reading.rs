@@ -116,7 +116,7 @@ async fn hidden_missing_and_guarded_records_are_answered_alike() {
 #[case::null(Reply::json(Value::Null), "does not have the shape")]
 #[case::wrapped(Reply::json(json!({"SENTINEL": []})), "does not have the shape")]
 #[case::scalar_rows(Reply::json(json!(["SENTINEL"])), "does not have the shape")]
-#[case::no_key(Reply::json(json!([{"title": "SENTINEL"}])), "does not have the shape")]
+#[case::no_key(Reply::json(json!([{"title": "SENTINEL"}])), "no usable `key.id`")]
 #[case::object_field(Reply::json(json!([note_with(1, json!({"title": {"a": "SENTINEL"}}))])), "does not have the shape")]
 #[case::announced_too_large(Reply::untyped(" ".repeat(4999) + "[]"), "limit of 5000 bytes")]
 #[case::endless(Reply::Endless("application/json"), "limit of 5000 bytes")]

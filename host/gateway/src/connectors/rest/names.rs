@@ -101,9 +101,12 @@ impl Acting<'_> {
             let (rows, paging) = (route.rows.as_ref(), route.paging.as_deref());
             let pages = Pages { url: url.clone(), rows, paging, enough: usize::MAX };
             let read = self.rest.each_row(&self.caller.credential, pages, &projection, |row| {
-                if alike(&row.value(name_slot)?.ok_or_else(refusals::misshapen)?, name) {
+                if alike(
+                    &row.value(name_slot)?.ok_or_else(|| refusals::lacks("lookup.name"))?,
+                    name,
+                ) {
                     let id = row.value(id_slot)?.filter(|id| spelt(id).is_some());
-                    ids.push(id.ok_or_else(refusals::misshapen)?);
+                    ids.push(id.ok_or_else(|| refusals::lacks("lookup.id"))?);
                     ids.dedup();
                 }
                 Ok(ids.len() < 2)

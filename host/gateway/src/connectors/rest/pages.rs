@@ -112,7 +112,7 @@ impl<'a> Page<'a> {
         rows: Option<&Path>,
         paging: Option<&Paging>,
     ) -> Result<Self, Refusal> {
-        let count = |text: &str| text.trim().parse().map_err(|_| refusals::misshapen());
+        let count = |text: &str| text.trim().parse().map_err(|_| refusals::lacks("total"));
         let header = paging.and_then(|it| headers.get(&it.total_header.as_ref()?.0));
         let total = header.map(|it| count(it.to_str().unwrap_or_default())).transpose()?;
         let Some(rows) = rows else { return Ok(Self { rows: body, total, next: None }) };
@@ -127,7 +127,7 @@ impl<'a> Page<'a> {
             Ok(value.as_ref().and_then(spelt).filter(|it| !it.is_empty()).map(Into::into))
         };
         let total = text(total_slot)?.map(|it| count(&it)).transpose()?.or(total);
-        let rows = match picked.raw(rows).ok_or_else(refusals::misshapen)? {
+        let rows = match picked.raw(rows).ok_or_else(|| refusals::lacks("rows"))? {
             // Some servers write an empty list as null. Only their count tells that from a fault.
             "null" if total == Some(0) => "[]",
             rows => rows,

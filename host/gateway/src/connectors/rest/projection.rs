@@ -73,7 +73,7 @@ impl Projection {
         let Some(path) = path else { return self.pick(json) };
         let mut outer = Self::default();
         let slot = outer.add(path);
-        self.pick(outer.pick(json)?.raw(slot).ok_or_else(refusals::misshapen)?)
+        self.pick(outer.pick(json)?.raw(slot).ok_or_else(|| refusals::lacks("row"))?)
     }
 
     /// Hands `take` each row of a JSON list until it answers false, and counts all the rows.
@@ -139,7 +139,7 @@ impl<'a> Picked<'a> {
 
 fn scalar(raw: &RawValue) -> Result<Value, Refusal> {
     if raw.get().starts_with(['{', '[']) {
-        return Err(refusals::misshapen());
+        return Err(refusals::misshapen("a path ends at an object, or at a list of lists"));
     }
     serde_json::from_str(raw.get()).map_err(unusable)
 }
@@ -151,7 +151,11 @@ fn parse<'a, Seed: DeserializeSeed<'a>>(json: &'a str, seed: Seed) -> Result<See
 
 /// The parser's own message can quote the reply, so it goes no further.
 fn unusable(error: serde_json::Error) -> Refusal {
-    if error.is_data() { refusals::misshapen() } else { refusals::not_json() }
+    if error.is_data() {
+        refusals::misshapen("a list or an object is not where its rows or a path need one")
+    } else {
+        refusals::not_json()
+    }
 }
 
 struct Walk<'p, 'a> {

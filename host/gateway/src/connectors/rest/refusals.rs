@@ -38,8 +38,16 @@ pub(super) fn not_json() -> Refusal {
     unavailable("The application's reply is not JSON.")
 }
 
-pub(super) fn misshapen() -> Refusal {
-    unavailable("The application's reply does not have the shape that its connector file declares.")
+/// A reply with nothing usable for the connector file's `key`.
+pub(super) fn lacks(key: &str) -> Refusal {
+    misshapen(&format!("it has no usable `{key}`"))
+}
+
+/// `how` never names a field, since the person may not be shown that it exists.
+pub(super) fn misshapen(how: &str) -> Refusal {
+    unavailable(format!(
+        "The application's reply does not have the shape that its connector file declares: {how}."
+    ))
 }
 
 pub(super) fn incomplete() -> Refusal {

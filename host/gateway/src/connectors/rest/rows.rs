@@ -9,7 +9,7 @@ use super::key::Parts;
 use super::link::Base;
 use super::path::Path;
 use super::projection::{Picked, Projection, Slot};
-use super::refusals::misshapen;
+use super::refusals::lacks;
 use super::scope::Scope;
 use super::spec::{EntitySpec, ListRoute};
 use super::template::{Template, spelt};
@@ -101,7 +101,7 @@ impl<'a> Reader<'a> {
     /// The record in `picked`, or none if the entity's guard turns the row away.
     pub(super) fn row(&self, picked: &Picked<'_>) -> Result<Option<Row>, Refusal> {
         let mut parts = self.parts(picked)?;
-        let id = self.entity.key.spell(&mut parts).ok_or_else(misshapen)?;
+        let id = self.entity.key.spell(&mut parts).ok_or_else(|| lacks("id"))?;
         if !self.passes_guard(picked)? {
             return Ok(None);
         }
@@ -112,13 +112,14 @@ impl<'a> Reader<'a> {
         }
         if let Some(slot) = self.identity {
             let identity = picked.value(slot)?;
-            row.record.identity = identity.as_ref().and_then(spelt).ok_or_else(misshapen)?.into();
+            row.record.identity =
+                identity.as_ref().and_then(spelt).ok_or_else(|| lacks("identity"))?.into();
         }
         let link = self.links.link(self.url, |name| match row_path(name) {
             Some(path) => row.at(&path),
             None => row.parts.get(name).or_else(|| self.scope.get(name)),
         });
-        row.record.url = link.ok_or_else(misshapen)?;
+        row.record.url = link.ok_or_else(|| lacks("url"))?;
         Ok(Some(row))
     }
 
@@ -131,7 +132,8 @@ impl<'a> Reader<'a> {
                 let is_inherited = self.entity.key.part(name)?.inherited;
                 holder.filter(|_| is_inherited)?.get(*name).cloned()
             };
-            parts.insert((*name).to_owned(), value.or_else(inherited).ok_or_else(misshapen)?);
+            let value = value.or_else(inherited).ok_or_else(|| lacks(&format!("key.{name}")))?;
+            parts.insert((*name).to_owned(), value);
         }
         Ok(parts)
     }

@@ -156,7 +156,7 @@ impl Acting<'_> {
         let body = self.rest.client.text(response).await?;
         let reader = Reader::new(entity, None, &[], &scope, &self.rest.links)?;
         let row = reader.row(&reader.projection.pick_at(create.row.as_ref(), &body)?)?;
-        Ok(row.ok_or_else(refusals::misshapen)?.record.link())
+        Ok(row.ok_or_else(refusals::not_found)?.record.link())
     }
 }
 
