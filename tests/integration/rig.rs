@@ -4,6 +4,7 @@ use std::path::{Path, PathBuf};
 use std::sync::{Arc, LazyLock, Mutex};
 use std::time::Duration;
 
+use countersign_gateway::tooling::Operator;
 use countersign_gateway::{
     Assistant, Card, Clock, Config, Error, Gateway, GatewayBuilder, Person, ToolResult,
 };
@@ -55,6 +56,12 @@ impl Rig {
         self.folder.builder()?.application(self.desk.clone()).clock(self.clock.clone()).open().await
     }
 
+    /// The operator, as in another process.
+    pub async fn operator(&self) -> Operator {
+        let builder = self.folder.builder().unwrap().application(self.desk.clone());
+        builder.clock(self.clock.clone()).operator().await.unwrap()
+    }
+
     /// Stops the gateway, and starts it again with the files as they are now.
     pub async fn restart(&mut self) {
         self.gateway.shutdown().await;
@@ -62,6 +69,13 @@ impl Rig {
         self.ann = self.ann.on(&self.gateway).await;
         self.bob = self.bob.on(&self.gateway).await;
     }
+}
+
+/// All tests share their compiled policies.
+pub fn sandbox() -> Sandbox {
+    static SANDBOX: LazyLock<Sandbox> =
+        LazyLock::new(|| Sandbox::new(SandboxOptions::default()).unwrap());
+    SANDBOX.clone()
 }
 
 /// A temporary folder of configuration, with the state beneath it.
@@ -112,12 +126,10 @@ impl Folder {
         self.path().join("state")
     }
 
-    /// A gateway from this folder's `countersign.toml`. All tests share their compiled policies.
+    /// A gateway from this folder's `countersign.toml`.
     pub fn builder(&self) -> Result<GatewayBuilder, Error> {
-        static SANDBOX: LazyLock<Sandbox> =
-            LazyLock::new(|| Sandbox::new(SandboxOptions::default()).unwrap());
         let config = Config::load(self.path().join("countersign.toml"))?;
-        Ok(Gateway::builder(config).state(self.state()).sandbox(SANDBOX.clone()))
+        Ok(Gateway::builder(config).state(self.state()).sandbox(sandbox()))
     }
 
     /// Whether `text` stands in the clear in any file of the state folder.

@@ -1,14 +1,21 @@
 //! The `countersign` command: arguments and printing, one file a verb.
 
+mod audit;
 mod demo;
 mod exit;
+mod explain;
 mod logs;
 mod move_store;
+mod output;
 mod person;
 mod policy;
+mod review;
 mod serve;
 mod setup;
 mod signals;
+mod status;
+mod subject;
+mod switch;
 
 use std::process::ExitCode;
 
@@ -34,6 +41,17 @@ enum Verb {
     /// Manage the people whom the gateway acts for
     #[command(subcommand)]
     Person(person::Verb),
+    /// Show the policies that a gateway has in force
+    Status(status::Args),
+    /// Show or set which tools and processes are switched on
+    Switch(switch::Args),
+    /// Tell why a process, a tool or a field is hidden from someone
+    Explain(explain::Args),
+    /// Check the reviewed list of processes against the application's catalog
+    Review(review::Args),
+    /// Search, check, replay or erase the audit log
+    #[command(subcommand)]
+    Audit(audit::Verb),
     /// Let the stored credentials follow the application to its newly configured address
     Move(move_store::Args),
     /// Build a policy
@@ -50,6 +68,11 @@ fn run(verb: Verb) -> anyhow::Result<Exit> {
         Verb::Demo(args) => block_on(demo::run(args)),
         Verb::Serve(args) => block_on(serve::run(args)),
         Verb::Person(verb) => block_on(person::run(verb)),
+        Verb::Status(args) => block_on(status::run(args)),
+        Verb::Switch(args) => block_on(switch::run(args)),
+        Verb::Explain(args) => block_on(explain::run(args)),
+        Verb::Review(args) => block_on(review::run(args)),
+        Verb::Audit(verb) => block_on(audit::run(verb)),
         Verb::Move(args) => block_on(move_store::run(args)),
         Verb::Policy(verb) => policy::run(verb),
     }

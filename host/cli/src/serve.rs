@@ -47,6 +47,8 @@ async fn listen(Args { setup, host, port, json, .. }: Args) -> anyhow::Result<()
     let gateway = builder.served_at(server.url()).open().await?;
     // Before the address is printed, since whoever reads it may signal at once.
     let stop = signals::stop()?;
+    // A failed reload has been logged, and has changed nothing.
+    let reloads = signals::on_hang_up(async || drop(gateway.reload().await))?;
 
     let (local, public) = (server.url(), gateway.public_url());
     let [url, public] = [&local, &public].map(|url| url.as_str().trim_end_matches('/'));
@@ -56,7 +58,11 @@ async fn listen(Args { setup, host, port, json, .. }: Args) -> anyhow::Result<()
     } else {
         writeln!(io::stdout(), "Serving at {url}\n  MCP:   {mcp}\n  Cards: {cards}")?;
     }
-    server.serve(gateway, stop).await.context("the server stopped")
+    tokio::select! {
+        served = server.serve(gateway.clone(), stop) => served.context("the server stopped"),
+        never = gateway.watch() => match never {},
+        never = reloads => match never {},
+    }
 }
 
 async fn relay() -> anyhow::Result<()> {

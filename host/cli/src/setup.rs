@@ -2,6 +2,7 @@
 
 use std::path::{Path, PathBuf};
 
+use countersign_gateway::tooling::Operator;
 use countersign_gateway::{Config, ConfigError, Gateway, GatewayBuilder};
 
 const DEFAULT_CONFIG: &str = "countersign.toml";
@@ -25,6 +26,11 @@ impl Setup {
             Some(state) => builder.state(state),
             None => builder,
         })
+    }
+
+    /// Opens the store, which must exist: an empty log in a mistyped folder would look like an answer.
+    pub async fn existing(&self) -> anyhow::Result<Operator> {
+        Ok(self.builder()?.existing_operator().await?)
     }
 
     /// These options again, for a command that is suggested.

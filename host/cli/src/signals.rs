@@ -1,5 +1,6 @@
-//! Stopping on request.
+//! Stopping and reloading on request.
 
+use std::convert::Infallible;
 use std::io;
 
 use anyhow::Context;
@@ -15,6 +16,20 @@ pub fn stop() -> anyhow::Result<impl Future<Output = ()>> {
             // What a shell reports for an interrupted command.
             std::process::exit(130)
         });
+    })
+}
+
+/// Does `work` at each SIGHUP, where there is such a signal.
+pub fn on_hang_up(work: impl AsyncFn()) -> anyhow::Result<impl Future<Output = Infallible>> {
+    #[cfg(unix)]
+    let mut hang_up = tokio::signal::unix::signal(tokio::signal::unix::SignalKind::hangup())
+        .context("cannot listen for signals")?;
+    Ok(async move {
+        #[cfg(unix)]
+        while hang_up.recv().await.is_some() {
+            work().await;
+        }
+        std::future::pending().await
     })
 }
 

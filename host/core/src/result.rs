@@ -1,7 +1,5 @@
 //! A tool's result: one line of the gateway's own JSON, then the envelope around outside text.
 
-use std::fmt::Write;
-
 use serde::{Serialize, Serializer};
 use serde_json::{Value, json};
 
@@ -67,7 +65,7 @@ impl ToolResult {
 
     /// The one text block that the model reads.
     pub fn text(&self) -> String {
-        let head = inert_json(&self.head);
+        let head = text::inert_json(&self.head);
         match &self.envelope {
             Some(envelope) => format!("{head}\n{envelope}"),
             None => head,
@@ -123,24 +121,10 @@ impl Serialize for ToolResult {
 fn envelope(tool: &str, mut data: Value, redactor: &Redactor) -> String {
     redactor.redact_all(&mut data);
     let source = if text::is_name(tool) { tool } else { "unknown" };
-    format!("<application_data source=\"{source}\">\n{}\n</application_data>", inert_json(&data))
-}
-
-/// One line of JSON with no `<`, `>` or invisible character. Outside strings JSON has none of
-/// them, and inside one an escape means the same, so the value is unchanged.
-fn inert_json(value: &Value) -> String {
-    let json = value.to_string();
-    let mut inert = String::with_capacity(json.len());
-    for character in json.chars() {
-        if matches!(character, '<' | '>') || text::is_invisible(character) {
-            for unit in character.encode_utf16(&mut [0; 2]) {
-                let _ = write!(inert, "\\u{unit:04x}");
-            }
-        } else {
-            inert.push(character);
-        }
-    }
-    inert
+    format!(
+        "<application_data source=\"{source}\">\n{}\n</application_data>",
+        text::inert_json(&data)
+    )
 }
 
 #[cfg(test)]

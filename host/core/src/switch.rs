@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use serde::{Deserialize, Serialize};
 
 use crate::catalog::Process;
-use crate::policy::Ruling;
+use crate::policy::{Facts, Ruling};
 
 /// What a switch governs.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
@@ -63,8 +63,12 @@ impl Switches {
         set(tenant).or_else(|| set(None)).copied().unwrap_or_else(starts_on)
     }
 
-    /// The switch that takes `process` away from `tenant`, if one does.
-    pub fn against(&self, process: &Process, tenant: Option<&str>) -> Option<Ruling> {
+    /// The missing permission or the switch that keeps `process` from someone, whatever policies say.
+    pub fn against(&self, process: &Process, facts: &Facts) -> Option<Ruling> {
+        if process.permission.as_ref().is_some_and(|needed| !facts.permissions.contains(needed)) {
+            return Some(Ruling::native("permission", "The person lacks the permission."));
+        }
+        let tenant = facts.tenant.as_deref();
         if !self.is_on(SwitchKind::Process, &process.name, tenant) {
             return Some(Ruling::native(
                 "switched-off",

@@ -6,6 +6,7 @@ use std::sync::LazyLock;
 
 use regex::Regex;
 use serde::{Deserialize, Serialize};
+use serde_json::Value;
 
 /// Text that the gateway did not write: a label, an application's error, a policy's message.
 ///
@@ -57,6 +58,23 @@ pub fn plain(text: &str) -> Cow<'_, str> {
 /// Like [`plain`], for a log or a table, where a line break could forge the next line.
 pub fn one_line(text: &str) -> Cow<'_, str> {
     spell_out(text, |_, _| false)
+}
+
+/// One line of JSON with no `<`, `>` or invisible character. Outside strings JSON has none of
+/// them, and inside one an escape means the same, so the value is unchanged.
+pub fn inert_json(value: &Value) -> String {
+    let json = value.to_string();
+    let mut inert = String::with_capacity(json.len());
+    for character in json.chars() {
+        if matches!(character, '<' | '>') || is_invisible(character) {
+            for unit in character.encode_utf16(&mut [0; 2]) {
+                let _ = write!(inert, "\\u{unit:04x}");
+            }
+        } else {
+            inert.push(character);
+        }
+    }
+    inert
 }
 
 /// Cuts `text` to `limit` characters and marks the cut with `…`.

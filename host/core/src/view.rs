@@ -38,9 +38,14 @@ impl<'a> View<'a> {
         self.kept.iter().map(|&(field, _)| field)
     }
 
+    /// How `field` is shown, if it is.
+    pub fn treatment(&self, field: &str) -> Option<Treatment> {
+        self.find(field).map(|(_, treatment)| treatment)
+    }
+
     /// Whether `field` is shown unmasked. Only then can it be filtered on or set.
     pub fn is_clear(&self, field: &str) -> bool {
-        self.find(field).is_some_and(|(_, treatment)| !treatment.is_mask())
+        self.treatment(field).is_some_and(|treatment| !treatment.is_mask())
     }
 
     /// Whether `parameter` reveals nothing that the rows would not.

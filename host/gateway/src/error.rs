@@ -1,4 +1,5 @@
-use countersign_core::refusal::Refusal;
+use countersign_core::policy::Fault;
+use countersign_core::refusal::{Code, Refusal};
 
 use crate::config::ConfigError;
 use crate::store::{StateError, StoreError};
@@ -35,4 +36,11 @@ pub enum Error {
     /// The database failed.
     #[error(transparent)]
     Store(#[from] StoreError),
+}
+
+/// For the operator's commands. An assistant is told less.
+impl From<Fault> for Error {
+    fn from(fault: Fault) -> Self {
+        Refusal::new(Code::PolicyFault, fault.to_string()).into()
+    }
 }

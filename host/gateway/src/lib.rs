@@ -14,6 +14,7 @@ mod decision;
 mod error;
 mod operator;
 mod pipeline;
+mod review;
 mod server;
 mod store;
 mod toolchain;
@@ -63,4 +64,5 @@ pub mod tooling {
     pub use crate::config::PolicyChoice;
     pub use crate::decision::Difference;
     pub use crate::operator::*;
+    pub use crate::review::*;
 }

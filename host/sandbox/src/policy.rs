@@ -104,6 +104,11 @@ impl Policy {
         &self.0.manifest
     }
 
+    /// What it was loaded from.
+    pub fn source(&self) -> &PolicySource {
+        &self.0.source
+    }
+
     /// Its component.
     pub fn component(&self) -> &Arc<[u8]> {
         &self.0.source.component

@@ -2,6 +2,7 @@
 
 mod credentials;
 mod mcp;
+mod notices;
 mod origin;
 mod relay;
 mod rest;

@@ -143,3 +143,29 @@ async fn a_gateway_that_goes_away_fails_the_call_and_not_the_relay() {
     assert_eq!(failed["error"]["data"]["code"], "gateway_unavailable");
     assert_eq!(session.ask("ping", json!({})).await["result"], json!({}));
 }
+
+#[rstest]
+#[tokio::test]
+async fn a_changed_tool_list_is_announced_through_the_relay(
+    #[values(Era::Handshake, Era::Stateless)] era: Era,
+) {
+    let served = Served::start().await;
+    let mut session = Session::open(era, &served.url, &served.ann.assistant_token).await;
+    if era == Era::Stateless {
+        session
+            .ask("subscriptions/listen", json!({"notifications": {"toolsListChanged": true}}))
+            .await;
+    }
+
+    // Nothing tells when the relay's own stream is open, so the change is made until it is heard.
+    let keep_reloading = async {
+        for _ in 0..1200 {
+            served.gateway.reload().await.unwrap();
+            tokio::time::sleep(std::time::Duration::from_millis(50)).await;
+        }
+    };
+    tokio::select! {
+        line = session.lines.next_line() => assert!(line.unwrap().unwrap().contains("notifications/tools/list_changed")),
+        () = keep_reloading => panic!("no notice came"),
+    }
+}

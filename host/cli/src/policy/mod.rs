@@ -1,6 +1,7 @@
 //! `countersign policy`: a policy's life.
 
 mod build;
+mod diff;
 
 use crate::exit::Exit;
 
@@ -8,10 +9,13 @@ use crate::exit::Exit;
 pub enum Verb {
     /// Compiles a Rust policy to DIR/policy.wasm
     Build(build::Args),
+    /// Show what two policies, or two set-ups, decide differently
+    Diff(diff::Args),
 }
 
 pub fn run(verb: Verb) -> anyhow::Result<Exit> {
     match verb {
         Verb::Build(args) => build::run(args),
+        Verb::Diff(args) => crate::block_on(diff::run(args)),
     }
 }

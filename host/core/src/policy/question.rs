@@ -22,6 +22,18 @@ pub struct Subject {
     pub facts: Arc<Facts>,
 }
 
+impl Subject {
+    /// The channel of everything that passes through a gateway, even once it is confirmed.
+    pub const CHANNEL: &str = "assistant";
+
+    /// The person `id`, with the assistant that `person add` issues a token for.
+    pub fn usual(id: &str, facts: Arc<Facts>) -> Self {
+        let (channel, assistant, profile) =
+            (Self::CHANNEL.into(), "default".into(), "interactive".into());
+        Self { id: id.into(), channel, assistant, profile, facts }
+    }
+}
+
 /// What is known of a person, each part from its one configured source.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(default, deny_unknown_fields)]

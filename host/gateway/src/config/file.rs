@@ -147,6 +147,11 @@ impl TomlFile {
     }
 }
 
+/// The text of any other file that people write, decoded in the same way.
+pub(crate) fn read_text(path: &Path) -> Result<String, ConfigError> {
+    TomlFile::read(path).map(|file| file.text)
+}
+
 /// Suggests the `known` name nearest to `unknown`, if one is near.
 pub(crate) fn did_you_mean<'a>(
     unknown: &str,

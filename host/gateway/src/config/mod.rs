@@ -5,6 +5,7 @@ mod error;
 mod facts;
 mod file;
 mod limits;
+mod offline;
 mod policies;
 
 use std::collections::{BTreeMap, BTreeSet};
@@ -22,8 +23,9 @@ pub(crate) use self::address::base_url;
 pub use self::error::ConfigError;
 pub(crate) use self::facts::ConfiguredFacts;
 use self::facts::Sources;
-pub(crate) use self::file::{TomlFile, did_you_mean};
+pub(crate) use self::file::{TomlFile, did_you_mean, read_text};
 pub(crate) use self::limits::Limits;
+pub(crate) use self::offline::catalog_of;
 pub(crate) use self::policies::Configured;
 pub use self::policies::PolicyChoice;
 use self::policies::PolicyTable;

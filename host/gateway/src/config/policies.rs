@@ -135,16 +135,6 @@ impl Config {
         }
         files
     }
-
-    /// Whether a reload can apply all that is new in this configuration.
-    pub(crate) fn differs_only_in_policies(&self, other: &Self) -> bool {
-        let rest = |config: &Self| {
-            let mut document = config.file.json().ok()?;
-            document.as_object_mut()?.remove("policy");
-            Some(document)
-        };
-        rest(self) == rest(other)
-    }
 }
 
 fn load(

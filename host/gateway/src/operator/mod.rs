@@ -9,17 +9,20 @@ mod verify;
 use std::sync::Arc;
 
 use countersign_core::catalog::Catalog;
+use countersign_core::policy::Subject;
 use countersign_sandbox::Sandbox;
 use jiff::Timestamp;
 use serde::Serialize;
+use serde_json::Value;
 
 pub use self::erase::{Erased, Erasure};
 pub use self::list::{Listed, MonitorLine, Selection};
 pub use self::replay::{Finding, Replayed};
 pub use self::switches::Position;
 pub use self::verify::{Break, Head, Verified};
+use crate::review::Survey;
 use crate::store::Store;
-use crate::{Config, Error, PolicyDigests};
+use crate::{Application, Caller, Config, Error, PolicyDigests};
 
 /// Told how many entries of how many have been gone through.
 pub type Progress<'a> = &'a (dyn Fn(u64, u64) + Sync);
@@ -27,6 +30,7 @@ pub type Progress<'a> = &'a (dyn Fn(u64, u64) + Sync);
 /// Whoever has the configuration and the state folder.
 pub struct Operator {
     pub(crate) config: Config,
+    pub(crate) application: Arc<dyn Application>,
     /// What the connector file declares. An application that describes itself declares nothing.
     pub(crate) declared: Option<Arc<Catalog>>,
     pub(crate) store: Store,
@@ -57,6 +61,46 @@ impl Operator {
     /// Closes the store.
     pub async fn close(self) {
         self.store.close().await;
+    }
+
+    /// The person with this name or id, as the application knows them now.
+    pub(crate) async fn caller(&self, name: &str) -> Result<Caller, Error> {
+        let id = self.person_id(name).await?;
+        let unknown = || {
+            Error::Invalid(format!(
+                "nobody is called `{name}`; `countersign person add` adds a person"
+            ))
+        };
+        let credential = self.store.credential(&id).await?.ok_or_else(unknown)?;
+        let identity =
+            crate::pipeline::whoami(&*self.application, &self.config, &id, &credential).await?;
+        Ok(Caller { identity, credential })
+    }
+
+    /// The catalog that the application gives the person with this `name`.
+    pub(crate) async fn survey(&self, name: &str) -> Result<Survey, Error> {
+        let caller = self.caller(name).await?;
+        let catalog = self.application.catalog(&caller).await?;
+        Ok(Survey::new(
+            catalog,
+            [(name.into(), Subject::usual(&caller.identity.id, caller.identity.facts))],
+        ))
+    }
+
+    /// The settings with which a gateway last had the policy called `name` in force.
+    pub(crate) async fn served_settings(&self, name: &str) -> Result<Option<Value>, Error> {
+        let Some(Status { policies, .. }) = self.status().await? else { return Ok(None) };
+        let Some(policy) = policies.iter().find(|it| it.name == name && !it.monitor) else {
+            return Ok(Some(Value::Null));
+        };
+        let settings = self
+            .store
+            .artifact(policy.settings)
+            .await?
+            .and_then(|it| serde_json::from_slice(&it).ok());
+        settings
+            .map(Some)
+            .ok_or_else(|| Error::Invalid(format!("the stored settings of `{name}` are damaged")))
     }
 
     /// The id of the person with this name or id. One who has been removed is known only by id.

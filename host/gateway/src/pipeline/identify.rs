@@ -7,11 +7,11 @@ use countersign_core::redact::Redactor;
 use countersign_core::refusal::{Code, Refusal};
 use countersign_core::switch::Switches;
 use jiff::{SignedDuration, Timestamp};
-use secrecy::ExposeSecret;
+use secrecy::{ExposeSecret, SecretString};
 
 use super::{Shared, lock};
 use crate::store::Holder;
-use crate::{Caller, Identity};
+use crate::{Application, Caller, Config, Identity};
 
 /// How long a role that was taken away can still be relied on, except at confirmation.
 const FACTS_LIFETIME: SignedDuration = SignedDuration::from_secs(60);
@@ -88,11 +88,8 @@ impl Shared {
 
     async fn ask_whoami(&self, holder: &Holder) -> Result<Identity, Refusal> {
         let asked_at = self.store.now();
-        let answer = self.application.whoami(&holder.credential).await.and_then(|identity| {
-            let someone_else = "The stored credential now belongs to someone else. The person must be added again.";
-            let same = identity.id == holder.person;
-            same.then(|| self.config.facts.apply(identity)).ok_or(Refusal::new(Code::CredentialRejected, someone_else))
-        });
+        let answer =
+            whoami(&*self.application, &self.config, &holder.person, &holder.credential).await;
         let mut identities = lock(&self.known.identities);
         match &answer {
             Ok(identity) => identities.insert(
@@ -107,4 +104,20 @@ impl Shared {
         };
         answer
     }
+}
+
+/// The `person` whose `credential` this must still be, with each fact from its configured source.
+pub(crate) async fn whoami(
+    application: &dyn Application,
+    config: &Config,
+    person: &str,
+    credential: &SecretString,
+) -> Result<Identity, Refusal> {
+    let identity = application.whoami(credential).await?;
+    if identity.id != person {
+        let message =
+            "The stored credential now belongs to someone else. The person must be added again.";
+        return Err(Refusal::new(Code::CredentialRejected, message));
+    }
+    Ok(config.facts.apply(identity))
 }

@@ -16,7 +16,7 @@ use crate::decision::{self, Answer, Decision, Evidence, Question};
 use crate::store::{Entry, Monitored, StoreError, random_id};
 
 /// One turn's access to the policies and the switches.
-pub(crate) struct Judge {
+pub(super) struct Judge {
     policies: Arc<Policies>,
     switches: Arc<Switches>,
     catalog: Arc<Catalog>,
@@ -34,7 +34,7 @@ struct Trail {
 }
 
 impl Judge {
-    pub(crate) fn new(
+    pub(super) fn new(
         policies: Arc<Policies>,
         switches: Arc<Switches>,
         catalog: Arc<Catalog>,
@@ -51,29 +51,29 @@ impl Judge {
     }
 
     /// Whether a switch is on for this subject's tenant.
-    pub(crate) fn is_on(&self, kind: SwitchKind, name: &str) -> bool {
+    pub(super) fn is_on(&self, kind: SwitchKind, name: &str) -> bool {
         self.switches.is_on(kind, name, self.subject.facts.tenant.as_deref())
     }
 
     /// A verdict for each of `tools`.
-    pub(crate) fn tools(&self, tools: &[&ReadTool]) -> Result<Vec<Verdict>, Refusal> {
+    pub(super) fn tools(&self, tools: &[&ReadTool]) -> Result<Vec<Verdict>, Refusal> {
         let items: Vec<_> = tools.iter().copied().map(decision::tool_item).collect();
         self.runnability(Question::Tools(tools.iter().map(|it| it.name.clone()).collect()), &items)
     }
 
     /// A verdict for each of `processes`. No policy can outweigh a switch or a missing permission.
-    pub(crate) fn processes(&self, processes: &[&Process]) -> Result<Vec<Verdict>, Refusal> {
+    pub(super) fn processes(&self, processes: &[&Process]) -> Result<Vec<Verdict>, Refusal> {
         let items: Vec<_> = processes.iter().copied().map(Item::Process).collect();
         let verdicts = self.runnability(Question::Processes(names(processes)), &items)?;
         let within_bounds = |(process, verdict): (&&Process, Verdict)| match verdict {
             Verdict::Hide(_) => verdict,
-            _ => self.native_objection(process).map_or(verdict, Verdict::Hide),
+            _ => self.switches.against(process, &self.subject.facts).map_or(verdict, Verdict::Hide),
         };
         Ok(processes.iter().zip(verdicts).map(within_bounds).collect())
     }
 
     /// The names that policies reserve, for each of `processes`.
-    pub(crate) fn reserved(&self, processes: &[&Process]) -> Result<Vec<Reserved>, Refusal> {
+    pub(super) fn reserved(&self, processes: &[&Process]) -> Result<Vec<Reserved>, Refusal> {
         if processes.is_empty() {
             return Ok(Vec::new());
         }
@@ -84,7 +84,7 @@ impl Judge {
     }
 
     /// `entity` as this subject may see it.
-    pub(crate) fn view<'a>(&self, entity: &'a Entity) -> Result<View<'a>, Refusal> {
+    pub(super) fn view<'a>(&self, entity: &'a Entity) -> Result<View<'a>, Refusal> {
         if let Some(whitelist) = lock(&self.whitelists).get(&entity.name) {
             return Ok(View::new(entity, whitelist));
         }
@@ -98,7 +98,7 @@ impl Judge {
 
     /// Lets `call` go ahead, or refuses it. A policy's own message could quote the records' fields,
     /// so it is passed on only if the subject may see all of them.
-    pub(crate) fn check(&self, call: Call, sees_all_fields: bool) -> Result<(), Refusal> {
+    pub(super) fn check(&self, call: Call, sees_all_fields: bool) -> Result<(), Refusal> {
         let decided = self.policies.in_force.call_check(&self.subject, &call);
         match self.note(Question::CallCheck(call), decided, |it| decision::of_verdicts([it]))? {
             Verdict::Allow => Ok(()),
@@ -133,14 +133,6 @@ impl Judge {
             entry.evidence_json = Some(serde_json::to_vec(&evidence)?);
         }
         Ok(entry)
-    }
-
-    fn native_objection(&self, process: &Process) -> Option<Ruling> {
-        let facts = &self.subject.facts;
-        if process.permission.as_ref().is_some_and(|needed| !facts.permissions.contains(needed)) {
-            return Some(Ruling::native("permission", "The person lacks the permission."));
-        }
-        self.switches.against(process, facts.tenant.as_deref())
     }
 
     fn runnability(&self, question: Question, items: &[Item<'_>]) -> Result<Vec<Verdict>, Refusal> {

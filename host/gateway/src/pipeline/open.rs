@@ -12,7 +12,7 @@ use super::{Files, Gateway, Policies, Shared};
 use crate::clock::{Clock, SystemClock};
 use crate::config::base_url;
 use crate::operator::Operator;
-use crate::store::{StateFolder, Store, StoreOptions};
+use crate::store::{StateError, StateFolder, Store, StoreOptions};
 use crate::{Application, Config, Error};
 
 /// Where `countersign serve` listens unless it is told otherwise.
@@ -21,13 +21,13 @@ const USUAL_ADDRESS: &str = "http://127.0.0.1:8740/";
 /// A gateway that is not open yet.
 #[must_use]
 pub struct GatewayBuilder {
-    config: Config,
+    pub(crate) config: Config,
     application: Option<Arc<dyn Application>>,
     state: Option<PathBuf>,
     served_at: Option<Url>,
     moved_from: Option<String>,
     clock: Arc<dyn Clock>,
-    sandbox: Option<Sandbox>,
+    pub(crate) sandbox: Option<Sandbox>,
 }
 
 impl GatewayBuilder {
@@ -108,26 +108,49 @@ impl GatewayBuilder {
     pub async fn operator(self) -> Result<Operator, Error> {
         let Site { application, declared, folder, sandbox } = self.site()?;
         let store = self.store(&folder, application.address()).await?;
-        Ok(Operator { config: self.config, declared, store, sandbox })
+        Ok(Operator { config: self.config, application, declared, store, sandbox })
     }
 
-    fn site(&self) -> Result<Site, Error> {
-        let (application, declared) = match &self.application {
+    /// Like [`GatewayBuilder::operator`], but it makes no store where there is none.
+    #[doc(hidden)]
+    pub async fn existing_operator(self) -> Result<Operator, Error> {
+        match self.folder_for(self.connect()?.0.address())? {
+            path if StateFolder::has_store(&path) => self.operator().await,
+            path => Err(StateError::NoStore { path }.into()),
+        }
+    }
+
+    /// The operator, unless there is no store here or no address to find it by.
+    pub(crate) async fn operator_if_stored(self) -> Result<Option<Operator>, Error> {
+        if self.application.is_none() && self.state.is_none() && !self.config.has_address() {
+            return Ok(None);
+        }
+        match self.existing_operator().await {
+            Err(Error::State(StateError::NoStore { .. } | StateError::NoHome)) => Ok(None),
+            opened => opened.map(Some),
+        }
+    }
+
+    fn connect(&self) -> Result<Connected, Error> {
+        Ok(match &self.application {
             Some(application) => (Arc::clone(application), None),
             None => self
                 .config
                 .connect()
-                .map(|(application, declared)| (application, Some(declared)))?,
-        };
-        let default_folder =
-            || StateFolder::default_for(application.address(), self.moved_from.as_deref());
-        let folder = StateFolder::open(&self.state.clone().map_or_else(default_folder, Ok)?)?;
-        let cached = || Sandbox::new(SandboxOptions { cache: Some(folder.cache()) });
-        let sandbox = self
-            .sandbox
+                .map(|(application, declared)| (application, declared.into()))?,
+        })
+    }
+
+    fn folder_for(&self, address: &str) -> Result<PathBuf, StateError> {
+        self.state
             .clone()
-            .map_or_else(cached, Ok)
-            .map_err(|it| Error::Invalid(it.to_string()))?;
+            .map_or_else(|| StateFolder::default_for(address, self.moved_from.as_deref()), Ok)
+    }
+
+    fn site(&self) -> Result<Site, Error> {
+        let (application, declared) = self.connect()?;
+        let folder = StateFolder::open(&self.folder_for(application.address())?)?;
+        let sandbox = self.sandbox.clone().map_or_else(|| sandbox(Some(folder.cache())), Ok)?;
         Ok(Site { application, declared, folder, sandbox })
     }
 
@@ -142,6 +165,14 @@ impl GatewayBuilder {
         .await
     }
 }
+
+/// A sandbox that keeps compiled policies in the `cache` folder, if there is one.
+pub(crate) fn sandbox(cache: Option<PathBuf>) -> Result<Sandbox, Error> {
+    Sandbox::new(SandboxOptions { cache }).map_err(|error| Error::Invalid(error.to_string()))
+}
+
+/// An application, and what its connector file declares.
+type Connected = (Arc<dyn Application>, Option<Arc<Catalog>>);
 
 /// The application, and the place where its gateway keeps things.
 struct Site {

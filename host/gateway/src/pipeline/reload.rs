@@ -28,7 +28,7 @@ impl Gateway {
         let (running, sandbox) = (self.0.config.clone(), self.0.sandbox.clone());
         let load = move || {
             let config = Config::load(running.path())?;
-            if !config.differs_only_in_policies(&running) {
+            if config.without_policies()? != running.without_policies()? {
                 tracing::warn!(
                     "the configuration changed outside its policies, which takes a restart"
                 );
@@ -63,7 +63,6 @@ impl Gateway {
         }
         let mut loaded = self.0.files_at_start.clone();
         let mut previous = loaded.clone();
-        let mut switches = self.0.store.switches_version().await.ok();
         loop {
             tokio::time::sleep(LOOK_EVERY).await;
             // Files that are still being written could load as a mix of old and new.
@@ -79,16 +78,23 @@ impl Gateway {
             } else {
                 previous = current;
             }
-            if let Ok(version) = self.0.store.switches_version().await
-                && switches.replace(version) != Some(version)
-            {
-                self.0.changes.send_replace(());
-            }
         }
     }
 
-    /// Tells of each reload, and of each switch that [`Gateway::watch`] notices. Either may have
-    /// changed someone's tools.
+    /// Looks for switches that another process has set, until dropped.
+    pub(crate) async fn watch_switches(&self) -> Infallible {
+        let mut known = None;
+        loop {
+            if let Ok(version) = self.0.store.switches_version().await
+                && known.replace(version).is_some_and(|known| known != version)
+            {
+                self.0.changes.send_replace(());
+            }
+            tokio::time::sleep(LOOK_EVERY).await;
+        }
+    }
+
+    /// Tells of each reload and each switch. Either may have changed someone's tools.
     pub(crate) fn changes(&self) -> watch::Receiver<()> {
         self.0.changes.subscribe()
     }

@@ -16,9 +16,6 @@ use super::{Judge, Shared};
 use crate::Caller;
 use crate::store::{Entry, Holder, StoreError, Token};
 
-/// Everything that passes through the gateway is the assistant's doing, even once confirmed.
-const CHANNEL: &str = "assistant";
-
 pub(super) struct Turn<'a> {
     pub(super) gateway: &'a Shared,
     pub(super) holder: &'a Holder,
@@ -42,7 +39,7 @@ impl<'a> Turn<'a> {
         gateway.store.keep(catalog.digest(), || catalog.to_json().into()).await?;
         let subject = Subject {
             id: holder.person.clone(),
-            channel: CHANNEL.into(),
+            channel: Subject::CHANNEL.into(),
             assistant: assistant.label.clone(),
             profile: assistant.profile.clone(),
             facts: Arc::clone(&caller.identity.facts),

@@ -7,6 +7,7 @@ mod bearer;
 mod body;
 mod error;
 mod mcp;
+mod notices;
 mod origin;
 mod pages;
 mod relay;
@@ -16,17 +17,18 @@ use std::io;
 use std::net::{Ipv4Addr, Ipv6Addr, SocketAddr};
 use std::time::Instant;
 
-use axum::Router;
 use axum::extract::{MatchedPath, Request};
 use axum::http::{HeaderValue, header};
 use axum::middleware::{self, Next};
 use axum::response::Response;
-use axum::routing::{any, get};
+use axum::routing::get;
 use axum::serve::ListenerExt;
+use axum::{Extension, Router};
 use tokio::net::{TcpListener, ToSocketAddrs};
 use tokio_util::sync::CancellationToken;
 use url::Url;
 
+use self::notices::Notices;
 pub use self::relay::{Relay, RelayError};
 use crate::Gateway;
 
@@ -61,7 +63,8 @@ impl Server {
             let _ = connection.set_nodelay(true);
         });
         let stopping = CancellationToken::new();
-        let serving = axum::serve(listener, router(gateway.clone()))
+        let notices = Notices { changes: gateway.changes(), stopping: stopping.clone() };
+        let serving = axum::serve(listener, router(gateway.clone(), notices))
             .with_graceful_shutdown(stopping.clone().cancelled_owned());
         // A client that never finishes its request must not keep the process alive.
         let out_of_patience = async {
@@ -72,15 +75,16 @@ impl Server {
         let served = tokio::select! {
             served = serving.into_future() => served,
             () = out_of_patience => Ok(()),
+            never = gateway.watch_switches() => match never {},
         };
         gateway.shutdown().await;
         served
     }
 }
 
-fn router(gateway: Gateway) -> Router {
+fn router(gateway: Gateway, notices: Notices) -> Router {
     Router::new()
-        .route("/mcp", any(mcp::over_http))
+        .route("/mcp", get(notices::listen).fallback(mcp::over_http).layer(Extension(notices)))
         .nest("/v1", rest::routes())
         .merge(pages::routes())
         .layer(middleware::from_fn_with_state(gateway.clone(), origin::admit))

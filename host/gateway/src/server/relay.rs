@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use countersign_core::text;
 use reqwest::header::{AUTHORIZATION, HeaderMap, HeaderValue};
-use reqwest::{Client, RequestBuilder, StatusCode, redirect};
+use reqwest::{Client, RequestBuilder, Response, StatusCode, redirect};
 use rmcp::ServiceExt;
 use rmcp::model::{CallToolResult, ErrorData, JsonObject, Tool};
 use rmcp::service::ServerInitializeError;
@@ -13,19 +13,24 @@ use secrecy::{ExposeSecret, SecretString};
 use serde::Deserialize;
 use serde::de::DeserializeOwned;
 use serde_json::json;
+use tokio::sync::watch;
+use tokio_util::sync::CancellationToken;
+use tokio_util::task::AbortOnDropHandle;
 use url::{Host, Url};
 
 use super::mcp::{Mcp, Tools};
+use super::notices::Notices;
 use crate::Code;
 
 const CONNECT_TIME: Duration = Duration::from_secs(10);
+const LISTEN_AGAIN_AFTER: Duration = Duration::from_secs(2);
 /// Only a backstop: the gateway has its own limit for each request to the application.
 const REPLY_TIME: Duration = Duration::from_secs(600);
 
 /// An MCP server that passes every call to a gateway's REST routes.
 ///
 /// It holds the assistant's token and nothing else, so the assistant may own its process.
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 pub struct Relay {
     client: Client,
     gateway: Url,
@@ -107,10 +112,39 @@ impl Relay {
 
     /// Serves MCP on stdin and stdout, until stdin closes.
     pub async fn serve_stdio(self) -> Result<(), RelayError> {
-        match Mcp(self).serve(rmcp::transport::stdio()).await {
+        let (changed, changes) = watch::channel(());
+        let _listening =
+            AbortOnDropHandle::new(tokio::spawn(self.clone().pass_on_notices(changed)));
+        let notices = Notices { changes, stopping: CancellationToken::new() };
+        match (Mcp { tools: self, notices }).serve(rmcp::transport::stdio()).await {
             Ok(running) => running.waiting().await.map(drop).map_err(|_| RelayError::Client),
             Err(ServerInitializeError::ConnectionClosed(_)) => Ok(()),
             Err(_) => Err(RelayError::Client),
+        }
+    }
+
+    /// Keeps the gateway's stream of notices open, and opens it again whenever it ends.
+    async fn pass_on_notices(self, changed: watch::Sender<()>) {
+        let mut route = self.gateway.clone();
+        if let Ok(mut path) = route.path_segments_mut() {
+            path.pop_if_empty().push("mcp");
+        }
+        for attempt in 0_u64.. {
+            let opened =
+                self.client.get(route.clone()).send().await.and_then(Response::error_for_status);
+            if let Ok(mut stream) = opened {
+                // A gateway that was away may have come back with other tools.
+                if attempt > 0 {
+                    changed.send_replace(());
+                }
+                // The only other thing on it is a comment that keeps it alive, which has no brace.
+                while let Ok(Some(chunk)) = stream.chunk().await {
+                    if chunk.contains(&b'}') {
+                        changed.send_replace(());
+                    }
+                }
+            }
+            tokio::time::sleep(LISTEN_AGAIN_AFTER).await;
         }
     }
 
@@ -154,6 +188,8 @@ impl Relay {
 }
 
 impl Tools for Relay {
+    const OUTLIVES_A_REQUEST: bool = true;
+
     async fn list(&self) -> Result<Vec<Tool>, ErrorData> {
         self.tools().await.map_err(for_client)
     }

@@ -56,6 +56,10 @@ pub enum StateError {
     #[diagnostic(help("name a folder with --state"))]
     NoHome,
 
+    #[error("there is no store in {}", path.display())]
+    #[diagnostic(help("give the --config and --state that the gateway is served with"))]
+    NoStore { path: PathBuf },
+
     #[error("others can write to the state folder {}", path.display())]
     #[diagnostic(help("it holds credentials and native code: `chmod 700` it, or name another"))]
     Shared { path: PathBuf },

@@ -9,6 +9,8 @@ use etcetera::BaseStrategy;
 
 use super::StateError;
 
+const DATABASE: &str = "countersign.db";
+
 /// A folder that only its owner can write to.
 #[derive(Clone, Debug)]
 pub(crate) struct StateFolder(PathBuf);
@@ -34,6 +36,11 @@ impl StateFolder {
         let name =
             format!("{}-{:.12}", words.join("-").trim_matches('-'), Digest::of(address).hex());
         Ok(user.state_dir().unwrap_or_else(|| user.data_dir()).join("countersign").join(name))
+    }
+
+    /// Whether a store was ever opened at `path`.
+    pub(crate) fn has_store(path: &Path) -> bool {
+        path.join(DATABASE).exists()
     }
 
     /// Opens the folder at `path`, making it if need be.
@@ -62,7 +69,7 @@ impl StateFolder {
 
     /// The database file, made for its owner alone. SQLite gives its logs the same mode.
     pub(super) fn database(&self) -> Result<PathBuf, StateError> {
-        let path = self.0.join("countersign.db");
+        let path = self.0.join(DATABASE);
         // Closing a second descriptor would drop this process's SQLite locks on the file.
         if !path.exists() {
             private_file(&path).map_err(at(&path))?;

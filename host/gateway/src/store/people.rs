@@ -179,6 +179,13 @@ impl Store {
         Ok(select.bind(name).fetch_all(&self.readers).await?)
     }
 
+    /// The credential for the application of the person `id`.
+    pub(crate) async fn credential(&self, id: &str) -> Result<Option<SecretString>, StoreError> {
+        let select = sqlx::query_scalar("SELECT credential FROM people WHERE id = $1").bind(id);
+        let sealed: Option<Vec<u8>> = select.fetch_optional(&self.readers).await?;
+        sealed.map(|it| self.unseal::<String>(&credential_of(id), &it).map(Into::into)).transpose()
+    }
+
     /// Everyone's credential for the application, for the redactor.
     pub(crate) async fn credentials(&self) -> Result<Vec<SecretString>, StoreError> {
         let rows: Vec<(String, Vec<u8>)> =

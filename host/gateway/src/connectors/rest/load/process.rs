@@ -55,7 +55,8 @@ fn describe(name: &str, process: &ProcessSpec) -> Process {
     let mut it =
         Process::new(name, process.label.clone().unwrap_or_else(|| name.replace('_', " ")));
     let created = process.effect.create.as_ref().map(|create| create.entity.clone());
-    it.entity = process.entity.clone().or(created);
+    it.entity = process.entity.clone().or(created.clone());
+    it.creates = created;
     it.takes = match process.takes {
         Takes::None => catalog::Takes::None,
         Takes::One => catalog::Takes::One,

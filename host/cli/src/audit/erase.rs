@@ -1,0 +1,55 @@
+//! `countersign audit erase`
+
+use countersign_gateway::tooling::Erasure;
+
+use crate::exit::Exit;
+use crate::output::{self, Progress, count};
+use crate::setup::Setup;
+
+#[derive(clap::Args)]
+#[command(group = clap::ArgGroup::new("whose").required(true))]
+pub struct Args {
+    /// The record with this id
+    #[arg(long, value_name = "ID", group = "whose")]
+    record: Option<String>,
+    /// That record's entity [default: any]
+    #[arg(long, value_name = "NAME", conflicts_with = "person")]
+    entity: Option<String>,
+    /// The person with this name or id
+    #[arg(long, value_name = "NAME", group = "whose")]
+    person: Option<String>,
+    /// Count what would be erased, and erase nothing
+    #[arg(long)]
+    dry_run: bool,
+    #[command(flatten)]
+    setup: Setup,
+    /// Report as JSON
+    #[arg(long)]
+    json: bool,
+}
+
+pub async fn run(
+    Args { record, entity, person, dry_run, setup, json }: Args,
+) -> anyhow::Result<Exit> {
+    let whose = match record {
+        Some(id) => Erasure::Record { id, entity },
+        None => Erasure::Person(person.unwrap_or_default()),
+    };
+    let operator = setup.existing().await?;
+    let erased = operator.erase(whose, dry_run, &Progress::of("entries").report()).await?;
+    operator.close().await;
+    if json {
+        output::json(&erased)?;
+    } else {
+        let (entries, cards) =
+            (count(erased.entries, "entry", "entries"), count(erased.cards, "card", "cards"));
+        let did = if dry_run { "Would erase" } else { "Erased" };
+        output::line(format!("{did} the evidence of {entries}, and {cards}."))?;
+        for card in &erased.open_cards {
+            output::line(format!(
+                "Card {card} is still open, and stays. Erase again once it has closed."
+            ))?;
+        }
+    }
+    Ok(if erased.open_cards.is_empty() { Exit::Fine } else { Exit::Denied })
+}

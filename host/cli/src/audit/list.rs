@@ -1,0 +1,93 @@
+//! `countersign audit list`
+
+use std::io;
+
+use countersign_gateway::tooling::Listed;
+use serde_json::Value;
+
+use super::Filter;
+use crate::exit::Exit;
+use crate::output;
+use crate::setup::Setup;
+
+/// The most ids on one line. `--json` has them all.
+const MOST_IDS: usize = 10;
+
+#[derive(clap::Args)]
+pub struct Args {
+    #[command(flatten)]
+    setup: Setup,
+    /// Print each entry whole, as one line of JSON
+    #[arg(long)]
+    json: bool,
+    #[command(flatten)]
+    filter: Filter,
+}
+
+pub async fn run(Args { setup, json, filter }: Args) -> anyhow::Result<Exit> {
+    let operator = setup.existing().await?;
+    let mut printed = Ok(());
+    let print = |listed: Listed| {
+        printed = if json {
+            output::json(&listed)
+        } else {
+            output::line(describe(&listed)).map_err(Into::into)
+        };
+        printed.is_ok()
+    };
+    operator.list(filter.into(), print).await?;
+    operator.close().await;
+    match printed {
+        // As under `head`: the reader has what it wanted.
+        Err(error)
+            if error
+                .downcast_ref()
+                .is_some_and(|it: &io::Error| it.kind() == io::ErrorKind::BrokenPipe) =>
+        {
+            Ok(Exit::Fine)
+        }
+        printed => printed.map(|()| Exit::Fine),
+    }
+}
+
+fn describe(Listed { seq, entry, person_name, .. }: &Listed) -> String {
+    let text = |key: &str| entry.get(key).and_then(Value::as_str);
+    let list = |key: &str| entry.get(key).and_then(Value::as_array).into_iter().flatten();
+
+    let at = text("at").and_then(|at| at.parse::<jiff::Timestamp>().ok()).unwrap_or_default();
+    let who = person_name.as_deref().or(text("person")).unwrap_or("operator");
+    let what: Vec<_> =
+        ["event", "tool", "process", "switch"].into_iter().filter_map(text).collect();
+    let mut parts = vec![format!("{seq:>6}"), format!("{at:.0}"), who.into(), what.join(" ")];
+    parts.extend(text("tenant").map(|tenant| format!("in {tenant}")));
+    parts.extend(["outcome", "rule"].into_iter().filter_map(text).map(Into::into));
+    parts.extend(list("touched").map(touched));
+    parts.extend(list("policies").filter(|it| it["monitor"] != true).map(policy));
+    parts.join("  ")
+}
+
+fn touched(touched: &Value) -> String {
+    let words = |key: &str| -> Vec<&str> {
+        touched[key].as_array().into_iter().flatten().filter_map(Value::as_str).collect()
+    };
+    let (mut ids, fields) = (words("ids"), words("fields"));
+    let more = format!("and {} more", ids.len().saturating_sub(MOST_IDS));
+    if ids.len() > MOST_IDS {
+        ids.splice(MOST_IDS.., [more.as_str()]);
+    }
+    let fields =
+        if fields.is_empty() { String::new() } else { format!(" ({})", fields.join(", ")) };
+    format!("{} {}{fields}", touched["entity"].as_str().unwrap_or_default(), ids.join(", "))
+}
+
+fn policy(policy: &Value) -> String {
+    let digest = |key: &str| {
+        policy[key].as_str().and_then(|it| it.parse().ok()).map(output::short).unwrap_or_default()
+    };
+    format!(
+        "under {}@{}/{}",
+        policy["name"].as_str().unwrap_or_default(),
+        digest("component"),
+        digest("settings")
+    )
+}

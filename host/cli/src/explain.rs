@@ -1,0 +1,42 @@
+//! `countersign explain`
+
+use countersign_gateway::tooling::{Explanation, explain};
+use serde_json::json;
+
+use crate::exit::Exit;
+use crate::output;
+use crate::subject::Subject;
+
+#[derive(clap::Args)]
+pub struct Args {
+    /// A process, a tool, `entity.field` or `process.input` [default: all that is not open]
+    name: Option<String>,
+    #[command(flatten)]
+    subject: Subject,
+    /// Report as JSON
+    #[arg(long)]
+    json: bool,
+}
+
+pub async fn run(Args { name, subject, json }: Args) -> anyhow::Result<Exit> {
+    let explained = explain(&subject.ground().await?, name.as_deref())?;
+    if json {
+        output::json(&json!({"explanations": explained}))?;
+    } else if explained.is_empty() {
+        output::line("Nothing is hidden, masked or refused.")?;
+    } else {
+        explained.iter().try_for_each(print)?;
+    }
+    Ok(if name.is_some() && explained.iter().any(|it| !it.open) {
+        Exit::Denied
+    } else {
+        Exit::Fine
+    })
+}
+
+fn print(Explanation { kind, name, standing, because, .. }: &Explanation) -> std::io::Result<()> {
+    output::line(format!("{kind} {name} is {standing}"))?;
+    because.iter().try_for_each(|it| {
+        output::line(format!("  {}/{}: {}", it.policy, it.rule, it.reason.plain()))
+    })
+}

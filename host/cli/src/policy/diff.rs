@@ -1,0 +1,146 @@
+//! `countersign policy diff`
+
+use std::io;
+use std::path::PathBuf;
+
+use countersign_gateway::tooling::{Change, Diff, DiffOptions, Shift, SideChoice, diff};
+use serde_json::Value;
+
+use crate::exit::Exit;
+use crate::output::{self, Progress, count};
+
+#[derive(clap::Args)]
+pub struct Args {
+    /// What is in force: a countersign.toml or its folder; or a component, a policy's folder or a
+    /// built-in name
+    old: PathBuf,
+    /// What is proposed, of the same sort
+    new: PathBuf,
+    /// The settings of both policies
+    #[arg(long, value_name = "FILE")]
+    settings: Option<PathBuf>,
+    /// The old policy's settings
+    #[arg(long, value_name = "FILE")]
+    old_settings: Option<PathBuf>,
+    /// The new policy's settings
+    #[arg(long, value_name = "FILE")]
+    new_settings: Option<PathBuf>,
+    /// A connector file, or a catalog that `review --save` wrote [default: each set-up's own]
+    #[arg(long, value_name = "FILE")]
+    catalog: Option<PathBuf>,
+    /// A TOML file with a table of facts for each person
+    #[arg(long, value_name = "FILE")]
+    people: Option<PathBuf>,
+    /// Judge someone with this role; may be repeated [default: each role that has a whitelist]
+    #[arg(long)]
+    role: Vec<String>,
+    /// Scenarios whose calls are decided under both [default: each side's `scenarios` folder]
+    #[arg(long, value_name = "PATH")]
+    scenarios: Option<PathBuf>,
+    /// Keep compiled policies there, for the next run
+    #[arg(long, value_name = "DIR")]
+    cache: Option<PathBuf>,
+    /// Report as Markdown, for a pull request
+    #[arg(long, conflicts_with = "json")]
+    markdown: bool,
+    /// Report as JSON
+    #[arg(long)]
+    json: bool,
+}
+
+pub async fn run(args: Args) -> anyhow::Result<Exit> {
+    let side = |source, own: Option<PathBuf>| SideChoice {
+        source,
+        settings: own.or(args.settings.clone()),
+    };
+    let options = DiffOptions {
+        old: side(args.old, args.old_settings),
+        new: side(args.new, args.new_settings),
+        catalog: args.catalog,
+        people: args.people,
+        roles: args.role,
+        scenarios: args.scenarios,
+        cache: args.cache,
+    };
+    let diff = diff(options, &Progress::of("changed settings").report()).await?;
+    if args.json {
+        output::json(&diff)?;
+    } else {
+        print(&diff, if args.markdown { Style::Markdown } else { Style::Plain })?;
+    }
+    Ok(if diff.needs_review() { Exit::Denied } else { Exit::Fine })
+}
+
+fn print(diff: &Diff, style: Style) -> io::Result<()> {
+    let (unexamined, others): (Vec<_>, Vec<_>) =
+        diff.changes.iter().partition(|change| change.unexamined);
+    let shifts =
+        |shifts: &[Shift]| shifts.iter().map(|it| style.shift(it, diff.people.len())).collect();
+    let changes = |changes: Vec<&Change>| changes.into_iter().map(|it| style.change(it)).collect();
+    let sections: [(&str, Vec<String>); 4] = [
+        ("Widened", shifts(&diff.widened)),
+        (
+            "Unexamined: these may allow more, and no call that was tried shows it",
+            changes(unexamined),
+        ),
+        ("Narrowed", shifts(&diff.narrowed)),
+        ("Changed", changes(others)),
+    ];
+    if sections.iter().all(|(_, items)| items.is_empty()) {
+        output::line("No difference.")?;
+        output::line("")?;
+    }
+    for (title, items) in sections.iter().filter(|(_, items)| !items.is_empty()) {
+        let (title, mark) = match style {
+            Style::Plain => ((*title).to_owned(), " "),
+            Style::Markdown => (format!("### {title}"), "-"),
+        };
+        output::line(title)?;
+        items.iter().try_for_each(|item| output::line(format!("{mark} {item}")))?;
+        output::line("")?;
+    }
+    output::line(format!(
+        "This covers {} of the given catalog and {}, for {}. It is no proof about any others.",
+        count(diff.things as u64, "item", "items"),
+        count(diff.calls as u64, "call", "calls"),
+        count(diff.people.len() as u64, "person", "people"),
+    ))
+}
+
+#[derive(Clone, Copy)]
+enum Style {
+    Plain,
+    Markdown,
+}
+
+impl Style {
+    fn shift(self, Shift { kind, name, old, new, people }: &Shift, everyone: usize) -> String {
+        let names = Vec::from_iter(people.iter().map(|name| self.quote(name)));
+        let whom = if names.len() == everyone && everyone > 1 {
+            "everyone".into()
+        } else {
+            names.join(", ")
+        };
+        format!(
+            "{kind} {}: {} → {}, for {whom}",
+            self.quote(name),
+            self.quote(old),
+            self.quote(new)
+        )
+    }
+
+    fn change(self, Change { of, key, old, new, .. }: &Change) -> String {
+        let value = |it: &Option<Value>| {
+            it.as_ref().map_or("absent".into(), |it| self.quote(&it.to_string()))
+        };
+        format!("{} {}: {} → {}", self.quote(of), self.quote(key), value(old), value(new))
+    }
+
+    /// Names come from the change under review, so in Markdown none may act as markup.
+    fn quote(self, text: &str) -> String {
+        let Self::Markdown = self else { return text.into() };
+        let longest_run = text.split(|it| it != '`').map(str::len).max().unwrap_or(0);
+        let (fence, pad) = ("`".repeat(longest_run + 1), if longest_run > 0 { " " } else { "" });
+        format!("{fence}{pad}{text}{pad}{fence}")
+    }
+}

@@ -1,0 +1,40 @@
+//! The options that say for whom, and over which catalog, a set-up is judged.
+
+use std::path::PathBuf;
+
+use countersign_gateway::application::Facts;
+use countersign_gateway::tooling::{Ground, Who};
+
+use crate::setup::Setup;
+
+#[derive(clap::Args)]
+pub struct Subject {
+    /// A person who was added, as the application knows them now; or one saved with --catalog
+    #[arg(long, value_name = "NAME", conflicts_with_all = ["role", "permission", "tenant"])]
+    person: Option<String>,
+    /// A role of a made-up person; may be repeated
+    #[arg(long)]
+    role: Vec<String>,
+    /// A permission of theirs; may be repeated [default: every one]
+    #[arg(long)]
+    permission: Vec<String>,
+    /// Their tenant
+    #[arg(long)]
+    tenant: Option<String>,
+    /// A catalog that `review --save` wrote. With it, the application is not called
+    #[arg(long, value_name = "FILE")]
+    catalog: Option<PathBuf>,
+    #[command(flatten)]
+    setup: Setup,
+}
+
+impl Subject {
+    pub async fn ground(self) -> anyhow::Result<Ground> {
+        let mut facts = Facts::default();
+        facts.tenant = self.tenant;
+        facts.roles.extend(self.role);
+        facts.permissions.extend(self.permission);
+        let who = self.person.map_or(Who::Anyone(facts), Who::Person);
+        Ok(Ground::gather(self.setup.builder()?, who, self.catalog).await?)
+    }
+}

@@ -1,0 +1,89 @@
+//! `countersign switch`
+
+use clap::ValueEnum;
+use countersign_core::switch::{Switch, SwitchKind};
+use countersign_gateway::tooling::Position;
+use serde_json::json;
+
+use crate::exit::Exit;
+use crate::output;
+use crate::setup::Setup;
+
+#[derive(clap::Args)]
+#[command(after_help = "\
+Examples:
+  countersign switch                              show every switch
+  countersign switch tools task on                offer the read tools of `task`
+  countersign switch process delete_tasks off     take a process away
+  countersign switch writes order off --tenant acme")]
+pub struct Args {
+    /// What to switch; without it, every switch is shown
+    #[arg(requires = "position")]
+    kind: Option<Kind>,
+    /// The entity's or the process's name
+    name: Option<String>,
+    position: Option<To>,
+    /// For this tenant alone. Its switch overrides everyone's
+    #[arg(long)]
+    tenant: Option<String>,
+    #[command(flatten)]
+    setup: Setup,
+    /// Report as JSON
+    #[arg(long)]
+    json: bool,
+}
+
+#[derive(Clone, Copy, ValueEnum)]
+enum Kind {
+    /// An entity's read tools
+    Tools,
+    /// Every change to an entity; off, it is read-only
+    Writes,
+    /// One process
+    Process,
+}
+
+#[derive(Clone, Copy, PartialEq, ValueEnum)]
+enum To {
+    On,
+    Off,
+    /// Follow everyone's switch again, or the configuration
+    Reset,
+}
+
+pub async fn run(args: Args) -> anyhow::Result<Exit> {
+    let operator = args.setup.builder()?.operator().await?;
+    let kind = args.kind.map(|kind| match kind {
+        Kind::Tools => SwitchKind::Tools,
+        Kind::Writes => SwitchKind::Writes,
+        Kind::Process => SwitchKind::Process,
+    });
+    let chosen =
+        kind.zip(args.name).map(|(kind, name)| Switch { kind, name, tenant: args.tenant.clone() });
+    if let Some((switch, to)) = chosen.as_ref().zip(args.position) {
+        operator.set_switch(switch, (to != To::Reset).then_some(to == To::On)).await?;
+    }
+    let mut positions = operator.switches(args.tenant.as_deref()).await?;
+    operator.close().await;
+    // A tenant's own switch is shown too, since setting everyone's does not move it.
+    positions.retain(|it| {
+        chosen.as_ref().is_none_or(|set| (set.kind, &set.name) == (it.switch.kind, &it.switch.name))
+    });
+
+    if args.json {
+        output::json(&json!({"switches": positions}))?;
+    } else {
+        output::table(&positions.into_iter().map(row).collect::<Vec<_>>())?;
+    }
+    Ok(Exit::Fine)
+}
+
+fn row(Position { switch, on, set }: Position) -> [String; 5] {
+    [
+        switch.kind.as_str().into(),
+        switch.name,
+        if on { "on" } else { "off" }.into(),
+        switch.tenant.map_or("for everyone".into(), |tenant| format!("for {tenant}")),
+        if set { "(set)" } else { "" }.into(),
+    ]
+}

@@ -1,0 +1,99 @@
+//! The keys at which two documents differ.
+
+use countersign_core::number::same_value;
+use serde::Serialize;
+use serde_json::Value;
+
+/// One thing that is not the same in the two set-ups.
+#[derive(Clone, Debug, PartialEq, Serialize)]
+pub struct Change {
+    /// Where: a policy's name, `connector` or `configuration`.
+    pub of: String,
+    /// What: a setting such as `limits.0.max`, or `(component)`.
+    pub key: String,
+    /// Its old value, if it had one.
+    pub old: Option<Value>,
+    /// Its new value, if it has one.
+    pub new: Option<Value>,
+    /// It could widen what is allowed, and nothing that was decided shows its effect.
+    pub unexamined: bool,
+    #[serde(skip)]
+    pub(super) path: Vec<String>,
+}
+
+impl Change {
+    pub(super) fn new(of: &str, path: Vec<String>, old: Option<Value>, new: Option<Value>) -> Self {
+        Self { of: of.into(), key: path.join("."), old, new, unexamined: false, path }
+    }
+
+    /// The `new` document, with this one change taken back.
+    pub(super) fn undone(&self, new: &Value) -> Option<Value> {
+        let mut document = new.clone();
+        let (key, parents) = self.path.split_last()?;
+        let parent = parents.iter().try_fold(&mut document, |value, key| match value {
+            Value::Array(items) => items.get_mut(key.parse::<usize>().ok()?),
+            other => other.get_mut(key),
+        })?;
+        match (parent, self.old.clone()) {
+            (Value::Object(members), Some(old)) => drop(members.insert(key.clone(), old)),
+            (Value::Object(members), None) => drop(members.remove(key)),
+            (Value::Array(items), Some(old)) => items.push(old),
+            (Value::Array(items), None) => {
+                drop(items.remove(key.parse().ok().filter(|it| *it < items.len())?))
+            }
+            _ => return None,
+        }
+        Some(document)
+    }
+}
+
+/// Each changed value, however deep. A list of scalars is one value; so is a table that was added
+/// to a list of tables, or taken from it.
+pub(super) fn between(of: &str, old: &Value, new: &Value) -> Vec<Change> {
+    let mut found = Vec::new();
+    walk(of, &[], Some(old), Some(new), &mut found);
+    found
+}
+
+fn walk(
+    of: &str,
+    path: &[String],
+    old: Option<&Value>,
+    new: Option<&Value>,
+    found: &mut Vec<Change>,
+) {
+    let is_tables = |list: &[Value]| list.iter().all(Value::is_object);
+    let at = |key: String| [path, &[key]].concat();
+    match (old, new) {
+        (Some(old), Some(new)) if same_value(old, new) => {}
+        (Some(Value::Object(old)), Some(Value::Object(new))) => {
+            for key in old.keys().chain(new.keys().filter(|key| !old.contains_key(*key))) {
+                walk(of, &at(key.clone()), old.get(key), new.get(key), found);
+            }
+        }
+        (Some(Value::Array(old)), Some(Value::Array(new))) if is_tables(old) && is_tables(new) => {
+            // Tables that only moved are no change. The rest are paired only if none came or went.
+            let left = |these: &[Value], those: &[Value]| -> Vec<usize> {
+                let is_in_those = |it: &Value| those.iter().any(|other| same_value(it, other));
+                these
+                    .iter()
+                    .enumerate()
+                    .filter(|(_, it)| !is_in_those(it))
+                    .map(|(index, _)| index)
+                    .collect()
+            };
+            let (went, came) = (left(old, new), left(new, old));
+            if went.len() == came.len() {
+                for (was, is) in went.into_iter().zip(came) {
+                    walk(of, &at(is.to_string()), old.get(was), new.get(is), found);
+                }
+            } else {
+                went.into_iter()
+                    .for_each(|was| walk(of, &at(was.to_string()), old.get(was), None, found));
+                came.into_iter()
+                    .for_each(|is| walk(of, &at(is.to_string()), None, new.get(is), found));
+            }
+        }
+        _ => found.push(Change::new(of, path.into(), old.cloned(), new.cloned())),
+    }
+}

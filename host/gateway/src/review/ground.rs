@@ -1,0 +1,143 @@
+//! What a review stands on: a catalog, and somebody to judge it for.
+
+use std::collections::BTreeMap;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use countersign_core::catalog::Catalog;
+use countersign_core::policy::{Facts, Subject};
+use countersign_core::switch::Switches;
+use countersign_sandbox::{PolicySet, Sandbox};
+use serde::{Deserialize, Serialize};
+
+use crate::config::{TomlFile, catalog_of, did_you_mean};
+use crate::operator::Operator;
+use crate::{Config, ConfigError, Error, GatewayBuilder};
+
+/// The version of a saved survey's format.
+const FORMAT: u32 = 1;
+
+/// An application's catalog, and the people whom it was read for. It holds no record or credential.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Survey {
+    countersign_catalog: u32,
+    pub(super) people: BTreeMap<String, Subject>,
+    pub(super) catalog: Arc<Catalog>,
+}
+
+impl Survey {
+    pub(crate) fn new(
+        catalog: Arc<Catalog>,
+        people: impl IntoIterator<Item = (String, Subject)>,
+    ) -> Self {
+        Self { countersign_catalog: FORMAT, people: people.into_iter().collect(), catalog }
+    }
+
+    /// A connector file's catalog, or a saved one.
+    pub(super) fn of_file(path: &Path) -> Result<Self, ConfigError> {
+        if path.extension().is_none_or(|extension| extension != "toml") {
+            return Self::read(path);
+        }
+        let catalog = catalog_of(&TomlFile::read(path)?)?;
+        Ok(Self::new(
+            catalog.ok_or_else(|| ConfigError::new(path, "declares no catalog; save one"))?,
+            [],
+        ))
+    }
+
+    fn read(path: &Path) -> Result<Self, ConfigError> {
+        let text = crate::config::read_text(path)?;
+        let survey: Self = serde_json::from_str(&text).map_err(|error| {
+            let start =
+                text.split_inclusive('\n').take(error.line().saturating_sub(1)).map(str::len).sum();
+            ConfigError::new(path, format_args!("is not a saved catalog: {error}"))
+                .at(&text, start..start)
+                .with_help(Some("`countersign review --person NAME --save FILE` saves one"))
+        })?;
+        if survey.countersign_catalog > FORMAT {
+            return Err(ConfigError::new(path, "was saved by a newer Countersign"));
+        }
+        Ok(survey)
+    }
+}
+
+/// For whom to judge.
+#[derive(Clone, Debug)]
+pub enum Who {
+    /// A person who was added, or saved with the catalog.
+    Person(String),
+    /// Somebody made up. With no permission named, they have every one.
+    Anyone(Facts),
+}
+
+/// A configuration's policies and switches, a catalog and one subject.
+pub struct Ground {
+    /// The catalog, with the person if it was read for one.
+    pub survey: Survey,
+    pub(super) subject: Subject,
+    pub(super) policies: PolicySet,
+    pub(super) switches: Switches,
+    pub(super) sandbox: Sandbox,
+    /// Present where this configuration has a store.
+    pub(super) operator: Option<Operator>,
+}
+
+impl Ground {
+    /// Takes the catalog from the `saved` file, or else from the application as the person, or else
+    /// from the connector file. Only the second calls the application.
+    pub async fn gather(
+        builder: GatewayBuilder,
+        who: Who,
+        saved: Option<PathBuf>,
+    ) -> Result<Self, Error> {
+        let (config, shared) = (builder.config.clone(), builder.sandbox.clone());
+        let operator = builder.operator_if_stored().await?;
+        let survey = match (saved, &who, &operator) {
+            (Some(path), ..) => Survey::of_file(&path)?,
+            (None, Who::Person(name), Some(operator)) => operator.survey(name).await?,
+            (None, Who::Person(_), None) => {
+                return Err(Error::Invalid(
+                    "this configuration has no store, and so no people".into(),
+                ));
+            }
+            (None, Who::Anyone(_), _) => Survey::new(declared(&config)?, []),
+        };
+        let subject = match who {
+            Who::Anyone(facts) => made_up("anyone", facts, [&*survey.catalog]),
+            Who::Person(name) => survey.people.get(&name).cloned().ok_or_else(|| {
+                let hint = did_you_mean(&name, survey.people.keys().map(String::as_str));
+                Error::Invalid(format!(
+                    "the catalog was not saved for `{name}`. {}",
+                    hint.unwrap_or_default()
+                ))
+            })?,
+        };
+        let (sandbox, set) = match &operator {
+            Some(operator) => (operator.sandbox.clone(), operator.store.switches().await?),
+            None => (shared.map_or_else(|| crate::pipeline::sandbox(None), Ok)?, BTreeMap::new()),
+        };
+        let policies = PolicySet::new(config.load_policies(&sandbox)?.in_force);
+        let switches = Switches { tools_on: config.tools_on(), set };
+        Ok(Self { survey, subject, policies, switches, sandbox, operator })
+    }
+}
+
+/// Somebody with these `facts`, and if those name no permission, each that the `catalogs` ask for.
+pub(super) fn made_up<'a>(
+    id: &str,
+    mut facts: Facts,
+    catalogs: impl IntoIterator<Item = &'a Catalog>,
+) -> Subject {
+    if facts.permissions.is_empty() {
+        let processes = catalogs.into_iter().flat_map(Catalog::processes);
+        facts.permissions = processes.filter_map(|process| process.permission.clone()).collect();
+    }
+    Subject::usual(id, facts.into())
+}
+
+fn declared(config: &Config) -> Result<Arc<Catalog>, Error> {
+    let no_catalog =
+        "the connector file declares no catalog; give --person, or a saved one with --catalog";
+    config.declared_catalog()?.ok_or_else(|| Error::Invalid(no_catalog.into()))
+}

@@ -1,0 +1,105 @@
+//! One of the two things that a diff compares: a policy, or a whole set-up.
+
+use std::collections::BTreeMap;
+use std::path::PathBuf;
+use std::sync::Arc;
+
+use countersign_core::catalog::Catalog;
+use countersign_core::switch::Switches;
+use countersign_sandbox::{Decision, Policy, PolicySet, Sandbox};
+use serde_json::Value;
+
+use crate::config::PolicyChoice;
+use crate::{Config, Error};
+
+/// What is named on the command line.
+#[derive(Clone, Debug)]
+pub struct SideChoice {
+    /// A configuration file or its folder; or a component, a policy's folder or a built-in name.
+    pub source: PathBuf,
+    /// A single policy's settings.
+    pub settings: Option<PathBuf>,
+}
+
+pub(super) struct Side {
+    pub(super) policies: PolicySet,
+    pub(super) set_up: Option<SetUp>,
+}
+
+/// What a whole set-up has besides its policies.
+#[derive(Clone)]
+pub(super) struct SetUp {
+    pub(super) switches: Switches,
+    pub(super) declared: Option<Arc<Catalog>>,
+    /// The configuration without its policies, and the connector file.
+    pub(super) documents: [Value; 2],
+}
+
+impl SideChoice {
+    /// A single policy is called `name`, so that the two sides' verdicts compare.
+    pub(super) fn load(&self, name: Option<&str>, sandbox: &Sandbox) -> Result<Side, Error> {
+        let in_folder = Some(self.source.join("countersign.toml")).filter(|path| path.is_file());
+        let named = Some(self.source.clone())
+            .filter(|path| path.extension().is_some_and(|it| it == "toml"));
+        let Some(path) = in_folder.or(named) else {
+            let (source, settings) = (self.source.clone(), self.settings.clone());
+            let policy =
+                PolicyChoice { source, settings, name: name.map(Into::into) }.load(sandbox)?;
+            return Ok(Side { policies: PolicySet::new(vec![policy]), set_up: None });
+        };
+        if self.settings.is_some() {
+            return Err(Error::Invalid(format!("{} names its own settings", path.display())));
+        }
+        let config = Config::load(path)?;
+        let set_up = SetUp {
+            switches: Switches { tools_on: config.tools_on(), set: BTreeMap::new() },
+            declared: config.declared_catalog()?,
+            documents: config.documents()?,
+        };
+        Ok(Side {
+            policies: PolicySet::new(config.load_policies(sandbox)?.in_force),
+            set_up: Some(set_up),
+        })
+    }
+}
+
+impl Side {
+    pub(super) fn policy(&self, name: &str) -> Option<&Policy> {
+        self.policies.policies().iter().find(|policy| policy.name() == name)
+    }
+
+    /// This side, with `policy` or nothing in the place of the one called `name`.
+    pub(super) fn with(&self, name: &str, policy: Option<Policy>) -> Self {
+        let others = self.policies.policies().iter().filter(|it| it.name() != name).cloned();
+        Self {
+            policies: PolicySet::new(others.chain(policy).collect()),
+            set_up: self.set_up.clone(),
+        }
+    }
+
+    pub(super) fn declared(&self) -> Option<Arc<Catalog>> {
+        self.set_up.as_ref()?.declared.clone()
+    }
+
+    /// Whether any of its decisions is about a catalog, and so could not be compared without one.
+    pub(super) fn needs_catalog(&self) -> bool {
+        let about_catalog = |it| {
+            matches!(it, Decision::Runnability | Decision::ReservedNames | Decision::Whitelist)
+        };
+        self.policies.policies().iter().flat_map(Policy::decisions).any(about_catalog)
+    }
+
+    /// The roles that have whitelists of their own in its policies' settings.
+    pub(super) fn roles(&self) -> impl Iterator<Item = String> {
+        let tables = self
+            .policies
+            .policies()
+            .iter()
+            .filter_map(|policy| policy.settings()["roles"].as_object());
+        tables.flat_map(|roles| roles.keys().cloned())
+    }
+}
+
+pub(super) fn judges_calls(policy: &Policy) -> bool {
+    policy.decisions().any(|decision| decision == Decision::CallCheck)
+}

@@ -1,0 +1,6 @@
+//! What an operator does to a gateway while it runs.
+
+mod commands;
+mod monitoring;
+mod reloading;
+pub mod switches;

@@ -1,0 +1,144 @@
+//! `policy diff`.
+
+use std::path::{Path, PathBuf};
+
+use countersign_gateway::tooling::{Diff, DiffOptions, Shift, SideChoice, diff};
+use rstest::rstest;
+
+use super::checked_out;
+use crate::cli::{countersign, finish};
+use crate::guests;
+use crate::rig::Folder;
+
+fn cache() -> PathBuf {
+    Path::new(env!("CARGO_TARGET_TMPDIR")).join("compiled")
+}
+
+fn options(old: impl Into<PathBuf>, new: impl Into<PathBuf>) -> DiffOptions {
+    let [old, new] = [old.into(), new.into()].map(|source| SideChoice { source, settings: None });
+    DiffOptions {
+        old,
+        new,
+        catalog: None,
+        people: None,
+        roles: Vec::new(),
+        scenarios: None,
+        cache: Some(cache()),
+    }
+}
+
+/// As in `+ field order.margin: shown, for no role`, then `-` for narrowing, `?` for unexamined.
+async fn in_brief(options: DiffOptions) -> Vec<String> {
+    let found: Diff = diff(options, &|_, _| ()).await.unwrap();
+    let line = |sign: char, it: &Shift| {
+        format!(
+            "{sign} {} {}: {}, for {}",
+            it.kind,
+            it.name,
+            it.new,
+            Vec::from_iter(it.people.clone()).join(" and ")
+        )
+    };
+    let shifts = found
+        .widened
+        .iter()
+        .map(|it| line('+', it))
+        .chain(found.narrowed.iter().map(|it| line('-', it)));
+    let unexamined =
+        found.changes.iter().filter(|it| it.unexamined).map(|it| format!("? {} {}", it.of, it.key));
+    let lines: Vec<_> = shifts.chain(unexamined).collect();
+    assert_eq!(found.needs_review(), lines.iter().any(|line| !line.starts_with('-')));
+    lines
+}
+
+#[rstest]
+#[case::reworded("standard.toml", "max = 500", "max = 500.00 # the same", &[])]
+#[case::unmasked("standard.toml", "email = \"email\"", "email = \"show\"", &["+ field order.email: shown, for no role"])]
+#[case::another_mask("standard.toml", "email = \"email\"", "email = \"last:4\"", &["+ field order.email: shown as last:4, for no role"])]
+#[case::masked("standard.toml", "email = \"show\"", "email = \"set\"", &["- field order.email: shown as set, for role finance"])]
+#[case::unreserved("standard.toml", "\"ledger\"", "", &["+ input refund_order.ledger: settable, for no role and role finance"])]
+#[case::reviewed("standard.toml", "[\"refund_order\"]", "[\"refund_order\", \"cancel_order\"]", &["+ process cancel_order: runnable, for no role and role finance"])]
+#[case::limit_raised("standard.toml", "max = 500", "max = 50000", &["? standard limits.0.max"])]
+#[case::limit_lifted("standard.toml", "max = 500", "max = 500\nunless_roles = [\"support\"]", &["? standard limits.0.unless_roles"])]
+#[case::switched_off("countersign.toml", "[\"order\"]", "[]", &["- tool read_order: hidden (countersign/switched-off), for no role and role finance"])]
+#[case::larger_cards("countersign.toml", "[switches]", "[limits]\ncard_records = 9000\n[switches]", &["? configuration limits"])]
+#[case::rerouted("connector.toml", "/refunds", "/payouts", &["? connector processes.refund_order.request"])]
+#[case::repointed("connector.toml", "status = \"status\"", "status = \"margin\"", &["? connector entities.order.fields.status"])]
+#[case::relabelled("connector.toml", "Refund an order", "Refund", &[])]
+#[tokio::test]
+async fn each_change_to_a_set_up_is_widening_narrowing_or_unexamined(
+    #[case] file: &str,
+    #[case] from: &str,
+    #[case] to: &str,
+    #[case] expected: &[&str],
+) {
+    let (old, new) = (checked_out(), checked_out());
+    new.replace(file, from, to);
+    assert_eq!(in_brief(options(old.path(), new.path())).await, expected);
+}
+
+#[tokio::test]
+async fn a_raised_limit_cannot_hide_behind_a_change_that_shows() {
+    let (old, new) = (checked_out(), checked_out());
+    new.replace("standard.toml", "max = 500", "max = 50000");
+    new.replace("standard.toml", "status = \"show\"", "");
+    assert_eq!(
+        in_brief(options(old.path(), new.path())).await,
+        ["- field order.status: hidden, for no role and role finance", "? standard limits.0.max"]
+    );
+}
+
+#[tokio::test]
+async fn a_call_check_that_is_added_passes_and_one_that_is_changed_or_removed_does_not() {
+    let with = |message| {
+        let folder = checked_out().with("extra.wasm", guests::refusing_call_check(message));
+        folder.and("countersign.toml", "[[policy]]\nfile = \"extra.wasm\"")
+    };
+    let (without, one, other) = (checked_out(), with("one"), with("other"));
+    assert!(in_brief(options(without.path(), one.path())).await.is_empty());
+    assert_eq!(in_brief(options(one.path(), other.path())).await, ["? extra (component)"]);
+    assert_eq!(in_brief(options(one.path(), without.path())).await, ["? extra (component)"]);
+}
+
+#[tokio::test]
+async fn a_single_policy_that_gives_up_an_opinion_widens() {
+    let folder = checked_out()
+        .with("silent.wasm", guests::Guest::new().build())
+        .with("people.toml", "sam.permissions = [\"x\"]");
+    let mut options = options("read-only", folder.path().join("silent.wasm"));
+    let error = diff(options.clone(), &|_, _| ()).await.unwrap_err().to_string();
+    assert!(error.contains("--catalog"), "{error}");
+
+    options.catalog = Some(folder.path().join("connector.toml"));
+    options.people = Some(folder.path().join("people.toml"));
+    assert!(in_brief(options).await.contains(&"+ process cancel_order: runnable, for sam".into()));
+}
+
+#[tokio::test]
+async fn the_report_puts_widening_first_exits_one_and_says_what_it_covers() {
+    let (old, new) = (checked_out(), checked_out());
+    new.replace("standard.toml", "status = \"show\"", "margin = \"show\"");
+    new.replace("standard.toml", "\"ledger\"", "\"ledger\", \"`[x](y)\"");
+    let (cache, home) = (cache(), Folder::empty());
+    let paths =
+        [old.path(), new.path(), Path::new("--cache"), &cache].map(|it| it.to_str().unwrap());
+
+    let ended = finish(
+        countersign(&home, &["policy", "diff", "--markdown"]).args(paths).spawn().unwrap(),
+        "",
+    )
+    .await;
+
+    assert_eq!(ended.code, 1, "{ended:?}");
+    assert!(
+        ended
+            .stdout
+            .starts_with("### Widened\n- field `order.margin`: `hidden` → `shown`, for everyone\n"),
+        "{ended:?}"
+    );
+    assert!(ended.stdout.contains(r#"→ `` ["ledger","`[x](y)"] ``"#), "{ended:?}");
+    assert!(
+        ended.stdout.ends_with("for 2 people. It is no proof about any others.\n"),
+        "{ended:?}"
+    );
+}
