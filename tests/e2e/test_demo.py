@@ -64,7 +64,10 @@ def test_the_served_demo_takes_a_browser_and_an_mcp_client(demo, page):
             status = assistant.status(served["card_url"].rpartition("/")[2])
         assert status.outcomes == {"1001": ("accepted", "verified")}
 
-        created = page.locator(f'a[href="{status.data["records"][0]["created"]["url"]}"]')
-        browser.follow(page, created)
-        expect(page.get_by_role("cell", name="19.90")).to_be_visible()
-        browser.photograph(page, "demo-shop")
+        # Until then the page reloads itself.
+        expect(page.get_by_role("status")).to_contain_text("Finished")
+        refund_url = status.data["records"][0]["created"]["url"]
+        with page.context.expect_page() as new_tab:
+            page.locator(f'a[href="{refund_url}"]').press("Enter")
+        expect(new_tab.value.get_by_role("cell", name="19.90")).to_be_visible()
+        browser.photograph(new_tab.value, "demo-shop")

@@ -101,8 +101,7 @@ def test_a_label_that_gitea_would_ignore_gives_no_card(member, proxy, label, pro
         "run_process", process="close_tasks", filter={**project, "label": label, "state": "open"}
     )
 
-    assert result.is_error, result.text
-    assert result.code in ("invalid_value", "filter_ignored", "no_records")
+    assert (result.is_error, result.code) == (True, "filter_ignored")
     assert member.account.cards("GET").json() == cards
     assert proxy.writes() == []
 

@@ -69,7 +69,7 @@ def test_a_filter_selects_the_same_tasks_on_both_routes(long_lists, project, arg
 def test_a_label_that_gitea_drops_never_lists_other_tasks(member, project, label):
     listed = member.assistant.call("list_tasks", **project, label=label)
 
-    assert listed.code in ("invalid_value", "filter_ignored") or listed.ids == []
+    assert listed.code == "filter_ignored"
 
 
 def test_a_list_is_ten_small_rows_with_links(gitea, member, proxy):

@@ -109,12 +109,15 @@ def test_an_organisations_label_can_be_added_and_never_widens_a_filter(member, p
     label = project.api.post("/orgs/acme/labels", name="company-wide", color="#5a7d9a")
     try:
         status = member.run("label_tasks", ids=[project.task(1)], inputs={"label": label["name"]})
-        listed = member.assistant.call("list_tasks", project=project.id, label=label["name"])
+        everywhere = member.assistant.call("list_tasks", label=label["name"])
+        in_project = member.assistant.call("list_tasks", project=project.id, label=label["name"])
     finally:
         project.api.delete(f"/orgs/acme/labels/{label['id']}")
 
     assert status.outcomes == {project.task(1): DONE}
-    assert listed.is_error or listed.ids == [project.task(1)]
+    assert everywhere.ids == [project.task(1)]
+    # On this route Gitea knows only the project's own labels.
+    assert in_project.code == "filter_ignored" or in_project.ids == [project.task(1)]
 
 
 def test_the_card_warns_that_an_exclusive_label_replaces_its_sibling(member, project):
