@@ -35,3 +35,4 @@ decision!(runnability, "decides-runnability");
 decision!(reserved_names, "decides-reserved-names");
 decision!(whitelist, "decides-whitelist");
 decision!(call_check, "decides-call-check");
+decision!(agent_hook, "decides-agent-hook");

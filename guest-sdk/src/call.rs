@@ -70,7 +70,7 @@ impl Value {
     }
 }
 
-fn find<'a>(leaves: &'a [Leaf], pointer: &str) -> Option<&'a Value> {
+pub(crate) fn find<'a>(leaves: &'a [Leaf], pointer: &str) -> Option<&'a Value> {
     leaves.iter().find(|leaf| leaf.pointer == pointer).map(|leaf| &leaf.value)
 }
 

@@ -3,9 +3,10 @@
 use std::marker::PhantomData;
 
 use crate::bindings::{self, manifest, types};
+use crate::hook::{Event, Opinion};
 use crate::{
-    BadSetting, Call, CallCheck, Entity, Policy, Process, Refusal, Reserved, ReservedNames, Rule,
-    Runnability, Subject, Treatment, Verdict, Whitelist,
+    AgentHook, BadSetting, Call, CallCheck, Entity, Policy, Process, Refusal, Reserved,
+    ReservedNames, Rule, Runnability, Subject, Treatment, Verdict, Whitelist,
 };
 
 /// Makes a type the policy of this crate: `export!(Mine: Runnability, CallCheck);`.
@@ -36,7 +37,8 @@ macro_rules! export {
             let implemented = Probe::<$policy>::Runnability as usize
                 + Probe::<$policy>::ReservedNames as usize
                 + Probe::<$policy>::Whitelist as usize
-                + Probe::<$policy>::CallCheck as usize;
+                + Probe::<$policy>::CallCheck as usize
+                + Probe::<$policy>::AgentHook as usize;
             assert!(
                 $(Probe::<$policy>::$decision &&)+ implemented == [$(stringify!($decision)),+].len(),
                 "`export!` must list exactly the decisions that the policy implements",
@@ -55,6 +57,7 @@ macro_rules! export {
     (@ReservedNames $exports:ident) => { $crate::export!(@world reserved_names $exports); };
     (@Whitelist $exports:ident) => { $crate::export!(@world whitelist $exports); };
     (@CallCheck $exports:ident) => { $crate::export!(@world call_check $exports); };
+    (@AgentHook $exports:ident) => { $crate::export!(@world agent_hook $exports); };
     (@world $world:ident $exports:ident) => {
         $crate::bindings::$world::export!($exports with_types_in $crate::bindings::$world);
     };
@@ -136,6 +139,12 @@ impl<P: CallCheck, const J: bool> bindings::call_check::Guest for Exports<P, J> 
     }
 }
 
+impl<P: AgentHook, const J: bool> bindings::agent_hook::Guest for Exports<P, J> {
+    fn decide(event: Event) -> Opinion {
+        P::default().opinion(&event)
+    }
+}
+
 /// Tells at compile time which decisions `P` implements: an inherent constant, where its bound
 /// holds, shadows the one from [`Lacks`].
 pub struct Probe<P>(PhantomData<P>);
@@ -156,7 +165,7 @@ macro_rules! probes {
     };
 }
 
-probes!(Runnability, ReservedNames, Whitelist, CallCheck);
+probes!(Runnability, ReservedNames, Whitelist, CallCheck, AgentHook);
 
 #[cfg(test)]
 mod tests {

@@ -1,7 +1,7 @@
 //! Write a Countersign policy as plain Rust.
 //!
 //! Implement [`Policy`] and the decisions on which you have an opinion ([`Runnability`],
-//! [`ReservedNames`], [`Whitelist`], [`CallCheck`]), and name them in [`export!`].
+//! [`ReservedNames`], [`Whitelist`], [`CallCheck`], [`AgentHook`]), and name them in [`export!`].
 //! `countersign policy build` makes the component, and `cargo test` runs the same code natively
 //! with the facts that [`testing`] supplies.
 //!
@@ -40,6 +40,7 @@ mod decimal;
 #[doc(hidden)]
 pub mod export;
 mod facts;
+pub mod hook;
 mod pattern;
 mod policy;
 #[cfg(not(target_arch = "wasm32"))]
@@ -54,5 +55,5 @@ pub use decimal::Decimal;
 pub use facts::{Setting, settings};
 pub use pattern::matches_pattern;
 pub use policy::{
-    CallCheck, Policy, ReservedNames, Rule, Runnability, Treatment, Verdict, Whitelist,
+    AgentHook, CallCheck, Policy, ReservedNames, Rule, Runnability, Treatment, Verdict, Whitelist,
 };

@@ -1,5 +1,6 @@
 //! The traits that a policy implements, and what they answer.
 
+use crate::hook::{Event, Opinion};
 use crate::{BadSetting, Call, Entity, Field, Process, Refusal, Reserved, Subject, Tool};
 
 /// What every policy says about itself.
@@ -59,6 +60,12 @@ pub trait Whitelist: Policy {
 pub trait CallCheck: Policy {
     /// Asked for read tools as well as for processes; [`Call::runs`] tells them apart.
     fn check(&self, subject: &Subject, call: &Call) -> Result<(), Refusal>;
+}
+
+/// Judges what a coding agent does with its own tools.
+pub trait AgentHook: Policy {
+    /// Asked for each event that a handler selects.
+    fn opinion(&self, event: &Event) -> Opinion;
 }
 
 /// One reason for hiding or refusing.

@@ -18,6 +18,7 @@ use std::collections::{BTreeMap, BTreeSet};
 pub use serde_json::{Value as Json, json};
 
 use crate::facts::child;
+use crate::hook::{Command, Event, Part, Script, ToolUse, Word};
 use crate::{Call, Leaf, Operation, Pinned, Process, Subject, Value};
 
 thread_local! {
@@ -99,6 +100,30 @@ pub fn call(process: &str, arguments: Json, records: impl IntoIterator<Item = Js
     }
 }
 
+/// An event of `kind`, such as `pre-tool`, for a shell tool that runs `line`.
+///
+/// The shell's parser is the host's, so here a line is only plain words, with `;` or `&&` between
+/// commands. Test anything more with `countersign policy test`.
+pub fn shell_event(kind: &str, line: &str) -> Event {
+    let tool = ToolUse {
+        name: "Bash".into(),
+        kind: "shell".into(),
+        paths: Vec::new(),
+        line: Some(line.into()),
+        script: Some(host::parse(line)),
+    };
+    Event {
+        kind: kind.into(),
+        agent: "claude-code".into(),
+        folder: Some("/home/ada/project".into()),
+        home: Some("/home/ada".into()),
+        own_paths: Vec::new(),
+        tool: Some(tool),
+        input: leaves("", &json!({ "command": line })),
+        output: Vec::new(),
+    }
+}
+
 fn leaves(pointer: &str, json: &Json) -> Vec<Leaf> {
     match (leaf(json), json) {
         (Some(Value::EmptyObject), _) if pointer.is_empty() => Vec::new(),
@@ -126,7 +151,7 @@ fn leaf(json: &Json) -> Option<Value> {
 
 /// Stands in for the imported look-ups.
 pub(crate) mod host {
-    use super::{FACTS, Json, leaf};
+    use super::{Command, FACTS, Json, Part, Script, Word, leaf};
     use crate::bindings::facts::Node;
 
     pub fn setting(pointer: &str) -> Option<Node> {
@@ -155,6 +180,26 @@ pub(crate) mod host {
 
     pub fn attribute(name: &str) -> Option<String> {
         FACTS.with_borrow(|facts| facts.attributes.get(name).cloned())
+    }
+
+    /// Anything but plain words leaves the script incomplete, and is never misread.
+    pub fn parse(line: &str) -> Script {
+        let line = line.replace("&&", ";");
+        if line.contains(|it| "\"'`$\\|&<>(){}~#\n".contains(it)) {
+            return Script { commands: Vec::new(), complete: false };
+        }
+        let word = |text: &str| Word {
+            parts: vec![Part { kind: "text".into(), text: text.into(), quoted: false }],
+        };
+        let command = |text: &str| Command {
+            assignments: Vec::new(),
+            words: text.split_whitespace().map(word).collect(),
+            redirects: Vec::new(),
+            piped: false,
+            subshells: Vec::new(),
+        };
+        let commands = line.split(';').map(command).filter(|it| !it.words.is_empty());
+        Script { commands: commands.collect(), complete: true }
     }
 
     fn at<T>(pointer: &str, read: impl FnOnce(&Json) -> Option<T>) -> Option<T> {

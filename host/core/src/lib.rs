@@ -15,6 +15,7 @@ pub mod card;
 pub mod catalog;
 pub mod digest;
 pub mod form;
+pub mod hook;
 pub mod number;
 pub mod policy;
 pub mod record;

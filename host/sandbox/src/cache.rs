@@ -51,6 +51,16 @@ impl Cache {
         Ok(compiled)
     }
 
+    /// Whether `fact` was noted by this or an earlier process.
+    pub fn has_noted(&self, fact: Digest) -> bool {
+        self.0.is_file(note_name(fact))
+    }
+
+    /// A note that cannot be made costs only time.
+    pub fn note(&self, fact: Digest) {
+        let _ = self.write(&note_name(fact), &[]);
+    }
+
     #[allow(unsafe_code, reason = "loading native code is what a cache of it is for")]
     fn read(&self, engine: &Engine, name: &str) -> Option<Component> {
         is_private(&self.0.metadata(name).ok()?).then_some(())?;
@@ -78,6 +88,10 @@ impl Cache {
             .and_then(|()| self.0.rename(&draft, &self.0, name))
             .inspect_err(|_| drop(self.0.remove_file(&draft)))
     }
+}
+
+fn note_name(fact: Digest) -> String {
+    format!("noted-{}", fact.hex())
 }
 
 /// Covers the name, so that one policy's entry cannot pass for another's.

@@ -22,11 +22,13 @@ pub enum Decision {
     Whitelist,
     /// Whether one call may go ahead.
     CallCheck,
+    /// What a coding agent may do with its own tools.
+    AgentHook,
 }
 
 impl Decision {
-    const ALL: [Self; 4] =
-        [Self::Runnability, Self::ReservedNames, Self::Whitelist, Self::CallCheck];
+    const ALL: [Self; 5] =
+        [Self::Runnability, Self::ReservedNames, Self::Whitelist, Self::CallCheck, Self::AgentHook];
 
     /// The name of its interface.
     pub fn name(self) -> &'static str {
@@ -35,6 +37,7 @@ impl Decision {
             Self::ReservedNames => "reserved-names",
             Self::Whitelist => "whitelist",
             Self::CallCheck => "call-check",
+            Self::AgentHook => "agent-hook",
         }
     }
 }
@@ -53,6 +56,7 @@ impl Exports {
         for (name, import) in shape.imports(engine) {
             let offered = match interface(name)? {
                 Some("facts") => LOOKUPS,
+                Some("shell") => &["parse"],
                 Some("types") => &[],
                 _ if name.starts_with("wasi:") => return Err(Defect::Wasi(printable(name))),
                 _ => return Err(Defect::Import(printable(name))),

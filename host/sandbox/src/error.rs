@@ -83,7 +83,7 @@ pub enum Defect {
     /// It imports something else that the contract lacks.
     #[error("imports `{0}`, which the sandbox does not offer")]
     #[diagnostic(help(
-        "a policy may import only the look-ups of `countersign:policy/facts`; a newer one needs a newer Countersign"
+        "a policy may import only the look-ups of `countersign:policy/facts` and `shell`; a newer one needs a newer Countersign"
     ))]
     Import(String),
     /// It exports something that would never be asked.

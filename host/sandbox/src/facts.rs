@@ -7,18 +7,32 @@ use wasmtime::component::{Linker, WasmStr};
 use wasmtime::{StoreContextMut, Trap};
 
 use crate::guest::State;
-use crate::wire::{self, Node};
+use crate::shell;
+use crate::wire::{self, Node, Size};
 
-/// The functions that [`link`] defines.
+/// The functions that [`link`] defines in `facts`.
 pub(crate) const LOOKUPS: &[&str] =
     &["setting", "setting-contains", "has-role", "has-permission", "attribute"];
 
 /// About what crossing to the host takes, counted in instructions. Each byte that crosses costs one more.
 const LOOKUP_FUEL: u64 = 200;
 
+/// Parsing a byte is far more work than copying it.
+const PARSE_FUEL_PER_BYTE: u64 = 20;
+
 type Store<'a> = StoreContextMut<'a, State>;
 
 pub(crate) fn link(linker: &mut Linker<State>) -> wasmtime::Result<()> {
+    let mut shell = linker.instance("countersign:policy/shell@1.0.0")?;
+    shell.func_wrap("parse", |mut store: Store, (line,): (WasmStr,)| {
+        let line = line.to_str(&store)?.into_owned();
+        charge(&mut store, LOOKUP_FUEL + line.len() as u64 * PARSE_FUEL_PER_BYTE)?;
+        let mut size = Size::default();
+        let script = size.script(shell::parse(&line));
+        charge(&mut store, size.bytes)?;
+        Ok((script,))
+    })?;
+
     let mut facts = linker.instance("countersign:policy/facts@1.0.0")?;
     facts.func_wrap("setting", |mut store: Store, (pointer,): (WasmStr,)| {
         let node = look_up(&mut store, &pointer, |state, pointer| {

@@ -21,6 +21,7 @@ mod policy;
 mod sandbox;
 mod schema;
 mod set;
+pub mod shell;
 mod wire;
 
 pub use self::contract::Decision;

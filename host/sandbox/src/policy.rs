@@ -7,6 +7,7 @@ use countersign_core::digest::Digest;
 use countersign_core::policy::Manifest;
 use serde_json::{Map, Value};
 
+use crate::cache::Cache;
 use crate::engine::Compiled;
 use crate::error::printable;
 use crate::facts::Settings;
@@ -52,6 +53,7 @@ impl Policy {
         mut source: PolicySource,
         digest: Digest,
         compiled: Arc<Compiled>,
+        notes: Option<&Cache>,
     ) -> Result<Self, LoadError> {
         if source.settings.is_null() {
             source.settings = Map::new().into();
@@ -60,19 +62,21 @@ impl Policy {
         let program = Program { compiled, settings, limits: source.limits };
         let manifest = manifest::read(&program).map_err(|defect| source.blame(defect))?;
 
-        let fault = fault_in_settings(&program, &manifest, &source.settings)
-            .map_err(|defect| source.blame(defect))?;
-        if let Some(BadSetting { pointer, message }) = fault {
-            return Err(LoadError::Settings {
-                policy: source.name,
-                pointer,
-                message: printable(message),
-            });
+        let settings_digest = Digest::of_json(&source.settings);
+        let host = env!("CARGO_PKG_VERSION").as_bytes();
+        let accepted = Digest::of_parts([host, digest.as_bytes(), settings_digest.as_bytes()]);
+        if !notes.is_some_and(|notes| notes.has_noted(accepted)) {
+            let fault = fault_in_settings(&program, &manifest, &source.settings)
+                .map_err(|defect| source.blame(defect))?;
+            if let Some(BadSetting { pointer, message }) = fault {
+                let message = printable(message);
+                return Err(LoadError::Settings { policy: source.name, pointer, message });
+            }
+            notes.inspect(|notes| notes.note(accepted));
         }
 
         let name = Arc::from(source.name.as_str());
-        let (rulings, settings_digest) =
-            (Rulings::new(&name, &manifest), Digest::of_json(&source.settings));
+        let rulings = Rulings::new(&name, &manifest);
         Ok(Self(Arc::new(Loaded {
             name,
             program,

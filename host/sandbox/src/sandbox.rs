@@ -26,6 +26,7 @@ pub struct Sandbox(Arc<Shared>);
 
 struct Shared {
     cache: Option<Cache>,
+    notes_settings: bool,
     /// By the size of their memory slots, which is compiled into the code that they run.
     engines: Mutex<BTreeMap<u64, Arc<Engine>>>,
 }
@@ -33,8 +34,18 @@ struct Shared {
 impl Sandbox {
     /// Opens the cache, if there is one. Nothing else is started before the first policy is loaded.
     pub fn new(options: SandboxOptions) -> Result<Self, LoadError> {
+        Self::open(options, false)
+    }
+
+    /// For a process that makes one decision and ends. Compiling a JSON Schema would take it longer
+    /// than all else, so the cache also notes which settings a component has accepted.
+    pub fn short_lived(options: SandboxOptions) -> Result<Self, LoadError> {
+        Self::open(options, true)
+    }
+
+    fn open(options: SandboxOptions, notes_settings: bool) -> Result<Self, LoadError> {
         let cache = options.cache.map(|folder| Cache::open(&folder)).transpose()?.flatten();
-        Ok(Self(Arc::new(Shared { cache, engines: Mutex::default() })))
+        Ok(Self(Arc::new(Shared { cache, notes_settings, engines: Mutex::default() })))
     }
 
     /// Checks a component against the contract, and its settings against it.
@@ -47,8 +58,9 @@ impl Sandbox {
 
         let digest = Digest::of(&source.component);
         let engine = self.engine(source.limits.reservation())?;
+        let notes = self.0.cache.as_ref().filter(|_| self.0.notes_settings);
         match engine.compile(&source.component, digest, self.0.cache.as_ref()) {
-            Ok(compiled) => Policy::new(source, digest, compiled),
+            Ok(compiled) => Policy::new(source, digest, compiled, notes),
             Err(defect) => Err(source.blame(defect)),
         }
     }

@@ -3,8 +3,10 @@
 use std::sync::Arc;
 
 use countersign_core::catalog::{Entity, Process};
+use countersign_core::hook::{Event, Opinions};
 use countersign_core::policy::{
-    Call, Decided, Fault, FaultKind, Item, Reserved, Ruling, Run, Subject, Verdict, Whitelist,
+    Call, Decided, Facts, Fault, FaultKind, Item, Reserved, Ruling, Run, Subject, Verdict,
+    Whitelist,
 };
 use wasmtime::component::{ComponentNamedList, Lift, Lower};
 
@@ -90,7 +92,21 @@ impl PolicySet {
         )
     }
 
-    /// Puts one question to each policy that exports `decision`, and stops at the first fault.
+    /// All that any policy has to say about a moment in a coding agent's work.
+    pub fn agent_hook(&self, event: &Event) -> Decided<Opinions> {
+        let mut size = Size::default();
+        let question = (&size.event(event),);
+        self.put(
+            Decision::AgentHook,
+            &Arc::default(),
+            (question, size),
+            |opinion: wire::Opinion, rulings| opinion.checked(rulings),
+            Opinions::and,
+            Opinions::default,
+        )
+    }
+
+    /// Puts a question that is asked for a subject.
     fn ask<Question: Lower, Raw, Answer>(
         &self,
         decision: Decision,
@@ -105,12 +121,28 @@ impl PolicySet {
     {
         let mut size = Size::default();
         let question = (&size.subject(subject), &question(&mut size));
+        self.put(decision, &subject.facts, (question, size), read, narrow, unasked)
+    }
+
+    /// Puts one question to each policy that exports `decision`, and stops at the first fault.
+    fn put<Raw, Answer>(
+        &self,
+        decision: Decision,
+        facts: &Arc<Facts>,
+        (question, size): (impl ComponentNamedList + Lower + Copy, Size),
+        read: impl Fn(Raw, &Rulings) -> Result<Answer, FaultKind>,
+        narrow: impl Fn(Answer, Answer) -> Answer,
+        unasked: impl FnOnce() -> Answer,
+    ) -> Decided<Answer>
+    where
+        (Raw,): ComponentNamedList + Lift,
+    {
         let (mut so_far, mut runs) = (None, Vec::new());
 
         for Policy(policy) in &self.policies {
             let program = &policy.program;
             let Some(export) = program.compiled.exports.decision(decision) else { continue };
-            let (raw, spent) = program.call(export, &subject.facts, size, question);
+            let (raw, spent) = program.call(export, facts, size, question);
             runs.push(Run {
                 policy: Arc::clone(&policy.name),
                 fuel: spent.fuel,

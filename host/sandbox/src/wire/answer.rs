@@ -21,19 +21,17 @@ impl Rulings {
     }
 
     pub fn verdict(&self, verdict: Verdict) -> Result<policy::Verdict, FaultKind> {
-        let cited = |id: &str| {
-            self.0
-                .get(id)
-                .cloned()
-                .ok_or_else(|| malformed("it cites a rule that its manifest lacks"))
-        };
         Ok(match verdict {
             Verdict::Allow => policy::Verdict::Allow,
-            Verdict::Hide(rule) => policy::Verdict::Hide(cited(&rule)?),
+            Verdict::Hide(rule) => policy::Verdict::Hide(self.cited(&rule)?),
             Verdict::Refuse(Refusal { rule, message }) => {
-                policy::Verdict::Refuse(cited(&rule)?, message.into())
+                policy::Verdict::Refuse(self.cited(&rule)?, message.into())
             }
         })
+    }
+
+    pub(super) fn cited(&self, id: &str) -> Result<Ruling, FaultKind> {
+        self.0.get(id).cloned().ok_or_else(|| malformed("it cites a rule that its manifest lacks"))
     }
 }
 
@@ -81,8 +79,8 @@ pub(crate) enum Verdict {
 #[derive(ComponentType, Lift)]
 #[component(record)]
 pub(crate) struct Refusal {
-    rule: String,
-    message: String,
+    pub(super) rule: String,
+    pub(super) message: String,
 }
 
 #[derive(ComponentType, Lift)]

@@ -4,6 +4,7 @@
 //! is copied once, into the guest. Wasmtime compares them with each policy's own at load.
 
 mod answer;
+mod hook;
 mod question;
 
 use wasmtime::Store;
@@ -12,6 +13,7 @@ use wasmtime::component::{ComponentExportIndex, ComponentNamedList, Instance, Li
 pub(crate) use self::answer::{
     BadSetting, Description, Kept, Refusal, Reserved, Rulings, Verdict, each, whitelist,
 };
+pub(crate) use self::hook::{Event, Opinion};
 pub(crate) use self::question::{Call, Entity, Item, Node, Process, Size, Subject, Value};
 use crate::Decision;
 use crate::contract::Exports;
@@ -36,6 +38,7 @@ pub(crate) fn check_types(
             Decision::ReservedNames => check::<(Subject, Vec<Process>), Vec<Reserved>>,
             Decision::Whitelist => check::<(Subject, Entity), Vec<Kept>>,
             Decision::CallCheck => check::<(Subject, Call), Result<(), Refusal>>,
+            Decision::AgentHook => check::<(Event,), Opinion>,
         };
         check(store, instance, export).map_err(|error| at(decision.name(), error))
     })

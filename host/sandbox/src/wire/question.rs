@@ -105,7 +105,7 @@ impl Size {
         Screen { name, components, inputs: inputs.collect() }
     }
 
-    fn leaves<'a>(&mut self, object: &'a Map<String, Json>) -> Vec<Leaf<'a>> {
+    pub(super) fn leaves<'a>(&mut self, object: &'a Map<String, Json>) -> Vec<Leaf<'a>> {
         let leaves = policy::leaves(object).into_iter().map(|leaf| {
             self.items += 1;
             self.text(&leaf.pointer);
@@ -114,16 +114,16 @@ impl Size {
         leaves.collect()
     }
 
-    fn text<'a>(&mut self, text: &'a str) -> &'a str {
+    pub(super) fn text<'a>(&mut self, text: &'a str) -> &'a str {
         self.bytes += bytes(text);
         text
     }
 
-    fn optional<'a>(&mut self, text: &'a Option<String>) -> Option<&'a str> {
+    pub(super) fn optional<'a>(&mut self, text: &'a Option<String>) -> Option<&'a str> {
         text.as_deref().map(|text| self.text(text))
     }
 
-    fn texts<'a>(&mut self, texts: &'a [String]) -> &'a [String] {
+    pub(super) fn texts<'a>(&mut self, texts: &'a [String]) -> &'a [String] {
         self.bytes += texts.iter().map(|text| bytes(text)).sum::<u64>();
         texts
     }

@@ -1,0 +1,32 @@
+//! The escapes of `$'…'`.
+
+/// The text that `source` spells. `None` if it uses a rare escape, or one for a byte that is no character.
+pub(super) fn decode(mut source: &str) -> Option<String> {
+    let mut text = String::new();
+    while let Some((plain, escaped)) = source.split_once('\\') {
+        let mut rest = escaped.chars();
+        let character;
+        (character, source) = match rest.next()? {
+            'n' => ('\n', rest.as_str()),
+            'r' => ('\r', rest.as_str()),
+            't' => ('\t', rest.as_str()),
+            'e' | 'E' => ('\u{1b}', rest.as_str()),
+            itself @ ('\\' | '\'' | '"' | '?') => (itself, rest.as_str()),
+            'x' => number(rest.as_str(), 16, 2).filter(|(it, _)| it.is_ascii())?,
+            'u' => number(rest.as_str(), 16, 4)?,
+            'U' => number(rest.as_str(), 16, 8)?,
+            _ => number(escaped, 8, 3).filter(|(it, _)| it.is_ascii())?,
+        };
+        text.push_str(plain);
+        text.push(character);
+    }
+    Some(text + source)
+}
+
+/// The character whose code starts `source`, and the rest. A NUL would end the word, so it is not read.
+fn number(source: &str, radix: u32, most_digits: usize) -> Option<(char, &str)> {
+    let digits = source.chars().take(most_digits).take_while(|it| it.is_digit(radix)).count();
+    let (code, rest) = source.split_at_checked(digits)?;
+    let code = u32::from_str_radix(code, radix).ok().filter(|code| *code != 0)?;
+    Some((char::from_u32(code)?, rest))
+}
