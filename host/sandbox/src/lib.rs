@@ -32,13 +32,14 @@ pub use self::sandbox::{Sandbox, SandboxOptions};
 pub use self::set::PolicySet;
 
 /// The names of the embedded policies.
-pub const BUILTINS: &[&str] = &["standard", "read-only"];
+pub const BUILTINS: &[&str] = &["standard", "read-only", "shell-guard"];
 
 /// The component of an embedded policy.
 pub fn builtin(name: &str) -> Option<&'static [u8]> {
     match name {
         "standard" => Some(include_bytes!("../../../policies/standard/policy.wasm")),
         "read-only" => Some(include_bytes!("../../../policies/read-only/policy.wasm")),
+        "shell-guard" => Some(include_bytes!("../../../policies/shell-guard/policy.wasm")),
         _ => None,
     }
 }

@@ -1,0 +1,94 @@
+//! Paths, compared as they are written. A policy cannot follow a link.
+
+use countersign_sdk::matches_pattern;
+
+use crate::arguments::Truth;
+use crate::scope::{ANY, STAR};
+
+/// The names in an absolute path, without `.` and `..`.
+#[derive(Clone)]
+pub struct Path(Vec<String>);
+
+impl Path {
+    /// Where `text` leads from `folder`.
+    pub fn new(folder: &str, text: &str) -> Self {
+        let has_drive = |path: &str| path.as_bytes().get(1) == Some(&b':');
+        let separators: &[char] = if has_drive(folder) { &['/', '\\'] } else { &['/'] };
+        let is_absolute = text.starts_with(['/', ANY]) || has_drive(folder) && has_drive(text);
+        let start = if is_absolute { "" } else { folder };
+        let mut names = Vec::<String>::new();
+        for name in start.split(separators).chain(text.split(separators)) {
+            match name {
+                "" | "." => {}
+                ".." if names.last().is_some_and(|last| last.contains(ANY)) => {}
+                ".." => drop(names.pop()),
+                name => names.push(name.into()),
+            }
+        }
+        Self(names)
+    }
+
+    pub fn text(&self) -> String {
+        format!("/{}", self.0.join("/"))
+    }
+
+    /// The path of a file in this folder that is called what `other` is.
+    pub fn with_name_of(&self, other: &Self) -> Self {
+        Self(self.0.iter().chain(other.0.last()).cloned().collect())
+    }
+
+    /// Whether removing this removes `folder`, or all that is in it.
+    pub fn takes_all_of(&self, folder: &Self) -> Truth {
+        // `*` and `.*` are a folder's contents, and an unknown name may be empty.
+        let is_everything = |name: &str| name.trim_start_matches('.').chars().all(is_wild);
+        let mut names = self.0.as_slice();
+        while let [rest @ .., last] = names
+            && last.contains(is_wild)
+            && is_everything(last)
+        {
+            names = rest;
+        }
+        let holds = names.len() <= folder.0.len()
+            && names.iter().zip(&folder.0).all(|(ours, theirs)| could_be(ours, theirs));
+        match self.0.iter().any(|name| name.contains(ANY)) {
+            _ if !holds => Truth::No,
+            true => Truth::Perhaps,
+            false => Truth::Yes,
+        }
+    }
+
+    /// Whether this is `other`, or inside it.
+    pub fn is_within(&self, other: &Self) -> bool {
+        self.0.len() >= other.0.len() && self.agrees_with(other)
+    }
+
+    /// Whether one of this and `other` is inside the other.
+    pub fn agrees_with(&self, other: &Self) -> bool {
+        self.0.iter().zip(&other.0).all(|(ours, theirs)| is(ours, theirs))
+    }
+
+    /// Whether its last names are those of `end`. A pattern cannot stand for the first of them,
+    /// since nearly any folder could hold that.
+    pub fn ends_with(&self, end: &str) -> bool {
+        let end: Vec<_> = end.split('/').collect();
+        let Some(start) = self.0.len().checked_sub(end.len()) else { return false };
+        let ours = &self.0[start..];
+        ours[0] == end[0] && ours.iter().zip(end).all(|(ours, theirs)| is(ours, theirs))
+    }
+}
+
+fn is_wild(character: char) -> bool {
+    matches!(character, ANY | STAR)
+}
+
+fn is(ours: &str, name: &str) -> bool {
+    !ours.contains(ANY) && could_be(ours, name)
+}
+
+fn could_be(ours: &str, name: &str) -> bool {
+    let is_hidden_from_us = ours.starts_with(STAR) && name.starts_with('.');
+    ours == name
+        || ours.contains(is_wild)
+            && !is_hidden_from_us
+            && matches_pattern(&ours.replace(is_wild, "*"), name)
+}

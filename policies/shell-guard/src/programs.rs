@@ -1,0 +1,161 @@
+//! The entries of `[programs]`: what a program does with its arguments.
+
+use countersign_sdk::hook::Command;
+
+use crate::arguments::{Arguments, Truth};
+use crate::guard::Guard;
+use crate::knowledge::Entry;
+use crate::scope::{ANY, NAME, Scope};
+
+impl Guard {
+    /// Judges whatever the program called `name` would run or change.
+    pub fn follow(&mut self, name: &str, words: &[&str], command: &Command, scope: &mut Scope) {
+        let Some(program) = Entry::program(name) else { return };
+        let does = program.text("does").unwrap_or_default();
+        let leading = Arguments::leading(&program, words);
+        let anywhere = Arguments::all(&program, words);
+        // What follows the first operand of a program that runs another is that one's own.
+        let arguments = if does.starts_with("run-") { &leading } else { &anywhere };
+
+        let needed = program.list("only_with");
+        if arguments.has(&program.list("unless")) == Truth::Yes
+            || !needed.is_empty() && arguments.has(&needed) != Truth::Yes
+        {
+            return;
+        }
+        let line_options = program.list("line");
+        let lines = arguments.given(&line_options);
+        let lines: Vec<_> =
+            lines.filter_map(|it| it.or(arguments.operands.first().copied())).collect();
+        if !lines.is_empty() {
+            return lines.into_iter().for_each(|line| self.line(line, scope));
+        }
+
+        self.commands_within(&program, words, command, scope);
+        self.files(&program, &does, arguments, scope);
+        let operands = arguments.operands.as_slice();
+        match (does.as_str(), leading.operands.as_slice()) {
+            ("run-command", _) => self.wrapped(name, &program, operands, command, scope),
+            ("run-on-input", _) => self.run_on_input(&program, arguments, command, scope),
+            ("run-line", _) => self.line(&operands.join(" "), scope),
+            ("run-script", []) => self.standard_input(command, scope),
+            ("", [subcommand, rest @ ..]) => {
+                self.follow(&format!("{name} {subcommand}"), rest, command, scope);
+            }
+            _ => change_scope(&does, words, operands, scope),
+        }
+    }
+
+    fn wrapped(
+        &mut self,
+        name: &str,
+        program: &Entry,
+        operands: &[&str],
+        command: &Command,
+        scope: &mut Scope,
+    ) {
+        let after = operands.get(program.list("before").len()..).unwrap_or_default();
+        let start = after.iter().take_while(|word| assignment(word).is_some()).count();
+        match &after[start..] {
+            // As in `flock FILE -c LINE`.
+            [option, ..] if program.list("line").iter().any(|it| it == option) => {
+                self.run(&[&[name], &after[start..]].concat(), command, scope);
+            }
+            words => self.run(words, command, scope),
+        }
+    }
+
+    /// As `xargs` does.
+    fn run_on_input(
+        &mut self,
+        program: &Entry,
+        arguments: &Arguments,
+        command: &Command,
+        scope: &mut Scope,
+    ) {
+        let input = ANY.to_string();
+        let operands = arguments.operands.iter();
+        let words: Vec<_> = match arguments.given(&program.list("placeholder")).flatten().next() {
+            _ if arguments.operands.is_empty() => return,
+            Some(placeholder) => operands.map(|word| word.replace(placeholder, &input)).collect(),
+            None => operands.map(|word| word.to_string()).chain([input]).collect(),
+        };
+        self.run(&Vec::from_iter(words.iter().map(String::as_str)), command, scope);
+    }
+
+    /// As `find -exec` does.
+    fn commands_within(
+        &mut self,
+        program: &Entry,
+        words: &[&str],
+        command: &Command,
+        scope: &Scope,
+    ) {
+        let (markers, found) = (program.list("command_after"), NAME.to_string());
+        for after in words.split(|word| markers.iter().any(|marker| marker == word)).skip(1) {
+            let own = after.iter().take_while(|word| !matches!(**word, ";" | "+"));
+            let own: Vec<_> = own.map(|word| word.replace("{}", &found)).collect();
+            self.run(&Vec::from_iter(own.iter().map(String::as_str)), command, &mut scope.clone());
+        }
+    }
+
+    /// A shell that is given no script runs what it reads.
+    fn standard_input(&mut self, command: &Command, scope: &Scope) {
+        match command.redirects.iter().rfind(|redirect| redirect.kind != "write") {
+            Some(text) if text.kind == "text" => {
+                scope.whole(&text.target).iter().for_each(|line| self.line(line, scope));
+            }
+            None if command.piped => {
+                self.cannot_tell(
+                    "A shell runs what is piped into it. Run those commands directly.",
+                );
+            }
+            _ => {}
+        }
+    }
+
+    fn files(&mut self, program: &Entry, does: &str, arguments: &Arguments, scope: &Scope) {
+        let writes = program.list("writes");
+        let keyed = arguments.operands.iter().flat_map(|operand| {
+            let keys = writes.iter().filter(|key| key.ends_with('='));
+            keys.filter_map(move |key| operand.strip_prefix(key.as_str()))
+        });
+        let named = arguments.given(&writes).flatten().chain(keyed);
+        let mut written: Vec<_> = named.map(|path| scope.path(path)).collect();
+
+        let operands = arguments.operands.iter().filter(|operand| !operand.is_empty());
+        let mut paths: Vec<_> = operands.map(|path| scope.path(path)).collect();
+        if matches!(does, "copy" | "move") {
+            let destination = written.pop().or_else(|| paths.pop());
+            let inside =
+                destination.iter().flat_map(|to| paths.iter().map(|it| to.with_name_of(it)));
+            written.extend(inside.chain(destination.clone()));
+        }
+        written.iter().for_each(|path| self.changes(path));
+        match does {
+            "remove" | "move" => paths.iter().for_each(|path| self.removes(path)),
+            "change" => paths.iter().for_each(|path| self.changes(path)),
+            _ => {}
+        }
+    }
+}
+
+fn change_scope(does: &str, words: &[&str], operands: &[&str], scope: &mut Scope) {
+    match (does, operands) {
+        ("leave-folder", _) => scope.folder = ANY.into(),
+        ("enter-folder", []) if words.contains(&"-") => scope.folder = ANY.into(),
+        ("enter-folder", []) => scope.folder = scope.configured_path("~").text(),
+        ("enter-folder", [folder, ..]) => scope.folder = scope.path(folder).text(),
+        ("set-variables", _) => {
+            let assignments = operands.iter().filter_map(|operand| assignment(operand));
+            assignments.for_each(|(name, value)| scope.set(name, [value.into()]));
+        }
+        ("read-variables", _) => operands.iter().for_each(|name| scope.set(name, [ANY.into()])),
+        _ => {}
+    }
+}
+
+fn assignment(word: &str) -> Option<(&str, &str)> {
+    let is_name = |name: &str| name.bytes().all(|it| it.is_ascii_alphanumeric() || it == b'_');
+    word.split_once('=').filter(|(name, _)| is_name(name))
+}

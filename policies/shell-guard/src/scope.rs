@@ -1,0 +1,116 @@
+//! What words mean at one point of a line.
+//!
+//! A word becomes a string in which characters of a private range stand for what is not known.
+//! They survive being handed to `sh -c` and parsed again.
+
+use std::collections::BTreeMap;
+
+use countersign_sdk::hook::{Event, Part, Word};
+use countersign_sdk::matches_pattern;
+
+use crate::knowledge::Entry;
+use crate::paths::Path;
+
+/// Anything at all.
+pub const ANY: char = '\u{E000}';
+/// Some plain name or number.
+pub const NAME: char = '\u{E001}';
+/// An unquoted `*`.
+pub const STAR: char = '\u{E002}';
+/// Where the shell splits a word in two.
+const BREAK: &str = "\u{E003}";
+
+/// A word that could have more values than this is not known.
+const MOST_VALUES: usize = 64;
+
+#[derive(Clone)]
+pub struct Scope {
+    pub folder: String,
+    home: String,
+    /// Every value that the line has given each, as it is not known which branches ran.
+    variables: BTreeMap<String, Vec<String>>,
+}
+
+impl Scope {
+    pub fn of(event: &Event) -> Self {
+        Self {
+            folder: event.folder.clone().unwrap_or_else(|| format!("/{NAME}")),
+            home: event.home.clone().unwrap_or_else(|| "/home/~".into()),
+            variables: BTreeMap::new(),
+        }
+    }
+
+    /// Where `text` leads from the working folder.
+    pub fn path(&self, text: &str) -> Path {
+        Path::new(&self.folder, text)
+    }
+
+    /// A path from the settings, where `~` is the home folder.
+    pub fn configured_path(&self, text: &str) -> Path {
+        self.path(&text.strip_prefix('~').map_or(text.into(), |rest| self.home.clone() + rest))
+    }
+
+    pub fn set(&mut self, name: &str, values: impl IntoIterator<Item = String>) {
+        let known = self.variables.entry(name.into()).or_default();
+        known.extend(values);
+        known.dedup();
+    }
+
+    /// The arguments that `words` become. A word with several values counts as all of them.
+    pub fn arguments(&self, words: &[Word]) -> Vec<String> {
+        let mut arguments = Vec::new();
+        for word in words {
+            let values = self.values(word);
+            if arguments.is_empty() && values.len() > 1 {
+                arguments.push(ANY.into());
+                continue;
+            }
+            let may_vanish = word.parts.iter().any(|part| !part.quoted);
+            let split = values.iter().flat_map(|value| value.split(BREAK));
+            arguments.extend(split.filter(|it| !(may_vanish && it.is_empty())).map(String::from));
+        }
+        arguments
+    }
+
+    /// Each value that `word` could have where the shell does not split it.
+    pub fn whole(&self, word: &Word) -> Vec<String> {
+        self.values(word).iter().map(|value| value.replace(BREAK, " ")).collect()
+    }
+
+    fn values(&self, word: &Word) -> Vec<String> {
+        word.parts.iter().fold(vec![String::new()], |starts, part| {
+            let mut ends = self.part(part);
+            if starts.len() * ends.len() > MOST_VALUES {
+                ends = vec![ANY.into()];
+            }
+            starts
+                .iter()
+                .flat_map(|start| ends.iter().map(move |end| start.clone() + end))
+                .collect()
+        })
+    }
+
+    fn part(&self, Part { kind, text, quoted }: &Part) -> Vec<String> {
+        let is_plain = |line: &str| {
+            let patterns = Entry::root().list("plain_outputs");
+            !line.contains([';', '&', '|', '\n'])
+                && patterns.iter().any(|pattern| matches_pattern(pattern, line))
+        };
+        let with_stars = |text: &str| text.replace('*', STAR.encode_utf8(&mut [0; 4]));
+        let value = match (kind.as_str(), text.trim()) {
+            ("text", _) if *quoted => text.clone(),
+            ("text", _) => with_stars(text),
+            ("variable", name) if self.variables.contains_key(name) => {
+                let unquoted = |it: &String| with_stars(it).replace(char::is_whitespace, BREAK);
+                let values = self.variables[name].iter();
+                return values.map(|it| if *quoted { it.clone() } else { unquoted(it) }).collect();
+            }
+            ("home", _) | ("variable", "HOME") => self.home.clone(),
+            ("variable", "PWD") | ("output", "pwd") => self.folder.clone(),
+            ("output", line) if is_plain(line) => NAME.into(),
+            ("number", _) => NAME.into(),
+            _ => ANY.into(),
+        };
+        vec![value]
+    }
+}
