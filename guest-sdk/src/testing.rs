@@ -78,6 +78,7 @@ pub fn process(name: &str, entity: &str) -> Process {
     Process {
         name: name.into(),
         entity: Some(entity.into()),
+        creates: None,
         builtin: None,
         hidden: false,
         reachable: true,

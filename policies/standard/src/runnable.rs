@@ -23,12 +23,12 @@ pub const BEYOND_A_CARD: Rule =
 
 impl Runnability for Standard {
     fn process(&self, subject: &Subject, process: &Process) -> Verdict {
-        let entity = process.entity.as_deref();
+        let changed = || process.entity.iter().chain(&process.creates);
         let bulk_action = matches!(process.builtin.as_deref(), Some("bulk_edit" | "bulk_delete"));
 
         if process.denied_channels.contains(&subject.channel)
             || self.bars(&process.name)
-            || entity.is_some_and(|entity| self.bars(entity))
+            || changed().any(|entity| self.bars(entity))
         {
             return Verdict::Hide(BARRED);
         }
@@ -41,7 +41,7 @@ impl Runnability for Standard {
         if !process.reachable {
             return Verdict::Hide(UNREACHABLE);
         }
-        if entity.is_some_and(|entity| !settings().get("writable").contains(entity)) {
+        if changed().any(|entity| !settings().get("writable").contains(entity)) {
             return Verdict::Hide(NOT_WRITABLE);
         }
         if process.permission.as_deref().is_some_and(|needed| !subject.has_permission(needed)) {
@@ -140,6 +140,8 @@ mod tests {
     #[case::channel(|p: &mut Process| p.denied_channels = vec!["assistant".into()], BARRED)]
     #[case::name(|p: &mut Process| p.name = "resetPassword".into(), BARRED)]
     #[case::entity(|p: &mut Process| p.entity = Some("Roles".into()), BARRED)]
+    #[case::created(|p: &mut Process| p.creates = Some("api_key".into()), BARRED)]
+    #[case::creation(|p: &mut Process| p.creates = Some("comment".into()), NOT_WRITABLE)]
     #[case::owner(|p: &mut Process| p.owner = Some("assistant".into()), INTERNAL)]
     #[case::access(|p: &mut Process| p.data_access = "system".into(), INTERNAL)]
     #[case::hidden(|p: &mut Process| p.hidden = true, HIDDEN)]

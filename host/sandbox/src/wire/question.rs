@@ -52,6 +52,7 @@ impl Size {
         Process {
             name: self.text(&process.name),
             entity: self.optional(&process.entity),
+            creates: self.optional(&process.creates),
             builtin: self.optional(&process.builtin),
             hidden: process.hidden,
             reachable: process.reachable,
@@ -164,6 +165,7 @@ pub(crate) enum Item<'a> {
 pub(crate) struct Process<'a> {
     name: &'a str,
     entity: Option<&'a str>,
+    creates: Option<&'a str>,
     builtin: Option<&'a str>,
     hidden: bool,
     reachable: bool,
