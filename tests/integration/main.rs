@@ -14,6 +14,7 @@ mod operating;
 mod pages;
 mod pipeline;
 mod policies;
+mod qqq;
 mod rest;
 mod review;
 mod rig;

@@ -28,11 +28,16 @@ impl Form {
     ) -> Result<Self, Refusal> {
         reserved.names.extend(process.backend_inputs.iter().chain(&process.control_names).cloned());
         let mut form = Self { inputs: Vec::new(), reserved, unshowable: Vec::new() };
-        let inputs = match process.screens.len() {
-            0 | 1 => form.settable(process.inputs(), is_clear),
-            _ => Err("it has several screens"),
-        };
-        form.inputs = inputs.map_err(|cause| not_runnable(process, cause))?;
+        let refuse = |cause| not_runnable(process, cause);
+        // A run that could never pass a later screen is better not begun.
+        for later in process.screens.iter().skip(1) {
+            form.settable(&later.inputs, is_clear).map_err(refuse)?;
+            if process.durable && later.inputs.iter().any(Input::must_be_given) {
+                return Err(refuse("it runs as a job, and a later screen needs a value"));
+            }
+        }
+        form.unshowable.clear();
+        form.inputs = form.settable(process.inputs(), is_clear).map_err(refuse)?;
         Ok(form)
     }
 
@@ -110,8 +115,12 @@ impl Form {
         }
     }
 
-    /// These would be refused as unknown keys anyway. This says why they are closed.
-    fn refuse_closed_names(&self, given: &Map<String, Value>, path: &str) -> Result<(), Refusal> {
+    /// Refuses a reserved or unshowable name among `given`, and says why it is closed.
+    pub fn refuse_closed_names(
+        &self,
+        given: &Map<String, Value>,
+        path: &str,
+    ) -> Result<(), Refusal> {
         for (key, value) in given {
             let path = format!("{path}.{key}");
             if self.reserved.holds(key) {
@@ -151,6 +160,10 @@ mod tests {
     fn form(inputs: Vec<Input>) -> Result<Form, Refusal> {
         let mut process = Process::new("edit", "Edit");
         process.screens = vec![Screen::form("form", inputs)];
+        form_of(process)
+    }
+
+    fn form_of(mut process: Process) -> Result<Form, Refusal> {
         process.backend_inputs = vec!["recordIds".into()];
         let reserved = Reserved { patterns: ["source*".into()].into(), ..Reserved::default() };
         Form::new(&process, reserved, &|field| field.field != "salary")
@@ -191,6 +204,10 @@ mod tests {
     #[case(salary())]
     fn a_process_that_needs_a_closed_input_cannot_run(#[case] input: Input) {
         assert!(form(vec![input.clone()]).is_ok());
+        let mut process = Process::new("edit", "Edit");
+        let later = Screen::form("later", vec![input.clone().required()]);
+        process.screens = vec![Screen::form("first", Vec::new()), later];
+        assert_eq!(form_of(process).unwrap_err().code, Code::NotRunnable);
         assert_eq!(form(vec![input.required()]).unwrap_err().code, Code::NotRunnable);
     }
 }

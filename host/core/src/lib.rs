@@ -22,6 +22,7 @@ pub mod record;
 pub mod redact;
 pub mod refusal;
 pub mod result;
+pub mod run;
 pub mod switch;
 pub mod text;
 pub mod view;

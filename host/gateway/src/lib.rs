@@ -40,8 +40,11 @@ pub use self::toolchain::{BuildError, BuiltPolicy, Freshness, PolicyProject};
 pub mod card {
     pub use countersign_core::card::{
         CardStatus, Manner, NotSent, Observer, Outcome, Receipt, Shown, ShownChange, ShownFilter,
-        ShownInput, ShownRecord, Verification,
+        ShownInput, ShownList, ShownRecord, ShownRow, ShownScreen, ShownValue, Verification,
     };
+    pub use countersign_core::run::{Job, Line, RunState, Tone};
+
+    pub use crate::pipeline::RunStatus;
 }
 
 /// What an implementation of [`Application`] takes and returns.
@@ -53,8 +56,9 @@ pub mod application {
     };
     pub use countersign_core::policy::Facts;
     pub use countersign_core::record::{Fetched, Link, Listing, Reading, Record, Related};
+    pub use countersign_core::run::{Choice, Page, PageList, PageValue, Position, Stage};
 
-    pub use crate::connectors::{Caller, Identity, Wanted};
+    pub use crate::connectors::{Caller, Identity, Runs, Wanted};
     pub use crate::store::Approved;
 }
 
@@ -65,4 +69,11 @@ pub mod tooling {
     pub use crate::decision::Difference;
     pub use crate::operator::*;
     pub use crate::review::*;
+
+    /// The application that `config`'s connector file describes, for the demo to build on.
+    pub fn connector(
+        config: &crate::Config,
+    ) -> Result<std::sync::Arc<dyn crate::Application>, crate::Error> {
+        Ok(config.connect()?.0)
+    }
 }

@@ -2,7 +2,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 
 use super::step::contains;
-use super::{Effect, Step};
+use super::{Effect, ShownScreen, Step};
 use crate::arguments::Arguments;
 use crate::catalog::{Input, Kind, Process};
 use crate::policy::leaves;
@@ -12,7 +12,7 @@ use crate::text::Untrusted;
 use crate::view::View;
 
 /// The most characters of a label or a paragraph from the application.
-const MOST_TEXT: usize = 4000;
+pub(super) const MOST_TEXT: usize = 4000;
 
 /// Everything that a card puts before its person. The card's digest covers all of it.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -42,6 +42,9 @@ pub struct Shown {
     pub manner: Manner,
     /// The screens at which the run would stop for another card.
     pub pauses: Vec<Untrusted>,
+    /// The screen at which the run waits, on any card of a run but its first.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub screen: Option<ShownScreen>,
 }
 
 /// One leaf of an input.
@@ -56,6 +59,9 @@ pub struct ShownInput {
     pub value: Value,
     /// Whether it is a default, which the assistant did not give.
     pub default: bool,
+    /// What the application calls the value, where it is one of a list of possible values.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub meaning: Option<Untrusted>,
 }
 
 /// One condition of the filter, read as its phrase and then its value.
@@ -116,6 +122,10 @@ pub enum Manner {
     OneRequest,
     /// Several requests in turn. Some may succeed while others fail.
     RequestsInTurn,
+    /// Through the application's screens, up to the first that holds anything not on the card.
+    ScreenByScreen,
+    /// As a job, which waits in the application until the person starts it.
+    HeldJob,
 }
 
 impl Shown {
@@ -135,6 +145,7 @@ impl Shown {
             value: leaf.value.clone(),
             default: given.pointer(&leaf.pointer).is_none(),
             pointer: leaf.pointer,
+            meaning: None,
         });
         Self {
             process: process.name.clone(),
@@ -148,7 +159,24 @@ impl Shown {
             deletes: false,
             side_effects: process.side_effects.iter().map(clean).collect(),
             manner: Manner::OneRequest,
-            pauses: process.screens.iter().skip(1).map(|it| it.name.as_str().into()).collect(),
+            pauses: process.pauses().map(|screen| clean(&screen.label)).collect(),
+            screen: None,
+        }
+    }
+
+    /// Adds the `screen` at which the run waits, which bears its own text.
+    #[doc(hidden)]
+    pub fn waiting_at(&mut self, screen: ShownScreen) {
+        self.text.truncate(self.text.len().saturating_sub(screen.text.len()));
+        self.screen = Some(screen);
+    }
+
+    /// Says what the application calls the value of the input `name`.
+    #[doc(hidden)]
+    pub fn explain(&mut self, name: &str, meaning: &Untrusted, redactor: &Redactor) {
+        let pointer = format!("/{}", name.replace('~', "~0").replace('/', "~1"));
+        for input in self.inputs.iter_mut().filter(|input| input.pointer == pointer) {
+            input.meaning = Some(redactor.excerpt(meaning, MOST_TEXT));
         }
     }
 

@@ -25,6 +25,9 @@ pub struct Input {
     pub default: Option<Value>,
     /// The field that this input writes. It can be set only by someone who is shown that field.
     pub sets: Option<FieldRef>,
+    /// Whether the application has a list of its possible values, which depends on who asks.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub has_choices: bool,
 }
 
 impl Input {
@@ -40,6 +43,7 @@ impl Input {
             nullable: false,
             default: None,
             sets: None,
+            has_choices: false,
         }
     }
 

@@ -1,7 +1,12 @@
 use serde::{Deserialize, Serialize};
+use serde_json::Value;
 
-use super::{Input, Parameter};
+use super::{Input, Kind, Parameter};
 use crate::text::Untrusted;
+
+const PLAIN: &[&str] = &["help_text", "edit_form", "bulk_edit_form"];
+const LISTS: &[&str] = &["record_list", REVIEW];
+const REVIEW: &str = "validation_review_screen";
 
 /// A change that the application can make, with the facts from which policies judge it.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -29,6 +34,9 @@ pub struct Process {
     pub side_effects: Vec<Untrusted>,
     /// Whether a second run adds nothing. If so, a record that is already as asked is not sent.
     pub repeatable: bool,
+    /// Whether it can be a durable job. If so, it runs only as one, created on hold.
+    #[serde(default)]
+    pub durable: bool,
     /// Where a person can do this in the application.
     pub url: Option<String>,
     /// The permission that the person needs, unless the application decides for each record.
@@ -66,6 +74,7 @@ impl Process {
             screens: Vec::new(),
             side_effects: Vec::new(),
             repeatable: false,
+            durable: false,
             url: None,
             permission: None,
             builtin: None,
@@ -82,6 +91,23 @@ impl Process {
     /// What the opening screen has a person fill in.
     pub fn inputs(&self) -> &[Input] {
         self.screens.first().map_or(&[], |screen| &screen.inputs)
+    }
+
+    /// The screens at which a run is expected to wait for another card. A job waits at none.
+    pub fn pauses(&self) -> impl Iterator<Item = &Screen> {
+        let later = self.screens.get(1..).filter(|_| !self.durable).unwrap_or_default();
+        let later = match later.split_last() {
+            Some((last, before)) if !last.asks() => before,
+            _ => later,
+        };
+        later.iter().filter(|it| !it.is_plain() || it.asks() || !it.text.is_empty())
+    }
+
+    /// The process as it is for a run that waits at `screen`: that one, and those after it.
+    #[must_use]
+    pub fn at(&self, screen: &Screen) -> Self {
+        let later = self.screens.iter().skip_while(|it| it.name != screen.name).skip(1);
+        Self { screens: [screen].into_iter().chain(later).cloned().collect(), ..self.clone() }
     }
 }
 
@@ -103,6 +129,9 @@ pub enum Takes {
 pub struct Screen {
     /// Its name within the process.
     pub name: String,
+    /// What a person calls it.
+    #[serde(default)]
+    pub label: Untrusted,
     /// The text that a person would read on it.
     pub text: Vec<Untrusted>,
     /// What it is made of, from an open set: `help_text`, `edit_form`, `widget`.
@@ -114,6 +143,46 @@ pub struct Screen {
 impl Screen {
     /// A plain form.
     pub fn form(name: impl Into<String>, inputs: Vec<Input>) -> Self {
-        Self { name: name.into(), text: Vec::new(), components: vec!["edit_form".into()], inputs }
+        let name = name.into();
+        let (label, components) = (name.replace('_', " ").into(), vec!["edit_form".into()]);
+        Self { name, label, text: Vec::new(), components, inputs }
+    }
+
+    /// Whether it is made of text and forms alone, and so is known before any run reaches it.
+    pub fn is_plain(&self) -> bool {
+        self.components.iter().all(|it| PLAIN.contains(&it.as_str()))
+    }
+
+    /// Whether a card can show all that it is made of.
+    pub fn fits_a_card(&self) -> bool {
+        let known = [PLAIN, LISTS, &["view_form", "process_summary_results"]].concat();
+        self.components.iter().all(|it| known.contains(&it.as_str()))
+    }
+
+    /// Whether it lists records.
+    pub fn has_list(&self) -> bool {
+        self.components.iter().any(|it| LISTS.contains(&it.as_str()))
+    }
+
+    /// Whether it is a review of what the next step would do.
+    pub fn is_review(&self) -> bool {
+        self.components.iter().any(|it| it == REVIEW)
+    }
+
+    /// Whether it wants an answer, and so cannot be where a run ends.
+    pub fn asks(&self) -> bool {
+        !self.inputs.is_empty() || self.is_review()
+    }
+
+    /// All that a policy is told of it, and nothing that a run filled in.
+    #[doc(hidden)]
+    #[must_use]
+    pub fn outline(&self) -> Self {
+        let inputs = self.inputs.iter().map(|input| Input {
+            required: input.required,
+            default: input.default.as_ref().map(|_| Value::Null),
+            ..Input::new(&input.name, Kind::Other(input.kind.name().into()))
+        });
+        Self { components: self.components.clone(), ..Self::form(&self.name, inputs.collect()) }
     }
 }

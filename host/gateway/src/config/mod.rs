@@ -10,7 +10,6 @@ mod policies;
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
-use std::sync::Arc;
 
 use countersign_core::catalog::Catalog;
 use countersign_core::policy::Facts;
@@ -29,7 +28,7 @@ pub(crate) use self::offline::catalog_of;
 pub(crate) use self::policies::Configured;
 pub use self::policies::PolicyChoice;
 use self::policies::PolicyTable;
-use crate::connectors::{self, Application};
+use crate::connectors::{self, Loaded};
 
 /// A configuration file, read and checked. The files that it names are read when a gateway opens.
 #[derive(Clone, Debug)]
@@ -94,7 +93,7 @@ impl Config {
     }
 
     /// The application that the `[application]` table describes, and all that it declares.
-    pub(crate) fn connect(&self) -> Result<(Arc<dyn Application>, Arc<Catalog>), ConfigError> {
+    pub(crate) fn connect(&self) -> Result<Loaded, ConfigError> {
         let table = self.application.as_ref().ok_or_else(|| {
             ConfigError::new(self.file.path(), "has no [application] table")
                 .with_help(Some("give it `connector`, and `url` or `url_env`"))
@@ -102,7 +101,7 @@ impl Config {
         let (url, link_url) = address::of_application(&self.file, table)?;
         let connector = self.file.named(&table.get_ref().connector, TomlFile::read)?;
         let (application, catalog) = connectors::load(&connector, &url, &link_url, &self.limits)?;
-        self.check_switches(&catalog)?;
+        catalog.iter().try_for_each(|catalog| self.check_switches(catalog))?;
         Ok((application, catalog))
     }
 

@@ -48,5 +48,5 @@ impl Config {
 pub(crate) fn catalog_of(file: &TomlFile) -> Result<Option<Arc<Catalog>>, ConfigError> {
     let nowhere =
         base_url("http://application.invalid").map_err(|it| ConfigError::new(file.path(), it))?;
-    Ok(connectors::load(file, &nowhere, &nowhere, &Limits::default())?.1.into())
+    Ok(connectors::load(file, &nowhere, &nowhere, &Limits::default())?.1)
 }

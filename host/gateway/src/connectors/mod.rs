@@ -1,6 +1,9 @@
 //! Connectors: the only code that calls an application.
 
+mod http;
+mod qqq;
 mod rest;
+mod runs;
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
@@ -8,28 +11,54 @@ use std::sync::Arc;
 use async_trait::async_trait;
 use countersign_core::arguments::Arguments;
 use countersign_core::card::{Receipt, Step};
-use countersign_core::catalog::{Catalog, Process, ReadTool};
+use countersign_core::catalog::{Catalog, Input, Process, ReadTool};
 use countersign_core::digest::Digest;
 use countersign_core::policy::Facts;
 use countersign_core::record::{Fetched, Reading, Record};
 use countersign_core::refusal::Refusal;
+use countersign_core::run::Choice;
 use countersign_core::view::View;
 use secrecy::SecretString;
+use serde::Deserialize;
+use serde_json::Value;
 use url::Url;
 
+pub use self::runs::Runs;
 use crate::config::{ConfigError, Limits, TomlFile};
 use crate::store::Approved;
 
-/// The application that a connector `file` describes, and all that the file declares.
+/// The application that a connector `file` describes, and all that it has, if the file declares it.
 pub(crate) fn load(
     file: &TomlFile,
     url: &Url,
     link_url: &Url,
     limits: &Limits,
-) -> Result<(Arc<dyn Application>, Arc<Catalog>), ConfigError> {
+) -> Result<Loaded, ConfigError> {
+    let chosen: Chosen = file.parse()?;
+    if chosen.connector == Connector::Qqq {
+        return Ok((Arc::new(qqq::Qqq::load(file, url, link_url, limits)?), None));
+    }
     let rest = rest::Rest::load(file, url, link_url, limits)?;
     let catalog = Arc::clone(&rest.catalog);
-    Ok((Arc::new(rest), catalog))
+    Ok((Arc::new(rest), Some(catalog)))
+}
+
+/// An application, and what its connector file declares.
+pub(crate) type Loaded = (Arc<dyn Application>, Option<Arc<Catalog>>);
+
+/// The one key that every connector file has.
+#[derive(Deserialize)]
+struct Chosen {
+    #[serde(default)]
+    connector: Connector,
+}
+
+#[derive(Debug, Default, PartialEq, Deserialize)]
+#[serde(rename_all = "snake_case")]
+enum Connector {
+    #[default]
+    Rest,
+    Qqq,
 }
 
 /// An application, answering for one person at a time.
@@ -55,6 +84,37 @@ pub trait Application: Send + Sync + 'static {
 
     /// What the application has, for this person.
     async fn catalog(&self, caller: &Caller) -> Result<Arc<Catalog>, Refusal>;
+
+    /// The catalog for a confirmation, read from no cache. It needs only `process` and `entities`.
+    async fn catalog_afresh(
+        &self,
+        caller: &Caller,
+        process: &str,
+        entities: &[&str],
+    ) -> Result<Arc<Catalog>, Refusal> {
+        let _ = (process, entities);
+        self.catalog(caller).await
+    }
+
+    /// The first possible values of an `input` that has choices. Given a `value`, they include that
+    /// one if it is possible.
+    async fn choices(
+        &self,
+        caller: &Caller,
+        process: &Process,
+        input: &Input,
+        value: Option<&Value>,
+    ) -> Result<Vec<Choice>, Refusal> {
+        let _ = (caller, process, input, value);
+        Ok(Vec::new())
+    }
+
+    /// What drives `process`, if it has several screens or is a durable job. Its steps then go to
+    /// [`Runs::advance`] in place of [`Application::execute`].
+    fn runs(&self, process: &str) -> Option<&dyn Runs> {
+        let _ = process;
+        None
+    }
 
     /// Runs a read tool. A list has at most `wanted.rows` rows.
     async fn read(

@@ -131,7 +131,7 @@ impl Turn<'_> {
         }
         let answer = match name {
             LIST_PROCESSES => self.list_processes(&given),
-            DESCRIBE_PROCESS => self.describe_process(&given, entry),
+            DESCRIBE_PROCESS => self.describe_process(&given, entry).await,
             RUN_PROCESS => self.run_process(&given, entry).await,
             GET_RUN_STATUS => self.get_run_status(&given, entry).await,
             _ => self.read(name, &given, entry).await,

@@ -7,7 +7,7 @@ use jiff::Timestamp;
 use serde::Serialize;
 use serde_json::json;
 
-use super::Shared;
+use super::{RunStatus, Shared};
 use crate::store::{StoreError, StoredCard};
 
 /// A proposed change, and what has become of it.
@@ -38,6 +38,9 @@ pub struct Card {
     pub refusal: Option<Refusal>,
     /// What became of each record, those that went wrong first. Empty while it is pending.
     pub records: Vec<Outcome>,
+    /// Where its run stands now, if it is a step of one and has been sent.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub run: Option<RunStatus>,
 }
 
 impl Shared {
@@ -57,6 +60,7 @@ impl Shared {
             repeatable: card.proposal.repeatable,
             refusal: card.refusal,
             records,
+            run: None,
         })
     }
 }

@@ -2,16 +2,18 @@
 
 use std::sync::Arc;
 
-use countersign_core::card::NotSent;
+use countersign_core::card::{Manner, NotSent};
+use countersign_core::redact::Redactor;
 use countersign_core::refusal::{Code, Refusal};
 use tokio::sync::oneshot;
 
 use super::Shared;
 use super::identify::Facts;
+use super::resume::moved_on;
 use super::run::Run;
 use super::turn::Turn;
 use crate::Error;
-use crate::store::{Entry, Event, Holder, Proposal, StoredCard};
+use crate::store::{Course, Entry, Event, Holder, Proposal, StoredCard};
 
 /// Why a confirmed card does not run, and the places of the records that are the cause.
 struct Stopped {
@@ -31,11 +33,12 @@ pub(super) async fn begin(
     gateway: &Arc<Shared>,
     holder: Holder,
     card: StoredCard,
+    starts_job: bool,
 ) -> Result<(), Error> {
     let (tell, told) = oneshot::channel();
     let shared = Arc::clone(gateway);
     gateway.runs.spawn(async move {
-        match claim(shared, &holder, card).await {
+        match claim(shared, &holder, card, starts_job).await {
             Ok(run) => {
                 let _ = tell.send(Ok(()));
                 if let Some(run) = run {
@@ -59,34 +62,34 @@ async fn claim(
     gateway: Arc<Shared>,
     holder: &Holder,
     card: StoredCard,
+    starts_job: bool,
 ) -> Result<Option<Run>, Error> {
     let redactor = gateway.redactor(holder).await?;
     let mut entry = holder.entry(Event::Confirm);
-    let decided = match Turn::begin(
-        &gateway,
-        holder,
-        &card.proposal.assistant,
-        &redactor,
-        Facts::Fresh,
-    )
-    .await
-    {
+    let decided = match Turn::afresh(&gateway, holder, &card.proposal, &redactor).await {
         Ok(turn) => {
             let decided = turn.decide_again(&card.proposal).await;
             entry = turn.attest(entry)?;
-            decided.map(|()| turn.caller)
+            decided.map(|run| (turn.caller, run))
         }
         Err(refusal) => Err(refusal.into()),
     };
     match decided {
-        Ok(caller) => {
-            let claim =
-                gateway.store.claim(card, Entry { outcome: Some("ok".into()), ..entry }).await?;
+        Ok((caller, resumed)) => {
+            let outcome = Some(if starts_job { "start" } else { "ok" }.into());
+            let confirmed = Entry { outcome, ..entry.clone() };
+            let claim = gateway.store.claim(card.clone(), starts_job, confirmed).await?;
+            if claim.is_none() && resumed.is_some() {
+                // If the card is still pending, it lost its run to another card.
+                entry.outcome = Some(Code::Changed.to_string());
+                gateway.store.refuse(&card, &moved_on(), &[], entry).await?;
+            }
             Ok(claim.map(|claim| Run {
                 application: Arc::clone(&gateway.application),
                 claim,
                 caller,
                 redactor,
+                resumed,
             }))
         }
         Err(Stopped { mut refusal, drifted }) => {
@@ -100,9 +103,26 @@ async fn claim(
     }
 }
 
-impl Turn<'_> {
+impl<'a> Turn<'a> {
+    /// A turn for the confirmation of `proposal`, which relies on nothing remembered.
+    async fn afresh(
+        gateway: &'a Shared,
+        holder: &'a Holder,
+        proposal: &'a Proposal,
+        redactor: &'a Redactor,
+    ) -> Result<Self, Refusal> {
+        let caller = gateway.identify(holder, Facts::Fresh).await?;
+        let listed = proposal.continues.iter().flat_map(|it| &it.entities);
+        let entities: Vec<_> = proposal.entity.iter().chain(listed).map(String::as_str).collect();
+        let process = &proposal.shown.process;
+        let catalog = gateway.application.catalog_afresh(&caller, process, &entities).await?;
+        Self::over(gateway, holder, &proposal.assistant, redactor, caller, catalog).await
+    }
+
     /// Makes the proposal's checks again, on the records as they are now. It must come to the same.
-    async fn decide_again(&self, proposal: &Proposal) -> Result<(), Stopped> {
+    ///
+    /// It gives the run that the card moves on, if there is one.
+    async fn decide_again(&self, proposal: &Proposal) -> Result<Option<Course>, Stopped> {
         let (process, form) =
             self.runnable(&proposal.shown.process).map_err(|refusal| match refusal.code {
                 Code::UnknownProcess => {
@@ -110,10 +130,16 @@ impl Turn<'_> {
                 }
                 _ => refusal,
             })?;
+        let halt = self.halt_again(process, proposal).await?;
+        let (process, form) = halt.as_ref().map_or((process, &form), |it| (&it.process, &it.form));
         let inputs = form.fill(&proposal.inputs, self.redactor)?;
-        if *inputs.as_map() != proposal.inputs || process.entity != proposal.entity {
+        if *inputs.as_map() != proposal.inputs
+            || process.entity != proposal.entity
+            || process.durable != (proposal.shown.manner == Manner::HeldJob)
+        {
             return Err(changed("The process's definition").into());
         }
+        self.check_choices(process, form, &inputs).await?;
         self.check_count(process, proposal.pins.len(), false)?;
 
         let watched = proposal.pins.iter().flat_map(|pin| pin.watched());
@@ -132,14 +158,14 @@ impl Turn<'_> {
             return Err(Stopped { refusal: changed("A record"), drifted });
         }
 
-        if self.plan(process, &inputs, &records).await? != proposal.steps {
+        if self.plan(process, &inputs, &records, halt.as_ref()).await? != proposal.steps {
             return Err(changed("What would be sent").into());
         }
-        Ok(())
+        Ok(halt.map(|halt| halt.run.course))
     }
 }
 
-fn changed(what: &str) -> Refusal {
+pub(super) fn changed(what: &str) -> Refusal {
     Refusal::new(
         Code::Changed,
         format!(

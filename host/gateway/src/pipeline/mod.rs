@@ -8,6 +8,7 @@
 
 mod assistant;
 mod card;
+mod choices;
 mod confirm;
 mod identify;
 mod judge;
@@ -16,9 +17,11 @@ mod person;
 mod plan;
 mod policies;
 mod processes;
+mod progress;
 mod propose;
 mod read;
 mod reload;
+mod resume;
 mod run;
 mod select;
 mod status;
@@ -45,6 +48,7 @@ pub use self::open::GatewayBuilder;
 pub(crate) use self::open::sandbox;
 pub use self::person::Person;
 pub(crate) use self::policies::Policies;
+pub use self::progress::RunStatus;
 use self::reload::Files;
 pub use self::tools::Tool;
 use crate::config::Limits;

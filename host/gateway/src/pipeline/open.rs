@@ -11,6 +11,7 @@ use url::Url;
 use super::{Files, Gateway, Policies, Shared};
 use crate::clock::{Clock, SystemClock};
 use crate::config::base_url;
+use crate::connectors::Loaded;
 use crate::operator::Operator;
 use crate::store::{StateError, StateFolder, Store, StoreOptions};
 use crate::{Application, Config, Error};
@@ -131,13 +132,10 @@ impl GatewayBuilder {
         }
     }
 
-    fn connect(&self) -> Result<Connected, Error> {
+    fn connect(&self) -> Result<Loaded, Error> {
         Ok(match &self.application {
             Some(application) => (Arc::clone(application), None),
-            None => self
-                .config
-                .connect()
-                .map(|(application, declared)| (application, declared.into()))?,
+            None => self.config.connect()?,
         })
     }
 
@@ -170,9 +168,6 @@ impl GatewayBuilder {
 pub(crate) fn sandbox(cache: Option<PathBuf>) -> Result<Sandbox, Error> {
     Sandbox::new(SandboxOptions { cache }).map_err(|error| Error::Invalid(error.to_string()))
 }
-
-/// An application, and what its connector file declares.
-type Connected = (Arc<dyn Application>, Option<Arc<Catalog>>);
 
 /// The application, and the place where its gateway keeps things.
 struct Site {

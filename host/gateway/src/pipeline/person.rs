@@ -2,14 +2,14 @@
 
 use std::sync::Arc;
 
-use countersign_core::card::CardStatus;
+use countersign_core::card::{CardStatus, Manner};
 use countersign_core::digest::Digest;
 use futures_util::future::try_join_all;
 use secrecy::SecretString;
 
-use super::{Card, Shared, card, confirm};
-use crate::Error;
+use super::{Card, RunStatus, Shared, card, confirm};
 use crate::store::{Event, Holder, StoredCard, TokenKind};
+use crate::{Code, Error, Refusal};
 
 /// A person, shown to be so by a token that no assistant holds.
 ///
@@ -46,8 +46,11 @@ impl Person {
 
     /// Their card `id`.
     pub async fn card(&self, id: &str) -> Result<Card, Error> {
-        let (_, card) = self.find(id).await?;
-        Ok(self.gateway.present(card).await?)
+        let (holder, card) = self.find(id).await?;
+        let redactor = self.gateway.redactor(&holder).await?;
+        let run = self.gateway.follow(&holder, &card, &redactor).await?;
+        let run = run.map(|run| RunStatus::new(&run, &[], &redactor));
+        Ok(Card { run, ..self.gateway.present(card).await? })
     }
 
     /// Confirms the card `id`, whose `digest` names what they were shown.
@@ -55,14 +58,12 @@ impl Person {
     /// Everything is decided again, and the card is then either running or refused. The run goes on
     /// after this returns, and even if the future is dropped. A repeat gives the card as it stands.
     pub async fn confirm(&self, id: &str, digest: &str) -> Result<Card, Error> {
-        let (holder, card) = self.find(id).await?;
-        if digest.parse().ok() != Some(card::digest(&card)) {
-            return Err(Error::WrongDigest);
-        }
-        if card.status == CardStatus::AwaitingConfirmation {
-            confirm::begin(&self.gateway, holder, card).await?;
-        }
-        self.card(id).await
+        self.consent(id, digest, false).await
+    }
+
+    /// Like [`Person::confirm`], for a card that makes a job, which then starts at once.
+    pub async fn confirm_and_start(&self, id: &str, digest: &str) -> Result<Card, Error> {
+        self.consent(id, digest, true).await
     }
 
     /// Rejects the card `id`, for good. One that is no longer pending is given as it stands.
@@ -75,6 +76,26 @@ impl Person {
     /// A token for a browser's cookie.
     pub(crate) async fn sign_in(&self) -> Result<SecretString, Error> {
         Ok(self.gateway.store.sign_in(&self.holder().await?).await?)
+    }
+
+    pub(crate) async fn consent(
+        &self,
+        id: &str,
+        digest: &str,
+        starts_job: bool,
+    ) -> Result<Card, Error> {
+        let (holder, card) = self.find(id).await?;
+        if digest.parse().ok() != Some(card::digest(&card)) {
+            return Err(Error::WrongDigest);
+        }
+        if starts_job && card.proposal.shown.manner != Manner::HeldJob {
+            let message = "This card makes no job, so there is nothing to start.";
+            return Err(Refusal::new(Code::InvalidValue, message).into());
+        }
+        if card.status == CardStatus::AwaitingConfirmation {
+            confirm::begin(&self.gateway, holder, card, starts_job).await?;
+        }
+        self.card(id).await
     }
 
     async fn holder(&self) -> Result<Holder, Error> {

@@ -11,6 +11,7 @@ use countersign_core::record::Record;
 use countersign_core::refusal::Refusal;
 use countersign_core::view::View;
 
+use super::resume::Halt;
 use super::turn::{Turn, connector_fault};
 use crate::Wanted;
 
@@ -34,6 +35,7 @@ impl Turn<'_> {
         process: &Process,
         inputs: &Arguments,
         records: &[Record],
+        halt: Option<&Halt>,
     ) -> Result<Vec<Step>, Refusal> {
         let view = self.records_view(process)?;
         let for_policies: Vec<&Field> = view.iter().flat_map(for_policies).collect();
@@ -46,18 +48,24 @@ impl Turn<'_> {
             let id = self.redactor.redact(&record.id).into();
             PinnedFields { id, fields: self.redactor.without_secrets(fields.collect()) }
         });
+        // A rule may be about a value that an earlier screen took.
+        let mut arguments = halt.map(|it| it.run.course.inputs.clone()).unwrap_or_default();
+        arguments.extend(inputs.as_map().clone());
         let call = Call {
             kind: "process".into(),
             name: process.name.clone(),
             entity: process.entity.clone(),
-            arguments: inputs.as_map().clone(),
+            arguments,
             records: pinned.collect(),
         };
         let sees_all =
             view.as_ref().is_none_or(|view| for_policies.iter().all(|it| view.is_clear(&it.name)));
         self.judge.check(call, sees_all)?;
 
-        let steps = self.gateway.application.plan(&self.caller, process, inputs, records).await?;
+        let steps = match halt {
+            Some(halt) => vec![self.plan_screen(halt, inputs).await?],
+            None => self.plan_opening(process, inputs, records).await?,
+        };
         if !covers_each_once(&steps, records) {
             return Err(connector_fault(
                 "planned requests for other records than those on the card",
@@ -70,6 +78,24 @@ impl Turn<'_> {
                     "it sets a field that the assistant is not shown",
                 ));
             }
+        }
+        Ok(steps)
+    }
+
+    async fn plan_opening(
+        &self,
+        process: &Process,
+        inputs: &Arguments,
+        records: &[Record],
+    ) -> Result<Vec<Step>, Refusal> {
+        let application = &self.gateway.application;
+        if process.durable && !self.runs(process)?.holds_jobs(&self.caller).await? {
+            let cause = "it runs as a job, and the application cannot be shown to hold one";
+            return Err(not_runnable(process, cause));
+        }
+        let steps = application.plan(&self.caller, process, inputs, records).await?;
+        if steps.len() > 1 && application.runs(&process.name).is_some() {
+            return Err(connector_fault("planned several steps for one card of a run"));
         }
         Ok(steps)
     }

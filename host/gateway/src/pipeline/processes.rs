@@ -12,6 +12,7 @@ use countersign_core::result::{Head, ToolResult};
 use serde_json::{Map, Value, json};
 
 use super::turn::Turn;
+use crate::connectors::Runs;
 use crate::store::Entry;
 
 /// The most processes in one list. A query finds the rest.
@@ -47,7 +48,7 @@ impl Turn<'_> {
         Ok(self.answer_list(LIST_PROCESSES, &Head::OK, list, "rows").0)
     }
 
-    pub(super) fn describe_process(
+    pub(super) async fn describe_process(
         &self,
         given: &Map<String, Value>,
         entry: &mut Entry,
@@ -59,8 +60,10 @@ impl Turn<'_> {
         let mut description = summary(process);
         let opening = process.screens.first().map_or(&[][..], |screen| &screen.text);
         description.insert("text".into(), json!(opening));
-        description.insert("inputs".into(), schema(form.inputs()));
-        description.insert("cannot_be_set".into(), form.cannot_be_set().into());
+        description.extend(self.describe_form(process, &form).await?);
+        let pauses: Vec<_> = process.pauses().map(|screen| &screen.label).collect();
+        description.extend((!pauses.is_empty()).then(|| ("pauses_at".into(), json!(pauses))));
+        description.extend(process.durable.then(|| ("runs_as_job".into(), true.into())));
         let filters = self.filters(process)?;
         if !filters.is_empty() {
             let described = |parameter: &&Parameter| {
@@ -80,17 +83,25 @@ impl Turn<'_> {
 
     /// The process called `name` and its form, if the assistant can run it for this person.
     pub(super) fn runnable(&self, name: &str) -> Result<(&Process, Form), Refusal> {
-        let unknown = || {
-            Refusal::new(Code::UnknownProcess, "No such process is offered. Call list_processes.")
-        };
-        let process = self.catalog.process(name).ok_or_else(unknown)?;
-        let verdict = self.judge.processes(&[process])?.pop().ok_or_else(unknown)?;
+        let process = self.catalog.process(name).ok_or_else(unknown_process)?;
+        Ok((process, self.form(process, self.admit(process)?)??))
+    }
+
+    /// The names that policies reserve for `process`, if they let the assistant run it.
+    pub(super) fn admit(&self, process: &Process) -> Result<Reserved, Refusal> {
+        let verdict = self.judge.processes(&[process])?.pop().ok_or_else(unknown_process)?;
         verdict.ruling().map(|ruling| self.judge.cite(ruling));
-        if let (_, Some(refusal)) = standing(process, verdict).ok_or_else(unknown)? {
+        if let (_, Some(refusal)) = standing(process, verdict).ok_or_else(unknown_process)? {
             return Err(refusal);
         }
-        let reserved = self.judge.reserved(&[process])?.pop().ok_or_else(unknown)?;
-        Ok((process, self.form(process, reserved)??))
+        self.judge.reserved(&[process])?.pop().ok_or_else(unknown_process)
+    }
+
+    /// What drives `process` from screen to screen.
+    pub(super) fn runs(&self, process: &Process) -> Result<&dyn Runs, Refusal> {
+        self.gateway.application.runs(&process.name).ok_or_else(|| {
+            not_runnable(process, "its connector cannot follow several screens or a job")
+        })
     }
 
     /// Whether the four process tools are offered.
@@ -133,7 +144,7 @@ impl Turn<'_> {
     fn block_by_inputs(&self, standings: &mut [Standing<'_>]) -> Result<(), Refusal> {
         let in_doubt = |(process, blocked): &&mut Standing<'_>| {
             blocked.is_none()
-                && (process.screens.len() > 1 || process.inputs().iter().any(|it| it.required))
+                && (needs_runs(process) || process.inputs().iter().any(|it| it.required))
         };
         let in_doubt: Vec<_> = standings.iter_mut().filter(in_doubt).collect();
         let reserved = self
@@ -146,11 +157,16 @@ impl Turn<'_> {
     }
 
     /// The outer error is a failure to decide. The inner one is a decision that it cannot run.
-    fn form(
+    pub(super) fn form(
         &self,
         process: &Process,
         reserved: Reserved,
     ) -> Result<Result<Form, Refusal>, Refusal> {
+        if needs_runs(process)
+            && let Err(refusal) = self.runs(process)
+        {
+            return Ok(Err(refusal));
+        }
         let failure = Cell::new(None);
         let is_clear = |set: &FieldRef| {
             let view = self.view(&set.entity).map_err(|refusal| failure.set(Some(refusal)));
@@ -168,6 +184,14 @@ pub(super) fn only_argument<'a>(
 ) -> Result<&'a str, Refusal> {
     Arguments::check(&[Input::new(name, Kind::TEXT).required()], given, "")?;
     Ok(given.get(name).and_then(Value::as_str).unwrap_or_default())
+}
+
+fn unknown_process() -> Refusal {
+    Refusal::new(Code::UnknownProcess, "No such process is offered. Call list_processes.")
+}
+
+fn needs_runs(process: &Process) -> bool {
+    process.screens.len() > 1 || process.durable
 }
 
 fn standing(process: &Process, verdict: Verdict) -> Option<Standing<'_>> {

@@ -4,8 +4,9 @@ use std::collections::HashMap;
 
 use countersign_core::action::RUN_PROCESS;
 use countersign_core::arguments::{self, Arguments};
-use countersign_core::card::{Effect, Pin, Shown, Step};
+use countersign_core::card::{Effect, Manner, Pin, Shown, Step};
 use countersign_core::catalog::Process;
+use countersign_core::form::Form;
 use countersign_core::record::Record;
 use countersign_core::refusal::{Code, Refusal};
 use countersign_core::result::{Head, ToolResult};
@@ -22,28 +23,69 @@ impl Turn<'_> {
         given: &Map<String, Value>,
         entry: &mut Entry,
     ) -> Result<ToolResult, Refusal> {
-        let (name, given_inputs) = process_and_inputs(given)?;
-        entry.process = self.catalog.process(name).map(|process| process.name.clone());
-        let (process, form) = self.runnable(name)?;
-        let inputs = form.fill(&given_inputs, self.redactor)?;
-        let selection = self.selection(process, given)?;
-
-        let records = self.select(process, &selection, &self.wanted_for(process)?).await?;
-        let steps = self.plan(process, &inputs, &records).await?;
-        let shown = Shown::new(process, &inputs, &given_inputs, self.redactor);
-        let card =
-            self.store(self.proposal(process, inputs, &selection, &records, steps, shown)?).await?;
+        arguments::refuse_unknown_keys(given, &["process", "run", "inputs", "ids", "filter"], "")?;
+        let proposal = match text_argument("run", given)? {
+            Some(run) => self.next_card(run, given, entry).await?,
+            None => self.first_card(given, entry).await?,
+        };
+        let card = self.store(proposal).await?;
 
         entry.card = Some(card.id.clone());
         let url = self.gateway.card_url(&card.id);
         let head = Head { status: card.status.as_str(), card: Some(&card.id), url: Some(&url) };
-        let data =
-            json!({"process": card.proposal.shown.label, "records": card.proposal.pins.len()});
+        let Proposal { shown, pins, .. } = &card.proposal;
+        let mut data = json!({"process": shown.label, "records": pins.len()});
+        if let Some(screen) = &shown.screen {
+            data["screen"] = json!(screen.label);
+        }
         Ok(ToolResult::answer(RUN_PROCESS, &head, data, self.redactor))
     }
 
+    async fn first_card(
+        &self,
+        given: &Map<String, Value>,
+        entry: &mut Entry,
+    ) -> Result<Proposal, Refusal> {
+        let name = text_argument("process", given)?.ok_or_else(|| {
+            Refusal::new(Code::MissingInput, "`process` is required. Call list_processes.")
+        })?;
+        entry.process = self.catalog.process(name).map(|process| process.name.clone());
+        let (process, form) = self.runnable(name)?;
+        let (inputs, shown) = self.fill(process, &form, given).await?;
+        let selection = self.selection(process, given)?;
+
+        let records = self.select(process, &selection, &self.wanted_for(process)?).await?;
+        let steps = self.plan(process, &inputs, &records, None).await?;
+        self.proposal(process, inputs, &selection, &records, steps, shown)
+    }
+
+    /// The final inputs for the arguments of `run_process`, and the start of their card.
+    pub(super) async fn fill(
+        &self,
+        process: &Process,
+        form: &Form,
+        given: &Map<String, Value>,
+    ) -> Result<(Arguments, Shown), Refusal> {
+        let given = match given.get("inputs") {
+            Some(Value::Object(inputs)) => inputs,
+            None | Some(Value::Null) => &Map::new(),
+            Some(_) => return Err(Refusal::new(Code::InvalidValue, "`inputs` must be an object.")),
+        };
+        let inputs = form.fill(given, self.redactor)?;
+        let mut shown = Shown::new(process, &inputs, given, self.redactor);
+        for (name, meaning) in self.check_choices(process, form, &inputs).await? {
+            shown.explain(name, &meaning, self.redactor);
+        }
+        if process.durable {
+            shown.manner = Manner::HeldJob;
+        } else if self.runs(process).is_ok() {
+            shown.manner = Manner::ScreenByScreen;
+        }
+        Ok((inputs, shown))
+    }
+
     /// Pins the records, and completes what the person will be shown.
-    fn proposal(
+    pub(super) fn proposal(
         &self,
         process: &Process,
         inputs: Arguments,
@@ -93,6 +135,7 @@ impl Turn<'_> {
             steps,
             repeatable: process.repeatable,
             shown,
+            continues: None,
         })
     }
 
@@ -123,21 +166,14 @@ impl Turn<'_> {
     }
 }
 
-fn process_and_inputs(given: &Map<String, Value>) -> Result<(&str, Map<String, Value>), Refusal> {
-    arguments::refuse_unknown_keys(given, &["process", "inputs", "ids", "filter"], "")?;
-    let name = match given.get("process") {
-        Some(Value::String(name)) => name,
-        None | Some(Value::Null) => {
-            return Err(Refusal::new(
-                Code::MissingInput,
-                "`process` is required. Call list_processes.",
-            ));
-        }
-        Some(_) => return Err(Refusal::new(Code::InvalidValue, "`process` must be text.")),
-    };
-    match given.get("inputs") {
-        Some(Value::Object(inputs)) => Ok((name, inputs.clone())),
-        None | Some(Value::Null) => Ok((name, Map::new())),
-        Some(_) => Err(Refusal::new(Code::InvalidValue, "`inputs` must be an object.")),
+/// The text under `name`. Null and empty text count as left out.
+pub(super) fn text_argument<'a>(
+    name: &str,
+    given: &'a Map<String, Value>,
+) -> Result<Option<&'a str>, Refusal> {
+    match given.get(name) {
+        Some(Value::String(text)) => Ok(Some(text.as_str()).filter(|text| !text.is_empty())),
+        None | Some(Value::Null) => Ok(None),
+        Some(_) => Err(Refusal::about(Code::InvalidValue, name, "must be text.")),
     }
 }

@@ -6,8 +6,10 @@ use countersign_core::card::{NotSent, Pin, Receipt, Step};
 use countersign_core::record::Fetched;
 use countersign_core::redact::Redactor;
 use countersign_core::refusal::Refusal;
+use countersign_core::run::{Position, Stage};
+use serde_json::Value;
 
-use crate::store::{Claim, LEASE, StoreError};
+use crate::store::{Approved, Claim, Course, LEASE, StoreError};
 use crate::{Application, Caller, Wanted};
 
 /// After so many failures in a row, the rest of the card is not kept waiting for the application.
@@ -21,6 +23,8 @@ pub(super) struct Run {
     pub(super) claim: Claim,
     pub(super) caller: Caller,
     pub(super) redactor: Arc<Redactor>,
+    /// The run that the card moves on, as it stood.
+    pub(super) resumed: Option<Course>,
 }
 
 impl Run {
@@ -66,7 +70,9 @@ impl Run {
             for &(place, reason) in &held_back {
                 self.claim.receive(step, &[place], &reason.into()).await?;
             }
-            if held_back.is_empty() && !self.send(index, step, &places).await? {
+            if !held_back.is_empty() {
+                self.land(step, None).await?;
+            } else if !self.send(index, step, &places).await? {
                 return Ok(());
             }
         }
@@ -101,18 +107,63 @@ impl Run {
     /// False if the lease was lost, and the card with it.
     async fn send(&self, index: usize, step: &Step, places: &[usize]) -> Result<bool, StoreError> {
         let Some(approved) = self.claim.intend(index).await? else { return Ok(false) };
-        let receipt = self.application.execute(&self.caller, approved).await;
+        let (receipt, position) = self.deliver(approved).await;
         let kept = receipt.redacted(&self.redactor, MOST_MESSAGE);
         self.claim.receive(step, places, &kept).await?;
+        let stage = position.as_ref().map(|position| &position.stage);
+        let effect_is_due = matches!(stage, None | Some(Stage::Finished(_) | Stage::Stopped(_)));
+        self.land(step, position).await?;
 
         // A refusal is checked too: some applications keep part of what they refuse.
-        if !step.effects.is_empty() && !matches!(receipt, Receipt::NotSent { .. }) {
+        if effect_is_due && !step.effects.is_empty() && !matches!(receipt, Receipt::NotSent { .. })
+        {
             for &place in places {
                 let pin = self.claim.card().proposal.pins.get(place);
                 self.claim.attest(place, self.verify(step, pin, &receipt).await).await?;
             }
         }
         Ok(true)
+    }
+
+    /// The step's receipt, and where it leaves its run, if it has one and moved it.
+    async fn deliver(&self, approved: Approved) -> (Receipt, Option<Position>) {
+        let Some(runs) = self.application.runs(approved.process()) else {
+            return (self.application.execute(&self.caller, approved).await, None);
+        };
+        let receipt = match runs.advance(&self.caller, approved).await {
+            Ok(position) => return (Receipt::Accepted { created: None }, Some(position)),
+            Err(receipt) => receipt,
+        };
+        let position = match &receipt {
+            Receipt::NotSent { .. } => None,
+            Receipt::Accepted { .. } => Some(Position::new(Value::Null, Stage::Finished(None))),
+            // It may have been done, or done in part, so the screen is never offered again.
+            Receipt::Refused { message } | Receipt::Unknown { message } => {
+                Some(Position::stopped(message.clone()))
+            }
+        };
+        (receipt, position)
+    }
+
+    /// Stores the run's new `position`. Without one, a run that was resumed waits where it did.
+    async fn land(&self, step: &Step, position: Option<Position>) -> Result<(), StoreError> {
+        let Some(position) = position else {
+            return match &self.resumed {
+                Some(course) => self.claim.land(course).await,
+                None => Ok(()),
+            };
+        };
+        let proposal = &self.claim.card().proposal;
+        let mut inputs = self.resumed.as_ref().map(|it| it.inputs.clone()).unwrap_or_default();
+        inputs.extend(proposal.inputs.clone());
+        let course = Course {
+            process: proposal.shown.process.clone(),
+            records: proposal.pins.clone(),
+            inputs,
+            effects: step.effects.clone(),
+            position: position.redacted(&self.redactor),
+        };
+        self.claim.land(&course).await
     }
 
     /// The pinned record, with its watched fields. Every field that a step changes is among them.

@@ -30,10 +30,6 @@ impl Turn<'_> {
         given: &Map<String, Value>,
     ) -> Result<Selection, Refusal> {
         let invalid = |message: &'static str| Err(Refusal::new(Code::InvalidValue, message));
-        // Clients fill in an optional argument with null, or with an empty one, rather than omit it.
-        let is_empty = |it: &Value| {
-            it.is_null() || *it == Value::Array(vec![]) || *it == Value::Object(Map::new())
-        };
         let argument = |name| given.get(name).filter(|it| !is_empty(it));
         match (process.takes, argument("ids"), argument("filter")) {
             (Takes::None, None, None) => Ok(Selection::Nothing),
@@ -128,4 +124,11 @@ impl Turn<'_> {
         };
         Err(Refusal::new(Code::TooManyRecords, message))
     }
+}
+
+/// Clients fill in an optional argument with null, or with an empty one, rather than omit it.
+pub(super) fn is_empty(argument: &Value) -> bool {
+    argument.is_null()
+        || *argument == Value::Array(vec![])
+        || *argument == Value::Object(Map::new())
 }

@@ -3,13 +3,16 @@
 use std::collections::BTreeMap;
 
 use countersign_core::action::GET_RUN_STATUS;
+use countersign_core::card::CardStatus;
 use countersign_core::refusal::Refusal;
 use countersign_core::result::{Head, ToolResult};
+use countersign_core::run::{Page, RunState, Stage};
 use serde_json::{Map, Value, json};
 
+use super::RunStatus;
 use super::processes::only_argument;
 use super::turn::{Turn, not_found};
-use crate::store::Entry;
+use crate::store::{Entry, StoredRun};
 
 impl Turn<'_> {
     pub(super) async fn get_run_status(
@@ -21,6 +24,7 @@ impl Turn<'_> {
         let stored =
             self.gateway.store.card(&self.holder.person, id).await?.ok_or_else(not_found)?;
         *entry = stored.about(entry.clone());
+        let run = self.gateway.follow(self.holder, &stored, self.redactor).await?;
         let card = self.gateway.present(stored).await?;
 
         let mut receipts = BTreeMap::<&str, usize>::new();
@@ -38,8 +42,43 @@ impl Turn<'_> {
         ];
         let data =
             members.into_iter().filter(|(_, it)| !it.is_null()).map(|(key, it)| (key.into(), it));
-        let head =
-            Head { status: card.status.as_str(), card: Some(&card.id), url: Some(&card.url) };
-        Ok(self.answer_list(GET_RUN_STATUS, &head, data.collect(), "records").0)
+        let (mut data, mut status): (Map<_, _>, _) = (data.collect(), card.status.as_str());
+        if let Some(run) = run {
+            // A card that is "finished" while its run is not would be reported as a change made.
+            if card.status == CardStatus::Finished {
+                status = RunState::of(&run.course.position.stage).as_str();
+            }
+            data.extend(self.report(&run).await?);
+        }
+        let head = Head { status, card: Some(&card.id), url: Some(&card.url) };
+        Ok(self.answer_list(GET_RUN_STATUS, &head, data, "records").0)
+    }
+
+    /// Where `run` stands, and if it waits at a screen, what the next card needs or why there is none.
+    async fn report(&self, run: &StoredRun) -> Result<Map<String, Value>, Refusal> {
+        let stage = &run.course.position.stage;
+        let views = match stage {
+            Stage::Halted(page) | Stage::Finished(Some(page)) => self.views_of(page)?,
+            _ => Vec::new(),
+        };
+        let RunStatus { id, state, screen, message, job } =
+            RunStatus::new(run, &views, self.redactor);
+        let mut report =
+            Map::from_iter([("run".into(), id.into()), ("state".into(), json!(state))]);
+        report.extend(screen.map(|screen| ("screen".into(), json!(screen))));
+        report.extend(message.map(|message| ("message".into(), json!(message))));
+        report.extend(job.map(|job| ("job".into(), json!(job))));
+        if let Stage::Halted(page) = stage {
+            match self.next_form(&run.course.process, page).await {
+                Ok(form) => report.extend(form),
+                Err(refusal) => drop(report.insert("cannot_go_on".into(), json!(refusal))),
+            }
+        }
+        Ok(report)
+    }
+
+    async fn next_form(&self, process: &str, page: &Page) -> Result<Map<String, Value>, Refusal> {
+        let (process, form) = self.admit_screen(self.runnable(process)?.0, &page.screen).await?;
+        self.describe_form(&process, &form).await
     }
 }

@@ -145,10 +145,15 @@ fn process_tools() -> [(&'static str, &'static str, Value); 4] {
         (
             RUN_PROCESS,
             "Proposes a change. It answers with a card and changes nothing. Give the person the \
-             card's url: only they can confirm it. Then read the outcome with get_run_status.",
+             card's url: only they can confirm it. Then read the outcome with get_run_status. \
+             Give `process` to begin, or `run` to propose the next card of a run that is halted.",
             object(
                 json!({
                     "process": process,
+                    "run": {
+                        "type": "string",
+                        "description": "A halted run's id, from get_run_status. It takes only inputs.",
+                    },
                     "inputs": {
                         "type": "object",
                         "description": "Values for the inputs that describe_process gives. Ask the person for any that you lack.",
@@ -163,13 +168,15 @@ fn process_tools() -> [(&'static str, &'static str, Value); 4] {
                         "description": "Selects the records, by the filter keys that describe_process gives.",
                     },
                 }),
-                &["process"],
+                &[],
             ),
         ),
         (
             GET_RUN_STATUS,
             "Tells what became of a card: the person's answer, and each record's receipt and \
-             verification, those that went wrong first. It moves nothing on.",
+             verification, those that went wrong first. For a run, it tells whether it is \
+             halted at a screen and what that needs, still working, a job, or over. It moves \
+             nothing on.",
             object(
                 json!({"card": {"type": "string", "description": "The card's id, from run_process."}}),
                 &["card"],

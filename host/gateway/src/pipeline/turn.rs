@@ -19,6 +19,7 @@ use crate::store::{Entry, Holder, StoreError, Token};
 pub(super) struct Turn<'a> {
     pub(super) gateway: &'a Shared,
     pub(super) holder: &'a Holder,
+    pub(super) assistant: &'a Token,
     pub(super) caller: Caller,
     pub(super) catalog: Arc<Catalog>,
     pub(super) redactor: &'a Redactor,
@@ -30,12 +31,24 @@ impl<'a> Turn<'a> {
     pub(super) async fn begin(
         gateway: &'a Shared,
         holder: &'a Holder,
-        assistant: &Token,
+        assistant: &'a Token,
         redactor: &'a Redactor,
         facts: Facts,
     ) -> Result<Self, Refusal> {
         let caller = gateway.identify(holder, facts).await?;
         let catalog = gateway.application.catalog(&caller).await?;
+        Self::over(gateway, holder, assistant, redactor, caller, catalog).await
+    }
+
+    /// Like [`Turn::begin`], with the `caller` and the `catalog` already read.
+    pub(super) async fn over(
+        gateway: &'a Shared,
+        holder: &'a Holder,
+        assistant: &'a Token,
+        redactor: &'a Redactor,
+        caller: Caller,
+        catalog: Arc<Catalog>,
+    ) -> Result<Self, Refusal> {
         gateway.store.keep(catalog.digest(), || catalog.to_json().into()).await?;
         let subject = Subject {
             id: holder.person.clone(),
@@ -50,7 +63,7 @@ impl<'a> Turn<'a> {
             Arc::clone(&catalog),
             subject,
         );
-        Ok(Self { gateway, holder, caller, catalog, redactor, judge })
+        Ok(Self { gateway, holder, assistant, caller, catalog, redactor, judge })
     }
 
     /// `entry`, with this turn's digests and the decisions that no earlier entry has.

@@ -8,6 +8,7 @@ use axum::routing::{get, post};
 use axum::{Json, Router};
 use countersign_core::redact::Redactor;
 use countersign_core::result::{INSTRUCTIONS, ToolResult};
+use serde::Deserialize;
 use serde_json::{Value, json};
 
 use super::bearer::Bearer;
@@ -67,12 +68,22 @@ async fn confirm(
     body: Body,
 ) -> Reply<Card> {
     let given = body::json(body, gateway.limits()).await?;
-    let members = given.as_object().filter(|members| members.len() == 1);
-    let digest = members.and_then(|members| members.get("digest")?.as_str()).ok_or_else(|| {
-        let message = "The body must be an object with one key, `digest`, taken from the card.";
+    let consent =
+        Some(given).filter(Value::is_object).and_then(|it| serde_json::from_value(it).ok());
+    let Consent { digest, start } = consent.ok_or_else(|| {
+        let message =
+            "The body must be an object with the card's `digest`, and at most a boolean `start`.";
         Refusal::new(Code::InvalidValue, message)
     })?;
-    Ok(Json(person.confirm(&id, digest).await?))
+    Ok(Json(person.consent(&id, &digest, start).await?))
+}
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+struct Consent {
+    digest: String,
+    #[serde(default)]
+    start: bool,
 }
 
 async fn reject(Bearer(person): Bearer<Person>, Segment(id): Segment) -> Reply<Card> {

@@ -123,6 +123,10 @@ pub(crate) enum Event {
     Receipt,
     Verification,
     Finish,
+    /// A run reached a screen or its end, went on in the background, or became a job.
+    Run,
+    /// Policies were asked about the screen at which a run waits.
+    Screen,
     /// A running card's lease ran out.
     Interrupt,
 }

@@ -11,7 +11,9 @@ use serde_json::{Map, Value, json};
 
 use super::error::Cause;
 use super::write::Write;
-use super::{Entry, Event, Store, StoreError, Token, Touched, after, random_id, time, variant};
+use super::{
+    Continuation, Entry, Event, Store, StoreError, Token, Touched, after, random_id, time, variant,
+};
 
 /// What a card would do, fixed when it is made. It is stored encrypted and never changes.
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -26,6 +28,9 @@ pub(crate) struct Proposal {
     pub(crate) steps: Vec<Step>,
     pub(crate) repeatable: bool,
     pub(crate) shown: Shown,
+    /// The run that it would move on, unless it begins one or needs none.
+    #[serde(default)]
+    pub(crate) continues: Option<Continuation>,
 }
 
 impl Proposal {
@@ -69,6 +74,11 @@ pub(crate) struct StoredCard {
 }
 
 impl StoredCard {
+    /// The id of its run, if it comes to have one. A run is known by its first card.
+    pub(crate) fn run(&self) -> &str {
+        self.proposal.continues.as_ref().map_or(&self.id, |it| &it.run)
+    }
+
     /// `entry`, made to be about this card.
     pub(crate) fn about(&self, entry: Entry) -> Entry {
         Entry {
@@ -245,8 +255,8 @@ impl Store {
         let (id, now) = (random_id()?, self.now());
         let expires_at = after(now, lifetime);
         sqlx::query(
-            "INSERT INTO cards (id, person, status, fingerprint, proposal, created_at, expires_at, due_at)
-             VALUES ($1, $2, 'awaiting_confirmation', $3, $4, $5, $6, $6)",
+            "INSERT INTO cards (id, person, status, fingerprint, proposal, created_at, expires_at, due_at, run)
+             VALUES ($1, $2, 'awaiting_confirmation', $3, $4, $5, $6, $6, $7)",
         )
         .bind(&id)
         .bind(person)
@@ -254,6 +264,7 @@ impl Store {
         .bind(self.seal(&proposal_of(&id, person), &proposal)?)
         .bind(now.as_millisecond())
         .bind(expires_at)
+        .bind(proposal.continues.as_ref().map_or(&id, |it| &it.run))
         .execute(write.sql())
         .await?;
         Ok(StoredCard {
@@ -274,7 +285,8 @@ impl Store {
         pins.sort_by_key(|pin| &pin.id);
         let mut steps: Vec<&Step> = proposal.steps.iter().collect();
         steps.sort_by_key(|step| &step.records);
-        let change = json!([proposal.shown.process, proposal.inputs, pins, steps]);
+        let Proposal { shown, inputs, continues, .. } = proposal;
+        let change = json!([shown.process, inputs, pins, steps, continues, shown.screen]);
         self.key.fingerprint(change.to_string().as_bytes()).to_string()
     }
 

@@ -20,6 +20,7 @@ pub(crate) const LEASE: Duration = Duration::from_secs(30);
 pub struct Approved {
     process: String,
     step: Step,
+    starts_job: bool,
 }
 
 impl Approved {
@@ -32,28 +33,37 @@ impl Approved {
     pub fn step(&self) -> &Step {
         &self.step
     }
+
+    /// Whether the person chose "confirm and start". Otherwise a job must be created on hold.
+    pub fn starts_job(&self) -> bool {
+        self.starts_job
+    }
 }
 
 /// The right to run one card. It exists only where a conditional update changed the card's row,
 /// and a card never returns to pending, so there is never a second.
 pub(crate) struct Claim {
-    store: Arc<Store>,
+    pub(super) store: Arc<Store>,
     card: StoredCard,
+    starts_job: bool,
     /// Who confirmed, and under which policies. Each entry of the run repeats it.
     context: Entry,
 }
 
 impl Store {
-    /// Claims `card`, if it is still pending. `entry` is about its confirmation.
+    /// Claims `card`, if it is still pending and its run has not moved on. `entry` is about its
+    /// confirmation.
     pub(crate) async fn claim(
         self: &Arc<Self>,
         card: StoredCard,
+        starts_job: bool,
         entry: Entry,
     ) -> Result<Option<Claim>, StoreError> {
         let mut write = self.write().await?;
         if !self
             .decide(&mut write, &card, CardStatus::Running, Some(after(self.now(), LEASE)))
             .await?
+            || !write.take_run(&card).await?
         {
             return Ok(None);
         }
@@ -68,7 +78,7 @@ impl Store {
         };
         write.audit(entry).await?;
         write.commit().await?;
-        Ok(Some(Claim { store: Arc::clone(self), card, context }))
+        Ok(Some(Claim { store: Arc::clone(self), card, starts_job, context }))
     }
 }
 
@@ -113,7 +123,8 @@ impl Claim {
         let written = step.effects.iter().filter_map(Effect::field).map(str::to_owned);
         write.audit(self.entry(Event::Intent, None, proposal.touched(places, written))).await?;
         write.commit().await?;
-        Ok(Some(Approved { process: proposal.shown.process.clone(), step: step.clone() }))
+        let (process, starts_job) = (proposal.shown.process.clone(), self.starts_job);
+        Ok(Some(Approved { process, step: step.clone(), starts_job }))
     }
 
     /// Records the `receipt` of the records at `places`, which `step` changes.
@@ -181,7 +192,12 @@ impl Claim {
         Ok(update.execute(write.sql()).await?.rows_affected() == 1)
     }
 
-    fn entry(&self, event: Event, outcome: Option<&str>, touched: Vec<Touched>) -> Entry {
+    pub(super) fn entry(
+        &self,
+        event: Event,
+        outcome: Option<&str>,
+        touched: Vec<Touched>,
+    ) -> Entry {
         Entry { event, outcome: outcome.map(Into::into), touched, ..self.context.clone() }
     }
 }

@@ -133,6 +133,8 @@ impl Store {
         for delete in [
             "DELETE FROM verifications WHERE card = $1",
             "DELETE FROM card_records WHERE card = $1",
+            "DELETE FROM runs WHERE id IN (SELECT run FROM cards WHERE id = $1)
+             AND NOT EXISTS (SELECT 1 FROM cards WHERE run = runs.id AND cards.id <> $1)",
             "DELETE FROM cards WHERE id = $1",
         ] {
             sqlx::query(delete).bind(id).execute(write.sql()).await?;

@@ -15,6 +15,7 @@ mod log;
 mod open;
 mod outcomes;
 mod people;
+mod runs;
 mod switches;
 mod write;
 
@@ -39,6 +40,7 @@ pub(crate) use self::key::random_id;
 pub(crate) use self::log::{Beside, Row};
 pub(crate) use self::open::StoreOptions;
 pub(crate) use self::people::{Holder, Token, TokenKind};
+pub(crate) use self::runs::{Continuation, Course, StoredRun};
 use self::write::Writers;
 use crate::clock::Clock;
 

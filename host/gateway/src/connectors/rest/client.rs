@@ -1,17 +1,17 @@
 //! The HTTP client: every request leaves through here.
 
-use std::error::Error;
 use std::time::Duration;
 
 use countersign_core::refusal::Refusal;
 use reqwest::header::{self, HeaderMap, HeaderName, HeaderValue};
-use reqwest::{Method, RequestBuilder, Response, StatusCode, redirect, retry};
+use reqwest::{Method, RequestBuilder, Response, StatusCode};
 use secrecy::{ExposeSecret, SecretString};
-use url::{Host, Url};
+use url::Url;
 
 use super::refusals;
 use super::spec::ApplicationSpec;
 use crate::config::Limits;
+use crate::connectors::http::{self, cause};
 
 /// Stands for the person's credential in its header's value.
 pub(super) const CREDENTIAL: &str = "{credential}";
@@ -54,19 +54,7 @@ impl Client {
         headers.insert(spec.channel.header.0.clone(), spec.channel.value.0.clone());
 
         let reply_time = limits.reply_time();
-        let builder = || {
-            let builder = reqwest::Client::builder()
-                .user_agent(concat!("countersign/", env!("CARGO_PKG_VERSION")))
-                .default_headers(headers.clone())
-                .redirect(redirect::Policy::none())
-                .retry(retry::never())
-                .timeout(reply_time)
-                // Shorter, so that failing to connect is never mistaken for a slow answer.
-                .connect_timeout(reply_time / 2);
-            let builder = if is_loopback(url) { builder.no_proxy() } else { builder };
-            // Otherwise a machine with no certificates could not even speak plain HTTP.
-            if url.scheme() == "http" { builder.tls_certs_only([]) } else { builder }
-        };
+        let builder = || http::builder(url, limits).default_headers(headers.clone());
         let form = String::from_utf8_lossy(spec.credential.value.0.as_bytes());
         Ok(Self {
             reads: builder().build()?,
@@ -147,19 +135,10 @@ impl Client {
     /// The whole body, or none as soon as it proves longer than `most` bytes.
     pub(super) async fn bytes(
         &self,
-        mut response: Response,
+        response: Response,
         most: usize,
     ) -> Result<Option<Vec<u8>>, Refusal> {
-        let announced = usize::try_from(response.content_length().unwrap_or(0));
-        let Some(announced) = announced.ok().filter(|&it| it <= most) else { return Ok(None) };
-        let mut body = Vec::with_capacity(announced);
-        while let Some(chunk) = response.chunk().await.map_err(|error| self.failure(error))? {
-            if body.len() + chunk.len() > most {
-                return Ok(None);
-            }
-            body.extend_from_slice(&chunk);
-        }
-        Ok(Some(body))
+        http::bytes(response, most).await.map_err(|error| self.failure(error))
     }
 
     async fn open(
@@ -196,20 +175,4 @@ pub(super) fn utf8(mut bytes: Vec<u8>) -> Option<String> {
         bytes.drain(..3);
     }
     String::from_utf8(bytes).ok()
-}
-
-/// The innermost cause of `error`, without its address, which can hold an argument's value.
-pub(super) fn cause(error: reqwest::Error) -> String {
-    let error = error.without_url();
-    let causes = std::iter::successors(Some(&error as &dyn Error), |&it| it.source());
-    causes.last().map(ToString::to_string).unwrap_or_default()
-}
-
-fn is_loopback(url: &Url) -> bool {
-    match url.host() {
-        Some(Host::Ipv4(address)) => address.is_loopback(),
-        Some(Host::Ipv6(address)) => address.to_canonical().is_loopback(),
-        Some(Host::Domain(name)) => name == "localhost" || name.ends_with(".localhost"),
-        None => false,
-    }
 }

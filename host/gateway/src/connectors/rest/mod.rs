@@ -38,6 +38,7 @@ use url::Url;
 
 use self::client::Client;
 use self::link::Base;
+pub(super) use self::refusals::status as refused_read;
 use self::spec::{EntitySpec, Spec};
 use super::{Application, Caller, Identity, Wanted};
 use crate::config::{ConfigError, Limits, TomlFile};
@@ -66,7 +67,7 @@ impl Rest {
         let (spec, catalog) = load::load(file, &Base::new(link_url, ""))?;
         let application = &spec.application;
         let client = Client::new(application, url, limits).map_err(|error| {
-            let cause = client::cause(error);
+            let cause = super::http::cause(error);
             ConfigError::new(file.path(), format_args!("no HTTP client could be made: {cause}"))
         })?;
         Ok(Self {

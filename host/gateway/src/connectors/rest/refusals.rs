@@ -55,7 +55,7 @@ pub(super) fn incomplete() -> Refusal {
 }
 
 /// A read's answer that is neither success nor a missing record.
-pub(super) fn status(status: StatusCode) -> Refusal {
+pub(crate) fn status(status: StatusCode) -> Refusal {
     let number = status.as_u16();
     match number {
         401 => credential_rejected(),

@@ -3,12 +3,14 @@
 use askama::Template;
 use countersign_core::card::{CardStatus, Manner, Outcome, Shown, ShownRecord};
 use countersign_core::digest::Digest;
+use countersign_core::run::RunState;
 use indexmap::IndexMap;
 use jiff::Timestamp;
 
 use super::Frame;
 use super::change::{self, Change};
 use super::outcome::{Banner, Fate};
+use super::screen::Screen;
 use super::words::{Datum, Link, Moment, Text};
 use crate::Card;
 
@@ -44,6 +46,12 @@ pub(super) struct CardPage {
     side_effects: Vec<Text>,
     pauses: Vec<Text>,
     in_turn: bool,
+    makes_job: bool,
+    by_screens: bool,
+    /// The screen that the card would pass.
+    screen: Option<Screen>,
+    /// The screen at which its run has since ended.
+    result: Option<Screen>,
     already_so: usize,
     rows: Vec<Row>,
 }
@@ -55,6 +63,7 @@ impl CardPage {
             label: (&input.label).into(),
             value: (&input.value).into(),
             default: input.default,
+            meaning: input.meaning.as_ref().map(Text::from),
         });
         let filter = shown.filter.iter().map(|condition| Condition {
             phrase: (&condition.phrase).into(),
@@ -71,7 +80,7 @@ impl CardPage {
                 CardStatus::AwaitingConfirmation => {
                     Some(card.expires_at.duration_since(now).as_secs().max(0) + 2)
                 }
-                _ => None,
+                _ => card.run.as_ref().filter(|run| run.state == RunState::Working).map(|_| 3),
             },
             text: shown.text.iter().map(Text::from).collect(),
             changes: change::in_common(&shown.records),
@@ -82,6 +91,11 @@ impl CardPage {
             side_effects: shown.side_effects.iter().map(Text::from).collect(),
             pauses: shown.pauses.iter().map(Text::from).collect(),
             in_turn: shown.manner == Manner::RequestsInTurn,
+            makes_job: shown.manner == Manner::HeldJob,
+            by_screens: shown.manner == Manner::ScreenByScreen,
+            screen: shown.screen.as_ref().map(Screen::from),
+            result: (card.run.as_ref().filter(|run| run.state == RunState::Finished))
+                .and_then(|run| run.screen.as_ref().map(Screen::from)),
             already_so: shown.records.iter().filter(|record| record.already_so).count(),
             rows: rows(shown, &card.records),
         }
@@ -124,6 +138,7 @@ struct Input {
     label: Text,
     value: Datum,
     default: bool,
+    meaning: Option<Text>,
 }
 
 struct Condition {

@@ -3,6 +3,7 @@
 mod card;
 mod change;
 mod outcome;
+mod screen;
 mod session;
 mod sign_in;
 mod words;
@@ -77,8 +78,8 @@ async fn card(visit: Visit, Segment(id): Segment) -> Page {
 
 async fn confirm(visit: Visit, Segment(id): Segment, form: Posted) -> Page {
     let person = visit.person(Some(&id)).await?;
-    let Fields { digest, .. } = visit.genuine(form)?;
-    let card = person.confirm(&id, &digest).await.map_err(|error| visit.failed(error))?;
+    let Fields { digest, start, .. } = visit.genuine(form)?;
+    let card = person.consent(&id, &digest, start).await.map_err(|error| visit.failed(error))?;
     Ok(visit.redirect(&format!("/cards/{}", card.id)).into_response())
 }
 
@@ -98,6 +99,7 @@ type Posted = Result<Form<Fields>, FormRejection>;
 struct Fields {
     csrf: String,
     digest: String,
+    start: bool,
     token: String,
 }
 

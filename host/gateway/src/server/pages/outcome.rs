@@ -1,10 +1,12 @@
 //! What became of a card and of each record, in a person's words.
 
 use countersign_core::card::{CardStatus, NotSent, Outcome, Receipt, Verification};
+use countersign_core::run::{self, RunState};
 use indexmap::IndexMap;
 use serde_json::Value;
 
-use super::words::Text;
+use super::words::{Link, Text};
+use crate::card::RunStatus;
 use crate::{Card, Refusal};
 
 /// A colour and a mark. The words always say the same without them.
@@ -39,6 +41,8 @@ pub(super) struct Banner {
     pub(super) reasons: Vec<Text>,
     pub(super) rule: Option<Text>,
     pub(super) advice: Option<&'static str>,
+    /// The job that the card made, and its state.
+    pub(super) job: Option<(Link, Text)>,
 }
 
 impl Banner {
@@ -57,14 +61,43 @@ impl Banner {
             _ => (Tone::Unsure, "Interrupted", tally(&card.records)),
         };
         let refusal = card.refusal.as_ref();
-        Some(Self {
+        let banner = Self {
             tone,
             title,
             summary,
             reasons: refusal.map(reasons).unwrap_or_default(),
             rule: refusal.and_then(|refusal| said(refusal, "rule")),
             advice: advice(card),
+            job: None,
+        };
+        Some(match card.run.as_ref().filter(|_| card.status == CardStatus::Finished) {
+            Some(run) => banner.with(run),
+            None => banner,
         })
+    }
+
+    /// A card is finished once its step is answered. Its run may be far from it.
+    fn with(mut self, run: &RunStatus) -> Self {
+        self.reasons.extend(run.message.as_ref().map(Text::from));
+        self.job = (run.job.as_ref())
+            .map(|job| (Link::new(&job.id, Some(&job.url)), Text::from(&job.state)));
+        let mut lines = run.screen.iter().flat_map(|screen| &screen.lines);
+        let (tone, title, summary) = match run.state {
+            RunState::Finished if lines.any(|line| line.tone == run::Tone::Error) => {
+                return Self { tone: Tone::Unsure, title: "Finished, with problems", ..self };
+            }
+            RunState::Finished => return self,
+            RunState::Halted => {
+                self.reasons.extend(run.screen.as_ref().map(|screen| Text::from(&screen.label)));
+                self.advice = Some("To go on, ask your assistant for the next card.");
+                (Tone::Busy, "Paused", "The run is not over. It waits at this screen:")
+            }
+            RunState::Working => (Tone::Busy, "Still working", "This page refreshes by itself."),
+            RunState::JobOnHold => (Tone::Busy, "On hold", "The job waits for you to start it."),
+            RunState::Job => (Tone::Quiet, "Job created", "The application has it in hand."),
+            _ => (Tone::Bad, "Stopped", "The run cannot go on. Its steps so far are not undone."),
+        };
+        Self { tone, title, summary: summary.into(), ..self }
     }
 }
 

@@ -21,6 +21,8 @@ use super::template::Template;
 #[derive(Debug, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub(super) struct Spec {
+    #[serde(default, rename = "connector")]
+    _connector: crate::connectors::Connector,
     #[serde(default)]
     pub(super) application: ApplicationSpec,
     pub(super) whoami: Whoami,

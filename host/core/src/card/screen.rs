@@ -1,0 +1,107 @@
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+
+use super::shown::MOST_TEXT;
+use crate::record::Record;
+use crate::redact::Redactor;
+use crate::run::{Line, Page, PageList, PageValue};
+use crate::text::Untrusted;
+use crate::view::View;
+
+/// A screen of a run, as its person may see it.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct ShownScreen {
+    /// What a person calls it.
+    pub label: Untrusted,
+    /// Its text.
+    pub text: Vec<Untrusted>,
+    /// The values that it displays, without those that are off the whitelist.
+    pub values: Vec<ShownValue>,
+    /// What a review found, or what the run did.
+    pub lines: Vec<Line>,
+    /// The records that it lists.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub list: Option<ShownList>,
+}
+
+/// One value that a screen displays.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct ShownValue {
+    /// What a person calls it.
+    pub label: Untrusted,
+    /// Its value.
+    pub value: Value,
+}
+
+/// The first records of a screen's list.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct ShownList {
+    /// The label of each column that is on the whitelist.
+    pub columns: Vec<Untrusted>,
+    /// At most ten rows.
+    pub rows: Vec<ShownRow>,
+    /// How many more there are.
+    pub more: usize,
+}
+
+/// One row of a screen's list.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct ShownRow {
+    /// The record's id.
+    pub id: String,
+    /// Opens it in the application.
+    pub url: String,
+    /// Its value in each column.
+    pub cells: Vec<Value>,
+}
+
+impl ShownScreen {
+    /// `page` without its list. A value that comes from a field is shown only through `views`.
+    #[doc(hidden)]
+    pub fn new(page: &Page, views: &[View<'_>], redactor: &Redactor) -> Self {
+        let clean = |text: &Untrusted| redactor.excerpt(text, MOST_TEXT);
+        let show = |PageValue { label, value, field }: &PageValue| {
+            let value = match (field, value) {
+                (Some(from), _) => (views.iter().find(|it| it.entity().name == from.entity)?)
+                    .show(&from.field, value, redactor)?,
+                (None, Value::String(text)) => clean(&text.as_str().into()).raw().into(),
+                (None, _) => Some(value).filter(|it| Record::is_flat(it))?.clone(),
+            };
+            Some(ShownValue { label: clean(label), value })
+        };
+        Self {
+            label: clean(&page.screen.label),
+            text: page.screen.text.iter().map(clean).collect(),
+            values: page.values.iter().filter_map(show).collect(),
+            lines: page.lines.clone(),
+            list: None,
+        }
+    }
+}
+
+impl ShownList {
+    /// `list` as `view` shows it, unless its entity is closed to the assistant.
+    #[doc(hidden)]
+    pub fn new(list: &PageList, view: &View<'_>, redactor: &Redactor) -> Option<Self> {
+        view.fields().next()?;
+        let is_listed = |name: &String| list.columns.is_empty() || list.columns.contains(name);
+        let columns: Vec<_> = view.fields().filter(|field| is_listed(&field.name)).collect();
+        let rows = list.rows.iter().take(PageList::ROWS).map(|record| ShownRow {
+            id: redactor.redact(&record.id).into(),
+            url: redactor.redact(&record.url).into(),
+            cells: (columns.iter())
+                .map(|it| view.show(&it.name, record.get(&it.name), redactor).unwrap_or_default())
+                .collect(),
+        });
+        let rows: Vec<_> = rows.collect();
+        Some(Self {
+            columns: columns.iter().map(|it| redactor.excerpt(&it.label, MOST_TEXT)).collect(),
+            more: list.total.max(list.rows.len()) - rows.len(),
+            rows,
+        })
+    }
+}

@@ -1,0 +1,326 @@
+//! Takes a run from screen to screen. `init` and `step` can write, so none is ever sent twice.
+
+use std::time::{Duration, Instant};
+
+use countersign_core::card::{NotSent, Receipt};
+use countersign_core::digest::Digest;
+use countersign_core::refusal::{Code, Refusal};
+use countersign_core::run::{Page, PageList, Position, Stage};
+use reqwest::StatusCode;
+use serde::{Deserialize, Serialize};
+use serde_json::{Map, Value, json};
+
+use super::client::{Body, Failure, Route};
+use super::fields::text;
+use super::plan::{self, Answer, FULL_VALIDATION, RECORD_IDS, Request};
+use super::{Acting, screens, wire};
+use crate::store::Approved;
+
+/// How long a card stays open for work in the background.
+const PATIENCE: Duration = Duration::from_secs(15);
+
+/// How long QQQ is asked to work on a step before it answers with a job to poll.
+const STEP_TIME: Duration = Duration::from_secs(3);
+
+const POLL_EVERY: Duration = Duration::from_millis(250);
+
+/// A process that shows more empty screens in a row is going round in circles.
+const MOST_PASSED: usize = 20;
+
+/// What is needed to find a run again, and to read its replies.
+#[derive(Clone, Serialize, Deserialize)]
+pub(super) struct Handle {
+    run: String,
+    /// The step that works in the background.
+    job: Option<String>,
+    table: Option<String>,
+    /// Only then does the last screen mean the end.
+    is_linear: bool,
+    /// As the run has adjusted them.
+    screens: Vec<wire::Screen>,
+    /// Of the screens as the metadata had them when the run began.
+    definition: Digest,
+    /// The table and the number of the records under review, of which QQQ serves only the first.
+    destination: Option<String>,
+    reviewed: usize,
+}
+
+impl Handle {
+    pub(super) fn of(position: &Position) -> Result<Self, Failure> {
+        Self::deserialize(&position.handle).map_err(|_| Failure::MISSHAPEN)
+    }
+
+    fn at(&self, stage: Stage) -> Position {
+        Position::new(json!(self), stage)
+    }
+
+    fn adjust(&mut self, adjustment: wire::Adjustment) {
+        if let Some(screens) = adjustment.updated_frontend_step_list.filter(|it| !it.is_empty()) {
+            self.screens = screens;
+        }
+        for screen in &mut self.screens {
+            for field in screen.form_fields.iter_mut().chain(&mut screen.view_fields) {
+                if let Some(updated) = adjustment.updated_fields.get(&field.name) {
+                    *field = updated.clone();
+                }
+            }
+        }
+    }
+}
+
+impl Acting<'_> {
+    pub(super) async fn advance(self, approved: Approved) -> Result<Position, Receipt> {
+        let (process, give_up) = (approved.process(), Instant::now() + PATIENCE);
+        let request = Request::deserialize(&approved.step().request);
+        let (mut handle, mut reply, mut opening) =
+            match request.map_err(|_| NotSent::CardRefused)? {
+                Request::Job { ids, values } => {
+                    return self.create_job(process, ids, values, approved.starts_job()).await;
+                }
+                Request::Init { ids, opening } => {
+                    let (handle, reply) = self.init(process, &ids).await?;
+                    (handle, reply, opening)
+                }
+                Request::Step { handle, answer } => {
+                    let reply = self.step(process, &handle, &answer.screen, &answer.values).await?;
+                    (handle, reply, None)
+                }
+            };
+        for _ in 0..MOST_PASSED {
+            let stage = self.settle(process, &mut handle, reply, give_up).await?;
+            let Stage::Halted(page) = &stage else { return Ok(handle.at(stage)) };
+            let values = match opening.take_if(|answer| answer.fits(page)) {
+                Some(answer) => answer.values,
+                None if page.is_empty() => Map::new(),
+                None => return Ok(handle.at(stage)),
+            };
+            reply = match self.step(process, &handle, &page.screen.name, &values).await {
+                // Earlier requests of this card did leave, and the run waits where they left it.
+                Err(Failure::NotSent) => return Ok(handle.at(stage)),
+                reply => reply?,
+            };
+        }
+        Ok(Position::stopped("The process keeps showing empty screens."))
+    }
+
+    pub(super) async fn observe(
+        self,
+        process: &str,
+        position: &Position,
+    ) -> Result<Position, Refusal> {
+        let stage = match &position.stage {
+            Stage::Job(job) => Stage::Job(self.job(&job.id).await?),
+            Stage::Working(_) => {
+                let mut handle = Handle::of(position)?;
+                let reply = self.status(process, &handle).await?;
+                return Ok(match self.understand(&mut handle, reply).await {
+                    Ok(stage) => handle.at(stage),
+                    Err(Trouble::Unread(failure)) => return Err(failure.into()),
+                    Err(Trouble::Failed(words)) => Position::stopped(words),
+                });
+            }
+            Stage::Halted(page) => {
+                Stage::Halted(self.reread(process, &Handle::of(position)?, page.clone()).await?)
+            }
+            over => over.clone(),
+        };
+        Ok(Position::new(position.handle.clone(), stage))
+    }
+
+    async fn init(self, process: &str, ids: &[String]) -> Result<(Handle, wire::Reply), Receipt> {
+        let served = self.definition(process).await.map_err(|_| NotSent::Unreachable)?;
+        if served.is_durable() {
+            return Err(NotSent::CardRefused.into());
+        }
+        let (mut values, mut form) = (Map::new(), Vec::new());
+        if !ids.is_empty() {
+            // The field reaches only the steps before the first screen. The value lasts.
+            form = vec![("recordsParam", RECORD_IDS.into()), (RECORD_IDS, ids.join(","))];
+            values.insert(RECORD_IDS.into(), ids.join(",").into());
+        }
+        // Asked for now, validation comes before the one review, so the card shows what it found.
+        if served.frontend_steps.iter().any(|it| it.has("VALIDATION_REVIEW_SCREEN")) {
+            values.insert(FULL_VALIDATION.into(), true.into());
+        }
+        let reply = self.post(&["processes", process, "init"], form, &values).await?;
+        let handle = Handle {
+            run: reply.process_uuid.clone().unwrap_or_default(),
+            job: None,
+            is_linear: served.step_flow.as_deref().is_none_or(|flow| flow == "LINEAR"),
+            definition: definition(&served),
+            table: served.table_name,
+            screens: served.frontend_steps,
+            destination: None,
+            reviewed: 0,
+        };
+        Ok((handle, reply))
+    }
+
+    async fn step(
+        self,
+        process: &str,
+        handle: &Handle,
+        screen: &str,
+        values: &Map<String, Value>,
+    ) -> Result<wire::Reply, Failure> {
+        self.post(&["processes", process, &handle.run, "step", screen], Vec::new(), values).await
+    }
+
+    async fn post(
+        self,
+        route: &[&str],
+        mut form: Vec<(&str, String)>,
+        values: &Map<String, Value>,
+    ) -> Result<wire::Reply, Failure> {
+        let step_time = STEP_TIME.min(self.qqq.client.reply_time / 2);
+        form.push(("values", json!(values).to_string()));
+        form.push(("stepTimeoutMillis", step_time.as_millis().to_string()));
+        self.write(Route::v1(route), Body::Form(&form)).await
+    }
+
+    async fn status(self, process: &str, handle: &Handle) -> Result<wire::Reply, Failure> {
+        let job = handle.job.as_deref().unwrap_or_default();
+        self.get(Route::v1(&["processes", process, &handle.run, "status", job])).await
+    }
+
+    /// Where `reply` leaves the run, once its work in the background is done or `give_up` has come.
+    async fn settle(
+        self,
+        process: &str,
+        handle: &mut Handle,
+        mut reply: wire::Reply,
+        give_up: Instant,
+    ) -> Result<Stage, Receipt> {
+        loop {
+            let stage = self.understand(handle, reply).await.map_err(|trouble| match trouble {
+                Trouble::Failed(words) => Receipt::Refused { message: words.into() },
+                Trouble::Unread(failure) => {
+                    Receipt::Unknown { message: Refusal::from(failure).message.as_ref().into() }
+                }
+            })?;
+            if !matches!(stage, Stage::Working(_)) {
+                return Ok(stage);
+            }
+            let poll = async {
+                tokio::time::sleep(POLL_EVERY).await;
+                self.status(process, handle).await
+            };
+            match tokio::time::timeout_at(give_up.into(), poll).await {
+                Ok(Ok(next)) => reply = next,
+                _ => return Ok(stage),
+            }
+        }
+    }
+
+    async fn understand(self, handle: &mut Handle, reply: wire::Reply) -> Result<Stage, Trouble> {
+        match (reply.kind.as_str(), &reply.job_uuid) {
+            ("COMPLETE", _) => handle.job = None,
+            ("JOB_STARTED", Some(job)) => {
+                handle.job = Some(job.clone());
+                return Ok(Stage::Working(None));
+            }
+            ("RUNNING", _) => return Ok(Stage::Working(reply.message.map(Into::into))),
+            ("ERROR", _) => {
+                let words = reply.user_facing_error.or(reply.error);
+                return Err(Trouble::Failed(words.unwrap_or("The step failed.".into())));
+            }
+            _ => return Err(Trouble::Unread(Failure::MISSHAPEN)),
+        }
+        if let Some(id) = reply.values.get("durableJobId").and_then(text) {
+            return Ok(Stage::Job(self.job(&id).await.map_err(Trouble::Unread)?));
+        }
+        handle.adjust(reply.process_meta_data_adjustment);
+        handle.destination = reply.values.get("destinationTable").and_then(text);
+        let count = reply.values.get("recordCount").and_then(text);
+        handle.reviewed = count.and_then(|count| count.parse().ok()).unwrap_or_default();
+
+        let Some(name) = reply.next_step else { return Ok(Stage::Finished(None)) };
+        let Some(index) = handle.screens.iter().position(|screen| screen.name == name) else {
+            return Ok(Stage::Stopped(
+                "The run went to a screen that it does not describe.".into(),
+            ));
+        };
+        let table = match &handle.table {
+            Some(table) => match self.table(table, None).await {
+                Err(failure) if failure.is_absence() => None,
+                table => Some(table.map_err(Trouble::Unread)?),
+            },
+            None => None,
+        };
+        let page = screens::page(&handle.screens[index], &reply.values, table.as_deref());
+        let is_last = handle.is_linear && index + 1 == handle.screens.len();
+        // An only screen of plain text is the one on the card, with the work still to come.
+        let is_opening = index == 0 && page.screen.is_plain() && page.shows_no_data();
+        if is_last && !is_opening && !page.screen.asks() {
+            return Ok(Stage::Finished(Some(page)));
+        }
+        Ok(Stage::Halted(page))
+    }
+
+    /// `page` with its list, if the application still has the run, and the same screens.
+    async fn reread(self, process: &str, handle: &Handle, mut page: Page) -> Result<Page, Refusal> {
+        if definition(&self.definition(process).await?) != handle.definition {
+            let message = "The process's screens changed after the run began, so it cannot go on.";
+            return Err(Refusal::new(Code::Changed, message));
+        }
+        let route = ["processes", process, &handle.run, "records"];
+        let found = match self.get::<wire::Records>(Route::v1(&route)).await {
+            Err(Failure::Status(StatusCode::NOT_FOUND, _)) => self.get(Route::bare(&route)).await,
+            found => found,
+        };
+        let found = found.map_err(|failure| match failure {
+            Failure::Status(StatusCode::NOT_FOUND | StatusCode::INTERNAL_SERVER_ERROR, _) => Refusal::new(
+                Code::NotRunnable,
+                "The application has forgotten this run, or cannot serve its records. Begin a new run.",
+            ),
+            failure => failure.into(),
+        })?;
+        if page.screen.has_list() {
+            page.list = self.list(handle, &page, found).await?;
+        }
+        Ok(page)
+    }
+
+    /// The records of `page`, unless they are not all of one table that the person can read.
+    async fn list(
+        self,
+        handle: &Handle,
+        page: &Page,
+        found: wire::Records,
+    ) -> Result<Option<PageList>, Failure> {
+        let usual = handle.destination.as_ref().or(handle.table.as_ref());
+        let mut names = found.records.iter().map(|row| row.table_name.as_ref().or(usual));
+        let name = names.next().unwrap_or(usual);
+        let Some(name) = name.filter(|_| names.all(|other| other == name)) else { return Ok(None) };
+        let table = match self.table(name, None).await {
+            Err(failure) if failure.is_absence() => return Ok(None),
+            table => table?,
+        };
+        let rows = found.records.iter().map(|row| self.record(&table, row));
+        let mut list = PageList::new(name, rows.collect());
+        let reviewed = if page.screen.is_review() { handle.reviewed } else { 0 };
+        list.total = found.total_records.max(reviewed);
+        let served = handle.screens.iter().filter(|it| it.name == page.screen.name);
+        list.columns =
+            served.flat_map(|it| &it.record_list_fields).map(|it| it.name.clone()).collect();
+        Ok(Some(list))
+    }
+}
+
+impl Answer {
+    /// Whether `page` holds nothing that was not on the card.
+    fn fits(&self, page: &Page) -> bool {
+        page.shows_no_data() && plan::digest(&page.screen) == self.digest
+    }
+}
+
+/// Why a reply gives no stage.
+enum Trouble {
+    /// The step failed, in these words.
+    Failed(String),
+    Unread(Failure),
+}
+
+fn definition(served: &wire::Process) -> Digest {
+    Digest::of_json(&json!(served.frontend_steps))
+}

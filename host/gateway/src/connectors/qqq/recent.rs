@@ -1,0 +1,49 @@
+//! Metadata that was read for one person a moment ago.
+
+use std::collections::HashMap;
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::time::{Duration, Instant};
+
+use countersign_core::digest::Digest;
+use secrecy::{ExposeSecret, SecretString};
+
+/// By the digest of a credential, then by name. Each has the time at which its read began.
+type Kept<T> = HashMap<Digest, HashMap<String, (Instant, Arc<T>)>>;
+
+pub(super) struct Recent<T> {
+    lifetime: Duration,
+    kept: Mutex<Kept<T>>,
+}
+
+impl<T> Recent<T> {
+    pub(super) fn new(lifetime: Duration) -> Self {
+        Self { lifetime, kept: Mutex::default() }
+    }
+
+    /// What was read under `name` with this `credential`, or else what `read` gives.
+    pub(super) async fn get<E>(
+        &self,
+        credential: &SecretString,
+        name: &str,
+        read: impl Future<Output = Result<T, E>>,
+    ) -> Result<Arc<T>, E> {
+        let whose = Digest::of(credential.expose_secret());
+        let known = self.lock().get(&whose).and_then(|theirs| theirs.get(name).cloned());
+        if let Some((_, found)) = known.filter(|(at, _)| at.elapsed() < self.lifetime) {
+            return Ok(found);
+        }
+        let (at, found) = (Instant::now(), Arc::new(read.await?));
+        let mut kept = self.lock();
+        kept.retain(|_, theirs| theirs.values().any(|(at, _)| at.elapsed() < self.lifetime));
+        kept.entry(whose).or_default().insert(name.into(), (at, Arc::clone(&found)));
+        Ok(found)
+    }
+
+    pub(super) fn forget(&self, credential: &SecretString) {
+        self.lock().remove(&Digest::of(credential.expose_secret()));
+    }
+
+    fn lock(&self) -> MutexGuard<'_, Kept<T>> {
+        self.kept.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+}

@@ -1,0 +1,132 @@
+//! QQQ's screens: as the catalog expects them, and as a run fills them in.
+
+use countersign_core::catalog::{FieldRef, Input, Kind, Screen};
+use countersign_core::run::{Line, Page, PageValue, Tone};
+use serde_json::{Map, Value};
+
+use super::fields::{text, typed};
+use super::tables::Table;
+use super::wire;
+
+const BULK_FORM: &str = "BULK_EDIT_FORM";
+const REVIEW: &str = "VALIDATION_REVIEW_SCREEN";
+const SUMMARY: &str = "PROCESS_SUMMARY_RESULTS";
+
+/// The screens of a process. A first card can bear only a screen that is known before the run, so
+/// an empty one goes ahead of any other.
+pub(super) fn expected(served: &[wire::Screen], table: Option<&Table>) -> Vec<Screen> {
+    let mut screens: Vec<_> = served.iter().map(|it| page(it, &Map::new(), table)).collect();
+    if screens.first().is_some_and(|it| !it.screen.is_plain() || !it.shows_no_data()) {
+        let mut start = Screen::form("", Vec::new());
+        start.components.clear();
+        screens.insert(0, Page::new(start));
+    }
+    screens.into_iter().map(|page| page.screen).collect()
+}
+
+/// `served`, filled in with a run's `values`. The process's `table` lends its whitelist to any
+/// field that is named like one of its columns.
+pub(super) fn page(
+    served: &wire::Screen,
+    values: &Map<String, Value>,
+    table: Option<&Table>,
+) -> Page {
+    let is_bulk = served.has(BULK_FORM);
+    let column = |field: &wire::Field| {
+        let entity = &table?.entity;
+        let is_column = is_bulk || entity.field(&field.name).is_some();
+        is_column.then(|| FieldRef { entity: entity.name.clone(), field: field.name.clone() })
+    };
+    let on_form = served.form_fields.iter().filter(|it| it.is_shown() && is_on_form(served, it));
+    let (editable, fixed): (Vec<_>, Vec<_>) = on_form.partition(|field| field.is_editable);
+
+    let inputs = editable.into_iter().map(|field| {
+        let mut input = if is_bulk { switched(field) } else { filled(field, values) };
+        input.sets = column(field);
+        input.has_choices = field.possible_value_source_name.is_some();
+        input
+    });
+    let mut screen = Screen::form(&served.name, inputs.collect());
+    screen.label = served.label.as_ref().unwrap_or(&served.name).as_str().into();
+    screen.components = components(served);
+    let help = served.components.iter().filter(|it| it.kind == "HELP_TEXT");
+    let preview = values.get("previewMessage").filter(|_| served.has(REVIEW));
+    let paragraphs = help.filter_map(|it| it.values.get("text")).chain(preview);
+    screen.text = paragraphs.filter_map(text).map(Into::into).collect();
+
+    let mut page = Page::new(screen);
+    let fixed = fixed.into_iter().filter(|_| !is_bulk);
+    for field in served.view_fields.iter().filter(|it| it.is_shown()).chain(fixed) {
+        let value = values.get(&field.name).unwrap_or(&Value::Null);
+        let value = match field.kind() {
+            Kind::Password | Kind::Other(_) if value.is_null() || value == "" => "not set".into(),
+            Kind::Password | Kind::Other(_) => "set".into(),
+            kind => typed(&kind, value),
+        };
+        let mut shown = PageValue::new(field.label(), value);
+        shown.field = column(field);
+        page.values.push(shown);
+    }
+    for (component, name) in [(REVIEW, "validationSummary"), (SUMMARY, "processResults")] {
+        let lines = values.get(name).and_then(Value::as_array).filter(|_| served.has(component));
+        page.lines.extend(lines.into_iter().flatten().map(line));
+    }
+    page
+}
+
+/// The names of its components, and of those that its fields imply.
+fn components(served: &wire::Screen) -> Vec<String> {
+    let mut names: Vec<_> = served.components.iter().map(|it| it.kind.to_lowercase()).collect();
+    let downloads = served.view_fields.iter().any(|it| it.is_adorned("FILE_DOWNLOAD"));
+    let lists = !served.record_list_fields.is_empty() && !served.has(REVIEW);
+    let implied = [("download_form", downloads), ("record_list", lists)];
+    for (name, _) in implied.into_iter().filter(|&(_, is_implied)| is_implied) {
+        if !names.iter().any(|it| it == name) {
+            names.push(name.into());
+        }
+    }
+    names
+}
+
+/// Whether some form of the screen has a person see `field`.
+fn is_on_form(served: &wire::Screen, field: &wire::Field) -> bool {
+    let mut forms = served.components.iter().filter(|it| it.kind == "EDIT_FORM").peekable();
+    forms.peek().is_none()
+        || forms.any(|form| match form.values.get("includeFieldNames") {
+            Some(Value::Array(names)) => names.iter().any(|name| *name == *field.name),
+            _ => true,
+        })
+}
+
+/// A field of the bulk edit, which writes only those that are given. One with no value is cleared,
+/// unless QQQ has a default to put in its place.
+fn switched(field: &wire::Field) -> Input {
+    let mut input = field.input();
+    input.nullable = !field.is_required && field.default_value.is_null();
+    input
+}
+
+/// A field of an ordinary form, with whatever the run has already put in it.
+fn filled(field: &wire::Field, values: &Map<String, Value>) -> Input {
+    let mut input = field.input();
+    input.required = field.is_required;
+    let value = values.get(&field.name).filter(|it| !it.is_null()).unwrap_or(&field.default_value);
+    if !value.is_null() && !matches!(input.kind, Kind::Password | Kind::Other(_)) {
+        input.default = Some(typed(&input.kind, value));
+    }
+    input
+}
+
+fn line(served: &Value) -> Line {
+    let tone = match served["status"].as_str() {
+        Some("OK") => Tone::Ok,
+        Some("INFO") => Tone::Info,
+        Some("ERROR") => Tone::Error,
+        _ => Tone::Warning,
+    };
+    let link = ["linkPreText", "linkText", "linkPostText"].map(|key| text(&served[key]));
+    let link =
+        Some(link.into_iter().flatten().collect::<Vec<_>>().join(" ")).filter(|it| !it.is_empty());
+    let message = link.or_else(|| text(&served["message"])).unwrap_or_default();
+    Line::new(tone, served["count"].as_u64(), message)
+}

@@ -1,0 +1,104 @@
+//! Where a card's run stands. Looking never moves a run on.
+
+use countersign_core::card::{CardStatus, ShownScreen};
+use countersign_core::redact::Redactor;
+use countersign_core::refusal::Refusal;
+use countersign_core::run::{Job, Position, RunState, Stage};
+use countersign_core::text::Untrusted;
+use countersign_core::view::View;
+use serde::Serialize;
+
+use super::Shared;
+use super::identify::Facts;
+use crate::store::{Course, Event, Holder, StoreError, StoredCard, StoredRun};
+
+/// Where a run stands.
+#[derive(Clone, Debug, Serialize)]
+#[non_exhaustive]
+pub struct RunStatus {
+    /// Its id, which is that of its first card.
+    pub id: String,
+    /// What it is doing.
+    pub state: RunState,
+    /// The screen at which it waits or ended. Its list is on the next card alone.
+    pub screen: Option<ShownScreen>,
+    /// The application's word on its progress, or why it stopped.
+    pub message: Option<Untrusted>,
+    /// The job that it became.
+    pub job: Option<Job>,
+}
+
+impl RunStatus {
+    pub(super) fn new(run: &StoredRun, views: &[View<'_>], redactor: &Redactor) -> Self {
+        let stage = &run.course.position.stage;
+        let (id, state) = (run.id.clone(), RunState::of(stage));
+        let mut status = Self { id, state, screen: None, message: None, job: None };
+        match stage {
+            Stage::Halted(page) | Stage::Finished(Some(page)) => {
+                status.screen = Some(ShownScreen::new(page, views, redactor));
+            }
+            Stage::Working(progress) => status.message = progress.clone(),
+            Stage::Stopped(reason) => status.message = Some(reason.clone()),
+            Stage::Job(job) => status.job = Some(job.clone()),
+            _ => {}
+        }
+        status
+    }
+}
+
+impl Shared {
+    /// The run that `card` moved, if it did. The application is asked about what it has in hand.
+    pub(super) async fn follow(
+        &self,
+        holder: &Holder,
+        card: &StoredCard,
+        redactor: &Redactor,
+    ) -> Result<Option<StoredRun>, StoreError> {
+        if matches!(card.status, CardStatus::Finished | CardStatus::Interrupted) {
+            self.current_run(holder, card, redactor).await
+        } else {
+            Ok(None)
+        }
+    }
+
+    /// The run that `card` belongs to, whatever became of the card.
+    pub(super) async fn current_run(
+        &self,
+        holder: &Holder,
+        card: &StoredCard,
+        redactor: &Redactor,
+    ) -> Result<Option<StoredRun>, StoreError> {
+        let Some(mut run) = self.store.run(&holder.person, card.run()).await? else {
+            return Ok(None);
+        };
+        let was_working = matches!(run.course.position.stage, Stage::Working(_));
+        if run.stepping || !(was_working || matches!(run.course.position.stage, Stage::Job(_))) {
+            return Ok(Some(run));
+        }
+        match self.observe(holder, &run.course).await {
+            Some(Ok(position)) => run.course.position = position.redacted(redactor),
+            _ => out_of_sight(&mut run.course.position.stage),
+        }
+        if was_working && !matches!(run.course.position.stage, Stage::Working(_)) {
+            self.store.catch_up(card, &run, holder.entry(Event::Run)).await?;
+            return self.store.run(&holder.person, card.run()).await;
+        }
+        Ok(Some(run))
+    }
+
+    async fn observe(&self, holder: &Holder, course: &Course) -> Option<Result<Position, Refusal>> {
+        let runs = self.application.runs(&course.process)?;
+        let caller = self.identify(holder, Facts::Recent).await.ok()?;
+        Some(runs.observe(&caller, &course.process, &course.position).await)
+    }
+}
+
+/// What was last heard must not pass for how things stand.
+fn out_of_sight(stage: &mut Stage) {
+    match stage {
+        Stage::Job(job) => {
+            (job.state, job.on_hold) = ("unknown: it could not be read just now".into(), false);
+        }
+        _ => *stage = Stage::Working(Some("Its progress could not be read just now.".into())),
+    }
+}

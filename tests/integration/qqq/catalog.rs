@@ -1,0 +1,71 @@
+//! The catalog, the connector file, and the selection of records.
+
+use countersign_gateway::Code;
+use rstest::rstest;
+use serde_json::json;
+
+use super::{CONNECTOR, Site, folder, restock};
+use crate::rig::User;
+use crate::upstream::Reply;
+
+#[tokio::test]
+async fn metadata_is_read_once_for_each_person_and_not_at_every_call() {
+    let site = Site::start().await;
+    let bob = User::add(&site.gateway, "bob", "bob-credential").await;
+    for user in [&site.ann, &bob, &site.ann, &bob] {
+        assert_eq!(user.data("list_processes", json!({})).await["rows"][0]["id"], "restock");
+    }
+    let reads = site.qqq.upstream.take().into_iter().filter(|it| it.line.contains("/process/"));
+    let whose: Vec<_> = reads.map(|request| request.headers["authorization"].clone()).collect();
+    assert_eq!(whose, ["Bearer ann-credential", "Bearer bob-credential"]);
+}
+
+#[rstest]
+#[case("denied_channels = ['assistant']")]
+#[case("owner = 'assistant'")]
+#[case("data_access = 'read_only'")]
+#[tokio::test]
+async fn what_the_metadata_cannot_tell_comes_from_the_connector_file(#[case] fact: &str) {
+    let site = Site::with(&format!("{CONNECTOR}[processes.restock]\n{fact}")).await;
+    assert_eq!(site.ann.tool_names().await, ["list_part", "read_part"]);
+}
+
+#[tokio::test]
+async fn a_process_that_the_application_denies_to_the_channel_is_not_offered() {
+    let site = Site::start().await;
+    site.qqq.upstream.on("GET /qqq/v1/metaData/process/restock", Reply::empty(403));
+    assert_eq!(site.ann.tool_names().await, ["list_part", "read_part"]);
+}
+
+#[tokio::test]
+async fn a_backend_steps_input_is_reserved() {
+    let site =
+        Site::with(&format!("{CONNECTOR}[processes.restock]\nbackend_inputs = ['reason']")).await;
+    assert_eq!(site.ann.call("run_process", restock()).await.code(), Some(Code::ReservedName));
+}
+
+#[rstest]
+#[case(json!({"process": "restock", "ids": ["p1,p2"]}), Code::InvalidValue)]
+#[case(json!({"process": "restock", "filter": {"name": "Nut"}}), Code::FilterIgnored)]
+#[case(json!({"process": "restock", "filter": {"cost": "1"}}), Code::UnknownKey)]
+#[tokio::test]
+async fn a_selection_that_could_reach_other_records_gets_no_card(
+    #[case] call: serde_json::Value,
+    #[case] code: Code,
+) {
+    let site = Site::start().await;
+    assert_eq!(site.ann.call("run_process", call).await.code(), Some(code));
+    site.assert_nothing_sent();
+}
+
+#[rstest]
+#[case("connector = 'qq'", "did you mean `qqq`?")]
+#[case("connector = 'qqq'", "missing field `whoami`")]
+#[case("connector = 'qqq'\nwhoami.id = 'user'", "not a JSON Pointer")]
+#[case("connector = 'qqq'\nwhoami.id = '/user'\ncache_seconds = 61", "at most 60 seconds")]
+#[tokio::test]
+async fn a_mistake_in_the_connector_file_is_named(#[case] file: &str, #[case] complaint: &str) {
+    let error = folder("http://127.0.0.1:1", file).builder().unwrap().open().await.unwrap_err();
+    let help = miette::Diagnostic::help(&error).map(|help| help.to_string()).unwrap_or_default();
+    assert!(format!("{error} {help}").contains(complaint), "{error} {help}");
+}

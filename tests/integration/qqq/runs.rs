@@ -1,0 +1,175 @@
+//! A run from card to card.
+
+use std::sync::Arc;
+
+use countersign_gateway::Code;
+use countersign_gateway::card::{CardStatus, RunState};
+use countersign_gateway::tooling::Erasure;
+use rstest::rstest;
+use serde_json::json;
+
+use super::stand_in::{RUN, at, parts};
+use super::{Site, restock};
+use crate::rig::{TestClock, User, eventually};
+use crate::state::database;
+use crate::upstream::Reply;
+
+#[tokio::test]
+async fn a_run_halts_at_its_review_and_goes_on_after_a_restart_with_a_second_card() {
+    let mut site = Site::start().await;
+    let first = site.ann.propose(restock()).await;
+    assert_eq!(first.shown.pauses, ["review".into()]);
+    site.assert_nothing_sent();
+    site.ann.confirm(&first).await;
+    assert_eq!(
+        site.qqq.writes(),
+        [
+            r#"init {"recordIds":"p1,p2","doFullValidation":true}"#,
+            r#"form {"reason":"running low"}"#
+        ]
+    );
+
+    site.restart().await;
+    assert_eq!(site.status(&first).await.0, "halted");
+    let second = site.next(&first).await;
+    assert_eq!(site.next(&first).await.id, second.id);
+    site.assert_nothing_sent();
+
+    tokio::join!(site.ann.confirm(&second), site.ann.confirm(&second));
+    let (status, data) = site.status(&second).await;
+    assert_eq!((status.as_str(), &data["screen"]["lines"][0]["count"]), ("finished", &json!(2)));
+    assert_eq!(site.try_next(&first).await.code(), Some(Code::NotRunnable));
+    assert_eq!(site.qqq.writes(), ["review {}"]);
+    assert!(!site.folder.state_holds("running low") && !site.folder.state_holds("were restocked"));
+}
+
+#[tokio::test]
+async fn a_card_for_an_older_version_is_refused_even_at_the_same_screen() {
+    let site = Site::start().await;
+    site.qqq.step("review", at("review", json!({"recordCount": 40})));
+    let run = site.begun().await;
+    // Two cards for one halt: the list differs for a moment.
+    site.qqq.list(Vec::new());
+    let older = site.next(&run).await;
+    site.qqq.list(parts("part"));
+    site.ann.confirm(&site.next(&run).await).await;
+    site.qqq.list(Vec::new());
+
+    let older = site.ann.confirm(&older).await;
+
+    assert!(older.refusal.unwrap().message.contains("moved on"));
+    assert_eq!(site.qqq.writes(), ["review {}"]);
+}
+
+#[rstest]
+#[case::lost(Reply::HangUp, "unknown")]
+#[case::redirected(Reply::redirect(307, "/elsewhere"), "unknown")]
+#[case::garbled(Reply::json(json!({"type": "NEW"})), "unknown")]
+#[case::error_in_a_success(Reply::json(json!({"type": "ERROR", "error": "ann-credential"})), "refused")]
+#[tokio::test]
+async fn a_step_that_fails_stops_the_run_and_is_never_sent_again(
+    #[case] reply: Reply,
+    #[case] receipt: &str,
+) {
+    let site = Site::start().await;
+    site.qqq.upstream.on(&format!("POST {RUN}/step/review"), reply);
+    let card = site.ann.confirm(&site.next(&site.begun().await).await).await;
+
+    let (status, data) = site.status(&card).await;
+    assert_eq!((status.as_str(), &data["receipts"]), ("stopped", &json!({receipt: 2})));
+    assert!(!json!(card).to_string().contains("ann-credential"));
+    assert_eq!(site.try_next(&card).await.code(), Some(Code::NotRunnable));
+    assert_eq!(site.qqq.writes(), ["review {}"]);
+}
+
+#[rstest]
+#[case::list(|site: &Site| site.qqq.list(Vec::new()), Code::Changed)]
+#[case::screens(|site: &Site| site.qqq.offer(json!({"frontendSteps": []})), Code::Changed)]
+#[case::permission(|site: &Site| site.qqq.offer(json!({"hasPermission": false})), Code::UnknownProcess)]
+#[case::forgotten(
+    |site: &Site| site.qqq.upstream.on(&format!("GET {RUN}/records"), Reply::empty(500)),
+    Code::NotRunnable
+)]
+#[tokio::test]
+async fn what_changed_since_a_later_card_refuses_it(#[case] change: fn(&Site), #[case] code: Code) {
+    let site = Site::start().await;
+    let card = site.next(&site.begun().await).await;
+    change(&site);
+    assert_eq!(site.ann.confirm(&card).await.refusal.unwrap().code, code);
+    site.assert_nothing_sent();
+}
+
+#[tokio::test]
+async fn a_name_that_was_reserved_after_it_was_sent_stops_the_run() {
+    let mut site = Site::start().await;
+    let card = site.next(&site.begun().await).await;
+    site.folder.replace("standard.toml", "reportName", "reason");
+    site.restart().await;
+    assert_eq!(site.ann.confirm(&card).await.refusal.unwrap().code, Code::ReservedName);
+    site.assert_nothing_sent();
+}
+
+#[tokio::test]
+async fn a_slow_step_closes_its_card_and_reporting_never_moves_the_run_on() {
+    let mut site = Site::start().await;
+    let started = json!({"type": "JOB_STARTED", "processUUID": "run-1", "jobUUID": "j"});
+    site.qqq.post("/qqq/v1/processes/restock/init", started);
+    site.qqq.get(&format!("{RUN}/status/j"), json!({"type": "RUNNING", "message": "Counting"}));
+    let card = site.begun().await;
+    assert_eq!(card.status, CardStatus::Finished);
+    assert_eq!(card.run.as_ref().unwrap().state, RunState::Working);
+    assert_eq!(site.try_next(&card).await.code(), Some(Code::NotRunnable));
+
+    site.restart().await;
+    site.qqq.get(&format!("{RUN}/status/j"), at("form", json!({})));
+    let (status, data) = site.status(&card).await;
+
+    assert_eq!((status.as_str(), &data["screen"]["label"]), ("halted", &json!("form")));
+    site.assert_nothing_sent();
+}
+
+#[tokio::test]
+async fn a_run_is_working_while_its_step_is_on_the_way_and_stopped_if_that_is_never_answered() {
+    let site = Site::start().await;
+    site.qqq.upstream.on(&format!("POST {RUN}/step/review"), Reply::Stall);
+    let run = site.begun().await;
+    let card = site.next(&run).await;
+    site.ann.person.confirm(&card.id, &card.digest.to_string()).await.unwrap();
+    eventually(async || site.qqq.writes().pop()).await;
+    assert_eq!(site.status(&run).await.0, "working");
+
+    let clock = Arc::<TestClock>::default();
+    clock.advance(120);
+    let later = site.folder.builder().unwrap().clock(clock).open().await.unwrap();
+    let refusal = site.ann.on(&later).await.call("run_process", json!({"run": run.id})).await;
+
+    assert!(refusal.text().contains("The run has stopped"), "{}", refusal.text());
+    site.assert_nothing_sent();
+}
+
+#[tokio::test]
+async fn a_run_is_its_persons_alone_and_keeps_its_records() {
+    let site = Site::start().await;
+    let run = site.begun().await;
+    let bob = User::add(&site.gateway, "bob", "bob-credential").await;
+    let missing = bob.call("run_process", json!({"run": "0".repeat(32)})).await;
+    assert_eq!(bob.call("run_process", json!({"run": run.id})).await, missing);
+    let widened = site.ann.call("run_process", json!({"run": run.id, "ids": ["p3"]})).await;
+    assert_eq!(widened.code(), Some(Code::InvalidValue));
+    site.assert_nothing_sent();
+}
+
+#[tokio::test]
+async fn a_run_is_erased_with_its_last_card() {
+    let site = Site::start().await;
+    let pending = site.next(&site.begun().await).await;
+    let operator = site.folder.builder().unwrap().operator().await.unwrap();
+    let runs_after_erasure = async || {
+        operator.erase(Erasure::Person("ann".into()), false, &|_, _| ()).await.unwrap();
+        let count = sqlx::query_scalar::<_, i64>("SELECT COUNT(*) FROM runs");
+        count.fetch_one(&mut database(&site.folder).await).await.unwrap()
+    };
+    assert_eq!(runs_after_erasure().await, 1);
+    site.ann.person.reject(&pending.id).await.unwrap();
+    assert_eq!(runs_after_erasure().await, 0);
+}
