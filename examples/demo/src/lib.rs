@@ -1,23 +1,29 @@
 //! A small shop's back office, a gateway in front of it, and a tour of the two.
 //!
 //! The gateway reaches the [`Shop`] as it would any application: over HTTP, through the `rest`
-//! connector, set up by the TOML files beside this crate's manifest.
+//! connector, set up by the TOML files beside this crate's manifest. `runs` adds a process with
+//! several screens and a durable job, in Rust.
 
 mod desk;
 mod files;
+mod runs;
 mod scene;
 mod shop;
 mod tour;
 
 use std::io;
 use std::net::Ipv4Addr;
+use std::sync::Arc;
+use std::time::Duration;
 
-use countersign_gateway::{Config, Gateway, Server, Tokens};
+use countersign_gateway::{Config, Gateway, Server, Tokens, tooling};
+use reqwest::redirect;
 use tokio::task::JoinHandle;
 use tokio_util::sync::{CancellationToken, DropGuard};
 
 pub use self::desk::{Desk, Reply};
 use self::files::Files;
+use self::runs::WithRuns;
 pub use self::scene::{Exchange, Scene};
 pub use self::shop::{Received, Shop, Staff};
 pub use self::tour::{INTRODUCTION, propose_a_refund, tour};
@@ -114,8 +120,11 @@ impl Serving {
         let address = (Ipv4Addr::LOCALHOST, port);
         let server = Server::bind(address).await.map_err(|cause| Error::Listen(port, cause))?;
         let config = Config::load(files.config()).map_err(countersign_gateway::Error::from)?;
-        let gateway =
-            Gateway::builder(config).state(files.state()).served_at(server.url()).open().await?;
+        let rest = tooling::connector(&config)?;
+        let http = reqwest::Client::builder().no_proxy().redirect(redirect::Policy::none());
+        let http = http.timeout(Duration::from_secs(15)).pool_max_idle_per_host(0).build()?;
+        let builder = Gateway::builder(config).application(Arc::new(WithRuns { rest, http }));
+        let gateway = builder.state(files.state()).served_at(server.url()).open().await?;
 
         let url = server.url().as_str().trim_end_matches('/').to_owned();
         let stop = CancellationToken::new();

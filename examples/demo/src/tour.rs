@@ -44,7 +44,10 @@ async fn hidden_process(desk: Desk<'_>) -> Result<Scene, Error> {
     );
     let names = |reply: &Reply| each(&reply.data["rows"], ", ", |row| plain(&row["id"]));
     let listed = scene.call(desk, "list_processes", json!({}), names).await?;
-    scene.check("only the reviewed processes", names(&listed) == "refund_order, ship_orders")?;
+    scene.check(
+        "only the reviewed processes",
+        names(&listed) == "exchange_order, refund_order, send_invoices, ship_orders",
+    )?;
 
     let run = |process| json!({"process": process, "ids": ["1"]});
     let hidden = scene.call(desk, "run_process", run("erase_customer"), refusal).await?;

@@ -128,6 +128,7 @@ Connect an MCP client as support's assistant. For Claude Code:
 For a client that starts a command:
   COUNTERSIGN_URL={url} COUNTERSIGN_TOKEN={token} countersign serve --stdio
 
-Then ask it to refund the espresso machine in full."
+Then ask it to refund the espresso machine in full, to exchange the kettle (two cards), or to send
+its invoice (a job that waits for you)."
     )
 }

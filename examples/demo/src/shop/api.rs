@@ -105,7 +105,7 @@ async fn erase(
     Ok(StatusCode::NO_CONTENT)
 }
 
-fn permit(staff: Staff, permission: &str) -> Result<(), Error> {
+pub(super) fn permit(staff: Staff, permission: &str) -> Result<(), Error> {
     let held = staff.permissions().contains(&permission);
     held.then_some(()).ok_or(Error(StatusCode::FORBIDDEN, "Your role may not do that."))
 }
@@ -119,9 +119,9 @@ impl FromRequestParts<Office> for Staff {
     }
 }
 
-struct Error(StatusCode, &'static str);
+pub(super) struct Error(pub(super) StatusCode, pub(super) &'static str);
 
-const NOT_FOUND: Error = Error(StatusCode::NOT_FOUND, "No such record.");
+pub(super) const NOT_FOUND: Error = Error(StatusCode::NOT_FOUND, "No such record.");
 
 impl IntoResponse for Error {
     fn into_response(self) -> Response {

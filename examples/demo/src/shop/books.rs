@@ -5,12 +5,15 @@ use serde_json::{Value, json};
 
 use super::money::Money;
 use super::staff::{HARBOUR, SUMMIT, Staff};
+use super::workflows::{Exchange, Job};
 
 #[derive(Debug)]
 pub(super) struct Books {
     pub(super) customers: Ledger<Customer>,
     pub(super) orders: Ledger<Order>,
     pub(super) refunds: Ledger<Refund>,
+    pub(super) exchanges: Ledger<Exchange>,
+    pub(super) jobs: Ledger<Job>,
 }
 
 #[derive(Debug, Serialize)]
@@ -24,13 +27,13 @@ pub(super) struct Customer {
 
 #[derive(Debug, Serialize)]
 pub(super) struct Order {
-    customer: u32,
-    items: &'static str,
+    pub(super) customer: u32,
+    pub(super) items: &'static str,
     pub(super) status: Status,
-    total: Money,
+    pub(super) total: Money,
     pub(super) refunded: Money,
     /// What the customer typed at the checkout.
-    note: &'static str,
+    pub(super) note: &'static str,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
@@ -57,6 +60,8 @@ pub(super) enum Kind {
     Customers,
     Orders,
     Refunds,
+    Exchanges,
+    Jobs,
 }
 
 impl Books {
@@ -66,6 +71,8 @@ impl Books {
             Kind::Customers => self.customers.list(staff),
             Kind::Orders => self.orders.list(staff),
             Kind::Refunds => self.refunds.list(staff),
+            Kind::Exchanges => self.exchanges.list(staff),
+            Kind::Jobs => self.jobs.list(staff),
         }
     }
 
@@ -160,6 +167,7 @@ impl Default for Books {
         let amount = Money(900);
         refunds.add(HARBOUR, Refund { order: 1004, amount, reason, issued_by, approved_by: None });
 
-        Self { customers, orders, refunds }
+        let (exchanges, jobs) = (Ledger::starting_at(1), Ledger::starting_at(1));
+        Self { customers, orders, refunds, exchanges, jobs }
     }
 }

@@ -8,6 +8,7 @@ mod books;
 mod money;
 mod pages;
 mod staff;
+mod workflows;
 
 use std::net::Ipv4Addr;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
@@ -23,6 +24,7 @@ use tokio_util::task::AbortOnDropHandle;
 
 use self::books::Books;
 pub use self::staff::Staff;
+pub(crate) use self::workflows::CHANNEL_HEADER;
 
 const LARGEST_BODY: usize = 64 * 1024;
 
@@ -52,7 +54,7 @@ impl Shop {
         let url = format!("http://{}", listener.local_addr()?);
         let office = Office::default();
         let routes = Router::new()
-            .nest("/api", api::routes())
+            .nest("/api", api::routes().merge(workflows::routes()))
             .merge(pages::routes())
             .layer(from_fn_with_state(office.clone(), record))
             .with_state(office.clone());
