@@ -53,8 +53,9 @@ impl Runs for WithRuns {
         _: &Process,
         at: &Position,
         inputs: &Arguments,
-    ) -> Result<Value, Refusal> {
-        Ok(json!({"path": format!("exchanges/{}/accept", at.handle), "body": inputs.as_map()}))
+    ) -> Result<Step, Refusal> {
+        let path = format!("exchanges/{}/accept", at.handle);
+        Ok(Step::new(Vec::new(), json!({"path": path, "body": inputs.as_map()})))
     }
 
     async fn holds_jobs(&self, caller: &Caller) -> Result<bool, Refusal> {

@@ -2,10 +2,11 @@
 
 use countersign_gateway::Code;
 use rstest::rstest;
-use serde_json::json;
+use serde_json::{Value, json};
 
 use super::{CONNECTOR, Site, folder, restock};
 use crate::rig::User;
+use crate::state::database;
 use crate::upstream::Reply;
 
 #[tokio::test]
@@ -20,6 +21,19 @@ async fn metadata_is_read_once_for_each_person_and_not_at_every_call() {
     assert_eq!(whose, ["Bearer ann-credential", "Bearer bob-credential"]);
 }
 
+#[tokio::test]
+async fn a_list_costs_the_policies_no_more_than_learning_that_anything_is_runnable() {
+    let site = Site::start().await;
+    site.ann.data("list_processes", json!({})).await;
+    // Refused for its arguments, so this one's fuel is that of one question about every process.
+    site.ann.call("get_run_status", json!({})).await;
+    let select = sqlx::query_scalar("SELECT entry FROM audit ORDER BY seq DESC LIMIT 2");
+    let entries: Vec<String> = select.fetch_all(&mut database(&site.folder).await).await.unwrap();
+    let fuel =
+        |entry: &str| serde_json::from_str::<Value>(entry).unwrap()["fuel"].as_u64().unwrap();
+    assert_eq!(fuel(&entries[0]), fuel(&entries[1]));
+}
+
 #[rstest]
 #[case("denied_channels = ['assistant']")]
 #[case("owner = 'assistant'")]
@@ -28,6 +42,10 @@ async fn metadata_is_read_once_for_each_person_and_not_at_every_call() {
 async fn what_the_metadata_cannot_tell_comes_from_the_connector_file(#[case] fact: &str) {
     let site = Site::with(&format!("{CONNECTOR}[processes.restock]\n{fact}")).await;
     assert_eq!(site.ann.tool_names().await, ["list_part", "read_part"]);
+    assert_eq!(
+        site.ann.call("list_processes", json!({"a": 1})).await.code(),
+        Some(Code::UnknownTool)
+    );
 }
 
 #[tokio::test]
@@ -50,7 +68,7 @@ async fn a_backend_steps_input_is_reserved() {
 #[case(json!({"process": "restock", "filter": {"cost": "1"}}), Code::UnknownKey)]
 #[tokio::test]
 async fn a_selection_that_could_reach_other_records_gets_no_card(
-    #[case] call: serde_json::Value,
+    #[case] call: Value,
     #[case] code: Code,
 ) {
     let site = Site::start().await;

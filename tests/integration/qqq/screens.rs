@@ -1,11 +1,13 @@
 //! Which screens halt a run, and what a card shows of them.
 
 use countersign_gateway::Code;
+use countersign_gateway::tooling::Selection;
 use rstest::rstest;
 use serde_json::{Value, json};
 
-use super::stand_in::{at, field, form_of, parts, required, screen};
+use super::stand_in::{at, field, form_of, parts, required, review, screen};
 use super::{Site, restock};
+use crate::upstream::Reply;
 
 #[rstest]
 #[case::optional_form(form_of("next", &[field("extra")]))]
@@ -46,8 +48,10 @@ async fn an_opening_screen_that_the_run_filled_in_needs_a_card_of_its_own() {
 async fn a_list_shows_ten_records_and_how_many_more_without_what_is_off_the_whitelist() {
     let site = Site::start().await;
     let mut next = screen("next", "VALIDATION_REVIEW_SCREEN");
-    next["viewFields"] = json!([field("cost"), required("pin", "PASSWORD")]);
-    site.qqq.surprise(next, json!({"recordCount": 40, "cost": "unlisted-cost", "pin": "1234"}));
+    next["viewFields"] = json!([field("cost"), field("drawing"), required("pin", "PASSWORD")]);
+    let secret = "unlisted-cost";
+    let values = json!({"recordCount": 40, "cost": secret, "drawing": secret, "pin": "1234"});
+    site.qqq.surprise(next, values);
     let run = site.begun().await;
     let card = site.next(&run).await;
 
@@ -56,7 +60,7 @@ async fn a_list_shows_ten_records_and_how_many_more_without_what_is_off_the_whit
     let list = screen.list.as_ref().unwrap();
     assert_eq!((list.rows.len(), list.more, &list.columns[..]), (10, 30, &["name".into()][..]));
     let seen = json!([card, site.ann.person.card(&run.id).await.unwrap(), site.status(&run).await]);
-    assert!(!seen.to_string().contains("unlisted-cost"));
+    assert!(!seen.to_string().contains(secret));
 }
 
 #[rstest]
@@ -90,6 +94,10 @@ async fn a_screen_that_appears_mid_run_is_judged_like_any_other(
     assert!(refusal.text().contains(reason), "{}", refusal.text());
     assert_eq!(site.status(&run).await.1["cannot_go_on"]["code"], "not_runnable");
     site.assert_nothing_sent();
+
+    let operator = site.folder.builder().unwrap().operator().await.unwrap();
+    let found = |entry, _| panic!("entry {entry} is decided otherwise when it is replayed");
+    assert!(operator.replay(Selection::default(), None, &|_, _| (), found).await.unwrap().same > 0);
 }
 
 #[rstest]
@@ -107,4 +115,35 @@ async fn a_reserved_field_of_a_later_form_cannot_be_set_and_the_rest_can(
         .confirm(&site.ann.propose(json!({"run": run.id, "inputs": {"extra": "y"}})).await)
         .await;
     assert_eq!(site.qqq.writes(), [r#"next {"extra":"y"}"#]);
+}
+
+#[tokio::test]
+async fn a_bulk_edit_whose_form_is_answered_anew_shows_the_new_change_on_every_later_card() {
+    let site = Site::start().await;
+    let edit = |fields| json!({"name": "edit", "components": [{"type": "BULK_EDIT_FORM"}], "formFields": fields});
+    let mut process = json!({"tableName": "part", "isHidden": true, "hasPermission": true});
+    process["frontendSteps"] = json!([edit(json!([field("name")])), review()]);
+    let tables = json!({"part": {"readPermission": true}});
+    site.qqq.get(
+        "/qqq/v1/metaData",
+        json!({"tables": tables, "processes": {"part.bulkEdit": process}}),
+    );
+    site.qqq.get("/qqq/v1/metaData/process/part.bulkEdit", process);
+    let mut adjusted = at("edit", json!({}));
+    let screens = json!([edit(json!([field("name"), field("cost")])), review()]);
+    adjusted["processMetaDataAdjustment"] = json!({"updatedFrontendStepList": screens});
+    let route = |path| format!("/qqq/v1/processes/part.bulkEdit/{path}");
+    site.qqq.post(&route("init"), adjusted);
+    site.qqq.post(&route("run-1/step/edit"), at("review", json!({})));
+    site.qqq.upstream.on(&format!("GET {}", route("run-1/records")), Reply::json(json!({})));
+
+    let first = json!({"process": "part.bulkEdit", "ids": ["p1"], "inputs": {"name": "Nut"}});
+    let run = site.ann.confirm(&site.ann.propose(first).await).await;
+    let second = site.ann.propose(json!({"run": run.id, "inputs": {"name": "Pin"}})).await;
+    site.ann.confirm(&second).await;
+
+    for card in [second, site.next(&run).await] {
+        assert_eq!(card.shown.records[0].changes[0].after, "Pin");
+    }
+    assert_eq!(site.qqq.writes()[1..], [r#"edit {"name":"Pin","bulkEditEnabledFields":"name"}"#]);
 }

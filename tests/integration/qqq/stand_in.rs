@@ -20,7 +20,8 @@ impl StandIn {
             Reply::json(json!({"uuid": "s", "values": {"user": token.as_str().unwrap()[..3]}}))
         });
         let columns = ["code", "name", "cost"].map(|name| (name.to_owned(), field(name)));
-        let fields = Value::Object(columns.into_iter().collect());
+        let mut fields = Value::Object(columns.into_iter().collect());
+        fields["drawing"] = json!({"name": "drawing", "type": "TEXT", "isHeavy": true});
         let table = json!({"label": "Part", "primaryKeyField": "code", "fields": fields});
         this.get("/qqq/v1/metaData/table/part", table.clone());
         this.get("/qqq/v1/metaData/table/vault", table);

@@ -39,7 +39,11 @@ pub struct ShownValue {
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[non_exhaustive]
 pub struct ShownList {
-    /// The label of each column that is on the whitelist.
+    /// The records' entity.
+    pub entity: String,
+    /// The name of each column that is on the whitelist.
+    pub fields: Vec<String>,
+    /// The label of each.
     pub columns: Vec<Untrusted>,
     /// At most ten rows.
     pub rows: Vec<ShownRow>,
@@ -88,8 +92,13 @@ impl ShownList {
     #[doc(hidden)]
     pub fn new(list: &PageList, view: &View<'_>, redactor: &Redactor) -> Option<Self> {
         view.fields().next()?;
-        let is_listed = |name: &String| list.columns.is_empty() || list.columns.contains(name);
-        let columns: Vec<_> = view.fields().filter(|field| is_listed(&field.name)).collect();
+        let columns: Vec<_> = match list.columns.as_slice() {
+            [] => view.fields().collect(),
+            named => named
+                .iter()
+                .filter_map(|it| view.fields().find(|field| field.name == *it))
+                .collect(),
+        };
         let rows = list.rows.iter().take(PageList::ROWS).map(|record| ShownRow {
             id: redactor.redact(&record.id).into(),
             url: redactor.redact(&record.url).into(),
@@ -99,6 +108,8 @@ impl ShownList {
         });
         let rows: Vec<_> = rows.collect();
         Some(Self {
+            entity: list.entity.clone(),
+            fields: columns.iter().map(|field| field.name.clone()).collect(),
             columns: columns.iter().map(|it| redactor.excerpt(&it.label, MOST_TEXT)).collect(),
             more: list.total.max(list.rows.len()) - rows.len(),
             rows,

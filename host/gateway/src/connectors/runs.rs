@@ -2,11 +2,10 @@
 
 use async_trait::async_trait;
 use countersign_core::arguments::Arguments;
-use countersign_core::card::Receipt;
+use countersign_core::card::{Receipt, Step};
 use countersign_core::catalog::Process;
 use countersign_core::refusal::Refusal;
 use countersign_core::run::Position;
-use serde_json::Value;
 
 use super::Caller;
 use crate::store::Approved;
@@ -35,15 +34,17 @@ pub trait Runs: Send + Sync {
         position: &Position,
     ) -> Result<Position, Refusal>;
 
-    /// The request that would pass the screen at `position`, which is the first of `process`, with
+    /// The step that would pass the screen at `position`, which is the first of `process`, with
     /// these `inputs`. It is called for the proposal and again at confirmation.
+    ///
+    /// The gateway gives it the run's records, and unless it declares effects, the last card's.
     async fn plan_screen(
         &self,
         caller: &Caller,
         process: &Process,
         position: &Position,
         inputs: &Arguments,
-    ) -> Result<Value, Refusal>;
+    ) -> Result<Step, Refusal>;
 
     /// Whether the application, asked now, shows that it keeps an assistant's job on hold.
     async fn holds_jobs(&self, caller: &Caller) -> Result<bool, Refusal>;

@@ -126,7 +126,7 @@ impl Turn<'_> {
         let is_process_tool = PROCESS_TOOLS.contains(&name);
         entry.tool =
             (is_process_tool || self.catalog.tool(name).is_some()).then(|| name.to_owned());
-        if is_process_tool && !self.anything_is_runnable()? {
+        if is_process_tool && name != LIST_PROCESSES && !self.anything_is_runnable()? {
             return Err(unknown_tool());
         }
         let answer = match name {

@@ -11,6 +11,7 @@ use countersign_core::refusal::{Code, Refusal};
 use countersign_core::result::{Head, ToolResult};
 use serde_json::{Map, Value, json};
 
+use super::tools::unknown_tool;
 use super::turn::Turn;
 use crate::connectors::Runs;
 use crate::store::Entry;
@@ -23,14 +24,18 @@ type Standing<'a> = (&'a Process, Option<Refusal>);
 
 impl Turn<'_> {
     pub(super) fn list_processes(&self, given: &Map<String, Value>) -> Result<ToolResult, Refusal> {
-        let arguments = Arguments::check(&[Input::new("query", Kind::TEXT)], given, "")?;
-        let query =
-            arguments.get("query").and_then(Value::as_str).unwrap_or_default().to_lowercase();
-        let mut found =
-            self.visible(self.catalog.processes().filter(|it| matches(it, &query)).collect())?;
+        let query = given.get("query").and_then(Value::as_str).unwrap_or_default().to_lowercase();
+        let visible = self.visible(self.catalog.processes().collect())?;
+        let (mut found, mut unlisted): (Vec<_>, Vec<_>) =
+            visible.into_iter().partition(|(process, _)| matches(process, &query));
         let more = found.len() > MOST_LISTED;
-        found.truncate(MOST_LISTED);
+        unlisted.extend(found.drain(MOST_LISTED.min(found.len())..));
         self.block_by_inputs(&mut found)?;
+        // The same verdicts tell whether this tool is offered, so policies are not asked twice.
+        if found.iter().all(|(_, blocked)| blocked.is_some()) && !self.any_can_run(unlisted)? {
+            return Err(unknown_tool());
+        }
+        Arguments::check(&[Input::new("query", Kind::TEXT)], given, "")?;
 
         let rows = found.iter().map(|(process, blocked)| {
             let mut row = summary(process);
@@ -106,7 +111,10 @@ impl Turn<'_> {
 
     /// Whether the four process tools are offered.
     pub(super) fn anything_is_runnable(&self) -> Result<bool, Refusal> {
-        let mut allowed = self.visible(self.catalog.processes().collect())?;
+        self.any_can_run(self.visible(self.catalog.processes().collect())?)
+    }
+
+    fn any_can_run(&self, mut allowed: Vec<Standing<'_>>) -> Result<bool, Refusal> {
         allowed.retain(|(_, blocked)| blocked.is_none());
         // The first will nearly always do, so the rest are not asked about unless it doesn't.
         let (first, rest) = allowed.split_at_mut_checked(1).unwrap_or_default();
@@ -143,8 +151,9 @@ impl Turn<'_> {
     /// Marks each process that needs an input which the assistant cannot set.
     fn block_by_inputs(&self, standings: &mut [Standing<'_>]) -> Result<(), Refusal> {
         let in_doubt = |(process, blocked): &&mut Standing<'_>| {
-            blocked.is_none()
-                && (needs_runs(process) || process.inputs().iter().any(|it| it.required))
+            let mut inputs = process.screens.iter().flat_map(|screen| &screen.inputs);
+            let lacks_driver = needs_runs(process) && self.runs(process).is_err();
+            blocked.is_none() && (lacks_driver || inputs.any(|it| it.required))
         };
         let in_doubt: Vec<_> = standings.iter_mut().filter(in_doubt).collect();
         let reserved = self

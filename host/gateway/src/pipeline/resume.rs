@@ -16,7 +16,7 @@ use super::confirm::changed;
 use super::propose::text_argument;
 use super::select::{Selection, is_empty};
 use super::turn::{Turn, not_found};
-use crate::store::{Continuation, Entry, Event, Proposal, StoredRun};
+use crate::store::{Continuation, Entry, Event, Proposal, StoredRun, Touched};
 
 /// A run that waits at a screen which a card can bear.
 pub(super) struct Halt {
@@ -55,6 +55,11 @@ impl Turn<'_> {
         let records = self.records_of(&halt).await?;
         let steps = self.plan(&halt.process, &inputs, &records, Some(&halt)).await?;
         let Halt { run, process, screen, entities, .. } = halt;
+        entry.touched.extend(screen.list.iter().map(|list| Touched {
+            entity: list.entity.clone(),
+            ids: list.rows.iter().map(|row| row.id.clone()).collect(),
+            fields: list.fields.clone(),
+        }));
         shown.waiting_at(screen);
         Ok(Proposal {
             continues: Some(Continuation { run: run.id, version: run.version, entities }),
@@ -78,20 +83,19 @@ impl Turn<'_> {
         Ok(Some(halt))
     }
 
-    /// The step that passes `halt`'s screen. It stands for all that the run's first card declared.
+    /// The step that passes `halt`'s screen. It stands for all that the run has yet to do.
     pub(super) async fn plan_screen(
         &self,
         halt: &Halt,
         inputs: &Arguments,
     ) -> Result<Step, Refusal> {
         let (process, course) = (&halt.process, &halt.run.course);
-        let request = self
-            .runs(process)?
-            .plan_screen(&self.caller, process, &course.position, inputs)
-            .await?;
-        let mut step =
-            Step::new(course.records.iter().map(|pin| pin.id.clone()).collect(), request);
-        step.effects = course.effects.clone();
+        let runs = self.runs(process)?;
+        let mut step = runs.plan_screen(&self.caller, process, &course.position, inputs).await?;
+        step.records = course.records.iter().map(|pin| pin.id.clone()).collect();
+        if step.effects.is_empty() {
+            step.effects = course.effects.clone();
+        }
         Ok(step)
     }
 

@@ -25,7 +25,7 @@ pub(crate) struct Course {
     pub(crate) records: Vec<Pin>,
     /// Those of all its cards so far.
     pub(crate) inputs: Map<String, Value>,
-    /// What its first card declared. They are verified when it ends.
+    /// What its cards last declared. They are verified when it ends.
     pub(crate) effects: Vec<Effect>,
     pub(crate) position: Position,
 }

@@ -195,7 +195,7 @@ impl Runs for Qqq {
         process: &Process,
         position: &Position,
         inputs: &Arguments,
-    ) -> Result<Value, Refusal> {
+    ) -> Result<Step, Refusal> {
         plan::next(process, position, inputs)
     }
 

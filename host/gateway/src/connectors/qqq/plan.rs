@@ -75,15 +75,17 @@ pub(super) fn opening(
     Ok(step)
 }
 
-/// The request of a later card.
+/// The step of a later card.
 pub(super) fn next(
     process: &Process,
     position: &Position,
     inputs: &Arguments,
-) -> Result<Value, Refusal> {
+) -> Result<Step, Refusal> {
     let screen = process.screens.first().ok_or(Failure::MISSHAPEN)?;
     let (handle, answer) = (Handle::of(position)?, answer(screen, inputs)?);
-    Ok(json!(Request::Step { handle, answer }))
+    let mut step = Step::new(Vec::new(), json!(Request::Step { handle, answer }));
+    step.effects = effects(process, inputs);
+    Ok(step)
 }
 
 pub(super) fn digest(screen: &Screen) -> Digest {

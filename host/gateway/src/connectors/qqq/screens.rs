@@ -33,8 +33,8 @@ pub(super) fn page(
 ) -> Page {
     let is_bulk = served.has(BULK_FORM);
     let column = |field: &wire::Field| {
-        let entity = &table?.entity;
-        let is_column = is_bulk || entity.field(&field.name).is_some();
+        let Table { entity, names, .. } = table?;
+        let is_column = is_bulk || names.contains(&field.name);
         is_column.then(|| FieldRef { entity: entity.name.clone(), field: field.name.clone() })
     };
     let on_form = served.form_fields.iter().filter(|it| it.is_shown() && is_on_form(served, it));

@@ -25,6 +25,8 @@ pub(super) struct Table {
     pub(super) key: wire::Field,
     /// The entity's fields.
     columns: Vec<wire::Field>,
+    /// Every column but the key, whether or not the entity has it.
+    pub(super) names: Vec<String>,
     /// Its page, in parts.
     path: Vec<String>,
 }
@@ -32,6 +34,7 @@ pub(super) struct Table {
 impl Table {
     fn new(name: &str, mut served: wire::Table, spec: &TableSpec, paths: &Paths) -> Option<Self> {
         let key = served.fields.shift_remove(served.primary_key_field.as_ref()?)?;
+        let names = served.fields.keys().cloned().collect();
         let columns = served.fields.into_values().filter(|it| {
             let is_read = it.is_shown() && !it.is_heavy && it.kind != "BLOB";
             is_read && !matches!(it.name.as_str(), "id" | "url")
@@ -50,7 +53,7 @@ impl Table {
         entity.plural = format!("{label} records").into();
         let titles = spec.title.as_deref().into_iter().chain(["name", "title", "label"]);
         entity.title = titles.into_iter().find(|it| entity.field(it).is_some()).map(Into::into);
-        Some(Self { entity, key, columns, path: paths.of_table(name) })
+        Some(Self { entity, key, columns, names, path: paths.of_table(name) })
     }
 
     /// Its list and read tools, if its name can stand in theirs.
