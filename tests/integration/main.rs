@@ -10,6 +10,7 @@ mod configuration;
 mod demo;
 mod desk;
 mod guests;
+mod hook;
 mod operating;
 mod pages;
 mod pipeline;

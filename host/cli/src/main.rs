@@ -4,6 +4,7 @@ mod audit;
 mod demo;
 mod exit;
 mod explain;
+mod hook;
 mod logs;
 mod move_store;
 mod output;
@@ -52,6 +53,8 @@ enum Verb {
     /// Search, check, replay or erase the audit log
     #[command(subcommand)]
     Audit(audit::Verb),
+    /// Judge a coding agent's tool call, read from stdin, and answer in the agent's format
+    Hook(hook::Args),
     /// Let the stored credentials follow the application to its newly configured address
     Move(move_store::Args),
     /// Build a policy
@@ -73,6 +76,7 @@ fn run(verb: Verb) -> anyhow::Result<Exit> {
         Verb::Explain(args) => block_on(explain::run(args)),
         Verb::Review(args) => block_on(review::run(args)),
         Verb::Audit(verb) => block_on(audit::run(verb)),
+        Verb::Hook(args) => hook::run(args),
         Verb::Move(args) => block_on(move_store::run(args)),
         Verb::Policy(verb) => policy::run(verb),
     }

@@ -2,7 +2,7 @@
 
 use std::path::{Path, PathBuf};
 
-use countersign_gateway::tooling::Operator;
+use countersign_gateway::tooling::{Operator, hook};
 use countersign_gateway::{Config, ConfigError, Gateway, GatewayBuilder};
 
 const DEFAULT_CONFIG: &str = "countersign.toml";
@@ -38,6 +38,27 @@ impl Setup {
         let config = Some(&self.config).filter(|config| *config != Path::new(DEFAULT_CONFIG));
         let given = [("config", config), ("state", self.state.as_ref())].into_iter();
         given.filter_map(|(name, path)| Some(format!(" --{name} {}", quoted(path?)))).collect()
+    }
+}
+
+/// Which audit log is meant.
+#[derive(clap::Args)]
+pub struct Log {
+    #[command(flatten)]
+    setup: Setup,
+    /// The coding agents' hook's log. --config and --state are then the hook's
+    #[arg(long)]
+    hook: bool,
+}
+
+impl Log {
+    /// Opens its store, which must exist.
+    pub async fn existing(&self) -> anyhow::Result<Operator> {
+        if !self.hook {
+            return self.setup.existing().await;
+        }
+        let config = Some(self.setup.config.clone()).filter(|it| it != Path::new(DEFAULT_CONFIG));
+        Ok(hook::operator(&hook::Options { config, state: self.setup.state.clone() }).await?)
     }
 }
 

@@ -15,7 +15,7 @@ const MARK: &str = "[redacted]";
 /// Shapes that are secrets wherever they stand. Where there is a group, it alone is the secret.
 ///
 /// A bare run of hexadecimal digits is not among them: that is also every commit id.
-const SHAPES: &[&str] = &[
+pub(crate) const SHAPES: &[&str] = &[
     // Countersign's own: assistant, person and browser.
     r"cs[aps]_[A-Za-z0-9_-]{40,}",
     r"gh[pousr]_[A-Za-z0-9]{30,}",

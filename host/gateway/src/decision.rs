@@ -7,6 +7,7 @@ use std::sync::Arc;
 use countersign_core::action::ActionKind;
 use countersign_core::catalog::{Catalog, Entity, ReadTool};
 use countersign_core::digest::Digest;
+use countersign_core::hook;
 use countersign_core::policy::{
     Call, Decided, Fault, Item, Reserved, Run, Subject, Verdict, Whitelist,
 };
@@ -47,6 +48,8 @@ pub(crate) enum Question {
     Whitelist(String),
     /// Whether this call may go ahead.
     CallCheck(Call),
+    /// What is to be said of this moment in a coding agent's work.
+    AgentHook(Box<hook::Event>),
 }
 
 /// One short line for each thing asked about. It holds no message, and so no value.
@@ -94,6 +97,7 @@ impl Question {
             Self::CallCheck(call) => {
                 lines(&policies.call_check(subject, call), |it| of_verdicts([it]))
             }
+            Self::AgentHook(event) => lines(&policies.agent_hook(event), |it| vec![it.summary()]),
         })
     }
 
@@ -135,6 +139,7 @@ impl Question {
                 fields.map(|field| format!("field {entity}.{}", field.name)).collect()
             }
             Self::CallCheck(call) => vec![format!("call of {}", call.name)],
+            Self::AgentHook(event) => vec![event.to_string()],
         }
     }
 }

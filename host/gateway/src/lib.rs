@@ -12,6 +12,7 @@ mod config;
 mod connectors;
 mod decision;
 mod error;
+mod hook;
 mod operator;
 mod pipeline;
 mod review;
@@ -75,5 +76,10 @@ pub mod tooling {
         config: &crate::Config,
     ) -> Result<std::sync::Arc<dyn crate::Application>, crate::Error> {
         Ok(config.connect()?.0)
+    }
+
+    /// The coding agents' hook.
+    pub mod hook {
+        pub use crate::hook::*;
     }
 }

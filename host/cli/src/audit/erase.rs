@@ -4,7 +4,7 @@ use countersign_gateway::tooling::Erasure;
 
 use crate::exit::Exit;
 use crate::output::{self, Progress, count};
-use crate::setup::Setup;
+use crate::setup::Log;
 
 #[derive(clap::Args)]
 #[command(group = clap::ArgGroup::new("whose").required(true))]
@@ -22,7 +22,7 @@ pub struct Args {
     #[arg(long)]
     dry_run: bool,
     #[command(flatten)]
-    setup: Setup,
+    setup: Log,
     /// Report as JSON
     #[arg(long)]
     json: bool,

@@ -8,7 +8,7 @@ use serde_json::Value;
 use super::Filter;
 use crate::exit::Exit;
 use crate::output;
-use crate::setup::Setup;
+use crate::setup::Log;
 
 /// The most ids on one line. `--json` has them all.
 const MOST_IDS: usize = 10;
@@ -16,7 +16,7 @@ const MOST_IDS: usize = 10;
 #[derive(clap::Args)]
 pub struct Args {
     #[command(flatten)]
-    setup: Setup,
+    setup: Log,
     /// Print each entry whole, as one line of JSON
     #[arg(long)]
     json: bool,
@@ -55,9 +55,13 @@ fn describe(Listed { seq, entry, person_name, .. }: &Listed) -> String {
     let list = |key: &str| entry.get(key).and_then(Value::as_array).into_iter().flatten();
 
     let at = text("at").and_then(|at| at.parse::<jiff::Timestamp>().ok()).unwrap_or_default();
-    let who = person_name.as_deref().or(text("person")).unwrap_or("operator");
+    let who = person_name
+        .as_deref()
+        .or(text("person"))
+        .or(text("hook").and(Some("agent")))
+        .unwrap_or("operator");
     let what: Vec<_> =
-        ["event", "tool", "process", "switch"].into_iter().filter_map(text).collect();
+        ["event", "hook", "tool", "process", "switch"].into_iter().filter_map(text).collect();
     let mut parts = vec![format!("{seq:>6}"), format!("{at:.0}"), who.into(), what.join(" ")];
     parts.extend(text("tenant").map(|tenant| format!("in {tenant}")));
     parts.extend(["outcome", "rule"].into_iter().filter_map(text).map(Into::into));

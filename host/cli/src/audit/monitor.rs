@@ -6,12 +6,12 @@ use super::Filter;
 use super::replay::in_words;
 use crate::exit::Exit;
 use crate::output::{self, Progress, count};
-use crate::setup::Setup;
+use crate::setup::Log;
 
 #[derive(clap::Args)]
 pub struct Args {
     #[command(flatten)]
-    setup: Setup,
+    setup: Log,
     /// Report as JSON
     #[arg(long)]
     json: bool,

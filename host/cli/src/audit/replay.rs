@@ -9,7 +9,7 @@ use serde_json::json;
 use super::Filter;
 use crate::exit::Exit;
 use crate::output::{self, Progress};
-use crate::setup::Setup;
+use crate::setup::Log;
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -24,7 +24,7 @@ pub struct Args {
     #[arg(long, requires = "policy")]
     name: Option<String>,
     #[command(flatten)]
-    setup: Setup,
+    setup: Log,
     /// Print one line of JSON for each finding, and last one with the counts
     #[arg(long)]
     json: bool,

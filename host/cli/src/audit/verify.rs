@@ -4,7 +4,7 @@ use countersign_gateway::tooling::{Head, Verified};
 
 use crate::exit::Exit;
 use crate::output::{self, Progress};
-use crate::setup::Setup;
+use crate::setup::Log;
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -12,7 +12,7 @@ pub struct Args {
     #[arg(long)]
     head: Option<Head>,
     #[command(flatten)]
-    setup: Setup,
+    setup: Log,
     /// Report as JSON
     #[arg(long)]
     json: bool,

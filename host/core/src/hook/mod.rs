@@ -2,12 +2,17 @@
 
 mod opinion;
 mod script;
+mod secrets;
+
+use std::fmt;
 
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 
 pub use self::opinion::{Opinion, Opinions, Stance};
 pub use self::script::{Assignment, Command, Part, PartKind, Redirect, RedirectKind, Script, Word};
+pub use self::secrets::without_secrets;
+use crate::text::cut;
 
 /// A moment in an agent's work, in no one agent's terms.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -83,6 +88,17 @@ impl Event {
     /// The shell line, if the tool is a shell.
     pub fn line(&self) -> Option<&str> {
         self.tool.as_ref()?.line.as_deref()
+    }
+}
+
+/// As in `pre-tool Bash: git status`.
+impl fmt::Display for Event {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        formatter.write_str(self.on.name())?;
+        let Some(ToolUse { name, paths, line, .. }) = &self.tool else { return Ok(()) };
+        let about: Vec<_> = line.iter().chain(paths).map(|text| cut(text, 200)).collect();
+        let colon = if about.is_empty() { "" } else { ": " };
+        write!(formatter, " {name}{colon}{}", about.join(", "))
     }
 }
 

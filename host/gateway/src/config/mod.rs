@@ -25,10 +25,10 @@ use self::facts::Sources;
 pub(crate) use self::file::{TomlFile, did_you_mean, read_text};
 pub(crate) use self::limits::Limits;
 pub(crate) use self::offline::catalog_of;
-pub(crate) use self::policies::Configured;
 pub use self::policies::PolicyChoice;
 use self::policies::PolicyTable;
 use crate::connectors::{self, Loaded};
+pub(crate) use self::policies::{Configured, load_named_policy};
 
 /// A configuration file, read and checked. The files that it names are read when a gateway opens.
 #[derive(Clone, Debug)]

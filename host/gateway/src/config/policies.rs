@@ -137,6 +137,27 @@ impl Config {
     }
 }
 
+/// Loads the policy that one key of `config` names: a built-in one, a component or a folder.
+pub(crate) fn load_named_policy(
+    config: &TomlFile,
+    name: &str,
+    source: &Spanned<String>,
+    settings: Option<Spanned<PathBuf>>,
+    limits: Limits,
+    sandbox: &Sandbox,
+) -> Result<Policy, ConfigError> {
+    let path = Some(Spanned::new(source.span(), PathBuf::from(source.get_ref())));
+    let (builtin, file, folder) = match source.get_ref() {
+        // Whether a name means a built-in policy never depends on what is on disk.
+        it if BUILTINS.contains(&it.as_str()) => (Some(source.clone()), None, None),
+        it if config.beside(it.as_ref()).is_dir() => (None, None, path),
+        _ => (None, path, None),
+    };
+    let name = Some(name.into());
+    let table = PolicyTable { name, builtin, file, folder, settings, limits, monitor: false };
+    load(config, &Spanned::new(source.span(), table), sandbox)
+}
+
 fn load(
     config: &TomlFile,
     table: &Spanned<PolicyTable>,

@@ -29,8 +29,8 @@ pub type Progress<'a> = &'a (dyn Fn(u64, u64) + Sync);
 
 /// Whoever has the configuration and the state folder.
 pub struct Operator {
-    pub(crate) config: Config,
-    pub(crate) application: Arc<dyn Application>,
+    /// A hook's store has neither.
+    pub(crate) gateway: Option<(Config, Arc<dyn Application>)>,
     /// What the connector file declares. An application that describes itself declares nothing.
     pub(crate) declared: Option<Arc<Catalog>>,
     pub(crate) store: Store,
@@ -49,6 +49,15 @@ pub struct Status {
 }
 
 impl Operator {
+    /// For a store that is only a log.
+    pub(crate) fn of_log(store: Store, sandbox: Sandbox) -> Self {
+        Self { gateway: None, declared: None, store, sandbox }
+    }
+
+    fn gateway(&self) -> Result<&(Config, Arc<dyn Application>), Error> {
+        self.gateway.as_ref().ok_or_else(|| Error::Invalid("this store is only a log".into()))
+    }
+
     /// `None` if no gateway has served from this store.
     pub async fn status(&self) -> Result<Option<Status>, Error> {
         Ok(self.store.last_load().await?.map(|(entry, problem)| Status {
@@ -72,15 +81,15 @@ impl Operator {
             ))
         };
         let credential = self.store.credential(&id).await?.ok_or_else(unknown)?;
-        let identity =
-            crate::pipeline::whoami(&*self.application, &self.config, &id, &credential).await?;
+        let (config, application) = self.gateway()?;
+        let identity = crate::pipeline::whoami(&**application, config, &id, &credential).await?;
         Ok(Caller { identity, credential })
     }
 
     /// The catalog that the application gives the person with this `name`.
     pub(crate) async fn survey(&self, name: &str) -> Result<Survey, Error> {
         let caller = self.caller(name).await?;
-        let catalog = self.application.catalog(&caller).await?;
+        let catalog = self.gateway()?.1.catalog(&caller).await?;
         Ok(Survey::new(
             catalog,
             [(name.into(), Subject::usual(&caller.identity.id, caller.identity.facts))],

@@ -26,7 +26,7 @@ impl Operator {
     /// Every switch as it stands for `tenant`. Without one: everyone's, and each tenant's own.
     pub async fn switches(&self, tenant: Option<&str>) -> Result<Vec<Position>, Error> {
         let switches =
-            Switches { tools_on: self.config.tools_on(), set: self.store.switches().await? };
+            Switches { tools_on: self.gateway()?.0.tools_on(), set: self.store.switches().await? };
         let mut all = BTreeSet::new();
         for kind in [SwitchKind::Tools, SwitchKind::Writes, SwitchKind::Process] {
             let names = self.names(kind).unwrap_or_default().into_iter();

@@ -109,7 +109,7 @@ impl GatewayBuilder {
     pub async fn operator(self) -> Result<Operator, Error> {
         let Site { application, declared, folder, sandbox } = self.site()?;
         let store = self.store(&folder, application.address()).await?;
-        Ok(Operator { config: self.config, application, declared, store, sandbox })
+        Ok(Operator { gateway: Some((self.config, application)), declared, store, sandbox })
     }
 
     /// Like [`GatewayBuilder::operator`], but it makes no store where there is none.

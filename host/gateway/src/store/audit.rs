@@ -7,7 +7,7 @@ use countersign_core::policy::Fault;
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
-use super::{Store, StoreError};
+use super::{Key, Store, StoreError};
 use crate::decision::{Difference, PolicyDigests};
 
 /// One entry of the chain. It names people, records and fields, and holds no field's value.
@@ -48,6 +48,9 @@ pub(crate) struct Entry {
     pub(crate) connector: Option<Digest>,
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub(crate) monitored: Vec<Monitored>,
+    /// The coding agent and its event, as in `codex pre-tool`.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub(crate) hook: Option<String>,
     /// The switch that was set, as in `tools task`.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub(crate) switch: Option<String>,
@@ -84,12 +87,20 @@ impl Entry {
             policies: None,
             connector: None,
             monitored: Vec::new(),
+            hook: None,
             switch: None,
             erased: Vec::new(),
             address: None,
             evidence: None,
             evidence_json: None,
         }
+    }
+
+    pub(super) fn prepare(mut self, now: Timestamp, key: &Key) -> Result<Prepared, StoreError> {
+        self.at = now;
+        self.evidence = self.evidence_json.as_ref().map(Digest::of);
+        let evidence = self.evidence_json.as_ref().map(|json| key.seal("evidence", json));
+        Ok(Prepared { json: serde_json::to_string(&self)?, evidence: evidence.transpose()? })
     }
 }
 
@@ -129,6 +140,8 @@ pub(crate) enum Event {
     Screen,
     /// A running card's lease ran out.
     Interrupt,
+    /// A coding agent's hook was asked.
+    Hook,
 }
 
 /// Some records of one entity, and the names of the fields concerned.
@@ -185,10 +198,7 @@ impl Store {
         Ok(())
     }
 
-    pub(super) fn prepare(&self, mut entry: Entry) -> Result<Prepared, StoreError> {
-        entry.at = self.now();
-        entry.evidence = entry.evidence_json.as_ref().map(Digest::of);
-        let evidence = entry.evidence_json.as_ref().map(|json| self.key.seal("evidence", json));
-        Ok(Prepared { json: serde_json::to_string(&entry)?, evidence: evidence.transpose()? })
+    pub(super) fn prepare(&self, entry: Entry) -> Result<Prepared, StoreError> {
+        entry.prepare(self.now(), &self.key)
     }
 }

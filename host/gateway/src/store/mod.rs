@@ -16,6 +16,7 @@ mod open;
 mod outcomes;
 mod people;
 mod runs;
+mod spool;
 mod switches;
 mod write;
 
@@ -41,6 +42,7 @@ pub(crate) use self::log::{Beside, Row};
 pub(crate) use self::open::StoreOptions;
 pub(crate) use self::people::{Holder, Token, TokenKind};
 pub(crate) use self::runs::{Continuation, Course, StoredRun};
+pub(crate) use self::spool::Spool;
 use self::write::Writers;
 use crate::clock::Clock;
 

@@ -113,6 +113,11 @@ impl Write<'_> {
         Ok(self.chain.seq)
     }
 
+    /// Appends entries that were prepared earlier.
+    pub(super) async fn append(&mut self, entries: Vec<Prepared>) -> Result<(), StoreError> {
+        self.chain.append(entries).await
+    }
+
     pub(super) async fn commit(self) -> Result<(), StoreError> {
         self.chain.commit().await
     }

@@ -1,0 +1,166 @@
+//! From what an agent writes to the hook, to an [`Event`].
+
+use std::fmt;
+use std::io::Read;
+use std::path::Path;
+
+use countersign_core::hook::{Event, Moment, ToolKind, ToolUse};
+use serde::Deserializer;
+use serde::de::{MapAccess, Visitor};
+use serde_json::{Map, Value, json};
+
+use super::Lapse;
+use super::agent::{Agent, Occasion, kind_of};
+
+const MOST_BYTES: u64 = 16 << 20;
+
+/// The keys under which tools name a file.
+const PATH_KEYS: [&str; 5] = ["file_path", "path", "notebook_path", "absolute_path", "target_file"];
+/// The keys under which a shell tool names the folder to run in.
+const FOLDER_KEYS: [&str; 4] = ["cwd", "dir_path", "workdir", "working_directory"];
+/// The lines of a patch that name a file.
+const PATCH_HEADS: [&str; 4] =
+    ["*** Add File:", "*** Update File:", "*** Delete File:", "*** Move to:"];
+
+pub(super) struct Heard {
+    pub(super) occasion: Occasion,
+    pub(super) event: Result<Event, Lapse>,
+}
+
+pub(super) fn read(agent: Agent, input: impl Read) -> Heard {
+    let mut fields = Fields(Map::new());
+    let outcome = fields.read(input);
+    let agent = if fields.0.contains_key("cursor_version") { Agent::Cursor } else { agent };
+    let (occasion, outcome) = match fields.text("hook_event_name") {
+        Some(name) => (agent.occasion(name), outcome),
+        None => (agent.before_a_tool(), outcome.and(Err("has no `hook_event_name`".into()))),
+    };
+    Heard { event: outcome.and_then(|()| fields.event(&occasion)).map_err(Lapse::Input), occasion }
+}
+
+/// The members of the agent's object. Those before a fault are kept, to tell which event it was.
+struct Fields(Map<String, Value>);
+
+impl Fields {
+    fn read(&mut self, input: impl Read) -> Result<(), String> {
+        let mut bytes = Vec::new();
+        let read = input.take(MOST_BYTES + 1).read_to_end(&mut bytes);
+        read.map_err(|error| format!("cannot be read: {error}"))?;
+        let text = bytes.strip_prefix("\u{FEFF}".as_bytes()).unwrap_or(&bytes);
+        let mut json = serde_json::Deserializer::from_slice(text);
+        match json.deserialize_map(self).and_then(|()| json.end()) {
+            _ if bytes.len() as u64 > MOST_BYTES => Err("is larger than 16 MiB".into()),
+            Ok(()) => Ok(()),
+            Err(_) if text.trim_ascii().is_empty() => Err("is empty".into()),
+            // This kind of message quotes the input.
+            Err(error) if error.is_data() => Err("is not a JSON object".into()),
+            Err(error) => Err(format!("is not JSON: {error}")),
+        }
+    }
+
+    fn event(mut self, occasion: &Occasion) -> Result<Event, String> {
+        let on = occasion.on.unwrap_or_default();
+        let root = || self.0.get("workspace_roots")?.get(0)?.as_str();
+        let folder = self.text("cwd").or_else(root).map(String::from);
+        let mut event =
+            Event { on, agent: occasion.agent.name().into(), folder, ..Event::default() };
+        match on {
+            Moment::PreTool | Moment::PostTool => self.tool(&occasion.name, &mut event)?,
+            Moment::SessionStart => event.input = self.take(&["source"]),
+            Moment::Prompt => event.input = self.take(&["prompt"]),
+            Moment::Stop => {
+                let again = self.0.get("stop_hook_active") == Some(&json!(true))
+                    || self.0.get("loop_count").and_then(Value::as_u64) > Some(0);
+                event.input.insert("again".into(), again.into());
+            }
+        }
+        Ok(event)
+    }
+
+    fn tool(&mut self, event_name: &str, event: &mut Event) -> Result<(), String> {
+        let named = self.text("tool_name").ok_or("has no `tool_name`").map(String::from);
+        // Some of Cursor's events stand for one tool, and have its input beside their own fields.
+        let (name, input) = match event_name {
+            "beforeShellExecution" | "afterShellExecution" => {
+                ("Shell".into(), self.take(&["command"]))
+            }
+            "beforeReadFile" => ("Read".into(), self.take(&["file_path"])),
+            "afterFileEdit" => ("Write".into(), self.take(&["file_path", "edits"])),
+            "beforeMCPExecution" | "afterMCPExecution" => (format!("MCP:{}", named?), self.input()),
+            _ => (named?, self.input()),
+        };
+        let texts = |keys: &'static [&str]| keys.iter().filter_map(|key| input.get(*key)?.as_str());
+        let mut tool = ToolUse { kind: kind_of(&name), name, paths: Vec::new(), line: None };
+        match tool.kind {
+            ToolKind::Shell => {
+                tool.line = line(&input)?;
+                if let Some(within) = texts(&FOLDER_KEYS).find(|folder| !folder.is_empty()) {
+                    let folder = Path::new(event.folder.as_deref().unwrap_or("")).join(within);
+                    event.folder = Some(folder.to_string_lossy().into());
+                }
+            }
+            ToolKind::Read | ToolKind::Write => {
+                let patch = texts(&["command", "input"]).flat_map(str::lines).filter_map(|line| {
+                    PATCH_HEADS
+                        .iter()
+                        .find_map(|head| line.trim().strip_prefix(head))
+                        .map(str::trim)
+                });
+                tool.paths = texts(&PATH_KEYS).chain(patch).map(String::from).collect();
+            }
+            ToolKind::Mcp | ToolKind::Other => {}
+        }
+        let output = self.take(&["tool_response", "tool_output", "output", "result_json"]);
+        event.output = output.into_values().take(1).map(|it| ("output".into(), it)).collect();
+        (event.tool, event.input) = (Some(tool), input);
+        Ok(())
+    }
+
+    /// The tool's input, which some events give as the text of its JSON.
+    fn input(&mut self) -> Map<String, Value> {
+        let alone = |value| Map::from_iter([("input".into(), value)]);
+        match self.0.remove("tool_input") {
+            None | Some(Value::Null) => Map::new(),
+            Some(Value::Object(input)) => input,
+            Some(Value::String(text)) => {
+                serde_json::from_str(&text).unwrap_or_else(|_| alone(text.into()))
+            }
+            Some(other) => alone(other),
+        }
+    }
+
+    fn text(&self, key: &str) -> Option<&str> {
+        self.0.get(key)?.as_str().filter(|text| !text.is_empty())
+    }
+
+    fn take(&mut self, keys: &[&str]) -> Map<String, Value> {
+        keys.iter().filter_map(|key| self.0.remove_entry(*key)).collect()
+    }
+}
+
+/// A shell tool's line. A command in some other shape is not taken for none.
+fn line(input: &Map<String, Value>) -> Result<Option<String>, String> {
+    match input.get("command") {
+        Some(Value::String(line)) => Ok(Some(line.clone())),
+        None if !input.contains_key("input") => Ok(None),
+        _ => Err("has a shell `command` that is not text".into()),
+    }
+}
+
+impl<'de> Visitor<'de> for &mut Fields {
+    type Value = ();
+
+    fn expecting(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        formatter.write_str("an object")
+    }
+
+    fn visit_map<Members: MapAccess<'de>>(
+        self,
+        mut members: Members,
+    ) -> Result<(), Members::Error> {
+        while let Some((key, value)) = members.next_entry()? {
+            self.0.insert(key, value);
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,167 @@
+//! Adds the hook to an agent's settings, and leaves every other byte of them as it was.
+
+use std::io::{self, Write};
+use std::path::{Path, PathBuf};
+use std::{env, fs};
+
+use countersign_core::hook::Moment;
+use etcetera::BaseStrategy;
+use jsonc_parser::ParseOptions;
+use jsonc_parser::cst::{CstArray, CstInputValue, CstObject, CstRootNode};
+use serde::Serialize;
+
+use super::config::{HookConfig, absolute, user};
+use super::{Agent, Options};
+use crate::{ConfigError, Error};
+
+/// Longer than the hook's own deadline can be.
+const TIMEOUT_SECONDS: usize = 30;
+
+/// An agent's settings with the hook in them. Nothing is written until it is saved.
+#[derive(Debug, Serialize)]
+pub struct Installation {
+    /// The settings file.
+    pub path: PathBuf,
+    /// What the agent will run.
+    pub command: String,
+    /// Whether the file is otherwise now.
+    pub changed: bool,
+    /// All of the file, as it is to be.
+    #[serde(skip)]
+    pub text: String,
+}
+
+/// Plans to have `agent` call this program, through the user's settings or those in `file`.
+pub fn install(
+    agent: Agent,
+    options: &Options,
+    file: Option<&Path>,
+) -> Result<Installation, Error> {
+    // A broken configuration would deny every tool.
+    HookConfig::find(options)?.load(|_| true, &crate::pipeline::sandbox(None)?)?;
+
+    let no_home = || Error::Invalid("there is no home folder; name the file with --file".into());
+    let path = file.map(absolute).or_else(|| users_settings(agent)).ok_or_else(no_home)?;
+    let before = match fs::read_to_string(&path) {
+        Err(error) if error.kind() == io::ErrorKind::NotFound => String::new(),
+        read => read.map_err(|error| ConfigError::unreadable(&path, &error))?,
+    };
+    let command = command(agent, options)?;
+    let text = with_hook(&before, agent, &command).map_err(|problem| {
+        ConfigError::new(&path, problem).with_help(Some("mend it first; it was left as it is"))
+    })?;
+    Ok(Installation { path, command, changed: text != before, text })
+}
+
+impl Installation {
+    /// Replaces the file whole or not at all. It keeps its permissions, and a link to it stays one.
+    pub fn save(&self) -> Result<(), ConfigError> {
+        let path = fs::canonicalize(&self.path).unwrap_or_else(|_| self.path.clone());
+        let draft = path.with_extension(format!("countersign-{}", std::process::id()));
+        let write = || {
+            path.parent().map(fs::create_dir_all).transpose()?;
+            let mut file = fs::File::create(&draft)?;
+            if let Ok(metadata) = fs::metadata(&path) {
+                file.set_permissions(metadata.permissions())?;
+            }
+            file.write_all(self.text.as_bytes())?;
+            file.sync_all()?;
+            fs::rename(&draft, &path)
+        };
+        write().map_err(|error| {
+            let _ = fs::remove_file(&draft);
+            ConfigError::new(&path, format_args!("cannot be written: {error}"))
+        })
+    }
+}
+
+fn users_settings(agent: Agent) -> Option<PathBuf> {
+    let (variable, folder, file) = match agent {
+        Agent::ClaudeCode => (Some("CLAUDE_CONFIG_DIR"), ".claude", "settings.json"),
+        Agent::Codex => (Some("CODEX_HOME"), ".codex", "hooks.json"),
+        Agent::Gemini => (None, ".gemini", "settings.json"),
+        Agent::Cursor => (None, ".cursor", "hooks.json"),
+    };
+    let moved = variable.and_then(env::var_os).map(PathBuf::from).filter(|it| it.is_absolute());
+    Some(moved.or_else(|| Some(user()?.home_dir().join(folder)))?.join(file))
+}
+
+/// Every path in it is absolute, since the agent runs it from any folder and with any `PATH`.
+fn command(agent: Agent, Options { config, state }: &Options) -> Result<String, Error> {
+    let quoted = |path: &Path| {
+        let path = absolute(path);
+        let word = path.to_str().and_then(|text| shlex::try_quote(text).ok()).map(String::from);
+        word.ok_or_else(|| Error::Invalid(format!("{} cannot go in a command", path.display())))
+    };
+    let program = env::current_exe()
+        .map_err(|error| Error::Invalid(format!("this program's path is not known: {error}")))?;
+    let mut command = format!("{} hook --agent {}", quoted(&program)?, agent.name());
+    for (option, path) in [("--config", config), ("--state", state)] {
+        if let Some(path) = path {
+            command += &format!(" {option} {}", quoted(path)?);
+        }
+    }
+    Ok(command)
+}
+
+fn with_hook(before: &str, agent: Agent, command: &str) -> Result<String, String> {
+    let (mark, text) = before.split_at(if before.starts_with('\u{FEFF}') { 3 } else { 0 });
+    let as_agents_read = ParseOptions {
+        allow_loose_object_property_names: false,
+        allow_missing_commas: false,
+        allow_single_quoted_strings: false,
+        ..ParseOptions::default()
+    };
+    let root =
+        CstRootNode::parse(text, &as_agents_read).map_err(|it| format!("is not JSON: {it}"))?;
+    let settings = root.object_value_or_create().ok_or("is not a JSON object")?;
+    if agent == Agent::Cursor && settings.get("version").is_none() {
+        settings.append("version", 1_usize.into());
+    }
+    let hooks = settings.object_value_or_create("hooks").ok_or("its `hooks` is not an object")?;
+    for (on, event) in agent.events() {
+        let list = hooks.array_value_or_create(event);
+        let list = list.ok_or_else(|| format!("its `hooks.{event}` is not a list"))?;
+        let keys = handler(agent, on, command);
+        match earlier(&list, command) {
+            Some(handler) => keys.into_iter().for_each(|(key, value)| match handler.get(&key) {
+                Some(property) => property.set_value(value),
+                None => drop(handler.append(&key, value)),
+            }),
+            None if agent == Agent::Cursor => drop(list.append(CstInputValue::Object(keys))),
+            // A group without a matcher is called for every tool. The handlers choose among them.
+            None => {
+                let handlers = CstInputValue::Array(vec![CstInputValue::Object(keys)]);
+                list.append(CstInputValue::Object(vec![("hooks".into(), handlers)]));
+            }
+        }
+    }
+    Ok(format!("{mark}{root}"))
+}
+
+fn handler(agent: Agent, on: Moment, command: &str) -> Vec<(String, CstInputValue)> {
+    let timeout = TIMEOUT_SECONDS * if agent == Agent::Gemini { 1000 } else { 1 };
+    let kind = (agent != Agent::Cursor).then(|| ("type", "command".into()));
+    let fails_closed = match agent {
+        _ if on != Moment::PreTool => None,
+        Agent::ClaudeCode | Agent::Codex => Some(("onFailure", "block".into())),
+        Agent::Cursor => Some(("failClosed", true.into())),
+        Agent::Gemini => None,
+    };
+    let keys = kind.into_iter().chain([("command", command.into()), ("timeout", timeout.into())]);
+    keys.chain(fails_closed).map(|(key, value)| (key.into(), value)).collect()
+}
+
+/// The handler that an earlier installation left in `list`, wherever the program was then.
+fn earlier(list: &CstArray, command: &str) -> Option<CstObject> {
+    let objects = |list: &CstArray| list.elements().into_iter().filter_map(|it| it.as_object());
+    let is_ours = |handler: &CstObject| {
+        let line = handler.get("command")?.value()?.as_string_lit()?.decoded_value().ok()?;
+        let words = shlex::split(&line)?;
+        let [program, verb, ..] = words.as_slice() else { return None };
+        Some(line == command || Path::new(program).file_stem()? == "countersign" && verb == "hook")
+    };
+    let grouped = objects(list).filter_map(|group| group.array_value("hooks"));
+    let mut handlers = objects(list).chain(grouped.flat_map(|handlers| objects(&handlers)));
+    handlers.find(|handler| is_ours(handler) == Some(true))
+}

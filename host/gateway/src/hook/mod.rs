@@ -1,0 +1,115 @@
+//! The hook that a coding agent calls around its own tools.
+//!
+//! Every agent lets a tool run when its hook crashes or hangs. So each step here runs apart from
+//! the thread that answers, and whatever becomes of it, there is an answer.
+
+mod agent;
+mod config;
+mod heard;
+mod install;
+mod judge;
+mod log;
+mod reply;
+
+use std::io::Read;
+use std::path::PathBuf;
+use std::sync::Arc;
+use std::sync::mpsc::{self, RecvTimeoutError};
+use std::thread;
+use std::time::{Duration, Instant};
+
+use countersign_core::hook::Moment;
+
+pub use self::agent::Agent;
+pub use self::config::schema;
+use self::config::{HookConfig, USUAL_DEADLINE};
+use self::heard::Heard;
+pub use self::install::{Installation, install};
+use self::judge::{Judged, judge};
+pub use self::log::operator;
+pub use self::reply::Reply;
+
+/// The least time that the log is given, even when the deadline has passed.
+const TIME_TO_LOG: Duration = Duration::from_secs(2);
+
+/// Where the hook's configuration and state are. Neither is ever sought in the working folder.
+#[derive(Clone, Debug, Default)]
+pub struct Options {
+    /// The configuration file, in place of the user's own.
+    pub config: Option<PathBuf>,
+    /// The state folder, in place of the configured or the default one.
+    pub state: Option<PathBuf>,
+}
+
+/// Why there is no verdict.
+#[derive(Debug, thiserror::Error)]
+enum Lapse {
+    #[error("its input {0}")]
+    Input(String),
+    #[error("{0}")]
+    Setup(String),
+    #[error(transparent)]
+    Policy(countersign_core::policy::Fault),
+    #[error("it passed its deadline")]
+    Deadline,
+    #[error("it crashed")]
+    Crashed,
+}
+
+/// Reads one event of `agent`'s from `input`, has it judged and logged, and gives the reply.
+///
+/// A step that hangs is left running, so the process should end once it has replied.
+pub fn answer(agent: Agent, options: &Options, input: impl Read + Send + 'static) -> Reply {
+    let (start, given) = (Instant::now(), options.clone());
+    let config = apart(start + USUAL_DEADLINE, move || Ok(Arc::new(HookConfig::find(&given)?)));
+    let deadline = start + config.as_ref().map_or(USUAL_DEADLINE, |config| config.deadline);
+    let state = config.as_ref().map_or_else(|_| options.usual_state(), |it| it.state.clone());
+
+    // What cannot be read may have come before a tool.
+    let Heard { occasion, event } = apart(deadline, move || Ok(heard::read(agent, input)))
+        .unwrap_or_else(|lapse| Heard { occasion: agent.before_a_tool(), event: Err(lapse) });
+    let Some(on) = occasion.on else { return occasion.silence() };
+
+    let judged = match (config, event) {
+        (Ok(config), Ok(event)) => apart(deadline, move || judge(&config, event)),
+        (Err(lapse), _) | (_, Err(lapse)) => Err(lapse),
+    };
+    let Some(judged) = judged.unwrap_or_else(|lapse| Some(Judged::lapsed(lapse))) else {
+        return occasion.silence();
+    };
+    let reply = match &judged.verdict {
+        Ok(opinions) => occasion.tell(opinions),
+        Err(lapse) if on == Moment::PreTool => occasion.fail_closed(lapse),
+        Err(lapse) => occasion.silence().noting(format_args!("could not judge this: {lapse}")),
+    };
+
+    // A guard that stops all work when a disk fills up gets removed, so the verdict stands.
+    let caller = format!("{} {}", occasion.agent.name(), on.name());
+    let record = move || Ok(log::record(state, caller, judged)?);
+    match apart(deadline.max(Instant::now() + TIME_TO_LOG), record) {
+        Ok(()) => reply,
+        Err(lapse) => reply.noting(format_args!("could not keep its audit log: {lapse}")),
+    }
+}
+
+/// Does `step` on another thread, so that neither a panic nor a hang keeps this one from answering.
+fn apart<T: Send + 'static>(
+    deadline: Instant,
+    step: impl FnOnce() -> Result<T, Lapse> + Send + 'static,
+) -> Result<T, Lapse> {
+    let (done, outcome) = mpsc::channel();
+    let roomy = thread::Builder::new().stack_size(8 << 20);
+    roomy.spawn(move || drop(done.send(step()))).map_err(|_| Lapse::Crashed)?;
+    match outcome.recv_timeout(deadline.saturating_duration_since(Instant::now())) {
+        Ok(outcome) => outcome,
+        Err(RecvTimeoutError::Timeout) => Err(Lapse::Deadline),
+        Err(RecvTimeoutError::Disconnected) => Err(Lapse::Crashed),
+    }
+}
+
+impl From<crate::Error> for Lapse {
+    fn from(error: crate::Error) -> Self {
+        let help = miette::Diagnostic::help(&error).map(|help| format!(" ({help})"));
+        Self::Setup(format!("{error}{}", help.unwrap_or_default()))
+    }
+}

@@ -1,0 +1,129 @@
+//! How each agent is answered. No reply ever says `allow`, which would skip the agent's own checks.
+
+use std::fmt::Display;
+
+use countersign_core::hook::{Moment, Opinion, Opinions, Stance, without_secrets};
+use countersign_core::text::{cut, one_line, plain};
+use serde_json::{Value, json};
+
+use super::Lapse;
+use super::agent::{Agent, Occasion};
+
+/// The most characters of one policy's message.
+const MOST_CHARACTERS: usize = 2000;
+
+/// What the hook prints. It then exits 0.
+#[derive(Debug)]
+pub struct Reply {
+    agent: Agent,
+    body: Value,
+    notes: Vec<String>,
+}
+
+impl Reply {
+    /// For the agent.
+    pub fn stdout(&self) -> String {
+        let mut body = self.body.clone();
+        if !self.notes.is_empty() && self.agent != Agent::Cursor {
+            let said = body["systemMessage"].as_str().map(String::from);
+            let all: Vec<_> = said.into_iter().chain(self.notes.iter().cloned()).collect();
+            body["systemMessage"] = all.join("\n").into();
+        }
+        match self.agent {
+            Agent::ClaudeCode | Agent::Codex if body == json!({}) => String::new(),
+            // Given nothing, Gemini reads stderr instead, and Cursor takes it for a failure.
+            _ => format!("{body}\n"),
+        }
+    }
+
+    /// What went wrong, for whoever looks.
+    pub fn stderr(&self) -> String {
+        self.notes.iter().map(|note| format!("{note}\n")).collect()
+    }
+
+    /// Tells the person of a fault that blocks nothing.
+    pub(super) fn noting(mut self, fault: impl Display) -> Self {
+        self.notes.push(one_line(&format!("Countersign's hook {fault}")).into());
+        self
+    }
+}
+
+impl Occasion {
+    pub(super) fn silence(&self) -> Reply {
+        self.reply(json!({}))
+    }
+
+    pub(super) fn tell(&self, opinions: &Opinions) -> Reply {
+        let is_over = matches!(self.on, Some(Moment::PostTool | Moment::SessionStart));
+        let (stance, lead) = match opinions.stance() {
+            Stance::NoObjection => return self.silence(),
+            Stance::Advise => (Stance::Advise, "Countersign advises"),
+            _ if is_over => (Stance::Advise, "Countersign objects"),
+            Stance::Ask if self.can_ask() => (Stance::Ask, "Countersign asks"),
+            Stance::Ask => {
+                (Stance::Deny, "Countersign cannot ask the person here, so it denies this")
+            }
+            Stance::Deny => (Stance::Deny, "Countersign denies this"),
+        };
+        let words = |Opinion { ruling, message, .. }: &Opinion| {
+            let (reason, message) = (ruling.reason.plain(), message.plain());
+            let message = without_secrets(&message);
+            let message = cut(&message, MOST_CHARACTERS);
+            format!("{lead} ({}/{}). {reason} {message}", ruling.policy, ruling.rule)
+        };
+        self.say(stance, &opinions.strongest().map(words).collect::<Vec<_>>().join("\n"))
+    }
+
+    pub(super) fn fail_closed(&self, lapse: &Lapse) -> Reply {
+        let text = format!(
+            "Countersign denies this, because its hook could not judge it: {lapse}. Tell the person."
+        );
+        self.say(Stance::Deny, &plain(&text))
+    }
+
+    /// Codex, and Cursor at its other events, run the tool when they are told to ask.
+    fn can_ask(&self) -> bool {
+        match self.agent {
+            Agent::ClaudeCode | Agent::Gemini => self.on == Some(Moment::PreTool),
+            Agent::Cursor => self.name == "beforeShellExecution",
+            Agent::Codex => false,
+        }
+    }
+
+    fn say(&self, stance: Stance, text: &str) -> Reply {
+        use Agent::{ClaudeCode, Codex, Cursor, Gemini};
+        use Moment::{PreTool, Prompt, Stop};
+        use Stance::Advise;
+
+        let (name, decision) = (&self.name, stance.name());
+        self.reply(match (self.agent, self.on.unwrap_or_default(), stance) {
+            (Cursor, Stop, Advise) => json!({}),
+            (Cursor, _, Advise) => json!({"additional_context": text}),
+            (Cursor, Prompt, _) => json!({"continue": false, "user_message": text}),
+            (Cursor, Stop, _) => json!({"followup_message": text}),
+            (Cursor, ..) => {
+                json!({"permission": decision, "user_message": text, "agent_message": text})
+            }
+
+            (Gemini, PreTool, Advise) | (_, Stop, Advise) => json!({"systemMessage": text}),
+            (_, _, Advise) => {
+                json!({"hookSpecificOutput": {"hookEventName": name, "additionalContext": text}})
+            }
+            // Gemini shows the person only the message when it asks.
+            (Gemini, _, Stance::Ask) => {
+                json!({"decision": decision, "reason": text, "systemMessage": text})
+            }
+            (Gemini, ..) => json!({"decision": decision, "reason": text}),
+            (ClaudeCode | Codex, PreTool, _) => json!({"hookSpecificOutput": {
+                "hookEventName": name,
+                "permissionDecision": decision,
+                "permissionDecisionReason": text,
+            }}),
+            (ClaudeCode | Codex, ..) => json!({"decision": "block", "reason": text}),
+        })
+    }
+
+    fn reply(&self, body: Value) -> Reply {
+        Reply { agent: self.agent, body, notes: Vec::new() }
+    }
+}

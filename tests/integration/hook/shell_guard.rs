@@ -1,0 +1,132 @@
+//! The embedded policy, with its default settings.
+
+use countersign_core::hook::{Event, ToolKind, ToolUse};
+use countersign_sandbox::{Limits, PolicySet, PolicySource, Sandbox, SandboxOptions, builtin};
+
+use super::*;
+
+/// Each line, with its verdict and its rule.
+fn table() -> Vec<(&'static str, &'static str, String)> {
+    let rows =
+        include_str!("lines.txt").lines().filter(|it| !it.is_empty() && !it.starts_with('#'));
+    let row = |row: &'static str| {
+        let [verdict, rule, line] = row.splitn(3, ' ').collect::<Vec<_>>().try_into().unwrap();
+        (verdict, rule, line.replace('⏎', "\n"))
+    };
+    rows.map(row).collect()
+}
+
+#[test]
+fn half_of_the_table_is_harmless() {
+    let harmless = table().iter().filter(|(verdict, ..)| *verdict == "pass").count();
+    assert!(table().len() >= 150 && harmless * 100 >= table().len() * 48, "{harmless}");
+}
+
+#[rstest]
+fn every_line_gets_its_verdict(#[values(0, 1, 2, 3)] agent: usize) {
+    let (user, agent) = (User::new(), AGENTS[agent]);
+    let wrong = table().into_iter().filter_map(|(verdict, rule, line)| {
+        let told = user.shell(agent, &line);
+        let cannot_ask = verdict == "ask" && matches!(agent, "codex" | "cursor");
+        let is_right = told.verdict == if cannot_ask { "deny" } else { verdict }
+            && (verdict == "pass" || told.text.contains(&format!("(shell-guard/{rule})")))
+            && told.text.contains("cannot ask") == cannot_ask
+            && told.stderr.is_empty();
+        (!is_right).then(|| format!("{line}\n  is not {verdict} {rule}: {}", told.json))
+    });
+    let wrong: Vec<_> = wrong.collect();
+    assert!(wrong.is_empty(), "{}", wrong.join("\n"));
+}
+
+#[test]
+fn a_denial_names_its_rule_and_a_safer_way() {
+    let told = User::new().shell("claude-code", "git push -f");
+    told.is("deny", "(shell-guard/forced-push). A forced push can erase other people's commits.");
+    told.is("deny", "Use `git push --force-with-lease`");
+}
+
+#[rstest]
+#[case("claude-code", "Edit", "file_path", "@")]
+#[case("claude-code", "Write", "file_path", "@")]
+#[case("codex", "apply_patch", "command", "*** Begin Patch\n*** Update File: @\n*** End Patch")]
+#[case("gemini", "replace", "file_path", "@")]
+#[case("cursor", "Delete", "file_path", "@")]
+fn a_file_tool_cannot_change_the_hook(
+    #[case] agent: &str,
+    #[case] tool: &str,
+    #[case] key: &str,
+    #[case] value: &str,
+) {
+    let user = User::new();
+    let write = |path: &str| {
+        user.hook(
+            agent,
+            user.before(agent, tool, json!({key: value.replace('@', path)})).to_string(),
+        )
+    };
+    write(user.path(CONFIG).to_str().unwrap()).is("deny", "own-configuration");
+    write("src/../.claude/settings.json").is("deny", "own-configuration");
+    write("src/settings.json").is("pass", "");
+}
+
+#[test]
+fn a_shell_tool_is_judged_in_the_folder_that_it_names() {
+    let user = User::new();
+    let input = json!({"command": "rm -rf *", "dir_path": ".."});
+    let event = user.before("gemini", "run_shell_command", input);
+    user.hook("gemini", event.to_string()).is("deny", "remove-root-or-home");
+}
+
+#[test]
+fn settings_are_laid_over_the_defaults_and_are_protected_too() {
+    let user = User::new();
+    user.configure(&handler("guard", "pre-tool", "shell-guard", "settings = '../../guard.toml'"));
+    let settings =
+        "off = ['hard-reset']\n[deny.wipe]\ncommand = 'tf destroy'\ninstead = 'Plan it.'";
+    user.write("guard.toml", settings);
+    user.shell("codex", "sudo tf -lock destroy").is("deny", "(guard/configured)");
+    user.shell("codex", "git reset --hard").is("pass", "");
+    user.shell("codex", "git clean -f").is("deny", "forced-clean");
+    user.shell("codex", "rm ~/guard.toml").is("deny", "own-configuration");
+
+    user.write("guard.toml", settings.replace("instead", "insted"));
+    user.shell("codex", "ls").is("deny", "did you mean `instead`?");
+}
+
+fn load(component: &[u8], settings: Value) -> PolicySet {
+    let (name, limits) = ("guard".into(), Limits::default());
+    let source = PolicySource { name, component: component.into(), settings, limits };
+    PolicySet::new(vec![Sandbox::new(SandboxOptions::default()).unwrap().load(source).unwrap()])
+}
+
+fn judge(policies: &PolicySet, line: String) -> String {
+    let (name, line) = ("Bash".into(), Some(line));
+    let tool = ToolUse { name, kind: ToolKind::Shell, paths: Vec::new(), line };
+    policies.agent_hook(&Event { tool: Some(tool), ..Event::default() }).answer.unwrap().summary()
+}
+
+#[test]
+fn its_defaults_fit_its_schema_and_its_limits_fit_long_and_deep_lines() {
+    let defaults = fs::read_to_string(in_repository("policies/shell-guard/defaults.toml")).unwrap();
+    let defaults = json!(defaults.parse::<toml::Table>().unwrap());
+    let guard = load(builtin("shell-guard").unwrap(), defaults);
+
+    let many = "sudo rm -rf build/x && git push origin main\n".repeat(500);
+    assert_eq!(judge(&guard, many + "git clean -f"), "deny guard/forced-clean");
+    let source = "fn main() { if a[0] { b(); } }\n".repeat(2000);
+    assert_eq!(judge(&guard, format!("cat > a.rs <<'END'\n{source}END")), "no_objection");
+    for wrapper in ["eval ", "sudo "] {
+        assert_eq!(judge(&guard, wrapper.repeat(100) + "ls"), "ask guard/unknown-program");
+    }
+}
+
+#[test]
+fn a_component_from_before_there_were_hooks_still_loads_and_decides() {
+    use countersign_core::policy::{Item, Subject, Verdict};
+    let old = load(include_bytes!("before-hooks.wasm"), Value::Null);
+    let action = countersign_gateway::ActionKind::Write;
+    let write = Item::Tool { name: "run_process", action, entity: None };
+    let verdicts = old.runnability(&Subject::default(), &[write]).answer.unwrap();
+    assert!(matches!(&verdicts[..], [Verdict::Hide(ruling)] if &*ruling.rule == "read-only"));
+    assert_eq!(judge(&old, "ls".into()), "no_objection");
+}
