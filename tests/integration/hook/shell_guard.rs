@@ -122,11 +122,9 @@ fn its_defaults_fit_its_schema_and_its_limits_fit_long_and_deep_lines() {
 
 #[test]
 fn a_component_from_before_there_were_hooks_still_loads_and_decides() {
-    use countersign_core::policy::{Item, Subject, Verdict};
     let old = load(include_bytes!("before-hooks.wasm"), Value::Null);
-    let action = countersign_gateway::ActionKind::Write;
-    let write = Item::Tool { name: "run_process", action, entity: None };
-    let verdicts = old.runnability(&Subject::default(), &[write]).answer.unwrap();
-    assert!(matches!(&verdicts[..], [Verdict::Hide(ruling)] if &*ruling.rule == "read-only"));
+    let refund = json!({"kind": "process", "name": "refund_order", "arguments": {"amount": 501}, "records": []});
+    let verdict = old.call_check(&Default::default(), &serde_json::from_value(refund).unwrap());
+    assert_eq!(&*verdict.answer.unwrap().ruling().unwrap().rule, "above-limit");
     assert_eq!(judge(&old, "ls".into()), "no_objection");
 }

@@ -38,6 +38,11 @@ pub(super) fn read(agent: Agent, input: impl Read) -> Heard {
     Heard { event: outcome.and_then(|()| fields.event(&occasion)).map_err(Lapse::Input), occasion }
 }
 
+/// The event that `agent` means by these `fields`.
+pub(super) fn event(agent: Agent, on: Moment, fields: Map<String, Value>) -> Result<Event, String> {
+    Fields(fields).event(&Occasion { agent, name: String::new(), on: Some(on) })
+}
+
 /// The members of the agent's object. Those before a fault are kept, to tell which event it was.
 struct Fields(Map<String, Value>);
 

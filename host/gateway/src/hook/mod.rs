@@ -10,6 +10,7 @@ mod install;
 mod judge;
 mod log;
 mod reply;
+mod sketch;
 
 use std::io::Read;
 use std::path::PathBuf;
@@ -28,6 +29,7 @@ pub use self::install::{Installation, install};
 use self::judge::{Judged, judge};
 pub use self::log::operator;
 pub use self::reply::Reply;
+pub(crate) use self::sketch::Sketch;
 
 /// The least time that the log is given, even when the deadline has passed.
 const TIME_TO_LOG: Duration = Duration::from_secs(2);
