@@ -66,7 +66,7 @@ async fn chained(folder: &StateFolder, spool: Spool) -> Result<Store, Error> {
     Ok(store)
 }
 
-fn entry(caller: String, judged: Judged) -> Result<Entry, StoreError> {
+pub(super) fn entry(caller: String, judged: Judged) -> Result<Entry, StoreError> {
     let Judged { verdict, event, policies, runs } = judged;
     let mut entry = Entry { hook: Some(caller), ..Entry::new(Event::Hook) };
     let (outcome, answer) = match verdict {
