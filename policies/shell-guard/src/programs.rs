@@ -132,9 +132,11 @@ impl Guard {
             written.extend(inside.chain(destination.clone()));
         }
         written.iter().for_each(|path| self.changes(path));
+        let recursive = program.list("recursive");
+        let takes_folders = recursive.is_empty() || arguments.has(&recursive) == Truth::Yes;
         match does {
-            "remove" | "move" => paths.iter().for_each(|path| self.removes(path)),
-            "change" => paths.iter().for_each(|path| self.changes(path)),
+            "remove" | "move" if takes_folders => paths.iter().for_each(|path| self.removes(path)),
+            "remove" | "change" => paths.iter().for_each(|path| self.changes(path)),
             _ => {}
         }
     }

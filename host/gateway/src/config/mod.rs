@@ -27,8 +27,8 @@ pub(crate) use self::limits::Limits;
 pub(crate) use self::offline::catalog_of;
 pub use self::policies::PolicyChoice;
 use self::policies::PolicyTable;
-use crate::connectors::{self, Loaded};
 pub(crate) use self::policies::{Configured, load_named_policy};
+use crate::connectors::{self, Loaded};
 
 /// A configuration file, read and checked. The files that it names are read when a gateway opens.
 #[derive(Clone, Debug)]

@@ -11,8 +11,8 @@ use crate::Error;
 use crate::store::StateFolder;
 
 /// A verdict, and all that it was computed from.
-pub(super) struct Judged {
-    pub(super) verdict: Result<Opinions, Lapse>,
+pub(crate) struct Judged {
+    pub(crate) verdict: Result<Opinions, Lapse>,
     /// `None` if no policy could be asked.
     pub(super) event: Option<Event>,
     pub(super) policies: PolicySet,
@@ -20,6 +20,11 @@ pub(super) struct Judged {
 }
 
 impl Judged {
+    pub(crate) fn of(event: Event, policies: PolicySet) -> Self {
+        let Decided { answer, runs } = policies.agent_hook(&event);
+        Self { verdict: answer.map_err(Lapse::Policy), event: Some(event), policies, runs }
+    }
+
     pub(super) fn lapsed(lapse: Lapse) -> Self {
         Self { verdict: Err(lapse), event: None, policies: PolicySet::default(), runs: Vec::new() }
     }
@@ -35,8 +40,7 @@ pub(super) fn judge(config: &HookConfig, mut event: Event) -> Result<Option<Judg
     event.own_paths = config.own_paths();
 
     let policies = PolicySet::new(config.load(|it| selected.contains(&it), &sandbox(config)?)?);
-    let Decided { answer, runs } = policies.agent_hook(&event);
-    Ok(Some(Judged { verdict: answer.map_err(Lapse::Policy), event: Some(event), policies, runs }))
+    Ok(Some(Judged::of(event, policies)))
 }
 
 /// A cache that cannot be had, or that others can write to, is done without.

@@ -22,7 +22,7 @@ const ADDRESS: &str = "countersign:hook";
 /// Logs one call, which came from `caller`.
 pub(super) fn record(state: Option<PathBuf>, caller: String, judged: Judged) -> Result<(), Error> {
     let folder = StateFolder::open(&state.ok_or(StateError::NoHome)?)?;
-    let (policies, entry) = (judged.policies.clone(), entry(caller, judged)?);
+    let (policies, entry) = (judged.policies.clone(), judged.entry(caller)?);
     let mut spool = Spool::lock(&folder)?;
     for policy in policies.policies() {
         spool.keep(policy.digest(), || policy.component().to_vec())?;
@@ -66,39 +66,42 @@ async fn chained(folder: &StateFolder, spool: Spool) -> Result<Store, Error> {
     Ok(store)
 }
 
-pub(super) fn entry(caller: String, judged: Judged) -> Result<Entry, StoreError> {
-    let Judged { verdict, event, policies, runs } = judged;
-    let mut entry = Entry { hook: Some(caller), ..Entry::new(Event::Hook) };
-    let (outcome, answer) = match verdict {
-        Ok(opinions) => {
-            entry.rule = opinions.rule();
-            (opinions.stance().name(), Some(Ok(vec![opinions.summary()])))
-        }
-        Err(Lapse::Policy(fault)) => {
-            entry.fault = Some(fault.clone());
-            ("policy_fault", Some(Err(fault)))
-        }
-        Err(Lapse::Input(_)) => ("bad_input", None),
-        Err(Lapse::Setup(_)) => ("bad_configuration", None),
-        Err(Lapse::Deadline) => ("deadline", None),
-        Err(Lapse::Crashed) => ("crashed", None),
-    };
-    entry.outcome = Some(outcome.into());
+impl Judged {
+    /// Its entry in the log. `caller` is the agent and its event.
+    pub(crate) fn entry(self, caller: String) -> Result<Entry, StoreError> {
+        let Self { verdict, event, policies, runs } = self;
+        let mut entry = Entry { hook: Some(caller), ..Entry::new(Event::Hook) };
+        let (outcome, answer) = match verdict {
+            Ok(opinions) => {
+                entry.rule = opinions.rule();
+                (opinions.stance().name(), Some(Ok(vec![opinions.summary()])))
+            }
+            Err(Lapse::Policy(fault)) => {
+                entry.fault = Some(fault.clone());
+                ("policy_fault", Some(Err(fault)))
+            }
+            Err(Lapse::Input(_)) => ("bad_input", None),
+            Err(Lapse::Setup(_)) => ("bad_configuration", None),
+            Err(Lapse::Deadline) => ("deadline", None),
+            Err(Lapse::Crashed) => ("crashed", None),
+        };
+        entry.outcome = Some(outcome.into());
 
-    let Some((event, answer)) = event.zip(answer) else { return Ok(entry) };
-    let event = event.without_secrets();
-    entry.tool =
-        event.tool.as_ref().map(|tool| countersign_core::text::cut(&tool.name, 128).into());
-    entry.fuel = Some(runs.iter().map(|run| run.fuel).sum());
-    entry.policies = Some(PolicyDigests::of(policies.policies().iter().map(|it| (it, false))));
-    let question = Question::AgentHook(Box::new(event));
-    entry.evidence_json = Some(serde_json::to_vec(&Evidence {
-        salt: random_id()?,
-        subject: Subject::default(),
-        catalog: Digest::of(no_catalog()?),
-        decisions: vec![Decision { question, answer, runs, monitored: Vec::new() }],
-    })?);
-    Ok(entry)
+        let Some((event, answer)) = event.zip(answer) else { return Ok(entry) };
+        let event = event.without_secrets();
+        entry.tool =
+            event.tool.as_ref().map(|tool| countersign_core::text::cut(&tool.name, 128).into());
+        entry.fuel = Some(runs.iter().map(|run| run.fuel).sum());
+        entry.policies = Some(PolicyDigests::of(policies.policies().iter().map(|it| (it, false))));
+        let question = Question::AgentHook(Box::new(event));
+        entry.evidence_json = Some(serde_json::to_vec(&Evidence {
+            salt: random_id()?,
+            subject: Subject::default(),
+            catalog: Digest::of(no_catalog()?),
+            decisions: vec![Decision { question, answer, runs, monitored: Vec::new() }],
+        })?);
+        Ok(entry)
+    }
 }
 
 fn no_catalog() -> Result<Vec<u8>, StoreError> {

@@ -26,7 +26,8 @@ pub use self::config::schema;
 use self::config::{HookConfig, USUAL_DEADLINE};
 use self::heard::Heard;
 pub use self::install::{Installation, install};
-use self::judge::{Judged, judge};
+pub(crate) use self::judge::Judged;
+use self::judge::judge;
 pub use self::log::operator;
 pub use self::reply::Reply;
 pub(crate) use self::sketch::Sketch;
@@ -45,7 +46,7 @@ pub struct Options {
 
 /// Why there is no verdict.
 #[derive(Debug, thiserror::Error)]
-enum Lapse {
+pub(crate) enum Lapse {
     #[error("its input {0}")]
     Input(String),
     #[error("{0}")]

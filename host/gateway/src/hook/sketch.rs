@@ -39,9 +39,13 @@ impl Sketch {
         let event = match (on.has_tool(), tool) {
             (true, Some(tool)) => {
                 let mut fields = Map::from_iter(output.map(|it| ("tool_response".into(), it)));
-                fields.extend([("tool_name".into(), json!(tool)), ("tool_input".into(), json!(input))]);
+                fields.extend([
+                    ("tool_name".into(), json!(tool)),
+                    ("tool_input".into(), json!(input)),
+                ]);
                 fields.insert("cwd".into(), folder.into());
-                heard::event(agent, on, fields).map_err(|problem| format!("this event {problem}"))?
+                heard::event(agent, on, fields)
+                    .map_err(|problem| format!("this event {problem}"))?
             }
             (false, None) => {
                 let (agent, folder) = (agent.name().into(), Some(folder));

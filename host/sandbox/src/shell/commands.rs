@@ -19,6 +19,8 @@ pub(super) fn of(line: &str) -> Script {
 pub(super) struct Walk {
     pub options: ParserOptions,
     pub gave_up: bool,
+    /// The line whose tree is being walked.
+    source: String,
     commands: Vec<Command>,
     subshells: Vec<u32>,
     subshells_seen: u32,
@@ -44,10 +46,12 @@ impl Walk {
     }
 
     fn line(&mut self, line: &str) {
+        let outer = std::mem::replace(&mut self.source, line.into());
         match Parser::new(line.as_bytes(), &self.options).parse_program() {
             Ok(program) => program.complete_commands.iter().for_each(|list| self.list(list)),
             Err(_) => self.gave_up = true,
         }
+        self.source = outer;
     }
 
     fn list(&mut self, list: &ast::CompoundList) {
@@ -104,7 +108,7 @@ impl Walk {
             Compound::BraceGroup(group) => self.list(&group.list),
             Compound::Subshell(subshell) => self.in_subshell(|walk| walk.list(&subshell.list)),
             Compound::Coprocess(process) => self.in_subshell(|walk| walk.command(&process.body)),
-            Compound::Arithmetic(sum) => self.search(&sum.expr.value),
+            Compound::Arithmetic(sum) => self.arithmetic(sum),
             Compound::ArithmeticForClause(clause) => {
                 let sums = [&clause.initializer, &clause.condition, &clause.updater];
                 sums.into_iter().flatten().for_each(|sum| self.search(&sum.value));
@@ -136,6 +140,19 @@ impl Walk {
                 self.list(&clause.0);
                 self.list(&clause.1.list);
             }
+        }
+    }
+
+    /// The parser also takes `( (a) )` for arithmetic, where Bash runs `a`.
+    fn arithmetic(&mut self, sum: &ast::ArithmeticCommand) {
+        let characters = self.source.chars().take(sum.loc.end.index).skip(sum.loc.start.index);
+        let written: String = characters.collect();
+        match written.trim().strip_prefix('(').and_then(|rest| rest.strip_suffix(')')) {
+            Some(inner) if inner.starts_with('(') && inner.ends_with(')') => {
+                self.search(&sum.expr.value);
+            }
+            Some(inner) => self.substitution(inner),
+            None => self.gave_up = true,
         }
     }
 

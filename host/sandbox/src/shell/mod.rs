@@ -1,6 +1,7 @@
 //! From a shell line to the simple commands that it could run. Nothing here knows any program.
 
 mod commands;
+mod documents;
 mod escapes;
 mod words;
 

@@ -7,7 +7,7 @@ use brush_parser::word::{
 use countersign_core::hook::{Part, PartKind, Word};
 
 use super::commands::Walk;
-use super::escapes;
+use super::{documents, escapes};
 
 /// Braces multiply. A word that would become more than this is unknown.
 const MOST_EXPANSIONS: usize = 256;
@@ -28,7 +28,7 @@ impl Walk {
     }
 
     pub fn word(&mut self, source: &str) -> Word {
-        let pieces = word::parse(source, &self.options).ok();
+        let pieces = documents::pieces(source, &self.options);
         self.parts(source, pieces, false)
     }
 
@@ -90,8 +90,12 @@ impl Walk {
                     TildeExpr::WorkingDir => (PartKind::Variable, "PWD".into(), true),
                     _ => (PartKind::Unknown, written.into(), true),
                 },
-                WordPiece::CommandSubstitution(line)
-                | WordPiece::BackquotedCommandSubstitution(line) => {
+                WordPiece::CommandSubstitution(parsed) => {
+                    let line = written.get(2..2 + parsed.len()).unwrap_or(&parsed);
+                    self.substitution(line);
+                    (PartKind::Output, line.into(), quoted)
+                }
+                WordPiece::BackquotedCommandSubstitution(line) => {
                     self.substitution(&line);
                     (PartKind::Output, line, quoted)
                 }

@@ -1,0 +1,58 @@
+//! Here-documents inside `$(…)`, which is how agents write commit messages.
+//!
+//! The parser of words does not know them, so a stray quote or bracket in one misleads it about
+//! where the substitution ends. It is shown the word with their punctuation blanked out.
+
+use std::ops::Range;
+
+use brush_parser::ParserOptions;
+use brush_parser::word::{self, WordPiece, WordPieceWithSource};
+
+/// The pieces of `source`. Read a substitution's line from `source`, and not from its piece.
+pub(super) fn pieces(source: &str, options: &ParserOptions) -> Option<Vec<WordPieceWithSource>> {
+    let bodies = bodies(source);
+    if !bodies.is_empty() {
+        let mut blanked = source.to_owned();
+        for body in &bodies {
+            let text = source.get(body.clone())?.replace(|it: char| it.is_ascii_punctuation(), "_");
+            blanked.replace_range(body.clone(), &text);
+        }
+        // Anywhere else it only looked like a here-document, and blanking it could hide a command.
+        let pieces = word::parse(&blanked, options).ok();
+        if pieces.as_ref().is_some_and(|it| bodies.iter().all(|body| is_substituted(body, it))) {
+            return pieces;
+        }
+    }
+    word::parse(source, options).ok()
+}
+
+/// Where the text of each apparent here-document is.
+fn bodies(source: &str) -> Vec<Range<usize>> {
+    let (mut found, mut open, mut at) = (Vec::new(), None::<(&str, usize)>, 0);
+    for line in source.split_inclusive('\n') {
+        match open {
+            Some((end, start)) if line.trim_start_matches('\t').trim_end_matches('\n') == end => {
+                found.push(start..at);
+                open = None;
+            }
+            Some(_) => {}
+            None => open = delimiter(line).map(|end| (end, at + line.len())),
+        }
+        at += line.len();
+    }
+    found
+}
+
+fn delimiter(line: &str) -> Option<&str> {
+    let after = line.split_once("<<")?.1.trim_start_matches(['-', ' ', '\'', '"', '\\']);
+    let name = after.split(|it: char| !it.is_alphanumeric() && !"_-.".contains(it)).next();
+    name.filter(|name| !name.is_empty())
+}
+
+fn is_substituted(body: &Range<usize>, pieces: &[WordPieceWithSource]) -> bool {
+    pieces.iter().any(|it| match &it.piece {
+        WordPiece::DoubleQuotedSequence(inner) => is_substituted(body, inner),
+        WordPiece::CommandSubstitution(_) => it.start_index < body.start && body.end < it.end_index,
+        _ => false,
+    })
+}
