@@ -32,7 +32,7 @@ async fn stored_credentials_follow_a_new_address_only_when_told_to() {
     rig.desk.state().address = "memory://elsewhere";
     assert!(matches!(refusal(&rig).await, StateError::OtherApplication { .. }));
     let moved_from = async |address| {
-        rig.folder.builder()?.application(rig.desk.clone()).moved_from(address).open().await
+        rig.folder.builder()?.application(rig.desk.clone()).move_store(address).await
     };
     assert!(moved_from("memory://a-third").await.is_err());
     assert!(rig.desk.state().received.is_empty());

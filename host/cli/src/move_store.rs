@@ -20,9 +20,7 @@ pub struct Args {
 }
 
 pub async fn run(Args { from, setup, json }: Args) -> anyhow::Result<Exit> {
-    let gateway = setup.builder()?.moved_from(from).open().await?;
-    gateway.shutdown().await;
-    let address = gateway.application_address();
+    let address = setup.builder()?.move_store(&from).await?;
     if json {
         writeln!(io::stdout(), "{}", json!({"address": address}))?;
     } else {

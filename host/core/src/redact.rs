@@ -13,19 +13,20 @@ use crate::text::{self, Untrusted};
 const MARK: &str = "[redacted]";
 
 /// Shapes that are secrets wherever they stand. Where there is a group, it alone is the secret.
+/// A group called `slug` also fits words joined by dashes, and counts only if it looks random.
 ///
 /// A bare run of hexadecimal digits is not among them: that is also every commit id.
 pub(crate) const SHAPES: &[&str] = &[
     // Countersign's own: assistant, person and browser.
-    r"cs[aps]_[A-Za-z0-9_-]{40,}",
+    r"(?<slug>cs[aps]_[A-Za-z0-9_-]{43,})",
     r"gh[pousr]_[A-Za-z0-9]{30,}",
     r"github_pat_[A-Za-z0-9_]{30,}",
-    r"glpat-[A-Za-z0-9_-]{20,}",
+    r"(?<slug>glpat-[A-Za-z0-9_-]{20,})",
     r"xox[abeprs]-[A-Za-z0-9-]{10,}",
     r"(?:AKIA|ASIA)[A-Z0-9]{16}",
     r"AIza[A-Za-z0-9_-]{35}",
     r"[sr]k_(?:live|test)_[A-Za-z0-9]{16,}",
-    r"(?-u:\b)sk-[A-Za-z0-9_-]{32,}",
+    r"(?-u:\b)(?<slug>sk-[A-Za-z0-9_-]{32,})",
     r"npm_[A-Za-z0-9]{36}",
     r"eyJ[A-Za-z0-9_-]{8,}\.[A-Za-z0-9_-]{8,}\.[A-Za-z0-9_-]*",
     r"-----BEGIN [A-Z ]*PRIVATE KEY[A-Z ]*-----(?s:.*?)(?:-----END [A-Z ]*-----|\z)",
@@ -121,7 +122,15 @@ fn shaped_spans(text: &str) -> Vec<Range<usize>> {
         return Vec::new();
     }
     let found = EACH.iter().flat_map(|shape| shape.captures_iter(text));
+    let found =
+        found.filter(|groups| groups.name("slug").is_none_or(|it| looks_random(it.as_str())));
     found.filter_map(|groups| groups.get(1).or(groups.get(0))).map(|it| it.range()).collect()
+}
+
+/// Names in addresses are short lower-case words. A token is in mixed case, or is one long run.
+fn looks_random(slug: &str) -> bool {
+    slug.bytes().any(|byte| byte.is_ascii_uppercase())
+        || slug.split(['-', '_']).any(|run| run.len() >= 20)
 }
 
 #[cfg(test)]
@@ -133,6 +142,7 @@ mod tests {
     #[rstest]
     #[case(format!("use ghp_{} now", "a1".repeat(18)), "use [redacted] now")]
     #[case(format!("csa_{}", "Z".repeat(43)), "[redacted]")]
+    #[case(format!("sk-{}", "3f".repeat(16)), "[redacted]")]
     #[case(format!("AKIA{}", "B".repeat(16)), "[redacted]")]
     #[case(format!("eyJ{0}.{0}.{0}", "x".repeat(9)), "[redacted]")]
     #[case(format!("a -----BEGIN {} KEY-----\nMII", "RSA PRIVATE"), "a [redacted]")]
@@ -146,6 +156,8 @@ mod tests {
     #[rstest]
     #[case("fixed in 0123456789abcdef0123456789abcdef01234567")]
     #[case("see task-management-and-planning-for-the-whole-next-quarter")]
+    #[case("ada/sk-learn-pipeline-experiments-and-notebooks-2030#1")]
+    #[case("Rename css_variables_and_custom_properties_migration_plan")]
     #[case("the Bearer of bad news wrote to http://127.0.0.1:3000/acme/web")]
     fn ordinary_text_is_left_alone(#[case] text: &str) {
         assert!(!Redactor::default().finds(text));

@@ -1,5 +1,6 @@
 //! The operator's commands, as processes, beside a served gateway.
 
+use rstest::rstest;
 use serde_json::{Value, json};
 use tokio::io::{AsyncBufReadExt, BufReader};
 
@@ -164,4 +165,32 @@ async fn a_served_gateway_reloads_on_a_change_and_on_a_signal() {
     );
     eventually(async || operator.status().await.unwrap().filter(|it| it.at > second.at)).await;
     assert!(serve.try_wait().unwrap().is_none());
+}
+
+#[rstest]
+#[tokio::test]
+async fn people_follow_the_application_to_a_new_address_only_by_a_move(
+    #[values("", "--state state")] state: &str,
+) {
+    let (old, new) = (Upstream::start().await, Upstream::start().await);
+    for upstream in [&old, &new] {
+        upstream.on("GET /me", Reply::json(json!({"id": 7, "name": "mira", "roles": []})));
+    }
+    let folder = set_up(&old.url);
+    let run = async |arguments: &str| {
+        let arguments: Vec<_> =
+            arguments.split_whitespace().chain(state.split_whitespace()).collect();
+        finish(countersign(&folder, &arguments).spawn().unwrap(), "credential-of-mira").await
+    };
+    assert_eq!(run("person add mira").await.code, 0);
+    folder.replace("countersign.toml", &old.url, &new.url);
+    assert_eq!(run("review --person mira --save it.json").await.code, 2);
+    assert_eq!(run("move --from http://127.0.0.1:9").await.code, 2);
+    assert!(new.take().is_empty());
+
+    let moved = run(&format!("move --from {}/", old.url)).await;
+
+    assert_eq!(moved.code, 0, "{moved:?}");
+    assert_eq!(run("review --person mira --save it.json").await.code, 0);
+    assert_eq!(new.take().len(), 1);
 }

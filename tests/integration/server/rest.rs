@@ -42,6 +42,7 @@ async fn values_reach_the_application_intact() {
 #[case(r#"{} {}"#.into(), 400, "invalid_value", "not valid JSON")]
 #[case(r#"{"queue": "a", "\u0071ueue": "b"}"#.into(), 400, "invalid_value", "`queue` is given twice")]
 #[case(r#"{"a": [1.5, {"obey me": 1, "obey me": 2}]}"#.into(), 400, "invalid_value", "A key is given twice")]
+#[case(r#"{"$serde_json::private::RawValue": "{}"}"#.into(), 400, "unknown_key", "is not a known key")]
 #[case("[]".into(), 200, "invalid_value", "a JSON object")]
 #[case("[".repeat(100_000), 413, "arguments_too_large", "64 levels")]
 #[case(format!(r#"{{"queue": "{}"}}"#, "a".repeat(1 << 20)), 200, "arguments_too_large", "1048576 bytes")]

@@ -144,11 +144,6 @@ impl Gateway {
         Person::with_token(Arc::clone(&self.0), TokenKind::Person, token).await
     }
 
-    /// Where people's credentials are sent.
-    pub fn application_address(&self) -> &str {
-        self.0.application.address()
-    }
-
     /// The address that links to cards begin with.
     pub fn public_url(&self) -> Url {
         self.0.public_url()

@@ -10,7 +10,6 @@ use url::Url;
 
 use super::{Files, Gateway, Policies, Shared};
 use crate::clock::{Clock, SystemClock};
-use crate::config::base_url;
 use crate::connectors::Loaded;
 use crate::operator::Operator;
 use crate::store::{StateError, StateFolder, Store, StoreOptions};
@@ -26,7 +25,6 @@ pub struct GatewayBuilder {
     application: Option<Arc<dyn Application>>,
     state: Option<PathBuf>,
     served_at: Option<Url>,
-    moved_from: Option<String>,
     clock: Arc<dyn Clock>,
     pub(crate) sandbox: Option<Sandbox>,
 }
@@ -38,7 +36,6 @@ impl GatewayBuilder {
             config,
             application: None,
             served_at: None,
-            moved_from: None,
             clock: Arc::new(SystemClock),
             sandbox: None,
         }
@@ -59,15 +56,6 @@ impl GatewayBuilder {
         Self { served_at: Some(url), ..self }
     }
 
-    /// Says that the application, which the store knows at `address`, is now at the configured one.
-    /// The stored credentials will be sent there.
-    pub fn moved_from(self, address: impl Into<String>) -> Self {
-        let address = address.into();
-        // Addresses are stored with the closing slash that people leave out.
-        let base = base_url(&address).map(String::from);
-        Self { moved_from: Some(base.unwrap_or(address)), ..self }
-    }
-
     /// Takes the time from `clock`.
     pub fn clock(self, clock: Arc<dyn Clock>) -> Self {
         Self { clock, ..self }
@@ -84,7 +72,7 @@ impl GatewayBuilder {
         let Site { application, folder, sandbox, .. } = self.site()?;
         let files_at_start = Files::of(&self.config);
         let policies = Policies::new(self.config.load_policies(&sandbox)?);
-        let store = self.store(&folder, application.address()).await?;
+        let store = self.store(&folder, application.address(), None).await?;
         policies.keep_in(&store).await?;
 
         let usual =
@@ -108,7 +96,7 @@ impl GatewayBuilder {
     #[doc(hidden)]
     pub async fn operator(self) -> Result<Operator, Error> {
         let Site { application, declared, folder, sandbox } = self.site()?;
-        let store = self.store(&folder, application.address()).await?;
+        let store = self.store(&folder, application.address(), None).await?;
         Ok(Operator { gateway: Some((self.config, application)), declared, store, sandbox })
     }
 
@@ -119,6 +107,26 @@ impl GatewayBuilder {
             path if StateFolder::has_store(&path) => self.operator().await,
             path => Err(StateError::NoStore { path }.into()),
         }
+    }
+
+    /// Binds the store, which knows the application at `former`, to the configured address, and
+    /// gives that. The stored credentials will be sent there.
+    #[doc(hidden)]
+    pub async fn move_store(self, former: &str) -> Result<String, Error> {
+        let address = self.connect()?.0.address().to_owned();
+        let former = crate::config::base_url(former).map_or(former.into(), String::from);
+        let former = former.trim_end_matches('/');
+        let (from, to) = (self.folder_for(former)?, self.folder_for(&address)?);
+        if !StateFolder::has_store(&from) {
+            return Err(StateError::NoStore { path: from }.into());
+        }
+        if from != to && to.exists() {
+            return Err(StateError::Occupied { path: to }.into());
+        }
+        self.store(&StateFolder::open(&from)?, &address, Some(former)).await?.close().await;
+        // Last, so that a move which stopped half way is finished by running it again.
+        std::fs::rename(&from, to).map_err(|source| StateError::Io { path: from, source })?;
+        Ok(address)
     }
 
     /// The operator, unless there is no store here or no address to find it by.
@@ -140,9 +148,7 @@ impl GatewayBuilder {
     }
 
     fn folder_for(&self, address: &str) -> Result<PathBuf, StateError> {
-        self.state
-            .clone()
-            .map_or_else(|| StateFolder::default_for(address, self.moved_from.as_deref()), Ok)
+        self.state.clone().map_or_else(|| StateFolder::default_for(address), Ok)
     }
 
     fn site(&self) -> Result<Site, Error> {
@@ -152,12 +158,17 @@ impl GatewayBuilder {
         Ok(Site { application, declared, folder, sandbox })
     }
 
-    async fn store(&self, folder: &StateFolder, address: &str) -> Result<Store, Error> {
+    async fn store(
+        &self,
+        folder: &StateFolder,
+        address: &str,
+        moved_from: Option<&str>,
+    ) -> Result<Store, Error> {
         Store::open(StoreOptions {
             folder,
             key_file: self.config.key_file.as_deref(),
             address,
-            moved_from: self.moved_from.as_deref(),
+            moved_from,
             clock: Arc::clone(&self.clock),
         })
         .await

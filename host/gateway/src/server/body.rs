@@ -73,6 +73,9 @@ pub(super) fn refuse_ambiguity(json: &[u8], limits: &Limits) -> Result<(), Refus
             Err(Refusal::new(Code::InvalidValue, format!("The key `{key}` is given twice.")))
         }
         Some(Found::Repeated(_)) => Err(Refusal::new(Code::InvalidValue, "A key is given twice.")),
+        Some(Found::Smuggled) => {
+            Err(Refusal::new(Code::UnknownKey, format!("`{READ_AS_JSON}` is not a known key.")))
+        }
         Some(Found::TooDeep) => {
             let limit = limits.argument_depth.get().min(MOST_LEVELS);
             let message = format!("The arguments are nested more than {limit} levels deep.");
@@ -83,8 +86,12 @@ pub(super) fn refuse_ambiguity(json: &[u8], limits: &Limits) -> Result<(), Refus
 
 enum Found {
     Repeated(String),
+    Smuggled,
     TooDeep,
 }
+
+/// The parser takes the text under this key for further JSON, which this scan would not have seen.
+const READ_AS_JSON: &str = "$serde_json::private::RawValue";
 
 /// Walks one value without building it.
 #[derive(Clone, Copy)]
@@ -126,6 +133,9 @@ impl<'de> Visitor<'de> for Scan<'_> {
     fn visit_map<A: MapAccess<'de>>(self, mut members: A) -> Result<(), A::Error> {
         let (inside, mut seen) = (self.inside()?, HashSet::new());
         while let Some(key) = members.next_key::<String>()? {
+            if key == READ_AS_JSON {
+                return Err(self.stop(Found::Smuggled));
+            }
             if let Some(repeated) = seen.replace(key) {
                 return Err(self.stop(Found::Repeated(repeated)));
             }

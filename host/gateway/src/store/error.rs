@@ -60,6 +60,10 @@ pub enum StateError {
     #[diagnostic(help("give the --config and --state that the gateway is served with"))]
     NoStore { path: PathBuf },
 
+    #[error("the new address has a state folder already, at {}", path.display())]
+    #[diagnostic(help("if it is only from starting a gateway before the move, delete it"))]
+    Occupied { path: PathBuf },
+
     #[error("others can write to the state folder {}", path.display())]
     #[diagnostic(help("it holds credentials and native code: `chmod 700` it, or name another"))]
     Shared { path: PathBuf },

@@ -17,19 +17,7 @@ pub(crate) struct StateFolder(PathBuf);
 
 impl StateFolder {
     /// Where the user's state for the application at `address` goes, unless they say otherwise.
-    /// An application that has moved takes its folder along.
-    pub(crate) fn default_for(
-        address: &str,
-        moved_from: Option<&str>,
-    ) -> Result<PathBuf, StateError> {
-        let path = Self::named_after(address)?;
-        if let Some(former) = moved_from.map(Self::named_after).transpose()? {
-            fs::rename(&former, &path).map_err(at(&former))?;
-        }
-        Ok(path)
-    }
-
-    fn named_after(address: &str) -> Result<PathBuf, StateError> {
+    pub(crate) fn default_for(address: &str) -> Result<PathBuf, StateError> {
         let user = etcetera::choose_base_strategy().map_err(|_| StateError::NoHome)?;
         let place = address.split_once("://").map_or(address, |(_, place)| place);
         let words: Vec<_> = place.split(|it: char| !it.is_ascii_alphanumeric()).take(5).collect();

@@ -77,7 +77,9 @@ impl Store {
         };
         match moved_from {
             _ if bound_to == address => {}
-            Some(former) if former == bound_to => store.move_to(address).await?,
+            Some(former) if former == bound_to.trim_end_matches('/') => {
+                store.move_to(address).await?
+            }
             _ => {
                 let configured = address.to_owned();
                 return Err(StateError::OtherApplication { stored: bound_to, configured }.into());
