@@ -76,6 +76,25 @@ def test_a_reused_project_name_does_not_pass_for_the_old_one(gitea, member, proj
     assert proxy.writes() == []
 
 
+def test_a_task_is_not_created_in_a_project_that_took_over_the_name(gitea, member, project, proxy):
+    proposal = member.assistant.propose("create_task", inputs={"project": project.id, "title": "x"})
+
+    with scratch(gitea, project.rename()):
+        status = member.confirm(proposal)
+
+    assert status.data["refusal"]["code"] == "changed"
+    assert proxy.writes() == []
+
+
+def test_an_id_in_another_case_makes_the_card_of_its_true_spelling(member, project):
+    cards = [
+        member.assistant.propose("create_task", inputs={"project": id, "title": "x"}).head["card"]
+        for id in (project.id.upper(), project.id)
+    ]
+
+    assert cards[0] == cards[1]
+
+
 def test_success_without_effect_is_contradicted(member, project, proxy):
     task, label = project.task(1), project.label_ids["triaged"]
     proposal = member.assistant.propose("label_tasks", ids=[task], inputs={"label": "triaged"})

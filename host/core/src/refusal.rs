@@ -8,6 +8,8 @@ use serde_json::{Map, Value};
 use crate::policy::Ruling;
 use crate::text::{self, Untrusted};
 
+const RESPELT: &str = "spelling";
+
 /// A call that was turned down: a stable code, the gateway's own words, and any outside text.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, thiserror::Error)]
 #[error("{message}")]
@@ -39,6 +41,28 @@ impl Refusal {
             Self::new(code, format!("The key named in the data {problem}"))
                 .with("key", text::cut(path, 200))
         }
+    }
+
+    /// Says that the id at `path`, such as `inputs.project`, names a record whose id is spelt `id`.
+    ///
+    /// The gateway then makes the call again with that spelling, so that policies judge the id that
+    /// is really used. Otherwise a rule about `acme/web` could be passed by asking for `ACME/web`.
+    pub fn misspelt(path: &str, id: &str) -> Self {
+        let refusal = Self::about(Code::InvalidValue, path, "must be spelt as the data gives it.");
+        refusal.with(RESPELT, [path, id])
+    }
+
+    /// Corrects `arguments`, if this is a [`Refusal::misspelt`] about one of them.
+    #[doc(hidden)]
+    pub fn respell(&self, arguments: &mut Map<String, Value>) -> bool {
+        let mut correct = || {
+            let [path, id] = self.data.get(RESPELT)?.as_array()?.as_slice() else { return None };
+            let mut keys = path.as_str()?.split('.');
+            let first = arguments.get_mut(keys.next()?)?;
+            *keys.try_fold(first, |value, key| value.get_mut(key))? = id.clone();
+            Some(())
+        };
+        correct().is_some()
     }
 
     /// A policy's refusal, with its `message` if that may be shown.

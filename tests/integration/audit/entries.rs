@@ -104,3 +104,14 @@ async fn two_busy_gateways_extend_one_chain() {
 
     assert_eq!(entries(&rig.folder).await.len(), before + 100);
 }
+
+#[tokio::test]
+async fn a_call_whose_caller_hung_up_is_still_logged() {
+    let rig = Rig::start().await;
+    let call = rig.ann.call("read_ticket", json!({"id": "4"}));
+    assert!(futures_util::FutureExt::now_or_never(call).is_none());
+
+    rig.gateway.shutdown().await;
+
+    assert_eq!(entries(&rig.folder).await.pop().unwrap()["touched"][0]["ids"], json!(["4"]));
+}

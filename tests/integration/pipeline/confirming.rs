@@ -148,6 +148,7 @@ async fn the_policies_now_in_force_decide_again(
 #[rstest]
 #[case::permission_taken(|rig: &Rig| rig.desk.change_facts("ann", |it| it.permissions.clear()), Code::UnknownProcess)]
 #[case::credential_revoked(|rig: &Rig| drop(rig.desk.state().people.remove(&desk::credential_of("ann"))), Code::CredentialRejected)]
+#[case::other_tenant(|rig: &Rig| rig.desk.change_facts("ann", |it| it.tenant = Some("globex".into())), Code::Changed)]
 #[case::application_down(|rig: &Rig| rig.desk.state().down = true, Code::ApplicationUnavailable)]
 #[case::new_default(|rig: &Rig| rig.desk.change_process("close_tickets", |process| {
     let mut input = Input::new("purge", Kind::Boolean);

@@ -1,6 +1,7 @@
 //! A proposal yields a card that shows exactly what would be sent, or a refusal and no card.
 
 use countersign_gateway::Code;
+use countersign_gateway::application::{Identity, Takes};
 use countersign_gateway::card::Manner;
 use rstest::rstest;
 use serde_json::{Value, json};
@@ -138,6 +139,10 @@ async fn a_repeated_proposal_gives_the_card_that_is_pending() {
     let (first, second) =
         tokio::join!(rig.ann.propose(close_sales()), rig.ann.propose(close_sales()));
     assert_eq!(first.id, second.id);
+    assert_eq!(
+        first.id,
+        rig.ann.propose(json!({"process": "close_tickets", "ids": ["3", "1", "2"]})).await.id
+    );
     let by_ids = |ids| rig.ann.propose(json!({"process": "delete_tickets", "ids": ids}));
     assert_eq!(by_ids(json!(["1", "2"])).await.id, by_ids(json!(["2", "1", "2"])).await.id);
     assert_ne!(rig.bob.propose(close_sales()).await.id, first.id);
@@ -186,4 +191,28 @@ async fn a_policy_refuses_for_a_records_field_in_its_own_words_only_if_that_fiel
     assert_eq!(result.code(), Some(Code::PolicyRefused));
     assert_eq!(result.text().contains("of record 1"), own_words, "{}", result.text());
     assert_eq!(rig.ann.person.cards().await.unwrap().len(), 1);
+}
+
+#[tokio::test]
+async fn inputs_count_against_a_cards_size_once_for_each_record() {
+    let rig = Rig::start().await;
+    rig.desk.change_process("edit_ticket", |process| process.takes = Takes::Many);
+    let long = |ids| json!({"process": "edit_ticket", "ids": ids, "inputs": {"note": "x".repeat(700_000)}});
+
+    assert_eq!(
+        rig.ann.call("run_process", long(json!(["1", "2", "3"]))).await.code(),
+        Some(Code::ArgumentsTooLarge)
+    );
+    assert!(rig.ann.person.cards().await.unwrap().is_empty());
+    rig.ann.propose(long(json!(["1", "2"]))).await;
+}
+
+#[tokio::test]
+async fn a_record_whose_id_would_be_redacted_gets_no_card() {
+    let rig = Rig::start().await;
+    let carol = Identity::new("3", "carol", Default::default());
+    rig.desk.state().people.insert("987654321".into(), carol);
+    rig.gateway.add_person("carol", "987654321".into()).await.unwrap();
+    rig.desk.state().tickets.insert(987_654_321, desk::ticket(987_654_321, "sales"));
+    assert_eq!(rig.ann.call("run_process", close_sales()).await.code(), Some(Code::CannotBeShown));
 }

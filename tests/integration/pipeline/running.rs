@@ -5,7 +5,7 @@ use futures_util::future::join_all;
 use rstest::rstest;
 use serde_json::json;
 
-use super::close_sales;
+use super::{close_sales, edit};
 use crate::desk::{self, Mishap};
 use crate::rig::{Rig, User, eventually};
 
@@ -198,4 +198,33 @@ async fn shutdown_waits_for_a_running_card() {
     assert_eq!(rig.desk.written_ids(), [1, 2, 3]);
     rig.restart().await;
     assert_eq!(rig.ann.person.card(&card.id).await.unwrap().status, CardStatus::Finished);
+}
+
+#[tokio::test]
+async fn two_cards_on_one_record_run_in_turn_so_the_second_sees_the_first() {
+    let rig = Rig::start().await;
+    let elsewhere = rig.bob.on(&rig.replica().await.unwrap()).await;
+    let (first, second) = (
+        rig.ann.propose(edit(r#"{"cost": 1}"#)).await,
+        elsewhere.propose(edit(r#"{"cost": 2}"#)).await,
+    );
+    let unrelated = elsewhere.propose(json!({"process": "close_tickets", "ids": ["4"]})).await;
+    let confirm = async |user: &User, card: &countersign_gateway::Card| {
+        user.person.confirm(&card.id, &card.digest.to_string()).await.unwrap().status
+    };
+    rig.desk.hold_writes();
+    confirm(&rig.ann, &first).await;
+    eventually(async || rig.desk.written().first().cloned()).await;
+    // The first write has been received, and is yet to take effect.
+    rig.desk.set(1, "cost", json!(100));
+
+    assert_eq!(confirm(&elsewhere, &second).await, CardStatus::Running);
+    confirm(&elsewhere, &unrelated).await;
+    eventually(async || rig.desk.written_ids().contains(&4).then_some(())).await;
+    rig.desk.set(1, "cost", json!(1));
+    rig.desk.writes.add_permits(10);
+    elsewhere.settled(&second).await;
+
+    assert_eq!(elsewhere.outcomes(&second).await, ["1 not_sent(changed) not_attempted"]);
+    assert_eq!(rig.desk.written_ids(), [1, 4]);
 }

@@ -14,22 +14,40 @@ pub struct Pin {
     identity: String,
     /// Digests, since a watched field need not be one that the person may see.
     watched: BTreeMap<String, Digest>,
+    /// The same for the fields that the filter tested, where one selected the record.
+    filtered: BTreeMap<String, Digest>,
 }
 
 impl Pin {
     /// Pins `record` by its identity and the `watched` fields.
     pub fn new<'a>(record: &Record, watched: impl IntoIterator<Item = &'a str>) -> Self {
-        let watched = watched.into_iter().map(|field| (field.to_owned(), digest(record, field)));
-        Self {
-            id: record.id.clone(),
-            identity: record.identity.clone(),
-            watched: watched.collect(),
-        }
+        let (id, identity) = (record.id.clone(), record.identity.clone());
+        Self { id, identity, watched: digests(record, watched), filtered: BTreeMap::new() }
+    }
+
+    /// The same pin, which also breaks if `record` changes in the fields that selected it.
+    #[must_use]
+    pub fn selected_by<'a>(
+        self,
+        record: &Record,
+        fields: impl IntoIterator<Item = &'a str>,
+    ) -> Self {
+        Self { filtered: digests(record, fields), ..self }
+    }
+
+    /// The pin as it would be, however the record was named.
+    pub fn however_named(&self) -> Self {
+        Self { filtered: BTreeMap::new(), ..self.clone() }
+    }
+
+    /// What cannot pass to another record.
+    pub fn identity(&self) -> &str {
+        &self.identity
     }
 
     /// The fields that must be read to check this pin.
     pub fn watched(&self) -> impl Iterator<Item = &str> {
-        self.watched.keys().map(String::as_str)
+        self.watched.keys().chain(self.filtered.keys()).map(String::as_str)
     }
 
     /// The freshly read record, if it is still the one on the card.
@@ -38,7 +56,12 @@ impl Pin {
         if !self.is_of(&record) {
             return Err(NotSent::Replaced);
         }
-        if self.watched.iter().any(|(field, pinned)| digest(&record, field) != *pinned) {
+        if self
+            .watched
+            .iter()
+            .chain(&self.filtered)
+            .any(|(field, pinned)| digest(&record, field) != *pinned)
+        {
             return Err(NotSent::Changed);
         }
         Ok(record)
@@ -48,6 +71,13 @@ impl Pin {
     pub fn is_of(&self, record: &Record) -> bool {
         record.identity == self.identity
     }
+}
+
+fn digests<'a>(
+    record: &Record,
+    fields: impl IntoIterator<Item = &'a str>,
+) -> BTreeMap<String, Digest> {
+    fields.into_iter().map(|field| (field.to_owned(), digest(record, field))).collect()
 }
 
 fn digest(record: &Record, field: &str) -> Digest {

@@ -14,6 +14,7 @@ pub(crate) struct Limits {
     pub(crate) result_bytes: NonZeroUsize,
     pub(crate) list_rows: NonZeroUsize,
     pub(crate) card_records: NonZeroUsize,
+    pub(crate) card_bytes: NonZeroUsize,
     card_seconds: NonZeroU32,
     pub(crate) pending_cards: NonZeroUsize,
 }
@@ -42,6 +43,7 @@ impl Default for Limits {
             result_bytes: size(256 << 10),
             list_rows: size(10),
             card_records: size(500),
+            card_bytes: size(2 << 20),
             card_seconds: seconds(15 * 60),
             pending_cards: size(100),
         }

@@ -10,13 +10,16 @@ use countersign_core::digest::Digest;
 use countersign_core::redact::Redactor;
 use countersign_core::refusal::{Code, Refusal};
 use countersign_core::result::ToolResult;
-use serde_json::Value;
+use serde_json::{Map, Value};
 
 use super::identify::Facts;
 use super::tools::unknown_tool;
-use super::turn::{Turn, not_found};
+use super::turn::{Turn, connector_fault, not_found};
 use super::{Shared, Tool};
 use crate::store::{Entry, Event, Holder, TokenKind};
+
+/// How many ids of one call are corrected, each by making the call again.
+const MOST_RESPELT: usize = 4;
 
 /// An assistant, acting for one person. It can propose a change, and has no way to confirm one.
 ///
@@ -34,22 +37,38 @@ impl Assistant {
 
     /// The tools that this assistant may call, sorted by name.
     pub async fn tools(&self) -> Result<Vec<Tool>, Refusal> {
-        let (holder, redactor) = self.identify().await?;
-        self.audited(&holder, &redactor, Event::ListTools, async |turn, _| turn.tools()).await
+        let this = self.clone();
+        self.outliving_the_caller(async move {
+            let (holder, redactor) = this.identify().await?;
+            this.audited(&holder, &redactor, Event::ListTools, async |turn, _| turn.tools()).await
+        })
+        .await
     }
 
-    /// Calls the tool `name`. The call is in the audit log before this returns.
-    ///
-    /// Dropping the future is safe: a call changes nothing in the application.
+    /// Calls the tool `name`. The call is in the audit log before this returns, and gets there even
+    /// if the future is dropped. It changes nothing in the application.
     pub async fn call(&self, name: &str, arguments: Value) -> ToolResult {
-        let (holder, redactor) = match self.identify().await {
-            Ok(identified) => identified,
-            Err(refusal) => return ToolResult::refusal(name, refusal, &Redactor::default()),
-        };
-        let call =
-            async |turn: &Turn<'_>, entry: &mut Entry| turn.call(name, arguments, entry).await;
-        let answer = self.audited(&holder, &redactor, Event::Call, call).await;
-        answer.unwrap_or_else(|refusal| ToolResult::refusal(name, refusal, &redactor))
+        let (this, tool) = (self.clone(), name.to_owned());
+        let answer = self.outliving_the_caller(async move {
+            let (holder, redactor) = this.identify().await?;
+            let call =
+                async |turn: &Turn<'_>, entry: &mut Entry| turn.call(&tool, arguments, entry).await;
+            let answer = this.audited(&holder, &redactor, Event::Call, call).await;
+            Ok(answer.unwrap_or_else(|refusal| ToolResult::refusal(&tool, refusal, &redactor)))
+        });
+        answer
+            .await
+            .unwrap_or_else(|refusal| ToolResult::refusal(name, refusal, &Redactor::default()))
+    }
+
+    /// Does `work` as a task of its own. Otherwise a caller that hung up could have the application
+    /// read as the person, and leave no entry.
+    async fn outliving_the_caller<Answer: Send + 'static>(
+        &self,
+        work: impl Future<Output = Result<Answer, Refusal>> + Send + 'static,
+    ) -> Result<Answer, Refusal> {
+        let finished = self.gateway.runs.spawn(work).await;
+        finished.unwrap_or_else(|_| Err(connector_fault("failed before it had answered")))
     }
 
     async fn identify(&self) -> Result<(Holder, Arc<Redactor>), Refusal> {
@@ -117,7 +136,7 @@ impl Turn<'_> {
         entry: &mut Entry,
     ) -> Result<ToolResult, Refusal> {
         let limits = &self.gateway.config.limits;
-        let given = arguments::bounded(
+        let mut given = arguments::bounded(
             arguments,
             limits.argument_bytes.get(),
             limits.argument_depth.get(),
@@ -129,13 +148,14 @@ impl Turn<'_> {
         if is_process_tool && name != LIST_PROCESSES && !self.anything_is_runnable()? {
             return Err(unknown_tool());
         }
-        let answer = match name {
-            LIST_PROCESSES => self.list_processes(&given),
-            DESCRIBE_PROCESS => self.describe_process(&given, entry).await,
-            RUN_PROCESS => self.run_process(&given, entry).await,
-            GET_RUN_STATUS => self.get_run_status(&given, entry).await,
-            _ => self.read(name, &given, entry).await,
-        };
+        let mut answer = self.dispatch(name, &given, entry).await;
+        // Policies compare ids as text, so they must judge, and a card must show, the true spelling.
+        for _ in 0..MOST_RESPELT {
+            if !answer.as_ref().is_err_and(|refusal| refusal.respell(&mut given)) {
+                break;
+            }
+            answer = self.dispatch(name, &given, entry).await;
+        }
         match answer {
             Err(refusal) if refusal.code == Code::NotFound => Err(not_found()),
             Ok(result) if result.size() > limits.result_bytes.get() => Err(Refusal::new(
@@ -143,6 +163,21 @@ impl Turn<'_> {
                 format!("The result is larger than the limit of {} bytes.", limits.result_bytes),
             )),
             answer => answer,
+        }
+    }
+
+    async fn dispatch(
+        &self,
+        name: &str,
+        given: &Map<String, Value>,
+        entry: &mut Entry,
+    ) -> Result<ToolResult, Refusal> {
+        match name {
+            LIST_PROCESSES => self.list_processes(given),
+            DESCRIBE_PROCESS => self.describe_process(given, entry).await,
+            RUN_PROCESS => self.run_process(given, entry).await,
+            GET_RUN_STATUS => self.get_run_status(given, entry).await,
+            _ => self.read(name, given, entry).await,
         }
     }
 }

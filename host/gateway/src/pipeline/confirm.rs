@@ -130,6 +130,9 @@ impl<'a> Turn<'a> {
                 }
                 _ => refusal,
             })?;
+        if self.caller.identity.facts.tenant != proposal.tenant {
+            return Err(changed("The person's tenant").into());
+        }
         let halt = self.halt_again(process, proposal).await?;
         let (process, form) = halt.as_ref().map_or((process, &form), |it| (&it.process, &it.form));
         let inputs = form.fill(&proposal.inputs, self.redactor)?;

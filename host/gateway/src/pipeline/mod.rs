@@ -83,7 +83,7 @@ struct Shared {
     changes: watch::Sender<()>,
     served_at: Mutex<Url>,
     known: Known,
-    /// Confirmations and runs, which outlive the requests that began them.
+    /// Calls, confirmations and runs, which outlive the requests that began them.
     runs: TaskTracker,
 }
 

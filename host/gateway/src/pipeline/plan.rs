@@ -8,7 +8,7 @@ use countersign_core::catalog::{Field, Process, Takes};
 use countersign_core::form::not_runnable;
 use countersign_core::policy::{Call, PinnedFields};
 use countersign_core::record::Record;
-use countersign_core::refusal::Refusal;
+use countersign_core::refusal::{Code, Refusal};
 use countersign_core::view::View;
 
 use super::resume::Halt;
@@ -37,6 +37,7 @@ impl Turn<'_> {
         records: &[Record],
         halt: Option<&Halt>,
     ) -> Result<Vec<Step>, Refusal> {
+        self.fits_a_card(inputs, records)?;
         let view = self.records_view(process)?;
         let for_policies: Vec<&Field> = view.iter().flat_map(for_policies).collect();
         let pinned = records.iter().map(|record| {
@@ -45,7 +46,7 @@ impl Turn<'_> {
                 let value = record.fields.get(&field.name).filter(|it| Record::is_flat(it))?;
                 Some((field.name.clone(), value.clone()))
             });
-            let id = self.redactor.redact(&record.id).into();
+            let id = record.id.clone();
             PinnedFields { id, fields: self.redactor.without_secrets(fields.collect()) }
         });
         // A rule may be about a value that an earlier screen took.
@@ -98,6 +99,25 @@ impl Turn<'_> {
             return Err(connector_fault("planned several steps for one card of a run"));
         }
         Ok(steps)
+    }
+
+    fn fits_a_card(&self, inputs: &Arguments, records: &[Record]) -> Result<(), Refusal> {
+        // Each record's request and effect may repeat the inputs, in memory and in the store.
+        let most = self.gateway.config.limits.card_bytes.get();
+        if serde_json::json!(inputs.as_map()).to_string().len().saturating_mul(records.len().max(1))
+            > most
+        {
+            let message = format!(
+                "The inputs, counted once for each record, are larger than a card's limit of {most} bytes."
+            );
+            return Err(Refusal::new(Code::ArgumentsTooLarge, message));
+        }
+        if records.iter().any(|record| self.redactor.finds(&record.id)) {
+            let message =
+                "A record's id looks like a secret, so no card can say which record it is.";
+            return Err(Refusal::new(Code::CannotBeShown, message));
+        }
+        Ok(())
     }
 
     fn can_show(&self, effect: &Effect, records: Option<&View<'_>>) -> Result<bool, Refusal> {

@@ -115,10 +115,8 @@ impl Turn<'_> {
             shown.acting_on(process, &planned, &view, self.redactor);
             pins.extend(planned.iter().map(|(record, step)| {
                 let changed = step.effects.iter().filter_map(Effect::field);
-                Pin::new(
-                    record,
-                    always_watched(process, &view).chain(filtered.iter().copied()).chain(changed),
-                )
+                Pin::new(record, always_watched(process, &view).chain(changed))
+                    .selected_by(record, filtered.iter().copied())
             }));
         }
         shown.creates =

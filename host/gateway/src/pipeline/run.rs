@@ -56,6 +56,7 @@ impl Run {
 
     async fn each_step(&self) -> Result<(), StoreError> {
         let proposal = &self.claim.card().proposal;
+        self.claim.wait_for_records().await?;
         let mut failures = 0;
         for (index, step) in proposal.steps.iter().enumerate() {
             let places = proposal.places(step);

@@ -281,8 +281,8 @@ impl Store {
 
     /// The same for two proposals of the same change, however their records were named.
     fn fingerprint(&self, proposal: &Proposal) -> String {
-        let mut pins: Vec<&Pin> = proposal.pins.iter().collect();
-        pins.sort_by_key(|pin| &pin.id);
+        let mut pins: Vec<Pin> = proposal.pins.iter().map(Pin::however_named).collect();
+        pins.sort_by(|a, b| a.id.cmp(&b.id));
         let mut steps: Vec<&Step> = proposal.steps.iter().collect();
         steps.sort_by_key(|step| &step.records);
         let Proposal { shown, inputs, continues, .. } = proposal;

@@ -11,6 +11,8 @@ use super::{Entry, Event, Store, StoreError, StoredCard, Touched, after};
 /// How long a running card may go unheard of before it counts as interrupted.
 pub(crate) const LEASE: Duration = Duration::from_secs(30);
 
+const ASK_AGAIN_AFTER: Duration = Duration::from_millis(100);
+
 /// One step of a confirmed card, whose intent is on disk.
 ///
 /// Only the store makes one, and only once for each step. It cannot be cloned or deserialised, so
@@ -85,6 +87,14 @@ impl Store {
 impl Claim {
     pub(crate) fn card(&self) -> &StoredCard {
         &self.card
+    }
+
+    /// Waits until no other running card has any of this one's records.
+    pub(crate) async fn wait_for_records(&self) -> Result<(), StoreError> {
+        while !self.card.proposal.pins.is_empty() && !self.store.hold_records(&self.card).await? {
+            tokio::time::sleep(ASK_AGAIN_AFTER).await;
+        }
+        Ok(())
     }
 
     /// Extends the lease. False once the card has been marked interrupted.

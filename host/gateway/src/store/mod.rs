@@ -8,6 +8,7 @@ mod cards;
 mod claim;
 mod error;
 mod folder;
+mod holds;
 mod journal;
 mod key;
 mod loads;

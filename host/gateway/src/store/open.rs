@@ -20,6 +20,7 @@ const MIGRATIONS: &[(&str, &str)] = &[
     ("people, cards and audit", include_str!("migrations/0001_people_cards_audit.sql")),
     ("switches and loads", include_str!("migrations/0002_switches_and_loads.sql")),
     ("runs", include_str!("migrations/0003_runs.sql")),
+    ("holds", include_str!("migrations/0004_holds.sql")),
 ];
 
 const SYNCED: &str =

@@ -40,8 +40,11 @@ impl Acting<'_> {
             let Some(given) = arguments.get(name) else { continue };
             if let (Some(entity), Some(id)) = (&input.id_of, given.as_str()) {
                 let entity = self.rest.entity(entity)?;
-                let row = self.record(entity, id, &format!("{prefix}{name}"), &[]).await?;
+                let path = format!("{prefix}{name}");
+                let row = self.record(entity, id, &path, &[]).await?;
+                insist_on_spelling(&path, id, &row.record.id)?;
                 scope.name_record(name, &entity.key, &row.record.id, &row.parts);
+                scope.identities.insert(name.clone(), row.record.identity.into());
             } else if let Some(stands_for) = &input.value {
                 if *given == true {
                     scope.set(name, scope.fill(stands_for)?.unwrap_or_default());
@@ -119,6 +122,11 @@ impl Acting<'_> {
         }
         Ok(ids)
     }
+}
+
+/// An application may ignore case or leading zeros in an id. A policy does not.
+pub(super) fn insist_on_spelling(path: &str, given: &str, found: &str) -> Result<(), Refusal> {
+    if given == found { Ok(()) } else { Err(Refusal::misspelt(path, found)) }
 }
 
 fn only(mut ids: Vec<Value>, path: &str) -> Result<Value, Refusal> {

@@ -8,6 +8,7 @@ use serde_json::Value;
 
 use super::list::{Keep, Search};
 use super::names::Looked;
+use super::names::insist_on_spelling;
 use super::rows::Row;
 use super::scope::Scope;
 use super::spec::{EntitySpec, Nested, ToolSpec};
@@ -102,11 +103,15 @@ impl Acting<'_> {
     ) -> Result<Row, Refusal> {
         let argument = |name| arguments.get(name).and_then(Value::as_str).unwrap_or_default();
         let Some(parent) = entity.parent.as_deref().filter(|_| !entity.key.stands_alone()) else {
-            return self.record(entity, argument("id"), "id", fields).await;
+            let row = self.record(entity, argument("id"), "id", fields).await?;
+            return insist_on_spelling("id", argument("id"), &row.record.id).map(|()| row);
         };
-        let mut parts = self.rest.entity(parent)?.key.parse(argument("id"), "id")?;
+        let holder = self.record(self.rest.entity(parent)?, argument("id"), "id", &[]).await?;
+        insist_on_spelling("id", argument("id"), &holder.record.id)?;
+        let mut parts = holder.parts;
         parts.extend(entity.key.parse(argument(&entity.name), &entity.name)?);
-        self.record_with(entity, &parts, fields).await
+        let row = self.record_with(entity, &parts, fields).await?;
+        insist_on_spelling(&entity.name, argument(&entity.name), &row.record.id).map(|()| row)
     }
 
     /// A list nested in the record of `scope`. None, if nothing of it would be shown.

@@ -19,6 +19,8 @@ pub(super) struct Scope {
     variables: BTreeMap<String, Value>,
     /// The keys of the records named so far, by entity. A row takes its parent's parts from here.
     keys: BTreeMap<String, Parts>,
+    /// The identities of the records that inputs name, by input.
+    pub(super) identities: serde_json::Map<String, Value>,
 }
 
 impl Scope {

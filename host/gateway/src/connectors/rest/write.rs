@@ -82,6 +82,10 @@ impl Acting<'_> {
         {
             request["parent"] = holder.clone().into();
         }
+        // Never sent. A card is refused if they differ at confirmation, as when a name was reused.
+        if !scope.identities.is_empty() {
+            request["named"] = scope.identities.clone().into();
+        }
         Ok(request)
     }
 
