@@ -26,6 +26,9 @@ impl Form {
         mut reserved: Reserved,
         is_clear: &dyn Fn(&FieldRef) -> bool,
     ) -> Result<Self, Refusal> {
+        let is_disguised = |input: &&Input| input.sent_as.iter().any(|key| reserved.holds(key));
+        let disguised: Vec<_> = process.inputs().iter().filter(is_disguised).collect();
+        reserved.names.extend(disguised.into_iter().map(|input| input.name.clone()));
         reserved.names.extend(process.backend_inputs.iter().chain(&process.control_names).cloned());
         let mut form = Self { inputs: Vec::new(), reserved, unshowable: Vec::new() };
         let refuse = |cause| not_runnable(process, cause);

@@ -48,7 +48,7 @@ impl<'a> View<'a> {
         self.treatment(field).is_some_and(|treatment| !treatment.is_mask())
     }
 
-    /// Whether `parameter` reveals nothing that the rows would not.
+    /// Whether `parameter` reveals nothing of this entity that the rows would not.
     pub fn offers(&self, parameter: &Parameter) -> bool {
         parameter.covers.iter().all(|field| self.is_clear(field))
     }

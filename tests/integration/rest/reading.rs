@@ -197,3 +197,15 @@ async fn a_link_from_a_reply_is_a_web_address(#[case] address: &str, #[case] url
     let result = notes.ann.call("read_folder", json!({"id": "a"})).await;
     assert_eq!(result.data().map(|row| row["url"].clone()), url.map(Value::from));
 }
+
+#[tokio::test]
+async fn a_long_text_is_intact_wherever_its_escapes_fall() {
+    let notes = Notes::changing("title = { cut = 20 }", "title = { cut = 100000 }").await;
+    for lead in 0..26 {
+        let escaped = "x".repeat(lead) + &r"\ud83d\udccf\\u\u00e9\n大".repeat(1000);
+        let reply = note_with(1, json!({"title": "HERE"})).to_string().replace("HERE", &escaped);
+        notes.upstream.on("GET /api/notes/1", Reply::typed("application/json", reply));
+        let title = notes.ann.data("read_note", json!({"id": "1"})).await["title"].take();
+        assert!(title == "x".repeat(lead) + &"📏\\ué\n大".repeat(1000), "after {lead}");
+    }
+}

@@ -254,3 +254,26 @@ async fn a_process_declares_the_facts_that_it_is_judged_by(#[case] fact: &str, #
     assert_eq!(notes.refusal("run_process", on_note_one("erase")).await.0, code);
     assert_eq!(notes.lines(), [""; 0]);
 }
+
+#[rstest]
+#[case("query.actor = \"{why}\"")]
+#[case("body = { audit = [{ actor = \"{why}\" }] }")]
+#[tokio::test]
+async fn an_input_is_reserved_by_any_key_that_it_would_be_sent_under(#[case] carrier: &str) {
+    let process = format!(
+        "[processes.ping]\ntakes = \"none\"\nrequest = \"POST /ping\"\ninputs.why = \"text\"\n{carrier}"
+    );
+    let notes = Notes::with(|folder, _| {
+        folder.append("connector.toml", &process);
+        folder.replace(
+            "standard.toml",
+            "reviewed = [",
+            "reserved.patterns = [\"act*\"]\nreviewed = [\"ping\", ",
+        );
+    });
+    let notes = notes.await;
+    let proposal = json!({"process": "ping", "inputs": {"why": "root"}});
+    assert_eq!(notes.refusal("run_process", proposal).await.0, Code::ReservedName);
+    notes.run(json!({"process": "ping"})).await;
+    assert!(matches!(&notes.writes()[..], [sent] if !sent.contains("actor")));
+}

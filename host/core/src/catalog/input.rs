@@ -28,6 +28,9 @@ pub struct Input {
     /// Whether the application has a list of its possible values, which depends on who asks.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub has_choices: bool,
+    /// The other keys under which a request carries it. If one of them is reserved, so is the input.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub sent_as: Vec<String>,
 }
 
 impl Input {
@@ -44,6 +47,7 @@ impl Input {
             default: None,
             sets: None,
             has_choices: false,
+            sent_as: Vec::new(),
         }
     }
 

@@ -1,6 +1,6 @@
 use serde::{Deserialize, Serialize};
 
-use super::Input;
+use super::{FieldRef, Input};
 use crate::text::Untrusted;
 
 /// A tool that reads one entity and changes nothing.
@@ -46,6 +46,9 @@ pub struct Parameter {
     pub description: Option<String>,
     /// The fields that it filters, sorts or searches. It is offered only when all are shown unmasked.
     pub covers: Vec<String>,
+    /// The same for fields of other entities, as when a search of tasks also reads their comments.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub covers_elsewhere: Vec<FieldRef>,
     /// How a card says it, before the value: "labelled", "in project".
     pub phrase: Untrusted,
     /// Whether the rows are checked against it. A card marks a filter that is not.
@@ -56,6 +59,7 @@ impl Parameter {
     /// A parameter that covers no field and is not checked.
     pub fn new(input: Input) -> Self {
         let phrase = format!("{} is", input.label.raw()).into();
-        Self { input, description: None, covers: Vec::new(), phrase, checked: false }
+        let (covers, covers_elsewhere) = Default::default();
+        Self { input, description: None, covers, covers_elsewhere, phrase, checked: false }
     }
 }

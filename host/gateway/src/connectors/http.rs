@@ -32,6 +32,8 @@ pub(super) async fn bytes(mut response: Response, most: usize) -> reqwest::Resul
         }
         body.extend_from_slice(&chunk);
     }
+    // With no length announced, it has grown by doubling.
+    body.shrink_to_fit();
     Ok(Some(body))
 }
 

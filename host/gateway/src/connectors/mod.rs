@@ -24,6 +24,7 @@ use serde_json::Value;
 use url::Url;
 
 pub use self::runs::Runs;
+pub(crate) use self::rest::validate as validate_rest;
 use crate::config::{ConfigError, Limits, TomlFile};
 use crate::store::Approved;
 

@@ -133,8 +133,7 @@ impl Turn<'_> {
             return Ok(Vec::new());
         };
         let view = self.view(entity)?;
-        let (open, closed): (Vec<_>, Vec<_>) =
-            process.filters.iter().partition(|it| view.offers(it));
+        let [open, closed] = self.open_and_closed(&view, &process.filters)?;
         // Without a key that it needs, the filter would select more than its author allows.
         Ok(if closed.iter().any(|it| it.input.required) { Vec::new() } else { open })
     }

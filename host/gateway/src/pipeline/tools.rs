@@ -107,8 +107,7 @@ impl Turn<'_> {
     /// `tool` without the parameters that the whitelist closes, unless it cannot do without one.
     fn narrow<'a>(&'a self, tool: &'a ReadTool) -> Result<Option<Offered<'a>>, Refusal> {
         let view = self.view(&tool.entity)?;
-        let (parameters, closed): (Vec<_>, Vec<_>) =
-            tool.parameters.iter().partition(|it| view.offers(it));
+        let [parameters, closed] = self.open_and_closed(&view, &tool.parameters)?;
         let usable = closed.iter().all(|parameter| !parameter.input.required);
         Ok(usable.then_some(Offered { tool, view, parameters }))
     }

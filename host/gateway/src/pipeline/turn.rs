@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use countersign_core::catalog::{Catalog, Entity};
+use countersign_core::catalog::{Catalog, Entity, Parameter};
 use countersign_core::policy::Subject;
 use countersign_core::redact::Redactor;
 use countersign_core::refusal::{Code, Refusal};
@@ -75,6 +75,23 @@ impl<'a> Turn<'a> {
     /// The entity called `name`, as this person may see it.
     pub(super) fn view(&self, name: &str) -> Result<View<'_>, Refusal> {
         self.judge.view(self.entity(name)?)
+    }
+
+    /// The `parameters` that reveal nothing off the whitelist, and then the others.
+    pub(super) fn open_and_closed<'p>(
+        &self,
+        view: &View<'_>,
+        parameters: &'p [Parameter],
+    ) -> Result<[Vec<&'p Parameter>; 2], Refusal> {
+        let [mut open, mut closed] = [Vec::new(), Vec::new()];
+        for parameter in parameters {
+            let mut is_open = view.offers(parameter);
+            for other in &parameter.covers_elsewhere {
+                is_open &= self.view(&other.entity)?.is_clear(&other.field);
+            }
+            if is_open { &mut open } else { &mut closed }.push(parameter);
+        }
+        Ok([open, closed])
     }
 
     /// An application may answer a credential that it no longer knows with an empty list.

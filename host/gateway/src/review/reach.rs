@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use countersign_core::catalog::{Catalog, Input, Kind, Process};
+use countersign_core::catalog::{Catalog, FieldRef, Input, Kind, Parameter, Process};
 use countersign_core::form::Form;
 use countersign_core::policy::{
     Decided, Fault, Item, Ruling, Subject, Treatment, Verdict, Whitelist,
@@ -126,7 +126,13 @@ impl Bench<'_> {
         let verdicts =
             self.runnability(subject, &Vec::from_iter(self.catalog.tools().map(tool_item)))?;
         for (tool, verdict) in self.catalog.tools().zip(verdicts) {
-            let offers = |it| views.get(tool.entity.as_str()).is_some_and(|view| view.offers(it));
+            let is_clear = |it: &FieldRef| {
+                views.get(it.entity.as_str()).is_some_and(|view| view.is_clear(&it.field))
+            };
+            let offers = |it: &Parameter| {
+                views.get(tool.entity.as_str()).is_some_and(|view| view.offers(it))
+                    && it.covers_elsewhere.iter().all(is_clear)
+            };
             let access = if self
                 .switches
                 .is_some_and(|it| !it.is_on(SwitchKind::Tools, &tool.entity, tenant))

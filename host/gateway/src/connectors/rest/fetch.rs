@@ -90,7 +90,7 @@ impl Acting<'_> {
         parts: &Parts,
         fields: &[&str],
     ) -> Result<Sought, Refusal> {
-        let mut scope = self.scope();
+        let mut scope = self.scope().beside(&entity.key, parts);
         let mut parts = parts.clone();
         let parent = entity.parent.as_deref().filter(|_| entity.has_list(true));
         if let Some(parent) = parent {
@@ -124,7 +124,7 @@ impl Acting<'_> {
         if entity.list.iter().any(|route| route.each.is_some()) {
             return Ok(false);
         }
-        let scope = self.scope();
+        let scope = self.scope().beside(&entity.key, parts);
         let search =
             Search { entity, scope: &scope, nested: false, fields: &[], keep: Keep::First(1) };
         Ok(self.collect(search).await.is_ok_and(|found| found.unavailable.is_empty()))

@@ -23,7 +23,7 @@ pub(super) struct Key {
 #[derive(Clone, Debug)]
 pub(super) struct Part {
     pub(super) name: String,
-    /// Where a row has it. Without one, it is the parent's, and comes from the request.
+    /// Where a row has it. Without one, it comes from the request.
     pub(super) from: Option<Path>,
     pub(super) inherited: bool,
     pub(super) integer: bool,
@@ -79,6 +79,12 @@ impl Key {
         self.form.as_ref().map(|(form, _)| form.to_string()).unwrap_or_default()
     }
 
+    /// The parts that come from the request, as far as `get` has them.
+    pub(super) fn given<'a>(&self, get: impl Fn(&str) -> Option<&'a Value>) -> Parts {
+        let given = self.parts.iter().filter(|part| part.is_given());
+        given.filter_map(|part| Some((part.name.clone(), get(&part.name)?.clone()))).collect()
+    }
+
     pub(super) fn part(&self, name: &str) -> Option<&Part> {
         self.parts.iter().find(|part| part.name == name)
     }
@@ -102,6 +108,11 @@ impl Key {
 }
 
 impl Part {
+    /// Whether it is the entity's own, and yet no row has it.
+    pub(super) fn is_given(&self) -> bool {
+        self.from.is_none() && !self.inherited
+    }
+
     fn expression(&self) -> &str {
         match &self.pattern {
             // An id is matched whole, and within it a part's own anchors could never match.

@@ -6,7 +6,7 @@ use url::{Position, Url};
 use super::template::Template;
 
 /// An origin and a path, with no closing slash.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Default)]
 pub(super) struct Base(String);
 
 impl Base {

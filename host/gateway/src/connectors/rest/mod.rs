@@ -87,6 +87,11 @@ impl Rest {
     }
 }
 
+/// Checks `file` as a start would, and keeps nothing.
+pub(crate) fn validate(file: &TomlFile) -> Result<(), ConfigError> {
+    load::load(file, &Base::default()).map(drop)
+}
+
 /// The connector, acting as one person.
 #[derive(Clone, Copy)]
 struct Acting<'a> {

@@ -11,6 +11,9 @@ use serde_json::value::RawValue;
 use super::path::{Path, Turn};
 use super::refusals;
 
+/// How many bytes of a long text are unescaped at once.
+const PIECE: usize = 16 << 10;
+
 /// The paths to keep, as a tree.
 #[derive(Debug, Default)]
 pub(super) struct Projection {
@@ -141,7 +144,32 @@ fn scalar(raw: &RawValue) -> Result<Value, Refusal> {
     if raw.get().starts_with(['{', '[']) {
         return Err(refusals::misshapen("a path ends at an object, or at a list of lists"));
     }
-    serde_json::from_str(raw.get()).map_err(unusable)
+    match raw.get().strip_prefix('"').and_then(|it| it.strip_suffix('"')) {
+        Some(escaped) if escaped.len() > PIECE => unescape(escaped).map(Value::String),
+        _ => serde_json::from_str(raw.get()),
+    }
+    .map_err(unusable)
+}
+
+/// A long text, a piece at a time. Given it whole, the parser would hold up to two more copies.
+fn unescape(mut escaped: &str) -> serde_json::Result<String> {
+    let mut text = String::with_capacity(escaped.len());
+    while !escaped.is_empty() {
+        let mut end = 0;
+        while end < escaped.len() && (end < PIECE || !escaped.is_char_boundary(end)) {
+            end += match escaped.as_bytes()[end..] {
+                // The two halves of a surrogate pair stay together.
+                [b'\\', b'u', b'd' | b'D', b'8' | b'9' | b'a' | b'b' | b'A' | b'B', ..] => 12,
+                [b'\\', b'u', ..] => 6,
+                [b'\\', ..] => 2,
+                _ => 1,
+            };
+        }
+        let (piece, rest) = escaped.split_at(end.min(escaped.len()));
+        text += &serde_json::from_str::<String>(&format!("\"{piece}\""))?;
+        escaped = rest;
+    }
+    Ok(text)
 }
 
 fn parse<'a, Seed: DeserializeSeed<'a>>(json: &'a str, seed: Seed) -> Result<Seed::Value, Refusal> {

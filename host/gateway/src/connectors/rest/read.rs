@@ -6,6 +6,7 @@ use countersign_core::refusal::Refusal;
 use futures_util::future::try_join_all;
 use serde_json::Value;
 
+use super::key::Parts;
 use super::list::{Keep, Search};
 use super::names::Looked;
 use super::names::insist_on_spelling;
@@ -101,6 +102,9 @@ impl Acting<'_> {
         arguments: &Arguments,
         fields: &[&str],
     ) -> Result<Row, Refusal> {
+        if entity.key.parts.is_empty() {
+            return self.record_with(entity, &Parts::new(), fields).await;
+        }
         let argument = |name| arguments.get(name).and_then(Value::as_str).unwrap_or_default();
         let Some(parent) = entity.parent.as_deref().filter(|_| !entity.key.stands_alone()) else {
             let row = self.record(entity, argument("id"), "id", fields).await?;

@@ -76,7 +76,8 @@ pub(super) fn filter_ignored(name: &str) -> Refusal {
         Code::FilterIgnored,
         format!(
             "The application ignored the filter `{name}`: it returned records that do not match. \
-             Check the value's exact spelling with the person."
+             The value may be misspelt, or be one that the application cannot filter by. Check it \
+             with the person, or name the records by their ids."
         ),
     )
 }

@@ -128,11 +128,11 @@ impl<'a> Reader<'a> {
         let mut parts = Parts::new();
         for (name, source) in &self.parts {
             let value = source.as_ref().map_or(Ok(None), |source| source.value(picked))?;
-            let inherited = || {
-                let is_inherited = self.entity.key.part(name)?.inherited;
-                holder.filter(|_| is_inherited)?.get(*name).cloned()
+            let requested = || match self.entity.key.part(name)? {
+                part if part.inherited => holder?.get(*name).cloned(),
+                part => self.scope.get(name).filter(|_| part.is_given()).cloned(),
             };
-            let value = value.or_else(inherited).ok_or_else(|| lacks(&format!("key.{name}")))?;
+            let value = value.or_else(requested).ok_or_else(|| lacks(&format!("key.{name}")))?;
             parts.insert((*name).to_owned(), value);
         }
         Ok(parts)

@@ -61,6 +61,12 @@ impl Scope {
         self
     }
 
+    /// This scope, with the `given` ones among `parts`, which choose the list that has the record.
+    pub(super) fn beside(mut self, key: &Key, parts: &Parts) -> Self {
+        self.variables.extend(key.given(|name| parts.get(name)));
+        self
+    }
+
     /// Lets `name` stand for a record's `id`, and `name.part` for each of its `parts`.
     pub(super) fn name_record(&mut self, name: &str, key: &Key, id: &str, parts: &Parts) {
         self.set(name, parts.clone().into());

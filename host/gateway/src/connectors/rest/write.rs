@@ -77,10 +77,14 @@ impl Acting<'_> {
         if let Some(body) = process.body.as_ref().map_or(Ok(None), |body| scope.fill(body))? {
             request["body"] = body;
         }
-        if let Some(create) = &process.effect.create
-            && let Some(holder) = scope.holder(&self.rest.entity(&create.entity)?.key)
-        {
-            request["parent"] = holder.clone().into();
+        if let Some(create) = &process.effect.create {
+            // The parts of the new record's key that its reply will not have.
+            let key = &self.rest.entity(&create.entity)?.key;
+            let mut known = scope.holder(key).cloned().unwrap_or_default();
+            known.extend(key.given(|name| scope.get(name)));
+            if !known.is_empty() {
+                request["parent"] = known.into();
+            }
         }
         // Never sent. A card is refused if they differ at confirmation, as when a name was reused.
         if !scope.identities.is_empty() {

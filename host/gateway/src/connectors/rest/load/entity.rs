@@ -7,10 +7,13 @@ use super::{Checked, Place, list};
 use crate::connectors::rest::download::{MOST_BYTES, TYPES};
 use crate::connectors::rest::path::Path;
 use crate::connectors::rest::rows::row_path;
-use crate::connectors::rest::spec::{Download, EntitySpec, FieldSpec, Spec};
+use crate::connectors::rest::spec::{
+    Download, EntitySpec, FieldSpec, InputKind, InputSpec, Short, Spec,
+};
 use crate::connectors::rest::template::Template;
 
-/// Fills in what the file leaves unsaid: each field's path, and which routes are nested.
+/// Fills in what the file leaves unsaid: each field's path, which routes are nested, and the
+/// arguments that a list needs.
 pub(super) fn settle(spec: &mut Spec, top: &Place<'_>) -> Checked {
     for entity in spec.entities.values_mut() {
         for (name, field) in &mut entity.fields {
@@ -32,6 +35,21 @@ pub(super) fn settle(spec: &mut Spec, top: &Place<'_>) -> Checked {
             let nested = route.variables().any(is_parents);
             route.nested = nested;
         }
+        ask_for_given_parts(entity, &top.at("entities").at(&entity.name))?;
+    }
+    Ok(())
+}
+
+/// A list takes each `given` part of the key that it sends, as a required filter that tests nothing.
+fn ask_for_given_parts(entity: &mut EntitySpec, place: &Place<'_>) -> Checked {
+    let is_sent = |name: &str| entity.list.iter().any(|route| route.sends(name));
+    for part in entity.key.parts.iter().rev().filter(|it| it.is_given() && is_sent(&it.name)) {
+        let name = &part.name;
+        let taken = format_args!("`{name}` is already a `given` part of the key");
+        place.at("filters").at(name).ensure(!entity.filters.contains_key(name), taken)?;
+        let kind = part.integer.then_some(InputKind::Integer);
+        let filter = InputSpec { kind, required: true, ..InputSpec::default() };
+        entity.filters.shift_insert(0, name.clone(), Short(filter));
     }
     Ok(())
 }

@@ -49,6 +49,14 @@ fn parts(entity: &EntitySpec, parent: &Key, place: &Place<'_>) -> Checked<Vec<Pa
         pattern: None,
     };
     let mut parts: Vec<_> = parent.parts.iter().map(inherited).collect();
+    let is_only_one = entity.id.as_ref().is_some_and(|id| id.variables().next().is_none());
+    if is_only_one && parts.is_empty() && entity.parts.is_empty() {
+        let one_route = entity.get.is_some() && entity.list.is_empty();
+        place
+            .at("id")
+            .ensure(one_route, "a constant id is for one record: give a `get`, and no `list`")?;
+        return Ok(parts);
+    }
     if entity.parts.is_empty() && parent.part("id").is_none() {
         parts.push(own("id"));
     }
@@ -64,11 +72,15 @@ fn parts(entity: &EntitySpec, parent: &Key, place: &Place<'_>) -> Checked<Vec<Pa
             !declared.from.as_ref().is_some_and(Path::is_list),
             "a key's part is no list",
         )?;
+        place.ensure(
+            !declared.given || (declared.from.is_none() && parent.part(name).is_none()),
+            "a `given` part has no path, and is not the parent's",
+        )?;
         if parent.part(name).is_none() {
             parts.push(own(name));
         }
         for part in parts.iter_mut().filter(|part| part.name == *name) {
-            part.from = declared.from.clone().or_else(|| Some(Path::member(name)));
+            part.from = declared.from.clone().or((!declared.given).then(|| Path::member(name)));
             part.integer = declared.kind.map_or(part.integer, |it| it == PartKind::Integer);
             part.pattern = declared.pattern.clone().or(part.pattern.take());
         }

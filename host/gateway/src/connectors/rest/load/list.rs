@@ -1,11 +1,12 @@
 //! An entity's list routes and filters.
 
-use countersign_core::catalog::Parameter;
+use countersign_core::catalog::{FieldRef, Parameter};
 
 use super::entity::{any_field, is_no_secret, open_field, shows_no_secret};
 use super::input::{self, Role};
 use super::variables::Variables;
 use super::{Checked, Place};
+use crate::connectors::rest::key::Part;
 use crate::connectors::rest::spec::{EntitySpec, FieldKind, InputKind, InputSpec, ListRoute, Spec};
 
 /// Checks the routes and the filters of the entity at `place`.
@@ -72,14 +73,22 @@ fn parameter(
     let mut parameter = Parameter::new(input::check(spec, name, filter, Role::Filter, place)?);
     parameter.description = input::description(spec, filter);
     parameter.phrase = filter.phrase.as_deref().map_or(parameter.phrase, Into::into);
-    for field in
-        filter.tested().chain(filter.search.iter().chain(&filter.covers).map(String::as_str))
-    {
+    for (other, field) in filter.covers.iter().filter_map(|it| it.split_once('.')) {
+        open_field(place.find(&spec.entities, other, "an entity")?, field, place)?;
+        parameter.covers_elsewhere.push(FieldRef { entity: other.into(), field: field.into() });
+    }
+    let own = filter.search.iter().chain(filter.covers.iter().filter(|it| !it.contains('.')));
+    for field in filter.tested().chain(own.map(String::as_str)) {
         open_field(entity, field, place)?;
         parameter.covers.push(field.to_owned());
     }
+    // Ids are always shown, so a part of the key reveals nothing.
+    if entity.key.part(name).is_some_and(Part::is_given) {
+        parameter.checked = true;
+        return Ok(parameter);
+    }
     place.ensure(
-        !parameter.covers.is_empty(),
+        !parameter.covers.is_empty() || !parameter.covers_elsewhere.is_empty(),
         "a filter names its fields, with `equals`, `contains`, `at_least`, `at_most`, `search` or `covers`",
     )?;
     check_tests(entity, filter, place)?;
@@ -192,9 +201,11 @@ fn rows(
         || (route.each.is_some() && route.each == entity.parent);
     entity.key.parts.iter().filter(|part| part.from.is_none()).try_for_each(|part| {
         let name = &part.name;
+        let (is_known, what) =
+            if part.inherited { (knows_parent, "the parent") } else { (route.sends(name), "it") };
         place.ensure(
-            knows_parent || route.from.contains_key(name) || route.values.contains_key(name),
-            format_args!("this route does not name the parent, so `key.{name}` needs a path"),
+            is_known || route.from.contains_key(name) || route.values.contains_key(name),
+            format_args!("this route does not name {what}, so `key.{name}` needs a path"),
         )
     })
 }

@@ -106,6 +106,7 @@ impl<'a> Subject<'a> {
             if let Some(sets) = &declared.sets {
                 input.sets = Some(self.field(sets, &place.at("sets"))?);
             }
+            input.sent_as = self.process.keys_of(name);
             inputs.push(input);
         }
         Ok(inputs)

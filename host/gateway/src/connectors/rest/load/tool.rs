@@ -41,6 +41,7 @@ pub(super) fn check(
         Some(parent) => {
             vec![id("id", by_id(spec, parent, &entity_place)?), id(&entity.name, entity)]
         }
+        None if entity.key.parts.is_empty() => Vec::new(),
         None => vec![id("id", entity)],
     };
     for (key, nested) in &tool.with {

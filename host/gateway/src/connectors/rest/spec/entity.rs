@@ -71,6 +71,7 @@ impl EntitySpec {
 #[serde(default, deny_unknown_fields)]
 pub(crate) struct PartSpec {
     pub(crate) from: Option<Path>,
+    pub(crate) given: bool,
     #[serde(rename = "type")]
     pub(crate) kind: Option<PartKind>,
     pub(crate) pattern: Option<String>,

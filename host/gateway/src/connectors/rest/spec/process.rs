@@ -1,12 +1,14 @@
 //! `[processes.NAME]`.
 
+use std::collections::BTreeSet;
+
 use indexmap::IndexMap;
 use reqwest::Method;
 use serde::Deserialize;
 
 use super::{Inputs, Query, query_variables};
 use crate::connectors::rest::path::Path;
-use crate::connectors::rest::template::{Shape, Template};
+use crate::connectors::rest::template::{Shape, Template, root};
 
 #[derive(Debug, Deserialize)]
 #[serde(deny_unknown_fields)]
@@ -56,6 +58,26 @@ impl ProcessSpec {
     pub(crate) fn sent(&self) -> impl Iterator<Item = &str> {
         let body = self.body.iter().flat_map(Shape::variables);
         self.request.route.variables().chain(query_variables(&self.query)).chain(body)
+    }
+
+    /// The keys of its query and its body, at any depth, beneath which the input `name` is sent.
+    pub(crate) fn keys_of(&self, name: &str) -> Vec<String> {
+        let carries = |shape: &Shape| shape.variables().into_iter().any(|it| root(it) == name);
+        let in_query =
+            self.query.iter().filter(|(_, it)| it.variables().any(|it| root(it) == name));
+        let mut keys: BTreeSet<_> = in_query.map(|(key, _)| key).collect();
+        let mut pending = Vec::from_iter(&self.body);
+        while let Some(shape) = pending.pop() {
+            match shape {
+                Shape::List(items) => pending.extend(items),
+                Shape::Object(members) => {
+                    keys.extend(members.iter().filter(|(_, it)| carries(it)).map(|(key, _)| key));
+                    pending.extend(members.values());
+                }
+                Shape::Constant(_) | Shape::Text(_) => {}
+            }
+        }
+        keys.into_iter().filter(|key| *key != name).cloned().collect()
     }
 
     /// The variables of its request and of its effects.
