@@ -5,17 +5,20 @@
 #![allow(dead_code)]
 
 mod audit;
+mod check;
 mod cli;
 mod configuration;
 mod demo;
 mod desk;
 mod guests;
 mod hook;
+mod import;
 mod operating;
 mod pages;
 mod pipeline;
 mod policies;
 mod qqq;
+mod reads;
 mod rest;
 mod review;
 mod rig;

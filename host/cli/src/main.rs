@@ -1,10 +1,12 @@
 //! The `countersign` command: arguments and printing, one file a verb.
 
 mod audit;
+mod check;
 mod demo;
 mod exit;
 mod explain;
 mod hook;
+mod import;
 mod logs;
 mod move_store;
 mod output;
@@ -57,6 +59,11 @@ enum Verb {
     Hook(hook::Args),
     /// Let the stored credentials follow the application to its newly configured address
     Move(move_store::Args),
+    /// Check a set-up offline, or try its reads as a person
+    Check(check::Args),
+    /// Draft a connector from an application's own description
+    #[command(subcommand)]
+    Import(import::Verb),
     /// Build a policy
     #[command(subcommand)]
     Policy(policy::Verb),
@@ -78,6 +85,8 @@ fn run(verb: Verb) -> anyhow::Result<Exit> {
         Verb::Audit(verb) => block_on(audit::run(verb)),
         Verb::Hook(args) => hook::run(args),
         Verb::Move(args) => block_on(move_store::run(args)),
+        Verb::Check(args) => block_on(check::run(args)),
+        Verb::Import(verb) => import::run(verb),
         Verb::Policy(verb) => policy::run(verb),
     }
 }

@@ -7,12 +7,14 @@
 
 #![allow(dead_code)]
 
+mod check;
 mod clock;
 mod config;
 mod connectors;
 mod decision;
 mod error;
 mod hook;
+mod import;
 mod operator;
 mod pipeline;
 mod review;
@@ -66,8 +68,10 @@ pub mod application {
 /// What the `countersign` command is made of. It is no part of the API, and changes freely.
 #[doc(hidden)]
 pub mod tooling {
+    pub use crate::check::{Checked, Remark, Tryout, check};
     pub use crate::config::PolicyChoice;
     pub use crate::decision::Difference;
+    pub use crate::import::{Accounted, Draft, Fate, Part};
     pub use crate::operator::*;
     pub use crate::review::*;
 

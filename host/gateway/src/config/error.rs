@@ -35,6 +35,11 @@ impl ConfigError {
         self.0.place.as_ref().map(|place| place.line)
     }
 
+    /// What is wrong, without the place.
+    pub(crate) fn cause(&self) -> &str {
+        &self.0.message
+    }
+
     pub(crate) fn new(file: &Path, message: impl fmt::Display) -> Self {
         let message = text::plain(&message.to_string()).into_owned();
         Self(Box::new(Problem { file: file.into(), message, help: None, place: None }))

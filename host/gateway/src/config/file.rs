@@ -28,23 +28,9 @@ impl TomlFile {
         Self::decode(path, &bytes)
     }
 
-    /// Takes `bytes` as editors save them: UTF-8, or UTF-16 with a byte-order mark.
+    /// The file at `path`, whose `bytes` are already read.
     pub(crate) fn decode(path: &Path, bytes: &[u8]) -> Result<Self, ConfigError> {
-        let utf16 = |bytes: &[u8], unit: fn([u8; 2]) -> u16| match bytes.as_chunks() {
-            (pairs, []) => {
-                char::decode_utf16(pairs.iter().copied().map(unit)).map(Result::ok).collect()
-            }
-            _ => None,
-        };
-        let text: Option<String> = match bytes {
-            [0xFF, 0xFE, rest @ ..] => utf16(rest, u16::from_le_bytes),
-            [0xFE, 0xFF, rest @ ..] => utf16(rest, u16::from_be_bytes),
-            [0xEF, 0xBB, 0xBF, rest @ ..] | rest => String::from_utf8(rest.to_vec()).ok(),
-        };
-        let text = text.filter(|text| !text.contains('\0')).ok_or_else(|| {
-            ConfigError::new(path, "is neither UTF-8 nor UTF-16 with a byte-order mark")
-                .with_help(Some("save it as UTF-8"))
-        })?;
+        let text = decode_text(path, bytes)?;
         Ok(Self { path: path.into(), text: text.replace("\r\n", "\n"), digest: Digest::of(bytes) })
     }
 
@@ -150,6 +136,25 @@ impl TomlFile {
 /// The text of any other file that people write, decoded in the same way.
 pub(crate) fn read_text(path: &Path) -> Result<String, ConfigError> {
     TomlFile::read(path).map(|file| file.text)
+}
+
+/// Takes `bytes` as editors save them: UTF-8, or UTF-16 with a byte-order mark.
+pub(crate) fn decode_text(path: &Path, bytes: &[u8]) -> Result<String, ConfigError> {
+    let utf16 = |bytes: &[u8], unit: fn([u8; 2]) -> u16| match bytes.as_chunks() {
+        (pairs, []) => {
+            char::decode_utf16(pairs.iter().copied().map(unit)).map(Result::ok).collect()
+        }
+        _ => None,
+    };
+    let text: Option<String> = match bytes {
+        [0xFF, 0xFE, rest @ ..] => utf16(rest, u16::from_le_bytes),
+        [0xFE, 0xFF, rest @ ..] => utf16(rest, u16::from_be_bytes),
+        [0xEF, 0xBB, 0xBF, rest @ ..] | rest => String::from_utf8(rest.to_vec()).ok(),
+    };
+    text.filter(|text| !text.contains('\0')).ok_or_else(|| {
+        ConfigError::new(path, "is neither UTF-8 nor UTF-16 with a byte-order mark")
+            .with_help(Some("save it as UTF-8"))
+    })
 }
 
 /// Suggests the `known` name nearest to `unknown`, if one is near.

@@ -22,7 +22,7 @@ pub(crate) use self::address::base_url;
 pub use self::error::ConfigError;
 pub(crate) use self::facts::ConfiguredFacts;
 use self::facts::Sources;
-pub(crate) use self::file::{TomlFile, did_you_mean, read_text};
+pub(crate) use self::file::{TomlFile, decode_text, did_you_mean, read_text};
 pub(crate) use self::limits::Limits;
 pub(crate) use self::offline::catalog_of;
 pub use self::policies::PolicyChoice;

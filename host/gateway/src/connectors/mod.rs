@@ -23,8 +23,8 @@ use serde::Deserialize;
 use serde_json::Value;
 use url::Url;
 
-pub use self::runs::Runs;
 pub(crate) use self::rest::validate as validate_rest;
+pub use self::runs::Runs;
 use crate::config::{ConfigError, Limits, TomlFile};
 use crate::store::Approved;
 

@@ -40,7 +40,9 @@ impl Assistant {
         let this = self.clone();
         self.outliving_the_caller(async move {
             let (holder, redactor) = this.identify().await?;
-            this.audited(&holder, &redactor, Event::ListTools, async |turn, _| turn.tools()).await
+            this.gateway
+                .audited(&holder, &redactor, Event::ListTools, async |turn, _| turn.tools())
+                .await
         })
         .await
     }
@@ -53,7 +55,7 @@ impl Assistant {
             let (holder, redactor) = this.identify().await?;
             let call =
                 async |turn: &Turn<'_>, entry: &mut Entry| turn.call(&tool, arguments, entry).await;
-            let answer = this.audited(&holder, &redactor, Event::Call, call).await;
+            let answer = this.gateway.audited(&holder, &redactor, Event::Call, call).await;
             Ok(answer.unwrap_or_else(|refusal| ToolResult::refusal(&tool, refusal, &redactor)))
         });
         answer
@@ -79,9 +81,11 @@ impl Assistant {
         let redactor = self.gateway.redactor(&holder).await?;
         Ok((holder, redactor))
     }
+}
 
+impl Shared {
     /// Does `work` in a turn of its own. An answer that cannot be recorded is not given.
-    async fn audited<Answer>(
+    pub(super) async fn audited<Answer>(
         &self,
         holder: &Holder,
         redactor: &Redactor,
@@ -89,15 +93,7 @@ impl Assistant {
         work: impl AsyncFnOnce(&Turn<'_>, &mut Entry) -> Result<Answer, Refusal>,
     ) -> Result<Answer, Refusal> {
         let mut entry = holder.entry(event);
-        let answer = match Turn::begin(
-            &self.gateway,
-            holder,
-            &holder.token,
-            redactor,
-            Facts::Recent,
-        )
-        .await
-        {
+        let answer = match Turn::begin(self, holder, &holder.token, redactor, Facts::Recent).await {
             Ok(turn) => {
                 let answer = work(&turn, &mut entry).await;
                 entry = turn.attest(entry)?;
@@ -117,7 +113,7 @@ impl Assistant {
             outcome,
             "answered"
         );
-        self.gateway.store.record(Entry { outcome: Some(outcome), ..entry }).await?;
+        self.store.record(Entry { outcome: Some(outcome), ..entry }).await?;
         answer
     }
 }

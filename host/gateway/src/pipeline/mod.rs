@@ -26,6 +26,7 @@ mod run;
 mod select;
 mod status;
 mod tools;
+mod trial;
 mod turn;
 mod verify;
 
@@ -51,6 +52,7 @@ pub(crate) use self::policies::Policies;
 pub use self::progress::RunStatus;
 use self::reload::Files;
 pub use self::tools::Tool;
+pub(crate) use self::trial::{Offer, Trial};
 use crate::config::Limits;
 use crate::store::{Holder, Store, TokenKind};
 use crate::{Application, Config, Error};

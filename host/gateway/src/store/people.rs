@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 use std::time::Duration;
 
 use countersign_core::digest::Digest;
+use countersign_core::policy::Subject;
 use secrecy::{ExposeSecret, SecretString};
 use serde::{Deserialize, Serialize};
 
@@ -164,6 +165,27 @@ impl Store {
         };
         let credential = self.unseal::<String>(&credential_of(&person), &sealed)?.into();
         let token = Token { id, label, profile };
+        Ok(Some(Holder { token, person, name, credential, credentials_version, switches_version }))
+    }
+
+    /// The person called `name`, as if their usual assistant held a token whose id is `token_id`.
+    pub(crate) async fn holder_named(
+        &self,
+        name: &str,
+        token_id: &str,
+    ) -> Result<Option<Holder>, StoreError> {
+        let select = sqlx::query_as(
+            "SELECT people.id, credential, credentials_version, switches_version
+             FROM people CROSS JOIN store WHERE name = $1",
+        );
+        let row: Option<(String, Vec<u8>, i64, i64)> =
+            select.bind(name).fetch_optional(&self.readers).await?;
+        let Some((person, sealed, credentials_version, switches_version)) = row else {
+            return Ok(None);
+        };
+        let credential = self.unseal::<String>(&credential_of(&person), &sealed)?.into();
+        let Subject { assistant: label, profile, .. } = Subject::usual(&person, Default::default());
+        let (token, name) = (Token { id: token_id.into(), label, profile }, name.into());
         Ok(Some(Holder { token, person, name, credential, credentials_version, switches_version }))
     }
 

@@ -1,0 +1,50 @@
+//! `countersign check`
+
+use countersign_gateway::tooling::{Checked, Remark, Tryout, check};
+
+use crate::exit::Exit;
+use crate::setup::Setup;
+use crate::{logs, output};
+
+#[derive(clap::Args)]
+pub struct Args {
+    /// Also try each read tool as this person. No write is sent
+    #[arg(long, value_name = "NAME")]
+    person: Option<String>,
+    /// A value for an argument that a tool requires, as NAME or TOOL.NAME; can be repeated
+    #[arg(long, value_name = "NAME=VALUE", value_parser = pair, requires = "person")]
+    given: Vec<(String, String)>,
+    #[command(flatten)]
+    setup: Setup,
+    /// Report as JSON
+    #[arg(long)]
+    json: bool,
+}
+
+pub async fn run(Args { person, given, setup, json }: Args) -> anyhow::Result<Exit> {
+    logs::start("warn");
+    let is_offline = person.is_none();
+    let tryout = person.map(|person| Tryout { person, given: given.into_iter().collect() });
+    let checked = check(setup.builder()?, tryout).await?;
+    if json {
+        output::json(&checked)?;
+    } else {
+        print(&checked, is_offline)?;
+    }
+    Ok(if checked.findings.is_empty() { Exit::Fine } else { Exit::Denied })
+}
+
+fn print(Checked { findings, untried, tried }: &Checked, is_offline: bool) -> std::io::Result<()> {
+    let marked = |mark, it: &Remark| format!("{mark:<9}{}: {}", it.subject, it.message);
+    let lines = tried.iter().map(|tool| format!("{:<9}{tool}", "read"));
+    let lines = lines.chain(untried.iter().map(|it| marked("untried", it)));
+    lines.chain(findings.iter().map(|it| marked("FINDING", it))).try_for_each(output::line)?;
+    let count = output::count(findings.len() as u64, "finding", "findings");
+    let next = if is_offline { " With --person NAME, the reads are tried too." } else { "" };
+    output::line(format!("The set-up loads, with {count}.{next}"))
+}
+
+fn pair(text: &str) -> Result<(String, String), &'static str> {
+    let (name, value) = text.split_once('=').ok_or("write it as NAME=VALUE")?;
+    Ok((name.into(), value.into()))
+}

@@ -1,0 +1,78 @@
+//! Checks a set-up: its files offline, and its reads against the application.
+//!
+//! A report names tools, fields and filters. It never holds a value or an id.
+
+mod probes;
+mod reads;
+mod settings;
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+use countersign_core::catalog::Catalog;
+use serde::Serialize;
+
+use crate::{Error, GatewayBuilder};
+
+/// What `countersign check` found.
+#[derive(Debug, Default, Serialize)]
+pub struct Checked {
+    /// What is wrong.
+    pub findings: Vec<Remark>,
+    /// What could not be tried, and so is not known to be right.
+    pub untried: Vec<Remark>,
+    /// The read tools that answered.
+    pub tried: Vec<String>,
+}
+
+/// Something about one part of the set-up.
+#[derive(Debug, PartialEq, Eq, Serialize)]
+pub struct Remark {
+    /// `unknown_name`, `no_policy`, `route`, `id`, `field` or `filter`.
+    pub kind: &'static str,
+    /// A tool, `tool.filter`, `entity.field`, or a place in a policy's settings.
+    pub subject: String,
+    /// What about it.
+    pub message: String,
+}
+
+/// As whom to try the reads.
+#[derive(Debug)]
+pub struct Tryout {
+    /// The name of a person who was added.
+    pub person: String,
+    /// Values for the arguments that tools require, by `name` or `tool.name`.
+    pub given: BTreeMap<String, String>,
+}
+
+/// Loads every file, and with a `tryout` also reads from the application. Without one it opens
+/// no state and sends nothing.
+pub async fn check(builder: GatewayBuilder, tryout: Option<Tryout>) -> Result<Checked, Error> {
+    let config = builder.config.clone();
+    let declared: Option<Arc<Catalog>> = config.connect()?.1.into();
+    let sandbox = builder.sandbox.clone().map_or_else(|| crate::pipeline::sandbox(None), Ok)?;
+    let policies = config.load_policies(&sandbox)?;
+
+    let mut checked = Checked::default();
+    if policies.in_force.is_empty() {
+        let message = "no policy is in force, so nothing is offered";
+        checked.findings.push(Remark::new("no_policy", config.path().display(), message));
+    }
+    for policy in policies.in_force.iter().chain(&policies.monitored) {
+        checked.findings.extend(declared.iter().flat_map(|it| settings::unknown_names(policy, it)));
+    }
+    let Some(Tryout { person, given }) = tryout else { return Ok(checked) };
+
+    let gateway = builder.sandbox(sandbox).open().await?;
+    let tried =
+        async { reads::try_all(&gateway.trial(&person).await?, &given, &mut checked).await };
+    let tried = tried.await;
+    gateway.shutdown().await;
+    tried.map(|()| checked)
+}
+
+impl Remark {
+    fn new(kind: &'static str, subject: impl ToString, message: impl ToString) -> Self {
+        Self { kind, subject: subject.to_string(), message: message.to_string() }
+    }
+}

@@ -1,0 +1,89 @@
+//! A schema as a process's input.
+
+use serde_json::{Map, Value, json};
+
+use super::application::Application;
+use super::lines::sparse;
+use super::names::is_plain;
+use super::schema::{Kind, Schema};
+use super::smell;
+
+/// How deep lists and objects may nest. It is also what ends a recursive schema.
+const MOST_DEPTH: usize = 4;
+
+/// Turns schemas into inputs, until it has looked at as many as it may.
+pub(super) struct Typing<'a> {
+    pub(super) application: &'a Application,
+    /// The words of the route.
+    pub(super) place: &'a [String],
+    pub(super) budget: usize,
+    /// The members met that seem to name a person or a tenant.
+    pub(super) identities: Vec<String>,
+}
+
+impl Typing<'_> {
+    /// The input for the value called `name`, unless no closed type fits it.
+    pub(super) fn input(
+        &mut self,
+        name: &str,
+        schema: &Schema<'_>,
+        required: bool,
+    ) -> Option<Value> {
+        self.within(name, schema, required, 0)
+    }
+
+    fn within(
+        &mut self,
+        name: &str,
+        schema: &Schema<'_>,
+        required: bool,
+        depth: usize,
+    ) -> Option<Value> {
+        self.budget = self.budget.checked_sub(1).filter(|_| depth < MOST_DEPTH)?;
+        let mut input = match schema.kind() {
+            Kind::Text if schema.has_format("password") || smell::is_secret(name, self.place) => {
+                json!({"type": "password"})
+            }
+            Kind::Text => match schema.choices() {
+                Some(choices) => json!({"choices": choices}),
+                None => json!({"max_length": schema.bound("maxLength").filter(|&it| it > 0)}),
+            },
+            kind @ (Kind::Integer | Kind::Decimal) => {
+                let (min, max) = (schema.bound("minimum"), schema.bound("maximum"));
+                json!({"type": kind.declared(), "min": min, "max": max})
+            }
+            Kind::List => json!({"items": self.within(name, &schema.item(), false, depth + 1)?}),
+            Kind::Object => json!({"members": self.members(schema, depth + 1)?}),
+            Kind::File | Kind::Unknown => return None,
+            kind => json!({"type": kind.declared()}),
+        };
+        (input["required"], input["nullable"]) = (required.into(), schema.nullable.into());
+        Some(sparse(input))
+    }
+
+    /// An object is sent whole, so its members keep their names. An optional one may be left out.
+    fn members(&mut self, object: &Schema<'_>, depth: usize) -> Option<Map<String, Value>> {
+        let (required, mut members) = (object.required(), Map::new());
+        let mut properties = object.properties(self.budget);
+        if required.iter().any(|name| !properties.contains_key(name)) {
+            return None;
+        }
+        properties.retain(|_, schema| !schema.is("readOnly"));
+        properties.sort_by_key(|name, it| (!required.contains(name), !it.kind().is_scalar()));
+        for (name, schema) in properties {
+            let is_required = required.contains(&name);
+            let is_wanted = is_required || schema.each().kind() != Kind::Object;
+            let member = (is_plain(name) && is_wanted && !self.application.forbids(name))
+                .then(|| self.within(name, &schema, is_required, depth));
+            match member.flatten() {
+                Some(member) => {
+                    self.identities.extend(smell::is_identity(name).then(|| name.into()));
+                    members.insert(name.into(), member);
+                }
+                None if is_required => return None,
+                None => {}
+            }
+        }
+        (!members.is_empty()).then_some(members)
+    }
+}

@@ -1,0 +1,133 @@
+//! Drafts a connector from an OpenAPI document. `docs/import.md` says what is guessed, and how.
+//!
+//! ```text
+//! document ▸ operations ─┬─ GET ▸ reply ▸ entity (list, fields) ─┬─ the real loader ▸ draft
+//!                        └─ any other method ▸ process (inputs) ─┘
+//! ```
+//!
+//! Every walk from an operation is bounded by a constant, so time and memory follow the number of
+//! operations, however the document's references repeat or loop.
+
+mod application;
+mod document;
+mod entity;
+mod fields;
+mod inputs;
+mod lines;
+mod list;
+mod names;
+mod operation;
+mod plan;
+mod process;
+mod reply;
+mod route;
+mod schema;
+mod smell;
+mod write;
+
+use std::path::Path;
+
+use serde::Serialize;
+
+use self::application::Application;
+use self::document::Document;
+use self::operation::Listed;
+use self::plan::Plan;
+use crate::config::{ConfigError, did_you_mean};
+
+/// Why an operation is not drafted.
+type Reason = String;
+
+/// A set-up that loads, and offers nothing until someone has reviewed it.
+#[derive(Debug)]
+pub struct Draft {
+    /// `connector.toml`
+    pub connector: String,
+    /// `standard.toml`, the settings of the `standard` policy.
+    pub settings: String,
+    /// `countersign.toml`, which names the other two.
+    pub configuration: String,
+    /// Every operation of the document, in its order.
+    pub operations: Vec<Accounted>,
+}
+
+/// The part of a document to draft. An empty list does not narrow it.
+#[derive(Clone, Debug, Default)]
+pub struct Part {
+    /// Operations with one of these tags, in any case.
+    pub tags: Vec<String>,
+    /// Operations at or beneath one of these paths.
+    pub paths: Vec<String>,
+}
+
+/// What became of one operation.
+#[derive(Debug, Serialize)]
+pub struct Accounted {
+    /// In capitals. It is `*` for a path whose operations cannot be known.
+    pub method: &'static str,
+    /// As the document has it.
+    pub path: String,
+    /// Its name, or why it has none.
+    #[serde(flatten)]
+    pub fate: Fate,
+}
+
+/// Whether an operation is in the draft.
+#[derive(Clone, Debug, Serialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Fate {
+    /// It is the tool or the process of this name.
+    Name(String),
+    /// It cannot be drafted, for this reason.
+    Skipped(String),
+    /// It is outside the chosen [`Part`].
+    #[serde(rename = "skipped", serialize_with = "not_chosen")]
+    NotChosen,
+}
+
+impl Draft {
+    /// Drafts `part` of the document in `file`. Nothing else is read, and nothing is fetched.
+    pub fn from_openapi(file: &Path, part: &Part) -> Result<Self, ConfigError> {
+        let document = Document::read(file)?;
+        let listed = operation::list(&document);
+        part.check(&listed, file)?;
+        // The whole is planned, so that a name does not depend on the part chosen.
+        let application = Application::guess(&document, &listed);
+        let mut plan = Plan::new(&listed, &application);
+        for (fate, it) in plan.fates.iter_mut().zip(&listed) {
+            if !part.holds(it) {
+                *fate = Fate::NotChosen;
+            }
+        }
+        write::draft(&application, plan, &listed)
+    }
+}
+
+impl Part {
+    fn holds(&self, it: &Listed<'_>) -> bool {
+        (self.tags.is_empty() || self.tags.iter().any(|tag| it.has_tag(tag)))
+            && (self.paths.is_empty() || self.paths.iter().any(|path| it.is_beneath(path)))
+    }
+
+    /// A choice that matches nothing is a slip, which would otherwise give an empty draft.
+    fn check(&self, listed: &[Listed<'_>], file: &Path) -> Result<(), ConfigError> {
+        if let Some(tag) = self.tags.iter().find(|tag| !listed.iter().any(|it| it.has_tag(tag))) {
+            let error = ConfigError::new(file, format_args!("no operation has the tag `{tag}`"));
+            return Err(error.with_help(did_you_mean(tag, listed.iter().flat_map(Listed::tags))));
+        }
+        let is_empty = |path: &&String| !listed.iter().any(|it| it.is_beneath(path));
+        if let Some(path) = self.paths.iter().find(is_empty) {
+            let error = ConfigError::new(file, format_args!("no operation is beneath `{path}`"));
+            let plain = listed.iter().map(|it| it.path).filter(|it| lines::is_inert(it, 200));
+            return Err(error.with_help(did_you_mean(path, plain)));
+        }
+        if !listed.is_empty() && !listed.iter().any(|it| self.holds(it)) {
+            return Err(ConfigError::new(file, "no operation has both such a tag and such a path"));
+        }
+        Ok(())
+    }
+}
+
+fn not_chosen<S: serde::Serializer>(serializer: S) -> Result<S::Ok, S::Error> {
+    serializer.serialize_str("not chosen by --tag or --path")
+}

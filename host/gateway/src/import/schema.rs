@@ -1,0 +1,193 @@
+//! A schema, with its references and compositions flattened.
+
+use indexmap::IndexMap;
+use serde_json::Value;
+
+use super::Reason;
+use super::document::Document;
+use super::lines::is_inert;
+
+/// The most references and compositions followed for one schema.
+const MOST_PARTS: usize = 16;
+/// The most items looked at, of any one list or map in the document.
+pub(super) const MOST_ITEMS: usize = 256;
+const MOST_CHOICES: usize = 40;
+const MOST_NAME_BYTES: usize = 64;
+
+#[derive(Clone)]
+pub(super) struct Schema<'a> {
+    document: &'a Document,
+    /// The schemas that all hold. Of several alternatives, only the first is among them.
+    parts: Vec<&'a Value>,
+    pub(super) nullable: bool,
+    /// Whether alternatives were passed over.
+    pub(super) has_alternatives: bool,
+    /// A reference that could not be followed.
+    pub(super) fault: Option<Reason>,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum Kind {
+    Text,
+    Integer,
+    Decimal,
+    Boolean,
+    Date,
+    DateTime,
+    File,
+    List,
+    Object,
+    Unknown,
+}
+
+impl Kind {
+    pub(super) fn is_scalar(self) -> bool {
+        !matches!(self, Self::File | Self::List | Self::Object | Self::Unknown)
+    }
+
+    /// Its `type` in a connector file, where that does not go without saying.
+    pub(super) fn declared(self) -> Option<&'static str> {
+        match self {
+            Self::Integer => Some("integer"),
+            Self::Decimal => Some("decimal"),
+            Self::Boolean => Some("boolean"),
+            Self::Date => Some("date"),
+            Self::DateTime => Some("date_time"),
+            _ => None,
+        }
+    }
+}
+
+impl<'a> Schema<'a> {
+    pub(super) fn new(document: &'a Document, node: &'a Value) -> Self {
+        let mut it = Self {
+            document,
+            parts: vec![node],
+            nullable: false,
+            has_alternatives: false,
+            fault: None,
+        };
+        let mut next = 0;
+        while let Some(&part) = it.parts.get(next) {
+            it.unfold(part);
+            next += 1;
+        }
+        it
+    }
+
+    pub(super) fn get(&self, key: &str) -> Option<&'a Value> {
+        self.parts.iter().find_map(|part| part.get(key))
+    }
+
+    pub(super) fn is(&self, flag: &str) -> bool {
+        self.get(flag).is_some_and(|it| *it == true)
+    }
+
+    pub(super) fn has_format(&self, format: &str) -> bool {
+        self.get("format").is_some_and(|it| *it == format)
+    }
+
+    pub(super) fn kind(&self) -> Kind {
+        let declared = self.parts.iter().flat_map(|part| types(part)).find(|it| *it != "null");
+        match declared {
+            _ if self.fault.is_some() => Kind::Unknown,
+            Some("string") if self.has_format("binary") => Kind::File,
+            Some("string") if self.has_format("date") => Kind::Date,
+            Some("string") if self.has_format("date-time") => Kind::DateTime,
+            Some("string") => Kind::Text,
+            Some("integer") => Kind::Integer,
+            Some("number") => Kind::Decimal,
+            Some("boolean") => Kind::Boolean,
+            Some("file") => Kind::File,
+            Some("array") => Kind::List,
+            Some("object") => Kind::Object,
+            None if self.get("properties").is_some() => Kind::Object,
+            None if self.get("items").is_some() => Kind::List,
+            None if self.choices().is_some() => Kind::Text,
+            _ => Kind::Unknown,
+        }
+    }
+
+    /// A list's item.
+    pub(super) fn item(&self) -> Self {
+        Self::new(self.document, self.get("items").unwrap_or(&Value::Null))
+    }
+
+    /// A list's item, or else this schema.
+    pub(super) fn each(&self) -> Self {
+        if self.kind() == Kind::List { self.item() } else { self.clone() }
+    }
+
+    pub(super) fn property(&self, name: &str) -> Option<Self> {
+        let found = self.parts.iter().find_map(|part| part.get("properties")?.get(name));
+        found.map(|node| Self::new(self.document, node))
+    }
+
+    /// The first `most` properties whose names can be written down.
+    pub(super) fn properties(&self, most: usize) -> IndexMap<&'a str, Self> {
+        let all = self.parts.iter().filter_map(|part| part.get("properties")?.as_object());
+        let mut found = IndexMap::new();
+        for (name, node) in all.flatten().take(most).filter(|(name, _)| is_name(name)) {
+            found.entry(name.as_str()).or_insert_with(|| Self::new(self.document, node));
+        }
+        found
+    }
+
+    pub(super) fn required(&self) -> Vec<&'a str> {
+        let lists = self.parts.iter().filter_map(|part| part.get("required")?.as_array());
+        lists.flatten().take(MOST_ITEMS).filter_map(Value::as_str).collect()
+    }
+
+    /// The texts allowed. They can reach a tool's schema, so each must be a name and no sentence.
+    pub(super) fn choices(&self) -> Option<Vec<&'a str>> {
+        let all = self.get("enum")?.as_array().filter(|all| all.len() <= MOST_CHOICES)?;
+        let texts = all.iter().filter(|it| !it.is_null() && *it != "");
+        let names = texts.map(|it| it.as_str().filter(|it| countersign_core::text::is_name(it)));
+        names.collect::<Option<Vec<_>>>().filter(|names| !names.is_empty())
+    }
+
+    /// A bound, unless it is only that of a machine's integer.
+    pub(super) fn bound(&self, key: &str) -> Option<i64> {
+        let number = self.get(key)?.as_number().filter(|it| it.as_str().len() < 10)?;
+        number.as_i64()
+    }
+
+    fn unfold(&mut self, part: &'a Value) {
+        let says_null = |node: &Value| types(node).any(|it| it == "null");
+        self.nullable |= says_null(part)
+            || ["nullable", "x-nullable"]
+                .iter()
+                .any(|key| part.get(key).is_some_and(|it| *it == true));
+        match part.get("$ref").map(|reference| self.document.target(reference)) {
+            Some(Ok(target)) => self.add(target),
+            Some(Err(reason)) => self.fault = Some(reason),
+            None => {}
+        }
+        let listed = |key| part.get(key).and_then(Value::as_array).into_iter().flatten();
+        listed("allOf").take(MOST_PARTS).for_each(|it| self.add(it));
+        let (nulls, others): (Vec<_>, Vec<_>) = (listed("oneOf").chain(listed("anyOf")))
+            .take(MOST_PARTS)
+            .partition(|it| it.get("type").is_some_and(|it| *it == "null"));
+        self.nullable |= !nulls.is_empty();
+        self.has_alternatives |= others.len() > 1;
+        others.first().into_iter().for_each(|it| self.add(it));
+    }
+
+    fn add(&mut self, part: &'a Value) {
+        if self.parts.len() < MOST_PARTS && !self.parts.iter().any(|it| std::ptr::eq(*it, part)) {
+            self.parts.push(part);
+        }
+    }
+}
+
+/// Whether `name` can be that of a property or a parameter in the draft.
+pub(super) fn is_name(name: &str) -> bool {
+    !name.is_empty() && is_inert(name, MOST_NAME_BYTES) && name.trim() == name
+}
+
+/// OpenAPI 3.1 allows several.
+fn types(node: &Value) -> impl Iterator<Item = &str> {
+    let declared = node.get("type").unwrap_or(&Value::Null);
+    let all = declared.as_array().map_or(std::slice::from_ref(declared), Vec::as_slice);
+    all.iter().take(8).filter_map(Value::as_str)
+}

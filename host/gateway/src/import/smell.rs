@@ -1,0 +1,83 @@
+//! What a name suggests. No document marks its secrets, so these err towards marking too much.
+
+use super::names::{singular, snake};
+
+/// Whether text under `name`, at a route with the words `place`, is likely to be a secret.
+pub(super) fn is_secret(name: &str, place: &[String]) -> bool {
+    const ANYWHERE: [&str; 16] = [
+        "accesskey",
+        "apikey",
+        "authorization",
+        "connectionstring",
+        "cookie",
+        "credential",
+        "encryptionkey",
+        "passphrase",
+        "passwd",
+        "password",
+        "privatekey",
+        "recoverycode",
+        "secret",
+        "signingkey",
+        "token",
+        "webhookurl",
+    ];
+    const WORDS: [&str; 8] = ["bearer", "dsn", "jwt", "otp", "pin", "pwd", "salt", "totp"];
+    const VAULTS: [&str; 9] = [
+        "config",
+        "credential",
+        "env",
+        "hook",
+        "secret",
+        "setting",
+        "token",
+        "variable",
+        "webhook",
+    ];
+    const CONTENTS: [&str; 5] = ["config_url", "data", "hash", "sha1", "value"];
+
+    let name = snake(name);
+    let says_so = |name: &str| ANYWHERE.iter().any(|it| name.replace('_', "").contains(it));
+    let is_code = ["code", "codes", "key"].iter().any(|it| name.ends_with(it));
+    let words = place.iter().rev().take(2).flat_map(|it| it.split('_'));
+    let is_vault = words.map(singular).any(|it| VAULTS.contains(&it.as_str()));
+    says_so(&name)
+        || (is_code && place.last().is_some_and(|it| says_so(it)))
+        || name.split('_').any(|word| WORDS.contains(&word))
+        || (is_vault && CONTENTS.contains(&name.as_str()))
+}
+
+/// Whether a parameter called `name` is likely to make a request run as someone else.
+pub(super) fn impersonates(name: &str) -> bool {
+    let name = snake(name);
+    let name = name.strip_prefix("x_").unwrap_or(&name);
+    name.contains("impersonat")
+        || ["on_behalf_of", "run_as", "act_as"].iter().any(|it| name.starts_with(it))
+        || ["access_token", "api_key", "api_username", "apikey", "as_user", "sudo"].contains(&name)
+}
+
+/// Whether `name` is likely to say whose something is, or to claim a right.
+pub(super) fn is_identity(name: &str) -> bool {
+    const HOLDERS: [&str; 16] = [
+        "account",
+        "author",
+        "created_by",
+        "creator",
+        "org",
+        "organisation",
+        "organization",
+        "owner",
+        "realm",
+        "role",
+        "tenant",
+        "uid",
+        "user",
+        "userid",
+        "username",
+        "workspace",
+    ];
+    const RIGHTS: [&str; 5] = ["admin", "is_admin", "is_staff", "is_superuser", "permission"];
+    let name = singular(&snake(name));
+    let holder = ["_id", "_uuid", "_name"].iter().find_map(|it| name.strip_suffix(it));
+    HOLDERS.contains(&holder.unwrap_or(&name)) || RIGHTS.contains(&name.as_str())
+}

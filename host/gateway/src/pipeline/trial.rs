@@ -1,0 +1,68 @@
+//! Reads that the operator makes as a person, to try a set-up. No process can be reached from here.
+
+use std::sync::Arc;
+
+use countersign_core::catalog::{Parameter, ReadTool};
+use countersign_core::redact::Redactor;
+use countersign_core::refusal::Refusal;
+use serde_json::{Map, Value};
+
+use super::turn::Turn;
+use super::{Gateway, Shared};
+use crate::Error;
+use crate::store::{Entry, Event, Holder, Touched};
+
+/// What the audit log has in place of a token's id.
+const CREDENTIAL: &str = "check";
+
+pub(crate) struct Trial<'a> {
+    gateway: &'a Shared,
+    holder: Holder,
+    redactor: Arc<Redactor>,
+}
+
+/// A read tool, with the parameters that the person is offered.
+pub(crate) struct Offer {
+    pub(crate) tool: ReadTool,
+    pub(crate) parameters: Vec<Parameter>,
+}
+
+impl Gateway {
+    /// A trial as the person called `name`.
+    pub(crate) async fn trial(&self, name: &str) -> Result<Trial<'_>, Error> {
+        let holder = self.0.store.holder_named(name, CREDENTIAL).await?.ok_or_else(|| {
+            Error::Invalid(format!("nobody is called `{name}`; `countersign person add` adds them"))
+        })?;
+        Ok(Trial { gateway: &self.0, redactor: self.0.redactor(&holder).await?, holder })
+    }
+}
+
+impl Trial<'_> {
+    pub(crate) async fn offers(&self) -> Result<Vec<Offer>, Refusal> {
+        let offers = async |turn: &Turn<'_>, _: &mut Entry| {
+            let tools = turn.tools()?;
+            let reads = tools.iter().filter(|tool| turn.catalog.tool(&tool.name).is_some());
+            let offer = |tool: &super::Tool| {
+                let offered = turn.offered_tool(&tool.name)?;
+                let parameters = offered.parameters.into_iter().cloned().collect();
+                Ok(Offer { tool: offered.tool.clone(), parameters })
+            };
+            reads.map(offer).collect()
+        };
+        self.gateway.audited(&self.holder, &self.redactor, Event::ListTools, offers).await
+    }
+
+    /// What the envelope would hold, and what the audit log says of it.
+    pub(crate) async fn read(
+        &self,
+        tool: &str,
+        arguments: &Map<String, Value>,
+    ) -> Result<(Value, Vec<Touched>), Refusal> {
+        let read = async |turn: &Turn<'_>, entry: &mut Entry| {
+            entry.tool = Some(tool.into());
+            let result = turn.read(tool, arguments, entry).await?;
+            Ok((result.data().unwrap_or_default(), entry.touched.clone()))
+        };
+        self.gateway.audited(&self.holder, &self.redactor, Event::Call, read).await
+    }
+}

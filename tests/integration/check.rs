@@ -1,0 +1,158 @@
+//! `countersign check`
+
+use axum::http::StatusCode;
+use countersign_gateway::tooling::{Checked, Remark, Tryout, check};
+use rstest::rstest;
+use serde_json::Value;
+
+use crate::cli::{countersign, finish};
+use crate::reads::Office;
+
+async fn as_person(office: &Office, person: &str, given: &[(&str, &str)]) -> Checked {
+    let given = given.iter().map(|&(name, value)| (name.into(), value.into())).collect();
+    let tryout = Tryout { person: person.into(), given };
+    check(office.folder.builder().unwrap(), Some(tryout)).await.unwrap()
+}
+
+fn subjects(remarks: &[Remark]) -> Vec<String> {
+    remarks.iter().map(|it| format!("{} {}", it.kind, it.subject)).collect()
+}
+
+#[tokio::test]
+async fn a_sound_set_up_has_every_read_tried_with_audited_gets_and_no_finding() {
+    let office = Office::start().await;
+    let (before, start) = (office.tracker.tables().rows.clone(), office.log().await.len());
+    let checked = as_person(&office, "ada", &[]).await;
+    assert_eq!((checked.findings, checked.tried.len()), (vec![], 8));
+    assert_eq!(
+        subjects(&checked.untried),
+        ["filter list_tasks.project", "filter list_tasks.order"]
+    );
+
+    assert!(office.tracker.take().iter().all(|request| request.method == "GET"));
+    assert_eq!(office.tracker.tables().rows, before);
+    let log = office.log().await.split_off(start);
+    assert!(log.iter().all(|entry| entry["person"] == "ada" && entry["credential"] == "check"));
+    assert!(checked.tried.iter().all(|tool| log.iter().any(|entry| entry["tool"] == *tool)));
+}
+
+#[rstest]
+#[case("/api/projects/web", 500, "status 500", "read_project")]
+#[case("/api/projects/web", 404, "is not found", "read_project")]
+#[case("/api/credentials", 200, "is not JSON", "list_credentials")]
+#[tokio::test]
+async fn a_route_that_fails_is_reported(
+    #[case] path: &'static str,
+    #[case] status: u16,
+    #[case] words: &str,
+    #[case] tool: &str,
+) {
+    let office = Office::start().await;
+    office.tracker.tables().broken = Some((path, StatusCode::from_u16(status).unwrap(), "<html>"));
+    let findings = as_person(&office, "ada", &[]).await.findings;
+    assert_eq!(subjects(&findings), [format!("route {tool}")]);
+    assert!(findings[0].message.contains(words), "{findings:?}");
+}
+
+#[tokio::test]
+async fn a_whitelisted_field_that_never_comes_is_reported_even_in_a_nested_list() {
+    let office = Office::with(|folder| {
+        folder.replace("connector.toml", "\"assignee.login\"", "\"asignee.login\"");
+        folder.replace("connector.toml", "\"author.login\"", "\"author.name\"");
+        folder.replace("connector.toml", "\"config.host\"", "\"config.server\"");
+        folder.replace("standard.toml", "host = \"show\"", "");
+    });
+    let findings = as_person(&office.await, "ada", &[]).await.findings;
+    assert_eq!(subjects(&findings), ["field comment.author", "field task.assignee"]);
+}
+
+#[tokio::test]
+async fn each_filter_that_the_application_ignores_is_reported() {
+    let office = Office::start().await;
+    office.tracker.tables().ignored = vec!["q", "label", "state", "creator"];
+    let mut found = subjects(&as_person(&office, "sam", &[]).await.findings);
+    found.sort();
+    let ignored = ["projects.query", "tasks.label", "tasks.mine", "tasks.query", "tasks.state"];
+    assert_eq!(found, ignored.map(|it| format!("filter list_{it}")));
+}
+
+#[tokio::test]
+async fn what_a_person_cannot_try_is_said_and_a_required_argument_can_be_given() {
+    let required = |it: &crate::rig::Folder| {
+        it.replace(
+            "connector.toml",
+            "equals = \"project\"",
+            "equals = \"project\", required = true",
+        )
+    };
+    let office = Office::with(required).await;
+    let without = as_person(&office, "gus", &[]).await;
+    assert_eq!(without.tried, ["list_credentials", "list_nodes", "list_projects", "read_project"]);
+    assert!(without.untried.iter().any(|it| it.message == "it needs --given list_tasks.project=…"));
+    let with = as_person(&office, "gus", &[("project", "web")]).await;
+    assert!(
+        with.findings.is_empty() && with.tried.contains(&"read_task_artifact".into()),
+        "{with:?}"
+    );
+}
+
+#[tokio::test]
+async fn offline_it_names_each_setting_that_the_connector_lacks_and_sends_nothing() {
+    let office = Office::start().await;
+    office.tracker.tables().received.clear();
+    for (from, to) in
+        [("\"rank_tasks\"", "\"rank_task\""), ("[\"task\"]", "[\"tasks\"]"), ("title =", "titel =")]
+    {
+        office.folder.replace("standard.toml", from, to);
+    }
+    let limits = r#"
+        [roles.guest.fields.coment]
+        [[limits]]
+        process = "close_task"
+        max_records = 1
+        [[limits]]
+        process = "rank_tasks"
+        input = "/rnak"
+        max_field = "/priority"
+    "#;
+    office.folder.append("standard.toml", limits);
+    let findings = check(office.folder.builder().unwrap(), None).await.unwrap().findings;
+    assert_eq!(
+        findings.iter().map(|it| format!("{}: {}", it.subject, it.message)).collect::<Vec<_>>(),
+        [
+            "standard: reviewed: `rank_task` is not a process; did you mean `rank_tasks`?",
+            "standard: writable: `tasks` is not an entity; did you mean `task`?",
+            "standard: fields.task: `titel` is not a field of `task`; did you mean `title`?",
+            "standard: roles.guest.fields: `coment` is not an entity; did you mean `comment`?",
+            "standard: limits[0]: `close_task` is not a process; did you mean `close_tasks`?",
+            "standard: limits[1]: `rnak` is not an input of `rank_tasks`; did you mean `rank`?",
+            "standard: limits[1]: `priority` is not a field that is declared `for_policies`",
+        ]
+    );
+    assert_eq!(office.tracker.tables().received.len(), 0);
+}
+
+#[tokio::test]
+async fn the_command_prints_no_value_and_its_exit_code_says_who_is_at_fault() {
+    let office = Office::start().await;
+    let run = async |options: &str| {
+        let arguments: Vec<_> = ["check"].into_iter().chain(options.split_whitespace()).collect();
+        finish(countersign(&office.folder, &arguments).spawn().unwrap(), "").await
+    };
+    assert_eq!(run("--state unused").await.code, 0);
+    assert!(!office.folder.path().join("unused").exists());
+
+    office.tracker.tables().ignored = vec!["label"];
+    let ended = run("--state state --person ada --json").await;
+    let report: Value = ended.stdout.parse().unwrap();
+    assert_eq!((ended.code, &report["findings"][0]["subject"]), (1, &"list_tasks.label".into()));
+    let printed = ended.stdout + &ended.stderr;
+    assert!(["bug", "web-", "Task ", "urgent"].iter().all(|it| !printed.contains(it)), "{printed}");
+
+    run("--state state --person eve").await.assert_failed(2, "nobody is called `eve`");
+    run("--state state --person ada --given di=1").await.assert_failed(2, "did you mean `id`?");
+    office.tracker.tables().broken = Some(("/api/me", StatusCode::BAD_GATEWAY, ""));
+    run("--state state --person ada").await.assert_failed(3, "status 502");
+    office.folder.replace("connector.toml", "most = 5", "most = 0");
+    run("").await.assert_failed(2, "connector.toml:14");
+}

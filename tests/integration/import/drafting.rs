@@ -1,0 +1,159 @@
+//! What is guessed from a document.
+
+use std::collections::BTreeSet;
+
+use countersign_gateway::tooling::Part;
+use rstest::rstest;
+use serde_json::{Map, Value, json};
+
+use super::{SHOP, connector, content, document, draft, fates, giving, import, note};
+
+#[tokio::test]
+async fn every_operation_has_a_name_or_a_reason() {
+    let draft = draft(SHOP).await;
+    assert_eq!(
+        fates(&draft),
+        [
+            "read_me",
+            "list_orders",
+            "create_order",
+            "read_order",
+            "edit_order",
+            "delete_stores_orders",
+            "the connector sends no HEAD request",
+            "its reply is not JSON",
+            "its body is not JSON, which is all that the connector sends",
+        ]
+    );
+    assert!(draft.connector.contains("\n# GET /logo: its reply is not JSON\n"));
+}
+
+#[tokio::test]
+async fn a_list_and_a_record_become_one_entity() {
+    let connector = connector(&draft(SHOP).await);
+    let order = &connector["entities"]["order"];
+    assert_eq!(
+        order["key"],
+        json!({"store": {"given": true}, "id": {"from": "id", "type": "integer"}})
+    );
+    assert_eq!(order["list"][0]["rows"], "results");
+    assert_eq!(order["fields"]["customer_name"], "customer.name");
+    assert_eq!(
+        order["filters"]["status"],
+        json!({"choices": ["open", "shipped"], "equals": "status"})
+    );
+    assert_eq!(
+        connector["paging"]["pages_1"],
+        json!({"page": "page", "size": "per_page", "most": 50, "total": "count"})
+    );
+    assert_eq!(connector["whoami"], json!({"get": "/me", "id": "id", "name": "login"}));
+    assert_eq!(connector["application"]["api"], "/api/v2");
+    assert_eq!(connector["application"]["credential"]["header"], "X-Shop-Key");
+}
+
+#[tokio::test]
+async fn likely_secrets_and_identities_are_marked() {
+    let draft = draft(SHOP).await;
+    let connector = connector(&draft);
+    let (order, edit) = (&connector["entities"]["order"], &connector["processes"]["edit_order"]);
+    assert_eq!(order["fields"]["tracking_token"]["secret"], true);
+    assert_eq!(edit["inputs"]["trackingToken"]["type"], "password");
+    assert_eq!(edit["backend_inputs"], json!(["user_id"]));
+    assert_eq!(connector["application"]["forbidden"], json!(["key", "sudo"]));
+    assert_eq!(order["list"][0]["query"], json!({"status": "{status}", "q": "{q}"}));
+    assert!(!order["filters"]["q"].to_string().contains("tracking_token"));
+    assert!(draft.connector.contains("# identity: parameters that are not offered: user_id, sudo"));
+    assert!(draft.settings.contains("# tracking_token = \"set\""));
+}
+
+#[tokio::test]
+async fn swagger_gives_the_same_kind_of_draft() {
+    let to = |place: &str| json!({"$ref": format!("#/{place}")});
+    let id = json!({"name": "id", "in": "path", "type": "integer"});
+    let swagger = json!({
+        "swagger": "2.0",
+        "basePath": "/v1/",
+        "securityDefinitions": {"key": {"type": "apiKey", "in": "header", "name": "Authorization", "description": "Put \"token\" first."}},
+        "paths": {
+            "/notes": {
+                "get": {"responses": {"200": to("responses/Notes")}},
+                "post": {"parameters": [{"name": "body", "in": "body", "schema": to("definitions/Note")}]},
+            },
+            "/notes/{id}": {
+                "get": {"parameters": [id], "responses": {"200": to("definitions/Note")}},
+                "put": {"parameters": [id, {"name": "scan", "in": "formData", "type": "file"}]},
+            },
+        },
+        "responses": {"Notes": {"schema": {"type": "array", "items": to("definitions/Note")}}},
+        "definitions": {"Note": note()},
+    });
+    let draft = draft(swagger).await;
+    assert_eq!(fates(&draft)[..3], ["list_notes", "post_notes", "read_note"]);
+    assert!(fates(&draft)[3].contains("a form or a file"));
+    let connector = connector(&draft);
+    assert_eq!(connector["application"]["api"], "/v1");
+    assert_eq!(connector["application"]["credential"]["value"], "token {credential}");
+    assert_eq!(
+        connector["processes"]["post_notes"]["body"],
+        json!({"id": "{id}", "text": "{text}"})
+    );
+}
+
+#[rstest]
+#[case(json!({"type": ["string", "null"]}), json!({"nullable": true}))]
+#[case(json!({"anyOf": [{"type": "null"}, {"type": "integer"}]}), json!({"type": "integer", "nullable": true}))]
+#[case(json!({"type": "string", "format": "date-time"}), json!("date_time"))]
+#[case(json!({"type": "number", "minimum": 1, "maximum": 9_223_372_036_854_775_807_u64}), json!({"type": "decimal", "min": 1}))]
+#[case(json!({"type": "array", "items": {"enum": ["on", "off"]}}), json!({"items": {"choices": ["on", "off"]}}))]
+#[case(json!({"properties": {"x": {"type": "boolean"}}, "required": ["x"]}), json!({"members": {"x": {"type": "boolean", "required": true}}}))]
+#[case(json!({"type": "object"}), Value::Null)]
+fn an_input_has_its_schemas_type(#[case] schema: Value, #[case] expected: Value) {
+    let post = json!({"requestBody": content(json!({"properties": {"value": schema}}))});
+    let draft = import(
+        document(json!({"/things": {"post": post}}), json!({})).to_string(),
+        &Part::default(),
+    );
+    assert_eq!(connector(&draft.unwrap())["processes"]["post_things"]["inputs"]["value"], expected);
+}
+
+#[tokio::test]
+async fn names_are_plain_unique_and_the_same_at_every_run() {
+    let long = "x".repeat(300);
+    let ids =
+        ["same", "same", "Same", "run_process", "list_notes", "名前", "", "a b/c", &long, &long];
+    let posts = ids
+        .iter()
+        .enumerate()
+        .map(|(n, id)| (format!("/p{n}"), json!({"post": {"operationId": id}})));
+    let mut paths: Map<_, _> = posts.collect();
+    for path in ["/notes", "/notes/", "/notes.json", "/", "/é", &format!("/{long}")] {
+        paths.insert(path.into(), json!({"get": giving(json!({"items": note()}))}));
+    }
+    let document = document(paths.into(), json!({}));
+    let (first, second) = (draft(&document).await, draft(&document).await);
+    assert_eq!(first.connector, second.connector);
+    let names: BTreeSet<_> = fates(&first).into_iter().collect();
+    assert_eq!(names.len(), 16, "{names:?}");
+    for name in names {
+        let is_plain = name.bytes().all(|it| it.is_ascii_alphanumeric() || it == b'_');
+        assert!(is_plain && (1..=48).contains(&name.len()) && name != "run_process", "{name}");
+    }
+}
+
+#[rstest]
+#[case(&["PEOPLE"], &[], "read_me")]
+#[case(&[], &["/stores/{store}/orders/{id}/"], "read_order edit_order delete_stores_orders")]
+#[case(&["people", "orders"], &["/me", "/logo"], "read_me")]
+fn a_part_keeps_the_names_that_the_whole_has(
+    #[case] tags: &[&str],
+    #[case] paths: &[&str],
+    #[case] names: &str,
+) {
+    let owned = |all: &[&str]| all.iter().map(|it| it.to_string()).collect();
+    let draft = import(SHOP, &Part { tags: owned(tags), paths: owned(paths) }).unwrap();
+    let connector = connector(&draft);
+    let tables = ["tools", "processes"].iter().filter_map(|it| connector[it].as_object());
+    let drafted: Vec<_> = tables.flat_map(Map::keys).map(String::as_str).collect();
+    assert_eq!((drafted.join(" "), draft.operations.len()), (names.into(), 9));
+    assert_eq!(connector["whoami"]["get"], "/me");
+}
