@@ -1,6 +1,7 @@
 //! Countersign's speed targets, each a ratio between contenders timed side by side.
 
 mod benchmarks;
+mod heap;
 mod measure;
 mod report;
 mod workload;

@@ -9,11 +9,19 @@ const WARM_UP_ROUNDS: usize = 5;
 /// One way of doing a benchmark's work, by name.
 pub type Contender<'a> = (&'static str, &'a mut dyn FnMut() -> anyhow::Result<()>);
 
-/// One contender's microseconds for one operation, round by round.
+/// One contender's microseconds for one operation, round by round, or else its memory.
 #[derive(Clone)]
 pub struct Timings {
     pub name: &'static str,
     pub micros: Vec<f64>,
+    pub unit: &'static str,
+}
+
+impl Timings {
+    /// Sizes in place of times, from bytes.
+    pub fn of_bytes(name: &'static str, bytes: impl IntoIterator<Item = usize>) -> Self {
+        Self { name, micros: bytes.into_iter().map(|it| it as f64 / 1024.0).collect(), unit: "KiB" }
+    }
 }
 
 /// Runs each contender once a round, with another going first each time. A run does `operations` operations.
@@ -22,7 +30,8 @@ pub fn interleave<const N: usize>(
     operations: usize,
     contenders: [Contender; N],
 ) -> anyhow::Result<[Timings; N]> {
-    let mut timings = contenders.each_ref().map(|(name, _)| Timings { name, micros: Vec::new() });
+    let mut timings =
+        contenders.each_ref().map(|(name, _)| Timings { name, micros: Vec::new(), unit: "µs" });
     for round in 0..WARM_UP_ROUNDS + rounds {
         for turn in (0..N).map(|turn| (round + turn) % N) {
             let start = Instant::now();

@@ -15,7 +15,8 @@ pub fn table(ratios: &[Ratio]) -> String {
             ratio.at_most.map(|target| format!("at most {target}: {outcome}")).unwrap_or_default();
         lines.push(row(ratio.key, ratio.spread(), &note));
         lines.extend(
-            [&ratio.over, &ratio.under].map(|it| row(&format!("  {}", it.name), micros(it), "µs")),
+            [&ratio.over, &ratio.under]
+                .map(|it| row(&format!("  {}", it.name), micros(it), it.unit)),
         );
     }
     lines.iter().map(|line| line.trim_end()).collect::<Vec<_>>().join("\n")
@@ -32,7 +33,7 @@ pub fn json(ratios: &[Ratio]) -> String {
             "at_most": ratio.at_most,
             "met": ratio.is_met(),
             "rounds": ratio.over.micros.len(),
-            "micros": {ratio.over.name: spread(micros(&ratio.over)), ratio.under.name: spread(micros(&ratio.under))},
+            (if ratio.over.unit == "KiB" { "kibibytes" } else { "micros" }): {ratio.over.name: spread(micros(&ratio.over)), ratio.under.name: spread(micros(&ratio.under))},
         })
     });
     json!({"ratios": by_key(&|ratio| ratio.spread().median.into()), "details": details}).to_string()

@@ -1,9 +1,12 @@
 //! One file for each benchmark.
 
+mod import;
 mod isolation;
+mod read_memory;
 
 use crate::measure::Ratio;
 
 type Benchmark = fn() -> anyhow::Result<Vec<Ratio>>;
 
-pub const ALL: &[(&str, Benchmark)] = &[("isolation", isolation::run)];
+pub const ALL: &[(&str, Benchmark)] =
+    &[("import", import::run), ("isolation", isolation::run), ("read_memory", read_memory::run)];
