@@ -76,7 +76,7 @@ def test_the_manuals_walk_ends_in_three_fields_of_milestones(gitea, proxy, proje
     token = re.search(r"Assistant's token: (\S+)", checked)[1]
     with gateway, connected(gateway.url, token) as assistant:
         assert list(assistant.tools()) == ["list_milestones", "read_milestone"]
-        [row] = assistant.call("list_milestones", owner=owner, repo=repo).data["rows"]
+        [row] = assistant.call("list_milestones", owner=owner, repo=repo, state="open").data["rows"]
         closed = assistant.call("list_milestones", owner=owner, repo=repo, state="closed")
         hidden = assistant.call("list_milestones", owner="globex", repo="vault")
         assert assistant.call("read_milestone", id=row["id"]).data == row

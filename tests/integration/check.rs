@@ -21,7 +21,8 @@ fn subjects(remarks: &[Remark]) -> Vec<String> {
 #[tokio::test]
 async fn a_sound_set_up_has_every_read_tried_with_audited_gets_and_no_finding() {
     let office = Office::start().await;
-    let (before, start) = (office.tracker.tables().rows.clone(), office.log().await.len());
+    let start = office.log().await.len();
+    let before = office.tracker.tables().rows.clone();
     let checked = as_person(&office, "ada", &[]).await;
     assert_eq!((checked.findings, checked.tried.len()), (vec![], 8));
     assert_eq!(
