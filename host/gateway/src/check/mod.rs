@@ -7,9 +7,7 @@ mod reads;
 mod settings;
 
 use std::collections::BTreeMap;
-use std::sync::Arc;
 
-use countersign_core::catalog::Catalog;
 use serde::Serialize;
 
 use crate::{Error, GatewayBuilder};
@@ -49,7 +47,7 @@ pub struct Tryout {
 /// no state and sends nothing.
 pub async fn check(builder: GatewayBuilder, tryout: Option<Tryout>) -> Result<Checked, Error> {
     let config = builder.config.clone();
-    let declared: Option<Arc<Catalog>> = config.connect()?.1.into();
+    let (_, declared) = config.connect()?;
     let sandbox = builder.sandbox.clone().map_or_else(|| crate::pipeline::sandbox(None), Ok)?;
     let policies = config.load_policies(&sandbox)?;
 
