@@ -58,6 +58,7 @@ def test_a_job_waits_until_the_person_starts_it_in_the_shop(page, assistant):
     held = answer(page, assistant, proposal, "Confirm and hold")
     assert held.head["status"] == "job_on_hold"
     expect(page.get_by_role("status")).to_contain_text("On hold")
+    expect(page.locator(".records .badge")).to_have_text(["Step accepted"] * 2)
     browser.photograph(page, "run-job")
 
     page.goto(held.data["job"]["url"])

@@ -70,6 +70,11 @@ impl CardPage {
             value: (&condition.value).into(),
             checked: condition.checked,
         });
+        let mut rows = rows(shown, &card.records);
+        let is_over = |state| matches!(state, RunState::Finished | RunState::Stopped);
+        if card.run.as_ref().is_some_and(|run| !is_over(run.state)) {
+            rows.iter_mut().filter_map(|row| row.fate.as_mut()).for_each(Fate::leave_open);
+        }
         Self {
             frame,
             card: Heading::new(card, now),
@@ -97,7 +102,7 @@ impl CardPage {
             result: (card.run.as_ref().filter(|run| run.state == RunState::Finished))
                 .and_then(|run| run.screen.as_ref().map(Screen::from)),
             already_so: shown.records.iter().filter(|record| record.already_so).count(),
-            rows: rows(shown, &card.records),
+            rows,
         }
     }
 }

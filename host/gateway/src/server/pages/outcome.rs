@@ -112,6 +112,15 @@ pub(super) struct Fate {
     pub(super) verification: Option<&'static str>,
 }
 
+impl Fate {
+    /// In a run that is not over, an accepted step must not look like a change that was made.
+    pub(super) fn leave_open(&mut self) {
+        if matches!(self.tone, Tone::Good) {
+            (self.tone, self.receipt, self.verification) = (Tone::Quiet, "Step accepted", None);
+        }
+    }
+}
+
 impl From<&Outcome> for Fate {
     fn from(outcome: &Outcome) -> Self {
         let (tone, receipt) = headline(outcome);
