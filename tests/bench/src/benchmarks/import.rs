@@ -63,7 +63,7 @@ fn growth(
 /// Each resource has a schema of its own.
 fn plain(resources: usize) -> Value {
     let text =
-        json!({"type": "string", "description": "What this is for, at some length. ".repeat(11)});
+        json!({"type": "string", "description": "What this is for, at some length. ".repeat(12)});
     let schema = record((0..20).map(|_| text.clone()));
     document(resources, (0..resources).map(|it| (format!("S{it}"), schema.clone())).collect())
 }
