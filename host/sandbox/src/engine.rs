@@ -108,6 +108,9 @@ fn config(reservation: u64, slots: u32) -> wasmtime::Result<Config> {
         // The two places where WebAssembly lets processors differ.
         .cranelift_nan_canonicalization(true)
         .relaxed_simd_deterministic(true)
+        // Nothing reads these, and the hook loads cached code at every call. Windows needs the second.
+        .generate_address_map(false)
+        .native_unwind_info(cfg!(windows))
         .wasm_backtrace_details(WasmBacktraceDetails::Disable)
         .wasm_backtrace_max_frames(None);
     Ok(config)

@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 
 use countersign_core::catalog::{Catalog, FieldRef, Input, Kind, Parameter, Process};
 use countersign_core::form::Form;
+use countersign_core::hook::{Opinions, Stance};
 use countersign_core::policy::{
     Decided, Fault, Item, Ruling, Subject, Treatment, Verdict, Whitelist,
 };
@@ -33,6 +34,8 @@ pub(super) enum Access {
     /// Named with a reason, but not usable.
     Refused(Ruling),
     Hidden(Ruling),
+    /// What a hook would say of an event.
+    Said(Stance, Option<Ruling>),
 }
 
 impl Access {
@@ -40,6 +43,7 @@ impl Access {
     pub(super) fn exceeds(&self, other: Option<&Self>) -> bool {
         match (self, other) {
             (Self::Hidden(_), _) => false,
+            (Self::Said(this, _), Some(Self::Said(other, _))) => this < other,
             (_, None | Some(Self::Hidden(_))) | (Self::Open, Some(Self::Refused(_))) => true,
             (Self::Shown(this), Some(Self::Shown(other))) => this.and(*other) != *this,
             _ => false,
@@ -49,6 +53,7 @@ impl Access {
     pub(super) fn ruling(&self) -> Option<&Ruling> {
         match self {
             Self::Refused(ruling) | Self::Hidden(ruling) => Some(ruling),
+            Self::Said(_, ruling) => ruling.as_ref(),
             Self::Open | Self::Shown(_) => None,
         }
     }
@@ -62,6 +67,7 @@ impl Access {
             (Self::Open, _) => "offered".into(),
             (Self::Shown(Treatment::Show), _) => "shown".into(),
             (Self::Shown(treatment), _) => format!("shown as {treatment}"),
+            (Self::Said(stance, _), _) => stance.name().replace('_', " "),
             (Self::Hidden(_), "input") => "not settable".into(),
             (Self::Refused(_), _) => "refused".into(),
             (Self::Hidden(_), _) => "hidden".into(),
@@ -76,6 +82,12 @@ impl From<Verdict> for Access {
             Verdict::Refuse(ruling, _) => Self::Refused(ruling),
             Verdict::Hide(ruling) => Self::Hidden(ruling),
         }
+    }
+}
+
+impl From<Opinions> for Access {
+    fn from(opinions: Opinions) -> Self {
+        Self::Said(opinions.stance(), opinions.strongest().next().map(|it| it.ruling.clone()))
     }
 }
 

@@ -101,5 +101,5 @@ impl Side {
 }
 
 pub(super) fn judges_calls(policy: &Policy) -> bool {
-    policy.decisions().any(|decision| decision == Decision::CallCheck)
+    policy.decisions().any(|decision| matches!(decision, Decision::CallCheck | Decision::AgentHook))
 }
