@@ -42,6 +42,14 @@ need_gitea() {
   from_conda_forge gitea --no-deps 'gitea=1.25'
 }
 
+# Sets OPA_BINARY, unless the caller has.
+need_opa() {
+  export OPA_BINARY=${OPA_BINARY:-$COUNTERSIGN_TOOLS/opa/bin/opa}
+  [[ -x $OPA_BINARY ]] && return
+  have micromamba || missing "install micromamba, or set OPA_BINARY to an Open Policy Agent 1.17"
+  from_conda_forge opa --no-deps 'opa=1.17'
+}
+
 need_chromium() {
   [[ -n ${CHROMIUM:-} ]] || have chromium || have chromium-browser && return
   [[ $EUID == 0 ]] && have apt-get ||

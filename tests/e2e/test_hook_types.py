@@ -5,6 +5,7 @@ Codex and Cursor publish no types of their hooks on npm.
 
 import json
 import os
+import shutil
 import subprocess
 import tarfile
 from pathlib import Path
@@ -53,6 +54,7 @@ def unpack(package, folder, only=""):
 
 @pytest.fixture(scope="module")
 def tsc(tmp_path_factory):
+    assert shutil.which("npm"), "install Node.js and npm (Debian: apt-get install npm)"
     folder = unpack("typescript@5.9.3", tmp_path_factory.mktemp("npm") / "typescript")
     options = ["--noEmit", "--strict", "--skipLibCheck", "--target", "es2022"]
     return ["node", folder / "package/lib/tsc.js", *options, "--moduleResolution", "bundler"]

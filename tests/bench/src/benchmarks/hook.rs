@@ -26,13 +26,15 @@ deny contains "forced-push" if {
 
 pub fn run() -> anyhow::Result<Vec<Ratio>> {
     let countersign = countersign()?;
-    let opa = env::var_os("OPA_BINARY").context("OPA_BINARY is not set; tests/bench/run sets it")?;
+    let opa =
+        env::var_os("OPA_BINARY").context("OPA_BINARY is not set; tests/bench/run sets it")?;
     let home = tempfile::tempdir()?;
     fs::write(home.path().join("hook.rego"), REGO)?;
 
     let event = |tool, input| {
         let (name, cwd) = ("PreToolUse", home.path());
-        json!({"hook_event_name": name, "cwd": cwd, "tool_name": tool, "tool_input": input}).to_string()
+        json!({"hook_event_name": name, "cwd": cwd, "tool_name": tool, "tool_input": input})
+            .to_string()
     };
     let read = event("Read", json!({"file_path": "README.md"}));
     let push = event("Bash", json!({"command": "git push --force origin main"}));
@@ -51,20 +53,27 @@ pub fn run() -> anyhow::Result<Vec<Ratio>> {
             && said.is_empty() == expected.is_empty()
             && !said.contains("systemMessage");
         ensure!(output.status.success() && is_right, "{} answered: {said}", program.display());
-        Ok(())
+        anyhow::Ok(())
     };
     let [version, unselected, selected, opa] = interleave(
         ROUNDS,
         1,
         [
-            ("countersign --version", &mut || call(&countersign, &["--version"], "", "countersign")),
+            ("countersign --version", &mut || {
+                call(&countersign, &["--version"], "", "countersign")
+            }),
             ("a call that is not selected", &mut || call(&countersign, &hook, &read, "")),
             ("a call that is judged", &mut || call(&countersign, &hook, &push, "forced-push")),
             ("opa eval", &mut || call(opa.as_ref(), &eval, &push, "forced-push")),
         ],
     )?;
     Ok(vec![
-        Ratio { key: "unselected_over_version", over: unselected, under: version, at_most: Some(1.5) },
+        Ratio {
+            key: "unselected_over_version",
+            over: unselected,
+            under: version,
+            at_most: Some(1.5),
+        },
         Ratio { key: "hook_over_opa", over: selected, under: opa, at_most: Some(0.25) },
     ])
 }

@@ -1,5 +1,6 @@
 //! One file for each benchmark.
 
+mod hook;
 mod import;
 mod isolation;
 mod listing;
@@ -10,6 +11,7 @@ use crate::measure::Ratio;
 type Benchmark = fn() -> anyhow::Result<Vec<Ratio>>;
 
 pub const ALL: &[(&str, Benchmark)] = &[
+    ("hook", hook::run),
     ("import", import::run),
     ("isolation", isolation::run),
     ("listing", listing::run),
