@@ -41,7 +41,16 @@ fn fresh(folder: &str) -> Vec<u8> {
 
 #[rstest]
 fn a_committed_component_is_not_stale(
-    #[values(STANDARD, READ_ONLY, REFUNDS, RUNAWAY)] folder: &str,
+    #[values(
+        STANDARD,
+        READ_ONLY,
+        REFUNDS,
+        RUNAWAY,
+        "policies/shell-guard",
+        "examples/git-policy",
+        "tests/fixtures/opinion-policy"
+    )]
+    folder: &str,
 ) {
     let current = PolicyProject::open(in_repository(folder))
         .unwrap()
