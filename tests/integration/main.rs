@@ -11,6 +11,7 @@ mod configuration;
 mod demo;
 mod desk;
 mod guests;
+mod harness;
 mod hook;
 mod import;
 mod operating;

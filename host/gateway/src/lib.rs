@@ -13,6 +13,7 @@ mod config;
 mod connectors;
 mod decision;
 mod error;
+pub mod harness;
 mod hook;
 mod import;
 mod operator;
@@ -71,6 +72,7 @@ pub mod tooling {
     pub use crate::check::{Checked, Remark, Tryout, check};
     pub use crate::config::PolicyChoice;
     pub use crate::decision::Difference;
+    pub use crate::harness::suite::{Suite, SuiteReport};
     pub use crate::import::{Accounted, Draft, Fate, Part};
     pub use crate::operator::*;
     pub use crate::review::*;

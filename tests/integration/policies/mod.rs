@@ -2,7 +2,7 @@
 
 mod build;
 mod scale;
-mod scenario;
+mod scenarios;
 
 use std::fs;
 use std::path::{Path, PathBuf};
@@ -17,7 +17,7 @@ const READ_ONLY: &str = "policies/read-only";
 const REFUNDS: &str = "examples/refund-policy";
 const RUNAWAY: &str = "examples/runaway-policy";
 
-fn in_repository(path: &str) -> PathBuf {
+pub fn in_repository(path: &str) -> PathBuf {
     Path::new(env!("CARGO_MANIFEST_DIR")).join("../..").join(path)
 }
 
@@ -68,22 +68,4 @@ fn the_embedded_policies_are_the_committed_ones() {
         assert!(builtin(name).unwrap() == committed(&format!("policies/{name}")), "{name}");
     }
     assert_eq!(builtin("../standard"), None);
-}
-
-#[rstest]
-#[case::what_is_runnable(STANDARD, "standard-runnable")]
-#[case::what_is_visible(STANDARD, "standard-fields")]
-#[case::limits(STANDARD, "standard-limits")]
-#[case::read_only(READ_ONLY, "read-only")]
-#[case::refunds(REFUNDS, "refunds")]
-#[case::runaway(RUNAWAY, "runaway")]
-fn scenarios_hold(
-    #[case] folder: &str,
-    #[case] file: &str,
-    #[values(committed, fresh)] build: fn(&str) -> Vec<u8>,
-) {
-    scenario::run(
-        &in_repository(&format!("tests/integration/policies/scenarios/{file}.toml")),
-        build(folder).into(),
-    );
 }

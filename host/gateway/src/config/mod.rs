@@ -7,6 +7,7 @@ mod file;
 mod limits;
 mod offline;
 mod policies;
+mod scenario;
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
@@ -28,6 +29,7 @@ pub(crate) use self::offline::catalog_of;
 pub use self::policies::PolicyChoice;
 use self::policies::PolicyTable;
 pub(crate) use self::policies::{Configured, load_named_policy};
+pub(crate) use self::scenario::Shipped;
 use crate::connectors::{self, Loaded};
 
 /// A configuration file, read and checked. The files that it names are read when a gateway opens.
@@ -72,7 +74,10 @@ struct Switches {
 impl Config {
     /// Reads the file at `path`. The paths inside it are relative to its folder.
     pub fn load(path: impl AsRef<Path>) -> Result<Self, ConfigError> {
-        let file = TomlFile::read(path.as_ref())?;
+        Self::of(TomlFile::read(path.as_ref())?)
+    }
+
+    fn of(file: TomlFile) -> Result<Self, ConfigError> {
         let document: Document = file.parse()?;
         Ok(Self {
             application: document.application,

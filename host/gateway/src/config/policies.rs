@@ -67,10 +67,10 @@ impl PolicyChoice {
 }
 
 /// A policy's files, read but not yet judged.
-struct Found {
+pub(super) struct Found {
     name: String,
-    component: Arc<[u8]>,
-    settings: Option<TomlFile>,
+    pub(super) component: Arc<[u8]>,
+    pub(super) settings: Option<TomlFile>,
 }
 
 impl Found {
@@ -197,7 +197,7 @@ fn embedded(config: &TomlFile, name: &Spanned<String>) -> Result<Found, ConfigEr
     })
 }
 
-fn from_file(path: &Path, limits: &Limits) -> Result<Found, ConfigError> {
+pub(super) fn from_file(path: &Path, limits: &Limits) -> Result<Found, ConfigError> {
     let component = std::fs::File::open(path).and_then(|file| read_within(file, limits));
     let folder = path.parent().filter(|_| path.ends_with(COMPONENT));
     let name = folder.and_then(Path::file_name).or(path.file_stem()).unwrap_or_default();
@@ -209,7 +209,7 @@ fn from_file(path: &Path, limits: &Limits) -> Result<Found, ConfigError> {
 }
 
 /// Whoever ships a folder chooses what is in it, so no link in it may lead outside it.
-fn from_folder(path: &Path, limits: &Limits) -> Result<Found, ConfigError> {
+pub(super) fn from_folder(path: &Path, limits: &Limits) -> Result<Found, ConfigError> {
     let folder = Dir::open_ambient_dir(path, ambient_authority())
         .map_err(|error| ConfigError::unreadable(path, &error))?;
     let read = |name| folder.open(name).and_then(|file| read_within(file, limits));

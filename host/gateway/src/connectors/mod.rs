@@ -24,6 +24,7 @@ use serde_json::Value;
 use url::Url;
 
 pub(crate) use self::rest::validate as validate_rest;
+pub(crate) use self::rest::{FieldKind, HasShortForm, InputKind, Short};
 pub use self::runs::Runs;
 use crate::config::{ConfigError, Limits, TomlFile};
 use crate::store::Approved;

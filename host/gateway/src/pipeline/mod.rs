@@ -172,6 +172,15 @@ impl Gateway {
         Ok(self.0.store.revoke(TokenKind::Browser, Digest::of(session)).await?)
     }
 
+    pub(crate) fn store(&self) -> &Store {
+        &self.0.store
+    }
+
+    /// Whether a confirmation or a run is under way.
+    pub(crate) fn is_busy(&self) -> bool {
+        !self.0.runs.is_empty()
+    }
+
     pub(crate) fn limits(&self) -> &Limits {
         &self.0.config.limits
     }
@@ -203,6 +212,6 @@ impl std::fmt::Debug for Gateway {
 }
 
 /// Nothing under these locks is left half done by a panic, so poisoning is of no interest.
-fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+pub(crate) fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
     mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }

@@ -5,6 +5,7 @@ mod import;
 mod isolation;
 mod listing;
 mod read_memory;
+mod scenario;
 
 use crate::measure::Ratio;
 
@@ -16,4 +17,5 @@ pub const ALL: &[(&str, Benchmark)] = &[
     ("isolation", isolation::run),
     ("listing", listing::run),
     ("read_memory", read_memory::run),
+    ("scenario", scenario::run),
 ];

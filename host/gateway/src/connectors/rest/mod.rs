@@ -40,6 +40,7 @@ use self::client::Client;
 use self::link::Base;
 pub(super) use self::refusals::status as refused_read;
 use self::spec::{EntitySpec, Spec};
+pub(crate) use self::spec::{FieldKind, HasShortForm, InputKind, Short};
 use super::{Application, Caller, Identity, Wanted};
 use crate::config::{ConfigError, Limits, TomlFile};
 use crate::store::Approved;

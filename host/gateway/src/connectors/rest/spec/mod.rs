@@ -11,10 +11,13 @@ use indexmap::IndexMap;
 use reqwest::header::{AUTHORIZATION, HeaderName, HeaderValue};
 use serde::Deserialize;
 
-pub(super) use self::entity::{Download, EntitySpec, FieldKind, FieldSpec, ListRoute, PartKind};
-pub(super) use self::input::{InputKind, InputSpec, Inputs, Lookup, LookupRoute};
+pub(crate) use self::entity::FieldKind;
+pub(super) use self::entity::{Download, EntitySpec, FieldSpec, ListRoute, PartKind};
+pub(crate) use self::input::InputKind;
+pub(super) use self::input::{InputSpec, Inputs, Lookup, LookupRoute};
 pub(super) use self::process::{Create, ProcessSpec, Takes};
-pub(super) use self::syntax::{Parsed, Query, Short, query_variables};
+pub(crate) use self::syntax::{HasShortForm, Short};
+pub(super) use self::syntax::{Parsed, Query, query_variables};
 use super::path::Path;
 use super::template::Template;
 

@@ -1,0 +1,114 @@
+//! `countersign policy test`
+
+mod junit;
+mod serve;
+
+use std::io::{self, Write};
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, bail};
+use countersign_core::text::one_line;
+use countersign_gateway::harness::{Harness, Policy, Report};
+use countersign_gateway::tooling::{Suite, SuiteReport};
+use serde_json::{Map, Value};
+
+use crate::exit::Exit;
+use crate::{logs, output};
+
+#[derive(clap::Args)]
+pub struct Args {
+    /// A scenario, a folder of them, or a policy's folder with `scenarios` in it
+    path: PathBuf,
+    /// Run only the scenarios whose name contains this
+    #[arg(long, value_name = "TEXT")]
+    filter: Option<String>,
+    /// Report as JSON
+    #[arg(long)]
+    json: bool,
+    /// Also write the report as JUnit XML
+    #[arg(long, value_name = "FILE")]
+    junit: Option<PathBuf>,
+    /// Exit 1 unless every rule fired, apart from those of built-in policies
+    #[arg(long)]
+    coverage: bool,
+    /// Run this component in the place of the policy NAME, or of the one that is not built in
+    #[arg(long, value_name = "[NAME=]PATH")]
+    replace: Option<String>,
+    /// One of that component's limits, as in memory_bytes=67108864
+    #[arg(long, value_name = "KEY=N", requires = "replace", value_parser = limit)]
+    limit: Vec<(String, u64)>,
+    /// Keep compiled policies in this folder, for the next run
+    #[arg(long, value_name = "DIR")]
+    cache: Option<PathBuf>,
+    /// Keep one scenario open on a free loopback port: print its address and tokens as JSON, and
+    /// take steps as JSON lines on stdin
+    #[arg(long, conflicts_with_all = ["junit", "coverage"])]
+    serve: bool,
+}
+
+pub async fn run(args: Args) -> anyhow::Result<Exit> {
+    // A policy's fault is in the report, and often expected.
+    logs::start(if args.serve { "warn" } else { "off,countersign_sandbox=warn" });
+    let suite = args.suite()?;
+    let harness = args.cache.as_ref().map_or_else(Harness::new, Harness::with_cache)?;
+    if args.serve {
+        let [scenario] = suite.scenarios() else {
+            bail!("--serve takes one scenario, and there are {}", suite.scenarios().len());
+        };
+        return serve::run(&harness, scenario).await;
+    }
+
+    // If stdout is closed, the summary fails to be written too, and says so.
+    let progress = |report: &Report| drop((!args.json).then(|| print_scenario(report)));
+    let report = suite.run(&harness, progress).await?;
+    let missed = if args.coverage { report.coverage.missed() } else { Vec::new() };
+    if let Some(path) = &args.junit {
+        std::fs::write(path, junit::of(&report, args.coverage.then_some(&missed)))
+            .with_context(|| format!("cannot write {}", path.display()))?;
+    }
+    if args.json {
+        output::json(&report)?;
+    } else {
+        print_summary(&report, &missed)?;
+    }
+    Ok(if report.failed == 0 && missed.is_empty() { Exit::Fine } else { Exit::Denied })
+}
+
+impl Args {
+    fn suite(&self) -> anyhow::Result<Suite> {
+        let mut suite = Suite::load(&self.path)?;
+        if let Some(text) = &self.filter {
+            suite = suite.filter(text)?;
+        }
+        let Some(replace) = &self.replace else { return Ok(suite) };
+        let named = replace.split_once('=').filter(|_| !Path::new(replace).exists());
+        let (name, path) =
+            named.map_or((None, replace.as_str()), |(name, path)| (Some(name), path));
+        let limits = self.limit.iter().map(|(key, value)| (key.clone(), Value::from(*value)));
+        Ok(suite.replace(name, Policy::at(path).limits(Map::from_iter(limits).into()))?)
+    }
+}
+
+fn limit(text: &str) -> Result<(String, u64), &'static str> {
+    let pair = text.split_once('=');
+    let pair = pair.and_then(|(key, it)| Some((key.into(), it.replace('_', "").parse().ok()?)));
+    pair.ok_or("write a limit's name and a whole number, as in fuel=50000000")
+}
+
+fn print_scenario(report: &Report) -> io::Result<()> {
+    let mark = if report.passed { "ok    " } else { "FAILED" };
+    let steps = output::count(report.steps.len() as u64, "step", "steps");
+    output::line(format!("{mark} {} ({steps})", report.name))
+}
+
+fn print_summary(report: &SuiteReport, missed: &[String]) -> io::Result<()> {
+    let mut out = io::stdout().lock();
+    writeln!(out)?;
+    report.scenarios.iter().try_for_each(|failures| write!(out, "{failures}"))?;
+    writeln!(out, "{}", report.coverage)?;
+    write!(out, "{} passed, {} failed", report.passed, report.failed)?;
+    match missed {
+        [] => writeln!(out),
+        _ => writeln!(out, "; never fired: {}", one_line(&missed.join(", "))),
+    }
+}

@@ -1,0 +1,88 @@
+//! `countersign policy test --serve`
+
+use std::io::{self, Write};
+use std::net::Ipv4Addr;
+
+use anyhow::Context;
+use countersign_gateway::Server;
+use countersign_gateway::harness::{Harness, Scenario, Stage};
+use miette::Diagnostic;
+use secrecy::ExposeSecret;
+use serde_json::{Map, Value, json};
+use tokio::io::{AsyncBufReadExt, BufReader};
+use tokio::sync::oneshot;
+
+use crate::exit::Exit;
+use crate::{output, signals};
+
+/// Serves until stdin ends. The file's own steps come first, as set-up.
+pub async fn run(harness: &Harness, scenario: &Scenario) -> anyhow::Result<Exit> {
+    let server = Server::bind((Ipv4Addr::LOCALHOST, 0)).await.context("cannot listen")?;
+    let mut stage = harness.open(scenario).await?;
+    stage.gateway().set_served_at(server.url());
+    let set_up = stage.play().await?;
+    if !set_up.passed {
+        write!(io::stderr(), "{set_up}")?;
+        return Ok(Exit::Denied);
+    }
+
+    let signalled = signals::stop()?;
+    output::json(&greeting(&server, &stage))?;
+    let (running, ended) = oneshot::channel::<()>();
+    let serving = tokio::spawn(server.serve(stage.gateway().clone(), async { drop(ended.await) }));
+    let mut exit = Exit::Fine;
+    let taken = tokio::select! {
+        taken = take_steps(&mut stage, &mut exit) => taken,
+        () = signalled => Ok(()),
+    };
+    drop(running);
+    serving.await?.context("the server stopped")?;
+    taken.map(|()| exit)
+}
+
+fn greeting(server: &Server, stage: &Stage) -> Value {
+    let people = stage.people().map(|(name, tokens)| {
+        let (assistant, person) = (tokens.assistant.expose_secret(), tokens.person.expose_secret());
+        (name.to_owned(), json!({"assistant_token": assistant, "person_token": person}))
+    });
+    let url = server.url();
+    let url = url.as_str().trim_end_matches('/');
+    json!({
+        "url": url,
+        "mcp_url": format!("{url}/mcp"),
+        "cards_url": format!("{url}/cards"),
+        "people": Map::from_iter(people),
+    })
+}
+
+/// Answers each line with one line. A line at fault ends nothing.
+async fn take_steps(stage: &mut Stage, exit: &mut Exit) -> anyhow::Result<()> {
+    let mut lines = BufReader::new(tokio::io::stdin()).split(b'\n');
+    while let Some(line) = lines.next_segment().await.context("cannot read stdin")? {
+        let line = line.strip_prefix("\u{FEFF}".as_bytes()).unwrap_or(&line).trim_ascii();
+        if line.is_empty() {
+            continue;
+        }
+        let answer = take(stage, line).await;
+        let answer = answer.unwrap_or_else(|error| json!({"passed": false, "error": error}));
+        if answer["passed"] != true {
+            *exit = Exit::Denied;
+        }
+        output::json(&answer)?;
+    }
+    Ok(())
+}
+
+async fn take(stage: &mut Stage, line: &[u8]) -> Result<Value, String> {
+    let step: Map<String, Value> =
+        serde_json::from_slice(line).map_err(|it| format!("a step is one JSON object: {it}"))?;
+    let report = stage.step(step.into()).await.map_err(|error| match error.help() {
+        Some(help) => format!("{error}; {help}"),
+        None => error.to_string(),
+    })?;
+    let mut answer = json!(report);
+    if !report.passed {
+        answer["text"] = report.to_string().into();
+    }
+    Ok(answer)
+}

@@ -1,0 +1,86 @@
+//! A server on loopback that gives canned replies.
+
+use std::io;
+use std::net::{Ipv4Addr, SocketAddr};
+use std::sync::{Arc, Mutex};
+
+use axum::Router;
+use axum::body::Bytes;
+use axum::extract::{DefaultBodyLimit, State};
+use axum::http::{HeaderMap, Method, StatusCode, Uri};
+use axum::response::{IntoResponse, Response};
+use tokio::net::TcpListener;
+use tokio_util::task::AbortOnDropHandle;
+
+use super::{Desk, Request};
+use crate::harness::format::{Line, Reply};
+use crate::pipeline::lock;
+
+pub(crate) struct Canned {
+    pub(super) address: SocketAddr,
+    script: Arc<Script>,
+    _serving: AbortOnDropHandle<io::Result<()>>,
+}
+
+struct Script {
+    desk: Arc<Desk>,
+    replies: Mutex<Vec<Reply>>,
+    /// Every request so far, for the replies that wait for one.
+    seen: Mutex<Vec<Line>>,
+}
+
+impl Canned {
+    pub(super) async fn start(replies: Vec<Reply>, desk: Arc<Desk>) -> io::Result<Self> {
+        let script =
+            Arc::new(Script { desk, replies: Mutex::new(replies), seen: Mutex::default() });
+        let listener = TcpListener::bind((Ipv4Addr::LOCALHOST, 0)).await?;
+        let address = listener.local_addr()?;
+        let router = Router::new().fallback(answer).layer(DefaultBodyLimit::disable());
+        let serving = axum::serve(listener, router.with_state(Arc::clone(&script))).into_future();
+        Ok(Self { address, script, _serving: AbortOnDropHandle::new(tokio::spawn(serving)) })
+    }
+
+    pub(crate) fn add(&self, replies: &[Reply]) {
+        lock(&self.script.replies).extend_from_slice(replies);
+    }
+}
+
+async fn answer(
+    State(script): State<Arc<Script>>,
+    method: Method,
+    uri: Uri,
+    headers: HeaderMap,
+    body: Bytes,
+) -> Response {
+    let request = format!("{method} {uri}");
+    let mut values = headers.values().filter_map(|value| value.to_str().ok());
+    let person = values.find_map(|value| script.desk.holder(value)).map(|(name, _)| name);
+    let reply = script.reply_to(Line::new(&request), person.as_ref());
+
+    let as_text = |_| String::from_utf8_lossy(&body).into();
+    script.desk.receive(Request {
+        request,
+        r#as: person,
+        body: (!body.is_empty()).then(|| serde_json::from_slice(&body).unwrap_or_else(as_text)),
+        writes: method != Method::GET,
+        answered: reply.is_some(),
+    });
+    match reply {
+        Some(reply) => (reply.status, reply.headers, reply.body).into_response(),
+        None => (StatusCode::NOT_IMPLEMENTED, "The scenario has no reply to this.").into_response(),
+    }
+}
+
+impl Script {
+    fn reply_to(&self, request: Line, person: Option<&String>) -> Option<Reply> {
+        let mut seen = lock(&self.seen);
+        let fits = |reply: &&Reply| {
+            reply.to.covers(&request)
+                && reply.person.as_ref().is_none_or(|only| Some(only) == person)
+                && reply.after.as_ref().is_none_or(|after| seen.iter().any(|it| after.covers(it)))
+        };
+        let reply = lock(&self.replies).iter().rfind(fits).cloned();
+        seen.push(request);
+        reply
+    }
+}

@@ -1,0 +1,117 @@
+//! What stands for the application in a scenario, and keeps each request that it receives.
+
+mod canned;
+mod connected;
+mod memory;
+
+use std::sync::{Arc, Mutex};
+
+use countersign_core::catalog::Catalog;
+use indexmap::IndexMap;
+use serde::Serialize;
+use serde_json::Value;
+use url::Url;
+
+use self::canned::Canned;
+use self::connected::Connected;
+use self::memory::Memory;
+use super::format::PersonTable;
+use super::scenario::{Backend, Scenario};
+use crate::pipeline::lock;
+use crate::{Application, ConfigError, Error, Identity, connectors};
+
+/// Where links lead, so that a scenario can spell them out. Nothing is ever sent there.
+const LINKS: &str = "https://application.example/";
+
+pub(super) struct Double {
+    pub(super) application: Arc<dyn Application>,
+    pub(super) catalog: Arc<Catalog>,
+    pub(super) desk: Arc<Desk>,
+    pub(super) memory: Option<Arc<Memory>>,
+    pub(super) canned: Option<Canned>,
+}
+
+impl Double {
+    pub(super) async fn start(scenario: &Scenario) -> Result<Self, Error> {
+        let people = Mutex::new(scenario.people.clone());
+        let desk = Arc::new(Desk { people, received: Mutex::default() });
+        match &scenario.backend {
+            Backend::Memory(declared) => {
+                let memory = Arc::new(Memory::new(Arc::clone(declared), Arc::clone(&desk)));
+                let (application, catalog) = (memory.clone(), Arc::clone(&declared.catalog));
+                Ok(Self { application, catalog, desk, memory: Some(memory), canned: None })
+            }
+            Backend::Connector { file, replies } => {
+                let canned = Canned::start(replies.clone(), Arc::clone(&desk)).await;
+                let canned = canned.map_err(|it| Error::Invalid(format!("cannot listen: {it}")))?;
+                let parse =
+                    |url: &str| Url::parse(url).map_err(|it| Error::Invalid(it.to_string()));
+                let (url, links) = (parse(&format!("http://{}/", canned.address))?, parse(LINKS)?);
+                let (connector, catalog) = connectors::load(file, &url, &links, &scenario.limits)?;
+                let catalog = catalog.ok_or_else(|| {
+                    ConfigError::new(file.path(), "only a `rest` connector runs on canned replies")
+                        .with_help(Some("declare the entities and processes in the scenario"))
+                })?;
+                let application = Arc::new(Connected { connector, desk: Arc::clone(&desk) });
+                Ok(Self { application, catalog, desk, memory: None, canned: Some(canned) })
+            }
+        }
+    }
+}
+
+/// One request, as the application received it.
+#[derive(Clone, Debug, Serialize)]
+pub(super) struct Request {
+    pub(super) request: String,
+    /// The person whose credential it carried.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub(super) r#as: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub(super) body: Option<Value>,
+    #[serde(skip)]
+    pub(super) writes: bool,
+    #[serde(skip)]
+    pub(super) answered: bool,
+}
+
+/// Where requests come in: it knows whose credential each carries, and keeps them.
+pub(super) struct Desk {
+    people: Mutex<IndexMap<String, PersonTable>>,
+    received: Mutex<Vec<Request>>,
+}
+
+impl Desk {
+    /// The application credential of the scenario's `index`th person. None is part of another.
+    pub(super) fn credential(index: usize) -> String {
+        format!("scenario-person-{index}-credential")
+    }
+
+    /// The requests since the last call.
+    pub(super) fn take(&self) -> Vec<Request> {
+        std::mem::take(&mut lock(&self.received))
+    }
+
+    pub(super) fn set_facts(&self, name: &str, mut new: PersonTable) {
+        if let Some(person) = lock(&self.people).get_mut(name) {
+            new.id = person.id.take();
+            *person = new;
+        }
+    }
+
+    /// The person whose credential stands somewhere in `text`.
+    fn holder(&self, text: &str) -> Option<(String, PersonTable)> {
+        let people = lock(&self.people);
+        let index = (0..people.len()).find(|&index| text.contains(&Self::credential(index)))?;
+        people.get_index(index).map(|(name, person)| (name.clone(), person.clone()))
+    }
+
+    /// Who holds `credential`, unless that is left to the connector.
+    fn identity(&self, credential: &str) -> Option<Identity> {
+        let (name, person) = self.holder(credential).filter(|(_, person)| !person.whoami)?;
+        Some(Identity::new(person.id.as_ref().unwrap_or(&name), &name, person.facts()))
+    }
+
+    fn receive(&self, request: Request) {
+        lock(&self.received).push(request);
+    }
+}

@@ -1,0 +1,185 @@
+//! What a step expects, and how that is compared with what it gave.
+
+use countersign_core::number::same_value;
+use serde::{Deserialize, Serialize};
+use serde_json::{Map, Value, json};
+
+use super::application::Request;
+use super::format::{Line, Place};
+use crate::config::ConfigError;
+
+const KEYS: [&str; 10] =
+    ["status", "code", "message", "rule", "reply", "card", "tools", "fault", "requests", "writes"];
+
+/// Says that a key must not be there.
+const ABSENT: &str = "{absent}";
+
+/// One place where a step gave something else than was expected.
+#[derive(Clone, Debug, PartialEq, Serialize)]
+#[non_exhaustive]
+pub struct Mismatch {
+    /// Where, as in `reply.rows[0].title`.
+    pub at: String,
+    /// What was expected there. `None` if nothing was to be there.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub expected: Option<Value>,
+    /// What was there, if anything was.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub actual: Option<Value>,
+}
+
+#[derive(Clone, Debug)]
+pub(super) struct Expect {
+    values: Map<String, Value>,
+    requests: Option<Vec<Wanted>>,
+    writes: Option<Vec<Wanted>>,
+}
+
+/// A request that is expected.
+#[derive(Clone, Debug, Deserialize)]
+#[serde(deny_unknown_fields)]
+struct Wanted {
+    request: String,
+    r#as: Option<String>,
+    body: Option<Value>,
+}
+
+impl Expect {
+    pub(super) fn new(mut values: Map<String, Value>, place: &Place) -> Result<Self, ConfigError> {
+        for (key, value) in &values {
+            place.at(key).one_of("expectation", key, KEYS)?;
+            if is_vacuous(value) {
+                return Err(place
+                    .at(key)
+                    .error("an empty table matches any, so it expects nothing"));
+            }
+        }
+        let mut list =
+            |key| values.shift_remove(key).map(|it| wanted(it, place.at(key))).transpose();
+        Ok(Self { requests: list("requests")?, writes: list("writes")?, values })
+    }
+
+    pub(super) fn is_empty(&self) -> bool {
+        self.values.is_empty() && self.requests.is_none() && self.writes.is_none()
+    }
+
+    /// Where what a step `gave`, and what the application `received`, differ from this.
+    pub(super) fn compare(&self, gave: &Map<String, Value>, received: &[Request]) -> Vec<Mismatch> {
+        let mut found = Vec::new();
+        for (key, expected) in &self.values {
+            if key != "rule" || !is_rule_alone(expected, gave.get(key)) {
+                compare(key.clone(), expected, gave.get(key), &mut found);
+            }
+        }
+        let all: Vec<_> = received.iter().collect();
+        let writes: Vec<_> = received.iter().filter(|request| request.writes).collect();
+        for (key, wanted, actual) in
+            [("requests", &self.requests, all), ("writes", &self.writes, writes)]
+        {
+            found.extend(wanted.as_ref().and_then(|wanted| compare_requests(key, wanted, &actual)));
+        }
+
+        // Either would let a step that expects a refusal pass for the wrong reason.
+        let expects_fault = self.values.contains_key("fault")
+            || self.values.get("code") == Some(&json!("policy_fault"));
+        if !expects_fault {
+            compare("fault".into(), &ABSENT.into(), gave.get("fault"), &mut found);
+        }
+        let unanswered = received.iter().filter(|it| !it.answered).map(|it| it.request.as_str());
+        compare(
+            "requests with no reply".into(),
+            &json!([]),
+            Some(&unanswered.collect()),
+            &mut found,
+        );
+        found
+    }
+}
+
+fn wanted(list: Value, place: Place) -> Result<Vec<Wanted>, ConfigError> {
+    let Value::Array(items) = list else { return Err(place.error("this is a list of requests")) };
+    let each = items.into_iter().enumerate().map(|(index, item)| match item {
+        Value::String(request) => Ok(Wanted { request, r#as: None, body: None }),
+        table => Wanted::deserialize(table).map_err(|error| place.at(index).error(error)),
+    });
+    each.collect()
+}
+
+fn is_vacuous(expected: &Value) -> bool {
+    expected.as_object().is_some_and(Map::is_empty)
+}
+
+/// Whether `expected` is the rule that decided, without its policy's name.
+fn is_rule_alone(expected: &Value, actual: Option<&Value>) -> bool {
+    let actual = actual.and_then(Value::as_str).and_then(|it| it.rsplit_once('/'));
+    actual.is_some_and(|(_, rule)| expected == rule)
+}
+
+fn compare(at: String, expected: &Value, actual: Option<&Value>, found: &mut Vec<Mismatch>) {
+    match (expected, actual) {
+        (Value::Object(members), Some(Value::Object(actual))) => {
+            for (key, expected) in members {
+                compare(format!("{at}.{key}"), expected, actual.get(key), found);
+            }
+        }
+        (Value::Array(items), Some(Value::Array(actual))) if items.len() == actual.len() => {
+            for (index, (expected, actual)) in items.iter().zip(actual).enumerate() {
+                compare(format!("{at}[{index}]"), expected, Some(actual), found);
+            }
+        }
+        _ => {
+            let expected = Some(expected).filter(|it| *it != ABSENT);
+            let agree = match expected.zip(actual) {
+                Some((expected, actual)) => same_value(expected, actual),
+                None => expected == actual,
+            };
+            if !agree {
+                found.push(Mismatch { at, expected: expected.cloned(), actual: actual.cloned() });
+            }
+        }
+    }
+}
+
+fn compare_requests(key: &str, wanted: &[Wanted], actual: &[&Request]) -> Option<Mismatch> {
+    let mut rest = wanted.iter();
+    // The gateway reads several records at once, so reads keep no order among themselves.
+    let agree = wanted.len() == actual.len()
+        && actual.chunk_by(|a, b| !a.writes && !b.writes).all(|together| {
+            let mut open: Vec<_> = rest.by_ref().take(together.len()).collect();
+            together.iter().all(|request| {
+                let index = open.iter().position(|wanted| wanted.fits(request));
+                index.map(|index| open.remove(index)).is_some()
+            })
+        });
+
+    // Both sides show just the parts that the scenario speaks of.
+    let with_person = wanted.iter().any(|it| it.r#as.is_some());
+    let with_body = wanted.iter().any(|it| it.body.is_some());
+    let show = |line: &str, person: Option<&String>, body: Option<&Value>| {
+        let mut table = Map::from_iter([("request".into(), line.into())]);
+        table.extend(person.filter(|_| with_person).map(|it| ("as".into(), json!(it))));
+        table.extend(body.filter(|_| with_body).map(|it| ("body".into(), it.clone())));
+        if table.len() == 1 { Value::from(line) } else { table.into() }
+    };
+    (!agree).then(|| Mismatch {
+        at: key.into(),
+        expected: Some(
+            wanted.iter().map(|it| show(&it.request, it.r#as.as_ref(), it.body.as_ref())).collect(),
+        ),
+        actual: Some(
+            actual.iter().map(|it| show(&it.request, it.r#as.as_ref(), it.body.as_ref())).collect(),
+        ),
+    })
+}
+
+impl Wanted {
+    fn fits(&self, actual: &Request) -> bool {
+        let body_fits = |body: &Value| match &actual.body {
+            Some(actual) => same_value(body, actual),
+            None => body == ABSENT,
+        };
+        Line::new(&self.request) == Line::new(&actual.request)
+            && (self.r#as.is_none() || self.r#as == actual.r#as)
+            && self.body.as_ref().is_none_or(body_fits)
+    }
+}

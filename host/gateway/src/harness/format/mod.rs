@@ -1,0 +1,175 @@
+//! The scenario file, as types. `docs/scenarios.md` gives each key's meaning.
+
+mod catalog;
+mod place;
+mod process;
+mod reply;
+mod step;
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::path::{Path, PathBuf};
+
+use countersign_core::policy::Facts;
+use indexmap::IndexMap;
+use serde::{Deserialize, Deserializer};
+use serde_json::{Map, Value};
+
+pub(super) use self::catalog::Declared;
+use self::catalog::{EntityTable, ToolTable};
+pub(super) use self::place::Place;
+pub(super) use self::process::Behaviour;
+use self::process::ProcessTable;
+use self::reply::ReplyTable;
+pub(super) use self::reply::{Line, Reply};
+pub(super) use self::step::{Action, Answer, Step, StepTable};
+use super::policy::{Policy, PolicyTable};
+use crate::config::{ConfigError, Limits, TomlFile};
+
+/// Deeper than anyone shares set-up, so a file at this depth extends itself.
+const MOST_EXTENDED: usize = 8;
+
+/// Records' fields, by entity and then by id.
+pub(super) type Rows = IndexMap<String, IndexMap<String, Map<String, Value>>>;
+
+type Checked<T = ()> = Result<T, ConfigError>;
+
+/// Tables by name, each with where it was written.
+type Named<T> = IndexMap<String, (T, Place)>;
+
+#[derive(Default, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+struct Document {
+    name: Option<String>,
+    extends: Option<PathBuf>,
+    policy: Option<Vec<PolicyTable>>,
+    limits: Option<Limits>,
+    people: IndexMap<String, PersonTable>,
+    entities: IndexMap<String, EntityTable>,
+    tools: IndexMap<String, ToolTable>,
+    processes: IndexMap<String, ProcessTable>,
+    rows: Rows,
+    connector: Option<PathBuf>,
+    reply: Vec<ReplyTable>,
+    step: Vec<StepTable>,
+}
+
+#[derive(Clone, Debug, Default, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub(super) struct PersonTable {
+    pub(super) id: Option<String>,
+    /// Whether the connector says who they are, in place of the other keys.
+    pub(super) whoami: bool,
+    tenant: Option<String>,
+    roles: BTreeSet<String>,
+    permissions: BTreeSet<String>,
+    attributes: BTreeMap<String, String>,
+}
+
+impl PersonTable {
+    pub(super) fn facts(&self) -> Facts {
+        let mut facts = Facts::default();
+        facts.tenant.clone_from(&self.tenant);
+        facts.roles.clone_from(&self.roles);
+        facts.permissions.clone_from(&self.permissions);
+        facts.attributes.clone_from(&self.attributes);
+        facts
+    }
+}
+
+/// A file, laid over those that it extends. Nothing has been checked against anything else.
+#[derive(Default)]
+pub(super) struct Written {
+    pub(super) name: Option<String>,
+    pub(super) policies: Vec<Policy>,
+    pub(super) limits: Limits,
+    pub(super) people: Named<PersonTable>,
+    entities: Named<EntityTable>,
+    tools: Named<ToolTable>,
+    processes: Named<ProcessTable>,
+    pub(super) rows: Vec<(Rows, Place)>,
+    pub(super) connector: Option<TomlFile>,
+    pub(super) replies: Vec<(ReplyTable, Place)>,
+    pub(super) steps: Vec<(StepTable, Place)>,
+}
+
+impl Written {
+    pub(super) fn read(path: &Path) -> Result<(Self, Place), ConfigError> {
+        let top = Place::top(TomlFile::read(path)?);
+        Ok((Self::layer(&top, 0)?, top))
+    }
+
+    /// Where the first part of an application in memory was written.
+    pub(super) fn first_in_memory(&self) -> Option<&Place> {
+        let entities = self.entities.values().map(|it| &it.1);
+        let tools = self.tools.values().map(|it| &it.1);
+        let processes = self.processes.values().map(|it| &it.1);
+        let rows = self.rows.iter().filter(|it| !it.0.is_empty()).map(|it| &it.1);
+        entities.chain(tools).chain(processes).chain(rows).next()
+    }
+
+    fn layer(top: &Place, depth: usize) -> Result<Self, ConfigError> {
+        // The first reading locates mistakes. The second keeps each number's digits.
+        top.file().parse::<Document>()?;
+        let mut json = top.file().json()?;
+        replace(&mut json, "{null}", &Value::Null);
+        let own = Document::deserialize(json).map_err(|error| top.error(error))?;
+
+        let named_file = |key: &str, path: &Path| {
+            TomlFile::read(&top.beside(path)).map_err(|error| top.at(key).blame(error))
+        };
+        let mut all = match &own.extends {
+            None => Self::default(),
+            Some(_) if depth == MOST_EXTENDED => {
+                return Err(top.at("extends").error("these files extend each other in a circle"));
+            }
+            Some(path) => Self::layer(&Place::top(named_file("extends", path)?), depth + 1)?,
+        };
+        if let Some((_, place)) = all.steps.first() {
+            return Err(place.error("a file that another extends can have no steps"));
+        }
+
+        if let Some(tables) = own.policy {
+            let each = numbered(tables, top.at("policy"));
+            all.policies = each.map(|(it, place)| it.check(place)).collect::<Result<_, _>>()?;
+        }
+        if let Some(path) = &own.connector {
+            all.connector = Some(named_file("connector", path)?);
+        }
+        all.name = own.name;
+        all.limits = own.limits.unwrap_or(all.limits);
+        all.people.extend(named(own.people, top.at("people")));
+        all.entities.extend(named(own.entities, top.at("entities")));
+        all.tools.extend(named(own.tools, top.at("tools")));
+        all.processes.extend(named(own.processes, top.at("processes")));
+        all.rows.push((own.rows, top.at("rows")));
+        all.replies.extend(numbered(own.reply, top.at("reply")));
+        all.steps.extend(numbered(own.step, top.at("step")));
+        Ok(all)
+    }
+}
+
+/// Puts `new` wherever `value` has the text `marker`.
+pub(super) fn replace(value: &mut Value, marker: &str, new: &Value) {
+    match value {
+        Value::String(text) if text == marker => value.clone_from(new),
+        Value::Array(items) => items.iter_mut().for_each(|it| replace(it, marker, new)),
+        Value::Object(members) => members.values_mut().for_each(|it| replace(it, marker, new)),
+        _ => {}
+    }
+}
+
+fn named<T>(
+    tables: IndexMap<String, T>,
+    parent: Place,
+) -> impl Iterator<Item = (String, (T, Place))> {
+    tables.into_iter().map(move |(name, table)| (name.clone(), (table, parent.at(name))))
+}
+
+fn numbered<T>(tables: Vec<T>, parent: Place) -> impl Iterator<Item = (T, Place)> {
+    tables.into_iter().enumerate().map(move |(index, table)| (table, parent.at(index)))
+}
+
+/// Keeps a value of null apart from no value.
+fn present<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Option<Value>, D::Error> {
+    Value::deserialize(deserializer).map(Some)
+}

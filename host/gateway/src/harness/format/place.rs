@@ -1,0 +1,85 @@
+//! Where something was written, so that a complaint can name its line.
+
+use std::fmt::Display;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use miette::Diagnostic;
+
+use crate::config::{ConfigError, TomlFile, did_you_mean};
+
+#[derive(Clone, Debug)]
+pub(crate) struct Place {
+    file: Arc<TomlFile>,
+    /// `None` in a step that a program gave. Its paths still lead from the file.
+    pointer: Option<String>,
+}
+
+impl Place {
+    pub(crate) fn top(file: TomlFile) -> Self {
+        Self { file: Arc::new(file), pointer: Some(String::new()) }
+    }
+
+    /// The place of a step that is not in the file.
+    pub(crate) fn outside(&self) -> Self {
+        Self { file: Arc::clone(&self.file), pointer: None }
+    }
+
+    pub(crate) fn at(&self, key: impl Display) -> Self {
+        let key = key.to_string().replace('~', "~0").replace('/', "~1");
+        let pointer = self.pointer.as_ref().map(|parent| format!("{parent}/{key}"));
+        Self { file: Arc::clone(&self.file), pointer }
+    }
+
+    pub(crate) fn file(&self) -> &TomlFile {
+        &self.file
+    }
+
+    pub(crate) fn beside(&self, path: &Path) -> PathBuf {
+        self.file.beside(path)
+    }
+
+    pub(crate) fn error(&self, message: impl Display) -> ConfigError {
+        self.error_beneath("", message)
+    }
+
+    /// A complaint about what stands at the JSON Pointer `rest`, counted from here.
+    pub(crate) fn error_beneath(&self, rest: &str, message: impl Display) -> ConfigError {
+        match &self.pointer {
+            Some(pointer) => self.file.error_at(&format!("{pointer}{rest}"), message),
+            None => ConfigError::new(Path::new("the step"), message),
+        }
+    }
+
+    /// Takes the blame for a file that is named here, unless `error` has a line of its own.
+    pub(crate) fn blame(&self, error: ConfigError) -> ConfigError {
+        match error.line() {
+            Some(_) => error,
+            None => self.error(&error).with_help(error.help()),
+        }
+    }
+
+    /// Refuses `name` unless it is among the `known` ones of its `kind`.
+    pub(crate) fn one_of<'a>(
+        &self,
+        kind: &str,
+        name: &str,
+        known: impl IntoIterator<Item = &'a str>,
+    ) -> Result<(), ConfigError> {
+        let known: Vec<_> = known.into_iter().collect();
+        if known.contains(&name) { Ok(()) } else { Err(self.unknown(kind, name, known)) }
+    }
+
+    /// A complaint that nothing of this `kind` is called `name`.
+    pub(crate) fn unknown<'a>(
+        &self,
+        kind: &str,
+        name: &str,
+        known: impl IntoIterator<Item = &'a str>,
+    ) -> ConfigError {
+        let known: Vec<_> = known.into_iter().collect();
+        let all = || (!known.is_empty()).then(|| format!("there are: {}", known.join(", ")));
+        let help = did_you_mean(name, known.iter().copied()).or_else(all);
+        self.error(format_args!("there is no {kind} `{name}`")).with_help(help)
+    }
+}

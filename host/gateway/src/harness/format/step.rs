@@ -1,0 +1,230 @@
+//! A step as it is written, and as it is taken.
+//!
+//! A new kind of step is a key of [`StepTable`], a line of [`StepTable::action`], a variant of
+//! [`Action`] and an arm in `steps`.
+
+use countersign_core::action::{PROCESS_TOOLS, RUN_PROCESS};
+use indexmap::IndexMap;
+use jiff::SignedDuration;
+use serde::Deserialize;
+use serde_json::{Map, Value, json};
+
+use super::catalog::{check_rows, entity};
+use super::{Checked, PersonTable, Place, Reply, ReplyTable, Rows, numbered};
+use crate::harness::expect::Expect;
+use crate::harness::policy::{Policy, PolicyTable};
+use crate::harness::scenario::{Backend, Scenario};
+
+#[derive(Default, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub(crate) struct StepTable {
+    name: Option<String>,
+    r#as: Option<String>,
+    expect: Map<String, Value>,
+
+    call: Option<String>,
+    arguments: Option<Map<String, Value>>,
+    run: Option<String>,
+    inputs: Option<Map<String, Value>>,
+    ids: Option<Vec<String>>,
+    filter: Option<Map<String, Value>>,
+    list: Option<Listed>,
+    confirm: Option<String>,
+    reject: Option<String>,
+    look: Option<String>,
+    wait: Option<String>,
+    change: Option<Rows>,
+    remove: Option<IndexMap<String, Vec<String>>>,
+    people: Option<IndexMap<String, PersonTable>>,
+    reply: Option<Vec<ReplyTable>>,
+    swap: Option<PolicyTable>,
+    unload: Option<String>,
+}
+
+#[derive(Deserialize)]
+#[serde(rename_all = "snake_case")]
+enum Listed {
+    Tools,
+}
+
+#[derive(Clone, Debug)]
+pub(crate) struct Step {
+    pub(crate) name: Option<String>,
+    pub(crate) person: Option<String>,
+    pub(crate) action: Action,
+    pub(crate) expect: Expect,
+    pub(crate) place: Place,
+}
+
+#[derive(Clone, Debug)]
+pub(crate) enum Action {
+    Call { tool: String, arguments: Value },
+    ListTools,
+    Card { card: String, answer: Answer },
+    Wait(SignedDuration),
+    Change(Rows),
+    Remove(IndexMap<String, Vec<String>>),
+    People(IndexMap<String, PersonTable>),
+    Reply(Vec<Reply>),
+    Swap(Box<Policy>),
+    Unload(String),
+}
+
+/// What a person does with a card.
+#[derive(Clone, Copy, Debug)]
+pub(crate) enum Answer {
+    Confirm,
+    Reject,
+    Look,
+}
+
+impl StepTable {
+    /// The step, with each name in it checked against the set-up of `scenario`.
+    pub(crate) fn check(mut self, scenario: &Scenario, place: Place) -> Checked<Step> {
+        let (name, person) = (self.name.take(), self.r#as.take());
+        if let Some(person) = &person {
+            place.at("as").one_of("person", person, scenario.people.keys().map(String::as_str))?;
+        }
+        let expect = Expect::new(std::mem::take(&mut self.expect), &place.at("expect"))?;
+        self.refuse_strays(&place)?;
+        Ok(Step { name, person, expect, action: self.action(scenario, &place)?, place })
+    }
+
+    fn refuse_strays(&self, place: &Place) -> Checked {
+        let (call, run) = (("call", self.call.is_some()), ("run", self.run.is_some()));
+        let companions = [
+            ("arguments", self.arguments.is_some(), call),
+            ("inputs", self.inputs.is_some(), run),
+            ("ids", self.ids.is_some(), run),
+            ("filter", self.filter.is_some(), run),
+        ];
+        match companions.into_iter().find(|(_, is_given, (_, fits))| *is_given && !fits) {
+            Some((key, _, (kind, _))) => {
+                Err(place.at(key).error(format_args!("`{key}` is only for a step with `{kind}`")))
+            }
+            None => Ok(()),
+        }
+    }
+
+    fn action(self, scenario: &Scenario, place: &Place) -> Checked<Action> {
+        let card = |answer| move |card| Ok(Action::Card { card, answer });
+        let call =
+            |tool| Ok(Action::Call { tool, arguments: self.arguments.unwrap_or_default().into() });
+        let run = |process: String| {
+            let (inputs, ids, filter) = (self.inputs, self.ids, self.filter);
+            let arguments =
+                json!({"process": process, "inputs": inputs, "ids": ids, "filter": filter});
+            Ok(Action::Call { tool: RUN_PROCESS.into(), arguments })
+        };
+        let swap = |table: PolicyTable| Ok(Action::Swap(table.check(place.at("swap"))?.into()));
+        let kinds = [
+            ("call", self.call.map(call)),
+            ("run", self.run.map(run)),
+            ("list", self.list.map(|Listed::Tools| Ok(Action::ListTools))),
+            ("confirm", self.confirm.map(card(Answer::Confirm))),
+            ("reject", self.reject.map(card(Answer::Reject))),
+            ("look", self.look.map(card(Answer::Look))),
+            ("wait", self.wait.map(|it| wait(&it, place.at("wait")))),
+            ("change", self.change.map(|it| change(it, scenario, place.at("change")))),
+            ("remove", self.remove.map(|it| remove(it, scenario, place.at("remove")))),
+            ("people", self.people.map(|it| people(it, scenario, place.at("people")))),
+            ("reply", self.reply.map(|it| reply(it, scenario, place.at("reply")))),
+            ("swap", self.swap.map(swap)),
+            ("unload", self.unload.map(|name| Ok(Action::Unload(name)))),
+        ];
+
+        let all = Vec::from_iter(kinds.iter().map(|(key, _)| *key)).join("`, `");
+        let mut given = kinds.into_iter().filter_map(|(key, action)| Some((key, action?)));
+        match (given.next(), given.next()) {
+            (Some((_, action)), None) => action,
+            (Some((first, _)), Some((second, _))) => Err(place.at(second).error(format_args!(
+                "a step does one thing, and this has both `{first}` and `{second}`"
+            ))),
+            (None, _) => Err(place
+                .error("this step does nothing")
+                .with_help(Some(format_args!("give it one of `{all}`")))),
+        }
+    }
+}
+
+impl Action {
+    /// The process that a call is about.
+    pub(crate) fn process(&self) -> Option<&str> {
+        match self {
+            Self::Call { tool, arguments } if PROCESS_TOOLS.contains(&tool.as_str()) => {
+                arguments["process"].as_str()
+            }
+            _ => None,
+        }
+    }
+
+    /// What a report calls a step that has no name.
+    pub(crate) fn summary(&self) -> String {
+        match self {
+            Self::Call { tool, .. } => match self.process() {
+                Some(process) if tool == RUN_PROCESS => format!("run {process}"),
+                _ => format!("call {tool}"),
+            },
+            Self::ListTools => "list tools".into(),
+            Self::Card { card, answer: Answer::Confirm } => format!("confirm {card}"),
+            Self::Card { card, answer: Answer::Reject } => format!("reject {card}"),
+            Self::Card { card, answer: Answer::Look } => format!("look at {card}"),
+            Self::Wait(time) => format!("wait {time:#}"),
+            Self::Change(_) => "change rows".into(),
+            Self::Remove(_) => "remove rows".into(),
+            Self::People(_) => "change people".into(),
+            Self::Reply(_) => "add replies".into(),
+            Self::Swap(policy) => format!("swap {}", policy.name()),
+            Self::Unload(name) => format!("unload {name}"),
+        }
+    }
+}
+
+fn wait(text: &str, place: Place) -> Checked<Action> {
+    let time = text.parse::<SignedDuration>().ok().filter(|time| !time.is_negative());
+    time.map(Action::Wait).ok_or_else(|| {
+        place.error("this is not a time to wait").with_help(Some("write `90s`, `16m` or `48h`"))
+    })
+}
+
+fn change(rows: Rows, scenario: &Scenario, place: Place) -> Checked<Action> {
+    check_rows(&rows, &scenario.backend.in_memory(&place)?.catalog, &place)?;
+    Ok(Action::Change(rows))
+}
+
+fn remove(
+    ids: IndexMap<String, Vec<String>>,
+    scenario: &Scenario,
+    place: Place,
+) -> Checked<Action> {
+    for name in ids.keys() {
+        entity(&scenario.backend.in_memory(&place)?.catalog, name, &place.at(name))?;
+    }
+    Ok(Action::Remove(ids))
+}
+
+fn people(
+    tables: IndexMap<String, PersonTable>,
+    scenario: &Scenario,
+    place: Place,
+) -> Checked<Action> {
+    for (name, table) in &tables {
+        let place = place.at(name);
+        place.one_of("person", name, scenario.people.keys().map(String::as_str))?;
+        if table.id.is_some() || table.whoami {
+            return Err(place.error("a step changes a person's facts, and not who they are"));
+        }
+        if scenario.people.get(name).is_some_and(|person| person.whoami) {
+            return Err(place.error("this person's facts come from whoami, so add a `reply`"));
+        }
+    }
+    Ok(Action::People(tables))
+}
+
+fn reply(tables: Vec<ReplyTable>, scenario: &Scenario, place: Place) -> Checked<Action> {
+    if let Backend::Memory(_) = scenario.backend {
+        return Err(place.error("replies are only for a scenario with a `connector`"));
+    }
+    let replies = numbered(tables, place).map(|(it, place)| it.check(&scenario.people, &place));
+    replies.collect::<Checked<_>>().map(Action::Reply)
+}

@@ -1,0 +1,72 @@
+//! Runs scenarios through the real pipeline, store and sandbox, with production limits.
+//!
+//! A [`Scenario`] is a TOML file, which `docs/scenarios.md` describes. [`Harness::run`] takes its
+//! steps, and [`Harness::open`] gives a [`Stage`] on which a test takes its own. Each has a gateway
+//! to itself, so tests run in parallel, each with its own policies. One [`Harness`] compiles each
+//! component once, so make it a `#[once]` fixture:
+//!
+#![doc = concat!("```ignore\n", include_str!("../../../../examples/rstest/refunds.rs"), "```")]
+
+mod application;
+mod coverage;
+mod expect;
+mod format;
+mod policy;
+mod report;
+mod scenario;
+mod stage;
+mod steps;
+pub(crate) mod suite;
+mod survey;
+mod trail;
+
+use std::path::PathBuf;
+
+use countersign_sandbox::{Sandbox, SandboxOptions};
+
+pub use self::coverage::{Coverage, PolicyCoverage, RuleCoverage};
+pub use self::expect::Mismatch;
+pub use self::policy::Policy;
+pub use self::report::{Report, StepReport};
+pub use self::scenario::Scenario;
+pub use self::stage::Stage;
+use crate::Error;
+
+/// Runs scenarios. It compiles each component once, for itself and all its clones.
+#[derive(Clone, Debug)]
+pub struct Harness {
+    sandbox: Sandbox,
+}
+
+impl Harness {
+    /// A harness that keeps compiled policies in memory alone.
+    pub fn new() -> Result<Self, Error> {
+        Self::caching(None)
+    }
+
+    /// A harness that also keeps them in `folder`, for other processes and later runs.
+    ///
+    /// They are native code, so a folder that others can write to is refused.
+    pub fn with_cache(folder: impl Into<PathBuf>) -> Result<Self, Error> {
+        Self::caching(Some(folder.into()))
+    }
+
+    /// Takes every step of `scenario`. A failed expectation is in the report, and is no error.
+    pub async fn run(&self, scenario: &Scenario) -> Result<Report, Error> {
+        scenario.must_expect_something()?;
+        let mut stage = self.open(scenario).await?;
+        let report = stage.play().await;
+        stage.close().await;
+        report
+    }
+
+    /// Starts a gateway as `scenario` describes it, and takes none of its steps.
+    pub async fn open(&self, scenario: &Scenario) -> Result<Stage, Error> {
+        Stage::open(&self.sandbox, scenario, None).await
+    }
+
+    fn caching(cache: Option<PathBuf>) -> Result<Self, Error> {
+        let sandbox = Sandbox::new(SandboxOptions { cache });
+        Ok(Self { sandbox: sandbox.map_err(|error| Error::Invalid(error.to_string()))? })
+    }
+}

@@ -1,0 +1,203 @@
+//! A policy as a scenario or a test names it.
+
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use countersign_sandbox::{BUILTINS, Limits, LoadError, PolicySource, Sandbox, builtin};
+use miette::Diagnostic;
+use serde::Deserialize;
+use serde_json::Value;
+
+use super::format::Place;
+use crate::config::{ConfigError, Shipped, TomlFile};
+
+/// A policy for a [`Scenario`](super::Scenario). Nothing is read before the scenario runs.
+#[derive(Clone, Debug)]
+#[must_use]
+pub struct Policy {
+    name: String,
+    source: Source,
+    settings: Option<Settings>,
+    limits: Value,
+    /// Its table, if it was written in a scenario.
+    place: Option<Place>,
+}
+
+#[derive(Clone, Debug)]
+enum Source {
+    Builtin(String),
+    Path(PathBuf),
+    Bytes(Arc<[u8]>),
+}
+
+#[derive(Clone, Debug)]
+enum Settings {
+    File(PathBuf),
+    Given(Value),
+}
+
+impl Policy {
+    /// The built-in policy called `name`.
+    pub fn builtin(name: &str) -> Self {
+        Self::new(name.into(), Source::Builtin(name.into()))
+    }
+
+    /// The component at `path`, or the folder with `policy.wasm` and `settings.toml`. It is named
+    /// after the file or the folder.
+    pub fn at(path: impl Into<PathBuf>) -> Self {
+        let path = path.into();
+        Self::new(name_of(&path), Source::Path(path))
+    }
+
+    /// The component that `bytes` hold.
+    pub fn component(name: impl Into<String>, bytes: impl Into<Arc<[u8]>>) -> Self {
+        Self::new(name.into(), Source::Bytes(bytes.into()))
+    }
+
+    /// The same policy under another name.
+    pub fn named(self, name: impl Into<String>) -> Self {
+        Self { name: name.into(), ..self }
+    }
+
+    /// The same policy with these settings, in place of its folder's.
+    pub fn settings(self, settings: Value) -> Self {
+        Self { settings: Some(Settings::Given(settings)), ..self }
+    }
+
+    /// The same policy with some limits of its own, as in `json!({"fuel": 50_000_000})`.
+    pub fn limits(self, limits: Value) -> Self {
+        Self { limits, ..self }
+    }
+
+    /// What verdicts call it.
+    pub fn name(&self) -> &str {
+        &self.name
+    }
+
+    pub(super) fn is_builtin(&self) -> bool {
+        matches!(self.source, Source::Builtin(_))
+    }
+
+    pub(super) fn error(&self, message: impl std::fmt::Display) -> ConfigError {
+        match (&self.place, &self.source) {
+            (Some(place), _) => place.error(message),
+            (None, Source::Path(path)) => ConfigError::new(path, message),
+            (None, _) => ConfigError::new(Path::new(&self.name), message),
+        }
+    }
+
+    /// Loads it. A `stand_in` gives the component and the limits, and nothing else.
+    pub(super) fn load(
+        &self,
+        stand_in: Option<&Self>,
+        sandbox: &Sandbox,
+    ) -> Result<countersign_sandbox::Policy, ConfigError> {
+        let runs = stand_in.unwrap_or(self);
+        let Shipped { component, settings: shipped } = self.read()?;
+        let component = stand_in.map(Self::read).transpose()?.map_or(component, |it| it.component);
+        let (settings, written_at) = match &self.settings {
+            Some(Settings::Given(settings)) => {
+                (settings.clone(), self.place.as_ref().map(|place| place.at("settings")))
+            }
+            Some(Settings::File(path)) => {
+                in_file(TomlFile::read(path).map_err(|error| self.blame(error))?)?
+            }
+            None => shipped.map(in_file).transpose()?.unwrap_or_default(),
+        };
+        let limits = runs.read_limits()?;
+        let source = PolicySource { name: self.name.clone(), component, settings, limits };
+        sandbox.load(source).map_err(|error| {
+            let located = match (&error, written_at) {
+                (LoadError::Settings { pointer, .. }, Some(at)) => {
+                    at.error_beneath(pointer, &error)
+                }
+                _ => runs.error(&error),
+            };
+            located.with_help(error.help())
+        })
+    }
+
+    fn new(name: String, source: Source) -> Self {
+        Self { name, source, settings: None, limits: Value::Null, place: None }
+    }
+
+    fn read(&self) -> Result<Shipped, ConfigError> {
+        let component = match &self.source {
+            Source::Path(path) => {
+                return Shipped::read(path, &self.read_limits()?).map_err(|it| self.blame(it));
+            }
+            Source::Bytes(bytes) => Arc::clone(bytes),
+            Source::Builtin(name) => builtin(name).map(Arc::from).ok_or_else(|| {
+                let all = BUILTINS.join(", ");
+                self.error(format_args!("no such policy is built in; there are {all}"))
+            })?,
+        };
+        Ok(Shipped { component, settings: None })
+    }
+
+    fn read_limits(&self) -> Result<Limits, ConfigError> {
+        let limits = Option::<Limits>::deserialize(&self.limits);
+        Ok(limits.map_err(|it| self.error(format_args!("its limits: {it}")))?.unwrap_or_default())
+    }
+
+    fn blame(&self, error: ConfigError) -> ConfigError {
+        match &self.place {
+            Some(place) => place.blame(error),
+            None => error,
+        }
+    }
+}
+
+/// A `[[policy]]` table, or the value of `swap`.
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+pub(super) struct PolicyTable {
+    name: Option<String>,
+    builtin: Option<String>,
+    file: Option<PathBuf>,
+    folder: Option<PathBuf>,
+    settings: Option<Value>,
+    limits: Option<Limits>,
+}
+
+impl PolicyTable {
+    pub(super) fn check(self, place: Place) -> Result<Policy, ConfigError> {
+        let policy = match (self.builtin, self.file, self.folder) {
+            (Some(name), None, None) => {
+                place.at("builtin").one_of("built-in policy", &name, BUILTINS.iter().copied())?;
+                Policy::builtin(&name)
+            }
+            (None, Some(path), None) | (None, None, Some(path)) => Policy::at(place.beside(&path)),
+            _ => return Err(place.error("give exactly one of `builtin`, `file` and `folder`")),
+        };
+        let settings = match self.settings {
+            None => None,
+            Some(Value::String(path)) => Some(Settings::File(place.beside(path.as_ref()))),
+            Some(table @ Value::Object(_)) => Some(Settings::Given(table)),
+            Some(_) => return Err(place.at("settings").error("settings are a path or a table")),
+        };
+        Ok(Policy {
+            name: self.name.unwrap_or(policy.name),
+            source: policy.source,
+            settings,
+            limits: serde_json::json!(self.limits),
+            place: Some(place),
+        })
+    }
+}
+
+fn in_file(file: TomlFile) -> Result<(Value, Option<Place>), ConfigError> {
+    Ok((file.json()?, Some(Place::top(file))))
+}
+
+/// A scenario usually names its policy as `..`, which has to be followed to have a name.
+fn name_of(path: &Path) -> String {
+    let folder = match path.parent() {
+        Some(parent) if path.ends_with("policy.wasm") => parent,
+        _ if path.is_dir() => path,
+        _ => return path.file_stem().unwrap_or_default().to_string_lossy().into(),
+    };
+    let followed = Path::new(".").join(folder).canonicalize().unwrap_or_default();
+    let name = folder.file_name().or(followed.file_name());
+    name.map_or("policy".into(), |name| name.to_string_lossy().into())
+}

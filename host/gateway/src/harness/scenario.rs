@@ -1,0 +1,164 @@
+//! A scenario: its file, read and checked.
+
+use std::collections::HashSet;
+use std::path::Path;
+use std::sync::Arc;
+
+use countersign_core::policy::Facts;
+use indexmap::IndexMap;
+
+use super::format::{Action, Declared, PersonTable, Place, Reply, Step, Written};
+use super::policy::Policy;
+use crate::config::{ConfigError, Limits, TomlFile};
+
+/// Policies, people, an application and steps. It can be run any number of times.
+#[derive(Clone, Debug)]
+pub struct Scenario {
+    name: String,
+    pub(super) top: Place,
+    pub(super) policies: Vec<Policy>,
+    /// Components that run in the place of the policies with their names.
+    pub(super) stand_ins: Vec<Policy>,
+    pub(super) limits: Limits,
+    pub(super) people: IndexMap<String, PersonTable>,
+    pub(super) backend: Backend,
+    pub(super) steps: Vec<Step>,
+}
+
+/// What stands for the application.
+#[derive(Clone, Debug)]
+pub(super) enum Backend {
+    Memory(Arc<Declared>),
+    Connector { file: TomlFile, replies: Vec<Reply> },
+}
+
+impl Scenario {
+    /// Reads the scenario at `path`, and the files that it extends.
+    pub fn load(path: impl AsRef<Path>) -> Result<Self, ConfigError> {
+        let path = path.as_ref();
+        Self::load_as(path, &path.file_stem().unwrap_or_default().to_string_lossy())
+    }
+
+    /// What reports call it.
+    pub fn name(&self) -> &str {
+        &self.name
+    }
+
+    /// The same scenario with `policy` in the place of the one with its name, or beside the others.
+    #[must_use]
+    pub fn with_policy(mut self, policy: Policy) -> Self {
+        self.policies.retain(|it| it.name() != policy.name());
+        self.policies.push(policy);
+        self
+    }
+
+    /// The same scenario, starting with these policies and no others.
+    #[must_use]
+    pub fn with_policies(self, policies: impl IntoIterator<Item = Policy>) -> Self {
+        Self { policies: policies.into_iter().collect(), ..self }
+    }
+
+    /// The same scenario, with the component and the limits of `other` wherever it has a policy of
+    /// that name, its steps included. The settings stay. It is refused if there is no such policy.
+    pub fn with_component(mut self, other: Policy) -> Result<Self, ConfigError> {
+        self.top.one_of("policy", other.name(), self.every_policy().map(Policy::name))?;
+        self.stand_ins.insert(0, other);
+        Ok(self)
+    }
+
+    /// Reads the scenario at `path`, which is called `name` unless it says otherwise.
+    pub(super) fn load_as(path: &Path, name: &str) -> Result<Self, ConfigError> {
+        let (mut written, top) = Written::read(path)?;
+        let people = people(&written)?;
+        let mut scenario = Self {
+            backend: Backend::of(&mut written, &people)?,
+            name: written.name.unwrap_or_else(|| name.into()),
+            top,
+            policies: written.policies,
+            stand_ins: Vec::new(),
+            limits: written.limits,
+            people,
+            steps: Vec::new(),
+        };
+        for (table, place) in written.steps {
+            let step = table.check(&scenario, place)?;
+            scenario.steps.push(step);
+        }
+        Ok(scenario)
+    }
+
+    pub(super) fn path(&self) -> &Path {
+        self.top.file().path()
+    }
+
+    /// Those that it starts with, and those that its steps swap in.
+    pub(super) fn every_policy(&self) -> impl Iterator<Item = &Policy> {
+        self.policies.iter().chain(self.steps.iter().filter_map(|step| match &step.action {
+            Action::Swap(policy) => Some(&**policy),
+            _ => None,
+        }))
+    }
+
+    /// A scenario that cannot fail would pass for a test.
+    pub(super) fn must_expect_something(&self) -> Result<(), ConfigError> {
+        if self.steps.iter().any(|step| !step.expect.is_empty()) {
+            return Ok(());
+        }
+        Err(ConfigError::new(self.path(), "this scenario expects nothing").with_help(Some(
+            "give a [[step]] an `expect`; if the file is only shared set-up, start its name with `_`",
+        )))
+    }
+}
+
+impl Backend {
+    /// The application in memory, which what is written at `place` needs.
+    pub(super) fn in_memory(&self, place: &Place) -> Result<&Declared, ConfigError> {
+        match self {
+            Self::Memory(declared) => Ok(declared),
+            Self::Connector { .. } => {
+                Err(place.error("a scenario with a `connector` has no rows, so add a `reply`"))
+            }
+        }
+    }
+
+    fn of(
+        written: &mut Written,
+        people: &IndexMap<String, PersonTable>,
+    ) -> Result<Self, ConfigError> {
+        let Some(file) = written.connector.take() else {
+            return match written.replies.first() {
+                Some((_, place)) => {
+                    Err(place.error("replies are only for a scenario with a `connector`"))
+                }
+                None => Ok(Self::Memory(Arc::new(Declared::of(written)?))),
+            };
+        };
+        if let Some(place) = written.first_in_memory() {
+            return Err(place.error("a scenario has a `connector` or tables like this, not both"));
+        }
+        let replies = written.replies.drain(..).map(|(table, place)| table.check(people, &place));
+        Ok(Self::Connector { file, replies: replies.collect::<Result<_, _>>()? })
+    }
+}
+
+fn people(written: &Written) -> Result<IndexMap<String, PersonTable>, ConfigError> {
+    let (mut people, mut ids) = (IndexMap::new(), HashSet::new());
+    for (name, (table, place)) in &written.people {
+        if table.whoami && written.connector.is_none() {
+            return Err(place.at("whoami").error("`whoami` needs a `connector`"));
+        }
+        if table.whoami && (table.id.is_some() || table.facts() != Facts::default()) {
+            return Err(
+                place.error("with `whoami`, a person's id and facts come from the connector")
+            );
+        }
+        if !ids.insert(table.id.as_ref().unwrap_or(name)) {
+            return Err(place.error("another person has the same id"));
+        }
+        people.insert(name.clone(), table.clone());
+    }
+    if people.is_empty() {
+        people.insert("someone".into(), PersonTable::default());
+    }
+    Ok(people)
+}

@@ -1,0 +1,265 @@
+//! A scenario's own gateway, open for steps.
+
+use std::collections::HashSet;
+use std::sync::{Arc, Mutex};
+use std::time::{Duration, Instant};
+
+use countersign_core::action::RUN_PROCESS;
+use countersign_sandbox::Sandbox;
+use indexmap::IndexMap;
+use jiff::Timestamp;
+use serde::Deserialize;
+use serde_json::{Value, json};
+use tempfile::TempDir;
+
+use super::application::{Desk, Double};
+use super::format::{Step, StepTable};
+use super::steps::{Gave, Stop};
+use super::trail::Trail;
+use super::{Coverage, Policy, Report, Scenario, StepReport};
+use crate::config::{Config, ConfigError, Configured};
+use crate::decision::Evidence;
+use crate::pipeline::lock;
+use crate::store::Event;
+use crate::{Clock, Error, Gateway, Tokens};
+
+/// 2030-01-01T00:00:00Z.
+const START: Timestamp = Timestamp::constant(1_893_456_000, 0);
+
+/// A gateway with a scenario's policies, people and application, and a clock that stands still.
+///
+/// Its state is in a temporary folder, which goes when it is dropped.
+pub struct Stage {
+    pub(super) scenario: Scenario,
+    pub(super) gateway: Gateway,
+    pub(super) double: Double,
+    pub(super) clock: Arc<StillClock>,
+    pub(super) people: IndexMap<String, Tokens>,
+    pub(super) policies: Vec<countersign_sandbox::Policy>,
+    /// Every card so far, oldest first, whoever proposed it.
+    pub(super) cards: Vec<Proposed>,
+    /// What the decisions were computed from, if that is being kept.
+    pub(super) evidence: Option<Vec<Evidence>>,
+    sandbox: Sandbox,
+    coverage: Coverage,
+    steps_taken: usize,
+    /// The number of the last audit entry that was read.
+    seen: i64,
+    _state: TempDir,
+}
+
+pub(super) struct Proposed {
+    pub(super) id: String,
+    /// Its person's id.
+    pub(super) person: String,
+    /// The name of the step that proposed it.
+    pub(super) step: Option<String>,
+}
+
+pub(super) struct StillClock(pub(super) Mutex<Timestamp>);
+
+impl Clock for StillClock {
+    fn now(&self) -> Timestamp {
+        *lock(&self.0)
+    }
+}
+
+impl Stage {
+    /// Takes one step, which has the keys of a `[[step]]` table.
+    ///
+    /// What reached the gateway by other ways since the last step counts as part of this one.
+    pub async fn step(&mut self, step: Value) -> Result<StepReport, Error> {
+        let place = self.scenario.top.outside();
+        let table = StepTable::deserialize(step).map_err(|error| place.error(error))?;
+        self.take(&table.check(&self.scenario, place)?).await
+    }
+
+    /// Takes the steps in the scenario's file.
+    pub async fn play(&mut self) -> Result<Report, Error> {
+        let (started, mut steps) = (Instant::now(), Vec::new());
+        for step in self.scenario.steps.clone() {
+            steps.push(self.take(&step).await?);
+        }
+        Ok(Report {
+            name: self.scenario.name().into(),
+            file: self.scenario.path().into(),
+            passed: steps.iter().all(|step| step.passed),
+            seconds: started.elapsed().as_secs_f64(),
+            steps,
+            coverage: self.coverage.clone(),
+        })
+    }
+
+    /// The gateway, for calling it directly or for a [`Server`](crate::Server).
+    pub fn gateway(&self) -> &Gateway {
+        &self.gateway
+    }
+
+    /// Each person's name and tokens.
+    pub fn people(&self) -> impl Iterator<Item = (&str, &Tokens)> {
+        self.people.iter().map(|(name, tokens)| (name.as_str(), tokens))
+    }
+
+    /// Which rules have fired so far.
+    pub fn coverage(&self) -> &Coverage {
+        &self.coverage
+    }
+
+    /// Lets running cards finish, and then removes the state.
+    pub async fn close(self) {
+        self.gateway.shutdown().await;
+    }
+
+    /// Opens with the `given` policies, if there are any, in place of the scenario's.
+    pub(super) async fn open(
+        sandbox: &Sandbox,
+        scenario: &Scenario,
+        given: Option<Vec<countersign_sandbox::Policy>>,
+    ) -> Result<Self, Error> {
+        let state = TempDir::with_prefix("countersign-scenario-")
+            .map_err(|error| Error::Invalid(format!("cannot make a temporary folder: {error}")))?;
+        let double = Double::start(scenario).await?;
+        let clock = Arc::new(StillClock(Mutex::new(START)));
+        let config =
+            Config::for_scenario(scenario.path(), &double.catalog, scenario.limits.clone())?;
+        let builder = Gateway::builder(config)
+            .application(Arc::clone(&double.application))
+            .state(state.path().join("state"))
+            .sandbox(sandbox.clone())
+            .clock(clock.clone());
+        let mut stage = Self {
+            scenario: scenario.clone(),
+            gateway: builder.open().await?,
+            double,
+            clock,
+            people: IndexMap::new(),
+            policies: Vec::new(),
+            cards: Vec::new(),
+            evidence: None,
+            sandbox: sandbox.clone(),
+            coverage: Coverage::default(),
+            steps_taken: 0,
+            seen: 0,
+            _state: state,
+        };
+        stage.policies = match given {
+            Some(given) => given,
+            None => stage.load(&scenario.policies).await?,
+        };
+        stage.put_in_force().await?;
+        stage.add_people().await?;
+        Ok(stage)
+    }
+
+    pub(super) async fn load(
+        &mut self,
+        policies: &[Policy],
+    ) -> Result<Vec<countersign_sandbox::Policy>, Error> {
+        let (mut loaded, mut names) = (Vec::new(), HashSet::new());
+        for policy in policies {
+            if !names.insert(policy.name()) {
+                let twice =
+                    policy.error(format_args!("two policies are called `{}`", policy.name()));
+                return Err(twice.with_help(Some("give one a `name`")).into());
+            }
+            let stand_in = self.scenario.stand_ins.iter().find(|it| it.name() == policy.name());
+            let builtin = stand_in.unwrap_or(policy).is_builtin();
+            let (policy, stand_in, sandbox) =
+                (policy.clone(), stand_in.cloned(), self.sandbox.clone());
+            // Compiling takes long enough to hold other scenarios up.
+            let policy =
+                tokio::task::spawn_blocking(move || policy.load(stand_in.as_ref(), &sandbox));
+            let policy = policy.await.map_err(|error| Error::Invalid(error.to_string()))??;
+            self.coverage.note_loaded(&policy, builtin);
+            loaded.push(policy);
+        }
+        Ok(loaded)
+    }
+
+    pub(super) async fn put_in_force(&self) -> Result<(), Error> {
+        let in_force = self.policies.clone();
+        self.gateway.put_in_force(Configured { in_force, ..Configured::default() }).await
+    }
+
+    /// Waits until every confirmed card has run.
+    pub(super) async fn settle(&self) {
+        while self.gateway.is_busy() {
+            tokio::time::sleep(Duration::from_millis(1)).await;
+        }
+    }
+
+    /// Reads what has happened since the last call, once every run has ended.
+    async fn catch_up(&mut self, step: Option<&String>) -> Result<Trail, Error> {
+        self.settle().await;
+        let trail = Trail::read(self.gateway.store(), &mut self.seen).await?;
+        self.coverage.note_fired(&trail);
+        // A change that is proposed again gives the same card, which is then the last once more.
+        let proposals = trail.entries().filter(|entry| {
+            entry.event == Event::Call && entry.tool.as_deref() == Some(RUN_PROCESS)
+        });
+        self.cards.extend(proposals.filter_map(|entry| {
+            Some(Proposed {
+                id: entry.card.clone()?,
+                person: entry.person.clone()?,
+                step: step.cloned(),
+            })
+        }));
+        Ok(trail)
+    }
+
+    async fn add_people(&mut self) -> Result<(), Error> {
+        for (index, name) in self.scenario.people.keys().enumerate() {
+            let added = self.gateway.add_person(name, Desk::credential(index).into()).await;
+            let unanswered = self.double.desk.take().into_iter().find(|it| !it.answered);
+            let tokens = added.map_err(|error| {
+                let cause = unanswered.map_or(error.to_string(), |it| {
+                    format!("there is no reply to `{}`", it.request)
+                });
+                ConfigError::new(self.scenario.path(), format_args!("cannot add `{name}`: {cause}"))
+            })?;
+            self.people.insert(name.clone(), tokens);
+        }
+        Ok(())
+    }
+
+    async fn take(&mut self, step: &Step) -> Result<StepReport, Error> {
+        // A card that was proposed over a socket must be known before the step can name it.
+        let mut trail = self.catch_up(None).await?;
+        let (mut gave, problem) = match self.act(step).await {
+            Ok(gave) => (gave, None),
+            Err(Stop::Cannot(problem)) => (Gave::new(), Some(problem)),
+            Err(Stop::Error(error)) => return Err(error),
+        };
+        trail.0.extend(self.catch_up(step.name.as_ref()).await?.0);
+        gave.extend(trail.rule(step.action.process()).map(|it| ("rule".into(), it.into())));
+        gave.extend(trail.fault().map(|it| ("fault".into(), it.to_string().into())));
+        if let Some(kept) = &mut self.evidence {
+            kept.extend(trail.0.into_iter().filter_map(|(_, evidence)| evidence));
+        }
+
+        let received = self.double.desk.take();
+        let mismatches =
+            if problem.is_none() { step.expect.compare(&gave, &received) } else { Vec::new() };
+        gave.insert("requests".into(), json!(received));
+        gave.insert("writes".into(), json!(Vec::from_iter(received.iter().filter(|it| it.writes))));
+
+        self.steps_taken += 1;
+        let passed = problem.is_none() && mismatches.is_empty();
+        Ok(StepReport {
+            number: self.steps_taken,
+            name: step.name.clone().unwrap_or_else(|| step.action.summary()),
+            line: if passed { None } else { step.place.error("").line() },
+            passed,
+            gave: gave.into(),
+            mismatches,
+            problem,
+        })
+    }
+}
+
+impl std::fmt::Debug for Stage {
+    fn fmt(&self, formatter: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        let scenario = self.scenario.name();
+        formatter.debug_struct("Stage").field("scenario", &scenario).finish_non_exhaustive()
+    }
+}

@@ -1,0 +1,177 @@
+//! What each kind of step does, and what it gives.
+
+use jiff::SignedDuration;
+use secrecy::ExposeSecret;
+use serde_json::{Map, Value, json};
+
+use super::format::{Action, Answer, Step, replace};
+use super::stage::Proposed;
+use super::{Policy, Stage};
+use crate::pipeline::lock;
+use crate::{Assistant, Card, Code, Error, Refusal, Tokens};
+
+/// What a step gave, under the keys that `expect` has.
+pub(super) type Gave = Map<String, Value>;
+
+pub(super) enum Stop {
+    /// An earlier step did not leave what this one needs. It fails, and the scenario goes on.
+    Cannot(String),
+    Error(Error),
+}
+
+impl From<Error> for Stop {
+    fn from(error: Error) -> Self {
+        Self::Error(error)
+    }
+}
+
+impl Stage {
+    pub(super) async fn act(&mut self, step: &Step) -> Result<Gave, Stop> {
+        let person = step.person.as_deref();
+        match &step.action {
+            Action::Call { tool, arguments } => return self.call(person, tool, arguments).await,
+            Action::ListTools => return self.list_tools(person).await,
+            Action::Card { card, answer } => return self.answer(person, card, *answer).await,
+            Action::Wait(time) => self.wait(*time)?,
+            Action::Change(rows) => self.double.memory.iter().for_each(|it| it.change(rows)),
+            Action::Remove(by_entity) => {
+                for (entity, ids) in by_entity {
+                    ids.iter().try_for_each(|id| self.remove(entity, id))?;
+                }
+            }
+            Action::People(people) => {
+                people.iter().for_each(|(name, it)| self.double.desk.set_facts(name, it.clone()));
+            }
+            Action::Reply(replies) => self.double.canned.iter().for_each(|it| it.add(replies)),
+            Action::Swap(policy) => self.swap(policy).await?,
+            Action::Unload(name) => self.unload(name).await?,
+        }
+        Ok(Gave::new())
+    }
+
+    async fn call(&self, person: Option<&str>, tool: &str, given: &Value) -> Result<Gave, Stop> {
+        let mut arguments = given.clone();
+        if let Some(last) = self.cards.last() {
+            replace(&mut arguments, "{card}", &last.id.as_str().into());
+        }
+        let result = self.assistant(person).await?.call(tool, arguments).await;
+        let head = result.head();
+        let card = match head["card"].as_str() {
+            Some(id) => {
+                let token = self.tokens(person)?.person.expose_secret();
+                Some(self.gateway.person(token).await?.card(id).await?)
+            }
+            None => None,
+        };
+        Ok(gave(json!({
+            "status": head["status"],
+            "code": head["code"],
+            "message": head["message"],
+            "reply": result.data(),
+            "card": card,
+        })))
+    }
+
+    async fn list_tools(&self, person: Option<&str>) -> Result<Gave, Stop> {
+        Ok(match self.assistant(person).await?.tools().await {
+            Ok(tools) => {
+                let names = Vec::from_iter(tools.iter().map(|tool| &tool.name));
+                gave(json!({"status": "ok", "tools": names}))
+            }
+            Err(refusal) => refused(&refusal),
+        })
+    }
+
+    async fn answer(&self, person: Option<&str>, card: &str, answer: Answer) -> Result<Gave, Stop> {
+        let Proposed { id, person: owner, .. } = self.proposed(card)?;
+        let owner = self.people.iter().find(|(_, tokens)| tokens.id == *owner);
+        let tokens = self.tokens(person.or(owner.map(|(name, _)| name.as_str())))?;
+        let person = self.gateway.person(tokens.person.expose_secret()).await?;
+        let answered = async {
+            let card = person.card(id).await?;
+            match answer {
+                Answer::Look => Ok(card),
+                Answer::Reject => person.reject(id).await,
+                Answer::Confirm => {
+                    person.confirm(id, &card.digest.to_string()).await?;
+                    self.settle().await;
+                    person.card(id).await
+                }
+            }
+        };
+        match answered.await {
+            Ok(card) => Ok(of_card(&card)),
+            Err(Error::Refused(refusal)) => Ok(refused(&refusal)),
+            Err(error @ Error::NotFound) => {
+                Ok(refused(&Refusal::new(Code::NotFound, error.to_string())))
+            }
+            Err(error) => Err(error.into()),
+        }
+    }
+
+    fn wait(&self, time: SignedDuration) -> Result<(), Stop> {
+        let mut now = lock(&self.clock.0);
+        *now = now
+            .checked_add(time)
+            .map_err(|_| Stop::Cannot("that is past the end of time".into()))?;
+        Ok(())
+    }
+
+    fn remove(&self, entity: &str, id: &str) -> Result<(), Stop> {
+        let removed = self.double.memory.as_ref().is_some_and(|it| it.remove(entity, id));
+        removed.then_some(()).ok_or_else(|| Stop::Cannot(format!("there is no row {entity}/{id}")))
+    }
+
+    async fn swap(&mut self, policy: &Policy) -> Result<(), Error> {
+        let loaded = self.load(std::slice::from_ref(policy)).await?;
+        self.policies.retain(|it| it.name() != policy.name());
+        self.policies.extend(loaded);
+        self.put_in_force().await
+    }
+
+    async fn unload(&mut self, name: &str) -> Result<(), Stop> {
+        let index = self.policies.iter().position(|policy| policy.name() == name);
+        let index = index.ok_or_else(|| Stop::Cannot(format!("no policy `{name}` is in force")))?;
+        self.policies.remove(index);
+        Ok(self.put_in_force().await?)
+    }
+
+    fn proposed(&self, card: &str) -> Result<&Proposed, Stop> {
+        let is_it =
+            |it: &&Proposed| card == "last" || it.id == card || it.step.as_deref() == Some(card);
+        self.cards.iter().rfind(is_it).ok_or_else(|| {
+            Stop::Cannot(match card {
+                "last" => "no card has been proposed".into(),
+                _ => format!("no step called `{card}` proposed a card, and no card has that id"),
+            })
+        })
+    }
+
+    async fn assistant(&self, person: Option<&str>) -> Result<Assistant, Error> {
+        self.gateway.assistant(self.tokens(person)?.assistant.expose_secret()).await
+    }
+
+    /// The tokens of `person`, or of the first one.
+    fn tokens(&self, person: Option<&str>) -> Result<&Tokens, Error> {
+        let tokens = person.map_or(self.people.values().next(), |name| self.people.get(name));
+        tokens.ok_or(Error::Unauthenticated)
+    }
+}
+
+fn of_card(card: &Card) -> Gave {
+    let mut all = card.refusal.as_ref().map(refused).unwrap_or_default();
+    all.extend(gave(json!({"status": card.status, "card": card})));
+    all
+}
+
+fn refused(Refusal { code, message, data, .. }: &Refusal) -> Gave {
+    let reply = Some(data).filter(|data| !data.is_empty());
+    gave(json!({"status": "refused", "code": code, "message": message, "reply": reply}))
+}
+
+/// The members of `object` that are there.
+fn gave(object: Value) -> Gave {
+    let Value::Object(mut members) = object else { return Gave::new() };
+    members.retain(|_, value| !value.is_null());
+    members
+}

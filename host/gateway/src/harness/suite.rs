@@ -1,0 +1,141 @@
+//! A folder of scenarios.
+
+use std::collections::BTreeSet;
+use std::io;
+use std::num::NonZeroUsize;
+use std::path::{Path, PathBuf};
+
+use futures_util::{StreamExt, stream};
+use serde::Serialize;
+use tokio_util::task::AbortOnDropHandle;
+
+use super::{Coverage, Harness, Policy, Report, Scenario};
+use crate::Error;
+use crate::config::{ConfigError, did_you_mean};
+
+/// The scenarios at one path, each read and checked. There is at least one.
+#[derive(Debug)]
+pub struct Suite {
+    path: PathBuf,
+    scenarios: Vec<Scenario>,
+}
+
+/// What became of a [`Suite`].
+#[derive(Debug, Default, Serialize)]
+pub struct SuiteReport {
+    /// How many scenarios passed.
+    pub passed: usize,
+    /// How many did not.
+    pub failed: usize,
+    /// Each of them, in order.
+    pub scenarios: Vec<Report>,
+    /// Which rules fired in any of them.
+    pub coverage: Coverage,
+}
+
+impl Suite {
+    /// Reads the scenario at `path`, or all that are beneath it or beneath its `scenarios` folder.
+    pub fn load(path: &Path) -> Result<Self, ConfigError> {
+        if !path.is_dir() {
+            return Ok(Self { path: path.into(), scenarios: vec![Scenario::load(path)?] });
+        }
+        let folder = Some(path.join("scenarios")).filter(|it| it.is_dir());
+        let is_policy = ["policy.wasm", "Cargo.toml"].iter().any(|it| path.join(it).exists());
+        let mut files = Vec::new();
+        // A policy's own TOML files are no scenarios.
+        if folder.is_some() || !is_policy {
+            gather(folder.as_deref().unwrap_or(path), "", &mut files)?;
+        }
+        if files.is_empty() {
+            let help = format!("add a .toml file to {}", path.join("scenarios").display());
+            return Err(ConfigError::new(path, "has no scenario").with_help(Some(help)));
+        }
+        files.sort();
+        let scenarios = files.iter().map(|(name, path)| Scenario::load_as(path, name));
+        Ok(Self { path: path.into(), scenarios: scenarios.collect::<Result<_, _>>()? })
+    }
+
+    /// The scenarios, in the order of their paths.
+    pub fn scenarios(&self) -> &[Scenario] {
+        &self.scenarios
+    }
+
+    /// Keeps the scenarios whose name contains `text`, in any case.
+    pub fn filter(mut self, text: &str) -> Result<Self, ConfigError> {
+        let help = did_you_mean(text, self.scenarios.iter().map(Scenario::name));
+        self.scenarios.retain(|it| it.name().to_lowercase().contains(&text.to_lowercase()));
+        if self.scenarios.is_empty() {
+            let message = format_args!("has no scenario whose name contains `{text}`");
+            return Err(ConfigError::new(&self.path, message).with_help(help));
+        }
+        Ok(self)
+    }
+
+    /// Runs `other` in the place of the policy called `name`, or of the one that is not built in.
+    pub fn replace(mut self, name: Option<&str>, other: Policy) -> Result<Self, ConfigError> {
+        let all = || self.scenarios.iter().flat_map(Scenario::every_policy);
+        let fitting = all().filter(|it| name.map_or(!it.is_builtin(), |name| it.name() == name));
+        let names: BTreeSet<_> = fitting.map(Policy::name).collect();
+        let Some(name) = names.first().filter(|_| names.len() == 1) else {
+            let known = Vec::from_iter(BTreeSet::from_iter(all().map(Policy::name))).join(", ");
+            let message = match name {
+                Some(name) => format!("no scenario has a policy `{name}` to replace"),
+                None => "it is not clear which policy to replace".into(),
+            };
+            let help = format!("write NAME=PATH, where NAME is one of: {known}");
+            return Err(ConfigError::new(&self.path, message).with_help(Some(help)));
+        };
+        let other = other.named(*name);
+        self.scenarios.iter_mut().for_each(|it| it.stand_ins.insert(0, other.clone()));
+        Ok(self)
+    }
+
+    /// Runs them side by side, and tells `progress` of each in order.
+    pub async fn run(
+        self,
+        harness: &Harness,
+        mut progress: impl FnMut(&Report),
+    ) -> Result<SuiteReport, Error> {
+        self.scenarios.iter().try_for_each(Scenario::must_expect_something)?;
+        let start = |scenario: Scenario| {
+            let harness = harness.clone();
+            AbortOnDropHandle::new(tokio::spawn(async move { harness.run(&scenario).await }))
+        };
+        let at_once = std::thread::available_parallelism().map_or(1, NonZeroUsize::get);
+        let mut reports = stream::iter(self.scenarios).map(start).buffered(at_once);
+        let mut all = SuiteReport::default();
+        while let Some(report) = reports.next().await {
+            let report = report.map_err(|error| Error::Invalid(error.to_string()))??;
+            progress(&report);
+            *if report.passed { &mut all.passed } else { &mut all.failed } += 1;
+            all.coverage.merge(&report.coverage);
+            all.scenarios.push(report);
+        }
+        Ok(all)
+    }
+}
+
+/// Adds each scenario beneath `folder`, by name. A link to a folder is not followed, as it could
+/// lead in a circle.
+fn gather(
+    folder: &Path,
+    prefix: &str,
+    files: &mut Vec<(String, PathBuf)>,
+) -> Result<(), ConfigError> {
+    let unreadable = |error: io::Error| ConfigError::unreadable(folder, &error);
+    for entry in folder.read_dir().map_err(unreadable)? {
+        let entry = entry.map_err(unreadable)?;
+        let (path, name) = (entry.path(), entry.file_name().to_string_lossy().into_owned());
+        if name.starts_with(['_', '.']) {
+            continue;
+        }
+        if entry.file_type().map_err(unreadable)?.is_dir() {
+            gather(&path, &format!("{prefix}{name}/"), files)?;
+        } else if let Some((stem, ending)) = name.rsplit_once('.')
+            && ending.eq_ignore_ascii_case("toml")
+        {
+            files.push((format!("{prefix}{stem}"), path));
+        }
+    }
+    Ok(())
+}

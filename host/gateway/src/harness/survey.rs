@@ -1,0 +1,77 @@
+//! Running a scenario to learn what it asks of policies, and not whether it passes.
+
+use std::sync::Arc;
+
+use countersign_core::catalog::Catalog;
+use countersign_core::policy::Subject;
+use countersign_sandbox::Sandbox;
+use secrecy::ExposeSecret;
+
+use super::format::Action;
+use super::scenario::Backend;
+use super::{Scenario, Stage};
+use crate::config::TomlFile;
+use crate::decision::Evidence;
+use crate::store::TokenKind;
+use crate::{Digest, Error};
+
+pub(crate) struct Survey {
+    pub(crate) name: String,
+    pub(crate) catalog: Arc<Catalog>,
+    /// Each person by name, as policies see them before the first step.
+    pub(crate) people: Vec<(String, Subject)>,
+    /// Every turn of every step, in order.
+    pub(crate) evidence: Vec<Evidence>,
+}
+
+impl Scenario {
+    /// Takes every step, whatever it expects.
+    ///
+    /// Given `policies` stay in force throughout, so steps that swap or unload one are left out. A
+    /// given `connector` replaces the scenario's own, if it has one.
+    pub(crate) async fn survey(
+        &self,
+        sandbox: &Sandbox,
+        policies: Option<Vec<countersign_sandbox::Policy>>,
+        connector: Option<&TomlFile>,
+    ) -> Result<Survey, Error> {
+        let mut scenario = self.clone();
+        if let (Backend::Connector { file, .. }, Some(given)) = (&mut scenario.backend, connector) {
+            file.clone_from(given);
+        }
+        if policies.is_some() {
+            scenario
+                .steps
+                .retain(|step| !matches!(step.action, Action::Swap(_) | Action::Unload(_)));
+        }
+        let mut stage = Stage::open(sandbox, &scenario, policies).await?;
+        let people = stage.subjects().await?;
+        stage.evidence = Some(Vec::new());
+        let name = stage.play().await?.name;
+        let evidence = stage.evidence.take().unwrap_or_default();
+        let catalog = Arc::clone(&stage.double.catalog);
+        stage.close().await;
+        Ok(Survey { name, catalog, people, evidence })
+    }
+}
+
+impl Stage {
+    async fn subjects(&self) -> Result<Vec<(String, Subject)>, Error> {
+        let mut subjects = Vec::new();
+        for (name, tokens) in &self.people {
+            let token = Digest::of(tokens.assistant.expose_secret());
+            let holder = self.gateway.store().holder(TokenKind::Assistant, token).await?;
+            let holder = holder.ok_or(Error::Unauthenticated)?;
+            let identity = self.double.application.whoami(&holder.credential).await?;
+            let subject = Subject {
+                id: identity.id,
+                channel: "assistant".into(),
+                assistant: holder.token.label,
+                profile: holder.token.profile,
+                facts: identity.facts,
+            };
+            subjects.push((name.clone(), subject));
+        }
+        Ok(subjects)
+    }
+}

@@ -1,0 +1,62 @@
+//! What the audit log says of a step. It tells what the assistant is never told.
+
+use countersign_core::policy::Fault;
+
+use crate::decision::{Evidence, Question};
+use crate::store::{Beside, Entry, Store, StoreError};
+
+/// The entries that were written during one step.
+pub(super) struct Trail(pub(super) Vec<(Entry, Option<Evidence>)>);
+
+impl Trail {
+    /// The entries after number `seen`, which moves on past them.
+    pub(super) async fn read(store: &Store, seen: &mut i64) -> Result<Self, StoreError> {
+        let (mut rows, mut entries) = (store.rows(*seen, true), Vec::new());
+        while let Some(row) = rows.next().await? {
+            let entry = row.entry()?;
+            let evidence = match store.beside(&row, &entry) {
+                Beside::Evidence(evidence) => Some(evidence),
+                _ => None,
+            };
+            entries.push((entry, evidence));
+            *seen = row.seq;
+        }
+        Ok(Self(entries))
+    }
+
+    pub(super) fn entries(&self) -> impl DoubleEndedIterator<Item = &Entry> {
+        self.0.iter().map(|(entry, _)| entry)
+    }
+
+    pub(super) fn fault(&self) -> Option<&Fault> {
+        self.entries().find_map(|entry| entry.fault.as_ref())
+    }
+
+    /// The rule that turned the last call down, as `policy/rule`.
+    ///
+    /// When nothing at all is runnable, a call is refused before its `process` is looked at. The
+    /// verdict on that process is then only among the decisions.
+    pub(super) fn rule(&self, process: Option<&str>) -> Option<&str> {
+        let (entry, evidence) = self.0.iter().rfind(|(_, evidence)| evidence.is_some())?;
+        entry.rule.as_deref().or_else(|| {
+            evidence.as_ref()?.decisions.iter().find_map(|decision| {
+                let Question::Processes(names) = &decision.question else { return None };
+                let index = names.iter().position(|name| Some(name.as_str()) == process)?;
+                cited(decision.answer.as_ref().ok()?.get(index)?)
+            })
+        })
+    }
+}
+
+/// Each rule that any of these decisions cites, as `policy/rule`.
+pub(super) fn fired(evidence: &Evidence) -> impl Iterator<Item = &str> {
+    let verdicts = evidence.decisions.iter().filter(|decision| {
+        !matches!(decision.question, Question::Whitelist(_) | Question::ReservedNames(_))
+    });
+    verdicts.flat_map(|decision| decision.answer.iter().flatten()).filter_map(|line| cited(line))
+}
+
+/// The rule in a verdict such as `hide standard/not-reviewed`.
+fn cited(verdict: &str) -> Option<&str> {
+    verdict.split_once(' ').map(|(_, rule)| rule)
+}
