@@ -128,3 +128,23 @@ fn a_component_from_before_there_were_hooks_still_loads_and_decides() {
     assert_eq!(&*verdict.answer.unwrap().ruling().unwrap().rule, "above-limit");
     assert_eq!(judge(&old, "ls".into()), "no_objection");
 }
+
+#[rstest]
+fn scenarios_fire_every_rule(
+    #[values("policies/shell-guard", "examples/git-policy")] folder: &str,
+) {
+    let folder = in_repository(folder);
+    let (exit, report) =
+        User::fresh().run(&["policy", "test", folder.to_str().unwrap(), "--coverage"]);
+    assert_eq!(exit, 0, "{report}");
+}
+
+#[test]
+fn a_scenario_that_expects_another_opinion_fails() {
+    let user = User::fresh();
+    let policy = json!(in_repository("examples/git-policy"));
+    let step = "[[step]]\nhook.line = 'git tag -d v1'\nexpect.status = 'no_objection'";
+    user.write("project/tags.toml", format!("[[policy]]\nfolder = {policy}\n{step}"));
+    let (exit, report) = user.run(&["policy", "test", "tags.toml"]);
+    assert!(exit == 1 && report.contains("hook pre-tool Bash: git tag -d v1"), "{report}");
+}

@@ -11,6 +11,7 @@ mod application;
 mod coverage;
 mod expect;
 mod format;
+mod hook;
 mod policy;
 mod report;
 mod scenario;

@@ -32,6 +32,7 @@ impl Stage {
             Action::Call { tool, arguments } => return self.call(person, tool, arguments).await,
             Action::ListTools => return self.list_tools(person).await,
             Action::Card { card, answer } => return self.answer(person, card, *answer).await,
+            Action::Hook(event) => return Ok(self.hook(event).await?),
             Action::Wait(time) => self.wait(*time)?,
             Action::Change(rows) => self.double.memory.iter().for_each(|it| it.change(rows)),
             Action::Remove(by_entity) => {

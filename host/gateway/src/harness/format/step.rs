@@ -4,6 +4,7 @@
 //! [`Action`] and an arm in `steps`.
 
 use countersign_core::action::{PROCESS_TOOLS, RUN_PROCESS};
+use countersign_core::hook::Event;
 use indexmap::IndexMap;
 use jiff::SignedDuration;
 use serde::Deserialize;
@@ -14,6 +15,7 @@ use super::{Checked, PersonTable, Place, Reply, ReplyTable, Rows, numbered};
 use crate::harness::expect::Expect;
 use crate::harness::policy::{Policy, PolicyTable};
 use crate::harness::scenario::{Backend, Scenario};
+use crate::hook::Sketch;
 
 #[derive(Default, Deserialize)]
 #[serde(default, deny_unknown_fields)]
@@ -39,6 +41,7 @@ pub(crate) struct StepTable {
     reply: Option<Vec<ReplyTable>>,
     swap: Option<PolicyTable>,
     unload: Option<String>,
+    hook: Option<Sketch>,
 }
 
 #[derive(Deserialize)]
@@ -68,6 +71,7 @@ pub(crate) enum Action {
     Reply(Vec<Reply>),
     Swap(Box<Policy>),
     Unload(String),
+    Hook(Box<Event>),
 }
 
 /// What a person does with a card.
@@ -131,6 +135,7 @@ impl StepTable {
             ("reply", self.reply.map(|it| reply(it, scenario, place.at("reply")))),
             ("swap", self.swap.map(swap)),
             ("unload", self.unload.map(|name| Ok(Action::Unload(name)))),
+            ("hook", self.hook.map(|it| hook(it, place.at("hook")))),
         ];
 
         let all = Vec::from_iter(kinds.iter().map(|(key, _)| *key)).join("`, `");
@@ -176,8 +181,13 @@ impl Action {
             Self::Reply(_) => "add replies".into(),
             Self::Swap(policy) => format!("swap {}", policy.name()),
             Self::Unload(name) => format!("unload {name}"),
+            Self::Hook(event) => format!("hook {event}"),
         }
     }
+}
+
+fn hook(sketch: Sketch, place: Place) -> Checked<Action> {
+    sketch.event().map(|event| Action::Hook(event.into())).map_err(|problem| place.error(problem))
 }
 
 fn wait(text: &str, place: Place) -> Checked<Action> {

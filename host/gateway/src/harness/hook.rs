@@ -1,0 +1,27 @@
+//! The step that asks what a coding agent's hook would.
+
+use countersign_core::hook::{Event, Moment};
+use countersign_sandbox::PolicySet;
+
+use super::Stage;
+use super::steps::Gave;
+use crate::Error;
+use crate::hook::Judged;
+
+impl Stage {
+    /// It is logged as the hook would log it, and so its rule, fault and coverage are found as any step's are.
+    pub(super) async fn hook(&self, event: &Event) -> Result<Gave, Error> {
+        let judged = Judged::of(event.clone(), PolicySet::new(self.policies.clone()));
+        let mut gave = Gave::new();
+        // A fault denies a tool, as it would in the hook.
+        let faulted = if event.on == Moment::PreTool { "deny" } else { "no_objection" };
+        let status = judged.verdict.as_ref().map_or(faulted, |it| it.stance().name());
+        gave.insert("status".into(), status.into());
+        let first = judged.verdict.iter().flat_map(|opinions| opinions.strongest()).next();
+        gave.extend(first.map(|it| ("message".into(), it.message.plain().into())));
+
+        let entry = judged.entry(format!("{} {}", event.agent, event.on.name()))?;
+        self.gateway.store().record(entry).await?;
+        Ok(gave)
+    }
+}
