@@ -1,12 +1,52 @@
 //! The outermost layer of a component's bytes, read without compiling anything.
 
-use wasmparser::{BinaryReader, Parser};
+use wasmparser::{
+    BinaryReader, ComponentExport, ComponentImport, FromReader, Parser, SectionLimited,
+};
 
 use crate::Defect;
+use crate::error::printable;
 
 const MAGIC: &[u8] = b"\0asm";
 const HEADER_LENGTH: usize = 8;
 const CUSTOM_SECTION: u8 = 0;
+const IMPORT_SECTION: u8 = 10;
+const EXPORT_SECTION: u8 = 11;
+
+/// The names of what a component imports and exports, fit for a terminal.
+#[derive(Clone, Debug, Default)]
+pub struct Outline {
+    /// What it asks of the host.
+    pub imports: Vec<String>,
+    /// What it offers.
+    pub exports: Vec<String>,
+}
+
+/// Outlines any component, be it a policy or not.
+pub fn outline(component: &[u8]) -> Result<Outline, Defect> {
+    let mut outline = Outline::default();
+    for (id, content) in sections(component)? {
+        match id {
+            IMPORT_SECTION => {
+                outline.imports.extend(names(content, |it: ComponentImport| it.name.name)?)
+            }
+            EXPORT_SECTION => {
+                outline.exports.extend(names(content, |it: ComponentExport| it.name.name)?)
+            }
+            _ => {}
+        }
+    }
+    Ok(outline)
+}
+
+fn names<'a, Item: FromReader<'a>>(
+    section: &'a [u8],
+    name: impl Fn(Item) -> &'a str,
+) -> Result<Vec<String>, Defect> {
+    SectionLimited::new(BinaryReader::new(section, 0))
+        .and_then(|items| items.into_iter().map(|item| Ok(printable(name(item?)))).collect())
+        .map_err(|error| Defect::Invalid(printable(error)))
+}
 
 /// The content of the component's own custom section called `name`.
 pub fn custom_section<'a>(component: &'a [u8], name: &str) -> Option<&'a [u8]> {
@@ -18,7 +58,7 @@ pub fn custom_section<'a>(component: &'a [u8], name: &str) -> Option<&'a [u8]> {
 }
 
 /// Each section's id and content, or the plainest account of why these bytes are no component.
-pub(crate) fn sections(component: &[u8]) -> Result<Vec<(u8, &[u8])>, Defect> {
+pub fn sections(component: &[u8]) -> Result<Vec<(u8, &[u8])>, Defect> {
     if component.is_empty() {
         return Err(Defect::Empty);
     }

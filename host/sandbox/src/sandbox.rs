@@ -6,11 +6,14 @@ use std::path::PathBuf;
 use std::sync::{Arc, Mutex, PoisonError};
 
 use countersign_core::digest::Digest;
+use countersign_core::policy::Manifest;
 
 use crate::cache::Cache;
-use crate::engine::Engine;
+use crate::engine::{Compiled, Engine};
 use crate::error::printable;
-use crate::{Defect, LoadError, Policy, PolicySource, binary};
+use crate::facts::Settings;
+use crate::guest::Program;
+use crate::{Defect, LoadError, Policy, PolicySource, binary, manifest};
 
 /// How a [`Sandbox`] is set up.
 #[derive(Clone, Debug, Default)]
@@ -50,6 +53,20 @@ impl Sandbox {
 
     /// Checks a component against the contract, and its settings against it.
     pub fn load(&self, source: PolicySource) -> Result<Policy, LoadError> {
+        let (digest, compiled) = self.compile(&source)?;
+        let notes = self.0.cache.as_ref().filter(|_| self.0.notes_settings);
+        Policy::new(source, digest, compiled, notes)
+    }
+
+    /// What a component says of itself, whether or not it would accept its settings.
+    pub fn describe(&self, source: &PolicySource) -> Result<Manifest, LoadError> {
+        let (_, compiled) = self.compile(source)?;
+        let settings = Arc::new(Settings::index(&source.settings));
+        manifest::read(&Program { compiled, settings, limits: source.limits })
+            .map_err(|defect| source.blame(defect))
+    }
+
+    fn compile(&self, source: &PolicySource) -> Result<(Digest, Arc<Compiled>), LoadError> {
         let (size, limit) = (source.component.len() as u64, source.limits.component_bytes);
         if size > limit {
             return Err(source.blame(Defect::TooLarge { size, limit }));
@@ -58,9 +75,8 @@ impl Sandbox {
 
         let digest = Digest::of(&source.component);
         let engine = self.engine(source.limits.reservation())?;
-        let notes = self.0.cache.as_ref().filter(|_| self.0.notes_settings);
         match engine.compile(&source.component, digest, self.0.cache.as_ref()) {
-            Ok(compiled) => Policy::new(source, digest, compiled, notes),
+            Ok(compiled) => Ok((digest, compiled)),
             Err(defect) => Err(source.blame(defect)),
         }
     }
