@@ -25,5 +25,6 @@ mod review;
 mod rig;
 mod sandbox;
 mod server;
+mod shipping;
 mod state;
 mod upstream;

@@ -4,7 +4,8 @@ use std::io::{self, Write};
 use std::process::ExitCode;
 
 use countersign_core::text;
-use countersign_gateway::{BuildError, Code, ConfigError, Error, Refusal, RelayError};
+use countersign_gateway::tooling::BuildError;
+use countersign_gateway::{Code, ConfigError, Error, Refusal, RelayError};
 use miette::{Diagnostic, MietteDiagnostic, MietteHandlerOpts, ReportHandler};
 
 pub const HELP: &str = "\

@@ -62,7 +62,8 @@ impl Log {
     }
 }
 
-fn quoted(path: &Path) -> String {
+/// `path` as one word of a shell.
+pub fn quoted(path: &Path) -> String {
     let path = path.to_string_lossy();
     shlex::try_quote(&path).map_or_else(|_| path.to_string(), String::from)
 }

@@ -20,6 +20,7 @@ mod operator;
 mod pipeline;
 mod review;
 mod server;
+mod signing;
 mod store;
 mod toolchain;
 
@@ -38,7 +39,6 @@ pub use self::error::Error;
 pub use self::pipeline::{Assistant, Card, Gateway, GatewayBuilder, Person, Tokens, Tool};
 pub use self::server::{Relay, RelayError, Server};
 pub use self::store::{StateError, StoreError};
-pub use self::toolchain::{BuildError, BuiltPolicy, Freshness, PolicyProject};
 
 /// The parts of a [`Card`].
 pub mod card {
@@ -76,6 +76,8 @@ pub mod tooling {
     pub use crate::import::{Accounted, Draft, Fate, Part};
     pub use crate::operator::*;
     pub use crate::review::*;
+    pub use crate::signing::{Covered, PrivateKey, PublicKey, Unvouched};
+    pub use crate::toolchain::*;
 
     /// The application that `config`'s connector file describes, for the demo to build on.
     pub fn connector(

@@ -56,14 +56,14 @@ fn copy(from: &Path, to: &Path) {
     }
 }
 
-fn policy_build(folder: &Path) -> Command {
+pub(super) fn policy_build(folder: &Path) -> Command {
     let mut command = Command::new(env!("CARGO_BIN_EXE_countersign"));
     let target = Path::new(env!("CARGO_TARGET_TMPDIR")).parent().unwrap();
     command.args(["policy", "build"]).arg(folder).env("CARGO_TARGET_DIR", target);
     command
 }
 
-fn outcome(command: &mut Command) -> (i32, String, String) {
+pub(super) fn outcome(command: &mut Command) -> (i32, String, String) {
     let output = command.output().unwrap();
     let text = |bytes| String::from_utf8(bytes).unwrap();
     (output.status.code().unwrap(), text(output.stdout), text(output.stderr))
@@ -129,7 +129,7 @@ fn a_failed_build_says_why_and_keeps_the_last_component() {
 #[rstest]
 fn a_folder_without_a_policy_is_named(#[values("wit", "", "no-such-folder")] folder: &str) {
     let (exit, _, errors) = outcome(&mut policy_build(&in_repository(folder)));
-    assert!(exit == 2 && errors.contains(&format!("{folder} holds no Rust policy")), "{errors}");
+    assert!(exit == 2 && errors.contains(&format!("{folder} holds no policy")), "{errors}");
 }
 
 #[cfg(unix)]

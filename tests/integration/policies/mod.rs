@@ -1,6 +1,7 @@
 //! The committed policies: current, rebuildable, and right in every scenario.
 
 mod build;
+mod new;
 mod scale;
 mod scenarios;
 
@@ -8,7 +9,7 @@ use std::fs;
 use std::path::{Path, PathBuf};
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
-use countersign_gateway::PolicyProject;
+use countersign_gateway::tooling::PolicyProject;
 use countersign_sandbox::{BUILTINS, builtin};
 use rstest::rstest;
 

@@ -3,15 +3,15 @@
 use std::io::Write;
 use std::path::PathBuf;
 
-use countersign_gateway::{Freshness, PolicyProject};
+use countersign_gateway::tooling::{Freshness, PolicyProject};
 
 use crate::exit::Exit;
 
 #[derive(clap::Args)]
 pub struct Args {
-    /// The policy's folder, which holds its Cargo.toml
+    /// The policy's folder, which holds its Cargo.toml, policy.js or policy.py
     dir: PathBuf,
-    /// Write nothing, and exit 1 unless the source gives the bytes that are there
+    /// Leave policy.wasm alone, and exit 1 unless the source gives its bytes (Rust only)
     #[arg(long)]
     check: bool,
     /// Report as JSON
@@ -20,7 +20,11 @@ pub struct Args {
 }
 
 pub fn run(args: Args) -> anyhow::Result<Exit> {
-    let built = PolicyProject::open(args.dir)?.build()?;
+    let project = PolicyProject::open(args.dir)?;
+    if args.check {
+        project.require_reproducible()?;
+    }
+    let built = project.build()?;
     let identical = built.previous == Freshness::Identical;
     if !args.check && !identical {
         built.save()?;

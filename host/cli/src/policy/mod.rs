@@ -2,24 +2,45 @@
 
 mod build;
 mod diff;
+mod inspect;
+mod keygen;
+mod new;
+mod shipment;
+mod sign;
 mod test;
+mod verify;
 
 use crate::exit::Exit;
 
 #[derive(clap::Subcommand)]
 pub enum Verb {
-    /// Compiles a Rust policy to DIR/policy.wasm
+    /// Make a policy with one rule, settings and a scenario
+    New(new::Args),
+    /// Compile a policy to DIR/policy.wasm
     Build(build::Args),
     /// Show what two policies, or two set-ups, decide differently
     Diff(diff::Args),
     /// Run scenarios through the real pipeline and sandbox
     Test(test::Args),
+    /// Show a component's digest, toolchain, imports, exports, rules and signature
+    Inspect(inspect::Args),
+    /// Make a key for signing policies
+    Keygen(keygen::Args),
+    /// Sign a policy and its settings
+    Sign(sign::Args),
+    /// Check that a trusted key signed a policy and its settings
+    Verify(verify::Args),
 }
 
 pub fn run(verb: Verb) -> anyhow::Result<Exit> {
     match verb {
+        Verb::New(args) => new::run(args),
         Verb::Build(args) => build::run(args),
         Verb::Diff(args) => crate::block_on(diff::run(args)),
         Verb::Test(args) => crate::block_on(test::run(args)),
+        Verb::Inspect(args) => inspect::run(args),
+        Verb::Keygen(args) => keygen::run(args),
+        Verb::Sign(args) => sign::run(args),
+        Verb::Verify(args) => verify::run(args),
     }
 }

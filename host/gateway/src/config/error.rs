@@ -5,11 +5,11 @@ use countersign_core::text;
 use miette::{Diagnostic, LabeledSpan, NamedSource, SourceCode, SourceSpan};
 
 /// A file that cannot be used: which one, where in it, and why.
-#[derive(Debug, thiserror::Error)]
+#[derive(Clone, Debug, thiserror::Error)]
 #[error("{0}")]
 pub struct ConfigError(Box<Problem>);
 
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 struct Problem {
     file: PathBuf,
     message: String,
@@ -17,7 +17,7 @@ struct Problem {
     place: Option<Place>,
 }
 
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 struct Place {
     line: usize,
     span: SourceSpan,

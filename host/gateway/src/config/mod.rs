@@ -8,6 +8,7 @@ mod limits;
 mod offline;
 mod policies;
 mod scenario;
+mod trust;
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
@@ -28,8 +29,9 @@ pub(crate) use self::limits::Limits;
 pub(crate) use self::offline::catalog_of;
 pub use self::policies::PolicyChoice;
 use self::policies::PolicyTable;
-pub(crate) use self::policies::{Configured, load_named_policy};
+pub(crate) use self::policies::{Configured, Found, load_named_policy};
 pub(crate) use self::scenario::Shipped;
+use self::trust::Trust;
 use crate::connectors::{self, Loaded};
 
 /// A configuration file, read and checked. The files that it names are read when a gateway opens.
@@ -38,6 +40,7 @@ pub struct Config {
     file: TomlFile,
     application: Option<Spanned<ApplicationTable>>,
     policies: Vec<Spanned<PolicyTable>>,
+    trust: Option<Trust>,
     tools_on: Vec<Spanned<String>>,
     pub(crate) public_url: Option<Url>,
     pub(crate) state: Option<PathBuf>,
@@ -57,6 +60,7 @@ struct Document {
     switches: Switches,
     #[serde(default)]
     policy: Vec<Spanned<PolicyTable>>,
+    trust: Option<Trust>,
     #[serde(default)]
     limits: Limits,
     #[serde(default)]
@@ -82,6 +86,7 @@ impl Config {
         Ok(Self {
             application: document.application,
             policies: document.policy,
+            trust: document.trust,
             tools_on: document.switches.tools_on,
             public_url: document.public_url.map(|url| address::parse(&file, &url)).transpose()?,
             state: document.state.map(|path| file.beside(&path)),

@@ -30,7 +30,13 @@ impl Config {
     }
 
     /// All of this file that a reload does not apply.
-    pub(crate) fn without_policies(&self) -> Result<Value, ConfigError> {
+    pub(crate) fn fixed_at_start(&self) -> Result<Value, ConfigError> {
+        let mut document = self.without_policies()?;
+        document.as_object_mut().and_then(|members| members.remove("trust"));
+        Ok(document)
+    }
+
+    fn without_policies(&self) -> Result<Value, ConfigError> {
         let mut document = self.file.json()?;
         document.as_object_mut().and_then(|members| members.remove("policy"));
         Ok(document)

@@ -1,24 +1,28 @@
 //! The `[[policy]]` tables, loaded into the sandbox.
 
+use std::ffi::OsString;
 use std::io::{self, Read};
+use std::ops::Range;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use cap_std::ambient_authority;
 use cap_std::fs::Dir;
+use countersign_core::digest::Digest;
 use countersign_sandbox::{BUILTINS, Limits, LoadError, Policy, PolicySource, Sandbox, builtin};
 use miette::Diagnostic;
 use serde::Deserialize;
-use serde_json::json;
+use serde_json::{Value, json};
 use toml::Spanned;
 
 use super::{Config, ConfigError, TomlFile, did_you_mean};
+use crate::signing::{Covered, SignatureFile};
 
 /// What a policy's folder holds, as `policy build` leaves it.
 const COMPONENT: &str = "policy.wasm";
 const SETTINGS: &str = "settings.toml";
 
-#[derive(Clone, Debug, Deserialize)]
+#[derive(Clone, Debug, Default, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub(super) struct PolicyTable {
     name: Option<String>,
@@ -26,6 +30,9 @@ pub(super) struct PolicyTable {
     file: Option<Spanned<PathBuf>>,
     folder: Option<Spanned<PathBuf>>,
     settings: Option<Spanned<PathBuf>>,
+    pub(super) signature: Option<Spanned<PathBuf>>,
+    pub(super) digest: Option<Spanned<Digest>>,
+    pub(super) settings_digest: Option<Spanned<Digest>>,
     #[serde(default)]
     limits: Limits,
     #[serde(default)]
@@ -54,48 +61,74 @@ pub struct PolicyChoice {
 impl PolicyChoice {
     /// Loads it, with the default limits.
     pub(crate) fn load(&self, sandbox: &Sandbox) -> Result<Policy, ConfigError> {
-        let (path, limits) = (&self.source, Limits::default());
+        let limits = Limits::default();
+        self.find(&limits)?.load(limits, sandbox, |it| ConfigError::new(&self.source, it))
+    }
+
+    /// Reads its files.
+    pub(crate) fn find(&self, limits: &Limits) -> Result<Found, ConfigError> {
+        let path = &self.source;
         let mut found = match path.to_str().and_then(built_in) {
-            _ if path.is_dir() => from_folder(path, &limits)?,
+            _ if path.is_dir() => from_folder(path, limits)?,
             Some(found) if !path.exists() => found,
-            _ => from_file(path, &limits)?,
+            _ => from_file(path, limits)?,
         };
-        found.settings =
-            self.settings.as_deref().map(TomlFile::read).transpose()?.or(found.settings);
-        found.load(self.name.clone(), limits, sandbox, |error| ConfigError::new(path, error))
+        if let Some(settings) = &self.settings {
+            found.configure(TomlFile::read(settings)?);
+        }
+        found.name = self.name.clone().unwrap_or(found.name);
+        Ok(found)
     }
 }
 
 /// A policy's files, read but not yet judged.
-pub(super) struct Found {
-    name: String,
-    pub(super) component: Arc<[u8]>,
-    pub(super) settings: Option<TomlFile>,
+pub(crate) struct Found {
+    pub(crate) name: String,
+    pub(crate) component: Arc<[u8]>,
+    /// A fault in a folder's own settings counts only once they are wanted.
+    pub(super) settings: Result<Option<TomlFile>, ConfigError>,
+    /// Only a built-in policy without settings has no place for one.
+    pub(crate) signature: Option<SignatureFile>,
 }
 
 impl Found {
+    pub(crate) fn settings(&self) -> Result<Value, ConfigError> {
+        let file = self.settings.as_ref().map_err(Clone::clone)?;
+        file.as_ref().map_or(Ok(json!({})), TomlFile::json)
+    }
+
+    /// What a pin or a signature must match.
+    pub(crate) fn digests(&self) -> Result<Covered, ConfigError> {
+        let settings = Digest::of_json(&self.settings()?);
+        Ok(Covered { component: Digest::of(&self.component), settings })
+    }
+
     /// A fault in the settings is blamed on their line, and any other as `blame` says.
-    fn load(
-        self,
-        name: Option<String>,
+    pub(crate) fn load(
+        &self,
         limits: Limits,
         sandbox: &Sandbox,
         blame: impl FnOnce(&LoadError) -> ConfigError,
     ) -> Result<Policy, ConfigError> {
-        let settings = self.settings.as_ref().map_or(Ok(json!({})), TomlFile::json)?;
         let source = PolicySource {
-            name: name.unwrap_or(self.name),
-            component: self.component,
-            settings,
+            name: self.name.clone(),
+            component: Arc::clone(&self.component),
+            settings: self.settings()?,
             limits,
         };
-        sandbox.load(source).map_err(|error| {
-            let located = match (&error, &self.settings) {
-                (LoadError::Settings { pointer, .. }, Some(file)) => file.error_at(pointer, &error),
-                _ => blame(&error),
-            };
-            located.with_help(error.help())
+        sandbox.load(source).map_err(|error| match (&error, &self.settings) {
+            (LoadError::Settings { pointer, .. }, Ok(Some(file))) => file.error_at(pointer, &error),
+            (LoadError::Settings { .. }, _) => blame(&error).with_help(Some(
+                "it was given none; name their file, or the folder that holds both",
+            )),
+            _ => blame(&error).with_help(error.help()),
         })
+    }
+
+    /// A built-in policy has no file of its own, so its signature lies beside its settings.
+    fn configure(&mut self, settings: TomlFile) {
+        self.signature.get_or_insert_with(|| SignatureFile::beside(settings.path()));
+        self.settings = Ok(Some(settings));
     }
 }
 
@@ -104,7 +137,11 @@ impl Config {
     pub(crate) fn load_policies(&self, sandbox: &Sandbox) -> Result<Configured, ConfigError> {
         let mut all = Configured::default();
         for table in &self.policies {
-            let policy = load(&self.file, table, sandbox)?;
+            let (span, found) = find(&self.file, table)?;
+            // On the very bytes that will be loaded, and before the compiler sees any of them.
+            self.admit(table, &found)?;
+            let policy = found
+                .load(table.get_ref().limits, sandbox, |error| self.file.error(span, error))?;
             let peers =
                 if table.get_ref().monitor { &mut all.monitored } else { &mut all.in_force };
             if peers.iter().any(|earlier| earlier.name() == policy.name()) {
@@ -122,16 +159,16 @@ impl Config {
     /// Every file whose change could change the policies, whether or not it exists yet.
     pub(crate) fn policy_files(&self) -> Vec<PathBuf> {
         let mut files = vec![self.file.path().to_owned()];
-        for PolicyTable { file, folder, settings, .. } in self.policies.iter().map(Spanned::get_ref)
-        {
-            let beside = |path: &Spanned<PathBuf>| self.file.beside(path.get_ref());
-            files.extend(file.iter().chain(settings).map(beside));
-            files.extend(
-                folder
-                    .iter()
-                    .map(beside)
-                    .flat_map(|it| [COMPONENT, SETTINGS].map(|name| it.join(name))),
-            );
+        for table in self.policies.iter().map(Spanned::get_ref) {
+            let [file, folder, settings, signature] =
+                [&table.file, &table.folder, &table.settings, &table.signature]
+                    .map(|path| path.as_ref().map(|path| self.file.beside(path.get_ref())));
+            let component = file.or_else(|| Some(folder.as_ref()?.join(COMPONENT)));
+            let settings = settings.or_else(|| Some(folder?.join(SETTINGS)));
+            let usual =
+                || Some(SignatureFile::beside(component.as_ref().or(settings.as_ref())?).path);
+            files.extend(signature.or_else(usual));
+            files.extend(component.into_iter().chain(settings));
         }
         files
     }
@@ -154,16 +191,18 @@ pub(crate) fn load_named_policy(
         _ => (None, path, None),
     };
     let name = Some(name.into());
-    let table = PolicyTable { name, builtin, file, folder, settings, limits, monitor: false };
-    load(config, &Spanned::new(source.span(), table), sandbox)
+    let table = PolicyTable { name, builtin, file, folder, settings, limits, ..Default::default() };
+    let (span, found) = find(config, &Spanned::new(source.span(), table))?;
+    found.load(limits, sandbox, |error| config.error(span, error))
 }
 
-fn load(
+/// Reads the files that `table` names, and says where it names the component.
+fn find(
     config: &TomlFile,
     table: &Spanned<PolicyTable>,
-    sandbox: &Sandbox,
-) -> Result<Policy, ConfigError> {
-    let PolicyTable { name, builtin, file, folder, settings, limits, .. } = table.get_ref();
+) -> Result<(Range<usize>, Found), ConfigError> {
+    let PolicyTable { name, builtin, file, folder, settings, signature, limits, .. } =
+        table.get_ref();
     let (span, mut found) = match (builtin, file, folder) {
         (Some(name), None, None) => (name.span(), embedded(config, name)?),
         (None, Some(file), None) => {
@@ -179,13 +218,22 @@ fn load(
         }
     };
     if let Some(path) = settings {
-        found.settings = Some(config.named(path, TomlFile::read)?);
+        found.configure(config.named(path, TomlFile::read)?);
     }
-    found.load(name.clone(), *limits, sandbox, |error| config.error(span, error))
+    if let Some(path) = signature {
+        found.signature = Some(SignatureFile::at(config.beside(path.get_ref())));
+    }
+    found.name = name.clone().unwrap_or(found.name);
+    Ok((span, found))
 }
 
 fn built_in(name: &str) -> Option<Found> {
-    Some(Found { name: name.into(), component: builtin(name)?.into(), settings: None })
+    Some(Found {
+        name: name.into(),
+        component: builtin(name)?.into(),
+        settings: Ok(None),
+        signature: None,
+    })
 }
 
 fn embedded(config: &TomlFile, name: &Spanned<String>) -> Result<Found, ConfigError> {
@@ -204,7 +252,8 @@ pub(super) fn from_file(path: &Path, limits: &Limits) -> Result<Found, ConfigErr
     Ok(Found {
         name: name.to_string_lossy().into(),
         component: component.map_err(|error| ConfigError::unreadable(path, &error))?.into(),
-        settings: None,
+        settings: Ok(None),
+        signature: Some(SignatureFile::beside(path)),
     })
 }
 
@@ -213,15 +262,27 @@ pub(super) fn from_folder(path: &Path, limits: &Limits) -> Result<Found, ConfigE
     let folder = Dir::open_ambient_dir(path, ambient_authority())
         .map_err(|error| ConfigError::unreadable(path, &error))?;
     let read = |name| folder.open(name).and_then(|file| read_within(file, limits));
-    let component =
-        read(COMPONENT).map_err(|it| ConfigError::unreadable(&path.join(COMPONENT), &it))?;
+    let component = read(COMPONENT).map_err(|error| {
+        let unbuilt = error.kind() == io::ErrorKind::NotFound;
+        ConfigError::unreadable(&path.join(COMPONENT), &error)
+            .with_help(unbuilt.then_some("build it with `countersign policy build`"))
+    })?;
     let settings = match read(SETTINGS) {
-        Ok(bytes) => Some(TomlFile::decode(&path.join(SETTINGS), &bytes)?),
-        Err(_) if folder.symlink_metadata(SETTINGS).is_err() => None,
-        Err(error) => return Err(ConfigError::unreadable(&path.join(SETTINGS), &error)),
+        Ok(bytes) => TomlFile::decode(&path.join(SETTINGS), &bytes).map(Some),
+        Err(_) if folder.symlink_metadata(SETTINGS).is_err() => Ok(None),
+        Err(error) => Err(ConfigError::unreadable(&path.join(SETTINGS), &error)),
     };
-    let name = path.file_name().map_or("policy".into(), |name| name.to_string_lossy().into());
-    Ok(Found { name, component: component.into(), settings })
+    // `.` and `..` have no name of their own.
+    let name = path
+        .file_name()
+        .map(Into::into)
+        .or_else(|| Some(path.canonicalize().ok()?.file_name()?.to_owned()));
+    Ok(Found {
+        name: name.map_or("policy".into(), |name: OsString| name.to_string_lossy().into()),
+        component: component.into(),
+        settings,
+        signature: Some(SignatureFile::beside(&path.join(COMPONENT)).confined()),
+    })
 }
 
 /// One byte over the limit is enough for the sandbox to say that it is too large.

@@ -34,6 +34,6 @@ impl Shipped {
     ) -> Result<Self, ConfigError> {
         let read = if path.is_dir() { from_folder } else { from_file };
         let Found { component, settings, .. } = read(path, limits)?;
-        Ok(Self { component, settings })
+        Ok(Self { component, settings: settings? })
     }
 }

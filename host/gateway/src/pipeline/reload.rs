@@ -28,7 +28,7 @@ impl Gateway {
         let (running, sandbox) = (self.0.config.clone(), self.0.sandbox.clone());
         let load = move || {
             let config = Config::load(running.path())?;
-            if config.without_policies()? != running.without_policies()? {
+            if config.fixed_at_start()? != running.fixed_at_start()? {
                 tracing::warn!(
                     "the configuration changed outside its policies, which takes a restart"
                 );

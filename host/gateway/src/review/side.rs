@@ -57,7 +57,7 @@ impl SideChoice {
             documents: config.documents()?,
         };
         Ok(Side {
-            policies: PolicySet::new(config.load_policies(sandbox)?.in_force),
+            policies: PolicySet::new(config.before_signing().load_policies(sandbox)?.in_force),
             set_up: Some(set_up),
         })
     }

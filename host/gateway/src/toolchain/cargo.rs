@@ -1,13 +1,17 @@
 //! Running Cargo.
 
 use std::path::{Path, PathBuf};
-use std::process::{Command, Stdio};
 use std::{env, fs};
 
 use serde::Deserialize;
 use serde_json::Value;
+use wit_component::ComponentEncoder;
 
-use super::BuildError;
+use super::program::{RUST, Tool};
+use super::{BuildError, Compiled};
+
+const CARGO: Tool = Tool { program: "cargo", install: RUST };
+const RUSTC: Tool = Tool { program: "rustc", install: RUST };
 
 const TARGET: &str = "wasm32-unknown-unknown";
 
@@ -52,10 +56,10 @@ impl Package {
             workspace_root: PathBuf,
         }
 
-        let no_package = || BuildError::NoPackage(folder.into());
+        let no_package = || BuildError::NoPolicy(folder.into());
         let manifest = folder.join("Cargo.toml").canonicalize().map_err(|_| no_package())?;
-        let listing =
-            run("cargo metadata", folder, |cargo| cargo.args(["--no-deps", "--format-version=1"]))?;
+        let listing = CARGO
+            .run(folder, |cargo| cargo.args(["metadata", "--no-deps", "--format-version=1"]))?;
         let Workspace { packages, workspace_root } =
             serde_json::from_str(&listing).map_err(|_| no_package())?;
         let package = packages
@@ -68,12 +72,21 @@ impl Package {
         self.manifest_path.parent().unwrap_or(&self.manifest_path)
     }
 
-    /// Compiles the package's library to a core module.
-    pub fn compile(&self) -> Result<Vec<u8>, BuildError> {
+    /// Compiles the package's library to a component.
+    pub fn compile(&self) -> Result<Compiled, BuildError> {
+        let component = ComponentEncoder::default()
+            .validate(true)
+            .module(&self.module()?)
+            .and_then(|encoder| encoder.encode())
+            .map_err(|error| BuildError::Component(format!("{error:#}")))?;
+        let version = RUSTC.run(self.folder(), |rustc| rustc.arg("--version"))?;
+        Ok(Compiled::by(component, &version))
+    }
+
+    fn module(&self) -> Result<Vec<u8>, BuildError> {
         let ask = |question: &str| {
-            let answer = run("rustc", self.folder(), |rustc| {
-                rustc.args(["--target", TARGET, "--print", question])
-            });
+            let answer = RUSTC
+                .run(self.folder(), |rustc| rustc.args(["--target", TARGET, "--print", question]));
             answer.map(|path| PathBuf::from(path.trim_end()))
         };
         if !ask("target-libdir")?.is_dir() {
@@ -81,13 +94,20 @@ impl Package {
         }
 
         // The registry's folder must exist to be remapped, also on a machine's first build.
-        run("cargo tree", self.folder(), |cargo| {
-            cargo.args(["--edges=no-dev", "--target", TARGET])
+        CARGO.run(self.folder(), |cargo| {
+            cargo.args(["tree", "--edges=no-dev", "--target", TARGET])
         })?;
         let flags = self.remappings(&ask("sysroot")?)?.join("\x1f");
-        let messages = run("cargo rustc", self.folder(), |cargo| {
+        let messages = CARGO.run(self.folder(), |cargo| {
             cargo
-                .args(["--lib", "--crate-type=cdylib", "--profile=policy", "--target", TARGET])
+                .args([
+                    "rustc",
+                    "--lib",
+                    "--crate-type=cdylib",
+                    "--profile=policy",
+                    "--target",
+                    TARGET,
+                ])
                 .args(PROFILE.iter().map(|setting| format!("--config=profile.policy.{setting}")))
                 .args(["--message-format=json-render-diagnostics", "--", STACK])
                 // Outranks any flags in the environment or in Cargo's configuration.
@@ -95,7 +115,7 @@ impl Package {
                 .env("CARGO_INCREMENTAL", "0")
         })?;
         let module = messages.lines().rev().find_map(module_in);
-        let module = module.ok_or_else(|| BuildError::NoPackage(self.folder().into()))?;
+        let module = module.ok_or_else(|| BuildError::NoPolicy(self.folder().into()))?;
         fs::read(&module).map_err(BuildError::file(&module))
     }
 
@@ -111,7 +131,7 @@ impl Package {
             .flatten()
             .flatten();
         // Where the standard library's sources are installed, the compiler records their real path.
-        let version = run("rustc", self.folder(), |rustc| rustc.arg("-vV"))?;
+        let version = RUSTC.run(self.folder(), |rustc| rustc.arg("-vV"))?;
         let commit =
             version.lines().find_map(|line| line.strip_prefix("commit-hash: ")).unwrap_or_default();
 
@@ -132,23 +152,4 @@ fn module_in(message: &str) -> Option<PathBuf> {
 
     let Artifact { filenames } = serde_json::from_str(message).ok()?;
     filenames.into_iter().find(|file| file.extension().is_some_and(|extension| extension == "wasm"))
-}
-
-/// Runs `command` in the policy's folder, where its toolchain file applies, and returns its
-/// standard output. Progress and errors go to our standard error.
-fn run(
-    command: &'static str,
-    folder: &Path,
-    configure: impl FnOnce(&mut Command) -> &mut Command,
-) -> Result<String, BuildError> {
-    let mut words = command.split(' ');
-    let program = words.next().unwrap_or(command);
-    let output =
-        configure(Command::new(program).args(words).current_dir(folder).stderr(Stdio::inherit()))
-            .output()
-            .map_err(|source| BuildError::NoToolchain { program, source })?;
-    if !output.status.success() {
-        return Err(BuildError::Failed { command, folder: folder.into() });
-    }
-    Ok(String::from_utf8_lossy(&output.stdout).into_owned())
 }

@@ -1,0 +1,171 @@
+// Write a Countersign policy as plain JavaScript: `policy.js` exports one object by default.
+
+import { decimalOf, textOf } from "./decimal.js";
+
+export { Decimal } from "./decimal.js";
+
+/** No objection. Another policy may still have one. Returning nothing is a fault. */
+export const ALLOW = Object.freeze({ tag: "allow" });
+
+/** One reason for hiding or refusing. */
+export class Rule {
+  /** `id` is up to 64 ASCII letters, digits, `-`, `_` and `.`. `reason` is one line. */
+  constructor(id, reason) {
+    this.id = id;
+    this.reason = reason;
+  }
+
+  /** Answers as if the item did not exist. A call cannot be hidden. */
+  hide() {
+    return { tag: "hide", val: this.id };
+  }
+
+  /** `message` says what is wrong and what to do instead. */
+  refuse(message) {
+    return { tag: "refuse", val: { rule: this.id, message } };
+  }
+}
+
+/** How much of a field is shown. */
+export const Treatment = Object.freeze({
+  SHOW: { treatment: "show", number: 0 },
+  EMAIL: { treatment: "email", number: 0 },
+  SET: { treatment: "set", number: 0 },
+  cut: (characters) => ({ treatment: "cut", number: characters }),
+  last: (characters) => ({ treatment: "last", number: characters }),
+});
+
+// Handed in rather than imported, so that Node can load a policy to see what it decides.
+let facts;
+
+/** Supplies the look-ups. The component's entry point calls this, and so can a test. */
+export function connect(lookups) {
+  facts = lookups;
+}
+
+/** A place in the settings, where there may or may not be something. Each read costs fuel. */
+class Setting {
+  #pointer;
+
+  constructor(pointer) {
+    this.#pointer = pointer;
+  }
+
+  /** The place of `key` in the object here. */
+  get(key) {
+    const escaped = String(key).replaceAll("~", "~0").replaceAll("/", "~1");
+    return new Setting(`${this.#pointer}/${escaped}`);
+  }
+
+  exists() {
+    return facts.setting(this.#pointer) !== undefined;
+  }
+
+  text() {
+    return textOf(this.#read("leaf"));
+  }
+
+  decimal() {
+    return decimalOf(this.#read("leaf"));
+  }
+
+  boolean() {
+    return booleanOf(this.#read("leaf"));
+  }
+
+  /** Whether a list is here with `text` in it. One look-up, however long the list. */
+  contains(text) {
+    return facts.settingContains(this.#pointer, text);
+  }
+
+  /** The places of the items of the list here. */
+  items() {
+    return Array.from({ length: this.#read("items") ?? 0 }, (_, index) => this.get(index));
+  }
+
+  /** The keys of the object here, sorted. */
+  keys() {
+    return this.#read("keys") ?? [];
+  }
+
+  /** A complaint about this place, for `checkSettings` to return. */
+  bad(message) {
+    return { pointer: this.#pointer, message };
+  }
+
+  #read(tag) {
+    const node = facts.setting(this.#pointer);
+    return node?.tag === tag ? node.val : undefined;
+  }
+}
+
+/** The root of the policy's settings. */
+export const settings = new Setting("");
+
+/** Who is asking: `person`, `tenant`, `channel`, `assistant` and `profile`. */
+export class Subject {
+  constructor(subject) {
+    Object.assign(this, subject);
+  }
+
+  hasRole(role) {
+    return facts.hasRole(role);
+  }
+
+  hasPermission(permission) {
+    return facts.hasPermission(permission);
+  }
+
+  attribute(name) {
+    return facts.attribute(name);
+  }
+}
+
+/** Values by JSON Pointer. What is absent, or of another type, reads as `undefined`. */
+class Values {
+  constructor(leaves) {
+    this.leaves = leaves;
+  }
+
+  text(pointer) {
+    return textOf(this.#at(pointer));
+  }
+
+  decimal(pointer) {
+    return decimalOf(this.#at(pointer));
+  }
+
+  boolean(pointer) {
+    return booleanOf(this.#at(pointer));
+  }
+
+  #at(pointer) {
+    return this.leaves.find((leaf) => leaf.pointer === pointer)?.value;
+  }
+}
+
+/** A record that a call would act on: its `id`, and the fields declared for policies. */
+class Pinned extends Values {
+  constructor({ id, fields }) {
+    super(fields);
+    this.id = id;
+  }
+}
+
+/** One call: its `operation`, its final arguments and its `records`. */
+export class Call extends Values {
+  constructor(call) {
+    super(call.arguments);
+    this.operation = call.operation;
+    this.records = call.records.map((record) => new Pinned(record));
+  }
+
+  /** Whether this call runs the process called `name`. */
+  runs(name) {
+    return this.operation.kind === "process" && this.operation.name === name;
+  }
+}
+
+function booleanOf(value) {
+  return value?.tag === "boolean" ? value.val : undefined;
+}
