@@ -59,6 +59,16 @@ need_chromium() {
   DEBIAN_FRONTEND=noninteractive apt-get install -qq --yes --no-install-recommends chromium fonts-dejavu-core >/dev/null
 }
 
+need_node() {
+  have npm && node -e 'process.exit(parseInt(process.versions.node) < 20 ? 1 : 0)' 2>/dev/null && return
+  local prefix=$COUNTERSIGN_TOOLS/node
+  if [[ ! -x $prefix/bin/npm ]]; then
+    have micromamba || missing "install Node.js 20 or later, with npm"
+    from_conda_forge node 'nodejs=20'
+  fi
+  PATH=$prefix/bin:$PATH
+}
+
 need_cargo() {
   have cargo || missing "install Rust, with rustup"
 }

@@ -3,6 +3,7 @@
 mod hook;
 mod import;
 mod isolation;
+mod languages;
 mod listing;
 mod read_memory;
 mod scenario;
@@ -15,6 +16,7 @@ pub const ALL: &[(&str, Benchmark)] = &[
     ("hook", hook::run),
     ("import", import::run),
     ("isolation", isolation::run),
+    ("languages", languages::run),
     ("listing", listing::run),
     ("read_memory", read_memory::run),
     ("scenario", scenario::run),

@@ -1,0 +1,86 @@
+"""Policies in JavaScript and Python, built with their real tools and run in the real sandbox."""
+
+import json
+import os
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+from fixtures.gateway import ROOT, binary
+
+pytestmark = [pytest.mark.slow, pytest.mark.parametrize("language", ["js", "python"])]
+
+HERE = Path(__file__).with_name("languages")
+SOURCE = {"js": "policy.js", "python": "policy.py"}
+
+
+@pytest.fixture
+def policy(tmp_path):
+    """Runs `countersign policy` in an empty folder, with a space in its path."""
+    folder = tmp_path / "my policies"
+    folder.mkdir()
+
+    def run(*words, expect=0):
+        command = [binary(), "policy", *map(str, words)]
+        ended = subprocess.run(command, cwd=folder, capture_output=True, text=True, timeout=1800)
+        assert ended.returncode == expect, ended.stdout + ended.stderr
+        return ended
+
+    run.folder = folder
+    return run
+
+
+def test_the_twin_has_the_rust_policys_rules_and_passes_its_scenarios(language, policy):
+    rust, twin = ROOT / "examples/refund-policy", policy.folder / "twin"
+    built = shutil.ignore_patterns(".countersign", "node_modules", "policy.wasm")
+    shutil.copytree(f"{rust}-{language}", twin, ignore=built)
+
+    policy("build", twin)
+    policy("test", rust, "--replace", twin, "--coverage", "--cache", "cache")
+
+    ours, theirs = (
+        json.loads(policy("inspect", it, "--json", "--cache", "cache").stdout)
+        for it in (twin, rust)
+    )
+    assert ours["manifest"]["rules"] == theirs["manifest"]["rules"]
+    assert ours["decisions"] == ["call-check"]
+    assert all(name.startswith("countersign:policy/") for name in ours["imports"])
+    assert {"js": "JavaScript", "python": "Python"}[language] in ours["toolchain"]
+    if language == "python":
+        assert_typed(twin)
+
+
+def test_a_new_policy_passes_its_scenario_and_can_make_every_decision(language, policy):
+    policy("new", "mine", "--lang", language)
+    source = policy.folder / "mine" / SOURCE[language]
+    template = source.read_text()
+
+    # A misspelt member would be a rule that is never asked.
+    source.write_text(template.replace(" check(", " chek("))
+    assert "no member `chek`" in policy("build", "mine", expect=2).stderr
+
+    # Compiling takes minutes, so one component has the template's rule and the other decisions.
+    more = (HERE / f"decisions.{language}.txt").read_text()
+    source.write_text(template.removesuffix("};\n") + more)
+    shutil.copy(HERE / "decisions.toml", policy.folder / "mine/scenarios")
+    policy("build", "mine")
+    policy("test", "mine")
+    if language == "python":
+        assert_typed(policy.folder / "mine")
+
+
+def assert_typed(folder):
+    """The SDK and a policy can be checked only here, beside the bindings that a build made."""
+    paths = os.pathsep.join([".countersign/sdk", ".countersign/bindings"])
+    files = ["-m", "policy", "-m", "build", "-p", "countersign"]
+    checked = subprocess.run(
+        [sys.executable, "-m", "mypy", "--strict", "--follow-imports=silent", *files],
+        cwd=folder,
+        env={**os.environ, "MYPYPATH": paths},
+        capture_output=True,
+        text=True,
+    )
+    assert checked.returncode == 0, checked.stdout + checked.stderr
