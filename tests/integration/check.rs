@@ -56,6 +56,13 @@ async fn a_route_that_fails_is_reported(
 }
 
 #[tokio::test]
+async fn a_listed_id_that_reads_back_as_another_is_reported() {
+    let office = Office::start().await;
+    office.tracker.tables().broken = Some(("/api/nodes/acme-node", StatusCode::OK, r#"{"id":7}"#));
+    assert_eq!(subjects(&as_person(&office, "ada", &[]).await.findings), ["id read_node"]);
+}
+
+#[tokio::test]
 async fn a_whitelisted_field_that_never_comes_is_reported_even_in_a_nested_list() {
     let office = Office::with(|folder| {
         folder.replace("connector.toml", "\"assignee.login\"", "\"asignee.login\"");

@@ -150,6 +150,9 @@ impl Run<'_> {
                 Ok(rows) if is_listed && rows.first().and_then(|it| it.get("id")) != asked => {
                     Remark::new("id", name, wrong_key)
                 }
+                Err(refusal) if is_listed && refusal.code == Code::InvalidValue => {
+                    Remark::new("id", name, wrong_key)
+                }
                 Err(refusal) if is_listed && refusal.code == Code::NotFound => Remark::new(
                     "route",
                     name,

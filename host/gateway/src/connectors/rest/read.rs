@@ -110,11 +110,17 @@ impl Acting<'_> {
             let row = self.record(entity, argument("id"), "id", fields).await?;
             return insist_on_spelling("id", argument("id"), &row.record.id).map(|()| row);
         };
-        let holder = self.record(self.rest.entity(parent)?, argument("id"), "id", &[]).await?;
-        insist_on_spelling("id", argument("id"), &holder.record.id)?;
-        let mut parts = holder.parts;
-        parts.extend(entity.key.parse(argument(&entity.name), &entity.name)?);
-        let row = self.record_with(entity, &parts, fields).await?;
+        let parent = self.rest.entity(parent)?;
+        let mut parts = parent.key.parse(argument("id"), "id")?;
+        let own = entity.key.parse(argument(&entity.name), &entity.name)?;
+        // The parent's own spelling comes from reading it. Seeking in its list does that anyway.
+        if entity.get.is_some() || !entity.has_list(true) {
+            parts = self.record_with(parent, &parts, &[]).await?.parts;
+        }
+        parts.extend(own);
+        let mut row = self.record_with(entity, &parts, fields).await?;
+        let holder = parent.key.spell(&mut row.parts).ok_or_else(refusals::not_found)?;
+        insist_on_spelling("id", argument("id"), &holder)?;
         insist_on_spelling(&entity.name, argument(&entity.name), &row.record.id).map(|()| row)
     }
 
