@@ -1,13 +1,52 @@
-//! The catalogs, people and calls of a folder of scenarios.
+//! The catalogs, people and calls of scenarios.
 
-use std::path::Path;
+use std::collections::{BTreeMap, BTreeSet};
+use std::path::PathBuf;
+use std::sync::Arc;
 
 use countersign_sandbox::Sandbox;
 
-use super::diff::Case;
-use super::side::Side;
+use super::diff::{Case, DiffOptions};
 use crate::Error;
+use crate::decision::Question;
+use crate::harness::suite::Suite;
 
-pub(super) async fn cases(_: &Path, _: [&Side; 2], _: &Sandbox) -> Result<Vec<Case>, Error> {
-    Err(Error::Invalid("this build cannot run scenarios".into()))
+/// One case for each scenario. Each runs under its own policies, only to learn what it asks.
+pub(super) async fn cases(options: &DiffOptions, sandbox: &Sandbox) -> Result<Vec<Case>, Error> {
+    let mut cases = Vec::new();
+    for path in paths(options) {
+        for scenario in Suite::load(&path)?.scenarios() {
+            let survey = scenario.survey(sandbox).await?;
+            let people = BTreeMap::from_iter(survey.people);
+            let mut calls = Vec::new();
+            for evidence in survey.evidence {
+                let known = people.iter().find(|(_, subject)| subject.id == evidence.subject.id);
+                let name = known.map_or(&evidence.subject.id, |(name, _)| name);
+                for decision in evidence.decisions {
+                    if let Question::CallCheck(call) = decision.question {
+                        calls.push((name.clone(), evidence.subject.clone(), call));
+                    }
+                }
+            }
+            cases.push(Case {
+                catalogs: [Arc::clone(&survey.catalog), survey.catalog],
+                people,
+                calls,
+            });
+        }
+    }
+    Ok(cases)
+}
+
+/// Both sides' own, so that a change cannot pass by deleting the scenario that would show it.
+fn paths(options: &DiffOptions) -> BTreeSet<PathBuf> {
+    if let Some(named) = &options.scenarios {
+        return [named.clone()].into();
+    }
+    let beside = [&options.old, &options.new].into_iter().filter_map(|side| match &side.source {
+        folder if folder.is_dir() => Some(folder.join("scenarios")),
+        file if file.is_file() => Some(file.with_file_name("scenarios")),
+        _ => None,
+    });
+    beside.filter(|path| path.is_dir()).collect()
 }

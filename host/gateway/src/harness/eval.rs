@@ -1,0 +1,95 @@
+//! One decision by one policy, with what it cost.
+
+use std::path::Path;
+
+use countersign_core::policy::{Fault, Run, Verdict};
+use countersign_core::text::Untrusted;
+use countersign_sandbox::{Decision, PolicySet};
+use serde::Serialize;
+
+use super::Harness;
+use super::format::Asked;
+use crate::config::PolicyChoice;
+use crate::decision::{Question, Reply};
+use crate::{Digest, Error};
+
+/// What a policy answered. Text and JSON are two views of this.
+#[derive(Debug, Serialize)]
+pub struct Evaluation {
+    /// The policy's name.
+    pub policy: String,
+    /// The digest of its component.
+    pub digest: Digest,
+    /// The digest of its settings.
+    pub settings: Digest,
+    /// The interface that was asked.
+    pub decision: &'static str,
+    /// One for each thing decided. None if the policy failed, or does not export the interface.
+    pub answers: Vec<Evaluated>,
+    /// How it failed.
+    pub fault: Option<Fault>,
+    /// Its fuel and memory, against the production limits. None if it was not run.
+    pub run: Option<Run>,
+}
+
+/// The answer about one thing.
+#[derive(Debug, Serialize)]
+pub struct Evaluated {
+    /// The thing.
+    pub about: String,
+    /// `allow`, `refuse` or `hide`; a field's treatment; or the reserved names.
+    pub verdict: String,
+    /// The rule that objected.
+    pub rule: Option<String>,
+    /// Its message, or else its fixed reason.
+    pub reason: Option<Untrusted>,
+}
+
+impl Harness {
+    /// Puts the question in the file at `path` to the `chosen` policy.
+    #[doc(hidden)]
+    pub fn evaluate(&self, chosen: &PolicyChoice, path: &Path) -> Result<Evaluation, Error> {
+        let Asked { question, subject, catalog } = Asked::read(path)?;
+        let policy = chosen.load(&self.sandbox)?;
+        let decision = question.decision();
+        let mut evaluation = Evaluation {
+            policy: policy.name().into(),
+            digest: policy.digest(),
+            settings: policy.settings_digest(),
+            decision: decision.name(),
+            answers: Vec::new(),
+            fault: None,
+            run: None,
+        };
+        if !policy.decisions().any(|exported: Decision| exported == decision) {
+            return Ok(evaluation);
+        }
+        let decided = question.put_to(&PolicySet::new(vec![policy]), &subject, &catalog);
+        let mut decided = decided.ok_or_else(|| Error::Invalid("the file does not declare what it asks about".into()))?;
+        evaluation.run = decided.runs.pop();
+        match decided.answer {
+            Ok(reply) => evaluation.answers = answers(&question, &catalog, reply),
+            Err(fault) => evaluation.fault = Some(fault),
+        }
+        Ok(evaluation)
+    }
+}
+
+fn answers(question: &Question, catalog: &countersign_core::catalog::Catalog, reply: Reply) -> Vec<Evaluated> {
+    let about = question.subjects(catalog).into_iter();
+    let Reply::Verdicts(verdicts) = reply else {
+        let each = about.zip(reply.lines());
+        return each.map(|(about, verdict)| Evaluated { about, verdict, rule: None, reason: None }).collect();
+    };
+    let each = about.zip(verdicts).map(|(about, verdict)| {
+        let ruling = verdict.ruling();
+        let (word, message) = match &verdict {
+            Verdict::Allow => ("allow", None),
+            Verdict::Refuse(_, message) => ("refuse", Some(message).filter(|it| !it.is_empty())),
+            Verdict::Hide(_) => ("hide", None),
+        };
+        let reason = message.or(ruling.map(|it| &*it.reason)).cloned();
+        Evaluated { about, verdict: word.into(), rule: ruling.map(|it| it.rule.to_string()), reason }
+    });
+    each.collect()
+}

@@ -1,0 +1,104 @@
+//! The file that `policy eval` reads: one subject, and one thing to decide.
+
+use std::path::Path;
+use std::sync::Arc;
+
+use countersign_core::catalog::Catalog;
+use countersign_core::policy::{Call, PinnedFields, Subject};
+use indexmap::IndexMap;
+use serde::Deserialize;
+use serde_json::{Map, Value};
+
+use super::catalog::{EntityTable, ToolTable};
+use super::process::ProcessTable;
+use super::{Checked, Declared, PersonTable, Place, Written, named, read_exactly};
+use crate::config::TomlFile;
+use crate::decision::Question;
+
+#[derive(Default, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+struct Document {
+    decide: Option<Decide>,
+    subject: PersonTable,
+    call: Option<CallTable>,
+    entities: IndexMap<String, EntityTable>,
+    tools: IndexMap<String, ToolTable>,
+    processes: IndexMap<String, ProcessTable>,
+}
+
+#[derive(Clone, Copy, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+enum Decide {
+    Runnability,
+    ReservedNames,
+    Whitelist,
+    CallCheck,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+struct CallTable {
+    process: Option<String>,
+    tool: Option<String>,
+    entity: Option<String>,
+    arguments: Map<String, Value>,
+    records: IndexMap<String, Map<String, Value>>,
+}
+
+/// A question, for whom it is asked, and the catalog that it names.
+pub(crate) struct Asked {
+    pub(crate) question: Question,
+    pub(crate) subject: Subject,
+    pub(crate) catalog: Arc<Catalog>,
+}
+
+impl Asked {
+    pub(crate) fn read(path: &Path) -> Checked<Self> {
+        let top = Place::top(TomlFile::read(path)?);
+        let Document { decide, subject, call, entities, tools, processes } = read_exactly(&top)?;
+        let catalog = Declared::of(&Written {
+            entities: named(entities, top.at("entities")).collect(),
+            tools: named(tools, top.at("tools")).collect(),
+            processes: named(processes, top.at("processes")).collect(),
+            ..Written::default()
+        })?
+        .catalog;
+
+        let processes = Vec::from_iter(catalog.processes().map(|it| it.name.clone()));
+        let tools = Vec::from_iter(catalog.tools().map(|it| it.name.clone()));
+        let entities = Vec::from_iter(catalog.entities().map(|it| it.name.clone()));
+        let lacks = |what: &str| Err(top.at("decide").error(format_args!("this decision needs {what}")));
+        let question = match (decide, call, entities.as_slice()) {
+            (None | Some(Decide::CallCheck), Some(call), _) => Question::CallCheck(call.check(&top.at("call"))?),
+            (Some(_), Some(_), _) => return Err(top.at("call").error("only `call-check` is given a call")),
+            (Some(Decide::CallCheck), None, _) => return lacks("a [call] table"),
+            (Some(Decide::Runnability), ..) => match (processes.is_empty(), tools.is_empty()) {
+                (false, true) => Question::Processes(processes),
+                (true, false) => Question::Tools(tools),
+                _ => return lacks("either [processes.NAME] or [tools.NAME] tables"),
+            },
+            (Some(Decide::ReservedNames), ..) if processes.is_empty() => return lacks("a [processes.NAME] table"),
+            (Some(Decide::ReservedNames), ..) => Question::ReservedNames(processes),
+            (Some(Decide::Whitelist), _, [entity]) => Question::Whitelist(entity.clone()),
+            (Some(Decide::Whitelist), ..) => return lacks("exactly one [entities.NAME] table"),
+            (None, None, _) => {
+                let help = "add a [call] table, or `decide` with runnability, reserved-names or whitelist";
+                return Err(top.error("there is nothing to decide").with_help(Some(help)));
+            }
+        };
+        let subject = Subject::usual(subject.id.as_deref().unwrap_or("someone"), subject.facts().into());
+        Ok(Self { question, subject, catalog })
+    }
+}
+
+impl CallTable {
+    fn check(self, place: &Place) -> Checked<Call> {
+        let (kind, name) = match (self.process, self.tool) {
+            (Some(name), None) => ("process", name),
+            (None, Some(name)) => ("tool", name),
+            _ => return Err(place.error("give exactly one of `process` and `tool`")),
+        };
+        let records = self.records.into_iter().map(|(id, fields)| PinnedFields { id, fields }).collect();
+        Ok(Call { kind: kind.into(), name, entity: self.entity, arguments: self.arguments, records })
+    }
+}
