@@ -34,11 +34,14 @@ impl Guard {
         self.commands_within(&program, words, command, scope);
         self.files(&program, &does, arguments, scope);
         let operands = arguments.operands.as_slice();
+        let reads_input = || arguments.has(&program.list("reads_input")) == Truth::Yes;
         match (does.as_str(), leading.operands.as_slice()) {
             ("run-command", _) => self.wrapped(name, &program, operands, command, scope),
             ("run-on-input", _) => self.run_on_input(&program, arguments, command, scope),
             ("run-line", _) => self.line(&operands.join(" "), scope),
-            ("run-script", []) => self.standard_input(command, scope),
+            ("run-script", _) if operands.is_empty() || reads_input() => {
+                self.standard_input(command, scope)
+            }
             ("", [subcommand, rest @ ..]) => {
                 self.follow(&format!("{name} {subcommand}"), rest, command, scope);
             }
