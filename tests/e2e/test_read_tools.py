@@ -47,7 +47,7 @@ def test_the_tool_list_is_pinned(everyone):
         "read_project": "id",
         "read_task": "id",
         "read_task_artifact": "id artifact",
-        "run_process": "process inputs ids filter",
+        "run_process": "process run inputs ids filter",
     }
 
 
