@@ -36,7 +36,11 @@ fn with_a_failure() -> Folder {
 
 async fn test(home: &Folder, arguments: &[&str]) -> Ended {
     let arguments = [&["policy", "test"], arguments].concat();
-    finish(countersign(home, &arguments).spawn().unwrap(), "").await
+    let temporary = Folder::empty();
+    let child = countersign(home, &arguments).env("TMPDIR", temporary.path()).spawn().unwrap();
+    let ended = finish(child, "").await;
+    assert_eq!(temporary.path().read_dir().unwrap().count(), 0, "state was left behind");
+    ended
 }
 
 #[tokio::test]

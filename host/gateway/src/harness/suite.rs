@@ -4,6 +4,7 @@ use std::collections::BTreeSet;
 use std::io;
 use std::num::NonZeroUsize;
 use std::path::{Path, PathBuf};
+use std::sync::atomic::{AtomicBool, Ordering};
 
 use futures_util::{StreamExt, stream};
 use serde::Serialize;
@@ -102,10 +103,20 @@ impl Suite {
             AbortOnDropHandle::new(tokio::spawn(async move { harness.run(&scenario).await }))
         };
         let at_once = std::thread::available_parallelism().map_or(1, NonZeroUsize::get);
-        let mut reports = stream::iter(self.scenarios).map(start).buffered(at_once);
+        let stopping = AtomicBool::new(false);
+        let waiting = self.scenarios.into_iter().take_while(|_| !stopping.load(Ordering::Relaxed));
+        let mut reports = stream::iter(waiting).map(start).buffered(at_once);
         let mut all = SuiteReport::default();
-        while let Some(report) = reports.next().await {
-            let report = report.map_err(|error| Error::Invalid(error.to_string()))??;
+        while let Some(ran) = reports.next().await {
+            let report = match ran.map_err(|it| Error::Invalid(it.to_string())).flatten() {
+                Ok(report) => report,
+                Err(error) => {
+                    // Those under way must end, or the process would leave their state behind.
+                    stopping.store(true, Ordering::Relaxed);
+                    while reports.next().await.is_some() {}
+                    return Err(error);
+                }
+            };
             progress(&report);
             *if report.passed { &mut all.passed } else { &mut all.failed } += 1;
             all.coverage.merge(&report.coverage);
