@@ -2,7 +2,6 @@
 
 // Clippy counts only `#[test]` functions as tests, and not the helpers that they share.
 #![allow(clippy::expect_used, clippy::panic, clippy::unwrap_used)]
-#![allow(dead_code)]
 
 mod audit;
 mod check;

@@ -9,9 +9,10 @@ use countersign_core::catalog::{Catalog, Entity, ReadTool};
 use countersign_core::digest::Digest;
 use countersign_core::hook;
 use countersign_core::policy::{
-    Call, Decided, Fault, Item, Reserved, Run, Subject, Verdict, Whitelist,
+    Call, Decided, Fault, Item, Reserved, Ruling, Run, Subject, Verdict, Whitelist,
 };
-use countersign_sandbox::{Policy, PolicySet};
+use countersign_core::text::Untrusted;
+use countersign_sandbox::{Decision as Interface, Policy, PolicySet};
 use serde::{Deserialize, Serialize};
 
 /// Every decision of one turn, with all that it was computed from.
@@ -55,6 +56,29 @@ pub(crate) enum Question {
 /// One short line for each thing asked about. It holds no message, and so no value.
 pub(crate) type Answer = Result<Vec<String>, Fault>;
 
+/// One line of an answer, with the rule that objected and its words. Only the line is ever stored.
+pub(crate) struct Said {
+    pub(crate) line: String,
+    pub(crate) objection: Option<(Ruling, Untrusted)>,
+}
+
+impl From<&Verdict> for Said {
+    fn from(verdict: &Verdict) -> Self {
+        let message = match verdict {
+            Verdict::Refuse(_, message) => message.clone(),
+            Verdict::Allow | Verdict::Hide(_) => Untrusted::default(),
+        };
+        Self {
+            line: of_verdicts([verdict]).concat(),
+            objection: verdict.ruling().cloned().zip(Some(message)),
+        }
+    }
+}
+
+fn said<T>(decided: Decided<T>, spell: impl FnOnce(T) -> Vec<Said>) -> Decided<Vec<Said>> {
+    Decided { answer: decided.answer.map(spell), runs: decided.runs }
+}
+
 /// One thing that two sets of policies decide differently.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 pub struct Difference {
@@ -74,11 +98,25 @@ impl Question {
         subject: &Subject,
         catalog: &Catalog,
     ) -> Option<Answer> {
+        let answer = self.put_to(policies, subject, catalog)?.answer;
+        Some(answer.map(|said| said.into_iter().map(|it| it.line).collect()))
+    }
+
+    /// Like [`Question::ask`], with the policies' messages and what they spent.
+    pub(crate) fn put_to(
+        &self,
+        policies: &PolicySet,
+        subject: &Subject,
+        catalog: &Catalog,
+    ) -> Option<Decided<Vec<Said>>> {
         let processes = |names: &[String]| {
             names.iter().map(|it| catalog.process(it)).collect::<Option<Vec<_>>>()
         };
         let runnability = |items: Vec<Item<'_>>| {
-            lines(&policies.runnability(subject, &items), |it| of_verdicts(it))
+            said(policies.runnability(subject, &items), |all| all.iter().map(Said::from).collect())
+        };
+        let bare = |lines: Vec<String>| -> Vec<Said> {
+            lines.into_iter().map(|line| Said { line, objection: None }).collect()
         };
         Some(match self {
             Self::Tools(names) => runnability(
@@ -88,17 +126,34 @@ impl Question {
                 runnability(processes(names)?.into_iter().map(Item::Process).collect())
             }
             Self::ReservedNames(names) => {
-                lines(&policies.reserved_names(subject, &processes(names)?), |it| of_reserved(it))
+                said(policies.reserved_names(subject, &processes(names)?), |it| {
+                    bare(of_reserved(&it))
+                })
             }
             Self::Whitelist(name) => {
                 let entity = catalog.entity(name)?;
-                lines(&policies.whitelist(subject, entity), |it| of_whitelist(entity, it))
+                said(policies.whitelist(subject, entity), |it| bare(of_whitelist(entity, &it)))
             }
             Self::CallCheck(call) => {
-                lines(&policies.call_check(subject, call), |it| of_verdicts([it]))
+                said(policies.call_check(subject, call), |it| vec![Said::from(&it)])
             }
-            Self::AgentHook(event) => lines(&policies.agent_hook(event), |it| vec![it.summary()]),
+            Self::AgentHook(event) => said(policies.agent_hook(event), |opinions| {
+                let objection =
+                    opinions.strongest().next().map(|it| (it.ruling.clone(), it.message.clone()));
+                vec![Said { line: opinions.summary(), objection }]
+            }),
         })
+    }
+
+    /// The interface that answers it.
+    pub(crate) fn interface(&self) -> Interface {
+        match self {
+            Self::Tools(_) | Self::Processes(_) => Interface::Runnability,
+            Self::ReservedNames(_) => Interface::ReservedNames,
+            Self::Whitelist(_) => Interface::Whitelist,
+            Self::CallCheck(_) => Interface::CallCheck,
+            Self::AgentHook(_) => Interface::AgentHook,
+        }
     }
 
     /// Where two answers to this question differ.
@@ -126,7 +181,7 @@ impl Question {
     }
 
     /// What each line of an answer is about.
-    fn subjects(&self, catalog: &Catalog) -> Vec<String> {
+    pub(crate) fn subjects(&self, catalog: &Catalog) -> Vec<String> {
         let each = |kind: &str, names: &[String]| {
             names.iter().map(|name| format!("{kind} {name}")).collect()
         };

@@ -5,8 +5,6 @@
 //! can confirm. To serve an application that is written in Rust, implement [`Application`], with
 //! the types in [`application`].
 
-#![allow(dead_code)]
-
 mod check;
 mod clock;
 mod config;
@@ -72,6 +70,7 @@ pub mod tooling {
     pub use crate::check::{Checked, Remark, Tryout, check};
     pub use crate::config::PolicyChoice;
     pub use crate::decision::Difference;
+    pub use crate::harness::eval::{Evaluated, Evaluation};
     pub use crate::harness::suite::{Suite, SuiteReport};
     pub use crate::import::{Accounted, Draft, Fate, Part};
     pub use crate::operator::*;

@@ -5,14 +5,10 @@ use std::path::{Path, PathBuf};
 use countersign_gateway::tooling::{Diff, DiffOptions, Shift, SideChoice, diff};
 use rstest::rstest;
 
-use super::checked_out;
+use super::{cache, checked_out};
 use crate::cli::{countersign, finish};
 use crate::guests;
 use crate::rig::Folder;
-
-fn cache() -> PathBuf {
-    Path::new(env!("CARGO_TARGET_TMPDIR")).join("compiled")
-}
 
 fn options(old: impl Into<PathBuf>, new: impl Into<PathBuf>) -> DiffOptions {
     let [old, new] = [old.into(), new.into()].map(|source| SideChoice { source, settings: None });
@@ -140,5 +136,46 @@ async fn the_report_puts_widening_first_exits_one_and_says_what_it_covers() {
     assert!(
         ended.stdout.ends_with("for 2 people. It is no proof about any others.\n"),
         "{ended:?}"
+    );
+}
+
+#[tokio::test]
+async fn a_scenarios_call_between_two_limits_shows_which_way_the_limit_moved() {
+    let scenario = r#"
+        policy = [{ builtin = "standard", settings = { reviewed = ["refund_order"] } }]
+        processes.refund_order.inputs.amount = "decimal"
+        step = [{ run = "refund_order", inputs.amount = 600, expect.status = "awaiting_confirmation" }]
+    "#;
+    let (low, high) = (checked_out().with("scenarios/refund.toml", scenario), checked_out());
+    high.replace("standard.toml", "max = 500", "max = 50000");
+
+    let call = r#"call refund_order {"amount":600}"#;
+    assert_eq!(
+        in_brief(options(low.path(), high.path())).await,
+        [format!("+ {call}: allowed, for someone")]
+    );
+    assert_eq!(
+        in_brief(options(high.path(), low.path())).await,
+        [format!("- {call}: refused (standard/above-limit), for someone")]
+    );
+}
+
+#[tokio::test]
+async fn a_hook_policy_that_stops_denying_a_scenarios_line_widens() {
+    let scenario = r#"
+        policy = [{ builtin = "shell-guard" }]
+        step = [{ hook.line = "git reset --hard", expect.status = "deny" }]
+    "#;
+    let folder = Folder::empty()
+        .with("reset.toml", scenario)
+        .with("silent.wasm", guests::Guest::new().build());
+    let mut options = options("shell-guard", folder.path().join("silent.wasm"));
+    options.scenarios = Some(folder.path().join("reset.toml"));
+    let lines = in_brief(options).await;
+    assert!(
+        lines.len() == 1
+            && lines[0].starts_with("+ call ")
+            && lines[0].contains("git reset --hard"),
+        "{lines:?}"
     );
 }

@@ -1,7 +1,10 @@
 //! A reviewer's questions: why something is hidden, what has drifted, and what a change does.
 
 mod diffing;
+mod evaluating;
 mod explaining;
+
+use std::path::{Path, PathBuf};
 
 use crate::rig::Folder;
 
@@ -74,4 +77,9 @@ fn checked_out() -> Folder {
     let folder = set_up("URL");
     folder.replace("countersign.toml", "url = \"URL\"", "url_env = \"COUNTERSIGN_TEST_UNSET\"");
     folder
+}
+
+/// Lets tests that make a sandbox of their own compile each policy once.
+fn cache() -> PathBuf {
+    Path::new(env!("CARGO_TARGET_TMPDIR")).join("compiled")
 }

@@ -35,7 +35,8 @@ pub struct Args {
 
 pub fn run(Args { policy, file, settings, cache, json }: Args) -> anyhow::Result<Exit> {
     let harness = cache.map_or_else(Harness::new, Harness::with_cache)?;
-    let evaluation = harness.evaluate(&PolicyChoice { source: policy, settings, name: None }, &file)?;
+    let evaluation =
+        harness.evaluate(&PolicyChoice { source: policy, settings, name: None }, &file)?;
     if json {
         output::json(&evaluation)?;
     } else {
@@ -43,12 +44,18 @@ pub fn run(Args { policy, file, settings, cache, json }: Args) -> anyhow::Result
     }
     Ok(match evaluation {
         Evaluation { fault: Some(_), .. } => Exit::Fault,
-        Evaluation { answers, .. } if answers.iter().any(|it| it.rule.is_some()) => Exit::Denied,
+        Evaluation { answers, .. }
+            if answers.iter().any(|it| it.rule.is_some() && it.verdict != "advise") =>
+        {
+            Exit::Denied
+        }
         _ => Exit::Fine,
     })
 }
 
-fn print(Evaluation { policy, digest, settings, decision, answers, fault, run }: &Evaluation) -> io::Result<()> {
+fn print(
+    Evaluation { policy, digest, settings, decision, answers, fault, run }: &Evaluation,
+) -> io::Result<()> {
     for answer in answers {
         output::line(format!("{}: {}", answer.about, answer.verdict))?;
         if let Some((rule, reason)) = answer.rule.as_ref().zip(answer.reason.as_ref()) {
@@ -57,12 +64,19 @@ fn print(Evaluation { policy, digest, settings, decision, answers, fault, run }:
     }
     match (fault, run) {
         (Some(fault), _) => output::line(format!("{fault}, so the call would be refused"))?,
-        (None, None) => output::line(format!("`{policy}` does not export {decision}, so it has no opinion"))?,
+        (None, None) => {
+            output::line(format!("`{policy}` does not export {decision}, so it has no opinion"))?
+        }
         (None, Some(_)) => {}
     }
-    let mut rows = vec![["policy".into(), format!("{policy} {digest}")], ["settings".into(), settings.to_string()]];
+    let mut rows = vec![
+        ["policy".into(), format!("{policy} {digest}")],
+        ["settings".into(), settings.to_string()],
+    ];
     if let Some(run) = run {
-        let share = |used: u64, limit: u64| format!("{used} of {limit} ({:.1}%)", 100.0 * used as f64 / limit as f64);
+        let share = |used: u64, limit: u64| {
+            format!("{used} of {limit} ({:.1}%)", 100.0 * used as f64 / limit as f64)
+        };
         rows.push(["fuel".into(), share(run.fuel, run.fuel_limit)]);
         rows.push(["memory".into(), share(run.memory, run.memory_limit)]);
     }

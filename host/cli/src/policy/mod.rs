@@ -2,6 +2,7 @@
 
 mod build;
 mod diff;
+mod eval;
 mod inspect;
 mod keygen;
 mod new;
@@ -20,6 +21,8 @@ pub enum Verb {
     Build(build::Args),
     /// Show what two policies, or two set-ups, decide differently
     Diff(diff::Args),
+    /// Make one decision from a file, and report its verdict and its cost
+    Eval(eval::Args),
     /// Run scenarios through the real pipeline and sandbox
     Test(test::Args),
     /// Show a component's digest, toolchain, imports, exports, rules and signature
@@ -37,6 +40,7 @@ pub fn run(verb: Verb) -> anyhow::Result<Exit> {
         Verb::New(args) => new::run(args),
         Verb::Build(args) => build::run(args),
         Verb::Diff(args) => crate::block_on(diff::run(args)),
+        Verb::Eval(args) => eval::run(args),
         Verb::Test(args) => crate::block_on(test::run(args)),
         Verb::Inspect(args) => inspect::run(args),
         Verb::Keygen(args) => keygen::run(args),

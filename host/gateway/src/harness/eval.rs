@@ -2,15 +2,15 @@
 
 use std::path::Path;
 
-use countersign_core::policy::{Fault, Run, Verdict};
+use countersign_core::policy::{Fault, Run};
 use countersign_core::text::Untrusted;
-use countersign_sandbox::{Decision, PolicySet};
+use countersign_sandbox::PolicySet;
 use serde::Serialize;
 
 use super::Harness;
 use super::format::Asked;
 use crate::config::PolicyChoice;
-use crate::decision::{Question, Reply};
+use crate::decision::Said;
 use crate::{Digest, Error};
 
 /// What a policy answered. Text and JSON are two views of this.
@@ -37,7 +37,7 @@ pub struct Evaluation {
 pub struct Evaluated {
     /// The thing.
     pub about: String,
-    /// `allow`, `refuse` or `hide`; a field's treatment; or the reserved names.
+    /// `allow`, `refuse` or `hide`; a hook's stance; a field's treatment; or the reserved names.
     pub verdict: String,
     /// The rule that objected.
     pub rule: Option<String>,
@@ -51,7 +51,7 @@ impl Harness {
     pub fn evaluate(&self, chosen: &PolicyChoice, path: &Path) -> Result<Evaluation, Error> {
         let Asked { question, subject, catalog } = Asked::read(path)?;
         let policy = chosen.load(&self.sandbox)?;
-        let decision = question.decision();
+        let decision = question.interface();
         let mut evaluation = Evaluation {
             policy: policy.name().into(),
             digest: policy.digest(),
@@ -61,35 +61,30 @@ impl Harness {
             fault: None,
             run: None,
         };
-        if !policy.decisions().any(|exported: Decision| exported == decision) {
+        if !policy.decisions().any(|exported| exported == decision) {
             return Ok(evaluation);
         }
         let decided = question.put_to(&PolicySet::new(vec![policy]), &subject, &catalog);
-        let mut decided = decided.ok_or_else(|| Error::Invalid("the file does not declare what it asks about".into()))?;
+        let mut decided = decided
+            .ok_or_else(|| Error::Invalid("the file does not declare what it asks about".into()))?;
         evaluation.run = decided.runs.pop();
         match decided.answer {
-            Ok(reply) => evaluation.answers = answers(&question, &catalog, reply),
+            Ok(said) => evaluation
+                .answers
+                .extend(question.subjects(&catalog).into_iter().zip(said).map(Evaluated::new)),
             Err(fault) => evaluation.fault = Some(fault),
         }
         Ok(evaluation)
     }
 }
 
-fn answers(question: &Question, catalog: &countersign_core::catalog::Catalog, reply: Reply) -> Vec<Evaluated> {
-    let about = question.subjects(catalog).into_iter();
-    let Reply::Verdicts(verdicts) = reply else {
-        let each = about.zip(reply.lines());
-        return each.map(|(about, verdict)| Evaluated { about, verdict, rule: None, reason: None }).collect();
-    };
-    let each = about.zip(verdicts).map(|(about, verdict)| {
-        let ruling = verdict.ruling();
-        let (word, message) = match &verdict {
-            Verdict::Allow => ("allow", None),
-            Verdict::Refuse(_, message) => ("refuse", Some(message).filter(|it| !it.is_empty())),
-            Verdict::Hide(_) => ("hide", None),
+impl Evaluated {
+    fn new((about, Said { line, objection }): (String, Said)) -> Self {
+        let Some((ruling, message)) = objection else {
+            return Self { about, verdict: line, rule: None, reason: None };
         };
-        let reason = message.or(ruling.map(|it| &*it.reason)).cloned();
-        Evaluated { about, verdict: word.into(), rule: ruling.map(|it| it.rule.to_string()), reason }
-    });
-    each.collect()
+        let verdict = line.split(' ').next().unwrap_or_default().into();
+        let reason = if message.is_empty() { Untrusted::clone(&ruling.reason) } else { message };
+        Self { about, verdict, rule: Some(ruling.rule.to_string()), reason: Some(reason) }
+    }
 }

@@ -9,6 +9,7 @@
 
 mod application;
 mod coverage;
+pub(crate) mod eval;
 mod expect;
 mod format;
 mod hook;
@@ -63,7 +64,7 @@ impl Harness {
 
     /// Starts a gateway as `scenario` describes it, and takes none of its steps.
     pub async fn open(&self, scenario: &Scenario) -> Result<Stage, Error> {
-        Stage::open(&self.sandbox, scenario, None).await
+        Stage::open(&self.sandbox, scenario).await
     }
 
     fn caching(cache: Option<PathBuf>) -> Result<Self, Error> {

@@ -110,12 +110,7 @@ impl Stage {
         self.gateway.shutdown().await;
     }
 
-    /// Opens with the `given` policies, if there are any, in place of the scenario's.
-    pub(super) async fn open(
-        sandbox: &Sandbox,
-        scenario: &Scenario,
-        given: Option<Vec<countersign_sandbox::Policy>>,
-    ) -> Result<Self, Error> {
+    pub(super) async fn open(sandbox: &Sandbox, scenario: &Scenario) -> Result<Self, Error> {
         let state = TempDir::with_prefix("countersign-scenario-")
             .map_err(|error| Error::Invalid(format!("cannot make a temporary folder: {error}")))?;
         let double = Double::start(scenario).await?;
@@ -142,10 +137,7 @@ impl Stage {
             seen: 0,
             _state: state,
         };
-        stage.policies = match given {
-            Some(given) => given,
-            None => stage.load(&scenario.policies).await?,
-        };
+        stage.policies = stage.load(&scenario.policies).await?;
         stage.put_in_force().await?;
         stage.add_people().await?;
         Ok(stage)

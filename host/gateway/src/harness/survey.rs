@@ -7,16 +7,12 @@ use countersign_core::policy::Subject;
 use countersign_sandbox::Sandbox;
 use secrecy::ExposeSecret;
 
-use super::format::Action;
-use super::scenario::Backend;
 use super::{Scenario, Stage};
-use crate::config::TomlFile;
 use crate::decision::Evidence;
 use crate::store::TokenKind;
 use crate::{Digest, Error};
 
 pub(crate) struct Survey {
-    pub(crate) name: String,
     pub(crate) catalog: Arc<Catalog>,
     /// Each person by name, as policies see them before the first step.
     pub(crate) people: Vec<(String, Subject)>,
@@ -26,32 +22,15 @@ pub(crate) struct Survey {
 
 impl Scenario {
     /// Takes every step, whatever it expects.
-    ///
-    /// Given `policies` stay in force throughout, so steps that swap or unload one are left out. A
-    /// given `connector` replaces the scenario's own, if it has one.
-    pub(crate) async fn survey(
-        &self,
-        sandbox: &Sandbox,
-        policies: Option<Vec<countersign_sandbox::Policy>>,
-        connector: Option<&TomlFile>,
-    ) -> Result<Survey, Error> {
-        let mut scenario = self.clone();
-        if let (Backend::Connector { file, .. }, Some(given)) = (&mut scenario.backend, connector) {
-            file.clone_from(given);
-        }
-        if policies.is_some() {
-            scenario
-                .steps
-                .retain(|step| !matches!(step.action, Action::Swap(_) | Action::Unload(_)));
-        }
-        let mut stage = Stage::open(sandbox, &scenario, policies).await?;
+    pub(crate) async fn survey(&self, sandbox: &Sandbox) -> Result<Survey, Error> {
+        let mut stage = Stage::open(sandbox, self).await?;
         let people = stage.subjects().await?;
         stage.evidence = Some(Vec::new());
-        let name = stage.play().await?.name;
+        stage.play().await?;
         let evidence = stage.evidence.take().unwrap_or_default();
         let catalog = Arc::clone(&stage.double.catalog);
         stage.close().await;
-        Ok(Survey { name, catalog, people, evidence })
+        Ok(Survey { catalog, people, evidence })
     }
 }
 

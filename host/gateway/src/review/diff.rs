@@ -16,6 +16,7 @@ use super::reach::{Access, Bench, Reach, Thing, thing};
 use super::side::{Side, SideChoice};
 use crate::Error;
 use crate::config::TomlFile;
+use crate::decision::Question;
 use crate::operator::Progress;
 
 /// What to compare, and over what.
@@ -81,8 +82,8 @@ pub(super) struct Case {
     /// The old side's and the new side's.
     pub(super) catalogs: [Arc<Catalog>; 2],
     pub(super) people: BTreeMap<String, Subject>,
-    /// Each with its person's name, and as they were then.
-    pub(super) calls: Vec<(String, Subject, Call)>,
+    /// What was asked of policies, each with its person's name, and as they were then.
+    pub(super) calls: Vec<(String, Subject, Question)>,
 }
 
 /// How everything stands for each person of each case.
@@ -98,9 +99,7 @@ pub async fn diff(options: DiffOptions, progress: Progress<'_>) -> Result<Diff, 
         return Err(Error::Invalid("compare two policies or two set-ups, not one of each".into()));
     }
     let mut cases = Vec::from_iter(given_case(&options, [&old, &new])?);
-    if let Some(scenarios) = &options.scenarios {
-        cases.extend(super::scenarios::cases(scenarios, [&old, &new], &sandbox).await?);
-    }
+    cases.extend(super::scenarios::cases(&options, &sandbox).await?);
     if cases.is_empty() && [&old, &new].iter().any(|side| side.needs_catalog()) {
         return Err(Error::Invalid(
             "there is no catalog to compare over; give --catalog or --scenarios".into(),
@@ -140,11 +139,18 @@ pub(super) fn standings(side: &Side, which: usize, cases: &[Case]) -> Result<Sta
         for (name, subject) in &case.people {
             all.insert((index, name.clone()), bench.reach(subject)?);
         }
-        for (name, subject, call) in &case.calls {
-            let verdict = side.policies.call_check(subject, call).answer?;
-            all.entry((index, name.clone()))
-                .or_default()
-                .insert(thing("call", describe(call)), verdict.into());
+        for (name, subject, question) in &case.calls {
+            let (call, access): (_, Access) = match question {
+                Question::CallCheck(call) => {
+                    (describe(call), side.policies.call_check(subject, call).answer?.into())
+                }
+                Question::AgentHook(event) => {
+                    (event.to_string(), side.policies.agent_hook(event).answer?.into())
+                }
+                // The rest are about the catalog, all of which was decided above.
+                _ => continue,
+            };
+            all.entry((index, name.clone())).or_default().insert(thing("call", call), access);
         }
     }
     Ok(all)

@@ -8,7 +8,6 @@ use countersign_sandbox::Sandbox;
 
 use super::diff::{Case, DiffOptions};
 use crate::Error;
-use crate::decision::Question;
 use crate::harness::suite::Suite;
 
 /// One case for each scenario. Each runs under its own policies, only to learn what it asks.
@@ -22,11 +21,10 @@ pub(super) async fn cases(options: &DiffOptions, sandbox: &Sandbox) -> Result<Ve
             for evidence in survey.evidence {
                 let known = people.iter().find(|(_, subject)| subject.id == evidence.subject.id);
                 let name = known.map_or(&evidence.subject.id, |(name, _)| name);
-                for decision in evidence.decisions {
-                    if let Question::CallCheck(call) = decision.question {
-                        calls.push((name.clone(), evidence.subject.clone(), call));
-                    }
-                }
+                let asked = evidence.decisions.into_iter().map(|decision| decision.question);
+                calls.extend(
+                    asked.map(|question| (name.clone(), evidence.subject.clone(), question)),
+                );
             }
             cases.push(Case {
                 catalogs: [Arc::clone(&survey.catalog), survey.catalog],

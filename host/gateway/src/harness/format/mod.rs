@@ -3,6 +3,7 @@
 mod catalog;
 mod place;
 mod process;
+mod question;
 mod reply;
 mod step;
 
@@ -11,6 +12,7 @@ use std::path::{Path, PathBuf};
 
 use countersign_core::policy::Facts;
 use indexmap::IndexMap;
+use serde::de::DeserializeOwned;
 use serde::{Deserialize, Deserializer};
 use serde_json::{Map, Value};
 
@@ -19,6 +21,7 @@ use self::catalog::{EntityTable, ToolTable};
 pub(super) use self::place::Place;
 pub(super) use self::process::Behaviour;
 use self::process::ProcessTable;
+pub(super) use self::question::Asked;
 use self::reply::ReplyTable;
 pub(super) use self::reply::{Line, Reply};
 pub(super) use self::step::{Action, Answer, Step, StepTable};
@@ -108,11 +111,7 @@ impl Written {
     }
 
     fn layer(top: &Place, depth: usize) -> Result<Self, ConfigError> {
-        // The first reading locates mistakes. The second keeps each number's digits.
-        top.file().parse::<Document>()?;
-        let mut json = top.file().json()?;
-        replace(&mut json, "{null}", &Value::Null);
-        let own = Document::deserialize(json).map_err(|error| top.error(error))?;
+        let own: Document = read_exactly(top)?;
 
         let named_file = |key: &str, path: &Path| {
             TomlFile::read(&top.beside(path)).map_err(|error| top.at(key).blame(error))
@@ -146,6 +145,14 @@ impl Written {
         all.steps.extend(numbered(own.step, top.at("step")));
         Ok(all)
     }
+}
+
+/// The first reading locates mistakes. The second keeps each number's digits.
+fn read_exactly<T: DeserializeOwned>(top: &Place) -> Checked<T> {
+    top.file().parse::<T>()?;
+    let mut json = top.file().json()?;
+    replace(&mut json, "{null}", &Value::Null);
+    T::deserialize(json).map_err(|error| top.error(error))
 }
 
 /// Puts `new` wherever `value` has the text `marker`.

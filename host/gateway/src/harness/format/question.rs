@@ -14,6 +14,7 @@ use super::process::ProcessTable;
 use super::{Checked, Declared, PersonTable, Place, Written, named, read_exactly};
 use crate::config::TomlFile;
 use crate::decision::Question;
+use crate::hook::Sketch;
 
 #[derive(Default, Deserialize)]
 #[serde(default, deny_unknown_fields)]
@@ -21,6 +22,7 @@ struct Document {
     decide: Option<Decide>,
     subject: PersonTable,
     call: Option<CallTable>,
+    hook: Option<Sketch>,
     entities: IndexMap<String, EntityTable>,
     tools: IndexMap<String, ToolTable>,
     processes: IndexMap<String, ProcessTable>,
@@ -55,7 +57,20 @@ pub(crate) struct Asked {
 impl Asked {
     pub(crate) fn read(path: &Path) -> Checked<Self> {
         let top = Place::top(TomlFile::read(path)?);
-        let Document { decide, subject, call, entities, tools, processes } = read_exactly(&top)?;
+        let Document { decide, subject, call, hook, entities, tools, processes } =
+            read_exactly(&top)?;
+        let subject =
+            Subject::usual(subject.id.as_deref().unwrap_or("someone"), subject.facts().into());
+        if let Some(sketch) = hook {
+            let alone = Some(sketch).filter(|_| decide.is_none() && call.is_none());
+            let event = alone.map_or(
+                Err("a file asks one thing: `hook`, `call` or `decide`".into()),
+                Sketch::event,
+            );
+            let question =
+                Question::AgentHook(event.map_err(|problem| top.at("hook").error(problem))?.into());
+            return Ok(Self { question, subject, catalog: Arc::default() });
+        }
         let catalog = Declared::of(&Written {
             entities: named(entities, top.at("entities")).collect(),
             tools: named(tools, top.at("tools")).collect(),
@@ -67,26 +82,32 @@ impl Asked {
         let processes = Vec::from_iter(catalog.processes().map(|it| it.name.clone()));
         let tools = Vec::from_iter(catalog.tools().map(|it| it.name.clone()));
         let entities = Vec::from_iter(catalog.entities().map(|it| it.name.clone()));
-        let lacks = |what: &str| Err(top.at("decide").error(format_args!("this decision needs {what}")));
+        let lacks =
+            |what: &str| Err(top.at("decide").error(format_args!("this decision needs {what}")));
         let question = match (decide, call, entities.as_slice()) {
-            (None | Some(Decide::CallCheck), Some(call), _) => Question::CallCheck(call.check(&top.at("call"))?),
-            (Some(_), Some(_), _) => return Err(top.at("call").error("only `call-check` is given a call")),
+            (None | Some(Decide::CallCheck), Some(call), _) => {
+                Question::CallCheck(call.check(&top.at("call"))?)
+            }
+            (Some(_), Some(_), _) => {
+                return Err(top.at("call").error("only `call-check` is given a call"));
+            }
             (Some(Decide::CallCheck), None, _) => return lacks("a [call] table"),
             (Some(Decide::Runnability), ..) => match (processes.is_empty(), tools.is_empty()) {
                 (false, true) => Question::Processes(processes),
                 (true, false) => Question::Tools(tools),
                 _ => return lacks("either [processes.NAME] or [tools.NAME] tables"),
             },
-            (Some(Decide::ReservedNames), ..) if processes.is_empty() => return lacks("a [processes.NAME] table"),
+            (Some(Decide::ReservedNames), ..) if processes.is_empty() => {
+                return lacks("a [processes.NAME] table");
+            }
             (Some(Decide::ReservedNames), ..) => Question::ReservedNames(processes),
             (Some(Decide::Whitelist), _, [entity]) => Question::Whitelist(entity.clone()),
             (Some(Decide::Whitelist), ..) => return lacks("exactly one [entities.NAME] table"),
             (None, None, _) => {
-                let help = "add a [call] table, or `decide` with runnability, reserved-names or whitelist";
+                let help = "add a [call] or a [hook] table, or `decide` with runnability, reserved-names or whitelist";
                 return Err(top.error("there is nothing to decide").with_help(Some(help)));
             }
         };
-        let subject = Subject::usual(subject.id.as_deref().unwrap_or("someone"), subject.facts().into());
         Ok(Self { question, subject, catalog })
     }
 }
@@ -98,7 +119,14 @@ impl CallTable {
             (None, Some(name)) => ("tool", name),
             _ => return Err(place.error("give exactly one of `process` and `tool`")),
         };
-        let records = self.records.into_iter().map(|(id, fields)| PinnedFields { id, fields }).collect();
-        Ok(Call { kind: kind.into(), name, entity: self.entity, arguments: self.arguments, records })
+        let records =
+            self.records.into_iter().map(|(id, fields)| PinnedFields { id, fields }).collect();
+        Ok(Call {
+            kind: kind.into(),
+            name,
+            entity: self.entity,
+            arguments: self.arguments,
+            records,
+        })
     }
 }
