@@ -26,7 +26,7 @@ impl Scenario {
         let mut stage = Stage::open(sandbox, self).await?;
         let people = stage.subjects().await?;
         stage.evidence = Some(Vec::new());
-        stage.play().await?;
+        let _expectations_aside = stage.play().await?;
         let evidence = stage.evidence.take().unwrap_or_default();
         let catalog = Arc::clone(&stage.double.catalog);
         stage.close().await;
