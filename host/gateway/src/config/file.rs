@@ -61,7 +61,7 @@ impl TomlFile {
         self.digest
     }
 
-    /// The file as a `T`. Numbers that must stay exact are read with [`TomlFile::json_at`].
+    /// The file as a `T`. Numbers that must stay exact are read with [`TomlFile::json`].
     pub(crate) fn parse<T: DeserializeOwned>(&self) -> Result<T, ConfigError> {
         toml::from_str(&self.text).map_err(|error| self.syntax_error(&error))
     }
@@ -69,11 +69,6 @@ impl TomlFile {
     /// The whole file as JSON, with each number exactly as it was written.
     pub(crate) fn json(&self) -> Result<Value, ConfigError> {
         self.to_json(&self.document()?)
-    }
-
-    /// The value at `pointer` as JSON, with each number exactly as it was written.
-    pub(crate) fn json_at(&self, pointer: &str) -> Result<Option<Value>, ConfigError> {
-        Ok(self.json()?.pointer_mut(pointer).map(Value::take))
     }
 
     /// A complaint about the text at `span`.
