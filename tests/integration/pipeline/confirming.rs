@@ -174,3 +174,12 @@ async fn a_card_is_refused_when_the_connector_would_now_send_something_else() {
     rig.desk.state().closed_state = "archived";
     assert_refused(&rig, &card, Code::Changed).await;
 }
+
+#[tokio::test]
+async fn a_card_is_refused_when_a_field_that_selected_its_records_has_left_the_whitelist() {
+    let rig = Rig::start().await;
+    let card = rig.ann.propose(close_sales()).await;
+    rig.folder.replace("standard.toml", "queue = \"show\"", "");
+    rig.gateway.reload().await.unwrap();
+    assert_refused(&rig, &card, Code::Changed).await;
+}

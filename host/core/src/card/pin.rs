@@ -40,6 +40,11 @@ impl Pin {
         Self { filtered: BTreeMap::new(), ..self.clone() }
     }
 
+    /// The fields that the filter tested.
+    pub fn filtered(&self) -> impl Iterator<Item = &str> {
+        self.filtered.keys().map(String::as_str)
+    }
+
     /// What cannot pass to another record.
     pub fn identity(&self) -> &str {
         &self.identity

@@ -36,7 +36,8 @@ pub(super) fn record(state: Option<PathBuf>, caller: String, judged: Judged) -> 
     if spool.is_due() {
         let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build();
         let runtime = runtime.map_err(|error| Error::Invalid(format!("no runtime: {error}")))?;
-        runtime.block_on(async { Ok::<_, Error>(chained(&folder, spool).await?.close().await) })?;
+        let store = runtime.block_on(chained(&folder, spool))?;
+        runtime.block_on(store.close());
     }
     Ok(())
 }

@@ -145,6 +145,11 @@ impl<'a> Turn<'a> {
         self.check_choices(process, form, &inputs).await?;
         self.check_count(process, proposal.pins.len(), false)?;
 
+        let mut filtered = proposal.pins.iter().flat_map(|pin| pin.filtered());
+        if self.records_view(process)?.is_some_and(|view| !filtered.all(|it| view.is_clear(it))) {
+            return Err(changed("What can be filtered on").into());
+        }
+
         let watched = proposal.pins.iter().flat_map(|pin| pin.watched());
         let wanted =
             self.wanted_for(process)?.and(proposal.entity.as_deref().unwrap_or_default(), watched);

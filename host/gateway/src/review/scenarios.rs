@@ -20,10 +20,11 @@ pub(super) async fn cases(options: &DiffOptions, sandbox: &Sandbox) -> Result<Ve
             let mut calls = Vec::new();
             for evidence in survey.evidence {
                 let known = people.iter().find(|(_, subject)| subject.id == evidence.subject.id);
-                let name = known.map_or(&evidence.subject.id, |(name, _)| name);
+                // Only a hook's events are nobody's.
+                let name = known.map_or("a coding agent", |(name, _)| name);
                 let asked = evidence.decisions.into_iter().map(|decision| decision.question);
                 calls.extend(
-                    asked.map(|question| (name.clone(), evidence.subject.clone(), question)),
+                    asked.map(|question| (name.to_owned(), evidence.subject.clone(), question)),
                 );
             }
             cases.push(Case {
