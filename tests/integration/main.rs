@@ -13,6 +13,7 @@ mod guests;
 mod harness;
 mod hook;
 mod import;
+mod manual;
 mod operating;
 mod pages;
 mod pipeline;
