@@ -55,6 +55,25 @@ async fn a_process_that_the_application_denies_to_the_channel_is_not_offered() {
     assert_eq!(site.ann.tool_names().await, ["list_part", "read_part"]);
 }
 
+#[rstest]
+#[case::forbidden(Reply::empty(403))]
+#[case::missing(Reply::empty(404))]
+#[case::keyless(Reply::json(json!({"label": "Part"})))]
+#[tokio::test]
+async fn a_process_whose_table_cannot_be_read_is_not_offered(#[case] table: Reply) {
+    let site = Site::with(&format!("{CONNECTOR}[processes.restock]\ntakes = 'none'")).await;
+    site.qqq.upstream.on("GET /qqq/v1/metaData/table/part", table);
+    assert!(site.ann.tool_names().await.is_empty());
+}
+
+#[tokio::test]
+async fn an_error_inside_a_success_is_no_empty_list() {
+    let site = Site::start().await;
+    site.qqq.post("/qqq/v1/table/part/query", json!({"error": "The database is down"}));
+    let listed = site.ann.call("list_part", json!({})).await;
+    assert_eq!(listed.code(), Some(Code::ApplicationUnavailable));
+}
+
 #[tokio::test]
 async fn a_backend_steps_input_is_reserved() {
     let site =

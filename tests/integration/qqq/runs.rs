@@ -49,11 +49,11 @@ async fn a_card_for_an_older_version_is_refused_even_at_the_same_screen() {
     site.qqq.step("review", at("review", json!({"recordCount": 40})));
     let run = site.begun().await;
     // Two cards for one halt: the list differs for a moment.
-    site.qqq.list(Vec::new());
+    site.qqq.list(parts("part").split_off(9));
     let older = site.next(&run).await;
     site.qqq.list(parts("part"));
     site.ann.confirm(&site.next(&run).await).await;
-    site.qqq.list(Vec::new());
+    site.qqq.list(parts("part").split_off(9));
 
     let older = site.ann.confirm(&older).await;
 
@@ -65,6 +65,7 @@ async fn a_card_for_an_older_version_is_refused_even_at_the_same_screen() {
 #[case::lost(Reply::HangUp, "unknown")]
 #[case::redirected(Reply::redirect(307, "/elsewhere"), "unknown")]
 #[case::garbled(Reply::json(json!({"type": "NEW"})), "unknown")]
+#[case::no_job_to_ask_about(Reply::json(json!({"type": "RUNNING"})), "unknown")]
 #[case::error_in_a_success(Reply::json(json!({"type": "ERROR", "error": "ann-credential"})), "refused")]
 #[tokio::test]
 async fn a_step_that_fails_stops_the_run_and_is_never_sent_again(
@@ -83,7 +84,8 @@ async fn a_step_that_fails_stops_the_run_and_is_never_sent_again(
 }
 
 #[rstest]
-#[case::list(|site: &Site| site.qqq.list(Vec::new()), Code::Changed)]
+#[case::list(|site: &Site| site.qqq.list(parts("part").split_off(9)), Code::Changed)]
+#[case::emptied(|site: &Site| site.qqq.list(Vec::new()), Code::NotRunnable)]
 #[case::screens(|site: &Site| site.qqq.offer(json!({"frontendSteps": []})), Code::Changed)]
 #[case::permission(|site: &Site| site.qqq.offer(json!({"hasPermission": false})), Code::UnknownProcess)]
 #[case::forgotten(
@@ -125,6 +127,31 @@ async fn a_slow_step_closes_its_card_and_reporting_never_moves_the_run_on() {
     let (status, data) = site.status(&card).await;
 
     assert_eq!((status.as_str(), &data["screen"]["label"]), ("halted", &json!("form")));
+    site.assert_nothing_sent();
+}
+
+#[rstest]
+#[case::not_found(Reply::empty(404), "no longer tells of this run")]
+#[case::unknown_type(Reply::json(json!({"type": "NEW"})), "no longer tells of this run")]
+#[case::bare_error(Reply::json(json!({"error": "No such job"})), "no longer tells of this run")]
+#[case::failed(Reply::json(json!({"type": "ERROR", "error": "Out of bolts"})), "Out of bolts")]
+#[tokio::test]
+async fn work_in_the_background_outlasts_an_outage_but_stops_once_it_is_forgotten_or_fails(
+    #[case] reply: Reply,
+    #[case] reason: &str,
+) {
+    let site = Site::start().await;
+    let status = format!("GET {RUN}/status/j");
+    site.qqq.step("form", json!({"type": "JOB_STARTED", "jobUUID": "j"}));
+    site.qqq.upstream.on(&status, Reply::empty(503));
+    let card = site.begun().await;
+    assert_eq!(site.status(&card).await.0, "working");
+
+    site.qqq.upstream.on(&status, reply);
+    let (state, data) = site.status(&card).await;
+
+    assert_eq!(state, "stopped");
+    assert!(data["message"].as_str().unwrap().contains(reason), "{data}");
     site.assert_nothing_sent();
 }
 

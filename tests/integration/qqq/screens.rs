@@ -1,12 +1,16 @@
 //! Which screens halt a run, and what a card shows of them.
 
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
+
 use countersign_gateway::Code;
+use countersign_gateway::card::RunState;
 use countersign_gateway::tooling::Selection;
 use rstest::rstest;
 use serde_json::{Value, json};
 
-use super::stand_in::{at, field, form_of, parts, required, review, screen};
-use super::{Site, restock};
+use super::stand_in::{RUN, at, field, form, form_of, parts, required, review, screen, table};
+use super::{CONNECTOR, Site, restock};
 use crate::upstream::Reply;
 
 #[rstest]
@@ -77,6 +81,66 @@ async fn a_run_whose_records_no_card_can_show_stays_stopped(#[case] records: Vec
 }
 
 #[rstest]
+#[case::error(json!({"error": "unlisted-cost"}), "answered with an error")]
+#[case::nothing(json!({}), "shows none of them")]
+#[tokio::test]
+async fn a_review_whose_records_are_not_served_gets_no_card(
+    #[case] records: Value,
+    #[case] reason: &str,
+) {
+    let site = Site::start().await;
+    site.qqq.get(&format!("{RUN}/records"), records);
+    let refusal = site.try_next(&site.begun().await).await;
+    assert!(refusal.text().contains(reason), "{}", refusal.text());
+    assert!(!refusal.text().contains("unlisted-cost"));
+    site.assert_nothing_sent();
+}
+
+#[rstest]
+#[case::midway(vec![review()], RunState::Stopped)]
+#[case::at_the_end(Vec::new(), RunState::Finished)]
+#[tokio::test]
+async fn a_screen_shows_no_field_once_its_table_cannot_be_read(
+    #[case] later: Vec<Value>,
+    #[case] state: RunState,
+) {
+    let site = Site::with(&format!("cache_seconds = 0\n{CONNECTOR}")).await;
+    let next = json!({"name": "next", "viewFields": [field("cost")]});
+    let screens = [vec![form(), next], later].concat();
+    site.qqq.offer(json!({"frontendSteps": screens}));
+    let closed = Arc::new(AtomicBool::new(false));
+    let closing = Arc::clone(&closed);
+    site.qqq.upstream.handle(&format!("POST {RUN}/step/form"), move |_| {
+        closing.store(true, Ordering::SeqCst);
+        Reply::json(at("next", json!({"cost": "unlisted-cost"})))
+    });
+    site.qqq.upstream.handle("GET /qqq/v1/metaData/table/part", move |_| {
+        if closed.load(Ordering::SeqCst) { Reply::empty(403) } else { Reply::json(table()) }
+    });
+
+    let card = site.begun().await;
+
+    assert_eq!(card.run.as_ref().unwrap().state, state);
+    assert!(!json!(card).to_string().contains("unlisted-cost"));
+}
+
+#[tokio::test]
+async fn the_possible_values_of_a_reserved_field_are_not_listed() {
+    let site = Site::start().await;
+    let fields = ["reason", "reportName"].map(|name| {
+        let options = json!({"options": [{"id": "1", "label": format!("A {name}")}]});
+        site.qqq.get(&format!("/processes/restock/possibleValues/{name}"), options);
+        let mut field = field(name);
+        field["possibleValueSourceName"] = "source".into();
+        field
+    });
+    site.qqq.offer(json!({"frontendSteps": [form_of("form", &fields)]}));
+    let described = site.ann.data("describe_process", json!({"process": "restock"})).await;
+    let listed = json!({"values": [{"value": "1", "label": "A reason"}], "more": false});
+    assert_eq!(described["possible_values"], json!({"reason": listed}));
+}
+
+#[rstest]
 #[case::unknown(screen("next", "HOLOGRAM"), "beyond-a-card")]
 #[case::upload(form_of("next", &[required("sheet", "BLOB")]), "a file upload")]
 #[case::password(form_of("next", &[required("pin", "PASSWORD")]), "a password")]
@@ -103,10 +167,24 @@ async fn a_screen_that_appears_mid_run_is_judged_like_any_other(
 #[rstest]
 #[tokio::test]
 async fn a_reserved_field_of_a_later_form_cannot_be_set_and_the_rest_can(
-    #[values("reportName", "recordIds")] name: &str,
+    #[values(
+        "reportName",
+        "recordIds",
+        "destinationTable",
+        "durableJobId",
+        "durableRunInline",
+        "previewMessage",
+        "processResults",
+        "recordCount",
+        "validationSummary"
+    )]
+    name: &str,
 ) {
     let site = Site::start().await;
-    site.qqq.surprise(form_of("next", &[field(name), field("extra")]), json!({name: "kept"}));
+    site.qqq.surprise(
+        form_of("next", &[field(name), field("extra")]),
+        json!({"recordIds": "kept", "reportName": "kept"}),
+    );
     site.qqq.step("next", at("result", json!({})));
     let run = site.begun().await;
     let refusal = site.ann.call("run_process", json!({"run": run.id, "inputs": {name: "x"}})).await;

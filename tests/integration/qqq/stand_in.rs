@@ -19,12 +19,8 @@ impl StandIn {
             let token = serde_json::from_str::<Value>(&request.body).unwrap()["accessToken"].take();
             Reply::json(json!({"uuid": "s", "values": {"user": token.as_str().unwrap()[..3]}}))
         });
-        let columns = ["code", "name", "cost"].map(|name| (name.to_owned(), field(name)));
-        let mut fields = Value::Object(columns.into_iter().collect());
-        fields["drawing"] = json!({"name": "drawing", "type": "TEXT", "isHeavy": true});
-        let table = json!({"label": "Part", "primaryKeyField": "code", "fields": fields});
-        this.get("/qqq/v1/metaData/table/part", table.clone());
-        this.get("/qqq/v1/metaData/table/vault", table);
+        this.get("/qqq/v1/metaData/table/part", table());
+        this.get("/qqq/v1/metaData/table/vault", table());
         this.upstream.handle("POST /qqq/v1/table/part/query", |request| {
             let filter: Value = serde_json::from_str(&request.body).unwrap();
             let criterion = &filter["filter"]["criteria"][0];
@@ -111,6 +107,13 @@ impl StandIn {
 /// A reply that leaves the run at `screen`.
 pub fn at(screen: &str, values: Value) -> Value {
     json!({"type": "COMPLETE", "processUUID": "run-1", "nextStep": screen, "values": values})
+}
+
+pub fn table() -> Value {
+    let columns = ["code", "name", "cost"].map(|name| (name.to_owned(), field(name)));
+    let mut fields = Value::Object(columns.into_iter().collect());
+    fields["drawing"] = json!({"name": "drawing", "type": "TEXT", "isHeavy": true});
+    json!({"label": "Part", "primaryKeyField": "code", "fields": fields})
 }
 
 pub fn screen(name: &str, component: &str) -> Value {

@@ -50,7 +50,7 @@ impl Acting<'_> {
         self.catalog(self.overview().await?).await
     }
 
-    /// The part of the catalog that has `process` and `tables`.
+    /// The part of the catalog that has `process`, its own table and `tables`.
     pub(super) async fn catalog_of(
         self,
         process: &str,
@@ -58,7 +58,8 @@ impl Acting<'_> {
     ) -> Result<Catalog, Refusal> {
         let mut overview = self.overview().await?;
         overview.processes.retain(|name, _| name == process);
-        overview.tables.retain(|name, _| tables.contains(&name.as_str()));
+        let own = overview.processes.get(process).and_then(|it| it.table_name.as_ref());
+        overview.tables.retain(|name, _| tables.contains(&name.as_str()) || own == Some(name));
         self.catalog(overview).await
     }
 
@@ -120,7 +121,7 @@ impl Acting<'_> {
         Ok(Catalog::new(tables.values().map(|it| it.entity.clone()).collect(), tools, processes))
     }
 
-    /// The process `name`, unless it takes records that the person cannot read.
+    /// The process `name`, unless the person cannot read its table, whose whitelist governs its fields.
     fn process(
         self,
         name: &str,
@@ -129,7 +130,10 @@ impl Acting<'_> {
     ) -> Option<Process> {
         let unspecified = ProcessSpec::default();
         let spec = self.qqq.spec.processes.get(name).unwrap_or(&unspecified);
-        let table = served.table_name.as_ref().and_then(|table| tables.get(table));
+        let table = match &served.table_name {
+            Some(table) => Some(tables.get(table)?),
+            None => None,
+        };
         let mut process = Process::new(name, served.label.as_deref().unwrap_or(name));
         process.entity = served.table_name.clone();
         process.builtin = builtin(name, served).map(Into::into);

@@ -14,7 +14,7 @@ use serde::de::DeserializeOwned;
 use serde_json::Value;
 use url::Url;
 
-use super::Acting;
+use super::{Acting, wire};
 use crate::config::Limits;
 use crate::connectors::{http, rest};
 
@@ -45,15 +45,15 @@ impl Client {
         self.base.as_str().trim_end_matches('/')
     }
 
-    /// The reply's body as a `T`, or its status and words if it is no success.
-    async fn answer<T: DeserializeOwned>(&self, response: Response) -> Result<T, Failure> {
+    /// The reply's body, or its status and words if it is no success.
+    async fn answer(&self, response: Response) -> Result<Vec<u8>, Failure> {
         let status = response.status();
         let body = http::bytes(response, self.reply_bytes).await;
         let body = body.map_err(|_| Failure::Other("The application's reply broke off."))?;
         let body =
             body.ok_or(Failure::Other("The application's reply is larger than the limit."))?;
         if status.is_success() {
-            return serde_json::from_slice(&body).map_err(|_| Failure::MISSHAPEN);
+            return Ok(body);
         }
         let error: Value = serde_json::from_slice(&body).unwrap_or_default();
         Err(Failure::Status(status, error["error"].as_str().map(Into::into)))
@@ -164,7 +164,12 @@ impl From<Failure> for Receipt {
 
 impl Acting<'_> {
     pub(super) async fn get<T: DeserializeOwned>(self, route: Route<'_>) -> Result<T, Failure> {
-        self.send(marked(self.qqq.client.reads.get(self.url(route)?))).await
+        data(&self.look(route).await?)
+    }
+
+    /// A read of how some work is going, where an error is part of the answer.
+    pub(super) async fn outcome<T: DeserializeOwned>(self, route: Route<'_>) -> Result<T, Failure> {
+        parsed(&self.look(route).await?)
     }
 
     /// A read that takes a body.
@@ -173,7 +178,7 @@ impl Acting<'_> {
         route: Route<'_>,
         body: &Value,
     ) -> Result<T, Failure> {
-        self.send(marked(self.qqq.client.reads.post(self.url(route)?).json(body))).await
+        data(&self.send(marked(self.qqq.client.reads.post(self.url(route)?).json(body))).await?)
     }
 
     /// Sends a write, once.
@@ -188,7 +193,7 @@ impl Acting<'_> {
             Body::Json(value) => marked(request.json(value)),
             Body::Unmarked(value) => request.json(value),
         };
-        self.send(request).await
+        parsed(&self.send(request).await?)
     }
 
     /// The address of one of the application's pages.
@@ -201,7 +206,11 @@ impl Acting<'_> {
         route.beneath(&self.qqq.client.base).ok_or(Failure::NotSent)
     }
 
-    async fn send<T: DeserializeOwned>(self, request: RequestBuilder) -> Result<T, Failure> {
+    async fn look(self, route: Route<'_>) -> Result<Vec<u8>, Failure> {
+        self.send(marked(self.qqq.client.reads.get(self.url(route)?))).await
+    }
+
+    async fn send(self, request: RequestBuilder) -> Result<Vec<u8>, Failure> {
         let response = request.bearer_auth(self.credential.expose_secret()).send().await?;
         self.qqq.client.answer(response).await
     }
@@ -209,6 +218,18 @@ impl Acting<'_> {
 
 pub(super) fn unavailable(message: impl Into<Cow<'static, str>>) -> Refusal {
     Refusal::new(Code::ApplicationUnavailable, message)
+}
+
+/// What a read gave, unless it is an error that came with status 200.
+fn data<T: DeserializeOwned>(body: &[u8]) -> Result<T, Failure> {
+    if parsed::<wire::Complaint>(body)?.error.is_some() {
+        return Err(Failure::Other("The application answered with an error."));
+    }
+    parsed(body)
+}
+
+fn parsed<T: DeserializeOwned>(body: &[u8]) -> Result<T, Failure> {
+    serde_json::from_slice(body).map_err(|_| Failure::MISSHAPEN)
 }
 
 fn marked(request: RequestBuilder) -> RequestBuilder {

@@ -27,6 +27,9 @@ const POLL_EVERY: Duration = Duration::from_millis(250);
 /// A process that shows more empty screens in a row is going round in circles.
 const MOST_PASSED: usize = 20;
 
+const FORGOTTEN: &str =
+    "The application no longer tells of this run. Its last step may or may not have been done.";
+
 /// What is needed to find a run again, and to read its replies.
 #[derive(Clone, Serialize, Deserialize)]
 pub(super) struct Handle {
@@ -112,10 +115,16 @@ impl Acting<'_> {
             Stage::Job(job) => Stage::Job(self.job(&job.id).await?),
             Stage::Working(_) => {
                 let mut handle = Handle::of(position)?;
-                let reply = self.status(process, &handle).await?;
+                let reply = match self.status(process, &handle).await {
+                    Err(Failure::Status(StatusCode::NOT_FOUND | StatusCode::GONE, _)) => {
+                        return Ok(Position::stopped(FORGOTTEN));
+                    }
+                    reply => reply?,
+                };
                 return Ok(match self.understand(&mut handle, reply).await {
                     Ok(stage) => handle.at(stage),
                     Err(Trouble::Unread(failure)) => return Err(failure.into()),
+                    Err(Trouble::Senseless) => Position::stopped(FORGOTTEN),
                     Err(Trouble::Failed(words)) => Position::stopped(words),
                 });
             }
@@ -180,7 +189,7 @@ impl Acting<'_> {
 
     async fn status(self, process: &str, handle: &Handle) -> Result<wire::Reply, Failure> {
         let job = handle.job.as_deref().unwrap_or_default();
-        self.get(Route::v1(&["processes", process, &handle.run, "status", job])).await
+        self.outcome(Route::v1(&["processes", process, &handle.run, "status", job])).await
     }
 
     /// Where `reply` leaves the run, once its work in the background is done or `give_up` has come.
@@ -194,6 +203,7 @@ impl Acting<'_> {
         loop {
             let stage = self.understand(handle, reply).await.map_err(|trouble| match trouble {
                 Trouble::Failed(words) => Receipt::Refused { message: words.into() },
+                Trouble::Senseless => Failure::MISSHAPEN.into(),
                 Trouble::Unread(failure) => {
                     Receipt::Unknown { message: Refusal::from(failure).message.as_ref().into() }
                 }
@@ -219,12 +229,14 @@ impl Acting<'_> {
                 handle.job = Some(job.clone());
                 return Ok(Stage::Working(None));
             }
-            ("RUNNING", _) => return Ok(Stage::Working(reply.message.map(Into::into))),
+            ("RUNNING", _) if handle.job.is_some() => {
+                return Ok(Stage::Working(reply.message.map(Into::into)));
+            }
             ("ERROR", _) => {
                 let words = reply.user_facing_error.or(reply.error);
                 return Err(Trouble::Failed(words.unwrap_or("The step failed.".into())));
             }
-            _ => return Err(Trouble::Unread(Failure::MISSHAPEN)),
+            _ => return Err(Trouble::Senseless),
         }
         if let Some(id) = reply.values.get("durableJobId").and_then(text) {
             return Ok(Stage::Job(self.job(&id).await.map_err(Trouble::Unread)?));
@@ -247,12 +259,20 @@ impl Acting<'_> {
             },
             None => None,
         };
-        let page = screens::page(&handle.screens[index], &reply.values, table.as_deref());
+        // Without the table's columns, nothing tells which fields its whitelist governs.
+        let is_ungoverned = handle.table.is_some() && table.is_none();
+        let mut page = screens::page(&handle.screens[index], &reply.values, table.as_deref());
         let is_last = handle.is_linear && index + 1 == handle.screens.len();
         // An only screen of plain text is the one on the card, with the work still to come.
         let is_opening = index == 0 && page.screen.is_plain() && page.shows_no_data();
         if is_last && !is_opening && !page.screen.asks() {
+            if is_ungoverned {
+                page.values.clear();
+            }
             return Ok(Stage::Finished(Some(page)));
+        }
+        if is_ungoverned {
+            return Ok(Stage::Stopped("The process's table can no longer be read.".into()));
         }
         Ok(Stage::Halted(page))
     }
@@ -277,6 +297,11 @@ impl Acting<'_> {
         })?;
         if page.screen.has_list() {
             page.list = self.list(handle, &page, found).await?;
+        }
+        if page.list.as_ref().is_some_and(|list| list.rows.is_empty() && list.total > 0) {
+            let message = "The screen counts records, but the application shows none of them. \
+                           The person can do this in the application.";
+            return Err(Refusal::new(Code::NotRunnable, message));
         }
         Ok(page)
     }
@@ -318,6 +343,8 @@ impl Answer {
 enum Trouble {
     /// The step failed, in these words.
     Failed(String),
+    /// It says nothing that a run can be doing, so asking again would not help.
+    Senseless,
     Unread(Failure),
 }
 

@@ -56,7 +56,7 @@ impl Acting<'_> {
     }
 
     pub(super) async fn job(self, id: &str) -> Result<Job, Failure> {
-        let served: Value = self.get(Route::v1(&["jobs", id])).await?;
+        let served: Value = self.outcome(Route::v1(&["jobs", id])).await?;
         Ok(self.described(id, served.get("job").unwrap_or(&served)).await)
     }
 

@@ -18,14 +18,22 @@ pub(super) const ENABLED_FIELDS: &str = "bulkEditEnabledFields";
 pub(super) const FULL_VALIDATION: &str = "doFullValidation";
 pub(super) const RECORD_IDS: &str = "recordIds";
 
-/// The values that the connector sets, and those that would select other records than it does.
-pub(super) const CONTROL_NAMES: [&str; 6] = [
+/// The values that the connector sets, those that would select other records than it does, and
+/// those that it reads as the application's own word.
+pub(super) const CONTROL_NAMES: [&str; 13] = [
     ENABLED_FIELDS,
     FULL_VALIDATION,
     RECORD_IDS,
     "defaultQueryFilter",
     "filterJSON",
     "queryFilterJson",
+    "destinationTable",
+    "durableJobId",
+    "durableRunInline",
+    "previewMessage",
+    "processResults",
+    "recordCount",
+    "validationSummary",
 ];
 
 /// A card's step, as it is stored.

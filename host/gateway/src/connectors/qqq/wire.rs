@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 
 use indexmap::IndexMap;
+use serde::de::IgnoredAny;
 use serde::{Deserialize, Deserializer, Serialize};
 use serde_json::{Map, Value};
 
@@ -118,6 +119,12 @@ pub(super) struct Row {
     pub(super) table_name: Option<String>,
     #[serde(deserialize_with = "or_empty")]
     pub(super) values: Map<String, Value>,
+}
+
+/// Any reply, as far as it tells of an error. Whatever else it lacks would pass for empty.
+#[derive(Deserialize)]
+pub(super) struct Complaint {
+    pub(super) error: Option<IgnoredAny>,
 }
 
 /// The answer to `init`, `step` or `status`. It comes with status 200 even when it is an error.
