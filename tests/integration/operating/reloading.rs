@@ -124,3 +124,12 @@ async fn a_call_under_load_sees_the_old_set_or_the_new_and_never_fails() {
     let seen = std::collections::BTreeSet::from_iter(seen.into_iter().flatten());
     assert_eq!(Vec::from_iter(seen), ["id queue url", "id title url"]);
 }
+
+#[tokio::test]
+async fn a_configuration_that_was_cut_to_nothing_unloads_no_policy() {
+    let folder = crate::review::set_up("http://127.0.0.1:9");
+    let gateway = folder.builder().unwrap().open().await.unwrap();
+    folder.write("countersign.toml", "");
+    assert!(gateway.reload().await.unwrap_err().to_string().contains("no [application] table"));
+    assert_eq!(gateway.policies().len(), 1);
+}

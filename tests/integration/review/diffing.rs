@@ -179,3 +179,51 @@ async fn a_hook_policy_that_stops_denying_a_scenarios_line_widens() {
         "{lines:?}"
     );
 }
+
+#[rstest]
+#[case::raised_for_all("max = 50000", "? standard limits.0.max")]
+#[case::lifted_for_another(
+    "max = 500\nunless_roles = [\"intern\"]",
+    "? standard limits.0.unless_roles"
+)]
+#[tokio::test]
+async fn a_call_that_narrows_does_not_vouch_for_a_widening_beside_it(
+    #[case] limit: &str,
+    #[case] unexamined: &str,
+) {
+    let scenario = r#"
+        policy = [{ builtin = "standard", settings = { reviewed = ["refund_order"] } }]
+        people.fay.roles = ["finance"]
+        processes.refund_order.inputs.amount = "decimal"
+        step = [{ run = "refund_order", inputs.amount = 900 }, { run = "refund_order", inputs.amount = 60000 }]
+    "#;
+    let (old, new) = (checked_out().with("scenarios/refund.toml", scenario), checked_out());
+    old.replace("standard.toml", "max = 500", "max = 500\nunless_roles = [\"finance\"]");
+    new.replace("standard.toml", "max = 500", limit);
+    let lines = in_brief(options(old.path(), new.path())).await;
+    assert!(lines[0].starts_with("- call") && lines.last().unwrap() == unexamined, "{lines:?}");
+}
+
+#[tokio::test]
+async fn what_a_connector_gains_is_unexamined_when_another_catalog_is_judged() {
+    let tool = "[tools.read_again]\ndescription = \"Reads.\"\nread = \"order\"";
+    let (old, new) = (checked_out(), checked_out().and("connector.toml", tool));
+    let mut options = options(old.path(), new.path());
+    options.catalog = Some(old.path().join("connector.toml"));
+    assert_eq!(in_brief(options).await, ["? connector tools.read_again"]);
+}
+
+#[tokio::test]
+async fn reordered_tables_and_a_removed_pin_are_unexamined() {
+    let other = "[[limits]]\nprocess = \"cancel_order\"\nmax_records = 1\n";
+    let digest = countersign_gateway::Digest::of(countersign_sandbox::builtin("standard").unwrap());
+    let old = checked_out()
+        .and("standard.toml", other)
+        .and("countersign.toml", &format!("digest = \"{digest}\""));
+    let new = checked_out();
+    new.replace("standard.toml", "[[limits]]", &format!("{other}[[limits]]"));
+    assert_eq!(
+        in_brief(options(old.path(), new.path())).await,
+        ["? standard limits.(order)", "? configuration (pinned).standard digest"]
+    );
+}

@@ -47,7 +47,11 @@ pub struct Tryout {
 /// no state and sends nothing.
 pub async fn check(builder: GatewayBuilder, tryout: Option<Tryout>) -> Result<Checked, Error> {
     let config = builder.config.clone();
-    let (_, declared) = config.connect()?;
+    let declared = if config.lacks_only_its_address() {
+        config.declared_catalog()?
+    } else {
+        config.connect()?.1
+    };
     let sandbox = builder.sandbox.clone().map_or_else(|| crate::pipeline::sandbox(None), Ok)?;
     let policies = config.load_policies(&sandbox)?;
 

@@ -18,6 +18,13 @@ pub(super) struct ApplicationTable {
     link_url: Option<Spanned<String>>,
 }
 
+impl ApplicationTable {
+    /// The environment variable that holds the address, if nothing else gives one.
+    pub(super) fn variable(&self) -> Option<&str> {
+        self.url_env.as_ref().filter(|_| self.url.is_none()).map(|name| name.get_ref().as_str())
+    }
+}
+
 /// Where the gateway reaches the application, and where people do.
 pub(super) fn of_application(
     file: &TomlFile,

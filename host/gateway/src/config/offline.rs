@@ -16,6 +16,12 @@ impl Config {
             .is_some_and(|table| address::of_application(&self.file, table).is_ok())
     }
 
+    /// Whether its address is in a variable that is not set here, as in a repository's checks.
+    pub(crate) fn lacks_only_its_address(&self) -> bool {
+        let variable = self.application.as_ref().and_then(|table| table.get_ref().variable());
+        variable.is_some_and(|name| std::env::var_os(name).is_none())
+    }
+
     /// What the connector file declares, if there is one and it declares anything.
     pub(crate) fn declared_catalog(&self) -> Result<Option<Arc<Catalog>>, ConfigError> {
         Ok(self.connector_file()?.as_ref().map(catalog_of).transpose()?.flatten())
@@ -23,10 +29,9 @@ impl Config {
 
     /// This file without its policies, and the connector file.
     pub(crate) fn documents(&self) -> Result<[Value; 2], ConfigError> {
-        Ok([
-            self.without_policies()?,
-            self.connector_file()?.map_or(Ok(json!({})), |file| file.json())?,
-        ])
+        let mut own = self.without_policies()?;
+        own["(pinned)"] = self.pinned()?.into();
+        Ok([own, self.connector_file()?.map_or(Ok(json!({})), |file| file.json())?])
     }
 
     /// All of this file that a reload does not apply.
@@ -34,6 +39,30 @@ impl Config {
         let mut document = self.without_policies()?;
         document.as_object_mut().and_then(|members| members.remove("trust"));
         Ok(document)
+    }
+
+    /// Which digests are pinned, as in `refunds.wasm digest`, whatever they are pinned to.
+    fn pinned(&self) -> Result<serde_json::Map<String, Value>, ConfigError> {
+        let mut pinned = serde_json::Map::new();
+        for table in self.file.json()?["policy"].as_array().into_iter().flatten() {
+            let name =
+                ["name", "builtin", "file", "folder"].iter().find_map(|key| table[key].as_str());
+            let pins =
+                ["digest", "settings_digest"].into_iter().filter(|key| table.get(key).is_some());
+            pinned.extend(
+                pins.map(|key| (format!("{} {key}", name.unwrap_or_default()), true.into())),
+            );
+        }
+        Ok(pinned)
+    }
+
+    /// Refuses to stand in for `running` if it could not have started a gateway itself, as when
+    /// the file was cut off.
+    pub(crate) fn can_follow(&self, running: &Self) -> Result<(), ConfigError> {
+        if self.application.is_none() && running.application.is_some() {
+            return Err(ConfigError::new(self.file.path(), "has no [application] table"));
+        }
+        Ok(())
     }
 
     fn without_policies(&self) -> Result<Value, ConfigError> {

@@ -106,7 +106,7 @@ fn wanted(list: Value, place: Place) -> Result<Vec<Wanted>, ConfigError> {
 }
 
 fn is_vacuous(expected: &Value) -> bool {
-    expected.as_object().is_some_and(Map::is_empty)
+    expected.as_object().is_some_and(|members| members.values().all(is_vacuous))
 }
 
 /// Whether `expected` is the rule that decided, without its policy's name.

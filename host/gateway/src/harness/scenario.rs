@@ -101,7 +101,13 @@ impl Scenario {
 
     /// A scenario that cannot fail would pass for a test.
     pub(super) fn must_expect_something(&self) -> Result<(), ConfigError> {
-        if self.steps.iter().any(|step| !step.expect.is_empty()) {
+        let mut asking = self.steps.iter().filter(|step| {
+            matches!(
+                step.action,
+                Action::Call { .. } | Action::ListTools | Action::Card { .. } | Action::Hook(_)
+            )
+        });
+        if asking.any(|step| !step.expect.is_empty()) {
             return Ok(());
         }
         Err(ConfigError::new(self.path(), "this scenario expects nothing").with_help(Some(

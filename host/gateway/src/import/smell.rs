@@ -44,6 +44,8 @@ pub(super) fn is_secret(name: &str, place: &[String]) -> bool {
     says_so(&name)
         || (is_code && place.last().is_some_and(|it| says_so(it)))
         || name.split('_').any(|word| WORDS.contains(&word))
+        || (name == "key"
+            && place.last().is_some_and(|it| singular(it).rsplit('_').next() == Some("key")))
         || (is_vault && CONTENTS.contains(&name.as_str()))
 }
 

@@ -5,14 +5,18 @@ use std::path::PathBuf;
 use std::sync::Arc;
 use std::time::{Duration, SystemTime};
 
+use countersign_sandbox::Sandbox;
 use tokio::sync::watch;
 
 use super::{Gateway, Policies, lock};
 use crate::config::Configured;
-use crate::{Config, Error, PolicyDigests};
+use crate::{Config, ConfigError, Error, PolicyDigests};
 
 /// How often files and switches are looked at. A change must also stand still for this long.
 const LOOK_EVERY: Duration = Duration::from_millis(250);
+
+/// How often a reload starts over because a file changed under it.
+const MOST_LOADS: usize = 5;
 
 impl Gateway {
     /// The policies in force, and after them those that are monitored.
@@ -26,15 +30,7 @@ impl Gateway {
     pub async fn reload(&self) -> Result<(), Error> {
         let _one_at_a_time = self.0.reloading.lock().await;
         let (running, sandbox) = (self.0.config.clone(), self.0.sandbox.clone());
-        let load = move || {
-            let config = Config::load(running.path())?;
-            if config.fixed_at_start()? != running.fixed_at_start()? {
-                tracing::warn!(
-                    "the configuration changed outside its policies, which takes a restart"
-                );
-            }
-            config.load_policies(&sandbox)
-        };
+        let load = move || load_as_one(&running, &sandbox);
         // Compiling takes long enough to hold up calls.
         match tokio::task::spawn_blocking(load)
             .await
@@ -109,8 +105,34 @@ impl Gateway {
             let PolicyDigests { name, component, settings, monitor, .. } = policy;
             tracing::info!(name, %component, %settings, monitor, "a policy was loaded");
         }
+        for gone in former
+            .digests
+            .iter()
+            .filter(|it| policies.digests.iter().all(|now| now.name != it.name))
+        {
+            tracing::warn!(name = gone.name, "a policy is no longer loaded");
+        }
         Ok(self.0.store.note_policies(policies.digests.clone(), None).await?)
     }
+}
+
+/// Loads the policies that `running`'s file now names, from files that did not change meanwhile.
+fn load_as_one(running: &Config, sandbox: &Sandbox) -> Result<Configured, ConfigError> {
+    for _ in 0..MOST_LOADS {
+        let files = Files::of(&Config::load(running.path())?);
+        let config = Config::load(running.path())?;
+        config.can_follow(running)?;
+        let loaded = config.load_policies(sandbox);
+        if files == Files::of(&config) {
+            if config.fixed_at_start()? != running.fixed_at_start()? {
+                tracing::warn!(
+                    "the configuration changed outside its policies, which takes a restart"
+                );
+            }
+            return loaded;
+        }
+    }
+    Err(ConfigError::new(running.path(), "its policies' files kept changing while they were read"))
 }
 
 /// The files that policies come from, and enough about each to notice a change.

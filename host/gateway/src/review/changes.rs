@@ -26,6 +26,19 @@ impl Change {
         Self { of: of.into(), key: path.join("."), old, new, unexamined: false, path }
     }
 
+    /// A list that both gained and lost items is two changes, since one may show and the other not.
+    pub(super) fn parts(&self) -> Vec<Self> {
+        let (Some(Value::Array(old)), Some(Value::Array(new))) = (&self.old, &self.new) else {
+            return vec![self.clone()];
+        };
+        let (kept, lost): (Vec<_>, Vec<_>) = old.iter().cloned().partition(|it| new.contains(it));
+        if lost.is_empty() || new.iter().all(|it| old.contains(it)) {
+            return vec![self.clone()];
+        }
+        let from = |old: Vec<Value>| Self { old: Some(old.into()), ..self.clone() };
+        vec![from(kept), from([new.clone(), lost].concat())]
+    }
+
     /// The `new` document, with this one change taken back.
     pub(super) fn undone(&self, new: &Value) -> Option<Value> {
         let mut document = new.clone();
@@ -37,7 +50,7 @@ impl Change {
         match (parent, self.old.clone()) {
             (Value::Object(members), Some(old)) => drop(members.insert(key.clone(), old)),
             (Value::Object(members), None) => drop(members.remove(key)),
-            (Value::Array(items), Some(old)) => items.push(old),
+            (Value::Array(items), Some(old)) if self.new.is_none() => items.push(old),
             (Value::Array(items), None) => {
                 drop(items.remove(key.parse().ok().filter(|it| *it < items.len())?))
             }
@@ -72,7 +85,7 @@ fn walk(
             }
         }
         (Some(Value::Array(old)), Some(Value::Array(new))) if is_tables(old) && is_tables(new) => {
-            // Tables that only moved are no change. The rest are paired only if none came or went.
+            // Tables that are in both are set aside. The rest are paired only if none came or went.
             let left = |these: &[Value], those: &[Value]| -> Vec<usize> {
                 let is_in_those = |it: &Value| those.iter().any(|other| same_value(it, other));
                 these
@@ -83,6 +96,15 @@ fn walk(
                     .collect()
             };
             let (went, came) = (left(old, new), left(new, old));
+            // Where the first table that fits decides, their order is a setting too.
+            let stayed = |list: &[Value], gone: &[usize]| -> Value {
+                let each = list.iter().enumerate().filter(|(index, _)| !gone.contains(index));
+                each.map(|(_, table)| table.clone()).collect()
+            };
+            let (was, is) = (stayed(old, &went), stayed(new, &came));
+            if !same_value(&was, &is) {
+                found.push(Change::new(of, at("(order)".into()), Some(was), Some(is)));
+            }
             if went.len() == came.len() {
                 for (was, is) in went.into_iter().zip(came) {
                     walk(of, &at(is.to_string()), old.get(was), new.get(is), found);

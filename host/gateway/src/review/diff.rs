@@ -86,6 +86,15 @@ pub(super) struct Case {
     pub(super) calls: Vec<(String, Subject, Question)>,
 }
 
+impl Case {
+    fn admit(&mut self, people: impl IntoIterator<Item = (String, Facts)>) {
+        for (name, facts) in people {
+            let subject = made_up(&name, facts, self.catalogs.iter().map(|it| &**it));
+            self.people.insert(name, subject);
+        }
+    }
+}
+
 /// How everything stands for each person of each case.
 pub(super) type Standings = BTreeMap<(usize, String), Reach>;
 
@@ -98,8 +107,10 @@ pub async fn diff(options: DiffOptions, progress: Progress<'_>) -> Result<Diff, 
     if old.set_up.is_some() != new.set_up.is_some() {
         return Err(Error::Invalid("compare two policies or two set-ups, not one of each".into()));
     }
-    let mut cases = Vec::from_iter(given_case(&options, [&old, &new])?);
+    let named = named_people(&options)?;
+    let mut cases = Vec::from_iter(given_case(&options, [&old, &new], named.is_empty())?);
     cases.extend(super::scenarios::cases(&options, &sandbox).await?);
+    cases.iter_mut().for_each(|case| case.admit(named.clone()));
     if cases.is_empty() && [&old, &new].iter().any(|side| side.needs_catalog()) {
         return Err(Error::Invalid(
             "there is no catalog to compare over; give --catalog or --scenarios".into(),
@@ -114,6 +125,7 @@ pub async fn diff(options: DiffOptions, progress: Progress<'_>) -> Result<Diff, 
         before: &before,
         after: &after,
         sandbox: &sandbox,
+        own_catalogs: options.catalog.is_none() && old.declared().and(new.declared()).is_some(),
     };
     let things: BTreeSet<&Thing> =
         before.values().chain(after.values()).flat_map(Reach::keys).collect();
@@ -198,30 +210,39 @@ fn describe(call: &Call) -> String {
     format!("{} {}{}", call.name, json!(call.arguments), records.collect::<String>())
 }
 
-/// The catalog that was named or that the set-ups declare, with the people who were named.
-fn given_case(options: &DiffOptions, sides: [&Side; 2]) -> Result<Option<Case>, Error> {
+/// The catalog that was named or that the set-ups declare. If `nobody_named`, its people are one
+/// for each role that the settings know, and one with none.
+fn given_case(
+    options: &DiffOptions,
+    sides: [&Side; 2],
+    nobody_named: bool,
+) -> Result<Option<Case>, Error> {
     let named = options.catalog.as_deref().map(Survey::of_file).transpose()?;
     let catalogs = sides
         .map(|side| named.as_ref().map(|it| Arc::clone(&it.catalog)).or_else(|| side.declared()));
     let [Some(old), Some(new)] = catalogs else { return Ok(None) };
+    let people = named.map(|survey| survey.people).unwrap_or_default();
+    let mut case = Case { catalogs: [old, new], people, calls: Vec::new() };
+    if nobody_named {
+        case.admit([("no role".into(), Facts::default())]);
+        case.admit(sides.iter().flat_map(|side| side.roles()).map(holder_of));
+    }
+    Ok(Some(case))
+}
 
-    let mut facts: BTreeMap<String, Facts> = match &options.people {
+/// The people of `--people` and `--role`, who are judged over every catalog.
+fn named_people(options: &DiffOptions) -> Result<BTreeMap<String, Facts>, Error> {
+    let mut people: BTreeMap<String, Facts> = match &options.people {
         Some(path) => TomlFile::read(path)?.parse()?,
         None => BTreeMap::new(),
     };
-    let mut roles = BTreeSet::from_iter(options.roles.iter().cloned());
-    if facts.is_empty() && roles.is_empty() {
-        roles.extend(sides.iter().flat_map(|side| side.roles()));
-    }
-    if facts.is_empty() {
-        facts.insert("no role".into(), Facts::default());
-    }
-    for role in roles {
-        facts.entry(format!("role {role}")).or_default().roles.insert(role);
-    }
-    let made_up = facts
-        .into_iter()
-        .map(|(name, facts)| (name.clone(), made_up(&name, facts, [&*old, &*new])));
-    let people = named.into_iter().flat_map(|survey| survey.people).chain(made_up).collect();
-    Ok(Some(Case { catalogs: [old, new], people, calls: Vec::new() }))
+    people.extend(options.roles.iter().cloned().map(holder_of));
+    Ok(people)
+}
+
+fn holder_of(role: String) -> (String, Facts) {
+    let mut facts = Facts::default();
+    let name = format!("role {role}");
+    facts.roles.insert(role);
+    (name, facts)
 }

@@ -3,11 +3,14 @@
 //! What is runnable or visible can be listed for a catalog. What a `call-check` allows cannot: it
 //! shows only in the calls that are tried. So a change that may touch one must earn its pass.
 
+use std::collections::BTreeSet;
+
 use countersign_sandbox::{Policy, PolicySource, Sandbox};
 use serde_json::{Value, json};
 
 use super::changes::{self, Change};
 use super::diff::{Case, Standings, standings};
+use super::reach::Thing;
 use super::side::{Side, judges_calls};
 use crate::Error;
 use crate::operator::Progress;
@@ -25,6 +28,8 @@ pub(super) struct Examiner<'a> {
     pub(super) before: &'a Standings,
     pub(super) after: &'a Standings,
     pub(super) sandbox: &'a Sandbox,
+    /// Whether each side was judged over what its own connector declares.
+    pub(super) own_catalogs: bool,
 }
 
 impl Examiner<'_> {
@@ -50,9 +55,10 @@ impl Examiner<'_> {
                 ["configuration", "connector"].iter().zip(&old.documents).zip(&new.documents)
             {
                 let each = changes::between(of, old, new).into_iter();
-                all.extend(
-                    each.map(|change| Change { unexamined: !is_accounted_for(&change), ..change }),
-                );
+                all.extend(each.map(|change| Change {
+                    unexamined: !is_accounted_for(&change, self.own_catalogs),
+                    ..change
+                }));
             }
         }
         Ok(all)
@@ -89,18 +95,25 @@ impl Examiner<'_> {
         Ok(all)
     }
 
-    /// Whether anything stands otherwise with this one `change` to `policy`'s settings taken back.
+    /// Whether each part of this `change` to `policy`'s settings is the cause of some difference
+    /// between the two sides: taken back by itself, it changes something that they disagree on.
     fn undoing_shows(&self, policy: &Policy, change: &Change) -> Result<bool, Error> {
-        let undone =
-            change.undone(policy.settings()).and_then(|settings| self.reload(policy, settings));
-        let Some(undone) = undone else { return Ok(false) };
-        let without = standings(&self.new.with(policy.name(), Some(undone)), 1, self.cases)?;
-        Ok(differ(&without, self.after, |_| true))
+        let between_sides: BTreeSet<_> = differences(self.before, self.after).collect();
+        for part in change.parts() {
+            let undone = part.undone(policy.settings()).and_then(|it| self.reload(policy, it));
+            let Some(undone) = undone else { return Ok(false) };
+            let without = standings(&self.new.with(policy.name(), Some(undone)), 1, self.cases)?;
+            if !differences(&without, self.after).any(|it| between_sides.contains(&it)) {
+                return Ok(false);
+            }
+        }
+        Ok(true)
     }
 
     /// Whether `side` decides some call otherwise than the old side does.
     fn a_call_shows(&self, side: Side) -> Result<bool, Error> {
-        Ok(differ(&standings(&side, 0, self.cases)?, self.before, |kind| kind == "call"))
+        let standings = standings(&side, 0, self.cases)?;
+        Ok(differences(&standings, self.before).any(|(_, thing)| thing.kind == "call"))
     }
 
     fn reload(&self, policy: &Policy, settings: Value) -> Option<Policy> {
@@ -108,16 +121,17 @@ impl Examiner<'_> {
     }
 }
 
-/// Whether either offers more than the other. Another rule for the same verdict shows nothing.
-fn differ(one: &Standings, other: &Standings, counts: impl Fn(&str) -> bool) -> bool {
-    let exceeds = |these: &Standings, those: &Standings| {
-        these.values().zip(those.values()).any(|(these, those)| {
-            these
-                .iter()
-                .any(|(thing, access)| counts(thing.kind) && access.exceeds(those.get(thing)))
-        })
-    };
-    exceeds(one, other) || exceeds(other, one)
+/// Each thing of which either offers more than the other, after its person's place in both.
+/// Another rule for the same verdict shows nothing.
+fn differences(one: &Standings, other: &Standings) -> impl Iterator<Item = (usize, Thing)> {
+    let mut found = Vec::new();
+    for (place, (one, other)) in one.values().zip(other.values()).enumerate() {
+        for (these, those) in [(one, other), (other, one)] {
+            let more = these.iter().filter(|(thing, access)| access.exceeds(those.get(*thing)));
+            found.extend(more.map(|(thing, _)| (place, thing.clone())));
+        }
+    }
+    found.into_iter()
 }
 
 fn component(name: &str, old: Option<&Policy>, new: Option<&Policy>) -> Change {
@@ -127,10 +141,11 @@ fn component(name: &str, old: Option<&Policy>, new: Option<&Policy>) -> Change {
 
 /// Whether a change to the configuration or the connector is harmless, or shows among the shifts.
 /// Any other, such as a route or a limit, changes what is sent without changing what is offered.
-fn is_accounted_for(change: &Change) -> bool {
-    let came_or_went = change.old.is_none() || change.new.is_none();
+fn is_accounted_for(change: &Change, own_catalogs: bool) -> bool {
+    let came_or_went = own_catalogs && (change.old.is_none() || change.new.is_none());
     match Vec::from_iter(change.path.iter().map(String::as_str)).as_slice() {
         ["switches", ..] => true,
+        ["(pinned)", _] => change.old.is_none(),
         ["entities" | "tools" | "processes", _] => came_or_went,
         ["entities", _, "fields", _] if came_or_went => {
             change.old.as_ref().is_none_or(|it| it["for_policies"] != true)
