@@ -30,6 +30,25 @@ fn a_tool_call_that_makes_no_sense_is_denied() {
 }
 
 #[rstest]
+#[case("Bash", json!({"cmd": "ls"}), "no `command`")]
+#[case("Bash", json!({}), "no `command`")]
+#[case("Bash", Value::Null, "no `command`")]
+#[case("Write", json!({"content": "a"}), "names no file")]
+#[case("Edit", json!({"file_path": ""}), "names no file")]
+#[case("apply_patch", json!({"command": ["apply_patch", "*** Add File: a"]}), "is not text")]
+fn a_tool_with_nothing_to_judge_is_denied_only_before_it_runs(
+    #[case] tool: &str,
+    #[case] input: Value,
+    #[case] cause: &str,
+) {
+    let user = User::fresh();
+    let mut event = user.before("codex", tool, input);
+    user.hook("codex", event.to_string()).is("deny", cause);
+    event["hook_event_name"] = json!("PostToolUse");
+    assert_eq!(user.hook("codex", event.to_string()).json, Value::Null);
+}
+
+#[rstest]
 #[case(handler("a", "pre-tool", "absent", ""), "absent: cannot be read")]
 #[case(handler("a", "pre-tool", "hook.toml", ""), "is not WebAssembly")]
 #[case(handler("a", "pre-tool", "read-only", ""), "does not export `agent-hook`")]

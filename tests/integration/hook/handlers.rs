@@ -35,8 +35,8 @@ fn a_command_expression_is_tried_on_the_line_and_on_each_command(
 
 #[rstest]
 #[case("Read", json!({"file_path": "a"}))]
-#[case("Bash", json!({}))]
-#[case("apply_patch", json!({"command": ""}))]
+#[case("Monitor", json!({}))]
+#[case("apply_patch", json!({"command": "*** Add File: a"}))]
 #[case("mcp__ci__run", json!({"command": ""}))]
 fn a_call_without_a_command_is_never_selected_by_one(#[case] tool: &str, #[case] input: Value) {
     assert!(selects("", tool, input.clone()));

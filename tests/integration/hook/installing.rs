@@ -66,6 +66,23 @@ fn all_else_in_the_file_is_kept() {
     assert_eq!(fs::metadata(user.path(SETTINGS)).unwrap().permissions().mode() & 0o777, 0o600);
 }
 
+#[rstest]
+#[case(json!({"matcher": "Read", "hooks": [{"command": "/a/countersign hook --agent claude-code"}]}))]
+#[case(json!({"hooks": [{"command": "/a/countersign hook --agent claude-code", "async": true}]}))]
+#[case(json!({"hooks": [{"command": "/a/countersign hook --agent claude-code && audit.sh"}]}))]
+#[case(json!({"hooks": [{"command": "/a/countersign hook --agent claude-code --config /a;b"}]}))]
+#[case(json!({"hooks": [{"command": "countersign hook --agent claude-code --config /a"}]}))]
+fn a_persons_own_call_of_the_hook_is_kept_beside_ours(#[case] theirs: Value) {
+    let user = user();
+    user.write(SETTINGS, json!({"hooks": {"PreToolUse": [theirs]}}).to_string());
+    assert_eq!(install(&user, "claude-code", &[]).0, 0);
+    let settings: Value = serde_json::from_slice(&fs::read(user.path(SETTINGS)).unwrap()).unwrap();
+    let groups = &settings["hooks"]["PreToolUse"];
+    assert_eq!(groups[0], theirs);
+    assert_eq!(groups[1]["hooks"][0]["onFailure"], "block");
+    assert!(install(&user, "claude-code", &[]).1.contains("already calls"));
+}
+
 #[test]
 fn a_dry_run_shows_the_file_and_writes_nothing() {
     let user = user();

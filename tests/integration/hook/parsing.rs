@@ -53,6 +53,22 @@ fn no_depth_overflows_the_stack_or_hides_a_command(
 }
 
 #[test]
+fn brackets_in_a_quoted_document_are_not_depth() {
+    let text = "s=s.replace(\"foo(\",\"bar(\")\n".repeat(100);
+    assert!(parse(&format!("python3 - <<'END'\n{text}END")).complete);
+    let deep = format!("{}a{}", "{ ".repeat(65), "; }".repeat(65));
+    assert!(!parse(&format!("cat <<'END'\ntext\nEND\n{deep}")).complete);
+}
+
+#[test]
+fn depth_in_what_only_looks_like_a_document_overflows_nothing() {
+    let deep = format!("{}git clean -f{}", "{ ".repeat(10_000), "; }".repeat(10_000));
+    let user = User::new();
+    user.write(CONFIG, "deadline_ms = 3000");
+    user.shell("codex", &format!("# <<'END'\n{deep}\nEND")).is("deny", "");
+}
+
+#[test]
 fn a_panic_in_the_parser_leaves_the_script_incomplete() {
     assert!(!parse("ls ~99999999999999999999999").complete);
 }

@@ -69,6 +69,17 @@ fn a_file_tool_cannot_change_the_hook(
     write("src/settings.json").is("pass", "");
 }
 
+#[rstest]
+#[case("CLAUDE_CONFIG_DIR", "echo > ~/moved/settings.json")]
+#[case("CODEX_HOME", "rm ~/moved/hooks.json")]
+fn an_agents_settings_are_protected_where_it_keeps_them(#[case] name: &str, #[case] line: &str) {
+    let user = User::new();
+    user.shell("codex", line).is("pass", "");
+    let event = user.before_shell("codex", line).to_string();
+    let mut hook = user.command(&["hook", "--agent", "codex"]);
+    told(hook.env(name, user.path("moved")), event.as_bytes()).is("deny", "own-configuration");
+}
+
 #[test]
 fn a_shell_tool_is_judged_in_the_folder_that_it_names() {
     let user = User::new();

@@ -14,7 +14,8 @@ use serde::Deserialize;
 use serde_json::{Map, Value, json};
 use toml::Spanned;
 
-use super::Options;
+use super::install::users_settings;
+use super::{Agent, Options};
 use crate::config::{TomlFile, load_named_policy};
 use crate::{ConfigError, Error};
 
@@ -192,7 +193,8 @@ impl HookConfig {
                 .chain(handler.settings.iter().map(|it| self.file.beside(it.get_ref())))
         });
         let own = [self.path.clone(), self.state.clone(), std::env::current_exe().ok()];
-        own.into_iter().flatten().chain(of_handlers).map(|it| it.to_string_lossy().into()).collect()
+        let own = own.into_iter().chain(Agent::ALL.map(users_settings));
+        own.flatten().chain(of_handlers).map(|it| it.to_string_lossy().into()).collect()
     }
 }
 

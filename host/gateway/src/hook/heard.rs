@@ -115,6 +115,9 @@ impl Fields {
             }
             ToolKind::Mcp | ToolKind::Other => {}
         }
+        if event.on == Moment::PreTool {
+            check_subject(&tool, &input)?;
+        }
         let output = self.take(&["tool_response", "tool_output", "output", "result_json"]);
         event.output = output.into_values().take(1).map(|it| ("output".into(), it)).collect();
         (event.tool, event.input) = (Some(tool), input);
@@ -149,6 +152,23 @@ fn line(input: &Map<String, Value>) -> Result<Option<String>, String> {
         Some(Value::String(line)) => Ok(Some(line.clone())),
         None if !input.contains_key("input") => Ok(None),
         _ => Err("has a shell `command` that is not text".into()),
+    }
+}
+
+/// A policy that is shown no line or no file has no objection, so such a call would go unjudged.
+fn check_subject(tool: &ToolUse, input: &Map<String, Value>) -> Result<(), &'static str> {
+    match tool.kind {
+        // `Monitor` can watch a socket in place of a command.
+        ToolKind::Shell if tool.line.is_none() && tool.name != "Monitor" => {
+            Err("has a shell tool with no `command`")
+        }
+        ToolKind::Write if input.get("command").is_some_and(|patch| !patch.is_string()) => {
+            Err("has a patch that is not text")
+        }
+        ToolKind::Write if tool.paths.iter().all(String::is_empty) => {
+            Err("has a tool that writes, and names no file")
+        }
+        _ => Ok(()),
     }
 }
 

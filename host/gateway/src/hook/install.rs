@@ -75,7 +75,8 @@ impl Installation {
     }
 }
 
-fn users_settings(agent: Agent) -> Option<PathBuf> {
+/// The file that `agent` reads the user's hooks from.
+pub(super) fn users_settings(agent: Agent) -> Option<PathBuf> {
     let (variable, folder, file) = match agent {
         Agent::ClaudeCode => (Some("CLAUDE_CONFIG_DIR"), ".claude", "settings.json"),
         Agent::Codex => (Some("CODEX_HOME"), ".codex", "hooks.json"),
@@ -123,7 +124,7 @@ fn with_hook(before: &str, agent: Agent, command: &str) -> Result<String, String
         let list = hooks.array_value_or_create(event);
         let list = list.ok_or_else(|| format!("its `hooks.{event}` is not a list"))?;
         let keys = handler(agent, on, command);
-        match earlier(&list, command) {
+        match earlier(&list, agent, command, &keys) {
             Some(handler) => keys.into_iter().for_each(|(key, value)| match handler.get(&key) {
                 Some(property) => property.set_value(value),
                 None => drop(handler.append(&key, value)),
@@ -153,15 +154,38 @@ fn handler(agent: Agent, on: Moment, command: &str) -> Vec<(String, CstInputValu
 }
 
 /// The handler that an earlier installation left in `list`, wherever the program was then.
-fn earlier(list: &CstArray, command: &str) -> Option<CstObject> {
+/// One with a matcher or any other key is the person's own, and may not be called for every tool.
+fn earlier(
+    list: &CstArray,
+    agent: Agent,
+    command: &str,
+    keys: &[(String, CstInputValue)],
+) -> Option<CstObject> {
     let objects = |list: &CstArray| list.elements().into_iter().filter_map(|it| it.as_object());
     let is_ours = |handler: &CstObject| {
         let line = handler.get("command")?.value()?.as_string_lit()?.decoded_value().ok()?;
-        let words = shlex::split(&line)?;
-        let [program, verb, ..] = words.as_slice() else { return None };
-        Some(line == command || Path::new(program).file_stem()? == "countersign" && verb == "hook")
+        let known = keys.iter().filter(|(key, _)| handler.get(key).is_some()).count();
+        Some(known == handler.properties().len() && (line == command || is_generated(&line, agent)))
     };
-    let grouped = objects(list).filter_map(|group| group.array_value("hooks"));
-    let mut handlers = objects(list).chain(grouped.flat_map(|handlers| objects(&handlers)));
-    handlers.find(|handler| is_ours(handler) == Some(true))
+    let handlers: Vec<_> = if agent == Agent::Cursor {
+        objects(list).collect()
+    } else {
+        let unmatched = objects(list).filter(|group| group.get("matcher").is_none());
+        let lists = unmatched.filter_map(|group| group.array_value("hooks"));
+        lists.flat_map(|handlers| objects(&handlers)).collect()
+    };
+    handlers.into_iter().find(|handler| is_ours(handler) == Some(true))
+}
+
+/// Whether [`command`] could have written `line`, to the letter.
+fn is_generated(line: &str, agent: Agent) -> bool {
+    let words = shlex::split(line).unwrap_or_default();
+    let words: Vec<&str> = words.iter().map(String::as_str).collect();
+    let [program, "hook", "--agent", name, options @ ..] = words.as_slice() else { return false };
+    let program = Path::new(*program);
+    program.is_absolute()
+        && program.file_stem().is_some_and(|stem| stem == "countersign")
+        && *name == agent.name()
+        && matches!(options, [] | ["--config" | "--state", _] | ["--config", _, "--state", _])
+        && shlex::try_join(words.iter().copied()).is_ok_and(|quoted| quoted == line)
 }

@@ -26,6 +26,18 @@ pub(super) fn pieces(source: &str, options: &ParserOptions) -> Option<Vec<WordPi
     word::parse(source, options).ok()
 }
 
+/// `source` without the text of each apparent here-document in which nothing is expanded.
+pub(super) fn without_quoted(source: &str) -> String {
+    let (mut kept, mut at) = (String::new(), 0);
+    for body in bodies(source) {
+        let before = source.get(at..body.start).unwrap_or_default();
+        let end = before.rsplit("<<").next().unwrap_or_default().trim_start_matches(['-', ' ']);
+        kept.push_str(before);
+        at = if end.starts_with(['\'', '"', '\\']) { body.end } else { body.start };
+    }
+    kept + source.get(at..).unwrap_or_default()
+}
+
 /// Where the text of each apparent here-document is.
 fn bodies(source: &str) -> Vec<Range<usize>> {
     let (mut found, mut open, mut at) = (Vec::new(), None::<(&str, usize)>, 0);

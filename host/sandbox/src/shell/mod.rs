@@ -48,7 +48,9 @@ fn openings(line: &str) -> usize {
         + line.bytes().filter(|byte| signs.contains(byte)).count()
 }
 
+/// This only saves time. The stack is sized by [`openings`], which leaves nothing out.
 fn apparent_depth(line: &str) -> usize {
+    let line = documents::without_quoted(line);
     let depths = line.bytes().scan(0_usize, |depth, byte| {
         match byte {
             b'(' | b'{' => *depth += 1,
