@@ -51,12 +51,17 @@ impl<'a> Arguments<'a> {
 
     fn read(program: &Entry, words: &[&'a str], stops_at_operand: bool) -> Self {
         let valued = program.list("valued");
+        let is_shell = || program.text("does").is_some_and(|does| does == "run-script");
         let (mut read, mut words) = (Self::default(), words.iter().copied());
         while let Some(word) = words.next() {
             match word {
                 "--" => break,
                 "-" => {}
                 _ if word.starts_with('-') => read.option(word, &valued, || words.next()),
+                // A shell's `+e` switches an option off, so it is passed over and not given.
+                _ if word.starts_with('+') && is_shell() => {
+                    Self::default().option(word, &valued, || words.next());
+                }
                 _ => {
                     read.has_unknown_option |= word.starts_with(ANY);
                     read.operands.push(word);

@@ -79,6 +79,7 @@ impl Denial {
         // One unknown that would complete a dangerous command is worth a question. To ask when it
         // would take two, as in `rm "$file"`, is to cry wolf.
         match conditions.iter().filter(|it| **it == Some(Truth::Perhaps)).count() {
+            1 if arguments.has(&self.entry.list("unasked_with")) == Truth::Yes => Truth::No,
             0 | 1 => conditions.into_iter().flatten().min().unwrap_or(Truth::Yes),
             _ => Truth::No,
         }

@@ -79,9 +79,16 @@ impl Guard {
     /// Judges a change to `path`, and to all that is beneath it.
     pub fn removes(&mut self, path: &Path) {
         self.changes(path);
-        let mut folders = self.protected.iter().filter_map(|end| Some(end.rsplit_once('/')?.0));
-        let holds_protected = folders.any(|end| end.starts_with('.') && path.ends_with(end));
-        self.protect(holds_protected || self.own_paths.iter().any(|own| path.agrees_with(own)));
+        let holds_own = self.own_paths.iter().any(|own| path.agrees_with(own));
+        self.protect(holds_own || self.is_agents_folder(path));
+    }
+
+    /// Judges a copy of a whole folder. An agent's may be copied to where no agent reads it.
+    pub fn copies(&mut self, from: &Path, to: &Path, scope: &Scope) {
+        for base in [scope.configured_path("~"), scope.path(".")] {
+            let read = base.with_name_of(from);
+            self.protect(self.is_agents_folder(&read) && (*to == base || *to == read));
+        }
     }
 
     pub fn cannot_tell(&mut self, message: &str) {
@@ -95,11 +102,21 @@ impl Guard {
         if command.words.is_empty() {
             for assignment in &command.assignments {
                 let values: Vec<_> = assignment.values.iter().map(|it| scope.whole(it)).collect();
+                // A value that is built in steps, as by `d=$d/x`, is not used half built.
+                let mut parts = assignment.values.iter().flat_map(|word| &word.parts);
+                if parts.any(|part| part.kind == "variable" && part.text == assignment.name) {
+                    scope.forget(&assignment.name);
+                }
                 scope.set(&assignment.name, values.concat());
             }
         }
         let words = scope.arguments(&command.words);
         self.run(&Vec::from_iter(words.iter().map(String::as_str)), command, scope);
+    }
+
+    fn is_agents_folder(&self, path: &Path) -> bool {
+        let mut folders = self.protected.iter().filter_map(|end| Some(end.rsplit_once('/')?.0));
+        folders.any(|end| end.starts_with('.') && path.ends_with(end))
     }
 
     fn protect(&mut self, is_touched: bool) {

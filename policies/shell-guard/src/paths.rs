@@ -6,7 +6,7 @@ use crate::arguments::Truth;
 use crate::scope::{ANY, STAR};
 
 /// The names in an absolute path, without `.` and `..`.
-#[derive(Clone)]
+#[derive(Clone, PartialEq)]
 pub struct Path(Vec<String>);
 
 impl Path {

@@ -7,6 +7,9 @@ use crate::guard::Guard;
 use crate::knowledge::Entry;
 use crate::scope::{ANY, NAME, Scope};
 
+/// The names by which a program can open its own input.
+const STANDARD_INPUT: [&str; 3] = ["/dev/stdin", "/dev/fd/0", "/proc/self/fd/0"];
+
 impl Guard {
     /// Judges whatever the program called `name` would run or change.
     pub fn follow(&mut self, name: &str, words: &[&str], command: &Command, scope: &mut Scope) {
@@ -42,6 +45,10 @@ impl Guard {
             ("run-script", _) if operands.is_empty() || reads_input() => {
                 self.standard_input(command, scope)
             }
+            ("run-script", [file, ..]) if STANDARD_INPUT.contains(file) => {
+                self.standard_input(command, scope)
+            }
+            ("run-script", [file, ..]) => self.script_file(file),
             ("", [subcommand, rest @ ..]) => {
                 self.follow(&format!("{name} {subcommand}"), rest, command, scope);
             }
@@ -94,11 +101,27 @@ impl Guard {
         command: &Command,
         scope: &Scope,
     ) {
-        let (markers, found) = (program.list("command_after"), NAME.to_string());
-        for after in words.split(|word| markers.iter().any(|marker| marker == word)).skip(1) {
-            let own = after.iter().take_while(|word| !matches!(**word, ";" | "+"));
-            let own: Vec<_> = own.map(|word| word.replace("{}", &found)).collect();
-            self.run(&Vec::from_iter(own.iter().map(String::as_str)), command, &mut scope.clone());
+        let (markers, deleters) = (program.list("command_after"), program.list("deletes_with"));
+        let is_action = |word: &str| markers.iter().chain(&deleters).any(|it| it == word);
+        let Some(first) = words.iter().position(|word| is_action(word)) else { return };
+        let name = NAME.to_string();
+        for found in searched_whole(program, &words[..first]).unwrap_or_else(|| vec![&name]) {
+            if deleters.iter().any(|it| words.contains(&it.as_str())) {
+                self.run(&["rm", "-r", "--", found], command, &mut scope.clone());
+            }
+            for after in words.split(|word| markers.iter().any(|marker| marker == word)).skip(1) {
+                let own = after.iter().take_while(|word| !matches!(**word, ";" | "+"));
+                let own: Vec<_> = own.map(|word| word.replace("{}", found)).collect();
+                let own = Vec::from_iter(own.iter().map(String::as_str));
+                self.run(&own, command, &mut scope.clone());
+            }
+        }
+    }
+
+    /// A script is not looked into, but one that `<(…)` makes is as unknown as one that is piped.
+    fn script_file(&mut self, path: &str) {
+        if path.starts_with("/dev/fd/") {
+            self.cannot_tell("A shell runs what another command prints. Run that directly.");
         }
     }
 
@@ -108,12 +131,13 @@ impl Guard {
             Some(text) if text.kind == "text" => {
                 scope.whole(&text.target).iter().for_each(|line| self.line(line, scope));
             }
+            Some(file) => scope.whole(&file.target).iter().for_each(|it| self.script_file(it)),
             None if command.piped => {
                 self.cannot_tell(
                     "A shell runs what is piped into it. Run those commands directly.",
                 );
             }
-            _ => {}
+            None => {}
         }
     }
 
@@ -130,6 +154,9 @@ impl Guard {
         let mut paths: Vec<_> = operands.map(|path| scope.path(path)).collect();
         if matches!(does, "copy" | "move") {
             let destination = written.pop().or_else(|| paths.pop());
+            if let Some(to) = &destination {
+                paths.iter().for_each(|from| self.copies(from, to, scope));
+            }
             let inside =
                 destination.iter().flat_map(|to| paths.iter().map(|it| to.with_name_of(it)));
             written.extend(inside.chain(destination.clone()));
@@ -143,6 +170,20 @@ impl Guard {
             _ => {}
         }
     }
+}
+
+/// The folders that a search starts from, unless a test among `words` narrows what it finds.
+fn searched_whole<'a>(program: &Entry, words: &[&'a str]) -> Option<Vec<&'a str>> {
+    let (broad, is_option) = (program.list("broad"), |word: &&str| word.starts_with('-'));
+    let narrows = |(at, word): (usize, &&str)| {
+        let with_value = format!("{word} {}", words.get(at + 1).unwrap_or(&""));
+        is_option(word) && !broad.iter().any(|it| it == word || *it == with_value)
+    };
+    // Only options of one letter, such as `-L`, come before the folders.
+    let starts = words.iter().copied().skip_while(|word| is_option(word) && word.len() == 2);
+    let starts: Vec<_> = starts.take_while(|word| !is_option(word)).collect();
+    let starts = if starts.is_empty() { vec!["."] } else { starts };
+    (!words.iter().enumerate().any(narrows)).then_some(starts)
 }
 
 fn change_scope(does: &str, words: &[&str], operands: &[&str], scope: &mut Scope) {

@@ -56,6 +56,10 @@ impl Scope {
         known.dedup();
     }
 
+    pub fn forget(&mut self, name: &str) {
+        self.variables.remove(name);
+    }
+
     /// The arguments that `words` become. A word with several values counts as all of them.
     pub fn arguments(&self, words: &[Word]) -> Vec<String> {
         let mut arguments = Vec::new();
@@ -96,7 +100,6 @@ impl Scope {
             !line.contains([';', '&', '|', '\n'])
                 && patterns.iter().any(|pattern| matches_pattern(pattern, line))
         };
-        let with_stars = |text: &str| text.replace('*', STAR.encode_utf8(&mut [0; 4]));
         let value = match (kind.as_str(), text.trim()) {
             ("text", _) if *quoted => text.clone(),
             ("text", _) => with_stars(text),
@@ -113,4 +116,23 @@ impl Scope {
         };
         vec![value]
     }
+}
+
+/// Marks each `*`. Beside one, `?` and `[!.]` leave out next to nothing, so they count as part of it.
+fn with_stars(text: &str) -> String {
+    let mut marked = String::new();
+    for character in text.chars() {
+        match character {
+            '*' => {
+                let wild = ["?", "[!.]", "[^.]"];
+                while let Some(rest) = wild.iter().find_map(|it| marked.strip_suffix(it)) {
+                    marked.truncate(rest.len());
+                }
+                marked.push(STAR);
+            }
+            '?' if marked.ends_with(STAR) => {}
+            other => marked.push(other),
+        }
+    }
+    marked
 }
