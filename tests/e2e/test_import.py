@@ -4,7 +4,6 @@ import json
 import os
 import re
 import subprocess
-from pathlib import Path
 
 import pytest
 
@@ -56,8 +55,11 @@ def test_the_manuals_walk_ends_in_three_fields_of_milestones(gitea, proxy, proje
     draft, check = re.findall(r"```sh\n(.*?)```", walk, re.DOTALL)
     environment = {"GITEA_URL": proxy.url, "XDG_STATE_HOME": str(tmp_path / "home")}
 
+    (tmp_path / "bin").mkdir()
+    (tmp_path / "bin/countersign").symlink_to(binary())
+
     def follow(commands, folder):
-        path = f"{Path(binary()).parent}:{os.environ['PATH']}"
+        path = f"{tmp_path / 'bin'}:{os.environ['PATH']}"
         return subprocess.check_output(
             ["bash", "-ec", commands], cwd=folder, env={**environment, "PATH": path}, text=True
         )
