@@ -1,7 +1,7 @@
 # Finds or installs what the tests need. Source it, then call the `need_` functions.
 #
 # Whatever is installed goes to $COUNTERSIGN_TOOLS, by default the ignored `.tools/`. The exceptions
-# are Rust's own parts, which rustup keeps, and Chromium, which comes from the system's packages.
+# are Rust's own parts, which rustup keeps, and what comes from the system's packages.
 
 root=$(cd "$(dirname "${BASH_SOURCE[0]}")/.." && pwd)
 mkdir -p "${COUNTERSIGN_TOOLS:=$root/.tools}"
@@ -42,6 +42,31 @@ need_gitea() {
   from_conda_forge gitea --no-deps 'gitea=1.25'
 }
 
+# Sets POSTGRES_BIN to the folder with initdb and postgres, unless the caller has.
+need_postgres() {
+  if [[ -n ${POSTGRES_BIN:-} ]]; then
+    holds_postgres "$POSTGRES_BIN" || missing "POSTGRES_BIN names $POSTGRES_BIN, which lacks initdb or postgres"
+  elif ! find_postgres; then
+    # Debian's comes first: under root the server runs as another user, who may not reach .tools/.
+    if ! from_debian postgresql; then
+      have micromamba || missing "install PostgreSQL (Debian: sudo apt-get install postgresql), or set POSTGRES_BIN"
+      from_conda_forge postgres 'postgresql>=15'
+    fi
+    find_postgres || missing "PostgreSQL was installed, and not found: set POSTGRES_BIN"
+  fi
+  export POSTGRES_BIN
+}
+
+# Debian keeps the server's programs off PATH, in a folder for each version.
+find_postgres() {
+  for POSTGRES_BIN in $(printf '%s\n' /usr/lib/postgresql/*/bin | sort -rV) "$COUNTERSIGN_TOOLS/postgres/bin"; do
+    holds_postgres "$POSTGRES_BIN" && return
+  done
+  return 1
+}
+
+holds_postgres() { [[ -x $1/initdb && -x $1/postgres ]]; }
+
 # Sets OPA_BINARY, unless the caller has.
 need_opa() {
   export OPA_BINARY=${OPA_BINARY:-$COUNTERSIGN_TOOLS/opa/bin/opa}
@@ -52,21 +77,32 @@ need_opa() {
 
 need_chromium() {
   [[ -n ${CHROMIUM:-} ]] || have chromium || have chromium-browser && return
-  [[ $EUID == 0 ]] && have apt-get ||
+  from_debian fonts-dejavu-core chromium ||
     missing "install Chromium (Debian: sudo apt-get install chromium), or set CHROMIUM to its path"
-  say "Installing Chromium"
-  apt-get update -qq
-  DEBIAN_FRONTEND=noninteractive apt-get install -qq --yes --no-install-recommends chromium fonts-dejavu-core >/dev/null
 }
 
+# The conformance suite does not start on Node.js 20.
 need_node() {
-  have npm && node -e 'process.exit(parseInt(process.versions.node) < 20 ? 1 : 0)' 2>/dev/null && return
-  local prefix=$COUNTERSIGN_TOOLS/node
-  if [[ ! -x $prefix/bin/npm ]]; then
-    have micromamba || missing "install Node.js 20 or later, with npm"
-    from_conda_forge node 'nodejs=20'
-  fi
-  PATH=$prefix/bin:$PATH
+  is_node_22 && return
+  PATH=$COUNTERSIGN_TOOLS/node/bin:$PATH
+  is_node_22 && return
+  have micromamba || missing "install Node.js 22 or later, with npm"
+  from_conda_forge node 'nodejs=22'
+  hash -r
+}
+
+is_node_22() { have npm && node -e 'process.exit(parseInt(process.versions.node) < 22 ? 1 : 0)' 2>/dev/null; }
+
+# Sets MCP_CONFORMANCE to the official suite's command.
+need_conformance() {
+  need_node
+  local version=0.2.0-alpha.12
+  local prefix=$COUNTERSIGN_TOOLS/conformance-$version
+  export MCP_CONFORMANCE=$prefix/node_modules/.bin/conformance
+  "$MCP_CONFORMANCE" --version &>/dev/null && return
+  say "Installing the MCP conformance suite into $prefix"
+  npm install --prefix "$prefix" --ignore-scripts --no-audit --no-fund --loglevel error \
+    "@modelcontextprotocol/conformance@$version" >&2
 }
 
 need_cargo() {
@@ -98,4 +134,11 @@ from_conda_forge() {
   say "Installing ${*: -1} into $prefix"
   rm -rf "$prefix"
   micromamba create --quiet --yes --prefix "$prefix" --channel conda-forge "$@" >&2
+}
+
+from_debian() {
+  [[ $EUID == 0 ]] && have apt-get || return
+  say "Installing ${*: -1}"
+  apt-get update -qq &&
+    DEBIAN_FRONTEND=noninteractive apt-get install -qq --yes --no-install-recommends "$@" >/dev/null
 }

@@ -17,13 +17,21 @@ unsafe extern "C" {
 }
 
 #[global_allocator]
-static HEAP: Bump = Bump { used: Cell::new(0), live: Cell::new(0) };
+static HEAP: Bump = Bump { top: Cell::new(0), end: Cell::new(0) };
 
+/// Tells the host that it may take one block for a whole list of items, where the canonical ABI
+/// would take one for each text. Freeing or growing a part of a block is sound here: only the
+/// newest bytes are ever reclaimed or extended, and only those that the caller names.
+#[unsafe(link_section = "countersign-blocks")]
+#[used]
+static TAKES_BLOCKS: [u8; 1] = [1];
+
+/// Both addresses are zero until the first block is asked for.
 struct Bump {
-    /// Bytes from the base of the heap to the end of the newest block.
-    used: Cell<usize>,
-    /// Blocks not yet freed.
-    live: Cell<usize>,
+    /// The end of the newest block.
+    top: Cell<usize>,
+    /// The end of the memory, when it was last looked at.
+    end: Cell<u64>,
 }
 
 // SAFETY: a policy has one thread.
@@ -34,45 +42,70 @@ impl Bump {
         (&raw mut __heap_base).expose_provenance()
     }
 
-    fn top(&self) -> usize {
-        Self::base() + self.used.get()
+    /// Where a new block would start and end. Neither sum can overflow in 64 bits.
+    #[inline]
+    fn next(&self, layout: Layout) -> (u64, u64) {
+        let mask = (layout.align() as u64).wrapping_sub(1);
+        let start = (self.top.get() as u64).wrapping_add(mask) & !mask;
+        (start, start.wrapping_add(layout.size() as u64))
     }
 
-    /// Makes `size` bytes from `start` the newest block, growing the memory if need be.
-    fn claim(&self, start: usize, size: usize) -> Option<*mut u8> {
-        let end = start.checked_add(size)?;
+    /// Makes a block of what [`Self::next`] gave, which must end inside the memory.
+    #[inline]
+    fn claim(&self, start: u64, end: u64) -> *mut u8 {
+        self.top.set(end as usize);
+        ptr::with_exposed_provenance_mut(start as usize)
+    }
+
+    #[cold]
+    #[inline(never)]
+    fn alloc_beyond_the_end(&self, layout: Layout) -> *mut u8 {
+        self.top.set(self.top.get().max(Self::base()));
+        let (start, end) = self.next(layout);
+        if self.reach(end) { self.claim(start, end) } else { ptr::null_mut() }
+    }
+
+    /// Grows the memory, if need be, until `end` is an address within it.
+    fn reach(&self, end: u64) -> bool {
+        let Ok(end) = usize::try_from(end) else { return false };
         let missing = end.div_ceil(PAGE).saturating_sub(wasm32::memory_size(0));
-        if missing > 0 && wasm32::memory_grow(0, missing) == usize::MAX {
-            return None;
-        }
-        self.used.set(end - Self::base());
-        Some(ptr::with_exposed_provenance_mut(start))
+        let is_there = missing == 0 || wasm32::memory_grow(0, missing) != usize::MAX;
+        self.end.set((wasm32::memory_size(0) as u64 * PAGE as u64).min(usize::MAX as u64));
+        is_there
+    }
+
+    #[inline]
+    fn is_newest(&self, block: *mut u8, layout: Layout) -> bool {
+        block.addr().wrapping_add(layout.size()) == self.top.get()
     }
 }
 
-// SAFETY: a block starts aligned, at or above the end of every live block, and `claim` has
-// checked that it ends inside the memory.
+// SAFETY: a block starts aligned, at or above the end of every live block, and ends inside the
+// memory. None is empty, so the first is beyond the end, and so starts above the base.
 unsafe impl GlobalAlloc for Bump {
+    #[inline]
     unsafe fn alloc(&self, layout: Layout) -> *mut u8 {
-        let mask = layout.align() - 1;
-        let block =
-            self.top().checked_add(mask).and_then(|start| self.claim(start & !mask, layout.size()));
-        self.live.set(self.live.get() + usize::from(block.is_some()));
-        block.unwrap_or(ptr::null_mut())
+        match self.next(layout) {
+            (start, end) if end <= self.end.get() => self.claim(start, end),
+            _ => self.alloc_beyond_the_end(layout),
+        }
     }
 
+    #[inline]
     unsafe fn dealloc(&self, block: *mut u8, layout: Layout) {
-        self.live.set(self.live.get() - 1);
-        if self.live.get() == 0 {
-            self.used.set(0);
-        } else if block.addr() + layout.size() == self.top() {
-            self.used.set(block.addr() - Self::base());
+        if self.is_newest(block, layout) {
+            self.top.set(block.addr());
         }
     }
 
     unsafe fn realloc(&self, block: *mut u8, layout: Layout, size: usize) -> *mut u8 {
-        if block.addr() + layout.size() == self.top() {
-            return self.claim(block.addr(), size).unwrap_or(ptr::null_mut());
+        if self.is_newest(block, layout) {
+            let end = block.addr() as u64 + size as u64;
+            if end > self.end.get() && !self.reach(end) {
+                return ptr::null_mut();
+            }
+            self.top.set(end as usize);
+            return block;
         }
         if size <= layout.size() {
             return block;

@@ -1,6 +1,7 @@
 //! From a policy's traits to the contract's exports. Public only because the macro expands to it.
 
 use std::marker::PhantomData;
+use std::mem::ManuallyDrop;
 
 use crate::bindings::{self, manifest, types};
 use crate::hook::{Event, Opinion};
@@ -89,7 +90,8 @@ impl<P: Policy, const JUDGES_ITEMS: bool> manifest::Guest for Exports<P, JUDGES_
 
 impl<P: Runnability> bindings::runnability::Guest for Exports<P, true> {
     fn decide(subject: Subject, items: Vec<types::Item>) -> Vec<types::Verdict> {
-        let policy = P::default();
+        // The instance is thrown away whole.
+        let (policy, items) = (P::default(), ManuallyDrop::new(items));
         let verdicts = items.iter().map(|item| match item {
             types::Item::Process(process) => policy.process(&subject, process),
             types::Item::Tool(tool) => policy.tool(&subject, tool),
@@ -111,7 +113,7 @@ impl<P: Runnability> bindings::runnability::Guest for Exports<P, true> {
 
 impl<P: ReservedNames, const J: bool> bindings::reserved_names::Guest for Exports<P, J> {
     fn decide(subject: Subject, processes: Vec<Process>) -> Vec<Reserved> {
-        let policy = P::default();
+        let (policy, processes) = (P::default(), ManuallyDrop::new(processes));
         processes.iter().map(|process| policy.reserved(&subject, process)).collect()
     }
 }

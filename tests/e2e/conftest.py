@@ -5,6 +5,7 @@ import pytest
 
 from fixtures import browser
 from fixtures.gitea import seeded
+from fixtures.postgres import running
 from fixtures.project import scratch
 from fixtures.proxy import recording
 from fixtures.stage import staged
@@ -37,6 +38,18 @@ def shared_stage(gitea, shared_proxy, tmp_path_factory):
 def chromium():
     with browser.launched() as chromium:
         yield chromium
+
+
+@pytest.fixture(scope="session")
+def postgres_server():
+    with running() as server:
+        yield server
+
+
+@pytest.fixture
+def postgres(postgres_server):
+    """The URL of an empty PostgreSQL database."""
+    return postgres_server.new_database()
 
 
 @pytest.fixture

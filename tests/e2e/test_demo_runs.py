@@ -1,24 +1,17 @@
 """The demo's process with several screens and its durable job, on the card page."""
 
-import json
-import subprocess
-
 import pytest
 from playwright.sync_api import expect
 
-from fixtures import browser, process
+from fixtures import browser
 from fixtures.assistant import connected
-from fixtures.gateway import binary
+from fixtures.demo import served_demo
 
 
 @pytest.fixture(scope="module")
 def served():
-    command = [binary(), "demo", "--serve", "--port", "0", "--json"]
-    with subprocess.Popen(command, stdout=subprocess.PIPE) as running:
-        try:
-            yield json.loads(running.stdout.readline())
-        finally:
-            process.stop(running)
+    with served_demo() as served:
+        yield served
 
 
 @pytest.fixture

@@ -105,8 +105,8 @@ async fn a_person_is_added_and_served_until_a_signal(#[values("-TERM", "-INT")] 
     assert_eq!(get(&format!("/v1/cards/{person}?token={person}"), person).await.status, 404);
     // rmcp logs the id of a request that fails.
     let id = "\u{1b}[2J\u{202E}\nforged";
-    let call =
-        json!({"jsonrpc": "2.0", "id": id, "method": "tools/call", "params": {"name": CREDENTIAL}});
+    let params = json!({"name": CREDENTIAL, "inputResponses": {}});
+    let call = json!({"jsonrpc": "2.0", "id": id, "method": "tools/call", "params": params});
     let call = client().post(format!("{url}/mcp")).json(&call).bearer_auth(assistant);
     assert_eq!(
         send(call.header("accept", "application/json, text/event-stream")).await.status,
@@ -124,6 +124,42 @@ async fn a_person_is_added_and_served_until_a_signal(#[values("-TERM", "-INT")] 
     for secret in [CREDENTIAL, assistant, person] {
         assert!(!log.contains(secret) && !home.state_holds(secret), "{log}");
     }
+}
+
+#[tokio::test]
+async fn people_are_listed_rotated_removed_and_restored() {
+    let home = home().await;
+    let said = async |arguments| {
+        let ended = run(&home, arguments, CREDENTIAL).await;
+        assert_eq!(ended.code, 0, "{ended:?}");
+        ended.stdout
+    };
+    let added = said("person add mira").await;
+
+    let listed = said("person list").await;
+    assert!(
+        listed.contains("mira  7⟨U+202E⟩  connected") && listed.contains("default (interactive)"),
+        "{listed}"
+    );
+    let rotated: Value = serde_json::from_str(&said("person rotate mira --json").await).unwrap();
+    for token in [&rotated["assistant_tokens"]["default"], &rotated["person_token"]] {
+        assert!(!added.contains(token.as_str().unwrap()));
+    }
+    assert!(said("person remove mira").await.contains("closed 0 cards"));
+    let listed: Value = serde_json::from_str(&said("person list --json").await).unwrap();
+    assert_eq!([&listed["people"][0]["id"], &listed["people"][0]["standing"]], [ID, "removed"]);
+    for verb in ["person remove mira", "person rotate mira", "person restore mira"] {
+        run(&home, verb, "").await.assert_failed(2, "`countersign person list` shows");
+    }
+    said("person restore 7\u{202E}").await;
+    assert!(said("person list").await.starts_with("Nobody"));
+}
+
+#[tokio::test]
+async fn an_application_that_cannot_be_reached_is_named() {
+    let (_socket, url) = closed_port();
+
+    run(&home_for(&url), "person add mira", CREDENTIAL).await.assert_failed(3, &url);
 }
 
 #[tokio::test]
@@ -185,4 +221,34 @@ async fn a_port_that_is_taken_is_named() {
     let (_, port) = taken.rsplit_once(':').unwrap();
     let ended = run(&home().await, &format!("serve --port {port}"), "").await;
     ended.assert_failed(2, &format!("cannot listen on 127.0.0.1, port {port}"));
+}
+
+#[tokio::test]
+async fn a_json_log_has_one_inert_object_a_line_with_its_trace() {
+    let home = home().await;
+    let mut serve = countersign(&home, &["serve", "--port", "0", "--json", "--log-format", "json"]);
+    let mut serve = serve.env("RUST_LOG", "debug").spawn().unwrap();
+    let line = BufReader::new(serve.stdout.take().unwrap()).lines().next_line().await.unwrap();
+    let url = serde_json::from_str::<Value>(&line.unwrap()).unwrap()["url"].take();
+    let added = run(&home, "person add mira --json", CREDENTIAL).await;
+    let token = serde_json::from_str::<Value>(&added.stdout).unwrap()["assistant_token"].take();
+    let trace = "0af7651916cd43dd8448eb211c80319c";
+    let tools = client().get(format!("{}/v1/tools", url.as_str().unwrap()));
+    let tools = tools.header("traceparent", format!("00-{trace}-b7ad6b7169203331-01"));
+    send(tools.bearer_auth(token.as_str().unwrap())).await;
+
+    serve.start_kill().unwrap();
+    let log = String::from_utf8(serve.wait_with_output().await.unwrap().stderr).unwrap();
+
+    let lines: Vec<Value> = log.lines().map(|line| serde_json::from_str(line).unwrap()).collect();
+    assert!(lines.iter().any(|it| it["person"] == ID && it["span"]["trace_id"] == trace), "{log}");
+    assert!(lines.iter().any(|it| it["status"] == 200 && it["trace_id"] == trace), "{log}");
+    assert!(!log.contains('\u{202E}'), "{log}");
+}
+
+#[rstest]
+#[tokio::test]
+async fn completions_know_each_verbs_options(#[values("bash", "zsh", "fish")] shell: &str) {
+    let printed = run(&Folder::empty(), &format!("completions {shell}"), "").await;
+    assert!(printed.code == 0 && printed.stdout.contains("log-format"), "{}", printed.stderr);
 }

@@ -3,21 +3,28 @@
 // Clippy counts only `#[test]` functions as tests, and not the helpers that they share.
 #![allow(clippy::expect_used, clippy::panic, clippy::unwrap_used)]
 
+mod actions;
 mod audit;
+mod budgets;
 mod check;
 mod cli;
 mod configuration;
+mod conversation;
 mod demo;
 mod desk;
+mod fuzz;
 mod guests;
 mod harness;
 mod hook;
 mod import;
+mod limits;
 mod manual;
 mod operating;
 mod pages;
 mod pipeline;
 mod policies;
+mod postgres;
+mod properties;
 mod qqq;
 mod reads;
 mod rest;
@@ -26,5 +33,7 @@ mod rig;
 mod sandbox;
 mod server;
 mod shipping;
+mod sign_in;
 mod state;
+mod storage;
 mod upstream;

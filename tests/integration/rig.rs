@@ -15,6 +15,7 @@ use serde_json::{Value, json};
 use tempfile::TempDir;
 
 use crate::desk::{self, Desk};
+use crate::postgres::{self, Engine, Postgres};
 
 /// `countersign.toml`, with the standard policy and the desk's settings.
 pub const CONFIG: &str = r#"
@@ -79,11 +80,44 @@ pub fn sandbox() -> Sandbox {
 }
 
 /// A temporary folder of configuration, with the state beneath it.
-pub struct Folder(TempDir);
+pub struct Folder {
+    root: TempDir,
+    /// The URL that its `countersign.toml` is made to name, whatever is written there.
+    postgres: Option<String>,
+}
 
 impl Folder {
     pub fn empty() -> Self {
-        Self(TempDir::new().unwrap())
+        Self { root: TempDir::new().unwrap(), postgres: None }.on(Engine::usual())
+    }
+
+    /// With a new store in this database, and not in the usual one.
+    pub fn on(mut self, engine: Engine) -> Self {
+        self.set_postgres((engine == Engine::Postgres).then(Postgres::new_schema));
+        self
+    }
+
+    pub fn set_postgres(&mut self, url: Option<String>) {
+        let config = std::fs::read_to_string(self.path().join("countersign.toml"));
+        let former = self.database_line();
+        self.postgres = url;
+        if let Ok(config) = config {
+            self.write("countersign.toml", config.replace(&former, ""));
+        }
+    }
+
+    pub fn engine(&self) -> Engine {
+        if self.postgres.is_some() { Engine::Postgres } else { Engine::Sqlite }
+    }
+
+    /// Where its store is, for a test that reads it or tampers with it.
+    pub fn database_url(&self) -> String {
+        let sqlite = || format!("sqlite:{}", self.state().join("countersign.db").display());
+        self.postgres.clone().unwrap_or_else(sqlite)
+    }
+
+    fn database_line(&self) -> String {
+        self.postgres.iter().map(|url| format!("database = '{url}'\n")).collect()
     }
 
     /// With [`CONFIG`] and the desk's settings.
@@ -105,7 +139,11 @@ impl Folder {
     pub fn write(&self, name: &str, content: impl AsRef<[u8]>) {
         let path = self.path().join(name);
         std::fs::create_dir_all(path.parent().unwrap()).unwrap();
-        std::fs::write(path, content).unwrap();
+        let (line, content) = (self.database_line(), content.as_ref());
+        let lacks_it =
+            name == "countersign.toml" && !String::from_utf8_lossy(content).contains(&line);
+        let first = if lacks_it { line.as_bytes() } else { b"" };
+        std::fs::write(path, [first, content].concat()).unwrap();
     }
 
     pub fn append(&self, name: &str, text: &str) {
@@ -119,7 +157,7 @@ impl Folder {
     }
 
     pub fn path(&self) -> &Path {
-        self.0.path()
+        self.root.path()
     }
 
     pub fn state(&self) -> PathBuf {
@@ -132,13 +170,13 @@ impl Folder {
         Ok(Gateway::builder(config).state(self.state()).sandbox(sandbox()))
     }
 
-    /// Whether `text` stands in the clear in any file of the state folder.
+    /// Whether `text` stands in the clear in the store, or in any file of the state folder.
     pub fn state_holds(&self, text: &str) -> bool {
         let files = std::fs::read_dir(self.state()).unwrap().map(|entry| entry.unwrap().path());
         // Another process reads them: closing a descriptor here would drop SQLite's locks.
         let found =
             std::process::Command::new("grep").args(["-rqaF", "--", text]).args(files).status();
-        found.unwrap().success()
+        found.unwrap().success() || self.postgres.iter().any(|url| postgres::holds(url, text))
     }
 }
 
@@ -211,7 +249,7 @@ impl User {
         status["records"].as_array().unwrap().iter().map(line).collect()
     }
 
-    async fn with_tokens(gateway: &Gateway, assistant_token: &str, person_token: &str) -> Self {
+    pub async fn with_tokens(gateway: &Gateway, assistant_token: &str, person_token: &str) -> Self {
         Self {
             assistant: gateway.assistant(assistant_token).await.unwrap(),
             person: gateway.person(person_token).await.unwrap(),
@@ -225,6 +263,10 @@ impl User {
 pub struct TestClock(Mutex<Timestamp>);
 
 impl TestClock {
+    pub fn at(time: Timestamp) -> Self {
+        Self(Mutex::new(time))
+    }
+
     pub fn advance(&self, seconds: u64) {
         *self.0.lock().unwrap() += Duration::from_secs(seconds);
     }
@@ -232,7 +274,7 @@ impl TestClock {
 
 impl Default for TestClock {
     fn default() -> Self {
-        Self(Mutex::new(Timestamp::now()))
+        Self::at(Timestamp::now())
     }
 }
 

@@ -1,22 +1,48 @@
 //! The state folder opens only for its own application, key and release.
 
+use std::process::Command;
+
 use countersign_gateway::{Code, Error, StateError};
+use rstest::rstest;
 use serde_json::json;
-use sqlx::{AnyConnection, Connection};
+use sqlx::{AnyConnection, AssertSqlSafe, Connection};
 
 use crate::pipeline::close_sales;
+use crate::postgres::{Engine, connect};
 use crate::rig::{Folder, Rig};
 
-/// The database, as an operator with its file would open it.
+/// The database, as its administrator would open it.
 pub async fn database(folder: &Folder) -> AnyConnection {
-    sqlx::any::install_default_drivers();
-    AnyConnection::connect(&format!("sqlite:{}", folder.state().join("countersign.db").display()))
-        .await
-        .unwrap()
+    connect(&folder.database_url()).await
 }
 
-pub async fn execute(folder: &Folder, sql: &'static str) {
-    sqlx::raw_sql(sql).execute(&mut database(folder).await).await.unwrap();
+pub async fn execute(folder: &Folder, sql: &str) {
+    let mut database = database(folder).await;
+    sqlx::raw_sql(AssertSqlSafe(sql.to_owned())).execute(&mut database).await.unwrap();
+    database.close().await.unwrap();
+}
+
+/// Has the database refuse the `NEW` rows of `table` that meet a `condition`, as a full one would.
+pub async fn fill(folder: &Folder, table: &str, condition: &str) {
+    let trigger =
+        format!("CREATE TRIGGER no_room BEFORE INSERT ON {table} FOR EACH ROW WHEN ({condition})");
+    let sql = match folder.engine() {
+        Engine::Sqlite => format!("{trigger} BEGIN SELECT RAISE(ABORT, 'full'); END"),
+        Engine::Postgres => format!(
+            "CREATE FUNCTION no_room() RETURNS trigger LANGUAGE plpgsql AS 'BEGIN RAISE disk_full; END';
+             {trigger} EXECUTE FUNCTION no_room()"
+        ),
+    };
+    execute(folder, &sql).await;
+}
+
+/// Undoes [`fill`].
+pub async fn make_room(folder: &Folder) {
+    let sql = match folder.engine() {
+        Engine::Sqlite => "DROP TRIGGER no_room",
+        Engine::Postgres => "DROP FUNCTION no_room CASCADE",
+    };
+    execute(folder, sql).await;
 }
 
 async fn refusal(rig: &Rig) -> StateError {
@@ -44,7 +70,7 @@ async fn stored_credentials_follow_a_new_address_only_when_told_to() {
 
 #[tokio::test]
 async fn a_lost_or_wrong_key_is_named_and_never_replaced() {
-    let rig = Rig::start().await;
+    let rig = Rig::with(Folder::standard().on(Engine::Sqlite)).await;
     let key = rig.folder.state().join("key");
     let original = std::fs::read(&key).unwrap();
 
@@ -65,14 +91,44 @@ async fn a_lost_or_wrong_key_is_named_and_never_replaced() {
     rig.ann.on(&rig.replica().await.unwrap()).await.data("list_tickets", json!({})).await;
 }
 
+const NEWER: &str =
+    "INSERT INTO _sqlx_migrations (version, description, success, checksum, execution_time)
+     SELECT 9000, 'later', success, checksum, 0 FROM _sqlx_migrations WHERE version = 1";
+
 #[tokio::test]
 async fn a_store_from_a_newer_release_is_refused() {
     let rig = Rig::start().await;
-    let newer =
-        "INSERT INTO _sqlx_migrations (version, description, success, checksum, execution_time)
-                 VALUES (9000, 'later', TRUE, x'00', 0)";
-    execute(&rig.folder, newer).await;
+    rig.ann.propose(close_sales()).await;
+    rig.clock.advance(24 * 60 * 60);
+    execute(&rig.folder, NEWER).await;
+
     assert!(matches!(refusal(&rig).await, StateError::Newer { version: 9000 }));
+    assert!(!rig.folder.state_holds(r#""event":"expire""#), "an opened store expires its cards");
+}
+
+/// Opening either for writing would change it: one has a log to fold in, and one has no such log.
+#[rstest]
+#[case::left_by_a_crash("")]
+#[case::in_another_journal_mode("PRAGMA journal_mode = DELETE")]
+#[tokio::test]
+async fn a_newer_sqlite_store_is_left_byte_for_byte(#[case] last: &str) {
+    let rig = Rig::with(Folder::standard().on(Engine::Sqlite)).await;
+    execute(&rig.folder, NEWER).await;
+    let copy = Folder::standard().on(Engine::Sqlite);
+    let cp = Command::new("cp").arg("-Rp").args([rig.folder.state(), copy.state()]).status();
+    assert!(cp.unwrap().success());
+    if !last.is_empty() {
+        execute(&copy, last).await;
+    }
+    let read = |name| std::fs::read(copy.state().join(name)).ok();
+    let bytes = || ["countersign.db", "countersign.db-wal", "key"].map(read);
+    let before = bytes();
+    assert_eq!(before[1].is_some(), last.is_empty());
+
+    let opened = copy.builder().unwrap().application(rig.desk.clone()).open().await;
+
+    assert!(matches!(opened, Err(Error::State(StateError::Newer { version: 9000 }))));
+    assert!(bytes() == before);
 }
 
 #[cfg(unix)]
@@ -80,7 +136,7 @@ async fn a_store_from_a_newer_release_is_refused() {
 async fn state_is_for_its_owner_alone() {
     use std::os::unix::fs::PermissionsExt;
 
-    let rig = Rig::start().await;
+    let rig = Rig::with(Folder::standard().on(Engine::Sqlite)).await;
     for name in ["", "key", "countersign.db", "countersign.db-wal"] {
         let mode = std::fs::metadata(rig.folder.state().join(name)).unwrap().permissions().mode();
         assert_eq!(mode & 0o077, 0, "{name}");
@@ -114,11 +170,7 @@ async fn a_credential_moved_to_another_persons_row_does_not_open() {
 async fn what_cannot_be_logged_is_not_answered_stored_or_sent() {
     let rig = Rig::start().await;
     let card = rig.ann.propose(close_sales()).await;
-    execute(
-        &rig.folder,
-        "CREATE TRIGGER full BEFORE INSERT ON audit BEGIN SELECT RAISE(ABORT, 'full'); END",
-    )
-    .await;
+    fill(&rig.folder, "audit", "TRUE").await;
 
     let read = rig.ann.call("list_tickets", json!({})).await;
     assert_eq!((read.code(), read.data()), (Some(Code::StoreUnavailable), None));
@@ -132,7 +184,7 @@ async fn what_cannot_be_logged_is_not_answered_stored_or_sent() {
     ));
     assert!(rig.desk.written().is_empty());
 
-    execute(&rig.folder, "DROP TRIGGER full").await;
+    make_room(&rig.folder).await;
     assert!(rig.bob.person.cards().await.unwrap().is_empty());
     rig.ann.confirm(&card).await;
     assert_eq!(rig.desk.written_ids(), [1, 2, 3]);
@@ -142,8 +194,7 @@ async fn what_cannot_be_logged_is_not_answered_stored_or_sent() {
 async fn no_write_leaves_without_its_intent_on_disk() {
     let mut rig = Rig::start().await;
     let card = rig.ann.propose(close_sales()).await;
-    let full = "CREATE TRIGGER full BEFORE INSERT ON card_records WHEN NEW.place = 1 BEGIN SELECT RAISE(ABORT, 'full'); END";
-    execute(&rig.folder, full).await;
+    fill(&rig.folder, "card_records", "NEW.place = 1").await;
 
     rig.ann.person.confirm(&card.id, &card.digest.to_string()).await.unwrap();
     rig.restart().await;

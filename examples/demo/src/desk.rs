@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use countersign_gateway::Tokens;
 use reqwest::RequestBuilder;
-use secrecy::ExposeSecret;
+use secrecy::{ExposeSecret, SecretString};
 use serde::Serialize;
 use serde_json::{Value, json};
 
@@ -16,6 +16,7 @@ pub struct Desk<'a> {
     pub(crate) demo: &'a Demo,
     pub(crate) staff: Staff,
     pub(crate) tokens: &'a Tokens,
+    pub(crate) investigation: &'a SecretString,
 }
 
 /// A tool's result, taken apart.
@@ -31,6 +32,11 @@ impl Desk<'_> {
     /// The assistant's token, which calls tools.
     pub fn assistant_token(&self) -> &str {
         self.tokens.assistant.expose_secret()
+    }
+
+    /// The token of a second assistant, which only reads and plans, on a small budget.
+    pub fn investigation_token(&self) -> &str {
+        self.investigation.expose_secret()
     }
 
     /// The person's token, which signs in to the card page.

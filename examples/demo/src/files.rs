@@ -9,10 +9,16 @@ use tempfile::TempDir;
 const CONFIG: &str = "demo/countersign.toml";
 
 /// Each file, at its place beneath `examples/`.
-const FILES: [(&str, &[u8]); 5] = [
+const FILES: [(&str, &[u8]); 11] = [
     ("demo/connector.toml", include_bytes!("../connector.toml")),
     ("demo/standard.toml", include_bytes!("../standard.toml")),
     ("demo/refunds.toml", include_bytes!("../refunds.toml")),
+    ("demo/resources/returns.md", include_bytes!("../resources/returns.md")),
+    ("demo/resources/shipping.md", include_bytes!("../resources/shipping.md")),
+    ("demo/resources/finance/write-offs.md", include_bytes!("../resources/finance/write-offs.md")),
+    ("demo/skills/refunds/1.0/SKILL.md", include_bytes!("../skills/refunds/1.0/SKILL.md")),
+    ("demo/skills/refunds/1.1/SKILL.md", include_bytes!("../skills/refunds/1.1/SKILL.md")),
+    ("demo/skills/refunds/1.1/reasons.md", include_bytes!("../skills/refunds/1.1/reasons.md")),
     ("refund-policy/policy.wasm", include_bytes!("../../refund-policy/policy.wasm")),
     ("runaway-policy/policy.wasm", include_bytes!("../../runaway-policy/policy.wasm")),
 ];

@@ -18,6 +18,7 @@ use std::time::Duration;
 
 use countersign_gateway::{Config, Gateway, Server, Tokens, tooling};
 use reqwest::redirect;
+use secrecy::SecretString;
 use tokio::task::JoinHandle;
 use tokio_util::sync::{CancellationToken, DropGuard};
 
@@ -33,8 +34,8 @@ pub use self::tour::{INTRODUCTION, propose_a_refund, tour};
 pub struct Demo {
     shop: Shop,
     gateway: Serving,
-    /// In the order of [`Staff::ALL`].
-    tokens: Vec<Tokens>,
+    /// In the order of [`Staff::ALL`]: their tokens, and one for an investigation.
+    tokens: Vec<(Tokens, SecretString)>,
     http: reqwest::Client,
     files: Files,
 }
@@ -72,7 +73,9 @@ impl Demo {
         let (serving, gateway) = Serving::start(&files, port).await?;
         let mut tokens = Vec::new();
         for staff in Staff::ALL {
-            tokens.push(gateway.add_person(staff.name(), staff.token().into()).await?);
+            let own = gateway.add_person(staff.name(), staff.token().into()).await?;
+            tokens
+                .push((own, gateway.issue_token(staff.name(), "research", "investigation").await?));
         }
         let http = reqwest::Client::builder().no_proxy().build()?;
         Ok(Self { shop, gateway: serving, tokens, http, files })
@@ -90,7 +93,8 @@ impl Demo {
 
     /// Where `staff` and their assistant reach the gateway.
     pub fn desk(&self, staff: Staff) -> Desk<'_> {
-        Desk { demo: self, staff, tokens: &self.tokens[staff as usize] }
+        let (tokens, investigation) = &self.tokens[staff as usize];
+        Desk { demo: self, staff, tokens, investigation }
     }
 
     /// Lets running cards finish, then stops both servers and removes their files.

@@ -34,7 +34,10 @@ pub async fn run(Args { person, given, setup, json }: Args) -> anyhow::Result<Ex
     Ok(if checked.findings.is_empty() { Exit::Fine } else { Exit::Denied })
 }
 
-fn print(Checked { findings, untried, tried }: &Checked, is_offline: bool) -> std::io::Result<()> {
+fn print(
+    Checked { findings, untried, tried, .. }: &Checked,
+    is_offline: bool,
+) -> std::io::Result<()> {
     let marked = |mark, it: &Remark| format!("{mark:<9}{}: {}", it.subject, it.message);
     let lines = tried.iter().map(|tool| format!("{:<9}{tool}", "read"));
     let lines = lines.chain(untried.iter().map(|it| marked("untried", it)));

@@ -80,6 +80,7 @@ fn for_programs(demo: &Demo, card_url: &str) -> Value {
             "tenant": staff.tenant(),
             "role": staff.role(),
             "assistant_token": desk.assistant_token(),
+            "investigation_token": desk.investigation_token(),
             "person_token": desk.person_token(),
         });
         (staff.name().to_owned(), facts)
@@ -99,11 +100,12 @@ fn for_people(demo: &Demo, card_url: &str) -> String {
     let row = |staff: Staff| {
         let (desk, name) = (demo.desk(staff), staff.name());
         format!(
-            "  {name} ({} at {})\n    sign in:   {}\n    assistant: {}",
+            "  {name} ({} at {})\n    sign in:       {}\n    assistant:     {}\n    investigation: {}",
             staff.role(),
             staff.tenant(),
             desk.person_token(),
             desk.assistant_token(),
+            desk.investigation_token(),
         )
     };
     let (url, shop, people) = (demo.url(), demo.shop().url(), Staff::ALL.map(row).join("\n"));

@@ -9,17 +9,24 @@ use crate::subject::Subject;
 
 #[derive(clap::Args)]
 pub struct Args {
-    /// A process, a tool, `entity.field` or `process.input` [default: all that is not open]
+    /// A process, a tool, a resource, a skill, `entity.field` or `process.input` [default: all that is not open]
     name: Option<String>,
     #[command(flatten)]
     subject: Subject,
+    /// The profile of their assistant [default: that of its token, or interactive]
+    #[arg(long, value_name = "NAME")]
+    profile: Option<String>,
+    /// The label of their assistant, as `person token` was given it
+    #[arg(long, value_name = "LABEL")]
+    assistant: Option<String>,
     /// Report as JSON
     #[arg(long)]
     json: bool,
 }
 
-pub async fn run(Args { name, subject, json }: Args) -> anyhow::Result<Exit> {
-    let explained = explain(&subject.ground().await?, name.as_deref())?;
+pub async fn run(Args { name, subject, profile, assistant, json }: Args) -> anyhow::Result<Exit> {
+    let ground = subject.ground().await?.for_assistant(assistant, profile).await?;
+    let explained = explain(&ground, name.as_deref())?;
     if json {
         output::json(&json!({"explanations": explained}))?;
     } else if explained.is_empty() {

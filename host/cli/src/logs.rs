@@ -1,7 +1,7 @@
 //! Logs, on stderr.
 
 use std::fmt;
-use std::io::IsTerminal;
+use std::io::{self, IsTerminal};
 
 use countersign_core::text;
 use tracing::field::Field;
@@ -11,14 +11,47 @@ use tracing_subscriber::filter::filter_fn;
 use tracing_subscriber::fmt::format::{Writer, debug_fn};
 use tracing_subscriber::prelude::*;
 
+#[derive(Clone, Copy, PartialEq, clap::ValueEnum)]
+pub enum Format {
+    Text,
+    Json,
+}
+
 /// Starts logging as `RUST_LOG` says, or else as `default` does.
 pub fn start(default: &str) {
-    let wanted = EnvFilter::try_from_default_env().unwrap_or_else(|_| EnvFilter::new(default));
+    start_as(Format::Text, default);
+}
+
+/// Like [`start`], in the given `format`.
+pub fn start_as(format: Format, default: &str) {
+    // rmcp reports every client that hangs up before its answer as an error.
+    let default = || EnvFilter::new(format!("{default},rmcp::service=off"));
+    let wanted = EnvFilter::try_from_default_env().unwrap_or_else(|_| default());
     let lines = tracing_subscriber::fmt::layer()
         .fmt_fields(debug_fn(write_field).delimited(" "))
         .with_ansi(std::io::stderr().is_terminal())
         .with_writer(std::io::stderr);
-    tracing_subscriber::registry().with(wanted).with(filter_fn(may_be_logged)).with(lines).init();
+    let objects = tracing_subscriber::fmt::layer().json().flatten_event(true).with_span_list(false);
+    tracing_subscriber::registry()
+        .with(wanted)
+        .with(filter_fn(may_be_logged))
+        .with((format == Format::Text).then_some(lines))
+        .with((format == Format::Json).then(|| objects.with_writer(|| InertJson)))
+        .init();
+}
+
+/// Stderr, for one line of JSON at a time. JSON itself leaves a direction override as it is.
+struct InertJson;
+
+impl io::Write for InertJson {
+    fn write(&mut self, line: &[u8]) -> io::Result<usize> {
+        let inert = text::inert_json(&serde_json::from_slice(line)?) + "\n";
+        io::stderr().write_all(inert.as_bytes()).map(|()| line.len())
+    }
+
+    fn flush(&mut self) -> io::Result<()> {
+        io::stderr().flush()
+    }
 }
 
 /// Below warnings, libraries log whole requests, which nothing has redacted.

@@ -2,6 +2,7 @@
 
 mod audit;
 mod check;
+mod completions;
 mod demo;
 mod exit;
 mod explain;
@@ -17,6 +18,7 @@ mod serve;
 mod setup;
 mod signals;
 mod status;
+mod store;
 mod subject;
 mod switch;
 
@@ -26,6 +28,9 @@ use anyhow::Context;
 use clap::{Parser, Subcommand};
 
 use self::exit::Exit;
+
+#[global_allocator]
+static HEAP: mimalloc::MiMalloc = mimalloc::MiMalloc;
 
 /// Stands between an AI assistant and an application: policies decide, and a person confirms.
 #[derive(Parser)]
@@ -52,9 +57,12 @@ enum Verb {
     Explain(explain::Args),
     /// Check the reviewed list of processes against the application's catalog
     Review(review::Args),
-    /// Search, check, replay or erase the audit log
+    /// Search, check, replay, export, erase or prune the audit log
     #[command(subcommand)]
     Audit(audit::Verb),
+    /// Copy the store to PostgreSQL, or change its key
+    #[command(subcommand)]
+    Store(store::Verb),
     /// Judge a coding agent's tool call, read from stdin, and answer in the agent's format
     Hook(hook::Args),
     /// Let the stored credentials follow the application to its newly configured address
@@ -67,10 +75,28 @@ enum Verb {
     /// Build a policy
     #[command(subcommand)]
     Policy(policy::Verb),
+    /// Print a shell's completions for this command
+    Completions(completions::Args),
+}
+
+/// The hook runs at every tool call, so it is spared describing all the other verbs.
+#[derive(Parser)]
+#[command(name = "countersign")]
+enum HookAlone {
+    Hook(hook::Args),
 }
 
 fn main() -> ExitCode {
-    run(Command::parse().verb).unwrap_or_else(|error| exit::report(&error)).into()
+    // Help and mistakes are left to the whole command.
+    let verb = match std::env::args_os()
+        .nth(1)
+        .filter(|it| it == "hook")
+        .map(|_| HookAlone::try_parse())
+    {
+        Some(Ok(HookAlone::Hook(args))) => Verb::Hook(args),
+        _ => Command::parse().verb,
+    };
+    run(verb).unwrap_or_else(|error| exit::report(&error)).into()
 }
 
 fn run(verb: Verb) -> anyhow::Result<Exit> {
@@ -83,11 +109,13 @@ fn run(verb: Verb) -> anyhow::Result<Exit> {
         Verb::Explain(args) => block_on(explain::run(args)),
         Verb::Review(args) => block_on(review::run(args)),
         Verb::Audit(verb) => block_on(audit::run(verb)),
-        Verb::Hook(args) => hook::run(args),
+        Verb::Store(verb) => block_on(store::run(verb)),
+        Verb::Hook(args) => hook::run(args, &["hook"]),
         Verb::Move(args) => block_on(move_store::run(args)),
         Verb::Check(args) => block_on(check::run(args)),
         Verb::Import(verb) => import::run(verb),
         Verb::Policy(verb) => policy::run(verb),
+        Verb::Completions(args) => completions::run(args),
     }
 }
 

@@ -1,16 +1,18 @@
 //! `countersign person`
 
+use std::collections::BTreeMap;
 use std::io::{self, IsTerminal, Read, Write};
 
 use anyhow::{Context, ensure};
 use countersign_core::text;
+use countersign_gateway::tooling::{Member, Standing};
 use secrecy::{ExposeSecret, SecretString};
 use serde_json::json;
 
 use crate::exit::Exit;
-use crate::logs;
 use crate::serve::DEFAULT_ADDRESS;
 use crate::setup::Setup;
+use crate::{logs, output};
 
 /// More than any server takes in a header.
 const MOST_TOKEN_BYTES: usize = 16 << 10;
@@ -21,6 +23,20 @@ pub enum Verb {
     ///
     /// Adding the same person again replaces all three tokens.
     Add(Add),
+    /// Issue a further assistant's token with a profile, or revoke one
+    ///
+    /// Issuing one for a label that has a token ends the earlier token.
+    Token(Token),
+    /// List the people, and whether each has connected the application
+    List(List),
+    /// End a person's tokens, JWTs and sign-ins, and replace the tokens that the gateway issued
+    ///
+    /// Their credential for the application and their cards stay.
+    Rotate(Someone),
+    /// Forget a person's credential, end their tokens, close their cards and keep them out
+    Remove(Someone),
+    /// Let a removed person, given by their id, sign in again
+    Restore(Someone),
 }
 
 #[derive(clap::Args)]
@@ -34,11 +50,156 @@ pub struct Add {
     json: bool,
 }
 
+#[derive(clap::Args)]
+pub struct Token {
+    /// The person
+    name: String,
+    /// What to call the assistant, on cards and for policies
+    #[arg(long, value_name = "LABEL")]
+    assistant: String,
+    /// interactive, investigation, scheduled, or one that the configuration defines
+    #[arg(long, value_name = "P", required_unless_present = "revoke")]
+    profile: Option<String>,
+    /// End that assistant's token
+    #[arg(long)]
+    revoke: bool,
+    #[command(flatten)]
+    setup: Setup,
+    /// Report as one line of JSON
+    #[arg(long)]
+    json: bool,
+}
+
+#[derive(clap::Args)]
+pub struct List {
+    #[command(flatten)]
+    setup: Setup,
+    /// Report as one line of JSON
+    #[arg(long)]
+    json: bool,
+}
+
+#[derive(clap::Args)]
+pub struct Someone {
+    /// Their name, or their id in the application
+    person: String,
+    #[command(flatten)]
+    setup: Setup,
+    /// Report as one line of JSON
+    #[arg(long)]
+    json: bool,
+}
+
 pub async fn run(verb: Verb) -> anyhow::Result<Exit> {
     logs::start("warn");
     match verb {
         Verb::Add(args) => add(args).await,
+        Verb::Token(args) => token(args).await,
+        Verb::List(args) => list(args).await,
+        Verb::Rotate(args) => rotate(args).await,
+        Verb::Remove(args) => remove(args).await,
+        Verb::Restore(args) => restore(args).await,
     }
+}
+
+async fn list(List { setup, json }: List) -> anyhow::Result<Exit> {
+    let operator = setup.existing().await?;
+    let people = operator.people().await;
+    operator.close().await;
+    let people = people?;
+    if json {
+        output::json(&json!({"people": people}))?;
+    } else if people.is_empty() {
+        output::line("Nobody has been added, or has signed in.")?;
+    } else {
+        let head = ["NAME", "ID", "STANDING", "SINCE", "ASSISTANTS"].map(String::from);
+        output::table(&Vec::from_iter([head].into_iter().chain(people.into_iter().map(row))))?;
+    }
+    Ok(Exit::Fine)
+}
+
+fn row(Member { id, name, standing, since, assistants, .. }: Member) -> [String; 5] {
+    let standing = match standing {
+        Standing::Connected => "connected",
+        Standing::NotConnected => "not connected",
+        Standing::Removed => "removed",
+    };
+    let assistants = assistants.iter().map(|it| format!("{} ({})", it.label, it.profile));
+    let assistants = Vec::from_iter(assistants).join(", ");
+    [name.unwrap_or("-".into()), id, standing.into(), format!("{since:.0}"), assistants]
+}
+
+async fn rotate(Someone { person, setup, json }: Someone) -> anyhow::Result<Exit> {
+    let operator = setup.existing().await?;
+    let rotated = operator.rotate_person(&person).await;
+    operator.close().await;
+    let rotated = rotated?;
+    let own = rotated.person.as_ref().map(ExposeSecret::expose_secret);
+    let assistants = rotated.assistants.iter().map(|(label, token)| (label, token.expose_secret()));
+    if json {
+        output::json(
+            &json!({"assistant_tokens": BTreeMap::from_iter(assistants), "person_token": own}),
+        )?;
+        return Ok(Exit::Fine);
+    }
+    output::line(format!("Every token, JWT and sign-in that {person} had has ended."))?;
+    let rows = assistants.map(|(label, token)| [format!("  Assistant `{label}`:"), token.into()]);
+    let rows = Vec::from_iter(rows.chain(own.map(|it| ["  Person's token:".into(), it.into()])));
+    if !rows.is_empty() {
+        output::line("These replace the gateway's own, and are shown only once.")?;
+        output::line("")?;
+        output::table(&rows)?;
+    }
+    Ok(Exit::Fine)
+}
+
+async fn remove(Someone { person, setup, json }: Someone) -> anyhow::Result<Exit> {
+    let operator = setup.existing().await?;
+    let removed = operator.remove_person(&person).await;
+    operator.close().await;
+    let (id, closed) = removed?;
+    if json {
+        output::json(&json!({"removed": id, "cards_closed": closed}))?;
+    } else {
+        let cards = output::count(closed as u64, "card", "cards");
+        output::line(format!("Removed {person}, whose id is {id}, and closed {cards}."))?;
+        output::line("Their credential is forgotten here. Only the application can revoke it.")?;
+    }
+    Ok(Exit::Fine)
+}
+
+async fn restore(Someone { person, setup, json }: Someone) -> anyhow::Result<Exit> {
+    let operator = setup.existing().await?;
+    let restored = operator.restore_person(&person).await;
+    operator.close().await;
+    restored?;
+    match json {
+        true => output::json(&json!({"restored": person}))?,
+        false => output::line(format!("The person {person} may sign in, and connect, again."))?,
+    }
+    Ok(Exit::Fine)
+}
+
+async fn token(args: Token) -> anyhow::Result<Exit> {
+    let Token { name, assistant, profile, revoke, setup, json } = args;
+    let gateway = setup.builder()?.open().await?;
+    let issued = match profile.as_ref().filter(|_| !revoke) {
+        Some(profile) => gateway.issue_token(&name, &assistant, profile).await.map(Some),
+        None => gateway.revoke_token(&name, &assistant).await.map(|()| None),
+    };
+    gateway.shutdown().await;
+    let report = match (issued?.as_ref().map(ExposeSecret::expose_secret), json) {
+        (Some(token), true) => json!({"assistant_token": token}).to_string(),
+        (None, true) => json!({"revoked": assistant}).to_string(),
+        (Some(token), false) => format!(
+            "The token of {name}'s assistant `{assistant}`, with the profile {}. \
+             It is shown only once.\n\n  {token}",
+            profile.unwrap_or_default()
+        ),
+        (None, false) => format!("The token of {name}'s assistant `{assistant}` has ended."),
+    };
+    writeln!(io::stdout(), "{report}").context("cannot print the token; issue it again")?;
+    Ok(Exit::Fine)
 }
 
 async fn add(Add { name, setup, json }: Add) -> anyhow::Result<Exit> {

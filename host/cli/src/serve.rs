@@ -28,6 +28,9 @@ pub struct Args {
     /// Print the addresses as one line of JSON
     #[arg(long)]
     json: bool,
+    /// The form of the log on stderr
+    #[arg(long, value_name = "FORM", env = "COUNTERSIGN_LOG_FORMAT", default_value = "text")]
+    log_format: logs::Format,
     /// Relay MCP on stdin and stdout to the gateway at COUNTERSIGN_URL, with the assistant's token
     /// from COUNTERSIGN_TOKEN. Opens no configuration and no state
     #[arg(long, conflicts_with_all = ["port", "host", "json"])]
@@ -35,7 +38,7 @@ pub struct Args {
 }
 
 pub async fn run(args: Args) -> anyhow::Result<Exit> {
-    logs::start("warn,countersign=info");
+    logs::start_as(args.log_format, "warn,countersign=info");
     if args.stdio { relay().await } else { listen(args).await }.map(|()| Exit::Fine)
 }
 

@@ -41,14 +41,19 @@ impl Digest {
 
     /// The 64 digits alone, as for a file name.
     pub fn hex(&self) -> String {
-        let nibbles = self.0.iter().flat_map(|byte| [byte >> 4, byte & 15]);
-        nibbles.filter_map(|nibble| char::from_digit(nibble.into(), 16)).collect()
+        self.spell(str::to_owned)
+    }
+
+    fn spell<T>(&self, read: impl FnOnce(&str) -> T) -> T {
+        let digit = |nibble: u8| if nibble < 10 { b'0' + nibble } else { b'a' + nibble - 10 };
+        let digits = self.0.map(|byte| [digit(byte >> 4), digit(byte & 15)]);
+        read(str::from_utf8(digits.as_flattened()).unwrap_or_default())
     }
 }
 
 impl fmt::Display for Digest {
     fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(formatter, "sha256:{}", self.hex())
+        self.spell(|digits| write!(formatter, "sha256:{digits}"))
     }
 }
 

@@ -11,13 +11,16 @@
 
 pub mod action;
 pub mod arguments;
+pub mod budget;
 pub mod card;
 pub mod catalog;
+pub mod conversation;
 pub mod digest;
 pub mod form;
 pub mod hook;
 pub mod number;
 pub mod policy;
+pub mod profile;
 pub mod record;
 pub mod redact;
 pub mod refusal;

@@ -127,12 +127,50 @@ pub enum Code {
     ResultTooLarge,
     /// The application does not accept the person's credential.
     CredentialRejected,
+    /// The person has yet to give the gateway a credential for the application.
+    NotConnected,
     /// The application refused.
     ApplicationRefused,
     /// The application could not be reached, or its reply could not be used.
     ApplicationUnavailable,
     /// The gateway could not record the call, so it did not answer it.
     StoreUnavailable,
+    /// The host's own check, or the assistant's profile, does not allow the call.
+    NotAuthorised,
+    /// A budget has no room for it until it renews.
+    BudgetSpent,
+    /// No budget of cost applies to the person, so none can be reserved.
+    NoBudget,
+    /// The cursor was not issued to this person for this query.
+    InvalidCursor,
+    /// What the cursor pages through has changed.
+    StaleCursor,
+    /// The plan is at another revision.
+    StaleRevision,
+    /// The plan repeats an id, names a step that it lacks, or has a cycle.
+    InvalidPlan,
+    /// The path leaves its folder, or passes a symbolic link.
+    OutsideFolder,
+    /// The file is larger than its limit.
+    FileTooLarge,
+    /// The file is not text.
+    NotText,
+    /// What was said of a card is not what the card says.
+    Misstated,
+    /// The person has as many unanswered questions as they may.
+    TooManyQuestions,
+    /// The idempotency key was used for another call.
+    KeyReused,
+    /// The call may or may not have taken effect. It is not made again.
+    OutcomeUnknown,
+    /// An earlier call of its batch waits for the person, so this one was not made.
+    Deferred,
+    /// A conversation tool's provider failed, or broke its contract.
+    ProviderFault,
+    /// The person's calls come faster than their limit.
+    RateLimited,
+    /// The gateway has as many calls in hand as it takes.
+    Overloaded,
 }
 
 impl std::fmt::Display for Code {

@@ -1,8 +1,9 @@
 //! A tool's result: one line of the gateway's own JSON, then the envelope around outside text.
 
-use serde::{Serialize, Serializer};
+use serde::{Deserialize, Serialize, Serializer};
 use serde_json::{Value, json};
 
+use crate::conversation::Wait;
 use crate::redact::Redactor;
 use crate::refusal::{Code, Refusal};
 use crate::text;
@@ -48,7 +49,18 @@ impl Head<'_> {
 impl ToolResult {
     /// An answer from `tool`, with `data` redacted and sealed in the envelope.
     #[doc(hidden)]
-    pub fn answer(tool: &str, head: &Head<'_>, data: Value, redactor: &Redactor) -> Self {
+    pub fn answer(tool: &str, head: &impl Serialize, mut data: Value, redactor: &Redactor) -> Self {
+        Self::answer_from(tool, head, &mut data, redactor)
+    }
+
+    /// Like [`ToolResult::answer`], for `data` that is needed again. It is left redacted.
+    #[doc(hidden)]
+    pub fn answer_from(
+        tool: &str,
+        head: &impl Serialize,
+        data: &mut Value,
+        redactor: &Redactor,
+    ) -> Self {
         Self { head: json!(head), envelope: Some(envelope(tool, data, redactor)), code: None }
     }
 
@@ -56,9 +68,14 @@ impl ToolResult {
     #[doc(hidden)]
     pub fn refusal(tool: &str, refusal: Refusal, redactor: &Redactor) -> Self {
         let Refusal { code, message, data } = refusal;
+        let status = match code {
+            Code::OutcomeUnknown => "unknown",
+            Code::Deferred => "deferred",
+            _ => "refused",
+        };
         Self {
-            head: json!({"status": "refused", "code": code, "message": redactor.redact(&message)}),
-            envelope: (!data.is_empty()).then(|| envelope(tool, data.into(), redactor)),
+            head: json!({"status": status, "code": code, "message": redactor.redact(&message)}),
+            envelope: (!data.is_empty()).then(|| envelope(tool, &mut data.into(), redactor)),
             code: Some(code),
         }
     }
@@ -67,7 +84,7 @@ impl ToolResult {
     pub fn text(&self) -> String {
         let head = text::inert_json(&self.head);
         match &self.envelope {
-            Some(envelope) => format!("{head}\n{envelope}"),
+            Some(envelope) => [&head, "\n", envelope].concat(),
             None => head,
         }
     }
@@ -93,6 +110,17 @@ impl ToolResult {
         self.code
     }
 
+    /// What the call waits for, if it does. Making it again gives the outcome once there is one.
+    pub fn wait(&self) -> Option<Wait> {
+        Wait::deserialize(self.head.get("wait")?).ok()
+    }
+
+    /// The result in the form in which it is stored.
+    #[doc(hidden)]
+    pub fn to_kept(&self) -> KeptResult {
+        KeptResult(self.head.clone(), self.envelope.clone(), self.code)
+    }
+
     /// MCP's `structuredContent`. Some clients show a model nothing else when it is there, so only
     /// refusals have it, and it keeps the envelope whole.
     pub fn structured(&self) -> Option<Value> {
@@ -102,29 +130,42 @@ impl ToolResult {
     }
 }
 
+/// A [`ToolResult`] that was stored, to be given again.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct KeptResult(Value, Option<String>, Option<Code>);
+
+impl From<KeptResult> for ToolResult {
+    fn from(KeptResult(head, envelope, code): KeptResult) -> Self {
+        Self { head, envelope, code }
+    }
+}
+
 impl Serialize for ToolResult {
     fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
         #[derive(Serialize)]
         #[serde(rename_all = "camelCase")]
         struct Mcp {
-            content: Value,
+            content: [Block; 1],
             #[serde(skip_serializing_if = "Option::is_none")]
             structured_content: Option<Value>,
             is_error: bool,
         }
-        let content = json!([{"type": "text", "text": self.text()}]);
+        #[derive(Serialize)]
+        #[serde(tag = "type", rename = "text")]
+        struct Block {
+            text: String,
+        }
+        let content = [Block { text: self.text() }];
         Mcp { content, structured_content: self.structured(), is_error: self.code.is_some() }
             .serialize(serializer)
     }
 }
 
-fn envelope(tool: &str, mut data: Value, redactor: &Redactor) -> String {
-    redactor.redact_all(&mut data);
+fn envelope(tool: &str, data: &mut Value, redactor: &Redactor) -> String {
+    redactor.redact_all(data);
     let source = if text::is_name(tool) { tool } else { "unknown" };
-    format!(
-        "<application_data source=\"{source}\">\n{}\n</application_data>",
-        text::inert_json(&data)
-    )
+    let json = text::inert_json(data);
+    ["<application_data source=\"", source, "\">\n", &json, "\n</application_data>"].concat()
 }
 
 #[cfg(test)]

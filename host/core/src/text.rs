@@ -63,7 +63,13 @@ pub fn one_line(text: &str) -> Cow<'_, str> {
 /// One line of JSON with no `<`, `>` or invisible character. Outside strings JSON has none of
 /// them, and inside one an escape means the same, so the value is unchanged.
 pub fn inert_json(value: &Value) -> String {
-    let json = value.to_string();
+    // Quicker than `to_string`, which goes through a formatter. A value always serialises.
+    let json = serde_json::to_string(value).unwrap_or_default();
+    // No early exit, so that it is vectorised.
+    let is_inert = |byte: u8| matches!(byte, b' '..=b'~') && !matches!(byte, b'<' | b'>');
+    if json.bytes().fold(true, |all, byte| all & is_inert(byte)) {
+        return json;
+    }
     let mut inert = String::with_capacity(json.len());
     for character in json.chars() {
         if matches!(character, '<' | '>') || is_invisible(character) {
@@ -79,6 +85,9 @@ pub fn inert_json(value: &Value) -> String {
 
 /// Cuts `text` to `limit` characters and marks the cut with `…`.
 pub fn cut(text: &str, limit: usize) -> Cow<'_, str> {
+    if text.len() <= limit {
+        return Cow::Borrowed(text);
+    }
     match text.char_indices().nth(limit).and_then(|(end, _)| text.get(..end)) {
         Some(kept) => Cow::Owned(format!("{kept}…")),
         None => Cow::Borrowed(text),

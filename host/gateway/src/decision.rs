@@ -41,6 +41,8 @@ pub(crate) struct Decision {
 pub(crate) enum Question {
     /// Which of these read tools are offered.
     Tools(Vec<String>),
+    /// Which of these things, which no catalog has, are offered.
+    Named(Vec<Named>),
     /// Which of these processes are runnable.
     Processes(Vec<String>),
     /// Which names these processes reserve.
@@ -51,6 +53,34 @@ pub(crate) enum Question {
     CallCheck(Call),
     /// What is to be said of this moment in a coding agent's work.
     AgentHook(Box<hook::Event>),
+}
+
+/// Something that policies know by its name alone.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub(crate) enum Named {
+    /// A conversation tool, or one of a host's own.
+    Tool(String, ActionKind),
+    Resource(String),
+    Skill(String),
+}
+
+impl Named {
+    pub(crate) fn item(&self) -> Item<'_> {
+        match self {
+            Self::Tool(name, action) => Item::Tool { name, action: *action, entity: None },
+            Self::Resource(id) => Item::Resource(id),
+            Self::Skill(name) => Item::Skill(name),
+        }
+    }
+
+    fn describe(&self) -> String {
+        match self {
+            Self::Tool(name, _) => format!("tool {name}"),
+            Self::Resource(id) => format!("resource {id}"),
+            Self::Skill(name) => format!("skill {name}"),
+        }
+    }
 }
 
 /// One short line for each thing asked about. It holds no message, and so no value.
@@ -122,6 +152,7 @@ impl Question {
             Self::Tools(names) => runnability(
                 names.iter().map(|it| catalog.tool(it).map(tool_item)).collect::<Option<_>>()?,
             ),
+            Self::Named(named) => runnability(named.iter().map(Named::item).collect()),
             Self::Processes(names) => {
                 runnability(processes(names)?.into_iter().map(Item::Process).collect())
             }
@@ -148,7 +179,7 @@ impl Question {
     /// The interface that answers it.
     pub(crate) fn interface(&self) -> Interface {
         match self {
-            Self::Tools(_) | Self::Processes(_) => Interface::Runnability,
+            Self::Tools(_) | Self::Named(_) | Self::Processes(_) => Interface::Runnability,
             Self::ReservedNames(_) => Interface::ReservedNames,
             Self::Whitelist(_) => Interface::Whitelist,
             Self::CallCheck(_) => Interface::CallCheck,
@@ -187,6 +218,7 @@ impl Question {
         };
         match self {
             Self::Tools(names) => each("tool", names),
+            Self::Named(named) => named.iter().map(Named::describe).collect(),
             Self::Processes(names) => each("process", names),
             Self::ReservedNames(names) => each("reserved names of", names),
             Self::Whitelist(entity) => {

@@ -17,6 +17,9 @@ pub enum Error {
     /// The token is unknown, has ended, or is of another kind.
     #[error("this token is not accepted here")]
     Unauthenticated,
+    /// The token is good, but lacks this scope.
+    #[error("this token lacks the scope `{0}`")]
+    InsufficientScope(String),
     /// There is no such card, or it is another person's.
     #[error("there is no such card")]
     NotFound,

@@ -9,11 +9,15 @@ mod check;
 mod clock;
 mod config;
 mod connectors;
+pub mod conversation;
 mod decision;
 mod error;
 pub mod harness;
 mod hook;
+mod identity;
 mod import;
+mod library;
+mod metrics;
 mod operator;
 mod pipeline;
 mod review;
@@ -21,8 +25,10 @@ mod server;
 mod signing;
 mod store;
 mod toolchain;
+mod trace;
 
 pub use countersign_core::action::ActionKind;
+pub use countersign_core::budget::{Allowance, Measure};
 pub use countersign_core::digest::Digest;
 pub use countersign_core::refusal::{Code, Refusal};
 pub use countersign_core::result::{INSTRUCTIONS, ToolResult};
@@ -34,19 +40,23 @@ pub use self::connectors::Application;
 use self::connectors::{Caller, Identity, Wanted};
 pub use self::decision::PolicyDigests;
 pub use self::error::Error;
-pub use self::pipeline::{Assistant, Card, Gateway, GatewayBuilder, Person, Tokens, Tool};
+pub use self::pipeline::{
+    Action, Assistant, Batch, BatchCall, Card, Gateway, GatewayBuilder, Person, Question,
+    QuestionStatus, Tokens, Tool, ToolCall,
+};
 pub use self::server::{Relay, RelayError, Server};
 pub use self::store::{StateError, StoreError};
 
-/// The parts of a [`Card`].
+/// The parts of a [`Card`], and of its [`Action`].
 pub mod card {
     pub use countersign_core::card::{
-        CardStatus, Manner, NotSent, Observer, Outcome, Receipt, Shown, ShownChange, ShownFilter,
-        ShownInput, ShownList, ShownRecord, ShownRow, ShownScreen, ShownValue, Verification,
+        CardStatus, Manner, NotSent, Observation, Observer, Outcome, Receipt, Shown, ShownChange,
+        ShownFilter, ShownInput, ShownList, ShownRecord, ShownRow, ShownScreen, ShownValue,
+        Verification,
     };
     pub use countersign_core::run::{Job, Line, RunState, Tone};
 
-    pub use crate::pipeline::RunStatus;
+    pub use crate::pipeline::{Actions, Actor, Decision, Executed, Planned, RunStatus};
 }
 
 /// What an implementation of [`Application`] takes and returns.
@@ -60,7 +70,7 @@ pub mod application {
     pub use countersign_core::record::{Fetched, Link, Listing, Reading, Record, Related};
     pub use countersign_core::run::{Choice, Page, PageList, PageValue, Position, Stage};
 
-    pub use crate::connectors::{Caller, Identity, Runs, Wanted};
+    pub use crate::connectors::{Caller, Identity, IndependentObserver, Runs, Wanted};
     pub use crate::store::Approved;
 }
 
@@ -76,6 +86,7 @@ pub mod tooling {
     pub use crate::operator::*;
     pub use crate::review::*;
     pub use crate::signing::{Covered, PrivateKey, PublicKey, Unvouched};
+    pub use crate::store::{Labelled, Member, Rotated, Standing};
     pub use crate::toolchain::*;
 
     /// The application that `config`'s connector file describes, for the demo to build on.

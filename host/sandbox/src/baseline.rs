@@ -2,7 +2,7 @@
 
 use countersign_core::policy::{FaultKind, Item, Subject, Verdict};
 
-use crate::wire::{self, Size};
+use crate::wire::{self, Block, Size};
 use crate::{Decision, Policy};
 
 impl Policy {
@@ -16,18 +16,19 @@ impl Policy {
         items: &[Item<'_>],
     ) -> Result<Vec<Verdict>, FaultKind> {
         let (program, rulings) = (&self.0.program, &self.0.rulings);
-        let Some(export) = program.compiled.exports.decision(Decision::Runnability) else {
-            return Ok(Vec::new());
-        };
-
         let mut size = Size { items: items.len() as u64, ..Size::default() };
-        let (verdicts, _) = program.run(&subject.facts, size, |store, instance| {
+        let (verdicts, _) = program.run(&subject.facts, size, |store, instance, exports| {
+            let Some(export) = exports.decision(Decision::Runnability) else {
+                return Ok(Vec::new());
+            };
             let decide =
-                instance.get_typed_func::<_, (Vec<wire::Verdict>,)>(&mut *store, export)?;
+                instance.get_typed_func::<_, (Vec<wire::Verdict>,)>(&mut *store, export.index)?;
             let mut verdicts = Vec::with_capacity(items.len());
             for item in items {
-                let (answer,) =
-                    decide.call(&mut *store, (size.subject(subject), vec![size.item(item)]))?;
+                let (answer,) = decide.call(
+                    &mut *store,
+                    (size.subject(subject), Block::from_iter([size.item(item)])),
+                )?;
                 verdicts.extend(answer.into_iter().map(|verdict| rulings.verdict(verdict)));
             }
             Ok(verdicts)

@@ -1,7 +1,8 @@
 //! The outermost layer of a component's bytes, read without compiling anything.
 
 use wasmparser::{
-    BinaryReader, ComponentExport, ComponentImport, FromReader, Parser, SectionLimited,
+    BinaryReader, ComponentExport, ComponentImport, FromReader, MemorySectionReader, Parser,
+    SectionLimited,
 };
 
 use crate::Defect;
@@ -9,7 +10,10 @@ use crate::error::printable;
 
 const MAGIC: &[u8] = b"\0asm";
 const HEADER_LENGTH: usize = 8;
+const PAGE_BYTES: u64 = 64 * 1024;
 const CUSTOM_SECTION: u8 = 0;
+const MODULE_SECTION: u8 = 1;
+const MEMORY_SECTION: u8 = 5;
 const IMPORT_SECTION: u8 = 10;
 const EXPORT_SECTION: u8 = 11;
 
@@ -50,7 +54,30 @@ fn names<'a, Item: FromReader<'a>>(
 
 /// The content of the component's own custom section called `name`.
 pub fn custom_section<'a>(component: &'a [u8], name: &str) -> Option<&'a [u8]> {
-    let sections = sections(component).ok()?;
+    named(sections(component).ok()?, name)
+}
+
+/// Whether one of the component's own core modules has a custom section called `name`.
+pub(crate) fn has_module_with(component: &[u8], name: &str) -> bool {
+    modules(component).any(|sections| named(sections, name).is_some())
+}
+
+/// The bytes of memory with which the component's own core modules start.
+pub(crate) fn initial_memory(component: &[u8]) -> u64 {
+    let sections = modules(component).flatten().filter(|(id, _)| *id == MEMORY_SECTION);
+    let memories = sections.flat_map(|(_, it)| MemorySectionReader::new(BinaryReader::new(it, 0)));
+    let pages = memories.flatten().map_while(Result::ok).map(|memory| memory.initial).max();
+    pages.unwrap_or(0).saturating_mul(PAGE_BYTES)
+}
+
+/// The sections of each. What is malformed is left for compiling to report.
+fn modules(component: &[u8]) -> impl Iterator<Item = Vec<(u8, &[u8])>> {
+    let sections = sections(component).unwrap_or_default();
+    let modules = sections.into_iter().filter(|(id, _)| *id == MODULE_SECTION);
+    modules.filter_map(|(_, module)| after_header(module).ok())
+}
+
+fn named<'a>(sections: Vec<(u8, &'a [u8])>, name: &str) -> Option<&'a [u8]> {
     sections.into_iter().filter(|(id, _)| *id == CUSTOM_SECTION).find_map(|(_, content)| {
         let mut reader = BinaryReader::new(content, 0);
         (reader.read_string().ok()? == name).then(|| content.get(reader.current_position()..))?
@@ -68,7 +95,11 @@ pub fn sections(component: &[u8]) -> Result<Vec<(u8, &[u8])>, Defect> {
     if Parser::is_core_wasm(component) {
         return Err(Defect::CoreModule);
     }
-    let body = component.get(HEADER_LENGTH..).ok_or(Defect::Cut)?;
+    after_header(component)
+}
+
+fn after_header(binary: &[u8]) -> Result<Vec<(u8, &[u8])>, Defect> {
+    let body = binary.get(HEADER_LENGTH..).ok_or(Defect::Cut)?;
     let mut reader = BinaryReader::new(body, 0);
     let mut sections = Vec::new();
     while !reader.eof() {

@@ -1,28 +1,37 @@
 //! Compiled policies on disk.
 //!
 //! An entry is native code, which Wasmtime runs without checking. The folder's permissions keep
-//! others from planting one, and a checksum catches damage.
+//! others from planting one, and a checksum at its end catches damage.
 
 use std::hash::{DefaultHasher, Hash, Hasher};
 use std::io::{self, Write};
 use std::path::Path;
 use std::sync::atomic::{AtomicU64, Ordering};
 
-use cap_std::fs::{Dir, Metadata, OpenOptions};
+use cap_std::fs::{Dir, File, Metadata, OpenOptions};
 use countersign_core::digest::Digest;
 use wasmtime::Engine;
 use wasmtime::component::Component;
 
 use crate::LoadError;
 
+/// How much of an entry is read and summed at once.
+const PIECE: usize = 16 * 1024;
+const SUM_BYTES: usize = 32;
+
 /// A folder that only this user can write to.
-pub(crate) struct Cache(Dir);
+pub(crate) struct Cache {
+    folder: Dir,
+    /// Whether entries are run where they lie. A process that lasts takes copies, so that nothing
+    /// done to the folder later can reach it.
+    maps: bool,
+}
 
 impl Cache {
     /// `None` when the folder cannot be had, as on a read-only disk.
-    pub fn open(path: &Path) -> Result<Option<Self>, LoadError> {
+    pub fn open(path: &Path, maps: bool) -> Result<Option<Self>, LoadError> {
         match open_folder(path) {
-            Ok((folder, metadata)) if is_private(&metadata) => Ok(Some(Self(folder))),
+            Ok((folder, metadata)) if is_private(&metadata) => Ok(Some(Self { folder, maps })),
             Ok(_) => Err(LoadError::SharedCache { path: path.into() }),
             Err(error) => {
                 tracing::warn!(path = %path.display(), %error, "compiled policies will not be cached");
@@ -53,7 +62,7 @@ impl Cache {
 
     /// Whether `fact` was noted by this or an earlier process.
     pub fn has_noted(&self, fact: Digest) -> bool {
-        self.0.is_file(note_name(fact))
+        self.folder.is_file(note_name(fact))
     }
 
     /// A note that cannot be made costs only time.
@@ -63,11 +72,16 @@ impl Cache {
 
     #[allow(unsafe_code, reason = "loading native code is what a cache of it is for")]
     fn read(&self, engine: &Engine, name: &str) -> Option<Component> {
-        is_private(&self.0.metadata(name).ok()?).then_some(())?;
-        let entry = self.0.read(name).ok()?;
-        let (_, code) = entry
-            .split_first_chunk()
-            .filter(|(sum, code)| *sum == checksum(name, code).as_bytes())?;
+        is_private(&self.folder.metadata(name).ok()?).then_some(())?;
+        // Mapping fails where a disk is mounted `noexec`.
+        if self.maps
+            && let Some(component) = mapped(engine, name, self.folder.open(name).ok()?)
+        {
+            return Some(component);
+        }
+        let entry = self.folder.read(name).ok()?;
+        let (code, sum) = entry.split_last_chunk::<SUM_BYTES>()?;
+        (sum == checksum(name, code.chunks(PIECE)).as_bytes()).then_some(())?;
         // SAFETY: only this user can have written these bytes, and the checksum shows that they
         // are what `write` was given for this component.
         unsafe { Component::deserialize(engine, code) }.ok()
@@ -82,11 +96,12 @@ impl Cache {
         let mut options = OpenOptions::new();
         #[cfg(unix)]
         cap_std::fs::OpenOptionsExt::mode(&mut options, 0o600);
-        let mut file = self.0.open_with(&draft, options.write(true).create(true).truncate(true))?;
-        file.write_all(checksum(name, code).as_bytes())
-            .and_then(|()| file.write_all(code))
-            .and_then(|()| self.0.rename(&draft, &self.0, name))
-            .inspect_err(|_| drop(self.0.remove_file(&draft)))
+        let mut file =
+            self.folder.open_with(&draft, options.write(true).create(true).truncate(true))?;
+        file.write_all(code)
+            .and_then(|()| file.write_all(checksum(name, code.chunks(PIECE)).as_bytes()))
+            .and_then(|()| self.folder.rename(&draft, &self.folder, name))
+            .inspect_err(|_| drop(self.folder.remove_file(&draft)))
     }
 }
 
@@ -95,8 +110,34 @@ fn note_name(fact: Digest) -> String {
 }
 
 /// Covers the name, so that one policy's entry cannot pass for another's.
-fn checksum(name: &str, code: &[u8]) -> Digest {
-    Digest::of_parts([name.as_bytes(), code])
+fn checksum<Piece: AsRef<[u8]>>(name: &str, code: impl Iterator<Item = Piece>) -> Digest {
+    Digest::of_parts([name.as_bytes(), Digest::of_parts(code).as_bytes()])
+}
+
+/// Runs the entry from the system's own copy of the file, which spares a page fault for every 4 KiB.
+#[cfg(target_os = "linux")]
+#[allow(unsafe_code, reason = "loading native code is what a cache of it is for")]
+fn mapped(engine: &Engine, name: &str, mut entry: File) -> Option<Component> {
+    use std::io::Read;
+
+    let length = entry.metadata().ok()?.len().checked_sub(SUM_BYTES as u64)?;
+    let mut left = usize::try_from(length).ok()?;
+    let pieces = std::iter::from_fn(|| {
+        let mut piece = vec![0; left.min(PIECE)];
+        left -= piece.len();
+        entry.read_exact(&mut piece).ok().filter(|()| !piece.is_empty()).map(|()| piece)
+    });
+    let (found, mut sum) = (checksum(name, pieces), [0; SUM_BYTES]);
+    entry.read_exact(&mut sum).ok().filter(|()| sum == *found.as_bytes())?;
+    // Its name could by now mean another file.
+    let this_file = format!("/proc/self/fd/{}", std::os::fd::AsRawFd::as_raw_fd(&entry));
+    // SAFETY: as for a copy. An entry is only ever replaced, and never changed in place.
+    unsafe { Component::deserialize_file(engine, this_file) }.ok()
+}
+
+#[cfg(not(target_os = "linux"))]
+fn mapped(_: &Engine, _: &str, _: File) -> Option<Component> {
+    None
 }
 
 fn open_folder(path: &Path) -> io::Result<(Dir, Metadata)> {

@@ -1,5 +1,7 @@
 //! Holds a component's imports and exports to the contract.
 
+use std::sync::atomic::AtomicBool;
+
 use wasmtime::component::types::ComponentItem;
 use wasmtime::component::{Component, ComponentExportIndex};
 
@@ -44,9 +46,16 @@ impl Decision {
 
 /// Where a component's functions are.
 pub(crate) struct Exports {
-    pub describe: ComponentExportIndex,
-    pub check_settings: ComponentExportIndex,
-    pub decisions: Vec<(Decision, ComponentExportIndex)>,
+    pub describe: Export,
+    pub check_settings: Export,
+    pub decisions: Vec<(Decision, Export)>,
+}
+
+/// One function of a component. Each is called from one place, and so always with the same types.
+pub(crate) struct Export {
+    pub index: ComponentExportIndex,
+    /// Whether a call has compared those types with the function's own.
+    pub is_checked: AtomicBool,
 }
 
 impl Exports {
@@ -95,8 +104,8 @@ impl Exports {
         })
     }
 
-    pub fn decision(&self, decision: Decision) -> Option<&ComponentExportIndex> {
-        self.decisions.iter().find(|(exported, _)| *exported == decision).map(|(_, index)| index)
+    pub fn decision(&self, decision: Decision) -> Option<&Export> {
+        self.decisions.iter().find(|(exported, _)| *exported == decision).map(|(_, export)| export)
     }
 }
 
@@ -125,13 +134,10 @@ fn stranger(
     Some(printable(format_args!("{name}#{member}")))
 }
 
-fn function(
-    component: &Component,
-    interface: &str,
-    name: &str,
-) -> Result<ComponentExportIndex, Defect> {
+fn function(component: &Component, interface: &str, name: &str) -> Result<Export, Defect> {
     component
         .get_export_index(None, interface)
         .and_then(|interface| component.get_export_index(Some(&interface), name))
+        .map(|index| Export { index, is_checked: AtomicBool::new(false) })
         .ok_or_else(|| Defect::Mismatch(printable(format_args!("`{interface}` lacks `{name}`"))))
 }

@@ -1,32 +1,22 @@
-//! Wasmtime, set up so that a fresh instance for each decision is cheap and deterministic.
+//! A pool of instances, and the components compiled for it.
 
 use std::collections::HashMap;
 use std::sync::{Arc, Mutex, OnceLock, PoisonError};
 
 use countersign_core::digest::Digest;
-use wasmtime::component::{Component, InstancePre, Linker};
-use wasmtime::{Config, Enabled, PoolingAllocationConfig, WasmBacktraceDetails};
+use wasmtime::component::{Component, InstancePre};
 
 use crate::cache::Cache;
 use crate::contract::Exports;
 use crate::error::printable;
 use crate::gate::Gate;
 use crate::guest::State;
-use crate::limits::MIB;
-use crate::{Defect, facts};
+use crate::lanes::{Lane, Lanes};
+use crate::pool::Pool;
+use crate::{Defect, binary, wire};
 
-/// The address space that a pool's memories take together, unless two alone need more.
-const POOL_BYTES: u64 = 256 * MIB;
-const STACK_BYTES: usize = 512 * 1024;
-// Room for the component of an interpreted language, which links a few dozen modules.
-const CORE_INSTANCES: u32 = 64;
-const TABLES: u32 = 4;
-pub(crate) const TABLE_ELEMENTS: usize = 32 * 1024;
-
-/// One pool of instances, and the components compiled for it.
 pub(crate) struct Engine {
-    linker: Linker<State>,
-    gate: Arc<Gate>,
+    lanes: Arc<Lanes>,
     compiled: Mutex<HashMap<Digest, Arc<OnceLock<Compilation>>>>,
 }
 
@@ -34,19 +24,23 @@ type Compilation = Result<Arc<Compiled>, Defect>;
 
 /// A component that keeps to the contract, ready to be instantiated.
 pub(crate) struct Compiled {
+    lanes: Arc<Lanes>,
+    first: Linked,
+    /// For each further lane, a copy that is made when it is first needed. `None` if that failed.
+    others: Box<[OnceLock<Option<Linked>>]>,
+    /// Whether its allocator accepts a [`Block`](wire::Block).
+    pub takes_blocks: bool,
+}
+
+/// A component in one lane.
+pub(crate) struct Linked {
     pub pre: InstancePre<State>,
     pub exports: Exports,
-    pub gate: Arc<Gate>,
 }
 
 impl Engine {
-    /// An engine whose instances can each have `reservation` bytes of memory.
-    pub fn new(reservation: u64) -> wasmtime::Result<Self> {
-        let slots = u32::try_from(POOL_BYTES / reservation)?.max(2);
-        let engine = wasmtime::Engine::new(&config(reservation, slots)?)?;
-        let mut linker = Linker::new(&engine);
-        facts::link(&mut linker)?;
-        Ok(Self { linker, gate: Arc::new(Gate::new(engine, slots)), compiled: Mutex::default() })
+    pub fn new(pool: Pool) -> wasmtime::Result<Self> {
+        Ok(Self { lanes: Arc::new(Lanes::new(pool)?), compiled: Mutex::default() })
     }
 
     /// Threads that ask for one component share one compilation, and hold up no other.
@@ -58,7 +52,7 @@ impl Engine {
     }
 
     fn compile_anew(&self, bytes: &[u8], digest: Digest, cache: Option<&Cache>) -> Compilation {
-        let engine = self.linker.engine();
+        let engine = self.lanes.first().linker.engine();
         let compile = || {
             tracing::debug!(%digest, "compiling a policy");
             Component::from_binary(engine, bytes)
@@ -68,50 +62,44 @@ impl Engine {
             None => compile(),
         };
         let component = component.map_err(|error| Defect::Invalid(printable(error)))?;
-        let exports = Exports::of(&component)?;
-        let pre = self
-            .linker
-            .instantiate_pre(&component)
-            .map_err(|error| Defect::Mismatch(printable(error)))?;
-        Ok(Arc::new(Compiled { pre, exports, gate: Arc::clone(&self.gate) }))
+        Ok(Arc::new(Compiled {
+            lanes: Arc::clone(&self.lanes),
+            first: Linked::new(&component, self.lanes.first())?,
+            others: (1..self.lanes.count()).map(|_| OnceLock::new()).collect(),
+            takes_blocks: binary::has_module_with(bytes, wire::BLOCKS_MARK),
+        }))
     }
 }
 
-fn config(reservation: u64, slots: u32) -> wasmtime::Result<Config> {
-    // Every total is a multiple of what one component may have, so whoever holds a slot finds room.
-    let mut pool = PoolingAllocationConfig::new();
-    pool.total_component_instances(slots)
-        .max_core_instances_per_component(CORE_INSTANCES)
-        .total_core_instances(slots * CORE_INSTANCES)
-        .max_tables_per_component(TABLES)
-        .total_tables(slots * TABLES)
-        .table_elements(TABLE_ELEMENTS)
-        // The limit on memory is for each memory, so a second would double it.
-        .max_memories_per_component(1)
-        .total_memories(slots)
-        .max_memory_size(reservation.try_into()?)
-        // Wiping the few pages that a decision touched is cheaper than faulting them in again.
-        .linear_memory_keep_resident(256 * 1024)
-        .table_keep_resident(64 * 1024)
-        .pagemap_scan(Enabled::Auto);
+impl Compiled {
+    /// What it exports. To call one, take it from the [`Linked`] that is instantiated.
+    pub fn exports(&self) -> &Exports {
+        &self.first.exports
+    }
 
-    let mut config = Config::new();
-    config
-        .allocation_strategy(pool)
-        .memory_reservation(reservation)
-        .memory_reservation_for_growth(0)
-        .memory_guard_size(64 * 1024)
-        .memory_may_move(false)
-        .consume_fuel(true)
-        .epoch_interruption(true)
-        .max_wasm_stack(STACK_BYTES)
-        // The two places where WebAssembly lets processors differ.
-        .cranelift_nan_canonicalization(true)
-        .relaxed_simd_deterministic(true)
-        // Nothing reads these, and the hook loads cached code at every call. Windows needs the second.
-        .generate_address_map(false)
-        .native_unwind_info(cfg!(windows))
-        .wasm_backtrace_details(WasmBacktraceDetails::Disable)
-        .wasm_backtrace_max_frames(None);
-    Ok(config)
+    /// The component in the lane that this thread should take, and that lane's gate.
+    pub fn for_this_thread(&self) -> (&Linked, &Gate) {
+        let number = self.lanes.choose();
+        let other = || {
+            let (copy, lane) = (self.others.get(number.checked_sub(1)?)?, self.lanes.get(number)?);
+            Some((copy.get_or_init(|| self.first.copy_to(lane)).as_ref()?, &lane.gate))
+        };
+        other().unwrap_or((&self.first, &self.lanes.first().gate))
+    }
+}
+
+impl Linked {
+    fn new(component: &Component, lane: &Lane) -> Result<Self, Defect> {
+        let exports = Exports::of(component)?;
+        let pre = lane.linker.instantiate_pre(component);
+        Ok(Self { pre: pre.map_err(|error| Defect::Mismatch(printable(error)))?, exports })
+    }
+
+    #[allow(unsafe_code, reason = "native code passes between engines only as bytes")]
+    fn copy_to(&self, lane: &Lane) -> Option<Self> {
+        let code = self.pre.component().serialize().ok()?;
+        // SAFETY: Wasmtime has just written these bytes.
+        let component = unsafe { Component::deserialize(lane.linker.engine(), code) }.ok()?;
+        Self::new(&component, lane).ok()
+    }
 }

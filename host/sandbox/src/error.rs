@@ -62,10 +62,10 @@ pub enum Defect {
     #[diagnostic(help("build it with `countersign policy build`, which makes the component"))]
     CoreModule,
     /// It is over [`Limits::component_bytes`](crate::Limits::component_bytes).
-    #[error("is {size} bytes, and its limit is {limit}")]
+    #[error("is too large: its limit is {limit} bytes")]
     #[diagnostic(help("build it without debug information, or raise `component_bytes`"))]
     TooLarge {
-        /// Its size in bytes.
+        /// How many bytes of it were read. A file is read only until it passes the limit.
         size: u64,
         /// The limit.
         limit: u64,

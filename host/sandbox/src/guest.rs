@@ -1,15 +1,18 @@
 //! One instance under its limits. Every call into a policy goes through here.
 
 use std::sync::Arc;
+use std::sync::atomic::Ordering::Relaxed;
 
 use countersign_core::policy::{Facts, FaultKind};
-use wasmtime::component::{ComponentExportIndex, ComponentNamedList, Instance, Lift, Lower};
+use wasmtime::component::{ComponentNamedList, Instance, Lift, Lower, TypedFunc};
 use wasmtime::{ResourceLimiter, Store, Trap, bail};
 
 use crate::Limits;
-use crate::engine::{Compiled, TABLE_ELEMENTS};
+use crate::contract::{Export, Exports};
+use crate::engine::{Compiled, Linked};
 use crate::facts::Settings;
 use crate::gate::{Gate, Slot};
+use crate::pool::TABLE_ELEMENTS;
 use crate::wire::Size;
 
 /// A compiled policy with its settings and limits: all that is needed to run it.
@@ -23,6 +26,7 @@ pub(crate) struct Program {
 pub(crate) struct State {
     pub settings: Arc<Settings>,
     pub facts: Arc<Facts>,
+    pub takes_blocks: bool,
     memory: Memory,
 }
 
@@ -35,6 +39,7 @@ pub(crate) struct Spent {
 
 /// A store in a slot of the pool. The fields drop in this order, so the slot is free when it is given back.
 struct Guest<'program> {
+    linked: &'program Linked,
     store: Store<State>,
     _slot: Slot<'program>,
 }
@@ -43,7 +48,7 @@ impl Program {
     /// Calls one export in a fresh instance.
     pub fn call<Question, Answer>(
         &self,
-        export: &ComponentExportIndex,
+        export: impl FnOnce(&Exports) -> Option<&Export>,
         facts: &Arc<Facts>,
         size: Size,
         question: Question,
@@ -52,9 +57,9 @@ impl Program {
         Question: ComponentNamedList + Lower,
         (Answer,): ComponentNamedList + Lift,
     {
-        self.run(facts, size, |store, instance| {
-            let function = instance.get_typed_func::<Question, (Answer,)>(&mut *store, export)?;
-            Ok(function.call(store, question)?.0)
+        self.run(facts, size, |store, instance, exports| {
+            let Some(export) = export(exports) else { bail!("no such export") };
+            Ok(function::<Question, (Answer,)>(store, instance, export)?.call(store, question)?.0)
         })
     }
 
@@ -63,18 +68,18 @@ impl Program {
         &self,
         facts: &Arc<Facts>,
         size: Size,
-        work: impl FnOnce(&mut Store<State>, Instance) -> wasmtime::Result<Answer>,
+        work: impl FnOnce(&mut Store<State>, Instance, &Exports) -> wasmtime::Result<Answer>,
     ) -> (Result<Answer, FaultKind>, Spent) {
         let fuel = self.limits.fuel_for(size.items);
         let mut guest = match self.admit(facts, size) {
             Ok(guest) => guest,
             Err(fault) => return (Err(fault), Spent::default()),
         };
-        let store = &mut guest.store;
+        let (store, Linked { pre, exports }) = (&mut guest.store, guest.linked);
         let answer = store
             .set_fuel(fuel)
-            .and_then(|()| self.compiled.pre.instantiate(&mut *store))
-            .and_then(|instance| work(store, instance));
+            .and_then(|()| pre.instantiate(&mut *store))
+            .and_then(|instance| work(store, instance, exports));
 
         let memory = &store.data().memory;
         let spent = Spent { fuel: fuel - store.get_fuel().unwrap_or(0), memory: memory.size };
@@ -86,20 +91,48 @@ impl Program {
         if size.bytes > self.limits.input_bytes {
             return Err(FaultKind::InputSize);
         }
-        let slot = self.compiled.gate.enter();
-        let slot = slot
+        let (linked, gate) = self.compiled.for_this_thread();
+        let slot = gate
+            .enter()
             .map_err(|error| FaultKind::Crashed(format!("no thread for its deadline: {error}")))?;
 
         let memory = Memory { size: 0, limit: self.limits.memory_bytes, refused: false };
-        let state =
-            State { settings: Arc::clone(&self.settings), facts: Arc::clone(facts), memory };
-        let mut store = Store::new(self.compiled.pre.engine(), state);
+        let state = State {
+            settings: Arc::clone(&self.settings),
+            facts: Arc::clone(facts),
+            takes_blocks: self.compiled.takes_blocks,
+            memory,
+        };
+        let mut store = Store::new(linked.pre.engine(), state);
         store.limiter(|state| &mut state.memory);
         store.set_epoch_deadline(Gate::epochs(self.limits.deadline_ms));
         let answer_bytes = self.limits.answer_bytes_for(size.answers);
         store.set_hostcall_fuel(answer_bytes.try_into().unwrap_or(usize::MAX));
-        Ok(Guest { store, _slot: slot })
+        Ok(Guest { linked, store, _slot: slot })
     }
+}
+
+/// Compares the types only for the first call, since that takes longer than a decision does.
+#[allow(unsafe_code, reason = "Wasmtime cannot carry a type check from one instance to the next")]
+fn function<Question, Answer>(
+    store: &mut Store<State>,
+    instance: Instance,
+    export: &Export,
+) -> wasmtime::Result<TypedFunc<Question, Answer>>
+where
+    Question: ComponentNamedList + Lower,
+    Answer: ComponentNamedList + Lift,
+{
+    if export.is_checked.load(Relaxed)
+        && let Some(function) = instance.get_func(&mut *store, export.index)
+    {
+        // SAFETY: an earlier call compared these types with this export of this component. The
+        // contract has no resources, which alone can differ between instances.
+        return Ok(unsafe { TypedFunc::new_unchecked(function) });
+    }
+    let function = instance.get_typed_func(store, export.index)?;
+    export.is_checked.store(true, Relaxed);
+    Ok(function)
 }
 
 /// Uses none of the guest's own words, which could repeat a field that the person may not see.

@@ -12,15 +12,16 @@ use crate::wire::{self, Description, Size};
 
 /// Checks the types of a policy's exports, and then asks for its manifest.
 pub(crate) fn read(program: &Program) -> Result<Manifest, Defect> {
-    let (exports, nobody) = (&program.compiled.exports, Default::default());
-    let (types, _) = program.run(&nobody, Size::default(), |store, instance| {
-        Ok(wire::check_types(store, instance, exports))
-    });
-    types.map_err(Defect::Fault)?.map_err(|mismatch| Defect::Mismatch(printable(mismatch)))?;
-
-    let (description, _) = program.call(&exports.describe, &nobody, Size::default(), ());
-    check(description.map_err(Defect::Fault)?)
-        .map_err(|problem| Defect::Manifest(printable(problem)))
+    let (answer, _) =
+        program.run(&Default::default(), Size::default(), |store, instance, exports| {
+            if let Err(mismatch) = wire::check_types(store, instance, exports) {
+                return Ok(Err(Defect::Mismatch(printable(mismatch))));
+            }
+            let describe = instance.get_typed_func(&mut *store, exports.describe.index)?;
+            let (description,) = describe.call(store, ())?;
+            Ok(check(description).map_err(|problem| Defect::Manifest(printable(problem))))
+        });
+    answer.map_err(Defect::Fault)?
 }
 
 /// Ids and reasons go into logs and onto terminals as they are, so each must be one plain line.

@@ -130,7 +130,7 @@ impl Policy {
 
     /// The decisions on which it has an opinion.
     pub fn decisions(&self) -> impl Iterator<Item = Decision> {
-        self.0.program.compiled.exports.decisions.iter().map(|(decision, _)| *decision)
+        self.0.program.compiled.exports().decisions.iter().map(|(decision, _)| *decision)
     }
 }
 
@@ -145,8 +145,7 @@ fn fault_in_settings(
         return Ok(Some(fault));
     }
     let size = Size { items: program.settings.count(), ..Size::default() };
-    let (answer, _) =
-        program.call(&program.compiled.exports.check_settings, &Arc::default(), size, ());
+    let (answer, _) = program.call(|it| Some(&it.check_settings), &Arc::default(), size, ());
     answer.map(Result::<(), BadSetting>::err).map_err(Defect::Fault)
 }
 

@@ -13,6 +13,7 @@ use crate::engine::{Compiled, Engine};
 use crate::error::printable;
 use crate::facts::Settings;
 use crate::guest::Program;
+use crate::pool::{Pool, Reset};
 use crate::{Defect, LoadError, Policy, PolicySource, binary, manifest};
 
 /// How a [`Sandbox`] is set up.
@@ -29,9 +30,8 @@ pub struct Sandbox(Arc<Shared>);
 
 struct Shared {
     cache: Option<Cache>,
-    notes_settings: bool,
-    /// By the size of their memory slots, which is compiled into the code that they run.
-    engines: Mutex<BTreeMap<u64, Arc<Engine>>>,
+    is_short_lived: bool,
+    engines: Mutex<BTreeMap<Pool, Arc<Engine>>>,
 }
 
 impl Sandbox {
@@ -46,15 +46,16 @@ impl Sandbox {
         Self::open(options, true)
     }
 
-    fn open(options: SandboxOptions, notes_settings: bool) -> Result<Self, LoadError> {
-        let cache = options.cache.map(|folder| Cache::open(&folder)).transpose()?.flatten();
-        Ok(Self(Arc::new(Shared { cache, notes_settings, engines: Mutex::default() })))
+    fn open(options: SandboxOptions, is_short_lived: bool) -> Result<Self, LoadError> {
+        let cache =
+            options.cache.map(|folder| Cache::open(&folder, is_short_lived)).transpose()?.flatten();
+        Ok(Self(Arc::new(Shared { cache, is_short_lived, engines: Mutex::default() })))
     }
 
     /// Checks a component against the contract, and its settings against it.
     pub fn load(&self, source: PolicySource) -> Result<Policy, LoadError> {
         let (digest, compiled) = self.compile(&source)?;
-        let notes = self.0.cache.as_ref().filter(|_| self.0.notes_settings);
+        let notes = self.0.cache.as_ref().filter(|_| self.0.is_short_lived);
         Policy::new(source, digest, compiled, notes)
     }
 
@@ -74,21 +75,24 @@ impl Sandbox {
         binary::sections(&source.component).map_err(|defect| source.blame(defect))?;
 
         let digest = Digest::of(&source.component);
-        let engine = self.engine(source.limits.reservation())?;
+        let reset = match self.0.is_short_lived {
+            true => Reset::Unmap,
+            false => Reset::suiting(binary::initial_memory(&source.component)),
+        };
+        let engine = self.engine(Pool { reservation: source.limits.reservation(), reset })?;
         match engine.compile(&source.component, digest, self.0.cache.as_ref()) {
             Ok(compiled) => Ok((digest, compiled)),
             Err(defect) => Err(source.blame(defect)),
         }
     }
 
-    fn engine(&self, reservation: u64) -> Result<Arc<Engine>, LoadError> {
+    fn engine(&self, pool: Pool) -> Result<Arc<Engine>, LoadError> {
         let mut engines = self.0.engines.lock().unwrap_or_else(PoisonError::into_inner);
-        if let Some(engine) = engines.get(&reservation) {
+        if let Some(engine) = engines.get(&pool) {
             return Ok(Arc::clone(engine));
         }
-        let engine =
-            Engine::new(reservation).map_err(|error| LoadError::Engine(printable(error)))?;
-        Ok(Arc::clone(engines.entry(reservation).or_insert(Arc::new(engine))))
+        let engine = Engine::new(pool).map_err(|error| LoadError::Engine(printable(error)))?;
+        Ok(Arc::clone(engines.entry(pool).or_insert(Arc::new(engine))))
     }
 }
 

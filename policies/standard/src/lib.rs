@@ -3,6 +3,8 @@
 
 mod fields;
 mod limits;
+mod patterns;
+mod restricted;
 mod runnable;
 
 use std::cell::OnceCell;
@@ -11,10 +13,16 @@ use countersign_sdk::{
     BadSetting, Policy, Process, Reserved, ReservedNames, Rule, Subject, settings,
 };
 
+use self::patterns::Pattern;
+use self::restricted::Closed;
+
 /// Each field keeps a setting that every item of a list would otherwise look up again.
 #[derive(Default)]
 struct Standard {
-    barred: OnceCell<Option<Vec<String>>>,
+    barred: OnceCell<Option<Vec<Pattern>>>,
+    tools: Closed,
+    resources: Closed,
+    skills: Closed,
     reserved: OnceCell<Reserved>,
     held_roles: OnceCell<Vec<String>>,
 }
@@ -32,6 +40,7 @@ impl Policy for Standard {
         runnable::NO_PERMISSION,
         runnable::NOT_REVIEWED,
         runnable::BEYOND_A_CARD,
+        restricted::RESTRICTED,
         limits::TOO_MANY_RECORDS,
         limits::ABOVE_LIMIT,
         limits::ABOVE_FIELD,

@@ -1,10 +1,9 @@
-//! Which processes the assistant may run.
+//! What the assistant is offered.
 
-use countersign_sdk::{
-    Process, Rule, Runnability, Screen, Subject, Verdict, matches_pattern, settings,
-};
+use countersign_sdk::{Process, Rule, Runnability, Screen, Subject, Tool, Verdict, settings};
 
 use crate::Standard;
+use crate::patterns::{Pattern, any_fits};
 
 pub const BARRED: Rule = Rule::new("barred", "The process is closed to the assistant's channel.");
 pub const INTERNAL: Rule =
@@ -58,44 +57,50 @@ impl Runnability for Standard {
             None => Verdict::Allow,
         }
     }
+
+    fn tool(&self, subject: &Subject, tool: &Tool) -> Verdict {
+        self.tools.verdict("tool", subject, &tool.name)
+    }
+
+    fn resource(&self, subject: &Subject, name: &str) -> Verdict {
+        self.resources.verdict("resource", subject, name)
+    }
+
+    fn skill(&self, subject: &Subject, name: &str) -> Verdict {
+        self.skills.verdict("skill", subject, name)
+    }
 }
 
 /// The names under which applications keep what governs access. The `barred` setting replaces them.
-const BARRED_BY_DEFAULT: &[&str] = &[
-    "*api_key*",
-    "*apikey*",
-    "*credential*",
-    "*password*",
-    "*permission*",
-    "*secret*",
-    "*user_session*",
-    "*usersession*",
-    "role",
-    "roles",
-    "*_role",
-    "*_roles",
-    "*_role_*",
-    "user_role*",
-    "assistant_*",
-    "audit*",
-    "authentik_*",
-    "webhooks_*",
-    "worm_audit_*",
+static BARRED_BY_DEFAULT: [Pattern; 19] = [
+    Pattern::fixed("*api_key*"),
+    Pattern::fixed("*apikey*"),
+    Pattern::fixed("*credential*"),
+    Pattern::fixed("*password*"),
+    Pattern::fixed("*permission*"),
+    Pattern::fixed("*secret*"),
+    Pattern::fixed("*user_session*"),
+    Pattern::fixed("*usersession*"),
+    Pattern::fixed("role"),
+    Pattern::fixed("roles"),
+    Pattern::fixed("*_role"),
+    Pattern::fixed("*_roles"),
+    Pattern::fixed("*_role_*"),
+    Pattern::fixed("user_role*"),
+    Pattern::fixed("assistant_*"),
+    Pattern::fixed("audit*"),
+    Pattern::fixed("authentik_*"),
+    Pattern::fixed("webhooks_*"),
+    Pattern::fixed("worm_audit_*"),
 ];
 
 impl Standard {
     fn bars(&self, name: &str) -> bool {
-        let patterns = self.barred.get_or_init(|| {
+        let own = self.barred.get_or_init(|| {
             let barred = settings().get("barred");
-            barred
-                .exists()
-                .then(|| barred.texts().iter().map(|pattern| pattern.to_lowercase()).collect())
+            barred.exists().then(|| barred.texts().iter().map(|it| Pattern::new(it)).collect())
         });
-        let name = name.to_lowercase();
-        match patterns {
-            Some(patterns) => patterns.iter().any(|pattern| matches_pattern(pattern, &name)),
-            None => BARRED_BY_DEFAULT.iter().any(|pattern| matches_pattern(pattern, &name)),
-        }
+        any_fits(own.as_deref().unwrap_or(&BARRED_BY_DEFAULT), name)
     }
 }
 

@@ -2,12 +2,15 @@
 
 mod entries;
 mod erasing;
+mod exporting;
+mod pruning;
 mod reading;
 mod verifying;
 
 use countersign_gateway::tooling::{Replayed, Selection};
 use serde_json::{Value, json};
 
+pub use self::verifying::verify;
 use crate::rig::Rig;
 
 /// The selected entries, as `audit list --json` prints them.
@@ -22,7 +25,7 @@ pub async fn listed(rig: &Rig, selection: Selection) -> Vec<Value> {
 }
 
 /// Replays the whole log under the policies that it recorded.
-async fn replayed(rig: &Rig) -> (Replayed, Vec<Value>) {
+pub async fn replayed(rig: &Rig) -> (Replayed, Vec<Value>) {
     let mut findings = Vec::new();
     let found = |seq, finding| findings.push(json!([seq, finding]));
     let counts = rig.operator().await.replay(Selection::default(), None, &|_, _| (), found).await;

@@ -9,7 +9,7 @@ use crate::desk::SETTINGS;
 use crate::guests;
 use crate::pipeline::{beside_standard, close_sales, edit};
 use crate::rig::Rig;
-use crate::state::execute;
+use crate::state::database;
 
 #[tokio::test]
 async fn each_part_of_a_selection_narrows_the_list() {
@@ -97,11 +97,9 @@ async fn a_replay_under_a_candidate_lists_what_it_would_have_refused() {
 async fn a_replay_never_trusts_an_altered_artifact() {
     let rig = Rig::start().await;
     rig.ann.tool_names().await;
-    execute(
-        &rig.folder,
-        "UPDATE artifacts SET content = x'7b7d' WHERE CAST(content AS TEXT) LIKE '{\"fields\"%'",
-    )
-    .await;
+    let alter = sqlx::query("UPDATE artifacts SET content = $1 WHERE substr(content, 1, 9) = $2");
+    let alter = alter.bind(&b"{}"[..]).bind(&br#"{"fields""#[..]);
+    alter.execute(&mut database(&rig.folder).await).await.unwrap();
 
     let (counts, findings) = replayed(&rig).await;
 

@@ -9,7 +9,7 @@ use crate::rig::Rig;
 use crate::state::execute;
 
 /// With two entries that add people, and six reads.
-async fn eight_entries() -> Rig {
+pub async fn eight_entries() -> Rig {
     let rig = Rig::start().await;
     for id in ["1", "2", "3", "4", "5", "1"] {
         rig.ann.data("read_ticket", json!({"id": id})).await;

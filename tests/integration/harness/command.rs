@@ -100,6 +100,13 @@ async fn another_component_runs_in_the_place_of_the_policy() {
 }
 
 #[tokio::test]
+async fn a_policy_that_none_of_its_scenarios_loads_does_not_pass() {
+    let home = home().with("other.wasm", guests::allow_everything());
+    home.replace("mine/scenarios/_set-up.toml", "folder = \"..\"", "file = \"../../other.wasm\"");
+    test(&home, &["mine"]).await.assert_failed(2, "is loaded by no scenario");
+}
+
+#[tokio::test]
 async fn the_cache_outlasts_the_run() {
     let home = home();
     assert_eq!(test(&home, &["mine", "--cache", "compiled"]).await.code, 0);

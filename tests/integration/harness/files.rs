@@ -43,6 +43,7 @@ async fn a_file_is_read_however_it_was_saved(#[case] save: fn(&str) -> Vec<u8>) 
 #[case(r#"step = [{ remove.tsak = ["1"] }]"#, "did you mean `task`?")]
 #[case(r#"step = [{ people.bob.id = "9" }]"#, "not who they are")]
 #[case(r#"reply = [{ to = "GET /" }]"#, "only for a scenario with a `connector`")]
+#[case(r#"step = [{ people.bob.profile = "scheduled" }]"#, "or their assistant")]
 #[case(r#"people.cy.id = "17""#, "same id")]
 #[case(r#"people.cy.role = ["x"]"#, "did you mean `roles`?")]
 #[case("rows.task.3.titel = 1", "did you mean `title`?")]

@@ -48,6 +48,10 @@ fn a_call_without_a_command_is_never_selected_by_one(#[case] tool: &str, #[case]
 #[case("^shell$", "run_shell_command", true)]
 #[case("^mcp__ci__", "mcp__ci__run", true)]
 #[case("^Bash$", "BashOutput", false)]
+#[case("^(Edit|Bash)$", "Bash", true)]
+#[case("^(Edit|Bash)$", "BashOutput", false)]
+#[case("^(Edit|Bash.*)$", "BashOutput", true)]
+#[case("^(Edit)|(Output)$", "BashOutput", true)]
 fn a_tool_is_selected_by_its_name_or_its_kind(
     #[case] expression: &str,
     #[case] tool: &str,

@@ -1,5 +1,6 @@
 //! The coding agents' hook, run as they run it. No shell line here is ever executed.
 
+mod alone;
 mod failing;
 mod formats;
 mod handlers;
@@ -81,7 +82,11 @@ impl User {
     }
 
     fn command(&self, arguments: &[&str]) -> Command {
-        let mut command = Command::new(env!("CARGO_BIN_EXE_countersign"));
+        self.command_of(env!("CARGO_BIN_EXE_countersign"), arguments)
+    }
+
+    fn command_of(&self, program: &str, arguments: &[&str]) -> Command {
+        let mut command = Command::new(program);
         command.args(arguments).current_dir(self.path("project"));
         command.env_clear().env("HOME", self.0.path());
         command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped());

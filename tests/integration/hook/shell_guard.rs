@@ -72,6 +72,7 @@ fn a_file_tool_cannot_change_the_hook(
 #[rstest]
 #[case("CLAUDE_CONFIG_DIR", "echo > ~/moved/settings.json")]
 #[case("CODEX_HOME", "rm ~/moved/hooks.json")]
+#[case("CODEX_HOME", "echo > ~/moved/config.toml")]
 fn an_agents_settings_are_protected_where_it_keeps_them(#[case] name: &str, #[case] line: &str) {
     let user = User::new();
     user.shell("codex", line).is("pass", "");

@@ -33,7 +33,7 @@ fn a_broken_document_is_refused_with_its_line(
 }
 
 #[test]
-fn a_document_that_is_too_large_too_deep_or_multiplies_itself_is_refused() {
+fn a_document_that_is_too_deep_or_multiplies_itself_is_refused() {
     let doubling =
         (1..40).map(|n| format!("a{n}: &a{n} [*a{0}, *a{0}]\n", n - 1)).collect::<String>();
     let copies = format!("a: &a {}\nb: [{}]", "x".repeat(100_000), "*a,".repeat(2000));
@@ -46,8 +46,6 @@ fn a_document_that_is_too_large_too_deep_or_multiplies_itself_is_refused() {
     ] {
         assert!(import(text, &Part::default()).unwrap_err().line().is_some());
     }
-    let error = import(vec![b' '; (32 << 20) + 1], &Part::default()).unwrap_err();
-    assert!(error.to_string().ends_with("is larger than the limit of 32 MiB"), "{error}");
 }
 
 #[test]

@@ -67,6 +67,25 @@ async fn likely_secrets_and_identities_are_marked() {
 }
 
 #[tokio::test]
+async fn a_number_is_secret_if_it_is_a_pin_and_not_if_it_counts_or_orders() {
+    let (integer, mut door) = (json!({"type": "integer"}), note());
+    let names = [("pin", true), ("pin_code", true), ("pin_order", false), ("max_tokens", false)];
+    names.iter().for_each(|(name, _)| door["properties"][*name] = integer.clone());
+    let mut read = giving(door.clone());
+    read["parameters"] = json!([{"name": "id", "in": "path", "schema": integer}]);
+    let paths =
+        json!({"/doors/{id}": {"get": read}, "/things": {"post": {"requestBody": content(door)}}});
+
+    let connector = connector(&draft(document(paths, json!({}))).await);
+
+    for (name, is_secret) in names {
+        let field = &connector["entities"]["door"]["fields"][name];
+        let input = connector["processes"]["post_things"]["inputs"][name].to_string();
+        assert_eq!([field["secret"] == true, input.contains("password")], [is_secret; 2], "{name}");
+    }
+}
+
+#[tokio::test]
 async fn swagger_gives_the_same_kind_of_draft() {
     let to = |place: &str| json!({"$ref": format!("#/{place}")});
     let id = json!({"name": "id", "in": "path", "type": "integer"});

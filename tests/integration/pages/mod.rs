@@ -76,7 +76,7 @@ fn hidden<'a>(page: &'a Reply, name: &str) -> Option<&'a str> {
 
 /// Asserts that a reader of `page` finds each of `phrases`, in this order.
 #[track_caller]
-fn assert_reads(page: &Reply, phrases: &[&str]) {
+pub fn assert_reads(page: &Reply, phrases: &[&str]) {
     let (_, body) = page.text.split_once("<body>").unwrap();
     let text: String = body.split('<').map(|it| it.split_once('>').map_or(it, |it| it.1)).collect();
     let text = text.split_whitespace().collect::<Vec<_>>().join(" ");

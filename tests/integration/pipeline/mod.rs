@@ -5,6 +5,7 @@ mod identity;
 mod offering;
 mod proposing;
 mod reading;
+mod recalling;
 mod running;
 
 use serde_json::{Value, json};

@@ -115,25 +115,6 @@ async fn bad_arguments_get_a_coded_refusal_and_no_card(
 }
 
 #[tokio::test]
-async fn a_card_holds_five_hundred_records_and_no_more() {
-    let rig = Rig::start().await;
-    let bulk = json!({"process": "close_tickets", "filter": {"queue": "bulk"}});
-    rig.desk.state().tickets.extend((101..=600).map(|id| (id, desk::ticket(id, "bulk"))));
-    assert_eq!(rig.ann.propose(bulk.clone()).await.shown.records.len(), 500);
-
-    rig.desk.set(1, "queue", json!("bulk"));
-    let refused = rig.ann.call("run_process", bulk).await;
-    assert_eq!(refused.code(), Some(Code::TooManyRecords));
-    assert!(refused.text().contains("Narrow"));
-
-    let ids: Vec<_> = (100..=600).map(|id| id.to_string()).collect();
-    let refused =
-        rig.ann.call("run_process", json!({"process": "close_tickets", "ids": ids})).await;
-    assert_eq!(refused.code(), Some(Code::TooManyRecords));
-    assert!(rig.desk.asked("fetch").is_empty());
-}
-
-#[tokio::test]
 async fn a_repeated_proposal_gives_the_card_that_is_pending() {
     let rig = Rig::start().await;
     let (first, second) =

@@ -110,6 +110,16 @@ fn a_change_makes_a_component_stale_but_line_endings_do_not(#[case] file: &str) 
     assert!(!current());
 }
 
+#[rstest]
+fn a_stack_that_cannot_be_had_is_refused(#[values("3", "8193", "-8", "8.5", "'8'")] size: &str) {
+    let copy = Copy::new();
+    let table = format!("\n[package.metadata.countersign]\nstack_kib = {size}\n");
+    copy.edit(&format!("{REFUNDS}/Cargo.toml"), |manifest| manifest + &table);
+    let (exit, _, errors) = outcome(&mut policy_build(&copy.path(REFUNDS)));
+    assert!(exit == 2 && errors.contains("`stack_kib` in"), "{errors}");
+    assert!(copy.component() == committed(REFUNDS));
+}
+
 #[test]
 fn a_failed_build_says_why_and_keeps_the_last_component() {
     let copy = Copy::new();

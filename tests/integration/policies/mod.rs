@@ -49,6 +49,7 @@ fn a_committed_component_is_not_stale(
         RUNAWAY,
         "policies/shell-guard",
         "examples/git-policy",
+        "tests/fixtures/echo-policy",
         "tests/fixtures/opinion-policy"
     )]
     folder: &str,

@@ -4,7 +4,7 @@ mod catalog;
 mod jobs;
 mod runs;
 mod screens;
-mod stand_in;
+pub mod stand_in;
 
 use countersign_gateway::{Card, Gateway, ToolResult};
 use serde_json::{Value, json};
@@ -12,7 +12,7 @@ use serde_json::{Value, json};
 use self::stand_in::StandIn;
 use crate::rig::{Folder, User};
 
-const CONNECTOR: &str = "connector = 'qqq'\n[whoami]\nid = '/user'\n";
+pub const CONNECTOR: &str = "connector = 'qqq'\n[whoami]\nid = '/user'\n";
 
 const SETTINGS: &str = r#"
 reviewed = ["restock"]
@@ -74,7 +74,7 @@ impl Site {
     }
 }
 
-fn folder(url: &str, connector: &str) -> Folder {
+pub fn folder(url: &str, connector: &str) -> Folder {
     let config = format!(
         "[application]\nconnector = 'connector.toml'\nurl = '{url}'\n\
          [switches]\ntools_on = ['part']\n\

@@ -5,6 +5,7 @@ mod identity;
 mod lists;
 mod loading;
 mod reading;
+mod tracing;
 mod writing;
 
 use countersign_gateway::{Card, Code, Gateway};
@@ -79,7 +80,7 @@ impl Notes {
 }
 
 /// An application that knows Ann, and has note 1.
-async fn application() -> Upstream {
+pub async fn application() -> Upstream {
     let upstream = Upstream::start().await;
     let me = json!({"id": 7, "login": "ann", "company": {"id": "acme"}});
     upstream.on("GET /api/me", Reply::json(me));
@@ -87,7 +88,7 @@ async fn application() -> Upstream {
     upstream
 }
 
-fn files(url: &str) -> Folder {
+pub fn files(url: &str) -> Folder {
     let config = format!(
         r#"
         application = {{ connector = "connector.toml", url = "{url}", link_url = "https://notes.example" }}
@@ -101,12 +102,12 @@ fn files(url: &str) -> Folder {
         .with("standard.toml", include_str!("standard.toml"))
 }
 
-fn note(id: usize) -> Value {
+pub fn note(id: usize) -> Value {
     json!({"id": id, "serial": id, "kind": "note", "title": format!("Note {id}"), "state": "open", "tags": []})
 }
 
 /// Note `id`, with `changes`.
-fn note_with(id: usize, changes: Value) -> Value {
+pub fn note_with(id: usize, changes: Value) -> Value {
     let mut note = note(id);
     note.as_object_mut().unwrap().extend(changes.as_object().unwrap().clone());
     note

@@ -139,6 +139,22 @@ async fn an_unusable_reply_is_a_named_error_and_never_an_empty_list(
     assert_eq!(notes.lines(), ["GET /api/notes?page=1&limit=11"]);
 }
 
+#[rstest]
+#[case::whole("state", json!(0))]
+#[case::gathered("tags", json!({"name": 0}))]
+#[tokio::test]
+async fn a_field_holds_a_quarter_of_a_million_items(#[case] field: &str, #[case] item: Value) {
+    let notes = Notes::start().await;
+    let reply = |items| Reply::json(note_with(1, json!({field: vec![&item; items]})));
+    notes.upstream.on("GET /api/notes/1", reply(250_000));
+    assert_eq!(notes.ann.data("read_note", json!({"id": "1"})).await[field][50], "…");
+
+    notes.upstream.on("GET /api/notes/1", reply(250_001));
+    let (code, text) = notes.refusal("read_note", json!({"id": "1"})).await;
+    assert_eq!(code, Code::ApplicationUnavailable);
+    assert!(text.contains("limit of 250000 items"), "{text}");
+}
+
 #[tokio::test]
 async fn a_reply_of_exactly_the_limit_is_read() {
     let notes = Notes::limited("reply_bytes = 5000").await;

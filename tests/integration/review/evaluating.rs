@@ -15,6 +15,10 @@ const OVER_THE_LIMIT: &str =
 async fn eval(policy: &str, question: &str) -> Ended {
     let folder = checked_out()
         .with("question.toml", question)
+        .with(
+            "restricted.toml",
+            "restricted = [{ kind = 'skill', names = ['pay'], profiles = ['interactive'] }]",
+        )
         .with("endless.wasm", guests::endless_call_check());
     let mut command = countersign(&folder, &["policy", "eval"]);
     command.args(policy.split(' ')).args(["question.toml", "--cache"]).arg(cache());
@@ -47,6 +51,12 @@ async fn eval(policy: &str, question: &str) -> Ended {
     0,
     "field order.email: show\n"
 )]
+#[case(
+    "standard --settings restricted.toml",
+    "decide = 'runnability'\nsubject.profile = 'scheduled'\nconversation.tools = ['ask_user']\nresources = ['pay']\nskills = ['pay']",
+    1,
+    "tool ask_user: allow\nresource pay: allow\nskill pay: hide\n  rule restricted: "
+)]
 #[case("shell-guard", "hook.line = 'git reset --hard'", 1, ": deny\n  rule ")]
 #[case("read-only", OVER_THE_LIMIT, 0, "does not export call-check")]
 #[case("endless.wasm", OVER_THE_LIMIT, 3, "policy `endless` ran out of fuel")]
@@ -78,6 +88,7 @@ async fn the_report_has_the_digest_and_the_cost_against_production_limits() {
 #[case("", "nothing to decide")]
 #[case("\n[cal]", "question.toml:2")]
 #[case("decide = 'whitelist'", "exactly one [entities.NAME] table")]
+#[case("skills = ['pay']\ncall.tool = 'read_skill'", "only `decide = \"runnability\"`")]
 #[case("[call]", "exactly one of `process` and `tool`")]
 #[tokio::test]
 async fn a_file_that_asks_nothing_clear_is_refused(#[case] question: &str, #[case] words: &str) {

@@ -73,6 +73,34 @@ fn a_damaged_entry_is_compiled_again(#[case] damage: fn(&mut Vec<u8>)) {
     assert!(fs::read(entry).unwrap() == sound);
 }
 
+/// Such a process runs an entry where it lies, and sums it by another route.
+#[rstest]
+#[case::sound(|_: &mut Vec<u8>| (), true)]
+#[case::emptied(|bytes: &mut Vec<u8>| bytes.clear(), false)]
+#[case::lengthened(|bytes: &mut Vec<u8>| bytes.push(0), false)]
+#[case::one_bit(|bytes: &mut Vec<u8>| bytes[5000] ^= 1, false)]
+fn a_short_lived_process_uses_only_a_sound_entry(
+    #[case] damage: fn(&mut Vec<u8>),
+    #[case] is_used: bool,
+) {
+    let cache = tempfile::tempdir().unwrap();
+    start(cache.path(), json!({}));
+    let entry = &entries(cache.path())[0];
+    let mut bytes = fs::read(entry).unwrap();
+    damage(&mut bytes);
+    fs::write(entry, bytes).unwrap();
+    let before = inode(entry);
+
+    let sandbox = Sandbox::short_lived(SandboxOptions { cache: Some(cache.path().into()) });
+    let policy = sandbox.unwrap().load(source("guest", guests::refusing_call_check("No.")));
+
+    let policies = PolicySet::new(vec![policy.unwrap()]);
+    assert!(matches!(check(&policies).answer, Ok(Verdict::Refuse(..))));
+    assert_eq!(inode(entry) == before, is_used);
+    let mapped = fs::read_to_string("/proc/self/maps");
+    assert!(mapped.iter().all(|it| it.contains(entry.to_str().unwrap()) == is_used));
+}
+
 #[test]
 fn one_policys_entry_cannot_pass_for_anothers() {
     let (cache, other) = (tempfile::tempdir().unwrap(), tempfile::tempdir().unwrap());

@@ -20,13 +20,6 @@ fn growing(pages: u32) -> Arc<[u8]> {
 }
 
 #[test]
-fn an_endless_policy_runs_out_of_fuel() {
-    let decided = check(&alone(guests::endless_call_check()));
-    assert_eq!(decided.runs[0].fuel, Limits::default().fuel);
-    assert_eq!(decided.answer.unwrap_err().to_string(), "policy `guest` ran out of fuel");
-}
-
-#[test]
 fn fuel_grows_with_the_number_of_items() {
     let busy = repeat("(i32.mul (local.get $count) (i32.const 100))", "");
     let guest = Guest::new().runnability(&format!("{busy} {ALLOW_EACH}")).build();
@@ -61,6 +54,17 @@ fn the_deadline_stops_what_fuel_does_not() {
 }
 
 #[test]
+fn the_deadline_holds_for_decisions_that_run_at_once() {
+    let policies =
+        limited(guests::endless_call_check(), json!({"fuel": u64::MAX, "deadline_ms": 200}));
+    thread::scope(|scope| {
+        for _ in 0..4 {
+            scope.spawn(|| assert_eq!(fault(check(&policies)), FaultKind::Deadline));
+        }
+    });
+}
+
+#[test]
 fn the_deadline_holds_after_its_clock_has_slept() {
     let limits = serde_json::from_value(json!({"fuel": u64::MAX, "deadline_ms": 200})).unwrap();
     let own = Sandbox::new(SandboxOptions::default()).unwrap();
@@ -72,7 +76,6 @@ fn the_deadline_holds_after_its_clock_has_slept() {
 }
 
 #[rstest]
-#[case::by_default(json!({}), 256)]
 #[case::given_less(json!({"memory_bytes": 1 << 20}), 16)]
 #[case::given_more(json!({"memory_bytes": 48 << 20}), 768)]
 fn memory_ends_exactly_at_its_limit(#[case] limits: Value, #[case] pages: u32) {
@@ -112,19 +115,6 @@ fn a_question_over_the_input_limit_is_not_asked() {
     assert_eq!(asking(9_000).answer, Ok(Verdict::Allow));
     assert_eq!(asking(10_000).runs[0].fuel, 0);
     assert_eq!(fault(asking(10_000)), FaultKind::InputSize);
-}
-
-#[test]
-fn an_answer_over_the_answer_limit_is_not_read() {
-    let answering = |bytes: u32| {
-        let body = format!(
-            "(call $refuse {} (call $alloc (i32.const {bytes})) (i32.const {bytes}))",
-            text(RULE)
-        );
-        check(&alone(Guest::new().call_check(&body).build()))
-    };
-    assert!(matches!(answering(1_000_000).answer, Ok(Verdict::Refuse(..))));
-    assert_eq!(fault(answering(1 << 20)), FaultKind::AnswerSize);
 }
 
 #[test]

@@ -132,7 +132,7 @@ fn a_component_over_its_size_limit_is_refused() {
         try_load(standard(), Value::Null, json!({"component_bytes": size - 1})).unwrap_err();
     assert_eq!(
         error.to_string(),
-        format!("policy `guest` is {size} bytes, and its limit is {}", size - 1)
+        format!("policy `guest` is too large: its limit is {} bytes", size - 1)
     );
 }
 

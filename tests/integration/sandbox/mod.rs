@@ -1,5 +1,6 @@
 //! The sandbox's guards, each tripped by a guest beside one that passes.
 
+mod blocks;
 mod cache;
 mod composition;
 mod isolation;
@@ -45,7 +46,7 @@ fn limited(component: Arc<[u8]>, limits: Value) -> PolicySet {
     PolicySet::new(vec![try_load(component, Value::Null, limits).unwrap()])
 }
 
-fn alone(component: Arc<[u8]>) -> PolicySet {
+pub fn alone(component: Arc<[u8]>) -> PolicySet {
     limited(component, json!({}))
 }
 
@@ -64,11 +65,11 @@ fn call(arguments: Value) -> Call {
     .unwrap()
 }
 
-fn check(policies: &PolicySet) -> Decided<Verdict> {
+pub fn check(policies: &PolicySet) -> Decided<Verdict> {
     policies.call_check(&anyone(), &call(json!({})))
 }
 
-fn judge(policies: &PolicySet, processes: usize) -> Decided<Vec<Verdict>> {
+pub fn judge(policies: &PolicySet, processes: usize) -> Decided<Vec<Verdict>> {
     policies.runnability(&anyone(), &vec![Item::Process(&Process::new("pay", "Pay")); processes])
 }
 
@@ -78,7 +79,7 @@ fn customer() -> Entity {
 
 /// What went wrong, having checked that the fault names the policy and that its run is reported.
 #[track_caller]
-fn fault<Answer: std::fmt::Debug>(decided: Decided<Answer>) -> FaultKind {
+pub fn fault<Answer: std::fmt::Debug>(decided: Decided<Answer>) -> FaultKind {
     let fault = decided.answer.unwrap_err();
     assert_eq!(&*fault.policy, "guest");
     assert_eq!(decided.runs.last().unwrap().policy, fault.policy);

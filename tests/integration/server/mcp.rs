@@ -110,3 +110,25 @@ async fn a_tool_list_that_cannot_be_made_is_an_error_and_not_an_empty_list() {
     assert_eq!(mcp["error"]["data"]["code"], "application_unavailable");
     assert_eq!(rest.failure(), "502 application_unavailable");
 }
+
+#[rstest]
+#[case::answer("list_tickets", json!({}))]
+#[case::refusal("list_tickets", json!({"user": "bob"}))]
+#[case::unknown("absent", json!({}))]
+#[tokio::test]
+async fn a_call_is_answered_alike_directly_and_through_the_protocols_library(
+    #[values(Era::Handshake, Era::Stateless)] era: Era,
+    #[case] name: &str,
+    #[case] arguments: serde_json::Value,
+) {
+    let served = Served::start().await;
+    let call = async |params| {
+        let request = served.mcp(era, "tools/call", params);
+        let reply = send(request.bearer_auth(&served.ann.assistant_token)).await;
+        (reply.status, reply.header("content-type").to_owned(), reply.json())
+    };
+    // A further member makes a request unusual.
+    let unusual = json!({"name": name, "arguments": arguments, "inputResponses": {}});
+
+    assert_eq!(call(json!({"name": name, "arguments": arguments})).await, call(unusual).await);
+}

@@ -1,9 +1,11 @@
 //! The server, over real loopback HTTP.
 
 mod credentials;
+mod load;
 mod mcp;
 mod notices;
 mod origin;
+mod probes;
 mod relay;
 mod rest;
 mod stopping;

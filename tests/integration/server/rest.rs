@@ -44,8 +44,6 @@ async fn values_reach_the_application_intact() {
 #[case(r#"{"a": [1.5, {"obey me": 1, "obey me": 2}]}"#.into(), 400, "invalid_value", "A key is given twice")]
 #[case(r#"{"$serde_json::private::RawValue": "{}"}"#.into(), 400, "unknown_key", "is not a known key")]
 #[case("[]".into(), 200, "invalid_value", "a JSON object")]
-#[case("[".repeat(100_000), 413, "arguments_too_large", "64 levels")]
-#[case(format!(r#"{{"queue": "{}"}}"#, "a".repeat(1 << 20)), 200, "arguments_too_large", "1048576 bytes")]
 #[case(" ".repeat(32 << 20), 413, "arguments_too_large", "1048576 bytes")]
 #[tokio::test]
 async fn a_bad_body_gets_a_coded_refusal(

@@ -68,6 +68,39 @@ async fn what_no_trusted_key_signed_is_refused_at_a_start_and_at_a_reload(
     assert_refused(&rig, words).await;
 }
 
+#[rstest]
+#[tokio::test]
+async fn every_releases_built_in_policies_can_stay_pinned(
+    #[files("../../tests/releases/*/builtins")] listing: std::path::PathBuf,
+) {
+    for (digest, name) in
+        fs::read_to_string(listing).unwrap().lines().flat_map(|it| it.split_once(' '))
+    {
+        let table = format!("[[policy]]\nbuiltin = '{name}'\ndigest = 'sha256:{digest}'");
+        let rig = Rig::with(Folder::empty().with(CONFIG, table)).await;
+        assert_eq!(rig.gateway.policies()[0].component.hex(), digest);
+    }
+}
+
+#[tokio::test]
+async fn a_signed_built_in_policy_stays_as_it_was_signed_until_it_is_signed_again() {
+    let earlier = countersign_sandbox::earlier_builtins("standard")[0];
+    let folder = trusting().await.with("earlier.wasm", earlier);
+    let sign = "--settings standard.toml --signature standard.sig --key";
+    succeed(&folder, &format!("sign earlier.wasm {sign} ours")).await;
+    let rig = Rig::with(folder).await;
+    assert_eq!(rig.gateway.policies()[0].component, Digest::of(earlier));
+
+    fs::remove_file(rig.folder.path().join("standard.sig")).unwrap();
+    succeed(&rig.folder, &format!("sign earlier.wasm {sign} theirs")).await;
+    assert_refused(&rig, "is not signed by a trusted key").await;
+
+    succeed(&rig.folder, &format!("sign standard {sign} ours")).await;
+    rig.gateway.reload().await.unwrap();
+    let newest = countersign_sandbox::builtin("standard").unwrap();
+    assert_eq!(rig.gateway.policies()[0].component, Digest::of(newest));
+}
+
 #[tokio::test]
 async fn a_built_in_policy_without_settings_needs_no_signature() {
     let rig = Rig::with(trusting().await.and(CONFIG, "[[policy]]\nbuiltin = \"read-only\"")).await;

@@ -45,6 +45,10 @@ pub async fn run(
             (count(erased.entries, "entry", "entries"), count(erased.cards, "card", "cards"));
         let did = if dry_run { "Would erase" } else { "Erased" };
         output::line(format!("{did} the evidence of {entries}, and {cards}."))?;
+        if erased.conversation_items > 0 {
+            let items = count(erased.conversation_items, "item", "items");
+            output::line(format!("{did} {items} of conversations: questions, plans or results."))?;
+        }
         for card in &erased.open_cards {
             output::line(format!(
                 "Card {card} is still open, and stays. Erase again once it has closed."

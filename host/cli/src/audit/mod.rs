@@ -1,8 +1,10 @@
 //! `countersign audit`: the log.
 
 mod erase;
+mod export;
 mod list;
 mod monitor;
+mod prune;
 mod replay;
 mod verify;
 
@@ -24,6 +26,10 @@ pub enum Verb {
     Monitor(monitor::Args),
     /// Erase the values kept about a record or a person, and leave the chain whole
     Erase(erase::Args),
+    /// Print the chain as JSON lines, which `audit verify --file` checks
+    Export(export::Args),
+    /// Delete the oldest entries and their closed cards, and leave a chain that can be checked
+    Prune(prune::Args),
 }
 
 pub async fn run(verb: Verb) -> anyhow::Result<Exit> {
@@ -33,6 +39,8 @@ pub async fn run(verb: Verb) -> anyhow::Result<Exit> {
         Verb::Replay(args) => replay::run(args).await,
         Verb::Monitor(args) => monitor::run(args).await,
         Verb::Erase(args) => erase::run(args).await,
+        Verb::Export(args) => export::run(args).await,
+        Verb::Prune(args) => prune::run(args).await,
     }
 }
 

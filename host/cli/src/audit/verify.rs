@@ -1,6 +1,11 @@
 //! `countersign audit verify`
 
-use countersign_gateway::tooling::{Head, Verified};
+use std::fs::File;
+use std::io::BufReader;
+use std::path::{Path, PathBuf};
+
+use anyhow::anyhow;
+use countersign_gateway::tooling::{Head, Verified, verify_export};
 
 use crate::exit::Exit;
 use crate::output::{self, Progress};
@@ -11,6 +16,9 @@ pub struct Args {
     /// A head that an earlier check printed. The chain must still pass through it
     #[arg(long)]
     head: Option<Head>,
+    /// Check what `audit export` wrote, which needs no store, configuration or key
+    #[arg(long, conflicts_with_all = ["config", "state", "hook"])]
+    file: Option<PathBuf>,
     #[command(flatten)]
     setup: Log,
     /// Report as JSON
@@ -18,21 +26,39 @@ pub struct Args {
     json: bool,
 }
 
-pub async fn run(args: Args) -> anyhow::Result<Exit> {
-    let operator = args.setup.existing().await?;
-    let verified = operator.verify(args.head, &Progress::of("entries").report()).await?;
-    operator.close().await;
+pub async fn run(Args { head, file, setup, json }: Args) -> anyhow::Result<Exit> {
+    let verified = match &file {
+        Some(path) => {
+            of_file(path, head).map_err(|error| anyhow!("{}: {error}", path.display()))?
+        }
+        None => {
+            let operator = setup.existing().await?;
+            let verified = operator.verify(head, &Progress::of("entries").report()).await?;
+            operator.close().await;
+            verified
+        }
+    };
     match &verified {
-        _ if args.json => output::json(&verified)?,
+        _ if json => output::json(&verified)?,
         Verified { broken: Some(broken), .. } => {
             output::line(format!("The log is not whole: {broken}."))?
         }
-        Verified { head, erased, .. } => {
-            let entries = output::count(head.seq.unsigned_abs(), "entry", "entries");
-            output::line(format!("The log is whole: {entries}, {erased} with erased evidence."))?;
+        Verified { start, head, erased, .. } => {
+            let entries = output::count(head.seq.abs_diff(start.seq), "entry", "entries");
+            output::line(match file {
+                Some(_) => format!("The export is whole: {entries}."),
+                None => format!("The log is whole: {entries}, {erased} with erased evidence."),
+            })?;
+            if start.seq > 0 {
+                output::line(format!("It goes on from {start}"))?;
+            }
             output::line("Keep this head somewhere else, for a later `audit verify --head`:")?;
             output::line(head.to_string())?;
         }
     }
     Ok(if verified.broken.is_some() { Exit::Denied } else { Exit::Fine })
+}
+
+fn of_file(path: &Path, head: Option<Head>) -> anyhow::Result<Verified> {
+    Ok(verify_export(BufReader::new(File::open(path)?), head)?)
 }

@@ -27,8 +27,11 @@ pub struct Args {
     json: bool,
 }
 
-pub fn run(Args { agent, file, places, dry_run, json }: Args) -> anyhow::Result<()> {
-    let installation = hook::install(agent, &places.into(), file.as_deref())?;
+pub fn run(
+    Args { agent, file, places, dry_run, json }: Args,
+    words: &[&str],
+) -> anyhow::Result<()> {
+    let installation = hook::install(agent, words, &places.into(), file.as_deref())?;
     if installation.changed && !dry_run {
         installation.save()?;
     }

@@ -40,9 +40,10 @@ struct Places {
     state: Option<PathBuf>,
 }
 
-pub fn run(Args { verb, agent, places }: Args) -> anyhow::Result<Exit> {
+/// `words` are those between the program's name and these arguments.
+pub fn run(Args { verb, agent, places }: Args, words: &[&str]) -> anyhow::Result<Exit> {
     match (verb, agent) {
-        (Some(Verb::Install(args)), _) => install::run(args)?,
+        (Some(Verb::Install(args)), _) => install::run(args, words)?,
         (Some(Verb::Schema), _) => writeln!(io::stdout(), "{:#}", hook::schema())?,
         (None, Some(agent)) => {
             let reply = hook::answer(agent, &places.into(), io::stdin());

@@ -31,7 +31,8 @@ pub struct Args {
     /// A TOML file with a table of facts for each person
     #[arg(long, value_name = "FILE")]
     people: Option<PathBuf>,
-    /// Judge someone with this role; may be repeated [default: each role that has a whitelist]
+    /// Judge someone with this role; may be repeated [default: each role with a whitelist, or
+    /// in a `restricted` entry]
     #[arg(long)]
     role: Vec<String>,
     /// Scenarios whose calls are decided under both [default: each side's `scenarios` folder]
@@ -74,15 +75,15 @@ pub async fn run(args: Args) -> anyhow::Result<Exit> {
 fn print(diff: &Diff, style: Style) -> io::Result<()> {
     let (unexamined, others): (Vec<_>, Vec<_>) =
         diff.changes.iter().partition(|change| change.unexamined);
-    let shifts =
-        |shifts: &[Shift]| shifts.iter().map(|it| style.shift(it, diff.people.len())).collect();
+    let shifts = |shifts: &[Shift]| shifts.iter().map(|it| style.shift(it, diff)).collect();
     let changes = |changes: Vec<&Change>| changes.into_iter().map(|it| style.change(it)).collect();
-    let sections: [(&str, Vec<String>); 4] = [
+    let sections: [(&str, Vec<String>); 5] = [
         ("Widened", shifts(&diff.widened)),
         (
             "Unexamined: these may allow more, and no call that was tried shows it",
             changes(unexamined),
         ),
+        ("Not judged", diff.unjudged.iter().map(|it| style.quote(it)).collect()),
         ("Narrowed", shifts(&diff.narrowed)),
         ("Changed", changes(others)),
     ];
@@ -114,15 +115,22 @@ enum Style {
 }
 
 impl Style {
-    fn shift(self, Shift { kind, name, old, new, people }: &Shift, everyone: usize) -> String {
+    fn shift(self, shift: &Shift, diff: &Diff) -> String {
+        let (Shift { kind, name, old, new, people, profiles }, everyone) =
+            (shift, diff.people.len());
         let names = Vec::from_iter(people.iter().map(|name| self.quote(name)));
         let whom = if names.len() == everyone && everyone > 1 {
             "everyone".into()
         } else {
             names.join(", ")
         };
+        let under = if profiles.is_empty() || *profiles == diff.profiles {
+            String::new()
+        } else {
+            format!(" ({})", Vec::from_iter(profiles.iter().map(|it| self.quote(it))).join(", "))
+        };
         format!(
-            "{kind} {}: {} → {}, for {whom}",
+            "{kind} {}: {} → {}, for {whom}{under}",
             self.quote(name),
             self.quote(old),
             self.quote(new)

@@ -98,9 +98,11 @@ pub fn refuse_unknown_keys(
     }
 }
 
+/// How the refusal of a missing value ends.
+pub const ASK: &str = "Ask the person; do not invent a value.";
+
 /// Names what is missing, and leaves the value to the person.
 pub fn refuse_missing(paths: &[String]) -> Refusal {
-    const ASK: &str = "Ask the person; do not invent a value.";
     match paths {
         [path] => Refusal::about(Code::MissingInput, path, &format!("is required. {ASK}")),
         _ => about_several(Code::MissingInput, paths, &format!("are required. {ASK}")),

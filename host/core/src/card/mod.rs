@@ -7,7 +7,7 @@ mod shown;
 mod status;
 mod step;
 
-pub use self::outcome::{NotSent, Observer, Outcome, Receipt, Verification};
+pub use self::outcome::{NotSent, Observation, Observer, Outcome, Receipt, Verification};
 pub use self::pin::Pin;
 pub use self::screen::{ShownList, ShownRow, ShownScreen, ShownValue};
 pub use self::shown::{Manner, Shown, ShownChange, ShownFilter, ShownInput, ShownRecord};

@@ -28,6 +28,34 @@ pub struct Outcome {
     /// When that read was made.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub observed_at: Option<Timestamp>,
+    /// Every read so far, oldest first. The three fields above repeat the weightiest: of each
+    /// observer's latest, one that contradicts, else one that verifies.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub observations: Vec<Observation>,
+}
+
+/// One fresh read of one record, and what it showed.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct Observation {
+    /// What it showed.
+    pub verification: Verification,
+    /// Whether it went through the application, or a second source.
+    pub observer: Observer,
+    /// That second source's name.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub source: Option<String>,
+    /// When it was made.
+    pub at: Timestamp,
+}
+
+impl Observation {
+    /// A read through the independent `source`, or without one through the application.
+    #[doc(hidden)]
+    pub fn new(verification: Verification, source: Option<String>, at: Timestamp) -> Self {
+        let observer = if source.is_some() { Observer::Independent } else { Observer::Attested };
+        Self { verification, observer, source, at }
+    }
 }
 
 impl Outcome {
@@ -44,6 +72,25 @@ impl Outcome {
             verification: Verification::NotAttempted,
             observer: None,
             observed_at: None,
+            observations: Vec::new(),
+        }
+    }
+
+    /// Adds a later `observation`. The earlier ones and the receipt stand.
+    #[doc(hidden)]
+    pub fn observe(&mut self, observation: Observation) {
+        self.observations.push(observation);
+        let latest = |observer| self.observations.iter().rfind(|it| it.observer == observer);
+        let weight = |it: &&Observation| match it.verification {
+            Verification::Contradicted => 2,
+            Verification::Verified => 1,
+            Verification::Inconclusive | Verification::NotAttempted => 0,
+        };
+        // Of two that weigh the same, the last is taken.
+        let each = [Observer::Attested, Observer::Independent].into_iter().filter_map(latest);
+        if let Some(it) = each.max_by_key(weight) {
+            (self.verification, self.observer, self.observed_at) =
+                (it.verification, Some(it.observer), Some(it.at));
         }
     }
 
@@ -225,6 +272,8 @@ impl Verification {
 pub enum Observer {
     /// The application that made the change, read again.
     Attested,
+    /// A second source, configured apart from the application.
+    Independent,
 }
 
 impl Observer {
@@ -232,6 +281,7 @@ impl Observer {
     pub fn as_str(self) -> &'static str {
         match self {
             Self::Attested => "attested",
+            Self::Independent => "independent",
         }
     }
 }

@@ -63,6 +63,10 @@ pub enum Item<'a> {
         /// The entity that it reads.
         entity: Option<&'a str>,
     },
+    /// A document, by its id.
+    Resource(&'a str),
+    /// A skill, by its name.
+    Skill(&'a str),
 }
 
 /// One checked call, for `call-check`.

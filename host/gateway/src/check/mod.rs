@@ -10,6 +10,8 @@ use std::collections::BTreeMap;
 
 use serde::Serialize;
 
+use crate::conversation::Inventory;
+use crate::library::{INSTRUCTIONS, Sort};
 use crate::{Error, GatewayBuilder};
 
 /// What `countersign check` found.
@@ -21,12 +23,14 @@ pub struct Checked {
     pub untried: Vec<Remark>,
     /// The read tools that answered.
     pub tried: Vec<String>,
+    /// The conversation tools, and which of them are on.
+    pub inventory: Inventory,
 }
 
 /// Something about one part of the set-up.
 #[derive(Debug, PartialEq, Eq, Serialize)]
 pub struct Remark {
-    /// `unknown_name`, `no_policy`, `route`, `id`, `field` or `filter`.
+    /// `unknown_name`, `no_policy`, `route`, `id`, `field`, `filter`, `resource` or `skill`.
     pub kind: &'static str,
     /// A tool, `tool.filter`, `entity.field`, or a place in a policy's settings.
     pub subject: String,
@@ -55,7 +59,22 @@ pub async fn check(builder: GatewayBuilder, tryout: Option<Tryout>) -> Result<Ch
     let sandbox = builder.sandbox.clone().map_or_else(|| crate::pipeline::sandbox(None), Ok)?;
     let policies = config.load_policies(&sandbox)?;
 
-    let mut checked = Checked::default();
+    declared.iter().try_for_each(|catalog| config.check_names(catalog))?;
+    config.check_observer()?;
+
+    let inventory = config.mount(&builder.hosted, declared.as_deref())?.inventory();
+    let mut checked = Checked { inventory, ..Checked::default() };
+    let unreadable = config.library()?.unreadable();
+    let unreadable =
+        unreadable.map_err(|why| Error::Invalid(format!("a folder of documents: {why}")));
+    for (sort, name, why) in unreadable? {
+        // A picture among the resources is no mistake, but a skill without instructions is.
+        let (remarks, subject) = match sort {
+            Sort::Resource => (&mut checked.untried, name),
+            Sort::Skill => (&mut checked.findings, format!("{name}/{INSTRUCTIONS}")),
+        };
+        remarks.push(Remark::new(sort.as_str(), subject, format!("it is not offered: {why}")));
+    }
     if policies.in_force.is_empty() {
         let message = "no policy is in force, so nothing is offered";
         checked.findings.push(Remark::new("no_policy", config.path().display(), message));

@@ -1,5 +1,6 @@
 //! The addresses of the application and of the gateway.
 
+use std::ops::Range;
 use std::path::PathBuf;
 
 use serde::Deserialize;
@@ -31,13 +32,23 @@ pub(super) fn of_application(
     table: &Spanned<ApplicationTable>,
 ) -> Result<(Url, Url), ConfigError> {
     let ApplicationTable { url, url_env, link_url, .. } = table.get_ref();
-    let url = match (url, url_env) {
-        (Some(url), None) => parse(file, url)?,
-        (None, Some(variable)) => from_environment(file, variable)?,
-        _ => return Err(file.error(table.span(), "give exactly one of `url` and `url_env`")),
-    };
+    let url = either(file, table.span(), url.as_ref(), url_env.as_ref())?;
     let link_url = link_url.as_ref().map(|it| parse(file, it)).transpose()?;
     Ok((url.clone(), link_url.unwrap_or(url)))
+}
+
+/// The address that the `table` gives, as `url` or in the variable `url_env`.
+pub(super) fn either(
+    file: &TomlFile,
+    table: Range<usize>,
+    url: Option<&Spanned<String>>,
+    url_env: Option<&Spanned<String>>,
+) -> Result<Url, ConfigError> {
+    match (url, url_env) {
+        (Some(url), None) => parse(file, url),
+        (None, Some(variable)) => from_environment(file, variable),
+        _ => Err(file.error(table, "give exactly one of `url` and `url_env`")),
+    }
 }
 
 pub(super) fn parse(file: &TomlFile, text: &Spanned<String>) -> Result<Url, ConfigError> {

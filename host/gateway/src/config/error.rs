@@ -1,8 +1,10 @@
 use std::fmt;
 use std::path::{Path, PathBuf};
+use std::sync::LazyLock;
 
 use countersign_core::text;
 use miette::{Diagnostic, LabeledSpan, NamedSource, SourceCode, SourceSpan};
+use regex::{Captures, Regex};
 
 /// A file that cannot be used: which one, where in it, and why.
 #[derive(Clone, Debug, thiserror::Error)]
@@ -41,7 +43,7 @@ impl ConfigError {
     }
 
     pub(crate) fn new(file: &Path, message: impl fmt::Display) -> Self {
-        let message = text::plain(&message.to_string()).into_owned();
+        let message = without_passwords(&text::plain(&message.to_string()));
         Self(Box::new(Problem { file: file.into(), message, help: None, place: None }))
     }
 
@@ -55,7 +57,7 @@ impl ConfigError {
         // The excerpt goes to a terminal. Each of these is one byte, so spans still fit.
         let inert =
             text.replace(|it: char| it.is_ascii_control() && !it.is_ascii_whitespace(), "?");
-        let source = NamedSource::new(self.0.file.display().to_string(), inert);
+        let source = NamedSource::new(self.0.file.display().to_string(), without_passwords(&inert));
         self.0.place = Some(Place { line, span: span.into(), source });
         self
     }
@@ -65,6 +67,18 @@ impl ConfigError {
         self.0.help = help.map(|help| help.to_string());
         self
     }
+}
+
+/// `text` with a star for each byte that may belong to a password, however badly it was quoted.
+fn without_passwords(text: &str) -> String {
+    static SECRET: LazyLock<Result<Regex, regex::Error>> = LazyLock::new(|| {
+        Regex::new(r#"(?i)(postgres\w*:/+|password=)(.*[^"'\s])|(://)([^\s/]*:\S*@)"#)
+    });
+    let mask = |found: &Captures<'_>| {
+        let (whole, [kept, _]) = found.extract();
+        format!("{kept}{}", "*".repeat(whole.len() - kept.len()))
+    };
+    SECRET.as_ref().map(|secret| secret.replace_all(text, mask).into_owned()).unwrap_or_default()
 }
 
 impl fmt::Display for Problem {

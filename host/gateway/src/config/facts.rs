@@ -4,10 +4,12 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use countersign_core::policy::Facts;
+use countersign_core::refusal::{Code, Refusal};
 use serde::Deserialize;
 
 use super::{ConfigError, TomlFile};
 use crate::connectors::Identity;
+use crate::identity::ClaimNames;
 
 /// The `[facts]` table.
 #[derive(Clone, Copy, Debug, Default, Deserialize)]
@@ -25,6 +27,20 @@ enum Source {
     #[default]
     Application,
     Configuration,
+    /// The claims of the token that is presented, or of the browser's sign-in.
+    Token,
+}
+
+impl Sources {
+    fn each(self) -> [(&'static str, Source); 4] {
+        let Self { tenant, roles, permissions, attributes } = self;
+        [
+            ("tenant", tenant),
+            ("roles", roles),
+            ("permissions", permissions),
+            ("attributes", attributes),
+        ]
+    }
 }
 
 /// The sources, and the `[people.<id>]` tables that serve as one.
@@ -40,42 +56,88 @@ impl ConfiguredFacts {
         file: &TomlFile,
         sources: Sources,
         people: BTreeMap<String, Facts>,
+        claims: Option<&ClaimNames>,
     ) -> Result<Self, ConfigError> {
+        let ignored = |pointer: &str, fact: &str, source: Source, meant: &str| {
+            let source = match source {
+                Source::Application => "the application",
+                Source::Configuration => "the configuration",
+                Source::Token => "the token",
+            };
+            let help = format!("put `{fact} = \"{meant}\"` under [facts]");
+            Err(file
+                .error_at(pointer, format_args!("`{fact}` is read from {source}"))
+                .with_help(Some(help)))
+        };
         for (id, facts) in &people {
+            let Facts { tenant, roles, permissions, attributes, .. } = facts;
             let given = [
-                ("tenant", sources.tenant, facts.tenant.is_some()),
-                ("roles", sources.roles, !facts.roles.is_empty()),
-                ("permissions", sources.permissions, !facts.permissions.is_empty()),
-                ("attributes", sources.attributes, !facts.attributes.is_empty()),
+                tenant.is_some(),
+                !roles.is_empty(),
+                !permissions.is_empty(),
+                !attributes.is_empty(),
             ];
-            if let Some((fact, ..)) =
-                given.iter().find(|it| matches!(it, (_, Source::Application, true)))
-            {
-                let pointer =
-                    format!("/people/{}/{fact}", id.replace('~', "~0").replace('/', "~1"));
-                return Err(file
-                    .error_at(&pointer, format_args!("`{fact}` is read from the application"))
-                    .with_help(Some(format_args!(
-                        "put `{fact} = \"configuration\"` under [facts]"
-                    ))));
+            for ((fact, source), is_given) in sources.each().into_iter().zip(given) {
+                if is_given && source != Source::Configuration {
+                    let id = id.replace('~', "~0").replace('/', "~1");
+                    return ignored(&format!("/people/{id}/{fact}"), fact, source, "configuration");
+                }
+            }
+        }
+        for (fact, source) in sources.each() {
+            match (source, claims.is_some_and(|claims| claims.gives(fact))) {
+                (Source::Token, false) => {
+                    let help = format!("name its claim as `{fact}` under [sign_in.claims]");
+                    let error = file.error_at(
+                        &format!("/facts/{fact}"),
+                        format_args!("no claim gives `{fact}`"),
+                    );
+                    return Err(error.with_help(Some(help)));
+                }
+                (Source::Token, true) | (_, false) => {}
+                (_, true) => {
+                    return ignored(&format!("/sign_in/claims/{fact}"), fact, source, "token");
+                }
             }
         }
         Ok(Self { sources, people })
     }
 
+    /// Whether any fact comes from a token's claims.
+    pub(crate) fn need_claims(&self) -> bool {
+        self.sources.each().iter().any(|it| it.1 == Source::Token)
+    }
+
     /// `identity`, with each fact taken from its own source alone.
-    pub(crate) fn apply(&self, identity: Identity) -> Identity {
-        fn take<T>(source: Source, fact: &mut T, configured: T) {
-            if source == Source::Configuration {
-                *fact = configured;
+    pub(crate) fn apply(
+        &self,
+        identity: Identity,
+        claimed: Option<&Facts>,
+    ) -> Result<Identity, Refusal> {
+        fn take<T: Clone>(source: Source, fact: &mut T, configured: &T, claimed: &T) {
+            match source {
+                Source::Application => {}
+                Source::Configuration => fact.clone_from(configured),
+                Source::Token => fact.clone_from(claimed),
             }
         }
-        let configured = self.people.get(&identity.id).cloned().unwrap_or_default();
+        if self.sources.each().iter().all(|it| it.1 == Source::Application) {
+            return Ok(identity);
+        }
+        if claimed.is_none() && self.need_claims() {
+            let message = "This gateway reads facts from the sign-in provider's claims, and has none here. \
+                           Use a token from the provider.";
+            return Err(Refusal::new(Code::NotAuthorised, message));
+        }
+        let (none, Sources { tenant, roles, permissions, attributes }) =
+            (Facts::default(), self.sources);
+        let (configured, claimed) =
+            (self.people.get(&identity.id).unwrap_or(&none), claimed.unwrap_or(&none));
         let mut facts = Arc::unwrap_or_clone(identity.facts);
-        take(self.sources.tenant, &mut facts.tenant, configured.tenant);
-        take(self.sources.roles, &mut facts.roles, configured.roles);
-        take(self.sources.permissions, &mut facts.permissions, configured.permissions);
-        take(self.sources.attributes, &mut facts.attributes, configured.attributes);
-        Identity::new(identity.id, identity.name, facts)
+        take(tenant, &mut facts.tenant, &configured.tenant, &claimed.tenant);
+        take(roles, &mut facts.roles, &configured.roles, &claimed.roles);
+        take(permissions, &mut facts.permissions, &configured.permissions, &claimed.permissions);
+        take(attributes, &mut facts.attributes, &configured.attributes, &claimed.attributes);
+        Ok(Identity::new(identity.id, identity.name, facts))
     }
 }

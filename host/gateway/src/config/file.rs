@@ -14,11 +14,18 @@ use toml::de::{DeTable, DeValue};
 use super::ConfigError;
 
 /// A TOML file's text, kept so that any later complaint can name its line.
-#[derive(Clone, Debug)]
+#[derive(Clone)]
 pub(crate) struct TomlFile {
     path: PathBuf,
     text: String,
     digest: Digest,
+}
+
+/// Without the text, which may hold a database's password.
+impl fmt::Debug for TomlFile {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        formatter.debug_struct("TomlFile").field("path", &self.path).finish_non_exhaustive()
+    }
 }
 
 impl TomlFile {

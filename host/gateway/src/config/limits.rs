@@ -17,6 +17,15 @@ pub(crate) struct Limits {
     pub(crate) card_bytes: NonZeroUsize,
     card_seconds: NonZeroU32,
     pub(crate) pending_cards: NonZeroUsize,
+    question_seconds: NonZeroU32,
+    pub(crate) pending_questions: NonZeroUsize,
+    pub(crate) plans: NonZeroUsize,
+    pub(crate) batch_calls: NonZeroUsize,
+    pub(crate) resource_bytes: NonZeroUsize,
+    pub(crate) open_calls: NonZeroUsize,
+    pub(crate) person_open_calls: NonZeroUsize,
+    /// The one limit that has no default.
+    pub(crate) calls_per_minute: Option<NonZeroU32>,
 }
 
 impl Limits {
@@ -28,6 +37,11 @@ impl Limits {
     /// How long a card waits for its person.
     pub(crate) fn card_lifetime(&self) -> Duration {
         Duration::from_secs(self.card_seconds.get().into())
+    }
+
+    /// How long a question waits for its person.
+    pub(crate) fn question_lifetime(&self) -> Duration {
+        Duration::from_secs(self.question_seconds.get().into())
     }
 }
 
@@ -46,6 +60,14 @@ impl Default for Limits {
             card_bytes: size(2 << 20),
             card_seconds: seconds(15 * 60),
             pending_cards: size(100),
+            question_seconds: seconds(24 * 60 * 60),
+            pending_questions: size(100),
+            plans: size(1000),
+            batch_calls: size(32),
+            resource_bytes: size(1 << 20),
+            open_calls: size(1024),
+            person_open_calls: size(256),
+            calls_per_minute: None,
         }
     }
 }

@@ -1,17 +1,26 @@
 //! Configuration: `countersign.toml`, and the files that it names.
 
 mod address;
+mod budgets;
+mod conversation;
 mod error;
 mod facts;
 mod file;
 mod limits;
+mod observer;
 mod offline;
 mod policies;
+mod profiles;
 mod scenario;
+mod sign_in;
+mod storage;
 mod trust;
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use countersign_core::budget::Budget;
 
 use countersign_core::catalog::Catalog;
 use countersign_core::policy::Facts;
@@ -21,18 +30,25 @@ use url::Url;
 
 use self::address::ApplicationTable;
 pub(crate) use self::address::base_url;
+use self::budgets::BudgetTable;
+use self::conversation::ConversationTable;
 pub use self::error::ConfigError;
 pub(crate) use self::facts::ConfiguredFacts;
 use self::facts::Sources;
 pub(crate) use self::file::{TomlFile, decode_text, did_you_mean, read_text};
 pub(crate) use self::limits::Limits;
+use self::observer::ObserverTable;
 pub(crate) use self::offline::catalog_of;
 pub use self::policies::PolicyChoice;
 use self::policies::PolicyTable;
 pub(crate) use self::policies::{Configured, Found, load_named_policy};
-pub(crate) use self::scenario::Shipped;
+use self::profiles::{ProfileTable, Profiles};
+pub(crate) use self::scenario::{Borrowed, Shipped};
+use self::sign_in::ConnectTable;
+pub(crate) use self::sign_in::{Audience, SignInTable};
 use self::trust::Trust;
 use crate::connectors::{self, Loaded};
+use crate::store::KeySource;
 
 /// A configuration file, read and checked. The files that it names are read when a gateway opens.
 #[derive(Clone, Debug)]
@@ -41,10 +57,18 @@ pub struct Config {
     application: Option<Spanned<ApplicationTable>>,
     policies: Vec<Spanned<PolicyTable>>,
     trust: Option<Trust>,
+    database: storage::Database,
     tools_on: Vec<Spanned<String>>,
+    conversation: ConversationTable,
+    observer: Option<Spanned<ObserverTable>>,
+    sign_in: Option<SignInTable>,
+    connect: Option<ConnectTable>,
+    pub(crate) profiles: Profiles,
+    pub(crate) budgets: Vec<Arc<Budget>>,
     pub(crate) public_url: Option<Url>,
     pub(crate) state: Option<PathBuf>,
-    pub(crate) key_file: Option<PathBuf>,
+    pub(crate) key: KeySource,
+    pub(crate) cache_verdicts: bool,
     pub(crate) limits: Limits,
     pub(crate) facts: ConfiguredFacts,
 }
@@ -55,6 +79,10 @@ struct Document {
     public_url: Option<Spanned<String>>,
     state: Option<PathBuf>,
     key_file: Option<PathBuf>,
+    key_env: Option<Spanned<String>>,
+    database: Option<Spanned<String>>,
+    database_env: Option<Spanned<String>>,
+    cache_verdicts: Option<bool>,
     application: Option<Spanned<ApplicationTable>>,
     #[serde(default)]
     switches: Switches,
@@ -67,6 +95,15 @@ struct Document {
     facts: Sources,
     #[serde(default)]
     people: BTreeMap<String, Facts>,
+    #[serde(default)]
+    conversation: ConversationTable,
+    #[serde(default)]
+    profiles: BTreeMap<Spanned<String>, ProfileTable>,
+    #[serde(default)]
+    budgets: BTreeMap<Spanned<String>, BudgetTable>,
+    observer: Option<Spanned<ObserverTable>>,
+    sign_in: Option<SignInTable>,
+    connect: Option<ConnectTable>,
 }
 
 #[derive(Default, Deserialize)]
@@ -83,16 +120,27 @@ impl Config {
 
     fn of(file: TomlFile) -> Result<Self, ConfigError> {
         let document: Document = file.parse()?;
+        let profiles = profiles::load(&file, document.profiles)?;
+        sign_in::check(&file, document.sign_in.as_ref(), document.connect.as_ref())?;
+        let claims = document.sign_in.as_ref().map(|it| &it.claims);
         Ok(Self {
             application: document.application,
+            conversation: document.conversation,
+            observer: document.observer,
+            budgets: budgets::load(&file, document.budgets, &profiles)?,
+            profiles,
             policies: document.policy,
             trust: document.trust,
             tools_on: document.switches.tools_on,
             public_url: document.public_url.map(|url| address::parse(&file, &url)).transpose()?,
             state: document.state.map(|path| file.beside(&path)),
-            key_file: document.key_file.map(|path| file.beside(&path)),
+            key: storage::key(&file, document.key_file, document.key_env)?,
+            database: storage::database(&file, document.database, document.database_env)?,
+            cache_verdicts: document.cache_verdicts.unwrap_or(true),
             limits: document.limits,
-            facts: ConfiguredFacts::new(&file, document.facts, document.people)?,
+            facts: ConfiguredFacts::new(&file, document.facts, document.people, claims)?,
+            sign_in: document.sign_in,
+            connect: document.connect,
             file,
         })
     }
@@ -111,13 +159,19 @@ impl Config {
         let (url, link_url) = address::of_application(&self.file, table)?;
         let connector = self.file.named(&table.get_ref().connector, TomlFile::read)?;
         let (application, catalog) = connectors::load(&connector, &url, &link_url, &self.limits)?;
-        catalog.iter().try_for_each(|catalog| self.check_switches(catalog))?;
+        catalog.iter().try_for_each(|catalog| self.check_names(catalog))?;
         Ok((application, catalog))
     }
 
     /// The entities whose read tools start switched on.
     pub(crate) fn tools_on(&self) -> BTreeSet<String> {
         self.tools_on.iter().map(|entity| entity.get_ref().clone()).collect()
+    }
+
+    /// Refuses a switch or a budget for something that `catalog` lacks.
+    pub(crate) fn check_names(&self, catalog: &Catalog) -> Result<(), ConfigError> {
+        self.check_switches(catalog)?;
+        self.check_budgets(catalog)
     }
 
     fn check_switches(&self, catalog: &Catalog) -> Result<(), ConfigError> {

@@ -26,7 +26,7 @@ const SETTINGS: &str = "settings.toml";
 #[serde(deny_unknown_fields)]
 pub(super) struct PolicyTable {
     name: Option<String>,
-    builtin: Option<Spanned<String>>,
+    pub(super) builtin: Option<Spanned<String>>,
     file: Option<Spanned<PathBuf>>,
     folder: Option<Spanned<PathBuf>>,
     settings: Option<Spanned<PathBuf>>,
@@ -137,7 +137,12 @@ impl Config {
     pub(crate) fn load_policies(&self, sandbox: &Sandbox) -> Result<Configured, ConfigError> {
         let mut all = Configured::default();
         for table in &self.policies {
-            let (span, found) = find(&self.file, table)?;
+            let (span, mut found) = find(&self.file, table)?;
+            if let Some(earlier) = self.earlier_builtin(table.get_ref(), &found) {
+                let policy = &found.name;
+                tracing::warn!(policy, "an earlier release's built-in policy is pinned or signed");
+                found.component = earlier.into();
+            }
             // On the very bytes that will be loaded, and before the compiler sees any of them.
             self.admit(table, &found)?;
             let policy = found

@@ -1,13 +1,32 @@
 //! What a scenario has in place of `countersign.toml`.
 
+use std::collections::BTreeMap;
 use std::path::Path;
 use std::sync::Arc;
 
 use countersign_core::catalog::Catalog;
+use serde::Deserialize;
 use toml::Spanned;
 
+use super::conversation::ConversationTable;
 use super::policies::{Found, from_file, from_folder};
+use super::profiles::{self, ProfileTable};
 use super::{Config, ConfigError, Limits, TomlFile};
+use crate::conversation::Hosted;
+
+/// The files in which a scenario has tables that are written just as in a configuration.
+#[derive(Clone, Debug, Default)]
+pub(crate) struct Borrowed {
+    pub(crate) conversation: Option<TomlFile>,
+    pub(crate) profiles: Option<TomlFile>,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default)]
+struct Tables {
+    conversation: ConversationTable,
+    profiles: BTreeMap<Spanned<String>, ProfileTable>,
+}
 
 impl Config {
     /// For the scenario at `path`: no policy yet, and every read tool of `catalog` switched on.
@@ -15,9 +34,21 @@ impl Config {
         path: &Path,
         catalog: &Catalog,
         limits: Limits,
+        borrowed: &Borrowed,
     ) -> Result<Self, ConfigError> {
         let tools_on = catalog.entities().map(|it| Spanned::new(0..0, it.name.clone())).collect();
-        Ok(Self { tools_on, limits, ..Self::of(TomlFile::decode(path, b"")?)? })
+        let mut config = Self { tools_on, limits, ..Self::of(TomlFile::decode(path, b"")?)? };
+        if let Some(file) = &borrowed.conversation {
+            // Its folders lead from that file, and its mistakes are located there.
+            (config.conversation, config.file) =
+                (file.parse::<Tables>()?.conversation, file.clone());
+        }
+        let mounts = config.mount(&Hosted::default(), Some(catalog))?;
+        if let Some(file) = &borrowed.profiles {
+            config.profiles = profiles::load(file, file.parse::<Tables>()?.profiles)?;
+            Self { file: file.clone(), ..config.clone() }.check_profiles(&mounts, Some(catalog))?;
+        }
+        Ok(config)
     }
 }
 

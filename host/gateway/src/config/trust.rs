@@ -1,5 +1,7 @@
 //! Which policies may be loaded at all: pinned digests, and the `[trust]` table.
 
+use countersign_core::digest::Digest;
+use countersign_sandbox::earlier_builtins;
 use miette::Diagnostic;
 use serde::Deserialize;
 use toml::Spanned;
@@ -21,6 +23,18 @@ impl Config {
         let mut config = Self { trust: None, ..self.clone() };
         config.policies.iter_mut().for_each(|table| table.get_mut().signature = None);
         config
+    }
+
+    /// The built-in component of an earlier release, if that is the one which is pinned or signed. An
+    /// upgrade thus neither stops the start nor runs what nobody vouched for.
+    pub(super) fn earlier_builtin(&self, table: &PolicyTable, found: &Found) -> Option<&[u8]> {
+        let earlier = earlier_builtins(table.builtin.as_ref()?.get_ref());
+        let signed = || {
+            let file = found.signature.as_ref().filter(|_| self.trust.is_some())?;
+            Some(file.read().ok()??.covered().component)
+        };
+        let wanted = table.digest.as_ref().map(|pin| *pin.get_ref()).or_else(signed)?;
+        earlier.iter().copied().find(|component| Digest::of(component) == wanted)
     }
 
     /// Fails unless `found` has each digest that `table` pins, and any signature that is required.

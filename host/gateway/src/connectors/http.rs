@@ -8,7 +8,7 @@ use url::{Host, Url};
 use crate::config::Limits;
 
 /// A client for the application at `url`, which never retries and never follows a redirect.
-pub(super) fn builder(url: &Url, limits: &Limits) -> ClientBuilder {
+pub(crate) fn builder(url: &Url, limits: &Limits) -> ClientBuilder {
     let builder = reqwest::Client::builder()
         .user_agent(concat!("countersign/", env!("CARGO_PKG_VERSION")))
         .redirect(redirect::Policy::none())
@@ -22,7 +22,7 @@ pub(super) fn builder(url: &Url, limits: &Limits) -> ClientBuilder {
 }
 
 /// The whole body, or none as soon as it proves longer than `most` bytes.
-pub(super) async fn bytes(mut response: Response, most: usize) -> reqwest::Result<Option<Vec<u8>>> {
+pub(crate) async fn bytes(mut response: Response, most: usize) -> reqwest::Result<Option<Vec<u8>>> {
     let announced = usize::try_from(response.content_length().unwrap_or(0));
     let Some(announced) = announced.ok().filter(|&it| it <= most) else { return Ok(None) };
     let mut body = Vec::with_capacity(announced);
@@ -38,13 +38,14 @@ pub(super) async fn bytes(mut response: Response, most: usize) -> reqwest::Resul
 }
 
 /// The innermost cause of `error`, without its address, which can hold an argument's value.
-pub(super) fn cause(error: reqwest::Error) -> String {
+pub(crate) fn cause(error: reqwest::Error) -> String {
     let error = error.without_url();
     let causes = std::iter::successors(Some(&error as &dyn Error), |&it| it.source());
     causes.last().map(ToString::to_string).unwrap_or_default()
 }
 
-fn is_loopback(url: &Url) -> bool {
+/// Whether `url` is on this machine, whatever any name server says.
+pub(crate) fn is_loopback(url: &Url) -> bool {
     match url.host() {
         Some(Host::Ipv4(address)) => address.is_loopback(),
         Some(Host::Ipv6(address)) => address.to_canonical().is_loopback(),

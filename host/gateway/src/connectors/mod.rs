@@ -1,6 +1,7 @@
 //! Connectors: the only code that calls an application.
 
-mod http;
+pub(crate) mod http;
+mod observer;
 mod qqq;
 mod rest;
 mod runs;
@@ -23,6 +24,8 @@ use serde::Deserialize;
 use serde_json::Value;
 use url::Url;
 
+pub(crate) use self::observer::ConfiguredObserver;
+pub use self::observer::IndependentObserver;
 pub(crate) use self::rest::validate as validate_rest;
 pub(crate) use self::rest::{FieldKind, HasShortForm, InputKind, Short};
 pub use self::runs::Runs;

@@ -24,7 +24,7 @@ mod trail;
 
 use std::path::PathBuf;
 
-use countersign_sandbox::{Sandbox, SandboxOptions};
+use countersign_sandbox::Sandbox;
 
 pub use self::coverage::{Coverage, PolicyCoverage, RuleCoverage};
 pub use self::expect::Mismatch;
@@ -68,7 +68,6 @@ impl Harness {
     }
 
     fn caching(cache: Option<PathBuf>) -> Result<Self, Error> {
-        let sandbox = Sandbox::new(SandboxOptions { cache });
-        Ok(Self { sandbox: sandbox.map_err(|error| Error::Invalid(error.to_string()))? })
+        Ok(Self { sandbox: crate::pipeline::sandbox(cache)? })
     }
 }

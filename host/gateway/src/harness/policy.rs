@@ -78,6 +78,13 @@ impl Policy {
         matches!(self.source, Source::Builtin(_))
     }
 
+    /// Whether it is read from the file `component`, by whatever path.
+    pub(super) fn is_read_from(&self, component: &Path) -> bool {
+        let Source::Path(path) = &self.source else { return false };
+        let own = if path.is_dir() { path.join("policy.wasm") } else { path.clone() };
+        matches!((own.canonicalize(), component.canonicalize()), (Ok(own), Ok(it)) if own == it)
+    }
+
     pub(super) fn error(&self, message: impl std::fmt::Display) -> ConfigError {
         match (&self.place, &self.source) {
             (Some(place), _) => place.error(message),

@@ -9,7 +9,7 @@ use indexmap::IndexMap;
 
 use super::format::{Action, Declared, PersonTable, Place, Reply, Step, Written};
 use super::policy::Policy;
-use crate::config::{ConfigError, Limits, TomlFile};
+use crate::config::{Borrowed, ConfigError, Limits, TomlFile};
 
 /// Policies, people, an application and steps. It can be run any number of times.
 #[derive(Clone, Debug)]
@@ -20,6 +20,7 @@ pub struct Scenario {
     /// Components that run in the place of the policies with their names.
     pub(super) stand_ins: Vec<Policy>,
     pub(super) limits: Limits,
+    pub(super) borrowed: Borrowed,
     pub(super) people: IndexMap<String, PersonTable>,
     pub(super) backend: Backend,
     pub(super) steps: Vec<Step>,
@@ -77,6 +78,7 @@ impl Scenario {
             policies: written.policies,
             stand_ins: Vec::new(),
             limits: written.limits,
+            borrowed: written.borrowed,
             people,
             steps: Vec::new(),
         };

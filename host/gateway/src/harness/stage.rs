@@ -31,6 +31,7 @@ const START: Timestamp = Timestamp::constant(1_893_456_000, 0);
 /// Its state is in a temporary folder, which goes when it is dropped.
 pub struct Stage {
     pub(super) scenario: Scenario,
+    pub(super) config: Config,
     pub(super) gateway: Gateway,
     pub(super) double: Double,
     pub(super) clock: Arc<StillClock>,
@@ -115,15 +116,20 @@ impl Stage {
             .map_err(|error| Error::Invalid(format!("cannot make a temporary folder: {error}")))?;
         let double = Double::start(scenario).await?;
         let clock = Arc::new(StillClock(Mutex::new(START)));
-        let config =
-            Config::for_scenario(scenario.path(), &double.catalog, scenario.limits.clone())?;
-        let builder = Gateway::builder(config)
+        let config = Config::for_scenario(
+            scenario.path(),
+            &double.catalog,
+            scenario.limits.clone(),
+            &scenario.borrowed,
+        )?;
+        let builder = Gateway::builder(config.clone())
             .application(Arc::clone(&double.application))
             .state(state.path().join("state"))
             .sandbox(sandbox.clone())
             .clock(clock.clone());
         let mut stage = Self {
             scenario: scenario.clone(),
+            config,
             gateway: builder.open().await?,
             double,
             clock,
@@ -200,15 +206,23 @@ impl Stage {
     }
 
     async fn add_people(&mut self) -> Result<(), Error> {
-        for (index, name) in self.scenario.people.keys().enumerate() {
+        for (index, (name, table)) in self.scenario.people.iter().enumerate() {
             let added = self.gateway.add_person(name, Desk::credential(index).into()).await;
             let unanswered = self.double.desk.take().into_iter().find(|it| !it.answered);
-            let tokens = added.map_err(|error| {
+            let mut tokens = added.map_err(|error| {
                 let cause = unanswered.map_or(error.to_string(), |it| {
                     format!("there is no reply to `{}`", it.request)
                 });
                 ConfigError::new(self.scenario.path(), format_args!("cannot add `{name}`: {cause}"))
             })?;
+            if table.names_assistant() {
+                let subject = table.subject(name);
+                let issued = self.gateway.issue_token(name, &subject.assistant, &subject.profile);
+                let place = self.scenario.top.at("people").at(name);
+                tokens.assistant = issued.await.map_err(|error| {
+                    place.error(format_args!("cannot add the assistant of `{name}`: {error}"))
+                })?;
+            }
             self.people.insert(name.clone(), tokens);
         }
         Ok(())

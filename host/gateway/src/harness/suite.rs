@@ -61,6 +61,17 @@ impl Suite {
         &self.scenarios
     }
 
+    /// Refuses a policy's folder whose scenarios would pass without ever running that policy.
+    pub fn must_load_its_policy(&self) -> Result<(), ConfigError> {
+        let component = self.path.join("policy.wasm");
+        let mut all = self.scenarios.iter().flat_map(Scenario::every_policy);
+        if !component.is_file() || all.any(|policy| policy.is_read_from(&component)) {
+            return Ok(());
+        }
+        let help = "give a scenario a [[policy]] with `folder = \"..\"`";
+        Err(ConfigError::new(&component, "is loaded by no scenario").with_help(Some(help)))
+    }
+
     /// Keeps the scenarios whose name contains `text`, in any case.
     pub fn filter(mut self, text: &str) -> Result<Self, ConfigError> {
         let help = did_you_mean(text, self.scenarios.iter().map(Scenario::name));

@@ -10,9 +10,10 @@ use secrecy::ExposeSecret;
 use super::{Scenario, Stage};
 use crate::decision::Evidence;
 use crate::store::TokenKind;
-use crate::{Digest, Error};
+use crate::{Config, Digest, Error};
 
 pub(crate) struct Survey {
+    pub(crate) config: Config,
     pub(crate) catalog: Arc<Catalog>,
     /// Each person by name, as policies see them before the first step.
     pub(crate) people: Vec<(String, Subject)>,
@@ -28,9 +29,9 @@ impl Scenario {
         stage.evidence = Some(Vec::new());
         let _expectations_aside = stage.play().await?;
         let evidence = stage.evidence.take().unwrap_or_default();
-        let catalog = Arc::clone(&stage.double.catalog);
+        let (config, catalog) = (stage.config.clone(), Arc::clone(&stage.double.catalog));
         stage.close().await;
-        Ok(Survey { catalog, people, evidence })
+        Ok(Survey { config, catalog, people, evidence })
     }
 }
 
@@ -41,7 +42,8 @@ impl Stage {
             let token = Digest::of(tokens.assistant.expose_secret());
             let holder = self.gateway.store().holder(TokenKind::Assistant, token).await?;
             let holder = holder.ok_or(Error::Unauthenticated)?;
-            let identity = self.double.application.whoami(&holder.credential).await?;
+            let credential = holder.credential.ok_or(Error::Unauthenticated)?;
+            let identity = self.double.application.whoami(&credential).await?;
             let subject = Subject {
                 id: identity.id,
                 channel: "assistant".into(),

@@ -1,6 +1,7 @@
 //! `hook.toml`: which policies are asked about what.
 
 use std::cell::LazyCell;
+use std::env::consts::EXE_SUFFIX;
 use std::path::{self, Path, PathBuf};
 use std::time::Duration;
 
@@ -8,13 +9,13 @@ use countersign_core::hook::{Event, Moment};
 use countersign_core::text::is_name;
 use countersign_sandbox::{BUILTINS, Decision, Limits, Policy, Sandbox, shell};
 use etcetera::BaseStrategy;
-use regex::Regex;
 use schemars::{JsonSchema, Schema, SchemaGenerator, json_schema};
 use serde::Deserialize;
 use serde_json::{Map, Value, json};
 use toml::Spanned;
 
 use super::install::users_settings;
+use super::matcher::Matcher;
 use super::{Agent, Options};
 use crate::config::{TomlFile, load_named_policy};
 use crate::{ConfigError, Error};
@@ -57,10 +58,10 @@ struct Handler {
     on: Moment,
     /// A regular expression, tried on the tool's name and on its kind: `shell`, `read`, `write`, `mcp` or `other`.
     #[schemars(with = "Option<String>")]
-    matcher: Option<Expression>,
+    matcher: Option<Matcher>,
     /// A regular expression, tried on a shell tool's line and on each simple command in it.
     #[schemars(with = "Option<String>")]
-    command_matcher: Option<Expression>,
+    command_matcher: Option<Matcher>,
     /// The name of a built-in policy, or the path of a component or a policy's folder.
     #[schemars(with = "String")]
     policy: Spanned<String>,
@@ -72,10 +73,6 @@ struct Handler {
     #[schemars(schema_with = "limits")]
     limits: Limits,
 }
-
-#[derive(Deserialize)]
-#[serde(try_from = "String")]
-struct Expression(Regex);
 
 /// A configuration, read and checked. No policy has been loaded.
 pub(super) struct HookConfig {
@@ -133,12 +130,12 @@ impl HookConfig {
     /// The numbers of the handlers that select `event`. Its line is parsed only if one needs that.
     pub(super) fn select(&self, event: &Event) -> Vec<usize> {
         let script = LazyCell::new(|| shell::parse(event.line().unwrap_or_default()));
-        let fits_tool = |Expression(matcher): &Expression| {
+        let fits_tool = |matcher: &Matcher| {
             let mut names = event.tool.iter().flat_map(|tool| [&*tool.name, tool.kind.name()]);
             names.any(|name| matcher.is_match(name))
         };
         // A line that cannot be read might hold any command.
-        let fits_line = |Expression(matcher): &Expression| {
+        let fits_line = |matcher: &Matcher| {
             event.line().is_some_and(|line| {
                 let mut commands = LazyCell::force(&script).commands.iter();
                 matcher.is_match(line)
@@ -192,8 +189,14 @@ impl HookConfig {
                 .into_iter()
                 .chain(handler.settings.iter().map(|it| self.file.beside(it.get_ref())))
         });
-        let own = [self.path.clone(), self.state.clone(), std::env::current_exe().ok()];
-        let own = own.into_iter().chain(Agent::ALL.map(users_settings));
+        // Another agent may call the other program.
+        let program = std::env::current_exe().ok();
+        let beside = |name| Some(program.as_ref()?.with_file_name(format!("{name}{EXE_SUFFIX}")));
+        let both = ["countersign", "countersign-hook"].map(beside);
+        let own = [self.path.clone(), self.state.clone(), program].into_iter().chain(both);
+        // Codex can switch its hooks off in the file beside them.
+        let of_codex = users_settings(Agent::Codex).map(|it| it.with_file_name("config.toml"));
+        let own = own.chain(Agent::ALL.map(users_settings)).chain([of_codex]);
         own.flatten().chain(of_handlers).map(|it| it.to_string_lossy().into()).collect()
     }
 }
@@ -231,14 +234,6 @@ fn check(file: &TomlFile, handlers: &[Handler]) -> Result<(), ConfigError> {
         return Err(file.error(id.span(), problem));
     }
     Ok(())
-}
-
-impl TryFrom<String> for Expression {
-    type Error = regex::Error;
-
-    fn try_from(text: String) -> Result<Self, Self::Error> {
-        Regex::new(&text).map(Self)
-    }
 }
 
 fn moments(_: &mut SchemaGenerator) -> Schema {

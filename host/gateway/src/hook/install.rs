@@ -31,9 +31,11 @@ pub struct Installation {
     pub text: String,
 }
 
-/// Plans to have `agent` call this program, through the user's settings or those in `file`.
+/// Plans to have `agent` call this program, through the user's settings or those in `file`. `verb` is
+/// what makes this program the hook.
 pub fn install(
     agent: Agent,
+    verb: &[&str],
     options: &Options,
     file: Option<&Path>,
 ) -> Result<Installation, Error> {
@@ -46,7 +48,7 @@ pub fn install(
         Err(error) if error.kind() == io::ErrorKind::NotFound => String::new(),
         read => read.map_err(|error| ConfigError::unreadable(&path, &error))?,
     };
-    let command = command(agent, options)?;
+    let command = command(agent, verb, options)?;
     let text = with_hook(&before, agent, &command).map_err(|problem| {
         ConfigError::new(&path, problem).with_help(Some("mend it first; it was left as it is"))
     })?;
@@ -88,7 +90,11 @@ pub(super) fn users_settings(agent: Agent) -> Option<PathBuf> {
 }
 
 /// Every path in it is absolute, since the agent runs it from any folder and with any `PATH`.
-fn command(agent: Agent, Options { config, state }: &Options) -> Result<String, Error> {
+fn command(
+    agent: Agent,
+    verb: &[&str],
+    Options { config, state }: &Options,
+) -> Result<String, Error> {
     let quoted = |path: &Path| {
         let path = absolute(path);
         let word = path.to_str().and_then(|text| shlex::try_quote(text).ok()).map(String::from);
@@ -96,7 +102,7 @@ fn command(agent: Agent, Options { config, state }: &Options) -> Result<String, 
     };
     let program = env::current_exe()
         .map_err(|error| Error::Invalid(format!("this program's path is not known: {error}")))?;
-    let mut command = format!("{} hook --agent {}", quoted(&program)?, agent.name());
+    let mut command = [&[&*quoted(&program)?], verb, &["--agent", agent.name()]].concat().join(" ");
     for (option, path) in [("--config", config), ("--state", state)] {
         if let Some(path) = path {
             command += &format!(" {option} {}", quoted(path)?);
@@ -181,10 +187,14 @@ fn earlier(
 fn is_generated(line: &str, agent: Agent) -> bool {
     let words = shlex::split(line).unwrap_or_default();
     let words: Vec<&str> = words.iter().map(String::as_str).collect();
-    let [program, "hook", "--agent", name, options @ ..] = words.as_slice() else { return false };
+    let (program, usual_name, name, options) = match words.as_slice() {
+        [program, "hook", "--agent", name, rest @ ..] => (program, "countersign", name, rest),
+        [program, "--agent", name, rest @ ..] => (program, "countersign-hook", name, rest),
+        _ => return false,
+    };
     let program = Path::new(*program);
     program.is_absolute()
-        && program.file_stem().is_some_and(|stem| stem == "countersign")
+        && program.file_stem().is_some_and(|stem| stem == usual_name)
         && *name == agent.name()
         && matches!(options, [] | ["--config" | "--state", _] | ["--config", _, "--state", _])
         && shlex::try_join(words.iter().copied()).is_ok_and(|quoted| quoted == line)

@@ -13,7 +13,7 @@ use super::{Lapse, Options};
 use crate::clock::SystemClock;
 use crate::decision::{Decision, Evidence, Question};
 use crate::operator::Operator;
-use crate::store::{Entry, Event, Spool, StateFolder, Store, StoreOptions, random_id};
+use crate::store::{Entry, Event, KeySource, Spool, StateFolder, Store, StoreOptions, random_id};
 use crate::{Error, PolicyDigests, StateError, StoreError};
 
 /// What the store is bound to, in place of an application's address.
@@ -58,8 +58,14 @@ pub async fn operator(options: &Options) -> Result<Operator, Error> {
 
 async fn chained(folder: &StateFolder, spool: Spool) -> Result<Store, Error> {
     let clock = Arc::new(SystemClock);
-    let options =
-        StoreOptions { folder, key_file: None, address: ADDRESS, moved_from: None, clock };
+    let options = StoreOptions {
+        folder,
+        postgres: None,
+        key: &KeySource::Folder,
+        address: ADDRESS,
+        moved_from: None,
+        clock,
+    };
     let store = Store::open(options).await?;
     let nothing = no_catalog()?;
     store.keep(Digest::of(&nothing), || nothing).await?;

@@ -4,24 +4,26 @@
 //! the thread that answers, and whatever becomes of it, there is an answer.
 
 mod agent;
+mod apart;
 mod config;
 mod heard;
 mod install;
 mod judge;
 mod log;
+mod matcher;
 mod reply;
 mod sketch;
 
 use std::io::Read;
+use std::mem::{self, ManuallyDrop};
 use std::path::PathBuf;
 use std::sync::Arc;
-use std::sync::mpsc::{self, RecvTimeoutError};
-use std::thread;
 use std::time::{Duration, Instant};
 
 use countersign_core::hook::Moment;
 
 pub use self::agent::Agent;
+use self::apart::Apart;
 pub use self::config::schema;
 use self::config::{HookConfig, USUAL_DEADLINE};
 use self::heard::Heard;
@@ -61,20 +63,24 @@ pub(crate) enum Lapse {
 
 /// Reads one event of `agent`'s from `input`, has it judged and logged, and gives the reply.
 ///
-/// A step that hangs is left running, so the process should end once it has replied.
+/// A step that hangs is left running, and the policies stay loaded, so the process should end once it
+/// has replied.
 pub fn answer(agent: Agent, options: &Options, input: impl Read + Send + 'static) -> Reply {
     let (start, given) = (Instant::now(), options.clone());
-    let config = apart(start + USUAL_DEADLINE, move || Ok(Arc::new(HookConfig::find(&given)?)));
+    // Ending its thread would only delay the end of the process, as would unloading the policies.
+    let mut apart = ManuallyDrop::new(Apart::default());
+    let config = apart.run(start + USUAL_DEADLINE, move || Ok(Arc::new(HookConfig::find(&given)?)));
     let deadline = start + config.as_ref().map_or(USUAL_DEADLINE, |config| config.deadline);
     let state = config.as_ref().map_or_else(|_| options.usual_state(), |it| it.state.clone());
 
     // What cannot be read may have come before a tool.
-    let Heard { occasion, event } = apart(deadline, move || Ok(heard::read(agent, input)))
+    let Heard { occasion, event } = apart
+        .run(deadline, move || Ok(heard::read(agent, input)))
         .unwrap_or_else(|lapse| Heard { occasion: agent.before_a_tool(), event: Err(lapse) });
     let Some(on) = occasion.on else { return occasion.silence() };
 
     let judged = match (config, event) {
-        (Ok(config), Ok(event)) => apart(deadline, move || judge(&config, event)),
+        (Ok(config), Ok(event)) => apart.run(deadline, move || judge(&config, event)),
         (Err(lapse), _) | (_, Err(lapse)) => Err(lapse),
     };
     let Some(judged) = judged.unwrap_or_else(|lapse| Some(Judged::lapsed(lapse))) else {
@@ -86,27 +92,14 @@ pub fn answer(agent: Agent, options: &Options, input: impl Read + Send + 'static
         Err(lapse) => occasion.silence().noting(format_args!("could not judge this: {lapse}")),
     };
 
+    mem::forget(judged.policies.clone());
+
     // A guard that stops all work when a disk fills up gets removed, so the verdict stands.
     let caller = format!("{} {}", occasion.agent.name(), on.name());
     let record = move || Ok(log::record(state, caller, judged)?);
-    match apart(deadline.max(Instant::now() + TIME_TO_LOG), record) {
+    match apart.run(deadline.max(Instant::now() + TIME_TO_LOG), record) {
         Ok(()) => reply,
         Err(lapse) => reply.noting(format_args!("could not keep its audit log: {lapse}")),
-    }
-}
-
-/// Does `step` on another thread, so that neither a panic nor a hang keeps this one from answering.
-fn apart<T: Send + 'static>(
-    deadline: Instant,
-    step: impl FnOnce() -> Result<T, Lapse> + Send + 'static,
-) -> Result<T, Lapse> {
-    let (done, outcome) = mpsc::channel();
-    let roomy = thread::Builder::new().stack_size(8 << 20);
-    roomy.spawn(move || drop(done.send(step()))).map_err(|_| Lapse::Crashed)?;
-    match outcome.recv_timeout(deadline.saturating_duration_since(Instant::now())) {
-        Ok(outcome) => outcome,
-        Err(RecvTimeoutError::Timeout) => Err(Lapse::Deadline),
-        Err(RecvTimeoutError::Disconnected) => Err(Lapse::Crashed),
     }
 }
 

@@ -99,8 +99,12 @@ impl Fields {
 impl Field {
     fn new(name: String, path: String, of: &Schema<'_>, is_list: bool, place: &[String]) -> Self {
         let kind = of.kind();
-        let secret =
-            of.has_format("password") || (kind == Kind::Text && smell::is_secret(&name, place));
+        let secret = of.has_format("password")
+            || match kind {
+                Kind::Text => smell::is_secret(&name, place),
+                Kind::Integer | Kind::Decimal => smell::is_secret_number(&name),
+                _ => false,
+            };
         Self { name, path, kind, is_list, secret }
     }
 }

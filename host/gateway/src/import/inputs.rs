@@ -44,6 +44,11 @@ impl Typing<'_> {
             Kind::Text if schema.has_format("password") || smell::is_secret(name, self.place) => {
                 json!({"type": "password"})
             }
+            Kind::Integer | Kind::Decimal
+                if schema.has_format("password") || smell::is_secret_number(name) =>
+            {
+                json!({"type": "password"})
+            }
             Kind::Text => match schema.choices() {
                 Some(choices) => json!({"choices": choices}),
                 None => json!({"max_length": schema.bound("maxLength").filter(|&it| it > 0)}),

@@ -49,6 +49,14 @@ pub(super) fn is_secret(name: &str, place: &[String]) -> bool {
         || (is_vault && CONTENTS.contains(&name.as_str()))
 }
 
+/// The same for a number. Most numbers with such a word in their name only count or order things.
+pub(super) fn is_secret_number(name: &str) -> bool {
+    const LAST_WORDS: [&str; 6] = ["otp", "password", "pin", "pwd", "secret", "totp"];
+    let name = snake(name);
+    let what = ["_code", "_number"].iter().find_map(|it| name.strip_suffix(it)).unwrap_or(&name);
+    what.rsplit('_').next().is_some_and(|word| LAST_WORDS.contains(&word))
+}
+
 /// Whether a parameter called `name` is likely to make a request run as someone else.
 pub(super) fn impersonates(name: &str) -> bool {
     let name = snake(name);

@@ -34,6 +34,8 @@ pub struct Erased {
     pub entries: u64,
     /// The closed cards that went.
     pub cards: u64,
+    /// The questions, plans, batches and remembered results that went.
+    pub conversation_items: u64,
     /// The cards that stay, because they are pending or running.
     pub open_cards: Vec<String>,
 }
@@ -46,6 +48,16 @@ impl Operator {
         trial: bool,
         progress: Progress<'_>,
     ) -> Result<Erased, Error> {
+        if !trial {
+            // What an interrupted prune left behind is before the log's start, where no search looks.
+            self.store.sweep().await?;
+        }
+        let conversation_items = match &whose {
+            Erasure::Record { id, .. } => self.store.erase_batches_naming(id, trial).await?,
+            Erasure::Person(name) => {
+                self.store.erase_conversations(&self.person_id(name).await?, trial).await?
+            }
+        };
         let (wanted, scanned) = match whose {
             Erasure::Record { id, entity } => (
                 Selection { record: Some(id), entity, ..Selection::default() },
@@ -70,7 +82,8 @@ impl Operator {
         };
         self.each_selected(scanned, true, progress, visit).await?;
 
-        let mut erased = Erased { entries: seqs.len() as u64, ..Erased::default() };
+        let mut erased =
+            Erased { entries: seqs.len() as u64, conversation_items, ..Erased::default() };
         for batch in seqs.chunks(BATCH).filter(|_| !trial) {
             self.store.erase_evidence(batch.to_vec()).await?;
         }
@@ -81,7 +94,9 @@ impl Operator {
                 None => {}
             }
         }
-        self.store.forget_deleted().await?;
+        if !trial {
+            self.store.forget_deleted().await?;
+        }
         Ok(erased)
     }
 }

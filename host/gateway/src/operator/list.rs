@@ -117,7 +117,7 @@ impl Operator {
             *person = self.person_id(person).await?;
         }
         let (last, _) = self.store.head().await?;
-        let mut rows = self.store.rows(0, with_evidence);
+        let mut rows = self.store.rows(self.store.start().await?.seq, with_evidence);
         while let Some(row) = rows.next().await?.filter(|row| row.seq <= last) {
             progress(row.seq.unsigned_abs(), last.unsigned_abs());
             let entry = row.entry()?;

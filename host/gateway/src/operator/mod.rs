@@ -1,8 +1,12 @@
 //! What the operator does with a store: switches, and the audit log. No assistant reaches this.
 
 mod erase;
+mod export;
 mod list;
+mod people;
+mod prune;
 mod replay;
+mod storage;
 mod switches;
 mod verify;
 
@@ -16,12 +20,16 @@ use serde::Serialize;
 use serde_json::Value;
 
 pub use self::erase::{Erased, Erasure};
+pub use self::export::{Exported, verify_export};
 pub use self::list::{Listed, MonitorLine, Selection};
+pub use self::prune::Pruned;
 pub use self::replay::{Finding, Replayed};
+pub use self::storage::Copied;
 pub use self::switches::Position;
-pub use self::verify::{Break, Head, Verified};
+pub use self::verify::{Break, Verified};
 use crate::review::Survey;
 use crate::store::Store;
+pub use crate::store::{Head, KeySource};
 use crate::{Application, Caller, Config, Error, PolicyDigests};
 
 /// Told how many entries of how many have been gone through.
@@ -80,9 +88,18 @@ impl Operator {
                 "nobody is called `{name}`; `countersign person add` adds a person"
             ))
         };
-        let credential = self.store.credential(&id).await?.ok_or_else(unknown)?;
+        let mut holder = self.store.holder_with_id(&id, "operator").await?.ok_or_else(unknown)?;
         let (config, application) = self.gateway()?;
-        let identity = crate::pipeline::whoami(&**application, config, &id, &credential).await?;
+        if holder.term.is_due(self.store.now())
+            && let Some(connect) = config.open_connect()?
+        {
+            holder = connect.renew(&self.store, holder).await?.ok_or_else(unknown)?;
+        }
+        let credential = holder
+            .credential
+            .ok_or_else(|| Error::Invalid(format!("{name} has not connected the application")))?;
+        let identity = crate::pipeline::whoami(&**application, &id, &credential).await?;
+        let identity = config.facts.apply(identity, holder.claims.as_ref().map(|it| &*it.facts))?;
         Ok(Caller { identity, credential })
     }
 

@@ -1,29 +1,18 @@
 //! Checking the chain.
 
 use std::collections::BTreeSet;
-use std::fmt;
-use std::str::FromStr;
 
-use countersign_core::digest::Digest;
-use serde::{Serialize, Serializer};
+use serde::Serialize;
 
-use super::{Operator, Progress};
+use super::{Head, Operator, Progress};
 use crate::Error;
-use crate::store::{Beside, Row, link};
-
-/// The end of the chain at some moment, written as `412:sha256:…`. Kept elsewhere, it later shows
-/// that nothing up to it was rewritten or cut off.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-pub struct Head {
-    /// The last entry's number.
-    pub seq: i64,
-    /// Its hash.
-    pub hash: Digest,
-}
+use crate::store::{Beside, Row};
 
 /// What a check of the chain found.
 #[derive(Debug, Serialize)]
 pub struct Verified {
+    /// What the first entry follows: nothing, or the last entry that is no longer here.
+    pub start: Head,
     /// The last entry up to which the chain holds.
     pub head: Head,
     /// How many entries' evidence was erased by the operator.
@@ -47,6 +36,8 @@ pub enum Break {
     CutOff { seq: i64, last: i64 },
     #[error("the log was rewritten: entry {seq} does not have the hash that it once had")]
     Rewritten { seq: i64 },
+    #[error("entry {seq} is from before its start, so that head cannot be checked against it")]
+    BeforeStart { seq: i64 },
     #[error("the evidence of entry {seq} was edited")]
     EvidenceEdited { seq: i64 },
     #[error("the evidence of entry {seq} was removed, and no entry records its erasure")]
@@ -60,34 +51,60 @@ impl Operator {
         earlier: Option<Head>,
         progress: Progress<'_>,
     ) -> Result<Verified, Error> {
-        let (seq, hash) = self.store.head().await?;
-        let known = [earlier, Some(Head { seq, hash: hash.parse().unwrap_or_default() })];
-        let (mut head, mut erased, mut missing) = (Head::default(), 0, BTreeSet::new());
-        let mut rows = self.store.rows(i64::MIN, true);
-        let broken = loop {
-            let Some(row) = rows.next().await? else {
-                let last =
-                    known.iter().flatten().map(|it| it.seq).max().filter(|last| *last > head.seq);
-                let cut_off = last.map(|last| Break::CutOff { seq: head.seq + 1, last });
-                break missing.first().map(|&seq| Break::EvidenceRemoved { seq }).or(cut_off);
-            };
-            let Some(next) = head.followed_by(&row).filter(|next| next.seq == row.seq) else {
-                break Some(self.diagnose(head, &row).await?);
-            };
-            if known.iter().flatten().any(|it| it.seq == next.seq && *it != next) {
-                break Some(Break::Rewritten { seq: next.seq });
+        loop {
+            let verified = self.verify_from(self.store.start().await?, earlier, progress).await?;
+            // Otherwise it was pruned meanwhile, which looks like a removal.
+            if self.store.start().await? == verified.start {
+                return Ok(verified);
             }
-            let Ok(entry) = row.entry() else { break Some(Break::Edited { seq: row.seq }) };
+        }
+    }
+
+    async fn verify_from(
+        &self,
+        start: Head,
+        earlier: Option<Head>,
+        progress: Progress<'_>,
+    ) -> Result<Verified, Error> {
+        let (last, hash) = self.store.head().await?;
+        let noted = Some(Head { seq: last, hash: hash.parse().unwrap_or_default() });
+        let mut found = Verified::starting(start, earlier);
+        // A log that starts late must say so itself.
+        let (mut start_is_logged, mut missing) = (start == Head::default(), BTreeSet::new());
+        let mut rows = self.store.rows(if start_is_logged { i64::MIN } else { start.seq }, true);
+        while found.broken.is_none() {
+            let Some(row) = rows.next().await? else {
+                let furthest = [earlier, noted].into_iter().flatten().max_by_key(|it| it.seq);
+                found.broken = (!start_is_logged)
+                    .then_some(Break::Removed { seq: start.seq })
+                    .or(missing.first().map(|&seq| Break::EvidenceRemoved { seq }))
+                    .or(found.cut_off(furthest));
+                break;
+            };
+            let Some(next) = following(found.head, &row).filter(|next| next.seq == row.seq) else {
+                found.broken = Some(self.diagnose(found.head, &row).await?);
+                break;
+            };
+            found.broken = against(earlier, next).or(against(noted, next));
+            let Ok(entry) = row.entry() else {
+                found.broken.get_or_insert(Break::Edited { seq: row.seq });
+                break;
+            };
             match self.store.beside(&row, &entry) {
-                Beside::Damaged => break Some(Break::EvidenceEdited { seq: row.seq }),
+                Beside::Damaged => {
+                    found.broken.get_or_insert(Break::EvidenceEdited { seq: row.seq });
+                }
                 Beside::Missing => drop(missing.insert(row.seq)),
                 Beside::Nothing | Beside::Evidence(_) => {}
             }
-            erased += entry.erased.iter().filter(|seq| missing.remove(seq)).count() as u64;
-            head = next;
-            progress(head.seq.unsigned_abs(), seq.unsigned_abs());
-        };
-        Ok(Verified { head, erased, broken })
+            if found.broken.is_none() {
+                found.erased += entry.erased.iter().filter(|it| missing.remove(it)).count() as u64;
+                found.head = next;
+                start_is_logged |= entry.pruned == Some(start);
+                progress(next.seq.abs_diff(start.seq), last.abs_diff(start.seq));
+            }
+        }
+        Ok(found)
     }
 
     /// Why `row` is not the entry after `head`.
@@ -97,7 +114,7 @@ impl Operator {
         let mut later = self.store.rows(head.seq, false);
         while let Some(other) = later.next().await? {
             last = other.seq;
-            if head.followed_by(&other).is_some() {
+            if following(head, &other).is_some() {
                 return Ok(Break::Reordered { seq, found_at: other.seq });
             }
         }
@@ -111,35 +128,32 @@ impl Operator {
     }
 }
 
-impl Head {
-    /// The head after `row`, if it is what was appended to this one, wherever it stands now.
-    fn followed_by(self, row: &Row) -> Option<Self> {
-        let next = Self { seq: self.seq + 1, hash: link(&self.hash, self.seq + 1, &row.text) };
-        (row.hash.parse().ok() == Some(next.hash)).then_some(next)
+impl Verified {
+    /// Of a chain that goes on from `start`, before any of its entries has been looked at.
+    pub(super) fn starting(start: Head, earlier: Option<Head>) -> Self {
+        let too_early = earlier.filter(|earlier| (1..start.seq).contains(&earlier.seq));
+        let broken = too_early.map(|it| Break::BeforeStart { seq: it.seq });
+        Self { start, head: start, erased: 0, broken: broken.or(against(earlier, start)) }
+    }
+
+    /// What is missing, if the chain once reached as far as `known`.
+    pub(super) fn cut_off(&self, known: Option<Head>) -> Option<Break> {
+        let last = known?.seq;
+        (last > self.head.seq).then(|| Break::CutOff { seq: self.head.seq + 1, last })
     }
 }
 
-impl fmt::Display for Head {
-    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(formatter, "{}:{}", self.seq, self.hash)
-    }
+/// What is wrong, if `known` is another hash for the entry at `head`.
+pub(super) fn against(known: Option<Head>, head: Head) -> Option<Break> {
+    let differs = known.is_some_and(|known| known.seq == head.seq && known != head);
+    differs.then_some(Break::Rewritten { seq: head.seq })
 }
 
-impl FromStr for Head {
-    type Err = &'static str;
-
-    fn from_str(text: &str) -> Result<Self, Self::Err> {
-        let parts = text.trim().split_once(':');
-        let head = parts.and_then(|(seq, hash)| {
-            Some(Self { seq: seq.parse().ok()?, hash: hash.parse().ok()? })
-        });
-        head.filter(|head| head.seq >= 0)
-            .ok_or("a head is as `audit verify` prints it: NUMBER:sha256:DIGITS")
-    }
+/// The head after `row`, if it is what was appended to `head`, wherever it stands now.
+pub(super) fn following(head: Head, row: &Row) -> Option<Head> {
+    Some(head.then(&row.text)).filter(|next| row.hash.parse().ok() == Some(next.hash))
 }
 
-impl Serialize for Head {
-    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
-        serializer.collect_str(self)
-    }
+pub(super) fn moved() -> Error {
+    Error::Invalid("the log was pruned meanwhile; run this again".into())
 }

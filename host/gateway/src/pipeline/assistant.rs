@@ -2,37 +2,30 @@
 
 use std::sync::Arc;
 
-use countersign_core::action::{
-    DESCRIBE_PROCESS, GET_RUN_STATUS, LIST_PROCESSES, PROCESS_TOOLS, RUN_PROCESS,
-};
-use countersign_core::arguments;
-use countersign_core::digest::Digest;
 use countersign_core::redact::Redactor;
 use countersign_core::refusal::{Code, Refusal};
 use countersign_core::result::ToolResult;
-use serde_json::{Map, Value};
+use futures_util::FutureExt;
+use serde_json::Value;
 
-use super::identify::Facts;
-use super::tools::unknown_tool;
-use super::turn::{Turn, connector_fault, not_found};
-use super::{Shared, Tool};
+use super::turn::{Turn, connector_fault};
+use super::{Gateway, Kept, Proof, Shared, Tool, ToolCall, lock};
+use crate::Error;
 use crate::store::{Entry, Event, Holder, TokenKind};
-
-/// How many ids of one call are corrected, each by making the call again.
-const MOST_RESPELT: usize = 4;
 
 /// An assistant, acting for one person. It can propose a change, and has no way to confirm one.
 ///
 /// Its token is checked again at each call, so it stops working as soon as the token does.
 #[derive(Clone)]
 pub struct Assistant {
-    gateway: Arc<Shared>,
-    token: Digest,
+    pub(super) gateway: Arc<Shared>,
+    proof: Proof,
 }
 
 impl Assistant {
-    pub(super) fn new(gateway: Arc<Shared>, token: Digest) -> Self {
-        Self { gateway, token }
+    pub(crate) async fn of(gateway: &Gateway, token: &str, kept: Kept) -> Result<Self, Error> {
+        let (proof, _) = Proof::of(&gateway.0, TokenKind::Assistant, token, kept).await?;
+        Ok(Self { gateway: Arc::clone(&gateway.0), proof })
     }
 
     /// The tools that this assistant may call, sorted by name.
@@ -50,41 +43,59 @@ impl Assistant {
     /// Calls the tool `name`. The call is in the audit log before this returns, and gets there even
     /// if the future is dropped. It changes nothing in the application.
     pub async fn call(&self, name: &str, arguments: Value) -> ToolResult {
-        let (this, tool) = (self.clone(), name.to_owned());
+        self.invoke(ToolCall::new(name, arguments)).await
+    }
+
+    /// Like [`Assistant::call`], with what the assistant's host says of the call.
+    pub async fn invoke(&self, call: ToolCall) -> ToolResult {
+        let (this, name) = (self.clone(), call.tool.clone());
         let answer = self.outliving_the_caller(async move {
-            let (holder, redactor) = this.identify().await?;
-            let call =
-                async |turn: &Turn<'_>, entry: &mut Entry| turn.call(&tool, arguments, entry).await;
+            let (tool, (holder, redactor)) = (call.tool.clone(), this.identify().await?);
+            let call = async |turn: &Turn<'_>, entry: &mut Entry| {
+                let result = turn.call(call, entry).await?;
+                // A repeat is given what the first call came to, which may have been no success.
+                entry.outcome = result.code().map(|code| code.to_string());
+                Ok(result)
+            };
             let answer = this.gateway.audited(&holder, &redactor, Event::Call, call).await;
             Ok(answer.unwrap_or_else(|refusal| ToolResult::refusal(&tool, refusal, &redactor)))
         });
-        answer
-            .await
-            .unwrap_or_else(|refusal| ToolResult::refusal(name, refusal, &Redactor::default()))
+        let refused = |refusal| ToolResult::refusal(&name, refusal, &Redactor::default());
+        let result = answer.await.unwrap_or_else(refused);
+        self.gateway.metrics.call(result.code());
+        result
     }
 
     /// Does `work` as a task of its own. Otherwise a caller that hung up could have the application
     /// read as the person, and leave no entry.
-    async fn outliving_the_caller<Answer: Send + 'static>(
+    pub(super) fn outliving_the_caller<Answer: Send + 'static, Work>(
         &self,
-        work: impl Future<Output = Result<Answer, Refusal>> + Send + 'static,
-    ) -> Result<Answer, Refusal> {
-        let finished = self.gateway.runs.spawn(work).await;
-        finished.unwrap_or_else(|_| Err(connector_fault("failed before it had answered")))
+        work: Work,
+    ) -> impl Future<Output = Result<Answer, Refusal>> + use<Answer, Work>
+    where
+        Work: Future<Output = Result<Answer, Refusal>> + Send + 'static,
+    {
+        // Boxed first, since it is large, and each wrapper around it would copy it.
+        let task = self.gateway.runs.spawn(crate::trace::carried(Box::pin(work)));
+        let failed = |_| Err(connector_fault("failed before it had answered"));
+        task.map(move |finished| finished.unwrap_or_else(failed))
     }
 
-    async fn identify(&self) -> Result<(Holder, Arc<Redactor>), Refusal> {
-        let ended =
-            || Refusal::new(Code::Unauthenticated, "The assistant's token is no longer accepted.");
-        let holder =
-            self.gateway.store.holder(TokenKind::Assistant, self.token).await?.ok_or_else(ended)?;
+    pub(super) async fn identify(&self) -> Result<(Holder, Arc<Redactor>), Refusal> {
+        let holder = self.proof.holder(&self.gateway).await.map_err(|error| match error {
+            Error::Refused(refusal) => refusal,
+            Error::Store(error) => error.into(),
+            _ => {
+                Refusal::new(Code::Unauthenticated, "The assistant's token is no longer accepted.")
+            }
+        })?;
         let redactor = self.gateway.redactor(&holder).await?;
         Ok((holder, redactor))
     }
 }
 
 impl Shared {
-    /// Does `work` in a turn of its own. An answer that cannot be recorded is not given.
+    /// Does `work` in a turn of its own. An answer that cannot be recorded, or paid for, is not given.
     pub(super) async fn audited<Answer>(
         &self,
         holder: &Holder,
@@ -92,88 +103,47 @@ impl Shared {
         event: Event,
         work: impl AsyncFnOnce(&Turn<'_>, &mut Entry) -> Result<Answer, Refusal>,
     ) -> Result<Answer, Refusal> {
-        let mut entry = holder.entry(event);
-        let answer = match Turn::begin(self, holder, &holder.token, redactor, Facts::Recent).await {
+        let admission = self.lanes.admit(&holder.person)?;
+        let (mut entry, mut owed) = (holder.entry(event), Vec::new());
+        let mut answer = match Turn::recent(self, holder, redactor).await {
             Ok(turn) => {
-                let answer = work(&turn, &mut entry).await;
+                let answer = admission.run(work(&turn, &mut entry)).await;
                 entry = turn.attest(entry)?;
+                owed.append(&mut lock(&turn.owed));
                 answer
             }
             Err(refusal) => Err(refusal),
         };
-        let outcome =
-            answer.as_ref().map_or_else(|refusal| refusal.code.to_string(), |_| "ok".into());
-        if answer.is_err() {
-            entry.touched.clear();
+        if answer.is_ok() && !owed.is_empty() {
+            match self.store.record_charged(concluded(entry.clone(), None), owed).await? {
+                Ok(()) => return answer,
+                Err(spent) => answer = Err(spent),
+            }
         }
-        tracing::debug!(
-            person = entry.person,
-            tool = entry.tool,
-            rule = entry.rule,
-            outcome,
-            "answered"
-        );
-        self.store.record(Entry { outcome: Some(outcome), ..entry }).await?;
+        self.store.record(concluded(entry, answer.as_ref().err())).await?;
         answer
     }
+}
+
+/// `entry`, with the outcome of its call. A call that was refused has put nothing before a model.
+fn concluded(mut entry: Entry, refusal: Option<&Refusal>) -> Entry {
+    if let Some(refusal) = refusal {
+        entry.touched.clear();
+        entry.outcome = Some(refusal.code.to_string());
+    }
+    let outcome = entry.outcome.get_or_insert_with(|| "ok".into());
+    tracing::debug!(
+        person = entry.person,
+        tool = entry.tool,
+        rule = entry.rule,
+        outcome,
+        "answered"
+    );
+    entry
 }
 
 impl std::fmt::Debug for Assistant {
     fn fmt(&self, formatter: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
         formatter.debug_struct("Assistant").finish_non_exhaustive()
-    }
-}
-
-impl Turn<'_> {
-    async fn call(
-        &self,
-        name: &str,
-        arguments: Value,
-        entry: &mut Entry,
-    ) -> Result<ToolResult, Refusal> {
-        let limits = &self.gateway.config.limits;
-        let mut given = arguments::bounded(
-            arguments,
-            limits.argument_bytes.get(),
-            limits.argument_depth.get(),
-        )?;
-        // Any other name is the caller's own text, and stays out of the log.
-        let is_process_tool = PROCESS_TOOLS.contains(&name);
-        entry.tool =
-            (is_process_tool || self.catalog.tool(name).is_some()).then(|| name.to_owned());
-        if is_process_tool && name != LIST_PROCESSES && !self.anything_is_runnable()? {
-            return Err(unknown_tool());
-        }
-        let mut answer = self.dispatch(name, &given, entry).await;
-        // Policies compare ids as text, so they must judge, and a card must show, the true spelling.
-        for _ in 0..MOST_RESPELT {
-            if !answer.as_ref().is_err_and(|refusal| refusal.respell(&mut given)) {
-                break;
-            }
-            answer = self.dispatch(name, &given, entry).await;
-        }
-        match answer {
-            Err(refusal) if refusal.code == Code::NotFound => Err(not_found()),
-            Ok(result) if result.size() > limits.result_bytes.get() => Err(Refusal::new(
-                Code::ResultTooLarge,
-                format!("The result is larger than the limit of {} bytes.", limits.result_bytes),
-            )),
-            answer => answer,
-        }
-    }
-
-    async fn dispatch(
-        &self,
-        name: &str,
-        given: &Map<String, Value>,
-        entry: &mut Entry,
-    ) -> Result<ToolResult, Refusal> {
-        match name {
-            LIST_PROCESSES => self.list_processes(given),
-            DESCRIBE_PROCESS => self.describe_process(given, entry).await,
-            RUN_PROCESS => self.run_process(given, entry).await,
-            GET_RUN_STATUS => self.get_run_status(given, entry).await,
-            _ => self.read(name, given, entry).await,
-        }
     }
 }

@@ -2,7 +2,10 @@
 
 use std::sync::Arc;
 
+use countersign_core::action::RUN_PROCESS;
 use countersign_core::card::{Manner, NotSent};
+use countersign_core::catalog::Process;
+use countersign_core::record::Record;
 use countersign_core::redact::Redactor;
 use countersign_core::refusal::{Code, Refusal};
 use tokio::sync::oneshot;
@@ -37,7 +40,7 @@ pub(super) async fn begin(
 ) -> Result<(), Error> {
     let (tell, told) = oneshot::channel();
     let shared = Arc::clone(gateway);
-    gateway.runs.spawn(async move {
+    gateway.runs.spawn(crate::trace::carried(async move {
         match claim(shared, &holder, card, starts_job).await {
             Ok(run) => {
                 let _ = tell.send(Ok(()));
@@ -47,7 +50,7 @@ pub(super) async fn begin(
             }
             Err(error) => drop(tell.send(Err(error))),
         }
-    });
+    }));
     let failed = || {
         Refusal::new(
             Code::ApplicationUnavailable,
@@ -74,6 +77,7 @@ async fn claim(
         }
         Err(refusal) => Err(refusal.into()),
     };
+    gateway.metrics.confirmation(decided.as_ref().err().map(|it| it.refusal.code));
     match decided {
         Ok((caller, resumed)) => {
             let outcome = Some(if starts_job { "start" } else { "ok" }.into());
@@ -84,13 +88,7 @@ async fn claim(
                 entry.outcome = Some(Code::Changed.to_string());
                 gateway.store.refuse(&card, &moved_on(), &[], entry).await?;
             }
-            Ok(claim.map(|claim| Run {
-                application: Arc::clone(&gateway.application),
-                claim,
-                caller,
-                redactor,
-                resumed,
-            }))
+            Ok(claim.map(|claim| Run { gateway, claim, caller, redactor, resumed }))
         }
         Err(Stopped { mut refusal, drifted }) => {
             tracing::info!(card = card.id, code = %refusal.code, "a confirmed card was refused");
@@ -123,6 +121,10 @@ impl<'a> Turn<'a> {
     ///
     /// It gives the run that the card moves on, if there is one.
     async fn decide_again(&self, proposal: &Proposal) -> Result<Option<Course>, Stopped> {
+        if !self.in_profile(RUN_PROCESS) {
+            let message = "The assistant that proposed this may no longer propose changes.";
+            return Err(Refusal::new(Code::NotAuthorised, message).into());
+        }
         let (process, form) =
             self.runnable(&proposal.shown.process).map_err(|refusal| match refusal.code {
                 Code::UnknownProcess => {
@@ -150,6 +152,23 @@ impl<'a> Turn<'a> {
             return Err(changed("What can be filtered on").into());
         }
 
+        let (records, drifted) = self.read_again(process, proposal).await?;
+        if !drifted.is_empty() {
+            return Err(Stopped { refusal: changed("A record"), drifted });
+        }
+
+        if self.plan(process, &inputs, &records, halt.as_ref()).await? != proposal.steps {
+            return Err(changed("What would be sent").into());
+        }
+        Ok(halt.map(|halt| halt.run.course))
+    }
+
+    /// The pinned records that are as they were, and the places of those that are not.
+    pub(super) async fn read_again(
+        &self,
+        process: &Process,
+        proposal: &Proposal,
+    ) -> Result<(Vec<Record>, Vec<(usize, NotSent)>), Refusal> {
         let watched = proposal.pins.iter().flat_map(|pin| pin.watched());
         let wanted =
             self.wanted_for(process)?.and(proposal.entity.as_deref().unwrap_or_default(), watched);
@@ -162,14 +181,7 @@ impl<'a> Turn<'a> {
                 Err(reason) => drifted.push((place, reason)),
             }
         }
-        if !drifted.is_empty() {
-            return Err(Stopped { refusal: changed("A record"), drifted });
-        }
-
-        if self.plan(process, &inputs, &records, halt.as_ref()).await? != proposal.steps {
-            return Err(changed("What would be sent").into());
-        }
-        Ok(halt.map(|halt| halt.run.course))
+        Ok((records, drifted))
     }
 }
 

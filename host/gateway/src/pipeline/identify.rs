@@ -11,7 +11,7 @@ use secrecy::{ExposeSecret, SecretString};
 
 use super::{Shared, lock};
 use crate::store::Holder;
-use crate::{Application, Caller, Config, Identity};
+use crate::{Application, Caller, Identity};
 
 /// How long a role that was taken away can still be relied on, except at confirmation.
 const FACTS_LIFETIME: SignedDuration = SignedDuration::from_secs(60);
@@ -25,10 +25,11 @@ pub(super) struct Known {
     switches: Mutex<Option<(i64, Arc<Switches>)>>,
 }
 
+/// What the application said of a credential.
 struct Remembered {
     identity: Identity,
     asked_at: Timestamp,
-    credentials_version: i64,
+    credential: SecretString,
 }
 
 /// Whether remembered facts will do.
@@ -41,12 +42,15 @@ pub(super) enum Facts {
 impl Shared {
     /// `holder`, as the application knows them.
     pub(super) async fn identify(&self, holder: &Holder, facts: Facts) -> Result<Caller, Refusal> {
-        let remembered = (facts == Facts::Recent).then(|| self.remembered(holder)).flatten();
-        let identity = match remembered {
+        let credential = self.credential(holder)?;
+        let remembered = (facts == Facts::Recent).then(|| self.remembered(holder, credential));
+        let identity = match remembered.flatten() {
             Some(identity) => identity,
-            None => self.ask_whoami(holder).await?,
+            None => self.ask_whoami(holder, credential).await?,
         };
-        Ok(Caller { identity, credential: holder.credential.clone() })
+        let claimed = holder.claims.as_ref().map(|claims| &*claims.facts);
+        let identity = self.config.facts.apply(identity, claimed)?;
+        Ok(Caller { identity, credential: credential.clone() })
     }
 
     /// A redactor that knows every credential held, `holder`'s and everyone else's.
@@ -56,9 +60,9 @@ impl Shared {
             return Ok(redactor);
         }
         let held = self.store.credentials().await?;
-        let redactor =
-            Redactor::holding(held.iter().chain([&holder.credential]).map(|it| it.expose_secret()))
-                .map_err(|error| Refusal::new(Code::StoreUnavailable, error.to_string()))?;
+        let held = held.iter().chain(&holder.credential).chain(&self.secrets);
+        let redactor = Redactor::holding(held.map(|it| it.expose_secret()))
+            .map_err(|error| Refusal::new(Code::StoreUnavailable, error.to_string()))?;
         let redactor = Arc::new(redactor);
         *lock(&self.known.redactor) = Some((holder.credentials_version, Arc::clone(&redactor)));
         Ok(redactor)
@@ -78,38 +82,62 @@ impl Shared {
         Ok(switches)
     }
 
-    fn remembered(&self, holder: &Holder) -> Option<Identity> {
+    /// `holder`'s credential for the application, or how their person can give one.
+    fn credential<'a>(&self, holder: &'a Holder) -> Result<&'a SecretString, Refusal> {
+        let (code, problem) = match &holder.credential {
+            Some(credential) if !holder.term.is_over(self.store.now()) => return Ok(credential),
+            Some(_) if holder.term.is_renewable() => (
+                Code::ApplicationUnavailable,
+                "The person's credential for the application could not be renewed. Try again shortly.",
+            ),
+            Some(_) => {
+                (Code::NotConnected, "The person's connection to the application has run out.")
+            }
+            None => (Code::NotConnected, "The person has not connected the application."),
+        };
+        Err(self.with_link(Refusal::new(code, problem)))
+    }
+
+    fn with_link(&self, refusal: Refusal) -> Refusal {
+        let public = self.public_url();
+        let (problem, base) = (&refusal.message, public.as_str().trim_end_matches('/'));
+        Refusal::new(refusal.code, format!("{problem} They can connect it at {base}/connection"))
+    }
+
+    fn remembered(&self, holder: &Holder, credential: &SecretString) -> Option<Identity> {
         let identities = lock(&self.known.identities);
         let remembered = identities.get(&holder.person)?;
         let age = self.store.now().duration_since(remembered.asked_at);
-        let current = remembered.credentials_version == holder.credentials_version;
+        let current = remembered.credential.expose_secret() == credential.expose_secret();
         (current && !age.is_negative() && age < FACTS_LIFETIME).then(|| remembered.identity.clone())
     }
 
-    async fn ask_whoami(&self, holder: &Holder) -> Result<Identity, Refusal> {
+    async fn ask_whoami(
+        &self,
+        holder: &Holder,
+        credential: &SecretString,
+    ) -> Result<Identity, Refusal> {
         let asked_at = self.store.now();
-        let answer =
-            whoami(&*self.application, &self.config, &holder.person, &holder.credential).await;
+        let answer = whoami(&*self.application, &holder.person, credential).await;
         let mut identities = lock(&self.known.identities);
         match &answer {
             Ok(identity) => identities.insert(
                 holder.person.clone(),
-                Remembered {
-                    identity: identity.clone(),
-                    asked_at,
-                    credentials_version: holder.credentials_version,
-                },
+                Remembered { identity: identity.clone(), asked_at, credential: credential.clone() },
             ),
             Err(_) => identities.remove(&holder.person),
         };
-        answer
+        let connects_alone = self.sign_in.is_some() || self.connect.is_some();
+        answer.map_err(|refusal| match refusal.code {
+            Code::CredentialRejected if connects_alone => self.with_link(refusal),
+            _ => refusal,
+        })
     }
 }
 
-/// The `person` whose `credential` this must still be, with each fact from its configured source.
+/// The `person` whose `credential` this must still be, with the facts that the application gives.
 pub(crate) async fn whoami(
     application: &dyn Application,
-    config: &Config,
     person: &str,
     credential: &SecretString,
 ) -> Result<Identity, Refusal> {
@@ -119,5 +147,5 @@ pub(crate) async fn whoami(
             "The stored credential now belongs to someone else. The person must be added again.";
         return Err(Refusal::new(Code::CredentialRejected, message));
     }
-    Ok(config.facts.apply(identity))
+    Ok(identity)
 }

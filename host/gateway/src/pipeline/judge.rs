@@ -10,9 +10,15 @@ use countersign_core::policy::{
 use countersign_core::refusal::{Code, Refusal};
 use countersign_core::switch::{SwitchKind, Switches};
 use countersign_core::view::View;
+use countersign_sandbox::PolicySet;
+use prometheus_client::metrics::counter::Counter;
+use serde::Serialize;
 
+use super::lanes::Lane;
+use super::verdicts::{Circumstances, Keepable};
 use super::{Policies, lock};
-use crate::decision::{self, Answer, Decision, Evidence, Question};
+use crate::decision::{self, Answer, Decision, Evidence, Named, Question};
+use crate::metrics::Decisions;
 use crate::store::{Entry, Monitored, StoreError, random_id};
 
 /// One turn's access to the policies and the switches.
@@ -21,8 +27,12 @@ pub(super) struct Judge {
     switches: Arc<Switches>,
     catalog: Arc<Catalog>,
     subject: Subject,
+    lane: Arc<Lane>,
+    counts: Decisions,
     trail: Mutex<Trail>,
-    whitelists: Mutex<HashMap<String, Whitelist>>,
+    whitelists: Mutex<HashMap<String, Arc<Whitelist>>>,
+    /// With these, an earlier answer to the same question will do.
+    circumstances: Option<Circumstances>,
 }
 
 #[derive(Default)]
@@ -39,15 +49,29 @@ impl Judge {
         switches: Arc<Switches>,
         catalog: Arc<Catalog>,
         subject: Subject,
+        lane: Arc<Lane>,
+        counts: Decisions,
     ) -> Self {
         Self {
             policies,
             switches,
             catalog,
             subject,
+            lane,
+            counts,
             trail: Mutex::default(),
             whitelists: Mutex::default(),
+            circumstances: None,
         }
+    }
+
+    /// Lets it go by what these policies have answered before, on the very same input.
+    pub(super) fn allow_recall(&mut self) {
+        self.circumstances = Circumstances::of(&self.subject, &self.catalog);
+    }
+
+    pub(super) fn subject(&self) -> &Subject {
+        &self.subject
     }
 
     /// Whether a switch is on for this subject's tenant.
@@ -59,6 +83,35 @@ impl Judge {
     pub(super) fn tools(&self, tools: &[&ReadTool]) -> Result<Vec<Verdict>, Refusal> {
         let items: Vec<_> = tools.iter().copied().map(decision::tool_item).collect();
         self.runnability(Question::Tools(tools.iter().map(|it| it.name.clone()).collect()), &items)
+    }
+
+    /// A verdict for each of the things that no catalog has.
+    pub(super) fn named(&self, named: Vec<Named>) -> Result<Vec<Verdict>, Refusal> {
+        let items: Vec<_> = named.iter().map(Named::item).collect();
+        self.runnability(Question::Named(named.clone()), &items)
+    }
+
+    /// Lets `named` be used, or refuses it. What is hidden is answered as `missing`.
+    pub(super) fn allow(&self, named: Named, missing: fn() -> Refusal) -> Result<(), Refusal> {
+        self.abide_by(self.named(vec![named])?.pop(), missing)
+    }
+
+    /// Goes by the `verdict` on one item. What is hidden is answered as `missing`.
+    pub(super) fn abide_by(
+        &self,
+        verdict: Option<Verdict>,
+        missing: fn() -> Refusal,
+    ) -> Result<(), Refusal> {
+        match verdict.ok_or_else(missing)? {
+            Verdict::Allow => Ok(()),
+            Verdict::Refuse(ruling, message) => {
+                Err(Refusal::by_policy(self.cite(&ruling), Some(&message)))
+            }
+            Verdict::Hide(ruling) => {
+                self.cite(&ruling);
+                Err(missing())
+            }
+        }
     }
 
     /// A verdict for each of `processes`. No policy can outweigh a switch or a missing permission.
@@ -77,10 +130,9 @@ impl Judge {
         if processes.is_empty() {
             return Ok(Vec::new());
         }
-        let decided = self.policies.in_force.reserved_names(&self.subject, processes);
-        self.note(Question::ReservedNames(names(processes)), decided, |it| {
-            decision::of_reserved(it)
-        })
+        let question = Question::ReservedNames(names(processes));
+        let decided = self.decide(&question, |set| set.reserved_names(&self.subject, processes));
+        self.note(question, decided, |it| decision::of_reserved(it))
     }
 
     /// `entity` as this subject may see it.
@@ -88,8 +140,11 @@ impl Judge {
         if let Some(whitelist) = lock(&self.whitelists).get(&entity.name) {
             return Ok(View::new(entity, whitelist));
         }
-        let decided = self.policies.in_force.whitelist(&self.subject, entity);
         let question = Question::Whitelist(entity.name.clone());
+        let decided = self.decide(&question, |set| {
+            let Decided { answer, runs } = set.whitelist(&self.subject, entity);
+            Decided { answer: answer.map(Arc::new), runs }
+        });
         let whitelist = self.note(question, decided, |it| decision::of_whitelist(entity, it))?;
         let view = View::new(entity, &whitelist);
         lock(&self.whitelists).insert(entity.name.clone(), whitelist);
@@ -99,7 +154,7 @@ impl Judge {
     /// Lets `call` go ahead, or refuses it. A policy's own message could quote the records' fields,
     /// so it is passed on only if the subject may see all of them.
     pub(super) fn check(&self, call: Call, sees_all_fields: bool) -> Result<(), Refusal> {
-        let decided = self.policies.in_force.call_check(&self.subject, &call);
+        let decided = self.decide(&call, |set| set.call_check(&self.subject, &call));
         match self.note(Question::CallCheck(call), decided, |it| decision::of_verdicts([it]))? {
             Verdict::Allow => Ok(()),
             Verdict::Refuse(ruling, message) => {
@@ -139,8 +194,38 @@ impl Judge {
         if items.is_empty() {
             return Ok(Vec::new());
         }
-        let decided = self.policies.in_force.runnability(&self.subject, items);
+        // Not counted, since the public metrics would then tell what is hidden from what is missing.
+        let (decided, _) =
+            self.recall_or_ask(&question, |set| set.runnability(&self.subject, items));
         self.note(question, decided, |it| decision::of_verdicts(it))
+    }
+
+    fn decide<T: Keepable>(
+        &self,
+        question: &impl Serialize,
+        ask: impl FnOnce(&PolicySet) -> Decided<T>,
+    ) -> Decided<T> {
+        let (decided, count) = self.recall_or_ask(question, ask);
+        count.inc();
+        decided
+    }
+
+    /// The answer to `question`, and the count that it belongs to. The question must tell all that
+    /// `ask` gives the policies beside the subject and the catalog.
+    fn recall_or_ask<T: Keepable>(
+        &self,
+        question: &impl Serialize,
+        ask: impl FnOnce(&PolicySet) -> Decided<T>,
+    ) -> (Decided<T>, &Counter) {
+        let (verdicts, key) = (&self.policies.verdicts, self.circumstances);
+        let key = key.and_then(|circumstances| circumstances.with(question));
+        if let Some(decided) = key.and_then(|key| verdicts.recall(key)) {
+            return (decided, &self.counts.recalled);
+        }
+        let decided = ask(&self.policies.in_force);
+        self.lane.burnt(decided.runs.iter().map(|run| run.fuel).sum());
+        key.inspect(|key| verdicts.keep(*key, &decided));
+        (decided, &self.counts.asked)
     }
 
     /// Puts a decision on the trail. A fault is told to the operator, and refuses the call.

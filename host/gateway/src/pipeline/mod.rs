@@ -1,33 +1,44 @@
 //! The one pipeline, through which MCP, REST and Rust callers all go.
 //!
 //! ```text
-//! assistant ▸ turn ▸ check ▸ judge ─┬─ read ▸ view ▸ envelope
-//!                                   └─ propose ▸ card
+//! assistant ▸ turn ▸ profile ▸ check ▸ judge ▸ budget ─┬─ read ▸ view ▸ envelope
+//!                                                      ├─ ask, plan, search ▸ envelope
+//!                                                      └─ propose ▸ card
 //! person ▸ confirm ▸ judge again ▸ claim ▸ run ▸ receipt ▸ verify
 //! ```
 
+mod action;
 mod assistant;
+mod batch;
+mod call;
 mod card;
 mod choices;
 mod confirm;
+mod connection;
+mod conversation;
 mod identify;
 mod judge;
+mod lanes;
+mod once;
 mod open;
 mod person;
 mod plan;
 mod policies;
 mod processes;
 mod progress;
+mod proof;
 mod propose;
 mod read;
 mod reload;
 mod resume;
 mod run;
 mod select;
+mod spend;
 mod status;
 mod tools;
 mod trial;
 mod turn;
+mod verdicts;
 mod verify;
 
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
@@ -35,27 +46,42 @@ use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use countersign_core::digest::Digest;
 use countersign_core::text;
 use countersign_sandbox::Sandbox;
-use secrecy::{ExposeSecret, SecretString};
+use secrecy::SecretString;
 use tokio::sync::watch;
 use tokio_util::task::TaskTracker;
 use url::Url;
 
+pub use self::action::{Action, Actions, Actor, Decision, Executed, Planned};
 pub use self::assistant::Assistant;
+pub use self::batch::{Batch, BatchCall};
+pub use self::call::ToolCall;
 pub use self::card::Card;
+pub use self::conversation::{Question, QuestionStatus};
 use self::identify::Known;
 pub(crate) use self::identify::whoami;
 use self::judge::Judge;
+use self::lanes::Lanes;
 pub use self::open::GatewayBuilder;
 pub(crate) use self::open::sandbox;
 pub use self::person::Person;
 pub(crate) use self::policies::Policies;
 pub use self::progress::RunStatus;
+pub(crate) use self::proof::Kept;
+use self::proof::Proof;
 use self::reload::Files;
 pub use self::tools::Tool;
 pub(crate) use self::trial::{Offer, Trial};
 use crate::config::Limits;
+use crate::connectors::IndependentObserver;
+use crate::conversation::{Authoriser, Inventory, Mounts};
+use crate::identity::{Connect, SignIn};
+use crate::library::Library;
+use crate::metrics::Metrics;
 use crate::store::{Holder, Store, TokenKind};
-use crate::{Application, Config, Error};
+use crate::{Application, Code, Config, Error};
+
+/// Under this key, a call that there was no room for has the seconds until there may be.
+pub(crate) const RETRY_AFTER: &str = "retry_after";
 
 /// A gateway to one application. Clones share it.
 ///
@@ -76,6 +102,14 @@ pub struct Gateway(Arc<Shared>);
 struct Shared {
     config: Config,
     application: Arc<dyn Application>,
+    observer: Option<Arc<dyn IndependentObserver>>,
+    /// The credentials that configuration gave the gateway, for the redactor.
+    secrets: Vec<SecretString>,
+    sign_in: Option<SignIn>,
+    connect: Option<Arc<Connect>>,
+    mounts: Mounts,
+    authorisers: Vec<Arc<dyn Authoriser>>,
+    library: Arc<Library>,
     store: Arc<Store>,
     sandbox: Sandbox,
     policies: Mutex<Arc<Policies>>,
@@ -85,6 +119,8 @@ struct Shared {
     changes: watch::Sender<()>,
     served_at: Mutex<Url>,
     known: Known,
+    lanes: Lanes,
+    metrics: Metrics,
     /// Calls, confirmations and runs, which outlive the requests that began them.
     runs: TaskTracker,
 }
@@ -115,35 +151,66 @@ impl Gateway {
         name: &str,
         application_token: SecretString,
     ) -> Result<Tokens, Error> {
-        if name.trim().is_empty() || name.chars().count() > 100 || text::one_line(name) != name {
+        if !connection::is_persons_name(name) {
             return Err(Error::Invalid("a name is 1 to 100 visible characters".into()));
         }
-        let token = application_token.expose_secret();
-        if token.is_empty() || token.contains(char::is_control) {
-            return Err(Error::Invalid("the application's token must be one line of text".into()));
-        }
-        if TokenKind::is_issued_here(token) {
-            return Err(Error::Invalid(
-                "this token is Countersign's own; give the application's".into(),
-            ));
-        }
-        let id = self.0.application.whoami(&application_token).await?.id;
+        self.0.check_credential(&application_token)?;
+        let application = &self.0.application;
+        let identity = application.whoami(&application_token).await;
+        let identity = identity.map_err(|refusal| match refusal.code {
+            Code::ApplicationUnavailable => refusal.with("address", application.address()),
+            _ => refusal,
+        });
+        let id = identity?.id;
         match self.0.store.add_person(&id, name, &application_token).await? {
             Some((assistant, person)) => Ok(Tokens { id, assistant, person }),
             None => Err(Error::Invalid(format!("another person is already called `{name}`"))),
         }
     }
 
-    /// The assistant that holds `token`.
-    pub async fn assistant(&self, token: &str) -> Result<Assistant, Error> {
-        let hash = Digest::of(token);
-        self.0.holder(TokenKind::Assistant, hash).await?;
-        Ok(Assistant::new(Arc::clone(&self.0), hash))
+    /// Issues a token with a `profile` for the assistant `label` of the person called `name`. Any
+    /// earlier one with that label ends.
+    pub async fn issue_token(
+        &self,
+        name: &str,
+        label: &str,
+        profile: &str,
+    ) -> Result<SecretString, Error> {
+        let profiles = &self.0.config.profiles;
+        if !profiles.contains_key(profile) {
+            let known = Vec::from_iter(profiles.keys().map(String::as_str)).join(", ");
+            return Err(Error::Invalid(format!("there is no profile `{profile}`, only {known}")));
+        }
+        if !text::is_name(label) {
+            let rule = "a label is 1 to 64 letters, digits, `_`, `-`, `.` and `/`";
+            return Err(Error::Invalid(rule.into()));
+        }
+        let person = self.0.holder_named(name, label).await?.person;
+        Ok(self.0.store.issue_for_assistant(&person, label, profile).await?)
     }
 
-    /// The person who holds `token`. An assistant's token is not accepted.
+    /// Ends the token of the assistant `label` of the person called `name`.
+    pub async fn revoke_token(&self, name: &str, label: &str) -> Result<(), Error> {
+        let person = self.0.holder_named(name, label).await?.person;
+        match self.0.store.revoke_assistant(&person, label).await? {
+            true => Ok(()),
+            false => Err(Error::Invalid(format!("{name} has no assistant labelled `{label}`"))),
+        }
+    }
+
+    /// The seven conversation tools, which of them are on, and the host's own tools.
+    pub fn inventory(&self) -> Inventory {
+        self.0.mounts.inventory()
+    }
+
+    /// The assistant that holds `token`: one that the gateway issued, or a JWT for assistants.
+    pub async fn assistant(&self, token: &str) -> Result<Assistant, Error> {
+        Assistant::of(self, token, Kept::Indefinitely).await
+    }
+
+    /// The person who holds `token`, or for whom a host holds this JWT. An assistant's token is not accepted.
     pub async fn person(&self, token: &str) -> Result<Person, Error> {
-        Person::with_token(Arc::clone(&self.0), TokenKind::Person, token).await
+        Person::of(self, TokenKind::Person, token, Kept::Indefinitely).await
     }
 
     /// The address that links to cards begin with.
@@ -165,7 +232,7 @@ impl Gateway {
 
     /// The person whose browser holds `session`.
     pub(crate) async fn browser(&self, session: &str) -> Result<Person, Error> {
-        Person::with_token(Arc::clone(&self.0), TokenKind::Browser, session).await
+        Person::of(self, TokenKind::Browser, session, Kept::ForOneRequest).await
     }
 
     pub(crate) async fn sign_out(&self, session: &str) -> Result<(), Error> {
@@ -181,6 +248,15 @@ impl Gateway {
         !self.0.runs.is_empty()
     }
 
+    /// How many calls, confirmations and runs are under way.
+    pub(crate) fn work_in_hand(&self) -> usize {
+        self.0.runs.len()
+    }
+
+    pub(crate) fn metrics(&self) -> &Metrics {
+        &self.0.metrics
+    }
+
     pub(crate) fn limits(&self) -> &Limits {
         &self.0.config.limits
     }
@@ -191,8 +267,12 @@ impl Shared {
         Arc::clone(&lock(&self.policies))
     }
 
-    async fn holder(&self, kind: TokenKind, hash: Digest) -> Result<Holder, Error> {
-        self.store.holder(kind, hash).await?.ok_or(Error::Unauthenticated)
+    /// The person called `name`, as if they held a token whose id is `token`.
+    async fn holder_named(&self, name: &str, token: &str) -> Result<Holder, Error> {
+        let holder = self.store.holder_named(name, token).await?.ok_or_else(|| {
+            Error::Invalid(format!("nobody is called `{name}`; `countersign person add` adds them"))
+        })?;
+        self.renewed(holder).await
     }
 
     fn public_url(&self) -> Url {
@@ -200,7 +280,11 @@ impl Shared {
     }
 
     fn card_url(&self, card: &str) -> String {
-        format!("{}/cards/{card}", self.public_url().as_str().trim_end_matches('/'))
+        self.url_of("cards", card)
+    }
+
+    fn url_of(&self, pages: &str, id: &str) -> String {
+        format!("{}/{pages}/{id}", self.public_url().as_str().trim_end_matches('/'))
     }
 }
 

@@ -1,6 +1,6 @@
 //! Opening a gateway.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex};
 
 use countersign_core::catalog::Catalog;
@@ -8,9 +8,11 @@ use countersign_sandbox::{Sandbox, SandboxOptions};
 use tokio_util::task::TaskTracker;
 use url::Url;
 
-use super::{Files, Gateway, Policies, Shared};
+use super::{Files, Gateway, Lanes, Policies, Shared};
 use crate::clock::{Clock, SystemClock};
-use crate::connectors::Loaded;
+use crate::connectors::{IndependentObserver, Loaded};
+use crate::conversation::{Authoriser, ConversationTool, HostTool, Hosted, Provider};
+use crate::identity::{Connect, SignIn};
 use crate::operator::Operator;
 use crate::store::{StateError, StateFolder, Store, StoreOptions};
 use crate::{Application, Config, Error};
@@ -23,6 +25,8 @@ const USUAL_ADDRESS: &str = "http://127.0.0.1:8740/";
 pub struct GatewayBuilder {
     pub(crate) config: Config,
     application: Option<Arc<dyn Application>>,
+    observer: Option<Arc<dyn IndependentObserver>>,
+    pub(crate) hosted: Hosted,
     state: Option<PathBuf>,
     served_at: Option<Url>,
     clock: Arc<dyn Clock>,
@@ -35,6 +39,8 @@ impl GatewayBuilder {
             state: config.state.clone(),
             config,
             application: None,
+            observer: None,
+            hosted: Hosted::default(),
             served_at: None,
             clock: Arc::new(SystemClock),
             sandbox: None,
@@ -44,6 +50,29 @@ impl GatewayBuilder {
     /// Serves `application`, in place of the configuration's `[application]` table.
     pub fn application(self, application: Arc<dyn Application>) -> Self {
         Self { application: Some(application), ..self }
+    }
+
+    /// Has `observer` check each change too, in place of the configuration's `[observer]` table.
+    pub fn observer(self, observer: Arc<dyn IndependentObserver>) -> Self {
+        Self { observer: Some(observer), ..self }
+    }
+
+    /// Has `provider` answer `tool` in place of the gateway, if the configuration turns it on.
+    pub fn provider(mut self, tool: ConversationTool, provider: Arc<dyn Provider>) -> Self {
+        self.hosted.providers.insert(tool, provider);
+        self
+    }
+
+    /// Adds a `tool` of the host's own, which `provider` answers.
+    pub fn tool(mut self, tool: HostTool, provider: Arc<dyn Provider>) -> Self {
+        self.hosted.tools.push((tool, provider));
+        self
+    }
+
+    /// Puts every call to `authoriser`, once it has passed the gateway's own checks. All must allow.
+    pub fn authoriser(mut self, authoriser: Arc<dyn Authoriser>) -> Self {
+        self.hosted.authorisers.push(authoriser);
+        self
     }
 
     /// Keeps state in `folder`, in place of the configured or the default one.
@@ -69,7 +98,19 @@ impl GatewayBuilder {
 
     /// Loads the connector and the policies, and opens the store. The application is not called.
     pub async fn open(self) -> Result<Gateway, Error> {
-        let Site { application, folder, sandbox, .. } = self.site()?;
+        let Site { application, declared, folder, sandbox } = self.site()?;
+        let mounts = self.config.mount(&self.hosted, declared.as_deref())?;
+        let library = Arc::new(self.config.library()?);
+        let (mut observer, mut secrets) = (self.observer.clone(), Vec::new());
+        if observer.is_none()
+            && let Some(configured) = self.config.observer(application.address())?
+        {
+            secrets.push(configured.credential.clone());
+            observer = Some(Arc::new(configured));
+        }
+        let (sign_in, connect) = (self.config.open_sign_in()?, self.config.open_connect()?);
+        secrets.extend(sign_in.as_ref().and_then(SignIn::secret));
+        secrets.extend(connect.as_ref().and_then(Connect::secret));
         let files_at_start = Files::of(&self.config);
         let policies = Policies::new(self.config.load_policies(&sandbox)?);
         let store = self.store(&folder, application.address(), None).await?;
@@ -79,8 +120,17 @@ impl GatewayBuilder {
             || USUAL_ADDRESS.parse().map_err(|_| Error::Invalid("no address to serve".into()));
         Ok(Gateway(Arc::new(Shared {
             served_at: Mutex::new(self.served_at.map_or_else(usual, Ok)?),
+            lanes: Lanes::new(&self.config.limits),
+            metrics: Default::default(),
             config: self.config,
             application,
+            observer,
+            secrets,
+            sign_in,
+            connect: connect.map(Arc::new),
+            mounts,
+            authorisers: self.hosted.authorisers,
+            library,
             store: Arc::new(store),
             sandbox,
             policies: Mutex::new(Arc::new(policies)),
@@ -103,10 +153,8 @@ impl GatewayBuilder {
     /// Like [`GatewayBuilder::operator`], but it makes no store where there is none.
     #[doc(hidden)]
     pub async fn existing_operator(self) -> Result<Operator, Error> {
-        match self.folder_for(self.connect()?.0.address())? {
-            path if StateFolder::has_store(&path) => self.operator().await,
-            path => Err(StateError::NoStore { path }.into()),
-        }
+        self.require_store(&self.folder_for(self.connect()?.0.address())?).await?;
+        self.operator().await
     }
 
     /// Binds the store, which knows the application at `former`, to the configured address, and
@@ -117,10 +165,8 @@ impl GatewayBuilder {
         let former = crate::config::base_url(former).map_or(former.into(), String::from);
         let former = former.trim_end_matches('/');
         let (from, to) = (self.folder_for(former)?, self.folder_for(&address)?);
-        if !StateFolder::has_store(&from) {
-            return Err(StateError::NoStore { path: from }.into());
-        }
-        if from != to && to.exists() {
+        self.require_store(&from).await?;
+        if from != to && !StateFolder::clear_if_unused(&to)? {
             return Err(StateError::Occupied { path: to }.into());
         }
         self.store(&StateFolder::open(&from)?, &address, Some(former)).await?.close().await;
@@ -131,13 +177,32 @@ impl GatewayBuilder {
 
     /// The operator, unless there is no store here or no address to find it by.
     pub(crate) async fn operator_if_stored(self) -> Result<Option<Operator>, Error> {
-        if self.application.is_none() && self.state.is_none() && !self.config.has_address() {
+        let is_lost =
+            self.application.is_none() && self.state.is_none() && !self.config.has_address();
+        if is_lost || self.config.postgres().is_err() {
             return Ok(None);
         }
         match self.existing_operator().await {
-            Err(Error::State(StateError::NoStore { .. } | StateError::NoHome)) => Ok(None),
+            Err(Error::State(
+                StateError::NoStore { .. }
+                | StateError::NoStoreInDatabase { .. }
+                | StateError::NoHome,
+            )) => Ok(None),
             opened => opened.map(Some),
         }
+    }
+
+    async fn require_store(&self, folder: &Path) -> Result<(), Error> {
+        let absent = match self.config.postgres()? {
+            Some(url) if url.has_store().await? => return Ok(()),
+            Some(_) if StateFolder::has_store(folder) => {
+                StateError::NotCopied { path: folder.into() }
+            }
+            Some(url) => StateError::NoStoreInDatabase { database: url.to_string() },
+            None if StateFolder::has_store(folder) => return Ok(()),
+            None => StateError::NoStore { path: folder.into() },
+        };
+        Err(absent.into())
     }
 
     fn connect(&self) -> Result<Loaded, Error> {
@@ -166,7 +231,8 @@ impl GatewayBuilder {
     ) -> Result<Store, Error> {
         Store::open(StoreOptions {
             folder,
-            key_file: self.config.key_file.as_deref(),
+            postgres: self.config.postgres()?,
+            key: &self.config.key,
             address,
             moved_from,
             clock: Arc::clone(&self.clock),

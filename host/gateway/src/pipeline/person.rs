@@ -3,11 +3,10 @@
 use std::sync::Arc;
 
 use countersign_core::card::{CardStatus, Manner};
-use countersign_core::digest::Digest;
 use futures_util::future::try_join_all;
 use secrecy::SecretString;
 
-use super::{Card, RunStatus, Shared, card, confirm};
+use super::{Card, Gateway, Kept, Proof, Shared, card, confirm};
 use crate::store::{Event, Holder, StoredCard, TokenKind};
 use crate::{Code, Error, Refusal};
 
@@ -16,21 +15,20 @@ use crate::{Code, Error, Refusal};
 /// The token is checked again at each call, so this stops working as soon as the token does.
 #[derive(Clone)]
 pub struct Person {
-    gateway: Arc<Shared>,
-    kind: TokenKind,
-    token: Digest,
+    pub(super) gateway: Arc<Shared>,
+    proof: Proof,
     name: String,
 }
 
 impl Person {
-    pub(super) async fn with_token(
-        gateway: Arc<Shared>,
+    pub(crate) async fn of(
+        gateway: &Gateway,
         kind: TokenKind,
         token: &str,
+        kept: Kept,
     ) -> Result<Self, Error> {
-        let token = Digest::of(token);
-        let name = gateway.holder(kind, token).await?.name;
-        Ok(Self { gateway, kind, token, name })
+        let (proof, name) = Proof::of(&gateway.0, kind, token, kept).await?;
+        Ok(Self { gateway: Arc::clone(&gateway.0), proof, name })
     }
 
     /// The name under which they were added.
@@ -47,9 +45,7 @@ impl Person {
     /// Their card `id`.
     pub async fn card(&self, id: &str) -> Result<Card, Error> {
         let (holder, card) = self.find(id).await?;
-        let redactor = self.gateway.redactor(&holder).await?;
-        let run = self.gateway.follow(&holder, &card, &redactor).await?;
-        let run = run.map(|run| RunStatus::new(&run, &[], &redactor));
+        let run = self.gateway.run_status(&holder, &card).await?;
         Ok(Card { run, ..self.gateway.present(card).await? })
     }
 
@@ -98,11 +94,11 @@ impl Person {
         self.card(id).await
     }
 
-    async fn holder(&self) -> Result<Holder, Error> {
-        self.gateway.holder(self.kind, self.token).await
+    pub(super) async fn holder(&self) -> Result<Holder, Error> {
+        self.proof.holder(&self.gateway).await
     }
 
-    async fn find(&self, id: &str) -> Result<(Holder, StoredCard), Error> {
+    pub(super) async fn find(&self, id: &str) -> Result<(Holder, StoredCard), Error> {
         let holder = self.holder().await?;
         let card = self.gateway.store.card(&holder.person, id).await?.ok_or(Error::NotFound)?;
         Ok((holder, card))

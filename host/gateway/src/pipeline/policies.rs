@@ -4,6 +4,7 @@ use std::sync::Arc;
 
 use countersign_sandbox::{Policy, PolicySet};
 
+use super::verdicts::Verdicts;
 use crate::config::Configured;
 use crate::decision::{PolicyDigests, with_candidate};
 use crate::store::{Store, StoreError};
@@ -14,6 +15,8 @@ pub(crate) struct Policies {
     /// Each monitored policy, and the set as it would be with it.
     pub(super) candidates: Vec<(Policy, PolicySet)>,
     pub(crate) digests: Arc<[PolicyDigests]>,
+    /// What those in force have answered.
+    pub(super) verdicts: Verdicts,
 }
 
 impl Policies {
@@ -24,7 +27,7 @@ impl Policies {
         let in_force = PolicySet::new(in_force);
         let candidates =
             monitored.iter().map(|it| (it.clone(), with_candidate(&in_force, it))).collect();
-        Self { in_force, candidates, digests }
+        Self { in_force, candidates, digests, verdicts: Verdicts::default() }
     }
 
     /// Stores each component and its settings under the digests that audit entries will name.

@@ -60,8 +60,21 @@ impl Turn<'_> {
     ) -> Result<ToolResult, Refusal> {
         let name = only_argument("process", given)?;
         entry.process = self.catalog.process(name).map(|process| process.name.clone());
-        let (process, form) = self.runnable(name)?;
+        let description = self.description(name).await?;
+        Ok(ToolResult::answer(DESCRIBE_PROCESS, &Head::OK, description.into(), self.redactor))
+    }
 
+    /// The processes that match `query`, and that the assistant can run.
+    pub(super) fn runnable_matching(&self, query: &str) -> Result<Vec<&Process>, Refusal> {
+        let mut found = self.visible(self.catalog.processes().collect())?;
+        found.retain(|(process, _)| matches(process, query));
+        self.block_by_inputs(&mut found)?;
+        Ok(found.into_iter().filter(|(_, blocked)| blocked.is_none()).map(|(it, _)| it).collect())
+    }
+
+    /// The whole contract of the process called `name`.
+    pub(super) async fn description(&self, name: &str) -> Result<Map<String, Value>, Refusal> {
+        let (process, form) = self.runnable(name)?;
         let mut description = summary(process);
         let opening = process.screens.first().map_or(&[][..], |screen| &screen.text);
         description.insert("text".into(), json!(opening));
@@ -83,7 +96,7 @@ impl Turn<'_> {
             );
         }
         description.insert("side_effects".into(), json!(process.side_effects));
-        Ok(ToolResult::answer(DESCRIBE_PROCESS, &Head::OK, description.into(), self.redactor))
+        Ok(description)
     }
 
     /// The process called `name` and its form, if the assistant can run it for this person.

@@ -47,6 +47,17 @@ impl RunStatus {
 }
 
 impl Shared {
+    /// Where the run that `card` moved stands, for its person.
+    pub(super) async fn run_status(
+        &self,
+        holder: &Holder,
+        card: &StoredCard,
+    ) -> Result<Option<RunStatus>, Refusal> {
+        let redactor = self.redactor(holder).await?;
+        let run = self.follow(holder, card, &redactor).await?;
+        Ok(run.map(|run| RunStatus::new(&run, &[], &redactor)))
+    }
+
     /// The run that `card` moved, if it did. The application is asked about what it has in hand.
     pub(super) async fn follow(
         &self,

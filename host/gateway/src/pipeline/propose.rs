@@ -3,9 +3,11 @@
 use std::collections::HashMap;
 
 use countersign_core::action::RUN_PROCESS;
-use countersign_core::arguments::{self, Arguments};
+use countersign_core::arguments::Arguments;
+use countersign_core::budget::Measure;
 use countersign_core::card::{Effect, Manner, Pin, Shown, Step};
 use countersign_core::catalog::Process;
+use countersign_core::conversation::{ConversationTool, Operation};
 use countersign_core::form::Form;
 use countersign_core::record::Record;
 use countersign_core::refusal::{Code, Refusal};
@@ -15,7 +17,7 @@ use serde_json::{Map, Value, json};
 use super::plan::always_watched;
 use super::select::Selection;
 use super::turn::Turn;
-use crate::store::{Entry, Event, Proposal, Proposed, StoredCard};
+use crate::store::{Entry, Event, Proposal, Proposed, StoredCard, Terms};
 
 impl Turn<'_> {
     pub(super) async fn run_process(
@@ -23,13 +25,15 @@ impl Turn<'_> {
         given: &Map<String, Value>,
         entry: &mut Entry,
     ) -> Result<ToolResult, Refusal> {
-        arguments::refuse_unknown_keys(given, &["process", "run", "inputs", "ids", "filter"], "")?;
         let proposal = match text_argument("run", given)? {
             Some(run) => self.next_card(run, given, entry).await?,
             None => self.first_card(given, entry).await?,
         };
-        let card = self.store(proposal).await?;
+        Ok(self.announce(&self.store(proposal).await?, entry))
+    }
 
+    /// What `run_process` says of `card`.
+    pub(super) fn announce(&self, card: &StoredCard, entry: &mut Entry) -> ToolResult {
         entry.card = Some(card.id.clone());
         let url = self.gateway.card_url(&card.id);
         let head = Head { status: card.status.as_str(), card: Some(&card.id), url: Some(&url) };
@@ -38,7 +42,11 @@ impl Turn<'_> {
         if let Some(screen) = &shown.screen {
             data["screen"] = json!(screen.label);
         }
-        Ok(ToolResult::answer(RUN_PROCESS, &head, data, self.redactor))
+        if self.gateway.mounts.of(ConversationTool::RequestConfirmation).is_some() {
+            let Operation { targets, impacts } = self.operation(card);
+            (data["targets"], data["impacts"]) = (json!(targets), json!(impacts));
+        }
+        ToolResult::answer(RUN_PROCESS, &head, data, self.redactor)
     }
 
     async fn first_card(
@@ -149,11 +157,21 @@ impl Turn<'_> {
 
         let entry = self.attest(Entry { touched, ..self.holder.entry(Event::Propose) })?;
         let most = limits.pending_cards.get();
-        match store
-            .propose(&self.holder.person, proposal, limits.card_lifetime(), most, entry)
-            .await?
-        {
+        let terms = Terms {
+            lifetime: limits.card_lifetime(),
+            most_pending: most,
+            for_card: self.charges(Measure::Cards, 1),
+            // A run's records are counted at its first card.
+            for_records: match proposal.continues {
+                None => {
+                    self.charges_for_records(&proposal.shown.process, proposal.pins.len().max(1))
+                }
+                Some(_) => Vec::new(),
+            },
+        };
+        match store.propose(&self.holder.person, proposal, terms, entry).await? {
             Proposed::Card(card) => Ok(*card),
+            Proposed::OverBudget(refusal) => Err(refusal),
             Proposed::TooMany => Err(Refusal::new(
                 Code::TooManyCards,
                 format!(

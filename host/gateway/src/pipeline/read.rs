@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 
 use countersign_core::arguments::Arguments;
+use countersign_core::catalog::ReadTool;
 use countersign_core::policy::Call;
 use countersign_core::record::{Listing, Reading, Record};
 use countersign_core::redact::Redactor;
@@ -16,13 +17,19 @@ use super::turn::{Turn, connector_fault};
 use crate::Wanted;
 use crate::store::{Entry, Touched};
 
+/// A read that has passed its checks.
+pub(super) struct Read<'a> {
+    tool: &'a ReadTool,
+    view: View<'a>,
+    pub(super) arguments: Arguments,
+}
+
 impl Turn<'_> {
-    pub(super) async fn read(
+    pub(super) fn check_read(
         &self,
         name: &str,
         given: &Map<String, Value>,
-        entry: &mut Entry,
-    ) -> Result<ToolResult, Refusal> {
+    ) -> Result<Read<'_>, Refusal> {
         let Offered { tool, view, parameters } = self.offered_tool(name)?;
         let arguments = Arguments::check(parameters.iter().map(|it| &it.input), given, "")?;
         let call = Call {
@@ -32,7 +39,15 @@ impl Turn<'_> {
             arguments: self.redactor.without_secrets(arguments.as_map().clone()),
             records: Vec::new(),
         };
-        self.judge.check(call, true)?;
+        self.judge.check(call, true).map(|()| Read { tool, view, arguments })
+    }
+
+    pub(super) async fn read(
+        &self,
+        Read { tool, view, arguments }: Read<'_>,
+        entry: &mut Entry,
+    ) -> Result<ToolResult, Refusal> {
+        let name = tool.name.as_str();
 
         let related = tool.related.iter().map(|entity| self.view(entity));
         let rows =

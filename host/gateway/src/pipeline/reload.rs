@@ -32,10 +32,10 @@ impl Gateway {
         let (running, sandbox) = (self.0.config.clone(), self.0.sandbox.clone());
         let load = move || load_as_one(&running, &sandbox);
         // Compiling takes long enough to hold up calls.
-        match tokio::task::spawn_blocking(load)
-            .await
-            .map_err(|error| Error::Invalid(error.to_string()))?
-        {
+        let loaded = tokio::task::spawn_blocking(load).await;
+        let loaded = loaded.map_err(|error| Error::Invalid(error.to_string()))?;
+        self.0.metrics.reload(loaded.is_ok());
+        match loaded {
             Ok(configured) => self.put_in_force(configured).await,
             Err(error) => {
                 tracing::error!(%error, "the new policies were not loaded, and the last good set stays");

@@ -9,8 +9,10 @@ use countersign_core::refusal::Refusal;
 use countersign_core::run::{Position, Stage};
 use serde_json::Value;
 
+use super::Shared;
+use super::verify::Postcondition;
 use crate::store::{Approved, Claim, Course, LEASE, StoreError};
-use crate::{Application, Caller, Wanted};
+use crate::{Caller, Wanted};
 
 /// After so many failures in a row, the rest of the card is not kept waiting for the application.
 const MOST_FAILURES: usize = 3;
@@ -19,7 +21,7 @@ const MOST_FAILURES: usize = 3;
 const MOST_MESSAGE: usize = 500;
 
 pub(super) struct Run {
-    pub(super) application: Arc<dyn Application>,
+    pub(super) gateway: Arc<Shared>,
     pub(super) claim: Claim,
     pub(super) caller: Caller,
     pub(super) redactor: Arc<Redactor>,
@@ -109,18 +111,18 @@ impl Run {
     async fn send(&self, index: usize, step: &Step, places: &[usize]) -> Result<bool, StoreError> {
         let Some(approved) = self.claim.intend(index).await? else { return Ok(false) };
         let (receipt, position) = self.deliver(approved).await;
+        self.gateway.metrics.receipt(&receipt);
         let kept = receipt.redacted(&self.redactor, MOST_MESSAGE);
         self.claim.receive(step, places, &kept).await?;
         let stage = position.as_ref().map(|position| &position.stage);
         let effect_is_due = matches!(stage, None | Some(Stage::Finished(_) | Stage::Stopped(_)));
         self.land(step, position).await?;
 
-        // A refusal is checked too: some applications keep part of what they refuse.
-        if effect_is_due && !step.effects.is_empty() && !matches!(receipt, Receipt::NotSent { .. })
-        {
-            for &place in places {
-                let pin = self.claim.card().proposal.pins.get(place);
-                self.claim.attest(place, self.verify(step, pin, &receipt).await).await?;
+        let (gateway, proposal) = (&self.gateway, &self.claim.card().proposal);
+        for &place in places.iter().filter(|_| effect_is_due) {
+            let due = Postcondition::of(gateway, &self.caller, proposal, step, place, &receipt);
+            if let Some(postcondition) = due {
+                self.claim.observe(place, postcondition.observe().await).await?;
             }
         }
         Ok(true)
@@ -128,8 +130,8 @@ impl Run {
 
     /// The step's receipt, and where it leaves its run, if it has one and moved it.
     async fn deliver(&self, approved: Approved) -> (Receipt, Option<Position>) {
-        let Some(runs) = self.application.runs(approved.process()) else {
-            return (self.application.execute(&self.caller, approved).await, None);
+        let Some(runs) = self.gateway.application.runs(approved.process()) else {
+            return (self.gateway.application.execute(&self.caller, approved).await, None);
         };
         let receipt = match runs.advance(&self.caller, approved).await {
             Ok(position) => return (Receipt::Accepted { created: None }, Some(position)),
@@ -168,9 +170,9 @@ impl Run {
     }
 
     /// The pinned record, with its watched fields. Every field that a step changes is among them.
-    pub(super) async fn fetch_pinned(&self, pin: &Pin) -> Result<Fetched, Refusal> {
+    async fn fetch_pinned(&self, pin: &Pin) -> Result<Fetched, Refusal> {
         let entity = self.claim.card().proposal.entity.as_deref().unwrap_or_default();
         let wanted = Wanted::rows(1).and(entity, pin.watched());
-        self.application.fetch(&self.caller, entity, &pin.id, &wanted).await
+        self.gateway.application.fetch(&self.caller, entity, &pin.id, &wanted).await
     }
 }

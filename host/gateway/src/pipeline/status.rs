@@ -9,9 +9,9 @@ use countersign_core::result::{Head, ToolResult};
 use countersign_core::run::{Page, RunState, Stage};
 use serde_json::{Map, Value, json};
 
-use super::RunStatus;
 use super::processes::only_argument;
 use super::turn::{Turn, not_found};
+use super::{Planned, RunStatus};
 use crate::store::{Entry, StoredRun};
 
 impl Turn<'_> {
@@ -25,18 +25,27 @@ impl Turn<'_> {
             self.gateway.store.card(&self.holder.person, id).await?.ok_or_else(not_found)?;
         *entry = stored.about(entry.clone());
         let run = self.gateway.follow(self.holder, &stored, self.redactor).await?;
-        let card = self.gateway.present(stored).await?;
+        let (expires_at, decided_at) = (stored.expires_at, stored.decided_at);
+        let refusal = stored.refusal.clone();
+        let card = self.gateway.action(self.holder, stored).await?;
+        // Not what was shown, which may hold a field that has since left the whitelist.
+        let Planned { at, by, shown, .. } = &card.plan;
+        let plan =
+            json!({"at": at, "by": by, "process": shown.process, "records": shown.records.len()});
 
         let mut receipts = BTreeMap::<&str, usize>::new();
-        for outcome in &card.records {
-            *receipts.entry(outcome.receipt.as_str()).or_default() += 1;
+        for record in &card.records {
+            *receipts.entry(record.outcome.receipt.as_str()).or_default() += 1;
         }
         let members = [
-            ("process", json!(card.shown.label)),
-            ("proposed_at", json!(card.created_at)),
-            ("expires_at", json!(card.decided_at.is_none().then_some(card.expires_at))),
-            ("decided_at", json!(card.decided_at)),
-            ("refusal", json!(card.refusal)),
+            ("process", json!(card.plan.shown.label)),
+            ("url", json!(card.url)),
+            ("proposed_at", json!(card.plan.at)),
+            ("expires_at", json!(decided_at.is_none().then_some(expires_at))),
+            ("decided_at", json!(decided_at)),
+            ("refusal", json!(refusal)),
+            ("plan", plan),
+            ("decision", json!(card.decision)),
             ("receipts", json!(receipts)),
             ("records", json!(card.records)),
         ];
@@ -50,7 +59,8 @@ impl Turn<'_> {
             }
             data.extend(self.report(&run).await?);
         }
-        let head = Head { status, card: Some(&card.id), url: Some(&card.url) };
+        let url = self.gateway.card_url(&card.id);
+        let head = Head { status, card: Some(&card.id), url: Some(&url) };
         Ok(self.answer_list(GET_RUN_STATUS, &head, data, "records").0)
     }
 

@@ -14,6 +14,7 @@ use serde::{Serialize, Serializer};
 use serde_json::{Value, json};
 
 use super::turn::Turn;
+use crate::conversation::ConversationTool;
 
 /// A tool, as a model is told of it. It serialises as an MCP tool.
 ///
@@ -41,7 +42,7 @@ impl Serialize for Tool {
         tool.serialize_field(
             "annotations",
             &json!({
-                "readOnlyHint": !writes,
+                "readOnlyHint": matches!(self.kind, ActionKind::Resolve | ActionKind::Read),
                 "destructiveHint": writes,
                 "idempotentHint": !writes,
                 "openWorldHint": self.kind != ActionKind::Resolve,
@@ -76,6 +77,9 @@ impl Turn<'_> {
         if self.anything_is_runnable()? {
             tools.extend(process_tools().map(|(name, text, schema)| self.tool(name, text, schema)));
         }
+        let mounted = self.offered(self.gateway.mounts.by_name.values())?;
+        tools.extend(mounted.into_iter().map(|mounted| mounted.tool.clone()));
+        tools.retain(|tool| self.in_profile(&tool.name));
         tools.sort_by(|a, b| a.name.cmp(&b.name));
         Ok(tools)
     }
@@ -87,16 +91,20 @@ impl Turn<'_> {
             .tool(name)
             .filter(|it| self.is_switched_on(it))
             .ok_or_else(unknown_tool)?;
-        match self.judge.tools(&[tool])?.pop().ok_or_else(unknown_tool)? {
-            Verdict::Allow => self.narrow(tool)?.ok_or_else(unknown_tool),
-            Verdict::Refuse(ruling, message) => {
-                Err(Refusal::by_policy(self.judge.cite(&ruling), Some(&message)))
-            }
-            Verdict::Hide(ruling) => {
-                self.judge.cite(&ruling);
-                Err(unknown_tool())
-            }
-        }
+        self.judge.abide_by(self.judge.tools(&[tool])?.pop(), unknown_tool)?;
+        self.narrow(tool)?.ok_or_else(unknown_tool)
+    }
+
+    /// What a call to `name` could do.
+    pub(super) fn kind_of(&self, name: &str) -> ActionKind {
+        let mounted = self.gateway.mounts.by_name.get(name);
+        mounted.map_or_else(|| ActionKind::of(name, &self.catalog), |it| it.tool.kind)
+    }
+
+    /// Whether the assistant's profile has the tool `name`.
+    pub(super) fn in_profile(&self, name: &str) -> bool {
+        let role = self.gateway.mounts.by_name.get(name).and_then(|mounted| mounted.role);
+        self.profile.admits(name, self.kind_of(name), role == Some(ConversationTool::UpdatePlan))
     }
 
     fn is_switched_on(&self, tool: &ReadTool) -> bool {
@@ -113,7 +121,7 @@ impl Turn<'_> {
     }
 
     fn tool(&self, name: &str, description: &str, input_schema: Value) -> Tool {
-        let kind = ActionKind::of(name, &self.catalog);
+        let kind = self.kind_of(name);
         Tool { name: name.into(), description: description.into(), input_schema, kind }
     }
 }

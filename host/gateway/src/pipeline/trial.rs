@@ -30,9 +30,7 @@ pub(crate) struct Offer {
 impl Gateway {
     /// A trial as the person called `name`.
     pub(crate) async fn trial(&self, name: &str) -> Result<Trial<'_>, Error> {
-        let holder = self.0.store.holder_named(name, CREDENTIAL).await?.ok_or_else(|| {
-            Error::Invalid(format!("nobody is called `{name}`; `countersign person add` adds them"))
-        })?;
+        let holder = self.0.holder_named(name, CREDENTIAL).await?;
         Ok(Trial { gateway: &self.0, redactor: self.0.redactor(&holder).await?, holder })
     }
 }
@@ -60,7 +58,7 @@ impl Trial<'_> {
     ) -> Result<(Value, Vec<Touched>), Refusal> {
         let read = async |turn: &Turn<'_>, entry: &mut Entry| {
             entry.tool = Some(tool.into());
-            let result = turn.read(tool, arguments, entry).await?;
+            let result = turn.read(turn.check_read(tool, arguments)?, entry).await?;
             Ok((result.data().unwrap_or_default(), entry.touched.clone()))
         };
         self.gateway.audited(&self.holder, &self.redactor, Event::Call, read).await

@@ -1,9 +1,10 @@
 //! One call or one confirmation: one person, one catalog and one set of policies throughout.
 
-use std::sync::Arc;
+use std::sync::{Arc, Mutex};
 
 use countersign_core::catalog::{Catalog, Entity, Parameter};
 use countersign_core::policy::Subject;
+use countersign_core::profile::Profile;
 use countersign_core::redact::Redactor;
 use countersign_core::refusal::{Code, Refusal};
 use countersign_core::result::{Head, ToolResult};
@@ -12,9 +13,8 @@ use serde_json::{Map, Value};
 
 use super::identify::Facts;
 use super::{Judge, Shared};
-
 use crate::Caller;
-use crate::store::{Entry, Holder, StoreError, Token};
+use crate::store::{Charge, Entry, Event, Holder, StoreError, Token};
 
 pub(super) struct Turn<'a> {
     pub(super) gateway: &'a Shared,
@@ -24,23 +24,29 @@ pub(super) struct Turn<'a> {
     pub(super) catalog: Arc<Catalog>,
     pub(super) redactor: &'a Redactor,
     pub(super) judge: Judge,
+    pub(super) profile: &'a Profile,
+    /// What the answer costs. It is taken together with the turn's audit entry.
+    pub(super) owed: Mutex<Vec<Charge>>,
 }
 
 impl<'a> Turn<'a> {
-    /// Begins a turn for `holder`'s person, judged as the doing of `assistant`.
-    pub(super) async fn begin(
+    /// Begins a turn for the assistant that is `holder`, on what was lately learnt of its person.
+    pub(super) async fn recent(
         gateway: &'a Shared,
         holder: &'a Holder,
-        assistant: &'a Token,
         redactor: &'a Redactor,
-        facts: Facts,
     ) -> Result<Self, Refusal> {
-        let caller = gateway.identify(holder, facts).await?;
+        let caller = gateway.identify(holder, Facts::Recent).await?;
         let catalog = gateway.application.catalog(&caller).await?;
-        Self::over(gateway, holder, assistant, redactor, caller, catalog).await
+        let mut turn =
+            Self::over(gateway, holder, &holder.token, redactor, caller, catalog).await?;
+        if gateway.config.cache_verdicts {
+            turn.judge.allow_recall();
+        }
+        Ok(turn)
     }
 
-    /// Like [`Turn::begin`], with the `caller` and the `catalog` already read.
+    /// Begins a turn for `holder`'s person, judged as the doing of `assistant`.
     pub(super) async fn over(
         gateway: &'a Shared,
         holder: &'a Holder,
@@ -49,6 +55,14 @@ impl<'a> Turn<'a> {
         caller: Caller,
         catalog: Arc<Catalog>,
     ) -> Result<Self, Refusal> {
+        let profile = gateway.config.profiles.get(&assistant.profile).ok_or_else(|| {
+            let message = "The assistant's credential has a profile that is not configured.";
+            Refusal::new(Code::NotAuthorised, message)
+        })?;
+        // An application that describes itself could not be checked for this at load.
+        if gateway.mounts.by_name.keys().any(|name| catalog.tool(name).is_some()) {
+            return Err(connector_fault("has a tool with the name of one of the gateway's"));
+        }
         gateway.store.keep(catalog.digest(), || catalog.to_json().into()).await?;
         let subject = Subject {
             id: holder.person.clone(),
@@ -62,8 +76,16 @@ impl<'a> Turn<'a> {
             gateway.switches(holder).await?,
             Arc::clone(&catalog),
             subject,
+            gateway.lanes.of(&holder.person),
+            gateway.metrics.decisions.clone(),
         );
-        Ok(Self { gateway, holder, assistant, caller, catalog, redactor, judge })
+        let owed = Mutex::default();
+        Ok(Self { gateway, holder, assistant, caller, catalog, redactor, judge, profile, owed })
+    }
+
+    /// An entry about a change of the gateway's own state. The call's own entry has its decisions.
+    pub(super) fn entry(&self, event: Event) -> Entry {
+        Entry { tenant: self.caller.identity.facts.tenant.clone(), ..self.holder.entry(event) }
     }
 
     /// `entry`, with this turn's digests and the decisions that no earlier entry has.
@@ -105,11 +127,12 @@ impl<'a> Turn<'a> {
         &self,
         tool: &str,
         head: &Head<'_>,
-        mut data: Map<String, Value>,
+        data: Map<String, Value>,
         key: &str,
     ) -> (ToolResult, usize) {
+        let mut data = Value::from(data);
         loop {
-            let result = ToolResult::answer(tool, head, data.clone().into(), self.redactor);
+            let result = ToolResult::answer_from(tool, head, &mut data, self.redactor);
             let (size, most) = (result.size(), self.gateway.config.limits.result_bytes.get());
             match data.get_mut(key).and_then(Value::as_array_mut) {
                 Some(items) if size > most && items.len() > 1 => {
@@ -117,7 +140,7 @@ impl<'a> Turn<'a> {
                 }
                 items => return (result, items.map_or(0, |items| items.len())),
             }
-            data.insert("more".into(), true.into());
+            data["more"] = true.into();
         }
     }
 

@@ -8,10 +8,10 @@ use std::collections::BTreeSet;
 use countersign_sandbox::{Policy, PolicySource, Sandbox};
 use serde_json::{Value, json};
 
+use super::cases::{Case, Standings, reaches, standings};
 use super::changes::{self, Change};
-use super::diff::{Case, Standings, standings};
 use super::reach::Thing;
-use super::side::{Side, judges_calls};
+use super::side::{Side, decides_runnability, judges_calls};
 use crate::Error;
 use crate::operator::Progress;
 
@@ -36,18 +36,19 @@ impl Examiner<'_> {
     pub(super) fn changes(&self, progress: Progress<'_>) -> Result<Vec<Change>, Error> {
         let mut all = Vec::new();
         for old in self.old.policies.policies() {
-            match self.new.policy(old.name()) {
+            match self.new.counterpart(old) {
                 Some(new) => all.extend(self.between(old, new, progress)?),
                 None => {
-                    let unexamined =
-                        judges_calls(old) && !self.a_call_shows(self.old.with(old.name(), None))?;
+                    let unexamined = self.may_hide_the_unlisted(old)
+                        || (judges_calls(old)
+                            && !self.a_call_shows(self.old.with(old.name(), None))?);
                     all.push(Change { unexamined, ..component(old.name(), Some(old), None) });
                 }
             }
         }
         // A further policy can only narrow.
         let added =
-            self.new.policies.policies().iter().filter(|it| self.old.policy(it.name()).is_none());
+            self.new.policies.policies().iter().filter(|it| self.old.counterpart(it).is_none());
         all.extend(added.map(|new| component(new.name(), None, Some(new))));
 
         if let (Some(old), Some(new)) = (&self.old.set_up, &self.new.set_up) {
@@ -75,7 +76,7 @@ impl Examiner<'_> {
         if old.digest() != new.digest() {
             // The new code under the old settings, so that no setting's effect is taken for its own.
             let shown = match self.reload(new, old.settings().clone()) {
-                Some(policy) => self.a_call_shows(self.old.with(name, Some(policy)))?,
+                Some(policy) => self.a_call_shows(self.old.with(old.name(), Some(policy)))?,
                 None => false,
             };
             all.push(Change {
@@ -90,9 +91,17 @@ impl Examiner<'_> {
             all.push(Change { unexamined: in_doubt && !shown, ..change });
             progress(count.min(index as u64 + 1), count);
         }
+        if self.may_hide_the_unlisted(old) {
+            all.iter_mut().for_each(|change| change.unexamined = true);
+        }
         let limits = [old, new].map(|policy| json!({"(sandbox)": policy.limits()}));
         all.extend(changes::between(name, &limits[0], &limits[1]));
         Ok(all)
+    }
+
+    /// Whether `policy` may have been hiding resources or skills that could not be listed.
+    fn may_hide_the_unlisted(&self, policy: &Policy) -> bool {
+        decides_runnability(policy) && self.new.unlisted().is_some()
     }
 
     /// Whether each part of this `change` to `policy`'s settings is the cause of some difference
@@ -125,7 +134,7 @@ impl Examiner<'_> {
 /// Another rule for the same verdict shows nothing.
 fn differences(one: &Standings, other: &Standings) -> impl Iterator<Item = (usize, Thing)> {
     let mut found = Vec::new();
-    for (place, (one, other)) in one.values().zip(other.values()).enumerate() {
+    for (place, (one, other)) in reaches(one).zip(reaches(other)).enumerate() {
         for (these, those) in [(one, other), (other, one)] {
             let more = these.iter().filter(|(thing, access)| access.exceeds(those.get(*thing)));
             found.extend(more.map(|(thing, _)| (place, thing.clone())));
@@ -144,7 +153,7 @@ fn component(name: &str, old: Option<&Policy>, new: Option<&Policy>) -> Change {
 fn is_accounted_for(change: &Change, own_catalogs: bool) -> bool {
     let came_or_went = own_catalogs && (change.old.is_none() || change.new.is_none());
     match Vec::from_iter(change.path.iter().map(String::as_str)).as_slice() {
-        ["switches", ..] => true,
+        ["switches", ..] | ["conversation", "tools"] => true,
         ["(pinned)", _] => change.old.is_none(),
         ["entities" | "tools" | "processes", _] => came_or_went,
         ["entities", _, "fields", _] if came_or_went => {

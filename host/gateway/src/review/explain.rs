@@ -1,18 +1,20 @@
 //! Why something is hidden from someone, by policy and rule.
 
-use countersign_core::policy::Ruling;
+use countersign_core::action::PROCESS_TOOLS;
+use countersign_core::policy::{Ruling, Subject};
 use countersign_sandbox::PolicySet;
 use serde::Serialize;
 
 use super::Ground;
-use super::reach::{Access, Bench, Reach, Thing};
+use super::offering::Offering;
+use super::reach::{Access, Bench, Reach, Thing, hidden, thing};
 use crate::Error;
 use crate::config::did_you_mean;
 
-/// How one process, tool, input or field stands for one subject.
+/// How one process, tool, resource, skill, input or field stands for one subject.
 #[derive(Debug, Serialize)]
 pub struct Explanation {
-    /// `process`, `tool`, `input` or `field`.
+    /// `process`, `tool`, `resource`, `skill`, `input` or `field`.
     pub kind: &'static str,
     /// Its name. A field's is `entity.field`, and an input's `process.input`.
     pub name: String,
@@ -26,12 +28,22 @@ pub struct Explanation {
 
 /// Explains everything called `name`, or without one, all that is not open.
 pub fn explain(ground: &Ground, name: Option<&str>) -> Result<Vec<Explanation>, Error> {
-    let Ground { survey, subject, policies, switches, .. } = ground;
-    let whole = Bench { policies, catalog: &survey.catalog, switches: Some(switches) };
-    let reach = whole.reach(subject)?;
+    let Ground { survey, subject, config, policies, switches, .. } = ground;
+    let offering = &Offering::of(config)?;
+    let profile = offering.profiles.get(&subject.profile).ok_or_else(|| {
+        let known = Vec::from_iter(offering.profiles.keys().map(String::as_str)).join(", ");
+        Error::Invalid(format!("there is no profile `{}`, only {known}", subject.profile))
+    })?;
+    let (catalog, profile) = (&survey.catalog, Some(profile));
+    let whole = Bench { policies, catalog, offering, profile, switches: Some(switches) };
+    let mut reach = whole.reach(subject)?;
+    note_process_tools(whole, subject, &mut reach)?;
     let each_alone = policies.policies().iter().map(|policy| {
         let policies = &PolicySet::new(vec![policy.clone()]);
-        Ok((policy.name(), Bench { policies, switches: None, ..whole }.reach(subject)?))
+        Ok((
+            policy.name(),
+            Bench { policies, switches: None, profile: None, ..whole }.reach(subject)?,
+        ))
     });
     let each_alone = each_alone.collect::<Result<Vec<_>, Error>>()?;
 
@@ -43,6 +55,8 @@ pub fn explain(ground: &Ground, name: Option<&str>) -> Result<Vec<Explanation>, 
             each_alone.iter().filter_map(|(policy, it)| objection(policy, it, thing)).collect();
         let process = survey.catalog.process(&thing.name).filter(|_| thing.kind == "process");
         because.extend(process.and_then(|process| switches.against(process, &subject.facts)));
+        let most = whole.most_of(thing, subject, &reach);
+        because.extend(most.as_ref().and_then(Access::ruling).cloned());
         let is_new = |ruling: &&Ruling| because.iter().all(|it| it.rule != ruling.rule);
         because.extend(access.ruling().filter(is_new).cloned());
         let (kind, name) = (thing.kind, thing.name.clone());
@@ -54,11 +68,28 @@ pub fn explain(ground: &Ground, name: Option<&str>) -> Result<Vec<Explanation>, 
             let hint = did_you_mean(name, reach.keys().map(|thing| thing.name.as_str()));
             let hint = hint.unwrap_or_else(|| "a field is named as `entity.field`".into());
             Err(Error::Invalid(format!(
-                "the catalog has no process, tool, input or field `{name}`; {hint}"
+                "there is no process, tool, resource, skill, input or field `{name}`; {hint}"
             )))
         }
         _ => Ok(explained),
     }
+}
+
+/// No policy is asked about the four process tools. They come with the first runnable process.
+fn note_process_tools(bench: Bench<'_>, subject: &Subject, reach: &mut Reach) -> Result<(), Error> {
+    if bench.catalog.processes().next().is_none() {
+        return Ok(());
+    }
+    let before_profile = Bench { profile: None, ..bench }.reach(subject)?;
+    let runnable = |(thing, access): (&Thing, _)| thing.kind == "process" && is_open(access);
+    let access = match before_profile.iter().any(runnable) {
+        true => Access::Open,
+        false => hidden("nothing-runnable", "No process is runnable."),
+    };
+    for tool in PROCESS_TOOLS {
+        bench.note(thing("tool", tool.into()), access.clone(), subject, reach);
+    }
+    Ok(())
 }
 
 fn is_open(access: &Access) -> bool {

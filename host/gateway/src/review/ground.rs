@@ -76,6 +76,9 @@ pub struct Ground {
     /// The catalog, with the person if it was read for one.
     pub survey: Survey,
     pub(super) subject: Subject,
+    /// Whether the subject is a person of the store, and so has assistants there.
+    is_stored: bool,
+    pub(super) config: Config,
     pub(super) policies: PolicySet,
     pub(super) switches: Switches,
     pub(super) sandbox: Sandbox,
@@ -93,6 +96,7 @@ impl Ground {
     ) -> Result<Self, Error> {
         let (config, shared) = (builder.config.clone(), builder.sandbox.clone());
         let operator = builder.operator_if_stored().await?;
+        let is_stored = saved.is_none() && matches!(who, Who::Person(_));
         let survey = match (saved, &who, &operator) {
             (Some(path), ..) => Survey::of_file(&path)?,
             (None, Who::Person(name), Some(operator)) => operator.survey(name).await?,
@@ -119,7 +123,36 @@ impl Ground {
         };
         let policies = PolicySet::new(config.load_policies(&sandbox)?.in_force);
         let switches = Switches { tools_on: config.tools_on(), set };
-        Ok(Self { survey, subject, policies, switches, sandbox, operator })
+        Ok(Self { survey, subject, is_stored, config, policies, switches, sandbox, operator })
+    }
+
+    /// The same for the assistant with this `label`, in place of the usual one. Without a `profile`,
+    /// a stored person's assistant has that of its token.
+    pub async fn for_assistant(
+        mut self,
+        label: Option<String>,
+        profile: Option<String>,
+    ) -> Result<Self, Error> {
+        let is_named = label.is_some();
+        let subject = &mut self.subject;
+        subject.assistant = label.unwrap_or_else(|| subject.assistant.clone());
+        if let Some(profile) = profile {
+            subject.profile = profile;
+        } else if let Some(operator) = self.operator.as_ref().filter(|_| self.is_stored) {
+            let members = operator.store.members().await?.into_iter();
+            let mut theirs = members.filter(|it| it.id == subject.id).flat_map(|it| it.assistants);
+            match theirs.find(|it| it.label == subject.assistant) {
+                Some(token) => subject.profile = token.profile,
+                None if is_named => {
+                    return Err(Error::Invalid(format!(
+                        "this person has no token for an assistant `{}`; give --profile",
+                        subject.assistant
+                    )));
+                }
+                None => {}
+            }
+        }
+        Ok(self)
     }
 }
 

@@ -2,12 +2,14 @@
 //!
 //! None of it serves a call, and none of it can reach an application except to learn of a person.
 
+mod cases;
 mod changes;
 mod diff;
 mod drift;
 mod examine;
 mod explain;
 mod ground;
+mod offering;
 mod reach;
 mod scenarios;
 mod side;

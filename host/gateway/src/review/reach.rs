@@ -8,12 +8,14 @@ use countersign_core::hook::{Opinions, Stance};
 use countersign_core::policy::{
     Decided, Fault, Item, Ruling, Subject, Treatment, Verdict, Whitelist,
 };
+use countersign_core::profile::Profile;
 use countersign_core::switch::{SwitchKind, Switches};
 use countersign_core::view::View;
 use countersign_sandbox::{Decision, PolicySet};
 use serde::Serialize;
 
-use crate::decision::tool_item;
+use super::offering::{Gate, Offering, PROFILE};
+use crate::decision::{Named, tool_item};
 
 /// How many items go in one question, so that no catalog is too large for a policy's memory.
 pub(super) const AT_ONCE: usize = 500;
@@ -48,6 +50,17 @@ impl Access {
             (Self::Shown(this), Some(Self::Shown(other))) => this.and(*other) != *this,
             _ => false,
         }
+    }
+
+    /// The lesser of this and what a gate leaves. Of two that are level, this one.
+    fn within(self, most: Option<Self>) -> Self {
+        most.filter(|most| self.exceeds(Some(most))).unwrap_or(self)
+    }
+
+    /// Whether this is a process that only the profile keeps from being proposed.
+    pub(super) fn is_only_listed(&self) -> bool {
+        let native = Ruling::native(PROFILE, "");
+        matches!(self, Self::Refused(it) if it.policy == native.policy && it.rule == native.rule)
     }
 
     pub(super) fn ruling(&self) -> Option<&Ruling> {
@@ -98,6 +111,9 @@ pub(super) type Reach = BTreeMap<Thing, Access>;
 pub(super) struct Bench<'a> {
     pub(super) policies: &'a PolicySet,
     pub(super) catalog: &'a Catalog,
+    pub(super) offering: &'a Offering,
+    /// What the subject's profile has. Without it, only policies and switches object.
+    pub(super) profile: Option<&'a Profile>,
     /// The rest of a whole set-up. Without it the policies are judged as one part of some set-up,
     /// in which others allow all that these have no opinion on.
     pub(super) switches: Option<&'a Switches>,
@@ -122,10 +138,44 @@ impl Bench<'_> {
             }
         }
         self.tools(subject, &views, &mut reach)?;
+        for some in self.offering.named().chunks(AT_ONCE) {
+            self.named(some, subject, &mut reach)?;
+        }
         for some in Vec::from_iter(self.catalog.processes()).chunks(AT_ONCE) {
             self.processes(some, subject, &views, &mut reach)?;
         }
         Ok(reach)
+    }
+
+    /// The most that the subject's profile, and the tools in `reach`, leave of `thing`.
+    pub(super) fn most_of(
+        &self,
+        thing: &Thing,
+        subject: &Subject,
+        reach: &Reach,
+    ) -> Option<Access> {
+        let Self { catalog, offering, .. } = *self;
+        let gate = Gate { name: &subject.profile, profile: self.profile?, offering, catalog };
+        gate.against(thing, reach)
+    }
+
+    /// Notes what the subject is left with, of the `access` that policies give to `thing`.
+    pub(super) fn note(&self, thing: Thing, access: Access, subject: &Subject, reach: &mut Reach) {
+        let access = access.within(self.most_of(&thing, subject, reach));
+        reach.insert(thing, access);
+    }
+
+    fn named(&self, named: &[Named], subject: &Subject, reach: &mut Reach) -> Result<(), Fault> {
+        let verdicts = self.runnability(subject, &Vec::from_iter(named.iter().map(Named::item)))?;
+        for (named, verdict) in named.iter().zip(verdicts) {
+            let thing = match named.clone() {
+                Named::Tool(name, _) => thing("tool", name),
+                Named::Resource(id) => thing("resource", id),
+                Named::Skill(name) => thing("skill", name),
+            };
+            self.note(thing, verdict.into(), subject, reach);
+        }
+        Ok(())
     }
 
     fn tools(
@@ -160,7 +210,7 @@ impl Bench<'_> {
             } else {
                 verdict.into()
             };
-            reach.insert(thing("tool", tool.name.clone()), access);
+            self.note(thing("tool", tool.name.clone()), access, subject, reach);
         }
         Ok(())
     }
@@ -178,10 +228,12 @@ impl Bench<'_> {
         for ((process, verdict), reserved) in processes.iter().zip(verdicts).zip(reserved) {
             let objection =
                 self.switches.and_then(|switches| switches.against(process, &subject.facts));
-            let mut access = match (verdict, objection) {
+            let access = match (verdict, objection) {
                 (Verdict::Allow | Verdict::Refuse(..), Some(ruling)) => Access::Hidden(ruling),
                 (verdict, _) => verdict.into(),
             };
+            let itself = thing("process", process.name.clone());
+            let mut access = access.within(self.most_of(&itself, subject, reach));
             if access == Access::Open {
                 let is_clear = |set: &countersign_core::catalog::FieldRef| {
                     views.get(set.entity.as_str()).is_some_and(|view| view.is_clear(&set.field))
@@ -193,7 +245,7 @@ impl Bench<'_> {
                     }
                 }
             }
-            reach.insert(thing("process", process.name.clone()), access);
+            reach.insert(itself, access);
         }
         Ok(())
     }
@@ -247,6 +299,6 @@ pub(super) fn thing(kind: &'static str, name: String) -> Thing {
     Thing { kind, name }
 }
 
-fn hidden(rule: &str, reason: &str) -> Access {
+pub(super) fn hidden(rule: &str, reason: &str) -> Access {
     Access::Hidden(Ruling::native(rule, reason))
 }

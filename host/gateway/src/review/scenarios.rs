@@ -6,7 +6,9 @@ use std::sync::Arc;
 
 use countersign_sandbox::Sandbox;
 
-use super::diff::{Case, DiffOptions};
+use super::DiffOptions;
+use super::cases::Case;
+use super::offering::Offering;
 use crate::Error;
 use crate::harness::suite::Suite;
 
@@ -27,7 +29,9 @@ pub(super) async fn cases(options: &DiffOptions, sandbox: &Sandbox) -> Result<Ve
                     asked.map(|question| (name.to_owned(), evidence.subject.clone(), question)),
                 );
             }
+            let offering = Offering::of(&survey.config)?;
             cases.push(Case {
+                offerings: [offering.clone(), offering],
                 catalogs: [Arc::clone(&survey.catalog), survey.catalog],
                 people,
                 calls,

@@ -19,6 +19,8 @@ use crate::{Code, Refusal};
 const FRAMING_BYTES: usize = 64 << 10;
 /// Under serde_json's own limit, whose error cannot be told from a mistake in the syntax.
 const MOST_LEVELS: usize = 120;
+/// No value is written in less than `0,`. Parsed, even that takes a hundred bytes.
+const BYTES_PER_VALUE: usize = 2;
 /// How long the rest of a body that is too large is read and thrown away.
 const LINGER: Duration = Duration::from_secs(2);
 
@@ -38,8 +40,7 @@ pub(super) async fn read(body: Body, limits: &Limits) -> Result<Vec<u8>, Refusal
         if bytes.len() + chunk.len() > most {
             // Hanging up on a client that is still writing would cost it the reply.
             let _ = timeout(LINGER, async { while let Some(Ok(_)) = chunks.next().await {} }).await;
-            let message = format!("The arguments are larger than the limit of {limit} bytes.");
-            return Err(Refusal::new(Code::ArgumentsTooLarge, message));
+            return Err(too_large(limits));
         }
         bytes.extend_from_slice(&chunk);
     }
@@ -61,11 +62,12 @@ pub(super) async fn json(body: Body, limits: &Limits) -> Result<Value, Refusal> 
     })
 }
 
-/// Refuses a repeated key, which two readers could take differently, and nesting too deep to
-/// parse. Mistakes in the syntax are left to whoever parses `json`.
+/// Refuses a repeated key, which two readers could take differently, and what is too deep or too
+/// dense to parse. Mistakes in the syntax are left to whoever parses `json`.
 pub(super) fn refuse_ambiguity(json: &[u8], limits: &Limits) -> Result<(), Refusal> {
-    let found = Cell::new(None);
-    let _ = Scan { level: 0, found: &found }
+    let most_values = limits.argument_bytes.get().saturating_add(FRAMING_BYTES) / BYTES_PER_VALUE;
+    let (found, room) = (Cell::new(None), Cell::new(most_values));
+    let _ = Scan { level: 0, room: &room, found: &found }
         .deserialize(&mut serde_json::Deserializer::from_slice(json));
     match found.take() {
         None => Ok(()),
@@ -76,6 +78,7 @@ pub(super) fn refuse_ambiguity(json: &[u8], limits: &Limits) -> Result<(), Refus
         Some(Found::Smuggled) => {
             Err(Refusal::new(Code::UnknownKey, format!("`{READ_AS_JSON}` is not a known key.")))
         }
+        Some(Found::TooMany) => Err(too_large(limits)),
         Some(Found::TooDeep) => {
             let limit = limits.argument_depth.get().min(MOST_LEVELS);
             let message = format!("The arguments are nested more than {limit} levels deep.");
@@ -84,9 +87,16 @@ pub(super) fn refuse_ambiguity(json: &[u8], limits: &Limits) -> Result<(), Refus
     }
 }
 
+fn too_large(limits: &Limits) -> Refusal {
+    let message =
+        format!("The arguments are larger than the limit of {} bytes.", limits.argument_bytes);
+    Refusal::new(Code::ArgumentsTooLarge, message)
+}
+
 enum Found {
     Repeated(String),
     Smuggled,
+    TooMany,
     TooDeep,
 }
 
@@ -97,6 +107,8 @@ const READ_AS_JSON: &str = "$serde_json::private::RawValue";
 #[derive(Clone, Copy)]
 struct Scan<'a> {
     level: usize,
+    /// How many more values may follow.
+    room: &'a Cell<usize>,
     found: &'a Cell<Option<Found>>,
 }
 
@@ -118,6 +130,7 @@ impl<'de> DeserializeSeed<'de> for Scan<'_> {
     type Value = ();
 
     fn deserialize<D: de::Deserializer<'de>>(self, json: D) -> Result<(), D::Error> {
+        self.room.set(self.room.get().checked_sub(1).ok_or_else(|| self.stop(Found::TooMany))?);
         json.deserialize_any(self)
     }
 }

@@ -7,20 +7,33 @@ use axum::http::{HeaderValue, StatusCode, header};
 use axum::response::{IntoResponse, Response};
 use serde::Serialize;
 
-use crate::{Code, Error, Refusal};
+use crate::pipeline::RETRY_AFTER;
+use crate::{Code, Error, Refusal, ToolResult};
 
 /// Holds only the gateway's own words, so a client may hand it to a model.
 #[derive(Debug, Serialize)]
 pub(super) struct HttpError {
     #[serde(skip)]
     pub(super) status: StatusCode,
-    code: Cow<'static, str>,
+    pub(super) code: Cow<'static, str>,
     pub(super) message: Cow<'static, str>,
+    /// For `WWW-Authenticate`, in place of the usual one.
+    #[serde(skip)]
+    pub(super) challenge: Option<HeaderValue>,
+    /// Seconds until it is worth trying again.
+    #[serde(skip)]
+    retry_after: Option<u64>,
 }
 
 impl HttpError {
     pub(super) fn new(status: StatusCode, code: &'static str, message: &'static str) -> Self {
-        Self { status, code: code.into(), message: message.into() }
+        Self {
+            status,
+            code: code.into(),
+            message: message.into(),
+            challenge: None,
+            retry_after: None,
+        }
     }
 
     pub(super) fn saying(self, message: String) -> Self {
@@ -33,6 +46,10 @@ impl From<Error> for HttpError {
         match error {
             Error::Unauthenticated => {
                 Self::new(StatusCode::UNAUTHORIZED, "unauthenticated", "The token is not valid.")
+            }
+            Error::InsufficientScope(scope) => {
+                Self::new(StatusCode::FORBIDDEN, "insufficient_scope", "")
+                    .saying(format!("The token lacks the scope `{scope}`."))
             }
             Error::NotFound => {
                 Self::new(StatusCode::NOT_FOUND, "not_found", "You have no such card.")
@@ -57,15 +74,38 @@ impl From<Error> for HttpError {
 impl From<Refusal> for HttpError {
     fn from(refusal: Refusal) -> Self {
         let status = status_of(refusal.code);
-        Self { status, code: refusal.code.to_string().into(), message: refusal.message }
+        let retry_after = refusal.data.get(RETRY_AFTER).and_then(|seconds| seconds.as_u64());
+        Self {
+            status,
+            code: refusal.code.to_string().into(),
+            message: refusal.message,
+            challenge: None,
+            retry_after,
+        }
     }
+}
+
+/// The error of a call that the gateway had no room for.
+pub(super) fn shed(result: &ToolResult) -> Option<HttpError> {
+    let code = result.code().filter(|it| matches!(it, Code::RateLimited | Code::Overloaded))?;
+    let refusal = Refusal::new(code, result.head()["message"].as_str()?.to_owned());
+    Some(refusal.with(RETRY_AFTER, result.data()?.get(RETRY_AFTER)).into())
 }
 
 impl IntoResponse for HttpError {
     fn into_response(self) -> Response {
-        let mut response = (self.status, Json(&self)).into_response();
-        if self.status == StatusCode::UNAUTHORIZED {
-            let challenge = HeaderValue::from_static(r#"Bearer realm="countersign""#);
+        self.with_body(Json(&self))
+    }
+}
+
+impl HttpError {
+    /// Its status and headers, on a route whose errors have a form of their own.
+    pub(super) fn with_body(&self, body: impl IntoResponse) -> Response {
+        let mut response = (self.status, body).into_response();
+        response.headers_mut().extend(self.retry_after.map(|it| (header::RETRY_AFTER, it.into())));
+        let usual = || HeaderValue::from_static(r#"Bearer realm="countersign""#);
+        let usual = (self.status == StatusCode::UNAUTHORIZED).then(usual);
+        if let Some(challenge) = self.challenge.clone().or(usual) {
             response.headers_mut().insert(header::WWW_AUTHENTICATE, challenge);
         }
         response
@@ -79,9 +119,11 @@ pub(super) fn status_of(code: Code) -> StatusCode {
         Code::ArgumentsTooLarge => StatusCode::PAYLOAD_TOO_LARGE,
         Code::Unauthenticated => StatusCode::UNAUTHORIZED,
         Code::NotFound => StatusCode::NOT_FOUND,
+        Code::KeyReused | Code::Changed | Code::OutcomeUnknown => StatusCode::CONFLICT,
+        Code::BudgetSpent | Code::RateLimited => StatusCode::TOO_MANY_REQUESTS,
         Code::PolicyFault => StatusCode::INTERNAL_SERVER_ERROR,
         Code::ApplicationUnavailable => StatusCode::BAD_GATEWAY,
-        Code::StoreUnavailable => StatusCode::SERVICE_UNAVAILABLE,
+        Code::StoreUnavailable | Code::Overloaded => StatusCode::SERVICE_UNAVAILABLE,
         _ => StatusCode::FORBIDDEN,
     }
 }

@@ -5,11 +5,13 @@
 
 mod bearer;
 mod body;
+mod connections;
 mod error;
 mod mcp;
 mod notices;
 mod origin;
 mod pages;
+mod probes;
 mod relay;
 mod rest;
 
@@ -17,12 +19,11 @@ use std::io;
 use std::net::{Ipv4Addr, Ipv6Addr, SocketAddr};
 use std::time::Instant;
 
-use axum::extract::{MatchedPath, Request};
-use axum::http::{HeaderValue, header};
+use axum::extract::{MatchedPath, Request, State};
+use axum::http::{HeaderName, HeaderValue};
 use axum::middleware::{self, Next};
-use axum::response::Response;
+use axum::response::{IntoResponse, Response};
 use axum::routing::get;
-use axum::serve::ListenerExt;
 use axum::{Extension, Router};
 use tokio::net::{TcpListener, ToSocketAddrs};
 use tokio_util::sync::CancellationToken;
@@ -31,6 +32,7 @@ use url::Url;
 use self::notices::Notices;
 pub use self::relay::{Relay, RelayError};
 use crate::Gateway;
+use crate::trace::{self, Trace};
 
 /// A bound socket, on which a [`Gateway`] serves MCP, REST and the card pages.
 ///
@@ -58,70 +60,83 @@ impl Server {
     /// Serves `gateway` until `stop` completes, then finishes open requests and running cards.
     pub async fn serve(self, gateway: Gateway, stop: impl Future<Output = ()>) -> io::Result<()> {
         gateway.set_served_at(self.url);
-        let listener = self.listener.tap_io(|connection| {
-            // Fails only on a connection that is already closed.
-            let _ = connection.set_nodelay(true);
-        });
         let stopping = CancellationToken::new();
         let notices = Notices { changes: gateway.changes(), stopping: stopping.clone() };
-        let serving = axum::serve(listener, router(gateway.clone(), notices))
-            .with_graceful_shutdown(stopping.clone().cancelled_owned());
+        let serving =
+            connections::serve(self.listener, router(gateway.clone(), notices), stopping.clone());
         // A client that never finishes its request must not keep the process alive.
         let out_of_patience = async {
             stop.await;
             stopping.cancel();
             tokio::time::sleep(gateway.limits().reply_time()).await;
         };
-        let served = tokio::select! {
-            served = serving.into_future() => served,
-            () = out_of_patience => Ok(()),
+        tokio::select! {
+            () = serving => {}
+            () = out_of_patience => {}
             never = gateway.watch_switches() => match never {},
-        };
+        }
         gateway.shutdown().await;
-        served
+        Ok(())
     }
 }
 
 fn router(gateway: Gateway, notices: Notices) -> Router {
     Router::new()
         .route("/mcp", get(notices::listen).fallback(mcp::over_http).layer(Extension(notices)))
+        .route(bearer::METADATA, get(bearer::metadata))
+        .route(&format!("{}/mcp", bearer::METADATA), get(bearer::metadata))
         .nest("/v1", rest::routes())
         .merge(pages::routes())
-        .layer(middleware::from_fn_with_state(gateway.clone(), origin::admit))
-        // Outside that check, since a probe comes under any name and learns nothing.
-        .route("/healthz", get("ok\n"))
-        .layer(middleware::from_fn(protect_and_log))
+        .merge(probes::routes())
+        .layer(middleware::from_fn_with_state(gateway.clone(), protect_and_observe))
         .with_state(gateway)
 }
 
 /// Every reply is one person's, runs no script and shows in no frame.
-const PROTECTIONS: [(&str, &str); 7] = [
-    ("cache-control", "no-store"),
-    (
+static PROTECTIONS: [(HeaderName, HeaderValue); 7] = [
+    header("cache-control", "no-store"),
+    header(
         "content-security-policy",
         "default-src 'none'; style-src 'self'; img-src 'self'; form-action 'self'; \
          base-uri 'none'; frame-ancestors 'none'",
     ),
-    ("cross-origin-opener-policy", "same-origin"),
-    ("cross-origin-resource-policy", "same-origin"),
+    header("cross-origin-opener-policy", "same-origin"),
+    header("cross-origin-resource-policy", "same-origin"),
     // Under `no-referrer`, a browser would post our own forms with `Origin: null`.
-    ("referrer-policy", "same-origin"),
-    ("x-content-type-options", "nosniff"),
-    ("x-frame-options", "DENY"),
+    header("referrer-policy", "same-origin"),
+    header("x-content-type-options", "nosniff"),
+    header("x-frame-options", "DENY"),
 ];
 
-async fn protect_and_log(request: Request, next: Next) -> Response {
+const fn header(name: &'static str, value: &'static str) -> (HeaderName, HeaderValue) {
+    (HeaderName::from_static(name), HeaderValue::from_static(value))
+}
+
+async fn protect_and_observe(
+    State(gateway): State<Gateway>,
+    request: Request,
+    next: Next,
+) -> Response {
     // The route and not the path, which holds whatever the caller put there.
     let route = request.extensions().get::<MatchedPath>().cloned();
     let (method, started) = (request.method().clone(), Instant::now());
-    let mut response = next.run(request).await;
-    for (name, value) in PROTECTIONS {
-        let name = header::HeaderName::from_static(name);
-        response.headers_mut().insert(name, HeaderValue::from_static(value));
-    }
+    let [parent, state] =
+        [trace::PARENT, trace::STATE].map(|name| request.headers().get(name)?.to_str().ok());
+    let trace = Trace::parse(parent, state);
+    let trace_id = trace.as_ref().map(|trace| trace.id().to_owned());
+    // A probe comes under any name, and learns nothing.
+    let is_probe = route.as_ref().is_some_and(|route| probes::ROUTES.contains(&route.as_str()));
+    let mut response = match if is_probe { Ok(()) } else { origin::admit(&gateway, &request) } {
+        Ok(()) => trace::within(trace, next.run(request)).await,
+        Err(error) => error.into_response(),
+    };
+    response
+        .headers_mut()
+        .extend(PROTECTIONS.iter().map(|(name, it)| (Some(name.clone()), it.clone())));
     let route = route.as_ref().map_or("none", MatchedPath::as_str);
-    let status = response.status().as_u16();
-    tracing::debug!(%method, %route, status, took = ?started.elapsed(), "answered");
+    let (status, took) = (response.status().as_u16(), started.elapsed());
+    gateway.metrics().request(route, status, took);
+    tracing::debug!(%method, %route, status, ?took, trace_id, "answered");
     response
 }
 

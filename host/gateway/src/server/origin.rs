@@ -1,28 +1,31 @@
 //! Keeps other sites out: the checks on `Host` and `Origin`, for every route alike.
 
-use axum::extract::{Request, State};
+use std::net::SocketAddrV4;
+
+use axum::extract::Request;
 use axum::http::{HeaderValue, StatusCode, header};
-use axum::middleware::Next;
-use axum::response::Response;
 use url::{Host, Url};
 
 use super::error::HttpError;
 use crate::Gateway;
 
-/// Passes on a request only if it names this gateway, and no other site's page sent it.
-pub(super) async fn admit(
-    State(gateway): State<Gateway>,
-    request: Request,
-    next: Next,
-) -> Result<Response, HttpError> {
+/// Admits a request only if it names this gateway, and no other site's page sent it.
+pub(super) fn admit(gateway: &Gateway, request: &Request) -> Result<(), HttpError> {
+    let host = request.headers().get(header::HOST).and_then(|host| host.to_str().ok());
+    let is_numeric = host.is_some_and(|host| host.parse::<SocketAddrV4>().is_ok());
+    if is_numeric && !request.headers().contains_key(header::ORIGIN) {
+        return Ok(());
+    }
     let public = gateway.public_url();
-    let addressed = addressed(&request)
+    // The address that the client believes it is calling.
+    let addressed = host
+        .and_then(|host| Url::parse(&format!("http://{host}")).ok())
         .filter(|addressed| is_direct(addressed) || addressed.host() == public.host())
-        .ok_or(HttpError::new(
-            StatusCode::FORBIDDEN,
-            "wrong_host",
-            "This gateway does not answer to that host name. Set `public_url` to use it.",
-        ))?;
+        .ok_or_else(|| {
+            let message =
+                "This gateway does not answer to that host name. Set `public_url` to use it.";
+            HttpError::new(StatusCode::FORBIDDEN, "wrong_host", message)
+        })?;
     let is_ours = |origin: &HeaderValue| {
         let is = |url: &Url| *origin == url.origin().ascii_serialization();
         is(&public) || (is_direct(&addressed) && is(&addressed))
@@ -31,13 +34,7 @@ pub(super) async fn admit(
         let message = "This request came from another site's page.";
         return Err(HttpError::new(StatusCode::FORBIDDEN, "wrong_origin", message));
     }
-    Ok(next.run(request).await)
-}
-
-/// The address that the client believes it is calling.
-fn addressed(request: &Request) -> Option<Url> {
-    let host = request.headers().get(header::HOST)?.to_str().ok()?;
-    Url::parse(&format!("http://{host}")).ok()
+    Ok(())
 }
 
 /// Whether nobody else's DNS record could have led here.

@@ -7,7 +7,7 @@ use countersign_core::text;
 use reqwest::header::{AUTHORIZATION, HeaderMap, HeaderValue};
 use reqwest::{Client, RequestBuilder, Response, StatusCode, redirect};
 use rmcp::ServiceExt;
-use rmcp::model::{CallToolResult, ErrorData, JsonObject, Tool};
+use rmcp::model::{CallToolResult, ErrorData, Tool};
 use rmcp::service::ServerInitializeError;
 use secrecy::{ExposeSecret, SecretString};
 use serde::Deserialize;
@@ -16,11 +16,13 @@ use serde_json::json;
 use tokio::sync::watch;
 use tokio_util::sync::CancellationToken;
 use tokio_util::task::AbortOnDropHandle;
-use url::{Host, Url};
+use url::Url;
 
 use super::mcp::{Mcp, Tools};
 use super::notices::Notices;
-use crate::Code;
+use super::rest::{CALL_ID, KEY, ROUND, TASK};
+use crate::connectors::http::is_loopback;
+use crate::{Code, ToolCall};
 
 const CONNECT_TIME: Duration = Duration::from_secs(10);
 const LISTEN_AGAIN_AFTER: Duration = Duration::from_secs(2);
@@ -116,7 +118,7 @@ impl Relay {
         let _listening =
             AbortOnDropHandle::new(tokio::spawn(self.clone().pass_on_notices(changed)));
         let notices = Notices { changes, stopping: CancellationToken::new() };
-        match (Mcp { tools: self, notices }).serve(rmcp::transport::stdio()).await {
+        match (Mcp { tools: self, notices, trace: None }).serve(rmcp::transport::stdio()).await {
             Ok(running) => running.waiting().await.map(drop).map_err(|_| RelayError::Client),
             Err(ServerInitializeError::ConnectionClosed(_)) => Ok(()),
             Err(_) => Err(RelayError::Client),
@@ -125,10 +127,7 @@ impl Relay {
 
     /// Keeps the gateway's stream of notices open, and opens it again whenever it ends.
     async fn pass_on_notices(self, changed: watch::Sender<()>) {
-        let mut route = self.gateway.clone();
-        if let Ok(mut path) = route.path_segments_mut() {
-            path.pop_if_empty().push("mcp");
-        }
+        let route = self.route(["mcp"]);
         for attempt in 0_u64.. {
             let opened =
                 self.client.get(route.clone()).send().await.and_then(Response::error_for_status);
@@ -153,14 +152,14 @@ impl Relay {
         struct Listing {
             tools: Vec<Tool>,
         }
-        let Listing { tools } = self.send(self.client.get(self.route(None))).await?;
+        let Listing { tools } = self.send(self.client.get(self.route(["v1", "tools"]))).await?;
         Ok(tools)
     }
 
-    fn route(&self, tool: Option<&str>) -> Url {
+    fn route<'a>(&self, segments: impl IntoIterator<Item = &'a str>) -> Url {
         let mut route = self.gateway.clone();
         if let Ok(mut path) = route.path_segments_mut() {
-            path.pop_if_empty().extend(["v1", "tools"]).extend(tool);
+            path.pop_if_empty().extend(segments);
         }
         route
     }
@@ -172,7 +171,7 @@ impl Relay {
             message: String,
         }
         let lost = |error| unreachable(&self.gateway, &error);
-        let reply = request.send().await.map_err(lost)?;
+        let reply = crate::trace::attach(request).send().await.map_err(lost)?;
         let status = reply.status();
         let body = reply.bytes().await.map_err(lost)?;
         serde_json::from_slice(&body).map_err(|_| match serde_json::from_slice(&body) {
@@ -194,20 +193,35 @@ impl Tools for Relay {
         self.tools().await.map_err(for_client)
     }
 
-    async fn run(
-        &self,
-        name: &str,
-        arguments: JsonObject,
-    ) -> Result<Option<CallToolResult>, ErrorData> {
-        // No tool has such a name, and no path segment could carry it.
-        if matches!(name, "" | "." | "..") || name.len() > 128 || name.contains(char::is_control) {
+    async fn pass_on(&self, question: &str, answer: Option<&str>) -> bool {
+        let request = self.client.post(self.route(["v1", "elicitations", question]));
+        let sent = request.json(&json!({"answer": answer})).send();
+        fits_a_path(question) && sent.await.is_ok_and(|reply| reply.status().is_success())
+    }
+
+    async fn run(&self, call: ToolCall) -> Result<Option<CallToolResult>, ErrorData> {
+        let ToolCall { tool, arguments, key, id, task, round } = call;
+        if !fits_a_path(&tool) {
             return Ok(None);
         }
-        let request = self.client.post(self.route(Some(name))).json(&arguments);
+        let mut request = self.client.post(self.route(["v1", "tools", &tool])).json(&arguments);
+        let round = round.map(|round| round.to_string());
+        for (name, value) in [(KEY, key), (CALL_ID, id), (TASK, task), (ROUND, round)] {
+            if let Some(value) = value {
+                // The gateway refuses an empty one, as it would have refused this.
+                let value = HeaderValue::try_from(value).unwrap_or(HeaderValue::from_static(""));
+                request = request.header(name, value);
+            }
+        }
         let result: CallToolResult = self.send(request).await.map_err(for_client)?;
         let code = result.structured_content.as_ref().and_then(|refusal| refusal.get("code"));
         Ok((code != Some(&json!(Code::UnknownTool))).then_some(result))
     }
+}
+
+/// Whether one segment of a path can carry `name`, as it can that of any tool or question.
+fn fits_a_path(name: &str) -> bool {
+    !matches!(name, "" | "." | "..") && name.len() <= 128 && !name.contains(char::is_control)
 }
 
 /// Takes the MCP endpoint's address too, since that is the one that people have to hand.
@@ -218,14 +232,6 @@ fn parse_address(address: &str) -> Option<Url> {
     let is_bare = url.username().is_empty()
         && [url.password(), url.query(), url.fragment()].iter().all(Option::is_none);
     (is_bare && matches!(url.scheme(), "http" | "https")).then_some(url)
-}
-
-fn is_loopback(url: &Url) -> bool {
-    match url.host() {
-        Some(Host::Ipv4(ip)) => ip.is_loopback(),
-        Some(Host::Ipv6(ip)) => ip.is_loopback(),
-        host => host == Some(Host::Domain("localhost")),
-    }
 }
 
 fn unreachable(gateway: &Url, error: &reqwest::Error) -> RelayError {

@@ -7,7 +7,7 @@ use countersign_core::policy::Fault;
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
-use super::{Key, Store, StoreError};
+use super::{Head, Key, Store, StoreError};
 use crate::decision::{Difference, PolicyDigests};
 
 /// One entry of the chain. It names people, records and fields, and holds no field's value.
@@ -29,6 +29,23 @@ pub(crate) struct Entry {
     pub(crate) process: Option<String>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub(crate) card: Option<String>,
+    /// The id of the question, plan, batch, reservation or token concerned.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub(crate) about: Option<String>,
+    /// The task and the call, as the assistant's host named them.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub(crate) task: Option<String>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub(crate) call_id: Option<String>,
+    /// Whether the call was a repeat, and was given what the first came to.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub(crate) repeated: bool,
+    /// The cost that was reserved or settled.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub(crate) amount: Option<u64>,
+    /// The independent observer that made a verification.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub(crate) observer: Option<String>,
     /// `ok`, a refusal's code, a receipt or a verification.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub(crate) outcome: Option<String>,
@@ -57,6 +74,9 @@ pub(crate) struct Entry {
     /// The numbers of the entries whose evidence was erased.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub(crate) erased: Vec<i64>,
+    /// The last entry that was pruned.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub(crate) pruned: Option<Head>,
     /// The application's new address.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub(crate) address: Option<String>,
@@ -79,6 +99,12 @@ impl Entry {
             tool: None,
             process: None,
             card: None,
+            about: None,
+            task: None,
+            call_id: None,
+            repeated: false,
+            amount: None,
+            observer: None,
             outcome: None,
             rule: None,
             fault: None,
@@ -90,6 +116,7 @@ impl Entry {
             hook: None,
             switch: None,
             erased: Vec::new(),
+            pruned: None,
             address: None,
             evidence: None,
             evidence_json: None,
@@ -109,8 +136,18 @@ impl Entry {
 pub(crate) enum Event {
     /// A person was added, or given new tokens.
     AddPerson,
+    /// One of a person's assistants was given a token, or lost it.
+    IssueToken,
+    RevokeToken,
+    /// The operator ended all that a person could present, removed them, or let them back in.
+    RotateTokens,
+    RemovePerson,
+    RestorePerson,
     /// A browser signed in.
     SignIn,
+    /// A person gave the gateway a credential for the application, or it was forgotten.
+    Connect,
+    Disconnect,
     /// The store was bound to the application's new address.
     Move,
     /// A gateway loaded policies, or kept those that it had.
@@ -119,10 +156,25 @@ pub(crate) enum Event {
     Switch,
     /// The operator erased evidence, or a card.
     Erase,
+    /// The operator pruned the log, changed the key, or copied the store to another database.
+    Prune,
+    RotateKey,
+    Copy,
     /// An assistant listed its tools.
     ListTools,
     /// An assistant called a tool.
     Call,
+    /// A call was not made, because an earlier one of its batch waits.
+    Defer,
+    /// A question was stored, or replied to.
+    Ask,
+    Answer,
+    /// A plan was created or replaced.
+    Plan,
+    /// A host reported a turn, reserved cost, or settled it.
+    Turn,
+    Reserve,
+    Settle,
     /// A card was made.
     Propose,
     /// Its person confirmed it, and it was decided again.
@@ -166,15 +218,21 @@ pub(super) struct Prepared {
     pub(super) evidence: Option<Vec<u8>>,
 }
 
+impl Prepared {
+    pub(super) fn size(&self) -> usize {
+        self.json.len() + self.evidence.as_ref().map_or(0, Vec::len)
+    }
+}
+
 /// The hash of entry number `seq`, which follows the one whose hash is `previous`.
-pub(crate) fn link(previous: &Digest, seq: i64, json: &str) -> Digest {
+pub(super) fn link(previous: &Digest, seq: i64, json: &str) -> Digest {
     Digest::of_parts([previous.as_bytes(), &seq.to_be_bytes()[..], json.as_bytes()])
 }
 
 impl Store {
     /// Appends an entry that changes no state. It is committed when this returns.
     pub(crate) async fn record(&self, entry: Entry) -> Result<(), StoreError> {
-        self.journal.append(self.prepare(entry)?).await
+        self.record_charged(entry, Vec::new()).await.map(drop)
     }
 
     /// Keeps something that entries name by `digest`, unless it is kept already.

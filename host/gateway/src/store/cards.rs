@@ -1,95 +1,18 @@
-//! Cards, and each move from one status to the next.
+//! Each move of a card from one status to the next.
 
-use std::collections::BTreeSet;
 use std::time::Duration;
 
-use countersign_core::card::{CardStatus, NotSent, Pin, Shown, Step};
+use countersign_core::card::{CardStatus, NotSent, Pin, Step};
 use countersign_core::refusal::Refusal;
-use jiff::Timestamp;
-use serde::{Deserialize, Serialize};
-use serde_json::{Map, Value, json};
+use serde_json::json;
 
+use super::budgets::spend;
 use super::error::Cause;
 use super::write::Write;
 use super::{
-    Continuation, Entry, Event, Store, StoreError, Token, Touched, after, random_id, time, variant,
+    Charge, Entry, Event, Proposal, Store, StoreError, StoredCard, after, is_id, random_id, time,
+    variant,
 };
-
-/// What a card would do, fixed when it is made. It is stored encrypted and never changes.
-#[derive(Clone, Debug, Serialize, Deserialize)]
-pub(crate) struct Proposal {
-    /// The assistant's token that proposed it.
-    pub(crate) assistant: Token,
-    pub(crate) tenant: Option<String>,
-    pub(crate) entity: Option<String>,
-    pub(crate) inputs: Map<String, Value>,
-    /// In the same order as `shown.records`. A record's index in both is its place.
-    pub(crate) pins: Vec<Pin>,
-    pub(crate) steps: Vec<Step>,
-    pub(crate) repeatable: bool,
-    pub(crate) shown: Shown,
-    /// The run that it would move on, unless it begins one or needs none.
-    #[serde(default)]
-    pub(crate) continues: Option<Continuation>,
-}
-
-impl Proposal {
-    /// The places of the records that `step` changes. A card without records has the one place 0.
-    pub(crate) fn places(&self, step: &Step) -> Vec<usize> {
-        if self.pins.is_empty() {
-            return vec![0];
-        }
-        let changed =
-            self.pins.iter().enumerate().filter(|(_, pin)| step.records.contains(&pin.id));
-        changed.map(|(place, _)| place).collect()
-    }
-
-    /// The records at `places` and these `fields`, for the audit log.
-    pub(crate) fn touched(
-        &self,
-        places: impl IntoIterator<Item = usize>,
-        fields: impl IntoIterator<Item = String>,
-    ) -> Vec<Touched> {
-        let ids =
-            places.into_iter().filter_map(|place| Some(self.shown.records.get(place)?.id.clone()));
-        let fields = BTreeSet::from_iter(fields).into_iter().collect();
-        let touched = |entity| Touched { entity, ids: ids.collect(), fields };
-        self.entity.clone().map(touched).into_iter().collect()
-    }
-}
-
-/// A card as the store has it.
-#[derive(Clone, Debug)]
-pub(crate) struct StoredCard {
-    pub(crate) id: String,
-    pub(crate) person: String,
-    pub(crate) status: CardStatus,
-    pub(crate) proposal: Proposal,
-    /// Why its status is `refused`.
-    pub(crate) refusal: Option<Refusal>,
-    pub(crate) created_at: Timestamp,
-    pub(crate) expires_at: Timestamp,
-    /// When its person answered.
-    pub(crate) decided_at: Option<Timestamp>,
-}
-
-impl StoredCard {
-    /// The id of its run, if it comes to have one. A run is known by its first card.
-    pub(crate) fn run(&self) -> &str {
-        self.proposal.continues.as_ref().map_or(&self.id, |it| &it.run)
-    }
-
-    /// `entry`, made to be about this card.
-    pub(crate) fn about(&self, entry: Entry) -> Entry {
-        Entry {
-            person: Some(self.person.clone()),
-            tenant: entry.tenant.or_else(|| self.proposal.tenant.clone()),
-            process: Some(self.proposal.shown.process.clone()),
-            card: Some(self.id.clone()),
-            ..entry
-        }
-    }
-}
 
 /// What came of storing a proposal.
 pub(crate) enum Proposed {
@@ -97,14 +20,28 @@ pub(crate) enum Proposed {
     Card(Box<StoredCard>),
     /// The person has too many pending.
     TooMany,
+    /// A budget has no room for it.
+    OverBudget(Refusal),
 }
 
-type CardRow = (String, String, String, Vec<u8>, Option<Vec<u8>>, i64, i64, Option<i64>);
+/// What a new card must fit within.
+pub(crate) struct Terms {
+    pub(crate) lifetime: Duration,
+    pub(crate) most_pending: usize,
+    /// Taken for good.
+    pub(crate) for_card: Vec<Charge>,
+    /// Given back for each record that is not sent.
+    pub(crate) for_records: Vec<Charge>,
+}
+
+type CardRow =
+    (String, String, String, Vec<u8>, Option<Vec<u8>>, i64, i64, Option<i64>, Option<String>);
 
 macro_rules! select_cards {
     ($condition:literal) => {
         sqlx::query_as::<_, CardRow>(concat!(
-            "SELECT id, person, status, proposal, refusal, created_at, expires_at, decided_at
+            "SELECT id, person, status, proposal, refusal, created_at, expires_at, decided_at,
+                    decided_by
              FROM cards WHERE ",
             $condition
         ))
@@ -117,8 +54,7 @@ impl Store {
         &self,
         person: &str,
         proposal: Proposal,
-        lifetime: Duration,
-        most_pending: usize,
+        Terms { lifetime, most_pending, for_card, for_records }: Terms,
         entry: Entry,
     ) -> Result<Proposed, StoreError> {
         self.lapse_cards().await?;
@@ -132,7 +68,16 @@ impl Store {
             None if count_pending(&mut write, person).await? >= most_pending => {
                 return Ok(Proposed::TooMany);
             }
-            None => self.insert_card(&mut write, person, proposal, &fingerprint, lifetime).await?,
+            None => {
+                let charges = [for_card, for_records.clone()].concat();
+                if let Err(refusal) = spend(write.sql(), &charges).await? {
+                    return Ok(Proposed::OverBudget(refusal));
+                }
+                let card =
+                    self.insert_card(&mut write, person, proposal, &fingerprint, lifetime).await?;
+                write.note_reserved(&card.id, &for_records, i64::MAX).await?;
+                card
+            }
         };
         write.audit(card.about(entry)).await?;
         write.commit().await?;
@@ -145,7 +90,7 @@ impl Store {
         person: &str,
         id: &str,
     ) -> Result<Option<StoredCard>, StoreError> {
-        if !id.bytes().all(|byte| byte.is_ascii_hexdigit()) {
+        if !is_id(id) {
             return Ok(None);
         }
         self.lapse_cards().await?;
@@ -163,10 +108,30 @@ impl Store {
         rows.into_iter().map(|row| self.read_card(row)).collect()
     }
 
+    /// Up to `most` of this person's cards that are no longer pending, newest first, from after
+    /// the card `before`.
+    pub(crate) async fn past_cards(
+        &self,
+        person: &str,
+        before: Option<&StoredCard>,
+        most: usize,
+    ) -> Result<Vec<StoredCard>, StoreError> {
+        self.lapse_cards().await?;
+        let (at, id) = before.map_or((i64::MAX, ""), |it| (it.created_at.as_millisecond(), &it.id));
+        let select = select_cards!(
+            "person = $1 AND status <> 'awaiting_confirmation'
+             AND created_at <= $2 AND (created_at < $2 OR id < $3)
+             ORDER BY created_at DESC, id DESC LIMIT $4"
+        );
+        let select = select.bind(person).bind(at).bind(id).bind(most as i64);
+        select.fetch_all(&self.readers).await?.into_iter().map(|row| self.read_card(row)).collect()
+    }
+
     /// Rejects `card`, if it is still pending.
     pub(crate) async fn reject(&self, card: &StoredCard, entry: Entry) -> Result<(), StoreError> {
         let mut write = self.write().await?;
-        if self.decide(&mut write, card, CardStatus::Rejected, None).await? {
+        if self.decide(&mut write, card, CardStatus::Rejected, None, &entry).await? {
+            self.release_unsent(&mut write, &card.id).await?;
             write.audit(card.about(entry)).await?;
         }
         write.commit().await
@@ -182,7 +147,8 @@ impl Store {
         entry: Entry,
     ) -> Result<(), StoreError> {
         let mut write = self.write().await?;
-        if self.decide(&mut write, card, CardStatus::Refused, None).await? {
+        if self.decide(&mut write, card, CardStatus::Refused, None, &entry).await? {
+            self.release_unsent(&mut write, &card.id).await?;
             sqlx::query("UPDATE cards SET refusal = $1 WHERE id = $2")
                 .bind(self.seal(&format!("refusal of {}", card.id), refusal)?)
                 .bind(&card.id)
@@ -203,13 +169,15 @@ impl Store {
         card: &StoredCard,
         status: CardStatus,
         due_at: Option<i64>,
+        by: &Entry,
     ) -> Result<bool, StoreError> {
         let update = sqlx::query(
-            "UPDATE cards SET status = $1, due_at = $2, decided_at = $3
+            "UPDATE cards SET status = $1, due_at = $2, decided_at = $3, decided_by = $5
              WHERE id = $4 AND status = 'awaiting_confirmation' AND expires_at > $3",
         );
         let update = update.bind(status.as_str()).bind(due_at).bind(self.now().as_millisecond());
-        Ok(update.bind(&card.id).execute(write.sql()).await?.rows_affected() == 1)
+        let update = update.bind(&card.id).bind(by.credential.as_deref());
+        Ok(update.execute(write.sql()).await?.rows_affected() == 1)
     }
 
     /// Expires the pending cards whose time is up, and interrupts the running ones whose lease is.
@@ -235,8 +203,9 @@ impl Store {
             let update = sqlx::query(
                 "UPDATE cards SET status = $1, due_at = NULL WHERE id = $2 AND status = $3 AND due_at <= $4",
             );
-            let update = update.bind(status.as_str()).bind(id).bind(was.as_str()).bind(now);
+            let update = update.bind(status.as_str()).bind(&id).bind(was.as_str()).bind(now);
             if update.execute(write.sql()).await?.rows_affected() == 1 {
+                self.release_unsent(&mut write, &id).await?;
                 write.audit(entry).await?;
             }
             write.commit().await?;
@@ -276,6 +245,7 @@ impl Store {
             created_at: now,
             expires_at: time(expires_at),
             decided_at: None,
+            decided_by: None,
         })
     }
 
@@ -291,7 +261,8 @@ impl Store {
     }
 
     fn read_card(&self, row: CardRow) -> Result<StoredCard, StoreError> {
-        let (id, person, status, proposal, refusal, created_at, expires_at, decided_at) = row;
+        let (id, person, status, proposal, refusal, created_at, expires_at, decided_at, decided_by) =
+            row;
         Ok(StoredCard {
             status: variant(status)?,
             proposal: self.unseal(&proposal_of(&id, &person), &proposal)?,
@@ -299,6 +270,7 @@ impl Store {
             created_at: time(created_at),
             expires_at: time(expires_at),
             decided_at: decided_at.map(time),
+            decided_by,
             id,
             person,
         })

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use countersign_core::card::{CardStatus, Effect, Observer, Receipt, Step, Verification};
+use countersign_core::card::{CardStatus, Effect, Observation, Receipt, Step};
 
 use super::write::Write;
 use super::{Entry, Event, Store, StoreError, StoredCard, Touched, after};
@@ -63,7 +63,7 @@ impl Store {
     ) -> Result<Option<Claim>, StoreError> {
         let mut write = self.write().await?;
         if !self
-            .decide(&mut write, &card, CardStatus::Running, Some(after(self.now(), LEASE)))
+            .decide(&mut write, &card, CardStatus::Running, Some(after(self.now(), LEASE)), &entry)
             .await?
             || !write.take_run(&card).await?
         {
@@ -160,27 +160,14 @@ impl Claim {
         write.commit().await
     }
 
-    /// Records what a fresh read through the application showed of the record at `place`.
-    pub(crate) async fn attest(
+    /// Records what fresh reads showed of the record at `place`.
+    pub(crate) async fn observe(
         &self,
         place: usize,
-        verification: Verification,
+        observations: Vec<Observation>,
     ) -> Result<(), StoreError> {
-        let touched = self.card.proposal.touched([place], []);
-        let mut write = self.store.write().await?;
-        let seq = write
-            .audit(self.entry(Event::Verification, Some(verification.as_str()), touched))
-            .await?;
-        sqlx::query("INSERT INTO verifications VALUES ($1, $2, $3, $4, $5, $6)")
-            .bind(&self.card.id)
-            .bind(place as i64)
-            .bind(seq)
-            .bind(verification.as_str())
-            .bind(Observer::Attested.as_str())
-            .bind(self.store.now().as_millisecond())
-            .execute(write.sql())
-            .await?;
-        write.commit().await
+        let entry = self.entry(Event::Verification, None, Vec::new());
+        self.store.observe(&self.card, place, observations, entry).await
     }
 
     /// Ends the run, unless it was interrupted first.
@@ -190,6 +177,7 @@ impl Claim {
             "UPDATE cards SET status = 'finished', due_at = NULL WHERE id = $1 AND status = 'running'",
         );
         if update.bind(&self.card.id).execute(write.sql()).await?.rows_affected() == 1 {
+            self.store.release_unsent(&mut write, &self.card.id).await?;
             write.audit(self.entry(Event::Finish, None, Vec::new())).await?;
         }
         write.commit().await

@@ -11,6 +11,25 @@ pub struct StoreError(#[from] Cause);
 pub(super) enum Cause {
     #[error("the database failed: {0}")]
     Database(sqlx::Error),
+    #[error("cannot connect to {0}: {1}")]
+    Unreachable(String, sqlx::Error),
+    #[error("the database cannot be reached, or is too busy")]
+    NoConnection,
+    #[error(
+        "the rows are deleted, but linger in the write-ahead log, which another process is using; \
+         run the command again"
+    )]
+    LogInUse,
+    #[error("the rows are deleted, but linger in the write-ahead log: {0}")]
+    Checkpoint(rusqlite::Error),
+    #[error("the store's key has been rotated; restart this gateway with the new one")]
+    KeyRotated,
+    #[error("the value of {0} is damaged, so the key was not changed; erase or remove it first")]
+    DoesNotOpen(String),
+    #[error("the column {0}.{1} is of a kind that this release cannot handle; nothing was changed")]
+    UnknownColumn(String, String),
+    #[error("the copy of the table {0} did not read back the same, so nothing was kept")]
+    CopyDiffers(String),
     #[error("the database could not be migrated: {0}")]
     Migration(sqlx::migrate::MigrateError),
     #[error("a stored value is damaged, or was encrypted with another key")]
@@ -25,7 +44,10 @@ pub(super) enum Cause {
 
 impl From<sqlx::Error> for StoreError {
     fn from(error: sqlx::Error) -> Self {
-        Cause::Database(error).into()
+        match error {
+            sqlx::Error::PoolTimedOut => Cause::NoConnection.into(),
+            error => Cause::Database(error).into(),
+        }
     }
 }
 
@@ -44,7 +66,7 @@ impl From<StoreError> for Refusal {
     }
 }
 
-/// The state folder cannot be used as it is. Nothing in it was changed.
+/// The state folder or the store cannot be used as it is. Nothing in it was changed.
 #[derive(Debug, thiserror::Error, miette::Diagnostic)]
 #[non_exhaustive]
 #[allow(missing_docs, reason = "each message says what its variant means")]
@@ -76,8 +98,43 @@ pub enum StateError {
     #[diagnostic(help("`openssl rand -base64 32` makes a key for a new store"))]
     KeyMalformed { path: PathBuf },
 
-    #[error("the key in {} is not the one that this store was made with", path.display())]
+    #[error("the key in {} is not this store's", path.display())]
+    #[diagnostic(help("after `countersign store rotate-key`, only the new key opens it"))]
     KeyWrong { path: PathBuf },
+
+    #[error("the environment variable {name}, which should hold the key, is not set")]
+    KeyVariableUnset { name: String },
+
+    #[error("the environment variable {name} does not hold 32 bytes in base64")]
+    #[diagnostic(help("`openssl rand -base64 32` makes a key for a new store"))]
+    KeyVariableMalformed { name: String },
+
+    #[error("the key in the environment variable {name} is not this store's")]
+    #[diagnostic(help("after `countersign store rotate-key`, only the new key opens it"))]
+    KeyVariableWrong { name: String },
+
+    #[error("all replicas on {database} must share one key, but {cause}")]
+    #[diagnostic(help(
+        "name the store's key with `key_file` or `key_env`; a gateway that had neither \
+         made it, as `key` in its state folder"
+    ))]
+    KeyNotShared { database: String, cause: String },
+
+    #[error("there is no store in {database}")]
+    #[diagnostic(help("serving, or `countersign person add`, makes one"))]
+    NoStoreInDatabase { database: String },
+
+    #[error("the database is empty, but {} holds a SQLite store", path.display())]
+    #[diagnostic(help("run `countersign store copy`, or start afresh with another state folder"))]
+    NotCopied { path: PathBuf },
+
+    #[error("{database} holds a store already")]
+    #[diagnostic(help("a store is copied only into an empty database"))]
+    NotEmpty { database: String },
+
+    #[error("card {card} is running")]
+    #[diagnostic(help("stop every gateway; after a crash, also wait 30 seconds for the lease"))]
+    CardRunning { card: String },
 
     #[error("this store holds credentials for {stored}, but the configuration names {configured}")]
     #[diagnostic(help(
@@ -89,4 +146,13 @@ pub enum StateError {
     #[error("this store was written by a newer Countersign (it has migration {version})")]
     #[diagnostic(help("upgrade Countersign, or restore a backup from before the upgrade"))]
     Newer { version: i64 },
+}
+
+impl StateError {
+    pub(super) fn is_for_want_of_the_key(&self) -> bool {
+        matches!(
+            self,
+            Self::KeyMissing { .. } | Self::KeyWrong { .. } | Self::KeyVariableWrong { .. }
+        )
+    }
 }

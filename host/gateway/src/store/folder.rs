@@ -26,9 +26,21 @@ impl StateFolder {
         Ok(user.state_dir().unwrap_or_else(|| user.data_dir()).join("countersign").join(name))
     }
 
-    /// Whether a store was ever opened at `path`.
+    /// Whether a SQLite store was ever opened at `path`.
     pub(crate) fn has_store(path: &Path) -> bool {
         path.join(DATABASE).exists()
+    }
+
+    /// Removes the folder at `path`, unless it holds a store or a key. False if it stays.
+    pub(crate) fn clear_if_unused(path: &Path) -> Result<bool, StateError> {
+        let folder = Self(path.into());
+        if Self::has_store(path) || folder.key().exists() {
+            return Ok(false);
+        }
+        if path.exists() {
+            fs::remove_dir_all(path).map_err(at(path))?;
+        }
+        Ok(true)
     }
 
     /// Opens the folder at `path`, making it if need be.
@@ -45,6 +57,10 @@ impl StateFolder {
         Ok(Self(fs::canonicalize(path).map_err(at(path))?))
     }
 
+    pub(super) fn path(&self) -> &Path {
+        &self.0
+    }
+
     /// Where compiled policies are cached.
     pub(crate) fn cache(&self) -> PathBuf {
         self.0.join("cache")
@@ -53,6 +69,11 @@ impl StateFolder {
     /// Where the key is, unless the configuration names a file.
     pub(super) fn key(&self) -> PathBuf {
         self.0.join("key")
+    }
+
+    /// Where the key that will replace it is, during a rotation.
+    pub(super) fn next_key(&self) -> PathBuf {
+        self.0.join("key.next")
     }
 
     /// The database file, made for its owner alone. SQLite gives its logs the same mode.

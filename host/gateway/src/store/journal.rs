@@ -2,16 +2,21 @@
 
 use std::sync::Arc;
 
+use countersign_core::refusal::Refusal;
 use tokio::sync::{mpsc, oneshot};
 
 use super::audit::Prepared;
+use super::budgets::spend;
 use super::error::Cause;
-use super::{StoreError, Writers};
+use super::{Charge, StoreError, Writers};
 
 /// Each size of group is a prepared statement, so sizes are kept few.
 const GROUP: usize = 32;
 
-type Waiting = (Prepared, oneshot::Sender<Result<(), String>>);
+/// An error says which budget had no room, and that the entry was left out.
+type Paid = Result<(), Refusal>;
+
+type Waiting = ((Prepared, Vec<Charge>), oneshot::Sender<Result<Paid, String>>);
 
 pub(super) struct Journal(mpsc::Sender<Waiting>);
 
@@ -20,30 +25,64 @@ impl Journal {
     pub(super) fn start(writers: Arc<Writers>) -> Self {
         let (sender, mut receiver) = mpsc::channel::<Waiting>(GROUP * 32);
         tokio::spawn(async move {
-            let mut group = Vec::new();
+            let (mut group, mut is_busy) = (Vec::new(), false);
             while receiver.recv_many(&mut group, GROUP).await > 0 {
+                if is_busy {
+                    // Lets the calls that are nearly done join the group.
+                    tokio::task::yield_now().await;
+                    let room = GROUP - group.len();
+                    group.extend(std::iter::from_fn(|| receiver.try_recv().ok()).take(room));
+                }
+                is_busy = group.len() > 1;
+
                 let (entries, callers): (Vec<_>, Vec<_>) = group.drain(..).unzip();
                 let written = write(&writers, entries).await.map_err(|error| error.to_string());
-                for caller in callers {
+                for (index, caller) in callers.into_iter().enumerate() {
+                    let its_own = written.as_ref().map(|each| each[index].clone());
                     // A caller that has gone sends no reply, so there is no one to tell.
-                    let _ = caller.send(written.clone());
+                    let _ = caller.send(its_own.map_err(Clone::clone));
+                }
+                // A failure can take seconds, which each further group would wait out again.
+                while let Err(error) = &written
+                    && let Ok((_, caller)) = receiver.try_recv()
+                {
+                    let _ = caller.send(Err(error.clone()));
                 }
             }
         });
         Self(sender)
     }
 
-    /// Returns once `entry` is committed.
-    pub(super) async fn append(&self, entry: Prepared) -> Result<(), StoreError> {
+    /// Returns once `entry` is committed, together with `charges`.
+    pub(super) async fn append(
+        &self,
+        entry: Prepared,
+        charges: Vec<Charge>,
+    ) -> Result<Paid, StoreError> {
         let stopped = || Cause::Journal("its writer has stopped".into());
         let (done, written) = oneshot::channel();
-        self.0.send((entry, done)).await.map_err(|_| stopped())?;
+        self.0.send(((entry, charges), done)).await.map_err(|_| stopped())?;
         Ok(written.await.map_err(|_| stopped())?.map_err(Cause::Journal)?)
     }
 }
 
-async fn write(writers: &Writers, entries: Vec<Prepared>) -> Result<(), StoreError> {
+async fn write(
+    writers: &Writers,
+    group: Vec<(Prepared, Vec<Charge>)>,
+) -> Result<Vec<Paid>, StoreError> {
+    if writers.append_at_once(&group).await? {
+        return Ok(vec![Ok(()); group.len()]);
+    }
     let mut chain = writers.begin_unsynced().await?;
-    chain.append(entries).await?;
-    chain.commit().await
+    let (mut entries, mut each) = (Vec::new(), Vec::new());
+    for (entry, charges) in group {
+        let paid = spend(chain.sql(), &charges).await?;
+        entries.extend(paid.is_ok().then_some(entry));
+        each.push(paid);
+    }
+    if !entries.is_empty() {
+        chain.append(entries).await?;
+    }
+    chain.commit().await?;
+    Ok(each)
 }

@@ -17,9 +17,10 @@ impl Store {
         let seq = write
             .audit(Entry { policies: Some(policies), outcome, ..Entry::new(Event::Load) })
             .await?;
-        sqlx::query("INSERT INTO policy_loads VALUES ($1, $2)")
+        sqlx::query("INSERT INTO policy_loads (audit_seq, problem) VALUES ($1, $2)")
             .bind(seq)
-            .bind(problem)
+            // It quotes files, and PostgreSQL's text cannot hold a NUL.
+            .bind(problem.map(|it| it.replace('\0', "\u{FFFD}")))
             .execute(write.sql())
             .await?;
         write.commit().await
@@ -28,7 +29,9 @@ impl Store {
     /// The latest such entry, and its problem.
     pub(crate) async fn last_load(&self) -> Result<Option<(Entry, Option<String>)>, StoreError> {
         let select = sqlx::query_as(
-            "SELECT entry, problem FROM policy_loads JOIN audit ON seq = audit_seq ORDER BY audit_seq DESC LIMIT 1",
+            "SELECT COALESCE(pruned_entry, entry), problem
+             FROM policy_loads LEFT JOIN audit ON seq = audit_seq
+             WHERE COALESCE(pruned_entry, entry) IS NOT NULL ORDER BY audit_seq DESC LIMIT 1",
         );
         let row: Option<(String, Option<String>)> = select.fetch_optional(&self.readers).await?;
         row.map(|(entry, problem)| Ok((serde_json::from_str(&entry)?, problem))).transpose()

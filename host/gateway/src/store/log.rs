@@ -5,6 +5,7 @@ use std::collections::VecDeque;
 use countersign_core::digest::Digest;
 
 use super::error::Cause;
+use super::write::Write;
 use super::{Entry, Event, Store, StoreError};
 use crate::decision::Evidence;
 
@@ -130,15 +131,7 @@ impl Store {
             Some(None) if !trial => {}
             found => return Ok(found.map(|due_at| due_at.is_none())),
         }
-        for delete in [
-            "DELETE FROM verifications WHERE card = $1",
-            "DELETE FROM card_records WHERE card = $1",
-            "DELETE FROM runs WHERE id IN (SELECT run FROM cards WHERE id = $1)
-             AND NOT EXISTS (SELECT 1 FROM cards WHERE run = runs.id AND cards.id <> $1)",
-            "DELETE FROM cards WHERE id = $1",
-        ] {
-            sqlx::query(delete).bind(id).execute(write.sql()).await?;
-        }
+        write.delete_card(id).await?;
         write.audit(Entry { card: Some(id.into()), ..Entry::new(Event::Erase) }).await?;
         write.commit().await?;
         Ok(Some(true))
@@ -147,5 +140,21 @@ impl Store {
     /// Empties the write-ahead log, where deleted rows would otherwise linger.
     pub(crate) async fn forget_deleted(&self) -> Result<(), StoreError> {
         self.writers.checkpoint().await
+    }
+}
+
+impl Write<'_> {
+    /// Deletes the closed card `id`, and its run if that has no other card.
+    pub(super) async fn delete_card(&mut self, id: &str) -> Result<(), StoreError> {
+        for delete in [
+            "DELETE FROM verifications WHERE card = $1",
+            "DELETE FROM card_records WHERE card = $1",
+            "DELETE FROM runs WHERE id IN (SELECT run FROM cards WHERE id = $1)
+             AND NOT EXISTS (SELECT 1 FROM cards WHERE run = runs.id AND cards.id <> $1)",
+            "DELETE FROM cards WHERE id = $1",
+        ] {
+            sqlx::query(delete).bind(id).execute(self.sql()).await?;
+        }
+        Ok(())
     }
 }

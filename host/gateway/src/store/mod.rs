@@ -4,10 +4,20 @@
 //! gateways on one database therefore need to know nothing of each other.
 
 mod audit;
+mod batches;
+mod budgets;
 mod cards;
+mod checkpoints;
 mod claim;
+mod connections;
+mod conversations;
+mod copy;
+mod database;
+mod deadline;
 mod error;
 mod folder;
+mod head;
+mod holders;
 mod holds;
 mod journal;
 mod key;
@@ -16,9 +26,19 @@ mod log;
 mod open;
 mod outcomes;
 mod people;
+mod plans;
+mod proposal;
+mod questions;
+mod repeats;
+mod retention;
+mod roster;
+mod rotation;
 mod runs;
+mod schema;
+mod shortcut;
 mod spool;
 mod switches;
+mod turns;
 mod write;
 
 use std::collections::HashSet;
@@ -28,29 +48,43 @@ use countersign_core::digest::Digest;
 use jiff::Timestamp;
 use serde::Serialize;
 use serde::de::DeserializeOwned;
-use sqlx::AnyPool;
 
-pub(crate) use self::audit::{Entry, Event, Monitored, Touched, link};
-pub(crate) use self::cards::{Proposal, Proposed, StoredCard};
+pub(crate) use self::audit::{Entry, Event, Monitored, Touched};
+pub(crate) use self::batches::KeptCall;
+pub(crate) use self::budgets::{Charge, Settled};
+pub(crate) use self::cards::{Proposed, Terms};
 pub use self::claim::Approved;
 pub(crate) use self::claim::{Claim, LEASE};
+pub(crate) use self::connections::{Connection, Refresh, Renewed};
+pub(crate) use self::database::PostgresUrl;
+use self::deadline::Readers;
+use self::error::Cause;
 pub use self::error::{StateError, StoreError};
 pub(crate) use self::folder::StateFolder;
+pub use self::head::Head;
+pub(crate) use self::holders::{Claimed, Holder};
 use self::journal::Journal;
 use self::key::Key;
+pub use self::key::KeySource;
 pub(crate) use self::key::random_id;
 pub(crate) use self::log::{Beside, Row};
 pub(crate) use self::open::StoreOptions;
-pub(crate) use self::people::{Holder, Token, TokenKind};
+pub(crate) use self::people::{Token, TokenKind};
+pub(crate) use self::proposal::{Proposal, StoredCard};
+pub(crate) use self::questions::{OUTCOME_KEPT, Put, Reply, StoredQuestion};
+pub(crate) use self::repeats::{Precedence, Remembered, Repeat};
+pub use self::roster::{Labelled, Member, Rotated, Standing};
 pub(crate) use self::runs::{Continuation, Course, StoredRun};
 pub(crate) use self::spool::Spool;
+pub(crate) use self::turns::TurnWatch;
 use self::write::Writers;
 use crate::clock::Clock;
 
 pub(crate) struct Store {
-    readers: AnyPool,
+    readers: Readers,
     writers: Arc<Writers>,
     journal: Journal,
+    folder: StateFolder,
     key: Key,
     clock: Arc<dyn Clock>,
     /// Artifacts known to be stored, so that a call need not ask.
@@ -60,13 +94,25 @@ pub(crate) struct Store {
 impl Store {
     /// Waits for the connections to close, which lets SQLite fold its log into the database.
     pub(crate) async fn close(&self) {
-        self.readers.close().await;
+        self.readers.0.close().await;
         self.writers.close().await;
+    }
+
+    /// Whether the database answers, and still has this gateway's key.
+    pub(crate) async fn ping(&self) -> Result<(), StoreError> {
+        let select = sqlx::query_scalar::<_, String>("SELECT key_check FROM store");
+        let is_ours = select.fetch_one(&self.readers).await? == self.key.check();
+        if is_ours { Ok(()) } else { Err(Cause::KeyRotated.into()) }
     }
 
     /// The time, as precisely as the store keeps it.
     pub(crate) fn now(&self) -> Timestamp {
         time(self.clock.now().as_millisecond())
+    }
+
+    /// Stands for `value`, in 32 hexadecimal digits that only a holder of the key can compute.
+    pub(crate) fn tag(&self, value: &serde_json::Value) -> String {
+        format!("{:.32}", self.key.fingerprint(Digest::of_json(value).as_bytes()).hex())
     }
 
     /// `value` as encrypted JSON that opens only for the same `purpose`.
@@ -77,6 +123,11 @@ impl Store {
     fn unseal<T: DeserializeOwned>(&self, purpose: &str, sealed: &[u8]) -> Result<T, StoreError> {
         Ok(serde_json::from_slice(&self.key.open(purpose, sealed)?)?)
     }
+}
+
+/// Whether `text` could be an id that the store gave out. No other text reaches a query.
+fn is_id(text: &str) -> bool {
+    text.bytes().all(|byte| byte.is_ascii_hexdigit())
 }
 
 fn time(milliseconds: i64) -> Timestamp {

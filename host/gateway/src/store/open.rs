@@ -1,38 +1,24 @@
-//! Opening a store: connections, migrations, and the checks that it is this gateway's own.
+//! Opening a store, and the checks that it is this gateway's own.
 
-use std::path::Path;
 use std::sync::Arc;
-use std::time::Duration;
 
 use countersign_core::digest::Digest;
-use percent_encoding::{NON_ALPHANUMERIC, percent_encode};
-use sqlx::any::AnyPoolOptions;
-use sqlx::migrate::{MigrateError, Migration, MigrationType, Migrator};
-use sqlx::{AnyPool, SqlStr};
+use sqlx::{AnyConnection, Connection};
 
-use super::error::Cause;
-use super::{Entry, Event, Journal, Key, StateError, StateFolder, Store, StoreError, Writers};
+use super::database::{Database, Purpose};
+use super::deadline::Readers;
+use super::{
+    Entry, Event, Journal, Key, KeySource, PostgresUrl, StateError, StateFolder, Store, StoreError,
+    Writers, schema,
+};
 use crate::Error;
 use crate::clock::Clock;
 
-/// A released migration is never edited: a change is a further one.
-const MIGRATIONS: &[(&str, &str)] = &[
-    ("people, cards and audit", include_str!("migrations/0001_people_cards_audit.sql")),
-    ("switches and loads", include_str!("migrations/0002_switches_and_loads.sql")),
-    ("runs", include_str!("migrations/0003_runs.sql")),
-    ("holds", include_str!("migrations/0004_holds.sql")),
-];
-
-const SYNCED: &str =
-    "PRAGMA journal_mode = WAL; PRAGMA synchronous = FULL; PRAGMA secure_delete = ON";
-/// Survives the process being killed, but not the machine losing power.
-const UNSYNCED: &str = "PRAGMA synchronous = NORMAL";
-const READ_ONLY: &str = "PRAGMA query_only = ON";
-
 pub(crate) struct StoreOptions<'a> {
     pub(crate) folder: &'a StateFolder,
-    /// The configured key file. Without one, the folder has its own.
-    pub(crate) key_file: Option<&'a Path>,
+    /// Without one, the database is SQLite, in the folder.
+    pub(crate) postgres: Option<PostgresUrl>,
+    pub(crate) key: &'a KeySource,
     /// The application's address.
     pub(crate) address: &'a str,
     /// Its former address, when the operator says that it has moved.
@@ -42,40 +28,28 @@ pub(crate) struct StoreOptions<'a> {
 
 impl Store {
     pub(crate) async fn open(options: StoreOptions<'_>) -> Result<Self, Error> {
-        let StoreOptions { folder, key_file, address, moved_from, clock } = options;
+        let StoreOptions { folder, address, moved_from, .. } = options;
         let _alone = folder.lock().await?;
-        let database = folder.database()?;
-        let synced = connect(&database, 1, SYNCED).await?;
-        migrate(&synced).await?;
-
-        let known: Option<(String, String)> =
-            sqlx::query_as("SELECT application, key_check FROM store")
-                .fetch_optional(&synced)
-                .await
-                .map_err(StoreError::from)?;
-        let key_path = key_file.map_or_else(|| folder.key(), Path::to_owned);
-        if known.is_none() && key_file.is_none() && !key_path.exists() {
-            Key::create(&key_path)?;
-        }
-        let key = Key::read(&key_path)?;
-        let key_check = key.fingerprint(b"key check").to_string();
-        let (bound_to, checked) = match known {
-            Some(known) => known,
-            None => found(&synced, address, &key_check).await?,
+        let database = match &options.postgres {
+            Some(url) => Database::Postgres(url.clone()),
+            None => Database::Sqlite(folder.database()?),
         };
-        if checked != key_check {
-            return Err(StateError::KeyWrong { path: key_path }.into());
-        }
+        schema::refuse_if_newer(&database).await?;
+        let mut setup = database.connect_alone().await?;
+        schema::migrate(&mut setup).await?;
+        let (bound_to, key) = options.unlock(&mut setup).await?;
 
-        let writers = Arc::new(Writers::new(synced, connect(&database, 1, UNSYNCED).await?));
+        let writers = Arc::new(Writers::open(&database, &key).await?);
         let store = Self {
-            readers: connect(&database, 4, READ_ONLY).await?,
+            readers: Readers(database.pool(Purpose::Reading).await?),
             journal: Journal::start(Arc::clone(&writers)),
             writers,
+            folder: folder.clone(),
             key,
-            clock,
+            clock: options.clock,
             kept: Default::default(),
         };
+        setup.close().await.map_err(StoreError::from)?;
         match moved_from {
             _ if bound_to == address => {}
             Some(former) if former == bound_to.trim_end_matches('/') => {
@@ -98,47 +72,46 @@ impl Store {
     }
 }
 
-/// Binds a new store to its application and its key.
-async fn found(
-    pool: &AnyPool,
-    address: &str,
-    key_check: &str,
-) -> Result<(String, String), StoreError> {
-    let insert = sqlx::query_as(
-        "INSERT INTO store (id, application, key_check, credentials_version, audit_seq, audit_hash)
-         VALUES (1, $1, $2, 0, 0, $3) RETURNING application, key_check",
-    );
-    let start_of_chain = Digest::default().to_string();
-    // Read to the end, since SQLite commits only then.
-    let mut rows =
-        insert.bind(address).bind(key_check).bind(start_of_chain).fetch_all(pool).await?;
-    Ok(rows.pop().ok_or(Cause::Damaged)?)
-}
+impl StoreOptions<'_> {
+    /// The address that the store is bound to, and its key. A new store is given both.
+    async fn unlock(&self, setup: &mut AnyConnection) -> Result<(String, Key), Error> {
+        let select = sqlx::query_as::<_, (String, String, Option<Vec<u8>>)>(
+            "SELECT application, key_check, fingerprint_key FROM store",
+        );
+        let known = select.fetch_optional(&mut *setup).await.map_err(StoreError::from)?;
+        let Some((bound_to, check, fingerprint_key)) = known else {
+            return Ok((self.address.into(), self.found(setup).await?));
+        };
+        let key = self.key.read_matching(self.folder, &check).map_err(|error| {
+            match (&self.postgres, error) {
+                (Some(url), error) if error.is_for_want_of_the_key() => {
+                    StateError::KeyNotShared { database: url.to_string(), cause: error.to_string() }
+                }
+                (_, error) => error,
+            }
+        })?;
+        Ok((bound_to, key.inheriting(fingerprint_key)?))
+    }
 
-async fn connect(
-    database: &Path,
-    most: u32,
-    settings: &'static str,
-) -> Result<AnyPool, StoreError> {
-    sqlx::any::install_default_drivers();
-    let path = percent_encode(database.as_os_str().as_encoded_bytes(), NON_ALPHANUMERIC);
-    let pool = AnyPoolOptions::new()
-        .max_connections(most)
-        .acquire_timeout(Duration::from_secs(10))
-        .test_before_acquire(false)
-        .after_connect(move |connection, _| {
-            Box::pin(async move { sqlx::Executor::execute(connection, settings).await.map(drop) })
-        });
-    Ok(pool.connect(&format!("sqlite:{path}")).await?)
-}
-
-async fn migrate(pool: &AnyPool) -> Result<(), Error> {
-    let numbered = (1..).zip(MIGRATIONS).map(|(version, &(name, sql))| {
-        Migration::new(version, name.into(), MigrationType::Simple, SqlStr::from_static(sql), false)
-    });
-    match Migrator::with_migrations(numbered.collect()).run(pool).await {
-        Ok(()) => Ok(()),
-        Err(MigrateError::VersionMissing(version)) => Err(StateError::Newer { version }.into()),
-        Err(error) => Err(StoreError::from(Cause::Migration(error)).into()),
+    /// Binds a new store to its application and its key.
+    async fn found(&self, setup: &mut AnyConnection) -> Result<Key, Error> {
+        if self.postgres.is_some() && StateFolder::has_store(self.folder.path()) {
+            return Err(StateError::NotCopied { path: self.folder.path().into() }.into());
+        }
+        if *self.key == KeySource::Folder && !self.folder.key().exists() {
+            Key::create(&self.folder.key())?;
+        }
+        let key = self.key.read(self.folder)?;
+        let insert = sqlx::query(
+            "INSERT INTO store (id, application, key_check, credentials_version, audit_seq, audit_hash)
+             VALUES (1, $1, $2, 0, 0, $3)",
+        );
+        let insert = insert.bind(self.address).bind(key.check());
+        insert
+            .bind(Digest::default().to_string())
+            .execute(setup)
+            .await
+            .map_err(StoreError::from)?;
+        Ok(key)
     }
 }

@@ -1,21 +1,21 @@
-//! People, their encrypted credentials for the application, and the gateway's own tokens.
+//! People, and the gateway's own tokens.
 
 use std::collections::BTreeMap;
 use std::time::Duration;
 
 use countersign_core::digest::Digest;
 use countersign_core::policy::Subject;
-use secrecy::{ExposeSecret, SecretString};
+use secrecy::SecretString;
 use serde::{Deserialize, Serialize};
 
 use super::key::{random_id, random_secret};
 use super::write::Write;
-use super::{Entry, Event, Store, StoreError};
+use super::{Entry, Event, Holder, Store, StoreError};
 
 const BROWSER_LIFETIME: Duration = Duration::from_secs(12 * 60 * 60);
 
 /// What a token is for. No kind is ever accepted in place of another.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub(crate) enum TokenKind {
     /// Calls tools.
     Assistant,
@@ -33,7 +33,7 @@ impl TokenKind {
             .any(|it| token.starts_with(it.prefix()))
     }
 
-    fn as_str(self) -> &'static str {
+    pub(crate) fn as_str(self) -> &'static str {
         match self {
             Self::Assistant => "assistant",
             Self::Person => "person",
@@ -59,27 +59,11 @@ pub(crate) struct Token {
     pub(crate) profile: String,
 }
 
-/// Whoever presented a valid token.
-#[derive(Clone, Debug)]
-pub(crate) struct Holder {
-    pub(crate) token: Token,
-    /// The person's id in the application.
-    pub(crate) person: String,
-    /// The name that the operator gave them.
-    pub(crate) name: String,
-    /// Their credential for the application.
-    pub(crate) credential: SecretString,
-    /// Changes whenever anyone's credential does.
-    pub(crate) credentials_version: i64,
-    /// Changes whenever a switch does.
-    pub(crate) switches_version: i64,
-}
-
-impl Holder {
-    /// An entry about something that this holder did.
-    pub(crate) fn entry(&self, event: Event) -> Entry {
-        let (person, credential) = (Some(self.person.clone()), Some(self.token.id.clone()));
-        Entry { person, credential, ..Entry::new(event) }
+impl Token {
+    /// A new one, with the label and the profile that `person add` gives.
+    pub(super) fn usual() -> Result<Self, StoreError> {
+        let Subject { assistant: label, profile, .. } = Subject::usual("", Default::default());
+        Ok(Self { id: random_id()?, label, profile })
     }
 }
 
@@ -98,35 +82,58 @@ impl Store {
             return Ok(None);
         }
         sqlx::query(
-            "INSERT INTO people VALUES ($1, $2, $3, $4)
-             ON CONFLICT (id) DO UPDATE SET name = excluded.name, credential = excluded.credential",
+            "INSERT INTO people (id, name, credential, added_at) VALUES ($1, $2, $3, $4)
+             ON CONFLICT (id) DO UPDATE SET name = excluded.name",
         )
         .bind(id)
         .bind(name)
-        .bind(self.seal(&credential_of(id), &credential.expose_secret())?)
+        .bind(self.seal(&credential_of(id), &None::<&str>)?)
         .bind(self.now().as_millisecond())
         .execute(write.sql())
         .await?;
+        self.put_connection(&mut write, id, Some(&credential.clone().into())).await?;
+        self.let_back_in(&mut write, id).await?;
         sqlx::query("DELETE FROM tokens WHERE person = $1").bind(id).execute(write.sql()).await?;
-        sqlx::query("UPDATE store SET credentials_version = credentials_version + 1")
-            .execute(write.sql())
-            .await?;
-        let assistant = self.issue(&mut write, id, TokenKind::Assistant).await?;
-        let person = self.issue(&mut write, id, TokenKind::Person).await?;
+        let usual = Token::usual()?;
+        let assistant = self.issue(&mut write, id, TokenKind::Assistant, usual).await?;
+        let person = self.issue(&mut write, id, TokenKind::Person, Token::usual()?).await?;
         write.audit(Entry { person: Some(id.into()), ..Entry::new(Event::AddPerson) }).await?;
         write.commit().await?;
         Ok(Some((assistant, person)))
     }
 
+    /// Issues a token for the assistant `label` of `person`, in place of any that it had.
+    pub(crate) async fn issue_for_assistant(
+        &self,
+        person: &str,
+        label: &str,
+        profile: &str,
+    ) -> Result<SecretString, StoreError> {
+        let token = Token { id: random_id()?, label: label.into(), profile: profile.into() };
+        let mut write = self.write().await?;
+        end_assistant(&mut write, person, label).await?;
+        write.audit(about_token(Event::IssueToken, person, token.id.clone())).await?;
+        let secret = self.issue(&mut write, person, TokenKind::Assistant, token).await?;
+        write.commit().await?;
+        Ok(secret)
+    }
+
+    /// Ends the token of the assistant `label` of `person`. False if there is none.
+    pub(crate) async fn revoke_assistant(
+        &self,
+        person: &str,
+        label: &str,
+    ) -> Result<bool, StoreError> {
+        let mut write = self.write().await?;
+        let ended = end_assistant(&mut write, person, label).await?;
+        write.commit().await?;
+        Ok(ended)
+    }
+
     /// Signs a browser in for `holder`.
     pub(crate) async fn sign_in(&self, holder: &Holder) -> Result<SecretString, StoreError> {
         let mut write = self.write().await?;
-        sqlx::query("DELETE FROM tokens WHERE person = $1 AND expires_at <= $2")
-            .bind(&holder.person)
-            .bind(self.now().as_millisecond())
-            .execute(write.sql())
-            .await?;
-        let token = self.issue(&mut write, &holder.person, TokenKind::Browser).await?;
+        let (_, token) = self.open_session(&mut write, &holder.person).await?;
         write.audit(holder.entry(Event::SignIn)).await?;
         write.commit().await?;
         Ok(token)
@@ -138,55 +145,6 @@ impl Store {
         let delete = sqlx::query("DELETE FROM tokens WHERE hash = $1 AND kind = $2");
         delete.bind(hash.to_string()).bind(kind.as_str()).execute(write.sql()).await?;
         write.commit().await
-    }
-
-    /// Who holds the token of this `kind` whose digest is `hash`, if it is still good.
-    pub(crate) async fn holder(
-        &self,
-        kind: TokenKind,
-        hash: Digest,
-    ) -> Result<Option<Holder>, StoreError> {
-        type Row = (String, String, String, String, String, Vec<u8>, i64, i64);
-        let row: Option<Row> = sqlx::query_as(
-            "SELECT tokens.id, label, profile, person, name, credential, credentials_version,
-                    switches_version
-             FROM tokens JOIN people ON people.id = person CROSS JOIN store
-             WHERE hash = $1 AND kind = $2 AND (expires_at IS NULL OR expires_at > $3)",
-        )
-        .bind(hash.to_string())
-        .bind(kind.as_str())
-        .bind(self.now().as_millisecond())
-        .fetch_optional(&self.readers)
-        .await?;
-        let Some((id, label, profile, person, name, sealed, credentials_version, switches_version)) =
-            row
-        else {
-            return Ok(None);
-        };
-        let credential = self.unseal::<String>(&credential_of(&person), &sealed)?.into();
-        let token = Token { id, label, profile };
-        Ok(Some(Holder { token, person, name, credential, credentials_version, switches_version }))
-    }
-
-    /// The person called `name`, as if their usual assistant held a token whose id is `token_id`.
-    pub(crate) async fn holder_named(
-        &self,
-        name: &str,
-        token_id: &str,
-    ) -> Result<Option<Holder>, StoreError> {
-        let select = sqlx::query_as(
-            "SELECT people.id, credential, credentials_version, switches_version
-             FROM people CROSS JOIN store WHERE name = $1",
-        );
-        let row: Option<(String, Vec<u8>, i64, i64)> =
-            select.bind(name).fetch_optional(&self.readers).await?;
-        let Some((person, sealed, credentials_version, switches_version)) = row else {
-            return Ok(None);
-        };
-        let credential = self.unseal::<String>(&credential_of(&person), &sealed)?.into();
-        let Subject { assistant: label, profile, .. } = Subject::usual(&person, Default::default());
-        let (token, name) = (Token { id: token_id.into(), label, profile }, name.into());
-        Ok(Some(Holder { token, person, name, credential, credentials_version, switches_version }))
     }
 
     /// Everyone's name, by id.
@@ -201,37 +159,39 @@ impl Store {
         Ok(select.bind(name).fetch_all(&self.readers).await?)
     }
 
-    /// The credential for the application of the person `id`.
-    pub(crate) async fn credential(&self, id: &str) -> Result<Option<SecretString>, StoreError> {
-        let select = sqlx::query_scalar("SELECT credential FROM people WHERE id = $1").bind(id);
-        let sealed: Option<Vec<u8>> = select.fetch_optional(&self.readers).await?;
-        sealed.map(|it| self.unseal::<String>(&credential_of(id), &it).map(Into::into)).transpose()
-    }
-
-    /// Everyone's credential for the application, for the redactor.
-    pub(crate) async fn credentials(&self) -> Result<Vec<SecretString>, StoreError> {
-        let rows: Vec<(String, Vec<u8>)> =
-            sqlx::query_as("SELECT id, credential FROM people").fetch_all(&self.readers).await?;
-        let open =
-            |(id, sealed): &(String, Vec<u8>)| self.unseal::<String>(&credential_of(id), sealed);
-        rows.iter().map(|row| open(row).map(Into::into)).collect()
+    /// Issues a token for a browser's cookie, and gives its id too.
+    pub(super) async fn open_session(
+        &self,
+        write: &mut Write<'_>,
+        person: &str,
+    ) -> Result<(String, SecretString), StoreError> {
+        sqlx::query("DELETE FROM tokens WHERE person = $1 AND expires_at <= $2")
+            .bind(person)
+            .bind(self.now().as_millisecond())
+            .execute(write.sql())
+            .await?;
+        let token = Token::usual()?;
+        Ok((token.id.clone(), self.issue(write, person, TokenKind::Browser, token).await?))
     }
 
     /// A token has 256 random bits, so a fast hash protects it as well as a slow one would.
-    async fn issue(
+    pub(super) async fn issue(
         &self,
         write: &mut Write<'_>,
         person: &str,
         kind: TokenKind,
+        Token { id, label, profile }: Token,
     ) -> Result<SecretString, StoreError> {
         let token = format!("{}{}", kind.prefix(), random_secret()?);
         let now = self.now();
         let expires = (kind == TokenKind::Browser).then(|| super::after(now, BROWSER_LIFETIME));
-        sqlx::query("INSERT INTO tokens VALUES ($1, $2, $3, $4, 'default', 'interactive', $5, $6)")
+        sqlx::query("INSERT INTO tokens VALUES ($1, $2, $3, $4, $5, $6, $7, $8)")
             .bind(Digest::of(&token).to_string())
-            .bind(random_id()?)
+            .bind(id)
             .bind(person)
             .bind(kind.as_str())
+            .bind(label)
+            .bind(profile)
             .bind(now.as_millisecond())
             .bind(expires)
             .execute(write.sql())
@@ -240,6 +200,25 @@ impl Store {
     }
 }
 
-fn credential_of(person: &str) -> String {
+async fn end_assistant(
+    write: &mut Write<'_>,
+    person: &str,
+    label: &str,
+) -> Result<bool, StoreError> {
+    let delete = sqlx::query_scalar(
+        "DELETE FROM tokens WHERE person = $1 AND kind = 'assistant' AND label = $2 RETURNING id",
+    );
+    let ended: Vec<String> = delete.bind(person).bind(label).fetch_all(write.sql()).await?;
+    for id in &ended {
+        write.audit(about_token(Event::RevokeToken, person, id.clone())).await?;
+    }
+    Ok(!ended.is_empty())
+}
+
+fn about_token(event: Event, person: &str, token: String) -> Entry {
+    Entry { person: Some(person.into()), about: Some(token), ..Entry::new(event) }
+}
+
+pub(super) fn credential_of(person: &str) -> String {
     format!("credential of {person}")
 }

@@ -1,26 +1,52 @@
 //! Write transactions. Each holds the head of the audit chain from its first statement.
 
 use std::fmt::Write as _;
+use std::sync::Arc;
 
 use countersign_core::digest::Digest;
-use sqlx::{Any, AnyConnection, AnyPool, AssertSqlSafe, Transaction};
-use tokio::sync::{Mutex, MutexGuard};
+use countersign_core::refusal::Refusal;
+use jiff::Timestamp;
+use sqlx::{Any, AnyPool, AssertSqlSafe, Transaction};
 
 use super::audit::{Prepared, link};
+use super::budgets::spend;
+use super::checkpoints::{self, Checkpoints};
+use super::database::{Database, Purpose};
+use super::deadline::{Sql, in_time};
 use super::error::Cause;
-use super::{Entry, Store, StoreError};
+use super::shortcut::Shortcut;
+use super::turns::{Turn, Turns};
+use super::{Charge, Entry, Key, Store, StoreError};
 
 /// The connections that write.
 pub(super) struct Writers {
     synced: AnyPool,
     unsynced: AnyPool,
-    /// The database would make them take turns anyway, but by sleeping, and unfairly.
-    queue: Mutex<()>,
+    take_head: &'static str,
+    /// Only SQLite has one.
+    shortcut: Option<Arc<Shortcut>>,
+    /// Once the store has another, nothing that was sealed under this one may go in.
+    key_check: String,
+    turns: Turns<Checkpoints>,
 }
 
 impl Writers {
-    pub(super) fn new(synced: AnyPool, unsynced: AnyPool) -> Self {
-        Self { synced, unsynced, queue: Mutex::new(()) }
+    pub(super) async fn open(database: &Database, key: &Key) -> Result<Self, StoreError> {
+        Ok(Self {
+            synced: database.pool(Purpose::Synced).await?,
+            unsynced: database.pool(Purpose::Unsynced).await?,
+            take_head: database.take_head(),
+            shortcut: match database {
+                Database::Sqlite(path) => Some(Shortcut::to(path.clone()).into()),
+                Database::Postgres(_) => None,
+            },
+            key_check: key.check().into(),
+            turns: Turns::default(),
+        })
+    }
+
+    pub(super) fn shortcut(&self) -> Option<&Shortcut> {
+        self.shortcut.as_deref()
     }
 
     /// Begins a transaction whose commit does not wait for the disk.
@@ -28,24 +54,65 @@ impl Writers {
         self.begin(&self.unsynced).await
     }
 
+    /// Commits the entries and the charges of `group` by the [`Shortcut`]. False if it cannot.
+    pub(super) async fn append_at_once(
+        &self,
+        group: &[(Prepared, Vec<Charge>)],
+    ) -> Result<bool, StoreError> {
+        let bytes = group.iter().map(|(entry, _)| entry.size()).sum();
+        self.by_shortcut(bytes, |shortcut| shortcut.append(&self.key_check, group)).await
+    }
+
+    /// Takes `charges` in statements that each commit alone, without waiting for the disk.
+    pub(super) async fn spend_alone(
+        &self,
+        charges: &[Charge],
+    ) -> Result<Result<(), Refusal>, StoreError> {
+        if self.by_shortcut(0, |shortcut| shortcut.spend(charges)).await? {
+            return Ok(Ok(()));
+        }
+        let _turn = self.turns.take().await?;
+        spend(Sql(&mut *self.unsynced.acquire().await?), charges).await
+    }
+
+    /// Empties SQLite's write-ahead log. PostgreSQL's is its administrator's.
     pub(super) async fn checkpoint(&self) -> Result<(), StoreError> {
-        let _turn = self.queue.lock().await;
-        sqlx::raw_sql("PRAGMA wal_checkpoint(TRUNCATE)").execute(&self.synced).await?;
-        Ok(())
+        match &self.shortcut {
+            Some(shortcut) => checkpoints::empty_log(shortcut).await,
+            None => Ok(()),
+        }
     }
 
     pub(super) async fn close(&self) {
+        if let Some(shortcut) = &self.shortcut {
+            shortcut.close();
+            if let Ok(mut checkpoints) = self.turns.take().await {
+                checkpoints.finish().await;
+            }
+        }
         self.unsynced.close().await;
         self.synced.close().await;
     }
 
+    /// Has `commit` write so many `bytes`. False if it did not, and the driver must.
+    async fn by_shortcut(
+        &self,
+        bytes: usize,
+        commit: impl FnOnce(&Shortcut) -> bool,
+    ) -> Result<bool, StoreError> {
+        let Some(shortcut) = &self.shortcut else { return Ok(false) };
+        let mut checkpoints = self.turns.take().await?;
+        Ok(checkpoints.make_room(shortcut, bytes).await && commit(shortcut))
+    }
+
     async fn begin(&self, pool: &AnyPool) -> Result<Chain<'_>, StoreError> {
-        let turn = self.queue.lock().await;
-        let mut transaction = pool.begin().await?;
-        let (seq, hash): (i64, String) =
-            sqlx::query_as("UPDATE store SET id = id RETURNING audit_seq, audit_hash")
-                .fetch_one(&mut *transaction)
-                .await?;
+        let turn = self.turns.take().await?;
+        let mut transaction = in_time(pool.begin()).await?;
+        let (seq, hash, key_check): (i64, String, String) =
+            sqlx::query_as(self.take_head).fetch_one(Sql(&mut transaction)).await?;
+        if key_check != self.key_check {
+            return Err(Cause::KeyRotated.into());
+        }
         let hash = hash.parse().map_err(|_| Cause::Damaged)?;
         Ok(Chain { transaction, seq, hash, _turn: turn })
     }
@@ -56,10 +123,14 @@ pub(super) struct Chain<'a> {
     transaction: Transaction<'static, Any>,
     seq: i64,
     hash: Digest,
-    _turn: MutexGuard<'a, ()>,
+    _turn: Turn<'a, Checkpoints>,
 }
 
 impl Chain<'_> {
+    pub(super) fn sql(&mut self) -> Sql<'_> {
+        Sql(&mut self.transaction)
+    }
+
     /// Appends `entries`, with one statement for each table.
     pub(super) async fn append(&mut self, entries: Vec<Prepared>) -> Result<(), StoreError> {
         let with_evidence = entries.iter().filter(|entry| entry.evidence.is_some()).count();
@@ -73,20 +144,23 @@ impl Chain<'_> {
                 beside = beside.bind(self.seq).bind(evidence);
             }
         }
-        audit.execute(&mut *self.transaction).await?;
+        audit.execute(self.sql()).await?;
         if with_evidence > 0 {
-            beside.execute(&mut *self.transaction).await?;
+            beside.execute(self.sql()).await?;
         }
         Ok(())
     }
 
+    /// Writes down where the chain now ends.
+    async fn note_head(&mut self) -> Result<(), StoreError> {
+        let update = sqlx::query("UPDATE store SET audit_seq = $1, audit_hash = $2");
+        update.bind(self.seq).bind(self.hash.to_string()).execute(self.sql()).await?;
+        Ok(())
+    }
+
     pub(super) async fn commit(mut self) -> Result<(), StoreError> {
-        sqlx::query("UPDATE store SET audit_seq = $1, audit_hash = $2")
-            .bind(self.seq)
-            .bind(self.hash.to_string())
-            .execute(&mut *self.transaction)
-            .await?;
-        Ok(self.transaction.commit().await?)
+        self.note_head().await?;
+        Ok(in_time(self.transaction.commit()).await?)
     }
 }
 
@@ -103,8 +177,20 @@ impl Store {
 }
 
 impl Write<'_> {
-    pub(super) fn sql(&mut self) -> &mut AnyConnection {
-        &mut self.chain.transaction
+    pub(super) fn sql(&mut self) -> Sql<'_> {
+        self.chain.sql()
+    }
+
+    /// Deletes the rows of `table` whose `forget_at` has come.
+    pub(super) async fn forget(
+        &mut self,
+        table: &'static str,
+        now: Timestamp,
+    ) -> Result<(), StoreError> {
+        let delete =
+            sqlx::query(AssertSqlSafe(format!("DELETE FROM {table} WHERE forget_at <= $1")));
+        delete.bind(now.as_millisecond()).execute(self.sql()).await?;
+        Ok(())
     }
 
     /// Appends `entry`, and gives its number.
@@ -118,13 +204,18 @@ impl Write<'_> {
         self.chain.append(entries).await
     }
 
+    /// Does what a commit would do first, for a transaction that goes on to read the store whole.
+    pub(super) async fn note_head(&mut self) -> Result<(), StoreError> {
+        self.chain.note_head().await
+    }
+
     pub(super) async fn commit(self) -> Result<(), StoreError> {
         self.chain.commit().await
     }
 }
 
 /// `INSERT INTO table VALUES ($1, $2), ($3, $4)`, for so many rows and columns.
-fn insert(table: &'static str, rows: usize, columns: usize) -> AssertSqlSafe<String> {
+pub(super) fn insert(table: &str, rows: usize, columns: usize) -> AssertSqlSafe<String> {
     let mut sql = format!("INSERT INTO {table} VALUES (");
     for index in 0..rows * columns {
         let separator = match index {

@@ -1,5 +1,6 @@
 //! Running Cargo.
 
+use std::ops::RangeInclusive;
 use std::path::{Path, PathBuf};
 use std::{env, fs};
 
@@ -28,9 +29,10 @@ const PROFILE: &[&str] = &[
     "debug=false",
 ];
 
-/// With a 64 KiB stack, stack, data and the first of the heap fit two pages, which the host resets
-/// quickly. The stack lies first, so overflowing it traps.
-const STACK: &str = "-Clink-arg=-zstack-size=65536";
+/// With this, stack, data and the first of the heap fit two pages, which the host resets quickly. The
+/// stack lies first, so overflowing it traps.
+const USUAL_STACK_KIB: u64 = 64;
+const STACK_KIB: RangeInclusive<u64> = 4..=8192;
 
 /// A package, as `cargo metadata` tells it.
 #[derive(Debug, Deserialize)]
@@ -83,7 +85,16 @@ impl Package {
         Ok(Compiled::by(component, &version))
     }
 
+    fn stack_bytes(&self) -> Result<u64, BuildError> {
+        let Some(given) = self.metadata.pointer("/countersign/stack_kib") else {
+            return Ok(USUAL_STACK_KIB << 10);
+        };
+        let kib = given.as_u64().filter(|kib| STACK_KIB.contains(kib));
+        kib.map(|kib| kib << 10).ok_or_else(|| BuildError::Stack(self.manifest_path.clone()))
+    }
+
     fn module(&self) -> Result<Vec<u8>, BuildError> {
+        let stack = format!("-Clink-arg=-zstack-size={}", self.stack_bytes()?);
         let ask = |question: &str| {
             let answer = RUSTC
                 .run(self.folder(), |rustc| rustc.args(["--target", TARGET, "--print", question]));
@@ -109,7 +120,7 @@ impl Package {
                     TARGET,
                 ])
                 .args(PROFILE.iter().map(|setting| format!("--config=profile.policy.{setting}")))
-                .args(["--message-format=json-render-diagnostics", "--", STACK])
+                .args(["--message-format=json-render-diagnostics", "--", &stack])
                 // Outranks any flags in the environment or in Cargo's configuration.
                 .env("CARGO_ENCODED_RUSTFLAGS", flags)
                 .env("CARGO_INCREMENTAL", "0")

@@ -23,6 +23,9 @@ pub enum BuildError {
         "name a folder with a library's Cargo.toml, a policy.js or a policy.py; `countersign policy new` makes one"
     ))]
     NoPolicy(PathBuf),
+    /// The manifest asks for a stack that cannot be had.
+    #[error("`stack_kib` in {} is not a whole number from 4 to 8192", .0.display())]
+    Stack(PathBuf),
     /// The bytes cannot be held to the source.
     #[error("a {0} policy builds to other bytes each time, so they cannot be checked")]
     #[diagnostic(help("build it from the reviewed source, and sign what that gives"))]

@@ -4,19 +4,21 @@
 //! is copied once, into the guest. Wasmtime compares them with each policy's own at load.
 
 mod answer;
+mod block;
 mod hook;
 mod question;
 
 use wasmtime::Store;
-use wasmtime::component::{ComponentExportIndex, ComponentNamedList, Instance, Lift, Lower};
+use wasmtime::component::{ComponentNamedList, Instance, Lift, Lower};
 
 pub(crate) use self::answer::{
     BadSetting, Description, Kept, Refusal, Reserved, Rulings, Verdict, each, whitelist,
 };
+pub(crate) use self::block::{Block, MARK as BLOCKS_MARK};
 pub(crate) use self::hook::{Event, Opinion};
 pub(crate) use self::question::{Call, Entity, Item, Node, Process, Size, Subject, Value};
 use crate::Decision;
-use crate::contract::Exports;
+use crate::contract::{Export, Exports};
 use crate::guest::State;
 
 /// Compares the type of each export with the contract's. Only an instance can tell.
@@ -47,11 +49,11 @@ pub(crate) fn check_types(
 fn check<Question, Answer>(
     store: &mut Store<State>,
     instance: Instance,
-    export: &ComponentExportIndex,
+    export: &Export,
 ) -> wasmtime::Result<()>
 where
     Question: ComponentNamedList + Lower,
     (Answer,): ComponentNamedList + Lift,
 {
-    instance.get_typed_func::<Question, (Answer,)>(store, export).map(drop)
+    instance.get_typed_func::<Question, (Answer,)>(store, export.index).map(drop)
 }

@@ -44,7 +44,14 @@ impl Size {
                     entity: entity.map(|entity| self.text(entity)),
                 })
             }
+            policy::Item::Resource(id) => self.other("resource", id),
+            policy::Item::Skill(name) => self.other("skill", name),
         }
+    }
+
+    fn other<'a>(&mut self, kind: &'a str, name: &'a str) -> Item<'a> {
+        self.ask_about_one();
+        Item::Other(Named { kind: self.text(kind), name: self.text(name) })
     }
 
     pub fn process<'a>(&mut self, process: &'a catalog::Process) -> Process<'a> {
@@ -153,62 +160,58 @@ pub(crate) enum Item<'a> {
     #[component(name = "tool")]
     Tool(Tool<'a>),
     #[component(name = "other")]
-    #[expect(
-        dead_code,
-        reason = "the contract has room for kinds of item that this host does not offer"
-    )]
     Other(Named<'a>),
 }
 
 #[derive(ComponentType, Lower)]
 #[component(record)]
 pub(crate) struct Process<'a> {
-    name: &'a str,
-    entity: Option<&'a str>,
-    creates: Option<&'a str>,
-    builtin: Option<&'a str>,
-    hidden: bool,
-    reachable: bool,
-    owner: Option<&'a str>,
+    pub name: &'a str,
+    pub entity: Option<&'a str>,
+    pub creates: Option<&'a str>,
+    pub builtin: Option<&'a str>,
+    pub hidden: bool,
+    pub reachable: bool,
+    pub owner: Option<&'a str>,
     #[component(name = "data-access")]
-    data_access: &'a str,
+    pub data_access: &'a str,
     #[component(name = "denied-channels")]
-    denied_channels: &'a [String],
-    permission: Option<&'a str>,
-    screens: Vec<Screen<'a>>,
+    pub denied_channels: &'a [String],
+    pub permission: Option<&'a str>,
+    pub screens: Vec<Screen<'a>>,
 }
 
 #[derive(ComponentType, Lower)]
 #[component(record)]
 pub(crate) struct Screen<'a> {
-    name: &'a str,
-    components: &'a [String],
-    inputs: Vec<Input<'a>>,
+    pub name: &'a str,
+    pub components: &'a [String],
+    pub inputs: Vec<Input<'a>>,
 }
 
 #[derive(ComponentType, Lower)]
 #[component(record)]
 pub(crate) struct Input<'a> {
-    name: &'a str,
-    kind: &'a str,
-    required: bool,
+    pub name: &'a str,
+    pub kind: &'a str,
+    pub required: bool,
     #[component(name = "has-default")]
-    has_default: bool,
+    pub has_default: bool,
 }
 
 #[derive(ComponentType, Lower)]
 #[component(record)]
 pub(crate) struct Tool<'a> {
-    name: &'a str,
-    action: &'a str,
-    entity: Option<&'a str>,
+    pub name: &'a str,
+    pub action: &'a str,
+    pub entity: Option<&'a str>,
 }
 
 #[derive(ComponentType, Lower)]
 #[component(record)]
 pub(crate) struct Named<'a> {
-    kind: &'a str,
-    name: &'a str,
+    pub kind: &'a str,
+    pub name: &'a str,
 }
 
 #[derive(ComponentType, Lower)]

@@ -77,6 +77,9 @@ pub async fn run(args: Args) -> anyhow::Result<Exit> {
 impl Args {
     fn suite(&self) -> anyhow::Result<Suite> {
         let mut suite = Suite::load(&self.path)?;
+        if self.replace.is_none() {
+            suite.must_load_its_policy()?;
+        }
         if let Some(text) = &self.filter {
             suite = suite.filter(text)?;
         }

@@ -211,6 +211,7 @@ impl Acting<'_> {
     }
 
     async fn send(self, request: RequestBuilder) -> Result<Vec<u8>, Failure> {
+        let request = crate::trace::attach(request);
         let response = request.bearer_auth(self.credential.expose_secret()).send().await?;
         self.qqq.client.answer(response).await
     }

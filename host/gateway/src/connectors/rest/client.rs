@@ -155,7 +155,7 @@ impl Client {
         let value = form.replace(CREDENTIAL, credential.expose_secret());
         let mut value = HeaderValue::try_from(value).ok()?;
         value.set_sensitive(true);
-        Some(request.header(name, value))
+        Some(crate::trace::attach(request).header(name, value))
     }
 
     fn failure(&self, error: reqwest::Error) -> Refusal {

@@ -17,7 +17,16 @@ pub(super) struct Key {
     pub(super) parts: Vec<Part>,
     /// The entity, then each one that holds it.
     pub(super) lineage: Vec<String>,
-    form: Option<(Template, Regex)>,
+    form: Option<Form>,
+}
+
+/// How an id is spelt, and read back.
+#[derive(Clone, Debug)]
+struct Form {
+    template: Template,
+    expression: Regex,
+    /// The number of each variable's group, since a part's own pattern may have groups too.
+    groups: Vec<usize>,
 }
 
 #[derive(Clone, Debug)]
@@ -47,13 +56,18 @@ impl Key {
             }
         });
         let expression = Regex::new(&format!("^(?s:{})$", pieces.collect::<String>()))?;
-        Ok(Self { parts, lineage, form: Some((form.clone(), expression)) })
+        let names = expression.capture_names().enumerate();
+        let groups = names.filter(|(_, name)| name.is_some_and(|it| it.starts_with("part")));
+        let groups = groups.map(|(number, _)| number).collect();
+        Ok(Self { parts, lineage, form: Some(Form { template: form.clone(), expression, groups }) })
     }
 
     /// The parts of an id that the assistant gave at `path`.
     pub(super) fn parse(&self, id: &str, path: &str) -> Result<Parts, Refusal> {
         let usable = |parts: &Parts| parts.values().all(fills_a_segment);
-        self.split(id).filter(usable).ok_or_else(|| {
+        let typed = |(part, text): (&Part, &str)| Some((part.name.clone(), part.value(text)?));
+        let parts = self.split(id).and_then(|each| each.map(|it| typed(it?)).collect());
+        parts.filter(usable).ok_or_else(|| {
             Refusal::about(Code::InvalidValue, path, "is not an id of the form in the data.")
                 .with("form", self.form())
         })
@@ -61,10 +75,14 @@ impl Key {
 
     /// The id of the record with these `parts`, unless it would read back as another's.
     pub(super) fn spell(&self, parts: &mut Parts) -> Option<String> {
-        let id = self.form.as_ref()?.0.text(|name| parts.get(name))?;
-        for (name, typed) in self.split(&id)? {
-            let part = parts.get_mut(&name).filter(|part| spelt(part) == spelt(&typed))?;
-            *part = typed;
+        let id = self.form.as_ref()?.template.text(|name| parts.get(name))?;
+        for found in self.split(&id)? {
+            let (part, text) = found?;
+            let value =
+                parts.get_mut(&part.name).filter(|it| spelt(it).as_deref() == Some(text))?;
+            if !(if part.integer { value.is_number() } else { value.is_string() }) {
+                *value = part.value(text).filter(|it| spelt(it).as_deref() == Some(text))?;
+            }
         }
         Some(id)
     }
@@ -76,7 +94,7 @@ impl Key {
 
     /// The form of an id, for a reader: `owner/repo#number`.
     pub(super) fn form(&self) -> String {
-        self.form.as_ref().map(|(form, _)| form.to_string()).unwrap_or_default()
+        self.form.as_ref().map(|form| form.template.to_string()).unwrap_or_default()
     }
 
     /// The parts that come from the request, as far as `get` has them.
@@ -90,20 +108,18 @@ impl Key {
     }
 
     fn spelt_parts(&self) -> impl Iterator<Item = &str> {
-        self.form.iter().flat_map(|(form, _)| form.variables())
+        self.form.iter().flat_map(|form| form.template.variables())
     }
 
-    fn split(&self, id: &str) -> Option<Parts> {
-        let expression = &self.form.as_ref()?.1;
+    /// Each part that `id` spells, with its text.
+    fn split<'a>(
+        &'a self,
+        id: &'a str,
+    ) -> Option<impl Iterator<Item = Option<(&'a Part, &'a str)>>> {
+        let Form { template, expression, groups } = self.form.as_ref()?;
         let found = expression.captures(id)?;
-        let groups = expression.capture_names().flatten().filter(|it| it.starts_with("part"));
-        let parts = self.spelt_parts().zip(groups).map(|(name, group)| {
-            let text = found.name(group)?.as_str();
-            let is_integer = self.part(name)?.integer;
-            let value = if is_integer { Value::Number(text.parse().ok()?) } else { text.into() };
-            Some((name.to_owned(), value))
-        });
-        parts.collect()
+        let each = template.variables().zip(groups);
+        Some(each.map(move |(name, &group)| Some((self.part(name)?, found.get(group)?.as_str()))))
     }
 }
 
@@ -111,6 +127,10 @@ impl Part {
     /// Whether it is the entity's own, and yet no row has it.
     pub(super) fn is_given(&self) -> bool {
         self.from.is_none() && !self.inherited
+    }
+
+    fn value(&self, text: &str) -> Option<Value> {
+        Some(if self.integer { Value::Number(text.parse().ok()?) } else { text.into() })
     }
 
     fn expression(&self) -> &str {

@@ -37,7 +37,7 @@ impl Base {
         get: impl Fn(&str) -> Option<&'a Value>,
     ) -> Option<String> {
         let Some(name) = template.sole() else {
-            return Some(format!("{}{}", self.0, template.encoded(get)?));
+            return Some([self.as_str(), &template.encoded(get)?].concat());
         };
         let mut url = self.join("/")?.join(get(name)?.as_str()?).ok()?;
         url.set_username("").and(url.set_password(None)).ok()?;

@@ -133,6 +133,7 @@ impl<'a> Acting<'a> {
             fields.extend(filter.tested());
             fields.extend(filter.search.iter().filter(|_| !is_sent).map(String::as_str));
         }
+        let has_unwanted = fields.iter().any(|field| !search.fields.contains(field));
         let reader = Reader::new(search.entity, Some(route), &fields, scope, &self.rest.links)?;
         let enough = match search.keep {
             Keep::First(rows) if filters.iter().all(|&(_, is_sent)| is_sent) => rows,
@@ -149,7 +150,9 @@ impl<'a> Acting<'a> {
             if !passes(&filters, &row.record.fields)? {
                 return Ok(true);
             }
-            row.record.fields.retain(|field, _| search.fields.contains(&field.as_str()));
+            if has_unwanted {
+                row.record.fields.retain(|field, _| search.fields.contains(&field.as_str()));
+            }
             Ok(found.push(row, search.keep))
         });
         match (read.await, &route.name) {

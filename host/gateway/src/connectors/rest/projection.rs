@@ -14,6 +14,9 @@ use super::refusals;
 /// How many bytes of a long text are unescaped at once.
 const PIECE: usize = 16 << 10;
 
+/// The most items in one path's list. As a value, an item takes dozens of times its shortest text.
+const MOST_ITEMS: usize = 250_000;
+
 /// The paths to keep, as a tree.
 #[derive(Debug, Default)]
 pub(super) struct Projection {
@@ -103,6 +106,7 @@ pub(super) struct Picked<'a>(Vec<Found<'a>>);
 enum Found<'a> {
     Missing,
     One(&'a RawValue),
+    /// Of a list that is too long, one more than [`MOST_ITEMS`].
     Many(Vec<&'a RawValue>),
 }
 
@@ -113,10 +117,13 @@ impl<'a> Picked<'a> {
         match &self.0[slot.0] {
             Found::Missing => return Ok(None),
             Found::One(raw) if raw.get().starts_with('[') => {
+                // Counting them takes no memory.
+                let items: Vec<IgnoredAny> = serde_json::from_str(raw.get()).map_err(unusable)?;
+                within_limit(items.len())?;
                 list(&serde_json::from_str::<Vec<_>>(raw.get()).map_err(unusable)?)
             }
             Found::One(raw) => scalar(raw),
-            Found::Many(items) => list(items),
+            Found::Many(items) => within_limit(items.len()).and_then(|()| list(items)),
         }
         .map(Some)
     }
@@ -127,7 +134,9 @@ impl<'a> Picked<'a> {
         match &self.0[slot.0] {
             Found::Missing => None,
             Found::One(raw) => Some(is_set(raw)),
-            Found::Many(items) => Some(items.iter().any(|it| is_set(it))),
+            Found::Many(items) => {
+                Some(items.len() > MOST_ITEMS || items.iter().any(|it| is_set(it)))
+            }
         }
     }
 
@@ -140,11 +149,17 @@ impl<'a> Picked<'a> {
     }
 }
 
+fn within_limit(items: usize) -> Result<(), Refusal> {
+    if items > MOST_ITEMS { Err(refusals::too_many_items(MOST_ITEMS)) } else { Ok(()) }
+}
+
 fn scalar(raw: &RawValue) -> Result<Value, Refusal> {
     if raw.get().starts_with(['{', '[']) {
         return Err(refusals::misshapen("a path ends at an object, or at a list of lists"));
     }
     match raw.get().strip_prefix('"').and_then(|it| it.strip_suffix('"')) {
+        // The parser has already been through it.
+        Some(text) if !text.contains('\\') => Ok(text.into()),
         Some(escaped) if escaped.len() > PIECE => unescape(escaped).map(Value::String),
         _ => serde_json::from_str(raw.get()),
     }
@@ -199,7 +214,7 @@ impl<'p, 'a> Walk<'p, 'a> {
 
     fn put(&mut self, slot: usize, raw: Option<&'a RawValue>) {
         match &mut self.found[slot] {
-            Found::Many(items) => items.extend(raw),
+            Found::Many(items) => items.extend(raw.filter(|_| items.len() <= MOST_ITEMS)),
             other if self.lists[slot] => *other = Found::Many(raw.into_iter().collect()),
             other => *other = Found::One(raw.unwrap_or(RawValue::NULL)),
         }

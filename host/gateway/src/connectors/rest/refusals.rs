@@ -30,6 +30,12 @@ pub(super) fn too_large(bytes: usize) -> Refusal {
     unavailable(format!("The application's reply is larger than the limit of {bytes} bytes."))
 }
 
+pub(super) fn too_many_items(most: usize) -> Refusal {
+    unavailable(format!(
+        "A field of the application's reply has more than the limit of {most} items."
+    ))
+}
+
 pub(super) fn broken_off() -> Refusal {
     unavailable("The application's reply broke off.")
 }

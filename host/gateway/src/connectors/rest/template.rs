@@ -12,6 +12,9 @@ use serde_json::Value;
 /// Everything but RFC 3986's unreserved characters.
 const RESERVED: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-').remove(b'.').remove(b'_').remove(b'~');
 
+/// Room for most ids and paths, which would otherwise grow several times as they are filled in.
+const USUAL_BYTES: usize = 48;
+
 /// Text with variables.
 #[derive(Clone, Debug, Deserialize)]
 #[serde(try_from = "String")]
@@ -63,7 +66,7 @@ impl Template {
         get: impl Fn(&str) -> Option<&'a Value>,
         push: fn(&mut String, &str),
     ) -> Option<String> {
-        let mut text = String::new();
+        let mut text = String::with_capacity(USUAL_BYTES);
         for piece in &self.0 {
             match piece {
                 Piece::Text(literal) => text.push_str(literal),

@@ -10,9 +10,9 @@ mod step;
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
 
-use countersign_core::policy::Facts;
+use countersign_core::policy::{Facts, Subject};
 use indexmap::IndexMap;
-use serde::de::DeserializeOwned;
+use serde::de::{DeserializeOwned, IgnoredAny};
 use serde::{Deserialize, Deserializer};
 use serde_json::{Map, Value};
 
@@ -26,7 +26,7 @@ use self::reply::ReplyTable;
 pub(super) use self::reply::{Line, Reply};
 pub(super) use self::step::{Action, Answer, Step, StepTable};
 use super::policy::{Policy, PolicyTable};
-use crate::config::{ConfigError, Limits, TomlFile};
+use crate::config::{Borrowed, ConfigError, Limits, TomlFile};
 
 /// Deeper than anyone shares set-up, so a file at this depth extends itself.
 const MOST_EXTENDED: usize = 8;
@@ -46,6 +46,9 @@ struct Document {
     extends: Option<PathBuf>,
     policy: Option<Vec<PolicyTable>>,
     limits: Option<Limits>,
+    /// Read by the configuration, as is `profiles`.
+    conversation: Option<IgnoredAny>,
+    profiles: Option<IgnoredAny>,
     people: IndexMap<String, PersonTable>,
     entities: IndexMap<String, EntityTable>,
     tools: IndexMap<String, ToolTable>,
@@ -62,6 +65,9 @@ pub(super) struct PersonTable {
     pub(super) id: Option<String>,
     /// Whether the connector says who they are, in place of the other keys.
     pub(super) whoami: bool,
+    /// The label of their assistant's token, and its profile.
+    assistant: Option<String>,
+    profile: Option<String>,
     tenant: Option<String>,
     roles: BTreeSet<String>,
     permissions: BTreeSet<String>,
@@ -69,6 +75,21 @@ pub(super) struct PersonTable {
 }
 
 impl PersonTable {
+    /// Whether their assistant is another than the one that `person add` gives.
+    pub(super) fn names_assistant(&self) -> bool {
+        self.assistant.is_some() || self.profile.is_some()
+    }
+
+    /// As policies see the person called `name`.
+    pub(super) fn subject(&self, name: &str) -> Subject {
+        let usual = Subject::usual(self.id.as_deref().unwrap_or(name), self.facts().into());
+        Subject {
+            assistant: self.assistant.clone().unwrap_or(usual.assistant),
+            profile: self.profile.clone().unwrap_or(usual.profile),
+            ..usual
+        }
+    }
+
     pub(super) fn facts(&self) -> Facts {
         let mut facts = Facts::default();
         facts.tenant.clone_from(&self.tenant);
@@ -85,6 +106,7 @@ pub(super) struct Written {
     pub(super) name: Option<String>,
     pub(super) policies: Vec<Policy>,
     pub(super) limits: Limits,
+    pub(super) borrowed: Borrowed,
     pub(super) people: Named<PersonTable>,
     entities: Named<EntityTable>,
     tools: Named<ToolTable>,
@@ -133,6 +155,12 @@ impl Written {
         }
         if let Some(path) = &own.connector {
             all.connector = Some(named_file("connector", path)?);
+        }
+        if own.conversation.is_some() {
+            all.borrowed.conversation = Some(top.file().clone());
+        }
+        if own.profiles.is_some() {
+            all.borrowed.profiles = Some(top.file().clone());
         }
         all.name = own.name;
         all.limits = own.limits.unwrap_or(all.limits);

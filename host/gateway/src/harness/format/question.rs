@@ -13,7 +13,8 @@ use super::catalog::{EntityTable, ToolTable};
 use super::process::ProcessTable;
 use super::{Checked, Declared, PersonTable, Place, Written, named, read_exactly};
 use crate::config::TomlFile;
-use crate::decision::Question;
+use crate::conversation::ConversationTool;
+use crate::decision::{Named, Question};
 use crate::hook::Sketch;
 
 #[derive(Default, Deserialize)]
@@ -26,6 +27,16 @@ struct Document {
     entities: IndexMap<String, EntityTable>,
     tools: IndexMap<String, ToolTable>,
     processes: IndexMap<String, ProcessTable>,
+    conversation: ConversationTable,
+    resources: Vec<String>,
+    skills: Vec<String>,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+struct ConversationTable {
+    tools: Vec<ConversationTool>,
+    prefix: String,
 }
 
 #[derive(Clone, Copy, Deserialize)]
@@ -57,10 +68,30 @@ pub(crate) struct Asked {
 impl Asked {
     pub(crate) fn read(path: &Path) -> Checked<Self> {
         let top = Place::top(TomlFile::read(path)?);
-        let Document { decide, subject, call, hook, entities, tools, processes } =
-            read_exactly(&top)?;
-        let subject =
-            Subject::usual(subject.id.as_deref().unwrap_or("someone"), subject.facts().into());
+        let Document {
+            decide,
+            subject,
+            call,
+            hook,
+            entities,
+            tools,
+            processes,
+            conversation,
+            resources,
+            skills,
+        } = read_exactly(&top)?;
+        let subject = subject.subject("someone");
+        let mounted = conversation.tools.iter().map(|role| {
+            Named::Tool(format!("{}{}", conversation.prefix, role.as_str()), role.kind())
+        });
+        let resources = resources.into_iter().map(Named::Resource);
+        let by_name: Vec<_> =
+            mounted.chain(resources).chain(skills.into_iter().map(Named::Skill)).collect();
+        if !by_name.is_empty() && !matches!(decide, Some(Decide::Runnability)) {
+            let message =
+                "only `decide = \"runnability\"` is given resources, skills or conversation tools";
+            return Err(top.at("decide").error(message));
+        }
         if let Some(sketch) = hook {
             let alone = Some(sketch).filter(|_| decide.is_none() && call.is_none());
             let event = alone.map_or(
@@ -92,10 +123,15 @@ impl Asked {
                 return Err(top.at("call").error("only `call-check` is given a call"));
             }
             (Some(Decide::CallCheck), None, _) => return lacks("a [call] table"),
-            (Some(Decide::Runnability), ..) => match (processes.is_empty(), tools.is_empty()) {
-                (false, true) => Question::Processes(processes),
-                (true, false) => Question::Tools(tools),
-                _ => return lacks("either [processes.NAME] or [tools.NAME] tables"),
+            (Some(Decide::Runnability), ..) => match (&*processes, &*tools, &*by_name) {
+                ([_, ..], [], []) => Question::Processes(processes),
+                ([], [_, ..], []) => Question::Tools(tools),
+                ([], [], [_, ..]) => Question::Named(by_name),
+                _ => {
+                    return lacks(
+                        "either [processes.NAME] or [tools.NAME] tables, or else any of `resources`, `skills` and `conversation.tools`",
+                    );
+                }
             },
             (Some(Decide::ReservedNames), ..) if processes.is_empty() => {
                 return lacks("a [processes.NAME] table");

@@ -221,8 +221,10 @@ fn people(
     for (name, table) in &tables {
         let place = place.at(name);
         place.one_of("person", name, scenario.people.keys().map(String::as_str))?;
-        if table.id.is_some() || table.whoami {
-            return Err(place.error("a step changes a person's facts, and not who they are"));
+        if table.id.is_some() || table.whoami || table.names_assistant() {
+            return Err(place.error(
+                "a step changes a person's facts, and not who they are or their assistant",
+            ));
         }
         if scenario.people.get(name).is_some_and(|person| person.whoami) {
             return Err(place.error("this person's facts come from whoami, so add a `reply`"));

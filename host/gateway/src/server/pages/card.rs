@@ -1,7 +1,7 @@
 //! A card, and the list of those that wait.
 
 use askama::Template;
-use countersign_core::card::{CardStatus, Manner, Outcome, Shown, ShownRecord};
+use countersign_core::card::{CardStatus, Manner, Outcome, Shown, ShownInput, ShownRecord};
 use countersign_core::digest::Digest;
 use countersign_core::run::RunState;
 use indexmap::IndexMap;
@@ -10,20 +10,26 @@ use jiff::Timestamp;
 use super::Frame;
 use super::change::{self, Change};
 use super::outcome::{Banner, Fate};
+use super::question::Asked;
 use super::screen::Screen;
 use super::words::{Datum, Link, Moment, Text};
-use crate::Card;
+use crate::{Card, Question};
 
 #[derive(Template)]
 #[template(path = "cards.html")]
 pub(super) struct CardsPage {
     frame: Frame,
     cards: Vec<Heading>,
+    questions: Vec<Asked>,
 }
 
 impl CardsPage {
-    pub(super) fn new(frame: Frame, cards: &[Card], now: Timestamp) -> Self {
-        Self { frame, cards: cards.iter().map(|card| Heading::new(card, now)).collect() }
+    pub(super) fn new(frame: Frame, cards: &[Card], asked: &[Question], now: Timestamp) -> Self {
+        Self {
+            frame,
+            cards: cards.iter().map(|card| Heading::new(card, now)).collect(),
+            questions: asked.iter().map(|question| Asked::new(question, now)).collect(),
+        }
     }
 }
 
@@ -59,12 +65,6 @@ pub(super) struct CardPage {
 impl CardPage {
     pub(super) fn new(frame: Frame, card: &Card, now: Timestamp) -> Self {
         let shown = &card.shown;
-        let inputs = shown.inputs.iter().map(|input| Input {
-            label: (&input.label).into(),
-            value: (&input.value).into(),
-            default: input.default,
-            meaning: input.meaning.as_ref().map(Text::from),
-        });
         let filter = shown.filter.iter().map(|condition| Condition {
             phrase: (&condition.phrase).into(),
             value: (&condition.value).into(),
@@ -90,7 +90,7 @@ impl CardPage {
             text: shown.text.iter().map(Text::from).collect(),
             changes: change::in_common(&shown.records),
             creates: shown.creates.as_ref().map(Text::from),
-            inputs: inputs.collect(),
+            inputs: shown.inputs.iter().map(Input::from).collect(),
             filter: filter.collect(),
             unchecked: shown.filter.iter().any(|condition| !condition.checked),
             side_effects: shown.side_effects.iter().map(Text::from).collect(),
@@ -139,11 +139,22 @@ impl Heading {
     }
 }
 
-struct Input {
-    label: Text,
-    value: Datum,
-    default: bool,
-    meaning: Option<Text>,
+pub(super) struct Input {
+    pub(super) label: Text,
+    pub(super) value: Datum,
+    pub(super) default: bool,
+    pub(super) meaning: Option<Text>,
+}
+
+impl From<&ShownInput> for Input {
+    fn from(input: &ShownInput) -> Self {
+        Self {
+            label: (&input.label).into(),
+            value: (&input.value).into(),
+            default: input.default,
+            meaning: input.meaning.as_ref().map(Text::from),
+        }
+    }
 }
 
 struct Condition {

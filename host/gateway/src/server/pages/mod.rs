@@ -1,8 +1,12 @@
 //! The person's pages, rendered here and complete without JavaScript.
 
+mod action;
 mod card;
 mod change;
+mod connection;
+mod flow;
 mod outcome;
+mod question;
 mod screen;
 mod session;
 mod sign_in;
@@ -20,13 +24,14 @@ use serde::Deserialize;
 
 use self::card::{CardPage, CardsPage};
 use self::session::Visit;
+use self::sign_in::Then;
 use self::words::Text;
 use super::error::HttpError;
 use super::rest::Segment;
 use crate::{Error, Gateway};
 
-/// The largest form holds a token and two digests.
-const FORM_BYTES: usize = 16 << 10;
+/// The largest form holds an answer, each of whose characters can take twelve bytes.
+const FORM_BYTES: usize = 64 << 10;
 
 pub(super) fn routes() -> Router<Gateway> {
     let asset = |media_type, text| get(([(header::CONTENT_TYPE, media_type)], text));
@@ -36,7 +41,17 @@ pub(super) fn routes() -> Router<Gateway> {
         .route("/cards/{id}", get(card))
         .route("/cards/{id}/confirm", post(confirm))
         .route("/cards/{id}/reject", post(reject))
+        .route("/questions/{id}", get(question::show).post(question::answer))
+        .route("/actions", get(action::list))
+        .route("/actions/{id}", get(action::show))
+        .route("/actions/{id}/verify", post(action::verify))
         .route("/sign-in", get(sign_in::form).post(sign_in::submit))
+        .route("/sign-in/start", get(sign_in::start))
+        .route("/sign-in/callback", get(sign_in::callback))
+        .route(connection::PATH, get(connection::show).post(connection::submit))
+        .route("/connection/start", get(connection::start))
+        .route("/connection/callback", get(connection::callback))
+        .route("/connection/end", post(connection::end))
         .route("/sign-out", post(sign_in::sign_out))
         .route("/style.css", asset("text/css; charset=utf-8", include_str!("style.css")))
         .route("/icon.svg", asset("image/svg+xml", include_str!("icon.svg")))
@@ -67,24 +82,25 @@ impl IntoResponse for Detour {
 async fn cards(visit: Visit) -> Page {
     let person = visit.person(None).await?;
     let cards = person.cards().await.map_err(|error| visit.failed(error))?;
-    Ok(render(&CardsPage::new(visit.frame(Some(&person)), &cards, Timestamp::now())))
+    let questions = person.questions().await.map_err(|error| visit.failed(error))?;
+    Ok(render(&CardsPage::new(visit.frame(Some(&person)), &cards, &questions, Timestamp::now())))
 }
 
 async fn card(visit: Visit, Segment(id): Segment) -> Page {
-    let person = visit.person(Some(&id)).await?;
+    let person = visit.person(Then::new("card", &id)).await?;
     let card = person.card(&id).await.map_err(|error| visit.failed(error))?;
     Ok(render(&CardPage::new(visit.frame(Some(&person)), &card, Timestamp::now())))
 }
 
 async fn confirm(visit: Visit, Segment(id): Segment, form: Posted) -> Page {
-    let person = visit.person(Some(&id)).await?;
+    let person = visit.person(Then::new("card", &id)).await?;
     let Fields { digest, start, .. } = visit.genuine(form)?;
     let card = person.consent(&id, &digest, start).await.map_err(|error| visit.failed(error))?;
     Ok(visit.redirect(&format!("/cards/{}", card.id)).into_response())
 }
 
 async fn reject(visit: Visit, Segment(id): Segment, form: Posted) -> Page {
-    let person = visit.person(Some(&id)).await?;
+    let person = visit.person(Then::new("card", &id)).await?;
     visit.genuine(form)?;
     let card = person.reject(&id).await.map_err(|error| visit.failed(error))?;
     Ok(visit.redirect(&format!("/cards/{}", card.id)).into_response())
@@ -101,6 +117,10 @@ struct Fields {
     digest: String,
     start: bool,
     token: String,
+    /// The index of one of a question's choices.
+    choice: Option<usize>,
+    answer: String,
+    decline: bool,
 }
 
 /// What every page has around its content.
@@ -126,11 +146,12 @@ impl Visit {
     }
 
     fn failed(&self, error: Error) -> Detour {
+        let missing = if matches!(error, Error::NotFound) { "No such card" } else { "Not found" };
         let HttpError { status, message, .. } = error.into();
         match status {
             StatusCode::NOT_FOUND => self.problem(
                 status,
-                "No such card",
+                missing,
                 "Check the link, and that you are signed in as the person whose assistant gave it.",
             ),
             _ => self.problem(status, "That did not go through", &message),

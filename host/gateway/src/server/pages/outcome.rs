@@ -1,6 +1,6 @@
 //! What became of a card and of each record, in a person's words.
 
-use countersign_core::card::{CardStatus, NotSent, Outcome, Receipt, Verification};
+use countersign_core::card::{CardStatus, NotSent, Observer, Outcome, Receipt, Verification};
 use countersign_core::run::{self, RunState};
 use indexmap::IndexMap;
 use serde_json::Value;
@@ -141,6 +141,12 @@ impl From<&Outcome> for Fate {
             }
         };
         let verification = match outcome.verification {
+            Verification::Verified if outcome.observer == Some(Observer::Independent) => {
+                Some("Verified: an independent observer shows it.")
+            }
+            Verification::Contradicted if outcome.observer == Some(Observer::Independent) => {
+                Some("An independent observer does not show the change.")
+            }
             Verification::Verified => Some("Verified: a fresh read shows it."),
             Verification::Contradicted => Some("A fresh read does not show the change."),
             Verification::Inconclusive => Some("A fresh read could not tell."),
@@ -174,7 +180,7 @@ fn headline(outcome: &Outcome) -> (Tone, &'static str) {
     }
 }
 
-fn tally(outcomes: &[Outcome]) -> String {
+pub(super) fn tally<'a>(outcomes: impl IntoIterator<Item = &'a Outcome>) -> String {
     let mut counts = IndexMap::<_, usize>::new();
     for outcome in outcomes {
         *counts.entry(headline(outcome).1).or_default() += 1;

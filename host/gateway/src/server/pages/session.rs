@@ -12,8 +12,12 @@ use secrecy::{ExposeSecret, SecretString};
 use subtle::ConstantTimeEq;
 use url::Url;
 
+use super::sign_in::Then;
 use super::{Detour, Fields, Frame, Posted, sign_in};
 use crate::{Error, Gateway, Person};
+
+/// A header that sets a cookie.
+pub(super) type Cookie = (HeaderName, String);
 
 /// One request from a browser.
 pub(super) struct Visit {
@@ -21,7 +25,9 @@ pub(super) struct Visit {
     /// A session, or before sign-in a random value that only binds the form to this browser.
     pub(super) cookie: Option<SecretString>,
     public: Url,
-    from_elsewhere: bool,
+    headers: HeaderMap,
+    /// Whether another site's page made the request.
+    pub(super) from_elsewhere: bool,
 }
 
 impl FromRequestParts<Gateway> for Visit {
@@ -39,19 +45,20 @@ impl FromRequestParts<Gateway> for Visit {
             cookie: cookie(&request.headers, &cookie_name(&public)),
             from_elsewhere: site.is_some_and(|site| site != "same-origin" && site != "none"),
             public,
+            headers: request.headers.clone(),
         })
     }
 }
 
 impl Visit {
-    /// Who is signed in. Anyone else is sent to sign in, and from there back to `card`.
-    pub(super) async fn person(&self, card: Option<&str>) -> Result<Person, Detour> {
+    /// Who is signed in. Anyone else is sent to sign in, and from there back to `then`.
+    pub(super) async fn person(&self, then: Option<Then>) -> Result<Person, Detour> {
         let found = match &self.cookie {
             Some(session) => self.gateway.browser(session.expose_secret()).await,
             None => Err(Error::Unauthenticated),
         };
         found.map_err(|error| match error {
-            Error::Unauthenticated => Detour::SignIn(self.redirect(&sign_in::path(card))),
+            Error::Unauthenticated => Detour::SignIn(self.redirect(&sign_in::path(then.as_ref()))),
             other => self.failed(other),
         })
     }
@@ -84,12 +91,45 @@ impl Visit {
     }
 
     /// The header that gives the browser `value` until it closes, or takes the cookie away.
-    pub(super) fn set_cookie(&self, value: Option<&SecretString>) -> [(HeaderName, String); 1] {
-        let name = cookie_name(&self.public);
+    pub(super) fn set_cookie(&self, value: Option<&SecretString>) -> [Cookie; 1] {
         let value = value.map_or("; Max-Age=0", ExposeSecret::expose_secret);
+        [self.cookie_header(&cookie_name(&self.public), value)]
+    }
+
+    /// Each flow has a cookie of its own, so that two tabs can sign in at once.
+    pub(super) fn flow_cookie(&self, state: &str, value: &str, seconds: u32) -> Cookie {
+        self.cookie_header(&self.flow_cookie_name(state), &format!("{value}; Max-Age={seconds}"))
+    }
+
+    pub(super) fn kept_for_flow(&self, state: &str) -> Option<String> {
+        Some(cookie(&self.headers, &self.flow_cookie_name(state))?.expose_secret().into())
+    }
+
+    /// The public address of the page at `path`.
+    pub(super) fn address_of(&self, path: &str) -> Url {
+        let mut url = self.public.clone();
+        url.set_path(&format!("{}{path}", self.base()));
+        url
+    }
+
+    /// 256 random bits, in hexadecimal.
+    pub(super) fn random(&self) -> Result<String, Detour> {
+        let mut random = [0; 32];
+        getrandom::fill(&mut random).map_err(|_| {
+            let message = "The system gave no random numbers.";
+            self.problem(StatusCode::SERVICE_UNAVAILABLE, "Signing in is unavailable", message)
+        })?;
+        Ok(Digest::of(random).hex())
+    }
+
+    fn flow_cookie_name(&self, state: &str) -> String {
+        format!("{}-{state:.8}", cookie_name(&self.public))
+    }
+
+    fn cookie_header(&self, name: &str, value: &str) -> Cookie {
         let secure = if self.public.scheme() == "https" { "; Secure" } else { "" };
         // Lax and not Strict, since a person arrives by a link in their assistant's window.
-        [(header::SET_COOKIE, format!("{name}={value}; Path=/; HttpOnly; SameSite=Lax{secure}"))]
+        (header::SET_COOKIE, format!("{name}={value}; Path=/; HttpOnly; SameSite=Lax{secure}"))
     }
 
     /// Only a holder of the cookie can compute it, and it gives nothing of the cookie away.

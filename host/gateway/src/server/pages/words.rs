@@ -122,6 +122,16 @@ impl Moment {
     }
 }
 
+/// A time in full, for a record that is read long afterwards.
+#[derive(Template)]
+#[template(
+    source = r#"<time datetime="{{ self.0 }}">{{ self.0.strftime("%F %T UTC") }}</time>"#,
+    ext = "html"
+)]
+pub(super) struct Stamp(pub(super) Timestamp);
+
+impl HtmlSafe for Stamp {}
+
 fn counted(count: u64, unit: &str) -> String {
     format!("{count} {unit}{}", if count == 1 { "" } else { "s" })
 }

@@ -1,0 +1,41 @@
+//! `countersign audit prune`
+
+use jiff::Timestamp;
+
+use crate::exit::Exit;
+use crate::output::{self, Progress, count};
+use crate::setup::Log;
+
+#[derive(clap::Args)]
+pub struct Args {
+    /// Entries from before this time: 2030-01-31 (UTC), 2030-01-31T09:00:00+01:00, or an age: 365d
+    #[arg(long, value_name = "TIME", value_parser = super::time)]
+    before: Timestamp,
+    /// Count what would be pruned, and prune nothing
+    #[arg(long)]
+    dry_run: bool,
+    #[command(flatten)]
+    setup: Log,
+    /// Report as JSON
+    #[arg(long)]
+    json: bool,
+}
+
+pub async fn run(Args { before, dry_run, setup, json }: Args) -> anyhow::Result<Exit> {
+    let operator = setup.existing().await?;
+    let pruned = operator.prune(before, dry_run, &Progress::of("entries").report()).await?;
+    operator.close().await;
+    if json {
+        output::json(&pruned)?;
+        return Ok(Exit::Fine);
+    }
+    let did = if dry_run { "Would prune" } else { "Pruned" };
+    let entries = count(pruned.entries, "entry", "entries");
+    output::line(format!("{did} {entries}, and {}.", count(pruned.cards, "card", "cards")))?;
+    if let Some(card) = pruned.open_card {
+        output::line(format!(
+            "Card {card} is still open, so its entries and all later ones stay."
+        ))?;
+    }
+    Ok(Exit::Fine)
+}

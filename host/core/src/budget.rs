@@ -1,0 +1,130 @@
+//! How much may be spent, by whom, and when it renews.
+
+use std::collections::BTreeSet;
+
+use jiff::{SignedDuration, Timestamp};
+use serde::{Deserialize, Serialize};
+
+use crate::policy::Subject;
+use crate::refusal::{Code, Refusal};
+
+/// The greatest limit and the greatest amount. Sums of them stay far inside 64 bits.
+pub const MOST_AMOUNT: u64 = 1_000_000_000_000_000;
+
+/// What a budget counts.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+#[non_exhaustive]
+pub enum Measure {
+    /// Tool calls that passed their checks.
+    Calls,
+    /// Turns, as the host reports them.
+    Turns,
+    /// Bytes that reads and searches put before the model.
+    EvidenceBytes,
+    /// New cards.
+    Cards,
+    /// One process's records, for all of a person's profiles together.
+    Records,
+    /// What the host reserves for a model, in a whole unit of its own choosing.
+    Cost,
+}
+
+impl Measure {
+    /// The name in configuration, replies and the store.
+    pub fn as_str(self) -> &'static str {
+        match self {
+            Self::Calls => "calls",
+            Self::Turns => "turns",
+            Self::EvidenceBytes => "evidence_bytes",
+            Self::Cards => "cards",
+            Self::Records => "records",
+            Self::Cost => "cost",
+        }
+    }
+}
+
+/// A limit that each person whom it covers has to themselves.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Budget {
+    /// What refusals call it.
+    pub name: String,
+    /// What it counts.
+    pub measure: Measure,
+    /// The most in one window.
+    pub limit: u64,
+    /// How long a window is. Windows follow each other from the start of 1970, in UTC.
+    pub window: SignedDuration,
+    /// The process whose records it counts.
+    pub process: Option<String>,
+    /// The profiles that it covers, if not all.
+    pub profiles: Option<BTreeSet<String>>,
+    /// The roles that it covers, if not everyone.
+    pub roles: Option<BTreeSet<String>>,
+}
+
+/// Where one budget stands for one person.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize)]
+#[non_exhaustive]
+pub struct Allowance {
+    /// The budget's name.
+    pub budget: String,
+    /// What it counts.
+    pub counts: Measure,
+    /// The process whose records it counts.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub process: Option<String>,
+    /// The most in one window.
+    pub limit: u64,
+    /// What is left of that.
+    pub remaining: u64,
+    /// When the next window begins.
+    pub renews_at: Timestamp,
+}
+
+impl Budget {
+    /// Whether it applies to `subject`.
+    pub fn covers(&self, subject: &Subject) -> bool {
+        self.profiles.as_ref().is_none_or(|profiles| profiles.contains(&subject.profile))
+            && self.roles.as_ref().is_none_or(|roles| !roles.is_disjoint(&subject.facts.roles))
+    }
+
+    /// When the window that holds `now` began, in milliseconds.
+    pub fn window_start(&self, now: Timestamp) -> i64 {
+        let length = i64::try_from(self.window.as_millis()).unwrap_or(i64::MAX).max(1);
+        now.as_millisecond() - now.as_millisecond().rem_euclid(length)
+    }
+
+    /// Where it stands at `now`, with `spent` gone.
+    pub fn allowance(&self, spent: u64, now: Timestamp) -> Allowance {
+        Allowance {
+            budget: self.name.clone(),
+            counts: self.measure,
+            process: self.process.clone(),
+            limit: self.limit,
+            remaining: self.limit.saturating_sub(spent),
+            renews_at: self.renewal(now),
+        }
+    }
+
+    /// Says that it has no room for `amount` at `now`.
+    pub fn refuse(&self, amount: u64, now: Timestamp) -> Refusal {
+        let (Self { name, limit, .. }, renews_at) = (self, self.renewal(now));
+        let counts = self.measure.as_str();
+        let lack = match amount {
+            0 | 1 => "is spent".into(),
+            _ if amount > *limit => {
+                format!("can never hold the {amount} that this needs, so ask for less")
+            }
+            _ => format!("has less left than the {amount} that this needs"),
+        };
+        let message =
+            format!("The budget `{name}` ({counts}: {limit}) {lack}. It renews at {renews_at}.");
+        Refusal::new(Code::BudgetSpent, message).with("budget", name).with("renews_at", renews_at)
+    }
+
+    fn renewal(&self, now: Timestamp) -> Timestamp {
+        let start = Timestamp::from_millisecond(self.window_start(now)).unwrap_or(now);
+        start.checked_add(self.window).unwrap_or(Timestamp::MAX)
+    }
+}

@@ -1,0 +1,74 @@
+//! A question for the person, and which answers fit it.
+
+use std::collections::HashSet;
+
+use serde::{Deserialize, Serialize};
+
+use super::{described, list, text, typed};
+use crate::arguments::Arguments;
+use crate::catalog::{Input, Kind};
+use crate::refusal::{Code, Refusal};
+
+/// The most characters of an answer.
+pub const MOST_ANSWER: usize = 4000;
+const MOST_CHOICES: usize = 20;
+
+/// What a model asked. All of it is the model's own text.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Asked {
+    /// The question.
+    pub question: String,
+    /// The answers on offer. With none, any text will do.
+    #[serde(default)]
+    pub choices: Vec<String>,
+    /// Whether other text will do beside the choices.
+    #[serde(default)]
+    pub allow_other: bool,
+}
+
+impl Asked {
+    pub(super) fn inputs() -> Vec<Input> {
+        vec![
+            described("question", text(2000), "What to ask. Never ask for a secret.").required(),
+            described("choices", list(text(200)), "From 2 to 20 answers to pick from."),
+            described("allow_other", Kind::Boolean, "Whether they may write another answer."),
+        ]
+    }
+
+    /// The question in the checked `arguments` of `ask_user`.
+    pub fn of(arguments: &Arguments) -> Result<Self, Refusal> {
+        let asked: Self = typed(arguments.as_map())?;
+        if asked.choices.len() == 1 || asked.choices.len() > MOST_CHOICES {
+            let problem = format!("must have from 2 to {MOST_CHOICES} items.");
+            return Err(Refusal::about(Code::InvalidValue, "choices", &problem));
+        }
+        let mut seen = HashSet::new();
+        match asked.choices.iter().position(|it| it.trim().is_empty() || !seen.insert(it.trim())) {
+            Some(index) => Err(Refusal::about(
+                Code::InvalidValue,
+                &format!("choices.{index}"),
+                "is blank, or repeats an earlier choice.",
+            )),
+            None => Ok(asked),
+        }
+    }
+
+    /// Whether the person may write their own answer.
+    pub fn is_open(&self) -> bool {
+        self.choices.is_empty() || self.allow_other
+    }
+
+    /// Refuses an `answer` that the question does not allow.
+    pub fn admit(&self, answer: &str) -> Result<(), Refusal> {
+        let problem = if answer.trim().is_empty() {
+            "The answer is empty.".into()
+        } else if answer.chars().count() > MOST_ANSWER {
+            format!("The answer is longer than {MOST_ANSWER} characters.")
+        } else if !self.is_open() && !self.choices.iter().any(|choice| choice == answer) {
+            "The answer must be one of the question's choices.".into()
+        } else {
+            return Ok(());
+        };
+        Err(Refusal::new(Code::InvalidValue, problem))
+    }
+}

@@ -1,0 +1,104 @@
+//! The `[budgets]` tables.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::sync::Arc;
+
+use countersign_core::budget::{Budget, MOST_AMOUNT, Measure};
+use countersign_core::catalog::Catalog;
+use jiff::{SignedDuration, Span, SpanRelativeTo};
+use serde::Deserialize;
+use toml::Spanned;
+
+use super::conversation::is_tool_name;
+use super::{Config, ConfigError, Profiles, TomlFile, did_you_mean};
+
+const LONGEST_WINDOW: SignedDuration = SignedDuration::from_hours(366 * 24);
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+pub(super) struct BudgetTable {
+    counts: Spanned<Measure>,
+    limit: Spanned<u64>,
+    window: Spanned<String>,
+    process: Option<Spanned<String>>,
+    profiles: Option<Spanned<BTreeSet<String>>>,
+    roles: Option<Spanned<BTreeSet<String>>>,
+}
+
+pub(super) fn load(
+    file: &TomlFile,
+    tables: BTreeMap<Spanned<String>, BudgetTable>,
+    profiles: &Profiles,
+) -> Result<Vec<Arc<Budget>>, ConfigError> {
+    tables
+        .into_iter()
+        .map(|(name, table)| table.check(file, name, profiles).map(Arc::new))
+        .collect()
+}
+
+impl BudgetTable {
+    fn check(
+        self,
+        file: &TomlFile,
+        name: Spanned<String>,
+        known: &Profiles,
+    ) -> Result<Budget, ConfigError> {
+        let Self { counts, limit, window, process, profiles, roles } = self;
+        if !is_tool_name(name.get_ref()) {
+            return Err(file.error(name.span(), "a name is 1 to 64 letters, digits, `_` and `-`"));
+        }
+        if *limit.get_ref() > MOST_AMOUNT {
+            return Err(file.error(limit.span(), format_args!("a limit is at most {MOST_AMOUNT}")));
+        }
+        let misfit = match (*counts.get_ref() == Measure::Records, &process, &profiles) {
+            (true, None, _) => Some((counts.span(), "say whose records, with `process`")),
+            (true, _, Some(it)) => Some((it.span(), "records are counted across all profiles")),
+            (false, Some(it), _) => Some((it.span(), "only a budget of `records` has a process")),
+            _ => None,
+        };
+        let empty = profiles.iter().chain(&roles).find(|list| list.get_ref().is_empty());
+        let empty = empty.map(|it| (it.span(), "this covers nobody; leave it out to cover all"));
+        if let Some((span, problem)) = misfit.or(empty) {
+            return Err(file.error(span, problem));
+        }
+        if let Some(list) = &profiles
+            && let Some(unknown) = list.get_ref().iter().find(|it| !known.contains_key(*it))
+        {
+            let help = did_you_mean(unknown, known.keys().map(String::as_str));
+            let message = format_args!("there is no profile `{unknown}`");
+            return Err(file.error(list.span(), message).with_help(help));
+        }
+        Ok(Budget {
+            name: name.into_inner(),
+            measure: counts.into_inner(),
+            limit: limit.into_inner(),
+            window: length_of(window.get_ref()).ok_or_else(|| {
+                file.error(window.span(), "a window is from a second to 366 days")
+                    .with_help(Some(r#"write it as "10m", "1h" or "30d""#))
+            })?,
+            process: process.map(Spanned::into_inner),
+            profiles: profiles.map(Spanned::into_inner),
+            roles: roles.map(Spanned::into_inner),
+        })
+    }
+}
+
+fn length_of(window: &str) -> Option<SignedDuration> {
+    let length = window.parse::<Span>().ok()?.to_duration(SpanRelativeTo::days_are_24_hours()).ok();
+    length.filter(|it| (SignedDuration::from_secs(1)..=LONGEST_WINDOW).contains(it))
+}
+
+impl Config {
+    /// A budget for a misspelt process would limit nothing.
+    pub(super) fn check_budgets(&self, catalog: &Catalog) -> Result<(), ConfigError> {
+        for budget in &self.budgets {
+            if let Some(name) = budget.process.as_ref().filter(|it| catalog.process(it).is_none()) {
+                let help = did_you_mean(name, catalog.processes().map(|it| it.name.as_str()));
+                let message = format_args!("the connector declares no process `{name}`");
+                let pointer = format!("/budgets/{}/process", budget.name);
+                return Err(self.file.error_at(&pointer, message).with_help(help));
+            }
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,74 @@
+//! The `[observer]` table.
+
+use std::path::PathBuf;
+
+use secrecy::SecretString;
+use serde::Deserialize;
+use toml::Spanned;
+use url::Url;
+
+use super::conversation::is_tool_name;
+use super::{Config, ConfigError, TomlFile, address, catalog_of};
+use crate::connectors::{self, ConfiguredObserver};
+
+#[derive(Clone, Debug, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub(super) struct ObserverTable {
+    name: Spanned<String>,
+    connector: Spanned<PathBuf>,
+    url: Option<Spanned<String>>,
+    url_env: Option<Spanned<String>>,
+    token_env: Spanned<String>,
+}
+
+impl Config {
+    /// The observer, if there is one. It cannot be the application at `application`.
+    pub(crate) fn observer(
+        &self,
+        application: &str,
+    ) -> Result<Option<ConfiguredObserver>, ConfigError> {
+        let (Some(table), Some(file)) = (&self.observer, self.observers_file()?) else {
+            return Ok(None);
+        };
+        let ObserverTable { name, url, url_env, token_env, .. } = table.get_ref();
+        let url = address::either(&self.file, table.span(), url.as_ref(), url_env.as_ref())?;
+        if address::base_url(application).is_ok_and(|application| is_same_place(&application, &url))
+        {
+            let message = "this is the application's own address, so it is no independent observer";
+            return Err(self.file.error(table.span(), message));
+        }
+        let token = std::env::var(token_env.get_ref()).ok().filter(|it| !it.trim().is_empty());
+        let token = token.ok_or_else(|| {
+            let message = format_args!("the environment variable {token_env} is not set");
+            self.file.error(token_env.span(), message)
+        })?;
+        Ok(Some(ConfiguredObserver {
+            name: name.get_ref().clone(),
+            source: connectors::load(&file, &url, &url, &self.limits)?,
+            credential: SecretString::from(token.trim()),
+        }))
+    }
+
+    /// Checks all of the observer that needs neither its address nor its token.
+    pub(crate) fn check_observer(&self) -> Result<(), ConfigError> {
+        self.observers_file()?.iter().try_for_each(|file| catalog_of(file).map(drop))
+    }
+
+    fn observers_file(&self) -> Result<Option<TomlFile>, ConfigError> {
+        let Some(table) = self.observer.as_ref().map(Spanned::get_ref) else { return Ok(None) };
+        if !is_tool_name(table.name.get_ref()) {
+            let message = "a name is 1 to 64 letters, digits, `_` and `-`";
+            return Err(self.file.error(table.name.span(), message));
+        }
+        self.file.named(&table.connector, TomlFile::read).map(Some)
+    }
+}
+
+/// As far as two addresses can tell.
+fn is_same_place(one: &Url, other: &Url) -> bool {
+    let is_same_host =
+        one.host() == other.host() || [one, other].into_iter().all(connectors::http::is_loopback);
+    is_same_host
+        && (one.port_or_known_default(), one.path())
+            == (other.port_or_known_default(), other.path())
+}

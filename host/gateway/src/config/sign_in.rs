@@ -1,0 +1,199 @@
+//! The `[sign_in]` and `[connect]` tables.
+
+use std::num::NonZeroU32;
+
+use jiff::SignedDuration;
+use secrecy::SecretString;
+use serde::Deserialize;
+use toml::Spanned;
+
+use super::{Config, ConfigError, TomlFile};
+use crate::connectors::http;
+use crate::identity::{Address, ClaimNames, Client, Connect, Endpoints, Provider, SignIn};
+
+#[derive(Clone, Debug, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub(crate) struct SignInTable {
+    pub(crate) issuer: Address,
+    pub(crate) client_id: String,
+    client_secret_env: Option<Spanned<String>>,
+    scopes: Option<Vec<Scope>>,
+    fresh_seconds: Option<NonZeroU32>,
+    pub(crate) assistants: Option<Audience>,
+    pub(crate) host: Option<Audience>,
+    #[serde(default)]
+    pub(crate) claims: ClaimNames,
+}
+
+/// Which JWTs are taken from assistants, or from a host.
+#[derive(Clone, Debug, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub(crate) struct Audience {
+    pub(crate) audience: String,
+    #[serde(default, deserialize_with = "one_scope")]
+    pub(crate) scope: Option<String>,
+    pub(crate) clients: Option<Vec<String>>,
+}
+
+#[derive(Clone, Debug, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub(super) struct ConnectTable {
+    authorize_url: Address,
+    token_url: Address,
+    client_id: String,
+    client_secret_env: Option<Spanned<String>>,
+    #[serde(default)]
+    secret_in_body: bool,
+    scopes: Vec<Scope>,
+}
+
+/// One scope, as RFC 6749 spells it. It can therefore stand between quotes in a header.
+#[derive(Clone, Debug, Deserialize)]
+#[serde(try_from = "String")]
+struct Scope(String);
+
+impl TryFrom<String> for Scope {
+    type Error = &'static str;
+
+    fn try_from(text: String) -> Result<Self, Self::Error> {
+        let fits = |byte: u8| byte.is_ascii_graphic() && !b"\"\\".contains(&byte);
+        let is_scope = !text.is_empty() && text.bytes().all(fits);
+        is_scope.then_some(Self(text)).ok_or("a scope is one word of ASCII, without `\"` or `\\`")
+    }
+}
+
+fn one_scope<'de, D: serde::Deserializer<'de>>(from: D) -> Result<Option<String>, D::Error> {
+    Ok(Some(Scope::deserialize(from)?.0))
+}
+
+impl SignInTable {
+    /// Each audience that the gateway answers to, and the key that names it.
+    pub(crate) fn audiences(&self) -> impl Iterator<Item = (&'static str, &str)> {
+        let bearers = [
+            ("/sign_in/assistants/audience", &self.assistants),
+            ("/sign_in/host/audience", &self.host),
+        ];
+        let bearers =
+            bearers.into_iter().filter_map(|(key, it)| Some((key, &*it.as_ref()?.audience)));
+        std::iter::once(("/sign_in/client_id", &*self.client_id)).chain(bearers)
+    }
+
+    /// How old a person's claims may be, where facts are taken from them.
+    pub(crate) fn freshness(&self) -> SignedDuration {
+        SignedDuration::from_secs(self.fresh_seconds.map_or(300, NonZeroU32::get).into())
+    }
+}
+
+/// Refuses what would let one kind of token pass for another, or leave a token's rights open.
+pub(super) fn check(
+    file: &TomlFile,
+    sign_in: Option<&SignInTable>,
+    connect: Option<&ConnectTable>,
+) -> Result<(), ConfigError> {
+    let mut audiences: Vec<_> = sign_in.into_iter().flat_map(SignInTable::audiences).collect();
+    if let Some(connect) = connect {
+        if connect.scopes.is_empty() {
+            let message = "name the scopes; with none, an application may grant everything";
+            return Err(file.error_at("/connect/scopes", message));
+        }
+        // One registration may serve both for signing in and for connecting.
+        if sign_in.is_none_or(|it| it.client_id != connect.client_id) {
+            audiences.push(("/connect/client_id", &connect.client_id));
+        }
+    }
+    for (place, &(key, audience)) in audiences.iter().enumerate() {
+        if audience.trim().is_empty() {
+            return Err(file.error_at(key, "this cannot be empty"));
+        }
+        if let Some((other, _)) = audiences.iter().take(place).find(|it| it.1 == audience) {
+            let other = other.trim_start_matches('/').replace('/', ".");
+            let message =
+                format_args!("this is also `{other}`, so one token would pass for the other");
+            return Err(file.error_at(key, message).with_help(Some("give each its own audience")));
+        }
+    }
+    let Some(SignInTable { scopes, claims, assistants, host, .. }) = sign_in else { return Ok(()) };
+    if scopes.as_ref().is_some_and(|all| all.iter().all(|it| it.0 != "openid")) {
+        return Err(file.error_at("/sign_in/scopes", "signing in needs the scope `openid`"));
+    }
+    if claims.person.is_empty() {
+        let message =
+            "name the claim that holds a person's id in the application, as `claims.person`";
+        let help =
+            "it is \"sub\" only if the provider and the application give people the same ids";
+        return Err(file.error_at("/sign_in/claims", message).with_help(Some(help)));
+    }
+    host.iter().try_for_each(|host| check_clients(file, host, assistants.as_ref()))
+}
+
+/// Some providers give any program a token for any audience, so the audience alone is not enough.
+fn check_clients(
+    file: &TomlFile,
+    host: &Audience,
+    assistants: Option<&Audience>,
+) -> Result<(), ConfigError> {
+    let of_assistants = assistants.and_then(|it| it.clients.as_deref()).unwrap_or_default();
+    let problem = match host.clients.as_deref().unwrap_or_default() {
+        [] => "name the programs that may confirm cards, as `clients`",
+        clients if clients.iter().any(|it| of_assistants.contains(it)) => {
+            "one of these is also an assistant's, and could confirm its own cards"
+        }
+        _ => return Ok(()),
+    };
+    Err(file.error_at("/sign_in/host/clients", problem))
+}
+
+impl Config {
+    /// The company's sign-in, if there is one. Its provider is not called.
+    pub(crate) fn open_sign_in(&self) -> Result<Option<SignIn>, ConfigError> {
+        let Some(table) = &self.sign_in else { return Ok(None) };
+        let usual = ["openid", "profile"].map(|it| Scope(it.into()));
+        let scopes = table.scopes.as_deref().unwrap_or(&usual);
+        let client =
+            self.client(&table.issuer, &table.client_id, &table.client_secret_env, scopes)?;
+        let provider = Provider::new(table.issuer.clone(), client.http.clone());
+        Ok(Some(SignIn::new(table.clone(), provider, client)))
+    }
+
+    /// The application's OAuth, if it has that.
+    pub(crate) fn open_connect(&self) -> Result<Option<Connect>, ConfigError> {
+        let Some(table) = &self.connect else { return Ok(None) };
+        let ConnectTable { authorize_url, token_url, client_id, client_secret_env, .. } = table;
+        Ok(Some(Connect {
+            client: self.client(token_url, client_id, client_secret_env, &table.scopes)?,
+            endpoints: Endpoints {
+                authorize: authorize_url.url.clone(),
+                token: token_url.url.clone(),
+                secret_in_body: table.secret_in_body,
+            },
+            reply_time: self.limits.reply_time(),
+        }))
+    }
+
+    fn client(
+        &self,
+        at: &Address,
+        id: &str,
+        secret_env: &Option<Spanned<String>>,
+        scopes: &[Scope],
+    ) -> Result<Client, ConfigError> {
+        let secret = |variable: &Spanned<String>| {
+            let secret = std::env::var(variable.get_ref()).ok().filter(|it| !it.trim().is_empty());
+            secret.map(|it| SecretString::from(it.trim())).ok_or_else(|| {
+                let message = format_args!("the environment variable {variable} is not set");
+                self.file.error(variable.span(), message)
+            })
+        };
+        // With no connection kept, a refresh is never lost to one that the other side had closed.
+        let http = http::builder(&at.url, &self.limits).pool_max_idle_per_host(0).build();
+        Ok(Client {
+            id: id.into(),
+            secret: secret_env.as_ref().map(secret).transpose()?,
+            scopes: scopes.iter().map(|it| it.0.clone()).collect(),
+            http: http.map_err(|error| {
+                let message = format_args!("{} cannot be called: {}", at.text, http::cause(error));
+                ConfigError::new(self.path(), message)
+            })?,
+        })
+    }
+}

@@ -1,0 +1,99 @@
+//! Skills: `NAME/VERSION/SKILL.md` with its files, or `NAME/SKILL.md`, whose digest is its version.
+
+use countersign_core::digest::Digest;
+use serde::Deserialize;
+
+use super::folder::{Folder, Unread};
+use super::version_of;
+
+pub(crate) const INSTRUCTIONS: &str = "SKILL.md";
+
+/// One skill, at one version.
+#[derive(Debug)]
+pub(crate) struct Skill {
+    name: String,
+    pub(crate) version: String,
+    /// All that there are, oldest first.
+    pub(crate) versions: Vec<String>,
+    /// This version's files, beside `SKILL.md`.
+    pub(crate) files: Vec<String>,
+    /// Whether each version has a folder.
+    is_versioned: bool,
+}
+
+impl Skill {
+    /// The skill `name` at the `wanted` version, or else at its latest.
+    pub(super) fn find(folder: &Folder, name: &str, wanted: Option<&str>) -> Result<Self, Unread> {
+        let all: Vec<_> = folder.files(&[name])?.into_iter().map(|(path, _)| path).collect();
+        let is_versioned = !all.iter().any(|path| path == INSTRUCTIONS);
+        let versions =
+            if is_versioned { versions(&all) } else { vec![digest(folder, name, &all)?] };
+        let version = versions.iter().find(|it| Some(it.as_str()) == wanted).or(versions.last());
+        let version = version.ok_or(Unread::Missing)?.clone();
+
+        let root = if is_versioned { format!("{version}/") } else { String::new() };
+        let files = all.iter().filter_map(|path| path.strip_prefix(&root));
+        let files = files.filter(|path| *path != INSTRUCTIONS).map(Into::into).collect();
+        Ok(Self { name: name.into(), version, versions, files, is_versioned })
+    }
+
+    /// The text of this version's `file`.
+    pub(super) fn text(&self, folder: &Folder, file: &[&str]) -> Result<String, Unread> {
+        let root = [self.name.as_str()].into_iter();
+        let root = root.chain(self.is_versioned.then_some(self.version.as_str()));
+        folder.text(&Vec::from_iter(root.chain(file.iter().copied())))
+    }
+}
+
+/// The front matter of `text`, and what follows it.
+pub(super) fn split_front_matter(text: &str) -> (&str, &str) {
+    let parts = text
+        .strip_prefix("---")
+        .and_then(|rest| rest.split_once("\n---").or_else(|| rest.split_once("\r---")));
+    parts.unwrap_or(("", text))
+}
+
+/// The `description` in the front matter of `instructions`. People often leave a colon in it
+/// unquoted, which is no YAML, so its line is the second choice.
+pub(super) fn description(instructions: &str) -> Option<String> {
+    #[derive(Deserialize)]
+    struct FrontMatter {
+        description: String,
+    }
+    let (front, _) = split_front_matter(instructions);
+    let parsed = serde_saphyr::from_str(front).map(|FrontMatter { description }| description);
+    let line = || front.split(['\n', '\r']).find_map(|line| line.strip_prefix("description:"));
+    parsed.as_deref().ok().or_else(line).map(|description| description.trim().into())
+}
+
+/// The folders that hold a `SKILL.md`. `1.10` comes after `1.9`, and `2.0` after `2.0-beta`.
+fn versions(files: &[String]) -> Vec<String> {
+    let folders = files.iter().filter_map(|path| path.split_once('/'));
+    let mut versions: Vec<String> =
+        folders.filter(|(_, rest)| *rest == INSTRUCTIONS).map(|(it, _)| it.into()).collect();
+    let numbers = |text: &str| -> Vec<u128> {
+        text.split(|it: char| !it.is_ascii_digit()).filter_map(|it| it.parse().ok()).collect()
+    };
+    versions.sort_by_cached_key(|version| {
+        let is_suffix =
+            |(at, _): &(usize, &str)| version[at + 1..].starts_with(char::is_alphabetic);
+        let suffix = version.match_indices('-').find(is_suffix).map(|(at, _)| at);
+        let release = &version[..suffix.unwrap_or(version.len())];
+        (numbers(release), suffix.is_none(), numbers(version), version.clone())
+    });
+    versions
+}
+
+fn digest(folder: &Folder, name: &str, files: &[String]) -> Result<String, Unread> {
+    let mut parts = Vec::new();
+    for file in files {
+        let content = match folder.bytes(&Vec::from_iter([name].into_iter().chain(file.split('/'))))
+        {
+            // It cannot be read, so what it holds does not matter.
+            Err(Unread::TooLarge(_)) => Vec::new(),
+            content => content?,
+        };
+        parts.extend([file.clone(), Digest::of(content).hex()]);
+    }
+    Ok(version_of(Digest::of_parts(parts)))
+}

@@ -1,0 +1,47 @@
+//! Moving a store to PostgreSQL, and changing its key.
+
+use std::collections::BTreeMap;
+
+use serde::Serialize;
+
+use super::{KeySource, Operator};
+use crate::{Error, GatewayBuilder};
+
+/// What was copied, and read back the same.
+#[derive(Debug, Serialize)]
+pub struct Copied {
+    /// Where to, without a user or a password.
+    pub database: String,
+    /// How many rows each table has.
+    pub tables: BTreeMap<String, u64>,
+}
+
+impl GatewayBuilder {
+    /// Copies the state folder's SQLite store into the configured database, which must be empty.
+    #[doc(hidden)]
+    pub async fn copy_store(mut self) -> Result<Copied, Error> {
+        let url = self.config.postgres()?.ok_or_else(|| {
+            Error::Invalid("set `database` or `database_env` to the database to copy into".into())
+        })?;
+        self.config.use_sqlite();
+        let (database, source) = (url.to_string(), self.existing_operator().await?);
+        let tables = source.store.copy_to(url).await;
+        source.close().await;
+        Ok(Copied { database, tables: tables?.into_iter().collect() })
+    }
+}
+
+impl Operator {
+    /// Encrypts the store under the key at `new`, closes it, and counts the values.
+    pub async fn rotate_key(self, new: KeySource) -> Result<u64, Error> {
+        if new == KeySource::Folder && self.gateway()?.0.key != KeySource::Folder {
+            return Err(Error::Invalid(
+                "the configuration names the key, so name the new one: --to-file or --to-env"
+                    .into(),
+            ));
+        }
+        let count = self.store.rotate_key(&new).await;
+        self.close().await;
+        count
+    }
+}

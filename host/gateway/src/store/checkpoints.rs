@@ -1,0 +1,95 @@
+//! Folding SQLite's write-ahead log into the database, without making calls wait for the disk.
+//!
+//! Most of the log is folded in the background, while commits go on. But it starts again only when
+//! all of it has been, so now and then the writers wait for the little that is left.
+
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+
+use tokio::task::JoinHandle;
+
+use super::StoreError;
+use super::error::Cause;
+use super::shortcut::Shortcut;
+
+/// How much of the log is folded at once.
+const STEP_BYTES: usize = 2 << 20;
+/// How long the log may grow.
+const MOST_BYTES: usize = 32 << 20;
+/// About what a commit adds to the log beside its entries, since it writes whole pages.
+const COMMIT_BYTES: usize = 24 << 10;
+
+/// How long an attempt to empty the log may keep writers out while it waits for a reader.
+const ATTEMPT: Duration = Duration::from_millis(100);
+/// For how long such attempts are made.
+const PATIENCE: Duration = Duration::from_secs(5);
+
+/// It counts only the shortcut's commits, since the driver's make checkpoints of their own.
+#[derive(Default)]
+pub(super) struct Checkpoints {
+    logged_bytes: usize,
+    /// How many of them the latest checkpoint takes in.
+    folded_bytes: usize,
+    latest: Option<JoinHandle<()>>,
+}
+
+impl Checkpoints {
+    /// Counts a commit of so many `bytes`. False if it may start the log again, which takes a sync.
+    pub(super) async fn make_room(&mut self, shortcut: &Arc<Shortcut>, bytes: usize) -> bool {
+        self.logged_bytes += COMMIT_BYTES + bytes;
+        if self.logged_bytes >= MOST_BYTES {
+            self.logged_bytes = 0;
+            self.finish().await;
+            self.start(shortcut);
+            self.finish().await;
+            return false;
+        }
+        if self.latest.take_if(|latest| latest.is_finished()).is_some() {
+            return false;
+        }
+        if self.latest.is_none() && self.logged_bytes >= self.folded_bytes + STEP_BYTES {
+            self.start(shortcut);
+        }
+        true
+    }
+
+    /// Waits for the checkpoint that is under way, if one is.
+    pub(super) async fn finish(&mut self) {
+        if let Some(latest) = self.latest.take() {
+            let _ = latest.await;
+        }
+    }
+
+    fn start(&mut self, shortcut: &Arc<Shortcut>) {
+        let shortcut = Arc::clone(shortcut);
+        self.folded_bytes = self.logged_bytes;
+        self.latest = Some(tokio::task::spawn_blocking(move || {
+            if let Err(error) = checkpoint(&shortcut, "PASSIVE") {
+                tracing::warn!(%error, "the write-ahead log could not be folded into the database");
+            }
+        }));
+    }
+}
+
+/// Folds all of the log, and cuts its file to nothing.
+pub(super) async fn empty_log(shortcut: &Arc<Shortcut>) -> Result<(), StoreError> {
+    let give_up_at = Instant::now() + PATIENCE;
+    while Instant::now() < give_up_at {
+        let shortcut = Arc::clone(shortcut);
+        let attempt = tokio::task::spawn_blocking(move || checkpoint(&shortcut, "TRUNCATE"));
+        if attempt.await.unwrap_or(Ok(false)).map_err(Cause::Checkpoint)? {
+            return Ok(());
+        }
+        tokio::time::sleep(2 * ATTEMPT).await;
+    }
+    Err(Cause::LogInUse.into())
+}
+
+/// False if a reader, a writer or another checkpoint was in the way.
+fn checkpoint(shortcut: &Shortcut, mode: &str) -> rusqlite::Result<bool> {
+    let connection = shortcut.connect()?;
+    connection.busy_timeout(ATTEMPT)?;
+    let is_busy: bool =
+        connection.query_row(&format!("PRAGMA wal_checkpoint({mode})"), (), |row| row.get(0))?;
+    Ok(!is_busy)
+}

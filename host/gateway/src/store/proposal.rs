@@ -1,0 +1,89 @@
+//! What the store keeps of a card.
+
+use std::collections::BTreeSet;
+
+use countersign_core::card::{CardStatus, Pin, Shown, Step};
+use countersign_core::refusal::Refusal;
+use jiff::Timestamp;
+use serde::{Deserialize, Serialize};
+use serde_json::{Map, Value};
+
+use super::{Continuation, Entry, Token, Touched};
+
+/// What a card would do, fixed when it is made. It is stored encrypted and never changes.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub(crate) struct Proposal {
+    /// The assistant's token that proposed it.
+    pub(crate) assistant: Token,
+    pub(crate) tenant: Option<String>,
+    pub(crate) entity: Option<String>,
+    pub(crate) inputs: Map<String, Value>,
+    /// In the same order as `shown.records`. A record's index in both is its place.
+    pub(crate) pins: Vec<Pin>,
+    pub(crate) steps: Vec<Step>,
+    pub(crate) repeatable: bool,
+    pub(crate) shown: Shown,
+    /// The run that it would move on, unless it begins one or needs none.
+    #[serde(default)]
+    pub(crate) continues: Option<Continuation>,
+}
+
+impl Proposal {
+    /// The places of the records that `step` changes. A card without records has the one place 0.
+    pub(crate) fn places(&self, step: &Step) -> Vec<usize> {
+        if self.pins.is_empty() {
+            return vec![0];
+        }
+        let changed =
+            self.pins.iter().enumerate().filter(|(_, pin)| step.records.contains(&pin.id));
+        changed.map(|(place, _)| place).collect()
+    }
+
+    /// The records at `places` and these `fields`, for the audit log.
+    pub(crate) fn touched(
+        &self,
+        places: impl IntoIterator<Item = usize>,
+        fields: impl IntoIterator<Item = String>,
+    ) -> Vec<Touched> {
+        let ids =
+            places.into_iter().filter_map(|place| Some(self.shown.records.get(place)?.id.clone()));
+        let fields = BTreeSet::from_iter(fields).into_iter().collect();
+        let touched = |entity| Touched { entity, ids: ids.collect(), fields };
+        self.entity.clone().map(touched).into_iter().collect()
+    }
+}
+
+/// A card as the store has it.
+#[derive(Clone, Debug)]
+pub(crate) struct StoredCard {
+    pub(crate) id: String,
+    pub(crate) person: String,
+    pub(crate) status: CardStatus,
+    pub(crate) proposal: Proposal,
+    /// Why its status is `refused`.
+    pub(crate) refusal: Option<Refusal>,
+    pub(crate) created_at: Timestamp,
+    pub(crate) expires_at: Timestamp,
+    /// When its person answered.
+    pub(crate) decided_at: Option<Timestamp>,
+    /// The id of the token that they answered with.
+    pub(crate) decided_by: Option<String>,
+}
+
+impl StoredCard {
+    /// The id of its run, if it comes to have one. A run is known by its first card.
+    pub(crate) fn run(&self) -> &str {
+        self.proposal.continues.as_ref().map_or(&self.id, |it| &it.run)
+    }
+
+    /// `entry`, made to be about this card.
+    pub(crate) fn about(&self, entry: Entry) -> Entry {
+        Entry {
+            person: Some(self.person.clone()),
+            tenant: entry.tenant.or_else(|| self.proposal.tenant.clone()),
+            process: Some(self.proposal.shown.process.clone()),
+            card: Some(self.id.clone()),
+            ..entry
+        }
+    }
+}

@@ -1,0 +1,89 @@
+//! Wasmtime, set up so that a fresh instance for each decision is cheap and deterministic.
+
+use wasmtime::{Config, Enabled, PoolingAllocationConfig, WasmBacktraceDetails};
+
+use crate::limits::MIB;
+
+/// The address space that a pool's memories take together, unless two alone need more.
+const POOL_BYTES: u64 = 256 * MIB;
+/// How much of a memory is overwritten and kept, which is cheaper than faulting it in again. It holds
+/// a question about a thousand processes.
+const RESIDENT_BYTES: usize = 2 * MIB as usize;
+const STACK_BYTES: usize = 512 * 1024;
+// Room for the component of an interpreted language, which links a few dozen modules.
+const CORE_INSTANCES: u32 = 64;
+const TABLES: u32 = 4;
+pub(crate) const TABLE_ELEMENTS: usize = 32 * 1024;
+
+/// What sets one pool of instances apart from another.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub(crate) struct Pool {
+    /// The most memory that an instance can have. It is compiled into the code.
+    pub reservation: u64,
+    pub reset: Reset,
+}
+
+/// How a memory is made fresh for the next instance. All that differs is the cost.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub(crate) enum Reset {
+    /// Overwrites all of it, which for a few pages is quicker than a system call.
+    Whole,
+    /// Asks the system which pages were written, and overwrites those.
+    Written,
+    /// Gives its pages back, in a process that will hardly need them again.
+    Unmap,
+}
+
+impl Reset {
+    pub fn suiting(initial_memory: u64) -> Self {
+        if initial_memory <= 256 * 1024 { Self::Whole } else { Self::Written }
+    }
+}
+
+impl Pool {
+    /// How many instances it holds at once.
+    pub fn slots(self) -> u32 {
+        let bytes = if self.reset == Reset::Unmap { 0 } else { POOL_BYTES };
+        u32::try_from(bytes / self.reservation).unwrap_or(0).max(2)
+    }
+
+    /// For an engine with this many of the slots.
+    pub fn config(self, slots: u32) -> wasmtime::Result<Config> {
+        let Self { reservation, reset } = self;
+        // Every total is a multiple of what one component may have, so whoever holds a slot finds room.
+        let mut pool = PoolingAllocationConfig::new();
+        pool.total_component_instances(slots)
+            .max_core_instances_per_component(CORE_INSTANCES)
+            .total_core_instances(slots * CORE_INSTANCES)
+            .max_tables_per_component(TABLES)
+            .total_tables(slots * TABLES)
+            .table_elements(TABLE_ELEMENTS)
+            // The limit on memory is for each memory, so a second would double it.
+            .max_memories_per_component(1)
+            .total_memories(slots)
+            .max_memory_size(reservation.try_into()?)
+            .linear_memory_keep_resident(if reset == Reset::Unmap { 0 } else { RESIDENT_BYTES })
+            .table_keep_resident(64 * 1024)
+            .pagemap_scan(if reset == Reset::Written { Enabled::Auto } else { Enabled::No });
+
+        let mut config = Config::new();
+        config
+            .allocation_strategy(pool)
+            .memory_reservation(reservation)
+            .memory_reservation_for_growth(0)
+            .memory_guard_size(64 * 1024)
+            .memory_may_move(false)
+            .consume_fuel(true)
+            .epoch_interruption(true)
+            .max_wasm_stack(STACK_BYTES)
+            // The two places where WebAssembly lets processors differ.
+            .cranelift_nan_canonicalization(true)
+            .relaxed_simd_deterministic(true)
+            // Nothing reads these, and the hook loads cached code at every call. Windows needs the second.
+            .generate_address_map(false)
+            .native_unwind_info(cfg!(windows))
+            .wasm_backtrace_details(WasmBacktraceDetails::Disable)
+            .wasm_backtrace_max_frames(None);
+        Ok(config)
+    }
+}

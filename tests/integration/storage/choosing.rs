@@ -1,0 +1,73 @@
+//! Choosing the database and the key, and what a wrong choice is told.
+
+use rstest::rstest;
+
+use super::{KEY, OTHER_KEY, configure, run};
+use crate::postgres::{Engine, Postgres};
+use crate::rest::{application, files};
+use crate::server::closed_port;
+
+#[tokio::test]
+async fn the_database_and_the_key_can_come_from_the_environment() {
+    let folder = files(&application().await.url).on(Engine::Sqlite);
+    configure(&folder, "database_env = 'DATABASE'\nkey_env = 'KEY'");
+    let url = Postgres::new_schema();
+    let with = |key| [("DATABASE", url.as_str()), ("KEY", key)];
+
+    assert_eq!(run(&folder, "check", &[]).await.code, 0, "an offline check needs neither");
+    run(&folder, "audit list", &[]).await.assert_failed(2, "variable DATABASE is not set");
+    run(&folder, "audit list", &with(KEY)).await.assert_failed(2, "there is no store in postgres:");
+    run(&folder, "person add ann", &with("")).await.assert_failed(2, "KEY, which should hold");
+    run(&folder, "person add ann", &with("short")).await.assert_failed(2, "does not hold 32 bytes");
+    assert_eq!(run(&folder, "person add ann", &with(KEY)).await.code, 0);
+
+    assert!(run(&folder, "audit list", &with(KEY)).await.stdout.contains("add_person"));
+    run(&folder, "audit list", &with(OTHER_KEY)).await.assert_failed(2, "must share one key");
+    assert!(
+        !folder.state().join("key").exists() && !folder.state().join("countersign.db").exists()
+    );
+}
+
+#[rstest]
+#[case::unreachable(
+    "database = 'postgres://u:SENTINEL@CLOSED/d'",
+    3,
+    "cannot connect to postgres://127"
+)]
+#[case::as_a_parameter("database = 'postgres://CLOSED/d?password=SENTINEL'", 3, "cannot connect")]
+#[case::wrong(
+    "database = 'postgres://countersign:SENTINEL@OPEN/postgres'",
+    3,
+    "authentication failed"
+)]
+#[case::mistyped_parameter(
+    "database = 'postgres://CLOSED/d?pasword=SENTINEL'",
+    2,
+    "has a parameter"
+)]
+#[case::unescaped("database = 'postgres://localhost:1/SENTINEL@CLOSED/d'", 2, "percent-encoded")]
+#[case::another_kind("database = 'mysql://u:SENTINEL@CLOSED/d'", 2, "scheme is `postgres`")]
+#[case::keywords("database = 'user=u password=SENTINEL'", 2, "scheme is `postgres`")]
+#[case::unclosed("database = \"postgres://u:a SENTINEL@CLOSED/d", 2, "countersign.toml:1")]
+#[case::beside_a_mistake("database = 'postgres://u:SENTINEL@CLOSED/d'\nstat = 1", 2, "`state`?")]
+#[case::in_the_wrong_place("limits = 'postgres://u:SENTINEL@CLOSED/d'", 2, "invalid type")]
+#[case::for_a_name("database_env = 'postgres://u:SENTINEL@CLOSED/d'", 2, "a variable's name")]
+#[case::key_for_a_name("key_env = 'SENTINEL='", 2, "a variable's name")]
+#[case::both("database = 'postgres://u:SENTINEL@CLOSED/d'\ndatabase_env = 'D'", 2, "only one of")]
+#[tokio::test]
+async fn no_error_quotes_a_password(#[case] line: &str, #[case] code: i32, #[case] words: &str) {
+    let place = |url: &str| {
+        reqwest::Url::parse(url).unwrap().authority().rsplit('@').next().unwrap().to_owned()
+    };
+    let line = line.replace("OPEN", &place(&Postgres::new_schema()));
+    let folder = files(&application().await.url).on(Engine::Sqlite);
+    let (_held, closed) = closed_port();
+    configure(&folder, &line.replace("CLOSED", &place(&closed)));
+
+    let ended = run(&folder, "serve --port 0", &[]).await;
+
+    ended.assert_failed(code, words);
+    assert!(!ended.stderr.contains("SENTINEL"), "{ended:?}");
+    let loaded = countersign_gateway::Config::load(folder.path().join("countersign.toml"));
+    assert!(!format!("{loaded:?}").contains("SENTINEL"));
+}

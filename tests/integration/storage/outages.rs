@@ -1,0 +1,164 @@
+//! While the database or the application is away nothing is sent, and then the same gateway goes on.
+
+use countersign_gateway::card::CardStatus;
+use countersign_gateway::{Card, Code, Error};
+use rstest::rstest;
+use serde_json::json;
+use sqlx::{Connection, Executor};
+
+use super::wire::{Condition, Wire};
+use crate::audit::verify;
+use crate::pipeline::close_sales;
+use crate::postgres::{Engine, Postgres};
+use crate::rest::{application, files};
+use crate::rig::{Folder, Rig, User, eventually};
+use crate::state::database;
+use crate::upstream::Reply;
+
+async fn rig_at(url: &str) -> Rig {
+    let mut folder = Folder::standard();
+    folder.set_postgres(Some(url.into()));
+    Rig::with(folder).await
+}
+
+async fn assert_refuses_everything(rig: &Rig, card: &Card) {
+    let digest = card.digest.to_string();
+    let (read, confirmed) = tokio::join!(
+        rig.ann.call("list_tickets", json!({})),
+        rig.ann.person.confirm(&card.id, &digest)
+    );
+    assert_eq!((read.code(), read.data()), (Some(Code::StoreUnavailable), None));
+    assert!(matches!(confirmed, Err(Error::Store(_))), "{confirmed:?}");
+}
+
+async fn until_it_answers(user: &User) {
+    eventually(async || user.call("list_tickets", json!({})).await.data()).await;
+}
+
+#[rstest]
+#[tokio::test]
+async fn a_locked_database_stops_everything_until_it_is_free(
+    #[values(Engine::Sqlite, Engine::Postgres)] engine: Engine,
+) {
+    let rig = Rig::with(Folder::standard().on(engine)).await;
+    let card = rig.ann.propose(close_sales()).await;
+    let mut other = database(&rig.folder).await;
+    other.execute("BEGIN; UPDATE store SET id = id").await.unwrap();
+
+    assert_refuses_everything(&rig, &card).await;
+    assert!(rig.desk.written().is_empty());
+
+    other.close().await.unwrap();
+    rig.ann.confirm(&card).await;
+    assert_eq!(rig.desk.written_ids(), [1, 2, 3]);
+}
+
+#[tokio::test(flavor = "multi_thread")]
+async fn a_database_that_crashes_in_a_run_stops_it_and_is_used_again_once_it_is_back() {
+    let mut server = Postgres::start();
+    let rig = rig_at(&server.url).await;
+    let running = rig.ann.propose(close_sales()).await;
+    let waiting = rig.ann.propose(json!({"process": "close_tickets", "ids": ["4"]})).await;
+    let runner = rig.replica().await.unwrap();
+    rig.desk.hold_writes();
+    let ann = rig.ann.on(&runner).await;
+    ann.person.confirm(&running.id, &running.digest.to_string()).await.unwrap();
+    eventually(async || rig.desk.written().pop()).await;
+
+    server.order("crash");
+    rig.desk.writes.add_permits(10);
+    // A connection that was in use within the last second would not be tried before its next use.
+    let outage = tokio::time::sleep(std::time::Duration::from_secs(1));
+    tokio::join!(assert_refuses_everything(&rig, &waiting), runner.shutdown(), outage);
+    server.order("start");
+    until_it_answers(&rig.ann).await;
+    rig.clock.advance(31);
+
+    let mut outcomes = rig.ann.outcomes(&running).await;
+    outcomes.sort();
+    assert!(outcomes[0].starts_with("1 unknown"), "{outcomes:?}");
+    assert!(outcomes[1..].iter().all(|it| it.contains("not_sent(interrupted)")), "{outcomes:?}");
+    rig.ann.confirm(&waiting).await;
+    assert_eq!(rig.desk.written_ids(), [1, 4]);
+    assert_eq!(verify(&rig, None).await.broken, None);
+}
+
+/// Neither end is told. The server is left with the transaction, and with it the chain's head.
+#[tokio::test]
+async fn connections_that_go_silent_at_an_intent_are_given_up_by_both_ends() {
+    let mut wire = Wire::to(&Postgres::new_schema()).await;
+    let rig = rig_at(&wire.url).await;
+    let card = rig.ann.propose(close_sales()).await;
+    wire.set(Condition::VanishesAt("INSERT INTO card_records")).await;
+
+    rig.ann.person.confirm(&card.id, &card.digest.to_string()).await.ok();
+    eventually(async || wire.has_vanished().then_some(())).await;
+    until_it_answers(&rig.ann).await;
+    rig.clock.advance(31);
+
+    let ended = eventually(async || rig.ann.person.card(&card.id).await.ok()).await;
+    assert_eq!(ended.status, CardStatus::Interrupted);
+    assert!(ended.records.iter().all(|it| it.receipt.as_str() == "not_sent"));
+    assert!(rig.desk.written().is_empty());
+}
+
+/// A limit on the size of its files is a full disk that needs no privilege.
+#[cfg(target_os = "linux")]
+#[tokio::test]
+async fn a_full_disk_stops_everything_until_there_is_room() {
+    use std::process::Stdio;
+
+    use tokio::process::Command;
+
+    use super::process::{Remote, SERVE, serve};
+
+    let upstream = application().await;
+    upstream.on("PATCH /api/notes/1", Reply::empty(204));
+    let folder = files(&upstream.url).on(Engine::Sqlite);
+    let ann = User::add(&folder.builder().unwrap().open().await.unwrap(), "ann", "hers").await;
+    let mut command = Command::new("sh");
+    command.args(["-c", r#"trap '' XFSZ; exec "$0" "$@""#, env!("CARGO_BIN_EXE_countersign")]);
+    command.args(SERVE).current_dir(folder.path()).kill_on_drop(true).env_clear();
+    command.stdout(Stdio::piped()).stderr(Stdio::piped());
+    let (gateway, url) = serve(command).await;
+    let limit = async |bytes: &str| {
+        let options = [format!("--pid={}", gateway.id().unwrap()), format!("--fsize={bytes}:")];
+        assert!(Command::new("prlimit").args(options).status().await.unwrap().success());
+    };
+    let writes = || upstream.take().iter().filter(|it| it.line.starts_with("PATCH")).count();
+    let ann = Remote::new(&url, &ann.assistant_token, &ann.person_token);
+    let card = ann.propose(json!({"process": "finish", "ids": ["1"]})).await.unwrap();
+
+    limit("1").await;
+    assert_eq!(ann.call("read_note", json!({"id": "1"})).await["code"], "store_unavailable");
+    assert_eq!(ann.confirm(&card).await["code"], "store_unavailable");
+    assert_eq!(writes(), 0);
+
+    limit("unlimited").await;
+    ann.confirm(&card).await;
+    ann.wait_for(&card, "finished").await;
+    assert_eq!(writes(), 1);
+}
+
+#[rstest]
+#[tokio::test]
+async fn an_application_that_is_away_is_sent_nothing_and_is_used_again_once_it_is_back(
+    #[values(Condition::Silent, Condition::Resetting, Condition::Gone)] condition: Condition,
+) {
+    let upstream = application().await;
+    upstream.on("PATCH /api/notes/1", Reply::empty(204));
+    let mut wire = Wire::to(&upstream.url).await;
+    let folder = files(&wire.url).and("countersign.toml", "[limits]\nreply_seconds = 3");
+    let ann = User::add(&folder.builder().unwrap().open().await.unwrap(), "ann", "hers").await;
+    let finish = || ann.propose(json!({"process": "finish", "ids": ["1"]}));
+    let writes = || upstream.take().iter().filter(|it| it.line.starts_with("PATCH")).count();
+    let card = finish().await;
+
+    wire.set(condition).await;
+    let (read, card) = tokio::join!(ann.call("read_note", json!({"id": "1"})), ann.confirm(&card));
+    assert_eq!(read.code(), Some(Code::ApplicationUnavailable));
+    assert_eq!((card.status, writes()), (CardStatus::Refused, 0));
+
+    wire.set(Condition::Sound).await;
+    assert_eq!((ann.confirm(&finish().await).await.status, writes()), (CardStatus::Finished, 1));
+}
