@@ -1,72 +1,76 @@
-//! Timing contenders against each other.
+//! Measuring contenders against each other.
 //!
 //! A machine's speed drifts, so contenders take turns, and a ratio is taken within each round.
 
 use std::time::Instant;
 
-const WARM_UP_ROUNDS: usize = 5;
-
 /// One way of doing a benchmark's work, by name.
-pub type Contender<'a> = (&'static str, &'a mut dyn FnMut() -> anyhow::Result<()>);
+pub type Contender<'a> = (&'a str, &'a mut dyn FnMut() -> anyhow::Result<()>);
 
-/// One contender's microseconds for one operation, round by round, or else its memory.
-#[derive(Clone)]
-pub struct Timings {
-    pub name: &'static str,
-    pub micros: Vec<f64>,
-    pub unit: &'static str,
+/// One contender's samples, round by round.
+#[derive(Clone, PartialEq)]
+pub struct Series {
+    pub name: String,
+    pub unit: Unit,
+    pub samples: Vec<f64>,
 }
 
-impl Timings {
-    /// Sizes in place of times, from bytes.
-    pub fn of_bytes(name: &'static str, bytes: impl IntoIterator<Item = usize>) -> Self {
-        Self { name, micros: bytes.into_iter().map(|it| it as f64 / 1024.0).collect(), unit: "KiB" }
+#[derive(Clone, Copy, PartialEq)]
+pub enum Unit {
+    Micros,
+    Bytes,
+    PerSecond,
+}
+
+impl Series {
+    pub fn new(name: &str, unit: Unit, samples: impl IntoIterator<Item = f64>) -> Self {
+        Self { name: name.into(), unit, samples: samples.into_iter().collect() }
+    }
+
+    pub fn of_bytes(name: &str, bytes: impl IntoIterator<Item = usize>) -> Self {
+        Self::new(name, Unit::Bytes, bytes.into_iter().map(|it| it as f64))
+    }
+
+    pub fn spread(&self) -> Spread {
+        Spread::of(self.samples.iter().copied())
     }
 }
 
-/// Runs each contender once a round, with another going first each time. A run does `operations` operations.
+/// Times each contender once a round. A run does `operations` operations, and a sample is of one.
 pub fn interleave<const N: usize>(
     rounds: usize,
     operations: usize,
-    contenders: [Contender; N],
-) -> anyhow::Result<[Timings; N]> {
-    let mut timings =
-        contenders.each_ref().map(|(name, _)| Timings { name, micros: Vec::new(), unit: "µs" });
-    for round in 0..WARM_UP_ROUNDS + rounds {
+    mut contenders: [Contender; N],
+) -> anyhow::Result<[Series; N]> {
+    let micros: [_; N] = take_turns(rounds, |turn| {
+        let start = Instant::now();
+        (contenders[turn].1)()?;
+        Ok(start.elapsed().as_secs_f64() * 1e6 / operations as f64)
+    })?;
+    Ok(std::array::from_fn(|n| Series::new(contenders[n].0, Unit::Micros, micros[n].clone())))
+}
+
+/// Samples each of `N` contenders once a round, with another going first each time. A few rounds
+/// before those warm them up.
+pub fn take_turns<Sample, const N: usize>(
+    rounds: usize,
+    mut sample: impl FnMut(usize) -> anyhow::Result<Sample>,
+) -> anyhow::Result<[Vec<Sample>; N]> {
+    let warm_up = (rounds / 10).clamp(1, 5);
+    let mut samples = std::array::from_fn(|_| Vec::new());
+    for round in 0..warm_up + rounds {
         for turn in (0..N).map(|turn| (round + turn) % N) {
-            let start = Instant::now();
-            (contenders[turn].1)()?;
-            let micros = start.elapsed().as_secs_f64() * 1e6;
-            if round >= WARM_UP_ROUNDS {
-                timings[turn].micros.push(micros / operations as f64);
+            let sample = sample(turn)?;
+            if round >= warm_up {
+                samples[turn].push(sample);
             }
         }
     }
-    Ok(timings)
+    Ok(samples)
 }
 
-/// The time of one contender over that of another.
-pub struct Ratio {
-    pub key: &'static str,
-    pub over: Timings,
-    pub under: Timings,
-    /// The greatest median that meets the target, if there is a target.
-    pub at_most: Option<f64>,
-}
-
-impl Ratio {
-    pub fn spread(&self) -> Spread {
-        Spread::of(
-            self.over.micros.iter().zip(&self.under.micros).map(|(over, under)| over / under),
-        )
-    }
-
-    pub fn is_met(&self) -> bool {
-        self.at_most.is_none_or(|target| self.spread().median <= target)
-    }
-}
-
-/// A median, between the 10th and the 90th percentile.
+/// A median, between the 10th and the 90th percentile. Of five samples, those are the extremes.
+#[derive(Clone, Copy)]
 pub struct Spread {
     pub low: f64,
     pub median: f64,
@@ -77,7 +81,38 @@ impl Spread {
     pub fn of(samples: impl IntoIterator<Item = f64>) -> Self {
         let mut sorted: Vec<_> = samples.into_iter().collect();
         sorted.sort_by(f64::total_cmp);
-        let percentile = |percent: usize| sorted[(sorted.len() - 1) * percent / 100];
-        Self { low: percentile(10), median: percentile(50), high: percentile(90) }
+        let (last, tenth) = (sorted.len() - 1, sorted.len() / 10);
+        Self { low: sorted[tenth], median: sorted[last / 2], high: sorted[last - tenth] }
+    }
+}
+
+impl Unit {
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Micros => "microseconds",
+            Self::Bytes => "bytes",
+            Self::PerSecond => "per_second",
+        }
+    }
+
+    /// `value` for a reader, as in `2.41 ms`.
+    pub fn show(self, value: f64) -> String {
+        let (step, names): (f64, &[_]) = match self {
+            Self::Micros => (1000.0, &[" µs", " ms", " s"]),
+            Self::Bytes => (1024.0, &[" B", " KiB", " MiB"]),
+            Self::PerSecond => (1.0, &["/s"]),
+        };
+        let power = (1..names.len()).take_while(|&it| value >= step.powi(it as i32)).count();
+        number(value / step.powi(power as i32)) + names[power]
+    }
+}
+
+/// With three significant digits at least.
+pub fn number(value: f64) -> String {
+    match value {
+        999.5.. => format!("{},{:03}", value.round() as u64 / 1000, value.round() as u64 % 1000),
+        99.95.. => format!("{value:.0}"),
+        9.995.. => format!("{value:.1}"),
+        _ => format!("{value:.2}"),
     }
 }

@@ -6,6 +6,9 @@ use countersign_core::catalog::{Input, Kind, Process, Screen};
 use countersign_core::policy::{Facts, Subject};
 use serde_json::{Value, json};
 
+/// How many processes the engines are compared on.
+pub const PROCESSES: usize = 1000;
+
 const ENTITIES: usize = 60;
 const WRITABLE: usize = 50;
 const PERMISSIONS: usize = 22;

@@ -1,14 +1,16 @@
 //! What the hook adds to a coding agent's tool call, as whole processes.
 
+use std::fs;
 use std::io::Write;
-use std::path::{Path, PathBuf};
+use std::path::Path;
 use std::process::{Command, Stdio};
-use std::{env, fs};
 
 use anyhow::{Context, ensure};
 use serde_json::json;
 
-use crate::measure::{Ratio, interleave};
+use crate::measure::interleave;
+use crate::programs::{countersign, named_by};
+use crate::report::{Report, Target};
 
 /// Enough for the hook to move its spool into the audit chain along the way.
 const ROUNDS: usize = 301;
@@ -24,10 +26,9 @@ deny contains "forced-push" if {
 }
 "#;
 
-pub fn run() -> anyhow::Result<Vec<Ratio>> {
-    let countersign = countersign()?;
-    let opa =
-        env::var_os("OPA_BINARY").context("OPA_BINARY is not set; tests/bench/run sets it")?;
+pub fn run(report: &mut Report) -> anyhow::Result<()> {
+    let (countersign, opa) = (countersign()?, named_by("OPA_BINARY")?);
+    let alone = countersign.with_file_name("countersign-hook");
     let home = tempfile::tempdir()?;
     fs::write(home.path().join("hook.rego"), REGO)?;
 
@@ -55,40 +56,31 @@ pub fn run() -> anyhow::Result<Vec<Ratio>> {
         ensure!(output.status.success() && is_right, "{} answered: {said}", program.display());
         anyhow::Ok(())
     };
-    let [version, unselected, selected, opa] = interleave(
+    let [version, unselected, selected, unselected_alone, selected_alone, opa] = interleave(
         ROUNDS,
         1,
         [
             ("countersign --version", &mut || {
                 call(&countersign, &["--version"], "", "countersign")
             }),
-            ("a call that is not selected", &mut || call(&countersign, &hook, &read, "")),
-            ("a call that is judged", &mut || call(&countersign, &hook, &push, "forced-push")),
-            ("opa eval", &mut || call(opa.as_ref(), &eval, &push, "forced-push")),
+            ("countersign hook, a call that no handler selects", &mut || {
+                call(&countersign, &hook, &read, "")
+            }),
+            ("countersign hook, a judged and logged call", &mut || {
+                call(&countersign, &hook, &push, "forced-push")
+            }),
+            ("countersign-hook, a call that no handler selects", &mut || {
+                call(&alone, &hook[1..], &read, "")
+            }),
+            ("countersign-hook, a judged and logged call", &mut || {
+                call(&alone, &hook[1..], &push, "forced-push")
+            }),
+            ("opa eval", &mut || call(&opa, &eval, &push, "forced-push")),
         ],
     )?;
-    Ok(vec![
-        Ratio {
-            key: "unselected_over_version",
-            over: unselected,
-            under: version,
-            at_most: Some(1.5),
-        },
-        Ratio { key: "hook_over_opa", over: selected, under: opa, at_most: Some(0.25) },
-    ])
-}
-
-/// The program that `COUNTERSIGN_BINARY` names, or else a release build of it.
-fn countersign() -> anyhow::Result<PathBuf> {
-    if let Some(given) = env::var_os("COUNTERSIGN_BINARY") {
-        return Ok(fs::canonicalize(given)?);
-    }
-    // Beside this program, where most of what it needs is compiled already.
-    let built = env::current_exe()?.with_file_name("countersign");
-    let target = built.ancestors().nth(2).context("this program is not in a target folder")?;
-    let mut cargo = Command::new(env!("CARGO"));
-    cargo.args(["build", "--release", "--locked", "--package=countersign", "--target-dir"]);
-    cargo.arg(target).current_dir(Path::new(env!("CARGO_MANIFEST_DIR")).join("../.."));
-    ensure!(cargo.status()?.success(), "countersign could not be built");
-    Ok(built)
+    report.ratio("hook_vs_opa", &opa, &selected_alone, Target::AtLeast(4.0));
+    report.ratio("whole_command_vs_opa", &opa, &selected, Target::None);
+    report.figure("unselected_alone", &unselected_alone);
+    report.ratio("unselected_over_version", &unselected, &version, Target::AtMost(1.5));
+    Ok(())
 }

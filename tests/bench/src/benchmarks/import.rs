@@ -8,28 +8,28 @@ use serde_json::{Map, Value, json};
 use tempfile::NamedTempFile;
 
 use crate::heap;
-use crate::measure::{Ratio, Timings, interleave};
+use crate::measure::{Series, interleave};
+use crate::report::{Report, Target};
 
 /// Five operations each. That makes a document of 650 operations and over 1.2 MB.
 const RESOURCES: usize = 130;
 const TIMES: usize = 10;
 const ROUNDS: usize = 3;
-const AT_MOST: Option<f64> = Some(1.5);
+const LINEAR: Target = Target::AtMost(1.5);
 
-pub fn run() -> anyhow::Result<Vec<Ratio>> {
-    let mut ratios = Vec::new();
-    ratios.extend(growth(["import_json_time", "import_json_memory"], |it| plain(it).to_string())?);
-    ratios.extend(growth(["import_yaml_time", "import_yaml_memory"], |it| yaml(&plain(it), 0))?);
-    let keys = ["import_references_time", "import_references_memory"];
-    ratios.extend(growth(keys, |it| tangled(it).to_string())?);
-    Ok(ratios)
+pub fn run(report: &mut Report) -> anyhow::Result<()> {
+    growth(report, ["JSON", "import_json_time", "import_json_memory"], |it| plain(it).to_string())?;
+    growth(report, ["YAML", "import_yaml_time", "import_yaml_memory"], |it| yaml(&plain(it), 0))?;
+    let names = ["Recursive", "import_references_time", "import_references_memory"];
+    growth(report, names, |it| tangled(it).to_string())
 }
 
 /// One document of ten times the size, over ten of the first size.
 fn growth(
-    [time, memory]: [&'static str; 2],
+    report: &mut Report,
+    [kind, time, memory]: [&'static str; 3],
     text: fn(usize) -> String,
-) -> anyhow::Result<[Ratio; 2]> {
+) -> anyhow::Result<()> {
     let saved = |resources| {
         let (mut file, text) = (NamedTempFile::new()?, text(resources));
         eprintln!("{} operations in {} KiB", 5 * resources, text.len() >> 10);
@@ -42,22 +42,16 @@ fn growth(
         ensure!(skipped.is_none(), "an operation was not drafted: {skipped:?}");
         Ok(())
     };
-    let (one, ten) = ("one large document", "ten small ones");
+    let [one, ten] = ["one large", "ten small"].map(|size| format!("{kind}, {size}"));
     let mut all_small = || (0..TIMES).try_for_each(|_| import(&small));
     let [over, under] =
-        interleave(ROUNDS, 1, [(one, &mut || import(&large)), (ten, &mut all_small)])?;
+        interleave(ROUNDS, 1, [(&one, &mut || import(&large)), (&ten, &mut all_small)])?;
+    report.ratio(time, &over, &under, LINEAR);
     let held = |name, file, times| {
-        heap::peak(|| import(file)).map(|it| Timings::of_bytes(name, [it * times]))
+        heap::peak(|| import(file)).map(|it| Series::of_bytes(name, [it * times]))
     };
-    Ok([
-        Ratio { key: time, over, under, at_most: AT_MOST },
-        Ratio {
-            key: memory,
-            over: held(one, &large, 1)?,
-            under: held(ten, &small, TIMES)?,
-            at_most: AT_MOST,
-        },
-    ])
+    report.ratio(memory, &held(&one, &large, 1)?, &held(&ten, &small, TIMES)?, LINEAR);
+    Ok(())
 }
 
 /// Each resource has a schema of its own.

@@ -9,20 +9,21 @@ use countersign_core::policy::{Call, Verdict};
 use countersign_sandbox::{Limits, PolicySet, PolicySource, Sandbox, SandboxOptions};
 use serde_json::json;
 
-use crate::measure::{Ratio, interleave};
+use crate::measure::interleave;
+use crate::report::{Report, Target};
 use crate::workload::Workload;
 
 const FOLDERS: [&str; 3] = ["refund-policy", "refund-policy-js", "refund-policy-python"];
 const DECISIONS: usize = 20;
 const ROUNDS: usize = 51;
 
-pub fn run() -> anyhow::Result<Vec<Ratio>> {
+pub fn run(report: &mut Report) -> anyhow::Result<()> {
     let examples = Path::new(env!("CARGO_MANIFEST_DIR")).join("../../examples");
     let file = |folder: &str| examples.join(folder).join("policy.wasm");
     // They are too large to commit, and take Node.js and Python to build.
     if let Some(folder) = FOLDERS.into_iter().find(|folder| !file(folder).exists()) {
         eprintln!("not measured: first run `countersign policy build examples/{folder}`");
-        return Ok(Vec::new());
+        return Ok(());
     }
 
     let (sandbox, subject) = (Sandbox::new(SandboxOptions::default())?, Workload::new(1).subject);
@@ -60,8 +61,7 @@ pub fn run() -> anyhow::Result<Vec<Ratio>> {
         DECISIONS,
         [("Rust", &mut rust?), ("JavaScript", &mut js?), ("Python", &mut python?)],
     )?;
-    Ok(vec![
-        Ratio { key: "js_over_rust", over: js, under: rust.clone(), at_most: None },
-        Ratio { key: "python_over_rust", over: python, under: rust, at_most: None },
-    ])
+    report.ratio("js_over_rust", &js, &rust, Target::None);
+    report.ratio("python_over_rust", &python, &rust, Target::None);
+    Ok(())
 }

@@ -12,11 +12,12 @@ use serde_json::{Map, json};
 use tempfile::TempDir;
 use tokio::runtime::Runtime;
 
-use crate::measure::{Ratio, interleave};
+use crate::measure::interleave;
+use crate::report::{Report, Target};
 
 const ROUNDS: usize = 101;
 
-pub fn run() -> anyhow::Result<Vec<Ratio>> {
+pub fn run(report: &mut Report) -> anyhow::Result<()> {
     let runtime = Runtime::new()?;
     let (few, many) = (runtime.block_on(Site::open(100))?, runtime.block_on(Site::open(1000))?);
     let [small, large] = interleave(
@@ -30,7 +31,8 @@ pub fn run() -> anyhow::Result<Vec<Ratio>> {
     let reads = many.screen_reads.load(Ordering::Relaxed);
     eprintln!("the screens of 1,000 processes were read {reads} times in over {ROUNDS} calls");
     ensure!(reads <= 2000, "screens are read again and again");
-    Ok(vec![Ratio { key: "list_1000_over_100", over: large, under: small, at_most: Some(10.0) }])
+    report.ratio("list_1000_over_100", &large, &small, Target::AtMost(10.0));
+    Ok(())
 }
 
 /// A gateway in front of metadata in QQQ's form, served on loopback.

@@ -1,26 +1,43 @@
-//! One file for each benchmark.
+//! The benchmarks.
+//!
+//! To add one, write a function that measures with [`crate::measure`] and fills in a [`Report`], name
+//! it below, and give it a place in `docs/performance.md`. `scenario.rs` is a short example.
 
+mod ageing;
+mod card;
+mod conversation;
+mod decisions;
+mod gateway;
 mod hook;
 mod import;
-mod isolation;
 mod languages;
 mod listing;
 mod read_memory;
 mod review;
 mod scenario;
 
-use crate::measure::Ratio;
+use crate::report::Report;
 
-type Benchmark = fn() -> anyhow::Result<Vec<Ratio>>;
+type Benchmark = fn(&mut Report) -> anyhow::Result<()>;
 
 pub const ALL: &[(&str, Benchmark)] = &[
-    ("diff", review::run_diff),
+    ("decisions", decisions::run),
+    ("isolation", decisions::run_isolation),
+    ("gateway", gateway::run),
+    ("start", gateway::run_start),
+    ("budgets", conversation::run_budgets),
+    ("memory", ageing::run_memory),
+    ("full_store", ageing::run_full_store),
+    ("card_sqlite", card::run_sqlite),
+    ("card_postgres", card::run_postgres),
     ("hook", hook::run),
     ("import", import::run),
-    ("isolation", isolation::run),
-    ("languages", languages::run),
-    ("listing", listing::run),
     ("read_memory", read_memory::run),
-    ("replay", review::run_replay),
     ("scenario", scenario::run),
+    ("listing", listing::run),
+    ("search", conversation::run_search),
+    ("plan", conversation::run_plan),
+    ("diff", review::run_diff),
+    ("replay", review::run_replay),
+    ("languages", languages::run),
 ];

@@ -9,7 +9,8 @@ use secrecy::ExposeSecret;
 use serde_json::json;
 
 use crate::heap;
-use crate::measure::{Ratio, Timings};
+use crate::measure::Series;
+use crate::report::{Report, Target};
 
 /// Just over a power of two, where a buffer that doubles wastes most.
 const REPLY_BYTES: usize = (8 << 20) + (256 << 10);
@@ -27,7 +28,7 @@ list = [{ get = "/notes" }]
 fields.text = "text"
 "#;
 
-pub fn run() -> anyhow::Result<Vec<Ratio>> {
+pub fn run(report: &mut Report) -> anyhow::Result<()> {
     let row = |id| json!({"id": id, "text": "A line.", "author": {"id": 1, "roles": [1, 2, 3]}});
     let rows =
         json!((100_000..100_000 + REPLY_BYTES / 66).map(row).collect::<Vec<_>>()).to_string();
@@ -57,7 +58,7 @@ pub fn run() -> anyhow::Result<Vec<Ratio>> {
     let tokens = runtime.block_on(gateway.add_person("ann", "credential-of-ann".into()))?;
     let assistant = runtime.block_on(gateway.assistant(tokens.assistant.expose_secret()))?;
 
-    let ratios = cases.into_iter().map(|(key, tool, arguments, bytes)| {
+    for (key, tool, arguments, bytes) in cases {
         let read = || {
             let result = runtime.block_on(assistant.call(tool, arguments.clone()));
             ensure!(result.code().is_none() && result.text().contains("line"), "{}", result.text());
@@ -65,13 +66,12 @@ pub fn run() -> anyhow::Result<Vec<Ratio>> {
         };
         read()?;
         let peaks = (0..ROUNDS).map(|_| heap::peak(read)).collect::<anyhow::Result<Vec<_>>>()?;
-        let over = Timings::of_bytes("the read's peak heap", peaks);
-        let under = Timings::of_bytes("the reply", [bytes; ROUNDS]);
-        Ok(Ratio { key, over, under, at_most: Some(3.0) })
-    });
-    let ratios = ratios.collect();
+        let over = Series::of_bytes(&format!("`{tool}`, its peak heap"), peaks);
+        let under = Series::of_bytes(&format!("`{tool}`, the reply"), [bytes; ROUNDS]);
+        report.ratio(key, &over, &under, Target::AtMost(3.0));
+    }
     runtime.block_on(gateway.shutdown());
-    ratios
+    Ok(())
 }
 
 /// It announces no length, so the gateway cannot size its buffer beforehand.

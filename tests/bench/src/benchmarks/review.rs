@@ -14,17 +14,17 @@ use tokio::runtime::Runtime;
 use tokio::task::JoinSet;
 
 use crate::heap;
-use crate::measure::{Ratio, Timings, interleave};
-use crate::workload::Workload;
+use crate::measure::{Series, Unit, interleave};
+use crate::report::{Report, Target};
+use crate::workload::{PROCESSES, Workload};
 
-const PROCESSES: usize = 1000;
 const ENTRIES: usize = 100_000;
 const CALLERS: usize = 50;
 
 /// Ten times the work, and half as much again for caches that it no longer fits.
-const LINEAR: Option<f64> = Some(15.0);
+const LINEAR: Target = Target::AtMost(15.0);
 
-pub fn run_diff() -> anyhow::Result<Vec<Ratio>> {
+pub fn run_diff(report: &mut Report) -> anyhow::Result<()> {
     let (runtime, folder) = (Runtime::new()?, tempfile::tempdir()?);
     let small = two_sides(&folder.path().join("small"), PROCESSES)?;
     let large = two_sides(&folder.path().join("large"), 10 * PROCESSES)?;
@@ -41,7 +41,8 @@ pub fn run_diff() -> anyhow::Result<Vec<Ratio>> {
             ("1,000 processes", &mut || compare(&small)),
         ],
     )?;
-    Ok(vec![Ratio { key: "diff_growth", over, under, at_most: LINEAR }])
+    report.ratio("diff_growth", &over, &under, LINEAR);
+    Ok(())
 }
 
 /// `standard` before and after its reviewed list gains the quarter of the catalog that it lacked.
@@ -71,7 +72,7 @@ fn two_sides(folder: &Path, processes: usize) -> anyhow::Result<DiffOptions> {
 }
 
 /// A million entries take minutes to write and to replay, so each size is measured once.
-pub fn run_replay() -> anyhow::Result<Vec<Ratio>> {
+pub fn run_replay(report: &mut Report) -> anyhow::Result<()> {
     let (runtime, folder) = (Runtime::new()?, tempfile::tempdir()?);
     let config = one_process(folder.path())?;
     let builder = || Gateway::builder(config.clone()).state(folder.path().join("state"));
@@ -93,16 +94,15 @@ pub fn run_replay() -> anyhow::Result<Vec<Ratio>> {
             ensure!(counts.same == to as u64, "{counts:?}");
             Ok(())
         })?;
-        let time = Timings { name, micros: vec![start.elapsed().as_secs_f64() * 1e6], unit: "µs" };
-        anyhow::Ok((time, Timings::of_bytes(name, [peak])))
+        let time = Series::new(name, Unit::Micros, [start.elapsed().as_secs_f64() * 1e6]);
+        anyhow::Ok((time, Series::of_bytes(&format!("{name}, peak heap"), [peak])))
     };
     let small = grow_and_replay("100,000 entries", ENTRIES, ENTRIES)?;
     let large = grow_and_replay("1,000,000 entries", 9 * ENTRIES, 10 * ENTRIES)?;
     runtime.block_on(gateway.shutdown());
-    Ok(vec![
-        Ratio { key: "replay_growth", over: large.0, under: small.0, at_most: LINEAR },
-        Ratio { key: "replay_memory_growth", over: large.1, under: small.1, at_most: Some(1.2) },
-    ])
+    report.ratio("replay_growth", &large.0, &small.0, LINEAR);
+    report.ratio("replay_memory_growth", &large.1, &small.1, Target::AtMost(1.2));
+    Ok(())
 }
 
 /// Each listing of tools is one entry, with one decision.

@@ -5,13 +5,14 @@ use std::path::Path;
 use anyhow::ensure;
 use countersign_gateway::harness::{Harness, Scenario};
 
-use crate::measure::{Ratio, interleave};
+use crate::measure::interleave;
+use crate::report::{Report, Target};
 
 /// Five steps under two policies: a refusal, two cards, a confirmed write and a read.
 const SCENARIO: &str = "../../examples/refund-policy/scenarios/limit.toml";
 const ROUNDS: usize = 21;
 
-pub fn run() -> anyhow::Result<Vec<Ratio>> {
+pub fn run(report: &mut Report) -> anyhow::Result<()> {
     let path = Path::new(env!("CARGO_MANIFEST_DIR")).join(SCENARIO);
     let runtime = tokio::runtime::Runtime::new()?;
     let folder = tempfile::tempdir()?;
@@ -27,18 +28,12 @@ pub fn run() -> anyhow::Result<Vec<Ratio>> {
         ROUNDS,
         1,
         [
-            ("with its policies compiled", &mut || play(&shared)),
-            ("with a gateway started anew", &mut || play(&Harness::new()?)),
-            ("anew, with a cache on disk", &mut || play(&Harness::with_cache(&cache)?)),
+            ("With its policies compiled", &mut || play(&shared)),
+            ("With a gateway started anew", &mut || play(&Harness::new()?)),
+            ("Anew, with a cache on disk", &mut || play(&Harness::with_cache(&cache)?)),
         ],
     )?;
-    Ok(vec![
-        Ratio {
-            key: "scenario_over_restart",
-            over: compiled.clone(),
-            under: anew,
-            at_most: Some(0.2),
-        },
-        Ratio { key: "scenario_over_cached_restart", over: compiled, under: cached, at_most: None },
-    ])
+    report.ratio("scenario_over_restart", &compiled, &anew, Target::AtMost(0.2));
+    report.ratio("scenario_over_cached_restart", &compiled, &cached, Target::None);
+    Ok(())
 }
