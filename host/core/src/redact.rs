@@ -15,7 +15,8 @@ const MARK: &str = "[redacted]";
 /// Shapes that are secrets wherever they stand. Where there is a group, it alone is the secret.
 /// A group called `slug` also fits words joined by dashes, and counts only if it looks random.
 ///
-/// A bare run of hexadecimal digits is not among them: that is also every commit id.
+/// A bare run of hexadecimal digits is not among them: that is also every commit id. None may be
+/// anchored so that it fails with other lines around it, since the envelope searches many at once.
 pub(crate) const SHAPES: &[&str] = &[
     // Countersign's own: assistant, person and browser.
     r"(?<slug>cs[aps]_[A-Za-z0-9_-]{43,})",
@@ -56,9 +57,12 @@ impl Redactor {
 
     /// `text` without its secrets. It is borrowed exactly when it had none.
     pub fn redact<'a>(&self, text: &'a str) -> Cow<'a, str> {
+        if !self.suspects(text) {
+            return Cow::Borrowed(text);
+        }
         // Every span is found in the original, so one replacement cannot break up another secret.
         let mut spans = shaped_spans(text);
-        if let Some(held) = self.held.as_ref().filter(|held| held.is_match(text)) {
+        if let Some(held) = &self.held {
             spans.extend(held.find_overlapping_iter(text).map(|found| found.range()));
         }
         if spans.is_empty() {
@@ -111,16 +115,20 @@ impl Redactor {
     pub fn finds(&self, text: &str) -> bool {
         matches!(self.redact(text), Cow::Owned(_))
     }
+
+    /// False only if `text` holds no secret, nor would any run of its lines alone.
+    #[expect(clippy::expect_used, reason = "constant patterns, each compiled by the tests")]
+    pub(crate) fn suspects(&self, text: &str) -> bool {
+        static ANY: LazyLock<RegexSet> =
+            LazyLock::new(|| RegexSet::new(SHAPES).expect("valid shapes"));
+        ANY.is_match(text) || self.held.as_ref().is_some_and(|held| held.is_match(text))
+    }
 }
 
 #[expect(clippy::expect_used, reason = "constant patterns, each compiled by the tests")]
 fn shaped_spans(text: &str) -> Vec<Range<usize>> {
-    static ANY: LazyLock<RegexSet> = LazyLock::new(|| RegexSet::new(SHAPES).expect("valid shapes"));
     static EACH: LazyLock<Vec<regex::Regex>> =
         LazyLock::new(|| SHAPES.iter().map(|it| it.parse().expect("a valid shape")).collect());
-    if !ANY.is_match(text) {
-        return Vec::new();
-    }
     let found = EACH.iter().flat_map(|shape| shape.captures_iter(text));
     let found =
         found.filter(|groups| groups.name("slug").is_none_or(|it| looks_random(it.as_str())));

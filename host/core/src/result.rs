@@ -6,7 +6,7 @@ use serde_json::{Value, json};
 use crate::conversation::Wait;
 use crate::redact::Redactor;
 use crate::refusal::{Code, Refusal};
-use crate::text;
+use crate::{envelope, text};
 
 /// What a model is told about every result, wherever tools are listed.
 pub const INSTRUCTIONS: &str = "\
@@ -49,19 +49,19 @@ impl Head<'_> {
 impl ToolResult {
     /// An answer from `tool`, with `data` redacted and sealed in the envelope.
     #[doc(hidden)]
-    pub fn answer(tool: &str, head: &impl Serialize, mut data: Value, redactor: &Redactor) -> Self {
-        Self::answer_from(tool, head, &mut data, redactor)
+    pub fn answer(tool: &str, head: &impl Serialize, data: Value, redactor: &Redactor) -> Self {
+        Self::answer_from(tool, head, &data, redactor)
     }
 
-    /// Like [`ToolResult::answer`], for `data` that is needed again. It is left redacted.
+    /// Like [`ToolResult::answer`], for `data` that is borrowed.
     #[doc(hidden)]
     pub fn answer_from(
         tool: &str,
         head: &impl Serialize,
-        data: &mut Value,
+        data: &impl Serialize,
         redactor: &Redactor,
     ) -> Self {
-        Self { head: json!(head), envelope: Some(envelope(tool, data, redactor)), code: None }
+        Self { head: json!(head), envelope: Some(envelope::seal(tool, data, redactor)), code: None }
     }
 
     /// A refusal of a call to `tool`.
@@ -75,7 +75,7 @@ impl ToolResult {
         };
         Self {
             head: json!({"status": status, "code": code, "message": redactor.redact(&message)}),
-            envelope: (!data.is_empty()).then(|| envelope(tool, &mut data.into(), redactor)),
+            envelope: (!data.is_empty()).then(|| envelope::seal(tool, &data, redactor)),
             code: Some(code),
         }
     }
@@ -159,13 +159,6 @@ impl Serialize for ToolResult {
         Mcp { content, structured_content: self.structured(), is_error: self.code.is_some() }
             .serialize(serializer)
     }
-}
-
-fn envelope(tool: &str, data: &mut Value, redactor: &Redactor) -> String {
-    redactor.redact_all(data);
-    let source = if text::is_name(tool) { tool } else { "unknown" };
-    let json = text::inert_json(data);
-    ["<application_data source=\"", source, "\">\n", &json, "\n</application_data>"].concat()
 }
 
 #[cfg(test)]

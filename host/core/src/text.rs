@@ -64,7 +64,11 @@ pub fn one_line(text: &str) -> Cow<'_, str> {
 /// them, and inside one an escape means the same, so the value is unchanged.
 pub fn inert_json(value: &Value) -> String {
     // Quicker than `to_string`, which goes through a formatter. A value always serialises.
-    let json = serde_json::to_string(value).unwrap_or_default();
+    inert(serde_json::to_string(value).unwrap_or_default())
+}
+
+/// Like [`inert_json`], for compact `json` that is already written.
+pub(crate) fn inert(json: String) -> String {
     // No early exit, so that it is vectorised.
     let is_inert = |byte: u8| matches!(byte, b' '..=b'~') && !matches!(byte, b'<' | b'>');
     if json.bytes().fold(true, |all, byte| all & is_inert(byte)) {
@@ -85,12 +89,17 @@ pub fn inert_json(value: &Value) -> String {
 
 /// Cuts `text` to `limit` characters and marks the cut with `…`.
 pub fn cut(text: &str, limit: usize) -> Cow<'_, str> {
+    shorten(text.into(), limit)
+}
+
+/// Like [`cut`], for a text that may be owned.
+pub(crate) fn shorten(text: Cow<'_, str>, limit: usize) -> Cow<'_, str> {
     if text.len() <= limit {
-        return Cow::Borrowed(text);
+        return text;
     }
     match text.char_indices().nth(limit).and_then(|(end, _)| text.get(..end)) {
         Some(kept) => Cow::Owned(format!("{kept}…")),
-        None => Cow::Borrowed(text),
+        None => text,
     }
 }
 

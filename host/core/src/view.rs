@@ -1,8 +1,9 @@
 //! What a person may be shown of an entity. Rows, schemas, filters and cards all ask here.
 
-use serde_json::{Map, Value};
+use serde_json::{Value, json};
 
 use crate::catalog::{Entity, Field, Parameter};
+use crate::json::{Json, Object};
 use crate::policy::{Treatment, Whitelist};
 use crate::record::Record;
 use crate::redact::Redactor;
@@ -54,24 +55,27 @@ impl<'a> View<'a> {
     }
 
     /// `record` as a row: its id, its shown fields and its url.
-    pub fn row(&self, record: &Record, redactor: &Redactor) -> Map<String, Value> {
-        let mut row = Map::with_capacity(self.kept.len() + 2);
-        row.insert("id".into(), record.id.as_str().into());
+    pub fn row<'r>(&self, record: &'r Record, redactor: &Redactor) -> Object<'r>
+    where
+        'a: 'r,
+    {
+        let mut row = Object::with_capacity(self.kept.len() + 2);
+        row.add("id", record.id.as_str());
         for &(field, treatment) in &self.kept {
             let shown =
                 record.fields.get(&field.name).and_then(|it| treat(field, treatment, it, redactor));
             if let Some(shown) = shown {
-                row.entry(field.name.as_str()).or_insert(shown);
+                row.add(&field.name, shown);
             }
         }
-        row.insert("url".into(), record.url.as_str().into());
+        row.set("url", record.url.as_str());
         row
     }
 
     /// `value` as it is shown under `field`, if it is.
     pub fn show(&self, field: &str, value: &Value, redactor: &Redactor) -> Option<Value> {
         let (field, treatment) = self.find(field)?;
-        treat(field, treatment, value, redactor)
+        treat(field, treatment, value, redactor).map(|shown| json!(shown))
     }
 
     fn find(&self, name: &str) -> Option<(&'a Field, Treatment)> {
@@ -79,7 +83,12 @@ impl<'a> View<'a> {
     }
 }
 
-fn treat(field: &Field, treatment: Treatment, value: &Value, redactor: &Redactor) -> Option<Value> {
+fn treat<'v>(
+    field: &Field,
+    treatment: Treatment,
+    value: &'v Value,
+    redactor: &Redactor,
+) -> Option<Json<'v>> {
     let scalar = |value| treat_scalar(field, treatment, value, redactor);
     match value {
         _ if treatment == Treatment::Set => Some(set_or_not(value).into()),
@@ -91,34 +100,29 @@ fn treat(field: &Field, treatment: Treatment, value: &Value, redactor: &Redactor
     }
 }
 
-fn treat_scalar(
+fn treat_scalar<'v>(
     field: &Field,
     treatment: Treatment,
-    value: &Value,
+    value: &'v Value,
     redactor: &Redactor,
-) -> Option<Value> {
-    let spelt;
+) -> Option<Json<'v>> {
     let text = match value {
         // A whole object would carry keys that no whitelist named.
         Value::Array(_) | Value::Object(_) => return None,
-        Value::String(text) => text,
+        Value::String(text) => redactor.redact(text),
         Value::Bool(_) | Value::Number(_) if treatment.is_mask() => {
-            spelt = value.to_string();
-            &spelt
+            redactor.redact(&value.to_string()).into_owned().into()
         }
-        _ => return Some(value.clone()),
+        _ => return Some(Json::Value(value)),
     };
-    let text = redactor.redact(text);
-    let shown = match treatment {
-        Treatment::Show => text,
-        Treatment::Cut(limit) => {
-            return Some(text::cut(&text, field.cut.min(limit as usize)).into());
-        }
-        Treatment::Last(count) => mask_all_but_last(&text, count as usize).into(),
-        Treatment::Email => mask_email(&text).into(),
-        Treatment::Set => set_or_not(value).into(),
+    let (shown, limit) = match treatment {
+        Treatment::Show => (text, field.cut),
+        Treatment::Cut(limit) => (text, field.cut.min(limit as usize)),
+        Treatment::Last(count) => (mask_all_but_last(&text, count as usize).into(), field.cut),
+        Treatment::Email => (mask_email(&text).into(), field.cut),
+        Treatment::Set => (set_or_not(value).into(), field.cut),
     };
-    Some(text::cut(&shown, field.cut).into())
+    Some(Json::Text(text::shorten(shown, limit)))
 }
 
 fn set_or_not(value: &Value) -> &'static str {
@@ -154,7 +158,6 @@ fn mask_email(text: &str) -> String {
 #[cfg(test)]
 mod tests {
     use rstest::rstest;
-    use serde_json::json;
 
     use super::Treatment::{Cut, Email, Last, Set, Show};
     use super::*;

@@ -4,7 +4,7 @@
 //! others from planting one, and a checksum at its end catches damage.
 
 use std::hash::{DefaultHasher, Hash, Hasher};
-use std::io::{self, Write};
+use std::io::{self, BufRead, Write};
 use std::path::Path;
 use std::sync::atomic::{AtomicU64, Ordering};
 
@@ -15,9 +15,7 @@ use wasmtime::component::Component;
 
 use crate::LoadError;
 
-/// How much of an entry is read and summed at once.
-const PIECE: usize = 16 * 1024;
-const SUM_BYTES: usize = 32;
+const SUM_BYTES: usize = size_of::<u32>();
 
 /// A folder that only this user can write to.
 pub(crate) struct Cache {
@@ -81,7 +79,7 @@ impl Cache {
         }
         let entry = self.folder.read(name).ok()?;
         let (code, sum) = entry.split_last_chunk::<SUM_BYTES>()?;
-        (sum == checksum(name, code.chunks(PIECE)).as_bytes()).then_some(())?;
+        (*sum == checksum(name, code).ok()?).then_some(())?;
         // SAFETY: only this user can have written these bytes, and the checksum shows that they
         // are what `write` was given for this component.
         unsafe { Component::deserialize(engine, code) }.ok()
@@ -99,7 +97,7 @@ impl Cache {
         let mut file =
             self.folder.open_with(&draft, options.write(true).create(true).truncate(true))?;
         file.write_all(code)
-            .and_then(|()| file.write_all(checksum(name, code.chunks(PIECE)).as_bytes()))
+            .and_then(|()| file.write_all(&checksum(name, code)?))
             .and_then(|()| self.folder.rename(&draft, &self.folder, name))
             .inspect_err(|_| drop(self.folder.remove_file(&draft)))
     }
@@ -110,25 +108,29 @@ fn note_name(fact: Digest) -> String {
 }
 
 /// Covers the name, so that one policy's entry cannot pass for another's.
-fn checksum<Piece: AsRef<[u8]>>(name: &str, code: impl Iterator<Item = Piece>) -> Digest {
-    Digest::of_parts([name.as_bytes(), Digest::of_parts(code).as_bytes()])
+///
+/// Whoever could forge an entry could write any sum, so a cryptographic one would add only time.
+fn checksum(name: &str, mut code: impl BufRead) -> io::Result<[u8; SUM_BYTES]> {
+    let mut sum = crc32fast::Hasher::new();
+    sum.update(name.as_bytes());
+    while let piece @ [_, ..] = code.fill_buf()? {
+        sum.update(piece);
+        let length = piece.len();
+        code.consume(length);
+    }
+    Ok(sum.finalize().to_le_bytes())
 }
 
 /// Runs the entry from the system's own copy of the file, which spares a page fault for every 4 KiB.
 #[cfg(target_os = "linux")]
 #[allow(unsafe_code, reason = "loading native code is what a cache of it is for")]
 fn mapped(engine: &Engine, name: &str, mut entry: File) -> Option<Component> {
-    use std::io::Read;
+    use std::io::{BufReader, Read};
 
     let length = entry.metadata().ok()?.len().checked_sub(SUM_BYTES as u64)?;
-    let mut left = usize::try_from(length).ok()?;
-    let pieces = std::iter::from_fn(|| {
-        let mut piece = vec![0; left.min(PIECE)];
-        left -= piece.len();
-        entry.read_exact(&mut piece).ok().filter(|()| !piece.is_empty()).map(|()| piece)
-    });
-    let (found, mut sum) = (checksum(name, pieces), [0; SUM_BYTES]);
-    entry.read_exact(&mut sum).ok().filter(|()| sum == *found.as_bytes())?;
+    let code = BufReader::with_capacity(16 << 10, (&mut entry).take(length));
+    let (found, mut sum) = (checksum(name, code).ok()?, [0; SUM_BYTES]);
+    entry.read_exact(&mut sum).ok().filter(|()| sum == found)?;
     // Its name could by now mean another file.
     let this_file = format!("/proc/self/fd/{}", std::os::fd::AsRawFd::as_raw_fd(&entry));
     // SAFETY: as for a copy. An entry is only ever replaced, and never changed in place.

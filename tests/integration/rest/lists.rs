@@ -45,6 +45,19 @@ async fn a_list_gives_ten_linked_rows_and_says_if_there_are_more(
 }
 
 #[tokio::test]
+async fn an_empty_first_segment_cannot_turn_the_next_into_a_links_host() {
+    let notes = Notes::with(|folder, upstream| {
+        folder.replace("connector.toml", "links = \"/app\"\n", "");
+        folder.replace("connector.toml", "{ path = \"/notes\",", "{ path = \"/{words}/{tag}\",");
+        upstream.on("GET /api/notes", Reply::json(json!([])));
+    })
+    .await;
+
+    let list = notes.ann.data("list_notes", json!({"words": "", "tag": "other.example"})).await;
+    assert_eq!(list["list_url"], "https://notes.example//other.example?tag=other.example");
+}
+
+#[tokio::test]
 async fn a_filter_goes_out_as_one_parameter_and_mine_comes_from_whoami() {
     let notes = Notes::start().await;
     let changes = json!({"tags": [{"name": "a&sudo=bo"}], "author": {"login": "ann"}});

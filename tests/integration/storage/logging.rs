@@ -1,5 +1,7 @@
 //! SQLite's write-ahead log, which a busy gateway folds into the database by itself.
 
+use std::process::Command;
+
 use countersign_gateway::tooling::{Erasure, Selection};
 use serde_json::json;
 use sqlx::{Connection, Executor};
@@ -27,6 +29,25 @@ async fn an_erasure_that_cannot_empty_the_log_says_so_and_can_be_made_again() {
     backup.close().await.unwrap();
     erase().await.unwrap();
     assert_eq!(log_bytes(&rig), 0);
+}
+
+#[tokio::test]
+async fn no_erased_evidence_is_left_in_a_page_that_was_split() {
+    let rig = Rig::with(Folder::standard().on(Engine::Sqlite)).await;
+    for _ in 0..20 {
+        rig.ann.data("list_tickets", json!({})).await;
+    }
+    let select = sqlx::query_scalar("SELECT evidence FROM audit_evidence");
+    let sealed: Vec<Vec<u8>> = select.fetch_all(&mut database(&rig.folder).await).await.unwrap();
+    assert_eq!(sealed.len(), 20);
+
+    rig.operator().await.erase(Erasure::Person("ann".into()), false, &|_, _| ()).await.unwrap();
+
+    // Closing a descriptor of the database itself would drop this process's locks on it.
+    let file = Command::new("cat").arg(rig.folder.state().join("countersign.db")).output().unwrap();
+    assert!(file.status.success());
+    let is_left = |sealed: &&Vec<u8>| file.stdout.windows(32).any(|it| it == &sealed[32..64]);
+    assert_eq!(sealed.iter().filter(is_left).count(), 0);
 }
 
 #[tokio::test]

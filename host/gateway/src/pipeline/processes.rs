@@ -50,7 +50,7 @@ impl Turn<'_> {
             Value::from(row)
         });
         let list = Map::from_iter([("rows".into(), rows.collect()), ("more".into(), more.into())]);
-        Ok(self.answer_list(LIST_PROCESSES, &Head::OK, list, "rows").0)
+        Ok(self.answer_list(LIST_PROCESSES, &Head::OK, (&list).into(), "rows").0)
     }
 
     pub(super) async fn describe_process(

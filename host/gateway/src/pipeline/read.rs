@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 
 use countersign_core::arguments::Arguments;
 use countersign_core::catalog::ReadTool;
+use countersign_core::json::{Json, Object};
 use countersign_core::policy::Call;
 use countersign_core::record::{Listing, Reading, Record};
 use countersign_core::redact::Redactor;
@@ -61,7 +62,7 @@ impl Turn<'_> {
         {
             Reading::One(record) => {
                 entry.touched = rows.touched(std::slice::from_ref(&record));
-                Ok(ToolResult::answer(name, &Head::OK, rows.row(&record), self.redactor))
+                Ok(ToolResult::answer_from(name, &Head::OK, &rows.row(&record), self.redactor))
             }
             Reading::List(mut listing) => {
                 if listing.rows.is_empty() {
@@ -92,28 +93,31 @@ impl Rows<'_> {
         self.views().fold(Wanted::rows(rows), Wanted::and_shown)
     }
 
-    fn list(&self, listing: &Listing) -> Map<String, Value> {
-        let mut list = Map::new();
-        list.insert("rows".into(), listing.rows.iter().map(|record| self.row(record)).collect());
-        list.insert("more".into(), listing.more.into());
-        list.insert("list_url".into(), listing.url.as_str().into());
+    fn list<'a>(&'a self, listing: &'a Listing) -> Object<'a> {
+        let mut list = Object::default();
+        list.add("rows", Json::from_iter(listing.rows.iter().map(|record| self.row(record))));
+        list.add("more", listing.more);
+        list.add("list_url", listing.url.as_str());
         if !listing.unavailable.is_empty() {
-            list.insert("unavailable".into(), listing.unavailable.clone().into());
+            list.add(
+                "unavailable",
+                Json::from_iter(listing.unavailable.iter().map(String::as_str)),
+            );
         }
         list
     }
 
-    fn row(&self, record: &Record) -> Value {
+    fn row<'a>(&'a self, record: &'a Record) -> Object<'a> {
         let mut row = self.view.row(record, self.redactor);
         for related in &record.related {
             let Some(view) = self.nested(&related.entity) else { continue };
-            let rows = related.rows.iter().map(|it| Value::from(view.row(it, self.redactor)));
-            row.entry(related.name.as_str()).or_insert_with(|| rows.collect());
+            let rows = related.rows.iter().map(|it| view.row(it, self.redactor));
+            row.add(&related.name, Json::from_iter(rows));
             if related.more {
-                row.entry(format!("more_{}", related.name)).or_insert(true.into());
+                row.add(format!("more_{}", related.name), true);
             }
         }
-        row.into()
+        row
     }
 
     /// The ids and field names that `records` put in a reply.

@@ -61,7 +61,7 @@ impl Turn<'_> {
         }
         let url = self.gateway.card_url(&card.id);
         let head = Head { status, card: Some(&card.id), url: Some(&url) };
-        Ok(self.answer_list(GET_RUN_STATUS, &head, data, "records").0)
+        Ok(self.answer_list(GET_RUN_STATUS, &head, (&data).into(), "records").0)
     }
 
     /// Where `run` stands, and if it waits at a screen, what the next card needs or why there is none.

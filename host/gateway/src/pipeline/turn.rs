@@ -3,13 +3,13 @@
 use std::sync::{Arc, Mutex};
 
 use countersign_core::catalog::{Catalog, Entity, Parameter};
+use countersign_core::json::{Json, Object};
 use countersign_core::policy::Subject;
 use countersign_core::profile::Profile;
 use countersign_core::redact::Redactor;
 use countersign_core::refusal::{Code, Refusal};
 use countersign_core::result::{Head, ToolResult};
 use countersign_core::view::View;
-use serde_json::{Map, Value};
 
 use super::identify::Facts;
 use super::{Judge, Shared};
@@ -127,20 +127,18 @@ impl<'a> Turn<'a> {
         &self,
         tool: &str,
         head: &Head<'_>,
-        data: Map<String, Value>,
+        mut data: Object<'_>,
         key: &str,
     ) -> (ToolResult, usize) {
-        let mut data = Value::from(data);
         loop {
-            let result = ToolResult::answer_from(tool, head, &mut data, self.redactor);
+            let result = ToolResult::answer_from(tool, head, &data, self.redactor);
             let (size, most) = (result.size(), self.gateway.config.limits.result_bytes.get());
-            match data.get_mut(key).and_then(Value::as_array_mut) {
-                Some(items) if size > most && items.len() > 1 => {
-                    items.truncate((items.len() * most / size).max(1))
-                }
-                items => return (result, items.map_or(0, |items| items.len())),
+            let Some(Json::List(items)) = data.get_mut(key) else { return (result, 0) };
+            if size <= most || items.len() <= 1 {
+                return (result, items.len());
             }
-            data["more"] = true.into();
+            items.truncate((items.len() * most / size).max(1));
+            data.set("more", true);
         }
     }
 

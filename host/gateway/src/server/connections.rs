@@ -1,13 +1,17 @@
 //! Takes connections, and lets go of those that say nothing.
 
+use std::convert::Infallible;
 use std::time::Duration;
 
-use axum::Router;
+use axum::body::Body;
+use axum::extract::Request;
+use axum::response::Response;
 use axum::serve::Listener;
+use futures_util::FutureExt;
 use hyper::server::conn::http1;
+use hyper::service::service_fn;
 use hyper_util::rt::{TokioIo, TokioTimer};
 use hyper_util::server::graceful::GracefulShutdown;
-use hyper_util::service::TowerToHyperService;
 use tokio::net::TcpListener;
 use tokio_util::sync::CancellationToken;
 
@@ -15,8 +19,12 @@ use tokio_util::sync::CancellationToken;
 /// an idle one, so that they close first.
 const IDLE_TIME: Duration = Duration::from_secs(120);
 
-/// Serves `router` until `stopping`, and then until each open request has been answered.
-pub(super) async fn serve(mut listener: TcpListener, router: Router, stopping: CancellationToken) {
+/// Has each request answered until `stopping`, and then those that are still open.
+pub(super) async fn serve<Answer: Future<Output = Response> + Send + 'static>(
+    mut listener: TcpListener,
+    answer: impl Fn(Request) -> Answer + Clone + Send + 'static,
+    stopping: CancellationToken,
+) {
     let (open, mut http) = (GracefulShutdown::new(), http1::Builder::new());
     http.timer(TokioTimer::new()).header_read_timeout(IDLE_TIME);
     // This `accept` waits out a lack of file descriptors.
@@ -25,7 +33,9 @@ pub(super) async fn serve(mut listener: TcpListener, router: Router, stopping: C
     {
         // Fails only on a connection that is already closed.
         let _ = socket.set_nodelay(true);
-        let service = TowerToHyperService::new(router.clone());
+        let answer = answer.clone();
+        let service =
+            service_fn(move |it: Request<_>| answer(it.map(Body::new)).map(Ok::<_, Infallible>));
         tokio::spawn(open.watch(http.serve_connection(TokioIo::new(socket), service)));
     }
     drop(listener);

@@ -27,11 +27,12 @@ impl Journal {
         tokio::spawn(async move {
             let (mut group, mut is_busy) = (Vec::new(), false);
             while receiver.recv_many(&mut group, GROUP).await > 0 {
-                if is_busy {
-                    // Lets the calls that are nearly done join the group.
+                // Lets the calls that are nearly done join the group, for as long as any do.
+                while is_busy && group.len() < GROUP {
                     tokio::task::yield_now().await;
-                    let room = GROUP - group.len();
+                    let (room, before) = (GROUP - group.len(), group.len());
                     group.extend(std::iter::from_fn(|| receiver.try_recv().ok()).take(room));
+                    is_busy = group.len() > before;
                 }
                 is_busy = group.len() > 1;
 

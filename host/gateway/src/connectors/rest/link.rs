@@ -7,27 +7,35 @@ use super::template::Template;
 
 /// An origin and a path, with no closing slash.
 #[derive(Clone, Debug, Default)]
-pub(super) struct Base(String);
+pub(super) struct Base {
+    text: String,
+    /// The origin alone, parsed once. Its host takes longer than all the rest of an address.
+    origin: Option<Url>,
+}
 
 impl Base {
     /// `path` beneath `url`.
     pub(super) fn new(url: &Url, path: &str) -> Self {
-        let place = &url[Position::BeforeHost..Position::AfterPath];
-        Self(format!("{}://{}", url.scheme(), place.trim_end_matches('/'))).beneath(path)
+        let origin =
+            format!("{}://{}", url.scheme(), &url[Position::BeforeHost..Position::AfterPort]);
+        Self { origin: origin.parse().ok(), text: origin }.beneath(url.path()).beneath(path)
     }
 
     /// `path` beneath this.
     pub(super) fn beneath(&self, path: &str) -> Self {
-        Self(format!("{}{}", self.0, path.trim_end_matches('/')))
+        Self { text: [&self.text, path.trim_end_matches('/')].concat(), ..self.clone() }
     }
 
     pub(super) fn as_str(&self) -> &str {
-        &self.0
+        &self.text
     }
 
-    /// The address of `path`. Its opening slash is what keeps it from naming another host.
+    /// The address of `path`, which must open with a slash.
     pub(super) fn join(&self, path: &str) -> Option<Url> {
-        path.starts_with('/').then(|| format!("{}{path}", self.0).parse().ok())?
+        let origin = self.origin.as_ref().filter(|_| path.starts_with('/'))?;
+        let above = self.text.strip_prefix(&origin[..Position::BeforePath])?;
+        // After this empty step, two slashes cannot name another host.
+        origin.join(&["/.", above, path].concat()).ok()
     }
 
     /// The link that `template` gives. One that is a whole value from a reply must be a web address.

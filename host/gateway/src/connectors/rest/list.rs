@@ -239,13 +239,17 @@ impl Collected {
         if is_sought && self.seen.insert(row.record.id.clone()) {
             self.rows.push_back(row);
         }
+        if let Keep::Last(rows) = keep {
+            self.rows.drain(..self.rows.len().saturating_sub(rows));
+        }
+        self.wants_more(keep)
+    }
+
+    fn wants_more(&self, keep: Keep<'_>) -> bool {
         match keep {
             Keep::First(rows) => self.rows.len() < rows,
             Keep::Id(_) => self.rows.is_empty(),
-            Keep::Last(rows) => {
-                self.rows.drain(..self.rows.len().saturating_sub(rows));
-                true
-            }
+            Keep::Last(_) => true,
         }
     }
 
@@ -255,6 +259,10 @@ impl Collected {
             if !self.unavailable.contains(&name) {
                 self.unavailable.push(name);
             }
+        }
+        if self.rows.is_empty() && !part.rows.is_empty() && !matches!(keep, Keep::Last(_)) {
+            (self.rows, self.seen) = (part.rows, part.seen);
+            return self.wants_more(keep);
         }
         part.rows.into_iter().all(|row| self.push(row, keep))
     }

@@ -1,6 +1,7 @@
 //! The values that a request's templates may name.
 
 use std::collections::BTreeMap;
+use std::sync::Arc;
 
 use countersign_core::refusal::{Code, Refusal};
 use serde_json::Value;
@@ -16,7 +17,8 @@ use crate::connectors::Identity;
 /// Variables by their full names, such as `project.owner`.
 #[derive(Clone, Debug, Default)]
 pub(super) struct Scope {
-    variables: BTreeMap<String, Value>,
+    /// Shared, since most copies of a scope add nothing.
+    variables: Arc<BTreeMap<String, Value>>,
     /// The keys of the records named so far, by entity. A row takes its parent's parts from here.
     keys: BTreeMap<String, Parts>,
     /// The identities of the records that inputs name, by input.
@@ -49,12 +51,12 @@ impl Scope {
         for (member, inner) in value.as_object().into_iter().flatten() {
             self.set(format!("{name}.{member}"), inner.clone());
         }
-        self.variables.insert(name, value);
+        Arc::make_mut(&mut self.variables).insert(name, value);
     }
 
     /// This scope, for the record with these `parts`: each is a variable of its own name.
     pub(super) fn within(mut self, key: &Key, parts: &Parts) -> Self {
-        self.variables.extend(parts.clone());
+        Arc::make_mut(&mut self.variables).extend(parts.clone());
         for entity in &key.lineage {
             self.keys.entry(entity.clone()).or_insert_with(|| parts.clone());
         }
@@ -63,7 +65,7 @@ impl Scope {
 
     /// This scope, with the `given` ones among `parts`, which choose the list that has the record.
     pub(super) fn beside(mut self, key: &Key, parts: &Parts) -> Self {
-        self.variables.extend(key.given(|name| parts.get(name)));
+        Arc::make_mut(&mut self.variables).extend(key.given(|name| parts.get(name)));
         self
     }
 

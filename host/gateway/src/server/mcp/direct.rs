@@ -4,7 +4,7 @@
 
 use axum::Json;
 use axum::http::request::Parts;
-use axum::http::{Method, header};
+use axum::http::{HeaderValue, Method, StatusCode, header};
 use axum::response::{IntoResponse, Response};
 use rmcp::model::{ClientCapabilities, JsonObject, JsonRpcError, ProtocolVersion, RequestId};
 use serde::{Deserialize, Serialize};
@@ -94,7 +94,7 @@ impl DirectCall {
     pub(super) async fn answer(
         self,
         assistant: Assistant,
-        stopping: CancellationToken,
+        stopping: &CancellationToken,
     ) -> Response {
         let Self { id, call, is_stateless, modes, trace } = self;
         let again = (modes.form && !is_stateless).then(|| call.clone());
@@ -113,13 +113,26 @@ impl DirectCall {
             }
             (Some(elicitation), Some(call)) => {
                 let paused = Paused { id: id.clone(), call, waiting: result.clone() };
-                if let Some(stream) = form::send(assistant, paused, elicitation, stopping).await {
+                let sent = Box::pin(form::send(assistant, paused, elicitation, stopping.clone()));
+                if let Some(stream) = sent.await {
                     return stream;
                 }
             }
             (None, _) => {}
         }
         let result = Complete { result_type: is_stateless.then_some("complete"), result: &result };
-        Json(Answer { jsonrpc: "2.0", id, result }).into_response()
+        Answer { jsonrpc: "2.0", id, result }.into_response()
+    }
+}
+
+/// As [`Json`] would give it, but in a buffer that has room for it and its usual share of escapes.
+impl IntoResponse for Answer<Complete<'_>> {
+    fn into_response(self) -> Response {
+        let mut body = Vec::with_capacity(512 + self.result.result.size() * 5 / 4);
+        let json = [(header::CONTENT_TYPE, HeaderValue::from_static("application/json"))];
+        match serde_json::to_writer(&mut body, &self) {
+            Ok(()) => (json, body).into_response(),
+            Err(_) => StatusCode::INTERNAL_SERVER_ERROR.into_response(),
+        }
     }
 }

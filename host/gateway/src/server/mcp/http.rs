@@ -2,11 +2,11 @@
 
 use std::sync::Arc;
 
+use axum::Json;
 use axum::body::Body;
-use axum::extract::{Request, State};
+use axum::extract::{FromRequestParts, Request};
 use axum::http::{HeaderValue, StatusCode};
 use axum::response::{IntoResponse, Response};
-use axum::{Extension, Json};
 use rmcp::model::{ErrorData, JsonRpcError, RequestId};
 use rmcp::transport::streamable_http_server::session::never::NeverSessionManager;
 use rmcp::transport::{StreamableHttpServerConfig, StreamableHttpService};
@@ -42,12 +42,15 @@ struct Glance<'a> {
 
 /// Answers one request at `/mcp`.
 pub(in crate::server) async fn over_http(
-    State(gateway): State<Gateway>,
-    Bearer(assistant): Bearer<Assistant>,
-    Extension(notices): Extension<Notices>,
+    gateway: &Gateway,
+    notices: &Notices,
     request: Request,
 ) -> Response {
-    let (head, body) = request.into_parts();
+    let (mut head, body) = request.into_parts();
+    let assistant = match Bearer::<Assistant>::from_request_parts(&mut head, gateway).await {
+        Ok(Bearer(assistant)) => assistant,
+        Err(rejection) => return rejection.into_response(),
+    };
     let message = match body::read(body, gateway.limits()).await {
         Ok(message) => message,
         Err(refusal) => return turned_away(None, refusal.into()),
@@ -61,7 +64,7 @@ pub(in crate::server) async fn over_http(
     match (method, id.filter(|_| jsonrpc == Some("2.0")), params) {
         (Some("tools/call"), Some(id), Some(params)) => {
             if let Some(call) = DirectCall::of(&head, id, params) {
-                return call.answer(assistant, notices.stopping).await;
+                return call.answer(assistant, &notices.stopping).await;
             }
         }
         (Some("initialize"), _, Some(params)) => session = Some(session_for(params)),
