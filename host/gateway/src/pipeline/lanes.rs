@@ -104,20 +104,20 @@ impl Lane {
 impl Admission {
     /// Does `work`. While its person's decisions are greedy, their calls compute in turn, and on a
     /// thread that nobody else is waiting for. They still wait for the application side by side,
-    /// and one that is writing to the store goes first.
+    /// and one that is using the store goes first.
     pub(super) async fn run<Work: Future>(&self, work: Work) -> Work::Output {
         let (lane, mut work, mut queued) = (&self.lane, pin!(work), None);
-        let writes = TurnWatch::default();
+        let store = TurnWatch::default();
         poll_fn(|context| {
             let is_apart = queued.is_some() || lane.is_greedy();
-            let _turn = if is_apart && !writes.is_in_the_way() {
+            let _turn = if is_apart && !store.is_in_the_way() {
                 let turn = queued.get_or_insert_with(|| Box::pin(lane.thread.lock()));
                 Some(ready!(turn.as_mut().poll(context)))
             } else {
                 None
             };
             queued = None;
-            let mut step = || writes.over(|| work.as_mut().poll(context));
+            let mut step = || store.over(|| work.as_mut().poll(context));
             if is_apart && Handle::current().runtime_flavor() == RuntimeFlavor::MultiThread {
                 tokio::task::block_in_place(step)
             } else {

@@ -114,7 +114,9 @@ impl Database {
             (Self::Sqlite(_), Purpose::Synced) => {
                 "PRAGMA synchronous = FULL; PRAGMA secure_delete = ON"
             }
-            (Self::Sqlite(_), Purpose::Unsynced) => "PRAGMA synchronous = NORMAL",
+            (Self::Sqlite(_), Purpose::Unsynced) => {
+                "PRAGMA synchronous = NORMAL; PRAGMA secure_delete = ON"
+            }
             (Self::Postgres(_), Purpose::Reading) => {
                 postgres!("SET default_transaction_read_only = on")
             }

@@ -10,6 +10,8 @@ use futures_util::{FutureExt, StreamExt, TryStreamExt};
 use sqlx::any::{AnyQueryResult, AnyRow, AnyStatement, AnyTypeInfo};
 use sqlx::{Any, AnyConnection, AnyPool, Either, Error, Execute, Executor, SqlStr};
 
+use super::turns;
+
 /// Longer than either database waits for a lock, so that it can say so itself.
 const DEADLINE: Duration = Duration::from_secs(10);
 
@@ -41,9 +43,10 @@ impl Sql<'_> {
     }
 }
 
-/// Implements [`Executor`] by handing each statement to an inner one, with the deadline.
+/// Implements [`Executor`] by handing each statement to an inner one, with the deadline. Each wait
+/// for an answer goes through `$wait`, which is also told how to know the last.
 macro_rules! executor_in_time {
-    ($outer:ty, |$this:ident| $inner:expr) => {
+    ($outer:ty, |$this:ident| $inner:expr, $wait:expr) => {
         impl<'c> Executor<'c> for $outer {
             type Database = Any;
 
@@ -55,7 +58,8 @@ macro_rules! executor_in_time {
                 'c: 'e,
             {
                 stream::try_unfold($inner.fetch_many(query), |mut rows| async move {
-                    Ok(in_time(rows.try_next()).await?.map(|row| (row, rows)))
+                    let next = $wait(in_time(rows.try_next()), |it| matches!(it, Ok(None)));
+                    Ok(next.await?.map(|row| (row, rows)))
                 })
                 .boxed()
             }
@@ -67,7 +71,7 @@ macro_rules! executor_in_time {
             where
                 'c: 'e,
             {
-                in_time($inner.fetch_optional(query)).boxed()
+                $wait(in_time($inner.fetch_optional(query)), |_| true).boxed()
             }
 
             fn prepare_with<'e>(
@@ -84,5 +88,10 @@ macro_rules! executor_in_time {
     };
 }
 
-executor_in_time!(&'c Readers, |self| &self.0);
-executor_in_time!(Sql<'c>, |self| self.0);
+executor_in_time!(&'c Readers, |self| &self.0, turns::reading);
+executor_in_time!(Sql<'c>, |self| self.0, within_its_turn);
+
+/// A writer has been watched since it asked for its turn.
+fn within_its_turn<Answer: Future>(answer: Answer, _: fn(&Answer::Output) -> bool) -> Answer {
+    answer
+}

@@ -42,7 +42,20 @@ impl<Shared> DerefMut for Turn<'_, Shared> {
     }
 }
 
-/// Tells whether some work has the turn or is queued for it. To hold that up is to hold up every call.
+/// Does `read`, which has or waits for one of the few connections that read. Once `is_last` finds it
+/// over, watched work ends its step, so that only the read was in the way.
+pub(super) async fn reading<T>(read: impl Future<Output = T>, is_last: fn(&T) -> bool) -> T {
+    let Ok(watched) = WATCHED.try_with(Arc::clone) else { return read.await };
+    let answer = read.await;
+    drop(watched);
+    if is_last(&answer) {
+        tokio::task::yield_now().await;
+    }
+    answer
+}
+
+/// Tells whether some work has the turn or a connection, or is queued for one. To hold that up is to
+/// hold up every call.
 #[derive(Default)]
 pub(crate) struct TurnWatch(Arc<()>);
 
