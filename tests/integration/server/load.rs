@@ -93,7 +93,7 @@ async fn slow_calls_fill_their_own_persons_share_first_and_service_returns_after
 #[tokio::test(flavor = "multi_thread", worker_threads = 2)]
 async fn a_greedy_persons_proposals_do_not_keep_the_store_from_other_people() {
     let counting = "(loop $more (local.set $i (i32.add (local.get $i) (i32.const 1)))
-        (br_if $more (i32.lt_u (local.get $i) (i32.const 10000000))))";
+        (br_if $more (i32.lt_u (local.get $i) (i32.const 20000000))))";
     let policy = guests::Guest::new().call_check(&format!("{counting} {}", guests::ALLOW)).build();
     let folder = beside_standard(policy).and("countersign.toml", "limits.fuel = 500_000_000");
     let rig = Rig::with(folder).await;
@@ -105,7 +105,8 @@ async fn a_greedy_persons_proposals_do_not_keep_the_store_from_other_people() {
     };
     let backlog: JoinSet<_> = (0..100).map(propose).collect();
     let judged = || rig.desk.asked("fetch").len();
-    eventually(async || (judged() > 1).then_some(())).await;
+    // Far more than the store has connections.
+    eventually(async || (judged() > 20).then_some(())).await;
 
     // The first writes to the store, and the second needs a connection that reads.
     assert!(!rig.bob.tool_names().await.is_empty());
