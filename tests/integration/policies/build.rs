@@ -2,10 +2,14 @@
 
 use std::process::Command;
 
-use serde_json::Value;
+use countersign_core::policy::Verdict;
+use countersign_sandbox::PolicySet;
+use countersign_sandbox::binary::sections;
+use serde_json::{Value, json};
 use tempfile::TempDir;
 
 use super::*;
+use crate::sandbox;
 
 struct Copy(TempDir);
 
@@ -92,6 +96,59 @@ fn a_policy_builds_to_the_same_bytes_in_any_folder_and_check_holds_it_to_them() 
     copy.edit_policy("50_000", "5_000_000");
     assert_eq!(check(), (1, "stale".into()));
     assert!(copy.component().starts_with(&built), "--check wrote to the component");
+}
+
+#[test]
+fn a_policy_has_two_core_modules_and_each_look_up_gets_its_own_answer() {
+    const SOURCE: &str = r#"
+        use countersign_sdk::{Call, CallCheck, Policy, Refusal, Rule, Subject, settings};
+        const TELL: Rule = Rule::new("tell", "It tells what it looked up.");
+        #[derive(Default)]
+        struct Teller;
+        impl Policy for Teller {
+            const NAME: &str = "teller";
+            const VERSION: &str = "1";
+            const RULES: &[Rule] = &[TELL];
+            const SETTINGS_SCHEMA: &str = "{\"properties\": {\"a\": {}, \"list\": {}}}";
+        }
+        impl CallCheck for Teller {
+            fn check(&self, subject: &Subject, _: &Call) -> Result<(), Refusal> {
+                let told = ["a", "b", "c"].map(|it| {
+                    let listed = settings().get("list").contains(it);
+                    (subject.has_role(it), subject.has_permission(it), listed)
+                });
+                let texts = (subject.attribute("a"), settings().get("a").text());
+                Err(TELL.refuse(format!("{told:?} {texts:?}")))
+            }
+        }
+        countersign_sdk::export!(Teller: CallCheck);"#;
+    let copy = Copy::new();
+    copy.edit(&format!("{REFUNDS}/src/lib.rs"), |_| SOURCE.into());
+    let (exit, _, errors) = copy.build(&[]);
+    assert_eq!(exit, 0, "{errors}");
+    assert_eq!(core_modules(&copy.component()), 2);
+
+    let mut source = sandbox::source("teller", copy.component().into());
+    source.settings = json!({"list": ["c"], "a": "set"});
+    let policies = PolicySet::new(vec![sandbox::SANDBOX.load(source).unwrap()]);
+    let facts = json!({"roles": ["a"], "permissions": ["b"], "attributes": {"a": "own"}});
+    let verdict = policies.call_check(&sandbox::subject(facts), &sandbox::call(json!({})));
+    let told = [(true, false, false), (false, true, false), (false, false, true)];
+    let Ok(Verdict::Refuse(_, message)) = verdict.answer else { panic!("{:?}", verdict.answer) };
+    assert_eq!(message, format!(r#"{told:?} (Some("own"), Some("set"))"#).as_str().into());
+}
+
+#[rstest]
+#[case::looks_up(STANDARD, 2)]
+#[case::looks_up_and_parses("policies/shell-guard", 2)]
+#[case::looks_nothing_up(READ_ONLY, 1)]
+fn a_built_in_has_no_core_module_to_spare(#[case] folder: &str, #[case] modules: usize) {
+    assert_eq!(core_modules(&committed(folder)), modules);
+}
+
+fn core_modules(component: &[u8]) -> usize {
+    const MODULE_SECTION: u8 = 1;
+    sections(component).unwrap().iter().filter(|(id, _)| *id == MODULE_SECTION).count()
 }
 
 #[rstest]

@@ -58,7 +58,7 @@ fn anyone() -> Subject {
     subject(json!({}))
 }
 
-fn call(arguments: Value) -> Call {
+pub fn call(arguments: Value) -> Call {
     serde_json::from_value(
         json!({"kind": "process", "name": "pay", "arguments": arguments, "records": []}),
     )

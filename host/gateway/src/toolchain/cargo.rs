@@ -8,6 +8,7 @@ use serde::Deserialize;
 use serde_json::Value;
 use wit_component::ComponentEncoder;
 
+use super::fold::fold;
 use super::program::{RUST, Tool};
 use super::{BuildError, Compiled};
 
@@ -76,10 +77,11 @@ impl Package {
 
     /// Compiles the package's library to a component.
     pub fn compile(&self) -> Result<Compiled, BuildError> {
+        let module = self.module()?;
         let component = ComponentEncoder::default()
             .validate(true)
-            .module(&self.module()?)
-            .and_then(|encoder| encoder.encode())
+            .module(&module)
+            .and_then(|encoder| Ok(fold(encoder.encode()?, &module)?))
             .map_err(|error| BuildError::Component(format!("{error:#}")))?;
         let version = RUSTC.run(self.folder(), |rustc| rustc.arg("--version"))?;
         Ok(Compiled::by(component, &version))

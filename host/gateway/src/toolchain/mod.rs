@@ -4,6 +4,7 @@ mod build;
 mod cargo;
 mod embedded;
 mod error;
+mod fold;
 mod inspect;
 mod interpreter;
 mod new;
