@@ -98,10 +98,15 @@ fn a_policy_builds_to_the_same_bytes_in_any_folder_and_check_holds_it_to_them() 
     assert!(copy.component().starts_with(&built), "--check wrote to the component");
 }
 
-#[test]
-fn a_policy_has_two_core_modules_and_each_look_up_gets_its_own_answer() {
+#[rstest]
+#[case::folded("", 2)]
+#[case::with_a_name_of_the_shim(
+    r#"#[allow(unsafe_code)] #[unsafe(export_name = "0")] extern "C" fn zero() {}"#,
+    3
+)]
+fn each_look_up_gets_its_own_answer(#[case] more: &str, #[case] modules: usize) {
     const SOURCE: &str = r#"
-        use countersign_sdk::{Call, CallCheck, Policy, Refusal, Rule, Subject, settings};
+        use countersign_sdk::{Call, CallCheck, Policy, Refusal, Rule, Subject, hook, settings};
         const TELL: Rule = Rule::new("tell", "It tells what it looked up.");
         #[derive(Default)]
         struct Teller;
@@ -113,20 +118,23 @@ fn a_policy_has_two_core_modules_and_each_look_up_gets_its_own_answer() {
         }
         impl CallCheck for Teller {
             fn check(&self, subject: &Subject, _: &Call) -> Result<(), Refusal> {
+                // Between two of `facts`, so that the shim has them in another order than the module.
+                let own = subject.attribute("a");
+                let commands = hook::parse("a | b; c").commands.len();
                 let told = ["a", "b", "c"].map(|it| {
                     let listed = settings().get("list").contains(it);
                     (subject.has_role(it), subject.has_permission(it), listed)
                 });
-                let texts = (subject.attribute("a"), settings().get("a").text());
+                let texts = (own, commands, settings().get("a").text());
                 Err(TELL.refuse(format!("{told:?} {texts:?}")))
             }
         }
         countersign_sdk::export!(Teller: CallCheck);"#;
     let copy = Copy::new();
-    copy.edit(&format!("{REFUNDS}/src/lib.rs"), |_| SOURCE.into());
+    copy.edit(&format!("{REFUNDS}/src/lib.rs"), |_| [SOURCE, more].concat());
     let (exit, _, errors) = copy.build(&[]);
     assert_eq!(exit, 0, "{errors}");
-    assert_eq!(core_modules(&copy.component()), 2);
+    assert_eq!(core_modules(&copy.component()), modules);
 
     let mut source = sandbox::source("teller", copy.component().into());
     source.settings = json!({"list": ["c"], "a": "set"});
@@ -135,7 +143,7 @@ fn a_policy_has_two_core_modules_and_each_look_up_gets_its_own_answer() {
     let verdict = policies.call_check(&sandbox::subject(facts), &sandbox::call(json!({})));
     let told = [(true, false, false), (false, true, false), (false, false, true)];
     let Ok(Verdict::Refuse(_, message)) = verdict.answer else { panic!("{:?}", verdict.answer) };
-    assert_eq!(message, format!(r#"{told:?} (Some("own"), Some("set"))"#).as_str().into());
+    assert_eq!(message, format!(r#"{told:?} (Some("own"), 3, Some("set"))"#).as_str().into());
 }
 
 #[rstest]

@@ -8,7 +8,7 @@ use serde::Deserialize;
 use serde_json::Value;
 use wit_component::ComponentEncoder;
 
-use super::fold::fold;
+use super::fold::without_shim;
 use super::program::{RUST, Tool};
 use super::{BuildError, Compiled};
 
@@ -81,8 +81,9 @@ impl Package {
         let component = ComponentEncoder::default()
             .validate(true)
             .module(&module)
-            .and_then(|encoder| Ok(fold(encoder.encode()?, &module)?))
+            .and_then(|encoder| encoder.encode())
             .map_err(|error| BuildError::Component(format!("{error:#}")))?;
+        let component = without_shim(&component, &module).unwrap_or(component);
         let version = RUSTC.run(self.folder(), |rustc| rustc.arg("--version"))?;
         Ok(Compiled::by(component, &version))
     }
