@@ -3,6 +3,9 @@
 //! A machine's speed drifts, so contenders take turns, and a ratio is taken within each round.
 
 use std::time::Instant;
+use std::{io, mem, thread};
+
+use anyhow::{Context, ensure};
 
 /// One way of doing a benchmark's work, by name.
 pub type Contender<'a> = (&'a str, &'a mut dyn FnMut() -> anyhow::Result<()>);
@@ -115,4 +118,20 @@ pub fn number(value: f64) -> String {
         9.995.. => format!("{value:.1}"),
         _ => format!("{value:.2}"),
     }
+}
+
+/// Keeps `work`, and the processes that it starts, on one core. Of a shared machine's cores, one can
+/// be twice as fast as another for seconds at a time.
+pub fn on_one_core<T: Send>(work: impl FnOnce() -> anyhow::Result<T> + Send) -> anyhow::Result<T> {
+    let pinned = || {
+        // SAFETY: all zeros is an empty set of cores, and its size is given.
+        let status = unsafe {
+            let mut cores: libc::cpu_set_t = mem::zeroed();
+            libc::CPU_SET(libc::sched_getcpu().try_into()?, &mut cores);
+            libc::sched_setaffinity(0, size_of_val(&cores), &cores)
+        };
+        ensure!(status == 0, "cannot keep to one core: {}", io::Error::last_os_error());
+        work()
+    };
+    thread::scope(|scope| scope.spawn(pinned).join().ok().context("the benchmark panicked")?)
 }

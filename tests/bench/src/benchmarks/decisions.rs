@@ -14,7 +14,7 @@ use countersign_sandbox::{
 };
 use serde_json::Value;
 
-use crate::measure::{Series, Unit, interleave, take_turns};
+use crate::measure::{Series, Unit, interleave, on_one_core, take_turns};
 use crate::programs::named_by;
 use crate::report::{Report, Target};
 use crate::workload::{PROCESSES, Workload};
@@ -32,17 +32,16 @@ pub fn run(report: &mut Report) -> anyhow::Result<()> {
     ensure!(verdicts == batch()?, "one call for all gives other verdicts");
     let rules = verdicts.iter().map(|it| it.ruling().map_or("allow", |ruling| &ruling.rule));
     let expected = Vec::from_iter(rules).join(" ");
-    let peers = RefCell::new(Peers::start()?);
-    // A peer's every pass is compared, which is negligible for all but native Rust.
-    let peer = |name: &'static str| {
-        let (peers, expected) = (&peers, &expected);
-        move || {
-            ensure!(peers.borrow_mut().decide(name)? == *expected, "{name} disagrees");
-            Ok(())
-        }
-    };
-
-    let [one, all, cedar, regorus, regorus_all, cedar_prebuilt, regorus_prebuilt, native] =
+    let in_turn = || {
+        let peers = RefCell::new(Peers::start()?);
+        // A peer's every pass is compared, which is negligible for all but native Rust.
+        let peer = |name: &'static str| {
+            let (peers, expected) = (&peers, &expected);
+            move || {
+                ensure!(peers.borrow_mut().decide(name)? == *expected, "{name} disagrees");
+                Ok(())
+            }
+        };
         interleave(
             ROUNDS,
             PROCESSES,
@@ -56,7 +55,11 @@ pub fn run(report: &mut Report) -> anyhow::Result<()> {
                 ("Regorus, input prebuilt", &mut peer("Regorus, input prebuilt")),
                 ("native Rust", &mut peer("native Rust")),
             ],
-        )?;
+        )
+    };
+
+    let [one, all, cedar, regorus, regorus_all, cedar_prebuilt, regorus_prebuilt, native] =
+        on_one_core(in_turn)?;
     let allowed = verdicts.iter().filter(|verdict| **verdict == Verdict::Allow).count();
     eprintln!("all agree on each verdict and its rule: {allowed} of {PROCESSES} are allowed");
 
