@@ -38,15 +38,15 @@ impl Ended {
 }
 
 /// Gives `child` the rest of its input, and waits for it.
-pub async fn finish(mut child: Child, stdin: &str) -> Ended {
+pub async fn finish(mut child: Child, stdin: impl AsRef<[u8]>) -> Ended {
     // It may rightly have ended without reading.
-    let _ = child.stdin.take().unwrap().write_all(stdin.as_bytes()).await;
+    let _ = child.stdin.take().unwrap().write_all(stdin.as_ref()).await;
     let output = child.wait_with_output().await.unwrap();
     let [stdout, stderr] = [output.stdout, output.stderr].map(|it| String::from_utf8(it).unwrap());
     Ended { code: output.status.code().unwrap(), stdout, stderr }
 }
 
-const CREDENTIAL: &str = "credential-of-mira";
+pub const CREDENTIAL: &str = "credential-of-mira";
 /// An id that would turn the rest of its line around.
 const ID: &str = "7\u{202E}";
 
@@ -67,7 +67,7 @@ fn home_for(url: &str) -> Folder {
 }
 
 /// With an application that knows [`CREDENTIAL`], and echoes any other in its refusal.
-async fn home() -> Folder {
+pub async fn home() -> Folder {
     let whoami = async |headers: HeaderMap| match headers["authorization"].to_str().unwrap() {
         CREDENTIAL => (StatusCode::OK, Json(json!({"id": ID, "name": "mira"}))),
         other => {

@@ -31,6 +31,7 @@ mod rest;
 mod review;
 mod rig;
 mod sandbox;
+mod saved_files;
 mod server;
 mod shipping;
 mod sign_in;

@@ -3,9 +3,9 @@
 use std::collections::BTreeMap;
 use std::io::{self, IsTerminal, Read, Write};
 
-use anyhow::{Context, ensure};
+use anyhow::{Context, anyhow, ensure};
 use countersign_core::text;
-use countersign_gateway::tooling::{Member, Standing};
+use countersign_gateway::tooling::{Member, Standing, decode_text};
 use secrecy::{ExposeSecret, SecretString};
 use serde_json::json;
 
@@ -238,16 +238,16 @@ Next:
 }
 
 fn read_token() -> anyhow::Result<SecretString> {
-    let given = if io::stdin().is_terminal() {
+    let given = SecretString::from(if io::stdin().is_terminal() {
         rpassword::prompt_password("Their token for the application (not shown): ")
+            .context("cannot read the token")?
     } else {
-        io::read_to_string(io::stdin().take(MOST_TOKEN_BYTES as u64 + 1))
-    };
-    let given = SecretString::from(given.context("cannot read the token from stdin")?);
-    let given = given.expose_secret();
-    ensure!(given.len() <= MOST_TOKEN_BYTES, "stdin is longer than {MOST_TOKEN_BYTES} bytes");
-    // Windows tools put a byte-order mark before what they pipe or save.
-    let token = given.trim_start_matches('\u{FEFF}').trim();
+        let (mut stdin, mut bytes) = (io::stdin().take(MOST_TOKEN_BYTES as u64 + 1), Vec::new());
+        stdin.read_to_end(&mut bytes).context("cannot read the token from stdin")?;
+        ensure!(bytes.len() <= MOST_TOKEN_BYTES, "stdin is longer than {MOST_TOKEN_BYTES} bytes");
+        decode_text(&bytes).map_err(|error| anyhow!("stdin {error}"))?
+    });
+    let token = given.expose_secret().trim();
     ensure!(!token.is_empty(), "stdin is empty; give the person's application token there");
     ensure!(!token.contains(char::is_control), "stdin must hold the token alone, on one line");
     Ok(token.into())

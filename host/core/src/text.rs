@@ -111,7 +111,8 @@ pub fn is_name(name: &str) -> bool {
         && name.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"_-./".contains(&byte))
 }
 
-pub(crate) fn is_invisible(character: char) -> bool {
+/// Whether `character` is a control, or shows as nothing.
+pub fn is_invisible(character: char) -> bool {
     #[expect(clippy::expect_used, reason = "a constant pattern, compiled by the tests")]
     static INVISIBLE: LazyLock<Regex> = LazyLock::new(|| {
         Regex::new(r"[\p{Cc}\p{Cf}\p{Zl}\p{Zp}\p{Default_Ignorable_Code_Point}]")

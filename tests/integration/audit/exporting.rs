@@ -38,6 +38,14 @@ async fn tampering_with_an_export_is_named(
 }
 
 #[tokio::test]
+async fn an_export_is_checked_as_windows_powershell_saves_it() {
+    let rig = eight_entries().await;
+    let saved = crate::saved_files::utf16(&(exported(&rig, None).await.concat() + "\n"));
+    let verified = verify_export(&saved[..], None).unwrap();
+    assert_eq!((verified.head, verified.broken), (verify(&rig, None).await.head, None));
+}
+
+#[tokio::test]
 async fn a_later_export_goes_on_from_an_earlier_one() {
     let rig = eight_entries().await;
     let first = exported(&rig, None).await.concat();

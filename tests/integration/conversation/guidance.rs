@@ -202,12 +202,22 @@ async fn a_skill_without_versions_has_one_that_changes_with_any_of_its_files() {
     for ending in ["\n", "\r\n", "\r"] {
         rig.folder.write(
             "skills/a/SKILL.md",
-            "---\ndescription: Use when: asked\n---\n".replace('\n', ending),
+            "---\ndescription: 'Use when: asked'\n---\n".replace('\n', ending),
         );
         assert_eq!(
             rig.ann.data("read_skill", json!({})).await["rows"][0]["description"],
             "Use when: asked"
         );
+    }
+    for (text, description) in [
+        ("\n--- \ndescription: Greets\n...\nWave.", "Greets"),
+        ("---\ndescription: |\n  Greets\n  --- twice\n---\n", "Greets\n--- twice"),
+        ("---\nname: a\n---\n# Greeting", "Greeting"),
+        ("---\ndescription: Use when: asked\n---\n# Greeting", ""),
+    ] {
+        rig.folder.write("skills/a/SKILL.md", text);
+        let listed = rig.ann.data("read_skill", json!({})).await;
+        assert_eq!(listed["rows"][0]["description"], description, "{text}");
     }
     let words = json!({"name": "greet", "version": listed["version"], "file": "words.md"});
     assert_eq!(rig.ann.data("read_skill", words.clone()).await["text"], "Hello");

@@ -68,6 +68,24 @@ async fn check_names_the_documents_that_are_not_offered() {
 }
 
 #[rstest]
+#[case("---\nname: a\ndescription: Use when: asked\n---\n", "at line 3")]
+#[case("---\nname: a\ndescription:\u{A0}Greets\n---\n", "line 3: this is a no-break space")]
+#[case("---\ndescription: [Greets]\n---\n", "is not text")]
+#[case("---\nDescription: Greets\n---\n", "it has `Description`")]
+#[case("---\ndescription: Greets\n# Greeting\n", "no `---` closes it")]
+#[tokio::test]
+async fn check_names_front_matter_that_cannot_be_read(#[case] text: &str, #[case] cause: &str) {
+    let folder = declared("[[policy]]\nbuiltin = \"read-only\"\n[conversation]\nskills = \"s\"")
+        .with("s/greet/SKILL.md", text);
+
+    let checked = json!(check(folder.builder().unwrap(), None).await.unwrap());
+
+    let finding = &checked["findings"][0];
+    assert_eq!(finding["subject"], "greet/SKILL.md");
+    assert!(finding["message"].as_str().unwrap().contains(cause), "{finding}");
+}
+
+#[rstest]
 #[case("[conversation]\ntools = [\"ask_usr\"]", 5, "unknown variant `ask_usr`")]
 #[case("[conversation]\ntools = [\"read_skill\"]", 5, "`read_skill` has no provider")]
 #[case("[conversation]\ntools = [\"search_resources\"]", 5, "has no provider")]

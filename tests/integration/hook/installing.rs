@@ -52,9 +52,9 @@ fn all_else_in_the_file_is_kept() {
     let user = user();
     let theirs = r#"{ "type": "command", "command": "lint --fix" }"#;
     let ours = r#"{ "type": "command", "command": "/old/countersign hook --agent claude-code" }"#;
-    let head = "\u{FEFF}{\r\n\t// Mine.\r\n\t\"limit\": 1.50,\r\n";
+    let head = "{\r\n\t// Mine.\r\n\t\"limit\": 1.50,\r\n";
     let hooks = format!("\t\"hooks\": {{ \"Stop\": [{{ \"hooks\": [{theirs}, {ours}] }}] }}\r\n}}");
-    user.write("dotfiles/claude.json", [head, &hooks].concat());
+    user.write("dotfiles/claude.json", ["\u{FEFF}", head, &hooks].concat());
     fs::create_dir(user.path(".claude")).unwrap();
     symlink(user.path("dotfiles/claude.json"), user.path(SETTINGS)).unwrap();
 

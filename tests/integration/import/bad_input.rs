@@ -23,6 +23,15 @@ use crate::upstream::Upstream;
 #[case("openapi: 3.1.0\n\npaths: [a]\n", 3, "`paths` must be a map")]
 #[case("<html>Sign in</html>", 1, "no OpenAPI document")]
 #[case("", 1, "no OpenAPI document")]
+#[case("// Exported\n{\"openapi\": \"3.0.0\", \"paths\": {}}", 1, "a comment")]
+#[case("{\n// Exported\n\"openapi\": \"3.0.0\", \"paths\": {}}", 2, "a comment")]
+#[case("{\"openapi\": \"3.0.0\",\n\"paths\": {} /* none */}", 2, "a comment")]
+#[case("{\"openapi\": \"3.0.0\",\n\"paths\":\u{A0}{}}", 2, "a no-break space")]
+#[case("{\n“openapi”: “3.0.0”}", 2, "a curly quote")]
+#[case("openapi:\u{A0}3.0.0\n\n\npaths: {}\n", 1, "a no-break space")]
+#[case("openapi: 3.0.0\npaths:\n  /a: {}\n\u{A0} /b: {}\n", 4, "a no-break space")]
+#[case("openapi: 3.0.0\npaths:\n  /a:\n    get:\u{A0}{}\n", 4, "a no-break space")]
+#[case("openapi: 3.0.0\npaths:\n  /a:\n    \u{200B}get: {}\n", 4, "a zero-width space")]
 fn a_broken_document_is_refused_with_its_line(
     #[case] text: &str,
     #[case] line: usize,
@@ -56,6 +65,12 @@ fn a_document_is_read_as_editors_save_it() {
     {
         assert_eq!(import(bytes, &Part::default()).unwrap().connector, plain);
     }
+}
+
+#[test]
+fn a_no_break_space_in_a_documents_prose_is_only_text() {
+    let info = "info:\n  title: Note:\u{A0}shop\u{A0}\n  description: |\n    \u{A0}Indented\n";
+    assert!(import(format!("openapi: 3.0.0\n{info}paths: {{}}\n"), &Part::default()).is_ok());
 }
 
 #[tokio::test]

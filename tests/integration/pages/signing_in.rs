@@ -33,6 +33,14 @@ async fn signing_in_never_leads_to_another_site(
 }
 
 #[tokio::test]
+async fn what_was_pasted_with_a_persons_token_is_named() {
+    let served = Served::start().await;
+    let pasted = format!("{}\u{200B}", served.ann.person_token);
+    let reply = Browser::new(&served).sign_in("/sign-in", &pasted).await;
+    assert!(reply.status == 403 && reply.text.contains("a zero-width space"), "{}", reply.text);
+}
+
+#[tokio::test]
 async fn another_page_cannot_sign_a_browser_in() {
     let served = Served::start().await;
     let token = [("token", served.bob.person_token.as_str())];

@@ -1,7 +1,6 @@
 //! `countersign audit verify`
 
 use std::fs::File;
-use std::io::BufReader;
 use std::path::{Path, PathBuf};
 
 use anyhow::anyhow;
@@ -60,5 +59,5 @@ pub async fn run(Args { head, file, setup, json }: Args) -> anyhow::Result<Exit>
 }
 
 fn of_file(path: &Path, head: Option<Head>) -> anyhow::Result<Verified> {
-    Ok(verify_export(BufReader::new(File::open(path)?), head)?)
+    Ok(verify_export(File::open(path)?, head)?)
 }

@@ -64,10 +64,12 @@ pub async fn check(builder: GatewayBuilder, tryout: Option<Tryout>) -> Result<Ch
 
     let inventory = config.mount(&builder.hosted, declared.as_deref())?.inventory();
     let mut checked = Checked { inventory, ..Checked::default() };
-    let unreadable = config.library()?.unreadable();
-    let unreadable =
-        unreadable.map_err(|why| Error::Invalid(format!("a folder of documents: {why}")));
-    for (sort, name, why) in unreadable? {
+    let library = config.library()?;
+    let in_folder = |why| Error::Invalid(format!("a folder of documents: {why}"));
+    for (name, why) in library.undescribed().map_err(in_folder)? {
+        checked.findings.push(Remark::new("skill", format!("{name}/{INSTRUCTIONS}"), why));
+    }
+    for (sort, name, why) in library.unreadable().map_err(in_folder)? {
         // A picture among the resources is no mistake, but a skill without instructions is.
         let (remarks, subject) = match sort {
             Sort::Resource => (&mut checked.untried, name),

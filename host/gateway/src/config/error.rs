@@ -6,6 +6,8 @@ use countersign_core::text;
 use miette::{Diagnostic, LabeledSpan, NamedSource, SourceCode, SourceSpan};
 use regex::{Captures, Regex};
 
+use super::pasted::Lookalike;
+
 /// A file that cannot be used: which one, where in it, and why.
 #[derive(Clone, Debug, thiserror::Error)]
 #[error("{0}")]
@@ -59,6 +61,15 @@ impl ConfigError {
             text.replace(|it: char| it.is_ascii_control() && !it.is_ascii_whitespace(), "?");
         let source = NamedSource::new(self.0.file.display().to_string(), without_passwords(&inert));
         self.0.place = Some(Place { line, span: span.into(), source });
+        self
+    }
+
+    /// Adds a likely cause that the reader cannot see in the excerpt.
+    pub(super) fn blaming(mut self, lookalike: Option<Lookalike>) -> Self {
+        if let Some(lookalike) = lookalike {
+            let (message, remedy) = (&self.0.message, lookalike.remedy());
+            self.0.message = format!("{message}. This line has {lookalike}: {remedy}");
+        }
         self
     }
 

@@ -6,12 +6,14 @@ use std::path::{Path, PathBuf};
 
 use countersign_core::digest::Digest;
 use miette::Diagnostic;
+use secrecy::SecretString;
 use serde::de::DeserializeOwned;
 use serde_json::{Number, Value};
 use toml::Spanned;
 use toml::de::{DeTable, DeValue};
 
-use super::ConfigError;
+use super::pasted::{Lookalike, TokenFlaw};
+use super::{ConfigError, decode_text};
 
 /// A TOML file's text, kept so that any later complaint can name its line.
 #[derive(Clone)]
@@ -37,7 +39,7 @@ impl TomlFile {
 
     /// The file at `path`, whose `bytes` are already read.
     pub(crate) fn decode(path: &Path, bytes: &[u8]) -> Result<Self, ConfigError> {
-        let text = decode_text(path, bytes)?;
+        let text = decode_text(bytes).map_err(|error| ConfigError::new(path, error))?;
         Ok(Self { path: path.into(), text: text.replace("\r\n", "\n"), digest: Digest::of(bytes) })
     }
 
@@ -70,7 +72,9 @@ impl TomlFile {
 
     /// The file as a `T`. Numbers that must stay exact are read with [`TomlFile::json`].
     pub(crate) fn parse<T: DeserializeOwned>(&self) -> Result<T, ConfigError> {
-        toml::from_str(&self.text).map_err(|error| self.syntax_error(&error))
+        let table = DeTable::parse(&self.text).map_err(|error| self.syntax_error(&error))?;
+        T::deserialize(toml::de::Deserializer::from(table))
+            .map_err(|error| self.shape_error(&error))
     }
 
     /// The whole file as JSON, with each number exactly as it was written.
@@ -80,7 +84,22 @@ impl TomlFile {
 
     /// A complaint about the text at `span`.
     pub(crate) fn error(&self, span: Range<usize>, message: impl fmt::Display) -> ConfigError {
-        ConfigError::new(&self.path, message).at(&self.text, span)
+        let error = ConfigError::new(&self.path, message).at(&self.text, span.clone());
+        // A name with a false space in it looks right, and is not.
+        let spanned = self.text.get(span).filter(|it| !it.contains('\n'));
+        error.blaming(spanned.and_then(Lookalike::blank_in))
+    }
+
+    /// The secret in the environment variable that this file names.
+    pub(crate) fn secret(&self, variable: &Spanned<String>) -> Result<SecretString, ConfigError> {
+        let value = std::env::var(variable.get_ref()).unwrap_or_default();
+        let problem = match TokenFlaw::certain(value.trim()) {
+            Some(flaw) => flaw.to_string(),
+            None if value.trim().is_empty() => "is not set".into(),
+            None => return Ok(value.trim().into()),
+        };
+        let message = format_args!("the environment variable {variable} {problem}");
+        Err(self.error(variable.span(), message))
     }
 
     /// A complaint about the key at a JSON `pointer`, or about its nearest parent that is there.
@@ -127,6 +146,15 @@ impl TomlFile {
     }
 
     fn syntax_error(&self, error: &toml::de::Error) -> ConfigError {
+        let span = error.span().unwrap_or_default();
+        let (before, after) = self.text.split_at_checked(span.start).unwrap_or_default();
+        let (before, after) = (before.rsplit('\n').next(), after.lines().next());
+        let lookalike = [after, before].into_iter().flatten().find_map(Lookalike::any_in);
+        let error = ConfigError::new(&self.path, error.message().trim_end());
+        error.at(&self.text, span).blaming(lookalike)
+    }
+
+    fn shape_error(&self, error: &toml::de::Error) -> ConfigError {
         // Serde quotes the unknown name first, and then each name that it expected.
         let mut quoted = error.message().split('`').skip(1).step_by(2);
         let unknown = quoted.next().filter(|_| error.message().starts_with("unknown "));
@@ -138,25 +166,6 @@ impl TomlFile {
 /// The text of any other file that people write, decoded in the same way.
 pub(crate) fn read_text(path: &Path) -> Result<String, ConfigError> {
     TomlFile::read(path).map(|file| file.text)
-}
-
-/// Takes `bytes` as editors save them: UTF-8, or UTF-16 with a byte-order mark.
-pub(crate) fn decode_text(path: &Path, bytes: &[u8]) -> Result<String, ConfigError> {
-    let utf16 = |bytes: &[u8], unit: fn([u8; 2]) -> u16| match bytes.as_chunks() {
-        (pairs, []) => {
-            char::decode_utf16(pairs.iter().copied().map(unit)).map(Result::ok).collect()
-        }
-        _ => None,
-    };
-    let text: Option<String> = match bytes {
-        [0xFF, 0xFE, rest @ ..] => utf16(rest, u16::from_le_bytes),
-        [0xFE, 0xFF, rest @ ..] => utf16(rest, u16::from_be_bytes),
-        [0xEF, 0xBB, 0xBF, rest @ ..] | rest => String::from_utf8(rest.to_vec()).ok(),
-    };
-    text.filter(|text| !text.contains('\0')).ok_or_else(|| {
-        ConfigError::new(path, "is neither UTF-8 nor UTF-16 with a byte-order mark")
-            .with_help(Some("save it as UTF-8"))
-    })
 }
 
 /// Suggests the `known` name nearest to `unknown`, if one is near.

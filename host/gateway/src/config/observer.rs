@@ -2,7 +2,6 @@
 
 use std::path::PathBuf;
 
-use secrecy::SecretString;
 use serde::Deserialize;
 use toml::Spanned;
 use url::Url;
@@ -37,15 +36,11 @@ impl Config {
             let message = "this is the application's own address, so it is no independent observer";
             return Err(self.file.error(table.span(), message));
         }
-        let token = std::env::var(token_env.get_ref()).ok().filter(|it| !it.trim().is_empty());
-        let token = token.ok_or_else(|| {
-            let message = format_args!("the environment variable {token_env} is not set");
-            self.file.error(token_env.span(), message)
-        })?;
+        let credential = self.file.secret(token_env)?;
         Ok(Some(ConfiguredObserver {
             name: name.get_ref().clone(),
             source: connectors::load(&file, &url, &url, &self.limits)?,
-            credential: SecretString::from(token.trim()),
+            credential,
         }))
     }
 

@@ -3,7 +3,6 @@
 use std::num::NonZeroU32;
 
 use jiff::SignedDuration;
-use secrecy::SecretString;
 use serde::Deserialize;
 use toml::Spanned;
 
@@ -177,18 +176,11 @@ impl Config {
         secret_env: &Option<Spanned<String>>,
         scopes: &[Scope],
     ) -> Result<Client, ConfigError> {
-        let secret = |variable: &Spanned<String>| {
-            let secret = std::env::var(variable.get_ref()).ok().filter(|it| !it.trim().is_empty());
-            secret.map(|it| SecretString::from(it.trim())).ok_or_else(|| {
-                let message = format_args!("the environment variable {variable} is not set");
-                self.file.error(variable.span(), message)
-            })
-        };
         // With no connection kept, a refresh is never lost to one that the other side had closed.
         let http = http::builder(&at.url, &self.limits).pool_max_idle_per_host(0).build();
         Ok(Client {
             id: id.into(),
-            secret: secret_env.as_ref().map(secret).transpose()?,
+            secret: secret_env.as_ref().map(|it| self.file.secret(it)).transpose()?,
             scopes: scopes.iter().map(|it| it.0.clone()).collect(),
             http: http.map_err(|error| {
                 let message = format_args!("{} cannot be called: {}", at.text, http::cause(error));

@@ -11,6 +11,7 @@ use serde_json::{Map, Value, json};
 
 use super::Lapse;
 use super::agent::{Agent, Occasion, kind_of};
+use crate::config::utf8_reader;
 
 const MOST_BYTES: u64 = 16 << 20;
 
@@ -48,13 +49,12 @@ struct Fields(Map<String, Value>);
 
 impl Fields {
     fn read(&mut self, input: impl Read) -> Result<(), String> {
-        let mut bytes = Vec::new();
-        let read = input.take(MOST_BYTES + 1).read_to_end(&mut bytes);
+        let (mut input, mut text) = (input.take(MOST_BYTES + 1), Vec::new());
+        let read = utf8_reader(&mut input).read_to_end(&mut text);
         read.map_err(|error| format!("cannot be read: {error}"))?;
-        let text = bytes.strip_prefix("\u{FEFF}".as_bytes()).unwrap_or(&bytes);
-        let mut json = serde_json::Deserializer::from_slice(text);
+        let mut json = serde_json::Deserializer::from_slice(&text);
         match json.deserialize_map(self).and_then(|()| json.end()) {
-            _ if bytes.len() as u64 > MOST_BYTES => Err("is larger than 16 MiB".into()),
+            _ if input.limit() == 0 => Err("is larger than 16 MiB".into()),
             Ok(()) => Ok(()),
             Err(_) if text.trim_ascii().is_empty() => Err("is empty".into()),
             // This kind of message quotes the input.

@@ -12,6 +12,7 @@ use serde::Serialize;
 
 use super::config::{HookConfig, absolute, user};
 use super::{Agent, Options};
+use crate::config::decode_text;
 use crate::{ConfigError, Error};
 
 /// Longer than the hook's own deadline can be.
@@ -44,15 +45,17 @@ pub fn install(
 
     let no_home = || Error::Invalid("there is no home folder; name the file with --file".into());
     let path = file.map(absolute).or_else(|| users_settings(agent)).ok_or_else(no_home)?;
-    let before = match fs::read_to_string(&path) {
-        Err(error) if error.kind() == io::ErrorKind::NotFound => String::new(),
+    let before = match fs::read(&path) {
+        Err(error) if error.kind() == io::ErrorKind::NotFound => Vec::new(),
         read => read.map_err(|error| ConfigError::unreadable(&path, &error))?,
     };
     let command = command(agent, verb, options)?;
-    let text = with_hook(&before, agent, &command).map_err(|problem| {
+    // It is written back as UTF-8 with no mark, which is what every agent reads.
+    let text = decode_text(&before).map_err(|error| error.to_string());
+    let text = text.and_then(|text| with_hook(&text, agent, &command)).map_err(|problem| {
         ConfigError::new(&path, problem).with_help(Some("mend it first; it was left as it is"))
     })?;
-    Ok(Installation { path, command, changed: text != before, text })
+    Ok(Installation { path, command, changed: text.as_bytes() != before, text })
 }
 
 impl Installation {
@@ -111,8 +114,7 @@ fn command(
     Ok(command)
 }
 
-fn with_hook(before: &str, agent: Agent, command: &str) -> Result<String, String> {
-    let (mark, text) = before.split_at(if before.starts_with('\u{FEFF}') { 3 } else { 0 });
+fn with_hook(text: &str, agent: Agent, command: &str) -> Result<String, String> {
     let as_agents_read = ParseOptions {
         allow_loose_object_property_names: false,
         allow_missing_commas: false,
@@ -143,7 +145,7 @@ fn with_hook(before: &str, agent: Agent, command: &str) -> Result<String, String
             }
         }
     }
-    Ok(format!("{mark}{root}"))
+    Ok(root.to_string())
 }
 
 fn handler(agent: Agent, on: Moment, command: &str) -> Vec<(String, CstInputValue)> {

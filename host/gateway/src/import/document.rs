@@ -12,6 +12,7 @@ use serde_json::Value;
 
 use super::Reason;
 use super::lines::brief;
+use crate::config::syntax::{self, SyntaxError, yaml};
 use crate::config::{ConfigError, decode_text};
 
 const MOST_BYTES: u64 = 32 << 20;
@@ -24,13 +25,6 @@ pub(super) struct Document {
     pub(super) is_swagger: bool,
 }
 
-/// A mistake, at a line and a column that count from one.
-struct Broken {
-    line: usize,
-    column: usize,
-    message: String,
-}
-
 impl Document {
     pub(super) fn read(path: &Path) -> Result<Self, ConfigError> {
         let mut bytes = Vec::new();
@@ -41,9 +35,9 @@ impl Document {
             let message = format_args!("is larger than the limit of {} MiB", MOST_BYTES >> 20);
             return Err(ConfigError::new(path, message));
         }
-        let text = decode_text(path, &bytes)?;
+        let text = decode_text(&bytes).map_err(|error| ConfigError::new(path, error))?;
         drop(bytes);
-        Self::parse(&text).map_err(|broken| broken.located(path, &text))
+        Self::parse(&text).map_err(|broken| broken.in_file(path, &text))
     }
 
     /// `node`, or what it refers to.
@@ -68,15 +62,15 @@ impl Document {
         found.ok_or_else(|| format!("`{}` is not in the document", brief(reference)))
     }
 
-    fn parse(text: &str) -> Result<Self, Broken> {
-        let root = if text.trim_start().starts_with('{') {
-            // YAML can be written in braces too.
-            json(text).or_else(|broken| match text.trim_start()[1..].trim_start() {
-                rest if rest.starts_with('"') => Err(broken),
-                _ => yaml(text).map_err(|_| broken),
-            })?
-        } else {
-            yaml(text)?
+    fn parse(text: &str) -> Result<Self, SyntaxError> {
+        let root = match text.trim_start() {
+            start if start.starts_with("//") || start.starts_with("/*") => json(text)?,
+            start => match start.strip_prefix('{').map(str::trim_start) {
+                Some(rest) if rest.starts_with(['"', '/', '“']) => json(text)?,
+                // YAML can be written in braces too.
+                Some(_) => json(text).or_else(|broken| yaml(text).map_err(|_| broken))?,
+                None => yaml(text)?,
+            },
         };
         let version = |key| match root.get(key)? {
             Value::String(text) => Some(text.clone()),
@@ -85,7 +79,7 @@ impl Document {
         let is = |version: &str, known| version.split('.').take(2).eq(str::split(known, '.'));
         let unknown = |key, version: &str| {
             let message = format!("version {} is not 2.0, 3.0 or 3.1", brief(version));
-            Err(Broken::at_key(text, key, message))
+            Err(at_key(text, key, message))
         };
         let is_swagger = match (version("openapi"), version("swagger")) {
             (Some(version), _) if is(&version, "3.0") || is(&version, "3.1") => false,
@@ -94,86 +88,39 @@ impl Document {
             (None, Some(version)) => return unknown("swagger", &version),
             (None, None) => {
                 let message = "this is no OpenAPI document: it has neither `openapi` nor `swagger`";
-                return Err(Broken { line: 1, column: 1, message: message.into() });
+                return Err(SyntaxError { line: 1, column: 1, message: message.into() });
             }
         };
         match root.get("paths") {
             Some(Value::Object(_)) => Ok(Self { root, is_swagger }),
             None if root.get("webhooks").is_some() => Ok(Self { root, is_swagger }),
-            _ => Err(Broken::at_key(text, "paths", "`paths` must be a map of paths".into())),
+            _ => Err(at_key(text, "paths", "`paths` must be a map of paths".into())),
         }
     }
 }
 
-fn json(text: &str) -> Result<Value, Broken> {
+fn json(text: &str) -> Result<Value, SyntaxError> {
     #[derive(Deserialize)]
     struct Outline {
         #[serde(rename = "paths")]
         _paths: Option<Distinct<Distinct<IgnoredAny>>>,
     }
-    let broken = |error: serde_json::Error| {
-        Broken::from_parser(error.line(), error.column(), &error.to_string())
-    };
-    let root = serde_json::from_str(text).map_err(broken)?;
+    let root = syntax::json(text)?;
     // Of two keys of one name the tree keeps the last, so an operation would vanish unseen.
-    match serde_json::from_str::<Outline>(text) {
-        Err(error) if error.to_string().contains("duplicate") => Err(broken(error)),
+    match syntax::json::<Outline>(text) {
+        Err(error) if error.message.contains("duplicate") => Err(error),
         _ => Ok(root),
     }
 }
 
-fn yaml(text: &str) -> Result<Value, Broken> {
-    // What aliases may add to the tree follows the size of the text.
-    let repeated = 100_000 + text.len() / 4;
-    let options = serde_saphyr::options! {
-        budget: serde_saphyr::budget! {
-            max_events: 2 * (text.len() + repeated),
-            max_nodes: text.len() + repeated,
-            max_total_scalar_bytes: text.len() + 32 * repeated,
-            max_depth: 128,
-            enforce_alias_anchor_ratio: false,
-        },
-        alias_limits: serde_saphyr::alias_limits! { max_total_replayed_events: repeated },
-        // `on` and `no` are names of properties, and choices.
-        strict_booleans: true,
-        non_finite_float_policy: serde_saphyr::NonFiniteFloatPolicy::AsString,
-        with_snippet: false,
-    };
-    serde_saphyr::from_str_with_options(text, options).map_err(|error| {
-        let (line, column) = error.location().map_or((1, 1), |it| (it.line(), it.column()));
-        let message = error.render_with_formatter(&serde_saphyr::UserMessageFormatter);
-        Broken::from_parser(line as usize, column as usize, &message)
-    })
-}
-
-impl Broken {
-    fn from_parser(line: usize, column: usize, message: &str) -> Self {
-        let cause = message.split(" at line ").next().unwrap_or(message);
-        Self { line, column, message: brief(cause) }
-    }
-
-    /// At the least indented line that begins with `key`, or else at the top.
-    fn at_key(text: &str, key: &str, message: String) -> Self {
-        let found = text.lines().enumerate().filter_map(|(index, line)| {
-            let rest = line.trim_start_matches([' ', '\t', '"', '\'']);
-            rest.starts_with(key).then_some((line.len() - rest.len(), index))
-        });
-        let (indent, index) = found.min().unwrap_or_default();
-        Self { line: index + 1, column: indent + 1, message }
-    }
-
-    /// A document can be one line of megabytes, so the excerpt is only what is near the mistake.
-    fn located(self, path: &Path, text: &str) -> ConfigError {
-        let index = self.line.clamp(1, text.lines().count().max(1)) - 1;
-        let line = text.lines().nth(index).unwrap_or_default();
-        let at = line.floor_char_boundary(self.column.saturating_sub(1));
-        let before = &line[line.floor_char_boundary(at.saturating_sub(60))..at];
-        let after = &line[at..line.floor_char_boundary(at + 40)];
-        let one_line = countersign_core::text::one_line;
-        let lead = "\n".repeat(index) + &one_line(before);
-        let excerpt = format!("{lead}{}", one_line(after));
-        ConfigError::new(path, self.message).at(&excerpt, lead.len()..lead.len())
-    }
+/// A mistake at the least indented line that begins with `key`, or else at the top.
+fn at_key(text: &str, key: &str, message: String) -> SyntaxError {
+    let found = text.lines().enumerate().filter_map(|(index, line)| {
+        let rest = line.trim_start_matches([' ', '\t', '"', '\'']);
+        rest.starts_with(key).then_some((line.len() - rest.len(), index))
+    });
+    let (indent, index) = found.min().unwrap_or_default();
+    SyntaxError { line: index + 1, column: indent + 1, message }
 }
 
 /// A map in which no key comes twice, with values that are `T`s.

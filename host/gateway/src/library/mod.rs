@@ -3,6 +3,7 @@
 //! Files are read as they now are, so an edit needs no restart. Everything here blocks.
 
 mod folder;
+mod front_matter;
 mod search;
 mod skills;
 
@@ -92,7 +93,13 @@ impl Library {
         let latest = |name: String| {
             let Skill { version, .. } = self.skill(&name, None).ok()?;
             let text = self.skill_file(&name, &version, INSTRUCTIONS).ok()?;
-            let title = skills::description(&text).unwrap_or_else(|| heading(&text).into());
+            let title = match description(&text) {
+                Ok(description) => description.unwrap_or_else(|| heading(&text).into()),
+                Err(problem) => {
+                    tracing::warn!(skill = name, problem, "a skill is listed with no description");
+                    String::new()
+                }
+            };
             Some(Arc::new(Document { sort: Sort::Skill, id: name, version, title, text }))
         };
         Ok(folder.folders(&[])?.into_iter().filter_map(latest).collect())
@@ -135,6 +142,12 @@ impl Library {
         Ok(found)
     }
 
+    /// Each skill whose front matter cannot be read, and why.
+    pub(crate) fn undescribed(&self) -> Result<Vec<(String, String)>, Unread> {
+        let skills = self.skills()?.into_iter();
+        Ok(skills.filter_map(|it| Some((it.id.clone(), description(&it.text).err()?))).collect())
+    }
+
     /// Those of `documents` that match `query`, best first.
     pub(crate) fn search(&self, documents: Vec<Arc<Document>>, query: &str) -> Vec<Arc<Document>> {
         if documents.is_empty() {
@@ -153,6 +166,12 @@ fn resource(id: &str, text: &str) -> Document {
     Document { sort: Sort::Resource, id: id.into(), version, title, text }
 }
 
+fn description(instructions: &str) -> Result<Option<String>, String> {
+    front_matter::description(instructions).map_err(|error| {
+        format!("its front matter cannot be read, at line {}: {}", error.line, error.message)
+    })
+}
+
 /// Before it is indexed, so that a search cannot confirm a guess at one.
 fn without_tokens(text: &str) -> String {
     Redactor::default().redact(text).into_owned()
@@ -165,8 +184,7 @@ fn heading(text: &str) -> &str {
 
 /// The lines of `text` that a reader would see, without their margins.
 fn lines(text: &str) -> impl DoubleEndedIterator<Item = &str> {
-    let (_, body) = skills::split_front_matter(text);
-    body.split(['\n', '\r']).map(str::trim).filter(|line| !line.is_empty())
+    front_matter::body(text).split(['\n', '\r']).map(str::trim).filter(|line| !line.is_empty())
 }
 
 fn version_of(digest: Digest) -> String {

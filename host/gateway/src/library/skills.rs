@@ -1,7 +1,6 @@
 //! Skills: `NAME/VERSION/SKILL.md` with its files, or `NAME/SKILL.md`, whose digest is its version.
 
 use countersign_core::digest::Digest;
-use serde::Deserialize;
 
 use super::folder::{Folder, Unread};
 use super::version_of;
@@ -43,27 +42,6 @@ impl Skill {
         let root = root.chain(self.is_versioned.then_some(self.version.as_str()));
         folder.text(&Vec::from_iter(root.chain(file.iter().copied())))
     }
-}
-
-/// The front matter of `text`, and what follows it.
-pub(super) fn split_front_matter(text: &str) -> (&str, &str) {
-    let parts = text
-        .strip_prefix("---")
-        .and_then(|rest| rest.split_once("\n---").or_else(|| rest.split_once("\r---")));
-    parts.unwrap_or(("", text))
-}
-
-/// The `description` in the front matter of `instructions`. People often leave a colon in it
-/// unquoted, which is no YAML, so its line is the second choice.
-pub(super) fn description(instructions: &str) -> Option<String> {
-    #[derive(Deserialize)]
-    struct FrontMatter {
-        description: String,
-    }
-    let (front, _) = split_front_matter(instructions);
-    let parsed = serde_saphyr::from_str(front).map(|FrontMatter { description }| description);
-    let line = || front.split(['\n', '\r']).find_map(|line| line.strip_prefix("description:"));
-    parsed.as_deref().ok().or_else(line).map(|description| description.trim().into())
 }
 
 /// The folders that hold a `SKILL.md`. `1.10` comes after `1.9`, and `2.0` after `2.0-beta`.

@@ -1,6 +1,6 @@
 //! The log as JSON lines, which can be checked without the store or its key.
 
-use std::io::{BufRead, Read};
+use std::io::{BufRead, BufReader, Read};
 
 use countersign_core::digest::Digest;
 use serde::{Deserialize, Serialize};
@@ -8,6 +8,7 @@ use serde::{Deserialize, Serialize};
 use super::verify::{against, moved};
 use super::{Break, Head, Operator, Verified};
 use crate::Error;
+use crate::config::utf8_reader;
 
 /// Far more than an entry holds. It only keeps a file of another kind from filling memory.
 const LONGEST_LINE: u64 = 64 << 20;
@@ -55,13 +56,17 @@ impl Operator {
 
 /// Checks the chain in an export, or in several that follow one another, and that it passes
 /// through `earlier`.
-pub fn verify_export(mut lines: impl BufRead, earlier: Option<Head>) -> Result<Verified, Error> {
+pub fn verify_export(export: impl Read, earlier: Option<Head>) -> Result<Verified, Error> {
+    let mut lines = BufReader::new(utf8_reader(export));
     let (mut verified, mut text) = (None::<Verified>, Vec::new());
     for number in 1.. {
         text.clear();
         let read = lines.by_ref().take(LONGEST_LINE).read_until(b'\n', &mut text);
         if read.map_err(|error| Error::Invalid(format!("it cannot be read: {error}")))? == 0 {
             break;
+        }
+        if text.trim_ascii().is_empty() {
+            continue;
         }
         let line = serde_json::from_slice::<Exported>(&text).ok().filter(|line| line.seq > 0);
         let Exported { seq, previous, hash, entry } = line.ok_or_else(|| {

@@ -7,6 +7,8 @@ use url::Url;
 
 use super::{Gateway, Person, Shared};
 use crate::Error;
+use crate::config::TokenFlaw;
+use crate::connectors::Identity;
 use crate::identity::{Connect, Flow, SignIn};
 use crate::store::{Connection, TokenKind};
 
@@ -70,8 +72,7 @@ impl Person {
 
     /// The application must say that the credential is this very person's.
     async fn connect(&self, connection: Connection) -> Result<(), Error> {
-        self.gateway.check_credential(&connection.credential)?;
-        let there = self.gateway.application.whoami(&connection.credential).await?;
+        let there = self.gateway.owner_of(&connection.credential).await?;
         let holder = self.holder().await?;
         if there.id != holder.person {
             tracing::warn!(person = holder.person, other = there.id, "a connection was refused");
@@ -84,12 +85,40 @@ impl Person {
 }
 
 impl Shared {
+    /// Asks the application whose newly given `credential` this is.
+    pub(super) async fn owner_of(&self, credential: &SecretString) -> Result<Identity, Error> {
+        self.check_credential(credential)?;
+        let refusal = match self.application.whoami(credential).await {
+            Ok(identity) => return Ok(identity),
+            Err(refusal) => refusal,
+        };
+        Err(match (refusal.code, TokenFlaw::likely(credential.expose_secret())) {
+            (Code::ApplicationUnavailable, _) => {
+                refusal.with("address", self.application.address()).into()
+            }
+            (_, Some(flaw)) => {
+                Error::Invalid(format!("the application did not accept this token, which {flaw}"))
+            }
+            (Code::CredentialRejected, None) => Refusal::new(
+                Code::CredentialRejected,
+                "The application did not accept this credential.",
+            )
+            .into(),
+            _ => refusal.into(),
+        })
+    }
+
     /// Refuses what cannot be a credential for the application, before it is sent there.
-    pub(super) fn check_credential(&self, credential: &SecretString) -> Result<(), Error> {
+    fn check_credential(&self, credential: &SecretString) -> Result<(), Error> {
         let token = credential.expose_secret();
         if token.is_empty() || token.contains(char::is_control) {
             return Err(Error::Invalid("the application's token must be one line of text".into()));
         }
+        if let Some(flaw) = TokenFlaw::certain(token) {
+            return Err(Error::Invalid(format!("the application's token {flaw}")));
+        }
+        // Behind `Bearer `, the gateway's own token would still reach the application.
+        let token = token.rsplit(' ').next().unwrap_or(token);
         if TokenKind::is_issued_here(token)
             || self.sign_in.as_ref().is_some_and(|it| it.is_addressed_here(token))
         {

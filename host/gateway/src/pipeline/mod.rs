@@ -78,7 +78,7 @@ use crate::identity::{Connect, SignIn};
 use crate::library::Library;
 use crate::metrics::Metrics;
 use crate::store::{Holder, Store, TokenKind};
-use crate::{Application, Code, Config, Error};
+use crate::{Application, Config, Error};
 
 /// Under this key, a call that there was no room for has the seconds until there may be.
 pub(crate) const RETRY_AFTER: &str = "retry_after";
@@ -154,14 +154,7 @@ impl Gateway {
         if !connection::is_persons_name(name) {
             return Err(Error::Invalid("a name is 1 to 100 visible characters".into()));
         }
-        self.0.check_credential(&application_token)?;
-        let application = &self.0.application;
-        let identity = application.whoami(&application_token).await;
-        let identity = identity.map_err(|refusal| match refusal.code {
-            Code::ApplicationUnavailable => refusal.with("address", application.address()),
-            _ => refusal,
-        });
-        let id = identity?.id;
+        let id = self.0.owner_of(&application_token).await?.id;
         match self.0.store.add_person(&id, name, &application_token).await? {
             Some((assistant, person)) => Ok(Tokens { id, assistant, person }),
             None => Err(Error::Invalid(format!("another person is already called `{name}`"))),

@@ -10,6 +10,7 @@ use countersign_core::switch::Switches;
 use countersign_sandbox::{PolicySet, Sandbox};
 use serde::{Deserialize, Serialize};
 
+use crate::config::syntax::{self, SyntaxError};
 use crate::config::{TomlFile, catalog_of, did_you_mean};
 use crate::operator::Operator;
 use crate::{Config, ConfigError, Error, GatewayBuilder};
@@ -48,11 +49,9 @@ impl Survey {
 
     fn read(path: &Path) -> Result<Self, ConfigError> {
         let text = crate::config::read_text(path)?;
-        let survey: Self = serde_json::from_str(&text).map_err(|error| {
-            let start =
-                text.split_inclusive('\n').take(error.line().saturating_sub(1)).map(str::len).sum();
-            ConfigError::new(path, format_args!("is not a saved catalog: {error}"))
-                .at(&text, start..start)
+        let survey: Self = syntax::json(&text).map_err(|error| {
+            SyntaxError { message: format!("is not a saved catalog: {}", error.message), ..error }
+                .in_file(path, &text)
                 .with_help(Some("`countersign review --person NAME --save FILE` saves one"))
         })?;
         if survey.countersign_catalog > FORMAT {

@@ -21,6 +21,7 @@ use url::Url;
 use super::mcp::{Mcp, Tools};
 use super::notices::Notices;
 use super::rest::{CALL_ID, KEY, ROUND, TASK};
+use crate::config::TokenFlaw;
 use crate::connectors::http::is_loopback;
 use crate::{Code, ToolCall};
 
@@ -50,6 +51,9 @@ pub enum RelayError {
     #[error("the gateway does not accept this token as an assistant's")]
     #[diagnostic(help("use the assistant's token from the latest `countersign person add`"))]
     Token,
+    /// Something was pasted along with the token.
+    #[error("the assistant's token {0}")]
+    MalformedToken(String),
     /// No reply came.
     #[error("the gateway at {address} cannot be reached: {cause}")]
     #[diagnostic(help("start it with `countersign serve`"))]
@@ -86,6 +90,9 @@ impl Relay {
     /// Finds the gateway at `address`, and checks the assistant's `token` with it.
     pub async fn connect(address: &str, token: SecretString) -> Result<Self, RelayError> {
         let gateway = parse_address(address).ok_or(RelayError::Address)?;
+        if let Some(flaw) = TokenFlaw::likely(token.expose_secret().trim()) {
+            return Err(RelayError::MalformedToken(flaw.to_string()));
+        }
         let mut bearer = HeaderValue::try_from(format!("Bearer {}", token.expose_secret().trim()))
             .map_err(|_| RelayError::Token)?;
         bearer.set_sensitive(true);

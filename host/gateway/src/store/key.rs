@@ -90,7 +90,8 @@ impl Key {
     }
 
     fn decode(text: &[u8]) -> Option<Self> {
-        let secret = BASE64_STANDARD.decode(text.trim_ascii()).ok().filter(|it| it.len() == 32)?;
+        let text = crate::config::decode_text(text).ok()?;
+        let secret = BASE64_STANDARD.decode(text.trim()).ok().filter(|it| it.len() == 32)?;
         let derive = |purpose: &str| *Digest::of_parts([purpose.as_bytes(), &secret]).as_bytes();
         let for_fingerprints = derive("fingerprints");
         Some(Self {

@@ -1,16 +1,16 @@
 //! `countersign policy test --serve`
 
-use std::io::{self, Write};
+use std::io::{self, BufRead, BufReader, Write};
 use std::net::Ipv4Addr;
 
 use anyhow::Context;
 use countersign_gateway::Server;
 use countersign_gateway::harness::{Harness, Scenario, Stage};
+use countersign_gateway::tooling::utf8_reader;
 use miette::Diagnostic;
 use secrecy::ExposeSecret;
 use serde_json::{Map, Value, json};
-use tokio::io::{AsyncBufReadExt, BufReader};
-use tokio::sync::oneshot;
+use tokio::sync::{mpsc, oneshot};
 
 use crate::exit::Exit;
 use crate::{output, signals};
@@ -57,9 +57,10 @@ fn greeting(server: &Server, stage: &Stage) -> Value {
 
 /// Answers each line with one line. A line at fault ends nothing.
 async fn take_steps(stage: &mut Stage, exit: &mut Exit) -> anyhow::Result<()> {
-    let mut lines = BufReader::new(tokio::io::stdin()).split(b'\n');
-    while let Some(line) = lines.next_segment().await.context("cannot read stdin")? {
-        let line = line.strip_prefix("\u{FEFF}".as_bytes()).unwrap_or(&line).trim_ascii();
+    let mut lines = stdin_lines();
+    while let Some(line) = lines.recv().await {
+        let line = line.context("cannot read stdin")?;
+        let line = line.trim_ascii();
         if line.is_empty() {
             continue;
         }
@@ -71,6 +72,16 @@ async fn take_steps(stage: &mut Stage, exit: &mut Exit) -> anyhow::Result<()> {
         output::json(&answer)?;
     }
     Ok(())
+}
+
+/// Reading blocks, so it has a thread of its own, which ends with the process.
+fn stdin_lines() -> mpsc::Receiver<io::Result<Vec<u8>>> {
+    let (sender, lines) = mpsc::channel(1);
+    std::thread::spawn(move || {
+        let mut lines = BufReader::new(utf8_reader(io::stdin())).split(b'\n');
+        lines.try_for_each(|line| sender.blocking_send(line)).ok()
+    });
+    lines
 }
 
 async fn take(stage: &mut Stage, line: &[u8]) -> Result<Value, String> {

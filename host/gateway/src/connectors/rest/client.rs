@@ -10,7 +10,7 @@ use url::Url;
 
 use super::refusals;
 use super::spec::ApplicationSpec;
-use crate::config::Limits;
+use crate::config::{Limits, decode_text};
 use crate::connectors::http::{self, cause};
 
 /// Stands for the person's credential in its header's value.
@@ -128,8 +128,8 @@ impl Client {
     /// The whole body, within the limit on replies.
     pub(super) async fn text(&self, response: Response) -> Result<String, Refusal> {
         let bytes = self.bytes(response, self.reply_bytes).await?;
-        utf8(bytes.ok_or_else(|| refusals::too_large(self.reply_bytes))?)
-            .ok_or_else(refusals::not_json)
+        decode_text(&bytes.ok_or_else(|| refusals::too_large(self.reply_bytes))?)
+            .map_err(|_| refusals::not_json())
     }
 
     /// The whole body, or none as soon as it proves longer than `most` bytes.
@@ -167,12 +167,4 @@ impl Client {
         tracing::warn!(cause = cause(error), "a read failed");
         refusal
     }
-}
-
-/// `bytes` as text, without a byte-order mark.
-pub(super) fn utf8(mut bytes: Vec<u8>) -> Option<String> {
-    if bytes.starts_with("\u{FEFF}".as_bytes()) {
-        bytes.drain(..3);
-    }
-    String::from_utf8(bytes).ok()
 }

@@ -5,10 +5,10 @@ use reqwest::header::CONTENT_TYPE;
 use serde_json::Value;
 
 use super::Acting;
-use super::client::utf8;
 use super::rows::{Row, row_path};
 use super::spec::{Download, EntitySpec, Query};
 use super::template::spelt;
+use crate::config::decode_text;
 
 /// The most bytes of a file that are ever read.
 pub(super) const MOST_BYTES: usize = 64 << 10;
@@ -42,7 +42,7 @@ impl Acting<'_> {
             return Ok(None);
         }
         let bytes = client.bytes(response, download.bytes).await?;
-        Ok(bytes.and_then(utf8).filter(|text| !text.contains('\0')))
+        Ok(bytes.and_then(|bytes| decode_text(&bytes).ok()))
     }
 }
 

@@ -9,7 +9,7 @@ use reqwest::Response;
 use reqwest::header::CONTENT_TYPE;
 use serde_json::{Map, Value, json};
 
-use super::client::{Unanswered, utf8};
+use super::client::Unanswered;
 use super::filter::items;
 use super::key::Parts;
 use super::names::Looked;
@@ -19,6 +19,7 @@ use super::scope::Scope;
 use super::spec::{Create, ProcessSpec, Takes};
 use super::template::Shape;
 use super::{Acting, refusals};
+use crate::config::decode_text;
 use crate::store::Approved;
 
 /// A longer reason is dropped whole. Cut here, it could end in half a secret that no redactor knows.
@@ -137,7 +138,8 @@ impl Acting<'_> {
     async fn reason(self, response: Response) -> Option<String> {
         let served =
             response.headers().get(CONTENT_TYPE).map(|it| it.as_bytes().to_ascii_lowercase());
-        let body = utf8(self.rest.client.bytes(response, MOST_REASON_BYTES).await.ok()??)?;
+        let body = self.rest.client.bytes(response, MOST_REASON_BYTES).await.ok()??;
+        let body = decode_text(&body).ok()?;
         let body = body.trim();
         if !body.starts_with(['{', '[']) {
             let is_plain = served?.starts_with(b"text/plain") && !body.is_empty();

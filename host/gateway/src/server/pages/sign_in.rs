@@ -11,13 +11,14 @@ use super::flow::{self, Answered, Purpose, Returned};
 use super::session::Visit;
 use super::{Frame, Page, Posted, connection, render};
 use crate::Error;
+use crate::config::TokenFlaw;
 
 #[derive(Template)]
 #[template(path = "sign_in.html")]
-struct SignInPage {
+struct SignInPage<'a> {
     frame: Frame,
     action: String,
-    problem: Option<&'static str>,
+    problem: Option<&'a str>,
 }
 
 #[derive(Template)]
@@ -88,7 +89,10 @@ pub(super) async fn submit(visit: Visit, asked: Asked, form: Posted) -> Page {
         }
         Err(Error::Unauthenticated) => {
             tracing::warn!("a sign-in was refused");
-            let problem = "That is not a person's token. The assistant's token cannot sign in.";
+            let problem = match TokenFlaw::likely(fields.token.trim()) {
+                Some(flaw) => &format!("What you gave {flaw}."),
+                None => "That is not a person's token. The assistant's token cannot sign in.",
+            };
             show_form(visit, then, Some(problem))
         }
         Err(other) => Err(visit.failed(other)),
@@ -132,7 +136,7 @@ pub(super) async fn sign_out(visit: Visit, form: Posted) -> Page {
     Ok((visit.set_cookie(None), visit.redirect(&path(None))).into_response())
 }
 
-fn show_form(mut visit: Visit, then: Option<Then>, problem: Option<&'static str>) -> Page {
+fn show_form(mut visit: Visit, then: Option<Then>, problem: Option<&str>) -> Page {
     if let Some(sign_in) = visit.gateway.sign_in() {
         // A link, since `form-action` keeps a form from leading to another site.
         return Ok(render(&ProviderPage {

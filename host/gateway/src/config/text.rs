@@ -1,0 +1,32 @@
+//! The one place where bytes become text: for every file, for stdin, and for an application's replies.
+
+use std::io::Read;
+
+use encoding_rs_io::DecodeReaderBytesBuilder;
+
+/// Bytes that are text in no encoding that is read.
+#[derive(Debug, thiserror::Error)]
+#[error("is neither UTF-8 nor UTF-16 with a byte-order mark, from line {line}; save it as UTF-8")]
+pub struct NotText {
+    line: usize,
+}
+
+/// `bytes` as UTF-8 without a byte-order mark, whether they are UTF-8 or marked UTF-16.
+///
+/// Invalid UTF-8 is passed on, for the parser that reads it to refuse.
+pub fn utf8_reader(bytes: impl Read) -> impl Read {
+    DecodeReaderBytesBuilder::new().utf8_passthru(true).strip_bom(true).build(bytes)
+}
+
+/// All of `bytes` as text. A NUL counts as no text, since unmarked UTF-16 is full of them.
+pub fn decode_text(bytes: &[u8]) -> Result<String, NotText> {
+    let mut utf8 = Vec::with_capacity(bytes.len());
+    utf8_reader(bytes).read_to_end(&mut utf8).map_err(|_| NotText { line: 1 })?;
+    let after = |valid: &[u8]| NotText { line: valid.split(|&byte| byte == b'\n').count() };
+    let text = String::from_utf8(utf8)
+        .map_err(|error| after(&error.as_bytes()[..error.utf8_error().valid_up_to()]))?;
+    match text.split_once('\0') {
+        Some((valid, _)) => Err(after(valid.as_bytes())),
+        None => Ok(text),
+    }
+}
