@@ -283,6 +283,6 @@ async fn count_pending(write: &mut Write<'_>, person: &str) -> Result<usize, Sto
     Ok(count as usize)
 }
 
-fn proposal_of(card: &str, person: &str) -> String {
+pub(super) fn proposal_of(card: &str, person: &str) -> String {
     format!("proposal of {card} for {person}")
 }

@@ -55,7 +55,10 @@ impl Database {
     /// does the same.
     pub(super) async fn connect_alone(&self) -> Result<AnyConnection, StoreError> {
         let (mut connection, settings) = match self {
-            Self::Sqlite(path) => (connect(&sqlite_url(path)).await?, "PRAGMA journal_mode = WAL"),
+            Self::Sqlite(path) => (
+                connect(&sqlite_url(path)).await?,
+                "PRAGMA fullfsync = ON; PRAGMA journal_mode = WAL",
+            ),
             Self::Postgres(url) => (
                 url.connect().await?,
                 "SET lock_timeout = '5min';
@@ -109,13 +112,15 @@ impl Database {
                 )
             };
         }
+        // Without `fullfsync`, a sync on macOS stops at the drive's cache. Every connection has it,
+        // since whichever closes last makes a checkpoint.
         match (self, purpose) {
-            (Self::Sqlite(_), Purpose::Reading) => "PRAGMA query_only = ON",
+            (Self::Sqlite(_), Purpose::Reading) => "PRAGMA fullfsync = ON; PRAGMA query_only = ON",
             (Self::Sqlite(_), Purpose::Synced) => {
-                "PRAGMA synchronous = FULL; PRAGMA secure_delete = ON"
+                "PRAGMA synchronous = FULL; PRAGMA fullfsync = ON; PRAGMA secure_delete = ON"
             }
             (Self::Sqlite(_), Purpose::Unsynced) => {
-                "PRAGMA synchronous = NORMAL; PRAGMA secure_delete = ON"
+                "PRAGMA synchronous = NORMAL; PRAGMA fullfsync = ON; PRAGMA secure_delete = ON"
             }
             (Self::Postgres(_), Purpose::Reading) => {
                 postgres!("SET default_transaction_read_only = on")

@@ -23,7 +23,7 @@ use super::{Charge, Store, StoreError, budgets};
 /// A checkpoint syncs, so no commit may make one. A page that is split must keep no copy of the
 /// evidence that leaves it, since an erasure would miss that.
 const SETTINGS: &str = "PRAGMA synchronous = NORMAL; PRAGMA wal_autocheckpoint = 0;
-    PRAGMA cache_size = 64; PRAGMA secure_delete = ON";
+    PRAGMA cache_size = 64; PRAGMA fullfsync = ON; PRAGMA secure_delete = ON";
 
 pub(super) struct Shortcut {
     path: PathBuf,
