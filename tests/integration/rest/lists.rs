@@ -26,12 +26,13 @@ fn page(request: &Request, count: usize) -> (Value, usize) {
 }
 
 #[rstest]
-#[case(10, false)]
-#[case(11, true)]
+#[case(10, false, &["page=1&limit=11", "page=2&limit=10"])]
+#[case(11, true, &["page=1&limit=11"])]
 #[tokio::test]
 async fn a_list_gives_ten_linked_rows_and_says_if_there_are_more(
     #[case] count: usize,
     #[case] more: bool,
+    #[case] queries: &[&str],
 ) {
     let notes = Notes::start().await;
     notes.upstream.handle("GET /api/notes", move |it| Reply::json(page(it, count).0));
@@ -41,7 +42,8 @@ async fn a_list_gives_ten_linked_rows_and_says_if_there_are_more(
     assert_eq!(list["rows"][9]["url"], "https://notes.example/app/notes/10");
     assert_eq!(list["more"], more);
     assert_eq!(list["list_url"], "https://notes.example/app/notes");
-    assert_eq!(notes.lines(), ["GET /api/notes?page=1&limit=11"]);
+    let lines: Vec<_> = queries.iter().map(|it| format!("GET /api/notes?{it}")).collect();
+    assert_eq!(notes.lines(), lines);
 }
 
 #[tokio::test]
@@ -70,7 +72,9 @@ async fn a_filter_goes_out_as_one_parameter_and_mine_comes_from_whoami() {
         notes.lines(),
         [
             "GET /api/notes?tag=a%26sudo%3Dbo&by=ann&page=1&limit=11",
-            "GET /api/notes?state=any&page=1&limit=11"
+            "GET /api/notes?tag=a%26sudo%3Dbo&by=ann&page=2&limit=1",
+            "GET /api/notes?state=any&page=1&limit=11",
+            "GET /api/notes?state=any&page=2&limit=1"
         ]
     );
 }
@@ -121,7 +125,7 @@ async fn a_filter_that_no_route_sends_is_applied_by_the_gateway(
         .on("GET /api/notes", Reply::json(rows.into_iter().chain([note(4), draft]).collect()));
 
     assert_eq!(ids(&notes.ann.data("list_notes", filter).await["rows"]), expected);
-    assert_eq!(notes.lines(), ["GET /api/notes?page=1&limit=20"]);
+    assert_eq!(notes.lines(), ["GET /api/notes?page=1&limit=20", "GET /api/notes?page=2&limit=5"]);
 }
 
 #[rstest]

@@ -4,6 +4,7 @@ mod downloads;
 mod identity;
 mod lists;
 mod loading;
+mod partial_lists;
 mod reading;
 mod tracing;
 mod writing;

@@ -1,9 +1,9 @@
 //! Collects an entity's rows from each of its list routes that applies.
 
-use std::collections::{BTreeMap, HashSet, VecDeque};
+use std::collections::{BTreeMap, HashMap, HashSet, VecDeque};
 
 use countersign_core::arguments::refuse_missing;
-use countersign_core::refusal::Refusal;
+use countersign_core::refusal::{Code, Refusal};
 use futures_util::future::BoxFuture;
 use futures_util::{FutureExt, StreamExt, stream};
 use serde_json::{Map, Value};
@@ -69,8 +69,16 @@ impl<'a> Acting<'a> {
             let mut all = Collected { cut_short, ..Collected::default() };
             let reads: Vec<_> = sources.iter().map(|it| self.read_source(it, search)).collect();
             let mut reads = stream::iter(reads).buffered(AT_ONCE);
-            while let Some(part) = reads.next().await {
-                if !all.absorb(part?, search.keep) {
+            let mut first_routes = HashMap::new();
+            for Source { route, .. } in &sources {
+                let Some(part) = reads.next().await.transpose()? else { break };
+                for row in part.rows.iter().filter(|_| sources.len() > 1) {
+                    let first = *first_routes.entry(row.record.id.clone()).or_insert(*route);
+                    if all.has_namesake(row, std::ptr::eq(first, *route).then_some(*route)) {
+                        return Err(repeated_key(search.entity));
+                    }
+                }
+                if !all.absorb(part, search.keep) {
                     break;
                 }
             }
@@ -142,18 +150,22 @@ impl<'a> Acting<'a> {
         let (rows, paging) = (route.rows.as_ref(), route.paging.as_deref());
         let pages = Pages { url: url.clone(), rows, paging, enough };
 
-        let mut found = Collected::default();
+        let (mut found, mut ids) = (Collected::default(), HashSet::new());
         let read = self.rest.each_row(&self.caller.credential, pages, &reader.projection, |row| {
             let Some(mut row) = reader.row(row)?.filter(|row| search.holds(row)) else {
                 return Ok(true);
             };
+            if !ids.insert(row.record.id.clone()) {
+                return Err(repeated_key(search.entity));
+            }
             if !passes(&filters, &row.record.fields)? {
                 return Ok(true);
             }
             if has_unwanted {
                 row.record.fields.retain(|field, _| search.fields.contains(&field.as_str()));
             }
-            Ok(found.push(row, search.keep))
+            // An id names one record only if no later row has it too.
+            Ok(found.push(row, search.keep) || matches!(search.keep, Keep::Id(_)))
         });
         match (read.await, &route.name) {
             (Ok(is_whole), _) => found.cut_short = !is_whole,
@@ -167,6 +179,18 @@ impl<'a> Acting<'a> {
         }
         Ok(found)
     }
+}
+
+/// It names the key's parts, which everyone is shown, and no value.
+fn repeated_key(entity: &EntitySpec) -> Refusal {
+    let parts: Vec<_> = entity.key.parts.iter().map(|it| format!("`{}`", it.name)).collect();
+    let key = if parts.is_empty() { "a constant `id`".into() } else { parts.join(", ") };
+    let message = format!(
+        "Several rows of the application's list have the same key ({key}), so they cannot be told \
+         apart. The connector file needs a `key` for `{}` that is unique.",
+        entity.name
+    );
+    Refusal::new(Code::ApplicationUnavailable, message)
 }
 
 /// A filter's name, its declaration and the value given.
@@ -243,6 +267,22 @@ impl Collected {
             self.rows.drain(..self.rows.len().saturating_sub(rows));
         }
         self.wants_more(keep)
+    }
+
+    /// Whether a different record with the id of `row` is here. Two routes may word one record
+    /// differently, so fields are compared only if both rows came by the `same_route`.
+    fn has_namesake(&self, row: &Row, same_route: Option<&ListRoute>) -> bool {
+        let new = &row.record;
+        if !self.seen.contains(&new.id) {
+            return false;
+        }
+        self.rows.iter().map(|it| &it.record).filter(|old| old.id == new.id).any(|old| {
+            let differs = |route: &ListRoute| {
+                let mut read = new.fields.iter().filter(|(it, _)| !route.values.contains_key(*it));
+                read.any(|(name, value)| old.get(name) != value)
+            };
+            old.identity != new.identity || same_route.is_some_and(differs)
+        })
     }
 
     fn wants_more(&self, keep: Keep<'_>) -> bool {

@@ -7,7 +7,7 @@ use secrecy::SecretString;
 
 use super::client::Miss;
 use super::filter::items;
-use super::pages::Pages;
+use super::pages::{Pages, headers_announce_more};
 use super::path::Path;
 use super::projection::{Picked, Projection, Slot};
 use super::scope::Scope;
@@ -57,8 +57,10 @@ impl Rest {
         let Some(route) = &fact.get else { return texts_at(key, &fact.from, reply) };
         let url = scope.url(&self.api, route, &fact.query)?;
         if fact.paging.is_none() && fact.rows.is_none() {
-            let (_, reply) = self.client.read(url, credential).await.map_err(unreadable)?;
-            return texts_at(key, &fact.from, &reply);
+            let (headers, reply) = self.client.read(url, credential).await.map_err(unreadable)?;
+            let values = texts_at(key, &fact.from, &reply)?;
+            let is_partial = fact.from.is_list() && headers_announce_more(&headers, values.len());
+            return if is_partial { Err(refusals::incomplete()) } else { Ok(values) };
         }
 
         let (mut projection, mut values) = (Projection::default(), Vec::new());

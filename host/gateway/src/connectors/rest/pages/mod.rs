@@ -1,0 +1,199 @@
+//! Reads one list route, page by page, and says whether it read all of it.
+
+mod page;
+
+use std::collections::HashSet;
+
+use countersign_core::digest::Digest;
+use countersign_core::refusal::{Code, Refusal};
+use reqwest::StatusCode;
+use secrecy::SecretString;
+use url::Url;
+
+use self::page::Page;
+pub(super) use self::page::headers_announce_more;
+use super::Rest;
+use super::client::Miss;
+use super::path::Path;
+use super::projection::{Picked, Projection};
+use super::spec::Paging;
+
+/// Bounds a list whose rows are nearly all dropped, or that never ends.
+const MAX_PAGES: usize = 200;
+
+/// One list route, ready to be read.
+pub(super) struct Pages<'a> {
+    pub(super) url: Url,
+    pub(super) rows: Option<&'a Path>,
+    pub(super) paging: Option<&'a str>,
+    /// How many rows are likely to be enough.
+    pub(super) enough: usize,
+}
+
+/// How far a list has been read.
+#[derive(Default)]
+struct Progress {
+    pages: usize,
+    /// The rows received, repeats included.
+    rows: usize,
+    /// The rows that had already come on an earlier page.
+    repeats: usize,
+    /// The page size to ask for.
+    size: usize,
+    cursor: Option<String>,
+    /// The first and the latest count of all rows that the server gave.
+    totals: Option<(usize, usize)>,
+    /// Whether the next request only checks that a short page was the last.
+    is_probing: bool,
+}
+
+/// What follows a page.
+enum Next {
+    Page,
+    End,
+    /// Rows are missing, and cannot be asked for.
+    Incomplete,
+}
+
+impl Rest {
+    /// Hands `take` each row until it answers false. Gives false if rows were missed before that.
+    ///
+    /// A row that an earlier page had, byte for byte, is not handed on again.
+    pub(super) async fn each_row(
+        &self,
+        credential: &SecretString,
+        pages: Pages<'_>,
+        projection: &Projection,
+        mut take: impl FnMut(&Picked<'_>) -> Result<bool, Refusal> + Send,
+    ) -> Result<bool, Miss> {
+        let paging = pages.paging.and_then(|name| self.spec.paging.get(name));
+        let size = paging.map_or(usize::MAX, |paging| match paging.size {
+            Some(_) => paging.most.get().min(pages.enough),
+            None => paging.most.get(),
+        });
+        let mut progress = Progress { size, ..Progress::default() };
+        let mut earlier = HashSet::<Digest>::new();
+        while progress.pages < MAX_PAGES {
+            let mut url = pages.url.clone();
+            for (name, value) in paging.iter().flat_map(|it| progress.parameters(it)) {
+                url.query_pairs_mut().append_pair(name, &value);
+            }
+            let (headers, body) = match self.client.read(url, credential).await {
+                Err(miss) if progress.is_probing && means_no_such_page(&miss) => return Ok(true),
+                Err(Miss::Absent(_)) if progress.pages > 0 => return Ok(false),
+                reply => reply?,
+            };
+            let page = Page::of(&headers, &body, pages.rows, paging)?;
+            // Most lists have one page, whose rows need no digests.
+            let digests = if progress.pages > 0 { page.digests()? } else { Vec::new() };
+            let (mut rest, mut repeats, mut going) = (digests.iter(), 0, true);
+            let count = projection.pick_each(page.rows, |row| {
+                if rest.next().is_some_and(|digest| earlier.contains(digest)) {
+                    repeats += 1;
+                } else {
+                    going = take(row)?;
+                }
+                Ok(going)
+            })?;
+            if !going {
+                return Ok(true);
+            }
+            match progress.advance(paging, &page, count, repeats) {
+                Next::Page if progress.pages == 1 => earlier.extend(page.digests()?),
+                Next::Page => earlier.extend(digests),
+                Next::End => return Ok(true),
+                Next::Incomplete => return Ok(false),
+            }
+        }
+        Ok(false)
+    }
+}
+
+impl Progress {
+    /// The parameters that ask for the next page.
+    fn parameters<'a>(&self, paging: &'a Paging) -> Vec<(&'a str, String)> {
+        let number = usize::from(paging.first.unwrap_or(1)) + self.pages;
+        [
+            (&paging.page, Some(number.to_string())),
+            (&paging.offset, Some(self.rows.to_string())),
+            (&paging.cursor, self.cursor.clone()),
+            (&paging.size, Some(self.size.to_string())),
+        ]
+        .into_iter()
+        .filter_map(|(name, value)| name.as_deref().zip(value))
+        .collect()
+    }
+
+    /// Takes in a `page` of `count` rows, of which `repeats` had come before.
+    fn advance(
+        &mut self,
+        paging: Option<&Paging>,
+        page: &Page<'_>,
+        count: usize,
+        repeats: usize,
+    ) -> Next {
+        let (is_first, was_probing) = (self.pages == 0, std::mem::take(&mut self.is_probing));
+        self.pages += 1;
+        self.rows += count;
+        self.repeats += repeats;
+        let has_cursor = paging.is_some_and(|it| it.cursor.is_some());
+        let is_numbered = paging.is_some_and(|it| it.page.is_some() || it.offset.is_some());
+        if let Some(total) = page.total {
+            let (first, latest) = self.totals.unwrap_or((total, total));
+            // When rows vanish from earlier pages, others slip past unseen.
+            if !has_cursor && total < latest {
+                return Next::Incomplete;
+            }
+            self.totals = Some((first, total));
+        }
+
+        let is_below = |total: usize| self.rows < total;
+        // An empty page outweighs a count that the connector file does not vouch for.
+        let likely_total = page.likely_total.filter(|_| count > 0 || !is_numbered);
+        let is_announced = page.next.is_some()
+            || page.has_more == Some(true)
+            || self.totals.map(|(_, latest)| latest).or(likely_total).is_some_and(is_below);
+        // A server that ignores the paging parameters gives the same page for ever.
+        let is_stuck = count > 0 && repeats == count;
+        if has_cursor {
+            let has_moved = page.next.is_some() && page.next != self.cursor && !is_stuck;
+            self.cursor.clone_from(&page.next);
+            return match (is_announced, has_moved) {
+                (true, true) => Next::Page,
+                (true, false) => Next::Incomplete,
+                (false, _) => self.end(),
+            };
+        }
+
+        let is_end_known = self.totals.is_some() || page.has_more == Some(false);
+        let is_full = count >= self.size;
+        let may_go_on = is_announced || (is_full && !is_end_known && !(was_probing && is_stuck));
+        if is_numbered && is_first && count > 0 && !is_full && !is_end_known {
+            // The server's cap may be below `most`. Asking for pages of the size that it gave
+            // leaves no gap, whichever of the two sizes it counts pages in.
+            (self.size, self.is_probing) = (count, !is_announced);
+            Next::Page
+        } else if !may_go_on {
+            self.end()
+        } else if is_numbered && count > 0 && !is_stuck {
+            Next::Page
+        } else {
+            Next::Incomplete
+        }
+    }
+
+    /// Pages that overlap, as they do under an unstable order, leave other rows out.
+    fn end(&self) -> Next {
+        let lacks_rows =
+            |(first, latest): (usize, usize)| self.rows - self.repeats < first.min(latest);
+        if self.totals.is_some_and(lacks_rows) { Next::Incomplete } else { Next::End }
+    }
+}
+
+/// Some servers answer a page beyond the last with an error, in place of an empty list.
+fn means_no_such_page(miss: &Miss) -> bool {
+    match miss {
+        Miss::Absent(status) => *status == StatusCode::NOT_FOUND,
+        Miss::Failed(refusal) => refusal.code == Code::ApplicationRefused,
+    }
+}
