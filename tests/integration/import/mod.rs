@@ -1,6 +1,7 @@
 //! `countersign import openapi`: the draft, and what a gateway makes of it.
 
 mod bad_input;
+mod changing_gets;
 mod command;
 mod drafting;
 mod using;

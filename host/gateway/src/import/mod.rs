@@ -10,6 +10,7 @@
 
 mod application;
 mod document;
+mod effects;
 mod entity;
 mod fields;
 mod inputs;

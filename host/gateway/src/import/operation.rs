@@ -5,6 +5,7 @@ use serde_json::Value;
 
 use super::Reason;
 use super::document::Document;
+use super::effects::Wording;
 use super::lines::{Lines, brief};
 use super::route::Route;
 use super::schema::{self, Kind, MOST_ITEMS, Schema};
@@ -101,6 +102,17 @@ impl<'a> Listed<'a> {
             }
         }
         let (route, parameters) = (Route::parse(self.path)?, parameters.into_values().collect());
+        if self.method == "GET" {
+            let text = |key| node.get(key).and_then(Value::as_str).unwrap_or_default();
+            let (id, summary, description) =
+                (text("operationId"), text("summary"), text("description"));
+            let wording = Wording { segments: &route.words, id, summary, description };
+            if let Some((part, verb)) = wording.change() {
+                return Err(format!(
+                    "it is a GET whose {part} says that it changes something ({verb})"
+                ));
+            }
+        }
         Ok(Operation { listed: self, route, parameters, node })
     }
 }

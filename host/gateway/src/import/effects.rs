@@ -1,0 +1,153 @@
+//! Whether a GET says that it changes something. A read tool runs with no card, so such a GET must
+//! not become one. In doubt these rules skip it, which costs only a route to write by hand.
+
+use super::names::snake;
+
+/// Verbs that mean a change wherever they stand in a name.
+const DESTRUCTIVE: &str = "deactivate delete destroy disable erase logoff logout purge regenerate \
+    remove revoke signout terminate truncate uninstall unpublish unregister unsubscribe wipe";
+
+/// Verbs that mean a change only where a verb is expected, since many are also nouns.
+const CHANGING: &str = "abort accept acknowledge activate add apply approve archive assign ban \
+    block cancel change clear clone close confirm create decline deploy disconnect dismiss drop \
+    edit empty enable execute expire flush follow grant import increment insert install invalidate \
+    invite kill lock mark merge modify move mute overwrite pause pay publish reboot rebuild refresh \
+    refund register reindex reject reload rename renew reopen replace resend reset restart restore \
+    resume retry rollback rotate run save send set shutdown start stop submit subscribe suspend \
+    sync toggle transfer trash trigger unarchive unassign unblock unfollow unlink unlock update \
+    upgrade upload verify";
+
+const READING: &str = "count download export fetch find get list obtain query read retrieve \
+    return search show view";
+
+/// After a verb, these make it a noun or make its object mere output: "Set of roles", "Update
+/// history", "Create JSON with an example".
+const NOT_AN_OBJECT: &str = "are count date detail details endpoint for history info information \
+    is json list log logs of preview status time";
+
+/// After "and" or a comma, a noun is as likely as a verb, unless one of these follows it.
+const OBJECT_OPENERS: &str = "a all an any each every it its the their them this";
+
+/// A later clause with one of these says how the reply is made: "and adds the roles to this list".
+const OUTPUTS: [&str; 4] = [" this list", " the output", " the response", " the result"];
+
+/// Words that may come before a clause's verb: "This endpoint will permanently delete…".
+const PREAMBLE: &str = "also and api automatically be call calling can endpoint immediately it \
+    method operation permanently request route then this to use used which will";
+
+/// Only so much of a description is read, so that the time for an operation is bounded.
+const MAX_PROSE_CHARS: usize = 2000;
+
+/// What the document says of one GET.
+pub(super) struct Wording<'a> {
+    /// The path's fixed segments, in snake case.
+    pub(super) segments: &'a [String],
+    pub(super) id: &'a str,
+    pub(super) summary: &'a str,
+    pub(super) description: &'a str,
+}
+
+impl Wording<'_> {
+    /// The part of the operation that speaks of a change, and its verb.
+    pub(super) fn change(&self) -> Option<(&'static str, &'static str)> {
+        let id = snake(self.id);
+        let id: Vec<_> = id.split('_').collect();
+        let prose = [self.summary, self.description].map(about_get);
+        let prose_reads = prose.iter().any(|text| {
+            let first = words(text).into_iter().find(|word| !is_in(PREAMBLE, word));
+            first.is_some_and(|word| verb_in(READING, word).is_some())
+        });
+        // Generators end an id with the method, which then says nothing.
+        let id_reads = id.strip_suffix(&["get"]).unwrap_or(&id).iter().any(|it| is_in(READING, it));
+
+        let segments: Vec<Vec<_>> =
+            self.segments.iter().map(|it| it.split('_').collect()).collect();
+        let last = segments.last().map_or(&[][..], Vec::as_slice);
+        let in_path = last
+            .last()
+            .and_then(|word| find(DESTRUCTIVE, word))
+            .or_else(|| destructive(&segments.concat()).filter(|_| !prose_reads))
+            .or_else(|| at_either_end(last).filter(|_| !prose_reads && !id_reads));
+        let in_id = id
+            .first()
+            .and_then(|word| find(DESTRUCTIVE, word))
+            .or_else(|| destructive(&id).filter(|_| !prose_reads))
+            .or_else(|| at_either_end(&id).filter(|_| !prose_reads && !id_reads));
+        let [in_summary, in_description] = prose.map(|text| change_in_prose(&text));
+        [
+            ("path", in_path),
+            ("operationId", in_id),
+            ("summary", in_summary),
+            ("description", in_description),
+        ]
+        .into_iter()
+        .find_map(|(part, verb)| Some((part, verb?)))
+    }
+}
+
+fn destructive(name: &[&str]) -> Option<&'static str> {
+    name.iter().find_map(|word| find(DESTRUCTIVE, word))
+}
+
+/// The verb of a name such as `start_job` or `job_start`.
+fn at_either_end(name: &[&str]) -> Option<&'static str> {
+    let leading = name.first().filter(|_| name.get(1).is_none_or(|it| !is_in(NOT_AN_OBJECT, it)));
+    leading.into_iter().chain(name.last()).find_map(|word| find(CHANGING, word))
+}
+
+/// `text` in lower case, without what it says of other methods, as in "- POST: Create a part".
+fn about_get(text: &str) -> String {
+    let text: String = text.chars().take(MAX_PROSE_CHARS).flat_map(char::to_lowercase).collect();
+    let mut is_about_get = true;
+    let lines = text.lines().filter_map(|line| {
+        let labelled = line.split_once(':').map(|(label, rest)| (words(label), rest));
+        let line = match labelled.as_ref().map(|(label, rest)| (label.as_slice(), *rest)) {
+            Some(([method], rest)) if is_in("delete get patch post put", method) => {
+                is_about_get = *method == "get";
+                rest
+            }
+            _ => line,
+        };
+        is_about_get.then_some(line)
+    });
+    lines.collect::<Vec<_>>().join("\n")
+}
+
+/// The first changing verb that opens a clause of `text`.
+fn change_in_prose(text: &str) -> Option<&'static str> {
+    text.split(['.', '\n', ';', ':', '!']).find_map(|sentence| {
+        let clauses = sentence.split([',', '(']).flat_map(|part| part.split(" and "));
+        clauses.enumerate().find_map(|(index, clause)| {
+            let words = words(clause);
+            let mut words = words.into_iter().skip_while(|word| is_in(PREAMBLE, word));
+            let (word, next) = (words.next()?, words.next().unwrap_or_default());
+            if verb_in("log sign", word).is_some() && clause.split(' ').any(|it| it == "out") {
+                return Some("logout");
+            }
+            let is_verb = match index {
+                0 => !is_in(NOT_AN_OBJECT, next),
+                _ => is_in(OBJECT_OPENERS, next) && !OUTPUTS.iter().any(|it| clause.contains(it)),
+            };
+            verb_in(DESTRUCTIVE, word).or_else(|| verb_in(CHANGING, word)).filter(|_| is_verb)
+        })
+    })
+}
+
+fn words(text: &str) -> Vec<&str> {
+    text.split(|it: char| !it.is_alphanumeric()).filter(|word| !word.is_empty()).collect()
+}
+
+/// The verb in `list` of which `word` is the plain form or the third person.
+fn verb_in(list: &'static str, word: &str) -> Option<&'static str> {
+    let in_y = word.strip_suffix("ies").map(|stem| format!("{stem}y"));
+    let forms = [Some(word), word.strip_suffix('s'), word.strip_suffix("es"), in_y.as_deref()];
+    forms.into_iter().flatten().find_map(|form| find(list, form))
+}
+
+fn find(list: &'static str, word: &str) -> Option<&'static str> {
+    list.split(' ').find(|it| *it == word)
+}
+
+fn is_in(list: &'static str, word: &str) -> bool {
+    find(list, word).is_some()
+}

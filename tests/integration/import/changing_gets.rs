@@ -1,0 +1,69 @@
+//! A GET that says that it changes something is never drafted as a read.
+
+use countersign_gateway::tooling::Part;
+use serde_json::json;
+
+use super::{connector, document, fates, giving, import, note};
+
+/// The fate of one GET, with this `wording`, and whether the draft has a tool.
+fn fate(path: &str, wording: &[(&str, &str)]) -> (String, bool) {
+    let mut get = giving(note());
+    wording.iter().for_each(|(key, text)| get[key] = json!(text));
+    let document = document(json!({path: {"get": get}}), json!({}));
+    let draft = import(document.to_string(), &Part::default()).unwrap();
+    (fates(&draft)[0].to_owned(), connector(&draft).get("tools").is_some())
+}
+
+#[test]
+fn a_get_that_says_it_changes_something_is_skipped_with_the_reason() {
+    let by_path = [
+        "/links-delete/{key}",
+        "/links/{id}/remove.json",
+        "/deleteLink/{id}",
+        "/delete/link/{id}",
+        "/jobs/{id}/cancel",
+        "/reset-password",
+        "/logout",
+    ];
+    let by_wording = [
+        ("operationId", "deleteLink"),
+        ("operationId", "userRevokeToken"),
+        ("operationId", "links.archive"),
+        ("operationId", "start_job_jobs__id__get"),
+        ("summary", "Delete a link, which cannot be undone"),
+        ("summary", "Close issue"),
+        ("summary", "Log the user out"),
+        ("description", "This endpoint will permanently remove the link."),
+        ("description", "Returns the messages and marks them as read."),
+        ("description", "Return a token.\n\n- If there is one, delete it and create a new one"),
+        ("description", "Links.\n- POST: Show a link\n- GET: Modifies the link"),
+    ];
+    let by_path = by_path.map(|path| ("path", fate(path, &[])));
+    let by_wording = by_wording.map(|it| (it.0, fate("/links/{id}", &[it])));
+    for (part, (fate, has_tool)) in by_path.into_iter().chain(by_wording) {
+        assert!(fate.contains(&format!("whose {part} says that it changes")), "{part}: {fate}");
+        assert!(!has_tool);
+    }
+    let (fate, _) = fate("/links/{id}/delete", &[("summary", "Get rid of a link")]);
+    assert!(fate.ends_with("(delete)"), "{fate}");
+}
+
+#[test]
+fn a_read_that_only_mentions_a_change_is_still_drafted() {
+    for (path, key, text) in [
+        ("/deleted-links/{id}", "operationId", "getDeletedLink"),
+        ("/delete-requests/{id}", "summary", "Get a delete request"),
+        ("/password/reset", "summary", "Get password reset information"),
+        ("/orders/{id}/refund", "operationId", "orders_refund_retrieve"),
+        ("/updates/{id}", "summary", "Update history of a link"),
+        ("/links/{id}", "summary", "Set of links, with comments and updates"),
+        ("/links/{id}", "description", "Create JSON with an example of a link"),
+        ("/links/{id}", "description", "Finds the owners and adds them to the response"),
+        ("/links/{id}", "description", "A link. Cannot edit or delete"),
+        ("/links/{id}", "description", "A link.\n- GET: Return it\n- DELETE: Delete it"),
+        ("/links/{id}", "description", "get:\nReturn a link\n\ndelete:\nRemove a link"),
+    ] {
+        let (fate, has_tool) = fate(path, &[(key, text)]);
+        assert!(has_tool, "{path} {text}: {fate}");
+    }
+}
