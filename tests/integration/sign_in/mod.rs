@@ -1,6 +1,7 @@
 //! A company's sign-in: JWTs, OpenID Connect, connections to the application, and removal.
 
 mod browsers;
+mod claims;
 mod connecting;
 mod loading;
 mod people;

@@ -52,8 +52,53 @@ impl Claims {
             Value::String(words) if SCOPES.contains(&claim) => {
                 Some(words.split_whitespace().map(Into::into).collect())
             }
+            // Neither is the name of one role, and taking it for one would hide the real ones.
+            Value::Bool(_) => None,
+            Value::String(text) if serde_json::from_str::<Vec<Value>>(text).is_ok() => None,
             one => Some([spelt(one)?].into()),
         }
+    }
+
+    /// Whether the token has nothing at `claim`. A pointer that meets a value of the wrong type on
+    /// its way has not shown that.
+    fn is_absent(&self, claim: &str) -> bool {
+        if let Some(value) = self.get(claim) {
+            return value.is_null();
+        }
+        let Some((above, step)) = claim.rsplit_once('/').filter(|_| claim.starts_with('/')) else {
+            return true;
+        };
+        match self.0.pointer(above) {
+            Some(Value::Object(_) | Value::Null) => true,
+            Some(Value::Array(_)) => step.parse::<usize>().is_ok(),
+            Some(_) => false,
+            None => self.is_absent(above),
+        }
+    }
+
+    /// Whether the provider says that `claim`, or a part of it, is kept outside the token. OpenID
+    /// Connect has `_claim_names` for that, and Entra also marks a person with too many groups.
+    fn is_kept_elsewhere(&self, claim: &str) -> bool {
+        let name = match claim.strip_prefix('/').and_then(|it| it.split('/').next()) {
+            Some(first_step) => first_step.replace("~1", "/").replace("~0", "~"),
+            None => claim.to_owned(),
+        };
+        let is_set = |marker: &str| {
+            self.0.get(marker).is_some_and(|it| !it.is_null() && *it != false && *it != "false")
+        };
+        let is_named = match self.0.get("_claim_names") {
+            Some(Value::Object(names)) if !names.is_empty() => names.contains_key(&name),
+            // With no readable names, any claim that is missing may be the one at the sources.
+            names => {
+                let is_unreadable = names.is_some_and(|it| !it.is_null() && !it.is_object());
+                let sources = self.0.get("_claim_sources");
+                let has_sources = sources.is_some_and(|it| {
+                    !it.is_null() && it.as_object().is_none_or(|it| !it.is_empty())
+                });
+                (is_unreadable || has_sources) && self.is_absent(claim)
+            }
+        };
+        is_named || (name == "groups" && (is_set("hasgroups") || is_set("groups:src1")))
     }
 }
 
@@ -148,10 +193,17 @@ impl ClaimNames {
         claim: &str,
         read: fn(&Claims, &str) -> Option<T>,
     ) -> Result<Option<T>, Refusal> {
-        match claims.get(claim) {
-            None | Some(Value::Null) if self.optional.contains(claim) => Ok(None),
-            _ => read(claims, claim).map(Some).ok_or_else(|| lacks(claim)),
+        if claims.is_kept_elsewhere(claim) {
+            let message = format!(
+                "The provider left the claim `{claim}` out of the token and keeps it elsewhere, as \
+                 some do for a person with many groups. It must put the whole claim in the token."
+            );
+            return Err(Refusal::new(Code::NotAuthorised, message));
         }
+        if self.optional.contains(claim) && claims.is_absent(claim) {
+            return Ok(None);
+        }
+        read(claims, claim).map(Some).ok_or_else(|| lacks(claim))
     }
 }
 
