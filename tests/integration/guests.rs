@@ -73,6 +73,7 @@ pub struct Guest {
     world: Vec<String>,
     imports: String,
     fields: String,
+    name: String,
     schema: String,
     rule: String,
     check_settings: Option<String>,
@@ -86,6 +87,7 @@ impl Guest {
             world: Vec::new(),
             imports: String::new(),
             fields: String::new(),
+            name: "guest".into(),
             schema: "{}".into(),
             rule: RULE.into(),
             check_settings: Some(ALLOW.into()),
@@ -113,6 +115,11 @@ impl Guest {
     pub fn decision(mut self, interface: &str, parameters: &str, body: &str) -> Self {
         self.world.push(format!("export {interface};"));
         self.with(&export(interface, "decide", parameters, body))
+    }
+
+    /// Sets the name in its manifest.
+    pub fn named(self, name: &str) -> Self {
+        Self { name: name.into(), ..self }
     }
 
     pub fn schema(self, schema: &str) -> Self {
@@ -163,7 +170,7 @@ impl Guest {
         if let Some(check_settings) = self.check_settings.take() {
             let describe = format!(
                 "(call $words {} {} (call $four {} {}) (i32.const 1) {})",
-                text("guest"),
+                text(&self.name),
                 text("1"),
                 text(&self.rule),
                 text("The guest says no."),

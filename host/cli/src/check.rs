@@ -31,7 +31,16 @@ pub async fn run(Args { person, given, setup, json }: Args) -> anyhow::Result<Ex
     } else {
         print(&checked, is_offline)?;
     }
-    Ok(if checked.findings.is_empty() { Exit::Fine } else { Exit::Denied })
+    Ok(if checked.findings.is_empty() && !skipped_a_tool(&checked.untried) {
+        Exit::Fine
+    } else {
+        Exit::Denied
+    })
+}
+
+/// `--person` asks for each read tool to be tried.
+fn skipped_a_tool(untried: &[Remark]) -> bool {
+    untried.iter().any(|remark| remark.kind == "route")
 }
 
 fn print(
@@ -43,7 +52,13 @@ fn print(
     let lines = lines.chain(untried.iter().map(|it| marked("untried", it)));
     lines.chain(findings.iter().map(|it| marked("FINDING", it))).try_for_each(output::line)?;
     let count = output::count(findings.len() as u64, "finding", "findings");
-    let next = if is_offline { " With --person NAME, the reads are tried too." } else { "" };
+    let next = if is_offline {
+        " With --person NAME, the reads are tried too."
+    } else if skipped_a_tool(untried) {
+        " The check fails, since not every read could be tried."
+    } else {
+        ""
+    };
     output::line(format!("The set-up loads, with {count}.{next}"))
 }
 

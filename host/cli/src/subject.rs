@@ -30,6 +30,10 @@ pub struct Subject {
 
 impl Subject {
     pub async fn ground(self) -> anyhow::Result<Ground> {
+        // A mistyped folder would leave out the switches and the list in force without a word.
+        if self.setup.state.is_some() {
+            self.setup.existing().await?.close().await;
+        }
         let mut facts = Facts::default();
         facts.tenant = self.tenant;
         facts.roles.extend(self.role);

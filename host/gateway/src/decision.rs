@@ -231,11 +231,39 @@ impl Question {
     }
 }
 
-/// `policies` as they would be with `candidate`: it takes the place of the one with its name, and
-/// otherwise stands beside them.
+/// Those of `policies` whose place `candidate` takes: the one with its name, or else each with its
+/// manifest's name. Beside an earlier version of itself, a looser one would seem to change nothing.
+pub(crate) fn replaced_by<'a>(
+    candidate: &Policy,
+    policies: impl IntoIterator<Item = &'a Policy>,
+) -> Vec<&'a Policy> {
+    let (named, mut others): (Vec<_>, Vec<_>) =
+        policies.into_iter().partition(|it| it.name() == candidate.name());
+    others.retain(|it| it.manifest().name == candidate.manifest().name);
+    if named.is_empty() { others } else { named }
+}
+
+/// Fails if `candidate` could be meant for the place of more than one of `policies`.
+pub(crate) fn require_one_place(candidate: &Policy, policies: &[Policy]) -> Result<(), String> {
+    let names = Vec::from_iter(replaced_by(candidate, policies).into_iter().map(Policy::name));
+    if names.len() < 2 {
+        return Ok(());
+    }
+    let (name, names) = (candidate.name(), names.join("` or `"));
+    Err(format!(
+        "policy `{name}` could replace `{names}`; give it the name of the one that is meant"
+    ))
+}
+
+/// `policies` as they would be with `candidate`, which stands beside them unless it replaces one.
+/// It then takes that one's name and position too, so that the same verdict reads the same.
 pub(crate) fn with_candidate(policies: &PolicySet, candidate: &Policy) -> PolicySet {
-    let others = policies.policies().iter().filter(|policy| policy.name() != candidate.name());
-    PolicySet::new(others.chain([candidate]).cloned().collect())
+    let replaced = replaced_by(candidate, policies.policies());
+    let each = policies.policies().iter().map(|policy| {
+        let is_replaced = replaced.iter().any(|it| it.name() == policy.name());
+        if is_replaced { candidate.named(policy.name()) } else { policy.clone() }
+    });
+    PolicySet::new(each.chain(replaced.is_empty().then(|| candidate.clone())).collect())
 }
 
 /// A policy, by the digests under which its component and its settings are stored.

@@ -16,6 +16,7 @@ use crate::pool::TABLE_ELEMENTS;
 use crate::wire::Size;
 
 /// A compiled policy with its settings and limits: all that is needed to run it.
+#[derive(Clone)]
 pub(crate) struct Program {
     pub compiled: Arc<Compiled>,
     pub settings: Arc<Settings>,

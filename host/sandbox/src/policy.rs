@@ -88,6 +88,21 @@ impl Policy {
         })))
     }
 
+    /// The same policy, as if it had been loaded under `name`.
+    #[must_use]
+    pub fn named(&self, name: &str) -> Self {
+        let (loaded, name) = (&*self.0, Arc::<str>::from(name));
+        Self(Arc::new(Loaded {
+            rulings: Rulings::new(&name, &loaded.manifest),
+            source: PolicySource { name: name.to_string(), ..loaded.source.clone() },
+            name,
+            program: loaded.program.clone(),
+            digest: loaded.digest,
+            settings_digest: loaded.settings_digest,
+            manifest: loaded.manifest.clone(),
+        }))
+    }
+
     /// The name that it was loaded under.
     pub fn name(&self) -> &str {
         &self.0.name

@@ -83,7 +83,7 @@ async fn the_log_is_verified_replayed_and_erased_from_the_command_line() {
             .await
             .starts_with("Erased the evidence of 1 entry")
     );
-    assert!(says(&folder, "audit replay", 0).await.starts_with("entry 2: erased"));
+    assert!(says(&folder, "audit replay", 1).await.starts_with("entry 2: erased"));
     says(&folder, &format!("audit verify --head {head}"), 0).await;
     let cut = says(&folder, &format!("audit verify --head 9{head}"), 1).await;
     assert!(cut.contains("entries 4 to 92 are missing"), "{cut}");

@@ -10,9 +10,9 @@ use crate::pipeline::{beside_standard, close_sales};
 use crate::rig::{Folder, Rig};
 
 async fn report(rig: &Rig) -> Vec<String> {
-    let (lines, _) =
+    let report =
         rig.operator().await.monitor_report(Selection::default(), &|_, _| ()).await.unwrap();
-    let each = lines.into_iter().map(|it| (it.policy, it.difference, it.entries));
+    let each = report.differences.into_iter().map(|it| (it.policy, it.difference, it.entries));
     each.map(|(policy, it, entries)| {
         format!("{policy}: {} {} -> {} x{entries}", it.about, it.was, it.would_be)
     })

@@ -34,9 +34,25 @@ fn a_new_policy_builds_passes_its_scenario_and_fails_it_once_its_rule_changes() 
         let content = fs::read(folder.path().join("mine").join(file)).unwrap();
         folder.write(&format!("a clone/theirs/{file}"), content);
     }
+    // Neither the SDK nor Cargo is needed to tell that it is current.
+    policy(&folder, &["keygen", "key"]);
+    let mut sign = Command::new(env!("CARGO_BIN_EXE_countersign"));
+    sign.args([
+        "policy",
+        "sign",
+        "a clone/theirs",
+        "--key",
+        "key",
+        "--settings",
+        "mine/settings.toml",
+    ]);
+    let (exit, _, errors) = outcome(sign.env("PATH", "").current_dir(folder.path()));
+    assert_eq!(exit, 0, "{errors}");
     assert_eq!(build(&folder, "a clone/theirs", &["--check"]), 0);
 
     folder.replace("mine/src/lib.rs", "amount <= limit", "amount < limit");
+    let (exit, _, errors) = policy(&folder, &["test", "mine"]);
+    assert!(exit == 2 && errors.contains("is stale"), "{errors}");
     assert_eq!(build(&folder, "mine", &[]), 0);
     let (exit, report, _) = policy(&folder, &["test", "mine"]);
     assert!(exit == 1 && report.contains("support may refund up to the limit"), "{report}");

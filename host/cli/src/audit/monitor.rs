@@ -1,9 +1,7 @@
 //! `countersign audit monitor`
 
-use serde_json::json;
-
 use super::Filter;
-use super::replay::in_words;
+use super::replay::{in_words, print_unexamined};
 use crate::exit::Exit;
 use crate::output::{self, Progress, count};
 use crate::setup::Log;
@@ -21,13 +19,12 @@ pub struct Args {
 
 pub async fn run(Args { setup, json, filter }: Args) -> anyhow::Result<Exit> {
     let operator = setup.existing().await?;
-    let (lines, asked) =
-        operator.monitor_report(filter.into(), &Progress::of("entries").report()).await?;
+    let report = operator.monitor_report(filter.into(), &Progress::of("entries").report()).await?;
     operator.close().await;
     if json {
-        output::json(&json!({"entries": asked, "differences": lines}))?;
+        output::json(&report)?;
     } else {
-        for line in &lines {
+        for line in &report.differences {
             let (what, entries) =
                 (in_words(&line.difference), count(line.entries, "entry", "entries"));
             output::line(format!(
@@ -35,11 +32,13 @@ pub async fn run(Args { setup, json, filter }: Args) -> anyhow::Result<Exit> {
                 line.policy, line.latest
             ))?;
         }
-        let differences = count(lines.len() as u64, "difference", "differences");
+        let differences = count(report.differences.len() as u64, "difference", "differences");
         output::line(format!(
             "{differences} in {} with a monitored policy.",
-            count(asked, "entry", "entries")
+            count(report.entries, "entry", "entries")
         ))?;
+        print_unexamined(report.unexamined.iter().map(String::as_str))?;
     }
-    Ok(if lines.is_empty() { Exit::Fine } else { Exit::Denied })
+    let is_clear = report.differences.is_empty() && report.unexamined.is_empty();
+    Ok(if is_clear { Exit::Fine } else { Exit::Denied })
 }

@@ -1,5 +1,6 @@
 //! `countersign audit replay`
 
+use std::io;
 use std::path::PathBuf;
 
 use countersign_gateway::tooling::{Difference, Finding, PolicyChoice, Replayed};
@@ -14,7 +15,7 @@ use crate::setup::Log;
 #[derive(clap::Args)]
 pub struct Args {
     /// A candidate: a component, a policy's folder or a built-in name. It takes the place of the
-    /// recorded policy with its name, and otherwise stands beside those recorded
+    /// recorded policy with its name or its manifest's name, and otherwise stands beside them
     #[arg(long)]
     policy: Option<PathBuf>,
     /// The candidate's settings
@@ -49,15 +50,33 @@ pub async fn run(
     operator.close().await;
     printed?;
 
-    let Replayed { same, differ, erased, unreplayable } = counts;
+    let unexamined = counts.unexamined();
     if json {
-        output::json(&json!({"counts": counts}))?;
+        output::json(&json!({"counts": counts, "unexamined": Vec::from_iter(unexamined)}))?;
     } else {
-        output::line(format!(
-            "{same} the same, {differ} different, {erased} erased, {unreplayable} not replayable."
-        ))?;
+        print_counts(&counts)?;
+        print_unexamined(unexamined)?;
     }
-    Ok(if differ + unreplayable > 0 { Exit::Denied } else { Exit::Fine })
+    Ok(if counts.differ > 0 || unexamined.is_some() { Exit::Denied } else { Exit::Fine })
+}
+
+fn print_counts(
+    Replayed { same, differ, erased, unreplayable, candidate }: &Replayed,
+) -> io::Result<()> {
+    output::line(format!(
+        "{same} the same, {differ} different, {erased} erased, {unreplayable} not replayable."
+    ))?;
+    let Some(candidate) = candidate.as_ref().filter(|it| it.entries > 0) else { return Ok(()) };
+    output::line(match Vec::from_iter(candidate.replaced.iter().cloned()).join("` and `") {
+        none if none.is_empty() => {
+            "The candidate stood beside the recorded policies, so it could only narrow.".into()
+        }
+        names => format!("The candidate took the place of `{names}`."),
+    })
+}
+
+pub fn print_unexamined<'a>(reasons: impl IntoIterator<Item = &'a str>) -> io::Result<()> {
+    reasons.into_iter().try_for_each(|why| output::line(format!("Not examined: {why}.")))
 }
 
 fn print(seq: i64, finding: Finding, json: bool) -> anyhow::Result<()> {

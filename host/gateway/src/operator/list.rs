@@ -1,13 +1,10 @@
 //! Finding entries.
 
-use std::collections::BTreeMap;
-
 use jiff::Timestamp;
 use serde::Serialize;
 use serde_json::{Map, Value};
 
 use super::{Operator, Progress};
-use crate::decision::Difference;
 use crate::store::{Entry, Row};
 use crate::{Error, StoreError};
 
@@ -47,20 +44,6 @@ pub struct Listed {
     pub hash: String,
 }
 
-/// One way in which a monitored policy would have decided otherwise.
-#[derive(Debug, Serialize)]
-pub struct MonitorLine {
-    /// The monitored policy.
-    pub policy: String,
-    /// What it would have changed.
-    #[serde(flatten)]
-    pub difference: Difference,
-    /// In how many entries.
-    pub entries: u64,
-    /// The number of the latest.
-    pub latest: i64,
-}
-
 impl Operator {
     /// Gives `each` selected entry, oldest first, until it answers false.
     pub async fn list(
@@ -75,34 +58,6 @@ impl Operator {
             Ok(each(Listed { seq: row.seq, entry, person_name, hash: row.hash }))
         };
         self.each_selected(selection, false, &|_, _| (), visit).await
-    }
-
-    /// Where monitored policies would have differed, and in how many entries any was asked.
-    pub async fn monitor_report(
-        &self,
-        selection: Selection,
-        progress: Progress<'_>,
-    ) -> Result<(Vec<MonitorLine>, u64), Error> {
-        let (mut found, mut asked) = (BTreeMap::<_, (u64, i64)>::new(), 0);
-        let visit = async |row: Row, entry: Entry| {
-            let monitors =
-                entry.policies.iter().flat_map(|it| it.iter()).any(|policy| policy.monitor);
-            asked += u64::from(monitors && entry.evidence.is_some());
-            for monitored in entry.monitored {
-                let (entries, latest) =
-                    found.entry((monitored.policy, monitored.difference)).or_default();
-                (*entries, *latest) = (*entries + 1, row.seq);
-            }
-            Ok(true)
-        };
-        self.each_selected(selection, false, progress, visit).await?;
-        let line = |((policy, difference), (entries, latest))| MonitorLine {
-            policy,
-            difference,
-            entries,
-            latest,
-        };
-        Ok((found.into_iter().map(line).collect(), asked))
     }
 
     /// Visits the selected entries of the log as it is now, until `visit` answers false.

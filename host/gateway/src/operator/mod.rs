@@ -3,6 +3,7 @@
 mod erase;
 mod export;
 mod list;
+mod monitor;
 mod people;
 mod prune;
 mod replay;
@@ -21,9 +22,10 @@ use serde_json::Value;
 
 pub use self::erase::{Erased, Erasure};
 pub use self::export::{Exported, verify_export};
-pub use self::list::{Listed, MonitorLine, Selection};
+pub use self::list::{Listed, Selection};
+pub use self::monitor::{MonitorLine, MonitorReport};
 pub use self::prune::Pruned;
-pub use self::replay::{Finding, Replayed};
+pub use self::replay::{CandidateUse, Finding, Replayed};
 pub use self::storage::Copied;
 pub use self::switches::Position;
 pub use self::verify::{Break, Verified};

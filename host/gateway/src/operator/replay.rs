@@ -1,20 +1,21 @@
 //! Computing recorded decisions again, from what the store kept.
 
+use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use countersign_core::catalog::Catalog;
 use countersign_core::digest::Digest;
-use countersign_sandbox::{Policy, PolicySet, PolicySource};
+use countersign_sandbox::{Decision, Policy, PolicySet, PolicySource};
 use serde::Serialize;
 
 use super::{Operator, Progress, Selection};
 use crate::config::PolicyChoice;
-use crate::decision::{Difference, Evidence, with_candidate};
+use crate::decision::{Difference, Evidence, replaced_by, require_one_place, with_candidate};
 use crate::store::{Beside, Entry, Row};
 use crate::{Error, PolicyDigests};
 
 /// How many sets of policies, and how many catalogs, are held at once.
-const MOST_HELD: usize = 16;
+const MAX_HELD: usize = 16;
 
 /// What replaying one entry showed, when it is not that the answers are the same.
 #[derive(Debug, Serialize)]
@@ -45,6 +46,35 @@ pub struct Replayed {
     pub erased: u64,
     /// See [`Finding::Unreplayable`].
     pub unreplayable: u64,
+    /// What became of the candidate, if there was one.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub candidate: Option<CandidateUse>,
+}
+
+/// The part that a candidate had in a replay.
+#[derive(Debug, Default, Serialize)]
+pub struct CandidateUse {
+    /// The recorded policies whose place it took.
+    pub replaced: BTreeSet<String>,
+    /// In how many entries it had a decision to make, or a policy that it replaced had.
+    pub entries: u64,
+}
+
+impl Replayed {
+    /// Why finding no difference would prove nothing, if it would not.
+    pub fn unexamined(&self) -> Option<&'static str> {
+        if self.erased + self.unreplayable > 0 {
+            Some("some selected entries could not be replayed")
+        } else if self.same + self.differ == 0 {
+            Some("no selected entry holds a decision")
+        } else if self.candidate.as_ref().is_some_and(|it| it.entries == 0) {
+            Some(
+                "the candidate was asked nothing, since no selected entry holds a decision that it makes",
+            )
+        } else {
+            None
+        }
+    }
 }
 
 impl Operator {
@@ -57,10 +87,11 @@ impl Operator {
         progress: Progress<'_>,
         mut found: impl FnMut(i64, Finding),
     ) -> Result<Replayed, Error> {
-        let candidate = candidate.map(|choice| choice.load(&self.sandbox)).transpose()?;
+        let candidate = candidate.map(|choice| choice.load_current(&self.sandbox)).transpose()?;
         let mut replayer = Replayer {
             operator: self,
             candidate,
+            used: CandidateUse::default(),
             sets: Held(Vec::new()),
             catalogs: Held(Vec::new()),
         };
@@ -90,7 +121,7 @@ impl Operator {
             Ok(true)
         };
         self.each_selected(selection, true, progress, visit).await?;
-        Ok(counts)
+        Ok(Replayed { candidate: replayer.candidate.map(|_| replayer.used), ..counts })
     }
 }
 
@@ -98,7 +129,9 @@ impl Operator {
 struct Replayer<'a> {
     operator: &'a Operator,
     candidate: Option<Policy>,
-    sets: Held<Arc<[PolicyDigests]>, PolicySet>,
+    used: CandidateUse,
+    /// Each set, with the decisions on which the candidate can make a difference in it.
+    sets: Held<Arc<[PolicyDigests]>, (PolicySet, Vec<Decision>)>,
     catalogs: Held<Digest, Arc<Catalog>>,
 }
 
@@ -108,7 +141,8 @@ impl Replayer<'_> {
         entry: &Entry,
         evidence: &Evidence,
     ) -> Result<Vec<Difference>, Error> {
-        let policies = self.policies(entry.policies.clone().unwrap_or_default()).await?;
+        let (policies, at_stake) =
+            self.policies(entry.policies.clone().unwrap_or_default()).await?;
         let catalog = self.catalog(evidence.catalog).await?;
         let mut differences = Vec::new();
         for decision in &evidence.decisions {
@@ -117,12 +151,17 @@ impl Replayer<'_> {
                 answer.ok_or_else(|| Error::Invalid("its catalog lacks what it names".into()))?;
             differences.extend(decision.question.differences(&catalog, &decision.answer, &answer));
         }
+        let mut asked = evidence.decisions.iter().map(|it| it.question.interface());
+        self.used.entries += u64::from(asked.any(|it| at_stake.contains(&it)));
         differences.sort();
         differences.dedup();
         Ok(differences)
     }
 
-    async fn policies(&mut self, digests: Arc<[PolicyDigests]>) -> Result<PolicySet, Error> {
+    async fn policies(
+        &mut self,
+        digests: Arc<[PolicyDigests]>,
+    ) -> Result<(PolicySet, Vec<Decision>), Error> {
         if let Some(set) = self.sets.get(&digests) {
             return Ok(set);
         }
@@ -138,12 +177,16 @@ impl Replayer<'_> {
                 self.operator.sandbox.load(source).map_err(|it| Error::Invalid(it.to_string()))?,
             );
         }
-        let set = PolicySet::new(policies);
-        let set = self
-            .candidate
-            .as_ref()
-            .map_or(set.clone(), |candidate| with_candidate(&set, candidate));
-        Ok(self.sets.hold(digests, set))
+        let Some(candidate) = &self.candidate else {
+            return Ok(self.sets.hold(digests, (PolicySet::new(policies), Vec::new())));
+        };
+        require_one_place(candidate, &policies).map_err(Error::Invalid)?;
+        let replaced = replaced_by(candidate, &policies);
+        self.used.replaced.extend(replaced.iter().map(|it| it.name().to_owned()));
+        let at_stake =
+            replaced.into_iter().chain([candidate]).flat_map(Policy::decisions).collect();
+        let set = with_candidate(&PolicySet::new(policies), candidate);
+        Ok(self.sets.hold(digests, (set, at_stake)))
     }
 
     async fn catalog(&mut self, digest: Digest) -> Result<Arc<Catalog>, Error> {
@@ -178,7 +221,7 @@ impl<Key: PartialEq, Value: Clone> Held<Key, Value> {
     }
 
     fn hold(&mut self, key: Key, value: Value) -> Value {
-        self.0.truncate(MOST_HELD - 1);
+        self.0.truncate(MAX_HELD - 1);
         self.0.insert(0, (key, value.clone()));
         value
     }

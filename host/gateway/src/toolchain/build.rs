@@ -13,7 +13,7 @@ use super::cargo::Package;
 use super::interpreter::{Interpreter, JAVASCRIPT, PYTHON};
 use super::{BuildError, Language, embedded, sources};
 
-const COMPONENT_FILE: &str = "policy.wasm";
+pub(super) const COMPONENT_FILE: &str = "policy.wasm";
 /// The custom section in which a component records the digest of its sources.
 pub(super) const SOURCES_SECTION: &str = "countersign-sources";
 
@@ -123,12 +123,11 @@ impl PolicyProject {
     }
 
     fn sources(&self) -> Result<Digest, BuildError> {
-        match &self.source {
-            Source::Rust(package) => sources::of_package(package),
-            Source::Script(it) => {
-                sources::of_scripts(&self.folder, it.extensions, embedded::sdk(it.language)?)
-            }
-        }
+        let language = match self.source {
+            Source::Rust(_) => Language::Rust,
+            Source::Script(interpreter) => interpreter.language,
+        };
+        sources::digest(&self.folder, language)
     }
 }
 

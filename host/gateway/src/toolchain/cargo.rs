@@ -39,16 +39,9 @@ const STACK_KIB: RangeInclusive<u64> = 4..=8192;
 #[derive(Debug, Deserialize)]
 pub(super) struct Package {
     manifest_path: PathBuf,
-    pub dependencies: Vec<Dependency>,
-    pub metadata: Value,
+    metadata: Value,
     #[serde(skip)]
     workspace: PathBuf,
-}
-
-#[derive(Debug, Deserialize)]
-pub(super) struct Dependency {
-    pub kind: Option<String>,
-    pub path: Option<PathBuf>,
 }
 
 impl Package {
@@ -71,7 +64,7 @@ impl Package {
         Ok(Self { workspace: workspace_root, ..package.ok_or_else(no_package)? })
     }
 
-    pub fn folder(&self) -> &Path {
+    fn folder(&self) -> &Path {
         self.manifest_path.parent().unwrap_or(&self.manifest_path)
     }
 

@@ -20,7 +20,7 @@ const RUST_SDK_MANIFEST: &str = include_str!("../../../../guest-sdk/Cargo.toml")
 const WORKSPACE_MANIFEST: &str = include_str!("../../../../Cargo.toml");
 const WORKSPACE_LOCK: &str = include_str!("../../../../Cargo.lock");
 
-const HOME: &str = ".countersign";
+pub(super) const HOME: &str = ".countersign";
 
 /// Each file's content, by its path with `/` between the parts.
 pub(super) type Files = BTreeMap<String, Vec<u8>>;
@@ -53,13 +53,19 @@ pub(super) fn sdk(language: Language) -> Result<Files, BuildError> {
     Ok(files)
 }
 
+/// Whether the Rust policy in `folder` has this program's SDK, and not one from elsewhere.
+pub(super) fn has_own_sdk(folder: &Path) -> bool {
+    let manifest = crate::config::read_text(&folder.join("Cargo.toml"));
+    manifest.is_ok_and(|it| it.contains(&format!("{HOME}/sdk")))
+}
+
 /// Makes the SDK in the policy's `folder` this program's. A Rust policy may have one elsewhere.
 pub(super) fn provide_sdk(folder: &Path, language: Language) -> Result<(), BuildError> {
     if language == Language::Rust {
-        let manifest = fs::read(folder.join("Cargo.toml")).unwrap_or_default();
-        if !String::from_utf8_lossy(&manifest).contains(&format!("{HOME}/sdk")) {
+        if !has_own_sdk(folder) {
             return Ok(());
         }
+        let manifest = fs::read(folder.join("Cargo.toml")).unwrap_or_default();
         // The versions that the SDK was tested with. Cargo drops the packages that it does not need.
         let lock = folder.join("Cargo.lock");
         if !lock.exists() && is_workspace_root(&manifest) {

@@ -7,9 +7,11 @@ mod error;
 mod fold;
 mod inspect;
 mod interpreter;
+mod manifest;
 mod new;
 mod program;
 mod sources;
+mod stale;
 mod workbench;
 
 use std::fmt;
@@ -21,6 +23,7 @@ pub use self::build::{BuiltPolicy, Freshness, PolicyProject};
 pub use self::error::BuildError;
 pub use self::inspect::{Inspection, Objection, Signer};
 pub use self::new::create_policy;
+pub(crate) use self::stale::{holds_policy, require_current};
 pub use self::workbench::{Shipment, Signed, Workbench};
 
 /// What a policy is written in.

@@ -8,29 +8,74 @@ use std::path::{Path, PathBuf};
 
 use countersign_core::digest::Digest;
 
-use super::BuildError;
-use super::cargo::Package;
-use super::embedded::Files;
+use super::embedded::{self, Files, HOME};
+use super::interpreter::{JAVASCRIPT, PYTHON};
+use super::manifest::Manifest;
+use super::{BuildError, Language};
 
 const SOURCES: [&str; 3] = ["Cargo.toml", "build.rs", "src"];
 
+/// The digest that a build of the policy in `folder` would record. Nothing is run or written.
+pub(super) fn digest(folder: &Path, language: Language) -> Result<Digest, BuildError> {
+    let interpreter = match language {
+        Language::Rust => return of_package(folder),
+        Language::JavaScript => &JAVASCRIPT,
+        Language::Python => &PYTHON,
+    };
+    of_scripts(folder, interpreter.extensions, embedded::sdk(language)?)
+}
+
 /// Covers the package and those that it reaches by path, as it does the SDK. Of each it covers
 /// [`SOURCES`], and the paths that its manifest lists as `package.metadata.countersign.sources`.
-pub(super) fn of_package(policy: &Package) -> Result<Digest, BuildError> {
-    let mut packages = BTreeMap::new();
-    gather(policy, &mut packages)?;
+fn of_package(folder: &Path) -> Result<Digest, BuildError> {
+    let policy = canonical(folder)?;
+    let has_own_sdk = embedded::has_own_sdk(&policy);
+    let is_own_sdk = |path: &Path| {
+        let owner = path.ancestors().nth(2).and_then(|it| it.canonicalize().ok());
+        has_own_sdk
+            && path.ends_with(Path::new(HOME).join("sdk"))
+            && owner.as_ref() == Some(&policy)
+    };
+
+    let (mut packages, mut waiting) = (BTreeMap::<PathBuf, Digest>::new(), vec![policy.clone()]);
+    while let Some(path) = waiting.pop() {
+        if is_own_sdk(&path) {
+            packages.insert(HOME.into(), of_embedded_sdk()?);
+            continue;
+        }
+        let folder = canonical(&path)?;
+        if packages.contains_key(&folder) {
+            continue;
+        }
+        let (manifest, mut files) = (Manifest::read(&folder)?, Files::new());
+        let usual = SOURCES.into_iter().filter(|name| folder.join(name).exists());
+        for name in usual.chain(manifest.listed_sources()) {
+            read(&folder.join(name), name.into(), &|_| true, &mut files)?;
+        }
+        waiting.extend(manifest.path_dependencies(&folder)?);
+        packages.insert(folder, of_files(&files));
+    }
     // Sorted by content, so that where each package lies has no effect.
     let mut digests: Vec<_> = packages.into_values().collect();
     digests.sort();
     Ok(Digest::of_parts(digests.iter().map(Digest::as_bytes)))
 }
 
+/// The SDK's package as a build writes it beside the policy. A fresh checkout has no copy of it.
+fn of_embedded_sdk() -> Result<Digest, BuildError> {
+    let from_the_package = |(name, content): (String, Vec<u8>)| {
+        (name.strip_prefix("sdk/").map_or_else(|| format!("../{name}"), Into::into), content)
+    };
+    let mut files: Files =
+        embedded::sdk(Language::Rust)?.into_iter().map(from_the_package).collect();
+    let manifest = Manifest::decode(files.get("Cargo.toml").map_or(&[][..], Vec::as_slice))?;
+    let covered = Vec::from_iter(SOURCES.into_iter().chain(manifest.listed_sources()));
+    files.retain(|name, _| covered.iter().any(|it| Path::new(name).starts_with(it)));
+    Ok(of_files(&files))
+}
+
 /// Covers the files beneath `folder` that have one of these extensions, the SDK and the contract.
-pub(super) fn of_scripts(
-    folder: &Path,
-    extensions: &[&str],
-    sdk: Files,
-) -> Result<Digest, BuildError> {
+fn of_scripts(folder: &Path, extensions: &[&str], sdk: Files) -> Result<Digest, BuildError> {
     let wanted = |path: &Path| match path.is_dir() {
         true => {
             !["node_modules", "scenarios"].iter().any(|name| path.ends_with(name))
@@ -40,32 +85,15 @@ pub(super) fn of_scripts(
     };
     let mut files = sdk;
     read(folder, ".".into(), &wanted, &mut files)?;
-    Ok(digest(&files))
+    Ok(of_files(&files))
 }
 
-fn digest(files: &Files) -> Digest {
+fn of_files(files: &Files) -> Digest {
     Digest::of_parts(files.iter().flat_map(|(name, content)| [name.as_bytes(), content]))
 }
 
-fn gather(package: &Package, packages: &mut BTreeMap<PathBuf, Digest>) -> Result<(), BuildError> {
-    let listed =
-        package.metadata.pointer("/countersign/sources").and_then(|paths| paths.as_array());
-    let listed = listed.into_iter().flatten().filter_map(|path| path.as_str());
-    let usual = SOURCES.into_iter().filter(|name| package.folder().join(name).exists());
-
-    let mut files = BTreeMap::new();
-    for name in usual.chain(listed) {
-        read(&package.folder().join(name), name.into(), &|_| true, &mut files)?;
-    }
-    packages.insert(package.folder().into(), digest(&files));
-
-    let compiled_in = package.dependencies.iter().filter(|it| it.kind.as_deref() != Some("dev"));
-    for folder in compiled_in.filter_map(|dependency| dependency.path.as_ref()) {
-        if !packages.contains_key(folder) {
-            gather(&Package::at(folder)?, packages)?;
-        }
-    }
-    Ok(())
+fn canonical(folder: &Path) -> Result<PathBuf, BuildError> {
+    folder.canonicalize().map_err(BuildError::file(folder))
 }
 
 fn read(

@@ -46,10 +46,11 @@ impl Workbench {
         Ok(Self { sandbox: pipeline::sandbox(cache)?, limits })
     }
 
-    /// Signs the policy, provided that a gateway would load it with these settings.
+    /// Signs the policy, provided that it is not stale and a gateway would load it with these settings.
     pub fn sign(&self, shipment: &Shipment, key: &PrivateKey) -> Result<Signed, ConfigError> {
         let (found, _) = self.find(shipment)?;
         let (file, covered) = (shipment.signature_of(&found)?, found.digests()?);
+        super::require_current(&shipment.policy.source, &found.component)?;
         self.load(shipment, &found)?;
         file.sign(covered, key)?;
         Ok(Signed { signature: file.path.clone(), key: key.public()?, covered })

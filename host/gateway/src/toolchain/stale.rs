@@ -1,0 +1,61 @@
+//! Refusing a `policy.wasm` that was not built from the sources beside it.
+//!
+//! Whoever tests or signs such a folder has read the sources, and would vouch for other code.
+
+use std::error::Error;
+use std::path::Path;
+
+use countersign_sandbox::binary::custom_section;
+use countersign_sandbox::{Policy, Sandbox};
+
+use super::build::{COMPONENT_FILE, SOURCES_SECTION};
+use super::manifest::Manifest;
+use super::{Language, sources};
+use crate::ConfigError;
+use crate::config::PolicyChoice;
+
+/// Fails if `component`, which was read from the file or folder at `path`, is stale.
+///
+/// One that has no sources beside it, or that `policy build` did not make, has nothing to compare.
+pub(crate) fn require_current(path: &Path, component: &[u8]) -> Result<(), ConfigError> {
+    let file = if path.is_dir() { path.join(COMPONENT_FILE) } else { path.into() };
+    let folder = Path::new(".").join(file.with_file_name(""));
+    let language = language_of(&folder).filter(|_| file.ends_with(COMPONENT_FILE));
+    let (Some(language), Some(recorded)) = (language, custom_section(component, SOURCES_SECTION))
+    else {
+        return Ok(());
+    };
+    match sources::digest(&folder, language) {
+        Ok(sources) if recorded == sources.as_bytes() => Ok(()),
+        Ok(_) => Err(ConfigError::new(
+            &file,
+            "is stale: its sources or the SDK changed since it was built",
+        )
+        .with_help(Some("build it again with `countersign policy build`"))),
+        Err(error) => {
+            let cause = error.source().map(|it| format!(": {it}")).unwrap_or_default();
+            let message = format_args!("cannot be compared with its sources: {error}{cause}");
+            Err(ConfigError::new(&file, message))
+        }
+    }
+}
+
+/// Whether `folder` holds a policy, built or not.
+pub(crate) fn holds_policy(folder: &Path) -> bool {
+    folder.join(COMPONENT_FILE).is_file() || language_of(folder).is_some()
+}
+
+/// Any Rust program has a `Cargo.toml`, and only a policy's has the SDK or what it is made with.
+fn language_of(folder: &Path) -> Option<Language> {
+    let is_policy = |it: Manifest| it.depends_on("countersign-sdk") || it.depends_on("wit-bindgen");
+    Language::of(folder)
+        .filter(|it| *it != Language::Rust || Manifest::read(folder).ok().is_none_or(is_policy))
+}
+
+impl PolicyChoice {
+    /// Loads it to be tried, which a stale one is not.
+    pub(crate) fn load_current(&self, sandbox: &Sandbox) -> Result<Policy, ConfigError> {
+        let policy = self.load(sandbox)?;
+        require_current(&self.source, policy.component()).map(|()| policy)
+    }
+}
