@@ -101,7 +101,10 @@ async fn a_change_to_any_other_table_is_unexamined() {
     let found = compared(&old, &new).await;
     let mut keys = unexamined(&found);
     keys.sort_unstable();
-    assert_eq!(keys, ["budgets", "conversation.resources", "profiles.kiosk.tools"]);
+    assert_eq!(
+        keys,
+        ["(resources).pay/SKILL.md", "budgets", "conversation.resources", "profiles.kiosk.tools"]
+    );
 }
 
 #[tokio::test]
@@ -132,7 +135,7 @@ async fn single_policies_keep_their_own_names_and_say_what_they_cannot_judge() {
     let ended = finish(countersign(&home, &arguments).arg(cache()).spawn().unwrap(), "").await;
     for words in [
         "tool ask_user: hidden (before/restricted) → offered, for no role, role hr (interactive)\n",
-        "shows it\n  after restricted.0: ",
+        "need review\n  after restricted.0: ",
         "Not judged\n  resources and skills: a single policy has none",
     ] {
         assert!(ended.code == 1 && ended.stdout.contains(words), "{words}\n{}", ended.stdout);

@@ -60,7 +60,7 @@ async fn in_brief(options: DiffOptions) -> Vec<String> {
 #[case::larger_cards("countersign.toml", "[switches]", "[limits]\ncard_records = 9000\n[switches]", &["? configuration limits"])]
 #[case::rerouted("connector.toml", "/refunds", "/payouts", &["? connector processes.refund_order.request"])]
 #[case::repointed("connector.toml", "status = \"status\"", "status = \"margin\"", &["? connector entities.order.fields.status"])]
-#[case::relabelled("connector.toml", "Refund an order", "Refund", &[])]
+#[case::relabelled("connector.toml", "Refund an order", "Preview a refund", &["? connector processes.refund_order.label"])]
 #[tokio::test]
 async fn each_change_to_a_set_up_is_widening_narrowing_or_unexamined(
     #[case] file: &str,
@@ -173,7 +173,7 @@ async fn a_hook_policy_that_stops_denying_a_scenarios_line_widens() {
     options.scenarios = Some(folder.path().join("reset.toml"));
     let lines = in_brief(options).await;
     assert!(
-        lines.len() == 1
+        lines[1..] == ["? silent (component)"]
             && lines[0].starts_with("+ call ")
             && lines[0].contains("git reset --hard"),
         "{lines:?}"

@@ -4,6 +4,7 @@ mod conversing;
 mod diffing;
 mod evaluating;
 mod explaining;
+mod passing;
 
 use std::path::{Path, PathBuf};
 

@@ -79,10 +79,7 @@ fn print(diff: &Diff, style: Style) -> io::Result<()> {
     let changes = |changes: Vec<&Change>| changes.into_iter().map(|it| style.change(it)).collect();
     let sections: [(&str, Vec<String>); 5] = [
         ("Widened", shifts(&diff.widened)),
-        (
-            "Unexamined: these may allow more, and no call that was tried shows it",
-            changes(unexamined),
-        ),
+        ("Unexamined: these are not known to narrow, so they need review", changes(unexamined)),
         ("Not judged", diff.unjudged.iter().map(|it| style.quote(it)).collect()),
         ("Narrowed", shifts(&diff.narrowed)),
         ("Changed", changes(others)),
@@ -100,8 +97,12 @@ fn print(diff: &Diff, style: Style) -> io::Result<()> {
         items.iter().try_for_each(|item| output::line(format!("{mark} {item}")))?;
         output::line("")?;
     }
+    let verdict = match diff.needs_review() {
+        true => "It is no proof about any others.",
+        false => "No change allows more, for them or for anyone else.",
+    };
     output::line(format!(
-        "This covers {} of the given catalog and {}, for {}. It is no proof about any others.",
+        "This covers {} of the given catalog and {}, for {}. {verdict}",
         count(diff.things as u64, "item", "items"),
         count(diff.calls as u64, "call", "calls"),
         count(diff.people.len() as u64, "person", "people"),

@@ -8,6 +8,9 @@ use serde_json::{Value, json};
 use super::{Config, ConfigError, Limits, TomlFile, address, base_url};
 use crate::connectors;
 
+/// The keys of a `[[policy]]` table whose whole effect is in the policy that it loads.
+const LOADED: [&str; 7] = ["name", "builtin", "file", "folder", "settings", "limits", "monitor"];
+
 impl Config {
     /// Whether the application's address is known here. It may be in a variable that is not set.
     pub(crate) fn has_address(&self) -> bool {
@@ -30,7 +33,7 @@ impl Config {
     /// This file without its policies, and the connector file.
     pub(crate) fn documents(&self) -> Result<[Value; 2], ConfigError> {
         let mut own = self.without_policies()?;
-        own["(pinned)"] = self.pinned()?.into();
+        [own["(pinned)"], own["(policy)"]] = self.beside_policies()?;
         Ok([own, self.connector_file()?.map_or(Ok(json!({})), |file| file.json())?])
     }
 
@@ -41,19 +44,25 @@ impl Config {
         Ok(document)
     }
 
-    /// Which digests are pinned, as in `refunds.wasm digest`, whatever they are pinned to.
-    fn pinned(&self) -> Result<serde_json::Map<String, Value>, ConfigError> {
-        let mut pinned = serde_json::Map::new();
-        for table in self.file.json()?["policy"].as_array().into_iter().flatten() {
+    /// What else the tables of the policies in force say, under keys such as `refunds.wasm digest`:
+    /// which digests are pinned, whatever they are pinned to, and then every other key.
+    fn beside_policies(&self) -> Result<[Value; 2], ConfigError> {
+        let (mut pinned, mut others) = (json!({}), json!({}));
+        let document = self.file.json()?;
+        let tables = document["policy"].as_array().into_iter().flatten();
+        for table in tables.filter(|table| table["monitor"] != true) {
             let name =
                 ["name", "builtin", "file", "folder"].iter().find_map(|key| table[key].as_str());
-            let pins =
-                ["digest", "settings_digest"].into_iter().filter(|key| table.get(key).is_some());
-            pinned.extend(
-                pins.map(|key| (format!("{} {key}", name.unwrap_or_default()), true.into())),
-            );
+            for (key, value) in table.as_object().into_iter().flatten() {
+                let label = format!("{} {key}", name.unwrap_or_default());
+                match key.as_str() {
+                    "digest" | "settings_digest" => pinned[label] = true.into(),
+                    key if !LOADED.contains(&key) => others[label] = value.clone(),
+                    _ => {}
+                }
+            }
         }
-        Ok(pinned)
+        Ok([pinned, others])
     }
 
     /// Refuses to stand in for `running` if it could not have started a gateway itself, as when

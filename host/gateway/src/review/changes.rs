@@ -7,7 +7,7 @@ use serde_json::Value;
 /// One thing that is not the same in the two set-ups.
 #[derive(Clone, Debug, PartialEq, Serialize)]
 pub struct Change {
-    /// Where: a policy's name, `connector` or `configuration`.
+    /// Where: a policy's name, `connector`, `configuration` or `monitored`.
     pub of: String,
     /// What: a setting such as `limits.0.max`, or `(component)`.
     pub key: String,
@@ -15,7 +15,7 @@ pub struct Change {
     pub old: Option<Value>,
     /// Its new value, if it has one.
     pub new: Option<Value>,
-    /// It could widen what is allowed, and nothing that was decided shows its effect.
+    /// It is not known to narrow, and is not the cause of a widening that was found.
     pub unexamined: bool,
     #[serde(skip)]
     pub(super) path: Vec<String>,
@@ -23,20 +23,24 @@ pub struct Change {
 
 impl Change {
     pub(super) fn new(of: &str, path: Vec<String>, old: Option<Value>, new: Option<Value>) -> Self {
-        Self { of: of.into(), key: path.join("."), old, new, unexamined: false, path }
+        Self { of: of.into(), key: path.join("."), old, new, unexamined: true, path }
     }
 
-    /// A list that both gained and lost items is two changes, since one may show and the other not.
-    pub(super) fn parts(&self) -> Vec<Self> {
-        let (Some(Value::Array(old)), Some(Value::Array(new))) = (&self.old, &self.new) else {
-            return vec![self.clone()];
+    /// If a whole table came or went, the same change for each of its members.
+    pub(super) fn members(&self) -> Vec<Self> {
+        let at = |key: &String| [&self.path[..], std::slice::from_ref(key)].concat();
+        let member = |key, old: Option<&Value>, new: Option<&Value>| {
+            Self::new(&self.of, at(key), old.cloned(), new.cloned())
         };
-        let (kept, lost): (Vec<_>, Vec<_>) = old.iter().cloned().partition(|it| new.contains(it));
-        if lost.is_empty() || new.iter().all(|it| old.contains(it)) {
-            return vec![self.clone()];
+        match (&self.old, &self.new) {
+            (Some(Value::Object(old)), None) => {
+                old.iter().map(|(key, it)| member(key, Some(it), None)).collect()
+            }
+            (None, Some(Value::Object(new))) => {
+                new.iter().map(|(key, it)| member(key, None, Some(it))).collect()
+            }
+            _ => Vec::new(),
         }
-        let from = |old: Vec<Value>| Self { old: Some(old.into()), ..self.clone() };
-        vec![from(kept), from([new.clone(), lost].concat())]
     }
 
     /// The `new` document, with this one change taken back.

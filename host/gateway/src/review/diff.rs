@@ -3,13 +3,14 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::PathBuf;
 
+use countersign_sandbox::Decision;
 use serde::Serialize;
 
 use super::Change;
 use super::cases::{self, Case, Standings, reaches, standings};
 use super::examine::Examiner;
 use super::reach::{Access, Reach, Thing};
-use super::side::{Side, SideChoice, decides_runnability};
+use super::side::{Side, SideChoice};
 use crate::Error;
 use crate::operator::Progress;
 
@@ -77,12 +78,16 @@ impl Diff {
     }
 }
 
-/// Compares the two sides over the given catalog, people and calls. It is no proof beyond them.
+/// Compares the two sides. Shifts are found only for the given catalog, people and calls.
 pub async fn diff(options: DiffOptions, progress: Progress<'_>) -> Result<Diff, Error> {
     let sandbox = crate::pipeline::sandbox(options.cache.clone())?;
     let (old, new) = (options.old.load(&sandbox)?, options.new.load(&sandbox)?);
     if old.set_up.is_some() != new.set_up.is_some() {
         return Err(Error::Invalid("compare two policies or two set-ups, not one of each".into()));
+    }
+    // The old side is what runs, whatever its sources have become.
+    if let (None, [proposed]) = (&new.set_up, new.policies.policies()) {
+        crate::toolchain::require_current(&options.new.source, proposed.component())?;
     }
     let cases = cases::gather(&options, [&old, &new], &sandbox).await?;
 
@@ -94,7 +99,6 @@ pub async fn diff(options: DiffOptions, progress: Progress<'_>) -> Result<Diff, 
         before: &before,
         after: &after,
         sandbox: &sandbox,
-        own_catalogs: options.catalog.is_none() && old.declared().and(new.declared()).is_some(),
     };
     let things: BTreeSet<&Thing> =
         reaches(&before).chain(reaches(&after)).flat_map(Reach::keys).collect();
@@ -119,9 +123,7 @@ fn unjudged(sides: [&Side; 2], cases: &[Case], changes: &[Change]) -> Vec<String
     let unlisted = sides.iter().filter_map(|side| side.unlisted());
     let mut all: Vec<_> = unlisted.map(|why| format!("resources and skills: {why}")).collect();
     all.dedup();
-    let could_hide = |side: &&Side| {
-        side.set_up.is_none() && side.policies.policies().iter().any(decides_runnability)
-    };
+    let could_hide = |side: &&Side| side.set_up.is_none() && side.decides(Decision::Runnability);
     let knows_none = cases.iter().flat_map(|it| &it.offerings).all(|it| it.documents.is_empty());
     if knows_none && !changes.is_empty() && sides.iter().any(could_hide) {
         let remedy = "compare two set-ups, or give a scenario that has some";

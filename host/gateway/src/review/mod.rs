@@ -4,11 +4,13 @@
 
 mod cases;
 mod changes;
+mod contents;
 mod diff;
 mod drift;
 mod examine;
 mod explain;
 mod ground;
+mod narrowing;
 mod offering;
 mod reach;
 mod scenarios;

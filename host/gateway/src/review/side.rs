@@ -7,10 +7,12 @@ use std::sync::Arc;
 use countersign_core::catalog::Catalog;
 use countersign_core::switch::Switches;
 use countersign_sandbox::{Decision, Policy, PolicySet, Sandbox};
-use serde_json::Value;
+use serde_json::{Value, json};
 
+use super::contents;
 use super::offering::Offering;
 use crate::config::PolicyChoice;
+use crate::decision::{replaced_by, with_candidate};
 use crate::{Config, Error};
 
 /// What is named on the command line.
@@ -35,8 +37,11 @@ pub(super) struct SetUp {
     pub(super) offering: Offering,
     /// Why its resources and skills are not in the offering, as where only the server has them.
     unlisted: Option<String>,
-    /// The configuration without its policies, and the connector file.
-    pub(super) documents: [Value; 2],
+    /// The configuration without its policies, with the digests of what it names.
+    pub(super) configuration: Value,
+    pub(super) connector: Value,
+    /// The digests of each monitored policy, by its name.
+    pub(super) monitored: Value,
 }
 
 impl SideChoice {
@@ -57,34 +62,63 @@ impl SideChoice {
             Ok(offering) => (offering, None),
             Err(error) => (Offering::without_documents(&config)?, Some(error.to_string())),
         };
+        let [mut configuration, connector] = config.documents()?;
+        contents::add_to(&mut configuration, &config)?;
+        let policies = config.before_signing().load_policies(sandbox)?;
+        let digests = |it: &Policy| {
+            (
+                it.name().to_owned(),
+                json!({"component": it.digest(), "settings": it.settings_digest()}),
+            )
+        };
         let set_up = SetUp {
             offering,
             unlisted,
             switches: Switches { tools_on: config.tools_on(), set: BTreeMap::new() },
             declared: config.declared_catalog()?,
-            documents: config.documents()?,
+            configuration,
+            connector,
+            monitored: policies.monitored.iter().map(digests).collect(),
         };
-        Ok(Side {
-            policies: PolicySet::new(config.before_signing().load_policies(sandbox)?.in_force),
-            set_up: Some(set_up),
-        })
+        Ok(Side { policies: PolicySet::new(policies.in_force), set_up: Some(set_up) })
     }
 }
 
 impl Side {
-    /// Its policy that stands where the other side has `other`. Single ones may differ in name.
-    pub(super) fn counterpart(&self, other: &Policy) -> Option<&Policy> {
-        let fits = |policy: &&Policy| self.set_up.is_none() || policy.name() == other.name();
-        self.policies.policies().iter().find(fits)
+    /// Each of its policies with the one that takes its place in `new`, and then those that are added.
+    pub(super) fn paired_with<'a>(&'a self, new: &'a Self) -> Vec<[Option<&'a Policy>; 2]> {
+        let (olds, news) = (self.policies.policies(), new.policies.policies());
+        if self.set_up.is_none() {
+            return vec![[olds.first(), news.first()]];
+        }
+        let mut pairs = Vec::from_iter(olds.iter().map(|old| [Some(old), None]));
+        // A policy that keeps its name keeps its place, so those are paired first.
+        let (kept, others): (Vec<_>, Vec<_>) =
+            news.iter().partition(|new| olds.iter().any(|old| old.name() == new.name()));
+        for new in kept.into_iter().chain(others) {
+            let free = pairs.iter().filter_map(|[old, taken]| old.filter(|_| taken.is_none()));
+            let place = match replaced_by(new, free)[..] {
+                [old] => {
+                    pairs.iter_mut().find(|[it, _]| it.is_some_and(|it| it.name() == old.name()))
+                }
+                _ => None,
+            };
+            match place {
+                Some([_, taken]) => *taken = Some(new),
+                None => pairs.push([None, Some(new)]),
+            }
+        }
+        pairs
     }
 
-    /// This side, with `policy` or nothing in the place of the one called `name`.
-    pub(super) fn with(&self, name: &str, policy: Option<Policy>) -> Self {
-        let others = self.policies.policies().iter().filter(|it| it.name() != name).cloned();
-        Self {
-            policies: PolicySet::new(others.chain(policy).collect()),
-            set_up: self.set_up.clone(),
-        }
+    /// This side, with `policy` in the place of the one with its name.
+    pub(super) fn with(&self, policy: &Policy) -> Self {
+        Self { policies: with_candidate(&self.policies, policy), set_up: self.set_up.clone() }
+    }
+
+    /// Whether any of its policies makes this `decision`.
+    pub(super) fn decides(&self, decision: Decision) -> bool {
+        self.policies.policies().iter().flat_map(Policy::decisions).any(|it| it == decision)
     }
 
     pub(super) fn declared(&self) -> Option<Arc<Catalog>> {
@@ -106,10 +140,9 @@ impl Side {
 
     /// Whether any of its decisions is about a catalog, and so could not be compared without one.
     pub(super) fn needs_catalog(&self) -> bool {
-        let about_catalog = |it| {
-            matches!(it, Decision::Runnability | Decision::ReservedNames | Decision::Whitelist)
-        };
-        self.policies.policies().iter().flat_map(Policy::decisions).any(about_catalog)
+        [Decision::Runnability, Decision::ReservedNames, Decision::Whitelist]
+            .into_iter()
+            .any(|decision| self.decides(decision))
     }
 
     /// The roles that have whitelists of their own in its policies' settings, or open something.
@@ -129,12 +162,4 @@ impl Side {
         let names = entries.filter_map(move |entry| entry[key].as_array()).flatten();
         names.filter_map(Value::as_str).map(Into::into)
     }
-}
-
-pub(super) fn decides_runnability(policy: &Policy) -> bool {
-    policy.decisions().any(|decision| decision == Decision::Runnability)
-}
-
-pub(super) fn judges_calls(policy: &Policy) -> bool {
-    policy.decisions().any(|decision| matches!(decision, Decision::CallCheck | Decision::AgentHook))
 }

@@ -1,0 +1,189 @@
+//! `policy diff` passes only what is known to allow nothing more.
+
+use countersign_gateway::tooling::{Diff, diff};
+use rstest::rstest;
+
+use super::checked_out;
+use super::diffing::options;
+use crate::guests::{self, Guest};
+use crate::rig::Folder;
+
+const MORE_SETTINGS: &str = r#"
+[[limits]]
+process = "cancel_order"
+max_records = 5
+roles = ["support"]
+unless_roles = ["finance"]
+
+[[restricted]]
+kind = "tool"
+names = ["read_order"]
+roles = ["finance", "support"]
+"#;
+
+fn shop() -> Folder {
+    checked_out().and("standard.toml", MORE_SETTINGS)
+}
+
+/// Judges one person alone, so that no verdict rests on what the comparison happens to see.
+async fn compared(old: &Folder, new: &Folder) -> Diff {
+    let mut options = options(old.path(), new.path());
+    options.roles = vec!["finance".into()];
+    diff(options, &|_, _| ()).await.unwrap()
+}
+
+fn unexamined(found: &Diff) -> Vec<&str> {
+    found.changes.iter().filter(|it| it.unexamined).map(|it| it.key.as_str()).collect()
+}
+
+#[rstest]
+#[case::unlisted("standard.toml", "[\"refund_order\"]", "[]")]
+#[case::read_only("standard.toml", "[\"order\"]", "[]")]
+#[case::barred("standard.toml", "writable =", "barred = [\"cancel_*\"]\nwritable =")]
+#[case::reserved("standard.toml", "writable =", "reserved.patterns = [\"led*\"]\nwritable =")]
+#[case::masked("standard.toml", "email = \"email\"", "email = \"set\"")]
+#[case::cut("standard.toml", "status = \"show\"", "status = \"cut:9\"")]
+#[case::role_gone("standard.toml", "[roles.finance.fields.order]\nemail = \"show\"", "")]
+#[case::lowered("standard.toml", "max = 500", "max = \"499.99\"")]
+#[case::further_bound("standard.toml", "max = 500", "max = 500\nmax_field = \"/total\"")]
+#[case::further_limit(
+    "standard.toml",
+    "[[restricted]]",
+    "[[limits]]\nprocess = \"refund_order\"\nmax_records = 1\n[[restricted]]"
+)]
+#[case::binds_all("standard.toml", "roles = [\"support\"]", "")]
+#[case::exempts_none("standard.toml", "unless_roles = [\"finance\"]", "")]
+#[case::fewer_admitted("standard.toml", "[\"finance\", \"support\"]", "[\"finance\"]")]
+#[case::switched_off("countersign.toml", "[\"order\"]", "[]")]
+#[tokio::test]
+async fn a_narrowing_passes_and_its_reverse_does_not(
+    #[case] file: &str,
+    #[case] from: &str,
+    #[case] to: &str,
+) {
+    let (wide, narrow) = (shop(), shop());
+    narrow.replace(file, from, to);
+    let found = compared(&wide, &narrow).await;
+    assert!(!found.changes.is_empty() && !found.needs_review(), "{found:?}");
+    assert!(compared(&narrow, &wide).await.needs_review());
+}
+
+#[tokio::test]
+async fn a_process_that_a_connector_loses_passes_and_a_hidden_one_that_it_gains_does_not() {
+    let process = "[processes.ping]\nlabel = 'Ping'\ntakes = 'none'\nrequest = 'POST /ping'";
+    let (with, without) = (shop().and("connector.toml", process), shop());
+    assert!(!compared(&with, &without).await.needs_review());
+    assert_eq!(unexamined(&compared(&without, &with).await), ["processes.ping"]);
+}
+
+#[tokio::test]
+async fn a_limit_that_moves_to_another_process_needs_review_although_a_call_narrows() {
+    let scenario = r#"
+        policy = [{ builtin = "standard", settings.reviewed = ["cancel_order"] }]
+        processes.cancel_order.inputs.amount = "decimal"
+        step = [{ run = "cancel_order", inputs.amount = 600 }]
+    "#;
+    let (old, new) = (checked_out().with("scenarios/cancel.toml", scenario), checked_out());
+    let amount = "inputs.amount = 'decimal'\nbody.amount = '{amount}'\n[processes.purge_order]";
+    for side in [&old, &new] {
+        side.replace("connector.toml", "[processes.purge_order]", amount);
+    }
+    new.replace("standard.toml", "process = \"refund_order\"", "process = \"cancel_order\"");
+    let found = compared(&old, &new).await;
+    assert_eq!((found.narrowed.len(), unexamined(&found)), (1, vec!["limits.0.process"]));
+}
+
+#[tokio::test]
+async fn a_mask_that_shows_less_to_each_role_and_more_to_the_holder_of_both_needs_review() {
+    let roles =
+        "[roles.a.fields.order]\nmargin = 'email'\n[roles.b.fields.order]\nmargin = 'last:4'";
+    let (old, new) = (shop().and("standard.toml", roles), shop().and("standard.toml", roles));
+    new.replace("standard.toml", "margin = 'email'", "margin = 'set'");
+    assert_eq!(unexamined(&compared(&old, &new).await), ["roles.a.fields.order.margin"]);
+}
+
+/// The shop, with this component and these settings beside `standard`.
+fn beside(file: &str, guest: Guest, settings: &str) -> Folder {
+    let table = format!("[[policy]]\nfile = '{file}'\nsettings = 'extra.toml'\n");
+    shop().with(file, guest.build()).with("extra.toml", settings).and("countersign.toml", &table)
+}
+
+fn lenient() -> Guest {
+    Guest::new().runnability(guests::ALLOW_EACH)
+}
+
+#[tokio::test]
+async fn any_change_to_a_policy_that_decides_alike_for_those_compared_needs_review() {
+    let old = beside("extra.wasm", lenient(), "barred = []");
+    let rebuilt = beside("extra.wasm", lenient().rule("other"), "barred = []");
+    // In `standard` this would narrow.
+    let reset = beside("extra.wasm", lenient(), "barred = ['x']");
+    let fuelled = beside("extra.wasm", lenient(), "barred = []")
+        .and("countersign.toml", "limits.fuel = 999_999_999");
+    for (new, key) in [
+        (rebuilt, "(component)"),
+        (shop(), "(component)"),
+        (reset, "barred"),
+        (fuelled, "(sandbox).fuel"),
+    ] {
+        let found = compared(&old, &new).await;
+        assert_eq!((found.widened.len(), unexamined(&found)), (0, vec![key]));
+    }
+}
+
+#[tokio::test]
+async fn a_policy_under_another_file_name_is_compared_with_the_one_that_it_replaces() {
+    let old = beside("extra.wasm", lenient(), "most = 1");
+    let renamed = compared(&old, &beside("v2.wasm", lenient(), "most = 1")).await;
+    assert!(renamed.changes[0].key == "(name)" && !renamed.needs_review(), "{renamed:?}");
+    let raised = compared(&old, &beside("v2.wasm", lenient(), "most = 2")).await;
+    assert_eq!(unexamined(&raised), ["most"]);
+}
+
+#[tokio::test]
+async fn the_first_policy_to_make_a_decision_grants_and_needs_review() {
+    let (old, new) = (shop(), shop().with("standard.toml", ""));
+    old.replace("countersign.toml", "\"standard.toml\"", "\"standard.toml\"\nmonitor = true");
+    for side in [&old, &new] {
+        side.replace("countersign.toml", "[\"order\"]", "[]");
+    }
+    let found = compared(&old, &new).await;
+    assert_eq!((found.widened.len(), unexamined(&found)), (0, vec!["(component)"]));
+}
+
+#[rstest]
+#[case::resource("resources/pay.md", "(resources).pay.md")]
+#[case::an_earlier_skill("skills/pay/1/notes.md", "(skills).pay")]
+#[case::observer("observer.toml", "(files).observer.connector")]
+#[tokio::test]
+async fn a_change_inside_a_file_that_the_configuration_names_needs_review(
+    #[case] file: &str,
+    #[case] key: &str,
+) {
+    let tables = r#"
+        [conversation]
+        tools = ["read_resource", "read_skill"]
+        resources = "resources"
+        skills = "skills"
+
+        [observer]
+        name = "ledger"
+        connector = "observer.toml"
+        url = "http://127.0.0.1:9"
+        token_env = "COUNTERSIGN_TEST_UNSET"
+    "#;
+    let [old, new] = [(); 2].map(|()| {
+        let folder = shop().and("countersign.toml", tables).with("observer.toml", super::CONNECTOR);
+        [
+            "resources/pay.md",
+            "skills/pay/1/SKILL.md",
+            "skills/pay/1/notes.md",
+            "skills/pay/2/SKILL.md",
+        ]
+        .into_iter()
+        .fold(folder, |folder, name| folder.with(name, "# Pay"))
+    });
+    assert!(compared(&old, &new).await.changes.is_empty());
+    new.append(file, "\n# More");
+    assert_eq!(unexamined(&compared(&old, &new).await), [key]);
+}
