@@ -20,6 +20,7 @@ class Served:
 
     def __init__(self, steps: IO[str], answers: IO[str]) -> None:
         self._steps, self._answers = steps, answers
+        self.has_failed = False
         greeting = self._answer()
         self.url: str = greeting["url"]
         self.mcp_url: str = greeting["mcp_url"]
@@ -30,6 +31,7 @@ class Served:
         print(json.dumps(step), file=self._steps, flush=True)
         answer = self._answer()
         if not answer["passed"]:
+            self.has_failed = True
             raise AssertionError(answer.get("error") or answer["text"])
         return answer["gave"]
 
@@ -61,4 +63,8 @@ def serve(scenario: Path, cache: Path) -> Iterator[Served]:
     with subprocess.Popen(command, stdin=pipe, stdout=pipe, encoding="utf-8") as process:
         assert process.stdin
         assert process.stdout
-        yield Served(process.stdin, process.stdout)
+        served = Served(process.stdin, process.stdout)
+        yield served
+        process.stdin.close()
+        if process.wait() != 0 and not served.has_failed:
+            raise AssertionError("something failed after the last step; the reason is on stderr")

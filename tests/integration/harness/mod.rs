@@ -5,6 +5,7 @@ mod command;
 #[path = "../../../examples/rstest/refunds.rs"]
 mod example;
 mod expecting;
+mod false_passes;
 mod files;
 mod steps;
 

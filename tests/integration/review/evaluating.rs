@@ -58,7 +58,7 @@ async fn eval(policy: &str, question: &str) -> Ended {
     "tool ask_user: allow\nresource pay: allow\nskill pay: hide\n  rule restricted: "
 )]
 #[case("shell-guard", "hook.line = 'git reset --hard'", 1, ": deny\n  rule ")]
-#[case("read-only", OVER_THE_LIMIT, 0, "does not export call-check")]
+#[case("read-only", OVER_THE_LIMIT, 2, "does not export call-check")]
 #[case("endless.wasm", OVER_THE_LIMIT, 3, "policy `endless` ran out of fuel")]
 #[tokio::test]
 async fn one_decision_is_made_and_reported(

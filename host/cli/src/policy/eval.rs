@@ -44,6 +44,8 @@ pub fn run(Args { policy, file, settings, cache, json }: Args) -> anyhow::Result
     }
     Ok(match evaluation {
         Evaluation { fault: Some(_), .. } => Exit::Fault,
+        // It was not asked, which is no answer.
+        Evaluation { run: None, .. } => Exit::Usage,
         Evaluation { answers, .. }
             if answers.iter().any(|it| it.rule.is_some() && it.verdict != "advise") =>
         {
@@ -65,7 +67,7 @@ fn print(
     match (fault, run) {
         (Some(fault), _) => output::line(format!("{fault}, so the call would be refused"))?,
         (None, None) => {
-            output::line(format!("`{policy}` does not export {decision}, so it has no opinion"))?
+            output::line(format!("`{policy}` does not export {decision}, so nothing was decided"))?
         }
         (None, Some(_)) => {}
     }

@@ -50,7 +50,7 @@ impl Harness {
     #[doc(hidden)]
     pub fn evaluate(&self, chosen: &PolicyChoice, path: &Path) -> Result<Evaluation, Error> {
         let Asked { question, subject, catalog } = Asked::read(path)?;
-        let policy = chosen.load(&self.sandbox)?;
+        let policy = chosen.load_current(&self.sandbox)?;
         let decision = question.interface();
         let mut evaluation = Evaluation {
             policy: policy.name().into(),

@@ -6,6 +6,7 @@ use serde_json::{Map, Value, json};
 
 use super::application::Request;
 use super::format::{Line, Place};
+use crate::Code;
 use crate::config::ConfigError;
 
 const KEYS: [&str; 10] =
@@ -13,6 +14,17 @@ const KEYS: [&str; 10] =
 
 /// Says that a key must not be there.
 const ABSENT: &str = "{absent}";
+
+/// The refusals that a slip in the step would give, such as a misspelt process, id or input.
+const SLIPS: [Code; 7] = [
+    Code::UnknownTool,
+    Code::UnknownProcess,
+    Code::NotFound,
+    Code::NoRecords,
+    Code::UnknownKey,
+    Code::MissingInput,
+    Code::InvalidValue,
+];
 
 /// One place where a step gave something else than was expected.
 #[derive(Clone, Debug, PartialEq, Serialize)]
@@ -28,7 +40,7 @@ pub struct Mismatch {
     pub actual: Option<Value>,
 }
 
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Default)]
 pub(super) struct Expect {
     values: Map<String, Value>,
     requests: Option<Vec<Wanted>>,
@@ -93,6 +105,51 @@ impl Expect {
             &mut found,
         );
         found
+    }
+
+    /// Why a step that `gave` a refusal fails, although all of this matches it.
+    pub(super) fn overlooks_refusal(&self, gave: &Map<String, Value>) -> Option<String> {
+        let text = |key| gave.get(key).and_then(Value::as_str);
+        let status = text("status").filter(|it| matches!(*it, "refused" | "deny"))?;
+        let expects = |key: &str| self.values.get(key).is_some_and(|it| *it != ABSENT);
+        let is_slip = |code: &&str| SLIPS.iter().any(|it| it.to_string() == *code);
+        // What a rule hides is answered as missing too, but then its name was right.
+        if let Some(code) = text("code").filter(is_slip).filter(|_| !gave.contains_key("rule")) {
+            return (!expects("code")).then(|| {
+                format!(
+                    "it was refused as `{code}`, as a slip in the step would be; if that is meant, \
+                     expect `code = \"{code}\"`"
+                )
+            });
+        }
+        let of_card = |key| self.values.get("card").is_some_and(|card| card.get(key).is_some());
+        let reason = |key| {
+            self.values
+                .get("reply")
+                .is_some_and(|reply| reply.get(key).is_some_and(|it| *it != ABSENT))
+        };
+        let is_expected = ["status", "code", "rule", "message", "fault"].into_iter().any(expects)
+            || ["status", "refusal"].into_iter().any(of_card)
+            || ["rule", "reason"].into_iter().any(reason);
+        (!is_expected).then(|| {
+            format!("it gave `{status}`; if that is meant, expect its `status`, `code` or `rule`")
+        })
+    }
+
+    /// The keys within `reply` and `card` that must not be there.
+    pub(super) fn absent_keys(&self) -> Vec<&str> {
+        self.values.values().flat_map(absent_keys).collect()
+    }
+}
+
+fn absent_keys(expected: &Value) -> Vec<&str> {
+    match expected {
+        Value::Array(items) => items.iter().flat_map(absent_keys).collect(),
+        Value::Object(members) => members
+            .iter()
+            .flat_map(|(key, it)| if it == ABSENT { vec![key.as_str()] } else { absent_keys(it) })
+            .collect(),
+        _ => Vec::new(),
     }
 }
 

@@ -13,6 +13,7 @@ pub(crate) mod eval;
 mod expect;
 mod format;
 mod hook;
+mod keys;
 mod policy;
 mod report;
 mod scenario;

@@ -10,6 +10,7 @@ use serde_json::Value;
 
 use super::format::Place;
 use crate::config::{ConfigError, Shipped, TomlFile};
+use crate::toolchain;
 
 /// A policy for a [`Scenario`](super::Scenario). Nothing is read before the scenario runs.
 #[derive(Clone, Debug)]
@@ -82,7 +83,22 @@ impl Policy {
     pub(super) fn is_read_from(&self, component: &Path) -> bool {
         let Source::Path(path) = &self.source else { return false };
         let own = if path.is_dir() { path.join("policy.wasm") } else { path.clone() };
-        matches!((own.canonicalize(), component.canonicalize()), (Ok(own), Ok(it)) if own == it)
+        is_same_file(&own, component)
+    }
+
+    /// Whether its settings are read from the file `settings`, by whatever path.
+    pub(super) fn is_set_by(&self, settings: &Path) -> bool {
+        match (&self.settings, &self.source) {
+            (Some(Settings::File(path)), _) => is_same_file(path, settings),
+            (None, Source::Path(folder)) => is_same_file(&folder.join("settings.toml"), settings),
+            _ => false,
+        }
+    }
+
+    /// Fails if it is a `policy.wasm` that was not built from the sources beside it.
+    pub(super) fn require_current(&self) -> Result<(), ConfigError> {
+        let Source::Path(path) = &self.source else { return Ok(()) };
+        toolchain::require_current(path, &self.read()?.component).map_err(|it| self.blame(it))
     }
 
     pub(super) fn error(&self, message: impl std::fmt::Display) -> ConfigError {
@@ -191,6 +207,10 @@ impl PolicyTable {
             place: Some(place),
         })
     }
+}
+
+fn is_same_file(one: &Path, other: &Path) -> bool {
+    matches!((one.canonicalize(), other.canonicalize()), (Ok(one), Ok(other)) if one == other)
 }
 
 fn in_file(file: TomlFile) -> Result<(Value, Option<Place>), ConfigError> {

@@ -51,7 +51,7 @@ pub struct StepReport {
     pub gave: Value,
     /// Where that is not what was expected.
     pub mismatches: Vec<Mismatch>,
-    /// Why it could not be taken, as when there is no card to confirm.
+    /// Why it failed without a mismatch, as when there is no card to confirm.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub problem: Option<String>,
 }

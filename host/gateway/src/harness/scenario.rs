@@ -17,8 +17,12 @@ pub struct Scenario {
     name: String,
     pub(super) top: Place,
     pub(super) policies: Vec<Policy>,
+    /// Policies that are swapped in before the first step.
+    pub(super) swapped_in: Vec<Policy>,
     /// Components that run in the place of the policies with their names.
     pub(super) stand_ins: Vec<Policy>,
+    /// Whether a component may be older than its sources, as where no verdict is being tested.
+    pub(super) allows_stale: bool,
     pub(super) limits: Limits,
     pub(super) borrowed: Borrowed,
     pub(super) people: IndexMap<String, PersonTable>,
@@ -45,18 +49,21 @@ impl Scenario {
         &self.name
     }
 
-    /// The same scenario with `policy` in the place of the one with its name, or beside the others.
+    /// The same scenario with `policy` in the place of the one with its name, or else of the one
+    /// with its manifest's name, or else beside the others.
     #[must_use]
     pub fn with_policy(mut self, policy: Policy) -> Self {
-        self.policies.retain(|it| it.name() != policy.name());
-        self.policies.push(policy);
+        match self.policies.iter_mut().find(|it| it.name() == policy.name()) {
+            Some(place) => *place = policy,
+            None => self.swapped_in.push(policy),
+        }
         self
     }
 
     /// The same scenario, starting with these policies and no others.
     #[must_use]
     pub fn with_policies(self, policies: impl IntoIterator<Item = Policy>) -> Self {
-        Self { policies: policies.into_iter().collect(), ..self }
+        Self { policies: policies.into_iter().collect(), swapped_in: Vec::new(), ..self }
     }
 
     /// The same scenario, with the component and the limits of `other` wherever it has a policy of
@@ -76,7 +83,9 @@ impl Scenario {
             name: written.name.unwrap_or_else(|| name.into()),
             top,
             policies: written.policies,
+            swapped_in: Vec::new(),
             stand_ins: Vec::new(),
+            allows_stale: false,
             limits: written.limits,
             borrowed: written.borrowed,
             people,
@@ -95,9 +104,11 @@ impl Scenario {
 
     /// Those that it starts with, and those that its steps swap in.
     pub(super) fn every_policy(&self) -> impl Iterator<Item = &Policy> {
-        self.policies.iter().chain(self.steps.iter().filter_map(|step| match &step.action {
-            Action::Swap(policy) => Some(&**policy),
-            _ => None,
+        self.policies.iter().chain(&self.swapped_in).chain(self.steps.iter().filter_map(|step| {
+            match &step.action {
+                Action::Swap(policy) => Some(&**policy),
+                _ => None,
+            }
         }))
     }
 

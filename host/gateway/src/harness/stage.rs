@@ -13,7 +13,10 @@ use serde_json::{Value, json};
 use tempfile::TempDir;
 
 use super::application::{Desk, Double};
-use super::format::{Step, StepTable};
+use super::expect::Expect;
+use super::format::{Action, Answer, Step, StepTable};
+use super::keys::SeenKeys;
+use super::scenario::Backend;
 use super::steps::{Gave, Stop};
 use super::trail::Trail;
 use super::{Coverage, Policy, Report, Scenario, StepReport};
@@ -41,6 +44,7 @@ pub struct Stage {
     pub(super) cards: Vec<Proposed>,
     /// What the decisions were computed from, if that is being kept.
     pub(super) evidence: Option<Vec<Evidence>>,
+    pub(super) keys: SeenKeys,
     sandbox: Sandbox,
     coverage: Coverage,
     steps_taken: usize,
@@ -91,6 +95,23 @@ impl Stage {
         })
     }
 
+    /// Checks what reached the gateway by other ways since the last step. It fails if a policy had
+    /// a fault, or a request had no reply.
+    pub async fn finish(&mut self) -> Result<StepReport, Error> {
+        let trail = self.catch_up(None).await?;
+        let gave = Gave::from_iter(trail.fault().map(|it| ("fault".into(), it.to_string().into())));
+        let mismatches = Expect::default().compare(&gave, &self.double.desk.take());
+        Ok(StepReport {
+            number: self.steps_taken + 1,
+            name: "after the last step".into(),
+            line: None,
+            passed: mismatches.is_empty(),
+            gave: gave.into(),
+            mismatches,
+            problem: None,
+        })
+    }
+
     /// The gateway, for calling it directly or for a [`Server`](crate::Server).
     pub fn gateway(&self) -> &Gateway {
         &self.gateway
@@ -137,6 +158,7 @@ impl Stage {
             policies: Vec::new(),
             cards: Vec::new(),
             evidence: None,
+            keys: SeenKeys::default(),
             sandbox: sandbox.clone(),
             coverage: Coverage::default(),
             steps_taken: 0,
@@ -144,7 +166,13 @@ impl Stage {
             _state: state,
         };
         stage.policies = stage.load(&scenario.policies).await?;
+        for policy in &scenario.swapped_in {
+            stage.swap(policy).await?;
+        }
         stage.put_in_force().await?;
+        if let Backend::Connector { replies, .. } = &scenario.backend {
+            stage.keys.note_replies(replies);
+        }
         stage.add_people().await?;
         Ok(stage)
     }
@@ -165,8 +193,13 @@ impl Stage {
             let (policy, stand_in, sandbox) =
                 (policy.clone(), stand_in.cloned(), self.sandbox.clone());
             // Compiling takes long enough to hold other scenarios up.
-            let policy =
-                tokio::task::spawn_blocking(move || policy.load(stand_in.as_ref(), &sandbox));
+            let allows_stale = self.scenario.allows_stale;
+            let policy = tokio::task::spawn_blocking(move || {
+                if !allows_stale {
+                    stand_in.as_ref().unwrap_or(&policy).require_current()?;
+                }
+                policy.load(stand_in.as_ref(), &sandbox)
+            });
             let policy = policy.await.map_err(|error| Error::Invalid(error.to_string()))??;
             self.coverage.note_loaded(&policy, builtin);
             loaded.push(policy);
@@ -246,6 +279,9 @@ impl Stage {
         let received = self.double.desk.take();
         let mismatches =
             if problem.is_none() { step.expect.compare(&gave, &received) } else { Vec::new() };
+        ["reply", "card"].iter().filter_map(|key| gave.get(*key)).for_each(|it| self.keys.note(it));
+        let problem =
+            problem.or_else(|| mismatches.is_empty().then(|| self.proves_nothing(step, &gave))?);
         gave.insert("requests".into(), json!(received));
         gave.insert("writes".into(), json!(Vec::from_iter(received.iter().filter(|it| it.writes))));
 
@@ -260,6 +296,15 @@ impl Stage {
             mismatches,
             problem,
         })
+    }
+
+    /// Why `step` fails although what it `gave` matches: it would have matched for a wrong reason.
+    fn proves_nothing(&self, step: &Step, gave: &Gave) -> Option<String> {
+        // A look at a card that was refused is not itself refused.
+        let is_look = matches!(step.action, Action::Card { answer: Answer::Look, .. })
+            && gave.contains_key("card");
+        let overlooked = step.expect.overlooks_refusal(gave).filter(|_| !is_look);
+        overlooked.or_else(|| self.keys.unknown_in(step, &self.double.catalog))
     }
 }
 

@@ -1,5 +1,6 @@
 //! What each kind of step does, and what it gives.
 
+use countersign_sandbox::PolicySet;
 use jiff::SignedDuration;
 use secrecy::ExposeSecret;
 use serde_json::{Map, Value, json};
@@ -7,6 +8,7 @@ use serde_json::{Map, Value, json};
 use super::format::{Action, Answer, Step, replace};
 use super::stage::Proposed;
 use super::{Policy, Stage};
+use crate::decision::{require_one_place, with_candidate};
 use crate::pipeline::lock;
 use crate::{Assistant, Card, Code, Error, Refusal, Tokens};
 
@@ -43,8 +45,14 @@ impl Stage {
             Action::People(people) => {
                 people.iter().for_each(|(name, it)| self.double.desk.set_facts(name, it.clone()));
             }
-            Action::Reply(replies) => self.double.canned.iter().for_each(|it| it.add(replies)),
-            Action::Swap(policy) => self.swap(policy).await?,
+            Action::Reply(replies) => {
+                self.keys.note_replies(replies);
+                self.double.canned.iter().for_each(|it| it.add(replies));
+            }
+            Action::Swap(policy) => {
+                self.swap(policy).await?;
+                self.put_in_force().await?;
+            }
             Action::Unload(name) => self.unload(name).await?,
         }
         Ok(Gave::new())
@@ -123,11 +131,13 @@ impl Stage {
         removed.then_some(()).ok_or_else(|| Stop::Cannot(format!("there is no row {entity}/{id}")))
     }
 
-    async fn swap(&mut self, policy: &Policy) -> Result<(), Error> {
-        let loaded = self.load(std::slice::from_ref(policy)).await?;
-        self.policies.retain(|it| it.name() != policy.name());
-        self.policies.extend(loaded);
-        self.put_in_force().await
+    pub(super) async fn swap(&mut self, policy: &Policy) -> Result<(), Error> {
+        for loaded in self.load(std::slice::from_ref(policy)).await? {
+            require_one_place(&loaded, &self.policies).map_err(|it| policy.error(it))?;
+            let in_force = PolicySet::new(std::mem::take(&mut self.policies));
+            self.policies = with_candidate(&in_force, &loaded).policies().to_vec();
+        }
+        Ok(())
     }
 
     async fn unload(&mut self, name: &str) -> Result<(), Stop> {

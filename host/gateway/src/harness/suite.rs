@@ -13,6 +13,7 @@ use tokio_util::task::AbortOnDropHandle;
 use super::{Coverage, Harness, Policy, Report, Scenario};
 use crate::Error;
 use crate::config::{ConfigError, did_you_mean};
+use crate::toolchain::holds_policy;
 
 /// The scenarios at one path, each read and checked. There is at least one.
 #[derive(Debug)]
@@ -45,7 +46,7 @@ impl Suite {
         let mut files = Vec::new();
         // A policy's own TOML files are no scenarios.
         if folder.is_some() || !is_policy {
-            gather(folder.as_deref().unwrap_or(path), "", &mut files)?;
+            gather(folder.as_deref().unwrap_or(path), "", &mut BTreeSet::new(), &mut files)?;
         }
         if files.is_empty() {
             let help = format!("add a .toml file to {}", path.join("scenarios").display());
@@ -61,15 +62,33 @@ impl Suite {
         &self.scenarios
     }
 
-    /// Refuses a policy's folder whose scenarios would pass without ever running that policy.
+    /// Refuses a policy's folder, or its `scenarios`, if they would pass without ever running that
+    /// policy with the settings that it ships with.
     pub fn must_load_its_policy(&self) -> Result<(), ConfigError> {
-        let component = self.path.join("policy.wasm");
-        let mut all = self.scenarios.iter().flat_map(Scenario::every_policy);
-        if !component.is_file() || all.any(|policy| policy.is_read_from(&component)) {
+        let is_scenarios = self.path.canonicalize().is_ok_and(|it| it.ends_with("scenarios"));
+        let folder = match self.path.parent() {
+            Some(parent) if self.path.ends_with("scenarios") => Path::new(".").join(parent),
+            _ if is_scenarios => self.path.join(".."),
+            _ => self.path.clone(),
+        };
+        if !holds_policy(&folder) {
             return Ok(());
         }
-        let help = "give a scenario a [[policy]] with `folder = \"..\"`";
-        Err(ConfigError::new(&component, "is loaded by no scenario").with_help(Some(help)))
+        let [component, settings] = ["policy.wasm", "settings.toml"].map(|it| folder.join(it));
+        let all = self.scenarios.iter().flat_map(Scenario::every_policy);
+        let own = Vec::from_iter(all.filter(|policy| policy.is_read_from(&component)));
+        let unloaded = "is loaded by no scenario";
+        let (file, message, help) = if !component.exists() {
+            (component, "does not exist", "build it with `countersign policy build`")
+        } else if own.is_empty() {
+            (component, unloaded, "give a scenario a [[policy]] with `folder = \"..\"`")
+        } else if settings.exists() && !own.iter().any(|policy| policy.is_set_by(&settings)) {
+            let help = "give a scenario a [[policy]] with `folder = \"..\"` and no `settings`";
+            (settings, unloaded, help)
+        } else {
+            return Ok(());
+        };
+        Err(ConfigError::new(&file, message).with_help(Some(help)))
     }
 
     /// Keeps the scenarios whose name contains `text`, in any case.
@@ -137,22 +156,26 @@ impl Suite {
     }
 }
 
-/// Adds each scenario beneath `folder`, by name. A link to a folder is not followed, as it could
-/// lead in a circle.
+/// Adds each scenario beneath `folder`, by name. Links could lead in a circle, so each folder is
+/// `visited` once.
 fn gather(
     folder: &Path,
     prefix: &str,
+    visited: &mut BTreeSet<PathBuf>,
     files: &mut Vec<(String, PathBuf)>,
 ) -> Result<(), ConfigError> {
     let unreadable = |error: io::Error| ConfigError::unreadable(folder, &error);
+    if !visited.insert(folder.canonicalize().map_err(unreadable)?) {
+        return Ok(());
+    }
     for entry in folder.read_dir().map_err(unreadable)? {
         let entry = entry.map_err(unreadable)?;
         let (path, name) = (entry.path(), entry.file_name().to_string_lossy().into_owned());
         if name.starts_with(['_', '.']) {
             continue;
         }
-        if entry.file_type().map_err(unreadable)?.is_dir() {
-            gather(&path, &format!("{prefix}{name}/"), files)?;
+        if path.is_dir() {
+            gather(&path, &format!("{prefix}{name}/"), visited, files)?;
         } else if let Some((stem, ending)) = name.rsplit_once('.')
             && ending.eq_ignore_ascii_case("toml")
         {

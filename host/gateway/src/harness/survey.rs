@@ -24,7 +24,9 @@ pub(crate) struct Survey {
 impl Scenario {
     /// Takes every step, whatever it expects.
     pub(crate) async fn survey(&self, sandbox: &Sandbox) -> Result<Survey, Error> {
-        let mut stage = Stage::open(sandbox, self).await?;
+        let mut scenario = self.clone();
+        scenario.allows_stale = true;
+        let mut stage = Stage::open(sandbox, &scenario).await?;
         let people = stage.subjects().await?;
         stage.evidence = Some(Vec::new());
         let _expectations_aside = stage.play().await?;

@@ -7,21 +7,34 @@ use countersign_gateway::tooling::SuiteReport;
 pub fn of(report: &SuiteReport, missed: Option<&Vec<String>>) -> String {
     let scenarios = report.scenarios.iter().map(|scenario| {
         let first = scenario.steps.iter().find(|step| !step.passed);
-        let failure = first
-            .map(|step| (format!("step {}, {}", step.number, step.name), scenario.to_string()));
+        let failure = first.map(|step| {
+            ("failure", format!("step {}, {}", step.number, step.name), scenario.to_string())
+        });
         let file = format!(r#" file="{}""#, escape(&scenario.file.to_string_lossy()));
         case(&scenario.name, &format!(r#"{file} time="{:.3}""#, scenario.seconds), failure)
     });
     let uncovered = missed.filter(|missed| !missed.is_empty());
-    let failure = uncovered
-        .map(|it| (format!("never fired: {}", it.join(", ")), report.coverage.to_string()));
+    let failure = uncovered.map(|it| {
+        ("failure", format!("never fired: {}", it.join(", ")), report.coverage.to_string())
+    });
     let cases: Vec<_> =
         scenarios.chain(missed.map(|_| case("every rule fires", "", failure))).collect();
 
     let failures = report.failed + usize::from(uncovered.is_some());
     let seconds: f64 = report.scenarios.iter().map(|it| it.seconds).sum();
+    document(&cases, failures, 0, seconds)
+}
+
+/// The report of a run that gave no result, for this `cause`.
+pub fn of_error(cause: &str) -> String {
+    let error = Some(("error", cause.lines().next().unwrap_or_default().into(), cause.into()));
+    document(&[case("the scenarios run", "", error)], 0, 1, 0.0)
+}
+
+fn document(cases: &[String], failures: usize, errors: usize, seconds: f64) -> String {
+    let tests = cases.len();
     let counts =
-        format!(r#"tests="{}" failures="{failures}" errors="0" time="{seconds:.3}""#, cases.len());
+        format!(r#"tests="{tests}" failures="{failures}" errors="{errors}" time="{seconds:.3}""#);
     format!(
         r#"<?xml version="1.0" encoding="UTF-8"?>
 <testsuites {counts}>
@@ -33,12 +46,13 @@ pub fn of(report: &SuiteReport, missed: Option<&Vec<String>>) -> String {
     )
 }
 
-fn case(name: &str, attributes: &str, failure: Option<(String, String)>) -> String {
+/// A `problem` is its element's name, its message and its details.
+fn case(name: &str, attributes: &str, problem: Option<(&str, String, String)>) -> String {
     let start =
         format!(r#"    <testcase classname="scenarios" name="{}"{attributes}"#, escape(name));
-    let Some((message, details)) = failure else { return format!("{start}/>\n") };
+    let Some((kind, message, details)) = problem else { return format!("{start}/>\n") };
     let (message, details) = (escape(&message), escape(&details));
-    format!("{start}>\n      <failure message=\"{message}\">{details}</failure>\n    </testcase>\n")
+    format!("{start}>\n      <{kind} message=\"{message}\">{details}</{kind}>\n    </testcase>\n")
 }
 
 /// XML cannot hold a control character, nor these two, even as a reference.

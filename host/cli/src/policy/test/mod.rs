@@ -49,6 +49,17 @@ pub struct Args {
 pub async fn run(args: Args) -> anyhow::Result<Exit> {
     // A policy's fault is in the report, and often expected.
     logs::start(if args.serve { "warn" } else { "off,countersign_sandbox=warn" });
+    // Written first, so that no earlier report outlasts a run that is killed.
+    args.write_junit(|| junit::of_error("the run did not finish"))?;
+    let ended = test(&args).await;
+    if let Err(error) = &ended {
+        // The run's own error says more than one about its report.
+        let _ = args.write_junit(|| junit::of_error(&format!("{error:#}")));
+    }
+    ended
+}
+
+async fn test(args: &Args) -> anyhow::Result<Exit> {
     let suite = args.suite()?;
     let harness = args.cache.as_ref().map_or_else(Harness::new, Harness::with_cache)?;
     if args.serve {
@@ -62,10 +73,7 @@ pub async fn run(args: Args) -> anyhow::Result<Exit> {
     let progress = |report: &Report| drop((!args.json).then(|| print_scenario(report)));
     let report = suite.run(&harness, progress).await?;
     let missed = if args.coverage { report.coverage.missed() } else { Vec::new() };
-    if let Some(path) = &args.junit {
-        std::fs::write(path, junit::of(&report, args.coverage.then_some(&missed)))
-            .with_context(|| format!("cannot write {}", path.display()))?;
-    }
+    args.write_junit(|| junit::of(&report, args.coverage.then_some(&missed)))?;
     if args.json {
         output::json(&report)?;
     } else {
@@ -75,6 +83,11 @@ pub async fn run(args: Args) -> anyhow::Result<Exit> {
 }
 
 impl Args {
+    fn write_junit(&self, report: impl FnOnce() -> String) -> anyhow::Result<()> {
+        let Some(path) = &self.junit else { return Ok(()) };
+        std::fs::write(path, report()).with_context(|| format!("cannot write {}", path.display()))
+    }
+
     fn suite(&self) -> anyhow::Result<Suite> {
         let mut suite = Suite::load(&self.path)?;
         if self.replace.is_none() {

@@ -35,8 +35,15 @@ pub async fn run(harness: &Harness, scenario: &Scenario) -> anyhow::Result<Exit>
         taken = take_steps(&mut stage, &mut exit) => taken,
         () = signalled => Ok(()),
     };
+    // Before the server stops, since that closes the store.
+    let last = stage.finish().await;
     drop(running);
     serving.await?.context("the server stopped")?;
+    let last = last?;
+    if !last.passed {
+        write!(io::stderr(), "{last}")?;
+        exit = Exit::Denied;
+    }
     taken.map(|()| exit)
 }
 
