@@ -4,7 +4,7 @@ use serde_json::{Map, Value};
 
 use crate::arguments::Arguments;
 use crate::catalog::{FieldRef, Input, Kind, Process};
-use crate::policy::{Reserved, leaves};
+use crate::policy::Reserved;
 use crate::redact::Redactor;
 use crate::refusal::{Code, Refusal};
 
@@ -63,19 +63,7 @@ impl Form {
     ) -> Result<Arguments, Refusal> {
         self.refuse_closed_names(given, "inputs")?;
         let inputs = Arguments::check(&self.inputs, given, "inputs")?;
-        let secret = leaves(inputs.as_map()).into_iter().find(|leaf| match leaf.value {
-            Value::String(text) => redactor.finds(text),
-            Value::Number(number) => redactor.finds(number.as_str()),
-            _ => false,
-        });
-        match secret {
-            None => Ok(inputs),
-            Some(leaf) => Err(Refusal::about(
-                Code::CannotBeShown,
-                &format!("inputs{}", leaf.pointer.replace('/', ".")),
-                "holds what looks like a secret, which a card cannot show. Leave the secret out.",
-            )),
-        }
+        refuse_secrets(&inputs, "inputs", redactor).map(|()| inputs)
     }
 
     fn settable(
@@ -141,6 +129,18 @@ impl Form {
             }
         }
         Ok(())
+    }
+}
+
+/// Refuses `values`, which stand at `path`, unless a card can show them exactly as they are sent.
+pub fn refuse_secrets(values: &Arguments, path: &str, redactor: &Redactor) -> Result<(), Refusal> {
+    match redactor.first_secret(values.as_map()) {
+        None => Ok(()),
+        Some(key) => Err(Refusal::about(
+            Code::CannotBeShown,
+            &format!("{path}.{key}"),
+            "holds what looks like a secret, which a card cannot show. Leave the secret out.",
+        )),
     }
 }
 

@@ -14,6 +14,7 @@ pub mod arguments;
 pub mod budget;
 pub mod card;
 pub mod catalog;
+pub mod conceal;
 pub mod conversation;
 pub mod digest;
 mod envelope;

@@ -17,13 +17,17 @@ pub struct Record {
     pub fields: Map<String, Value>,
     /// Lists nested in it, such as its comments.
     pub related: Vec<Related>,
+    /// Every other value that the application gave for it. None is ever shown, stored or given to a
+    /// policy: they are what must be taken out of the application's messages.
+    pub undeclared: Vec<Value>,
 }
 
 impl Record {
     /// A record whose id is also its identity.
     pub fn new(id: impl Into<String>, url: impl Into<String>, fields: Map<String, Value>) -> Self {
         let id = id.into();
-        Self { identity: id.clone(), id, url: url.into(), fields, related: Vec::new() }
+        let (related, undeclared) = Default::default();
+        Self { identity: id.clone(), id, url: url.into(), fields, related, undeclared }
     }
 
     /// The value of `field`, or null.

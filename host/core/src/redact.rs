@@ -8,9 +8,10 @@ use aho_corasick::AhoCorasick;
 use regex::RegexSet;
 use serde_json::{Map, Value};
 
+use crate::policy::leaves;
 use crate::text::{self, Untrusted};
 
-const MARK: &str = "[redacted]";
+pub(crate) const MARK: &str = "[redacted]";
 
 /// Shapes that are secrets wherever they stand. Where there is a group, it alone is the secret.
 /// A group called `slug` also fits words joined by dashes, and counts only if it looks random.
@@ -114,6 +115,17 @@ impl Redactor {
     /// Whether `text` holds a secret.
     pub fn finds(&self, text: &str) -> bool {
         matches!(self.redact(text), Cow::Owned(_))
+    }
+
+    /// The path, such as `to.0.name`, of the first value in `members` that redaction would change.
+    pub fn first_secret(&self, members: &Map<String, Value>) -> Option<String> {
+        let changes = |text: &str| self.redact(text) != text;
+        let secret = leaves(members).into_iter().find(|leaf| match leaf.value {
+            Value::String(text) => changes(text),
+            Value::Number(number) => changes(number.as_str()),
+            _ => false,
+        })?;
+        Some(secret.pointer.trim_start_matches('/').replace('/', "."))
     }
 
     /// False only if `text` holds no secret, nor would any run of its lines alone.

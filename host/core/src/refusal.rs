@@ -48,8 +48,14 @@ impl Refusal {
     /// The gateway then makes the call again with that spelling, so that policies judge the id that
     /// is really used. Otherwise a rule about `acme/web` could be passed by asking for `ACME/web`.
     pub fn misspelt(path: &str, id: &str) -> Self {
+        Self::misspelt_value(path, id.into())
+    }
+
+    /// Like [`Refusal::misspelt`], for a `value` of any type, such as a list of ids.
+    #[doc(hidden)]
+    pub fn misspelt_value(path: &str, value: Value) -> Self {
         let refusal = Self::about(Code::InvalidValue, path, "must be spelt as the data gives it.");
-        refusal.with(RESPELT, [path, id])
+        refusal.with(RESPELT, (path, value))
     }
 
     /// Corrects `arguments`, if this is a [`Refusal::misspelt`] about one of them.

@@ -64,7 +64,8 @@ pub mod application {
     pub use countersign_core::arguments::Arguments;
     pub use countersign_core::card::{Effect, Step};
     pub use countersign_core::catalog::{
-        Catalog, Entity, Field, FieldRef, Input, Kind, Parameter, Process, ReadTool, Screen, Takes,
+        Catalog, Entity, Field, FieldRef, Input, Kind, Parameter, Process, ReadTool, Screen,
+        Spelling, Takes,
     };
     pub use countersign_core::policy::Facts;
     pub use countersign_core::record::{Fetched, Link, Listing, Reading, Record, Related};

@@ -1,12 +1,15 @@
 //! The pipeline, through the library, in front of an application that records what it receives.
 
+mod concealing;
 mod confirming;
 mod identity;
+pub mod judging;
 mod offering;
 mod proposing;
 mod reading;
 mod recalling;
 mod running;
+mod spelling;
 
 use serde_json::{Value, json};
 

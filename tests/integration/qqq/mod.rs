@@ -1,6 +1,8 @@
 //! Runs and jobs, through the `qqq` connector, against a stand-in.
 
 mod catalog;
+mod hidden;
+mod ids;
 mod jobs;
 mod runs;
 mod screens;

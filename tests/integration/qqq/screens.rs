@@ -126,7 +126,8 @@ async fn a_screen_shows_no_field_once_its_table_cannot_be_read(
 
 #[tokio::test]
 async fn the_possible_values_of_a_reserved_field_are_not_listed() {
-    let site = Site::start().await;
+    let site =
+        Site::with(&format!("{}[possible_values]\nenums = ['source']", super::CONNECTOR)).await;
     let fields = ["reason", "reportName"].map(|name| {
         let options = json!({"options": [{"id": "1", "label": format!("A {name}")}]});
         site.qqq.get(&format!("/processes/restock/possibleValues/{name}"), options);

@@ -34,7 +34,11 @@ impl Arguments {
                 }
                 value if input.required && value.is_none_or(is_blank) => missing.push(at),
                 Some(value) => {
-                    checked.insert(input.name.clone(), value::check(&input.kind, value, &at)?);
+                    let value = match value::check(&input.kind, value, &at)? {
+                        Value::String(text) => input.spelling.canonical(&text).into(),
+                        other => other,
+                    };
+                    checked.insert(input.name.clone(), value);
                 }
                 None => {}
             }

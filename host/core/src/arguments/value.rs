@@ -1,6 +1,9 @@
 //! Checks one value against its type.
 
+use std::sync::LazyLock;
+
 use bigdecimal::BigDecimal;
+use regex::Regex;
 use serde_json::{Number, Value};
 
 use super::{Arguments, join, quoted};
@@ -33,7 +36,7 @@ pub(super) fn check(kind: &Kind, value: &Value, path: &str) -> Result<Value, Ref
             keep_if(value.as_str().is_some_and(is_day), "must be a date, such as 2030-01-31.")
         }
         (Kind::DateTime, _) => keep_if(
-            value.as_str().is_some_and(|text| text.parse::<jiff::Timestamp>().is_ok()),
+            value.as_str().is_some_and(is_time),
             "must be a time with its offset, such as 2030-01-31T09:00:00Z.",
         ),
         (Kind::Choice(choices), _) if choices.iter().any(|choice| value == choice) => {
@@ -58,6 +61,17 @@ pub(super) fn check(kind: &Kind, value: &Value, path: &str) -> Result<Value, Ref
             "cannot be shown on a card, so only the person can set it, in the application.",
         )),
     }
+}
+
+/// Whether `text` is a time in the usual form. The parser alone also takes `20300131T09Z` and a zone
+/// in brackets, which a policy and the application could read differently.
+fn is_time(text: &str) -> bool {
+    #[expect(clippy::expect_used, reason = "a constant pattern, compiled by the tests")]
+    static FORM: LazyLock<Regex> = LazyLock::new(|| {
+        Regex::new(r"(?-u)^\d{4}-\d\d-\d\dT\d\d:\d\d(:\d\d(\.\d+)?)?(Z|[+-]\d\d:\d\d)$")
+            .expect("the pattern is valid")
+    });
+    FORM.is_match(text) && text.parse::<jiff::Timestamp>().is_ok()
 }
 
 /// Keeps the digits as written, except that an exponent is written out: a person who reads `5e3`

@@ -1,5 +1,6 @@
 use serde::{Deserialize, Serialize};
 
+use super::Spelling;
 use crate::text::Untrusted;
 
 /// A kind of record, such as a task or an order.
@@ -16,6 +17,9 @@ pub struct Entity {
     pub title: Option<String>,
     /// Every field that a policy may whitelist, in the order shown.
     pub fields: Vec<Field>,
+    /// Which spellings of a record's id mean the same.
+    #[serde(default, skip_serializing_if = "Spelling::is_exact")]
+    pub spelling: Spelling,
 }
 
 impl Entity {
@@ -23,7 +27,8 @@ impl Entity {
     pub fn new(name: impl Into<String>, fields: Vec<Field>) -> Self {
         let name = name.into();
         let label = name.replace('_', " ");
-        Self { plural: format!("{label}s").into(), label: label.into(), name, title: None, fields }
+        let (plural, spelling) = (format!("{label}s").into(), Spelling::Exact);
+        Self { plural, label: label.into(), name, title: None, fields, spelling }
     }
 
     /// The field called `name`.

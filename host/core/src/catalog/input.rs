@@ -1,7 +1,7 @@
 use serde::{Deserialize, Deserializer, Serialize};
 use serde_json::{Number, Value};
 
-use super::FieldRef;
+use super::{FieldRef, Spelling};
 use crate::text::Untrusted;
 
 /// Something that a person fills in: a form's field, a filter's key or a tool's argument.
@@ -31,6 +31,13 @@ pub struct Input {
     /// The other keys under which a request carries it. If one of them is reserved, so is the input.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub sent_as: Vec<String>,
+    /// The entity whose record it names by its id. That entity's whitelist governs the labels of its
+    /// possible values, and what the application's messages may quote of the record.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub id_of: Option<String>,
+    /// For text that is an id or a part of one, which spellings mean the same.
+    #[serde(default, skip_serializing_if = "Spelling::is_exact")]
+    pub spelling: Spelling,
 }
 
 impl Input {
@@ -48,6 +55,8 @@ impl Input {
             sets: None,
             has_choices: false,
             sent_as: Vec::new(),
+            id_of: None,
+            spelling: Spelling::Exact,
         }
     }
 

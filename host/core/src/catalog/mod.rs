@@ -5,6 +5,7 @@
 mod entity;
 mod input;
 mod process;
+mod spelling;
 mod tool;
 
 use std::collections::BTreeMap;
@@ -15,6 +16,7 @@ use serde::{Deserialize, Serialize};
 pub use self::entity::{Entity, Field, FieldRef};
 pub use self::input::{Input, Kind};
 pub use self::process::{Process, Screen, Takes};
+pub use self::spelling::Spelling;
 pub use self::tool::{Parameter, ReadTool};
 use crate::digest::Digest;
 

@@ -13,6 +13,7 @@ use async_trait::async_trait;
 use countersign_core::arguments::Arguments;
 use countersign_core::card::{Receipt, Step};
 use countersign_core::catalog::{Catalog, Input, Process, ReadTool};
+use countersign_core::conceal::Quotable;
 use countersign_core::digest::Digest;
 use countersign_core::policy::Facts;
 use countersign_core::record::{Fetched, Reading, Record};
@@ -122,6 +123,9 @@ pub trait Application: Send + Sync + 'static {
     }
 
     /// Runs a read tool. A list has at most `wanted.rows` rows.
+    ///
+    /// If one record comes back whose id is not the `id` argument, policies judge the call again with
+    /// the record's own id. For an id in a filter or an input, return [`Refusal::misspelt`].
     async fn read(
         &self,
         caller: &Caller,
@@ -200,17 +204,30 @@ pub struct Caller {
 pub struct Wanted {
     /// The most rows.
     pub rows: usize,
+    /// Whether all of the record is wanted, with [`Record::undeclared`]. A message of the
+    /// application's can then be searched for its values.
+    pub whole: bool,
     fields: BTreeMap<String, BTreeSet<String>>,
 }
 
 impl Wanted {
     /// Whether `field` of `entity` is wanted.
     pub fn has(&self, entity: &str, field: &str) -> bool {
+        self.whole || self.names(entity, field)
+    }
+
+    /// Whether `field` is wanted under its name, and not only for its value.
+    pub(crate) fn names(&self, entity: &str, field: &str) -> bool {
         self.fields.get(entity).is_some_and(|fields| fields.contains(field))
     }
 
     pub(crate) fn rows(rows: usize) -> Self {
         Self { rows, ..Self::default() }
+    }
+
+    /// All of one record of `entity`.
+    pub(crate) fn whole(entity: &str, quotable: &Quotable) -> Self {
+        Self { whole: true, ..Self::rows(1) }.and(entity, quotable.clear(entity))
     }
 
     pub(crate) fn and_shown(self, view: &View<'_>) -> Self {

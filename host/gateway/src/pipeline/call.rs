@@ -174,7 +174,7 @@ impl Turn<'_> {
     }
 
     /// Checks `call` against the profile, its tool's schema, the policies and the host's own check.
-    async fn admit_call(
+    pub(super) async fn admit_call(
         &self,
         call: &ToolCall,
         given: &Map<String, Value>,
@@ -244,7 +244,7 @@ impl Turn<'_> {
         entry: &mut Entry,
     ) -> Result<ToolResult, Refusal> {
         match (checked, call.tool.as_str()) {
-            (Checked::Read(read), _) => self.read(read, entry).await,
+            (Checked::Read(read), _) => self.read(read, call, entry).await,
             (Checked::Mounted(mounted, arguments, invocation), _) => {
                 match mounted.provider.as_deref().zip(invocation) {
                     Some((provider, invocation)) => {

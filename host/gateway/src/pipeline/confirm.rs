@@ -5,6 +5,7 @@ use std::sync::Arc;
 use countersign_core::action::RUN_PROCESS;
 use countersign_core::card::{Manner, NotSent};
 use countersign_core::catalog::Process;
+use countersign_core::conceal::Quotable;
 use countersign_core::record::Record;
 use countersign_core::redact::Redactor;
 use countersign_core::refusal::{Code, Refusal};
@@ -79,7 +80,7 @@ async fn claim(
     };
     gateway.metrics.confirmation(decided.as_ref().err().map(|it| it.refusal.code));
     match decided {
-        Ok((caller, resumed)) => {
+        Ok((caller, (resumed, quotable))) => {
             let outcome = Some(if starts_job { "start" } else { "ok" }.into());
             let confirmed = Entry { outcome, ..entry.clone() };
             let claim = gateway.store.claim(card.clone(), starts_job, confirmed).await?;
@@ -88,7 +89,7 @@ async fn claim(
                 entry.outcome = Some(Code::Changed.to_string());
                 gateway.store.refuse(&card, &moved_on(), &[], entry).await?;
             }
-            Ok(claim.map(|claim| Run { gateway, claim, caller, redactor, resumed }))
+            Ok(claim.map(|claim| Run { gateway, claim, caller, redactor, resumed, quotable }))
         }
         Err(Stopped { mut refusal, drifted }) => {
             tracing::info!(card = card.id, code = %refusal.code, "a confirmed card was refused");
@@ -119,8 +120,11 @@ impl<'a> Turn<'a> {
 
     /// Makes the proposal's checks again, on the records as they are now. It must come to the same.
     ///
-    /// It gives the run that the card moves on, if there is one.
-    async fn decide_again(&self, proposal: &Proposal) -> Result<Option<Course>, Stopped> {
+    /// It gives the run that the card moves on, if there is one, and what the answers may quote.
+    async fn decide_again(
+        &self,
+        proposal: &Proposal,
+    ) -> Result<(Option<Course>, Quotable), Stopped> {
         if !self.in_profile(RUN_PROCESS) {
             let message = "The assistant that proposed this may no longer propose changes.";
             return Err(Refusal::new(Code::NotAuthorised, message).into());
@@ -160,7 +164,9 @@ impl<'a> Turn<'a> {
         if self.plan(process, &inputs, &records, halt.as_ref()).await? != proposal.steps {
             return Err(changed("What would be sent").into());
         }
-        Ok(halt.map(|halt| halt.run.course))
+        let earlier = halt.as_ref().map(|halt| halt.run.course.quotable.clone());
+        let quotable = self.quotable(process, &inputs, earlier.unwrap_or_default())?;
+        Ok((halt.map(|halt| halt.run.course), quotable))
     }
 
     /// The pinned records that are as they were, and the places of those that are not.

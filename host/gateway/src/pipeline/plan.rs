@@ -46,8 +46,7 @@ impl Turn<'_> {
                 let value = record.fields.get(&field.name).filter(|it| Record::is_flat(it))?;
                 Some((field.name.clone(), value.clone()))
             });
-            let id = record.id.clone();
-            PinnedFields { id, fields: self.redactor.without_secrets(fields.collect()) }
+            PinnedFields { id: record.id.clone(), fields: fields.collect() }
         });
         // A rule may be about a value that an earlier screen took.
         let mut arguments = halt.map(|it| it.run.course.inputs.clone()).unwrap_or_default();
@@ -61,11 +60,15 @@ impl Turn<'_> {
         };
         let sees_all =
             view.as_ref().is_none_or(|view| for_policies.iter().all(|it| view.is_clear(&it.name)));
-        self.judge.check(call, sees_all)?;
+        self.check_call(call, process.inputs(), sees_all)?;
 
-        let steps = match halt {
-            Some(halt) => vec![self.plan_screen(halt, inputs).await?],
-            None => self.plan_opening(process, inputs, records).await?,
+        let planned = match halt {
+            Some(halt) => self.plan_screen(halt, inputs).await.map(|step| vec![step]),
+            None => self.plan_opening(process, inputs, records).await,
+        };
+        let steps = match planned {
+            Ok(steps) => steps,
+            Err(refusal) => return Err(self.concealed(refusal, process, inputs, records).await?),
         };
         if !covers_each_once(&steps, records) {
             return Err(connector_fault(

@@ -86,9 +86,9 @@ impl Shared {
         if run.stepping || !(was_working || matches!(run.course.position.stage, Stage::Job(_))) {
             return Ok(Some(run));
         }
-        match self.observe(holder, &run.course).await {
-            Some(Ok(position)) => run.course.position = position.redacted(redactor),
-            _ => out_of_sight(&mut run.course.position.stage),
+        match self.observe(holder, &run.course, redactor).await {
+            Ok(position) => run.course.position = position,
+            Err(_) => out_of_sight(&mut run.course.position.stage),
         }
         if was_working && !matches!(run.course.position.stage, Stage::Working(_)) {
             self.store.catch_up(card, &run, holder.entry(Event::Run)).await?;
@@ -97,10 +97,13 @@ impl Shared {
         Ok(Some(run))
     }
 
-    async fn observe(&self, holder: &Holder, course: &Course) -> Option<Result<Position, Refusal>> {
-        let runs = self.application.runs(&course.process)?;
-        let caller = self.identify(holder, Facts::Recent).await.ok()?;
-        Some(runs.observe(&caller, &course.process, &course.position).await)
+    async fn observe(
+        &self,
+        holder: &Holder,
+        course: &Course,
+        redactor: &Redactor,
+    ) -> Result<Position, Refusal> {
+        self.observed(&self.identify(holder, Facts::Recent).await?, course, redactor).await
     }
 }
 

@@ -13,6 +13,7 @@ use countersign_core::result::{Head, ToolResult};
 use countersign_core::view::View;
 use serde_json::{Map, Value};
 
+use super::ToolCall;
 use super::tools::Offered;
 use super::turn::{Turn, connector_fault};
 use crate::Wanted;
@@ -37,15 +38,17 @@ impl Turn<'_> {
             kind: "tool".into(),
             name: name.into(),
             entity: Some(tool.entity.clone()),
-            arguments: self.redactor.without_secrets(arguments.as_map().clone()),
+            arguments: arguments.as_map().clone(),
             records: Vec::new(),
         };
-        self.judge.check(call, true).map(|()| Read { tool, view, arguments })
+        let inputs = parameters.iter().map(|it| &it.input);
+        self.check_call(call, inputs, true).map(|()| Read { tool, view, arguments })
     }
 
     pub(super) async fn read(
         &self,
         Read { tool, view, arguments }: Read<'_>,
+        call: &ToolCall,
         entry: &mut Entry,
     ) -> Result<ToolResult, Refusal> {
         let name = tool.name.as_str();
@@ -61,6 +64,10 @@ impl Turn<'_> {
             .await?
         {
             Reading::One(record) => {
+                // The application may ignore case or follow a renaming. A policy does neither.
+                if let Some(respelt) = naming(&record, tool, &arguments) {
+                    Box::pin(self.admit_call(call, &respelt)).await?;
+                }
                 entry.touched = rows.touched(std::slice::from_ref(&record));
                 Ok(ToolResult::answer_from(name, &Head::OK, &rows.row(&record), self.redactor))
             }
@@ -79,6 +86,33 @@ impl Turn<'_> {
             _ => Err(connector_fault("answered in a form that this gateway does not know")),
         }
     }
+}
+
+/// The `arguments` with the id of the `record` that answered them, unless they have it already.
+///
+/// The id is the required argument named after the entity, or else `id`. In a tool that has neither,
+/// it is any argument that resembles it.
+fn naming(record: &Record, tool: &ReadTool, arguments: &Arguments) -> Option<Map<String, Value>> {
+    let input = |name: &str| tool.parameters.iter().map(|it| &it.input).find(|it| it.name == name);
+    let declared = input(&tool.entity).filter(|it| it.required).or_else(|| input("id"));
+    let mut respelt = arguments.as_map().clone();
+    for (name, value) in &mut respelt {
+        let is_id = match declared {
+            Some(input) => input.name == *name,
+            None => value.as_str().is_some_and(|text| resembles(text, &record.id)),
+        };
+        if is_id {
+            let number = record.id.parse().ok().filter(|_| value.is_number());
+            *value = number.map_or_else(|| record.id.as_str().into(), Value::Number);
+        }
+    }
+    (respelt != *arguments.as_map()).then_some(respelt)
+}
+
+/// Whether two ids differ only in case, punctuation and leading zeros.
+fn resembles(left: &str, right: &str) -> bool {
+    let bare = |id: &str| id.to_lowercase().replace(|it: char| !it.is_alphanumeric(), "");
+    bare(left).trim_start_matches('0') == bare(right).trim_start_matches('0')
 }
 
 /// Turns records into rows, each through the view of its own entity.

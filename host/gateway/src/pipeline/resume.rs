@@ -137,14 +137,14 @@ impl Turn<'_> {
 
     /// Reads the screen at which `run` waits, and decides whether a card can bear it.
     async fn halt(&self, process: &Process, mut run: StoredRun) -> Result<Halt, Refusal> {
-        let position = &mut run.course.position;
-        halted(&position.stage)?;
+        halted(&run.course.position.stage)?;
         if process.durable {
             return Err(not_runnable(process, "it now runs only as a job"));
         }
-        let observed = self.runs(process)?.observe(&self.caller, &process.name, position).await?;
-        *position = observed.redacted(self.redactor);
-        let page = halted(&position.stage)?;
+        self.runs(process)?;
+        run.course.position =
+            self.gateway.observed(&self.caller, &run.course, self.redactor).await?;
+        let page = halted(&run.course.position.stage)?;
         let (process, form) = self.admit_screen(process, &page.screen).await?;
         // They are still in the run, and its next step would act on them.
         form.refuse_closed_names(&run.course.inputs, "inputs")?;

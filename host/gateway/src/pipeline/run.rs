@@ -3,13 +3,15 @@
 use std::sync::Arc;
 
 use countersign_core::card::{NotSent, Pin, Receipt, Step};
-use countersign_core::record::Fetched;
+use countersign_core::conceal::Quotable;
+use countersign_core::record::{Fetched, Record};
 use countersign_core::redact::Redactor;
 use countersign_core::refusal::Refusal;
 use countersign_core::run::{Position, Stage};
-use serde_json::Value;
+use serde_json::{Map, Value};
 
 use super::Shared;
+use super::conceal::Topic;
 use super::verify::Postcondition;
 use crate::store::{Approved, Claim, Course, LEASE, StoreError};
 use crate::{Caller, Wanted};
@@ -27,6 +29,7 @@ pub(super) struct Run {
     pub(super) redactor: Arc<Redactor>,
     /// The run that the card moves on, as it stood.
     pub(super) resumed: Option<Course>,
+    pub(super) quotable: Quotable,
 }
 
 impl Run {
@@ -62,11 +65,12 @@ impl Run {
         let mut failures = 0;
         for (index, step) in proposal.steps.iter().enumerate() {
             let places = proposal.places(step);
+            let mut before = Vec::new();
             let held_back = match failures {
                 MOST_FAILURES.. => {
                     places.iter().map(|&place| (place, NotSent::Unreachable)).collect()
                 }
-                _ => self.last_look(step, &places).await,
+                _ => self.last_look(step, &places, &mut before).await,
             };
             let unreachable = held_back.iter().any(|&(_, reason)| reason == NotSent::Unreachable);
             failures = if unreachable { failures + 1 } else { 0 };
@@ -75,7 +79,7 @@ impl Run {
             }
             if !held_back.is_empty() {
                 self.land(step, None).await?;
-            } else if !self.send(index, step, &places).await? {
+            } else if !self.send(index, step, &places, &before).await? {
                 return Ok(());
             }
         }
@@ -83,14 +87,24 @@ impl Run {
     }
 
     /// Why each record of `step` is held back, if any is. One request cannot be sent in part.
-    async fn last_look(&self, step: &Step, places: &[usize]) -> Vec<(usize, NotSent)> {
+    ///
+    /// The records that are as they were go into `seen`.
+    async fn last_look(
+        &self,
+        step: &Step,
+        places: &[usize],
+        seen: &mut Vec<Record>,
+    ) -> Vec<(usize, NotSent)> {
         let proposal = &self.claim.card().proposal;
         let mut reasons = Vec::new();
         for pin in places.iter().filter_map(|&place| proposal.pins.get(place)) {
             let fetched = self.fetch_pinned(pin).await.map_err(|_| NotSent::Unreachable);
             reasons.push(match fetched.and_then(|fetched| pin.check(fetched)) {
-                Ok(record) => (proposal.repeatable && step.is_already_so(&record))
-                    .then_some(NotSent::AlreadySo),
+                Ok(record) => {
+                    let is_already_so = proposal.repeatable && step.is_already_so(&record);
+                    seen.push(record);
+                    is_already_so.then_some(NotSent::AlreadySo)
+                }
                 Err(reason) => Some(reason),
             });
             if reasons.last() == Some(&Some(NotSent::Unreachable)) {
@@ -108,17 +122,42 @@ impl Run {
     }
 
     /// False if the lease was lost, and the card with it.
-    async fn send(&self, index: usize, step: &Step, places: &[usize]) -> Result<bool, StoreError> {
+    async fn send(
+        &self,
+        index: usize,
+        step: &Step,
+        places: &[usize],
+        before: &[Record],
+    ) -> Result<bool, StoreError> {
         let Some(approved) = self.claim.intend(index).await? else { return Ok(false) };
-        let (receipt, position) = self.deliver(approved).await;
+        let (mut receipt, mut position) = self.deliver(approved).await;
         self.gateway.metrics.receipt(&receipt);
+        let (gateway, proposal) = (&self.gateway, &self.claim.card().proposal);
+        let topic = Topic {
+            gateway,
+            caller: &self.caller,
+            redactor: &self.redactor,
+            quotable: &self.quotable,
+            inputs: &self.inputs(),
+            before,
+        };
+        if let Some(words) = receipt.words_mut() {
+            let concealer = topic.concealer(Vec::new()).await;
+            *words = concealer.unwrap_or_else(|_| topic.withholding()).conceal(words);
+        }
         let kept = receipt.redacted(&self.redactor, MOST_MESSAGE);
         self.claim.receive(step, places, &kept).await?;
+        if let Some(position) = position.as_mut().filter(|it| it.stage.has_new_words(None)) {
+            // The step may have changed the records, so they are read again.
+            let (process, ids) = (&proposal.shown.process, step.records.clone());
+            if topic.conceal_position(process, ids, position).await.is_err() {
+                topic.withholding().conceal_stage(&mut position.stage);
+            }
+        }
         let stage = position.as_ref().map(|position| &position.stage);
         let effect_is_due = matches!(stage, None | Some(Stage::Finished(_) | Stage::Stopped(_)));
         self.land(step, position).await?;
 
-        let (gateway, proposal) = (&self.gateway, &self.claim.card().proposal);
         for &place in places.iter().filter(|_| effect_is_due) {
             let due = Postcondition::of(gateway, &self.caller, proposal, step, place, &receipt);
             if let Some(postcondition) = due {
@@ -157,22 +196,28 @@ impl Run {
             };
         };
         let proposal = &self.claim.card().proposal;
-        let mut inputs = self.resumed.as_ref().map(|it| it.inputs.clone()).unwrap_or_default();
-        inputs.extend(proposal.inputs.clone());
         let course = Course {
             process: proposal.shown.process.clone(),
             records: proposal.pins.clone(),
-            inputs,
+            inputs: self.inputs(),
             effects: step.effects.clone(),
             position: position.redacted(&self.redactor),
+            quotable: self.quotable.clone(),
         };
         self.claim.land(&course).await
     }
 
-    /// The pinned record, with its watched fields. Every field that a step changes is among them.
+    /// The inputs of this card, and of its run's earlier ones.
+    fn inputs(&self) -> Map<String, Value> {
+        let mut inputs = self.resumed.as_ref().map(|it| it.inputs.clone()).unwrap_or_default();
+        inputs.extend(self.claim.card().proposal.inputs.clone());
+        inputs
+    }
+
+    /// The whole pinned record, since the answer to the write may quote any of it.
     async fn fetch_pinned(&self, pin: &Pin) -> Result<Fetched, Refusal> {
         let entity = self.claim.card().proposal.entity.as_deref().unwrap_or_default();
-        let wanted = Wanted::rows(1).and(entity, pin.watched());
+        let wanted = Wanted::whole(entity, &self.quotable).and(entity, pin.watched());
         self.gateway.application.fetch(&self.caller, entity, &pin.id, &wanted).await
     }
 }

@@ -3,7 +3,8 @@
 use std::collections::HashSet;
 
 use countersign_core::arguments::Arguments;
-use countersign_core::catalog::{Process, Takes};
+use countersign_core::catalog::{Process, Spelling, Takes};
+use countersign_core::form::refuse_secrets;
 use countersign_core::record::{Fetched, Record};
 use countersign_core::refusal::{Code, Refusal};
 use futures_util::{StreamExt, TryStreamExt, stream};
@@ -13,7 +14,7 @@ use super::turn::{Turn, connector_fault, not_found};
 use crate::Wanted;
 
 /// How many records are read at once. More would only queue in a small application.
-const READS_AT_ONCE: usize = 4;
+pub(super) const READS_AT_ONCE: usize = 4;
 
 /// How a proposal names its records.
 pub(super) enum Selection {
@@ -47,7 +48,8 @@ impl Turn<'_> {
             },
             (_, None, Some(Value::Object(filter))) => {
                 let keys = self.filters(process)?.into_iter().map(|parameter| &parameter.input);
-                Arguments::check(keys, filter, "filter").map(Selection::Filter)
+                let filter = Arguments::check(keys, filter, "filter")?;
+                refuse_secrets(&filter, "filter", self.redactor).map(|()| Selection::Filter(filter))
             }
             (_, None, Some(_)) => invalid("`filter` must be an object."),
         }
@@ -71,7 +73,13 @@ impl Turn<'_> {
                     Fetched::Found(record) => Ok(record),
                     Fetched::Gone | Fetched::OutOfReach => Err(not_found()),
                 });
-                found.collect::<Result<_, _>>()?
+                let records: Vec<Record> = found.collect::<Result<_, _>>()?;
+                // A host's authoriser is given `ids` as they were written, so it must be asked again.
+                let spelt: Vec<_> = records.iter().map(|record| record.id.clone()).collect();
+                if spelt != *ids && !self.gateway.authorisers.is_empty() {
+                    return Err(Refusal::misspelt_value("ids", spelt.into()));
+                }
+                records
             }
         };
         // Counted first: a connector may have stopped at the limit, with a repeat among its rows.
@@ -85,8 +93,27 @@ impl Turn<'_> {
                 "No record matches the filter, so there is nothing to propose.",
             ));
         }
+        self.refuse_possible_repeats(process, &records)?;
         self.check_count(process, records.len(), false)?;
         Ok(records)
+    }
+
+    /// Two ids that differ only in case may be one record, which a card would then change twice.
+    fn refuse_possible_repeats(
+        &self,
+        process: &Process,
+        records: &[Record],
+    ) -> Result<(), Refusal> {
+        let entity = process.entity.as_ref().and_then(|name| self.catalog.entity(name));
+        let mut seen = HashSet::new();
+        let repeat = records.iter().find(|record| !seen.insert(record.identity.to_lowercase()));
+        match repeat.filter(|_| entity.is_some_and(|it| it.spelling == Spelling::AnyCase)) {
+            Some(record) => {
+                let message = "Two of the ids differ only in case, and may be one record.";
+                Err(Refusal::new(Code::InvalidValue, message).with("id", &record.id))
+            }
+            None => Ok(()),
+        }
     }
 
     /// Reads each of `ids` afresh, and answers in their order.

@@ -8,7 +8,7 @@ use countersign_core::refusal::Refusal;
 use serde_json::{Map, Value};
 
 use super::turn::Turn;
-use super::{Gateway, Shared};
+use super::{Gateway, Shared, ToolCall};
 use crate::Error;
 use crate::store::{Entry, Event, Holder, Touched};
 
@@ -58,7 +58,8 @@ impl Trial<'_> {
     ) -> Result<(Value, Vec<Touched>), Refusal> {
         let read = async |turn: &Turn<'_>, entry: &mut Entry| {
             entry.tool = Some(tool.into());
-            let result = turn.read(turn.check_read(tool, arguments)?, entry).await?;
+            let call = ToolCall::new(tool, Value::Null);
+            let result = turn.read(turn.check_read(tool, arguments)?, &call, entry).await?;
             Ok((result.data().unwrap_or_default(), entry.touched.clone()))
         };
         self.gateway.audited(&self.holder, &self.redactor, Event::Call, read).await

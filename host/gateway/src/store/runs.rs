@@ -1,6 +1,7 @@
 //! Runs, between their cards. Each step and each halt raises a run's version.
 
 use countersign_core::card::{CardStatus, Effect, Pin};
+use countersign_core::conceal::Quotable;
 use countersign_core::run::{Position, RunState, Stage};
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
@@ -28,6 +29,9 @@ pub(crate) struct Course {
     /// What its cards last declared. They are verified when it ends.
     pub(crate) effects: Vec<Effect>,
     pub(crate) position: Position,
+    /// What the application's words about it may quote.
+    #[serde(default)]
+    pub(crate) quotable: Quotable,
 }
 
 /// The run that a card would move on, as it was when the card was made.

@@ -143,7 +143,8 @@ impl Acting<'_> {
         if process.takes != Takes::None {
             process.filters = table?.filters();
         }
-        process.screens = screens::expected(&served.frontend_steps, table.map(Arc::as_ref));
+        let (steps, sources) = (&served.frontend_steps, &self.qqq.spec.possible_values);
+        process.screens = screens::expected(steps, table.map(Arc::as_ref), sources);
         process.hidden = served.is_hidden;
         process.durable = served.is_durable();
         process.control_names = plan::CONTROL_NAMES.map(Into::into).into();

@@ -261,7 +261,8 @@ impl Acting<'_> {
         };
         // Without the table's columns, nothing tells which fields its whitelist governs.
         let is_ungoverned = handle.table.is_some() && table.is_none();
-        let mut page = screens::page(&handle.screens[index], &reply.values, table.as_deref());
+        let (served, sources) = (&handle.screens[index], &self.qqq.spec.possible_values);
+        let mut page = screens::page(served, &reply.values, table.as_deref(), sources);
         let is_last = handle.is_linear && index + 1 == handle.screens.len();
         // An only screen of plain text is the one on the card, with the work still to come.
         let is_opening = index == 0 && page.screen.is_plain() && page.shows_no_data();

@@ -5,6 +5,7 @@ use countersign_core::run::{Line, Page, PageValue, Tone};
 use serde_json::{Map, Value};
 
 use super::fields::{text, typed};
+use super::spec::Sources;
 use super::tables::Table;
 use super::wire;
 
@@ -14,8 +15,13 @@ const SUMMARY: &str = "PROCESS_SUMMARY_RESULTS";
 
 /// The screens of a process. A first card can bear only a screen that is known before the run, so
 /// an empty one goes ahead of any other.
-pub(super) fn expected(served: &[wire::Screen], table: Option<&Table>) -> Vec<Screen> {
-    let mut screens: Vec<_> = served.iter().map(|it| page(it, &Map::new(), table)).collect();
+pub(super) fn expected(
+    served: &[wire::Screen],
+    table: Option<&Table>,
+    sources: &Sources,
+) -> Vec<Screen> {
+    let mut screens: Vec<_> =
+        served.iter().map(|it| page(it, &Map::new(), table, sources)).collect();
     if screens.first().is_some_and(|it| !it.screen.is_plain() || !it.shows_no_data()) {
         let mut start = Screen::form("", Vec::new());
         start.components.clear();
@@ -30,6 +36,7 @@ pub(super) fn page(
     served: &wire::Screen,
     values: &Map<String, Value>,
     table: Option<&Table>,
+    sources: &Sources,
 ) -> Page {
     let is_bulk = served.has(BULK_FORM);
     let column = |field: &wire::Field| {
@@ -43,7 +50,9 @@ pub(super) fn page(
     let inputs = editable.into_iter().map(|field| {
         let mut input = if is_bulk { switched(field) } else { filled(field, values) };
         input.sets = column(field);
-        input.has_choices = field.possible_value_source_name.is_some();
+        let source = field.possible_value_source_name.as_ref();
+        input.has_choices = source.is_some();
+        input.id_of = source.and_then(|source| sources.table_of(source)).cloned();
         input
     });
     let mut screen = Screen::form(&served.name, inputs.collect());

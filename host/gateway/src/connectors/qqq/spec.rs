@@ -28,6 +28,25 @@ pub(super) struct Spec {
     pub(super) tables: BTreeMap<String, TableSpec>,
     #[serde(default)]
     pub(super) processes: BTreeMap<String, ProcessSpec>,
+    #[serde(default)]
+    pub(super) possible_values: Sources,
+}
+
+/// What lies behind each source of possible values. QQQ's metadata gives only the source's name.
+#[derive(Default, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub(super) struct Sources {
+    /// The sources that are fixed lists, and hold no record's data.
+    enums: Vec<String>,
+    /// The table of each source that is not named after it.
+    tables: BTreeMap<String, String>,
+}
+
+impl Sources {
+    /// The table whose whitelist governs `source`. Any that is not declared is taken for a table.
+    pub(super) fn table_of<'a>(&'a self, source: &'a String) -> Option<&'a String> {
+        self.tables.get(source).or(Some(source).filter(|source| !self.enums.contains(source)))
+    }
 }
 
 /// JSON Pointers into the values of a session.

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use countersign_core::arguments::Arguments;
-use countersign_core::catalog::{Entity, Field, Input, Kind, Parameter, ReadTool};
+use countersign_core::catalog::{Entity, Field, Input, Kind, Parameter, ReadTool, Spelling};
 use countersign_core::number::same_value;
 use countersign_core::record::{Fetched, Listing, Reading, Record};
 use countersign_core::refusal::{Code, Refusal};
@@ -51,6 +51,9 @@ impl Table {
         let label = served.label.as_deref().unwrap_or(name);
         entity.label = format!("{label} record").into();
         entity.plural = format!("{label} records").into();
+        if matches!(key.kind.as_str(), "INTEGER" | "LONG") {
+            entity.spelling = Spelling::Integer;
+        }
         let titles = spec.title.as_deref().into_iter().chain(["name", "title", "label"]);
         entity.title = titles.into_iter().find(|it| entity.field(it).is_some()).map(Into::into);
         Some(Self { entity, key, columns, names, path: paths.of_table(name) })
@@ -64,7 +67,9 @@ impl Table {
         list.parameters = self.filters();
         let reads = format!("Reads one record of the table `{name}`.");
         let mut read = ReadTool::new(format!("read_{name}"), reads, name);
-        read.parameters = vec![Parameter::new(Input::new("id", Kind::TEXT).required())];
+        let mut id = Input::new("id", Kind::TEXT).required();
+        id.spelling = self.entity.spelling;
+        read.parameters = vec![Parameter::new(id)];
         Some([list, read])
     }
 
@@ -154,6 +159,7 @@ impl Acting<'_> {
             };
         }
         let rows = self.find(&tool.entity, arguments, most + 1).await?;
+        insist_on_spelling(arguments, &rows)?;
         let table = self.table(&tool.entity, None).await?;
         let mut listing = Listing::new(rows, self.page_of(&table, None));
         listing.more = listing.rows.len() > most;
@@ -207,7 +213,11 @@ impl Acting<'_> {
             (column.name.clone(), typed(&column.kind(), value))
         });
         let url = self.page_of(table, id.as_deref());
-        Record::new(id.unwrap_or("new".into()), url, fields.collect())
+        let mut record = Record::new(id.unwrap_or("new".into()), url, fields.collect());
+        let dropped = row.values.iter().filter(|(name, _)| table.column(name).is_none());
+        let undeclared = dropped.chain(&row.display_values).map(|(_, value)| value.clone());
+        record.undeclared = undeclared.collect();
+        record
     }
 
     async fn query(
@@ -253,4 +263,22 @@ impl Acting<'_> {
     pub(super) fn page_of(self, table: &Table, id: Option<&str>) -> String {
         self.link(&table.path.iter().map(String::as_str).chain(id).collect::<Vec<_>>())
     }
+}
+
+/// A database may ignore the case of a filter's value. A policy does not, so it must judge the value
+/// that the `rows` have.
+fn insist_on_spelling(filter: &Arguments, rows: &[Record]) -> Result<(), Refusal> {
+    for (name, given) in
+        filter.as_map().iter().filter(|(name, it)| *name != QUERY && it.is_string())
+    {
+        let found = rows.first().and_then(|row| row.get(name).as_str());
+        let differs_in_case = |found: &&str| {
+            given.as_str().is_some_and(|given| given.to_lowercase() == found.to_lowercase())
+                && rows.iter().all(|row| row.get(name) != given)
+        };
+        if let Some(found) = found.filter(differs_in_case) {
+            return Err(Refusal::misspelt(name, found));
+        }
+    }
+    Ok(())
 }

@@ -119,6 +119,9 @@ pub(super) struct Row {
     pub(super) table_name: Option<String>,
     #[serde(deserialize_with = "or_empty")]
     pub(super) values: Map<String, Value>,
+    /// The values as QQQ's pages write them.
+    #[serde(deserialize_with = "or_empty")]
+    pub(super) display_values: Map<String, Value>,
 }
 
 /// Any reply, as far as it tells of an error. Whatever else it lacks would pass for empty.

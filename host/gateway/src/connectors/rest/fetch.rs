@@ -20,7 +20,7 @@ enum Sought {
     Withheld,
 }
 
-impl Acting<'_> {
+impl<'a> Acting<'a> {
     /// The record `id`, or what its absence shows.
     pub(super) async fn fetch(
         self,
@@ -69,7 +69,14 @@ impl Acting<'_> {
         let Some(route) = &entity.get else {
             return Box::pin(self.seek_in_list(entity, parts, fields)).await;
         };
-        let scope = self.scope().within(&entity.key, parts);
+        let mut parts = parts.clone();
+        if let Some(parent) = self.spelling_parent(entity)? {
+            let Sought::Found(holder) = Box::pin(self.seek(parent, &parts, &[])).await? else {
+                return Ok(Sought::Withheld);
+            };
+            parts.extend(holder.parts);
+        }
+        let scope = self.scope().within(&entity.key, &parts);
         let url = scope.url(&self.rest.api, route, &Query::new())?;
         let body = match self.rest.client.read(url, &self.caller.credential).await {
             Ok((_, body)) => body,
@@ -82,6 +89,16 @@ impl Acting<'_> {
         let reader = Reader::new(entity, None, fields, &scope, &self.rest.links)?;
         let row = reader.row(&reader.projection.pick_at(entity.row.as_ref(), &body)?)?;
         Ok(row.map_or(Sought::Withheld, |row| Sought::Found(row.into())))
+    }
+
+    /// The parent of `entity`, if only reading it tells how the entity's ids are spelt.
+    fn spelling_parent(self, entity: &EntitySpec) -> Result<Option<&'a EntitySpec>, Refusal> {
+        let key = &entity.key;
+        let is_needed =
+            key.stands_alone() && key.parts.iter().any(|it| it.inherited && it.is_free_text());
+        let parent = entity.parent.as_deref().filter(|_| is_needed);
+        let parent = parent.map(|name| self.rest.entity(name)).transpose()?;
+        Ok(parent.filter(|parent| parent.get.is_some() || !parent.list.is_empty()))
     }
 
     async fn seek_in_list(

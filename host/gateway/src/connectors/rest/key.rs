@@ -1,5 +1,7 @@
 //! A record's key: its parts, and the id that spells them.
 
+use std::sync::LazyLock;
+
 use countersign_core::refusal::{Code, Refusal};
 use regex::Regex;
 use serde_json::{Map, Value};
@@ -17,6 +19,8 @@ pub(super) struct Key {
     pub(super) parts: Vec<Part>,
     /// The entity, then each one that holds it.
     pub(super) lineage: Vec<String>,
+    /// The parts that are free text and whose spelling no reply tells, not even a parent's.
+    pub(super) echoed: Vec<String>,
     form: Option<Form>,
 }
 
@@ -44,6 +48,7 @@ impl Key {
     pub(super) fn new(
         parts: Vec<Part>,
         lineage: Vec<String>,
+        echoed: Vec<String>,
         form: &Template,
     ) -> Result<Self, regex::Error> {
         let mut index = 0;
@@ -59,7 +64,8 @@ impl Key {
         let names = expression.capture_names().enumerate();
         let groups = names.filter(|(_, name)| name.is_some_and(|it| it.starts_with("part")));
         let groups = groups.map(|(number, _)| number).collect();
-        Ok(Self { parts, lineage, form: Some(Form { template: form.clone(), expression, groups }) })
+        let form = Some(Form { template: form.clone(), expression, groups });
+        Ok(Self { parts, lineage, echoed, form })
     }
 
     /// The parts of an id that the assistant gave at `path`.
@@ -67,10 +73,14 @@ impl Key {
         let usable = |parts: &Parts| parts.values().all(fills_a_segment);
         let typed = |(part, text): (&Part, &str)| Some((part.name.clone(), part.value(text)?));
         let parts = self.split(id).and_then(|each| each.map(|it| typed(it?)).collect());
-        parts.filter(usable).ok_or_else(|| {
+        let parts = parts.filter(usable).ok_or_else(|| {
             Refusal::about(Code::InvalidValue, path, "is not an id of the form in the data.")
                 .with("form", self.form())
-        })
+        })?;
+        for name in &self.echoed {
+            parts.get(name).map_or(Ok(()), |value| insist_on_plain(value, path))?;
+        }
+        Ok(parts)
     }
 
     /// The id of the record with these `parts`, unless it would read back as another's.
@@ -129,6 +139,11 @@ impl Part {
         self.from.is_none() && !self.inherited
     }
 
+    /// Whether it comes from the request, in any spelling that the assistant likes.
+    pub(super) fn is_free_text(&self) -> bool {
+        self.from.is_none() && !self.integer
+    }
+
     fn value(&self, text: &str) -> Option<Value> {
         Some(if self.integer { Value::Number(text.parse().ok()?) } else { text.into() })
     }
@@ -144,6 +159,25 @@ impl Part {
             None => ".+?",
         }
     }
+}
+
+/// Refuses an echoed part, given at `path`, that servers commonly read as another text: a number with
+/// a sign, a point or leading zeros, a wrapped UUID, a percent escape, or outer white space.
+pub(super) fn insist_on_plain(value: &Value, path: &str) -> Result<(), Refusal> {
+    #[expect(clippy::expect_used, reason = "a constant pattern, compiled by the tests")]
+    static ROUNDABOUT: LazyLock<Regex> = LazyLock::new(|| {
+        Regex::new(
+            r"^(\+\d+|-?0\d+|-0|[+-]?\d+\.0*|\{.*\}|(?i:urn:uuid:).*)$|%[[:xdigit:]]{2}|^\s|\s$",
+        )
+        .expect("the pattern is valid")
+    });
+    if value.as_str().is_some_and(|text| ROUNDABOUT.is_match(text)) {
+        let problem = "could be another spelling of an id. Write it with no sign, leading zero, \
+                       brace, percent escape or outer space. If the id really has one, its key in \
+                       the connector file needs a `pattern`.";
+        return Err(Refusal::about(Code::InvalidValue, path, problem));
+    }
+    Ok(())
 }
 
 /// Whether `value` can stand in a route without selecting another.

@@ -19,6 +19,9 @@ pub(super) enum Turn {
 }
 
 impl Path {
+    /// The path of the whole row.
+    pub(super) const ROOT: Self = Self(Vec::new());
+
     /// The path of the top-level member called `name`.
     pub(super) fn member(name: &str) -> Self {
         Self(vec![Turn::Member(name.to_owned())])

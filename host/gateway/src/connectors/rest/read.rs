@@ -48,7 +48,7 @@ impl Acting<'_> {
         filter: &Arguments,
         wanted: &Wanted,
     ) -> Result<Vec<Record>, Refusal> {
-        let scope = &self.bind(&entity.filters, filter, "filter.").await?;
+        let scope = &self.bind_filters(entity, filter, "filter.").await?;
         let (fields, keep) = (&entity.wanted(wanted, None), Keep::First(wanted.rows));
         let found = self.collect(Search { entity, scope, nested: false, fields, keep }).await?;
         if found.cut_short && found.rows.len() < wanted.rows {
@@ -64,7 +64,7 @@ impl Acting<'_> {
         fields: &[&str],
         rows: usize,
     ) -> Result<Listing, Refusal> {
-        let scope = &self.bind(&entity.filters, arguments, "").await?;
+        let scope = &self.bind_filters(entity, arguments, "").await?;
         // One row beyond those shown tells whether there are more.
         let keep = Keep::First(rows.saturating_add(1));
         let search = Search { entity, scope, nested: false, fields, keep };
@@ -107,8 +107,7 @@ impl Acting<'_> {
         }
         let argument = |name| arguments.get(name).and_then(Value::as_str).unwrap_or_default();
         let Some(parent) = entity.parent.as_deref().filter(|_| !entity.key.stands_alone()) else {
-            let row = self.record(entity, argument("id"), "id", fields).await?;
-            return insist_on_spelling("id", argument("id"), &row.record.id).map(|()| row);
+            return self.record(entity, argument("id"), "id", fields).await;
         };
         let parent = self.rest.entity(parent)?;
         let mut parts = parent.key.parse(argument("id"), "id")?;
@@ -120,8 +119,7 @@ impl Acting<'_> {
         parts.extend(own);
         let mut row = self.record_with(entity, &parts, fields).await?;
         let holder = parent.key.spell(&mut row.parts).ok_or_else(refusals::not_found)?;
-        insist_on_spelling("id", argument("id"), &holder)?;
-        insist_on_spelling(&entity.name, argument(&entity.name), &row.record.id).map(|()| row)
+        insist_on_spelling("id", argument("id"), &holder).map(|()| row)
     }
 
     /// A list nested in the record of `scope`. None, if nothing of it would be shown.

@@ -1,7 +1,11 @@
 //! Turns a reply's row into a record.
 
+use std::collections::BTreeSet;
+use std::sync::LazyLock;
+
 use countersign_core::record::Record;
 use countersign_core::refusal::Refusal;
+use regex::Regex;
 use serde_json::{Map, Value};
 
 use super::filter::alike;
@@ -39,6 +43,7 @@ pub(super) struct Reader<'a> {
     parts: Vec<(&'a str, Option<Source>)>,
     fields: Vec<(&'a str, Source, bool)>,
     identity: Option<Slot>,
+    whole: Option<Slot>,
     others: Vec<(Path, Slot)>,
     unset: Vec<Slot>,
     equal: Vec<(Slot, &'a Value)>,
@@ -86,6 +91,7 @@ impl<'a> Reader<'a> {
         Ok(Self {
             others: others.map(|path| (path.clone(), projection.add(&path))).collect(),
             identity: entity.identity.as_ref().map(|path| projection.add(path)),
+            whole: fields.contains(&EntitySpec::WHOLE_ROW).then(|| projection.add(&Path::ROOT)),
             unset: guard.unset.iter().map(|path| projection.add(path)).collect(),
             equal: guard.equal.iter().map(|(path, it)| (projection.add(path), it)).collect(),
             entity,
@@ -114,6 +120,9 @@ impl<'a> Reader<'a> {
             let identity = picked.value(slot)?;
             row.record.identity =
                 identity.as_ref().and_then(spelt).ok_or_else(|| lacks("identity"))?.into();
+        }
+        if let Some(whole) = self.whole.and_then(|slot| picked.raw(slot)) {
+            row.record.undeclared = values_in(whole);
         }
         let link = self.links.link(self.url, |name| match row_path(name) {
             Some(path) => row.at(&path),
@@ -173,6 +182,21 @@ impl Source {
         };
         Some(if is_set { Value::Bool(true) } else { Value::Null })
     }
+}
+
+/// The distinct texts and numbers in `json`, keys aside. Nearly every row has a true and a false.
+///
+/// It is scanned, not parsed, so that deep nesting or half a surrogate pair in a field that nobody
+/// declared cannot stop a write.
+fn values_in(json: &str) -> Vec<Value> {
+    #[expect(clippy::expect_used, reason = "a constant pattern, compiled by the tests")]
+    static TOKEN: LazyLock<Regex> = LazyLock::new(|| {
+        Regex::new(r#""(?:[^"\\]|\\.)*"(?:\s*:)?|-?[0-9][0-9.eE+-]*"#)
+            .expect("the pattern is valid")
+    });
+    let tokens = TOKEN.find_iter(json).map(|it| it.as_str()).filter(|it| !it.ends_with(':'));
+    let value = |token: &str| serde_json::from_str(token).unwrap_or_else(|_| token.into());
+    tokens.collect::<BTreeSet<_>>().into_iter().map(value).collect()
 }
 
 /// The path that a `row.…` variable names.

@@ -52,10 +52,10 @@ impl Turn<'_> {
             kind: "tool".into(),
             name: mounted.tool.name.clone(),
             entity: None,
-            arguments: self.redactor.without_secrets(arguments.as_map().clone()),
+            arguments: arguments.as_map().clone(),
             records: Vec::new(),
         };
-        self.judge.check(call, true).map(|()| arguments)
+        self.check_call(call, &mounted.inputs, true).map(|()| arguments)
     }
 
     /// The gateway's own answer to one of the seven.

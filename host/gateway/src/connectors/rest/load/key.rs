@@ -35,8 +35,14 @@ fn key_of(spec: &Spec, name: &str, below: &[&str], entities: &Place<'_>) -> Chec
     let parts = parts(entity, &inherited, &place)?;
     let form = entity.id.clone().unwrap_or_else(|| Template::of("id"));
     check_form(&form, &parts, &place.at("id"))?;
+    let parent = entity.parent.as_ref().and_then(|parent| spec.entities.get(parent));
+    let parent_tells = parent.is_some_and(|it| it.get.is_some() || !it.list.is_empty());
+    let is_told = |it: &Part| it.inherited && parent_tells && !inherited.echoed.contains(&it.name);
+    let echoed =
+        parts.iter().filter(|it| it.is_free_text() && it.pattern.is_none() && !is_told(it));
+    let echoed = echoed.map(|part| part.name.clone()).collect();
     let lineage = [name.to_owned()].into_iter().chain(inherited.lineage).collect();
-    Key::new(parts, lineage, &form).map_err(|error| place.at("key").error(error))
+    Key::new(parts, lineage, echoed, &form).map_err(|error| place.at("key").error(error))
 }
 
 fn parts(entity: &EntitySpec, parent: &Key, place: &Place<'_>) -> Checked<Vec<Part>> {

@@ -7,6 +7,7 @@ mod key;
 mod list;
 mod place;
 mod process;
+mod spelling;
 mod tool;
 mod variables;
 
@@ -33,11 +34,12 @@ pub(super) fn load(file: &TomlFile, link_url: &Base) -> Checked<(Spec, Catalog)>
 
     let links = link_url.beneath(&spec.application.links);
     let entities = spec.entities.values().map(|it| entity::check(&spec, it, &top));
-    let entities = entities.collect::<Checked<_>>()?;
+    let mut entities = entities.collect::<Checked<Vec<_>>>()?;
     let tools = spec.tools.iter().map(|(name, it)| tool::check(&spec, name, it, &top));
-    let tools = tools.collect::<Checked<_>>()?;
+    let mut tools = tools.collect::<Checked<Vec<_>>>()?;
     let processes = spec.processes.iter();
     let processes = processes.map(|(name, it)| process::check(&spec, name, it, &links, &top));
-    let catalog = Catalog::new(entities, tools, processes.collect::<Checked<_>>()?);
-    Ok((spec, catalog))
+    let mut processes = processes.collect::<Checked<Vec<_>>>()?;
+    spelling::mark(&spec, &mut entities, &mut tools, &mut processes);
+    Ok((spec, Catalog::new(entities, tools, processes)))
 }

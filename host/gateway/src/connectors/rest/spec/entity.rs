@@ -46,10 +46,14 @@ pub(crate) struct EntitySpec {
 }
 
 impl EntitySpec {
+    /// Among the names of wanted fields, this asks for every value in the row. No field has it.
+    pub(crate) const WHOLE_ROW: &str = "*";
+
     /// The names of the fields that are `wanted`, among those of a tool that names `some`.
     pub(crate) fn wanted(&self, wanted: &Wanted, some: Option<&[String]>) -> Vec<&str> {
         let offered = self.fields.keys().filter(|name| some.is_none_or(|it| it.contains(name)));
-        offered.map(String::as_str).filter(|name| wanted.has(&self.name, name)).collect()
+        let named = offered.map(String::as_str).filter(|name| wanted.names(&self.name, name));
+        named.chain(wanted.whole.then_some(Self::WHOLE_ROW)).collect()
     }
 
     /// Tells a model how to write one's id.

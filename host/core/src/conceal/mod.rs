@@ -1,0 +1,142 @@
+//! Takes a record's hidden and masked values out of the application's own words.
+//!
+//! A whitelist governs fields, but a refusal or a summary line is a sentence that can quote any of
+//! them. So the sentence is searched for the values themselves.
+
+mod forms;
+mod run;
+mod search;
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+
+use self::search::{Letters, Phrases};
+use crate::record::Record;
+use crate::redact::{self, Redactor};
+use crate::text::{self, Untrusted};
+use crate::view::View;
+
+const MARK: &str = "[hidden]";
+
+/// Stands for words that could not be searched.
+const WITHHELD: &str = "The application's words are left out, because a record that they may quote \
+                        could not be read.";
+
+/// The most characters searched of one text. It is far more than is ever shown.
+const MAX_TEXT: usize = 16_000;
+
+/// The records that the application may quote when it answers a card, and which of their fields the
+/// person is shown. It holds no field's value, so it can be stored with a run.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub struct Quotable {
+    /// The entity of the card's own records.
+    pub entity: Option<String>,
+    /// The entity and the id of each record that an input names.
+    pub named: BTreeSet<(String, String)>,
+    /// By entity, the fields that are shown unmasked.
+    clear: BTreeMap<String, BTreeSet<String>>,
+}
+
+impl Quotable {
+    /// Lets words quote what `view` shows unmasked. Of any other entity, they may quote only ids.
+    pub fn allow(&mut self, view: &View<'_>) {
+        let clear = view.fields().map(|field| field.name.clone()).filter(|it| view.is_clear(it));
+        self.clear.insert(view.entity().name.clone(), clear.collect());
+    }
+
+    /// Whether `entity` is one whose whitelist is known.
+    pub fn knows(&self, entity: &str) -> bool {
+        self.clear.contains_key(entity)
+    }
+
+    /// The fields of `entity` that are shown unmasked.
+    pub fn clear(&self, entity: &str) -> impl Iterator<Item = &str> + use<'_> {
+        self.clear.get(entity).into_iter().flatten().map(String::as_str)
+    }
+}
+
+/// The hidden values of some records, and what is shown anyway.
+pub struct Concealer<'a> {
+    redactor: &'a Redactor,
+    hidden: Phrases,
+    /// These are never replaced. Otherwise the mark would tell that a hidden field has the same value
+    /// as a shown one, or as a guess that the assistant put in an input.
+    shown: Phrases,
+    lacks_a_record: bool,
+}
+
+impl<'a> Concealer<'a> {
+    /// A concealer that knows no record yet.
+    pub fn new(redactor: &'a Redactor) -> Self {
+        let (hidden, shown) = Default::default();
+        let mut this = Self { redactor, hidden, shown, lacks_a_record: false };
+        [MARK, redact::MARK, WITHHELD].into_iter().for_each(|own| this.shown.add(own));
+        this
+    }
+
+    /// Adds the values of `record`. All are hidden but its id, its link and the `clear` fields.
+    pub fn add_record<'f>(&mut self, record: &Record, clear: impl IntoIterator<Item = &'f str>) {
+        self.shown.add(&record.id);
+        self.shown.add(&record.url);
+        clear.into_iter().for_each(|field| self.add_shown(record.get(field)));
+        for value in record.fields.values().chain(&record.undeclared) {
+            forms::each(value, &mut |form| self.hidden.add(form));
+        }
+    }
+
+    /// Adds a `value` that the assistant knows already, such as an input.
+    pub fn add_shown(&mut self, value: &Value) {
+        forms::each(value, &mut |form| self.shown.add(form));
+    }
+
+    /// Notes that a record could not be read. No words can then be shown to be free of its values.
+    pub fn lack_a_record(&mut self) {
+        self.lacks_a_record = true;
+    }
+
+    /// `words`, redacted, with `[hidden]` in place of each hidden value.
+    pub fn conceal(&self, words: &Untrusted) -> Untrusted {
+        if self.lacks_a_record {
+            return WITHHELD.into();
+        }
+        self.replace(words, |letters| {
+            let shown = self.shown.find_in(letters);
+            let mut hidden = self.hidden.find_in(letters);
+            hidden.remove_within(&shown);
+            hidden.covered()
+        })
+    }
+
+    /// `label`, with `[hidden]` in place of all but shown values. A record's label is made of its
+    /// fields, which may include some that the application never sends.
+    pub fn keep_shown(&self, label: &Untrusted) -> Untrusted {
+        self.replace(label, |letters| {
+            self.shown.find_in(letters).covered().into_iter().map(|is_shown| !is_shown).collect()
+        })
+    }
+
+    /// Conceals each text and number inside `value`.
+    pub fn conceal_all(&self, value: &mut Value) {
+        let words = match value {
+            Value::Array(items) => return items.iter_mut().for_each(|it| self.conceal_all(it)),
+            Value::Object(all) => return all.values_mut().for_each(|it| self.conceal_all(it)),
+            Value::Null | Value::Bool(_) => return,
+            Value::String(text) => Untrusted::new(text.as_str()),
+            Value::Number(number) => Untrusted::new(number.as_str()),
+        };
+        let concealed = self.conceal(&words);
+        if concealed != words {
+            *value = concealed.raw().into();
+        }
+    }
+
+    /// Secrets go first, since a replacement could break one up so that no shape fits it.
+    fn replace(&self, words: &Untrusted, pick: impl FnOnce(&Letters) -> Vec<bool>) -> Untrusted {
+        let redacted = self.redactor.redact(words.raw());
+        let text = text::cut(&redacted, MAX_TEXT);
+        let letters = Letters::of(&text);
+        letters.replace(&text, &pick(&letters), MARK).into()
+    }
+}

@@ -1,0 +1,64 @@
+//! Where the application's words stand in a receipt and in a run.
+
+use super::{Concealer, MARK};
+use crate::card::Receipt;
+use crate::run::{Page, Stage};
+use crate::text::Untrusted;
+
+impl Receipt {
+    /// Its message, if it has one.
+    #[doc(hidden)]
+    pub fn words_mut(&mut self) -> Option<&mut Untrusted> {
+        match self {
+            Self::Refused { message } | Self::Unknown { message } => Some(message),
+            Self::Accepted { .. } | Self::NotSent { .. } => None,
+        }
+    }
+}
+
+impl Stage {
+    /// Whether it has words of the application's that `earlier` does not have as they are.
+    #[doc(hidden)]
+    pub fn has_new_words(&self, earlier: Option<&Self>) -> bool {
+        match (self, earlier) {
+            (Self::Working(None) | Self::Finished(None) | Self::Job(_), _) => false,
+            // A list is read afresh each time, and has a whitelist of its own.
+            (Self::Halted(new), Some(Self::Halted(old))) => {
+                (&new.screen, &new.values, &new.lines) != (&old.screen, &old.values, &old.lines)
+            }
+            _ => Some(self) != earlier,
+        }
+    }
+}
+
+impl Concealer<'_> {
+    /// Conceals all of the application's words in `stage`.
+    pub fn conceal_stage(&self, stage: &mut Stage) {
+        match stage {
+            Stage::Halted(page) | Stage::Finished(Some(page)) => self.conceal_page(page),
+            Stage::Working(Some(words)) | Stage::Stopped(words) => *words = self.conceal(words),
+            Stage::Working(None) | Stage::Finished(None) | Stage::Job(_) => {}
+        }
+    }
+
+    fn conceal_page(&self, Page { screen, values, lines, .. }: &mut Page) {
+        screen.label = if self.lacks_a_record { MARK.into() } else { self.conceal(&screen.label) };
+        let help = screen.inputs.iter_mut().flat_map(|input| &mut input.help);
+        let lines = lines.iter_mut().map(|line| &mut line.message);
+        for words in screen.text.iter_mut().chain(help).chain(lines) {
+            *words = self.conceal(words);
+        }
+        // One that comes from a field is shown through that field's whitelist.
+        for value in values.iter_mut().filter(|value| value.field.is_none()) {
+            self.conceal_all(&mut value.value);
+        }
+        for input in screen.inputs.iter_mut().filter(|input| input.sets.is_none()) {
+            let mut concealed = input.default.clone();
+            concealed.iter_mut().for_each(|default| self.conceal_all(default));
+            // The mark must not be sent in the value's place, nor the value apply unseen.
+            if concealed != input.default {
+                (input.default, input.required) = (None, true);
+            }
+        }
+    }
+}

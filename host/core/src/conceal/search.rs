@@ -1,0 +1,129 @@
+//! Finds values in a sentence by their letters and digits alone, whatever their case and punctuation.
+
+use std::collections::{HashMap, HashSet};
+use std::ops::Range;
+
+/// A value of fewer letters counts only as whole words, so that `art` is not found in `start`.
+const MIN_INSIDE_A_WORD: usize = 8;
+
+/// Any run of so many letters from a longer value counts, since a message may quote only a part.
+const PIECE: usize = 16;
+
+/// The letters and digits of a text, in lower case.
+pub(super) struct Letters {
+    letters: Vec<char>,
+    /// Where each stands in the text.
+    bytes: Vec<Range<usize>>,
+    /// Whether a word begins at each.
+    begins_a_word: Vec<bool>,
+}
+
+impl Letters {
+    pub(super) fn of(text: &str) -> Self {
+        let mut this = Self { letters: Vec::new(), bytes: Vec::new(), begins_a_word: Vec::new() };
+        let mut previous = ' ';
+        for (at, character) in text.char_indices() {
+            for letter in fold(character) {
+                this.letters.push(letter);
+                this.bytes.push(at..at + character.len_utf8());
+                this.begins_a_word.push(!is_one_word(previous, character));
+            }
+            previous = character;
+        }
+        this
+    }
+
+    /// `text`, whose letters these are, with `mark` in place of each run of `picked` letters.
+    pub(super) fn replace(&self, text: &str, picked: &[bool], mark: &str) -> String {
+        let (mut replaced, mut end, mut is_in_a_run) = (String::new(), 0, false);
+        for (bytes, &is_picked) in self.bytes.iter().zip(picked) {
+            if is_picked && !is_in_a_run {
+                replaced.extend([text.get(end..bytes.start).unwrap_or_default(), mark]);
+            }
+            if is_picked {
+                end = bytes.end;
+            }
+            is_in_a_run = is_picked;
+        }
+        replaced + text.get(end..).unwrap_or_default()
+    }
+
+    fn is_boundary(&self, index: usize) -> bool {
+        self.begins_a_word.get(index).copied().unwrap_or(true)
+    }
+}
+
+fn fold(character: char) -> impl Iterator<Item = char> {
+    character.to_lowercase().filter(|it| it.is_alphanumeric())
+}
+
+/// Scripts that have no case often have no spaces either, so each of their letters is a word.
+fn is_one_word(left: char, right: char) -> bool {
+    let is_cased = |it: char| it.is_lowercase() || it.is_uppercase();
+    (left.is_numeric() && right.is_numeric()) || (is_cased(left) && is_cased(right))
+}
+
+/// Values to look for.
+#[derive(Default)]
+pub(super) struct Phrases {
+    short: HashSet<Vec<char>>,
+    long: HashSet<Vec<char>>,
+}
+
+impl Phrases {
+    pub(super) fn add(&mut self, value: &str) {
+        let letters: Vec<char> = value.chars().flat_map(fold).collect();
+        if letters.len() < PIECE { &mut self.short } else { &mut self.long }.insert(letters);
+    }
+
+    pub(super) fn find_in(&self, text: &Letters) -> Matches {
+        let mut ends = vec![0; text.letters.len()];
+        for length in 1..PIECE {
+            for ((start, run), end) in text.letters.windows(length).enumerate().zip(&mut ends) {
+                let is_whole = text.is_boundary(start) && text.is_boundary(start + length);
+                if (is_whole || length >= MIN_INSIDE_A_WORD) && self.short.contains(run) {
+                    *end = start + length;
+                }
+            }
+        }
+        let mut pieces: HashMap<_, _> = text.letters.windows(PIECE).map(|it| (it, false)).collect();
+        for piece in self.long.iter().flat_map(|value| value.windows(PIECE)) {
+            if let Some(is_quoted) = pieces.get_mut(piece) {
+                *is_quoted = true;
+            }
+        }
+        for ((start, piece), end) in text.letters.windows(PIECE).enumerate().zip(&mut ends) {
+            if pieces.get(piece) == Some(&true) {
+                *end = start + PIECE;
+            }
+        }
+        Matches(ends)
+    }
+}
+
+/// For each letter of a text, the end of the longest match that starts there, or 0.
+pub(super) struct Matches(Vec<usize>);
+
+impl Matches {
+    /// Drops each match that lies within one of `others`.
+    pub(super) fn remove_within(&mut self, others: &Self) {
+        for (end, reach) in self.0.iter_mut().zip(others.reach()) {
+            if *end <= reach {
+                *end = 0;
+            }
+        }
+    }
+
+    /// For each letter, whether some match has it.
+    pub(super) fn covered(&self) -> Vec<bool> {
+        self.reach().enumerate().map(|(index, reach)| index < reach).collect()
+    }
+
+    /// For each letter, the furthest end of the matches that start there or before.
+    fn reach(&self) -> impl Iterator<Item = usize> {
+        self.0.iter().scan(0, |reach, &end| {
+            *reach = end.max(*reach);
+            Some(*reach)
+        })
+    }
+}
