@@ -1,6 +1,7 @@
 //! PostgreSQL for the tests, from `tests/postgres`.
 
 use std::io::{BufRead, BufReader, Write};
+use std::path::Path;
 use std::process::{Child, ChildStdout, Command, Stdio};
 use std::sync::LazyLock;
 use std::sync::atomic::{AtomicU32, Ordering};
@@ -34,8 +35,18 @@ pub struct Postgres {
 
 impl Postgres {
     pub fn start() -> Self {
+        Self::run(None)
+    }
+
+    /// A server that takes only TLS, with the files in `certificates` that `tests/postgres` names.
+    pub fn with_tls(certificates: &Path) -> Self {
+        Self::run(Some(certificates))
+    }
+
+    fn run(certificates: Option<&Path>) -> Self {
         let mut script = Command::new(concat!(env!("CARGO_MANIFEST_DIR"), "/../../tests/postgres"));
-        let mut script = script.stdin(Stdio::piped()).stdout(Stdio::piped()).spawn().unwrap();
+        let mut script =
+            script.args(certificates).stdin(Stdio::piped()).stdout(Stdio::piped()).spawn().unwrap();
         let said = BufReader::new(script.stdout.take().unwrap());
         let mut server = Self { url: String::new(), script, said };
         server.url = server.line();

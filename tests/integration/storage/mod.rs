@@ -10,6 +10,7 @@ mod recording;
 mod releases;
 mod replicas;
 mod rotating;
+mod tls;
 mod wire;
 
 use crate::cli::{Ended, countersign, finish};

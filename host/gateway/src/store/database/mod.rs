@@ -1,41 +1,46 @@
 //! The two databases, and all that differs between them.
 
-use std::fmt;
+mod postgres;
+#[cfg(unix)]
+mod tls;
+#[cfg(unix)]
+mod tunnel;
+
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use percent_encoding::{NON_ALPHANUMERIC, percent_encode};
 use sqlx::any::AnyPoolOptions;
 use sqlx::{AnyConnection, AnyPool, Connection, Executor};
-use url::Url;
 
+pub(crate) use self::postgres::PostgresUrl;
 use super::StoreError;
 use super::deadline::{in_time, within};
-use super::error::Cause;
 
 /// A connection that was idle for longer is tried before use, in case the server has restarted.
 const TRUSTED_FOR: Duration = Duration::from_secs(1);
-
-/// The driver would log any other parameter with its value, which may be a mistyped password.
-const PARAMETERS: &[&str] = &[
-    "application_name",
-    "dbname",
-    "host",
-    "hostaddr",
-    "options",
-    "password",
-    "port",
-    "sslcert",
-    "sslkey",
-    "sslmode",
-    "sslrootcert",
-    "user",
-];
 
 /// Where a store is.
 pub(super) enum Database {
     Sqlite(PathBuf),
     Postgres(PostgresUrl),
+}
+
+/// What the driver connects to, for as long as this is kept.
+struct Endpoint {
+    url: String,
+    #[cfg(unix)]
+    _tunnel: Option<tunnel::Tunnel>,
+}
+
+impl Endpoint {
+    fn at(url: impl Into<String>) -> Self {
+        Self {
+            url: url.into(),
+            #[cfg(unix)]
+            _tunnel: None,
+        }
+    }
 }
 
 /// What a pool of connections is for.
@@ -71,21 +76,28 @@ impl Database {
 
     pub(super) async fn pool(&self, purpose: Purpose) -> Result<AnyPool, StoreError> {
         let settings = self.settings(purpose);
+        let endpoint = match self {
+            Self::Sqlite(path) => Endpoint::at(sqlite_url(path)),
+            Self::Postgres(url) => url.endpoint()?,
+        };
+        let url = endpoint.url.clone();
         let options =
             AnyPoolOptions::new().test_before_acquire(false).after_connect(move |connection, _| {
+                // The pool keeps this closure, and with it the endpoint.
+                let _kept = &endpoint;
                 Box::pin(async move { connection.execute(settings).await.map(drop) })
             });
         let is_for_reading = matches!(purpose, Purpose::Reading);
         let connected = match self {
-            Self::Sqlite(path) => {
+            Self::Sqlite(_) => {
                 let options = options.acquire_timeout(Duration::from_secs(10));
                 let most = if is_for_reading { 4 } else { 1 };
-                options.max_connections(most).connect(&sqlite_url(path)).await
+                options.max_connections(most).connect(&url).await
             }
-            Self::Postgres(PostgresUrl(url)) => {
+            Self::Postgres(_) => {
                 // A second writer lets the next transaction begin while the first is handed back.
                 let most = if is_for_reading { 8 } else { 2 };
-                watchful(options).max_connections(most).connect(url.as_str()).await
+                watchful(options).max_connections(most).connect(&url).await
             }
         };
         Ok(connected?)
@@ -155,54 +167,6 @@ fn watchful(options: AnyPoolOptions) -> AnyPoolOptions {
 /// An error has the pool drop `connection` without a goodbye, which would be waited for too.
 async fn answers(connection: &mut AnyConnection) -> Result<(), sqlx::Error> {
     within(Duration::from_secs(2), connection.ping()).await
-}
-
-/// The address of a PostgreSQL database. It prints without its user, password and parameters.
-#[derive(Clone)]
-pub(crate) struct PostgresUrl(Url);
-
-impl PostgresUrl {
-    /// An error goes on a sentence about `text`, and quotes none of it.
-    pub(crate) fn parse(text: &str) -> Result<Self, String> {
-        let text = text.trim();
-        if !["postgres://", "postgresql://"].iter().any(|scheme| text.starts_with(scheme)) {
-            return Err("is not a URL whose scheme is `postgres` or `postgresql`".into());
-        }
-        // Otherwise a part of the password would be taken for the host or the database's name.
-        let is_whole = |url: &Url| url.fragment().is_none() && !url.path().contains('@');
-        let url = Url::parse(text).ok().filter(is_whole);
-        let url = url.ok_or("is not a valid URL; a password's symbols must be percent-encoded")?;
-        if url.query_pairs().any(|(name, _)| !PARAMETERS.contains(&&*name)) {
-            return Err(format!("has a parameter that is none of {}", PARAMETERS.join(", ")));
-        }
-        Ok(Self(url))
-    }
-
-    /// Whether a store was ever opened there.
-    pub(crate) async fn has_store(&self) -> Result<bool, StoreError> {
-        let mut connection = self.connect().await?;
-        let found = has_store(&mut connection).await?;
-        connection.close().await?;
-        Ok(found)
-    }
-
-    async fn connect(&self) -> Result<AnyConnection, StoreError> {
-        let connected = connect(self.0.as_str()).await;
-        Ok(connected.map_err(|error| Cause::Unreachable(self.to_string(), error))?)
-    }
-}
-
-impl fmt::Display for PostgresUrl {
-    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let place = &self.0[url::Position::BeforeHost..url::Position::AfterPath];
-        write!(formatter, "postgres://{place}")
-    }
-}
-
-impl fmt::Debug for PostgresUrl {
-    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
-        fmt::Display::fmt(self, formatter)
-    }
 }
 
 /// Whether the PostgreSQL database at the other end holds a store.
