@@ -7,6 +7,7 @@ use rstest::rstest;
 use serde_json::json;
 use sqlx::{AnyConnection, AssertSqlSafe, Connection};
 
+use crate::cli::{countersign, finish};
 use crate::pipeline::close_sales;
 use crate::postgres::{Engine, connect};
 use crate::rig::{Folder, Rig};
@@ -66,6 +67,25 @@ async fn stored_credentials_follow_a_new_address_only_when_told_to() {
     moved_from("memory://desk").await.unwrap();
 
     rig.ann.on(&rig.replica().await.unwrap()).await.data("list_tickets", json!({})).await;
+}
+
+#[tokio::test]
+async fn a_changed_address_does_not_start_an_empty_store_in_another_default_folder() {
+    let (old, new) = (crate::rest::application().await, crate::rest::application().await);
+    let folder = crate::rest::files(&old.url).on(Engine::Sqlite);
+    let add = async |more: &[&str]| {
+        let arguments = [&["person", "add", "ann"], more].concat();
+        finish(countersign(&folder, &arguments).spawn().unwrap(), "hers").await
+    };
+    assert_eq!(add(&[]).await.code, 0);
+    folder.replace("countersign.toml", &old.url, &new.url);
+
+    let refused = add(&[]).await;
+
+    refused.assert_failed(2, &format!("countersign move --from {}", old.url));
+    assert!(new.take().is_empty());
+    let path = refused.stderr.split("`--state ").nth(1).unwrap().split('`').next().unwrap();
+    assert_eq!((add(&["--state", path]).await.code, add(&[]).await.code), (0, 0));
 }
 
 #[tokio::test]

@@ -21,7 +21,7 @@ const MOST_TOKEN_BYTES: usize = 16 << 10;
 pub enum Verb {
     /// Add a person by their application token, read from stdin, and issue their two tokens
     ///
-    /// Adding the same person again replaces all three tokens.
+    /// Adding the same person again, under the same name, replaces all three tokens.
     Add(Add),
     /// Issue a further assistant's token with a profile, or revoke one
     ///
@@ -29,6 +29,8 @@ pub enum Verb {
     Token(Token),
     /// List the people, and whether each has connected the application
     List(List),
+    /// Give a person another name. Earlier entries of the audit log keep the former one
+    Rename(Rename),
     /// End a person's tokens, JWTs and sign-ins, and replace the tokens that the gateway issued
     ///
     /// Their credential for the application and their cards stay.
@@ -80,6 +82,14 @@ pub struct List {
 }
 
 #[derive(clap::Args)]
+pub struct Rename {
+    #[command(flatten)]
+    someone: Someone,
+    /// What to call them from now on
+    new_name: String,
+}
+
+#[derive(clap::Args)]
 pub struct Someone {
     /// Their name, or their id in the application
     person: String,
@@ -96,6 +106,7 @@ pub async fn run(verb: Verb) -> anyhow::Result<Exit> {
         Verb::Add(args) => add(args).await,
         Verb::Token(args) => token(args).await,
         Verb::List(args) => list(args).await,
+        Verb::Rename(args) => rename(args).await,
         Verb::Rotate(args) => rotate(args).await,
         Verb::Remove(args) => remove(args).await,
         Verb::Restore(args) => restore(args).await,
@@ -127,6 +138,19 @@ fn row(Member { id, name, standing, since, assistants, .. }: Member) -> [String;
     let assistants = assistants.iter().map(|it| format!("{} ({})", it.label, it.profile));
     let assistants = Vec::from_iter(assistants).join(", ");
     [name.unwrap_or("-".into()), id, standing.into(), format!("{since:.0}"), assistants]
+}
+
+async fn rename(Rename { someone, new_name }: Rename) -> anyhow::Result<Exit> {
+    let Someone { person, setup, json } = someone;
+    let operator = setup.existing().await?;
+    let renamed = operator.rename_person(&person, &new_name).await;
+    operator.close().await;
+    renamed?;
+    match json {
+        true => output::json(&json!({"renamed": person, "name": new_name}))?,
+        false => output::line(format!("Renamed {person} to {new_name}."))?,
+    }
+    Ok(Exit::Fine)
 }
 
 async fn rotate(Someone { person, setup, json }: Someone) -> anyhow::Result<Exit> {

@@ -15,6 +15,11 @@ pub enum Verb {
     Copy(Common),
     /// Encrypt the store under a new key. Gateways that have the old one stop answering
     RotateKey(Rotation),
+    /// Bind the store to the newly configured sign-in issuer or person claim
+    ///
+    /// Stop every gateway first. Browser sign-ins end, pending cards expire, and everyone must
+    /// connect the application again.
+    RebindSignIn(Rebinding),
 }
 
 #[derive(clap::Args)]
@@ -38,10 +43,20 @@ pub struct Rotation {
     common: Common,
 }
 
+#[derive(clap::Args)]
+pub struct Rebinding {
+    /// Keep the stored credentials: the new claim holds the same id for every person
+    #[arg(long)]
+    keep_credentials: bool,
+    #[command(flatten)]
+    common: Common,
+}
+
 pub async fn run(verb: Verb) -> anyhow::Result<Exit> {
     match verb {
         Verb::Copy(args) => copy(args).await?,
         Verb::RotateKey(args) => rotate_key(args).await?,
+        Verb::RebindSignIn(args) => rebind_sign_in(args).await?,
     }
     Ok(Exit::Fine)
 }
@@ -74,4 +89,16 @@ async fn rotate_key(Rotation { to_file, to_env, common }: Rotation) -> anyhow::R
     let values = count(values, "value", "values");
     output::line(format!("Encrypted {values} under the new key. {next}"))?;
     Ok(output::line("Backups from before now open only with the old key.")?)
+}
+
+async fn rebind_sign_in(Rebinding { keep_credentials, common }: Rebinding) -> anyhow::Result<()> {
+    let operator = common.setup.existing().await?;
+    let rebound = operator.rebind_sign_in(keep_credentials).await;
+    operator.close().await;
+    rebound?;
+    if common.json {
+        return output::json(&json!({"credentials_kept": keep_credentials}));
+    }
+    let next = if keep_credentials { "sign in" } else { "sign in, and connect the application," };
+    Ok(output::line(format!("The store is bound to the new sign-in. Everyone must {next} again."))?)
 }

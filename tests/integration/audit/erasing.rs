@@ -1,7 +1,10 @@
 //! Erasure takes the values about a record or a person, and leaves the chain whole.
 
+use std::sync::Arc;
+
+use countersign_gateway::application::{Catalog, Entity, Field, ReadTool};
 use countersign_gateway::tooling::{Erased, Erasure};
-use countersign_gateway::{Code, Error};
+use countersign_gateway::{Code, Error, ToolCall};
 use serde_json::json;
 
 use super::replayed;
@@ -15,6 +18,66 @@ async fn erase(rig: &Rig, whose: Erasure, trial: bool) -> Erased {
 
 fn ticket_one() -> Erasure {
     Erasure::Record { id: "1".into(), entity: Some("ticket".into()) }
+}
+
+/// The desk, with customers too. Their ids are those of the tickets.
+async fn with_customers() -> Rig {
+    let folder = Folder::standard().and("standard.toml", "[fields.customer]\ntitle = 'show'");
+    folder.replace("countersign.toml", r#"["ticket"]"#, r#"["ticket", "customer"]"#);
+    let rig = Rig::with(folder).await;
+    let desk = Arc::clone(&rig.desk.state().catalog);
+    let customer = Entity::new("customer", vec![Field::new("title", "text")]);
+    let mut read = ReadTool::new("read_customer", "Reads a customer.", "customer");
+    read.parameters.clone_from(&desk.tool("read_ticket").unwrap().parameters);
+    rig.desk.state().catalog = Arc::new(Catalog::new(
+        desk.entities().cloned().chain([customer]).collect(),
+        desk.tools().cloned().chain([read]).collect(),
+        desk.processes().cloned().collect(),
+    ));
+    rig
+}
+
+#[tokio::test]
+async fn erasing_a_record_leaves_whatever_only_shares_its_id() {
+    let rig = with_customers().await;
+    let read = |tool| vec![ToolCall::new(tool, json!({"id": "1"}))];
+    let of_ticket = rig.ann.assistant.batch(read("read_ticket"), None).await.unwrap();
+    let retitle = json!({"process": "edit_ticket", "ids": ["2"], "inputs": {"title": "1"}});
+    let card = rig.ann.confirm(&rig.ann.propose(retitle).await).await;
+    let customer = || Erasure::Record { id: "1".into(), entity: Some("customer".into()) };
+    let counts = |it: &Erased| (it.entries, it.cards, it.conversation_items);
+
+    let untouched = erase(&rig, customer(), false).await;
+    assert_eq!(counts(&untouched), (0, 0, 0));
+    assert!(untouched.not_searched.iter().any(|place| place.contains("other records")));
+
+    let of_customer = rig.ann.assistant.batch(read("read_customer"), None).await.unwrap();
+    let either = Erasure::Record { id: "1".into(), entity: None };
+    let error = rig.operator().await.erase(either, false, &|_, _| ()).await.unwrap_err();
+    assert!(error.to_string().ends_with("--entity: customer, ticket"), "{error}");
+    assert_eq!(counts(&erase(&rig, customer(), false).await), (1, 0, 1));
+
+    assert!(rig.ann.assistant.past_batch(&of_customer.id).await.is_err());
+    rig.ann.assistant.past_batch(&of_ticket.id).await.unwrap();
+    rig.ann.person.card(&card.id).await.unwrap();
+    assert_eq!(replayed(&rig).await.0.erased, 1);
+}
+
+#[tokio::test]
+async fn erasing_a_created_record_takes_the_inputs_that_it_was_made_from() {
+    let rig = Rig::start().await;
+    let open = json!({"process": "open_ticket", "inputs": {"title": "A private matter"}});
+    let card = rig.ann.confirm(&rig.ann.propose(open).await).await;
+    let status = vec![ToolCall::new("get_run_status", json!({"card": card.id}))];
+    let batch = rig.ann.assistant.batch(status, None).await.unwrap();
+    let created = Erasure::Record { id: card.records[0].id.clone(), entity: None };
+
+    let erased = erase(&rig, created, false).await;
+
+    // The evidence of the proposal and of the confirmation.
+    assert_eq!((erased.entries, erased.cards), (2, 1));
+    assert!(rig.ann.assistant.past_batch(&batch.id).await.is_err());
+    assert_eq!(verify(&rig, None).await.broken, None);
 }
 
 #[tokio::test]

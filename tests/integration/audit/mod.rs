@@ -3,15 +3,20 @@
 mod entries;
 mod erasing;
 mod exporting;
+mod naming;
 mod pruning;
 mod reading;
+mod restoring;
+mod selecting;
 mod verifying;
 
 use countersign_gateway::tooling::{Replayed, Selection};
 use serde_json::{Value, json};
 
+pub use self::restoring::{back_up, restore};
 pub use self::verifying::verify;
-use crate::rig::Rig;
+use crate::cli::{Ended, countersign, finish};
+use crate::rig::{Folder, Rig};
 
 /// The selected entries, as `audit list --json` prints them.
 pub async fn listed(rig: &Rig, selection: Selection) -> Vec<Value> {
@@ -30,4 +35,10 @@ pub async fn replayed(rig: &Rig) -> (Replayed, Vec<Value>) {
     let found = |seq, finding| findings.push(json!([seq, finding]));
     let counts = rig.operator().await.replay(Selection::default(), None, &|_, _| (), found).await;
     (counts.unwrap(), findings)
+}
+
+/// Runs the binary on `folder`'s state, with an application's token on stdin.
+async fn run(folder: &Folder, arguments: &str) -> Ended {
+    let arguments: Vec<_> = arguments.split_whitespace().chain(["--state", "state"]).collect();
+    finish(countersign(folder, &arguments).spawn().unwrap(), "credential-of-ann").await
 }

@@ -37,7 +37,7 @@ async fn each_part_of_a_selection_narrows_the_list() {
     assert_eq!(events(Selection { until: noon, ..two() }).await, ["bob call"]);
     assert_eq!(events(Selection { person: Some("bob".into()), ..two() }).await, ["bob call"]);
     assert_eq!(events(Selection { tenant: Some("globex".into()), ..two() }).await, ["bob call"]);
-    assert!(events(Selection { entity: Some("customer".into()), ..two() }).await.is_empty());
+    assert!(events(Selection { process: Some("edit_ticket".into()), ..two() }).await.is_empty());
 }
 
 #[tokio::test]

@@ -46,19 +46,17 @@ async fn tampering_is_named(#[case] sql: &'static str, #[case] expected: Break) 
 }
 
 #[tokio::test]
-async fn a_tail_that_was_neatly_cut_off_shows_only_against_an_earlier_head() {
+async fn a_tail_that_was_neatly_cut_off_shows_against_the_mark_and_an_earlier_head() {
     let rig = eight_entries().await;
     let head: Head = verify(&rig, None).await.head.to_string().parse().unwrap();
     let neatly = "DELETE FROM audit WHERE seq > 6; DELETE FROM audit_evidence WHERE seq > 6;
                   UPDATE store SET audit_seq = 6, audit_hash = (SELECT hash FROM audit WHERE seq = 6)";
     execute(&rig.folder, neatly).await;
 
-    assert_eq!(verify(&rig, None).await.broken, None);
-    assert_eq!(verify(&rig, Some(head)).await.broken, Some(Break::CutOff { seq: 7, last: 8 }));
+    assert_eq!(verify(&rig, None).await.broken, Some(Break::RolledBack { seq: 7, last: 8 }));
+    assert_eq!(verify(&rig, Some(head)).await.broken, Some(Break::CutOff { seq: 8, last: 8 }));
 
-    for _ in 0..3 {
-        rig.bob.tool_names().await;
-    }
+    rig.operator().await.accept_rollback(&|_, _| ()).await.unwrap();
     assert_eq!(verify(&rig, Some(head)).await.broken, Some(Break::Rewritten { seq: 8 }));
     assert_eq!(verify(&rig, Some(Head { seq: 0, hash: Digest::default() })).await.broken, None);
 }

@@ -76,3 +76,20 @@ async fn a_job_that_starts_by_itself_is_cancelled_and_reported() {
     assert_eq!(site.qqq.writes(), [CREATION, "cancel {}"]);
     assert_eq!(site.status(&card).await.0, "stopped");
 }
+
+#[tokio::test]
+async fn pruning_stops_at_a_job_until_the_application_says_that_it_is_off_hold() {
+    let site = with_jobs().await;
+    let card = site.ann.confirm(&site.ann.propose(restock()).await).await;
+    let operator = site.folder.builder().unwrap().operator().await.unwrap();
+    let prune = async || operator.prune(jiff::Timestamp::MAX, false, &|_, _| ()).await.unwrap();
+
+    assert_eq!(prune().await.waiting_run.as_ref(), Some(&card.id));
+    assert_eq!(site.status(&card).await.0, "job_on_hold");
+    site.qqq.upstream.on("GET /qqq/v1/jobs/7", crate::upstream::Reply::empty(503));
+    assert_eq!(prune().await.cards, 0);
+
+    site.qqq.get("/qqq/v1/jobs/7", json!({"status": "COMPLETED"}));
+    assert_eq!(prune().await.cards, 1);
+    assert_eq!(site.qqq.writes(), [CREATION]);
+}

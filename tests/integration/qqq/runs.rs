@@ -10,6 +10,7 @@ use serde_json::json;
 
 use super::stand_in::{RUN, at, parts};
 use super::{Site, restock};
+use crate::postgres::{Engine, Postgres};
 use crate::rig::{TestClock, User, eventually};
 use crate::state::database;
 use crate::upstream::Reply;
@@ -199,4 +200,55 @@ async fn a_run_is_erased_with_its_last_card() {
     assert_eq!(runs_after_erasure().await, 1);
     site.ann.person.reject(&pending.id).await.unwrap();
     assert_eq!(runs_after_erasure().await, 0);
+}
+
+#[tokio::test]
+async fn pruning_stops_at_a_halted_run_until_it_ends_or_is_given_up() {
+    let site = Site::start().await;
+    let (finished, abandoned) = (site.begun().await, site.begun().await);
+    let operator = site.folder.builder().unwrap().operator().await.unwrap();
+    let prune = async || operator.prune(jiff::Timestamp::MAX, false, &|_, _| ()).await.unwrap();
+
+    assert_eq!(prune().await.waiting_run.as_ref(), Some(&finished.id));
+    site.ann.confirm(&site.next(&finished).await).await;
+    assert_eq!(site.qqq.writes(), ["review {}"]);
+    assert_eq!(prune().await.waiting_run.as_ref(), Some(&abandoned.id));
+    assert_eq!(site.status(&abandoned).await.0, "halted");
+
+    operator.abandon_run(&abandoned.id).await.unwrap();
+    assert_eq!(prune().await.waiting_run, None);
+    assert!(site.ann.person.card(&abandoned.id).await.is_err());
+}
+
+#[tokio::test]
+async fn a_run_that_a_restore_brought_back_to_its_screen_does_not_pass_it_again() {
+    let mut site = Site::start().await;
+    let run = site.begun().await;
+    crate::audit::back_up(&site.folder).await;
+    site.ann.confirm(&site.next(&run).await).await;
+
+    crate::audit::restore(&site.folder).await;
+    site.restart().await;
+
+    assert_eq!(site.try_next(&run).await.code(), Some(Code::NotRunnable));
+    let (status, data) = site.status(&run).await;
+    assert!(status == "stopped" && data["message"].as_str().unwrap().contains("restored"));
+    assert_eq!(site.qqq.writes(), ["review {}"]);
+}
+
+#[tokio::test]
+async fn a_halted_run_goes_on_in_a_copy_of_the_store_and_not_in_the_original() {
+    let mut site = Site::start().await;
+    if site.folder.engine() == Engine::Postgres {
+        return;
+    }
+    let run = site.begun().await;
+    site.folder.set_postgres(Some(Postgres::new_schema()));
+
+    site.folder.builder().unwrap().copy_store().await.unwrap();
+
+    assert_eq!(site.try_next(&run).await.code(), Some(Code::NotRunnable));
+    site.restart().await;
+    site.ann.confirm(&site.next(&run).await).await;
+    assert_eq!(site.qqq.writes(), ["review {}"]);
 }

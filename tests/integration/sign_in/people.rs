@@ -1,14 +1,16 @@
-//! Removing a person, letting them back in, and replacing their tokens.
+//! Removing a person, letting them back in, replacing their tokens, and changing their provider.
 
 use std::time::Duration;
 
 use countersign_gateway::card::CardStatus;
-use countersign_gateway::{Code, Error};
+use countersign_gateway::{Code, Error, StateError};
+use rstest::rstest;
 use secrecy::ExposeSecret;
 use serde_json::{Value, json};
 use tokio::io::{AsyncReadExt, AsyncWriteExt};
 use tokio::net::TcpStream;
 
+use super::provider::Provider;
 use super::{ANN, Company, read};
 use crate::desk::credential_of;
 use crate::rig::{Folder, Rig, User, eventually};
@@ -54,7 +56,7 @@ async fn a_restored_person_starts_with_no_token_and_no_credential() {
     let meanwhile = company.jwt("assistants", json!({}));
 
     operator.restore_person(ANN).await.unwrap();
-    company.clock.advance(1);
+    company.clock.advance(61);
 
     assert_eq!(company.tools_status(&meanwhile).await, 401);
     assert_eq!(read(&company.assistant(json!({})).await).await, Some(Code::NotConnected));
@@ -91,11 +93,14 @@ async fn rotation_ends_all_that_a_person_held_and_keeps_each_profile() {
     company.gateway.issue_token("ann", "looker", "investigation").await.unwrap();
     let (mut browser, _) = company.sign_in(json!({})).await;
     let undated = company.jwt("assistants", json!({"iat": null}));
-    let old = [company.jwt("assistants", json!({})), undated, company.ann.assistant_token.clone()];
+    let ahead = company.jwt("assistants", json!({"iat": company.now() + 60}));
+    assert_eq!(company.tools_status(&ahead).await, 200);
+    let issued = company.ann.assistant_token.clone();
+    let old = [company.jwt("assistants", json!({})), undated, ahead, issued];
     let operator = company.operator().await;
 
     let rotated = operator.rotate_person("ann").await.unwrap();
-    company.clock.advance(1);
+    company.clock.advance(61);
 
     for token in old {
         assert_eq!(company.tools_status(&token).await, 401);
@@ -136,4 +141,34 @@ async fn a_request_that_holds_back_its_body_does_not_outlast_its_token() {
     let mut reply = String::new();
     link.read_to_string(&mut reply).await.unwrap();
     assert!(reply.contains("unauthenticated") && !company.desk.was_touched(), "{reply}");
+}
+
+#[rstest]
+#[tokio::test]
+async fn another_issuer_or_person_claim_takes_a_command(
+    #[values(false, true)] is_the_issuer: bool,
+    #[values(false, true)] keep_credentials: bool,
+) {
+    let (company, other) = (Company::start().await, Provider::start().await);
+    let (card, (mut browser, _)) = (company.card().await, company.sign_in(json!({})).await);
+    let [former, new] = [&company.provider, &other].map(|it| it.books().url.clone());
+    let mut claims = json!({"employee": ANN});
+    if is_the_issuer {
+        company.folder.replace("countersign.toml", &former, &new);
+        claims["iss"] = new.into();
+    } else {
+        company.folder.replace("countersign.toml", r#"= "sub""#, r#"= "employee""#);
+    }
+    let refused = company.replica().await.unwrap_err();
+    assert!(matches!(refused, Error::State(StateError::OtherSignIn { .. })), "{refused}");
+
+    company.operator().await.rebind_sign_in(keep_credentials).await.unwrap();
+
+    let jwt = company.jwt("assistants", claims);
+    let assistant = company.replica().await.unwrap().assistant(&jwt).await.unwrap();
+    assert_eq!(read(&assistant).await, (!keep_credentials).then_some(Code::NotConnected));
+    assert_eq!(company.desk.asked("read").len(), usize::from(keep_credentials));
+    assert!(!browser.is_signed_in().await);
+    assert_eq!(company.ann.confirm(&card).await.status, CardStatus::Expired);
+    assert!(company.operator().await.rebind_sign_in(false).await.is_err());
 }

@@ -11,7 +11,7 @@ use sqlx::{Connection, Executor};
 use crate::audit::listed;
 use crate::postgres::Engine;
 use crate::rig::{Folder, Rig};
-use crate::state::database;
+use crate::state::{database, execute};
 
 fn log_bytes(rig: &Rig) -> u64 {
     std::fs::metadata(rig.folder.state().join("countersign.db-wal")).unwrap().len()
@@ -71,4 +71,35 @@ async fn reads_alone_do_not_grow_the_log_without_end_and_each_has_its_entry() {
     assert!(log_bytes(&rig) < 48 << 20, "the log has {} bytes", log_bytes(&rig));
     let entries = listed(&rig, Selection::default()).await;
     assert_eq!(entries.iter().filter(|entry| entry["event"] == "call").count(), CALLS);
+}
+
+/// A trigger sees the settings of whichever connection writes. They take effect only on macOS.
+#[tokio::test]
+async fn every_entry_is_written_by_a_connection_that_syncs_through_the_drives_cache() {
+    let rig = Rig::with(Folder::standard().on(Engine::Sqlite)).await;
+    let watch = "CREATE TABLE seen (is_on TEXT);
+                 CREATE TRIGGER watch AFTER INSERT ON audit
+                 BEGIN INSERT INTO seen SELECT fullfsync FROM pragma_fullfsync; END";
+    execute(&rig.folder, watch).await;
+
+    rig.ann.confirm(&rig.ann.propose(crate::pipeline::close_sales()).await).await;
+
+    let seen =
+        crate::postgres::texts(&rig.folder.database_url(), "SELECT DISTINCT is_on FROM seen");
+    assert_eq!(seen, ["1"]);
+}
+
+#[tokio::test]
+async fn the_first_erasure_in_an_earlier_releases_store_clears_what_that_left_in_its_pages() {
+    let released = super::releases::Released::latest().await;
+    let leftover = "PRAGMA secure_delete = OFF; CREATE TABLE earlier (value TEXT);
+                    INSERT INTO earlier VALUES ('LEFT' || 'OVER'), ('kept');
+                    DELETE FROM earlier WHERE value <> 'kept'";
+    execute(&released.folder, leftover).await;
+    assert!(released.folder.state_holds("LEFTOVER"));
+
+    let ann = Erasure::Person("ann".into());
+    released.operator().await.erase(ann, false, &|_, _| ()).await.unwrap();
+
+    assert!(!released.folder.state_holds("LEFTOVER"));
 }

@@ -10,7 +10,7 @@ use tokio::process::Command;
 
 use super::process::{Remote, SERVE, serve};
 use crate::cli::finish;
-use crate::postgres::Engine;
+use crate::postgres::{Engine, texts};
 use crate::qqq::stand_in::{RUN, StandIn, at};
 use crate::qqq::{CONNECTOR, folder};
 use crate::rig::{Folder, eventually};
@@ -141,6 +141,13 @@ pub fn plan() -> Value {
 
 async fn keep(folder: &Folder, into: &Path) {
     std::fs::create_dir_all(into.join("state")).unwrap();
+    // The tests open this copy in place of the original, so it must not pass for a restored backup.
+    let url = folder.database_url();
+    if !texts(&url, "SELECT name FROM pragma_table_info('store') WHERE name = 'table_id'")
+        .is_empty()
+    {
+        execute(folder, "UPDATE store SET table_id = NULL").await;
+    }
     let database = into.join("state/countersign.db");
     execute(folder, &format!("PRAGMA page_size = 1024; VACUUM INTO '{}'", database.display()))
         .await;

@@ -12,7 +12,7 @@ pub struct Args {
     /// The record with this id
     #[arg(long, value_name = "ID", group = "whose")]
     record: Option<String>,
-    /// That record's entity [default: any]
+    /// That record's entity [default: the only one under which the log has that id]
     #[arg(long, value_name = "NAME", conflicts_with = "person")]
     entity: Option<String>,
     /// The person with this name or id
@@ -48,6 +48,9 @@ pub async fn run(
         if erased.conversation_items > 0 {
             let items = count(erased.conversation_items, "item", "items");
             output::line(format!("{did} {items} of conversations: questions, plans or results."))?;
+        }
+        for place in &erased.not_searched {
+            output::line(format!("Not searched: {place}."))?;
         }
         for card in &erased.open_cards {
             output::line(format!(

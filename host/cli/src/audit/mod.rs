@@ -1,5 +1,6 @@
 //! `countersign audit`: the log.
 
+mod accept_rollback;
 mod erase;
 mod export;
 mod list;
@@ -20,6 +21,8 @@ pub enum Verb {
     List(list::Args),
     /// Check the chain, and print its head
     Verify(verify::Args),
+    /// Accept that the store was restored from a backup or lost entries, so that `verify` passes
+    AcceptRollback(accept_rollback::Args),
     /// Compute recorded decisions again, or under a candidate policy, and list those that differ
     Replay(replay::Args),
     /// Report where monitored policies would have decided otherwise
@@ -36,6 +39,7 @@ pub async fn run(verb: Verb) -> anyhow::Result<Exit> {
     match verb {
         Verb::List(args) => list::run(args).await,
         Verb::Verify(args) => verify::run(args).await,
+        Verb::AcceptRollback(args) => accept_rollback::run(args).await,
         Verb::Replay(args) => replay::run(args).await,
         Verb::Monitor(args) => monitor::run(args).await,
         Verb::Erase(args) => erase::run(args).await,

@@ -14,6 +14,9 @@ pub struct Args {
     /// Count what would be pruned, and prune nothing
     #[arg(long)]
     dry_run: bool,
+    /// First stop this waiting run, which nobody will go on with. May be repeated
+    #[arg(long, value_name = "RUN", conflicts_with = "dry_run")]
+    abandon: Vec<String>,
     #[command(flatten)]
     setup: Log,
     /// Report as JSON
@@ -21,8 +24,11 @@ pub struct Args {
     json: bool,
 }
 
-pub async fn run(Args { before, dry_run, setup, json }: Args) -> anyhow::Result<Exit> {
+pub async fn run(Args { before, dry_run, abandon, setup, json }: Args) -> anyhow::Result<Exit> {
     let operator = setup.existing().await?;
+    for run in &abandon {
+        operator.abandon_run(run).await?;
+    }
     let pruned = operator.prune(before, dry_run, &Progress::of("entries").report()).await?;
     operator.close().await;
     if json {
@@ -36,6 +42,10 @@ pub async fn run(Args { before, dry_run, setup, json }: Args) -> anyhow::Result<
         output::line(format!(
             "Card {card} is still open, so its entries and all later ones stay."
         ))?;
+    }
+    if let Some(run) = pruned.waiting_run {
+        output::line(format!("Run {run} still waits, so its entries and all later ones stay."))?;
+        output::line(format!("If nobody will go on with it, prune with `--abandon {run}`."))?;
     }
     Ok(Exit::Fine)
 }

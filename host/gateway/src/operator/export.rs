@@ -9,6 +9,7 @@ use super::verify::{against, moved};
 use super::{Break, Head, Operator, Verified};
 use crate::Error;
 use crate::config::utf8_reader;
+use crate::store::Entry;
 
 /// Far more than an entry holds. It only keeps a file of another kind from filling memory.
 const LONGEST_LINE: u64 = 64 << 20;
@@ -55,8 +56,17 @@ impl Operator {
 }
 
 /// Checks the chain in an export, or in several that follow one another, and that it passes
-/// through `earlier`.
+/// through `earlier`. It must start where the log does, or at `earlier`.
 pub fn verify_export(export: impl Read, earlier: Option<Head>) -> Result<Verified, Error> {
+    verify_export_after(export, None, earlier)
+}
+
+/// Like [`verify_export`]. Given a number, the export must start `after` that entry.
+pub fn verify_export_after(
+    export: impl Read,
+    after: Option<i64>,
+    earlier: Option<Head>,
+) -> Result<Verified, Error> {
     let mut lines = BufReader::new(utf8_reader(export));
     let (mut verified, mut text) = (None::<Verified>, Vec::new());
     for number in 1.. {
@@ -86,11 +96,21 @@ pub fn verify_export(export: impl Read, earlier: Option<Head>) -> Result<Verifie
         } else {
             against(earlier, next)
         });
-        if so_far.broken.is_some() {
-            break;
+        match serde_json::from_str::<Entry>(&entry) {
+            Ok(entry) if so_far.broken.is_none() => so_far.advance(next, &entry),
+            _ => {
+                so_far.broken.get_or_insert(Break::Edited { seq });
+                break;
+            }
         }
-        so_far.head = next;
     }
     let verified = verified.ok_or_else(|| Error::Invalid("it holds no entries".into()))?;
-    Ok(Verified { broken: verified.broken.or(verified.cut_off(earlier)), ..verified })
+    let start = verified.start;
+    let lacks_its_start = match after {
+        Some(after) => (start.seq > after).then(|| Break::Removed { seq: after + 1 }),
+        None if verified.start_is_logged || earlier == Some(start) => None,
+        None => Some(Break::StartsLate { seq: start.seq }),
+    };
+    let broken = verified.broken.or(lacks_its_start).or(verified.cut_off(earlier));
+    Ok(Verified { broken: broken.or(verified.unaccepted), ..verified })
 }

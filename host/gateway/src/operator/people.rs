@@ -2,7 +2,7 @@
 
 use super::Operator;
 use crate::Error;
-use crate::store::{Member, Rotated};
+use crate::store::{Member, Rotated, is_persons_name};
 
 impl Operator {
     /// Everyone by name, and then those who were removed.
@@ -14,6 +14,17 @@ impl Operator {
     /// the gateway issued. Their credential for the application and their cards stay.
     pub async fn rotate_person(&self, name: &str) -> Result<Rotated, Error> {
         Ok(self.store.rotate_tokens(&self.member(name).await?).await?)
+    }
+
+    /// Gives the person with this name or id a `new_name`. Earlier entries keep the former one.
+    pub async fn rename_person(&self, name: &str, new_name: &str) -> Result<(), Error> {
+        if !is_persons_name(new_name) {
+            return Err(Error::Invalid("a name is 1 to 100 visible characters".into()));
+        }
+        match self.store.rename_person(&self.member(name).await?, new_name).await? {
+            true => Ok(()),
+            false => Err(Error::Invalid(format!("`{new_name}` is another person's name or id"))),
+        }
     }
 
     /// Removes the person with this name or id. It gives their id, and how many cards it closed.

@@ -6,7 +6,7 @@ use serde::Serialize;
 
 use super::{Head, Operator, Progress};
 use crate::Error;
-use crate::store::{Beside, Row};
+use crate::store::{Beside, Entry, Event, Row};
 
 /// What a check of the chain found.
 #[derive(Debug, Serialize)]
@@ -19,6 +19,12 @@ pub struct Verified {
     pub erased: u64,
     /// The first thing wrong.
     pub broken: Option<Break>,
+    /// The latest rollback so far, unless a later entry accepts it.
+    #[serde(skip)]
+    pub(super) unaccepted: Option<Break>,
+    /// Whether the chain starts at its first entry, or says itself where it was pruned.
+    #[serde(skip)]
+    pub(super) start_is_logged: bool,
 }
 
 /// What is wrong with a chain.
@@ -42,6 +48,19 @@ pub enum Break {
     EvidenceEdited { seq: i64 },
     #[error("the evidence of entry {seq} was removed, and no entry records its erasure")]
     EvidenceRemoved { seq: i64 },
+    #[error("the store was rolled back: entry {seq} records that it had once reached entry {last}")]
+    RolledBack { seq: i64, last: i64 },
+    #[error("entry {seq} records that the store is from a backup, so later entries may be lost")]
+    Restored { seq: i64 },
+    #[error("it starts after entry {seq}, and no pruning accounts for that")]
+    StartsLate { seq: i64 },
+}
+
+impl Break {
+    /// Whether the operator can accept it, with [`Operator::accept_rollback`].
+    pub fn is_rollback(self) -> bool {
+        matches!(self, Self::RolledBack { .. } | Self::Restored { .. })
+    }
 }
 
 impl Operator {
@@ -51,12 +70,28 @@ impl Operator {
         earlier: Option<Head>,
         progress: Progress<'_>,
     ) -> Result<Verified, Error> {
+        self.store.update_mark().await?;
         loop {
             let verified = self.verify_from(self.store.start().await?, earlier, progress).await?;
             // Otherwise it was pruned meanwhile, which looks like a removal.
             if self.store.start().await? == verified.start {
                 return Ok(verified);
             }
+        }
+    }
+
+    /// Logs that the operator accepts what a rollback lost, and gives that rollback. Nothing else
+    /// that is wrong with a log can be accepted.
+    pub async fn accept_rollback(&self, progress: Progress<'_>) -> Result<Break, Error> {
+        match self.verify(None, progress).await?.broken {
+            Some(rollback) if rollback.is_rollback() => {
+                self.store.accept_rollback().await?;
+                Ok(rollback)
+            }
+            Some(broken) => Err(Error::Invalid(format!(
+                "only a rollback can be accepted, and the log is not whole: {broken}"
+            ))),
+            None => Err(Error::Invalid("the log has no rollback to accept".into())),
         }
     }
 
@@ -69,16 +104,17 @@ impl Operator {
         let (last, hash) = self.store.head().await?;
         let noted = Some(Head { seq: last, hash: hash.parse().unwrap_or_default() });
         let mut found = Verified::starting(start, earlier);
-        // A log that starts late must say so itself.
-        let (mut start_is_logged, mut missing) = (start == Head::default(), BTreeSet::new());
-        let mut rows = self.store.rows(if start_is_logged { i64::MIN } else { start.seq }, true);
+        let mut missing = BTreeSet::new();
+        let mut rows =
+            self.store.rows(if found.start_is_logged { i64::MIN } else { start.seq }, true);
         while found.broken.is_none() {
             let Some(row) = rows.next().await? else {
                 let furthest = [earlier, noted].into_iter().flatten().max_by_key(|it| it.seq);
-                found.broken = (!start_is_logged)
+                found.broken = (!found.start_is_logged)
                     .then_some(Break::Removed { seq: start.seq })
                     .or(missing.first().map(|&seq| Break::EvidenceRemoved { seq }))
-                    .or(found.cut_off(furthest));
+                    .or(found.cut_off(furthest))
+                    .or(found.unaccepted);
                 break;
             };
             let Some(next) = following(found.head, &row).filter(|next| next.seq == row.seq) else {
@@ -99,8 +135,7 @@ impl Operator {
             }
             if found.broken.is_none() {
                 found.erased += entry.erased.iter().filter(|it| missing.remove(it)).count() as u64;
-                found.head = next;
-                start_is_logged |= entry.pruned == Some(start);
+                found.advance(next, &entry);
                 progress(next.seq.abs_diff(start.seq), last.abs_diff(start.seq));
             }
         }
@@ -131,9 +166,30 @@ impl Operator {
 impl Verified {
     /// Of a chain that goes on from `start`, before any of its entries has been looked at.
     pub(super) fn starting(start: Head, earlier: Option<Head>) -> Self {
-        let too_early = earlier.filter(|earlier| (1..start.seq).contains(&earlier.seq));
+        // The head of an empty log comes before every start, and tells nothing.
+        let too_early = earlier.filter(|it| it.seq < start.seq && *it != Head::default());
         let broken = too_early.map(|it| Break::BeforeStart { seq: it.seq });
-        Self { start, head: start, erased: 0, broken: broken.or(against(earlier, start)) }
+        Self {
+            start,
+            head: start,
+            erased: 0,
+            broken: broken.or(against(earlier, start)),
+            unaccepted: None,
+            start_is_logged: start == Head::default(),
+        }
+    }
+
+    /// Takes in `entry`, with which the chain holds up to `head`.
+    pub(super) fn advance(&mut self, head: Head, entry: &Entry) {
+        let seq = head.seq;
+        self.head = head;
+        self.start_is_logged |= entry.pruned == Some(self.start);
+        self.unaccepted = match (entry.event, entry.reached) {
+            (Event::Rollback, Some(reached)) => Some(Break::RolledBack { seq, last: reached.seq }),
+            (Event::Rollback, None) => Some(Break::Restored { seq }),
+            (Event::AcceptRollback, _) => None,
+            _ => self.unaccepted,
+        };
     }
 
     /// What is missing, if the chain once reached as far as `known`.

@@ -1,7 +1,6 @@
 //! Signing in at the company's provider, and connecting the application.
 
 use countersign_core::refusal::{Code, Refusal};
-use countersign_core::text;
 use secrecy::{ExposeSecret, SecretString};
 use url::Url;
 
@@ -10,6 +9,7 @@ use crate::Error;
 use crate::config::TokenFlaw;
 use crate::connectors::Identity;
 use crate::identity::{Connect, Flow, SignIn};
+pub(super) use crate::store::is_persons_name;
 use crate::store::{Connection, TokenKind};
 
 impl Gateway {
@@ -127,8 +127,4 @@ impl Shared {
         }
         Ok(())
     }
-}
-
-pub(super) fn is_persons_name(name: &str) -> bool {
-    !name.trim().is_empty() && name.chars().count() <= 100 && text::one_line(name) == name
 }

@@ -113,8 +113,12 @@ impl GatewayBuilder {
         secrets.extend(connect.as_ref().and_then(Connect::secret));
         let files_at_start = Files::of(&self.config);
         let policies = Policies::new(self.config.load_policies(&sandbox)?);
-        let store = self.store(&folder, application.address(), None).await?;
+        let store = Arc::new(self.store(&folder, application.address(), None).await?);
+        if let Some(sign_in) = &sign_in {
+            store.require_sign_in(&sign_in.table).await?;
+        }
         policies.keep_in(&store).await?;
+        tokio::spawn(Store::keep_mark_current(Arc::downgrade(&store)));
 
         let usual =
             || USUAL_ADDRESS.parse().map_err(|_| Error::Invalid("no address to serve".into()));
@@ -131,7 +135,7 @@ impl GatewayBuilder {
             mounts,
             authorisers: self.hosted.authorisers,
             library,
-            store: Arc::new(store),
+            store,
             sandbox,
             policies: Mutex::new(Arc::new(policies)),
             files_at_start,
@@ -193,13 +197,17 @@ impl GatewayBuilder {
     }
 
     async fn require_store(&self, folder: &Path) -> Result<(), Error> {
+        // A store that the folder remembers is opened even if it is empty, so that its loss is logged.
         let absent = match self.config.postgres()? {
             Some(url) if url.has_store().await? => return Ok(()),
             Some(_) if StateFolder::has_store(folder) => {
                 StateError::NotCopied { path: folder.into() }
             }
+            postgres if StateFolder::has_mark(folder, postgres.is_some()) => return Ok(()),
             Some(url) => StateError::NoStoreInDatabase { database: url.to_string() },
-            None if StateFolder::has_store(folder) => return Ok(()),
+            None if StateFolder::has_store(folder) && !StateFolder::has_emptied_store(folder) => {
+                return Ok(());
+            }
             None => StateError::NoStore { path: folder.into() },
         };
         Err(absent.into())
@@ -218,7 +226,15 @@ impl GatewayBuilder {
 
     fn site(&self) -> Result<Site, Error> {
         let (application, declared) = self.connect()?;
-        let folder = StateFolder::open(&self.folder_for(application.address())?)?;
+        let path = self.folder_for(application.address())?;
+        if self.state.is_none() {
+            StateFolder::refuse_if_address_changed(
+                &path,
+                self.config.path(),
+                application.address(),
+            )?;
+        }
+        let folder = StateFolder::open(&path)?;
         let sandbox = self.sandbox.clone().map_or_else(|| sandbox(Some(folder.cache())), Ok)?;
         Ok(Site { application, declared, folder, sandbox })
     }
@@ -229,7 +245,7 @@ impl GatewayBuilder {
         address: &str,
         moved_from: Option<&str>,
     ) -> Result<Store, Error> {
-        Store::open(StoreOptions {
+        let store = Store::open(StoreOptions {
             folder,
             postgres: self.config.postgres()?,
             key: &self.config.key,
@@ -237,7 +253,11 @@ impl GatewayBuilder {
             moved_from,
             clock: Arc::clone(&self.clock),
         })
-        .await
+        .await?;
+        if self.state.is_none() {
+            folder.note_user(self.config.path(), address)?;
+        }
+        Ok(store)
     }
 }
 

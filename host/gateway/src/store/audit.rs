@@ -77,7 +77,10 @@ pub(crate) struct Entry {
     /// The last entry that was pruned.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub(crate) pruned: Option<Head>,
-    /// The application's new address.
+    /// How far the log had come, before the store was rolled back.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub(crate) reached: Option<Head>,
+    /// The application's new address, or the sign-in provider's.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub(crate) address: Option<String>,
     /// The digest of `evidence_json`, set when the entry is written.
@@ -117,6 +120,7 @@ impl Entry {
             switch: None,
             erased: Vec::new(),
             pruned: None,
+            reached: None,
             address: None,
             evidence: None,
             evidence_json: None,
@@ -143,6 +147,10 @@ pub(crate) enum Event {
     RotateTokens,
     RemovePerson,
     RestorePerson,
+    /// The operator gave a person another name.
+    RenamePerson,
+    /// The store was bound to a sign-in provider.
+    BindSignIn,
     /// A browser signed in.
     SignIn,
     /// A person gave the gateway a credential for the application, or it was forgotten.
@@ -156,10 +164,13 @@ pub(crate) enum Event {
     Switch,
     /// The operator erased evidence, or a card.
     Erase,
-    /// The operator pruned the log, changed the key, or copied the store to another database.
+    /// The operator pruned the log, changed the key, or copied the store.
     Prune,
     RotateKey,
     Copy,
+    /// The store was found to have gone back in time, and the operator accepted that.
+    Rollback,
+    AcceptRollback,
     /// An assistant listed its tools.
     ListTools,
     /// An assistant called a tool.

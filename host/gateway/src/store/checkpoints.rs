@@ -85,6 +85,17 @@ pub(super) async fn empty_log(shortcut: &Arc<Shortcut>) -> Result<(), StoreError
     Err(Cause::LogInUse.into())
 }
 
+/// Rewrites the whole database, through the log. Other writers wait meanwhile.
+pub(super) async fn vacuum(shortcut: &Arc<Shortcut>) -> Result<(), StoreError> {
+    let shortcut = Arc::clone(shortcut);
+    let rewrite = tokio::task::spawn_blocking(move || {
+        let connection = shortcut.connect()?;
+        connection.busy_timeout(PATIENCE)?;
+        connection.execute_batch("VACUUM")
+    });
+    Ok(rewrite.await.map_err(|_| Cause::LogInUse)?.map_err(Cause::Vacuum)?)
+}
+
 /// False if a reader, a writer or another checkpoint was in the way.
 fn checkpoint(shortcut: &Shortcut, mode: &str) -> rusqlite::Result<bool> {
     let connection = shortcut.connect()?;

@@ -113,7 +113,8 @@ impl Store {
         .execute(write.sql())
         .await?;
         let (id, session) = self.open_session(&mut write, person).await?;
-        write.audit(Entry { about: Some(id), ..about(Event::SignIn, person) }).await?;
+        let seq = write.audit(Entry { about: Some(id), ..about(Event::SignIn, person) }).await?;
+        write.note_name(person, seq).await?;
         write.commit().await?;
         Ok(Some(session))
     }

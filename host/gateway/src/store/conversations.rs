@@ -3,7 +3,8 @@
 use sqlx::AssertSqlSafe;
 
 use super::batches::calls_of;
-use super::{Entry, Event, Store, StoreError};
+use super::{Entry, Event, KeptCall, Store, StoreError};
+use crate::ToolResult;
 
 impl Store {
     /// Deletes all that the conversations of `person` left, and counts it. A `trial` only counts.
@@ -29,16 +30,12 @@ impl Store {
         Ok(count)
     }
 
-    /// Deletes the batches whose results hold the id `record`, and counts them.
-    pub(crate) async fn erase_batches_naming(
+    /// Deletes the batches with a result that `concerns` what is being erased, and counts them.
+    pub(crate) async fn erase_batches(
         &self,
-        record: &str,
+        concerns: impl Fn(&ToolResult) -> bool,
         trial: bool,
     ) -> Result<u64, StoreError> {
-        let quoted = countersign_core::text::inert_json(&record.into());
-        let names_it = |call: &super::KeptCall| {
-            crate::ToolResult::from(call.result.clone()).text().contains(&quoted)
-        };
         let (mut last, mut count) = (String::new(), 0);
         let next = "SELECT id, person, calls FROM batches WHERE id > $1 ORDER BY id LIMIT 1";
         while let Some((id, person, sealed)) = sqlx::query_as::<_, (String, String, Vec<u8>)>(next)
@@ -46,8 +43,8 @@ impl Store {
             .fetch_optional(&self.readers)
             .await?
         {
-            let calls: Vec<_> = self.unseal(&calls_of(&id, &person), &sealed)?;
-            if calls.iter().any(names_it) {
+            let calls: Vec<KeptCall> = self.unseal(&calls_of(&id, &person), &sealed)?;
+            if calls.into_iter().any(|call| concerns(&call.result.into())) {
                 count += 1;
                 if !trial {
                     let mut write = self.write().await?;

@@ -20,7 +20,7 @@ impl Store {
     /// Copies every table to the empty database at `url`, whole or not at all, and reads it back.
     /// Gives each table's name and its number of rows.
     ///
-    /// Pending cards go on in the copy and expire here, so that none can run in both.
+    /// Pending cards and halted runs go on in the copy and end here, so that none can run in both.
     pub(crate) async fn copy_to(&self, url: PostgresUrl) -> Result<Vec<(String, u64)>, Error> {
         let database = url.to_string();
         let mut target = Database::Postgres(url).connect_alone().await?;
@@ -56,10 +56,11 @@ impl Store {
             counts.push((table.name, sent.rows));
         }
 
-        let expire = sqlx::query(
-            "UPDATE cards SET expires_at = $1, due_at = $1 WHERE status = 'awaiting_confirmation'",
-        );
-        expire.bind(self.now().as_millisecond()).execute(source.sql()).await?;
+        // The copy's table has an id of its own, which the first to open it records.
+        sqlx::query("UPDATE store SET table_id = NULL").execute(&mut *target).await?;
+
+        source.expire_pending_cards(self.now()).await?;
+        self.stop_waiting_runs(&mut source, "The run goes on in the store's copy.").await?;
         // In this order, a crash between the two loses pending cards and doubles none.
         source.commit().await?;
         target.commit().await?;

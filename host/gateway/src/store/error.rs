@@ -2,7 +2,7 @@ use std::path::PathBuf;
 
 use countersign_core::refusal::{Code, Refusal};
 
-/// The database could not be read or written. Nothing was half stored.
+/// The database or its mark could not be read or written. Nothing was half stored.
 #[derive(Debug, thiserror::Error)]
 #[error(transparent)]
 pub struct StoreError(#[from] Cause);
@@ -22,6 +22,16 @@ pub(super) enum Cause {
     LogInUse,
     #[error("the rows are deleted, but linger in the write-ahead log: {0}")]
     Checkpoint(rusqlite::Error),
+    #[error("the rows are deleted, but copies linger in the file, which was not rewritten: {0}")]
+    Vacuum(rusqlite::Error),
+    #[error(
+        "the mark {} cannot be read: {}; if it is damaged, delete it and run \
+         `countersign audit verify`",
+        .0.display(), .1
+    )]
+    MarkUnreadable(PathBuf, std::io::Error),
+    #[error("the mark {} cannot be written: {}", .0.display(), .1)]
+    MarkUnwritable(PathBuf, std::io::Error),
     #[error("the store's key has been rotated; restart this gateway with the new one")]
     KeyRotated,
     #[error("the value of {0} is damaged, so the key was not changed; erase or remove it first")]
@@ -128,6 +138,13 @@ pub enum StateError {
     #[diagnostic(help("run `countersign store copy`, or start afresh with another state folder"))]
     NotCopied { path: PathBuf },
 
+    #[error("this state folder's store is in PostgreSQL, but no database is configured")]
+    #[diagnostic(help(
+        "set `database` or `database_env`; to start afresh in SQLite, delete {}",
+        mark.display()
+    ))]
+    InPostgres { mark: PathBuf },
+
     #[error("{database} holds a store already")]
     #[diagnostic(help("a store is copied only into an empty database"))]
     NotEmpty { database: String },
@@ -142,6 +159,21 @@ pub enum StateError {
          if it is another application, give it a state folder of its own"
     ))]
     OtherApplication { stored: String, configured: String },
+
+    #[error("this configuration has a store for {former}, but now names {configured}")]
+    #[diagnostic(help(
+        "if the application has moved there, run `countersign move --from {former}`; \
+         if it is another application, start its store once with `--state {}`",
+        path.display()
+    ))]
+    AddressChanged { former: String, configured: String, path: PathBuf },
+
+    #[error("this store knows people by {stored}, but the configuration names {configured}")]
+    #[diagnostic(help(
+        "whoever the new claim names would get that person's credential; if the change is meant, \
+         stop every gateway and run `countersign store rebind-sign-in`"
+    ))]
+    OtherSignIn { stored: String, configured: String },
 
     #[error("this store was written by a newer Countersign (it has migration {version})")]
     #[diagnostic(help("upgrade Countersign, or restore a backup from before the upgrade"))]

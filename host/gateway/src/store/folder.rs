@@ -1,4 +1,4 @@
-//! The state folder: the database, the key and the cache of compiled policies.
+//! The state folder: the database, its mark, the key and the cache of compiled policies.
 
 use std::fs::{self, DirBuilder, File, OpenOptions};
 use std::io;
@@ -10,6 +10,9 @@ use etcetera::BaseStrategy;
 use super::StateError;
 
 const DATABASE: &str = "countersign.db";
+/// There are two marks, since a SQLite store stays in the folder after it is copied to PostgreSQL.
+const SQLITE_MARK: &str = "sqlite.mark";
+const POSTGRES_MARK: &str = "postgres.mark";
 
 /// A folder that only its owner can write to.
 #[derive(Clone, Debug)]
@@ -29,6 +32,16 @@ impl StateFolder {
     /// Whether a SQLite store was ever opened at `path`.
     pub(crate) fn has_store(path: &Path) -> bool {
         path.join(DATABASE).exists()
+    }
+
+    /// Whether the SQLite file at `path` has been cut to nothing.
+    pub(crate) fn has_emptied_store(path: &Path) -> bool {
+        fs::metadata(path.join(DATABASE)).is_ok_and(|file| file.len() == 0)
+    }
+
+    /// Whether the folder at `path` remembers a store in that kind of database.
+    pub(crate) fn has_mark(path: &Path, is_postgres: bool) -> bool {
+        Self(path.into()).mark(is_postgres).exists()
     }
 
     /// Removes the folder at `path`, unless it holds a store or a key. False if it stays.
@@ -64,6 +77,11 @@ impl StateFolder {
     /// Where compiled policies are cached.
     pub(crate) fn cache(&self) -> PathBuf {
         self.0.join("cache")
+    }
+
+    /// Where the mark is, which says how far the audit log has come.
+    pub(super) fn mark(&self, is_postgres: bool) -> PathBuf {
+        self.0.join(if is_postgres { POSTGRES_MARK } else { SQLITE_MARK })
     }
 
     /// Where the key is, unless the configuration names a file.

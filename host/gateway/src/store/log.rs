@@ -2,6 +2,7 @@
 
 use std::collections::VecDeque;
 
+use countersign_core::catalog::Catalog;
 use countersign_core::digest::Digest;
 
 use super::error::Cause;
@@ -104,6 +105,21 @@ impl Store {
         Ok(content.filter(|content| Digest::of(content) == digest))
     }
 
+    /// Every stored catalog that is whole.
+    pub(crate) async fn catalogs(&self) -> Result<Vec<Catalog>, StoreError> {
+        let select = sqlx::query_scalar::<_, String>(
+            "SELECT digest FROM artifacts WHERE substr(content, 1, 12) = $1",
+        );
+        let digests = select.bind(br#"{"entities":"#.to_vec()).fetch_all(&self.readers).await?;
+        let mut catalogs = Vec::new();
+        for digest in digests {
+            let Ok(digest) = digest.parse() else { continue };
+            let content = self.artifact(digest).await?;
+            catalogs.extend(content.and_then(|it| serde_json::from_slice::<Catalog>(&it).ok()));
+        }
+        Ok(catalogs)
+    }
+
     /// Deletes the evidence of the entries numbered `seqs`, and logs that it did.
     pub(crate) async fn erase_evidence(&self, seqs: Vec<i64>) -> Result<(), StoreError> {
         let mut write = self.write().await?;
@@ -137,8 +153,16 @@ impl Store {
         Ok(Some(true))
     }
 
-    /// Empties the write-ahead log, where deleted rows would otherwise linger.
+    /// Clears SQLite's files of deleted rows. They linger in the write-ahead log, and in a store
+    /// from an earlier release also in unused parts of its pages, until it is rewritten once.
     pub(crate) async fn forget_deleted(&self) -> Result<(), StoreError> {
+        let select = sqlx::query_scalar::<_, i64>("SELECT needs_vacuum FROM store");
+        if select.fetch_one(&self.readers).await? == 1 {
+            self.writers.vacuum().await?;
+            let mut write = self.write().await?;
+            sqlx::query("UPDATE store SET needs_vacuum = 0").execute(write.sql()).await?;
+            write.commit().await?;
+        }
         self.writers.checkpoint().await
     }
 }

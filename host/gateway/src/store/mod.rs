@@ -14,6 +14,7 @@ mod conversations;
 mod copy;
 mod database;
 mod deadline;
+mod default_folder;
 mod error;
 mod folder;
 mod head;
@@ -23,6 +24,8 @@ mod journal;
 mod key;
 mod loads;
 mod log;
+mod mark;
+mod names;
 mod open;
 mod outcomes;
 mod people;
@@ -31,14 +34,18 @@ mod proposal;
 mod questions;
 mod repeats;
 mod retention;
+mod revocations;
+mod rollback;
 mod roster;
 mod rotation;
 mod runs;
 mod schema;
 mod shortcut;
+mod sign_in;
 mod spool;
 mod switches;
 mod turns;
+mod waiting;
 mod write;
 
 use std::collections::HashSet;
@@ -68,6 +75,8 @@ use self::key::Key;
 pub use self::key::KeySource;
 pub(crate) use self::key::random_id;
 pub(crate) use self::log::{Beside, Row};
+use self::mark::MarkFile;
+pub(crate) use self::names::{Names, is_persons_name};
 pub(crate) use self::open::StoreOptions;
 pub(crate) use self::people::{Token, TokenKind};
 pub(crate) use self::proposal::{Proposal, StoredCard};
@@ -77,6 +86,7 @@ pub use self::roster::{Labelled, Member, Rotated, Standing};
 pub(crate) use self::runs::{Continuation, Course, StoredRun};
 pub(crate) use self::spool::Spool;
 pub(crate) use self::turns::TurnWatch;
+pub(crate) use self::waiting::WaitingRun;
 use self::write::Writers;
 use crate::clock::Clock;
 
@@ -85,6 +95,7 @@ pub(crate) struct Store {
     writers: Arc<Writers>,
     journal: Journal,
     folder: StateFolder,
+    mark: MarkFile,
     key: Key,
     clock: Arc<dyn Clock>,
     /// Artifacts known to be stored, so that a call need not ask.
@@ -94,6 +105,11 @@ pub(crate) struct Store {
 impl Store {
     /// Waits for the connections to close, which lets SQLite fold its log into the database.
     pub(crate) async fn close(&self) {
+        if !self.readers.0.is_closed()
+            && let Err(error) = self.update_mark().await
+        {
+            tracing::warn!(%error, "the mark may lack the log's last entries");
+        }
         self.readers.0.close().await;
         self.writers.close().await;
     }
@@ -113,6 +129,10 @@ impl Store {
     /// Stands for `value`, in 32 hexadecimal digits that only a holder of the key can compute.
     pub(crate) fn tag(&self, value: &serde_json::Value) -> String {
         format!("{:.32}", self.key.fingerprint(Digest::of_json(value).as_bytes()).hex())
+    }
+
+    fn is_sqlite(&self) -> bool {
+        self.writers.shortcut().is_some()
     }
 
     /// `value` as encrypted JSON that opens only for the same `purpose`.

@@ -8,8 +8,8 @@ use sqlx::{AnyConnection, Connection};
 use super::database::{Database, Purpose};
 use super::deadline::Readers;
 use super::{
-    Entry, Event, Journal, Key, KeySource, PostgresUrl, StateError, StateFolder, Store, StoreError,
-    Writers, schema,
+    Entry, Event, Journal, Key, KeySource, MarkFile, PostgresUrl, StateError, StateFolder, Store,
+    StoreError, Writers, schema,
 };
 use crate::Error;
 use crate::clock::Clock;
@@ -32,6 +32,9 @@ impl Store {
         let _alone = folder.lock().await?;
         let database = match &options.postgres {
             Some(url) => Database::Postgres(url.clone()),
+            None if !StateFolder::has_store(folder.path()) && folder.mark(true).exists() => {
+                return Err(StateError::InPostgres { mark: folder.mark(true) }.into());
+            }
             None => Database::Sqlite(folder.database()?),
         };
         schema::refuse_if_newer(&database).await?;
@@ -45,6 +48,7 @@ impl Store {
             journal: Journal::start(Arc::clone(&writers)),
             writers,
             folder: folder.clone(),
+            mark: MarkFile::at(folder.mark(options.postgres.is_some())),
             key,
             clock: options.clock,
             kept: Default::default(),
@@ -60,6 +64,7 @@ impl Store {
                 return Err(StateError::OtherApplication { stored: bound_to, configured }.into());
             }
         }
+        store.update_mark().await?;
         store.lapse_cards().await?;
         Ok(store)
     }

@@ -1,6 +1,5 @@
 //! People, and the gateway's own tokens.
 
-use std::collections::BTreeMap;
 use std::time::Duration;
 
 use countersign_core::digest::Digest;
@@ -11,6 +10,7 @@ use serde::{Deserialize, Serialize};
 use super::key::{random_id, random_secret};
 use super::write::Write;
 use super::{Entry, Event, Holder, Store, StoreError};
+use crate::Error;
 
 const BROWSER_LIFETIME: Duration = Duration::from_secs(12 * 60 * 60);
 
@@ -70,20 +70,42 @@ impl Token {
 impl Store {
     /// Adds a person, or replaces their credential, and gives their assistant's token and their
     /// own. All their earlier tokens stop working. `None` if someone else has that `name`.
+    ///
+    /// Someone who is here under another name is refused: two people's tokens that give one id
+    /// usually mean that whoami names an account which they share.
     pub(crate) async fn add_person(
         &self,
         id: &str,
         name: &str,
         credential: &SecretString,
-    ) -> Result<Option<(SecretString, SecretString)>, StoreError> {
+    ) -> Result<Option<(SecretString, SecretString)>, Error> {
         let mut write = self.write().await?;
+        let select = sqlx::query_scalar::<_, String>("SELECT name FROM people WHERE id = $1");
+        let known_as = select.bind(id).fetch_optional(write.sql()).await;
+        if let Some(other) = known_as.map_err(StoreError::from)?.filter(|other| other != name) {
+            return Err(Error::Invalid(format!(
+                "the application says that this token is `{other}`'s, whose id is {}; if `{name}` \
+                 is the same person, run `countersign person rename` first",
+                countersign_core::text::one_line(id)
+            )));
+        }
+        Ok(self.put_person(write, id, name, credential).await?)
+    }
+
+    async fn put_person(
+        &self,
+        mut write: Write<'_>,
+        id: &str,
+        name: &str,
+        credential: &SecretString,
+    ) -> Result<Option<(SecretString, SecretString)>, StoreError> {
         let namesake = sqlx::query("SELECT id FROM people WHERE name = $1 AND id <> $2");
         if namesake.bind(name).bind(id).fetch_optional(write.sql()).await?.is_some() {
             return Ok(None);
         }
         sqlx::query(
             "INSERT INTO people (id, name, credential, added_at) VALUES ($1, $2, $3, $4)
-             ON CONFLICT (id) DO UPDATE SET name = excluded.name",
+             ON CONFLICT (id) DO NOTHING",
         )
         .bind(id)
         .bind(name)
@@ -97,7 +119,9 @@ impl Store {
         let usual = Token::usual()?;
         let assistant = self.issue(&mut write, id, TokenKind::Assistant, usual).await?;
         let person = self.issue(&mut write, id, TokenKind::Person, Token::usual()?).await?;
-        write.audit(Entry { person: Some(id.into()), ..Entry::new(Event::AddPerson) }).await?;
+        let entry = Entry { person: Some(id.into()), ..Entry::new(Event::AddPerson) };
+        let seq = write.audit(entry).await?;
+        write.note_name(id, seq).await?;
         write.commit().await?;
         Ok(Some((assistant, person)))
     }
@@ -145,12 +169,6 @@ impl Store {
         let delete = sqlx::query("DELETE FROM tokens WHERE hash = $1 AND kind = $2");
         delete.bind(hash.to_string()).bind(kind.as_str()).execute(write.sql()).await?;
         write.commit().await
-    }
-
-    /// Everyone's name, by id.
-    pub(crate) async fn names(&self) -> Result<BTreeMap<String, String>, StoreError> {
-        let rows = sqlx::query_as("SELECT id, name FROM people").fetch_all(&self.readers).await?;
-        Ok(rows.into_iter().collect())
     }
 
     /// The ids of the people who have this name, or this id.

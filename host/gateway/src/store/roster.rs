@@ -99,21 +99,29 @@ impl Store {
     /// one with the same label and profile.
     pub(crate) async fn rotate_tokens(&self, person: &str) -> Result<Rotated, StoreError> {
         let mut write = self.write().await?;
-        let mut ended = self.cut_off(&mut write, person).await?;
+        let rotated = self.rotate_in(&mut write, person).await?;
+        write.commit().await?;
+        Ok(rotated)
+    }
+
+    pub(super) async fn rotate_in(
+        &self,
+        write: &mut Write<'_>,
+        person: &str,
+    ) -> Result<Rotated, StoreError> {
+        let mut ended = self.cut_off(write, person).await?;
         ended.sort();
         let mut rotated = Rotated::default();
         for (kind, label, profile) in ended {
             let token = Token { id: random_id()?, label: label.clone(), profile };
             if kind == TokenKind::Assistant.as_str() {
-                let secret = self.issue(&mut write, person, TokenKind::Assistant, token).await?;
+                let secret = self.issue(write, person, TokenKind::Assistant, token).await?;
                 rotated.assistants.push((label, secret));
             } else if kind == TokenKind::Person.as_str() {
-                rotated.person =
-                    Some(self.issue(&mut write, person, TokenKind::Person, token).await?);
+                rotated.person = Some(self.issue(write, person, TokenKind::Person, token).await?);
             }
         }
         write.audit(about(Event::RotateTokens, person)).await?;
-        write.commit().await?;
         Ok(rotated)
     }
 
@@ -121,7 +129,17 @@ impl Store {
     /// their running ones send nothing further. It gives how many cards that closed.
     pub(crate) async fn remove_person(&self, person: &str) -> Result<usize, StoreError> {
         let mut write = self.write().await?;
-        self.cut_off(&mut write, person).await?;
+        let closed = self.remove_in(&mut write, person).await?;
+        write.commit().await?;
+        Ok(closed)
+    }
+
+    pub(super) async fn remove_in(
+        &self,
+        write: &mut Write<'_>,
+        person: &str,
+    ) -> Result<usize, StoreError> {
+        self.cut_off(write, person).await?;
         for statement in [
             "UPDATE cutoffs SET is_removed = 1 WHERE person = $1",
             "DELETE FROM people WHERE id = $1",
@@ -139,12 +157,11 @@ impl Store {
         );
         let closed: Vec<(String, String)> = close.bind(person).fetch_all(write.sql()).await?;
         for (card, status) in &closed {
-            self.release_unsent(&mut write, card).await?;
+            self.release_unsent(write, card).await?;
             let event = if status == "expired" { Event::Expire } else { Event::Interrupt };
             let (card, outcome) = (Some(card.clone()), Some("person_removed".into()));
             write.audit(Entry { card, outcome, ..about(event, person) }).await?;
         }
-        write.commit().await?;
         Ok(closed.len())
     }
 

@@ -19,6 +19,10 @@ const MIGRATIONS: &[(&str, &str)] = &[
     ("conversations and budgets", include_str!("migrations/0005_conversations_and_budgets.sql")),
     ("rotation and retention", include_str!("migrations/0006_rotation_and_retention.sql")),
     ("sign-in", include_str!("migrations/0007_sign_in.sql")),
+    (
+        "rollbacks, names and sign-in",
+        include_str!("migrations/0008_rollbacks_names_and_sign_in.sql"),
+    ),
 ];
 
 /// Brings the tables up to this release. One that is newer is refused, and left as it is.

@@ -14,9 +14,11 @@ use super::checkpoints::{self, Checkpoints};
 use super::database::{Database, Purpose};
 use super::deadline::{Sql, in_time};
 use super::error::Cause;
+use super::mark::Mark;
+use super::revocations::Revocation;
 use super::shortcut::Shortcut;
 use super::turns::{Turn, Turns};
-use super::{Charge, Entry, Key, Store, StoreError};
+use super::{Charge, Entry, Head, Key, Store, StoreError};
 
 /// The connections that write.
 pub(super) struct Writers {
@@ -79,6 +81,14 @@ impl Writers {
     pub(super) async fn checkpoint(&self) -> Result<(), StoreError> {
         match &self.shortcut {
             Some(shortcut) => checkpoints::empty_log(shortcut).await,
+            None => Ok(()),
+        }
+    }
+
+    /// Rewrites SQLite's file. PostgreSQL's vacuum is its administrator's.
+    pub(super) async fn vacuum(&self) -> Result<(), StoreError> {
+        match &self.shortcut {
+            Some(shortcut) => checkpoints::vacuum(shortcut).await,
             None => Ok(()),
         }
     }
@@ -168,11 +178,16 @@ impl Chain<'_> {
 pub(super) struct Write<'a> {
     store: &'a Store,
     chain: Chain<'a>,
+    /// How many rollbacks the store has recorded, for the mark.
+    pub(super) rollbacks: i64,
+    revocations: Vec<Revocation>,
 }
 
 impl Store {
-    pub(super) async fn write(&self) -> Result<Write<'_>, StoreError> {
-        Ok(Write { store: self, chain: self.writers.begin(&self.writers.synced).await? })
+    /// Only for [`Store::write`], which goes on to compare the database with the mark.
+    pub(super) async fn begin(&self) -> Result<Write<'_>, StoreError> {
+        let chain = self.writers.begin(&self.writers.synced).await?;
+        Ok(Write { store: self, chain, rollbacks: 0, revocations: Vec::new() })
     }
 }
 
@@ -193,9 +208,21 @@ impl Write<'_> {
         Ok(())
     }
 
+    /// Has every pending card expire at the next look at any card.
+    pub(super) async fn expire_pending_cards(&mut self, now: Timestamp) -> Result<(), StoreError> {
+        let expire = sqlx::query(
+            "UPDATE cards SET expires_at = $1, due_at = $1 WHERE status = 'awaiting_confirmation'",
+        );
+        expire.bind(now.as_millisecond()).execute(self.sql()).await?;
+        Ok(())
+    }
+
     /// Appends `entry`, and gives its number.
     pub(super) async fn audit(&mut self, entry: Entry) -> Result<i64, StoreError> {
+        let revocation = Revocation::of(&entry);
         self.chain.append(vec![self.store.prepare(entry)?]).await?;
+        let mark = self.mark();
+        self.revocations.extend(revocation.map(|at| at(mark)));
         Ok(self.chain.seq)
     }
 
@@ -209,8 +236,19 @@ impl Write<'_> {
         self.chain.note_head().await
     }
 
+    /// Returns once the change is on disk, and the mark has moved past it.
     pub(super) async fn commit(self) -> Result<(), StoreError> {
-        self.chain.commit().await
+        let mark = self.mark();
+        self.chain.commit().await?;
+        self.store.remember(self.revocations).await?;
+        self.store.mark.advance(mark).await
+    }
+
+    fn mark(&self) -> Mark {
+        Mark {
+            rollbacks: self.rollbacks,
+            head: Head { seq: self.chain.seq, hash: self.chain.hash },
+        }
     }
 }
 

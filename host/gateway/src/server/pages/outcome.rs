@@ -56,6 +56,10 @@ impl Banner {
             }
             CardStatus::Finished => (Tone::Good, "Finished", tally(&card.records)),
             CardStatus::Rejected => (Tone::Quiet, "Rejected", nothing()),
+            // The store was restored from a backup in which the card was pending.
+            CardStatus::Expired if card.records.iter().any(is_unknown) => {
+                (Tone::Unsure, "Expired", tally(&card.records))
+            }
             CardStatus::Expired => (Tone::Quiet, "Expired", nothing()),
             CardStatus::Refused => (Tone::Bad, "Refused at the final check", nothing()),
             _ => (Tone::Unsure, "Interrupted", tally(&card.records)),
@@ -190,15 +194,18 @@ pub(super) fn tally<'a>(outcomes: impl IntoIterator<Item = &'a Outcome>) -> Stri
     format!("{}.", parts.collect::<Vec<_>>().join(", "))
 }
 
+fn is_unknown(outcome: &Outcome) -> bool {
+    matches!(outcome.receipt, Receipt::Unknown { .. })
+}
+
 fn advice(card: &Card) -> Option<&'static str> {
-    let is_unknown = |outcome: &Outcome| matches!(outcome.receipt, Receipt::Unknown { .. });
     match card.status {
         CardStatus::Running => Some("This page refreshes by itself. Closing it stops nothing."),
-        CardStatus::Expired => Some("If you still want this, ask your assistant for a new card."),
         _ if card.records.iter().any(is_unknown) && !card.repeatable => Some(
             "Where the outcome is unknown, look in the application first: \
              a new card could do it a second time.",
         ),
+        CardStatus::Expired => Some("If you still want this, ask your assistant for a new card."),
         CardStatus::Interrupted => {
             Some("The gateway stopped part of the way. What was not sent needs a new card.")
         }
