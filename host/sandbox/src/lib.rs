@@ -36,15 +36,6 @@ pub use self::set::PolicySet;
 /// The names of the embedded policies.
 pub const BUILTINS: &[&str] = &["standard", "read-only", "shell-guard"];
 
-/// The components that earlier releases embedded under `name`, which a pin or a signature may name.
-pub fn earlier_builtins(name: &str) -> &'static [&'static [u8]] {
-    match name {
-        "standard" => &[include_bytes!("../../../policies/standard/earlier/0004.wasm")],
-        "read-only" => &[include_bytes!("../../../policies/read-only/earlier/0004.wasm")],
-        _ => &[],
-    }
-}
-
 /// The component of an embedded policy.
 pub fn builtin(name: &str) -> Option<&'static [u8]> {
     match name {

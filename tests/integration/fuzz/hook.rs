@@ -60,6 +60,7 @@ fn a_shell_line_before_the_guard() {
 /// A handler that no event here selects, so that no policy is loaded.
 const HANDLER: &str = r#"
 deadline_ms = 25000
+off = ["shell-guard"]
 
 [[handler]]
 id = "guard"

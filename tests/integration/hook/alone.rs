@@ -38,7 +38,7 @@ fn each_program_guards_the_other() {
 #[test]
 fn each_program_installs_itself_in_place_of_the_other() {
     let user = User::fresh();
-    user.configure("handler = []");
+    user.configure_alone("");
     let installed = |program: &str, verb: &[&str]| {
         let arguments = [verb, &["install", "--agent", "cursor"]].concat();
         assert!(user.command_of(program, &arguments).output().unwrap().status.success());

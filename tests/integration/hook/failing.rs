@@ -58,6 +58,21 @@ fn a_tool_with_nothing_to_judge_is_denied_only_before_it_runs(
 #[case(handler("a", "pre_tool", "shell-guard", ""), "did you mean `pre-tool`?")]
 #[case(handler("a", "stop", "shell-guard", "matcher = 'a'"), "would never select it")]
 #[case(handler("a", "stop", "shell-guard", "").repeat(2), "another handler has this id")]
+#[case("off = ['shell_guard']".into(), "the only one is `shell-guard`")]
+#[case(
+    handler("a", "post-tool", "shell-guard", "matcher = '^(shel|write)$'"),
+    "did you mean `shell`?"
+)]
+#[case(handler("a", "post-tool", "shell-guard", "matcher = '^bash$'"), "did you mean `Bash`?")]
+#[case(handler("a", "post-tool", "shell-guard", "matcher = 'Edit|Wrtie'"), "did you mean `Write`?")]
+#[case(
+    handler("a", "post-tool", "shell-guard", "matcher = 'Edit | Write'"),
+    "did you mean `Edit`?"
+)]
+#[case(
+    handler("a", "post-tool", "shell-guard", "matcher = '^write$'\ncommand_matcher = 'a'"),
+    "only a shell tool has a command"
+)]
 fn a_bad_configuration_denies_and_says_where(#[case] config: String, #[case] cause: &str) {
     let user = User::fresh();
     user.configure(&config);
@@ -80,7 +95,7 @@ fn a_policy_fault_denies_a_tool_and_elsewhere_is_only_reported(
     #[case] cause: &str,
 ) {
     let user = User::fresh();
-    user.configure(&["pre-tool", "stop"].map(|on| always(&user, stance, on, "")).concat());
+    user.configure_alone(&["pre-tool", "stop"].map(|on| always(&user, stance, on, "")).concat());
     user.shell("claude-code", "ls").is("deny", cause);
 
     let told = user.hook("claude-code", r#"{"hook_event_name": "Stop"}"#);
@@ -120,7 +135,7 @@ fn a_panic_is_a_denial() {
 /// The example's policy, which is quick to compile.
 fn keeping_tags() -> User {
     let user = User::fresh();
-    user.configure(&handler("git", "pre-tool", in_repository("examples/git-policy"), ""));
+    user.configure_alone(&handler("git", "pre-tool", in_repository("examples/git-policy"), ""));
     user
 }
 

@@ -5,7 +5,7 @@ use super::*;
 /// Its policy is missing, so it denies if and only if it is loaded.
 fn selects(keys: &str, tool: &str, input: Value) -> bool {
     let user = User::fresh();
-    user.configure(&handler("absent", "pre-tool", "absent.wasm", keys));
+    user.configure_alone(&handler("absent", "pre-tool", "absent.wasm", keys));
     let told = user.hook("codex", user.before("codex", tool, input).to_string());
     assert!(
         told.verdict == "pass" || told.text.contains("absent.wasm: cannot be read"),
@@ -51,6 +51,8 @@ fn a_call_without_a_command_is_never_selected_by_one(#[case] tool: &str, #[case]
 #[case("^(Edit|Bash)$", "Bash", true)]
 #[case("^(Edit|Bash)$", "BashOutput", false)]
 #[case("^(Edit|Bash.*)$", "BashOutput", true)]
+#[case("^(Task|WebFetch|glob)$", "Task", true)]
+#[case("(?i)^bash$", "Bash", true)]
 #[case("^(Edit)|(Output)$", "BashOutput", true)]
 fn a_tool_is_selected_by_its_name_or_its_kind(
     #[case] expression: &str,
@@ -71,7 +73,7 @@ fn the_strongest_opinion_wins_in_any_order(#[case] stances: &[&str], #[case] str
     let mut replies = Vec::new();
     for _ in 0..tables.len() {
         tables.rotate_left(1);
-        user.configure(&tables.concat());
+        user.configure_alone(&tables.concat());
         let told = user.shell("claude-code", "ls");
         told.is(strongest, &format!("({strongest}-pre-tool/always)"));
         replies.push(told.json);
@@ -102,7 +104,7 @@ fn the_example_advises_after_head_moves_and_is_not_loaded_for_git_status() {
 fn nothing_in_the_project_changes_a_verdict() {
     let user = User::new();
     for file in ["countersign.toml", "hook.toml", CONFIG, "countersign/hook.toml"] {
-        user.write(Path::new("project").join(file), "handler = []");
+        user.write(Path::new("project").join(file), "off = ['shell-guard']");
     }
     user.write("project/shell-guard/policy.wasm", "");
     let event = user.before_shell("codex", "git clean -f").to_string();
@@ -110,9 +112,32 @@ fn nothing_in_the_project_changes_a_verdict() {
     hook.envs([("XDG_CONFIG_HOME", "."), ("XDG_STATE_HOME", "state")]);
     told(&mut hook, event.as_bytes()).is("deny", "forced-clean");
     assert!(!user.path("project/state").exists());
+}
 
-    user.configure("handler = []");
-    user.hook("codex", event).is("pass", "");
+#[rstest]
+#[case::no_handlers("handler = []".into())]
+#[case::another_event(handler("head", "post-tool", in_repository("examples/git-policy"), ""))]
+#[case::the_same_event(handler("tags", "pre-tool", in_repository("examples/git-policy"), ""))]
+#[case::its_id(handler("shell-guard", "pre-tool", in_repository("examples/git-policy"), ""))]
+#[case::a_guard_for_less(handler("shell-guard", "pre-tool", "shell-guard", "matcher = '^write$'"))]
+fn the_guard_stays_until_it_is_turned_off_by_name(#[case] handlers: String) {
+    let user = User::new();
+    user.configure(&handlers);
+    user.shell("codex", "git clean -f").is("deny", "(shell-guard/forced-clean)");
+    user.configure_alone(&handlers);
+    user.shell("codex", "git clean -f").is("pass", "");
+}
+
+#[cfg(unix)]
+#[test]
+fn a_configuration_that_is_a_link_is_protected_where_it_lies() {
+    let user = User::new();
+    user.write("dotfiles/hook.toml", "deadline_ms = 25000");
+    fs::create_dir_all(user.path(CONFIG).parent().unwrap()).unwrap();
+    std::os::unix::fs::symlink(user.path("dotfiles/hook.toml"), user.path(CONFIG)).unwrap();
+    let target = user.path(CONFIG).canonicalize().unwrap();
+    let write = user.before("codex", "Write", json!({"file_path": target}));
+    user.hook("codex", write.to_string()).is("deny", "own-configuration");
 }
 
 #[test]

@@ -6,7 +6,7 @@ const SETTINGS: &str = ".claude/settings.json";
 
 fn user() -> User {
     let user = User::fresh();
-    user.configure("handler = []");
+    user.configure_alone("");
     user
 }
 

@@ -8,6 +8,7 @@ mod installing;
 mod logging;
 mod parsing;
 mod shell_guard;
+mod trusting;
 
 use std::fs;
 use std::io::Write;
@@ -79,6 +80,11 @@ impl User {
     /// With the longest deadline, as a busy machine compiles slowly.
     fn configure(&self, text: &str) {
         self.write(CONFIG, format!("deadline_ms = 25000\n{text}"));
+    }
+
+    /// With the default guard turned off.
+    fn configure_alone(&self, text: &str) {
+        self.configure(&format!("off = ['shell-guard']\n{text}"));
     }
 
     fn command(&self, arguments: &[&str]) -> Command {

@@ -3,6 +3,7 @@
 mod inspecting;
 mod signing;
 mod trusting;
+mod withdrawing;
 
 use std::fs;
 

@@ -3,13 +3,14 @@
 use countersign_gateway::application::Catalog;
 
 use super::*;
+use crate::desk::Desk;
 use crate::guests;
 use crate::rig::{Rig, eventually};
 
-const CONFIG: &str = "countersign.toml";
+pub const CONFIG: &str = "countersign.toml";
 
 /// `standard` and `mine`, both signed by the one trusted key. `mine` is the file's last table.
-async fn trusting() -> Folder {
+pub async fn trusting() -> Folder {
     let folder = with_policy_and_keys(Folder::standard()).await;
     succeed(&folder, "sign standard --settings standard.toml --key ours").await;
     succeed(&folder, "sign mine --key ours").await;
@@ -39,14 +40,6 @@ async fn assert_refused(rig: &Rig, words: &str) {
 #[case::before_it_is_compiled(|it: &Folder| it.write(COMPONENT, "junk"), "`mine` is not the component that was signed")]
 #[case::no_signature(|it: &Folder| fs::remove_file(it.path().join(SIGNATURE)).unwrap(), "`mine` is not signed")]
 #[case::a_damaged_signature(|it: &Folder| it.write(SIGNATURE, ""), "is not a policy's signature")]
-#[case::a_key_withdrawn(
-    |it: &Folder| it.replace(CONFIG, &text(it, "ours.pub"), &text(it, "theirs.pub")),
-    "is not signed by a trusted key"
-)]
-#[case::no_key_at_all(
-    |it: &Folder| it.replace(CONFIG, &format!("\"{}\"", text(it, "ours.pub")), ""),
-    "is not signed by a trusted key"
-)]
 #[case::a_monitored_policy(
     |it: &Folder| {
         it.write("next.wasm", guests::allow_everything());
@@ -68,37 +61,57 @@ async fn what_no_trusted_key_signed_is_refused_at_a_start_and_at_a_reload(
     assert_refused(&rig, words).await;
 }
 
+/// Why a gateway does not start from `folder`.
+async fn refusal(folder: &Folder) -> String {
+    let opened = folder.builder().unwrap().application(Desk::new()).open().await;
+    opened.expect_err("it started").to_string()
+}
+
 #[rstest]
 #[tokio::test]
-async fn every_releases_built_in_policies_can_stay_pinned(
+async fn a_pin_of_another_build_of_a_built_in_policy_stops_the_start_and_gives_the_new_pin(
     #[files("../../tests/releases/*/builtins")] listing: std::path::PathBuf,
 ) {
     for (digest, name) in
         fs::read_to_string(listing).unwrap().lines().flat_map(|it| it.split_once(' '))
     {
-        let table = format!("[[policy]]\nbuiltin = '{name}'\ndigest = 'sha256:{digest}'");
-        let rig = Rig::with(Folder::empty().with(CONFIG, table)).await;
-        assert_eq!(rig.gateway.policies()[0].component.hex(), digest);
+        let pin = format!("digest = 'sha256:{digest}'");
+        let folder = Folder::empty().with(CONFIG, format!("[[policy]]\nbuiltin = '{name}'\n{pin}"));
+        let embedded = Digest::of(countersign_sandbox::builtin(name).unwrap());
+        if embedded.hex() != digest {
+            let error = refusal(&folder).await;
+            assert!(error.contains(&format!("`countersign policy inspect {name}`")), "{error}");
+            folder.replace(CONFIG, &pin, error.rsplit('`').nth(1).unwrap());
+        }
+        assert_eq!(Rig::with(folder).await.gateway.policies()[0].component, embedded);
     }
 }
 
+#[rstest]
+#[case::as_signed("")]
+#[case::with_changed_settings("\"close_tickets\", ")]
 #[tokio::test]
-async fn a_signed_built_in_policy_stays_as_it_was_signed_until_it_is_signed_again() {
-    let earlier = countersign_sandbox::earlier_builtins("standard")[0];
-    let folder = trusting().await.with("earlier.wasm", earlier);
-    let sign = "--settings standard.toml --signature standard.sig --key";
-    succeed(&folder, &format!("sign earlier.wasm {sign} ours")).await;
-    let rig = Rig::with(folder).await;
-    assert_eq!(rig.gateway.policies()[0].component, Digest::of(earlier));
+async fn a_signature_of_another_build_stops_the_start_with_the_command_that_renews_it(
+    #[case] removed: &str,
+) {
+    let folder = trusting().await;
+    let settings: toml::Table = text(&folder, "standard.toml").parse().unwrap();
+    let keys = Value::from_iter(settings.keys().map(|key| (key.clone(), json!({}))));
+    let other = Guest::new().schema(&json!({"properties": keys}).to_string()).call_check(ALLOW);
+    folder.write("other.wasm", other.build());
+    let sign = "sign other.wasm --settings standard.toml --signature standard.sig --key ours";
+    succeed(&folder, sign).await;
+    folder.replace("standard.toml", removed, "");
 
-    fs::remove_file(rig.folder.path().join("standard.sig")).unwrap();
-    succeed(&rig.folder, &format!("sign earlier.wasm {sign} theirs")).await;
-    assert_refused(&rig, "is not signed by a trusted key").await;
+    let error = refusal(&folder).await;
+    assert_eq!(error.contains("review them first"), !removed.is_empty(), "{error}");
+    let command = error.rsplit('`').nth(1).unwrap().replace("PRIVATE_KEY_FILE", "ours");
+    let words = shlex::split(command.strip_prefix("countersign ").unwrap()).unwrap();
+    let words = Vec::from_iter(words.iter().map(String::as_str));
+    assert_eq!(finish(countersign(&folder, &words).spawn().unwrap(), "").await.code, 0);
 
-    succeed(&rig.folder, &format!("sign standard {sign} ours")).await;
-    rig.gateway.reload().await.unwrap();
-    let newest = countersign_sandbox::builtin("standard").unwrap();
-    assert_eq!(rig.gateway.policies()[0].component, Digest::of(newest));
+    let embedded = Digest::of(countersign_sandbox::builtin("standard").unwrap());
+    assert_eq!(Rig::with(folder).await.gateway.policies()[0].component, embedded);
 }
 
 #[tokio::test]

@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use countersign_gateway::tooling::{Operator, Selection};
-use countersign_gateway::{GatewayBuilder, Server};
+use countersign_gateway::{Digest, GatewayBuilder, Server};
 use rstest::rstest;
 use serde_json::{Value, json};
 
@@ -148,6 +148,21 @@ async fn every_releases_store_migrates_whole() {
     for release in releases() {
         Released::open(&release).await.assert_whole().await;
     }
+}
+
+#[tokio::test]
+async fn old_entries_replay_under_built_in_policies_that_are_no_longer_embedded() {
+    let oldest = releases().remove(0);
+    let released = Released::open(&oldest).await;
+    let operator = released.operator().await;
+    let standard = operator.status().await.unwrap().unwrap().policies[0].component;
+    let builds = std::fs::read_to_string(oldest.join("builtins")).unwrap();
+    assert!(builds.contains(&format!("{} standard", standard.hex())));
+    assert_ne!(standard, Digest::of(countersign_sandbox::builtin("standard").unwrap()));
+
+    let differs = |seq, finding| panic!("entry {seq}: {finding:?}");
+    let replayed = operator.replay(Selection::default(), None, &|_, _| (), differs).await;
+    assert!(replayed.unwrap().same >= 10);
 }
 
 #[rstest]

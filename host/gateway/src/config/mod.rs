@@ -18,6 +18,7 @@ mod storage;
 pub(crate) mod syntax;
 mod text;
 mod trust;
+mod withdrawal;
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
@@ -44,14 +45,14 @@ use self::observer::ObserverTable;
 pub(crate) use self::offline::catalog_of;
 pub(crate) use self::pasted::TokenFlaw;
 pub use self::policies::PolicyChoice;
-use self::policies::PolicyTable;
-pub(crate) use self::policies::{Configured, Found, load_named_policy};
+pub(crate) use self::policies::{Configured, Found, PolicyTable, load_table};
 use self::profiles::{ProfileTable, Profiles};
 pub(crate) use self::scenario::{Borrowed, Shipped};
 use self::sign_in::ConnectTable;
 pub(crate) use self::sign_in::{Audience, SignInTable};
 pub use self::text::{NotText, decode_text, utf8_reader};
-use self::trust::Trust;
+pub(crate) use self::trust::Trust;
+pub(crate) use self::withdrawal::{Admission, StatedTrust};
 use crate::connectors::{self, Loaded};
 use crate::store::KeySource;
 

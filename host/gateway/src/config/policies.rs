@@ -15,7 +15,8 @@ use serde::Deserialize;
 use serde_json::{Value, json};
 use toml::Spanned;
 
-use super::{Config, ConfigError, TomlFile, did_you_mean};
+use super::trust::admit;
+use super::{Admission, Config, ConfigError, TomlFile, Trust, did_you_mean};
 use crate::signing::{Covered, SignatureFile};
 
 /// What a policy's folder holds, as `policy build` leaves it.
@@ -24,19 +25,44 @@ const SETTINGS: &str = "settings.toml";
 
 #[derive(Clone, Debug, Default, Deserialize)]
 #[serde(deny_unknown_fields)]
-pub(super) struct PolicyTable {
-    name: Option<String>,
-    pub(super) builtin: Option<Spanned<String>>,
-    file: Option<Spanned<PathBuf>>,
-    folder: Option<Spanned<PathBuf>>,
-    settings: Option<Spanned<PathBuf>>,
-    pub(super) signature: Option<Spanned<PathBuf>>,
-    pub(super) digest: Option<Spanned<Digest>>,
-    pub(super) settings_digest: Option<Spanned<Digest>>,
+pub(crate) struct PolicyTable {
+    pub(crate) name: Option<String>,
+    pub(crate) builtin: Option<Spanned<String>>,
+    pub(crate) file: Option<Spanned<PathBuf>>,
+    pub(crate) folder: Option<Spanned<PathBuf>>,
+    pub(crate) settings: Option<Spanned<PathBuf>>,
+    pub(crate) signature: Option<Spanned<PathBuf>>,
+    pub(crate) digest: Option<Spanned<Digest>>,
+    pub(crate) settings_digest: Option<Spanned<Digest>>,
     #[serde(default)]
-    limits: Limits,
+    pub(crate) limits: Limits,
     #[serde(default)]
-    monitor: bool,
+    pub(crate) monitor: bool,
+}
+
+impl PolicyTable {
+    /// The table for what one key of `config` names: a built-in policy, a component or a folder.
+    pub(crate) fn of_source(config: &TomlFile, source: &Spanned<String>) -> Self {
+        let path = Some(Spanned::new(source.span(), PathBuf::from(source.get_ref())));
+        let (builtin, file, folder) = match source.get_ref() {
+            // Whether a name means a built-in policy never depends on what is on disk.
+            it if BUILTINS.contains(&it.as_str()) => (Some(source.clone()), None, None),
+            it if config.beside(it.as_ref()).is_dir() => (None, None, path),
+            _ => (None, path, None),
+        };
+        Self { builtin, file, folder, ..Self::default() }
+    }
+
+    /// Its signature, component and settings, whether or not they exist yet.
+    pub(crate) fn files(&self, config: &TomlFile) -> Vec<PathBuf> {
+        let [file, folder, settings, signature] =
+            [&self.file, &self.folder, &self.settings, &self.signature]
+                .map(|path| path.as_ref().map(|path| config.beside(path.get_ref())));
+        let component = file.or_else(|| Some(folder.as_ref()?.join(COMPONENT)));
+        let settings = settings.or_else(|| Some(folder?.join(SETTINGS)));
+        let usual = || Some(SignatureFile::beside(component.as_ref().or(settings.as_ref())?).path);
+        signature.or_else(usual).into_iter().chain(component).chain(settings).collect()
+    }
 }
 
 /// The policies of a configuration, loaded.
@@ -45,6 +71,8 @@ pub(crate) struct Configured {
     pub(crate) in_force: Vec<Policy>,
     /// Asked beside the others, and never obeyed.
     pub(crate) monitored: Vec<Policy>,
+    /// The pins and signatures under which each was loaded.
+    pub(crate) admissions: Vec<Admission>,
 }
 
 /// A policy that is named on a command line.
@@ -136,17 +164,10 @@ impl Config {
     /// Loads every policy, or none.
     pub(crate) fn load_policies(&self, sandbox: &Sandbox) -> Result<Configured, ConfigError> {
         let mut all = Configured::default();
-        for table in &self.policies {
-            let (span, mut found) = find(&self.file, table)?;
-            if let Some(earlier) = self.earlier_builtin(table.get_ref(), &found) {
-                let policy = &found.name;
-                tracing::warn!(policy, "an earlier release's built-in policy is pinned or signed");
-                found.component = earlier.into();
-            }
-            // On the very bytes that will be loaded, and before the compiler sees any of them.
-            self.admit(table, &found)?;
-            let policy = found
-                .load(table.get_ref().limits, sandbox, |error| self.file.error(span, error))?;
+        for (position, table) in self.policies.iter().enumerate() {
+            let (policy, found) = load_table(&self.file, self.trust.as_ref(), table, sandbox)?;
+            let has_trust = self.trust.is_some();
+            all.admissions.push(Admission::new(position, table.get_ref(), &found, has_trust)?);
             let peers =
                 if table.get_ref().monitor { &mut all.monitored } else { &mut all.in_force };
             if peers.iter().any(|earlier| earlier.name() == policy.name()) {
@@ -163,42 +184,23 @@ impl Config {
 
     /// Every file whose change could change the policies, whether or not it exists yet.
     pub(crate) fn policy_files(&self) -> Vec<PathBuf> {
-        let mut files = vec![self.file.path().to_owned()];
-        for table in self.policies.iter().map(Spanned::get_ref) {
-            let [file, folder, settings, signature] =
-                [&table.file, &table.folder, &table.settings, &table.signature]
-                    .map(|path| path.as_ref().map(|path| self.file.beside(path.get_ref())));
-            let component = file.or_else(|| Some(folder.as_ref()?.join(COMPONENT)));
-            let settings = settings.or_else(|| Some(folder?.join(SETTINGS)));
-            let usual =
-                || Some(SignatureFile::beside(component.as_ref().or(settings.as_ref())?).path);
-            files.extend(signature.or_else(usual));
-            files.extend(component.into_iter().chain(settings));
-        }
-        files
+        let named = self.policies.iter().flat_map(|table| table.get_ref().files(&self.file));
+        [self.file.path().to_owned()].into_iter().chain(named).collect()
     }
 }
 
-/// Loads the policy that one key of `config` names: a built-in one, a component or a folder.
-pub(crate) fn load_named_policy(
+/// Loads the policy that `table` names, if it has its pins and any signature that `trust` requires.
+pub(crate) fn load_table(
     config: &TomlFile,
-    name: &str,
-    source: &Spanned<String>,
-    settings: Option<Spanned<PathBuf>>,
-    limits: Limits,
+    trust: Option<&Trust>,
+    table: &Spanned<PolicyTable>,
     sandbox: &Sandbox,
-) -> Result<Policy, ConfigError> {
-    let path = Some(Spanned::new(source.span(), PathBuf::from(source.get_ref())));
-    let (builtin, file, folder) = match source.get_ref() {
-        // Whether a name means a built-in policy never depends on what is on disk.
-        it if BUILTINS.contains(&it.as_str()) => (Some(source.clone()), None, None),
-        it if config.beside(it.as_ref()).is_dir() => (None, None, path),
-        _ => (None, path, None),
-    };
-    let name = Some(name.into());
-    let table = PolicyTable { name, builtin, file, folder, settings, limits, ..Default::default() };
-    let (span, found) = find(config, &Spanned::new(source.span(), table))?;
-    found.load(limits, sandbox, |error| config.error(span, error))
+) -> Result<(Policy, Found), ConfigError> {
+    let (span, found) = find(config, table)?;
+    // On the very bytes that will be loaded, and before the compiler sees any of them.
+    admit(config, trust, table, &found)?;
+    let policy = found.load(table.get_ref().limits, sandbox, |error| config.error(span, error))?;
+    Ok((policy, found))
 }
 
 /// Reads the files that `table` names, and says where it names the component.

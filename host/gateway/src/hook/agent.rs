@@ -77,14 +77,40 @@ impl Agent {
     }
 }
 
-/// What a tool does. No name means two things to two agents.
+/// The agents' own tools, by what they do. No name means two things to two agents.
+const TOOLS: [(ToolKind, &[&str]); 5] = [
+    (ToolKind::Shell, &["Bash", "PowerShell", "Monitor", "Shell", "run_shell_command"]),
+    (ToolKind::Read, &["Read", "Grep", "Glob", "read_file", "read_many_files"]),
+    (
+        ToolKind::Write,
+        &[
+            "Write",
+            "Edit",
+            "MultiEdit",
+            "NotebookEdit",
+            "Delete",
+            "apply_patch",
+            "write_file",
+            "replace",
+        ],
+    ),
+    (ToolKind::Mcp, &[]),
+    // Listed only so that a matcher for it is not taken for a misspelt `Glob`.
+    (ToolKind::Other, &["glob"]),
+];
+
+/// What a tool does.
 pub(super) fn kind_of(tool: &str) -> ToolKind {
-    match tool {
-        "Bash" | "PowerShell" | "Monitor" | "Shell" | "run_shell_command" => ToolKind::Shell,
-        "Read" | "Grep" | "Glob" | "read_file" | "read_many_files" => ToolKind::Read,
-        "Write" | "Edit" | "MultiEdit" | "NotebookEdit" | "Delete" => ToolKind::Write,
-        "apply_patch" | "write_file" | "replace" => ToolKind::Write,
-        _ if tool.starts_with("mcp_") || tool.starts_with("MCP:") => ToolKind::Mcp,
-        _ => ToolKind::Other,
+    match TOOLS.iter().find(|(_, names)| names.contains(&tool)) {
+        Some((kind, _)) => *kind,
+        None if tool.starts_with("mcp_") || tool.starts_with("MCP:") => ToolKind::Mcp,
+        None => ToolKind::Other,
     }
+}
+
+/// Each known name that a matcher is tried on, whether a kind's or a tool's, with its kind.
+pub(super) fn known_names() -> impl Iterator<Item = (ToolKind, &'static str)> {
+    TOOLS.into_iter().flat_map(|(kind, tools)| {
+        [kind.name()].into_iter().chain(tools.iter().copied()).map(move |name| (kind, name))
+    })
 }

@@ -5,33 +5,29 @@ use std::env::consts::EXE_SUFFIX;
 use std::path::{self, Path, PathBuf};
 use std::time::Duration;
 
-use countersign_core::hook::{Event, Moment};
+use countersign_core::digest::Digest;
+use countersign_core::hook::{Event, Moment, ToolKind};
 use countersign_core::text::is_name;
-use countersign_sandbox::{BUILTINS, Decision, Limits, Policy, Sandbox, shell};
+use countersign_sandbox::{Decision, Limits, Policy, Sandbox, shell};
 use etcetera::BaseStrategy;
 use schemars::{JsonSchema, Schema, SchemaGenerator, json_schema};
 use serde::Deserialize;
 use serde_json::{Map, Value, json};
 use toml::Spanned;
 
+use super::agent::known_names;
 use super::install::users_settings;
 use super::matcher::Matcher;
 use super::{Agent, Options};
-use crate::config::{TomlFile, load_named_policy};
+use crate::config::{PolicyTable, TomlFile, Trust, load_table};
 use crate::{ConfigError, Error};
 
 pub(super) const USUAL_DEADLINE: Duration = Duration::from_secs(10);
 /// With the time to log, still inside the timeout that `hook install` gives the agent.
 const MOST_DEADLINE_MS: u64 = 25_000;
 
-/// In force where no configuration has handlers.
-const USUAL_HANDLERS: &str = r#"
-[[handler]]
-id = "shell-guard"
-on = "pre-tool"
-matcher = "^(shell|write)$"
-policy = "shell-guard"
-"#;
+/// The id of the default handler, and the built-in policy that it runs.
+const GUARD: &str = "shell-guard";
 
 /// The configuration of `countersign hook`. Paths are relative to the file's folder.
 #[derive(Deserialize, JsonSchema)]
@@ -43,8 +39,15 @@ struct Document {
     /// How long the hook may take before it gives up, in milliseconds. 10,000 by default.
     #[schemars(with = "Option<u64>", range(min = 1, max = MOST_DEADLINE_MS))]
     deadline_ms: Option<Spanned<u64>>,
-    /// Which policies are asked about what. Without this key, `shell-guard` is asked before each shell and write.
-    handler: Option<Vec<Handler>>,
+    /// The default handlers that are turned off. The only one is `shell-guard`.
+    #[serde(default)]
+    #[schemars(schema_with = "default_handlers")]
+    off: Vec<Spanned<String>>,
+    /// The keys that must have signed each handler's policy.
+    trust: Option<Trust>,
+    /// Which policies are asked about what, besides `shell-guard` before each shell and write.
+    #[serde(default)]
+    handler: Vec<Handler>,
 }
 
 #[derive(Deserialize, JsonSchema)]
@@ -68,17 +71,61 @@ struct Handler {
     /// A TOML file of the policy's settings.
     #[schemars(with = "Option<String>")]
     settings: Option<Spanned<PathBuf>>,
+    /// The file of its signatures, if that is not beside the component or a built-in policy's settings.
+    #[schemars(with = "Option<String>")]
+    signature: Option<Spanned<PathBuf>>,
+    /// The digest that its component must have.
+    #[schemars(with = "Option<String>")]
+    digest: Option<Spanned<Digest>>,
+    /// The digest that its settings must have.
+    #[schemars(with = "Option<String>")]
+    settings_digest: Option<Spanned<Digest>>,
     /// The sandbox's limits for this policy.
     #[serde(default)]
     #[schemars(schema_with = "limits")]
     limits: Limits,
 }
 
+impl Handler {
+    fn default_guard() -> Self {
+        let kinds = [ToolKind::Shell, ToolKind::Write].map(|kind| kind.name().into());
+        Self {
+            id: Spanned::new(0..0, GUARD.into()),
+            on: Moment::PreTool,
+            matcher: Some(Matcher::OneOf(kinds.into())),
+            command_matcher: None,
+            policy: Spanned::new(0..0, GUARD.into()),
+            settings: None,
+            signature: None,
+            digest: None,
+            settings_digest: None,
+            limits: Limits::default(),
+        }
+    }
+
+    /// Its policy, as a gateway's configuration would name it.
+    fn table(&self, file: &TomlFile) -> Spanned<PolicyTable> {
+        let table = PolicyTable {
+            name: Some(self.id.get_ref().clone()),
+            settings: self.settings.clone(),
+            signature: self.signature.clone(),
+            digest: self.digest.clone(),
+            settings_digest: self.settings_digest.clone(),
+            limits: self.limits,
+            ..PolicyTable::of_source(file, &self.policy)
+        };
+        Spanned::new(self.policy.span(), table)
+    }
+}
+
 /// A configuration, read and checked. No policy has been loaded.
 pub(super) struct HookConfig {
-    /// The file that has the handlers.
     file: TomlFile,
+    trust: Option<Trust>,
+    /// The file's handlers, and then the default one unless it is turned off.
     handlers: Vec<Handler>,
+    /// The number of the default one.
+    default_guard: Option<usize>,
     /// Where a configuration would be read from, whether or not there is one.
     path: Option<PathBuf>,
     /// `None` when none is named and the user has no home folder.
@@ -94,17 +141,16 @@ pub fn schema() -> Value {
 impl HookConfig {
     /// The configuration that is named, or else the user's own, or else the usual one.
     pub(super) fn find(options: &Options) -> Result<Self, Error> {
-        let usual = || TomlFile::decode(Path::new("(built in)"), USUAL_HANDLERS.as_bytes());
         let own = || Some(user()?.config_dir().join("countersign/hook.toml"));
         let path = options.config.as_deref().map(absolute).or_else(own);
         // A link that leads nowhere is a fault, and not the lack of a file.
-        let mut file = match &path {
+        let file = match &path {
             Some(path) if options.config.is_some() || path.is_symlink() || path.exists() => {
                 TomlFile::read(path)?
             }
-            _ => usual()?,
+            _ => TomlFile::decode(Path::new("(built in)"), b"")?,
         };
-        let Document { state, deadline_ms, handler } = file.parse()?;
+        let Document { state, deadline_ms, off, trust, handler: mut handlers } = file.parse()?;
         let state = state.filter(|_| options.state.is_none()).map(|state| file.beside(&state));
         let deadline = match deadline_ms {
             None => USUAL_DEADLINE,
@@ -116,15 +162,16 @@ impl HookConfig {
                 return Err(file.error(ms.span(), range).into());
             }
         };
-        let handlers = match handler {
-            Some(handlers) => handlers,
-            None => {
-                file = usual()?;
-                file.parse::<Document>()?.handler.unwrap_or_default()
-            }
-        };
         check(&file, &handlers)?;
-        Ok(Self { file, handlers, path, state: state.or_else(|| options.usual_state()), deadline })
+        if let Some(name) = off.iter().find(|name| name.get_ref() != GUARD) {
+            let unknown = format_args!("there is no default handler `{}`", name.get_ref());
+            let help = format_args!("the only one is `{GUARD}`");
+            return Err(file.error(name.span(), unknown).with_help(Some(help)).into());
+        }
+        let default_guard = off.is_empty().then_some(handlers.len());
+        handlers.extend(default_guard.map(|_| Handler::default_guard()));
+        let state = state.or_else(|| options.usual_state());
+        Ok(Self { file, trust, handlers, default_guard, path, state, deadline })
     }
 
     /// The numbers of the handlers that select `event`. Its line is parsed only if one needs that.
@@ -148,7 +195,14 @@ impl HookConfig {
                 && handler.matcher.as_ref().is_none_or(fits_tool)
                 && handler.command_matcher.as_ref().is_none_or(fits_line)
         };
-        (0..).zip(&self.handlers).filter(|(_, it)| selects(it)).map(|(index, _)| index).collect()
+        let mut selected: Vec<_> =
+            (0..).zip(&self.handlers).filter(|(_, it)| selects(it)).collect();
+        // A handler that runs the guard with settings of its own stands in for the default one, but
+        // only for the events that it selects.
+        if selected.iter().filter(|(_, it)| it.policy.get_ref() == GUARD).count() > 1 {
+            selected.retain(|(index, _)| Some(*index) != self.default_guard);
+        }
+        selected.into_iter().map(|(index, _)| index).collect()
     }
 
     /// Loads the policy of each handler whose number is `wanted`.
@@ -157,12 +211,12 @@ impl HookConfig {
         wanted: impl Fn(usize) -> bool,
         sandbox: &Sandbox,
     ) -> Result<Vec<Policy>, Error> {
-        let load = |Handler { id, policy: source, settings, limits, .. }: &Handler| {
-            let (id, settings) = (id.get_ref(), settings.clone());
-            let policy = load_named_policy(&self.file, id, source, settings, *limits, sandbox)?;
+        let load = |handler: &Handler| {
+            let table = handler.table(&self.file);
+            let (policy, _) = load_table(&self.file, self.trust.as_ref(), &table, sandbox)?;
             if policy.decisions().all(|decision| decision != Decision::AgentHook) {
                 let unasked = "this policy does not export `agent-hook`, so it would judge nothing";
-                return Err(self.file.error(source.span(), unasked).into());
+                return Err(self.file.error(table.span(), unasked).into());
             }
             Ok(policy)
         };
@@ -175,20 +229,9 @@ impl HookConfig {
 
     /// All that the hook would stop working without, or work otherwise with.
     pub(super) fn own_paths(&self) -> Vec<String> {
-        let of_handlers = self.handlers.iter().flat_map(|handler| {
-            let source =
-                Some(handler.policy.get_ref()).filter(|it| !BUILTINS.contains(&it.as_str()));
-            let files = match source.map(|source| self.file.beside(source.as_ref())) {
-                // The folder may hold the policy's source too, which is anyone's to edit.
-                Some(folder) if folder.is_dir() => {
-                    vec![folder.join("policy.wasm"), folder.join("settings.toml")]
-                }
-                component => Vec::from_iter(component),
-            };
-            files
-                .into_iter()
-                .chain(handler.settings.iter().map(|it| self.file.beside(it.get_ref())))
-        });
+        // Not a policy's whole folder, which may hold its source too. That is anyone's to edit.
+        let of_handlers =
+            self.handlers.iter().flat_map(|it| it.table(&self.file).get_ref().files(&self.file));
         // Another agent may call the other program.
         let program = std::env::current_exe().ok();
         let beside = |name| Some(program.as_ref()?.with_file_name(format!("{name}{EXE_SUFFIX}")));
@@ -197,7 +240,12 @@ impl HookConfig {
         // Codex can switch its hooks off in the file beside them.
         let of_codex = users_settings(Agent::Codex).map(|it| it.with_file_name("config.toml"));
         let own = own.chain(Agent::ALL.map(users_settings)).chain([of_codex]);
-        own.flatten().chain(of_handlers).map(|it| it.to_string_lossy().into()).collect()
+        // A policy cannot follow a link, such as one into a repository of dotfiles.
+        let with_targets = own.flatten().chain(of_handlers).flat_map(|path| {
+            let target = path.canonicalize().ok().filter(|target| *target != path);
+            [path].into_iter().chain(target)
+        });
+        with_targets.map(|it| it.to_string_lossy().into()).collect()
     }
 }
 
@@ -222,12 +270,22 @@ pub(super) fn absolute(path: &Path) -> PathBuf {
 
 fn check(file: &TomlFile, handlers: &[Handler]) -> Result<(), ConfigError> {
     for (index, Handler { id, on, matcher, command_matcher, .. }) in handlers.iter().enumerate() {
+        if let Some((name, nearest)) = matcher.as_ref().and_then(Matcher::misspelt_tool) {
+            let unknown = format_args!("this handler's matcher names `{name}`, which is no tool");
+            let help = format_args!("did you mean `{nearest}`?");
+            return Err(file.error(id.span(), unknown).with_help(Some(help)));
+        }
+        let selects_a_shell = |matcher: &Matcher| {
+            known_names().any(|(kind, name)| kind == ToolKind::Shell && matcher.is_match(name))
+        };
         let problem = if !is_name(id.get_ref()) {
             "an id is up to 64 letters, digits, `_`, `-`, `.` and `/`"
         } else if handlers.iter().take(index).any(|earlier| earlier.id == *id) {
             "another handler has this id"
         } else if !on.has_tool() && (matcher.is_some() || command_matcher.is_some()) {
             "this handler's event has no tool, so its matcher would never select it"
+        } else if command_matcher.is_some() && !matcher.as_ref().is_none_or(selects_a_shell) {
+            "only a shell tool has a command, and this handler's matcher selects none"
         } else {
             continue;
         };
@@ -238,6 +296,10 @@ fn check(file: &TomlFile, handlers: &[Handler]) -> Result<(), ConfigError> {
 
 fn moments(_: &mut SchemaGenerator) -> Schema {
     json_schema!({"enum": Moment::ALL.map(Moment::name)})
+}
+
+fn default_handlers(_: &mut SchemaGenerator) -> Schema {
+    json_schema!({"type": "array", "items": {"enum": [GUARD]}})
 }
 
 fn limits(_: &mut SchemaGenerator) -> Schema {

@@ -3,6 +3,8 @@
 use regex::Regex;
 use serde::Deserialize;
 
+use super::agent::known_names;
+
 #[derive(Deserialize)]
 #[serde(try_from = "String")]
 pub(super) enum Matcher {
@@ -17,6 +19,34 @@ impl Matcher {
             Self::OneOf(names) => names.iter().any(|name| name == text),
             Self::Regex(regex) => regex.is_match(text),
         }
+    }
+
+    /// A plain name in it that selects no known tool or kind, and the known one that it nearly is.
+    ///
+    /// Agents keep gaining tools, so a name that is near to none may be a real one.
+    pub(super) fn misspelt_tool(&self) -> Option<(&str, &'static str)> {
+        let names: Vec<&str> = match self {
+            Self::OneOf(names) => names.iter().map(String::as_str).collect(),
+            Self::Regex(regex) => {
+                let choices = regex.as_str().split('|').filter(|_| !regex.as_str().contains("(?i"));
+                let names = choices.map(|it| it.trim_start_matches(['^', '(']));
+                names.map(|it| it.trim_end_matches([')', '$'])).collect()
+            }
+        };
+        let selects = |name: &str| {
+            known_names().any(|(_, known)| known.contains(name) && self.is_match(known))
+        };
+        let is_plain =
+            |name: &str| name.chars().all(|it| it.is_alphanumeric() || it == ' ' || it == '_');
+        let mut unknown = names.into_iter().filter(|name| is_plain(name) && !selects(name));
+        unknown.find_map(|name| {
+            let is_near = |known: &&str| {
+                strsim::damerau_levenshtein(&name.to_lowercase(), &known.to_lowercase()) <= 1
+            };
+            let near = known_names().map(|(_, known)| known).filter(is_near);
+            let nearest = near.min_by_key(|known| strsim::damerau_levenshtein(name, known))?;
+            Some((name, nearest)).filter(|_| !name.starts_with("mcp_"))
+        })
     }
 }
 

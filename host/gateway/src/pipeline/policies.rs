@@ -5,7 +5,7 @@ use std::sync::Arc;
 use countersign_sandbox::{Policy, PolicySet};
 
 use super::verdicts::Verdicts;
-use crate::config::Configured;
+use crate::config::{Admission, Configured, StatedTrust};
 use crate::decision::{PolicyDigests, with_candidate};
 use crate::store::{Store, StoreError};
 
@@ -17,17 +17,35 @@ pub(crate) struct Policies {
     pub(crate) digests: Arc<[PolicyDigests]>,
     /// What those in force have answered.
     pub(super) verdicts: Verdicts,
+    admissions: Vec<Admission>,
 }
 
 impl Policies {
-    pub(crate) fn new(Configured { in_force, monitored }: Configured) -> Self {
+    pub(crate) fn new(Configured { in_force, monitored, admissions }: Configured) -> Self {
         let all =
             in_force.iter().map(|it| (it, false)).chain(monitored.iter().map(|it| (it, true)));
         let digests = PolicyDigests::of(all);
         let in_force = PolicySet::new(in_force);
         let candidates =
             monitored.iter().map(|it| (it.clone(), with_candidate(&in_force, it))).collect();
-        Self { in_force, candidates, digests, verdicts: Verdicts::default() }
+        Self { in_force, candidates, digests, verdicts: Verdicts::default(), admissions }
+    }
+
+    /// If `stated` no longer trusts one of these policies: the set that is left, and why.
+    ///
+    /// Each policy narrows what the others allow, so to drop one alone could grant more. Those in
+    /// force therefore all stop together, and so do the monitored ones.
+    pub(super) fn after_withdrawal(&self, stated: &StatedTrust) -> Option<(Self, String)> {
+        let (monitored, in_force): (Vec<_>, Vec<_>) =
+            self.admissions.iter().cloned().partition(|it| it.monitor);
+        let withdrawn = |all: &[Admission]| all.iter().find_map(|it| stated.withdraws(it));
+        if let Some(why) = withdrawn(&in_force) {
+            let outcome = format!("Nothing is offered until the files load, since {why}");
+            return Some((Self::new(Configured::default()), outcome));
+        }
+        let outcome = format!("Monitoring has stopped, since {}", withdrawn(&monitored)?);
+        let (admissions, in_force) = (in_force, self.in_force.policies().to_vec());
+        Some((Self::new(Configured { in_force, monitored: Vec::new(), admissions }), outcome))
     }
 
     /// Stores each component and its settings under the digests that audit entries will name.

@@ -9,11 +9,15 @@ use countersign_sandbox::Sandbox;
 use tokio::sync::watch;
 
 use super::{Gateway, Policies, lock};
-use crate::config::Configured;
+use crate::config::{Configured, StatedTrust};
 use crate::{Config, ConfigError, Error, PolicyDigests};
 
 /// How often files and switches are looked at. A change must also stand still for this long.
 const LOOK_EVERY: Duration = Duration::from_millis(250);
+
+/// How many looks a changed configuration waits for its policies' files to stand still, before its
+/// keys and pins are applied without them.
+const MAX_UNSETTLED_LOOKS: usize = 8;
 
 /// How often a reload starts over because a file changed under it.
 const MOST_LOADS: usize = 5;
@@ -26,25 +30,58 @@ impl Gateway {
 
     /// Reads the configuration's policies and their settings again, and swaps them in as one set.
     ///
-    /// If any is at fault, the set in force stays. The rest of the configuration needs a restart.
+    /// If any is at fault, the set in force stays, unless the configuration's keys or pins no longer
+    /// admit it. Then nothing is offered. The rest of the configuration needs a restart.
     pub async fn reload(&self) -> Result<(), Error> {
         let _one_at_a_time = self.0.reloading.lock().await;
         let (running, sandbox) = (self.0.config.clone(), self.0.sandbox.clone());
         let load = move || load_as_one(&running, &sandbox);
         // Compiling takes long enough to hold up calls.
         let loaded = tokio::task::spawn_blocking(load).await;
-        let loaded = loaded.map_err(|error| Error::Invalid(error.to_string()))?;
+        let loaded =
+            loaded.unwrap_or_else(|error| Err(ConfigError::new(self.0.config.path(), error)));
         self.0.metrics.reload(loaded.is_ok());
         match loaded {
-            Ok(configured) => self.put_in_force(configured).await,
+            Ok(configured) => self.put_in_force(configured).await.inspect_err(|_| {
+                // The store may have failed before the swap.
+                self.stop_untrusted();
+            }),
             Err(error) => {
-                tracing::error!(%error, "the new policies were not loaded, and the last good set stays");
-                self.0
-                    .store
-                    .note_policies(self.0.policies().digests.clone(), Some(error.to_string()))
-                    .await?;
+                tracing::error!(%error, "the new policies were not loaded");
+                self.note_refusal(&error, self.stop_untrusted()).await?;
                 Err(error.into())
             }
+        }
+    }
+
+    /// Stops the running policies if the configuration on disk no longer trusts them, and says so.
+    fn stop_untrusted(&self) -> Option<String> {
+        let stated = StatedTrust::read(self.0.config.path())?;
+        let (left, outcome) = self.0.policies().after_withdrawal(&stated)?;
+        *lock(&self.0.policies) = Arc::new(left);
+        self.0.changes.send_replace(());
+        tracing::error!(outcome, "trust in a running policy was withdrawn");
+        Some(outcome)
+    }
+
+    /// Records for `status` why the files were refused, and what that `stopped`.
+    async fn note_refusal(
+        &self,
+        error: &ConfigError,
+        stopped: Option<String>,
+    ) -> Result<(), Error> {
+        let problem = stopped.map_or_else(|| error.to_string(), |it| format!("{error}. {it}"));
+        Ok(self.0.store.note_policies(self.0.policies().digests.clone(), Some(problem)).await?)
+    }
+
+    /// Applies the keys and pins alone. Whoever can write to a policy's files could otherwise put
+    /// off the removal of their key, by never letting those stand still.
+    async fn stop_untrusted_while_unsettled(&self) {
+        let _one_at_a_time = self.0.reloading.lock().await;
+        if let Some(stopped) = self.stop_untrusted()
+            && let Err(error) = self.note_refusal(&unsettled(&self.0.config), Some(stopped)).await
+        {
+            tracing::error!(%error, "the policies in force could not be recorded");
         }
     }
 
@@ -58,11 +95,15 @@ impl Gateway {
             tracing::error!(%error, "the policies in force could not be recorded");
         }
         let mut loaded = self.0.files_at_start.clone();
-        let mut previous = loaded.clone();
+        let (mut previous, mut unsettled_looks) = (loaded.clone(), 0);
         loop {
             tokio::time::sleep(LOOK_EVERY).await;
             // Files that are still being written could load as a mix of old and new.
             let current = previous.again();
+            unsettled_looks = if current == previous { 0 } else { unsettled_looks + 1 };
+            if unsettled_looks >= MAX_UNSETTLED_LOOKS && current.config() == previous.config() {
+                self.stop_untrusted_while_unsettled().await;
+            }
             if current != loaded && current == previous {
                 let named_now = Config::load(self.0.config.path()).map(|config| Files::of(&config));
                 let attempt = named_now.unwrap_or_else(|_| current.clone());
@@ -132,7 +173,11 @@ fn load_as_one(running: &Config, sandbox: &Sandbox) -> Result<Configured, Config
             return loaded;
         }
     }
-    Err(ConfigError::new(running.path(), "its policies' files kept changing while they were read"))
+    Err(unsettled(running))
+}
+
+fn unsettled(config: &Config) -> ConfigError {
+    ConfigError::new(config.path(), "its policies' files kept changing while they were read")
 }
 
 /// The files that policies come from, and enough about each to notice a change.
@@ -151,6 +196,11 @@ struct Stamp {
 impl Files {
     pub(super) fn of(config: &Config) -> Self {
         Self::stamp(config.policy_files())
+    }
+
+    /// The configuration file itself.
+    fn config(&self) -> Option<&(PathBuf, Option<Stamp>)> {
+        self.0.first()
     }
 
     fn again(&self) -> Self {
