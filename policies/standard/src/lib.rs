@@ -13,13 +13,13 @@ use countersign_sdk::{
     BadSetting, Policy, Process, Reserved, ReservedNames, Rule, Subject, settings,
 };
 
-use self::patterns::Pattern;
 use self::restricted::Closed;
+use self::runnable::Barred;
 
 /// Each field keeps a setting that every item of a list would otherwise look up again.
 #[derive(Default)]
 struct Standard {
-    barred: OnceCell<Option<Vec<Pattern>>>,
+    barred: OnceCell<Barred>,
     tools: Closed,
     resources: Closed,
     skills: Closed,

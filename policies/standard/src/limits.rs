@@ -13,6 +13,9 @@ pub const ABOVE_FIELD: Rule = Rule::new("above-field", "An input is above what a
 pub const REFUSED_VALUE: Rule =
     Rule::new("refused-value", "A record is in a state that rules the process out.");
 
+/// A longer text is no state's name. It is compared only exactly, which costs little fuel.
+const MAX_WORDS_BYTES: usize = 200;
+
 impl CallCheck for Standard {
     fn check(&self, subject: &Subject, call: &Call) -> Result<(), Refusal> {
         for limit in settings().get("limits").items().filter(|limit| applies(limit, subject, call))
@@ -68,13 +71,18 @@ fn small_enough(limit: &Setting, call: &Call) -> Result<(), Refusal> {
 fn in_a_fit_state(limit: &Setting, call: &Call) -> Result<(), Refusal> {
     let Some(field) = limit.get("field").text() else { return Ok(()) };
     let refused: Vec<Value> = limit.get("refuse").items().filter_map(|item| item.value()).collect();
+    let refused_words: Vec<String> = refused.iter().filter_map(words).collect();
+    let is_refused = |value: &Value| {
+        refused.iter().any(|refused| same(refused, value))
+            || words(value).is_some_and(|words| refused_words.contains(&words))
+    };
 
     for record in &call.records {
         // A field that is a list, such as a task's labels, is refused for any of its items.
         let mut leaves = record.fields.iter().filter(|leaf| leaf.is_within(&field)).peekable();
         let problem = if leaves.peek().is_none() {
             "cannot be read"
-        } else if leaves.any(|leaf| refused.iter().any(|value| same(value, &leaf.value))) {
+        } else if leaves.any(|leaf| is_refused(&leaf.value)) {
             "has a value that rules this process out"
         } else {
             continue;
@@ -90,6 +98,26 @@ fn in_a_fit_state(limit: &Setting, call: &Call) -> Result<(), Refusal> {
 
 fn same(a: &Value, b: &Value) -> bool {
     a == b || a.decimal().is_some_and(|a| b.decimal() == Some(a))
+}
+
+/// `value` in lower case, with no margins and no space, `_` or `-` between two letters.
+fn words(value: &Value) -> Option<String> {
+    let text = match value {
+        Value::Text(text) if text.len() <= MAX_WORDS_BYTES => text.trim().to_lowercase(),
+        Value::Boolean(flag) => return Some(flag.to_string()),
+        _ => return None,
+    };
+    let mut joined = String::with_capacity(text.len());
+    let mut characters = text.chars().peekable();
+    while let Some(character) = characters.next() {
+        let joins_words = matches!(character, ' ' | '_' | '-')
+            && joined.ends_with(char::is_alphabetic)
+            && characters.peek().is_some_and(|next| next.is_alphabetic());
+        if !joins_words {
+            joined.push(character);
+        }
+    }
+    Some(joined)
 }
 
 fn label(pointer: &str) -> &str {

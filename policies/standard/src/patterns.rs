@@ -20,17 +20,22 @@ impl Pattern {
     pub const fn fixed(text: &'static str) -> Self {
         Self { pairs: pairs(text), text: Cow::Borrowed(text) }
     }
+
+    pub fn text(&self) -> &str {
+        &self.text
+    }
 }
 
 /// Whether `name` fits one of `patterns`.
-pub fn any_fits(patterns: &[Pattern], name: &str) -> bool {
-    if patterns.is_empty() {
+pub fn any_fits<'a>(patterns: impl IntoIterator<Item = &'a Pattern>, name: &str) -> bool {
+    let mut patterns = patterns.into_iter().peekable();
+    if patterns.peek().is_none() {
         return false;
     }
     let name = name.to_lowercase();
     // A name that lacks one of a pattern's pairs cannot fit it, which spares nearly every match.
     let lacking = !pairs(&name);
-    patterns.iter().any(|it| it.pairs & lacking == 0 && matches_pattern(&it.text, &name))
+    patterns.any(|it| it.pairs & lacking == 0 && matches_pattern(&it.text, &name))
 }
 
 /// A bit for each pair of neighbouring bytes of which neither is a `*`. Pairs may share a bit.

@@ -71,7 +71,7 @@ impl Runnability for Standard {
     }
 }
 
-/// The names under which applications keep what governs access. The `barred` setting replaces them.
+/// The names under which applications keep what governs access. `unbarred` takes one away.
 static BARRED_BY_DEFAULT: [Pattern; 19] = [
     Pattern::fixed("*api_key*"),
     Pattern::fixed("*apikey*"),
@@ -94,13 +94,20 @@ static BARRED_BY_DEFAULT: [Pattern; 19] = [
     Pattern::fixed("worm_audit_*"),
 ];
 
+/// What the settings add to the default patterns, and what they take away.
+pub struct Barred {
+    added: Vec<Pattern>,
+    removed: Vec<String>,
+}
+
 impl Standard {
     fn bars(&self, name: &str) -> bool {
-        let own = self.barred.get_or_init(|| {
-            let barred = settings().get("barred");
-            barred.exists().then(|| barred.texts().iter().map(|it| Pattern::new(it)).collect())
+        let Barred { added, removed } = self.barred.get_or_init(|| Barred {
+            added: settings().get("barred").texts().iter().map(|it| Pattern::new(it)).collect(),
+            removed: settings().get("unbarred").texts(),
         });
-        any_fits(own.as_deref().unwrap_or(&BARRED_BY_DEFAULT), name)
+        let is_kept = |pattern: &&Pattern| !removed.iter().any(|it| it == pattern.text());
+        any_fits(BARRED_BY_DEFAULT.iter().filter(is_kept).chain(added), name)
     }
 }
 
@@ -128,7 +135,8 @@ fn beyond_a_card(screen: &Screen) -> Option<&'static str> {
 
 #[cfg(test)]
 mod tests {
-    use countersign_sdk::testing::{Facts, json, process};
+    use countersign_sdk::Policy;
+    use countersign_sdk::testing::{Facts, Json, json, process};
     use rstest::rstest;
 
     use super::*;
@@ -160,6 +168,13 @@ mod tests {
         assert_eq!(verdict(open_to(&process), &process), Verdict::Allow);
         change(&mut process);
         assert_eq!(verdict(open_to(&process), &process), Verdict::Hide(rule));
+    }
+
+    #[test]
+    fn the_schema_lists_exactly_the_default_patterns() {
+        let schema: Json = Standard::SETTINGS_SCHEMA.parse().unwrap();
+        let defaults: Vec<_> = BARRED_BY_DEFAULT.iter().map(Pattern::text).collect();
+        assert_eq!(schema["properties"]["unbarred"]["items"]["enum"], json!(defaults));
     }
 
     #[test]

@@ -10,6 +10,6 @@ mod whitelist;
 
 pub use self::question::{Call, Facts, Item, Leaf, PinnedFields, Subject, leaves};
 pub use self::report::{Decided, Fault, FaultKind, Manifest, Rule, Run};
-pub use self::reserved::Reserved;
+pub use self::reserved::{Reserved, matches_pattern};
 pub use self::verdict::{Ruling, Verdict};
 pub use self::whitelist::{Treatment, Whitelist};

@@ -4,7 +4,8 @@ use serde::{Deserialize, Serialize};
 
 /// Names that cannot be inputs.
 ///
-/// Case is ignored, because some applications ignore it.
+/// Case is ignored, and so is how words are joined, because some applications ignore both:
+/// `approvedBy` also reserves `approved_by` and `Approved-By`.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Reserved {
     /// Whole names.
@@ -24,13 +25,33 @@ impl Reserved {
 
     /// Whether `name` is reserved.
     pub fn holds(&self, name: &str) -> bool {
-        let name = name.to_lowercase();
-        self.names.iter().any(|reserved| reserved.to_lowercase() == name)
-            || self.patterns.iter().any(|pattern| matches(&pattern.to_lowercase(), &name))
+        [str::to_lowercase, snake_case].into_iter().any(|spell| {
+            let name = spell(name);
+            self.names.iter().any(|reserved| spell(reserved) == name)
+                || self.patterns.iter().any(|pattern| matches_pattern(&spell(pattern), &name))
+        })
     }
 }
 
-fn matches(pattern: &str, name: &str) -> bool {
+/// `name` in lower case, with `_` between its words. Every other character stays, `*` included.
+fn snake_case(name: &str) -> String {
+    let mut spelt = String::with_capacity(name.len() + 4);
+    let mut previous = '_';
+    for character in name.chars() {
+        if character.is_uppercase() && (previous.is_lowercase() || previous.is_numeric()) {
+            spelt.push('_');
+        }
+        match character {
+            '-' | ' ' => spelt.push('_'),
+            _ => spelt.extend(character.to_lowercase()),
+        }
+        previous = character;
+    }
+    spelt
+}
+
+/// Whether `name` fits `pattern`, in which `*` stands for any run of characters. Case counts.
+pub fn matches_pattern(pattern: &str, name: &str) -> bool {
     let Some((prefix, rest)) = pattern.split_once('*') else { return pattern == name };
     let (middle, suffix) = rest.rsplit_once('*').unwrap_or(("", rest));
     let Some(inner) = name.strip_prefix(prefix).and_then(|name| name.strip_suffix(suffix)) else {
