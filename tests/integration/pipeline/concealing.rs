@@ -4,6 +4,7 @@ use rstest::rstest;
 use serde_json::{Value, json};
 
 use super::edit;
+use super::spelling::lenient;
 use crate::desk::Mishap;
 use crate::rest::{application, files, note_with};
 use crate::rig::{Folder, Rig, User};
@@ -62,6 +63,20 @@ async fn a_role_that_is_shown_a_field_is_shown_it_in_a_refusal() {
     rig.desk.state().mishaps.insert(1, Mishap::Refuses("Ask carol@example.org".into()));
     assert_eq!(message(&rig.bob, edit(r#"{"title": "A"}"#)).await, "Ask carol@example.org");
     assert_eq!(message(&rig.ann, edit(r#"{"title": "B"}"#)).await, "Ask [hidden]");
+}
+
+#[rstest]
+#[case("read_ticket", json!({"id": "4"}))]
+#[case("run_process", json!({"process": "close_tickets", "ids": ["4"]}))]
+#[tokio::test]
+async fn a_rust_applications_refusal_to_read_or_plan_loses_them_too(
+    #[case] tool: &str,
+    #[case] arguments: Value,
+) {
+    let rig = Rig::start().await;
+    let refusal = lenient(&rig, |builder| builder).await.call(tool, arguments).await;
+    assert_eq!(refusal.data().unwrap()["reason"], "Ticket 4 is locked by [hidden]");
+    assert!(rig.desk.written().is_empty());
 }
 
 /// The notes, with a process that names a note in an input. Note 1 has values that are not shown.

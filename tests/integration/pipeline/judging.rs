@@ -107,6 +107,18 @@ async fn a_search_that_redaction_would_change_is_refused_and_not_sent(#[case] qu
 }
 
 #[tokio::test]
+async fn a_rule_on_a_search_binds_a_proposals_filter_too() {
+    let rig = Rig::with(no_payroll()).await;
+    let close = |queue: &str| json!({"process": "close_tickets", "filter": {"queue": queue}});
+    assert_eq!(
+        rig.ann.call("run_process", close("payroll")).await.code(),
+        Some(Code::PolicyRefused)
+    );
+    assert!(!rig.desk.was_touched());
+    assert_eq!(rig.ann.propose(close("sales")).await.shown.records.len(), 3);
+}
+
+#[tokio::test]
 async fn a_record_whose_judged_field_would_be_redacted_gets_no_card() {
     let rig = Rig::with(no_payroll()).await;
     let propose = async || rig.ann.call("run_process", edit(r#"{"title": "New"}"#)).await;

@@ -20,7 +20,7 @@ use crate::upstream::{Reply, Upstream};
 type Answer<T> = Result<T, Refusal>;
 
 /// The desk, which reads an id as a number, takes `old` for ticket 1, and has a tool whose id is
-/// called `number`.
+/// called `number`. It refuses to read or change ticket 4, and quotes it.
 struct Lenient(Arc<Desk>);
 
 #[async_trait]
@@ -43,6 +43,7 @@ impl Application for Lenient {
     ) -> Answer<Reading> {
         let id = it.as_map().values().find_map(Value::as_str).unwrap();
         match self.fetch(by, "ticket", id, of).await? {
+            Fetched::Found(record) if record.id == "4" => Err(locked(&record)),
             Fetched::Found(record) => Ok(Reading::One(record)),
             _ => Err(Refusal::new(Code::NotFound, "There is none.")),
         }
@@ -78,6 +79,9 @@ impl Application for Lenient {
         inputs: &Arguments,
         records: &[Record],
     ) -> Answer<Vec<Step>> {
+        if let Some(record) = records.iter().find(|record| record.id == "4") {
+            return Err(locked(record));
+        }
         self.0.plan(by, process, inputs, records).await
     }
 
@@ -86,7 +90,16 @@ impl Application for Lenient {
     }
 }
 
-async fn lenient(rig: &Rig, host: impl FnOnce(GatewayBuilder) -> GatewayBuilder) -> User {
+fn locked(record: &Record) -> Refusal {
+    let [title, email] = ["title", "email"].map(|field| record.get(field).as_str().unwrap());
+    let refusal = Refusal::new(Code::ApplicationRefused, "The desk refused.");
+    refusal.with("reason", format!("{title} is locked by {email}"))
+}
+
+pub(super) async fn lenient(
+    rig: &Rig,
+    host: impl FnOnce(GatewayBuilder) -> GatewayBuilder,
+) -> User {
     let builder = rig.folder.builder().unwrap().application(Arc::new(Lenient(rig.desk.clone())));
     rig.ann.on(&host(builder).open().await.unwrap()).await
 }

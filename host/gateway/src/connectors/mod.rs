@@ -74,7 +74,9 @@ enum Connector {
 /// caller's own credential, and changes nothing except in [`Application::execute`].
 ///
 /// A [`Refusal`]'s message is shown outside the envelope, so the application's own words go in its
-/// data. One with [`Code::NotFound`](crate::Code::NotFound) is replaced by a fixed wording.
+/// data. One with [`Code::NotFound`](crate::Code::NotFound) is replaced by a fixed wording. The
+/// data of one with [`Code::ApplicationRefused`](crate::Code::ApplicationRefused) loses the hidden
+/// values of the records that a read or a plan was about. No other refusal may quote a record.
 #[async_trait]
 pub trait Application: Send + Sync + 'static {
     /// Where credentials are sent. A store opens only for the address that it was made for.

@@ -1,6 +1,7 @@
 //! What `call-check` policies are given: exactly what the application gets or holds, and no secret.
 
-use countersign_core::catalog::{Input, Spelling};
+use countersign_core::arguments::Arguments;
+use countersign_core::catalog::{Input, Process, ReadTool, Spelling};
 use countersign_core::policy::Call;
 use countersign_core::refusal::{Code, Refusal};
 use serde_json::Value;
@@ -19,6 +20,39 @@ impl Turn<'_> {
         let lowered = self.in_lower_case(&call, inputs);
         let mut spellings = [call].into_iter().chain(lowered);
         spellings.try_for_each(|call| self.judge.check(call, sees_all_fields))
+    }
+
+    /// Lets `filter` select records for `process`, or refuses it. It is a search, so it is judged as
+    /// a call of each of the entity's tools that takes the same keys.
+    pub(super) fn check_filter(
+        &self,
+        process: &Process,
+        filter: &Arguments,
+    ) -> Result<(), Refusal> {
+        let tools = self.catalog.tools().filter(|it| Some(&it.entity) == process.entity.as_ref());
+        for tool in tools {
+            let inputs = tool.parameters.iter().map(|parameter| &parameter.input);
+            if filter.as_map().keys().all(|key| inputs.clone().any(|input| input.name == *key)) {
+                self.check_read_call(tool, filter)?;
+            }
+        }
+        Ok(())
+    }
+
+    /// Lets `tool` be called with `arguments`, or refuses it.
+    pub(super) fn check_read_call(
+        &self,
+        tool: &ReadTool,
+        arguments: &Arguments,
+    ) -> Result<(), Refusal> {
+        let call = Call {
+            kind: "tool".into(),
+            name: tool.name.clone(),
+            entity: Some(tool.entity.clone()),
+            arguments: arguments.as_map().clone(),
+            records: Vec::new(),
+        };
+        self.check_call(call, tool.parameters.iter().map(|it| &it.input), true)
     }
 
     /// No policy may see a secret, and redacted text can hide the very word that a rule tests.

@@ -8,6 +8,7 @@ use countersign_core::record::{Fetched, Record};
 use countersign_core::redact::Redactor;
 use countersign_core::refusal::{Code, Refusal};
 use countersign_core::run::{PageList, Position, Stage};
+use countersign_core::view::View;
 use futures_util::{StreamExt, stream};
 use serde_json::{Map, Value};
 
@@ -149,25 +150,45 @@ impl Turn<'_> {
     /// The connector's `refusal` to plan `process`, without the hidden values of `records`.
     pub(super) async fn concealed(
         &self,
-        mut refusal: Refusal,
+        refusal: Refusal,
         process: &Process,
         inputs: &Arguments,
         records: &[Record],
     ) -> Result<Refusal, Refusal> {
-        if refusal.code != Code::ApplicationRefused || refusal.data.is_empty() {
-            return Ok(refusal);
+        let quotable = self.quotable(process, inputs, Quotable::default())?;
+        let ids = records.iter().map(|record| record.id.clone()).collect();
+        Ok(self.conceal_refusal(refusal, &quotable, inputs.as_map(), ids).await)
+    }
+
+    /// The connector's `refusal` of a read, without the hidden values of the record with this `id`.
+    pub(super) async fn concealed_read(
+        &self,
+        refusal: Refusal,
+        view: &View<'_>,
+        id: Option<&Value>,
+    ) -> Refusal {
+        let mut quotable = Quotable::default();
+        quotable.entity = Some(view.entity().name.clone());
+        quotable.allow(view);
+        let ids = id.and_then(as_id).into_iter().collect();
+        self.conceal_refusal(refusal, &quotable, &Map::new(), ids).await
+    }
+
+    /// The application's own words are in the data of a refusal that it made itself.
+    async fn conceal_refusal(
+        &self,
+        mut refusal: Refusal,
+        quotable: &Quotable,
+        inputs: &Map<String, Value>,
+        ids: Vec<String>,
+    ) -> Refusal {
+        if refusal.code == Code::ApplicationRefused && !refusal.data.is_empty() {
+            let Self { gateway, caller, redactor, .. } = self;
+            let topic = Topic { gateway, caller, redactor, quotable, inputs, before: &[] };
+            let concealer = topic.concealer(ids).await.unwrap_or_else(|_| topic.withholding());
+            refusal.data.values_mut().for_each(|words| concealer.conceal_all(words));
         }
-        let topic = Topic {
-            gateway: self.gateway,
-            caller: &self.caller,
-            redactor: self.redactor,
-            quotable: &self.quotable(process, inputs, Quotable::default())?,
-            inputs: inputs.as_map(),
-            before: &[],
-        };
-        let concealer = topic.concealer(records.iter().map(|it| it.id.clone()).collect()).await?;
-        refusal.data.values_mut().for_each(|words| concealer.conceal_all(words));
-        Ok(refusal)
+        refusal
     }
 }
 

@@ -3,9 +3,8 @@
 use std::collections::BTreeMap;
 
 use countersign_core::arguments::Arguments;
-use countersign_core::catalog::ReadTool;
+use countersign_core::catalog::{Input, ReadTool};
 use countersign_core::json::{Json, Object};
-use countersign_core::policy::Call;
 use countersign_core::record::{Listing, Reading, Record};
 use countersign_core::redact::Redactor;
 use countersign_core::refusal::Refusal;
@@ -34,15 +33,7 @@ impl Turn<'_> {
     ) -> Result<Read<'_>, Refusal> {
         let Offered { tool, view, parameters } = self.offered_tool(name)?;
         let arguments = Arguments::check(parameters.iter().map(|it| &it.input), given, "")?;
-        let call = Call {
-            kind: "tool".into(),
-            name: name.into(),
-            entity: Some(tool.entity.clone()),
-            arguments: arguments.as_map().clone(),
-            records: Vec::new(),
-        };
-        let inputs = parameters.iter().map(|it| &it.input);
-        self.check_call(call, inputs, true).map(|()| Read { tool, view, arguments })
+        self.check_read_call(tool, &arguments).map(|()| Read { tool, view, arguments })
     }
 
     pub(super) async fn read(
@@ -57,12 +48,16 @@ impl Turn<'_> {
         let rows =
             Rows { view, related: related.collect::<Result<_, _>>()?, redactor: self.redactor };
         let most = self.gateway.config.limits.list_rows.get();
-        match self
-            .gateway
-            .application
-            .read(&self.caller, tool, &arguments, &rows.wanted(most))
-            .await?
-        {
+        let wanted = rows.wanted(most);
+        let reading =
+            match self.gateway.application.read(&self.caller, tool, &arguments, &wanted).await {
+                Ok(reading) => reading,
+                Err(refusal) => {
+                    let id = id_input(tool).and_then(|input| arguments.get(&input.name));
+                    return Err(Box::pin(self.concealed_read(refusal, &rows.view, id)).await);
+                }
+            };
+        match reading {
             Reading::One(record) => {
                 // The application may ignore case or follow a renaming. A policy does neither.
                 if let Some(respelt) = naming(&record, tool, &arguments) {
@@ -88,13 +83,17 @@ impl Turn<'_> {
     }
 }
 
-/// The `arguments` with the id of the `record` that answered them, unless they have it already.
-///
-/// The id is the required argument named after the entity, or else `id`. In a tool that has neither,
-/// it is any argument that resembles it.
-fn naming(record: &Record, tool: &ReadTool, arguments: &Arguments) -> Option<Map<String, Value>> {
+/// The input that takes the id of the record to read: the required one named after the entity, or
+/// else `id`.
+fn id_input(tool: &ReadTool) -> Option<&Input> {
     let input = |name: &str| tool.parameters.iter().map(|it| &it.input).find(|it| it.name == name);
-    let declared = input(&tool.entity).filter(|it| it.required).or_else(|| input("id"));
+    input(&tool.entity).filter(|it| it.required).or_else(|| input("id"))
+}
+
+/// The `arguments` with the id of the `record` that answered them, unless they have it already. In a
+/// tool with no [`id_input`], any argument that resembles the id is taken for it.
+fn naming(record: &Record, tool: &ReadTool, arguments: &Arguments) -> Option<Map<String, Value>> {
+    let declared = id_input(tool);
     let mut respelt = arguments.as_map().clone();
     for (name, value) in &mut respelt {
         let is_id = match declared {

@@ -49,7 +49,8 @@ impl Turn<'_> {
             (_, None, Some(Value::Object(filter))) => {
                 let keys = self.filters(process)?.into_iter().map(|parameter| &parameter.input);
                 let filter = Arguments::check(keys, filter, "filter")?;
-                refuse_secrets(&filter, "filter", self.redactor).map(|()| Selection::Filter(filter))
+                refuse_secrets(&filter, "filter", self.redactor)?;
+                self.check_filter(process, &filter).map(|()| Selection::Filter(filter))
             }
             (_, None, Some(_)) => invalid("`filter` must be an object."),
         }
@@ -68,7 +69,8 @@ impl Turn<'_> {
                 self.gateway.application.find(&self.caller, process, filter, wanted).await?
             }
             Selection::Ids(ids) => {
-                let fetched = self.fetch_all(process, ids.clone(), wanted).await?;
+                let canonical = ids.iter().map(|id| self.spelling(process).canonical(id));
+                let fetched = self.fetch_all(process, canonical.collect(), wanted).await?;
                 let found = fetched.into_iter().map(|fetched| match fetched {
                     Fetched::Found(record) => Ok(record),
                     Fetched::Gone | Fetched::OutOfReach => Err(not_found()),
@@ -104,16 +106,20 @@ impl Turn<'_> {
         process: &Process,
         records: &[Record],
     ) -> Result<(), Refusal> {
-        let entity = process.entity.as_ref().and_then(|name| self.catalog.entity(name));
         let mut seen = HashSet::new();
         let repeat = records.iter().find(|record| !seen.insert(record.identity.to_lowercase()));
-        match repeat.filter(|_| entity.is_some_and(|it| it.spelling == Spelling::AnyCase)) {
+        match repeat.filter(|_| self.spelling(process) == Spelling::AnyCase) {
             Some(record) => {
                 let message = "Two of the ids differ only in case, and may be one record.";
                 Err(Refusal::new(Code::InvalidValue, message).with("id", &record.id))
             }
             None => Ok(()),
         }
+    }
+
+    fn spelling(&self, process: &Process) -> Spelling {
+        let entity = process.entity.as_ref().and_then(|name| self.catalog.entity(name));
+        entity.map(|entity| entity.spelling).unwrap_or_default()
     }
 
     /// Reads each of `ids` afresh, and answers in their order.

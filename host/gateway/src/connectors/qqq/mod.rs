@@ -145,7 +145,7 @@ impl Application for Qqq {
         wanted: &Wanted,
     ) -> Result<Vec<Record>, Refusal> {
         let table = process.entity.as_deref().unwrap_or_default();
-        self.acting(caller).find(table, filter, wanted.rows).await
+        self.acting(caller).find(table, filter, "filter.", wanted.rows).await
     }
 
     async fn fetch(

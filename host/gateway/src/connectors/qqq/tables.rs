@@ -158,8 +158,7 @@ impl Acting<'_> {
                 _ => Err(Refusal::new(Code::NotFound, "No such record.")),
             };
         }
-        let rows = self.find(&tool.entity, arguments, most + 1).await?;
-        insist_on_spelling(arguments, &rows)?;
+        let rows = self.find(&tool.entity, arguments, "", most + 1).await?;
         let table = self.table(&tool.entity, None).await?;
         let mut listing = Listing::new(rows, self.page_of(&table, None));
         listing.more = listing.rows.len() > most;
@@ -167,10 +166,12 @@ impl Acting<'_> {
         Ok(Reading::List(listing))
     }
 
+    /// The first rows that match `filter`. A message locates one of its keys after `prefix`.
     pub(super) async fn find(
         self,
         table: &str,
         filter: &Arguments,
+        prefix: &str,
         most: usize,
     ) -> Result<Vec<Record>, Refusal> {
         let table = self.table(table, None).await?;
@@ -182,7 +183,8 @@ impl Acting<'_> {
         });
         let criteria = criteria.collect::<Result<Vec<_>, Refusal>>()?;
         let rows = self.query(&table, &criteria, most).await?;
-        self.checked(&table, &criteria, &rows)
+        let records = self.checked(&table, &criteria, &rows)?;
+        insist_on_spelling(filter, prefix, &records).map(|()| records)
     }
 
     pub(super) async fn fetch(self, table: &str, id: &str) -> Result<Fetched, Refusal> {
@@ -267,7 +269,7 @@ impl Acting<'_> {
 
 /// A database may ignore the case of a filter's value. A policy does not, so it must judge the value
 /// that the `rows` have.
-fn insist_on_spelling(filter: &Arguments, rows: &[Record]) -> Result<(), Refusal> {
+fn insist_on_spelling(filter: &Arguments, prefix: &str, rows: &[Record]) -> Result<(), Refusal> {
     for (name, given) in
         filter.as_map().iter().filter(|(name, it)| *name != QUERY && it.is_string())
     {
@@ -277,7 +279,7 @@ fn insist_on_spelling(filter: &Arguments, rows: &[Record]) -> Result<(), Refusal
                 && rows.iter().all(|row| row.get(name) != given)
         };
         if let Some(found) = found.filter(differs_in_case) {
-            return Err(Refusal::misspelt(name, found));
+            return Err(Refusal::misspelt(&format!("{prefix}{name}"), found));
         }
     }
     Ok(())
