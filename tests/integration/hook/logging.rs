@@ -35,6 +35,15 @@ fn a_decision_is_logged_without_its_values_and_replays_without_its_secrets() {
 }
 
 #[test]
+fn a_line_that_the_parser_panics_on_is_judged_and_replayed_quietly() {
+    let user = User::new();
+    let told = user.shell("claude-code", "ls ~99999999999999999999999");
+    assert_eq!((&*told.verdict, &*told.stderr), ("ask", ""));
+    let (exit, report) = replayed(&user, &[]);
+    assert!(exit == 0 && !report.contains("panicked"), "{report}");
+}
+
+#[test]
 fn parallel_hooks_lose_no_entry_while_the_log_is_chained() {
     let user = User::new();
     user.configure("");

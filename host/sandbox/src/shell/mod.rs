@@ -5,6 +5,8 @@ mod documents;
 mod escapes;
 mod words;
 
+use std::cell::Cell;
+use std::sync::Once;
 use std::{panic, thread};
 
 use countersign_core::hook::Script;
@@ -28,14 +30,32 @@ pub fn parse(line: &str) -> Script {
     // The parser recurses without a limit, and an overflow cannot be caught. Quotes can disguise a
     // line's depth, but it cannot exceed the number of its openings, so the stack is sized by that.
     let script = match openings(line) {
-        ..=FEW_OPENINGS => panic::catch_unwind(|| commands::of(line)).ok(),
+        ..=FEW_OPENINGS => catching_panics(line),
         count @ ..=MOST_OPENINGS => thread::scope(|scope| {
             let roomy = thread::Builder::new().stack_size((count + 16) * STACK_PER_OPENING);
-            roomy.spawn_scoped(scope, || commands::of(line)).ok()?.join().ok()
+            roomy.spawn_scoped(scope, || catching_panics(line)).ok()?.join().ok()?
         }),
         _ => None,
     };
     script.unwrap_or_default()
+}
+
+/// The parser panics on some malformed lines. That is an answer like any other, so it is not printed.
+fn catching_panics(line: &str) -> Option<Script> {
+    thread_local!(static IS_PARSING: Cell<bool> = const { Cell::new(false) });
+    static QUIETEN: Once = Once::new();
+    QUIETEN.call_once(|| {
+        let report = panic::take_hook();
+        panic::set_hook(Box::new(move |info| {
+            if !IS_PARSING.get() {
+                report(info);
+            }
+        }));
+    });
+    IS_PARSING.set(true);
+    let script = panic::catch_unwind(|| commands::of(line));
+    IS_PARSING.set(false);
+    script.ok()
 }
 
 fn openings(line: &str) -> usize {
