@@ -10,12 +10,17 @@ use toml::{Table, Value};
 fn main() -> Result<(), Box<dyn Error>> {
     println!("cargo::rerun-if-changed=defaults.toml");
     let root: Table = fs::read_to_string("defaults.toml")?.parse()?;
-    let mut rows = format!(r#"&[("", "", {}),"#, keys(&root));
-    for (section, entries) in &root {
-        for (name, entry) in entries.as_table().into_iter().flatten() {
+    let mut entries = vec![("", "", keys(&root))];
+    for (section, tables) in &root {
+        for (name, entry) in tables.as_table().into_iter().flatten() {
             let entry = entry.as_table().ok_or("each entry of a section is a table")?;
-            writeln!(rows, "({section:?}, {name:?}, {}),", keys(entry))?;
+            entries.push((section, name, keys(entry)));
         }
+    }
+    entries.sort();
+    let mut rows = String::from("&[");
+    for (section, name, keys) in entries {
+        writeln!(rows, "({section:?}, {name:?}, {keys}),")?;
     }
     Ok(fs::write(Path::new(&env::var("OUT_DIR")?).join("defaults.rs"), rows + "]")?)
 }

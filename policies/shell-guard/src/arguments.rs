@@ -15,6 +15,8 @@ pub enum Truth {
 pub struct Arguments<'a> {
     options: Vec<(String, Option<&'a str>)>,
     pub operands: Vec<&'a str>,
+    /// How many operands stand before `--`, if there is one.
+    before_dashes: Option<usize>,
     /// Whether an unknown word stands where it could be any option.
     has_unknown_option: bool,
 }
@@ -39,12 +41,22 @@ impl<'a> Arguments<'a> {
         }
     }
 
+    /// Whether one of `options`, which make the command harmless, is given and not taken back.
+    pub fn is_excused_by(&self, options: &[String]) -> bool {
+        let negations = || {
+            let long = options.iter().filter_map(|option| option.strip_prefix("--"));
+            Vec::from_iter(long.map(|name| format!("--no-{name}")))
+        };
+        self.has(options) == Truth::Yes && self.has(&negations()) != Truth::Yes
+    }
+
+    /// The operands that follow `--`.
+    pub fn after_dashes(&self) -> &[&'a str] {
+        self.before_dashes.and_then(|count| self.operands.get(count..)).unwrap_or_default()
+    }
+
     /// For each of `options` that is given, its value if it takes one.
     pub fn given(&self, options: &[String]) -> impl Iterator<Item = Option<&'a str>> {
-        // A long option may be abbreviated.
-        let names = |given: &str, option: &str| {
-            given == option || given.len() > 2 && option.starts_with(given)
-        };
         let wanted = move |given: &str| options.iter().any(|option| names(given, option));
         self.options.iter().filter(move |(given, _)| wanted(given)).map(|(_, value)| *value)
     }
@@ -55,7 +67,10 @@ impl<'a> Arguments<'a> {
         let (mut read, mut words) = (Self::default(), words.iter().copied());
         while let Some(word) = words.next() {
             match word {
-                "--" => break,
+                "--" => {
+                    read.before_dashes = Some(read.operands.len());
+                    break;
+                }
                 "-" => {}
                 _ if word.starts_with('-') => read.option(word, &valued, || words.next()),
                 // A shell's `+e` switches an option off, so it is passed over and not given.
@@ -79,7 +94,7 @@ impl<'a> Arguments<'a> {
         if word.starts_with("--") {
             let (name, value) = match word.split_once('=') {
                 Some((name, value)) => (name, Some(value)),
-                None => (word, valued.iter().any(|it| it == word).then(next).flatten()),
+                None => (word, valued.iter().any(|it| names(word, it)).then(next).flatten()),
             };
             self.has_unknown_option |= name.contains(ANY);
             return self.options.push((name.into(), value));
@@ -94,4 +109,9 @@ impl<'a> Arguments<'a> {
             self.options.push((name, None));
         }
     }
+}
+
+/// Whether `given` is `option`. A long option may be abbreviated.
+fn names(given: &str, option: &str) -> bool {
+    given == option || given.len() > 2 && option.starts_with(given)
 }

@@ -1,81 +1,90 @@
 //! The entries of `[deny]`.
 
+use std::collections::BTreeMap;
+
 use countersign_sdk::hook::Opinion;
 use countersign_sdk::{BadSetting, Policy, Rule, matches_pattern, settings};
 
 use crate::arguments::{Arguments, Truth};
-use crate::knowledge::Entry;
-use crate::scope::{ANY, Scope};
+use crate::knowledge::{Entry, check_command};
+use crate::scope::{ANY, STAR, Scope};
 use crate::{CONFIGURED, ShellGuard, UNKNOWN_PROGRAM};
 
-pub struct Denial {
+/// The keys of an entry that must all hold, where it has them.
+const CONDITIONS: [&str; 6] = ["options", "operands", "later_operands", "paths", "targets", "ends"];
+
+/// The entries in force, by their `command`.
+pub struct Denials(BTreeMap<String, Vec<Denial>>);
+
+struct Denial {
     name: String,
-    command: String,
     entry: Entry,
 }
 
-impl Denial {
-    pub fn in_force() -> Vec<Self> {
-        let off = Entry::root().list("off");
-        let names = Entry::names("deny").into_iter().filter(|name| !off.contains(name));
-        let read = |name: String| {
-            let entry = Entry::find("deny", &name)?;
-            Some(Self { command: entry.text("command")?, name, entry })
-        };
-        names.filter_map(read).collect()
+impl Denials {
+    pub fn in_force() -> Self {
+        let (off, mut all) = (Entry::root().list("off"), BTreeMap::<_, Vec<_>>::new());
+        for name in Entry::names("deny") {
+            if !off.iter().any(|pattern| matches_pattern(pattern, &name))
+                && let Some(entry) = Entry::find("deny", &name)
+                && let Some(command) = entry.text("command")
+            {
+                all.entry(command).or_default().push(Denial { name, entry });
+            }
+        }
+        Self(all)
     }
 
-    /// Its opinion of `program` with these arguments. `None` if it has no objection.
-    pub fn judge(&self, program: &str, words: &[&str], scope: &Scope) -> Option<Opinion> {
-        let mut wanted = self.command.split_whitespace();
-        let mut name = wanted.next().filter(|wanted| *wanted == program)?.to_owned();
-        let mut words = words.to_vec();
-        for subcommand in wanted {
-            words = Arguments::leading(&Entry::program(&name).unwrap_or_default(), &words).operands;
-            let given = words.first()?;
-            if given.starts_with(ANY) {
-                return Some(UNKNOWN_PROGRAM.ask(format!("Spell out the subcommand of `{name}`.")));
-            }
-            (*given == subcommand).then(|| words.remove(0))?;
-            name = format!("{name} {subcommand}");
+    /// The objections to the program or subcommand `name`, with these arguments.
+    pub fn judge(&self, name: &str, words: &[&str], scope: &Scope) -> Vec<Opinion> {
+        let program = || Entry::program(name).unwrap_or_default();
+        let mut opinions = Vec::new();
+        if let Some(denials) = self.0.get(name) {
+            let arguments = Arguments::all(&program(), words);
+            opinions.extend(denials.iter().filter_map(|it| it.judge(name, &arguments, scope)));
         }
+        let start = format!("{name} ");
+        if self.0.range(start.clone()..).next().is_some_and(|(next, _)| next.starts_with(&start)) {
+            match Arguments::leading(&program(), words).operands.as_slice() {
+                [unknown, ..] if unknown.contains([ANY, STAR]) => {
+                    let message = format!("Spell out the subcommand of `{name}`.");
+                    opinions.push(UNKNOWN_PROGRAM.ask(message));
+                }
+                [subcommand, rest @ ..] => {
+                    opinions.extend(self.judge(&(start + subcommand), rest, scope));
+                }
+                [] => {}
+            }
+        }
+        opinions
+    }
+}
 
-        let instead = self.entry.text("instead").unwrap_or_default();
-        match self
-            .applies(&Arguments::all(&Entry::program(&name).unwrap_or_default(), &words), scope)
-        {
+impl Denial {
+    /// `None` if it has no objection.
+    fn judge(&self, command: &str, arguments: &Arguments, scope: &Scope) -> Option<Opinion> {
+        let instead = || self.entry.text("instead").unwrap_or_default();
+        match self.applies(arguments, scope) {
             Truth::No => None,
+            Truth::Perhaps if self.is("if_unknown", "pass") => None,
             Truth::Perhaps => Some(self.rule().ask(format!(
-                "An argument of `{name}` is not known until it runs, and could make it that. \
+                "An argument of `{command}` is not known until it runs, and could make it that. \
                  Write its value out."
             ))),
-            Truth::Yes => Some(self.rule().deny(instead)),
+            Truth::Yes if self.is("answer", "ask") => Some(self.rule().ask(instead())),
+            Truth::Yes => Some(self.rule().deny(instead())),
         }
     }
 
     fn applies(&self, arguments: &Arguments, scope: &Scope) -> Truth {
-        if arguments.has(&self.entry.list("unless")) == Truth::Yes {
+        if arguments.is_excused_by(&self.entry.list("unless")) {
             return Truth::No;
         }
-        let any_operand = |wanted: &[String], test: &dyn Fn(&str, &str) -> Truth| {
-            let operands = arguments.operands.iter().filter(|operand| !operand.is_empty());
-            let tests = operands.flat_map(|it| wanted.iter().map(move |wanted| test(it, wanted)));
-            tests.max().unwrap_or(Truth::No)
+        let condition = |key| {
+            let wanted = Some(self.entry.list(key)).filter(|list| !list.is_empty())?;
+            Some(holds(key, &wanted, arguments, scope))
         };
-        let fits = |operand: &str, pattern: &str| match matches_pattern(pattern, operand) {
-            true => Truth::Yes,
-            false if operand.starts_with(ANY) => Truth::Perhaps,
-            false => Truth::No,
-        };
-        let takes = |operand: &str, target: &str| {
-            scope.path(operand).takes_all_of(&scope.configured_path(target))
-        };
-        let listed = |key| Some(self.entry.list(key)).filter(|list| !list.is_empty());
-        let conditions = [
-            listed("options").map(|options| arguments.has(&options)),
-            listed("operands").map(|patterns| any_operand(&patterns, &fits)),
-            listed("targets").map(|targets| any_operand(&targets, &takes)),
-        ];
+        let conditions = CONDITIONS.map(condition);
         // One unknown that would complete a dangerous command is worth a question. To ask when it
         // would take two, as in `rm "$file"`, is to cry wolf.
         match conditions.iter().filter(|it| **it == Some(Truth::Perhaps)).count() {
@@ -85,8 +94,46 @@ impl Denial {
         }
     }
 
+    fn is(&self, key: &str, value: &str) -> bool {
+        self.entry.text(key).is_some_and(|text| text == value)
+    }
+
     fn rule(&self) -> Rule {
         rule(&self.entry.text("rule").unwrap_or_else(|| self.name.clone())).unwrap_or(CONFIGURED)
+    }
+}
+
+/// Whether `arguments` have one of the things that the condition `key` lists.
+fn holds(key: &str, wanted: &[String], arguments: &Arguments, scope: &Scope) -> Truth {
+    let operands = match (key, arguments.operands.as_slice()) {
+        ("options", _) => return arguments.has(wanted),
+        ("paths", _) => arguments.after_dashes().to_vec(),
+        // The values of a loop's variable look like several operands, and are one.
+        ("later_operands", [first, later @ ..]) => {
+            later.iter().copied().filter(|it| !scope.are_alternatives(first, it)).collect()
+        }
+        (_, all) => all.to_vec(),
+    };
+    let test = |operand: &str, wanted: &str| match key {
+        "targets" => scope.path(operand).takes_all_of(&scope.configured_path(wanted)),
+        "ends" => scope.path(operand).takes_one_called(wanted, &scope.path(".")),
+        _ if fits(wanted, operand) => Truth::Yes,
+        _ if operand.starts_with(ANY) => Truth::Perhaps,
+        _ => Truth::No,
+    };
+    let operands = operands.into_iter().filter(|operand| !operand.is_empty());
+    let tests = operands.flat_map(|it| wanted.iter().map(move |wanted| test(it, wanted)));
+    tests.max().unwrap_or(Truth::No)
+}
+
+/// In `pattern`, `\*` is a star that the operand has, whether it is quoted or not.
+fn fits(pattern: &str, operand: &str) -> bool {
+    match pattern.contains("\\*") {
+        true => {
+            let star = STAR.to_string();
+            matches_pattern(&pattern.replace("\\*", &star), &operand.replace('*', &star))
+        }
+        false => matches_pattern(pattern, operand),
     }
 }
 
@@ -95,21 +142,39 @@ fn rule(id: &str) -> Option<Rule> {
 }
 
 pub fn check_settings() -> Result<(), BadSetting> {
-    let names = Entry::names("deny");
     for off in settings().get("off").items() {
-        if off.text().is_none_or(|name| !names.contains(&name)) {
+        let (names, pattern) = (Entry::names("deny"), off.text().unwrap_or_default());
+        if !names.iter().any(|name| matches_pattern(&pattern, name)) {
             return Err(off.bad(format!("the entries of `deny` are `{}`", names.join("`, `"))));
         }
     }
-    for name in &names {
-        let (place, entry) = (settings().get("deny").get(name), Entry::find("deny", name));
-        let text = |key| entry.as_ref()?.text(key).filter(|text| !text.trim().is_empty());
-        if text("command").is_none() || text("instead").is_none() {
-            return Err(place.bad("give it a `command`, and a safer way as `instead`"));
-        }
-        if text("rule").is_some_and(|id| rule(&id).is_none()) {
-            return Err(place.get("rule").bad("the policy has no such rule"));
-        }
+    settings().get("deny").keys().iter().try_for_each(|name| check_entry(name))
+}
+
+fn check_entry(name: &str) -> Result<(), BadSetting> {
+    let (place, entry) =
+        (settings().get("deny").get(name), Entry::find("deny", name).unwrap_or_default());
+    let text = |key| entry.text(key).filter(|text| !text.trim().is_empty());
+    let (Some(command), Some(_)) = (text("command"), text("instead")) else {
+        return Err(place.bad("give it a `command`, and a safer way as `instead`"));
+    };
+    check_command(&command, &place.get("command"))?;
+    if text("rule").is_some_and(|id| rule(&id).is_none()) {
+        return Err(place.get("rule").bad("the policy has no such rule"));
     }
-    Ok(())
+    let has_variable = |target: &String| target.contains('$');
+    if entry.list("targets").iter().any(has_variable) {
+        return Err(place.get("targets").bad("variables are not expanded; `~` is the home folder"));
+    }
+
+    let Some(usual_command) = entry.default_list("command") else { return Ok(()) };
+    let is_new = |key: &&str| entry.default_list(key).is_none() && !entry.list(key).is_empty();
+    match (usual_command != [command]).then_some("command").or(CONDITIONS.into_iter().find(is_new))
+    {
+        Some(key) => Err(place.get(key).bad(format!(
+            "with this, the default entry `{name}` would let through what it denies. Give your \
+             entry a name of its own, and list `{name}` in `off` if it should not apply"
+        ))),
+        None => Ok(()),
+    }
 }

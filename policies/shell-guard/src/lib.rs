@@ -4,11 +4,15 @@
 
 mod arguments;
 mod denials;
+mod git;
 mod guard;
 mod knowledge;
+mod links;
 mod paths;
 mod programs;
+mod protected;
 mod scope;
+mod shell;
 
 use countersign_sdk::hook::{Event, Opinion};
 use countersign_sdk::{AgentHook, BadSetting, Policy, Rule};
@@ -21,6 +25,8 @@ const OWN_CONFIGURATION: Rule =
 const CONFIGURED: Rule = Rule::new("configured", "The hook's settings forbid this command.");
 const UNKNOWN_PROGRAM: Rule =
     Rule::new("unknown-program", "What this line would run cannot be told from reading it.");
+const INTERACTIVE_SHELL: Rule =
+    Rule::new("interactive-shell", "What is typed into an open shell is never shown to the hook.");
 
 #[derive(Default)]
 struct ShellGuard;
@@ -33,14 +39,22 @@ impl Policy for ShellGuard {
         Rule::new("forced-push", "A forced push can erase other people's commits."),
         Rule::new("hard-reset", "A hard reset discards uncommitted work for good."),
         Rule::new("forced-clean", "A forced clean deletes untracked files for good."),
+        Rule::new(
+            "discard-changes",
+            "Overwriting files from Git discards uncommitted work for good.",
+        ),
+        Rule::new("drop-stash", "A dropped stash is work that was never committed."),
+        Rule::new("remove-repository", "Removing `.git` deletes all history that was not pushed."),
         Rule::new("remove-root-or-home", "Removing the root or the home folder cannot be undone."),
         OWN_CONFIGURATION,
         CONFIGURED,
         UNKNOWN_PROGRAM,
+        INTERACTIVE_SHELL,
     ];
 
     fn check_settings(&self) -> Result<(), BadSetting> {
         denials::check_settings()?;
+        protected::check_settings()?;
         knowledge::check_settings()
     }
 }
@@ -55,7 +69,7 @@ impl AgentHook for ShellGuard {
             tool.paths.iter().for_each(|path| guard.removes(&scope.path(path)));
         }
         if let Some(script) = &tool.script {
-            guard.script(script, scope);
+            guard.script(tool.line.as_deref().unwrap_or_default(), script, scope);
         }
         guard.opinion
     }

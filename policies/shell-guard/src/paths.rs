@@ -39,11 +39,8 @@ impl Path {
 
     /// Whether removing this removes `folder`, or all that is in it.
     pub fn takes_all_of(&self, folder: &Self) -> Truth {
-        // `*` and `.*` are a folder's contents, and an unknown name may be empty.
-        let is_everything = |name: &str| name.trim_start_matches('.').chars().all(is_wild);
         let mut names = self.0.as_slice();
         while let [rest @ .., last] = names
-            && last.contains(is_wild)
             && is_everything(last)
         {
             names = rest;
@@ -55,6 +52,29 @@ impl Path {
             true => Truth::Perhaps,
             false => Truth::Yes,
         }
+    }
+
+    /// Whether removing this removes a folder whose path ends in `end`, or all that is in one.
+    ///
+    /// `.*` counts only in the `working` folder, since nearly any other could hold such a folder.
+    pub fn takes_one_called(&self, end: &str, working: &Self) -> Truth {
+        let end: Vec<_> = end.split('/').collect();
+        let is_it = |path: Self| {
+            let Some(start) = path.0.len().checked_sub(end.len()) else { return false };
+            let (parent, ours) = path.0.split_at(start);
+            ours.iter().zip(&end).all(|(ours, theirs)| is(ours, theirs))
+                && (!is_everything(&ours[0]) || parent == working.0)
+        };
+        let contents = self.0.iter().rev().take_while(|it| is_everything(it) && !it.contains(ANY));
+        match self.ancestors().take(contents.count() + 1).any(is_it) {
+            true => Truth::Yes,
+            false => Truth::No,
+        }
+    }
+
+    /// This path, and then each folder above it.
+    pub fn ancestors(&self) -> impl Iterator<Item = Self> {
+        (1..=self.0.len()).rev().map(|length| Self(self.0[..length].to_vec()))
     }
 
     /// Whether this is `other`, or inside it.
@@ -73,7 +93,7 @@ impl Path {
         let end: Vec<_> = end.split('/').collect();
         let Some(start) = self.0.len().checked_sub(end.len()) else { return false };
         let ours = &self.0[start..];
-        ours[0] == end[0] && ours.iter().zip(end).all(|(ours, theirs)| is(ours, theirs))
+        fits(end[0], &ours[0]) && ours.iter().zip(end).all(|(ours, theirs)| is(ours, theirs))
     }
 }
 
@@ -81,8 +101,18 @@ fn is_wild(character: char) -> bool {
     matches!(character, ANY | STAR)
 }
 
+/// `*` and `.*` are a folder's contents, and an unknown name may be empty.
+fn is_everything(name: &str) -> bool {
+    name.contains(is_wild) && name.trim_start_matches('.').chars().all(is_wild)
+}
+
+/// Whether `ours` fits a name from the settings, which may have a `*`.
+fn fits(configured: &str, ours: &str) -> bool {
+    ours == configured || configured.contains('*') && matches_pattern(configured, ours)
+}
+
 fn is(ours: &str, name: &str) -> bool {
-    !ours.contains(ANY) && could_be(ours, name)
+    fits(name, ours) || !ours.contains(ANY) && could_be(ours, name)
 }
 
 fn could_be(ours: &str, name: &str) -> bool {

@@ -6,14 +6,25 @@ use crate::arguments::{Arguments, Truth};
 use crate::guard::Guard;
 use crate::knowledge::Entry;
 use crate::scope::{ANY, NAME, Scope};
+use crate::{INTERACTIVE_SHELL, git};
 
 /// The names by which a program can open its own input.
 const STANDARD_INPUT: [&str; 3] = ["/dev/stdin", "/dev/fd/0", "/proc/self/fd/0"];
+/// The name by which it can open its terminal.
+const TERMINAL: &str = "/dev/tty";
 
 impl Guard {
     /// Judges whatever the program called `name` would run or change.
     pub fn follow(&mut self, name: &str, words: &[&str], command: &Command, scope: &mut Scope) {
-        let Some(program) = Entry::program(name) else { return };
+        let program = Entry::program(name);
+        let Some(program) = program.or_else(|| Entry::has_subcommands(name).then(Entry::default))
+        else {
+            return;
+        };
+        if let Some(meaning) = program.text("means") {
+            let meaning = Vec::from_iter(meaning.split_whitespace().chain(words.iter().copied()));
+            return self.run(&meaning, command, scope);
+        }
         let does = program.text("does").unwrap_or_default();
         let leading = Arguments::leading(&program, words);
         let anywhere = Arguments::all(&program, words);
@@ -21,11 +32,13 @@ impl Guard {
         let arguments = if does.starts_with("run-") { &leading } else { &anywhere };
 
         let needed = program.list("only_with");
-        if arguments.has(&program.list("unless")) == Truth::Yes
+        if arguments.is_excused_by(&program.list("unless"))
             || !needed.is_empty() && arguments.has(&needed) != Truth::Yes
         {
             return;
         }
+        let mut entered = scope.entered(&program, &leading);
+        let scope = entered.as_mut().unwrap_or(scope);
         let line_options = program.list("line");
         let lines = arguments.given(&line_options);
         let lines: Vec<_> =
@@ -36,10 +49,31 @@ impl Guard {
 
         self.commands_within(&program, words, command, scope);
         self.files(&program, &does, arguments, scope);
+        // What a source's contents lack is removed from the destination.
+        if let [sources @ .., destination] = arguments.operands.as_slice()
+            && arguments.has(&program.list("mirrors_with")) == Truth::Yes
+            && sources.iter().any(|source| source.ends_with(['/', '.']))
+        {
+            self.apply_denials("rm", &["-r", "--", destination], scope);
+        }
         let operands = arguments.operands.as_slice();
         let reads_input = || arguments.has(&program.list("reads_input")) == Truth::Yes;
         match (does.as_str(), leading.operands.as_slice()) {
-            ("run-command", _) => self.wrapped(name, &program, operands, command, scope),
+            ("open-shell", _) => self.standard_input(command, scope),
+            ("run-or-open-shell", _) if operands.len() <= program.list("before").len() => {
+                self.standard_input(command, scope)
+            }
+            ("run-or-open-shell", [subcommand, rest @ ..])
+                if Entry::program(&format!("{name} {subcommand}")).is_some() =>
+            {
+                self.follow(&format!("{name} {subcommand}"), rest, command, scope);
+            }
+            ("run-or-open-shell", [line]) => self.line(line, scope),
+            ("run-command", []) if reads_input() => self.standard_input(command, scope),
+            ("run-command" | "run-or-open-shell", _) => {
+                self.wrapped(name, &program, operands, command, scope)
+            }
+            ("run-git", _) => self.run(&[&["git"], operands].concat(), command, scope),
             ("run-on-input", _) => self.run_on_input(&program, arguments, command, scope),
             ("run-line", _) => self.line(&operands.join(" "), scope),
             ("run-script", _) if operands.is_empty() || reads_input() => {
@@ -65,7 +99,13 @@ impl Guard {
         scope: &mut Scope,
     ) {
         let after = operands.get(program.list("before").len()..).unwrap_or_default();
-        let start = after.iter().take_while(|word| assignment(word).is_some()).count();
+        let after = after.strip_prefix(&["--"]).unwrap_or(after);
+        let assignments = Vec::from_iter(after.iter().map_while(|word| assignment(word)));
+        for (name, value) in assignments.iter().filter(|it| it.0.starts_with(git::CONFIG_VARIABLES))
+        {
+            scope.set(name, [(*value).into()]);
+        }
+        let start = assignments.len();
         match &after[start..] {
             // As in `flock FILE -c LINE`.
             [option, ..] if program.list("line").iter().any(|it| it == option) => {
@@ -104,8 +144,8 @@ impl Guard {
         let (markers, deleters) = (program.list("command_after"), program.list("deletes_with"));
         let is_action = |word: &str| markers.iter().chain(&deleters).any(|it| it == word);
         let Some(first) = words.iter().position(|word| is_action(word)) else { return };
-        let name = NAME.to_string();
-        for found in searched_whole(program, &words[..first]).unwrap_or_else(|| vec![&name]) {
+        let whole = searched_whole(program, &words[..first]);
+        for found in &whole.unwrap_or_else(|| sought(program, &words[..first])) {
             if deleters.iter().any(|it| words.contains(&it.as_str())) {
                 self.run(&["rm", "-r", "--", found], command, &mut scope.clone());
             }
@@ -127,17 +167,20 @@ impl Guard {
 
     /// A shell that is given no script runs what it reads.
     fn standard_input(&mut self, command: &Command, scope: &Scope) {
+        let is_live = |path: &str| path == TERMINAL || STANDARD_INPUT.contains(&path);
         match command.redirects.iter().rfind(|redirect| redirect.kind != "write") {
             Some(text) if text.kind == "text" => {
                 scope.whole(&text.target).iter().for_each(|line| self.line(line, scope));
             }
-            Some(file) => scope.whole(&file.target).iter().for_each(|it| self.script_file(it)),
-            None if command.piped => {
+            Some(file) if !scope.whole(&file.target).iter().any(|it| is_live(it)) => {
+                scope.whole(&file.target).iter().for_each(|it| self.script_file(it));
+            }
+            _ if command.piped => {
                 self.cannot_tell(
                     "A shell runs what is piped into it. Run those commands directly.",
                 );
             }
-            None => {}
+            _ => self.object(INTERACTIVE_SHELL.ask("Run each command as a call of its own.")),
         }
     }
 
@@ -173,17 +216,25 @@ impl Guard {
 }
 
 /// The folders that a search starts from, unless a test among `words` narrows what it finds.
-fn searched_whole<'a>(program: &Entry, words: &[&'a str]) -> Option<Vec<&'a str>> {
+fn searched_whole(program: &Entry, words: &[&str]) -> Option<Vec<String>> {
     let (broad, is_option) = (program.list("broad"), |word: &&str| word.starts_with('-'));
     let narrows = |(at, word): (usize, &&str)| {
         let with_value = format!("{word} {}", words.get(at + 1).unwrap_or(&""));
-        is_option(word) && !broad.iter().any(|it| it == word || *it == with_value)
+        *word == "!" || is_option(word) && !broad.iter().any(|it| it == word || *it == with_value)
     };
     // Only options of one letter, such as `-L`, come before the folders.
     let starts = words.iter().copied().skip_while(|word| is_option(word) && word.len() == 2);
-    let starts: Vec<_> = starts.take_while(|word| !is_option(word)).collect();
-    let starts = if starts.is_empty() { vec!["."] } else { starts };
+    let starts: Vec<_> = starts.take_while(|word| !is_option(word)).map(String::from).collect();
+    let starts = if starts.is_empty() { vec![".".into()] } else { starts };
     (!words.iter().enumerate().any(narrows)).then_some(starts)
+}
+
+/// What a search finds that its tests narrow: some file, called what it asks for by name if it does.
+fn sought(program: &Entry, words: &[&str]) -> Vec<String> {
+    let (by_name, excluding) = (program.list("named_by"), program.list("excludes_with"));
+    let excludes = words.iter().any(|word| excluding.iter().any(|it| it == word));
+    let tests = words.windows(2).filter(|pair| !excludes && by_name.iter().any(|it| it == pair[0]));
+    tests.map(|pair| format!("{NAME}/{}", pair[1])).chain([NAME.into()]).collect()
 }
 
 fn change_scope(does: &str, words: &[&str], operands: &[&str], scope: &mut Scope) {

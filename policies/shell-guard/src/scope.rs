@@ -8,6 +8,7 @@ use std::collections::BTreeMap;
 use countersign_sdk::hook::{Event, Part, Word};
 use countersign_sdk::matches_pattern;
 
+use crate::arguments::Arguments;
 use crate::knowledge::Entry;
 use crate::paths::Path;
 
@@ -21,11 +22,13 @@ pub const STAR: char = '\u{E002}';
 const BREAK: &str = "\u{E003}";
 
 /// A word that could have more values than this is not known.
-const MOST_VALUES: usize = 64;
+const MAX_VALUES: usize = 64;
 
 #[derive(Clone)]
 pub struct Scope {
     pub folder: String,
+    /// Where the shell is instead, if a `cd` failed and the line went on.
+    pub other_folders: Vec<String>,
     home: String,
     /// Every value that the line has given each, as it is not known which branches ran.
     variables: BTreeMap<String, Vec<String>>,
@@ -35,6 +38,7 @@ impl Scope {
     pub fn of(event: &Event) -> Self {
         Self {
             folder: event.folder.clone().unwrap_or_else(|| format!("/{NAME}")),
+            other_folders: Vec::new(),
             home: event.home.clone().unwrap_or_else(|| "/home/~".into()),
             variables: BTreeMap::new(),
         }
@@ -48,6 +52,35 @@ impl Scope {
     /// A path from the settings, where `~` is the home folder.
     pub fn configured_path(&self, text: &str) -> Path {
         self.path(&text.strip_prefix('~').map_or(text.into(), |rest| self.home.clone() + rest))
+    }
+
+    /// The scope that `program` works in, if its options name another folder, as in `git -C DIR`.
+    pub fn entered(&self, program: &Entry, arguments: &Arguments) -> Option<Self> {
+        let options = program.list("folder");
+        arguments.given(&options).flatten().fold(None, |scope, folder| {
+            let scope = scope.unwrap_or_else(|| self.clone());
+            Some(Self { folder: scope.path(folder).text(), ..scope })
+        })
+    }
+
+    pub fn has_variables(&self) -> bool {
+        !self.variables.is_empty()
+    }
+
+    /// The last value that the line gave a variable.
+    pub fn latest(&self, name: &str) -> Option<&str> {
+        self.variables.get(name)?.last().map(String::as_str)
+    }
+
+    /// Whether two words may be one word, with two values of a variable in it.
+    pub fn are_alternatives(&self, first: &str, second: &str) -> bool {
+        self.variables.values().any(|values| {
+            let mut patterns = values.iter().filter_map(|value| first.split_once(value.as_str()));
+            patterns.any(|(before, after)| {
+                let other = second.strip_prefix(before).and_then(|it| it.strip_suffix(after));
+                first != second && other.is_some_and(|other| values.iter().any(|it| it == other))
+            })
+        })
     }
 
     pub fn set(&mut self, name: &str, values: impl IntoIterator<Item = String>) {
@@ -84,7 +117,7 @@ impl Scope {
     fn values(&self, word: &Word) -> Vec<String> {
         word.parts.iter().fold(vec![String::new()], |starts, part| {
             let mut ends = self.part(part);
-            if starts.len() * ends.len() > MOST_VALUES {
+            if starts.len() * ends.len() > MAX_VALUES {
                 ends = vec![ANY.into()];
             }
             starts
@@ -112,9 +145,18 @@ impl Scope {
             ("variable", "PWD") | ("output", "pwd") => self.folder.clone(),
             ("output", line) if is_plain(line) => NAME.into(),
             ("number", _) => NAME.into(),
+            ("variable" | "unknown", written) => self.usual_folder(written).unwrap_or(ANY.into()),
             _ => ANY.into(),
         };
         vec![value]
+    }
+
+    /// Where a variable such as `CODEX_HOME`, or `${CODEX_HOME:-…}`, leads unless it has been moved.
+    /// What is protected there is protected under the variable's name too.
+    fn usual_folder(&self, written: &str) -> Option<String> {
+        let name = written.trim_start_matches("${").split([':', '-']).next()?;
+        let usual = Entry::find("variables", name)?.text("usually")?;
+        Some(self.configured_path(&usual).text())
     }
 }
 

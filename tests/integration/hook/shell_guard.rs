@@ -4,6 +4,7 @@ use countersign_core::hook::{Event, ToolKind, ToolUse};
 use countersign_sandbox::{Limits, PolicySet, PolicySource, Sandbox, SandboxOptions, builtin};
 
 use super::*;
+use crate::sandbox::{SANDBOX, source};
 
 /// Each line, with its verdict and its rule.
 fn table() -> Vec<(&'static str, &'static str, String)> {
@@ -105,6 +106,67 @@ fn settings_are_laid_over_the_defaults_and_are_protected_too() {
     user.shell("codex", "ls").is("deny", "did you mean `instead`?");
 }
 
+/// Whether the guard with `settings`, in TOML, loads. If it does, its opinion of each of `lines`.
+fn under(settings: &str, lines: &[&str]) -> Result<Vec<String>, String> {
+    let settings = json!(settings.parse::<toml::Table>().unwrap());
+    let guard =
+        PolicySource { settings, ..source("guard", builtin("shell-guard").unwrap().into()) };
+    let guard = PolicySet::new(vec![SANDBOX.load(guard).map_err(|it| it.to_string())?]);
+    Ok(lines.iter().map(|line| judge(&guard, (*line).into())).collect())
+}
+
+#[rstest]
+#[case("protected = ['.env']", "rm .env", "rm .claude/settings.json")]
+#[case(
+    "deny.forced-push.options = ['--force-with-lease']",
+    "git push --force-with-lease",
+    "git push -f"
+)]
+#[case("deny.remove-root-or-home.targets = ['/srv']", "rm -r /srv", "rm -r ~")]
+#[case("programs.git.valued = ['--mine']", "git --mine x clean -f", "git -C api clean -f")]
+#[case("programs.sh.valued = ['-z']", "sh -z x -c 'git clean -f'", "sh -c 'git clean -f'")]
+#[case("programs.'vault exec'.does = 'run-command'", "vault exec git clean -f", "git clean -f")]
+#[case("programs.'git undo'.means = 'git reset --hard'", "git undo", "git reset --hard")]
+#[case("protected = ['~/.ssh']", "tee ~/.ssh/config", "rm .codex/config.toml")]
+#[case("protected = ['/etc/hosts']", "rm -r /etc", "rm .codex/config.toml")]
+#[case("protected = ['secrets/']", "rm api/secrets/key", "rm .codex/config.toml")]
+#[case("protected = ['*.pem']", "rm tls/key.pem", "rm .codex/config.toml")]
+fn a_setting_binds_and_takes_no_default_away(
+    #[case] settings: &str,
+    #[case] added: &str,
+    #[case] default: &str,
+) {
+    assert_eq!(under("", &[added]).unwrap(), ["no_objection"]);
+    let opinions = under(settings, &[added, default]).unwrap();
+    assert!(opinions.iter().all(|it| it.starts_with("deny")), "{opinions:?}");
+}
+
+#[rstest]
+#[case("off = ['discard-*']", "git checkout -f -- .")]
+#[case("unprotected = ['.cursor/hooks.json']", "tee .cursor/hooks.json")]
+fn a_default_is_taken_away_by_name(#[case] settings: &str, #[case] line: &str) {
+    let opinions = under(settings, &[line, "git clean -f", "tee .codex/hooks.json"]).unwrap();
+    assert_eq!(
+        opinions,
+        ["no_objection", "deny guard/forced-clean", "deny guard/own-configuration"]
+    );
+}
+
+#[rstest]
+#[case("deny.forced-push.command = 'hg push'", "a name of its own")]
+#[case("deny.hard-reset.operands = ['origin/*']", "a name of its own")]
+#[case("deny.a = { command = 'git branch -D', instead = 'No.' }", "no option")]
+#[case("deny.a = { command = '/bin/shutdown', instead = 'No.' }", "plain name")]
+#[case("deny.a = { command = 'rm', targets = ['$HOME/work'], instead = 'No.' }", "not expanded")]
+#[case("programs.'./run'.does = 'run-command'", "plain name")]
+#[case("protected = ['$HOME/.ssh']", "no variable")]
+#[case("unprotected = ['.cursor/hook.json']", "`.cursor/hooks.json`")]
+#[case("off = ['discrad-*']", "`discard-by-restore`")]
+fn a_setting_that_would_not_bind_is_refused(#[case] settings: &str, #[case] cause: &str) {
+    let error = under(settings, &[]).unwrap_err();
+    assert!(error.contains(cause), "{error}");
+}
+
 fn load(component: &[u8], settings: Value) -> PolicySet {
     let (name, limits) = ("guard".into(), Limits::default());
     let source = PolicySource { name, component: component.into(), settings, limits };
@@ -124,6 +186,8 @@ fn its_defaults_fit_its_schema_and_its_limits_fit_long_and_deep_lines() {
     let guard = load(builtin("shell-guard").unwrap(), defaults);
 
     let many = "sudo rm -rf build/x && git push origin main\n".repeat(500);
+    assert_eq!(judge(&guard, many + "git clean -f"), "deny guard/forced-clean");
+    let many = "cd api && git checkout main && git -C . add . || exit; cd ..; ls *\n".repeat(25);
     assert_eq!(judge(&guard, many + "git clean -f"), "deny guard/forced-clean");
     let source = "fn main() { if a[0] { b(); } }\n".repeat(2000);
     assert_eq!(judge(&guard, format!("cat > a.rs <<'END'\n{source}END")), "no_objection");
