@@ -102,6 +102,35 @@ async fn a_candidate_that_could_replace_two_policies_must_name_one() {
 }
 
 #[tokio::test]
+async fn a_monitored_version_of_two_policies_takes_the_place_of_both() {
+    let shop = Shop::open(&format!("[[policy]]\nfile = \"reworded.wasm\"\n{MONITORED}")).await;
+    shop.read().await;
+    shop.says("audit monitor", 1, "would be `allow`").await;
+}
+
+#[tokio::test]
+async fn a_hooks_policy_is_replaced_in_a_replay_whatever_its_file_is_called() {
+    let home = Folder::empty()
+        .with("next.wasm", countersign_sandbox::builtin("shell-guard").unwrap())
+        .with("lax.toml", "off = ['hard-reset']");
+    let run = async |words: &str, stdin: &str| {
+        let words = Vec::from_iter(words.split(' '));
+        finish(countersign(&home, &words).spawn().unwrap(), stdin).await
+    };
+    let event = json!({
+        "hook_event_name": "PreToolUse",
+        "cwd": home.path(),
+        "tool_name": "Bash",
+        "tool_input": {"command": "git reset --hard"},
+    });
+    let told = run("hook --agent codex", &event.to_string()).await;
+    assert!(told.stdout.contains("deny"), "{told:?}");
+
+    let replayed = run("audit replay --hook --policy next.wasm --settings lax.toml", "").await;
+    assert!(replayed.code == 1 && replayed.stdout.contains("be `no_objection`"), "{replayed:?}");
+}
+
+#[tokio::test]
 async fn a_replay_that_examined_nothing_fails() {
     let shop = Shop::open("").await;
     shop.says("audit replay", 1, "no selected entry holds a decision").await;

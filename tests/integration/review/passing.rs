@@ -22,7 +22,8 @@ roles = ["finance", "support"]
 "#;
 
 fn shop() -> Folder {
-    checked_out().and("standard.toml", MORE_SETTINGS)
+    let settings = ["unbarred = [\"audit*\"]", super::SETTINGS, MORE_SETTINGS].concat();
+    checked_out().with("standard.toml", settings)
 }
 
 /// Judges one person alone, so that no verdict rests on what the comparison happens to see.
@@ -40,6 +41,7 @@ fn unexamined(found: &Diff) -> Vec<&str> {
 #[case::unlisted("standard.toml", "[\"refund_order\"]", "[]")]
 #[case::read_only("standard.toml", "[\"order\"]", "[]")]
 #[case::barred("standard.toml", "writable =", "barred = [\"cancel_*\"]\nwritable =")]
+#[case::barred_again("standard.toml", "[\"audit*\"]", "[]")]
 #[case::reserved("standard.toml", "writable =", "reserved.patterns = [\"led*\"]\nwritable =")]
 #[case::masked("standard.toml", "email = \"email\"", "email = \"set\"")]
 #[case::cut("standard.toml", "status = \"show\"", "status = \"cut:9\"")]

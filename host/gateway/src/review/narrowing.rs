@@ -36,7 +36,9 @@ pub(super) fn in_settings(change: &Change, policies: [&Policy; 2]) -> bool {
     let [_, proposed] = policies;
     policies.iter().all(is_standard)
         && each_part(change, &|path, old, new| match path {
-            ["reviewed" | "writable"] => is_subset(new, old),
+            ["reviewed" | "writable" | "unbarred"] | ["reserved", "lookalikes"] => {
+                is_subset(new, old)
+            }
             ["barred"] | ["reserved", "names" | "patterns"] => is_subset(old, new),
             ["fields", entity, field] | ["roles", _, "fields", entity, field] => {
                 shows_no_more(entity, field, policies)
