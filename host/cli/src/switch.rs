@@ -52,7 +52,7 @@ enum To {
 }
 
 pub async fn run(args: Args) -> anyhow::Result<Exit> {
-    let operator = args.setup.builder()?.operator().await?;
+    let operator = args.setup.existing().await?;
     let kind = args.kind.map(|kind| match kind {
         Kind::Tools => SwitchKind::Tools,
         Kind::Writes => SwitchKind::Writes,

@@ -2,9 +2,10 @@
 
 use std::process::Command;
 
+use countersign_core::switch::{Switch, SwitchKind};
 use countersign_gateway::card::CardStatus;
 use countersign_gateway::tooling::{Break, verify_export};
-use countersign_gateway::{Card, Gateway};
+use countersign_gateway::{Card, Code, Gateway};
 use rstest::rstest;
 use secrecy::ExposeSecret;
 use serde_json::json;
@@ -19,7 +20,7 @@ use crate::server::Served;
 use crate::state::execute;
 
 /// Each after those that it refers to.
-const TABLES: &str = "store people tokens cutoffs names cards card_records verifications runs \
+const TABLES: &str = "store people tokens cutoffs names cards card_records verifications runs switches \
                       audit audit_evidence policy_loads spending reservations";
 
 /// Keeps the store's rows as they are now, for [`restore`].
@@ -101,6 +102,8 @@ async fn access_that_was_taken_away_after_the_backup_stays_away_after_the_restor
     back_up(&rig.folder).await;
     rig.gateway.revoke_token("ann", "revoked").await.unwrap();
     rig.operator().await.remove_person("bob").await.unwrap();
+    let switch = Switch { kind: SwitchKind::Tools, name: "ticket".into(), tenant: None };
+    rig.operator().await.set_switch(&switch, Some(false)).await.unwrap();
 
     restore(&rig.folder).await;
     let gateway = rig.replica().await.unwrap();
@@ -108,7 +111,9 @@ async fn access_that_was_taken_away_after_the_backup_stays_away_after_the_restor
     for token in [revoked.expose_secret(), rig.bob.assistant_token.as_str()] {
         assert!(gateway.assistant(token).await.is_err());
     }
-    gateway.assistant(kept.expose_secret()).await.unwrap();
+    let assistant = gateway.assistant(kept.expose_secret()).await.unwrap();
+    assert_eq!(assistant.call("list_tickets", json!({})).await.code(), Some(Code::UnknownTool));
+    assert!(!rig.desk.was_touched());
 
     rig.operator().await.rotate_person("ann").await.unwrap();
     restore(&rig.folder).await;

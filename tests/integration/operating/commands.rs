@@ -92,7 +92,7 @@ async fn the_log_is_verified_replayed_and_erased_from_the_command_line() {
 #[tokio::test]
 async fn a_folder_without_a_store_is_not_taken_for_an_empty_log() {
     let folder = set_up("http://127.0.0.1:9");
-    for command in ["audit list", "audit verify", "status"] {
+    for command in ["audit list", "audit verify", "status", "switch tools order off"] {
         run(&folder, command).await.assert_failed(2, "there is no store in");
     }
     assert!(!folder.state().exists());

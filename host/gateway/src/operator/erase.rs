@@ -16,7 +16,7 @@ use crate::{Error, ToolResult};
 const BATCH: usize = 1000;
 
 const UNSEARCHED_FOR_A_RECORD: [&str; 3] = [
-    "fields and inputs of other records that mention it",
+    "fields and inputs of other records, and refusals, that mention it",
     "searches that did not return it, and creations that gave no id",
     "questions, plans, and results of a host's own tools",
 ];

@@ -8,39 +8,32 @@ use std::path::{Path, PathBuf};
 
 use serde::{Deserialize, Serialize};
 
-use super::connections::about;
 use super::error::Cause;
 use super::folder::private_file;
 use super::mark::Mark;
 use super::write::Write;
 use super::{Entry, Event, Store, StoreError};
 
-/// One entry that ended a person's tokens or credential, removed them, or undid their removal.
+/// An entry that ended a person's tokens or credential, removed or restored them, or set a switch.
 #[derive(Serialize, Deserialize)]
 pub(super) struct Revocation {
-    /// Where its entry stands.
-    at: Mark,
-    event: Event,
-    person: String,
-    /// The id of the one token that it ended.
-    token: Option<String>,
+    /// Where the entry stands.
+    pub(super) at: Mark,
+    pub(super) entry: Entry,
 }
 
 impl Revocation {
-    /// Whether `entry` is one. It is given its place once it has been appended.
-    pub(super) fn of(entry: &Entry) -> Option<impl FnOnce(Mark) -> Self + use<>> {
-        use Event::{
-            AddPerson, Disconnect, RemovePerson, RestorePerson, RevokeToken, RotateTokens,
-        };
-        let event = entry.event;
-        if !matches!(
+    pub(super) fn is_made_by(event: Event) -> bool {
+        matches!(
             event,
-            AddPerson | RotateTokens | RevokeToken | Disconnect | RemovePerson | RestorePerson
-        ) {
-            return None;
-        }
-        let (person, token) = (entry.person.clone()?, entry.about.clone());
-        Some(move |at| Self { at, event, person, token })
+            Event::AddPerson
+                | Event::RotateTokens
+                | Event::RevokeToken
+                | Event::Disconnect
+                | Event::RemovePerson
+                | Event::RestorePerson
+                | Event::Switch
+        )
     }
 }
 
@@ -68,7 +61,7 @@ impl Store {
             let select = sqlx::query_scalar::<_, String>("SELECT hash FROM audit WHERE seq = $1");
             let hash = select.bind(revocation.at.head.seq).fetch_optional(write.sql()).await?;
             if found.is_behind(revocation.at, hash.as_deref()) {
-                self.repeat_revocation(write, revocation).await?;
+                self.repeat_revocation(write, revocation.entry).await?;
             }
         }
         Ok(())
@@ -77,11 +70,13 @@ impl Store {
     async fn repeat_revocation(
         &self,
         write: &mut Write<'_>,
-        Revocation { event, person, token, .. }: Revocation,
+        entry: Entry,
     ) -> Result<(), StoreError> {
+        let person = entry.person.clone().unwrap_or_default();
         let select = sqlx::query("SELECT id FROM people WHERE id = $1").bind(&person);
         let is_here = select.fetch_optional(write.sql()).await?.is_some();
-        match event {
+        match entry.event {
+            Event::Switch => write.repeat_switch(entry).await?,
             Event::RemovePerson => drop(self.remove_in(write, &person).await?),
             Event::RestorePerson => drop(self.let_back_in(write, &person).await?),
             // Nobody learns the replacements, which only keep each assistant's label and profile.
@@ -89,12 +84,13 @@ impl Store {
             Event::AddPerson if is_here => drop(self.rotate_in(write, &person).await?),
             Event::Disconnect if is_here => {
                 self.put_connection(write, &person, None).await?;
-                write.audit(about(event, &person)).await?;
+                write.audit(entry).await?;
             }
             Event::RevokeToken => {
-                let delete = sqlx::query("DELETE FROM tokens WHERE id = $1").bind(token.clone());
+                let delete =
+                    sqlx::query("DELETE FROM tokens WHERE id = $1").bind(entry.about.clone());
                 if delete.execute(write.sql()).await?.rows_affected() == 1 {
-                    write.audit(Entry { about: token, ..about(event, &person) }).await?;
+                    write.audit(entry).await?;
                 }
             }
             _ => {}

@@ -16,6 +16,7 @@ use super::cards::proposal_of;
 use super::mark::{Mark, Provenance};
 use super::write::Write;
 use super::{Entry, Event, Head, Proposal, Store, StoreError};
+use crate::pipeline::lock;
 
 const MARK_INTERVAL: Duration = Duration::from_secs(1);
 
@@ -57,13 +58,19 @@ impl Store {
         let (mut write, comparison) = self.begin_and_compare().await?;
         let Some(rollback) = comparison.rollback else { return Ok(write) };
         write.rollbacks = comparison.rollbacks + 1;
-        let update = sqlx::query("UPDATE store SET rollbacks = $1, table_id = $2");
-        update.bind(write.rollbacks).bind(comparison.table_id).execute(write.sql()).await?;
+        // Gateways cache by these versions, so none that the lost history used may come again.
+        let update = sqlx::query(
+            "UPDATE store SET rollbacks = $1, table_id = $2,
+                              credentials_version = $3, switches_version = $3",
+        );
+        let update = update.bind(write.rollbacks).bind(comparison.table_id);
+        update.bind(write.rollbacks << 32).execute(write.sql()).await?;
         write.audit(rollback.entry()).await?;
         self.close_open_cards(&mut write).await?;
         self.stop_waiting_runs(&mut write, RUN_MAY_HAVE_MOVED).await?;
         self.repeat_revocations(&mut write, comparison.current).await?;
         write.commit().await?;
+        lock(&self.kept).clear();
         rollback.report(comparison.current.head);
         Ok(self.begin_and_compare().await?.0)
     }

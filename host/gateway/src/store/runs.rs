@@ -127,6 +127,6 @@ fn outcome(course: &Course) -> &'static str {
     RunState::of(&course.position.stage).as_str()
 }
 
-fn course_of(run: &str, person: &str) -> String {
+pub(super) fn course_of(run: &str, person: &str) -> String {
     format!("course of {run} for {person}")
 }

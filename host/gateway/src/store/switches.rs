@@ -4,6 +4,8 @@ use std::collections::BTreeMap;
 
 use countersign_core::switch::Switch;
 
+use super::error::Cause;
+use super::write::Write;
 use super::{Entry, Event, Store, StoreError, variant};
 
 impl Store {
@@ -30,11 +32,32 @@ impl Store {
         switch: &Switch,
         position: Option<bool>,
     ) -> Result<(), StoreError> {
-        let (kind, tenant) = (switch.kind.as_str(), switch.tenant.as_deref().unwrap_or_default());
         let mut write = self.write().await?;
+        write.set_switch(switch, position).await?;
+        write.commit().await
+    }
+}
+
+impl Write<'_> {
+    /// Sets a switch again, as the `entry` about it says.
+    pub(super) async fn repeat_switch(&mut self, entry: Entry) -> Result<(), StoreError> {
+        let named = entry.switch.as_deref().and_then(|switch| switch.split_once(' '));
+        let (kind, name) = named.ok_or(Cause::Damaged)?;
+        let switch =
+            Switch { kind: variant(kind.into())?, name: name.into(), tenant: entry.tenant };
+        let position = entry.outcome.filter(|it| it != "reset").map(|it| it == "on");
+        self.set_switch(&switch, position).await
+    }
+
+    async fn set_switch(
+        &mut self,
+        switch: &Switch,
+        position: Option<bool>,
+    ) -> Result<(), StoreError> {
+        let (kind, tenant) = (switch.kind.as_str(), switch.tenant.as_deref().unwrap_or_default());
         let delete =
             sqlx::query("DELETE FROM switches WHERE kind = $1 AND name = $2 AND tenant = $3");
-        delete.bind(kind).bind(&switch.name).bind(tenant).execute(write.sql()).await?;
+        delete.bind(kind).bind(&switch.name).bind(tenant).execute(self.sql()).await?;
         if let Some(is_on) = position {
             let insert = sqlx::query("INSERT INTO switches VALUES ($1, $2, $3, $4)");
             insert
@@ -42,21 +65,20 @@ impl Store {
                 .bind(&switch.name)
                 .bind(tenant)
                 .bind(i64::from(is_on))
-                .execute(write.sql())
+                .execute(self.sql())
                 .await?;
         }
         sqlx::query("UPDATE store SET switches_version = switches_version + 1")
-            .execute(write.sql())
+            .execute(self.sql())
             .await?;
         let outcome = position.map_or("reset", |is_on| if is_on { "on" } else { "off" });
-        write
-            .audit(Entry {
-                switch: Some(format!("{kind} {}", switch.name)),
-                tenant: switch.tenant.clone(),
-                outcome: Some(outcome.into()),
-                ..Entry::new(Event::Switch)
-            })
-            .await?;
-        write.commit().await
+        self.audit(Entry {
+            switch: Some(format!("{kind} {}", switch.name)),
+            tenant: switch.tenant.clone(),
+            outcome: Some(outcome.into()),
+            ..Entry::new(Event::Switch)
+        })
+        .await
+        .map(drop)
     }
 }

@@ -5,6 +5,7 @@ use sqlx::Any;
 use sqlx::any::AnyArguments;
 use sqlx::query::QueryAs;
 
+use super::runs::course_of;
 use super::write::Write;
 use super::{Course, Entry, Event, Store, StoreError};
 
@@ -101,8 +102,4 @@ fn select_runs() -> QueryAs<'static, Any, Row, AnyArguments> {
         "SELECT runs.id, runs.person, course FROM runs LEFT JOIN cards ON cards.id = stepping
          WHERE stepping IS NULL OR status = 'running'",
     )
-}
-
-fn course_of(run: &str, person: &str) -> String {
-    format!("course of {run} for {person}")
 }

@@ -219,10 +219,10 @@ impl Write<'_> {
 
     /// Appends `entry`, and gives its number.
     pub(super) async fn audit(&mut self, entry: Entry) -> Result<i64, StoreError> {
-        let revocation = Revocation::of(&entry);
+        let revocation = Revocation::is_made_by(entry.event).then(|| entry.clone());
         self.chain.append(vec![self.store.prepare(entry)?]).await?;
-        let mark = self.mark();
-        self.revocations.extend(revocation.map(|at| at(mark)));
+        let at = self.mark();
+        self.revocations.extend(revocation.map(|entry| Revocation { at, entry }));
         Ok(self.chain.seq)
     }
 
