@@ -1,5 +1,5 @@
-//! A Rust host: it answers `search_resources` from its own wiki, adds a tool of its own, checks
-//! every call, and keeps its model within a budget.
+//! A Rust host: it answers `search_resources` from its own wiki, adds two tools of its own,
+//! checks every call, and keeps its model within a budget.
 //!
 //! ```sh
 //! countersign demo --serve    # prints the shop's address
@@ -9,6 +9,7 @@
 use std::error::Error;
 use std::path::Path;
 use std::sync::{Arc, Mutex, PoisonError};
+use std::time::Duration;
 
 use async_trait::async_trait;
 use countersign_gateway::application::{Input, Kind};
@@ -35,7 +36,7 @@ impl Provider for Wiki {
     }
 }
 
-/// The host's own notes. As a write, a repeated call reaches it once.
+/// The model's notes on its task. Nobody else reads them, so they need no card.
 #[derive(Default)]
 struct Notes(Mutex<Vec<Value>>);
 
@@ -45,6 +46,19 @@ impl Provider for Notes {
         let mut notes = self.0.lock().unwrap_or_else(PoisonError::into_inner);
         notes.push(invocation.arguments["text"].clone());
         Provided::Answer(json!({"notes": notes.len()}))
+    }
+}
+
+/// Stands where a mail service would. It is called only once the person has confirmed a card.
+#[derive(Default)]
+struct Outbox(Mutex<Vec<Value>>);
+
+#[async_trait]
+impl Provider for Outbox {
+    async fn call(&self, invocation: &Invocation) -> Provided {
+        let mut sent = self.0.lock().unwrap_or_else(PoisonError::into_inner);
+        sent.push(invocation.arguments["text"].clone());
+        Provided::Answer(json!({"sent": sent.len()}))
     }
 }
 
@@ -60,12 +74,16 @@ impl Authoriser for WithinATask {
 
 /// Plays one turn against the gateway that `config` describes, and gives what a model would read.
 pub async fn converse(config: &Path, state: &Path) -> Result<Vec<String>, Box<dyn Error>> {
-    let text = vec![Input::new("text", Kind::TEXT).required()];
-    let note = HostTool::new("leave_note", "Leaves a note on the task.", ActionKind::Write, text);
+    let write = |name: &str, description: &str| {
+        let inputs = vec![Input::new("text", Kind::TEXT).required()];
+        HostTool::new(name, description, ActionKind::Write, inputs)
+    };
+    let note = write("leave_note", "Keeps a note for later.").changes_only_the_conversation();
     let gateway = Gateway::builder(Config::load(config)?)
         .state(state)
         .provider(ConversationTool::SearchResources, Arc::new(Wiki))
         .tool(note, Arc::new(Notes::default()))
+        .tool(write("send_reply", "Mails the customer."), Arc::new(Outbox::default()))
         .authoriser(Arc::new(WithinATask))
         .open()
         .await?;
@@ -78,20 +96,32 @@ pub async fn converse(config: &Path, state: &Path) -> Result<Vec<String>, Box<dy
     let made = [
         ("search_resources", json!({"query": "refunds"})),
         ("leave_note", json!({"text": "Asked about a refund."})),
+        ("send_reply", json!({"text": "Refunds take five days."})),
         ("ask_user", json!({"question": "Which order?"})),
         ("list_orders", json!({})),
     ];
     assistant.settle(&reservation, 1_200).await?;
 
-    let calls = made.map(|(tool, arguments)| {
+    let in_task = |(tool, arguments): (&str, Value)| {
         let mut call = ToolCall::new(tool, arguments);
         call.task = Some("ticket-81".into());
         call
-    });
-    let batch = assistant.batch(calls.into(), None).await?;
-    let stray = assistant.call("list_orders", json!({})).await;
+    };
+    let batch = assistant.batch(made.map(in_task).into(), None).await?;
+    let mut results: Vec<_> = batch.calls.into_iter().map(|call| call.result).collect();
+    results.push(assistant.call("list_orders", json!({})).await);
+
+    // The person would read each card on its page. Their token is one that no model ever holds.
+    let person = gateway.person(tokens.person.expose_secret()).await?;
+    for card in person.cards().await? {
+        person.confirm(&card.id, &card.digest.to_string()).await?;
+        while !person.card(&card.id).await?.status.is_final() {
+            tokio::time::sleep(Duration::from_millis(20)).await;
+        }
+        results.push(assistant.invoke(in_task(("get_run_status", json!({"card": card.id})))).await);
+    }
     gateway.shutdown().await;
-    Ok(batch.calls.iter().map(|call| &call.result).chain([&stray]).map(|it| it.text()).collect())
+    Ok(results.iter().map(|result| result.text()).collect())
 }
 
 #[cfg(not(test))]

@@ -6,6 +6,7 @@
 mod actions;
 mod audit;
 mod budgets;
+mod cards;
 mod check;
 mod cli;
 mod configuration;

@@ -22,12 +22,20 @@ pub struct Refusal {
     /// Outside text, which a model sees only in the envelope.
     #[serde(default, skip_serializing_if = "Map::is_empty")]
     pub data: Map<String, Value>,
+    /// Tells an unusable reply from an application that could not be reached. They share a code.
+    #[serde(skip)]
+    pub(crate) reached_application: bool,
 }
 
 impl Refusal {
     /// A refusal in the gateway's own words.
     pub fn new(code: Code, message: impl Into<Cow<'static, str>>) -> Self {
-        Self { code, message: message.into(), data: Map::new() }
+        Self { code, message: message.into(), data: Map::new(), reached_application: false }
+    }
+
+    /// Says that the application was reached, but gave no reply that could be used.
+    pub fn unusable_reply(message: impl Into<Cow<'static, str>>) -> Self {
+        Self { reached_application: true, ..Self::new(Code::ApplicationUnavailable, message) }
     }
 
     /// A refusal about the key at `path`, such as `filter.state`.

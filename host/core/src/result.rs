@@ -67,7 +67,7 @@ impl ToolResult {
     /// A refusal of a call to `tool`.
     #[doc(hidden)]
     pub fn refusal(tool: &str, refusal: Refusal, redactor: &Redactor) -> Self {
-        let Refusal { code, message, data } = refusal;
+        let Refusal { code, message, data, .. } = refusal;
         let status = match code {
             Code::OutcomeUnknown => "unknown",
             Code::Deferred => "deferred",

@@ -50,9 +50,9 @@ pub use self::store::{StateError, StoreError};
 /// The parts of a [`Card`], and of its [`Action`].
 pub mod card {
     pub use countersign_core::card::{
-        CardStatus, Manner, NotSent, Observation, Observer, Outcome, Receipt, Shown, ShownChange,
-        ShownFilter, ShownInput, ShownList, ShownRecord, ShownRow, ShownScreen, ShownValue,
-        Verification,
+        CardStatus, Conclusion, Manner, NotSent, Observation, Observer, Outcome, Receipt, Shown,
+        ShownChange, ShownFilter, ShownInput, ShownList, ShownRecord, ShownRow, ShownScreen,
+        ShownValue, Verification,
     };
     pub use countersign_core::run::{Job, Line, RunState, Tone};
 

@@ -56,7 +56,7 @@ async fn hosted(
 }
 
 fn own(name: &str, kind: ActionKind) -> HostTool {
-    HostTool::new(name, "The host's own.", kind, vec![])
+    HostTool::new(name, "The host's own.", kind, vec![]).changes_only_the_conversation()
 }
 
 #[tokio::test]
@@ -242,9 +242,11 @@ async fn the_example_host_mixes_its_own_tools_with_the_gateways() {
     let expected = [
         r#"["Refunds take five days."]"#,
         r#"{"notes":1}"#,
+        "awaiting_confirmation",
         "awaiting_input",
         "deferred",
         "not_authorised",
+        r#""result":{"sent":1}"#,
     ];
     let read = read.unwrap();
     assert_eq!(read.len(), expected.len());

@@ -64,7 +64,7 @@ fn describe(Listed { seq, entry, person_name, .. }: &Listed) -> String {
         ["event", "hook", "tool", "process", "switch"].into_iter().filter_map(text).collect();
     let mut parts = vec![format!("{seq:>6}"), format!("{at:.0}"), who.into(), what.join(" ")];
     parts.extend(text("tenant").map(|tenant| format!("in {tenant}")));
-    let details = ["outcome", "rule", "observer", "about"];
+    let details = ["outcome", "reason", "rule", "observer", "about"];
     parts.extend(details.into_iter().filter_map(text).map(Into::into));
     parts.extend(list("touched").map(touched));
     parts.extend(list("policies").filter(|it| it["monitor"] != true).map(policy));

@@ -1,13 +1,19 @@
 //! Cards: what is pinned, what is shown, what is sent, and what became of it.
 
+mod conclusion;
+mod implied;
 mod outcome;
+mod partial;
 mod pin;
 mod screen;
 mod shown;
 mod status;
 mod step;
 
-pub use self::outcome::{NotSent, Observation, Observer, Outcome, Receipt, Verification};
+pub use self::conclusion::Conclusion;
+pub use self::implied::{Assignment, assignments};
+pub use self::outcome::{Delivery, NotSent, Observation, Observer, Outcome, Receipt, Verification};
+pub use self::partial::refuse_partial_values;
 pub use self::pin::Pin;
 pub use self::screen::{ShownList, ShownRow, ShownScreen, ShownValue};
 pub use self::shown::{Manner, Shown, ShownChange, ShownFilter, ShownInput, ShownRecord};

@@ -1,8 +1,10 @@
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
+use serde_json::Value;
 
 use crate::record::Link;
 use crate::redact::Redactor;
+use crate::refusal::{Code, Refusal};
 use crate::text::Untrusted;
 
 /// What became of one record of a card. The receipt and the verification never rewrite each other.
@@ -17,6 +19,12 @@ pub struct Outcome {
     /// What the application said of the request.
     #[serde(flatten)]
     pub receipt: Receipt,
+    /// The error that kept the request from being sent, if one did.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub cause: Option<Untrusted>,
+    /// What the provider answered, on the card of a host's own tool.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub result: Option<Value>,
     /// When the receipt was recorded.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub receipt_at: Option<Timestamp>,
@@ -32,6 +40,46 @@ pub struct Outcome {
     /// observer's latest, one that contradicts, else one that verifies.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub observations: Vec<Observation>,
+}
+
+/// A receipt and its details, as they are stored.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Delivery {
+    /// What is known of the request.
+    #[serde(flatten)]
+    pub receipt: Receipt,
+    /// See [`Outcome::cause`].
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub cause: Option<Untrusted>,
+    /// See [`Outcome::result`].
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub result: Option<Value>,
+}
+
+impl Delivery {
+    /// The delivery as it may be kept and shown: redacted, its messages cut at `limit` characters.
+    #[must_use]
+    pub fn redacted(&self, redactor: &Redactor, limit: usize) -> Self {
+        let mut result = self.result.clone();
+        result.iter_mut().for_each(|result| redactor.redact_all(result));
+        Self {
+            receipt: self.receipt.redacted(redactor, limit),
+            cause: self.cause.as_ref().map(|cause| redactor.excerpt(cause, limit)),
+            result,
+        }
+    }
+}
+
+impl From<Receipt> for Delivery {
+    fn from(receipt: Receipt) -> Self {
+        Self { receipt, cause: None, result: None }
+    }
+}
+
+impl From<NotSent> for Delivery {
+    fn from(reason: NotSent) -> Self {
+        Receipt::from(reason).into()
+    }
 }
 
 /// One fresh read of one record, and what it showed.
@@ -61,13 +109,16 @@ impl Observation {
 impl Outcome {
     /// The outcome for the pinned `record`, or for none, before any verification.
     #[doc(hidden)]
-    pub fn new(record: Option<Link>, receipt: Receipt) -> Self {
+    pub fn new(record: Option<Link>, delivery: impl Into<Delivery>) -> Self {
+        let Delivery { receipt, cause, result } = delivery.into();
         let link = record.or_else(|| receipt.created().cloned());
         let (id, url) = link.map_or(("new".into(), None), |link| (link.id, Some(link.url)));
         Self {
             id,
             url,
             receipt,
+            cause,
+            result,
             receipt_at: None,
             verification: Verification::NotAttempted,
             observer: None,
@@ -97,7 +148,13 @@ impl Outcome {
     /// A key that sorts those that went wrong first, and among them the causes before the rest.
     #[doc(hidden)]
     pub fn concern(&self) -> impl Ord + use<> {
-        (!self.went_wrong(), self.receipt == NotSent::CardRefused.into())
+        let is_consequence = matches!(
+            self.receipt,
+            Receipt::NotSent {
+                reason: NotSent::CardRefused | NotSent::SameRequest | NotSent::NotTried
+            }
+        );
+        (!self.went_wrong(), is_consequence)
     }
 
     /// Whether the person should look at this one.
@@ -200,6 +257,14 @@ pub enum NotSent {
     Replaced,
     /// The application could not be reached.
     Unreachable,
+    /// The application stopped accepting the person's credential.
+    CredentialRejected,
+    /// The read before the write was refused, or gave no usable reply.
+    Unreadable,
+    /// Another record of the same request was held back.
+    SameRequest,
+    /// The run gave up after several records in a row could not be read.
+    NotTried,
     /// The card did not pass when it was decided again.
     CardRefused,
     /// The person rejected the card.
@@ -211,6 +276,17 @@ pub enum NotSent {
 }
 
 impl NotSent {
+    /// The reason for a request that was held back because a read before it failed with `error`.
+    #[doc(hidden)]
+    pub fn after_failed_read(error: &Refusal) -> Self {
+        match error.code {
+            Code::NotFound => Self::Gone,
+            Code::CredentialRejected | Code::NotConnected => Self::CredentialRejected,
+            Code::ApplicationUnavailable if !error.reached_application => Self::Unreachable,
+            _ => Self::Unreadable,
+        }
+    }
+
     /// The reason, for a person.
     pub fn in_words(self) -> &'static str {
         match self {
@@ -220,6 +296,10 @@ impl NotSent {
             Self::Gone => "It is gone, or you can no longer see it.",
             Self::Replaced => "Another record has taken its place.",
             Self::Unreachable => "The application could not be reached.",
+            Self::CredentialRejected => "The application does not accept your credential.",
+            Self::Unreadable => "The check just before sending could not be made.",
+            Self::SameRequest => "Another record in the same request could not be sent.",
+            Self::NotTried => "It was not tried, because the records before it could not be read.",
             Self::CardRefused => "The card did not pass its final check.",
             Self::CardRejected => "The card was rejected.",
             Self::CardExpired => "The card expired.",

@@ -1,6 +1,7 @@
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 
+use super::partial::whole;
 use super::step::contains;
 use super::{Effect, ShownScreen, Step};
 use crate::arguments::Arguments;
@@ -107,7 +108,7 @@ pub struct ShownChange {
     pub field: String,
     /// What a person calls it.
     pub label: Untrusted,
-    /// Its value now.
+    /// Its whole value now. It is redacted, and never cut.
     pub before: Value,
     /// Its value afterwards.
     pub after: Value,
@@ -229,7 +230,7 @@ impl Shown {
     }
 }
 
-/// The new value is what is sent, so unlike the old one it is not cut.
+/// Neither value is cut, or two that differ could look the same.
 fn change(
     effect: &Effect,
     record: &Record,
@@ -238,13 +239,13 @@ fn change(
 ) -> Option<ShownChange> {
     let field = view.entity().field(effect.field()?)?;
     let current = record.get(&field.name);
-    let before = view.show(&field.name, current, redactor).unwrap_or_default();
+    let before = if view.is_clear(&field.name) { whole(current, redactor) } else { Value::Null };
     let mut after = match effect {
         Effect::Add { value, .. } if contains(current, value) => before.clone(),
         Effect::Add { value, .. } => {
             before.as_array().into_iter().flatten().chain([value]).cloned().collect()
         }
-        Effect::Set { value, .. } => value.clone(),
+        Effect::Set { value, .. } | Effect::Write { value, .. } => value.clone(),
         Effect::Delete | Effect::Create { .. } => return None,
     };
     redactor.redact_all(&mut after);

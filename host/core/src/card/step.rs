@@ -1,3 +1,4 @@
+use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 
@@ -14,17 +15,21 @@ pub struct Step {
     pub request: Value,
     /// What it should do to each of those records.
     pub effects: Vec<Effect>,
+    /// Set where implied effects may not be all that the request does.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub(super) always_sent: bool,
 }
 
 impl Step {
     /// A step with no declared effect.
     pub fn new(records: Vec<String>, request: Value) -> Self {
-        Self { records, request, effects: Vec::new() }
+        Self { records, request, effects: Vec::new(), always_sent: false }
     }
 
     /// Whether it changes `record` alone, and `record` already shows all its declared effects.
     pub fn is_already_so(&self, record: &Record) -> bool {
         self.records.len() == 1
+            && !self.always_sent
             && !self.effects.is_empty()
             && self.effects.iter().all(|it| it.holds_in(record) == Some(true))
     }
@@ -49,6 +54,14 @@ pub enum Effect {
         /// The new item.
         value: Value,
     },
+    /// The record's field is written from the value, but may hold it in another form. A read can
+    /// verify this, and never contradict it.
+    Write {
+        /// The field's name.
+        field: String,
+        /// What the assistant gave.
+        value: Value,
+    },
     /// The record ceases to exist.
     Delete,
     /// A new record comes to exist.
@@ -64,7 +77,9 @@ impl Effect {
     /// The pinned record's field that this writes.
     pub fn field(&self) -> Option<&str> {
         match self {
-            Self::Set { field, .. } | Self::Add { field, .. } => Some(field),
+            Self::Set { field, .. } | Self::Add { field, .. } | Self::Write { field, .. } => {
+                Some(field)
+            }
             Self::Delete | Self::Create { .. } => None,
         }
     }
@@ -74,6 +89,10 @@ impl Effect {
         match self {
             Self::Set { field, value } => has(record, field, value),
             Self::Add { field, value } => Some(contains(record.fields.get(field)?, value)),
+            Self::Write { field, value } => {
+                let is_there = has(record, field, value)? || contains(record.get(field), value);
+                is_there.then_some(true)
+            }
             Self::Delete => Some(false),
             Self::Create { .. } => None,
         }
@@ -94,8 +113,23 @@ impl Effect {
 /// A field that the reply lacks can only be said to be null.
 fn has(record: &Record, field: &str, value: &Value) -> Option<bool> {
     match record.fields.get(field) {
-        Some(found) => Some(same_value(found, value)),
+        Some(found) => Some(same_value(found, value) || is_respelt(found, value)),
         None => value.is_null().then_some(true),
+    }
+}
+
+/// Whether `found` is `sent` as applications commonly return it: an instant in another zone or
+/// precision, or a number as text.
+fn is_respelt(found: &Value, sent: &Value) -> bool {
+    match (found, sent) {
+        (Value::String(found), Value::String(sent)) => {
+            found.parse::<Timestamp>().is_ok_and(|found| sent.parse().ok() == Some(found))
+        }
+        (Value::String(text), number @ Value::Number(_))
+        | (number @ Value::Number(_), Value::String(text)) => {
+            text.parse().is_ok_and(|it| same_value(&Value::Number(it), number))
+        }
+        _ => false,
     }
 }
 

@@ -24,7 +24,12 @@ pub struct Input {
     #[serde(default, deserialize_with = "present", skip_serializing_if = "Option::is_none")]
     pub default: Option<Value>,
     /// The field that this input writes. It can be set only by someone who is shown that field.
+    /// Unless the step declares an effect on the field, the gateway adds one with the input's value.
     pub sets: Option<FieldRef>,
+    /// Whether `sets` was derived from a declared effect, which alone says what is written.
+    #[doc(hidden)]
+    #[serde(skip)]
+    pub has_effect: bool,
     /// Whether the application has a list of its possible values, which depends on who asks.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub has_choices: bool,
@@ -53,6 +58,7 @@ impl Input {
             nullable: false,
             default: None,
             sets: None,
+            has_effect: false,
             has_choices: false,
             sent_as: Vec::new(),
             id_of: None,

@@ -2,7 +2,7 @@
 //!
 //! A host can answer any of the seven with a [`Provider`] of its own, add a [`HostTool`] beside
 //! them, and have every call put to an [`Authoriser`]. Whoever answers, policies, the profile,
-//! budgets, the envelope and the audit log apply.
+//! budgets, the envelope and the audit log apply, and a host's tool that writes gets a card.
 
 mod mounts;
 mod provider;
@@ -11,6 +11,7 @@ pub use countersign_core::conversation::{ConversationTool, Wait};
 use serde::Serialize;
 
 pub(crate) use self::mounts::{Hosted, Mounted, Mounts};
+pub(crate) use self::provider::HostCall;
 pub use self::provider::{Authoriser, Denial, HostTool, Invocation, Provided, Provider};
 use crate::Tool;
 

@@ -5,10 +5,14 @@ use std::sync::Arc;
 
 use countersign_core::action::ActionKind;
 use countersign_core::arguments::schema_with;
-use countersign_core::catalog::Input;
+use countersign_core::catalog::{Input, Process, Screen};
 
 use super::{Authoriser, ConversationTool, HostTool, Inventory, Provider, Wait};
 use crate::Tool;
+
+/// Ends the description of each tool that has a card.
+const HAS_A_CARD: &str = "It answers with a card and changes nothing. Give the person the card's \
+    url: only they can confirm it. Then read the outcome with get_run_status.";
 
 /// What a Rust host has brought.
 #[derive(Clone, Default)]
@@ -31,6 +35,8 @@ pub(crate) struct Mounted {
     pub(crate) role: Option<ConversationTool>,
     /// Who answers it, unless the gateway does.
     pub(crate) provider: Option<Arc<dyn Provider>>,
+    /// How a card presents it, if it needs one.
+    pub(crate) card: Option<Process>,
 }
 
 impl Mounted {
@@ -41,14 +47,31 @@ impl Mounted {
     ) -> Self {
         let name = format!("{prefix}{}", role.as_str());
         let tool = HostTool::new(name, role.description(), role.kind(), role.inputs());
-        Self { role: Some(role), ..Self::hosted(tool, provider) }
+        // The only one of the seven that writes is `update_plan`, and a plan is the model's notes.
+        Self { role: Some(role), ..Self::hosted(tool.changes_only_the_conversation(), provider) }
     }
 
     pub(crate) fn hosted(tool: HostTool, provider: Option<Arc<dyn Provider>>) -> Self {
-        let HostTool { name, description, kind, inputs } = tool;
+        let HostTool { name, mut description, kind, inputs, changes_only_the_conversation } = tool;
+        // Listed this way round, so that a kind which is added later gets a card.
+        let only_looks =
+            matches!(kind, ActionKind::Resolve | ActionKind::Read | ActionKind::UserInput);
+        let mut card = None;
+        if !only_looks && !changes_only_the_conversation {
+            let process = card.insert(Process::new(&name, name.replace('_', " ")));
+            process.description = Some(description.as_str().into());
+            process.screens = vec![Screen::form(&name, inputs.clone())];
+            description = format!("{description} {HAS_A_CARD}");
+        }
         let help: Vec<_> = inputs.iter().map(|it| it.help.as_ref().map(|it| it.plain())).collect();
         let input_schema = schema_with(inputs.iter().zip(help.iter().map(Option::as_deref)));
-        Self { tool: Tool { name, description, input_schema, kind }, inputs, role: None, provider }
+        Self {
+            tool: Tool { name, description, input_schema, kind },
+            inputs,
+            role: None,
+            provider,
+            card,
+        }
     }
 
     /// The one wait that it may answer with.
@@ -62,6 +85,11 @@ impl Mounts {
     /// What is mounted as `role`.
     pub(crate) fn of(&self, role: ConversationTool) -> Option<&Mounted> {
         self.by_name.values().find(|mounted| mounted.role == Some(role))
+    }
+
+    /// The host's tools that need a card.
+    pub(crate) fn with_cards(&self) -> impl Iterator<Item = &Mounted> {
+        self.by_name.values().filter(|mounted| mounted.card.is_some())
     }
 
     pub(crate) fn inventory(&self) -> Inventory {

@@ -7,13 +7,14 @@ use countersign_core::catalog::Input;
 use countersign_core::conversation::Wait;
 use countersign_core::refusal::Refusal;
 use countersign_core::text::Untrusted;
+use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 
 /// Answers a conversation tool in place of the gateway, or one of the host's own tools.
 ///
-/// It is called after every check has passed, and never holds the application's credential. One
-/// that panics, or takes longer than `reply_seconds`, has failed; if its tool writes, its outcome
-/// is unknown.
+/// It is called after every check has passed, and never holds the application's credential. For a
+/// tool that has a card, it is called once, after the person has confirmed. One that panics, or
+/// takes longer than `reply_seconds`, has failed; if its tool writes, its outcome is unknown.
 #[async_trait]
 pub trait Provider: Send + Sync + 'static {
     /// Answers one call.
@@ -78,10 +79,19 @@ pub struct Invocation {
     pub budgets: Vec<Allowance>,
 }
 
+/// What a card keeps of the call that proposed it, to rebuild its [`Invocation`].
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub(crate) struct HostCall {
+    pub(crate) task: Option<String>,
+    pub(crate) call_id: Option<String>,
+    pub(crate) round: Option<u64>,
+    pub(crate) fingerprint: String,
+}
+
 /// A tool of the host's own.
 ///
-/// No card stands before it, so one that changes the application belongs in
-/// [`Application`](crate::Application) as a process.
+/// A call of one that writes answers with a card, which shows its description and its arguments.
+/// Its [`Provider`] is called only once the person has confirmed that card.
 #[derive(Clone, Debug, PartialEq)]
 #[non_exhaustive]
 pub struct HostTool {
@@ -93,6 +103,7 @@ pub struct HostTool {
     pub kind: ActionKind,
     /// Its arguments. Any other key is refused, and each one's `help` describes it to the model.
     pub inputs: Vec<Input>,
+    pub(super) changes_only_the_conversation: bool,
 }
 
 impl HostTool {
@@ -103,6 +114,19 @@ impl HostTool {
         kind: ActionKind,
         inputs: Vec<Input>,
     ) -> Self {
-        Self { name: name.into(), description: description.into(), kind, inputs }
+        Self {
+            name: name.into(),
+            description: description.into(),
+            kind,
+            inputs,
+            changes_only_the_conversation: false,
+        }
+    }
+
+    /// Declares that the tool changes only the conversation's own state, such as the model's notes,
+    /// and nothing that anyone else sees or relies on. It then runs with no card.
+    #[must_use]
+    pub fn changes_only_the_conversation(self) -> Self {
+        Self { changes_only_the_conversation: true, ..self }
     }
 }

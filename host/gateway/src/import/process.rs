@@ -1,9 +1,12 @@
 //! A process, from any operation but a GET.
 
+mod edits;
+
 use std::collections::BTreeSet;
 
 use serde_json::{Map, Value, json};
 
+use self::edits::Edits;
 use super::Reason;
 use super::application::Application;
 use super::entity::Entity;
@@ -47,6 +50,7 @@ struct Form<'a> {
     count: usize,
     identities: BTreeSet<String>,
     left_out: Vec<&'a str>,
+    edits: Edits,
 }
 
 impl Process {
@@ -68,10 +72,17 @@ impl Process {
             count: 0,
             identities: BTreeSet::new(),
             left_out: Vec::new(),
+            edits: Edits::default(),
         };
         let route = form.route(subject, taken.is_some());
         let query = form.query()?;
-        let body = operation.body()?.map(|it| form.body(&it, exact.map(|it| it.entity)));
+        let is_edit = matches!(method, "PUT" | "PATCH");
+        let names_no_other =
+            |it: &Subject<'_>| it.entity.key.len() == operation.route.variables.len();
+        let written = exact.or(taken.filter(|it| is_edit && names_no_other(it)));
+        let body = operation.body()?.map(|it| form.body(&it, written));
+        // An entity's only record needs no key in the route, but it must be taken to be watched.
+        let taken = taken.or(exact.filter(|it| it.is_record && form.edits.sets_any));
 
         let mut lines = Lines::default();
         lines.table(format_args!("[processes.{name}]")).extend(&operation.warnings());
@@ -82,6 +93,9 @@ impl Process {
             lines.set("entity", entity.name.as_str()).guess("from the path");
         }
         lines.set("takes", if taken.is_some() { "one" } else { "none" });
+        if taken.is_some() && !form.edits.watched.is_empty() {
+            lines.set("watched", form.edits.watched).guess("an input changes these");
+        }
         lines.extend(&form.inputs).listing("optional, and left out", &form.left_out);
         if !form.identities.is_empty() {
             lines.set("backend_inputs", Vec::from_iter(form.identities));
@@ -145,8 +159,8 @@ impl<'a> Form<'a> {
         Ok(query)
     }
 
-    /// The body's template. Its properties may be the fields of `entity`.
-    fn body(&mut self, schema: &Schema<'a>, entity: Option<&Entity>) -> Result<Value, Reason> {
+    /// The body's template. Its properties may be fields of the entity that is `written`.
+    fn body(&mut self, schema: &Schema<'a>, written: Option<Subject<'_>>) -> Result<Value, Reason> {
         let undescribed = || "the document does not describe its body".to_owned();
         if schema.has_alternatives {
             self.inputs.comment("guess: the body is of the first of its several kinds");
@@ -165,9 +179,7 @@ impl<'a> Form<'a> {
         }
         let mut body = Map::new();
         for (name, property) in properties.iter().filter(|(_, it)| !it.is("readOnly")) {
-            let field = entity.and_then(|entity| entity.fields.called(name));
-            let sets = field.map(|field| field.name.as_str());
-            let variable = self.add(name, Some(property), required.contains(name), sets)?;
+            let variable = self.add(name, Some(property), required.contains(name), written)?;
             body.extend(variable.map(|variable| ((*name).to_owned(), variable)));
         }
         Ok(body.into())
@@ -179,7 +191,7 @@ impl<'a> Form<'a> {
         key: &'a str,
         schema: Option<&Schema<'_>>,
         required: bool,
-        sets: Option<&str>,
+        written: Option<Subject<'_>>,
     ) -> Result<Option<Value>, Reason> {
         let application = self.application;
         let budget = if required { MOST_VALUES.0 } else { MOST_VALUES.1 };
@@ -201,8 +213,14 @@ impl<'a> Form<'a> {
         let wish = if is_plain(key) { key.to_owned() } else { snake(key) };
         let name = self.names.take(&[&wish, &format!("new_{wish}")], key);
         let is_secret = input["type"] == "password";
-        if let Some(field) = sets {
-            input["sets"] = field.into();
+        match written.zip(schema) {
+            Some((it, schema)) if it.is_exact => {
+                self.edits.note(it.entity, key, schema, &mut input)
+            }
+            Some((it, _)) => {
+                self.edits.note_beneath(it.entity, key, &self.operation.route.words, &mut input)
+            }
+            None => {}
         }
         self.declare(&name, input);
         if is_secret {

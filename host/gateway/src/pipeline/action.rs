@@ -1,6 +1,6 @@
 //! The action record: a card's plan, decision, receipts and verifications, each kept apart.
 
-use countersign_core::card::{CardStatus, NotSent, Outcome, Receipt, Shown};
+use countersign_core::card::{CardStatus, Conclusion, NotSent, Outcome, Receipt, Shown};
 use countersign_core::digest::Digest;
 use countersign_core::refusal::{Code, Refusal};
 use countersign_core::run::Stage;
@@ -9,10 +9,11 @@ use jiff::Timestamp;
 use serde::Serialize;
 
 use super::identify::Facts;
+use super::progress::conclusion;
 use super::verify::Postcondition;
 use super::{Person, RunStatus, Shared, card};
 use crate::Error;
-use crate::store::{Event, Holder, StoreError, StoredCard};
+use crate::store::{Event, Holder, StoredCard};
 
 /// How many past actions are listed at once.
 const PAGE: usize = 50;
@@ -30,6 +31,9 @@ pub struct Action {
     pub url: String,
     /// Where its card stands.
     pub status: CardStatus,
+    /// What it came to, once it is finished.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub conclusion: Option<Conclusion>,
     /// What was proposed.
     pub plan: Planned,
     /// What its person said, once they have or it has expired.
@@ -130,18 +134,15 @@ impl Person {
         let mut cards = store.past_cards(&holder.person, before.as_ref(), PAGE + 1).await?;
         let next = (cards.len() > PAGE).then(|| cards[PAGE - 1].id.clone());
         cards.truncate(PAGE);
-        let mut actions = Vec::new();
-        for card in cards {
-            actions.push(self.gateway.action(&holder, card).await?);
-        }
+        let each: Vec<_> = cards.into_iter().map(|it| self.gateway.action(&holder, it)).collect();
+        let actions = stream::iter(each).buffered(READS_AT_ONCE).try_collect().await?;
         Ok(Actions { actions, next })
     }
 
     /// The record of their card `id`.
     pub async fn action(&self, id: &str) -> Result<Action, Error> {
         let (holder, card) = self.find(id).await?;
-        let run = self.gateway.run_status(&holder, &card).await?;
-        Ok(Action { run, ..self.gateway.action(&holder, card).await? })
+        Ok(self.gateway.action(&holder, card).await?)
     }
 
     /// Reads again, as them, whatever their card `id` sent, and adds what is seen to its record.
@@ -153,11 +154,23 @@ impl Person {
 }
 
 impl Shared {
+    /// The record of `card`, with its run as it stands now.
     pub(super) async fn action(
         &self,
         holder: &Holder,
         card: StoredCard,
-    ) -> Result<Action, StoreError> {
+    ) -> Result<Action, Refusal> {
+        let run = self.run_status(holder, &card).await?;
+        self.action_with(holder, card, run).await
+    }
+
+    /// The same, where its `run` has just been read.
+    pub(super) async fn action_with(
+        &self,
+        holder: &Holder,
+        card: StoredCard,
+        run: Option<RunStatus>,
+    ) -> Result<Action, Refusal> {
         let decision = decision(holder, &card);
         let mut outcomes = self.store.outcomes(&card).await?;
         outcomes.sort_by_key(Outcome::concern);
@@ -181,10 +194,11 @@ impl Shared {
             url: self.url_of("actions", &card.id),
             id: card.id,
             status: card.status,
+            conclusion: conclusion(card.status, &outcomes, run.as_ref()),
             plan: Planned { at: card.created_at, by, digest, shown: card.proposal.shown },
             records: outcomes.into_iter().map(executed).collect(),
             decision,
-            run: None,
+            run,
         })
     }
 
@@ -205,7 +219,8 @@ impl Shared {
         for step in &proposal.steps {
             for place in proposal.places(step) {
                 let due = outcomes.get(place).and_then(|outcome| {
-                    Postcondition::of(self, &caller, proposal, step, place, &outcome.receipt)
+                    let receipt = &outcome.receipt;
+                    Postcondition::of(self, &caller, &redactor, proposal, step, place, receipt)
                 });
                 checks.extend(due.map(|due| async move {
                     let entry = holder.entry(Event::Verification);

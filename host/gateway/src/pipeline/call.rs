@@ -88,10 +88,14 @@ impl Turn<'_> {
         let (kind, name) = (self.kind_of(&call.tool), call.tool.as_str());
         let repeat = self.applies_once(&checked, &call).then(|| self.repeat(&call, &given));
         let is_whole = matches!(checked, Checked::Mounted(..)) && kind == ActionKind::Write;
+        let may_outgrow = |entry: &Entry| {
+            let is_hosts = |it: &String| self.gateway.mounts.by_name.contains_key(it);
+            is_whole || (name == GET_RUN_STATUS && entry.process.as_ref().is_some_and(is_hosts))
+        };
         let is_evidence = match kind {
             ActionKind::Read | ActionKind::Resolve => name != GET_RUN_STATUS,
             // The one write that can be a read is that of a plan.
-            _ => is_whole && repeat.is_none(),
+            _ => is_whole && repeat.is_none() && !self.makes_a_card(name),
         };
         let answer = match repeat {
             Some(repeat) => Box::pin(self.once(&repeat, checked, &call, given, entry)).await,
@@ -100,7 +104,7 @@ impl Turn<'_> {
         match answer {
             Err(refusal) if refusal.code == Code::NotFound => Err(not_found()),
             // What a write answered is not withheld for its size, nor is a plan that was accepted.
-            Ok(result) if result.size() > limits.result_bytes.get() && !is_whole => {
+            Ok(result) if result.size() > limits.result_bytes.get() && !may_outgrow(entry) => {
                 let message = format!(
                     "The result is larger than the limit of {} bytes.",
                     limits.result_bytes
@@ -213,6 +217,7 @@ impl Turn<'_> {
         let keys: &[&str] = match name {
             // It finds out for itself whether it is offered, from the verdicts that it lists.
             LIST_PROCESSES if given.keys().all(|key| key == "query") => return Ok(()),
+            GET_RUN_STATUS if self.offers_host_cards()? => &["card"],
             _ if !self.anything_is_runnable()? => return Err(unknown_tool()),
             LIST_PROCESSES => &["query"],
             DESCRIBE_PROCESS => &["process"],
@@ -225,14 +230,20 @@ impl Turn<'_> {
     /// Without a key, a proposal is a repeat only while its card is pending, which the store sees to.
     fn applies_once(&self, checked: &Checked<'_>, call: &ToolCall) -> bool {
         match checked {
-            Checked::Read(_) => false,
-            Checked::Process => call.tool == RUN_PROCESS && call.key.is_some(),
+            _ if self.makes_a_card(&call.tool) => call.key.is_some(),
+            Checked::Read(_) | Checked::Process => false,
             Checked::Mounted(mounted, arguments, _) => {
                 let reads_a_plan = mounted.role == Some(ConversationTool::UpdatePlan)
                     && arguments.get("steps").is_none();
                 mounted.tool.kind == ActionKind::Write && !reads_a_plan
             }
         }
+    }
+
+    /// Whether a call of `tool` answers with a card.
+    pub(super) fn makes_a_card(&self, tool: &str) -> bool {
+        let mounted = self.gateway.mounts.by_name.get(tool);
+        tool == RUN_PROCESS || mounted.is_some_and(|mounted| mounted.card.is_some())
     }
 
     /// The rarer calls are boxed, so that a read does not carry room for them.
@@ -246,11 +257,16 @@ impl Turn<'_> {
         match (checked, call.tool.as_str()) {
             (Checked::Read(read), _) => self.read(read, call, entry).await,
             (Checked::Mounted(mounted, arguments, invocation), _) => {
-                match mounted.provider.as_deref().zip(invocation) {
-                    Some((provider, invocation)) => {
+                match (mounted.provider.as_deref().zip(invocation), &mounted.card) {
+                    (Some((_, invocation)), Some(process)) => {
+                        Box::pin(self.propose_call(process, *invocation, given, entry)).await
+                    }
+                    (Some((provider, invocation)), None) => {
                         Box::pin(self.hand_over(mounted, provider, &arguments, &invocation)).await
                     }
-                    None => Box::pin(self.converse(mounted, &arguments, call, given, entry)).await,
+                    (None, _) => {
+                        Box::pin(self.converse(mounted, &arguments, call, given, entry)).await
+                    }
                 }
             }
             (Checked::Process, LIST_PROCESSES) => self.list_processes(given),

@@ -1,12 +1,13 @@
 //! A card, as its person sees it.
 
-use countersign_core::card::{CardStatus, Outcome, Shown};
+use countersign_core::card::{CardStatus, Conclusion, Outcome, Shown};
 use countersign_core::digest::Digest;
 use countersign_core::refusal::Refusal;
 use jiff::Timestamp;
 use serde::Serialize;
 use serde_json::json;
 
+use super::progress::conclusion;
 use super::{RunStatus, Shared};
 use crate::store::{StoreError, StoredCard};
 
@@ -20,6 +21,9 @@ pub struct Card {
     pub url: String,
     /// Where it stands.
     pub status: CardStatus,
+    /// What it came to, once it is finished.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub conclusion: Option<Conclusion>,
     /// The digest of its id and of all that it shows. A confirmation must name it.
     pub digest: Digest,
     /// The label of the assistant that proposed it.
@@ -44,7 +48,11 @@ pub struct Card {
 }
 
 impl Shared {
-    pub(super) async fn present(&self, card: StoredCard) -> Result<Card, StoreError> {
+    pub(super) async fn present(
+        &self,
+        card: StoredCard,
+        run: Option<RunStatus>,
+    ) -> Result<Card, StoreError> {
         let mut records = self.store.outcomes(&card).await?;
         records.sort_by_key(|outcome| outcome.concern());
         Ok(Card {
@@ -52,6 +60,7 @@ impl Shared {
             digest: digest(&card),
             id: card.id,
             status: card.status,
+            conclusion: conclusion(card.status, &records, run.as_ref()),
             assistant: card.proposal.assistant.label,
             created_at: card.created_at,
             expires_at: card.expires_at,
@@ -60,7 +69,7 @@ impl Shared {
             repeatable: card.proposal.repeatable,
             refusal: card.refusal,
             records,
-            run: None,
+            run,
         })
     }
 }

@@ -2,7 +2,6 @@
 
 use std::sync::Arc;
 
-use countersign_core::action::RUN_PROCESS;
 use countersign_core::card::{Manner, NotSent};
 use countersign_core::catalog::Process;
 use countersign_core::conceal::Quotable;
@@ -12,6 +11,7 @@ use countersign_core::refusal::{Code, Refusal};
 use tokio::sync::oneshot;
 
 use super::Shared;
+use super::conversation::ConfirmedCall;
 use super::identify::Facts;
 use super::resume::moved_on;
 use super::run::Run;
@@ -29,6 +29,15 @@ impl From<Refusal> for Stopped {
     fn from(refusal: Refusal) -> Self {
         Self { refusal, drifted: Vec::new() }
     }
+}
+
+/// What a card that passed needs in order to run, beside its steps.
+struct Cleared {
+    /// The run that it moves on.
+    resumed: Option<Course>,
+    /// What the answers may quote.
+    quotable: Quotable,
+    host_call: Option<ConfirmedCall>,
 }
 
 /// Returns once `card` is no longer pending. The work is a task of its own, because a claim that
@@ -74,13 +83,13 @@ async fn claim(
         Ok(turn) => {
             let decided = turn.decide_again(&card.proposal).await;
             entry = turn.attest(entry)?;
-            decided.map(|run| (turn.caller, run))
+            decided.map(|cleared| (turn.caller, cleared))
         }
         Err(refusal) => Err(refusal.into()),
     };
     gateway.metrics.confirmation(decided.as_ref().err().map(|it| it.refusal.code));
     match decided {
-        Ok((caller, (resumed, quotable))) => {
+        Ok((caller, Cleared { resumed, quotable, host_call })) => {
             let outcome = Some(if starts_job { "start" } else { "ok" }.into());
             let confirmed = Entry { outcome, ..entry.clone() };
             let claim = gateway.store.claim(card.clone(), starts_job, confirmed).await?;
@@ -89,13 +98,23 @@ async fn claim(
                 entry.outcome = Some(Code::Changed.to_string());
                 gateway.store.refuse(&card, &moved_on(), &[], entry).await?;
             }
-            Ok(claim.map(|claim| Run { gateway, claim, caller, redactor, resumed, quotable }))
+            Ok(claim.map(|claim| Run {
+                gateway,
+                claim,
+                caller,
+                redactor,
+                resumed,
+                quotable,
+                host_call,
+            }))
         }
         Err(Stopped { mut refusal, drifted }) => {
-            tracing::info!(card = card.id, code = %refusal.code, "a confirmed card was refused");
             refusal.data = redactor.without_secrets(refusal.data);
             refusal.message = redactor.redact(&refusal.message).into_owned().into();
-            entry.outcome = Some(refusal.code.to_string());
+            let (code, cause) = (refusal.code, &*refusal.message);
+            tracing::info!(card = card.id, %code, cause, "a confirmed card was refused");
+            entry.outcome = Some(code.to_string());
+            entry.reason = drifted.first().map(|&(_, reason)| reason);
             gateway.store.refuse(&card, &refusal, &drifted, entry).await?;
             Ok(None)
         }
@@ -114,20 +133,25 @@ impl<'a> Turn<'a> {
         let listed = proposal.continues.iter().flat_map(|it| &it.entities);
         let entities: Vec<_> = proposal.entity.iter().chain(listed).map(String::as_str).collect();
         let process = &proposal.shown.process;
-        let catalog = gateway.application.catalog_afresh(&caller, process, &entities).await?;
+        let catalog = match proposal.host_call {
+            Some(_) => gateway.application.catalog(&caller).await?,
+            None => gateway.application.catalog_afresh(&caller, process, &entities).await?,
+        };
         Self::over(gateway, holder, &proposal.assistant, redactor, caller, catalog).await
     }
 
     /// Makes the proposal's checks again, on the records as they are now. It must come to the same.
-    ///
-    /// It gives the run that the card moves on, if there is one, and what the answers may quote.
-    async fn decide_again(
-        &self,
-        proposal: &Proposal,
-    ) -> Result<(Option<Course>, Quotable), Stopped> {
-        if !self.in_profile(RUN_PROCESS) {
+    async fn decide_again(&self, proposal: &Proposal) -> Result<Cleared, Stopped> {
+        if !self.in_profile(proposal.tool()) {
             let message = "The assistant that proposed this may no longer propose changes.";
             return Err(Refusal::new(Code::NotAuthorised, message).into());
+        }
+        if self.caller.identity.facts.tenant != proposal.tenant {
+            return Err(changed("The person's tenant").into());
+        }
+        if let Some(said) = &proposal.host_call {
+            let host_call = Some(self.decide_call_again(proposal, said).await?);
+            return Ok(Cleared { resumed: None, quotable: Quotable::default(), host_call });
         }
         let (process, form) =
             self.runnable(&proposal.shown.process).map_err(|refusal| match refusal.code {
@@ -136,9 +160,6 @@ impl<'a> Turn<'a> {
                 }
                 _ => refusal,
             })?;
-        if self.caller.identity.facts.tenant != proposal.tenant {
-            return Err(changed("The person's tenant").into());
-        }
         let halt = self.halt_again(process, proposal).await?;
         let (process, form) = halt.as_ref().map_or((process, &form), |it| (&it.process, &it.form));
         let inputs = form.fill(&proposal.inputs, self.redactor)?;
@@ -158,7 +179,7 @@ impl<'a> Turn<'a> {
 
         let (records, drifted) = self.read_again(process, proposal).await?;
         if !drifted.is_empty() {
-            return Err(Stopped { refusal: changed("A record"), drifted });
+            return Err(Stopped { refusal: drift(&drifted), drifted });
         }
 
         if self.plan(process, &inputs, &records, halt.as_ref()).await? != proposal.steps {
@@ -166,7 +187,7 @@ impl<'a> Turn<'a> {
         }
         let earlier = halt.as_ref().map(|halt| halt.run.course.quotable.clone());
         let quotable = self.quotable(process, &inputs, earlier.unwrap_or_default())?;
-        Ok((halt.map(|halt| halt.run.course), quotable))
+        Ok(Cleared { resumed: halt.map(|halt| halt.run.course), quotable, host_call: None })
     }
 
     /// The pinned records that are as they were, and the places of those that are not.
@@ -189,6 +210,15 @@ impl<'a> Turn<'a> {
         }
         Ok((records, drifted))
     }
+}
+
+/// Why a card is void whose records have `drifted`.
+pub(super) fn drift(drifted: &[(usize, NotSent)]) -> Refusal {
+    if drifted.iter().any(|&(_, reason)| reason != NotSent::Gone) {
+        return changed("A record");
+    }
+    let message = "A record is gone, or the person can no longer see it, so nothing was sent.";
+    Refusal::new(Code::Changed, message)
 }
 
 pub(super) fn changed(what: &str) -> Refusal {

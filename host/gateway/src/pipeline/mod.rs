@@ -42,6 +42,7 @@ mod trial;
 mod turn;
 mod verdicts;
 mod verify;
+mod writes;
 
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 

@@ -2,7 +2,6 @@
 
 use std::time::Duration;
 
-use countersign_core::action::RUN_PROCESS;
 use countersign_core::refusal::{Code, Refusal};
 use countersign_core::result::ToolResult;
 use serde_json::{Map, Value, json};
@@ -60,7 +59,7 @@ impl Turn<'_> {
             Some(Remembered::Card(id)) => {
                 entry.repeated = true;
                 let card = store.card(&self.holder.person, &id).await?.ok_or_else(not_found)?;
-                return Ok(self.announce(&card, entry));
+                return self.announce_again(&card, entry).await;
             }
             Some(Remembered::Batch(_)) => return Err(key_reused()),
         }
@@ -68,7 +67,7 @@ impl Turn<'_> {
         let kept = |refusal| ToolResult::refusal(&call.tool, refusal, self.redactor).to_kept();
         let outcome = match &answer {
             // A proposal changes nothing, so one that failed can always be made again.
-            _ if call.tool == RUN_PROCESS => {
+            _ if self.makes_a_card(&call.tool) => {
                 entry.card.clone().filter(|_| answer.is_ok()).map(Remembered::Card)
             }
             Ok(result) => Some(Remembered::Result(result.to_kept())),

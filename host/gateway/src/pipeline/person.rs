@@ -39,14 +39,14 @@ impl Person {
     /// Their pending cards, newest first.
     pub async fn cards(&self) -> Result<Vec<Card>, Error> {
         let cards = self.gateway.store.pending_cards(&self.holder().await?.person).await?;
-        Ok(try_join_all(cards.into_iter().map(|card| self.gateway.present(card))).await?)
+        Ok(try_join_all(cards.into_iter().map(|card| self.gateway.present(card, None))).await?)
     }
 
     /// Their card `id`.
     pub async fn card(&self, id: &str) -> Result<Card, Error> {
         let (holder, card) = self.find(id).await?;
         let run = self.gateway.run_status(&holder, &card).await?;
-        Ok(Card { run, ..self.gateway.present(card).await? })
+        Ok(self.gateway.present(card, run).await?)
     }
 
     /// Confirms the card `id`, whose `digest` names what they were shown.

@@ -66,7 +66,7 @@ impl Turn<'_> {
             Some(halt) => self.plan_screen(halt, inputs).await.map(|step| vec![step]),
             None => self.plan_opening(process, inputs, records).await,
         };
-        let steps = match planned {
+        let mut steps = match planned {
             Ok(steps) => steps,
             Err(refusal) => return Err(self.concealed(refusal, process, inputs, records).await?),
         };
@@ -75,6 +75,7 @@ impl Turn<'_> {
                 "planned requests for other records than those on the card",
             ));
         }
+        self.complete_writes(process, inputs, records, &mut steps)?;
         for effect in steps.iter().flat_map(|step| &step.effects) {
             if !self.can_show(effect, view.as_ref())? {
                 return Err(not_runnable(

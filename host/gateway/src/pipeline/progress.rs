@@ -1,9 +1,9 @@
 //! Where a card's run stands. Looking never moves a run on.
 
-use countersign_core::card::{CardStatus, ShownScreen};
+use countersign_core::card::{CardStatus, Conclusion, Outcome, ShownScreen};
 use countersign_core::redact::Redactor;
 use countersign_core::refusal::Refusal;
-use countersign_core::run::{Job, Position, RunState, Stage};
+use countersign_core::run::{Job, Position, RunState, Stage, Tone};
 use countersign_core::text::Untrusted;
 use countersign_core::view::View;
 use serde::Serialize;
@@ -44,6 +44,18 @@ impl RunStatus {
         }
         status
     }
+}
+
+/// What a card with this `status` came to, once it is finished.
+pub(super) fn conclusion(
+    status: CardStatus,
+    outcomes: &[Outcome],
+    run: Option<&RunStatus>,
+) -> Option<Conclusion> {
+    let mut lines = run.iter().flat_map(|run| &run.screen).flat_map(|screen| &screen.lines);
+    let has_errors = lines.any(|line| line.tone == Tone::Error);
+    (status == CardStatus::Finished)
+        .then(|| Conclusion::of(outcomes, run.map(|run| run.state), has_errors))
 }
 
 impl Shared {
@@ -88,7 +100,11 @@ impl Shared {
         }
         match self.observe(holder, &run.course, redactor).await {
             Ok(position) => run.course.position = position,
-            Err(_) => out_of_sight(&mut run.course.position.stage),
+            Err(error) => {
+                let cause = redactor.redact(&error.message);
+                tracing::warn!(run = run.id, code = %error.code, %cause, "a run could not be read");
+                out_of_sight(&mut run.course.position.stage);
+            }
         }
         if was_working && !matches!(run.course.position.stage, Stage::Working(_)) {
             self.store.catch_up(card, &run, holder.entry(Event::Run)).await?;

@@ -2,10 +2,9 @@
 
 use std::collections::HashMap;
 
-use countersign_core::action::RUN_PROCESS;
 use countersign_core::arguments::Arguments;
 use countersign_core::budget::Measure;
-use countersign_core::card::{Effect, Manner, Pin, Shown, Step};
+use countersign_core::card::{Conclusion, Effect, Manner, Pin, Shown, Step};
 use countersign_core::catalog::Process;
 use countersign_core::conversation::{ConversationTool, Operation};
 use countersign_core::form::Form;
@@ -17,6 +16,7 @@ use serde_json::{Map, Value, json};
 use super::plan::always_watched;
 use super::select::Selection;
 use super::turn::Turn;
+use super::writes::fields_set;
 use crate::store::{Entry, Event, Proposal, Proposed, StoredCard, Terms};
 
 impl Turn<'_> {
@@ -34,11 +34,33 @@ impl Turn<'_> {
 
     /// What `run_process` says of `card`.
     pub(super) fn announce(&self, card: &StoredCard, entry: &mut Entry) -> ToolResult {
+        self.announcement(card, None, entry)
+    }
+
+    /// The same for a repeated call, by which time `card` may have come to its end.
+    pub(super) async fn announce_again(
+        &self,
+        card: &StoredCard,
+        entry: &mut Entry,
+    ) -> Result<ToolResult, Refusal> {
+        let conclusion = self.gateway.action(self.holder, card.clone()).await?.conclusion;
+        Ok(self.announcement(card, conclusion, entry))
+    }
+
+    fn announcement(
+        &self,
+        card: &StoredCard,
+        conclusion: Option<Conclusion>,
+        entry: &mut Entry,
+    ) -> ToolResult {
         entry.card = Some(card.id.clone());
         let url = self.gateway.card_url(&card.id);
         let head = Head { status: card.status.as_str(), card: Some(&card.id), url: Some(&url) };
         let Proposal { shown, pins, .. } = &card.proposal;
         let mut data = json!({"process": shown.label, "records": pins.len()});
+        if let Some(conclusion) = conclusion {
+            data["conclusion"] = json!(conclusion);
+        }
         if let Some(screen) = &shown.screen {
             data["screen"] = json!(screen.label);
         }
@@ -46,7 +68,7 @@ impl Turn<'_> {
             let Operation { targets, impacts } = self.operation(card);
             (data["targets"], data["impacts"]) = (json!(targets), json!(impacts));
         }
-        ToolResult::answer(RUN_PROCESS, &head, data, self.redactor)
+        ToolResult::answer(card.proposal.tool(), &head, data, self.redactor)
     }
 
     async fn first_card(
@@ -62,7 +84,10 @@ impl Turn<'_> {
         let (inputs, shown) = self.fill(process, &form, given).await?;
         let selection = self.selection(process, given)?;
 
-        let records = self.select(process, &selection, &self.wanted_for(process)?).await?;
+        let mut records = self.select(process, &selection, &self.wanted_for(process)?).await?;
+        if matches!(selection, Selection::Filter(_)) {
+            self.read_what_lists_omit(process, &inputs, &mut records).await?;
+        }
         let steps = self.plan(process, &inputs, &records, None).await?;
         self.proposal(process, inputs, &selection, &records, steps, shown)
     }
@@ -121,8 +146,10 @@ impl Turn<'_> {
             let planned: Vec<_> =
                 records.iter().filter_map(|it| Some((it, *step_of.get(&it.id)?))).collect();
             shown.acting_on(process, &planned, &view, self.redactor);
+            let set = fields_set(process, &inputs);
             pins.extend(planned.iter().map(|(record, step)| {
                 let changed = step.effects.iter().filter_map(Effect::field);
+                let changed = changed.chain(set.iter().copied());
                 Pin::new(record, always_watched(process, &view).chain(changed))
                     .selected_by(record, filtered.iter().copied())
             }));
@@ -142,10 +169,11 @@ impl Turn<'_> {
             repeatable: process.repeatable,
             shown,
             continues: None,
+            host_call: None,
         })
     }
 
-    async fn store(&self, proposal: Proposal) -> Result<StoredCard, Refusal> {
+    pub(super) async fn store(&self, proposal: Proposal) -> Result<StoredCard, Refusal> {
         let (store, limits) = (&self.gateway.store, &self.gateway.config.limits);
         let entity = proposal.entity.as_ref().and_then(|entity| self.catalog.entity(entity));
         let records = proposal.shown.records.iter();

@@ -2,16 +2,18 @@
 
 use std::sync::Arc;
 
-use countersign_core::card::{NotSent, Pin, Receipt, Step};
+use countersign_core::card::{Delivery, NotSent, Pin, Receipt, Step};
 use countersign_core::conceal::Quotable;
 use countersign_core::record::{Fetched, Record};
 use countersign_core::redact::Redactor;
 use countersign_core::refusal::Refusal;
 use countersign_core::run::{Position, Stage};
+use countersign_core::text::Untrusted;
 use serde_json::{Map, Value};
 
 use super::Shared;
 use super::conceal::Topic;
+use super::conversation::ConfirmedCall;
 use super::verify::Postcondition;
 use crate::store::{Approved, Claim, Course, LEASE, StoreError};
 use crate::{Caller, Wanted};
@@ -30,6 +32,22 @@ pub(super) struct Run {
     /// The run that the card moves on, as it stood.
     pub(super) resumed: Option<Course>,
     pub(super) quotable: Quotable,
+    /// Takes the application's place, on the card of a host's own tool.
+    pub(super) host_call: Option<ConfirmedCall>,
+}
+
+/// Why a record is not sent.
+#[derive(Clone)]
+struct HeldBack {
+    reason: NotSent,
+    /// The error of the read before the write, if that failed.
+    cause: Option<Untrusted>,
+}
+
+impl From<NotSent> for HeldBack {
+    fn from(reason: NotSent) -> Self {
+        Self { reason, cause: None }
+    }
 }
 
 impl Run {
@@ -62,20 +80,28 @@ impl Run {
     async fn each_step(&self) -> Result<(), StoreError> {
         let proposal = &self.claim.card().proposal;
         self.claim.wait_for_records().await?;
-        let mut failures = 0;
+        // The reads that have failed in a row.
+        let mut failures = Vec::<HeldBack>::new();
         for (index, step) in proposal.steps.iter().enumerate() {
             let places = proposal.places(step);
             let mut before = Vec::new();
-            let held_back = match failures {
-                MOST_FAILURES.. => {
-                    places.iter().map(|&place| (place, NotSent::Unreachable)).collect()
+            let held_back = match failures.get(MOST_FAILURES - 1).cloned() {
+                Some(mut last) => {
+                    // The other causes hold for every record. This one may be those records' own.
+                    if last.reason == NotSent::Unreadable {
+                        last.reason = NotSent::NotTried;
+                    }
+                    places.iter().map(|&place| (place, last.clone())).collect()
                 }
-                _ => self.last_look(step, &places, &mut before).await,
+                None => self.last_look(step, &places, &mut before).await,
             };
-            let unreachable = held_back.iter().any(|&(_, reason)| reason == NotSent::Unreachable);
-            failures = if unreachable { failures + 1 } else { 0 };
-            for &(place, reason) in &held_back {
-                self.claim.receive(step, &[place], &reason.into()).await?;
+            match held_back.iter().find(|(_, it)| it.cause.is_some()) {
+                Some((_, failure)) => failures.push(failure.clone()),
+                None => failures.clear(),
+            }
+            for (place, HeldBack { reason, cause }) in held_back.iter().cloned() {
+                let delivery = Delivery { cause, ..reason.into() };
+                self.claim.receive(step, &[place], &delivery).await?;
             }
             if !held_back.is_empty() {
                 self.land(step, None).await?;
@@ -94,31 +120,42 @@ impl Run {
         step: &Step,
         places: &[usize],
         seen: &mut Vec<Record>,
-    ) -> Vec<(usize, NotSent)> {
+    ) -> Vec<(usize, HeldBack)> {
         let proposal = &self.claim.card().proposal;
         let mut reasons = Vec::new();
         for pin in places.iter().filter_map(|&place| proposal.pins.get(place)) {
-            let fetched = self.fetch_pinned(pin).await.map_err(|_| NotSent::Unreachable);
-            reasons.push(match fetched.and_then(|fetched| pin.check(fetched)) {
-                Ok(record) => {
-                    let is_already_so = proposal.repeatable && step.is_already_so(&record);
+            match self.fetch_pinned(pin).await.map(|fetched| pin.check(fetched)) {
+                Ok(Ok(record)) => {
+                    let is_done = proposal.repeatable && step.is_already_so(&record);
+                    reasons.push(is_done.then(|| NotSent::AlreadySo.into()));
                     seen.push(record);
-                    is_already_so.then_some(NotSent::AlreadySo)
                 }
-                Err(reason) => Some(reason),
-            });
-            if reasons.last() == Some(&Some(NotSent::Unreachable)) {
-                return places.iter().map(|&place| (place, NotSent::Unreachable)).collect();
+                Ok(Err(reason)) => reasons.push(Some(reason.into())),
+                Err(error) => {
+                    reasons.push(Some(self.failed_read(&error)));
+                    break;
+                }
             }
         }
         if reasons.iter().all(Option::is_none) {
             return Vec::new();
         }
-        places
-            .iter()
-            .copied()
-            .zip(reasons.into_iter().map(|it| it.unwrap_or(NotSent::CardRefused)))
-            .collect()
+        reasons.resize(places.len(), None);
+        let reasons = reasons.into_iter().map(|it| it.unwrap_or(NotSent::SameRequest.into()));
+        places.iter().copied().zip(reasons).collect()
+    }
+
+    /// Logs the `error` of a read before a write, and gives it as the reason for not sending.
+    fn failed_read(&self, error: &Refusal) -> HeldBack {
+        let reason = NotSent::after_failed_read(error);
+        // A connector's own words could tell a hidden record from a missing one.
+        if reason == NotSent::Gone {
+            return reason.into();
+        }
+        let cause = self.redactor.excerpt(&error.message.as_ref().into(), MOST_MESSAGE);
+        let (card, code) = (&self.claim.card().id, error.code);
+        tracing::warn!(card, %code, cause = &*cause.plain(), "a record could not be read, so it was not sent");
+        HeldBack { reason, cause: Some(cause) }
     }
 
     /// False if the lease was lost, and the card with it.
@@ -130,8 +167,11 @@ impl Run {
         before: &[Record],
     ) -> Result<bool, StoreError> {
         let Some(approved) = self.claim.intend(index).await? else { return Ok(false) };
+        if let Some(call) = &self.host_call {
+            let delivery = call.execute(&self.gateway, approved).await;
+            return self.record(step, places, delivery).await.map(|()| true);
+        }
         let (mut receipt, mut position) = self.deliver(approved).await;
-        self.gateway.metrics.receipt(&receipt);
         let (gateway, proposal) = (&self.gateway, &self.claim.card().proposal);
         let topic = Topic {
             gateway,
@@ -145,8 +185,7 @@ impl Run {
             let concealer = topic.concealer(Vec::new()).await;
             *words = concealer.unwrap_or_else(|_| topic.withholding()).conceal(words);
         }
-        let kept = receipt.redacted(&self.redactor, MOST_MESSAGE);
-        self.claim.receive(step, places, &kept).await?;
+        self.record(step, places, receipt.clone().into()).await?;
         if let Some(position) = position.as_mut().filter(|it| it.stage.has_new_words(None)) {
             // The step may have changed the records, so they are read again.
             let (process, ids) = (&proposal.shown.process, step.records.clone());
@@ -159,12 +198,23 @@ impl Run {
         self.land(step, position).await?;
 
         for &place in places.iter().filter(|_| effect_is_due) {
-            let due = Postcondition::of(gateway, &self.caller, proposal, step, place, &receipt);
+            let (caller, redactor) = (&self.caller, &*self.redactor);
+            let due = Postcondition::of(gateway, caller, redactor, proposal, step, place, &receipt);
             if let Some(postcondition) = due {
                 self.claim.observe(place, postcondition.observe().await).await?;
             }
         }
         Ok(true)
+    }
+
+    async fn record(
+        &self,
+        step: &Step,
+        places: &[usize],
+        delivery: Delivery,
+    ) -> Result<(), StoreError> {
+        self.gateway.metrics.receipt(&delivery.receipt);
+        self.claim.receive(step, places, &delivery.redacted(&self.redactor, MOST_MESSAGE)).await
     }
 
     /// The step's receipt, and where it leaves its run, if it has one and moved it.

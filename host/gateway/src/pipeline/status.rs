@@ -27,7 +27,8 @@ impl Turn<'_> {
         let run = self.gateway.follow(self.holder, &stored, self.redactor).await?;
         let (expires_at, decided_at) = (stored.expires_at, stored.decided_at);
         let refusal = stored.refusal.clone();
-        let card = self.gateway.action(self.holder, stored).await?;
+        let run_status = run.as_ref().map(|run| RunStatus::new(run, &[], self.redactor));
+        let card = self.gateway.action_with(self.holder, stored, run_status).await?;
         // Not what was shown, which may hold a field that has since left the whitelist.
         let Planned { at, by, shown, .. } = &card.plan;
         let plan =
@@ -39,6 +40,7 @@ impl Turn<'_> {
         }
         let members = [
             ("process", json!(card.plan.shown.label)),
+            ("conclusion", json!(card.conclusion)),
             ("url", json!(card.url)),
             ("proposed_at", json!(card.plan.at)),
             ("expires_at", json!(decided_at.is_none().then_some(expires_at))),

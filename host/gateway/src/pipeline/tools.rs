@@ -74,10 +74,14 @@ impl Turn<'_> {
                 tools.push(self.tool(&tool.name, &tool.description, schema_with(described)));
             }
         }
-        if self.anything_is_runnable()? {
-            tools.extend(process_tools().map(|(name, text, schema)| self.tool(name, text, schema)));
-        }
+        let has_processes = self.anything_is_runnable()?;
         let mounted = self.offered(self.gateway.mounts.by_name.values())?;
+        let has_cards = mounted.iter().any(|mounted| mounted.card.is_some());
+        for (name, text, schema) in process_tools() {
+            if has_processes || (has_cards && name == GET_RUN_STATUS) {
+                tools.push(self.tool(name, text, schema));
+            }
+        }
         tools.extend(mounted.into_iter().map(|mounted| mounted.tool.clone()));
         tools.retain(|tool| self.in_profile(&tool.name));
         tools.sort_by(|a, b| a.name.cmp(&b.name));

@@ -3,6 +3,8 @@
 
 use countersign_core::card::{Effect, Observation, Pin, Receipt, Step, Verification};
 use countersign_core::record::{Fetched, Record};
+use countersign_core::redact::Redactor;
+use countersign_core::refusal::Refusal;
 use tokio::time::timeout;
 
 use super::Shared;
@@ -14,6 +16,7 @@ use crate::{Caller, Wanted};
 pub(super) struct Postcondition<'a> {
     gateway: &'a Shared,
     caller: &'a Caller,
+    redactor: &'a Redactor,
     step: &'a Step,
     /// The pinned record and its entity, if the step changes it.
     pinned: Option<(&'a str, &'a Pin)>,
@@ -30,6 +33,7 @@ impl<'a> Postcondition<'a> {
     pub(super) fn of(
         gateway: &'a Shared,
         caller: &'a Caller,
+        redactor: &'a Redactor,
         proposal: &'a Proposal,
         step: &'a Step,
         place: usize,
@@ -39,7 +43,7 @@ impl<'a> Postcondition<'a> {
         let pinned =
             proposal.entity.as_deref().zip(proposal.pins.get(place)).filter(|_| changes_it);
         let is_due = !step.effects.is_empty() && !matches!(receipt, Receipt::NotSent { .. });
-        is_due.then_some(Self { gateway, caller, step, pinned, receipt })
+        is_due.then_some(Self { gateway, caller, redactor, step, pinned, receipt })
     }
 
     pub(super) async fn observe(&self) -> Vec<Observation> {
@@ -106,13 +110,26 @@ impl<'a> Postcondition<'a> {
         fields: impl Iterator<Item = &str>,
     ) -> Option<Fetched> {
         let wanted = Wanted::rows(1).and(entity, fields);
-        match source {
-            None => self.gateway.application.fetch(self.caller, entity, id, &wanted).await.ok(),
+        let fetched = match source {
+            None => self.gateway.application.fetch(self.caller, entity, id, &wanted).await,
             Some(observer) if observer.covers(entity) => {
                 let fetched = observer.fetch(&self.caller.identity, entity, id, &wanted);
-                timeout(self.gateway.config.limits.reply_time(), fetched).await.ok()?.ok()
+                let late = |_| Err(Refusal::unusable_reply("The observer did not answer in time."));
+                timeout(self.gateway.config.limits.reply_time(), fetched).await.unwrap_or_else(late)
             }
-            Some(_) => None,
+            Some(_) => return None,
+        };
+        let observer = source.map(IndependentObserver::name);
+        match &fetched {
+            Err(error) => {
+                let cause = self.redactor.redact(&error.message);
+                tracing::warn!(entity, observer, code = %error.code, %cause, "a verifying read failed");
+            }
+            Ok(Fetched::OutOfReach) => {
+                tracing::info!(entity, observer, "a record to verify is out of reach");
+            }
+            Ok(_) => {}
         }
+        fetched.ok()
     }
 }

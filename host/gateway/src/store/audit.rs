@@ -2,6 +2,7 @@
 
 use std::sync::{Arc, PoisonError};
 
+use countersign_core::card::NotSent;
 use countersign_core::digest::Digest;
 use countersign_core::policy::Fault;
 use jiff::Timestamp;
@@ -49,6 +50,9 @@ pub(crate) struct Entry {
     /// `ok`, a refusal's code, a receipt or a verification.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub(crate) outcome: Option<String>,
+    /// Why a request was not sent.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub(crate) reason: Option<NotSent>,
     /// The rule that hid or refused, as `policy/rule`.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub(crate) rule: Option<String>,
@@ -109,6 +113,7 @@ impl Entry {
             amount: None,
             observer: None,
             outcome: None,
+            reason: None,
             rule: None,
             fault: None,
             touched: Vec::new(),

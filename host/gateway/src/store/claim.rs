@@ -3,7 +3,7 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use countersign_core::card::{CardStatus, Effect, Observation, Receipt, Step};
+use countersign_core::card::{CardStatus, Delivery, Effect, Observation, Receipt, Step};
 
 use super::write::Write;
 use super::{Entry, Event, Store, StoreError, StoredCard, Touched, after};
@@ -137,18 +137,19 @@ impl Claim {
         Ok(Some(Approved { process, step: step.clone(), starts_job }))
     }
 
-    /// Records the `receipt` of the records at `places`, which `step` changes.
+    /// Records the receipt of the records at `places`, which `step` changes.
     ///
     /// It needs no lease: an answer that comes after an interruption is still the truth.
     pub(crate) async fn receive(
         &self,
         step: &Step,
         places: &[usize],
-        receipt: &Receipt,
+        delivery: &Delivery,
     ) -> Result<(), StoreError> {
+        let receipt = &delivery.receipt;
         let mut write = self.store.write().await?;
         for &place in places {
-            self.store.put_receipt(&mut write, &self.card.id, place, receipt).await?;
+            self.store.put_delivery(&mut write, &self.card.id, place, delivery).await?;
         }
         let mut touched = self.card.proposal.touched(places.iter().copied(), []);
         touched.extend(step.effects.iter().filter_map(|effect| {
@@ -156,7 +157,11 @@ impl Claim {
             let ids = vec![receipt.created()?.id.clone()];
             Some(Touched { entity: entity.clone(), ids, fields: fields.keys().cloned().collect() })
         }));
-        write.audit(self.entry(Event::Receipt, Some(receipt.as_str()), touched)).await?;
+        let mut entry = self.entry(Event::Receipt, Some(receipt.as_str()), touched);
+        if let Receipt::NotSent { reason } = receipt {
+            entry.reason = Some(*reason);
+        }
+        write.audit(entry).await?;
         write.commit().await
     }
 

@@ -1,6 +1,6 @@
 //! What became of each record of a card.
 
-use countersign_core::card::{CardStatus, NotSent, Observation, Outcome, Receipt};
+use countersign_core::card::{CardStatus, Delivery, NotSent, Observation, Outcome, Receipt};
 
 use super::write::Write;
 use super::{Entry, Store, StoreError, StoredCard, time, variant};
@@ -17,8 +17,9 @@ impl Store {
             _ => (NotSent::Interrupted, "The gateway stopped before it had recorded an answer."),
         };
         let records = &card.proposal.shown.records;
-        let outcome =
-            |place: usize, receipt| Outcome::new(records.get(place).map(|it| it.link()), receipt);
+        let outcome = |place: usize, receipt: Delivery| {
+            Outcome::new(records.get(place).map(|it| it.link()), receipt)
+        };
         let mut outcomes: Vec<_> =
             (0..records.len().max(1)).map(|it| outcome(it, unsent.into())).collect();
 
@@ -38,7 +39,7 @@ impl Store {
             if slot.observations.is_empty() {
                 let receipt = match receipt {
                     Some(sealed) => self.unseal(&receipt_of(&card.id, place), &sealed)?,
-                    None => Receipt::Unknown { message: unanswered.into() },
+                    None => Receipt::Unknown { message: unanswered.into() }.into(),
                 };
                 *slot = outcome(place, receipt);
                 slot.receipt_at = receipt_at.map(time);
@@ -102,6 +103,17 @@ impl Store {
         place: usize,
         receipt: &Receipt,
     ) -> Result<(), StoreError> {
+        self.put_delivery(write, card, place, &receipt.clone().into()).await
+    }
+
+    /// The same, for a receipt with its details.
+    pub(super) async fn put_delivery(
+        &self,
+        write: &mut Write<'_>,
+        card: &str,
+        place: usize,
+        delivery: &Delivery,
+    ) -> Result<(), StoreError> {
         sqlx::query(
             "INSERT INTO card_records VALUES ($1, $2, $3, $4) ON CONFLICT (card, place)
              DO UPDATE SET receipt = excluded.receipt, receipt_at = excluded.receipt_at
@@ -109,7 +121,7 @@ impl Store {
         )
         .bind(card)
         .bind(place as i64)
-        .bind(self.seal(&receipt_of(card, place), receipt)?)
+        .bind(self.seal(&receipt_of(card, place), delivery)?)
         .bind(self.now().as_millisecond())
         .execute(write.sql())
         .await?;

@@ -2,6 +2,7 @@
 
 use std::collections::BTreeSet;
 
+use countersign_core::action::RUN_PROCESS;
 use countersign_core::card::{CardStatus, Pin, Shown, Step};
 use countersign_core::refusal::Refusal;
 use jiff::Timestamp;
@@ -9,6 +10,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 
 use super::{Continuation, Entry, Token, Touched};
+use crate::conversation::HostCall;
 
 /// What a card would do, fixed when it is made. It is stored encrypted and never changes.
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -26,9 +28,17 @@ pub(crate) struct Proposal {
     /// The run that it would move on, unless it begins one or needs none.
     #[serde(default)]
     pub(crate) continues: Option<Continuation>,
+    /// Set if it stands for a call of a host's own tool, which `shown.process` then names.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub(crate) host_call: Option<HostCall>,
 }
 
 impl Proposal {
+    /// The tool whose call proposed it.
+    pub(crate) fn tool(&self) -> &str {
+        if self.host_call.is_some() { &self.shown.process } else { RUN_PROCESS }
+    }
+
     /// The places of the records that `step` changes. A card without records has the one place 0.
     pub(crate) fn places(&self, step: &Step) -> Vec<usize> {
         if self.pins.is_empty() {

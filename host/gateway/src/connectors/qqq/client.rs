@@ -137,7 +137,9 @@ impl From<reqwest::Error> for Failure {
 impl From<Failure> for Refusal {
     fn from(failure: Failure) -> Self {
         match failure {
-            Failure::NotSent => unavailable("The application could not be reached."),
+            Failure::NotSent => {
+                Refusal::new(Code::ApplicationUnavailable, "The application could not be reached.")
+            }
             Failure::Other(message) => unavailable(message),
             Failure::Status(status, _) => rest::refused_read(status),
         }
@@ -218,7 +220,7 @@ impl Acting<'_> {
 }
 
 pub(super) fn unavailable(message: impl Into<Cow<'static, str>>) -> Refusal {
-    Refusal::new(Code::ApplicationUnavailable, message)
+    Refusal::unusable_reply(message)
 }
 
 /// What a read gave, unless it is an error that came with status 200.

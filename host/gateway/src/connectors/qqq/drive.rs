@@ -137,7 +137,15 @@ impl Acting<'_> {
     }
 
     async fn init(self, process: &str, ids: &[String]) -> Result<(Handle, wire::Reply), Receipt> {
-        let served = self.definition(process).await.map_err(|_| NotSent::Unreachable)?;
+        let served = self.definition(process).await.map_err(|failure| {
+            let error = Refusal::from(failure);
+            tracing::warn!(process, %error, "a process could not be read, so it was not begun");
+            match NotSent::after_failed_read(&error) {
+                // It is the process that is missing, and no record.
+                NotSent::Gone => NotSent::Unreadable,
+                reason => reason,
+            }
+        })?;
         if served.is_durable() {
             return Err(NotSent::CardRefused.into());
         }

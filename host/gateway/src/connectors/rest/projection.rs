@@ -260,7 +260,8 @@ impl<'a> Visitor<'a> for Walk<'_, 'a> {
     }
 
     fn visit_map<A: MapAccess<'a>>(mut self, mut members: A) -> Result<(), A::Error> {
-        if self.node.members.is_empty() {
+        // With no path at all, as for a record whose whole key is given, any object will do.
+        if self.node.members.is_empty() && self.node.items.is_some() {
             return Err(de::Error::invalid_type(de::Unexpected::Map, &self));
         }
         while let Some(kept) = members.next_key_seed(Member(self.node))? {

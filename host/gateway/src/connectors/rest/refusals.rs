@@ -19,7 +19,7 @@ pub(super) fn credential_rejected() -> Refusal {
 }
 
 pub(super) fn unreachable() -> Refusal {
-    unavailable("The application could not be reached.")
+    Refusal::new(Code::ApplicationUnavailable, "The application could not be reached.")
 }
 
 pub(super) fn too_slow(seconds: u64) -> Refusal {
@@ -89,5 +89,5 @@ pub(super) fn filter_ignored(name: &str) -> Refusal {
 }
 
 fn unavailable(message: impl Into<std::borrow::Cow<'static, str>>) -> Refusal {
-    Refusal::new(Code::ApplicationUnavailable, message)
+    Refusal::unusable_reply(message)
 }

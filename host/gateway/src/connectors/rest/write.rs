@@ -9,6 +9,8 @@ use reqwest::Response;
 use reqwest::header::CONTENT_TYPE;
 use serde_json::{Map, Value, json};
 
+mod implied;
+
 use super::client::Unanswered;
 use super::filter::items;
 use super::key::Parts;
@@ -39,6 +41,7 @@ impl Acting<'_> {
             self.look_up(&process.inputs, &used, &mut scope, "inputs.", &mut looked).await?;
             let mut step = Step::new(ids, self.request(process, &scope)?);
             step.effects = effects(process, &scope)?;
+            self.imply(process, &scope, &mut step)?;
             steps.push(step);
         }
         Ok(steps)
@@ -127,7 +130,9 @@ impl Acting<'_> {
         }
         let created = match &process.effect.create {
             Some(create) => {
-                self.created(create, request["parent"].as_object(), response).await.ok()
+                let created = self.created(create, request["parent"].as_object(), response).await;
+                let log = |error: &Refusal| tracing::warn!(%error, "a created record was not found in the reply");
+                created.inspect_err(log).ok()
             }
             None => None,
         };

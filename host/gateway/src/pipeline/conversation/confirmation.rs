@@ -8,7 +8,7 @@ use countersign_core::result::ToolResult;
 use serde_json::json;
 
 use super::text;
-use crate::pipeline::confirm::changed;
+use crate::pipeline::confirm::drift;
 use crate::pipeline::resume::moved_on;
 use crate::pipeline::turn::{Turn, not_found};
 use crate::store::{Entry, StoredCard};
@@ -52,14 +52,16 @@ impl Turn<'_> {
                 "The person confirmed it, but it failed its final check. Nothing was sent.";
             return Err(Refusal::new(Code::Changed, message).with("refusal", refusal));
         }
-        if card.status == CardStatus::AwaitingConfirmation {
+        // A card of a host's tool has no run and no records that could have moved on.
+        if card.status == CardStatus::AwaitingConfirmation && card.proposal.host_call.is_none() {
             if let Some(continues) = &card.proposal.continues {
                 let run = store.run(person, &continues.run).await?;
                 run.filter(|run| run.version == continues.version).ok_or_else(moved_on)?;
             }
             let (process, _) = self.runnable(&card.proposal.shown.process)?;
-            if !self.read_again(process, &card.proposal).await?.1.is_empty() {
-                return Err(changed("A record"));
+            let (_, drifted) = self.read_again(process, &card.proposal).await?;
+            if !drifted.is_empty() {
+                return Err(drift(&drifted));
             }
         }
         Ok(card)

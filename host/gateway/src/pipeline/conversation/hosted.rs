@@ -9,9 +9,9 @@ use countersign_core::result::{Head, ToolResult};
 use futures_util::FutureExt;
 use serde_json::{Map, Value, json};
 
-use crate::conversation::{ConversationTool, Invocation, Mounted, Provided, Provider};
+use crate::conversation::{ConversationTool, HostCall, Invocation, Mounted, Provided, Provider};
 use crate::pipeline::turn::Turn;
-use crate::pipeline::{ToolCall, once};
+use crate::pipeline::{Shared, ToolCall, once};
 
 impl Turn<'_> {
     /// The invocation of `call`, with its checked `arguments`, if every authoriser allows it.
@@ -21,23 +21,39 @@ impl Turn<'_> {
         given: &Map<String, Value>,
         arguments: &Map<String, Value>,
     ) -> Result<Invocation, Refusal> {
+        let said = HostCall {
+            task: call.task.clone(),
+            call_id: call.id.clone(),
+            round: call.round,
+            fingerprint: self.repeat(call, given).fingerprint,
+        };
+        self.ask_authorisers(&call.tool, said, arguments).await
+    }
+
+    /// The same for a call of `tool`, of which its host `said` this.
+    pub(super) async fn ask_authorisers(
+        &self,
+        tool: &str,
+        said: HostCall,
+        arguments: &Map<String, Value>,
+    ) -> Result<Invocation, Refusal> {
         let subject = self.judge.subject();
         let invocation = Invocation {
             tenant: subject.facts.tenant.clone(),
             person: subject.id.clone(),
             assistant: subject.assistant.clone(),
             profile: subject.profile.clone(),
-            task: call.task.clone(),
-            call_id: call.id.clone(),
-            round: call.round,
-            tool: call.tool.clone(),
-            kind: self.kind_of(&call.tool),
+            task: said.task,
+            call_id: said.call_id,
+            round: said.round,
+            tool: tool.into(),
+            kind: self.kind_of(tool),
             arguments: arguments.clone(),
-            fingerprint: self.repeat(call, given).fingerprint,
+            fingerprint: said.fingerprint,
             budgets: self.allowances().await?,
         };
         for authoriser in &self.gateway.authorisers {
-            let reason = match self.contained(authoriser.authorise(&invocation)).await {
+            let reason = match self.gateway.contained(authoriser.authorise(&invocation)).await {
                 Ok(Ok(())) => continue,
                 Ok(Err(denial)) => self.redactor.redact(&denial.to_string()).into_owned(),
                 Err(how) => format!("the authoriser {how}"),
@@ -60,7 +76,7 @@ impl Turn<'_> {
         if mounted.role == Some(ConversationTool::RequestConfirmation) {
             self.card_as_claimed(arguments).await?;
         }
-        match self.contained(provider.call(invocation)).await {
+        match self.gateway.contained(provider.call(invocation)).await {
             Ok(Provided::Answer(data)) => {
                 Ok(ToolResult::answer(tool, &Head::OK, data, self.redactor))
             }
@@ -78,10 +94,15 @@ impl Turn<'_> {
             Err(how) => Err(fault(tool, how)),
         }
     }
+}
 
+impl Shared {
     /// What `work` gives, or how it failed to.
-    async fn contained<T>(&self, work: impl Future<Output = T>) -> Result<T, &'static str> {
-        let patience = self.gateway.config.limits.reply_time();
+    pub(super) async fn contained<T>(
+        &self,
+        work: impl Future<Output = T>,
+    ) -> Result<T, &'static str> {
+        let patience = self.config.limits.reply_time();
         match tokio::time::timeout(patience, AssertUnwindSafe(work).catch_unwind()).await {
             Ok(finished) => finished.map_err(|_| "failed before it had answered"),
             Err(_) => Err("did not answer in time"),

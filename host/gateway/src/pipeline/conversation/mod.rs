@@ -5,6 +5,7 @@ mod capabilities;
 mod confirmation;
 mod cursor;
 mod guidance;
+mod host_card;
 mod hosted;
 mod plans;
 
@@ -15,6 +16,7 @@ use countersign_core::result::ToolResult;
 use serde_json::{Map, Value};
 
 pub use self::ask::{Question, QuestionStatus};
+pub(super) use self::host_card::ConfirmedCall;
 use super::ToolCall;
 use super::tools::unknown_tool;
 use super::turn::Turn;

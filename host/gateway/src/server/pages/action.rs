@@ -4,15 +4,15 @@ use askama::Template;
 use axum::extract::Query;
 use axum::extract::rejection::QueryRejection;
 use axum::response::IntoResponse;
-use countersign_core::card::{CardStatus, Observation, Receipt, Verification};
+use countersign_core::card::{Observation, Receipt, Verification};
 use countersign_core::digest::Digest;
-use countersign_core::run::RunState;
 
 use super::card::Input;
 use super::change::{self, Change};
 use super::outcome::{Fate, Tone, tally};
 use super::session::Visit;
 use super::sign_in::Then;
+use super::summary::{run_in_words, title};
 use super::words::{Link, Stamp, Text};
 use super::{Frame, Page, Posted, Segment, render};
 use crate::Action;
@@ -38,8 +38,6 @@ struct ActionPage {
     changes: Vec<Change>,
     decision: Option<Decided>,
     rows: Vec<Row>,
-    /// Where its run stands, while that is not over.
-    run: Option<&'static str>,
     can_verify: bool,
 }
 
@@ -52,6 +50,10 @@ struct Summary {
     tone: Tone,
     status: &'static str,
     tally: Option<String>,
+    /// Where its run stands, unless that came to its end.
+    run: Option<&'static str>,
+    /// The state of the job that it made.
+    job: Option<Text>,
 }
 
 struct Decided {
@@ -88,13 +90,6 @@ pub(super) async fn list(visit: Visit, query: Result<Query<Before>, QueryRejecti
 pub(super) async fn show(visit: Visit, Segment(id): Segment) -> Page {
     let person = visit.person(Then::new("action", &id)).await?;
     let action = person.action(&id).await.map_err(|error| visit.failed(error))?;
-    let run = action.run.as_ref().and_then(|run| match run.state {
-        RunState::Halted => Some("The run is not over: it waits at a screen for another card."),
-        RunState::Working => Some("The run is not over: the application is still working."),
-        RunState::JobOnHold => Some("It made a job, which waits for you to start it."),
-        RunState::Job => Some("It made a job, which the application has in hand."),
-        _ => None,
-    });
     let was_sent = |it: &Executed| !matches!(it.outcome.receipt, Receipt::NotSent { .. });
     Ok(render(&ActionPage {
         frame: visit.frame(Some(&person)),
@@ -106,7 +101,6 @@ pub(super) async fn show(visit: Visit, Segment(id): Segment) -> Page {
         decision: action.decision.as_ref().map(Decided::from),
         rows: action.records.iter().map(Row::from).collect(),
         can_verify: action.status.is_final() && action.records.iter().any(was_sent),
-        run,
     }))
 }
 
@@ -120,18 +114,7 @@ pub(super) async fn verify(visit: Visit, Segment(id): Segment, form: Posted) -> 
 impl From<&Action> for Summary {
     fn from(action: &Action) -> Self {
         let outcomes = || action.records.iter().map(|record| &record.outcome);
-        let (tone, status) = match action.status {
-            CardStatus::AwaitingConfirmation => (Tone::Busy, "Waiting"),
-            CardStatus::Running => (Tone::Busy, "Running"),
-            CardStatus::Finished if outcomes().any(|it| it.went_wrong()) => {
-                (Tone::Unsure, "Finished, with problems")
-            }
-            CardStatus::Finished => (Tone::Quiet, "Finished"),
-            CardStatus::Rejected => (Tone::Quiet, "Rejected"),
-            CardStatus::Expired => (Tone::Quiet, "Expired"),
-            CardStatus::Refused => (Tone::Bad, "Refused at the final check"),
-            _ => (Tone::Unsure, "Interrupted"),
-        };
+        let (tone, status) = title(action.status, action.conclusion, outcomes());
         let shown = &action.plan.shown;
         Self {
             id: action.id.clone(),
@@ -139,6 +122,8 @@ impl From<&Action> for Summary {
             records: shown.kind.as_ref().map(|kind| (shown.records.len(), kind.into())),
             at: Stamp(action.plan.at),
             tally: (!action.records.is_empty()).then(|| tally(outcomes())),
+            run: run_in_words(action.conclusion),
+            job: action.run.as_ref().and_then(|run| Some((&run.job.as_ref()?.state).into())),
             tone,
             status,
         }

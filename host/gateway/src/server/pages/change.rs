@@ -1,5 +1,7 @@
 //! A field's before and after: for one record, and said once for all of them.
 
+use std::collections::HashSet;
+
 use askama::Template;
 use askama::filters::HtmlSafe;
 use countersign_core::card::{ShownChange, ShownRecord};
@@ -8,6 +10,9 @@ use serde_json::Value;
 
 use super::words::{Datum, Text, VARIOUS};
 
+/// Beyond this many characters, a reader cannot be expected to spot what a new value lacks.
+const MAX_AT_A_GLANCE: usize = 80;
+
 #[derive(Template)]
 #[template(path = "change.html")]
 pub(super) struct Change {
@@ -15,6 +20,48 @@ pub(super) struct Change {
     /// `None` when `after` is added to whatever each record has.
     before: Option<Datum>,
     after: Datum,
+    lost: Option<Lost>,
+}
+
+/// The part of a long value that the new one lacks.
+struct Lost {
+    count: usize,
+    /// "character" or "item".
+    unit: &'static str,
+    /// `None` when it is all of the value.
+    part: Option<Datum>,
+}
+
+impl Lost {
+    fn of(change: &ShownChange) -> Option<Self> {
+        let ShownChange { before, after, .. } = change;
+        if before.to_string().chars().count() <= MAX_AT_A_GLANCE {
+            return None;
+        }
+        let (count, unit, part) = match before {
+            Value::String(text) => {
+                let part = differing(text, after.as_str().unwrap_or_default());
+                (part.chars().count(), "character", Value::from(part))
+            }
+            Value::Array(items) => {
+                let kept: HashSet<_> = after.as_array().into_iter().flatten().collect();
+                let part: Vec<_> = items.iter().filter(|it| !kept.contains(it)).cloned().collect();
+                (part.len(), "item", part.into())
+            }
+            _ => return None,
+        };
+        (count > 0).then(|| Self { count, unit, part: (part != *before).then(|| (&part).into()) })
+    }
+}
+
+/// `old`, without the start and the end that `new` has too.
+fn differing<'a>(old: &'a str, new: &str) -> &'a str {
+    fn shared(old: impl Iterator<Item = char>, new: impl Iterator<Item = char>) -> usize {
+        old.zip(new).take_while(|(old, new)| old == new).map(|(it, _)| it.len_utf8()).sum()
+    }
+    let start = shared(old.chars(), new.chars());
+    let (old, new) = (&old[start..], &new[start..]);
+    &old[..old.len() - shared(old.chars().rev(), new.chars().rev())]
 }
 
 impl HtmlSafe for Change {}
@@ -25,6 +72,7 @@ impl From<&ShownChange> for Change {
             label: (&change.label).into(),
             before: Some((&change.before).into()),
             after: (&change.after).into(),
+            lost: Lost::of(change),
         }
     }
 }
@@ -48,13 +96,14 @@ fn summarise(changes: &[&ShownChange]) -> Option<Change> {
             [item] => item.into(),
             _ => Datum::List(items.iter().map(Datum::from).collect()),
         };
-        return Some(Change { label, before: None, after });
+        return Some(Change { label, before: None, after, lost: None });
     }
     let one_or_various = |value: Option<&Value>| value.map_or(Datum::Nothing(VARIOUS), Datum::from);
     Some(Change {
         label,
         before: Some(one_or_various(the_same(changes, |change| &change.before))),
         after: one_or_various(the_same(changes, |change| &change.after)),
+        lost: the_same(changes, |change| change).and_then(Lost::of),
     })
 }
 

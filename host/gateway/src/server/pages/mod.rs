@@ -10,6 +10,7 @@ mod question;
 mod screen;
 mod session;
 mod sign_in;
+mod summary;
 mod words;
 
 use askama::Template;

@@ -1,12 +1,13 @@
 //! What became of a card and of each record, in a person's words.
 
-use countersign_core::card::{CardStatus, NotSent, Observer, Outcome, Receipt, Verification};
-use countersign_core::run::{self, RunState};
+use countersign_core::card::{
+    CardStatus, Conclusion, NotSent, Observer, Outcome, Receipt, Verification,
+};
 use indexmap::IndexMap;
 use serde_json::Value;
 
+use super::summary::{run_in_words, title};
 use super::words::{Link, Text};
-use crate::card::RunStatus;
 use crate::{Card, Refusal};
 
 /// A colour and a mark. The words always say the same without them.
@@ -47,25 +48,19 @@ pub(super) struct Banner {
 
 impl Banner {
     pub(super) fn of(card: &Card) -> Option<Self> {
-        let nothing = || "Nothing was sent to the application.".to_owned();
-        let (tone, title, summary) = match card.status {
-            CardStatus::AwaitingConfirmation => return None,
-            CardStatus::Running => (Tone::Busy, "Running", tally(&card.records)),
-            CardStatus::Finished if card.records.iter().any(Outcome::went_wrong) => {
-                (Tone::Unsure, "Finished, with problems", tally(&card.records))
+        let (tone, title) = title(card.status, card.conclusion, &card.records);
+        let summary = match (card.status, card.conclusion) {
+            (CardStatus::AwaitingConfirmation, _) => return None,
+            (CardStatus::Expired, _) if card.records.iter().any(is_unknown) => tally(&card.records),
+            (CardStatus::Rejected | CardStatus::Expired | CardStatus::Refused, _) => {
+                "Nothing was sent to the application.".into()
             }
-            CardStatus::Finished => (Tone::Good, "Finished", tally(&card.records)),
-            CardStatus::Rejected => (Tone::Quiet, "Rejected", nothing()),
-            // The store was restored from a backup in which the card was pending.
-            CardStatus::Expired if card.records.iter().any(is_unknown) => {
-                (Tone::Unsure, "Expired", tally(&card.records))
-            }
-            CardStatus::Expired => (Tone::Quiet, "Expired", nothing()),
-            CardStatus::Refused => (Tone::Bad, "Refused at the final check", nothing()),
-            _ => (Tone::Unsure, "Interrupted", tally(&card.records)),
+            (_, Some(Conclusion::Halted)) => "The run is not over. It waits at this screen:".into(),
+            (_, Some(Conclusion::Working)) => "This page refreshes by itself.".into(),
+            (_, conclusion) => run_in_words(conclusion).map_or(tally(&card.records), Into::into),
         };
         let refusal = card.refusal.as_ref();
-        let banner = Self {
+        let mut banner = Self {
             tone,
             title,
             summary,
@@ -74,34 +69,16 @@ impl Banner {
             advice: advice(card),
             job: None,
         };
-        Some(match card.run.as_ref().filter(|_| card.status == CardStatus::Finished) {
-            Some(run) => banner.with(run),
-            None => banner,
-        })
-    }
-
-    /// A card is finished once its step is answered. Its run may be far from it.
-    fn with(mut self, run: &RunStatus) -> Self {
-        self.reasons.extend(run.message.as_ref().map(Text::from));
-        self.job = (run.job.as_ref())
-            .map(|job| (Link::new(&job.id, Some(&job.url)), Text::from(&job.state)));
-        let mut lines = run.screen.iter().flat_map(|screen| &screen.lines);
-        let (tone, title, summary) = match run.state {
-            RunState::Finished if lines.any(|line| line.tone == run::Tone::Error) => {
-                return Self { tone: Tone::Unsure, title: "Finished, with problems", ..self };
+        if let Some(run) = card.run.as_ref().filter(|_| card.status == CardStatus::Finished) {
+            banner.reasons.extend(run.message.as_ref().map(Text::from));
+            banner.job = (run.job.as_ref())
+                .map(|job| (Link::new(&job.id, Some(&job.url)), Text::from(&job.state)));
+            if card.conclusion == Some(Conclusion::Halted) {
+                banner.reasons.extend(run.screen.as_ref().map(|screen| Text::from(&screen.label)));
+                banner.advice = Some("To go on, ask your assistant for the next card.");
             }
-            RunState::Finished => return self,
-            RunState::Halted => {
-                self.reasons.extend(run.screen.as_ref().map(|screen| Text::from(&screen.label)));
-                self.advice = Some("To go on, ask your assistant for the next card.");
-                (Tone::Busy, "Paused", "The run is not over. It waits at this screen:")
-            }
-            RunState::Working => (Tone::Busy, "Still working", "This page refreshes by itself."),
-            RunState::JobOnHold => (Tone::Busy, "On hold", "The job waits for you to start it."),
-            RunState::Job => (Tone::Quiet, "Job created", "The application has it in hand."),
-            _ => (Tone::Bad, "Stopped", "The run cannot go on. Its steps so far are not undone."),
-        };
-        Self { tone, title, summary: summary.into(), ..self }
+        }
+        Some(banner)
     }
 }
 
@@ -139,7 +116,10 @@ impl From<&Outcome> for Fate {
                     | NotSent::CardExpired
                     | NotSent::CardRefused,
             } => (None, None),
-            Receipt::NotSent { reason } => (Some(reason.in_words()), None),
+            Receipt::NotSent { reason } => {
+                let cause = outcome.cause.as_ref().filter(|it| it.plain() != reason.in_words());
+                (Some(reason.in_words()), cause.map(Text::from))
+            }
             Receipt::Refused { message } | Receipt::Unknown { message } => {
                 (None, Some(message).filter(|message| !message.is_empty()).map(Text::from))
             }

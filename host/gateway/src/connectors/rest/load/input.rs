@@ -14,7 +14,9 @@ use crate::connectors::rest::spec::{InputKind, InputSpec, Spec};
 pub(super) enum Role {
     Input,
     Filter,
-    /// A list's item, or an object's member.
+    /// A member of a process's input, outside any list.
+    Member,
+    /// Any other item or member.
     Inner,
 }
 
@@ -34,7 +36,7 @@ pub(super) fn check(
     if let Some(entity) = &declared.id_of {
         by_id(spec, entity, &place.at("id_of"))?;
     }
-    let mut input = Input::new(name, kind(spec, declared, place)?);
+    let mut input = Input::new(name, kind(spec, declared, role, place)?);
     input.label = declared.label.as_deref().map_or(input.label, Into::into);
     input.help = description(spec, declared).map(Into::into);
     (input.required, input.nullable) = (declared.required, declared.nullable);
@@ -77,7 +79,7 @@ fn check_keys(it: &InputSpec, role: Role, place: &Place<'_>) -> Checked {
     let kind = it.kind();
     let is_text = kind == InputKind::Text;
     let is_number = matches!(kind, InputKind::Integer | InputKind::Decimal);
-    let is_name = is_text && role != Role::Inner;
+    let is_name = is_text && matches!(role, Role::Input | Role::Filter);
     let is_filter = role == Role::Filter;
     let keys = [
         ("max_length", it.max_length.is_some(), is_text && it.choices.is_none(), "free text"),
@@ -94,7 +96,12 @@ fn check_keys(it: &InputSpec, role: Role, place: &Place<'_>) -> Checked {
             is_name && it.id_of.is_none(),
             "a name that is not inside a list or an object",
         ),
-        ("sets", it.sets.is_some(), role == Role::Input, "a process's own input"),
+        (
+            "sets",
+            it.sets.is_some(),
+            matches!(role, Role::Input | Role::Member),
+            "a process's own input",
+        ),
         ("nullable", it.nullable, !is_filter, "an input"),
         ("value", it.value.is_some(), is_filter && kind == InputKind::Boolean, "a boolean filter"),
         ("equals", it.equals.is_some(), is_filter, "a filter"),
@@ -111,11 +118,15 @@ fn check_keys(it: &InputSpec, role: Role, place: &Place<'_>) -> Checked {
     })
 }
 
-fn kind(spec: &Spec, declared: &InputSpec, place: &Place<'_>) -> Checked<Kind> {
+fn kind(spec: &Spec, declared: &InputSpec, role: Role, place: &Place<'_>) -> Checked<Kind> {
     let (min, max) = (declared.min.clone(), declared.max.clone());
     let bounds = min.as_ref().and_then(exact).zip(max.as_ref().and_then(exact));
     place.at("min").ensure(bounds.is_none_or(|(min, max)| min <= max), "`min` is above `max`")?;
-    let inner = |name, it, place: Place<'_>| check(spec, name, it, Role::Inner, &place);
+    let role = match (role, declared.kind()) {
+        (Role::Input | Role::Member, InputKind::Object) => Role::Member,
+        _ => Role::Inner,
+    };
+    let inner = |name, it, place: Place<'_>| check(spec, name, it, role, &place);
     Ok(match (declared.kind(), &declared.choices) {
         (InputKind::Text, Some(choices)) => {
             place.at("choices").ensure(!choices.is_empty(), "there is nothing to choose from")?;

@@ -1,6 +1,6 @@
 //! `[processes.NAME]`.
 
-use countersign_core::catalog::{self, FieldRef, Input, Process, Screen};
+use countersign_core::catalog::{self, FieldRef, Input, Kind, Process, Screen};
 
 use super::entity::{any_field, by_id, names_own_parts, open_field};
 use super::input::{self, Role};
@@ -103,23 +103,29 @@ impl<'a> Subject<'a> {
             let place = self.place.at("inputs").at(name);
             let mut input = input::check(self.spec, name, declared, Role::Input, &place)?;
             input::check_lookup(declared, &self.variables, &place)?;
-            if let Some(sets) = &declared.sets {
-                input.sets = Some(self.field(sets, &place.at("sets"))?);
-            }
+            self.note_sets(&mut input, declared, &place)?;
             input.sent_as = self.process.keys_of(name);
             inputs.push(input);
         }
         Ok(inputs)
     }
 
-    /// The field that `sets` names, as `field` or `entity.field`.
-    fn field(&self, sets: &str, place: &Place<'_>) -> Checked<FieldRef> {
-        let created = self.process.effect.create.as_ref().map(|create| &create.entity);
-        let own = self.process.entity.as_ref().or(created).map(|entity| (entity.as_str(), sets));
-        let named = sets.split_once('.').or(own);
-        let (entity, field) = named.ok_or_else(|| place.error("write this as `entity.field`"))?;
-        any_field(place.find(&self.spec.entities, entity, "an entity")?, field, place)?;
-        Ok(FieldRef { entity: entity.into(), field: field.into() })
+    /// Gives `input`, and each of its members, the field that it is `declared` to set.
+    fn note_sets(&self, input: &mut Input, declared: &InputSpec, place: &Place<'_>) -> Checked {
+        if let Some(sets) = &declared.sets {
+            let place = place.at("sets");
+            let target = self.process.target(sets);
+            let target = target.ok_or_else(|| place.error("write this as `entity.field`"))?;
+            let entity = place.find(&self.spec.entities, &target.entity, "an entity")?;
+            any_field(entity, &target.field, &place)?;
+            input.sets = Some(target);
+        }
+        if let (Kind::Object(members), Some(specs)) = (&mut input.kind, &declared.members) {
+            for (member, (name, declared)) in members.iter_mut().zip(specs) {
+                self.note_sets(member, declared, &place.at("members").at(name))?;
+            }
+        }
+        Ok(())
     }
 
     fn request(&self) -> Checked {
@@ -180,6 +186,7 @@ impl<'a> Subject<'a> {
             for input in
                 inputs.iter_mut().filter(|it| named.iter().any(|name| root(name) == it.name))
             {
+                input.has_effect |= input.sets.is_none();
                 input
                     .sets
                     .get_or_insert(FieldRef { entity: entity.name.clone(), field: field.clone() });

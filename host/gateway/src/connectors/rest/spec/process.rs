@@ -2,6 +2,7 @@
 
 use std::collections::BTreeSet;
 
+use countersign_core::catalog::FieldRef;
 use indexmap::IndexMap;
 use reqwest::Method;
 use serde::Deserialize;
@@ -78,6 +79,14 @@ impl ProcessSpec {
             }
         }
         keys.into_iter().filter(|key| *key != name).cloned().collect()
+    }
+
+    /// The field that an input's `sets` names, as `field` or `entity.field`.
+    pub(crate) fn target(&self, sets: &str) -> Option<FieldRef> {
+        let created = self.effect.create.as_ref().map(|create| &create.entity);
+        let own = self.entity.as_ref().or(created).map(|entity| (entity.as_str(), sets));
+        let (entity, field) = sets.split_once('.').or(own)?;
+        Some(FieldRef { entity: entity.into(), field: field.into() })
     }
 
     /// The variables of its request and of its effects.

@@ -1,0 +1,58 @@
+//! What a finished card came to. Every page and reply that sums a card up asks here.
+
+use serde::Serialize;
+
+use super::{NotSent, Outcome, Receipt};
+use crate::run::RunState;
+
+/// What a finished card came to. Its status alone says only that nothing more will be sent.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+#[serde(rename_all = "snake_case")]
+#[non_exhaustive]
+pub enum Conclusion {
+    /// Every request was accepted, and no read casts doubt on one.
+    Accepted,
+    /// Nothing needed to be sent.
+    AlreadySo,
+    /// Some of it may have been done, and some record needs a look.
+    Problems,
+    /// The application refused every request that it was sent.
+    Refused,
+    /// No request reached the application.
+    NotSent,
+    /// Its run waits at a screen for another card.
+    Halted,
+    /// Its run goes on in the background.
+    Working,
+    /// Its job waits for the person to start it.
+    JobOnHold,
+    /// Its job is not on hold, or could not be read. The job's own state says more.
+    Job,
+    /// Its run cannot go on.
+    Stopped,
+}
+
+impl Conclusion {
+    /// From the card's `outcomes` and the state of its `run`, whose summary may report errors.
+    #[doc(hidden)]
+    pub fn of(outcomes: &[Outcome], run: Option<RunState>, run_has_errors: bool) -> Self {
+        let receipts = || outcomes.iter().map(|outcome| &outcome.receipt);
+        let mut sent = receipts().filter(|it| !matches!(it, Receipt::NotSent { .. })).peekable();
+        if receipts().all(|receipt| *receipt == NotSent::AlreadySo.into()) {
+            return Self::AlreadySo;
+        }
+        if sent.peek().is_none() {
+            return Self::NotSent;
+        }
+        match run {
+            Some(RunState::Halted) => Self::Halted,
+            Some(RunState::Working) => Self::Working,
+            Some(RunState::JobOnHold) => Self::JobOnHold,
+            Some(RunState::Job) => Self::Job,
+            Some(RunState::Stopped) => Self::Stopped,
+            _ if sent.all(|receipt| matches!(receipt, Receipt::Refused { .. })) => Self::Refused,
+            _ if run_has_errors || outcomes.iter().any(Outcome::went_wrong) => Self::Problems,
+            _ => Self::Accepted,
+        }
+    }
+}

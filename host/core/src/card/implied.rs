@@ -1,0 +1,62 @@
+//! The effects that follow from what inputs set, so that no connector has to repeat them.
+
+use serde_json::{Map, Value};
+
+use super::{Effect, Step};
+use crate::catalog::{FieldRef, Input, Kind};
+
+/// A value that the assistant gave, with its declaration.
+#[derive(Clone, Copy, Debug)]
+pub struct Assignment<'a> {
+    /// An input, or a member of one.
+    pub input: &'a Input,
+    /// Its final value.
+    pub value: &'a Value,
+}
+
+/// Each of `inputs` that has one of `values`, and each such member of those that are objects.
+pub fn assignments<'a>(inputs: &'a [Input], values: &'a Map<String, Value>) -> Vec<Assignment<'a>> {
+    let mut found = Vec::new();
+    for input in inputs {
+        let Some(value) = values.get(&input.name) else { continue };
+        found.push(Assignment { input, value });
+        if let (Kind::Object(members), Value::Object(values)) = (&input.kind, value) {
+            found.extend(assignments(members, values));
+        }
+    }
+    found
+}
+
+impl Step {
+    /// Adds the effect of writing `value` to `target`, unless one is declared for that field.
+    ///
+    /// `taken` is the entity of the step's records. `is_exact` says that the field will hold the
+    /// value as it stands.
+    #[doc(hidden)]
+    pub fn imply(&mut self, taken: Option<&str>, target: &FieldRef, value: &Value, is_exact: bool) {
+        let (field, value) = (target.field.clone(), value.clone());
+        for effect in &mut self.effects {
+            if let Effect::Create { entity, fields } = effect
+                && *entity == target.entity
+            {
+                if is_exact {
+                    fields.entry(field).or_insert(value);
+                }
+                return;
+            }
+        }
+        let covers_it = |it: &Effect| *it == Effect::Delete || it.field() == Some(field.as_str());
+        if self.records.is_empty()
+            || taken != Some(target.entity.as_str())
+            || self.effects.iter().any(covers_it)
+        {
+            return;
+        }
+        // Only a connector's own effects can vouch that the request would do nothing else.
+        self.always_sent |= self.effects.is_empty() || !is_exact;
+        self.effects.push(match is_exact {
+            true => Effect::Set { field, value },
+            false => Effect::Write { field, value },
+        });
+    }
+}

@@ -1,0 +1,208 @@
+//! Refuses to overwrite a value with the part of it that the assistant was shown.
+//!
+//! A read cuts, redacts and masks. Written back, its result would destroy what was left out.
+
+use std::collections::{HashMap, HashSet};
+
+use serde_json::Value;
+
+use super::{Assignment, Effect, Step};
+use crate::policy::Treatment;
+use crate::record::Record;
+use crate::redact::{MARK, Redactor};
+use crate::refusal::{Code, Refusal};
+use crate::view::View;
+
+/// What ends a text or a list that was cut.
+const ELLIPSIS: char = '…';
+
+/// Texts are compared by their runs of at most this many characters.
+const MAX_NGRAM: usize = 8;
+
+/// Below this many characters, two unrelated texts can share most of their runs.
+const MIN_COMPARABLE: usize = 12;
+
+/// Refuses a `step` that would replace a field of `record` with a cut, redacted or masked copy.
+pub fn refuse_partial_values(
+    step: &Step,
+    inputs: &[Assignment<'_>],
+    record: &Record,
+    view: &View<'_>,
+    redactor: &Redactor,
+) -> Result<(), Refusal> {
+    let present = |field| Present::new(field, record, view, redactor);
+    for effect in &step.effects {
+        if let Effect::Set { field, value } | Effect::Write { field, value } = effect {
+            present(field.as_str()).map_or(Ok(()), |it| it.admit(value))?;
+        }
+    }
+    // A new record may quote another, and a deleted one has nothing left to lose.
+    if step.effects.iter().any(|effect| effect.field().is_none()) {
+        return Ok(());
+    }
+    // No effect says where these go. A name that matches, or the very text that was shown, does.
+    let is_declared = |field: &str| step.effects.iter().any(|it| it.field() == Some(field));
+    for Assignment { input, value } in inputs {
+        if input.sets.as_ref().is_some_and(|it| is_declared(&it.field)) {
+            continue;
+        }
+        for present in view.fields().filter_map(|field| present(field.name.as_str())) {
+            let is_target = match &input.sets {
+                Some(it) => it.entity == view.entity().name && it.field == present.field,
+                None => {
+                    input.name == present.field
+                        || input.sent_as.iter().any(|key| key == present.field)
+                        || present.is_copied_in(value)
+                }
+            };
+            if is_target {
+                present.admit(value)?;
+            }
+        }
+    }
+    Ok(())
+}
+
+/// All of `value` that a person may be shown of a field that is not masked.
+pub(super) fn whole(value: &Value, redactor: &Redactor) -> Value {
+    let is_scalar = |it: &&Value| !it.is_array() && !it.is_object();
+    let mut whole: Value = match value {
+        Value::Array(items) => items.iter().filter(is_scalar).cloned().collect(),
+        Value::Object(_) => Value::Null,
+        scalar => scalar.clone(),
+    };
+    redactor.redact_all(&mut whole);
+    whole
+}
+
+/// A field's present value, where a read shows less than all of it.
+struct Present<'a> {
+    field: &'a str,
+    record: &'a Record,
+    treatment: Treatment,
+    /// As a read gives it.
+    shown: Value,
+    redactor: &'a Redactor,
+}
+
+impl<'a> Present<'a> {
+    fn new(
+        field: &'a str,
+        record: &'a Record,
+        view: &View<'_>,
+        redactor: &'a Redactor,
+    ) -> Option<Self> {
+        let (held, treatment) = (record.fields.get(field)?, view.treatment(field)?);
+        let shown = view.show(field, held, redactor).filter(|shown| shown != held)?;
+        Some(Self { field, record, treatment, shown, redactor })
+    }
+
+    /// Whether `value` is plainly what a read showed of this field.
+    fn is_copied_in(&self, value: &Value) -> bool {
+        match (value, &self.shown) {
+            _ if self.treatment == Treatment::Set => false,
+            (Value::String(new), Value::String(shown)) if !self.treatment.is_mask() => {
+                new.starts_with(shown.as_str())
+            }
+            (new, shown) => new == shown,
+        }
+    }
+
+    fn admit(&self, new: &Value) -> Result<(), Refusal> {
+        let Some(how) = self.shortfall(new) else { return Ok(()) };
+        let problem = format!(
+            "was {how} when it was read, so writing that back would destroy what was left out, even \
+             with changes. The person can edit it in the application, or give its whole new value."
+        );
+        Err(Refusal::about(Code::InvalidValue, self.field, &problem)
+            .with("id", &self.record.id)
+            .with("url", &self.record.url))
+    }
+
+    /// How the value was reduced, if `new` was made from the reduced one.
+    fn shortfall(&self, new: &Value) -> Option<&'static str> {
+        let text = texts(new).collect::<Vec<_>>().join("\n");
+        if self.treatment.is_mask() {
+            let has_mask = match self.treatment {
+                Treatment::Set => *new == self.shown,
+                _ => texts(&self.shown).any(|mask| text.contains(mask)),
+            };
+            return has_mask.then_some("masked");
+        }
+        let held = self.record.get(self.field);
+        let whole = whole(held, self.redactor);
+        let marks = |value: &Value| texts(value).map(|it| it.matches(MARK).count()).sum::<usize>();
+        if marks(&whole) > marks(held) && marks(new) > marks(held) {
+            return Some("redacted");
+        }
+        let mut pairs = items(&whole).iter().zip(items(&self.shown));
+        let has_cut_text = pairs.any(|(whole, shown)| match (whole, shown) {
+            (Value::String(whole), Value::String(shown)) if whole != shown => {
+                let head = shown.strip_suffix(ELLIPSIS).filter(|head| !head.is_empty());
+                head.is_some_and(|head| comes_from_cut_text(&text, head, whole))
+            }
+            _ => false,
+        });
+        (has_cut_text || comes_from_cut_list(new, &self.shown, &whole)).then_some("cut short")
+    }
+}
+
+/// Whether `new` was made from `head`, the part of `whole` that was shown, without the rest.
+fn comes_from_cut_text(new: &str, head: &str, whole: &str) -> bool {
+    let length = head.chars().count();
+    let width = (length / 4).clamp(1, MAX_NGRAM);
+    let at_cut = format!("{}{ELLIPSIS}", ngrams(head, width).last().unwrap_or_default());
+    if new.contains(&at_cut) && !whole.contains(&at_cut) {
+        return true;
+    }
+    // Each run in `new` counts once, so that a text which repeats itself is measured too.
+    let mut unused = HashMap::<&str, usize>::new();
+    ngrams(new, width).for_each(|ngram| *unused.entry(ngram).or_default() += 1);
+    let mut is_kept = |ngram: &str| {
+        unused.get_mut(ngram).filter(|count| **count > 0).map(|count| *count -= 1).is_some()
+    };
+    let mut of_whole = ngrams(whole, width);
+    let keeps_head = mostly(of_whole.by_ref().take(length + 1 - width).map(&mut is_kept));
+    if mostly(of_whole.map(&mut is_kept)) {
+        return false;
+    }
+    // A text that was reworded throughout still has its ellipsis near the cut, or after it.
+    new.chars().skip(length / 2).any(|it| it == ELLIPSIS)
+        || if length < MIN_COMPARABLE { new.starts_with(head) } else { keeps_head }
+}
+
+/// The same for a list of which only the first items were `shown`.
+fn comes_from_cut_list(new: &Value, shown: &Value, whole: &Value) -> bool {
+    let (Value::Array(shown), Value::Array(whole)) = (shown, whole) else { return false };
+    let more = Value::from(ELLIPSIS.to_string());
+    let Some((_, head)) = shown.split_last().filter(|(last, _)| **last == more) else {
+        return false;
+    };
+    let Some((head, tail)) = whole.split_at_checked(head.len()).filter(|it| it.1 != [more.clone()])
+    else {
+        return false;
+    };
+    let new: HashSet<&Value> = items(new).iter().collect();
+    let keeps = |part: &[Value]| mostly(part.iter().map(|item| new.contains(item)));
+    new.contains(&more) || (keeps(head) && !keeps(tail))
+}
+
+/// Whether at least half hold.
+fn mostly(each: impl Iterator<Item = bool>) -> bool {
+    each.map(|holds| if holds { 1 } else { -1 }).sum::<i64>() >= 0
+}
+
+/// Every run of `width` characters in `text`, in order.
+fn ngrams(text: &str, width: usize) -> impl Iterator<Item = &str> {
+    let starts = text.char_indices().map(|(start, _)| start);
+    let ends = starts.clone().chain([text.len()]).skip(width);
+    starts.zip(ends).filter_map(|(start, end)| text.get(start..end))
+}
+
+fn items(value: &Value) -> &[Value] {
+    value.as_array().map_or(std::slice::from_ref(value), Vec::as_slice)
+}
+
+fn texts(value: &Value) -> impl Iterator<Item = &str> {
+    items(value).iter().filter_map(Value::as_str)
+}
