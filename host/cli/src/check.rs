@@ -31,6 +31,9 @@ pub async fn run(Args { person, given, setup, json }: Args) -> anyhow::Result<Ex
     } else {
         print(&checked, is_offline)?;
     }
+    if let Some(refusal) = checked.refusal {
+        return Err(refusal.into());
+    }
     Ok(if checked.findings.is_empty() && !skipped_a_tool(&checked.untried) {
         Exit::Fine
     } else {
@@ -44,14 +47,20 @@ fn skipped_a_tool(untried: &[Remark]) -> bool {
 }
 
 fn print(
-    Checked { findings, untried, tried, .. }: &Checked,
+    Checked { findings, untried, tried, refusal, .. }: &Checked,
     is_offline: bool,
 ) -> std::io::Result<()> {
-    let marked = |mark, it: &Remark| format!("{mark:<9}{}: {}", it.subject, it.message);
+    let marked = |mark, it: &Remark| {
+        let line = it.line.as_ref().map(|line| format!(" ({line})")).unwrap_or_default();
+        format!("{mark:<9}{}{line}: {}", it.subject, it.message)
+    };
     let lines = tried.iter().map(|tool| format!("{:<9}{tool}", "read"));
     let lines = lines.chain(untried.iter().map(|it| marked("untried", it)));
     lines.chain(findings.iter().map(|it| marked("FINDING", it))).try_for_each(output::line)?;
     let count = output::count(findings.len() as u64, "finding", "findings");
+    if refusal.is_some() {
+        return output::line(format!("The set-up does not load, with {count}."));
+    }
     let next = if is_offline {
         " With --person NAME, the reads are tried too."
     } else if skipped_a_tool(untried) {

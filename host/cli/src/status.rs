@@ -29,7 +29,7 @@ pub async fn run(Args { setup, json }: Args) -> anyhow::Result<Exit> {
     Ok(if status.problem.is_some() { Exit::Denied } else { Exit::Fine })
 }
 
-fn print(Status { at, policies, problem }: &Status) -> std::io::Result<()> {
+fn print(Status { at, policies, problem, unbound }: &Status) -> std::io::Result<()> {
     output::line(format!("As of {at:.0}:"))?;
     for policy in policies {
         output::line(format!(
@@ -43,7 +43,10 @@ fn print(Status { at, policies, problem }: &Status) -> std::io::Result<()> {
     if policies.is_empty() {
         output::line("No policy is loaded, so nothing is offered.")?;
     }
-    problem.iter().try_for_each(|problem| {
+    for line in unbound {
+        output::line(format!("A restriction names nothing: {line}"))?;
+    }
+    problem.iter().filter(|it| !unbound.contains(it)).try_for_each(|problem| {
         output::line(format!("The files on disk were not loaded: {problem}"))
     })
 }

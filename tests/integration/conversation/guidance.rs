@@ -108,7 +108,13 @@ async fn a_resource_comes_whole_in_pages_and_no_secret_hides_across_two() {
 
 #[tokio::test]
 async fn a_document_that_policies_hide_leaves_no_trace() {
-    let rig = Rig::with(talkative("").and("standard.toml", RESTRICTED)).await;
+    let hidden = ["resources/finance/ink.md", "skills/audit/SKILL.md"];
+    let folder = hidden.iter().fold(talkative(""), |folder, name| folder.with(name, "ink"));
+    let rig = Rig::with(folder.and("standard.toml", RESTRICTED)).await;
+    // A restriction must name something at the start.
+    for name in ["resources/finance", "skills/audit"] {
+        std::fs::remove_dir_all(rig.folder.path().join(name)).unwrap();
+    }
     rig.desk.change_facts("bob", |facts| facts.roles = ["finance".into()].into());
     rig.clock.advance(60);
     (0..12).for_each(|n| rig.folder.write(&format!("resources/{n}.md"), ["ink", "toner"][n % 2]));

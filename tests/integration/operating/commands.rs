@@ -106,6 +106,7 @@ async fn switches_are_shown_and_set_and_a_misspelt_name_is_refused() {
         "tools  order  off  for everyone  (set)\n"
     );
     assert!(!mira.tool_names().await.contains(&"read_order".into()));
+    folder.replace("connector.toml", "name = \"name\",", "name = \"name\", tenant = \"company\",");
     says(&folder, "switch process refund_order off --tenant acme", 0).await;
 
     let shown = says(&folder, "switch --tenant acme", 0).await;

@@ -1,5 +1,6 @@
 //! What an operator does to a gateway while it runs.
 
+mod binding;
 mod candidates;
 mod commands;
 mod monitoring;

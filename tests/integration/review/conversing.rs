@@ -96,6 +96,9 @@ async fn a_change_to_any_other_table_is_unexamined() {
         window = "1d"
     "#;
     let (old, new) = (conversing().and("countersign.toml", tables), conversing());
+    for side in [&old, &new] {
+        side.replace("standard.toml", "['hr/*']", "['*pay*']");
+    }
     new.replace("countersign.toml", "resources = \"resources\"", "resources = \"skills\"");
     new.replace("countersign.toml", "tools = [\"ask_user\"]", "tools = []");
     let found = compared(&old, &new).await;

@@ -2,9 +2,9 @@
 //!
 //! A report names tools, fields and filters. It never holds a value or an id.
 
+mod names;
 mod probes;
 mod reads;
-mod settings;
 
 use std::collections::BTreeMap;
 
@@ -12,7 +12,7 @@ use serde::Serialize;
 
 use crate::conversation::Inventory;
 use crate::library::{INSTRUCTIONS, Sort};
-use crate::{Error, GatewayBuilder};
+use crate::{ConfigError, Error, GatewayBuilder};
 
 /// What `countersign check` found.
 #[derive(Debug, Default, Serialize)]
@@ -25,6 +25,9 @@ pub struct Checked {
     pub tried: Vec<String>,
     /// The conversation tools, and which of them are on.
     pub inventory: Inventory,
+    /// Why a gateway would not start, if that is one of the findings.
+    #[serde(skip)]
+    pub refusal: Option<ConfigError>,
 }
 
 /// Something about one part of the set-up.
@@ -36,6 +39,9 @@ pub struct Remark {
     pub subject: String,
     /// What about it.
     pub message: String,
+    /// Its file and line, for a name that names nothing.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub line: Option<String>,
 }
 
 /// As whom to try the reads.
@@ -47,11 +53,13 @@ pub struct Tryout {
     pub given: BTreeMap<String, String>,
 }
 
-/// Loads every file, and with a `tryout` also reads from the application. Without one it opens
-/// no state and sends nothing.
+/// Loads every file, and with a `tryout` also reads from the application. Without one it sends
+/// nothing, and opens an existing store only to check the keys of `[people]`.
 pub async fn check(builder: GatewayBuilder, tryout: Option<Tryout>) -> Result<Checked, Error> {
     let config = builder.config.clone();
-    let declared = if config.lacks_only_its_address() {
+    let declared = if builder.has_application() {
+        None
+    } else if config.lacks_only_its_address() {
         config.declared_catalog()?
     } else {
         config.connect()?.1
@@ -59,7 +67,7 @@ pub async fn check(builder: GatewayBuilder, tryout: Option<Tryout>) -> Result<Ch
     let sandbox = builder.sandbox.clone().map_or_else(|| crate::pipeline::sandbox(None), Ok)?;
     let policies = config.load_policies(&sandbox)?;
 
-    declared.iter().try_for_each(|catalog| config.check_names(catalog))?;
+    declared.iter().try_for_each(|catalog| config.check_switches(catalog))?;
     config.check_observer()?;
 
     let inventory = config.mount(&builder.hosted, declared.as_deref())?.inventory();
@@ -81,14 +89,22 @@ pub async fn check(builder: GatewayBuilder, tryout: Option<Tryout>) -> Result<Ch
         let message = "no policy is in force, so nothing is offered";
         checked.findings.push(Remark::new("no_policy", config.path().display(), message));
     }
-    for policy in policies.in_force.iter().chain(&policies.monitored) {
-        checked.findings.extend(declared.iter().flat_map(|it| settings::unknown_names(policy, it)));
-    }
-    let Some(Tryout { person, given }) = tryout else { return Ok(checked) };
+    let builder = builder.sandbox(sandbox);
+    names::at_load(&builder, declared.clone(), &policies.standard, &mut checked).await?;
+    let Some(Tryout { person, given }) = tryout.filter(|_| checked.refusal.is_none()) else {
+        if declared.is_none() {
+            let message =
+                "the application describes itself, so they are checked only with --person";
+            checked.untried.push(Remark::new("unknown_name", "the names in restrictions", message));
+        }
+        return Ok(checked);
+    };
 
-    let gateway = builder.sandbox(sandbox).open().await?;
-    let tried =
-        async { reads::try_all(&gateway.trial(&person).await?, &given, &mut checked).await };
+    let gateway = builder.open().await?;
+    let tried = async {
+        names::report(gateway.unbound_for(&person).await?, &mut checked);
+        reads::try_all(&gateway.trial(&person).await?, &given, &mut checked).await
+    };
     let tried = tried.await;
     gateway.shutdown().await;
     tried.map(|()| checked)
@@ -96,6 +112,6 @@ pub async fn check(builder: GatewayBuilder, tryout: Option<Tryout>) -> Result<Ch
 
 impl Remark {
     fn new(kind: &'static str, subject: impl ToString, message: impl ToString) -> Self {
-        Self { kind, subject: subject.to_string(), message: message.to_string() }
+        Self { kind, subject: subject.to_string(), message: message.to_string(), line: None }
     }
 }

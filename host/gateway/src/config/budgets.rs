@@ -4,13 +4,12 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
 use countersign_core::budget::{Budget, MOST_AMOUNT, Measure};
-use countersign_core::catalog::Catalog;
 use jiff::{SignedDuration, Span, SpanRelativeTo};
 use serde::Deserialize;
 use toml::Spanned;
 
 use super::conversation::is_tool_name;
-use super::{Config, ConfigError, Profiles, TomlFile, did_you_mean};
+use super::{ConfigError, Profiles, TomlFile, did_you_mean};
 
 const LONGEST_WINDOW: SignedDuration = SignedDuration::from_hours(366 * 24);
 
@@ -86,19 +85,4 @@ impl BudgetTable {
 fn length_of(window: &str) -> Option<SignedDuration> {
     let length = window.parse::<Span>().ok()?.to_duration(SpanRelativeTo::days_are_24_hours()).ok();
     length.filter(|it| (SignedDuration::from_secs(1)..=LONGEST_WINDOW).contains(it))
-}
-
-impl Config {
-    /// A budget for a misspelt process would limit nothing.
-    pub(super) fn check_budgets(&self, catalog: &Catalog) -> Result<(), ConfigError> {
-        for budget in &self.budgets {
-            if let Some(name) = budget.process.as_ref().filter(|it| catalog.process(it).is_none()) {
-                let help = did_you_mean(name, catalog.processes().map(|it| it.name.as_str()));
-                let message = format_args!("the connector declares no process `{name}`");
-                let pointer = format!("/budgets/{}/process", budget.name);
-                return Err(self.file.error_at(&pointer, message).with_help(help));
-            }
-        }
-        Ok(())
-    }
 }

@@ -12,18 +12,21 @@ use crate::connectors::Identity;
 use crate::identity::ClaimNames;
 
 /// The `[facts]` table.
-#[derive(Clone, Copy, Debug, Default, Deserialize)]
+#[derive(Clone, Debug, Default, Deserialize)]
 #[serde(default, deny_unknown_fields)]
 pub(super) struct Sources {
     tenant: Source,
     roles: Source,
     permissions: Source,
     attributes: Source,
+    /// Roles that a rule may name although nobody is seen to hold them.
+    known_roles: Vec<String>,
 }
 
+/// Where one fact comes from.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Deserialize)]
 #[serde(rename_all = "snake_case")]
-enum Source {
+pub(crate) enum Source {
     #[default]
     Application,
     Configuration,
@@ -32,8 +35,8 @@ enum Source {
 }
 
 impl Sources {
-    fn each(self) -> [(&'static str, Source); 4] {
-        let Self { tenant, roles, permissions, attributes } = self;
+    fn each(&self) -> [(&'static str, Source); 4] {
+        let Self { tenant, roles, permissions, attributes, .. } = *self;
         [
             ("tenant", tenant),
             ("roles", roles),
@@ -103,6 +106,25 @@ impl ConfiguredFacts {
         Ok(Self { sources, people })
     }
 
+    pub(crate) fn source_of_roles(&self) -> Source {
+        self.sources.roles
+    }
+
+    pub(crate) fn source_of_tenant(&self) -> Source {
+        self.sources.tenant
+    }
+
+    /// The `[people]` tables, by their keys.
+    pub(crate) fn people(&self) -> &BTreeMap<String, Facts> {
+        &self.people
+    }
+
+    /// The roles that `[people]` gives, and the `known_roles`.
+    pub(crate) fn configured_roles(&self) -> impl Iterator<Item = &str> {
+        let given = self.people.values().flat_map(|facts| &facts.roles);
+        given.chain(&self.sources.known_roles).map(String::as_str)
+    }
+
     /// Whether any fact comes from a token's claims.
     pub(crate) fn need_claims(&self) -> bool {
         self.sources.each().iter().any(|it| it.1 == Source::Token)
@@ -129,8 +151,8 @@ impl ConfiguredFacts {
                            Use a token from the provider.";
             return Err(Refusal::new(Code::NotAuthorised, message));
         }
-        let (none, Sources { tenant, roles, permissions, attributes }) =
-            (Facts::default(), self.sources);
+        let Sources { tenant, roles, permissions, attributes, .. } = self.sources;
+        let none = Facts::default();
         let (configured, claimed) =
             (self.people.get(&identity.id).unwrap_or(&none), claimed.unwrap_or(&none));
         let mut facts = Arc::unwrap_or_clone(identity.facts);

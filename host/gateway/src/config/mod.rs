@@ -1,6 +1,7 @@
 //! Configuration: `countersign.toml`, and the files that it names.
 
 mod address;
+pub(crate) mod binding;
 mod budgets;
 mod conversation;
 mod error;
@@ -37,8 +38,8 @@ pub(crate) use self::address::base_url;
 use self::budgets::BudgetTable;
 use self::conversation::ConversationTable;
 pub use self::error::ConfigError;
-pub(crate) use self::facts::ConfiguredFacts;
 use self::facts::Sources;
+pub(crate) use self::facts::{ConfiguredFacts, Source};
 pub(crate) use self::file::{TomlFile, did_you_mean, read_text};
 pub(crate) use self::limits::Limits;
 use self::observer::ObserverTable;
@@ -156,6 +157,11 @@ impl Config {
         self.file.path()
     }
 
+    /// The file, for a complaint that names one of its lines.
+    pub(crate) fn file(&self) -> &TomlFile {
+        &self.file
+    }
+
     /// The application that the `[application]` table describes, and all that it declares.
     pub(crate) fn connect(&self) -> Result<Loaded, ConfigError> {
         let table = self.application.as_ref().ok_or_else(|| {
@@ -165,7 +171,7 @@ impl Config {
         let (url, link_url) = address::of_application(&self.file, table)?;
         let connector = self.file.named(&table.get_ref().connector, TomlFile::read)?;
         let (application, catalog) = connectors::load(&connector, &url, &link_url, &self.limits)?;
-        catalog.iter().try_for_each(|catalog| self.check_names(catalog))?;
+        catalog.iter().try_for_each(|catalog| self.check_switches(catalog))?;
         Ok((application, catalog))
     }
 
@@ -174,13 +180,8 @@ impl Config {
         self.tools_on.iter().map(|entity| entity.get_ref().clone()).collect()
     }
 
-    /// Refuses a switch or a budget for something that `catalog` lacks.
-    pub(crate) fn check_names(&self, catalog: &Catalog) -> Result<(), ConfigError> {
-        self.check_switches(catalog)?;
-        self.check_budgets(catalog)
-    }
-
-    fn check_switches(&self, catalog: &Catalog) -> Result<(), ConfigError> {
+    /// Refuses a switch for an entity that `catalog` lacks.
+    pub(crate) fn check_switches(&self, catalog: &Catalog) -> Result<(), ConfigError> {
         let Some(name) = self.tools_on.iter().find(|it| catalog.entity(it.get_ref()).is_none())
         else {
             return Ok(());

@@ -49,7 +49,8 @@ impl Config {
         self.observers_file()?.iter().try_for_each(|file| catalog_of(file).map(drop))
     }
 
-    fn observers_file(&self) -> Result<Option<TomlFile>, ConfigError> {
+    /// The observer's connector file, if there is an observer.
+    pub(crate) fn observers_file(&self) -> Result<Option<TomlFile>, ConfigError> {
         let Some(table) = self.observer.as_ref().map(Spanned::get_ref) else { return Ok(None) };
         if !is_tool_name(table.name.get_ref()) {
             let message = "a name is 1 to 64 letters, digits, `_` and `-`";

@@ -80,7 +80,8 @@ impl Config {
         Ok(document)
     }
 
-    fn connector_file(&self) -> Result<Option<TomlFile>, ConfigError> {
+    /// The connector file, if the configuration names one.
+    pub(crate) fn connector_file(&self) -> Result<Option<TomlFile>, ConfigError> {
         let read = |table: &toml::Spanned<super::ApplicationTable>| {
             self.file.named(&table.get_ref().connector, TomlFile::read)
         };

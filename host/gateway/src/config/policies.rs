@@ -17,6 +17,7 @@ use toml::Spanned;
 
 use super::trust::admit;
 use super::{Admission, Config, ConfigError, TomlFile, Trust, did_you_mean};
+use crate::config::binding::StandardSettings;
 use crate::signing::{Covered, SignatureFile};
 
 /// What a policy's folder holds, as `policy build` leaves it.
@@ -73,6 +74,8 @@ pub(crate) struct Configured {
     pub(crate) monitored: Vec<Policy>,
     /// The pins and signatures under which each was loaded.
     pub(crate) admissions: Vec<Admission>,
+    /// The settings of each that is the standard policy, whose names the gateway checks.
+    pub(crate) standard: Vec<StandardSettings>,
 }
 
 /// A policy that is named on a command line.
@@ -168,6 +171,8 @@ impl Config {
             let (policy, found) = load_table(&self.file, self.trust.as_ref(), table, sandbox)?;
             let has_trust = self.trust.is_some();
             all.admissions.push(Admission::new(position, table.get_ref(), &found, has_trust)?);
+            let file = found.settings.ok().flatten();
+            all.standard.extend(StandardSettings::of(&policy, file, table.get_ref().monitor));
             let peers =
                 if table.get_ref().monitor { &mut all.monitored } else { &mut all.in_force };
             if peers.iter().any(|earlier| earlier.name() == policy.name()) {

@@ -20,6 +20,7 @@ use super::scenario::Backend;
 use super::steps::{Gave, Stop};
 use super::trail::Trail;
 use super::{Coverage, Policy, Report, Scenario, StepReport};
+use crate::config::binding::{SetUp, StandardSettings};
 use crate::config::{Config, ConfigError, Configured};
 use crate::decision::Evidence;
 use crate::pipeline::lock;
@@ -190,6 +191,7 @@ impl Stage {
             }
             let stand_in = self.scenario.stand_ins.iter().find(|it| it.name() == policy.name());
             let builtin = stand_in.unwrap_or(policy).is_builtin();
+            let written = policy;
             let (policy, stand_in, sandbox) =
                 (policy.clone(), stand_in.cloned(), self.sandbox.clone());
             // Compiling takes long enough to hold other scenarios up.
@@ -201,6 +203,11 @@ impl Stage {
                 policy.load(stand_in.as_ref(), &sandbox)
             });
             let policy = policy.await.map_err(|error| Error::Invalid(error.to_string()))??;
+            // Settings may be shared by scenarios that each declare a part of the application.
+            let settings = Vec::from_iter(StandardSettings::of(&policy, None, false));
+            SetUp::of_application(&self.config, &Default::default())?
+                .require_open(&settings, &self.double.catalog, None)
+                .map_err(|error| written.error(error))?;
             self.coverage.note_loaded(&policy, builtin);
             loaded.push(policy);
         }

@@ -56,8 +56,10 @@ pub struct Status {
     pub at: Timestamp,
     /// The policies in force, and those monitored.
     pub policies: Vec<PolicyDigests>,
-    /// Why it did not load the files as they then were.
+    /// Why it did not load the files as they then were, or else the first of `unbound`.
     pub problem: Option<String>,
+    /// The restrictions that were found to name nothing when someone called.
+    pub unbound: Vec<String>,
 }
 
 impl Operator {
@@ -72,10 +74,19 @@ impl Operator {
 
     /// `None` if no gateway has served from this store.
     pub async fn status(&self) -> Result<Option<Status>, Error> {
-        Ok(self.store.last_load().await?.map(|(entry, problem)| Status {
+        let (loaded, refused) = self.store.last_load().await?.unzip();
+        let policies = loaded.as_ref().and_then(|entry| entry.policies.as_deref());
+        let (found, lines) = match &self.gateway {
+            Some((_, it)) => self.store.last_unbound(policies, it.digest()).await?.unzip(),
+            None => (None, None),
+        };
+        let unbound =
+            Vec::from_iter(lines.flatten().iter().flat_map(|it| it.lines()).map(String::from));
+        Ok(loaded.or(found).map(|entry| Status {
             at: entry.at,
             policies: entry.policies.as_deref().unwrap_or_default().to_vec(),
-            problem,
+            problem: refused.flatten().or_else(|| unbound.first().cloned()),
+            unbound,
         }))
     }
 

@@ -8,6 +8,7 @@ use serde::Serialize;
 
 use super::Operator;
 use crate::Error;
+use crate::config::binding::SetUp;
 use crate::config::did_you_mean;
 
 /// Where one switch stands.
@@ -76,6 +77,17 @@ impl Operator {
             return Err(Error::Invalid(format!(
                 "the connector has no {what} called `{name}`; {hint}"
             )));
+        }
+        let config = &self.gateway()?.0;
+        if tenant.is_some()
+            && !is_leftover
+            && !SetUp::of_connector(config, None, &Default::default())?.has_tenants()
+        {
+            return Err(Error::Invalid(
+                "nothing gives people a tenant, so this switch would hold for nobody; give \
+                 `tenant` in the connector's [whoami], or another source in [facts]"
+                    .into(),
+            ));
         }
         Ok(self.store.set_switch(switch, on).await?)
     }

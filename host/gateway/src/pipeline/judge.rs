@@ -17,6 +17,7 @@ use serde::Serialize;
 use super::lanes::Lane;
 use super::verdicts::{Circumstances, Keepable};
 use super::{Policies, lock};
+use crate::config::binding::Closed;
 use crate::decision::{self, Answer, Decision, Evidence, Named, Question};
 use crate::metrics::Decisions;
 use crate::store::{Entry, Monitored, StoreError, random_id};
@@ -25,6 +26,8 @@ use crate::store::{Entry, Monitored, StoreError, random_id};
 pub(super) struct Judge {
     policies: Arc<Policies>,
     switches: Arc<Switches>,
+    /// What a restriction that names nothing may have meant.
+    closed: Arc<[Closed]>,
     catalog: Arc<Catalog>,
     subject: Subject,
     lane: Arc<Lane>,
@@ -55,6 +58,7 @@ impl Judge {
         Self {
             policies,
             switches,
+            closed: Arc::default(),
             catalog,
             subject,
             lane,
@@ -68,6 +72,15 @@ impl Judge {
     /// Lets it go by what these policies have answered before, on the very same input.
     pub(super) fn allow_recall(&mut self) {
         self.circumstances = Circumstances::of(&self.subject, &self.catalog);
+    }
+
+    /// Keeps these from the subject, whatever the policies say.
+    pub(super) fn close(&mut self, closed: Arc<[Closed]>) {
+        self.closed = closed;
+    }
+
+    pub(super) fn policies(&self) -> &Arc<Policies> {
+        &self.policies
     }
 
     pub(super) fn subject(&self) -> &Subject {
@@ -146,6 +159,7 @@ impl Judge {
             Decided { answer: answer.map(Arc::new), runs }
         });
         let whitelist = self.note(question, decided, |it| decision::of_whitelist(entity, it))?;
+        let whitelist = self.without_closed_fields(entity, whitelist);
         let view = View::new(entity, &whitelist);
         lock(&self.whitelists).insert(entity.name.clone(), whitelist);
         Ok(view)
@@ -197,7 +211,24 @@ impl Judge {
         // Not counted, since the public metrics would then tell what is hidden from what is missing.
         let (decided, _) =
             self.recall_or_ask(&question, |set| set.runnability(&self.subject, items));
-        self.note(question, decided, |it| decision::of_verdicts(it))
+        let mut verdicts = self.note(question, decided, |it| decision::of_verdicts(it))?;
+        for (item, verdict) in items.iter().zip(&mut verdicts) {
+            if !matches!(verdict, Verdict::Hide(_)) && self.closed.iter().any(|it| it.covers(item))
+            {
+                let reason = "A restriction that names nothing may have meant it.";
+                *verdict = Verdict::Hide(Ruling::native("unbound", reason));
+            }
+        }
+        Ok(verdicts)
+    }
+
+    fn without_closed_fields(&self, entity: &Entity, whitelist: Arc<Whitelist>) -> Arc<Whitelist> {
+        if self.closed.is_empty() {
+            return whitelist;
+        }
+        let is_open = |field| !self.closed.iter().any(|it| it.covers_field(&entity.name, field));
+        let open = whitelist.iter().filter(|(field, _)| is_open(*field));
+        Arc::new(open.map(|(field, treatment)| (field.to_owned(), treatment)).collect())
     }
 
     fn decide<T: Keepable>(

@@ -10,6 +10,7 @@ use url::Url;
 
 use super::{Files, Gateway, Lanes, Policies, Shared};
 use crate::clock::{Clock, SystemClock};
+use crate::config::binding::{SetUp, require_ids};
 use crate::connectors::{IndependentObserver, Loaded};
 use crate::conversation::{Authoriser, ConversationTool, HostTool, Hosted, Provider};
 use crate::identity::{Connect, SignIn};
@@ -21,6 +22,7 @@ use crate::{Application, Config, Error};
 const USUAL_ADDRESS: &str = "http://127.0.0.1:8740/";
 
 /// A gateway that is not open yet.
+#[derive(Clone)]
 #[must_use]
 pub struct GatewayBuilder {
     pub(crate) config: Config,
@@ -112,11 +114,17 @@ impl GatewayBuilder {
         secrets.extend(sign_in.as_ref().and_then(SignIn::secret));
         secrets.extend(connect.as_ref().and_then(Connect::secret));
         let files_at_start = Files::of(&self.config);
-        let policies = Policies::new(self.config.load_policies(&sandbox)?);
+        let configured = self.config.load_policies(&sandbox)?;
+        let set_up = self.set_up(declared)?;
+        set_up.require_bound(&configured.standard, Some(&library))?;
         let store = Arc::new(self.store(&folder, application.address(), None).await?);
         if let Some(sign_in) = &sign_in {
             store.require_sign_in(&sign_in.table).await?;
         }
+        if !self.config.facts.people().is_empty() {
+            require_ids(&self.config, &store.members().await?)?;
+        }
+        let policies = Policies::new(configured, Arc::new(set_up));
         policies.keep_in(&store).await?;
         tokio::spawn(Store::keep_mark_current(Arc::downgrade(&store)));
 
@@ -211,6 +219,19 @@ impl GatewayBuilder {
             None => StateError::NoStore { path: folder.into() },
         };
         Err(absent.into())
+    }
+
+    /// Whether a Rust host has brought the application.
+    pub(crate) fn has_application(&self) -> bool {
+        self.application.is_some()
+    }
+
+    /// What names are checked against, given what the connector file has `declared`.
+    pub(crate) fn set_up(&self, declared: Option<Arc<Catalog>>) -> Result<SetUp, Error> {
+        Ok(match self.application {
+            Some(_) => SetUp::of_application(&self.config, &self.hosted)?,
+            None => SetUp::of_connector(&self.config, declared, &self.hosted)?,
+        })
     }
 
     fn connect(&self) -> Result<Loaded, Error> {

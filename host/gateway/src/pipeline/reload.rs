@@ -9,6 +9,7 @@ use countersign_sandbox::Sandbox;
 use tokio::sync::watch;
 
 use super::{Gateway, Policies, lock};
+use crate::config::binding::require_ids;
 use crate::config::{Configured, StatedTrust};
 use crate::{Config, ConfigError, Error, PolicyDigests};
 
@@ -34,8 +35,14 @@ impl Gateway {
     /// admit it. Then nothing is offered. The rest of the configuration needs a restart.
     pub async fn reload(&self) -> Result<(), Error> {
         let _one_at_a_time = self.0.reloading.lock().await;
-        let (running, sandbox) = (self.0.config.clone(), self.0.sandbox.clone());
-        let load = move || load_as_one(&running, &sandbox);
+        // A store that is down must not keep a withdrawal of trust from being applied.
+        let members = self.0.store.members().await.unwrap_or_default();
+        let shared = Arc::clone(&self.0);
+        let load = move || {
+            let loaded = load_as_one(&shared.config, &shared.sandbox)?;
+            shared.policies().set_up.require_bound(&loaded.standard, Some(&shared.library))?;
+            require_ids(&Config::load(shared.config.path())?, &members).map(|()| loaded)
+        };
         // Compiling takes long enough to hold up calls.
         let loaded = tokio::task::spawn_blocking(load).await;
         let loaded =
@@ -137,7 +144,8 @@ impl Gateway {
     }
 
     pub(crate) async fn put_in_force(&self, configured: Configured) -> Result<(), Error> {
-        let policies = Arc::new(Policies::new(configured));
+        let set_up = Arc::clone(&self.0.policies().set_up);
+        let policies = Arc::new(Policies::new(configured, set_up));
         policies.keep_in(&self.0.store).await?;
         // Swapped first, so that `status` never names a set that is not yet in force.
         let former = std::mem::replace(&mut *lock(&self.0.policies), Arc::clone(&policies));

@@ -39,15 +39,32 @@ impl<'a> Turn<'a> {
         let caller = gateway.identify(holder, Facts::Recent).await?;
         let catalog = gateway.application.catalog(&caller).await?;
         let mut turn =
-            Self::over(gateway, holder, &holder.token, redactor, caller, catalog).await?;
+            Self::unchecked(gateway, holder, &holder.token, redactor, caller, catalog).await?;
+        turn.close_unbound(&Arc::clone(&turn.catalog)).await?;
         if gateway.config.cache_verdicts {
             turn.judge.allow_recall();
         }
         Ok(turn)
     }
 
-    /// Begins a turn for `holder`'s person, judged as the doing of `assistant`.
+    /// Begins a turn for `holder`'s person, judged as the doing of `assistant`. The `catalog` may
+    /// be only the part that the turn needs.
     pub(super) async fn over(
+        gateway: &'a Shared,
+        holder: &'a Holder,
+        assistant: &'a Token,
+        redactor: &'a Redactor,
+        caller: Caller,
+        catalog: Arc<Catalog>,
+    ) -> Result<Self, Refusal> {
+        let mut turn =
+            Self::unchecked(gateway, holder, assistant, redactor, caller, catalog).await?;
+        turn.close_unbound_in_part().await?;
+        Ok(turn)
+    }
+
+    /// A turn in which nothing has been closed yet for a restriction that names nothing.
+    async fn unchecked(
         gateway: &'a Shared,
         holder: &'a Holder,
         assistant: &'a Token,

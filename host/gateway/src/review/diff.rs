@@ -85,6 +85,10 @@ pub async fn diff(options: DiffOptions, progress: Progress<'_>) -> Result<Diff, 
     if old.set_up.is_some() != new.set_up.is_some() {
         return Err(Error::Invalid("compare two policies or two set-ups, not one of each".into()));
     }
+    // The old side may be the mistake that the new one mends.
+    if let Some(unbound) = new.set_up.as_ref().and_then(|it| it.unbound.clone()) {
+        return Err(unbound.into());
+    }
     // The old side is what runs, whatever its sources have become.
     if let (None, [proposed]) = (&new.set_up, new.policies.policies()) {
         crate::toolchain::require_current(&options.new.source, proposed.component())?;

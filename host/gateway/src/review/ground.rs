@@ -94,6 +94,8 @@ impl Ground {
         saved: Option<PathBuf>,
     ) -> Result<Self, Error> {
         let (config, shared) = (builder.config.clone(), builder.sandbox.clone());
+        let whole = if builder.has_application() { None } else { config.declared_catalog()? };
+        let set_up = builder.set_up(whole)?.under_review();
         let operator = builder.operator_if_stored().await?;
         let is_stored = saved.is_none() && matches!(who, Who::Person(_));
         let survey = match (saved, &who, &operator) {
@@ -120,7 +122,11 @@ impl Ground {
             Some(operator) => (operator.sandbox.clone(), operator.store.switches().await?),
             None => (shared.map_or_else(|| crate::pipeline::sandbox(None), Ok)?, BTreeMap::new()),
         };
-        let policies = PolicySet::new(config.load_policies(&sandbox)?.in_force);
+        let configured = config.load_policies(&sandbox)?;
+        // The folders of documents may be on the server alone.
+        set_up.require_bound(&configured.standard, config.library().ok().as_ref())?;
+        set_up.require_open(&configured.standard, &survey.catalog, Some(&subject))?;
+        let policies = PolicySet::new(configured.in_force);
         let switches = Switches { tools_on: config.tools_on(), set };
         Ok(Self { survey, subject, is_stored, config, policies, switches, sandbox, operator })
     }

@@ -11,9 +11,9 @@ use serde_json::{Value, json};
 
 use super::contents;
 use super::offering::Offering;
-use crate::config::PolicyChoice;
+use crate::config::{PolicyChoice, binding};
 use crate::decision::{replaced_by, with_candidate};
-use crate::{Config, Error};
+use crate::{Config, ConfigError, Error};
 
 /// What is named on the command line.
 #[derive(Clone, Debug)]
@@ -42,6 +42,8 @@ pub(super) struct SetUp {
     pub(super) connector: Value,
     /// The digests of each monitored policy, by its name.
     pub(super) monitored: Value,
+    /// Why it would not load: a restriction in it names nothing.
+    pub(super) unbound: Option<ConfigError>,
 }
 
 impl SideChoice {
@@ -64,6 +66,9 @@ impl SideChoice {
         };
         let [mut configuration, connector] = config.documents()?;
         contents::add_to(&mut configuration, &config)?;
+        let declared = config.declared_catalog()?;
+        let names = binding::SetUp::of_connector(&config, declared.clone(), &Default::default())?;
+        let (library, tools_on) = (config.library().ok(), config.tools_on());
         let policies = config.before_signing().load_policies(sandbox)?;
         let digests = |it: &Policy| {
             (
@@ -74,8 +79,9 @@ impl SideChoice {
         let set_up = SetUp {
             offering,
             unlisted,
-            switches: Switches { tools_on: config.tools_on(), set: BTreeMap::new() },
-            declared: config.declared_catalog()?,
+            switches: Switches { tools_on, set: BTreeMap::new() },
+            declared,
+            unbound: names.under_review().require_bound(&policies.standard, library.as_ref()).err(),
             configuration,
             connector,
             monitored: policies.monitored.iter().map(digests).collect(),

@@ -2,8 +2,13 @@
 
 use std::sync::Arc;
 
+use countersign_core::digest::Digest;
+
 use super::{Entry, Event, Store, StoreError};
 use crate::PolicyDigests;
+
+/// Selects the entries of [`Store::note_unbound`], which alone name a connector.
+const NAMES_CONNECTOR: &str = r#"%"connector":"%"#;
 
 impl Store {
     /// Records that `policies` are in force, and the `problem` of a new set that was not loaded.
@@ -13,10 +18,54 @@ impl Store {
         problem: Option<String>,
     ) -> Result<(), StoreError> {
         let outcome = Some(if problem.is_some() { "refused" } else { "ok" }.into());
+        let entry = Entry { policies: Some(policies), outcome, ..Entry::new(Event::Load) };
+        self.note_load(entry, problem).await
+    }
+
+    /// Records which restrictions of these `policies` and this `connector` name nothing, one to a
+    /// line, unless that is what the store already says.
+    pub(crate) async fn note_unbound(
+        &self,
+        policies: &Arc<[PolicyDigests]>,
+        connector: Digest,
+        lines: &[String],
+    ) -> Result<(), StoreError> {
+        let problem = (!lines.is_empty()).then(|| lines.join("\n"));
+        if self.last_unbound(Some(policies), connector).await?.and_then(|it| it.1) == problem {
+            return Ok(());
+        }
+        let outcome = Some(if problem.is_some() { "unbound" } else { "bound" }.into());
+        let (policies, connector) = (Some(Arc::clone(policies)), Some(connector));
+        self.note_load(Entry { policies, connector, outcome, ..Entry::new(Event::Load) }, problem)
+            .await
+    }
+
+    /// The latest such record for this `connector` and, if they are given, these `policies`.
+    pub(crate) async fn last_unbound(
+        &self,
+        policies: Option<&[PolicyDigests]>,
+        connector: Digest,
+    ) -> Result<Option<(Entry, Option<String>)>, StoreError> {
+        let select = sqlx::query_as(
+            "SELECT COALESCE(pruned_entry, entry), problem
+             FROM policy_loads LEFT JOIN audit ON seq = audit_seq
+             WHERE COALESCE(pruned_entry, entry) LIKE $1 ORDER BY audit_seq DESC",
+        );
+        let rows: Vec<(String, Option<String>)> =
+            select.bind(NAMES_CONNECTOR).fetch_all(&self.readers).await?;
+        for (entry, problem) in rows {
+            let entry: Entry = serde_json::from_str(&entry)?;
+            let is_of_policies = policies.is_none() || entry.policies.as_deref() == policies;
+            if is_of_policies && entry.connector == Some(connector) {
+                return Ok(Some((entry, problem)));
+            }
+        }
+        Ok(None)
+    }
+
+    async fn note_load(&self, entry: Entry, problem: Option<String>) -> Result<(), StoreError> {
         let mut write = self.write().await?;
-        let seq = write
-            .audit(Entry { policies: Some(policies), outcome, ..Entry::new(Event::Load) })
-            .await?;
+        let seq = write.audit(entry).await?;
         sqlx::query("INSERT INTO policy_loads (audit_seq, problem) VALUES ($1, $2)")
             .bind(seq)
             // It quotes files, and PostgreSQL's text cannot hold a NUL.
@@ -26,14 +75,15 @@ impl Store {
         write.commit().await
     }
 
-    /// The latest such entry, and its problem.
+    /// The latest entry of [`Store::note_policies`], and its problem.
     pub(crate) async fn last_load(&self) -> Result<Option<(Entry, Option<String>)>, StoreError> {
         let select = sqlx::query_as(
             "SELECT COALESCE(pruned_entry, entry), problem
              FROM policy_loads LEFT JOIN audit ON seq = audit_seq
-             WHERE COALESCE(pruned_entry, entry) IS NOT NULL ORDER BY audit_seq DESC LIMIT 1",
+             WHERE COALESCE(pruned_entry, entry) NOT LIKE $1 ORDER BY audit_seq DESC LIMIT 1",
         );
-        let row: Option<(String, Option<String>)> = select.fetch_optional(&self.readers).await?;
+        let row: Option<(String, Option<String>)> =
+            select.bind(NAMES_CONNECTOR).fetch_optional(&self.readers).await?;
         row.map(|(entry, problem)| Ok((serde_json::from_str(&entry)?, problem))).transpose()
     }
 }

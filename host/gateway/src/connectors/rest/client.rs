@@ -60,7 +60,7 @@ impl Client {
             reads: builder().build()?,
             writes: builder().pool_max_idle_per_host(0).build()?,
             credential: (spec.credential.header.0.clone(), form.into_owned()),
-            not_found: spec.not_found.clone(),
+            not_found: spec.absent_statuses(),
             reply_bytes: limits.reply_bytes.get(),
             reply_time,
         })

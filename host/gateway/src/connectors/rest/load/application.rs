@@ -3,7 +3,7 @@
 use super::variables::{Variables, check_path};
 use super::{Checked, Place};
 use crate::connectors::rest::client::CREDENTIAL;
-use crate::connectors::rest::spec::{ApplicationSpec, Fact, Paging, Spec};
+use crate::connectors::rest::spec::{ApplicationSpec, Fact, NOT_FOUND_BY_DEFAULT, Paging, Spec};
 
 /// These decide where a request goes and where it ends.
 const CLIENT_HEADERS: [&str; 4] = ["host", "connection", "content-length", "transfer-encoding"];
@@ -59,6 +59,11 @@ fn application(spec: &ApplicationSpec, place: &Place<'_>) -> Checked {
             format_args!("the header `{name}` could make a request run as someone else"),
         )?;
     }
+    let is_default = |it| NOT_FOUND_BY_DEFAULT.contains(it) && !spec.not_found.contains(it);
+    place.at("not_found_except").ensure(
+        spec.not_found_except.iter().all(is_default),
+        "this takes 403, 404 or 410 away, and none that `not_found` lists",
+    )?;
     place.at("not_found").ensure(
         spec.not_found.iter().all(|&status| (300..500).contains(&status) && status != 401),
         "only a 3xx or a 4xx other than 401 can mean not found",

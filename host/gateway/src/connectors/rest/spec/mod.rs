@@ -50,10 +50,20 @@ pub(super) struct ApplicationSpec {
     pub(super) headers: IndexMap<Parsed<HeaderName>, Parsed<HeaderValue>>,
     pub(super) forbidden: Vec<String>,
     pub(super) not_found: Vec<u16>,
+    pub(super) not_found_except: Vec<u16>,
     pub(super) error: Vec<Path>,
 }
 
+/// The statuses that mean "missing or hidden" unless a connector file takes them away.
+pub(super) const NOT_FOUND_BY_DEFAULT: [u16; 3] = [403, 404, 410];
+
 impl ApplicationSpec {
+    /// Every status of a read that means "missing or hidden".
+    pub(super) fn absent_statuses(&self) -> Vec<u16> {
+        let kept = NOT_FOUND_BY_DEFAULT.iter().filter(|it| !self.not_found_except.contains(it));
+        kept.chain(&self.not_found).copied().collect()
+    }
+
     /// Whether no request may carry anything under `name`.
     pub(super) fn forbids(&self, name: &str) -> bool {
         self.forbidden.iter().any(|forbidden| forbidden.eq_ignore_ascii_case(name))
@@ -74,7 +84,8 @@ impl Default for ApplicationSpec {
             channel: header(HeaderName::from_static("x-countersign-channel"), "assistant"),
             headers: IndexMap::new(),
             forbidden: Vec::new(),
-            not_found: vec![403, 404, 410],
+            not_found: Vec::new(),
+            not_found_except: Vec::new(),
             error: ["message", "error", "detail"].map(Path::member).into(),
         }
     }

@@ -1,10 +1,14 @@
 //! The policies in force, as one set.
 
+mod binding;
+
 use std::sync::Arc;
 
 use countersign_sandbox::{Policy, PolicySet};
 
+use self::binding::Bindings;
 use super::verdicts::Verdicts;
+use crate::config::binding::SetUp;
 use crate::config::{Admission, Configured, StatedTrust};
 use crate::decision::{PolicyDigests, with_candidate};
 use crate::store::{Store, StoreError};
@@ -17,18 +21,24 @@ pub(crate) struct Policies {
     pub(crate) digests: Arc<[PolicyDigests]>,
     /// What those in force have answered.
     pub(super) verdicts: Verdicts,
+    /// Which of their restrictions name nothing for whom.
+    bindings: Bindings,
+    /// What the names in their settings are checked against. A reload keeps it.
+    pub(super) set_up: Arc<SetUp>,
     admissions: Vec<Admission>,
 }
 
 impl Policies {
-    pub(crate) fn new(Configured { in_force, monitored, admissions }: Configured) -> Self {
+    pub(crate) fn new(configured: Configured, set_up: Arc<SetUp>) -> Self {
+        let Configured { in_force, monitored, admissions, standard } = configured;
         let all =
             in_force.iter().map(|it| (it, false)).chain(monitored.iter().map(|it| (it, true)));
         let digests = PolicyDigests::of(all);
         let in_force = PolicySet::new(in_force);
         let candidates =
             monitored.iter().map(|it| (it.clone(), with_candidate(&in_force, it))).collect();
-        Self { in_force, candidates, digests, verdicts: Verdicts::default(), admissions }
+        let (verdicts, bindings) = (Verdicts::default(), Bindings::new(standard));
+        Self { in_force, candidates, digests, verdicts, bindings, set_up, admissions }
     }
 
     /// If `stated` no longer trusts one of these policies: the set that is left, and why.
@@ -41,11 +51,13 @@ impl Policies {
         let withdrawn = |all: &[Admission]| all.iter().find_map(|it| stated.withdraws(it));
         if let Some(why) = withdrawn(&in_force) {
             let outcome = format!("Nothing is offered until the files load, since {why}");
-            return Some((Self::new(Configured::default()), outcome));
+            return Some((Self::new(Configured::default(), Arc::clone(&self.set_up)), outcome));
         }
         let outcome = format!("Monitoring has stopped, since {}", withdrawn(&monitored)?);
         let (admissions, in_force) = (in_force, self.in_force.policies().to_vec());
-        Some((Self::new(Configured { in_force, monitored: Vec::new(), admissions }), outcome))
+        let standard = self.bindings.settings.clone();
+        let left = Configured { in_force, monitored: Vec::new(), admissions, standard };
+        Some((Self::new(left, Arc::clone(&self.set_up)), outcome))
     }
 
     /// Stores each component and its settings under the digests that audit entries will name.

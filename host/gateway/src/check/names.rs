@@ -1,0 +1,46 @@
+//! The names in a set-up that name nothing, as findings.
+
+use std::sync::Arc;
+
+use countersign_core::catalog::Catalog;
+
+use super::{Checked, Remark};
+use crate::config::binding::{Severity, StandardSettings, Unbound, refuse, unknown_people};
+use crate::{Error, GatewayBuilder};
+
+/// Checks the names as the start does. All those in policies' `settings` are listed.
+pub(super) async fn at_load(
+    builder: &GatewayBuilder,
+    declared: Option<Arc<Catalog>>,
+    settings: &[StandardSettings],
+    checked: &mut Checked,
+) -> Result<(), Error> {
+    let (set_up, library) = (builder.set_up(declared)?, builder.config.library()?);
+    let mut unbound = set_up.at_load(settings, Some(&library));
+    if !builder.config.facts.people().is_empty() {
+        let mut members = Vec::new();
+        let has_address = builder.has_application() || builder.config.has_address();
+        if has_address && let Some(operator) = builder.clone().operator_if_stored().await? {
+            members = operator.store.members().await?;
+            operator.close().await;
+        }
+        unbound.extend(unknown_people(&builder.config, &members));
+    }
+    // Like any other mistake in the configuration or the connector file, one there ends the check.
+    refuse(unbound.iter().filter(|it| !it.is_in_settings))?;
+    checked.refusal = refuse(&unbound).err();
+    report(unbound, checked);
+    Ok(())
+}
+
+pub(super) fn report(unbound: Vec<Unbound>, checked: &mut Checked) {
+    for it in unbound {
+        let remarks = match it.severity {
+            Severity::Unchecked => &mut checked.untried,
+            _ => &mut checked.findings,
+        };
+        let message = if checked.refusal.is_some() { it.message() } else { it.consequence() };
+        remarks
+            .push(Remark { line: it.line(), ..Remark::new("unknown_name", &it.subject, message) });
+    }
+}

@@ -1,0 +1,195 @@
+//! One pass over a set-up's names.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use countersign_core::catalog::{Catalog, Entity, Process};
+use countersign_core::switch::Switch;
+
+use super::nearness::is_near;
+use super::place::Place;
+use super::{Closed, Person, SetUp, Severity, StandardSettings, Unbound};
+use crate::config::did_you_mean;
+use crate::library::Library;
+
+/// When the names are checked, and what is known only then.
+#[derive(Clone, Copy)]
+pub(super) enum Scope<'a> {
+    Load { library: Option<&'a Library> },
+    Call { person: &'a Person<'a>, switches: &'a BTreeMap<Switch, bool> },
+}
+
+pub(super) struct Checker<'a> {
+    pub(super) set_up: &'a SetUp,
+    pub(super) settings: Vec<&'a StandardSettings>,
+    /// At load, the whole catalog if it is declared. At a call, one person's if it is not.
+    pub(super) catalog: Option<&'a Catalog>,
+    pub(super) scope: Scope<'a>,
+    /// The processes and entities that the set-up grants by name. One of these that a person's
+    /// catalog lacks is taken to be someone else's.
+    pub(super) granted_processes: BTreeSet<String>,
+    pub(super) granted_entities: BTreeSet<String>,
+    pub(super) found: Vec<Unbound>,
+}
+
+/// A name that a restriction has and the catalog lacks.
+pub(super) struct Missing<'a> {
+    /// The report, which closes nothing yet.
+    pub(super) unbound: Unbound,
+    /// The names that it may have been meant for.
+    pub(super) meant: Vec<&'a str>,
+}
+
+impl<'a> Checker<'a> {
+    pub(super) fn new(
+        set_up: &'a SetUp,
+        settings: &'a [StandardSettings],
+        catalog: Option<&'a Catalog>,
+        scope: Scope<'a>,
+    ) -> Self {
+        // A monitored policy is never applied, so it closes nothing.
+        let counts = |it: &&StandardSettings| !it.monitor || matches!(scope, Scope::Load { .. });
+        let settings: Vec<_> = settings.iter().filter(counts).collect();
+        let entities = settings.iter().flat_map(|it| it.granted_entities());
+        Self {
+            granted_processes: settings.iter().flat_map(|it| it.granted_processes()).collect(),
+            granted_entities: entities.chain(set_up.config.tools_on()).collect(),
+            found: Vec::new(),
+            set_up,
+            settings,
+            catalog,
+            scope,
+        }
+    }
+
+    pub(super) fn run(mut self) -> Vec<Unbound> {
+        for settings in self.settings.clone() {
+            self.standard(settings);
+        }
+        self.found.iter_mut().for_each(|it| it.is_in_settings = true);
+        self.budgets();
+        self.people();
+        self.connector();
+        self.observer();
+        self.switches();
+        self.found
+    }
+
+    pub(super) fn is_at_load(&self) -> bool {
+        matches!(self.scope, Scope::Load { .. })
+    }
+
+    pub(super) fn process_names(&self) -> Vec<&'a str> {
+        self.catalog.into_iter().flat_map(Catalog::processes).map(|it| it.name.as_str()).collect()
+    }
+
+    pub(super) fn entity_names(&self) -> Vec<&'a str> {
+        self.catalog.into_iter().flat_map(Catalog::entities).map(|it| it.name.as_str()).collect()
+    }
+
+    /// Reports `name`, which only grants, unless it is among the `known` ones.
+    pub(super) fn grant(&mut self, place: &Place<'_>, name: &str, what: &str, known: &[&str]) {
+        if self.is_at_load() && !known.contains(&name) {
+            self.found.push(unknown(place, Severity::Grant, name, what, known));
+        }
+    }
+
+    /// The process that a limit or a budget counts on, if the catalog has it.
+    pub(super) fn limited_process(&mut self, place: &Place<'_>, name: &str) -> Option<&'a Process> {
+        if let Some(process) = self.catalog?.process(name) {
+            return Some(process);
+        }
+        let Missing { unbound, meant } = self.missing_process(place, name);
+        // It is on no reviewed list, so nobody can run it, and it may have meant any process.
+        let means_any = unbound.severity == Severity::Absent && !self.settings.is_empty();
+        let any = (means_any && meant.is_empty()).then_some(Closed::EveryProcess);
+        let near = meant.into_iter().map(|it| Closed::Process(it.into()));
+        self.found.push(unbound.closing(near.chain(any)));
+        None
+    }
+
+    pub(super) fn missing_process(&self, place: &Place<'_>, name: &str) -> Missing<'a> {
+        let is_granted = |name: &str| self.granted_processes.contains(name);
+        self.missing(place, name, "a process", &self.process_names(), &is_granted)
+    }
+
+    pub(super) fn missing_entity(&self, place: &Place<'_>, name: &str) -> Missing<'a> {
+        let is_granted = |name: &str| self.granted_entities.contains(name);
+        self.missing(place, name, "an entity", &self.entity_names(), &is_granted)
+    }
+
+    /// What to make of a restriction's `name`, which is not among the `known` ones.
+    pub(super) fn missing(
+        &self,
+        place: &Place<'_>,
+        name: &str,
+        what: &str,
+        known: &[&'a str],
+        is_granted: &dyn Fn(&str) -> bool,
+    ) -> Missing<'a> {
+        let is_real = !self.is_at_load() && is_granted(name);
+        // Two names that are both granted were written as two things.
+        let may_be_meant = |it: &&str| is_near(name, it) && !(is_real && is_granted(it));
+        let (severity, whose) = match self.scope {
+            Scope::Load { .. } => (Severity::Restriction, ""),
+            Scope::Call { .. } if is_real => (Severity::Unchecked, " that the person has"),
+            Scope::Call { .. } => (Severity::Absent, " that the person has"),
+        };
+        let what = format!("{what}{whose}");
+        let unbound = match severity {
+            Severity::Unchecked => Unbound::new(place, severity, format!("`{name}` is not {what}")),
+            _ => unknown(place, severity, name, &what, known),
+        };
+        Missing { unbound, meant: known.iter().copied().filter(may_be_meant).collect() }
+    }
+
+    fn budgets(&mut self) {
+        let set_up = self.set_up;
+        for budget in &set_up.config.budgets {
+            let place = set_up.configuration.top().get("budgets").get(&budget.name);
+            let process = budget.process.as_ref();
+            match process.zip(self.catalog) {
+                Some((name, catalog)) if self.is_at_load() && catalog.process(name).is_none() => {
+                    let problem = format!("the connector declares no process `{name}`");
+                    let unbound =
+                        Unbound::new(&place.get("process"), Severity::Restriction, problem);
+                    self.found.push(unbound.with_help(nearest(name, &self.process_names())));
+                }
+                Some((name, _)) => _ = self.limited_process(&place.get("process"), name),
+                None => {}
+            }
+            let closed = process.map_or(Closed::Everything, |it| Closed::Process(it.clone()));
+            for role in budget.roles.iter().flatten() {
+                self.role(
+                    &place.get("roles"),
+                    role,
+                    Severity::Restriction,
+                    std::slice::from_ref(&closed),
+                );
+            }
+        }
+    }
+}
+
+/// Says that `name` is not `what` it should be, with the nearest of the `known` names.
+pub(super) fn unknown(
+    place: &Place<'_>,
+    severity: Severity,
+    name: &str,
+    what: &str,
+    known: &[&str],
+) -> Unbound {
+    let verb = if name.contains('*') { "does not match" } else { "is not" };
+    let problem = format!("`{name}` {verb} {what}");
+    Unbound::new(place, severity, problem).with_help(nearest(name, known))
+}
+
+/// Suggests the `known` name that is nearest to a name or a pattern.
+pub(super) fn nearest(written: &str, known: &[&str]) -> Option<String> {
+    let near = || known.iter().find(|it| is_near(written, it));
+    did_you_mean(written, known.iter().copied())
+        .or_else(|| near().map(|name| format!("did you mean `{name}`?")))
+}
+
+pub(super) fn field_names(entity: &Entity) -> Vec<&str> {
+    entity.fields.iter().map(|field| field.name.as_str()).collect()
+}

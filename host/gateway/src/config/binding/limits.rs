@@ -1,0 +1,141 @@
+//! The names and values in one of the `standard` policy's `[[limits]]`.
+
+use countersign_core::catalog::{Catalog, Entity, Field, Input, Kind, Process, Takes};
+use serde_json::Number;
+
+use super::checker::{Checker, nearest, unknown};
+use super::nearness::{is_near, is_respelling};
+use super::place::Place;
+use super::{Closed, Severity, Unbound};
+
+impl Checker<'_> {
+    pub(super) fn limit(&mut self, limit: &Place<'_>) {
+        let name = limit.get("process").text().unwrap_or_default();
+        for (role, place) in limit.get("roles").texts() {
+            self.role(&place, role, Severity::Restriction, &[Closed::Process(name.into())]);
+        }
+        for (role, place) in limit.get("unless_roles").texts() {
+            self.role(&place, role, Severity::Restriction, &[]);
+        }
+        let Some(catalog) = self.catalog else { return };
+        let Some(process) = self.limited_process(&limit.get("process"), name) else { return };
+
+        self.found.extend(unknown_input(&limit.get("input"), process));
+        let entity = process.entity.as_deref().and_then(|entity| catalog.entity(entity));
+        if process.takes == Takes::None {
+            self.found.extend(needs_records(limit, name));
+        } else if let Some(entity) = entity {
+            self.found.extend(given_field(&limit.get("max_field"), entity).err().map(|it| *it));
+            match given_field(&limit.get("field"), entity) {
+                Ok(Some(field)) => {
+                    let choices = choices(catalog, entity, field);
+                    let values = limit.get("refuse").items();
+                    let unmatched = values.iter().filter_map(|it| unmatched(it, field, &choices));
+                    self.found
+                        .extend(unmatched.map(|it| it.closing([Closed::Process(name.into())])));
+                }
+                other => self.found.extend(other.err().map(|it| *it)),
+            }
+        }
+    }
+}
+
+/// The policy refuses a call whose input it cannot read, so nothing more needs closing.
+fn unknown_input(place: &Place<'_>, process: &Process) -> Option<Unbound> {
+    let mut members: Vec<&Input> = process.screens.iter().flat_map(|it| &it.inputs).collect();
+    let mut kind: Option<&Kind> = None;
+    for step in steps(place.text()?) {
+        let inner = match kind {
+            Some(Kind::List(item)) if step.parse::<usize>().is_ok() => Some(&**item),
+            _ => members.iter().find(|input| input.name == step).map(|input| &input.kind),
+        };
+        let Some(inner) = inner else {
+            let known: Vec<_> = members.iter().map(|input| input.name.as_str()).collect();
+            let what = format!("an input of `{}`", process.name);
+            return Some(unknown(place, Severity::Restriction, &step, &what, &known));
+        };
+        members = match inner {
+            Kind::Object(members) => members.iter().collect(),
+            _ => Vec::new(),
+        };
+        kind = Some(inner);
+    }
+    None
+}
+
+/// A test of records, on a process that takes none.
+fn needs_records(limit: &Place<'_>, process: &str) -> Vec<Unbound> {
+    let keys = ["max_records", "field", "max_field"].into_iter();
+    let unbound = keys.filter(|key| limit.get(key).exists()).map(|key| {
+        let problem = format!("`{process}` takes no record, so `{key}` has nothing to test");
+        // With no record, the policy refuses under `max_field` and allows under the others.
+        let closed = (key != "max_field").then(|| Closed::Process(process.into()));
+        Unbound::new(&limit.get(key), Severity::Restriction, problem).closing(closed)
+    });
+    unbound.collect()
+}
+
+/// The field that the pointer at `place` names, if there is a pointer. The policy refuses a call
+/// whose field it cannot read, so nothing more needs closing.
+fn given_field<'a>(
+    place: &Place<'_>,
+    entity: &'a Entity,
+) -> Result<Option<&'a Field>, Box<Unbound>> {
+    let Some(name) = place.text().and_then(|pointer| steps(pointer).next()) else {
+        return Ok(None);
+    };
+    let given = || entity.fields.iter().filter(|field| field.for_policies && !field.secret);
+    given().find(|field| field.name == name).map(Some).ok_or_else(|| {
+        let known: Vec<_> = given().map(|field| field.name.as_str()).collect();
+        let what = "a field that is declared `for_policies`";
+        Box::new(unknown(place, Severity::Restriction, &name, what, &known))
+    })
+}
+
+/// A refused value that `field` can never have. The `choices` need not be all its values, so only
+/// a near miss of one is a mistake.
+fn unmatched(place: &Place<'_>, field: &Field, choices: &[&str]) -> Option<Unbound> {
+    let text = place.text().map_or_else(|| place.value.to_string(), |text| text.trim().into());
+    let fits_type = match field.kind.as_str() {
+        _ if place.value.is_null() => true,
+        "boolean" => ["true", "false"].iter().any(|it| it.eq_ignore_ascii_case(&text)),
+        "integer" | "decimal" => text.parse::<Number>().is_ok(),
+        _ => true,
+    };
+    let is_slip = !choices.iter().any(|choice| is_respelling(&text, choice))
+        && choices.iter().any(|choice| is_near(&text, choice));
+    let help = match (fits_type, is_slip) {
+        (true, false) => return None,
+        (true, true) => nearest(&text, choices),
+        (false, _) => Some(format!("its type is {}", field.kind)),
+    };
+    let problem = format!("`{text}` is not a value of `{}`", field.name);
+    Some(Unbound::new(place, Severity::Restriction, problem).with_help(help))
+}
+
+/// The values of `field` that some filter tests for, or that some input sets.
+fn choices<'a>(catalog: &'a Catalog, entity: &Entity, field: &Field) -> Vec<&'a str> {
+    let tools = catalog.tools().filter(|tool| tool.entity == entity.name);
+    let processes = catalog.processes().filter(|it| it.entity.as_ref() == Some(&entity.name));
+    let filters = tools.flat_map(|it| &it.parameters).chain(processes.flat_map(|it| &it.filters));
+    let filters = filters.filter(|it| it.checked && it.covers.contains(&field.name));
+    let inputs = catalog.processes().flat_map(|it| &it.screens).flat_map(|it| &it.inputs);
+    let setters = inputs.filter(|input| {
+        input.sets.as_ref().is_some_and(|it| it.entity == entity.name && it.field == field.name)
+    });
+    let each = filters.map(|it| &it.input).chain(setters);
+    each.flat_map(|input| choices_of(&input.kind)).map(String::as_str).collect()
+}
+
+fn choices_of(kind: &Kind) -> &[String] {
+    match kind {
+        Kind::Choice(choices) => choices,
+        Kind::List(item) => choices_of(item),
+        _ => &[],
+    }
+}
+
+/// The keys of a JSON Pointer.
+fn steps(pointer: &str) -> impl Iterator<Item = String> {
+    pointer.split('/').skip(1).map(|key| key.replace("~1", "/").replace("~0", "~"))
+}

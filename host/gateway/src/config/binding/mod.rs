@@ -1,0 +1,147 @@
+//! Checks that every restriction names something, since one that names nothing restricts nothing.
+//!
+//! The start, a reload, `check` and the reviewer's commands all ask here. What is known at load
+//! is checked then, and a fault refuses the set-up. An application that describes itself, and the
+//! roles that an application or a token gives, are known only for one person at a time. They are
+//! checked when that person calls, and whatever a name may have meant is closed to them.
+
+mod checker;
+mod connector;
+mod limits;
+mod nearness;
+mod people;
+mod place;
+mod reserved;
+mod standard;
+mod switches;
+mod unbound;
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+use countersign_core::catalog::Catalog;
+use countersign_core::policy::{Facts, Subject};
+use countersign_core::switch::Switch;
+
+use self::checker::{Checker, Scope};
+pub(crate) use self::people::{require_ids, unknown_people};
+use self::place::Document;
+pub(crate) use self::standard::StandardSettings;
+pub(crate) use self::unbound::{Closed, Severity, Unbound};
+use crate::conversation::{ConversationTool, Hosted};
+use crate::library::Library;
+use crate::{Config, ConfigError};
+
+/// The parts of a set-up that stay as they are until a restart.
+pub(crate) struct SetUp {
+    config: Config,
+    configuration: Document,
+    /// A Rust application has none.
+    connector: Option<Document>,
+    observer: Option<Document>,
+    /// The whole catalog, unless the application describes itself.
+    declared: Option<Arc<Catalog>>,
+    /// The conversation tools that are on, and the host's own.
+    mounted: Vec<String>,
+    /// The conversation tools that the host answers.
+    provided: Vec<ConversationTool>,
+    /// Whether a Rust host may add tools and documents that are not known here.
+    may_have_host: bool,
+}
+
+/// Someone who is calling.
+pub(crate) struct Person<'a> {
+    pub(crate) id: &'a str,
+    /// What the application and the store call them.
+    pub(crate) names: [&'a str; 2],
+    pub(crate) facts: &'a Facts,
+}
+
+impl SetUp {
+    /// The set-up of `config`, whose connector file describes the application.
+    pub(crate) fn of_connector(
+        config: &Config,
+        declared: Option<Arc<Catalog>>,
+        hosted: &Hosted,
+    ) -> Result<Self, ConfigError> {
+        let connector = config.connector_file()?.map(|file| Document::read("connector", file));
+        let connector = connector.transpose()?;
+        Ok(Self { connector, declared, ..Self::of_application(config, hosted)? })
+    }
+
+    /// The set-up of `config`, in front of an application that a Rust host brings.
+    pub(crate) fn of_application(config: &Config, hosted: &Hosted) -> Result<Self, ConfigError> {
+        let observer = config.observers_file()?.map(|file| Document::read("observer", file));
+        let own = hosted.tools.iter().map(|(tool, _)| tool.name.clone());
+        Ok(Self {
+            config: config.clone(),
+            configuration: Document::configuration(config),
+            connector: None,
+            observer: observer.transpose()?,
+            declared: None,
+            mounted: config.conversation_tools()?.into_keys().chain(own).collect(),
+            provided: hosted.providers.keys().copied().collect(),
+            may_have_host: false,
+        })
+    }
+
+    /// The same for a reviewer, who has the files and not the program that serves them.
+    pub(crate) fn under_review(self) -> Self {
+        Self { may_have_host: true, ..self }
+    }
+
+    /// Refuses the set-up if a restriction in it names nothing.
+    pub(crate) fn require_bound(
+        &self,
+        settings: &[StandardSettings],
+        library: Option<&Library>,
+    ) -> Result<(), ConfigError> {
+        refuse(&self.at_load(settings, library))
+    }
+
+    /// Every name that is known to name nothing before anyone calls.
+    pub(crate) fn at_load(
+        &self,
+        settings: &[StandardSettings],
+        library: Option<&Library>,
+    ) -> Vec<Unbound> {
+        let scope = Scope::Load { library };
+        Checker::new(self, settings, self.declared.as_deref(), scope).run()
+    }
+
+    /// Every name that names nothing for `person`, to whom the application gave `catalog`.
+    pub(crate) fn for_person(
+        &self,
+        settings: &[StandardSettings],
+        catalog: &Catalog,
+        person: &Person<'_>,
+        switches: &BTreeMap<Switch, bool>,
+    ) -> Vec<Unbound> {
+        // A declared catalog was checked at load.
+        let catalog = Some(catalog).filter(|_| self.declared.is_none());
+        Checker::new(self, settings, catalog, Scope::Call { person, switches }).run()
+    }
+
+    /// Refuses a set-up that would close something to `subject`, or without one to everybody.
+    /// The `catalog` may be only part of the application, as a scenario's is.
+    pub(crate) fn require_open(
+        &self,
+        settings: &[StandardSettings],
+        catalog: &Catalog,
+        subject: Option<&Subject>,
+    ) -> Result<(), ConfigError> {
+        let none = Facts::default();
+        let (id, facts) = subject.map_or(("", &none), |it| (it.id.as_str(), &*it.facts));
+        let person = Person { id, names: [""; 2], facts };
+        let unbound = self.for_person(settings, catalog, &person, &BTreeMap::new());
+        unbound.iter().find(|it| !it.closes.is_empty()).map_or(Ok(()), |it| Err(it.error()))
+    }
+}
+
+/// Refuses a set-up for the first of these that restricts.
+pub(crate) fn refuse<'a>(
+    unbound: impl IntoIterator<Item = &'a Unbound>,
+) -> Result<(), ConfigError> {
+    let first = unbound.into_iter().find(|it| it.severity == Severity::Restriction);
+    first.map_or(Ok(()), |it| Err(it.error()))
+}

@@ -1,0 +1,89 @@
+//! Whether one name may have been meant for another.
+//!
+//! A suggestion can be generous. These tests close things and refuse set-ups, so they are strict.
+
+use countersign_core::policy::matches_pattern;
+
+/// A shorter name is one slip away from too many others.
+const MIN_LETTERS: usize = 4;
+
+/// A name of this many letters may have two slips.
+const LONG_NAME_LETTERS: usize = 10;
+
+/// Whether `name` fits `pattern` in any case, as the standard policy tests it.
+pub(super) fn fits(pattern: &str, name: &str) -> bool {
+    matches_pattern(&pattern.to_lowercase(), &name.to_lowercase())
+}
+
+/// Whether the two differ at most in case and separators.
+pub(super) fn is_respelling(written: &str, name: &str) -> bool {
+    fold(written) == fold(name)
+}
+
+/// Whether `written`, a name or a pattern, is at most one slip away from `name`.
+pub(super) fn is_slip(written: &str, name: &str) -> bool {
+    is_within(1, written, name)
+}
+
+/// The same, allowing a long name two slips.
+pub(super) fn is_near(written: &str, name: &str) -> bool {
+    is_within(if letters(written) < LONG_NAME_LETTERS { 1 } else { 2 }, written, name)
+}
+
+/// How many letters and digits `name` has.
+pub(super) fn letters(name: &str) -> usize {
+    name.chars().filter(|it| it.is_alphanumeric()).count()
+}
+
+fn is_within(slips: usize, written: &str, name: &str) -> bool {
+    let (is_pattern, lengths) = (written.contains('*'), [written, name].map(letters));
+    if !is_pattern && lengths[0].abs_diff(lengths[1]) > slips {
+        return false;
+    }
+    let length = if is_pattern { lengths[0] } else { lengths[0].max(lengths[1]) };
+    match distance(&fold(written), &fold(name)) {
+        0 => true,
+        found => {
+            found <= slips && length >= MIN_LETTERS && (is_pattern || !are_siblings(written, name))
+        }
+    }
+}
+
+/// Whether a number or a single letter tells them apart, as in `tier1` or `team-a`.
+fn are_siblings(one: &str, other: &str) -> bool {
+    let marks = |name: &str| {
+        let words = name.split(|it: char| !it.is_alphanumeric());
+        let single = words.filter(|word| word.chars().count() == 1).flat_map(str::chars);
+        let digits = name.chars().filter(|it| it.is_numeric());
+        String::from_iter(single.filter(|it| it.is_alphabetic()).chain(digits)).to_lowercase()
+    };
+    let (one, other) = (marks(one), marks(other));
+    one != other && !one.is_empty() && !other.is_empty()
+}
+
+fn fold(name: &str) -> Vec<char> {
+    let kept = name.chars().filter(|it| it.is_alphanumeric() || *it == '*');
+    kept.flat_map(char::to_lowercase).collect()
+}
+
+/// The fewest characters to add, drop, change or swap so that `name` fits `pattern`. It is the
+/// optimal string alignment distance, except that a `*` takes any run at no cost.
+fn distance(pattern: &[char], name: &[char]) -> usize {
+    let mut above: Vec<usize> = (0..=name.len()).collect();
+    let mut two_above = above.clone();
+    for (i, &wanted) in pattern.iter().enumerate() {
+        let mut row = vec![above[0] + usize::from(wanted != '*')];
+        for (j, &found) in name.iter().enumerate() {
+            let (skip, extra) = (above[j + 1], row[j]);
+            let is_swap = i > 0 && j > 0 && pattern[i - 1] == found && name[j - 1] == wanted;
+            let edit = (skip.min(extra) + 1).min(above[j] + usize::from(wanted != found));
+            row.push(match wanted {
+                '*' => skip.min(extra),
+                _ if is_swap => edit.min(two_above[j - 1] + 1),
+                _ => edit,
+            });
+        }
+        two_above = std::mem::replace(&mut above, row);
+    }
+    above[name.len()]
+}

@@ -1,0 +1,138 @@
+//! Roles, and the keys of `[people]`.
+
+use super::checker::{Checker, Scope, nearest};
+use super::nearness::is_slip;
+use super::place::{Document, Place};
+use super::{Closed, Person, SetUp, Severity, Unbound, refuse};
+use crate::config::Source;
+use crate::store::Member;
+use crate::{Config, ConfigError};
+
+impl SetUp {
+    /// Whether anything gives people this `fact`, whose `source` is configured.
+    fn gives(&self, fact: &str, source: Source) -> bool {
+        let lacks = self.connector.as_ref().is_some_and(|it| it.json["whoami"][fact].is_null());
+        source != Source::Application || !lacks
+    }
+
+    /// Whether anyone can have a tenant.
+    pub(crate) fn has_tenants(&self) -> bool {
+        self.gives("tenant", self.config.facts.source_of_tenant())
+    }
+}
+
+impl Checker<'_> {
+    /// A `role` that a rule names. If the rule restricts those who hold it, `governed` is what it
+    /// restricts.
+    pub(super) fn role(
+        &mut self,
+        place: &Place<'_>,
+        role: &str,
+        severity: Severity,
+        governed: &[Closed],
+    ) {
+        let is_configured = self.set_up.config.facts.source_of_roles() == Source::Configuration;
+        let unbound = match self.scope {
+            Scope::Load { .. } => self.role_of_nobody(place, role, severity),
+            Scope::Call { .. } if is_configured || governed.is_empty() => None,
+            Scope::Call { person, .. } => {
+                self.misspelt_role(place, role, person).map(|it| it.closing(governed.to_vec()))
+            }
+        };
+        self.found.extend(unbound);
+    }
+
+    fn role_of_nobody(&self, place: &Place<'_>, role: &str, severity: Severity) -> Option<Unbound> {
+        let facts = &self.set_up.config.facts;
+        let (problem, help) = match facts.source_of_roles() {
+            source if !self.set_up.gives("roles", source) => (
+                format!("nobody can have the role `{role}`, since nothing gives roles"),
+                "give `roles` in the connector's [whoami], or another source in [facts]".into(),
+            ),
+            Source::Configuration => {
+                let known: Vec<_> = facts.configured_roles().collect();
+                if known.contains(&role) {
+                    return None;
+                }
+                let otherwise = || "if that is right, put it in `facts.known_roles`".into();
+                let help = nearest(role, &known).unwrap_or_else(otherwise);
+                (format!("nobody in [people] has the role `{role}`"), help)
+            }
+            _ => return None,
+        };
+        Some(Unbound::new(place, severity, problem).with_help(Some(help)))
+    }
+
+    /// Nothing lists the roles that an application or a provider has, so a slip shows only when
+    /// someone comes who holds the role that was meant.
+    fn misspelt_role(&self, place: &Place<'_>, role: &str, person: &Person<'_>) -> Option<Unbound> {
+        let held = Some(&person.facts.roles).filter(|held| !held.contains(role))?;
+        let meant = held.iter().find(|it| is_slip(role, it))?;
+        if self.set_up.config.facts.configured_roles().any(|it| it == role) {
+            return None;
+        }
+        let problem = format!("someone has the role `{meant}`, and not `{role}`");
+        let help = format!("did you mean `{meant}`? If not, put `{role}` in `facts.known_roles`");
+        Some(Unbound::new(place, Severity::Restriction, problem).with_help(Some(help)))
+    }
+
+    /// A caller whose facts stand under their name lacks the roles that would restrict them.
+    pub(super) fn people(&mut self) {
+        let Scope::Call { person, .. } = self.scope else { return };
+        let people = self.set_up.config.facts.people();
+        if people.contains_key(person.id) {
+            return;
+        }
+        let table = self.set_up.configuration.top().get("people");
+        let names = || person.names.into_iter().chain([person.id]);
+        let theirs = people.keys().filter(|key| names().any(|name| is_called(key, name)));
+        let unbound = theirs.map(|key| name_for_id(&table.get(key), key, person.id));
+        self.found.extend(unbound.map(|it| it.closing([Closed::Everything])));
+    }
+}
+
+/// Refuses a key of `[people]` that is not an id, as far as the `members` of the store show.
+pub(crate) fn require_ids(config: &Config, members: &[Member]) -> Result<(), ConfigError> {
+    refuse(&unknown_people(config, members))
+}
+
+/// Each key of `[people]` that is no member's id.
+pub(crate) fn unknown_people(config: &Config, members: &[Member]) -> Vec<Unbound> {
+    let document = Document::configuration(config);
+    let (table, keys) = (document.top().get("people"), config.facts.people().keys());
+    keys.filter_map(|key| not_an_id(&table.get(key), key, members)).collect()
+}
+
+/// People may be configured before they are added, so an unknown key is a mistake only if it is
+/// someone's name, or is no number where every id is one.
+fn not_an_id(place: &Place<'_>, key: &str, members: &[Member]) -> Option<Unbound> {
+    if members.iter().any(|member| member.id == key) {
+        return None;
+    }
+    let is_theirs = |it: &&Member| it.name.iter().chain([&it.id]).any(|name| is_called(key, name));
+    if let Some(member) = members.iter().find(is_theirs) {
+        return Some(name_for_id(place, key, &member.id));
+    }
+    let is_number = |text: &str| text.bytes().all(|byte| byte.is_ascii_digit());
+    let are_numbers = !members.is_empty() && members.iter().all(|it| is_number(&it.id));
+    let (severity, problem) = match are_numbers && !is_number(key) {
+        true => {
+            (Severity::Restriction, format!("`{key}` is not an id, since ids here are numbers"))
+        }
+        false => (Severity::Unchecked, format!("nobody with the id `{key}` has been added")),
+    };
+    Some(
+        Unbound::new(place, severity, problem)
+            .with_help(Some("`countersign person list` shows ids")),
+    )
+}
+
+fn is_called(key: &str, name: &str) -> bool {
+    !name.is_empty() && key.to_lowercase() == name.to_lowercase()
+}
+
+fn name_for_id(place: &Place<'_>, key: &str, id: &str) -> Unbound {
+    let problem = format!("`{key}` is a person's name, and [people] takes their id");
+    let help = format!("did you mean `{id}`?");
+    Unbound::new(place, Severity::Restriction, problem).with_help(Some(help))
+}

@@ -1,0 +1,103 @@
+//! Reserved names. One that no process has is no mistake, since it may guard against what an
+//! application would accept. One that is a slip away from an input is.
+
+use std::collections::BTreeMap;
+
+use countersign_core::catalog::{Input, Kind, Process};
+use countersign_core::policy::Reserved;
+
+use super::checker::Checker;
+use super::nearness::{is_slip, letters};
+use super::place::Place;
+use super::{Closed, Severity, Unbound};
+
+/// Below this many letters, `file` and `fill` are simply two names.
+const MIN_LETTERS: usize = 5;
+
+/// The same for a plural, as in `values` and `value`, and for a pattern.
+const MIN_LETTERS_IF_LOOSE: usize = 7;
+
+/// Each key under which an input is given or sent, and the processes that have it.
+type Keys<'a> = BTreeMap<&'a str, Vec<&'a str>>;
+
+impl Checker<'_> {
+    /// The `[reserved]` table of the standard policy.
+    pub(super) fn reserved(&mut self, table: &Place<'_>) {
+        let Some(catalog) = self.catalog.filter(|_| table.exists()) else { return };
+        // These come from the application's own document, and the connector enforces them too.
+        let connector = self.set_up.connector.iter().map(|it| it.top().get("application"));
+        let forbidden = connector.flat_map(|it| it.get("forbidden").texts());
+        let internal =
+            catalog.processes().flat_map(|it| it.backend_inputs.iter().chain(&it.control_names));
+        let real: Vec<_> =
+            forbidden.map(|(name, _)| name).chain(internal.map(String::as_str)).collect();
+
+        let mut written = [table.get("names").texts(), table.get("patterns").texts()].concat();
+        written.retain(|(name, _)| !real.contains(name));
+        self.near_misses(&written, &keys(catalog.processes()));
+    }
+
+    /// The `backend_inputs` of one process in a connector file.
+    pub(super) fn backend_inputs(&mut self, list: &Place<'_>, process: &Process) {
+        self.near_misses(&list.texts(), &keys([process]));
+    }
+
+    fn near_misses(&mut self, written: &[(&str, Place<'_>)], keys: &Keys<'_>) {
+        let lists = |key| {
+            self.settings.iter().flat_map(move |it| it.top().get("reserved").get(key).texts())
+        };
+        let lookalikes: Vec<_> = lists("lookalikes").map(|(name, _)| name).collect();
+        let all = lists("names").chain(lists("patterns")).map(|(name, _)| name);
+        let all = reserving(all.chain(written.iter().map(|(name, _)| *name)));
+        for (name, place) in written {
+            let mut near = keys.iter().filter(|(key, _)| is_near_miss(name, key));
+            let is_meant =
+                |(key, _): &(&&str, &Vec<&str>)| !lookalikes.contains(key) && !all.holds(key);
+            let Some(first) = near.find(is_meant) else { continue };
+            let own = reserving([*name]);
+            if keys.keys().any(|key| own.holds(key)) {
+                continue;
+            }
+            let input = first.0;
+            let problem = format!("`{name}` reserves no input, and is a slip away from `{input}`");
+            let help = format!("did you mean `{input}`? If not, put it in `reserved.lookalikes`");
+            let processes = [first].into_iter().chain(near.filter(is_meant)).flat_map(|(_, it)| it);
+            let unbound = Unbound::new(place, Severity::Restriction, problem).with_help(Some(help));
+            self.found.push(unbound.closing(processes.map(|it| Closed::Process((*it).into()))));
+        }
+    }
+}
+
+fn is_near_miss(written: &str, key: &str) -> bool {
+    let is_plural = |one: &str, other: &str| one.strip_suffix('s') == Some(other);
+    let is_loose = written.contains('*') || is_plural(written, key) || is_plural(key, written);
+    let least = if is_loose { MIN_LETTERS_IF_LOOSE } else { MIN_LETTERS };
+    letters(written) >= least && is_slip(written, key)
+}
+
+/// A name with no `*` is a pattern that only it fits.
+fn reserving<'a>(patterns: impl IntoIterator<Item = &'a str>) -> Reserved {
+    Reserved { patterns: patterns.into_iter().map(Into::into).collect(), ..Reserved::default() }
+}
+
+fn keys<'a>(processes: impl IntoIterator<Item = &'a Process>) -> Keys<'a> {
+    let mut keys = Keys::new();
+    for process in processes {
+        let mut pending: Vec<&Input> = process.screens.iter().flat_map(|it| &it.inputs).collect();
+        while let Some(input) = pending.pop() {
+            for key in input.sent_as.iter().chain([&input.name]) {
+                keys.entry(key).or_default().push(&process.name);
+            }
+            pending.extend(members(&input.kind));
+        }
+    }
+    keys
+}
+
+fn members(kind: &Kind) -> &[Input] {
+    match kind {
+        Kind::Object(members) => members,
+        Kind::List(item) => members(item),
+        _ => &[],
+    }
+}

@@ -1,0 +1,164 @@
+//! A name that names nothing, and what is closed because of it.
+
+use std::collections::BTreeSet;
+use std::fmt::{self, Display};
+use std::path::Path;
+use std::sync::Arc;
+
+use countersign_core::policy::Item;
+use countersign_core::text;
+
+use super::place::Place;
+use crate::ConfigError;
+use crate::config::TomlFile;
+
+/// A name that names nothing.
+#[derive(Clone, Debug)]
+pub(crate) struct Unbound {
+    /// Where it stands, as in `standard: limits[0]`.
+    pub(crate) subject: String,
+    pub(crate) severity: Severity,
+    /// What it may have meant, if the fault is found only when someone calls.
+    pub(crate) closes: BTreeSet<Closed>,
+    /// Whether it is in a policy's settings, and not in the configuration or a connector file.
+    pub(crate) is_in_settings: bool,
+    problem: String,
+    help: Option<String>,
+    file: Option<Arc<TomlFile>>,
+    pointer: String,
+}
+
+/// How much it matters, least first.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub(crate) enum Severity {
+    /// It could not be checked here, and nothing suggests a mistake.
+    Unchecked,
+    /// It only grants, so without it the assistant has less.
+    Grant,
+    /// It restricts, and is like nothing that this person has. Someone else may have it.
+    Absent,
+    /// It restricts, and does not bind.
+    Restriction,
+}
+
+/// Something that a person's assistant does not get, whatever the policies say.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub(crate) enum Closed {
+    Everything,
+    EveryProcess,
+    Process(String),
+    /// Every process that changes or creates this entity.
+    Changes(String),
+    Tool(String),
+    /// Every tool that reads this entity.
+    Reads(String),
+    Field {
+        entity: String,
+        field: String,
+    },
+}
+
+impl Unbound {
+    pub(super) fn new(place: &Place<'_>, severity: Severity, problem: impl Display) -> Self {
+        Self {
+            subject: place.subject(),
+            severity,
+            closes: BTreeSet::new(),
+            is_in_settings: false,
+            problem: problem.to_string(),
+            help: None,
+            file: place.document.file.clone(),
+            pointer: place.pointer.clone(),
+        }
+    }
+
+    pub(super) fn with_help(self, help: Option<impl Display>) -> Self {
+        Self { help: help.map(|help| help.to_string()), ..self }
+    }
+
+    /// The same, closing these. A name that may have meant something is a mistake until it is
+    /// shown not to be.
+    pub(super) fn closing(mut self, closed: impl IntoIterator<Item = Closed>) -> Self {
+        self.closes.extend(closed);
+        if !self.closes.is_empty() {
+            self.severity = Severity::Restriction;
+        }
+        self
+    }
+
+    /// What is wrong.
+    pub(crate) fn problem(&self) -> String {
+        text::one_line(&self.problem).into_owned()
+    }
+
+    /// What is wrong, and the nearest name.
+    pub(crate) fn message(&self) -> String {
+        let help = self.help.iter().map(|help| format!("; {help}"));
+        text::one_line(&format!("{}{}", self.problem, String::from_iter(help))).into_owned()
+    }
+
+    /// The same, and what is closed because of it.
+    pub(crate) fn consequence(&self) -> String {
+        let closed = Vec::from_iter(self.closes.iter().map(Closed::to_string)).join(", ");
+        match closed.as_str() {
+            "" => self.message(),
+            _ => format!("{} (this closes {})", self.message(), text::one_line(&closed)),
+        }
+    }
+
+    /// Its file and line, if it is written in a file.
+    pub(crate) fn line(&self) -> Option<String> {
+        let error = self.error();
+        Some(format!("{}:{}", error.file().display(), error.line()?))
+    }
+
+    pub(crate) fn error(&self) -> ConfigError {
+        match &self.file {
+            Some(file) => file.error_at(&self.pointer, self.message()),
+            None => ConfigError::new(Path::new(&self.subject), self.message()),
+        }
+    }
+}
+
+impl Closed {
+    /// Whether this closes `item`.
+    pub(crate) fn covers(&self, item: &Item<'_>) -> bool {
+        match (self, item) {
+            (Self::Everything, _) | (Self::EveryProcess, Item::Process(_)) => true,
+            (Self::Process(name), Item::Process(process)) => process.name == *name,
+            (Self::Changes(entity), Item::Process(process)) => {
+                process.entity.iter().chain(&process.creates).any(|it| it == entity)
+            }
+            (Self::Tool(closed), Item::Tool { name, .. }) => closed == name,
+            (Self::Reads(closed), Item::Tool { entity, .. }) => *entity == Some(closed.as_str()),
+            _ => false,
+        }
+    }
+
+    /// Whether this closes the field `name` of the entity `of`.
+    pub(crate) fn covers_field(&self, of: &str, name: &str) -> bool {
+        match self {
+            Self::Everything => true,
+            Self::Field { entity, field } => entity == of && field == name,
+            _ => false,
+        }
+    }
+
+    pub(super) fn field(entity: &str, field: &str) -> Self {
+        Self::Field { entity: entity.into(), field: field.into() }
+    }
+}
+
+impl Display for Closed {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Everything => write!(formatter, "everything"),
+            Self::EveryProcess => write!(formatter, "every process"),
+            Self::Process(name) => write!(formatter, "the process `{name}`"),
+            Self::Changes(entity) => write!(formatter, "changes to `{entity}`"),
+            Self::Tool(name) => write!(formatter, "the tool `{name}`"),
+            Self::Reads(entity) => write!(formatter, "the tools of `{entity}`"),
+            Self::Field { entity, field } => write!(formatter, "the field `{entity}.{field}`"),
+        }
+    }
+}
