@@ -4,6 +4,7 @@ mod catalog;
 mod hidden;
 mod ids;
 mod jobs;
+mod lists;
 mod runs;
 mod screens;
 pub mod stand_in;

@@ -1,5 +1,6 @@
 //! Tables: their entities, their two read tools, and their records.
 
+use std::collections::HashSet;
 use std::sync::Arc;
 
 use countersign_core::arguments::Arguments;
@@ -182,7 +183,7 @@ impl Acting<'_> {
             Ok(Criterion { column, contains, value: typed(&column.kind(), value) })
         });
         let criteria = criteria.collect::<Result<Vec<_>, Refusal>>()?;
-        let rows = self.query(&table, &criteria, most).await?;
+        let rows = self.first_rows(&table, &criteria, most).await?;
         let records = self.checked(&table, &criteria, &rows)?;
         insist_on_spelling(filter, prefix, &records).map(|()| records)
     }
@@ -200,11 +201,14 @@ impl Acting<'_> {
         };
         let Some(value) = value else { return Ok(Fetched::OutOfReach) };
         let criteria = [Criterion { column: &table.key, contains: false, value }];
-        let rows = match self.query(&table, &criteria, 1).await {
+        // A second row would show that the key is not unique.
+        let rows = match self.query(&table, &criteria, 0, 2).await {
             Err(failure) if failure.is_absence() => return Ok(Fetched::OutOfReach),
-            rows => rows?,
+            found => found?.records,
         };
-        Ok(self.checked(&table, &criteria, &rows)?.pop().map_or(Fetched::Gone, Fetched::Found))
+        let records = self.checked(&table, &criteria, &rows)?;
+        let closest = records.into_iter().min_by_key(|record| record.id != id);
+        Ok(closest.map_or(Fetched::Gone, Fetched::Found))
     }
 
     /// `row` as a record. One that has yet to be inserted is called `new`.
@@ -222,12 +226,39 @@ impl Acting<'_> {
         record
     }
 
-    async fn query(
+    /// Every row that matches, or the first `most`. A backend may give fewer rows than were asked
+    /// for, so only a reply with no new row ends the list.
+    async fn first_rows(
         self,
         table: &Table,
         criteria: &[Criterion<'_>],
         most: usize,
     ) -> Result<Vec<wire::Row>, Failure> {
+        let (mut rows, mut skip) = (Vec::<wire::Row>::new(), 0);
+        while rows.len() < most {
+            let found = self.query(table, criteria, skip, most).await?;
+            skip += found.records.len();
+            let mut new = found.records;
+            new.retain(|row| rows.iter().all(|earlier| earlier.values != row.values));
+            if new.is_empty() && rows.len() < found.total_records {
+                return Err(Failure::Other("The application's list could not be read to its end."));
+            }
+            if new.is_empty() {
+                break;
+            }
+            rows.extend(new);
+        }
+        rows.truncate(most);
+        Ok(rows)
+    }
+
+    async fn query(
+        self,
+        table: &Table,
+        criteria: &[Criterion<'_>],
+        skip: usize,
+        limit: usize,
+    ) -> Result<wire::Records, Failure> {
         let criteria = criteria.iter().map(|it| {
             let operator = if it.contains { "CONTAINS" } else { "EQUALS" };
             // As text, or QQQ would read a decimal as a float.
@@ -238,11 +269,11 @@ impl Acting<'_> {
             "criteria": criteria.collect::<Vec<_>>(),
             "booleanOperator": "AND",
             "orderBys": [{"fieldName": table.key.name, "isAscending": true}],
-            "limit": most,
+            "skip": skip,
+            "limit": limit,
         });
         let route = ["table", &table.entity.name, "query"];
-        let found: wire::Records = self.ask(Route::v1(&route), &json!({"filter": filter})).await?;
-        Ok(found.records)
+        self.ask(Route::v1(&route), &json!({"filter": filter})).await
     }
 
     /// QQQ runs a query unfiltered when it cannot read the filter.
@@ -259,7 +290,16 @@ impl Acting<'_> {
         if rows.iter().any(|row| row.values.get(&table.key.name).and_then(text).is_none()) {
             return Err(Failure::MISSHAPEN.into());
         }
-        Ok(rows.iter().map(|row| self.record(table, row)).collect())
+        let records: Vec<_> = rows.iter().map(|row| self.record(table, row)).collect();
+        let mut ids = HashSet::new();
+        if !records.iter().all(|record| ids.insert(&record.id)) {
+            // The name is the application's text, so only a plain one may stand outside the envelope.
+            let key = Some(table.key.name.as_str()).filter(|it| is_identifier(it)).unwrap_or("id");
+            return Err(unavailable(format!(
+                "Several rows of the table have the same key (`{key}`), so they cannot be told apart."
+            )));
+        }
+        Ok(records)
     }
 
     pub(super) fn page_of(self, table: &Table, id: Option<&str>) -> String {
