@@ -176,6 +176,7 @@ impl Config {
         secret_env: &Option<Spanned<String>>,
         scopes: &[Scope],
     ) -> Result<Client, ConfigError> {
+        http::check_proxy().map_err(|problem| ConfigError::new(self.path(), problem))?;
         // With no connection kept, a refresh is never lost to one that the other side had closed.
         let http = http::builder(&at.url, &self.limits).pool_max_idle_per_host(0).build();
         Ok(Client {

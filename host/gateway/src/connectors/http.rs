@@ -1,24 +1,87 @@
-//! How every connector speaks HTTP.
+//! How every HTTP client of the gateway is set up.
 
 use std::error::Error;
+use std::net::IpAddr;
 
-use reqwest::{ClientBuilder, Response, redirect, retry};
+use reqwest::{ClientBuilder, NoProxy, Response, redirect, retry};
 use url::{Host, Url};
 
 use crate::config::Limits;
 
-/// A client for the application at `url`, which never retries and never follows a redirect.
+const PROXY: &str = "COUNTERSIGN_PROXY";
+const NO_PROXY: &str = "COUNTERSIGN_NO_PROXY";
+
+/// A client for the server at `url`, which never retries and never follows a redirect.
+///
+/// A proxy sees the credentials that pass it in plain HTTP, so `HTTP_PROXY` and its like, which are
+/// set for other programs, are not read. Call [`check_proxy`] first.
 pub(crate) fn builder(url: &Url, limits: &Limits) -> ClientBuilder {
     let builder = reqwest::Client::builder()
         .user_agent(concat!("countersign/", env!("CARGO_PKG_VERSION")))
         .redirect(redirect::Policy::none())
         .retry(retry::never())
+        .no_proxy()
         .timeout(limits.reply_time())
         // Shorter, so that failing to connect is never mistaken for a slow answer.
         .connect_timeout(limits.reply_time() / 2);
-    let builder = if is_loopback(url) { builder.no_proxy() } else { builder };
+    let proxy = proxy().ok().flatten().filter(|_| !is_loopback(url));
+    let has_tls = url.scheme() == "https" || proxy.as_ref().is_some_and(|proxy| proxy.has_tls);
+    let builder = match proxy {
+        Some(proxy) => builder.proxy(proxy.route),
+        None => builder,
+    };
     // Otherwise a machine with no certificates could not even speak plain HTTP.
-    if url.scheme() == "http" { builder.tls_certs_only([]) } else { builder }
+    if has_tls { builder } else { builder.tls_certs_only([]) }
+}
+
+/// Says what is wrong with the proxy's variables, and quotes neither.
+pub(crate) fn check_proxy() -> Result<(), String> {
+    proxy().map(drop)
+}
+
+struct Proxy {
+    route: reqwest::Proxy,
+    has_tls: bool,
+}
+
+/// The proxy that the operator has named for the gateway.
+fn proxy() -> Result<Option<Proxy>, String> {
+    let variable = |name| std::env::var_os(name).unwrap_or_default().to_string_lossy().into_owned();
+    let (address, except) = (variable(PROXY), variable(NO_PROXY));
+    if address.trim().is_empty() {
+        return Ok(None);
+    }
+    let unusable = || format!("{PROXY} is not an address that starts with http:// or https://");
+    let url = Url::parse(address.trim()).ok();
+    let url = url.filter(|url| matches!(url.scheme(), "http" | "https")).ok_or_else(unusable)?;
+    // An entry that can match nothing would send its host's credentials through the proxy.
+    if !except.split(',').map(str::trim).all(|entry| entry.is_empty() || names_hosts(entry)) {
+        return Err(format!(
+            "{NO_PROXY} has an entry that is not a domain, an IP address or a range such as \
+             10.0.0.0/8; leave out any scheme, port or `*`"
+        ));
+    }
+    let has_tls = url.scheme() == "https";
+    let route = reqwest::Proxy::all(url).map_err(|_| unusable())?;
+    let route = route.no_proxy(NoProxy::from_string(&except.to_ascii_lowercase()));
+    Ok(Some(Proxy { route, has_tls }))
+}
+
+fn names_hosts(entry: &str) -> bool {
+    let is_label = |label: &str| {
+        !label.is_empty()
+            && label.bytes().all(|it| it.is_ascii_alphanumeric() || b"-_".contains(&it))
+    };
+    match entry.split_once('/') {
+        Some((address, bits)) => match (address.parse::<IpAddr>(), bits.parse::<u8>()) {
+            (Ok(address), Ok(bits)) => bits <= if address.is_ipv4() { 32 } else { 128 },
+            _ => false,
+        },
+        None => {
+            entry.parse::<IpAddr>().is_ok()
+                || entry.strip_prefix('.').unwrap_or(entry).split('.').all(is_label)
+        }
+    }
 }
 
 /// The whole body, or none as soon as it proves longer than `most` bytes.

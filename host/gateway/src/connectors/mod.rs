@@ -40,6 +40,7 @@ pub(crate) fn load(
     link_url: &Url,
     limits: &Limits,
 ) -> Result<Loaded, ConfigError> {
+    http::check_proxy().map_err(|problem| ConfigError::new(file.path(), problem))?;
     let chosen: Chosen = file.parse()?;
     if chosen.connector == Connector::Qqq {
         return Ok((Arc::new(qqq::Qqq::load(file, url, link_url, limits)?), None));

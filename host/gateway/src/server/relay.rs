@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use countersign_core::text;
 use reqwest::header::{AUTHORIZATION, HeaderMap, HeaderValue};
-use reqwest::{Client, RequestBuilder, Response, StatusCode, redirect};
+use reqwest::{Client, RequestBuilder, Response, StatusCode};
 use rmcp::ServiceExt;
 use rmcp::model::{CallToolResult, ErrorData, Tool};
 use rmcp::service::ServerInitializeError;
@@ -21,8 +21,9 @@ use url::Url;
 use super::mcp::{Mcp, Tools};
 use super::notices::Notices;
 use super::rest::{CALL_ID, KEY, ROUND, TASK};
+use crate::config::Limits;
 use crate::config::TokenFlaw;
-use crate::connectors::http::is_loopback;
+use crate::connectors::http;
 use crate::{Code, ToolCall};
 
 const CONNECT_TIME: Duration = Duration::from_secs(10);
@@ -47,6 +48,9 @@ pub enum RelayError {
     #[error("the gateway's address must be an http or https URL, with no user, query or fragment")]
     #[diagnostic(help("use the address that `countersign serve` printed"))]
     Address,
+    /// A variable that names the proxy is unusable.
+    #[error("{0}")]
+    Proxy(String),
     /// The gateway knows no assistant by this token.
     #[error("the gateway does not accept this token as an assistant's")]
     #[diagnostic(help("use the assistant's token from the latest `countersign person add`"))]
@@ -97,18 +101,11 @@ impl Relay {
             .map_err(|_| RelayError::Token)?;
         bearer.set_sensitive(true);
 
-        let mut client = Client::builder()
+        http::check_proxy().map_err(RelayError::Proxy)?;
+        let client = http::builder(&gateway, &Limits::default())
             .default_headers(HeaderMap::from_iter([(AUTHORIZATION, bearer)]))
-            .redirect(redirect::Policy::none())
             .connect_timeout(CONNECT_TIME)
             .timeout(REPLY_TIME);
-        if gateway.scheme() == "http" {
-            // Loading the system's certificates fails where there are none.
-            client = client.tls_certs_only([]);
-        }
-        if is_loopback(&gateway) {
-            client = client.no_proxy();
-        }
         let client = client.build().map_err(|error| unreachable(&gateway, &error))?;
 
         let relay = Self { client, gateway };
