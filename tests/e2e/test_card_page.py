@@ -62,3 +62,17 @@ def test_another_persons_card_looks_like_one_that_does_not_exist(stage, member, 
 
     assert seen(url) == seen(url[:-1] + ("1" if url.endswith("0") else "0"))
     assert seen(url)[0] == 404
+
+
+def test_another_server_on_loopback_gets_no_cookie_and_an_old_link_leads_on(member, project, page):
+    proposal = member.assistant.propose("close_tasks", ids=[project.task(1)])
+    page.goto(f"{member.account.url}/cards/{proposal.head['card']}")
+    browser.sign_in(page, member.account.person_token)
+    assert page.url == proposal.head["url"]
+    expect(page.get_by_role("button", name="Confirm")).to_be_visible()
+
+    (cookie,) = page.context.cookies()
+    assert cookie["domain"].endswith(".localhost")
+    for host in ("127.0.0.1", "localhost"):
+        reply = page.goto(f"{member.account.url.replace('127.0.0.1', host)}/healthz")
+        assert "cookie" not in reply.request.all_headers()

@@ -90,7 +90,7 @@ async fn the_record_has_four_facts_each_with_its_time_and_actor() {
             json!([read["verification"], read["observer"]]),
             json!(["verified", "attested"])
         );
-        assert_eq!(record["url"], format!("{}/actions/{}", served.url, card.id));
+        assert_eq!(record["url"], format!("{}/actions/{}", served.pages_url, card.id));
     }
     assert_eq!(send(served.get(&path).bearer_auth(&served.bob.person_token)).await.status, 404);
     assert_eq!(send(served.get(&path).bearer_auth(&served.ann.assistant_token)).await.status, 401);

@@ -91,6 +91,11 @@ impl Demo {
         &self.gateway.url
     }
 
+    /// The page that lists a person's cards.
+    pub fn cards_url(&self) -> &str {
+        &self.gateway.cards_url
+    }
+
     /// Where `staff` and their assistant reach the gateway.
     pub fn desk(&self, staff: Staff) -> Desk<'_> {
         let (tokens, investigation) = &self.tokens[staff as usize];
@@ -115,6 +120,7 @@ impl Demo {
 #[derive(Debug)]
 struct Serving {
     url: String,
+    cards_url: String,
     stop: DropGuard,
     task: JoinHandle<io::Result<()>>,
 }
@@ -128,12 +134,14 @@ impl Serving {
         let http = reqwest::Client::builder().no_proxy().redirect(redirect::Policy::none());
         let http = http.timeout(Duration::from_secs(15)).pool_max_idle_per_host(0).build()?;
         let builder = Gateway::builder(config).application(Arc::new(WithRuns { rest, http }));
-        let gateway = builder.state(files.state()).served_at(server.url()).open().await?;
+        let gateway = builder.state(files.state()).open().await?;
+        server.link(&gateway);
 
         let url = server.url().as_str().trim_end_matches('/').to_owned();
+        let cards_url = format!("{}cards", gateway.public_url());
         let stop = CancellationToken::new();
         let task = tokio::spawn(server.serve(gateway.clone(), stop.clone().cancelled_owned()));
-        Ok((Self { url, stop: stop.drop_guard(), task }, gateway))
+        Ok((Self { url, cards_url, stop: stop.drop_guard(), task }, gateway))
     }
 
     async fn stop(self) -> io::Result<()> {

@@ -109,8 +109,9 @@ async fn proposal(desk: Desk<'_>) -> Result<(Scene, String), Error> {
         "What the policies allow becomes a card, and nothing more",
         "The assistant's token cannot confirm it, and the shop has still received no write.",
     );
-    let link =
-        |Reply { head, .. }: &Reply| format!("{}: {}", plain(&head["status"]), plain(&head["url"]));
+    let link = |Reply { head, .. }: &Reply| {
+        format!("{}:\n{}", plain(&head["status"]), plain(&head["url"]))
+    };
     let card = scene.call(desk, "run_process", fair_refund(), link).await?.card()?.to_owned();
 
     let digest = json!({"digest": desk.card(&card).await?["digest"]});

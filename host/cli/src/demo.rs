@@ -67,7 +67,7 @@ async fn play(json: bool) -> anyhow::Result<()> {
 
 async fn announce(demo: &Demo, json: bool) -> anyhow::Result<()> {
     let proposal = propose_a_refund(demo.desk(Staff::Support)).await?;
-    let card_url = format!("{}/cards/{}", demo.url(), proposal.card()?);
+    let card_url = format!("{}/{}", demo.cards_url(), proposal.card()?);
     let text =
         if json { for_programs(demo, &card_url).to_string() } else { for_people(demo, &card_url) };
     Ok(writeln!(io::stdout(), "{text}")?)
@@ -89,7 +89,7 @@ fn for_programs(demo: &Demo, card_url: &str) -> Value {
     json!({
         "url": url,
         "mcp_url": format!("{url}/mcp"),
-        "cards_url": format!("{url}/cards"),
+        "cards_url": demo.cards_url(),
         "card_url": card_url,
         "shop_url": demo.shop().url(),
         "people": Map::from_iter(Staff::ALL.map(person)),
@@ -110,12 +110,12 @@ fn for_people(demo: &Demo, card_url: &str) -> String {
     };
     let (url, shop, people) = (demo.url(), demo.shop().url(), Staff::ALL.map(row).join("\n"));
     let support = demo.desk(Staff::Support);
-    let token = support.assistant_token();
+    let (token, cards) = (support.assistant_token(), demo.cards_url());
     format!(
         "\
 The demo is up. Ctrl-C stops it, and nothing is kept.
 
-  Cards: {url}/cards
+  Cards: {cards}
   MCP:   {url}/mcp
   Shop:  {shop}
 

@@ -47,15 +47,16 @@ async fn listen(Args { setup, host, port, json, .. }: Args) -> anyhow::Result<()
     let server = Server::bind((host.as_str(), port)).await.with_context(|| {
         format!("cannot listen on {host}, port {port} (choose with --host and --port)")
     })?;
-    let gateway = builder.served_at(server.url()).open().await?;
+    let gateway = builder.open().await?;
+    server.link(&gateway);
     // Before the address is printed, since whoever reads it may signal at once.
     let stop = signals::stop()?;
     // A failed reload has been logged, and has changed nothing.
     let reloads = signals::on_hang_up(async || drop(gateway.reload().await))?;
 
-    let (local, public) = (server.url(), gateway.public_url());
-    let [url, public] = [&local, &public].map(|url| url.as_str().trim_end_matches('/'));
-    let (mcp, cards) = (format!("{public}/mcp"), format!("{public}/cards"));
+    let addresses = [server.url(), gateway.api_url(), gateway.public_url()];
+    let [url, api, pages] = addresses.each_ref().map(|url| url.as_str().trim_end_matches('/'));
+    let (mcp, cards) = (format!("{api}/mcp"), format!("{pages}/cards"));
     if json {
         writeln!(io::stdout(), "{}", json!({"url": url, "mcp_url": mcp, "cards_url": cards}))?;
     } else {

@@ -148,7 +148,8 @@ async fn a_served_scenario_takes_calls_on_its_port_and_steps_on_stdin() {
         client().post(format!("{url}/v1/tools/run_process")).json(&json!({"process": "restart"}));
     let token = greeting["people"]["ann"]["assistant_token"].as_str().unwrap();
     let result = call.bearer_auth(token).send().await.unwrap().text().await.unwrap();
-    assert!(result.contains(&format!("{url}/cards/")), "{result}");
+    let cards = greeting["cards_url"].as_str().unwrap();
+    assert!(cards.contains(".localhost:") && result.contains(&format!("{cards}/")), "{result}");
 
     let steps =
         b"not JSON\n\n\xFF\n{\"confirm\": \"last\", \"expect\": {\"writes\": [\"restart\"]}}\r\n";

@@ -61,7 +61,7 @@ async fn a_form_from_anywhere_else_does_nothing(#[values("confirm", "reject")] a
     assert_eq!(send(browser.with_cookie(link)).await.status, 405);
     served.assert_untouched(&card).await;
 
-    let own = browser.form(&action, &[digest]).header("origin", &served.url);
+    let own = browser.form(&action, &[digest]).header("origin", &served.pages_url);
     assert_eq!(send(own.header("sec-fetch-site", "same-origin")).await.status, 303);
     served.ann.settled(&card).await;
     assert_eq!(served.desk.written().is_empty(), answer == "reject");

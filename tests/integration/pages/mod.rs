@@ -1,6 +1,7 @@
 //! The person's pages, as a browser without scripts sees them.
 
 mod answering;
+mod host_name;
 mod links;
 mod showing;
 mod signing_in;

@@ -8,7 +8,7 @@ use crate::server::{Served, send};
 #[tokio::test]
 async fn a_cards_link_leads_through_sign_in_and_back_to_the_card() {
     let served = Served::start().await;
-    let path = served.card().await.url.replace(&served.url, "");
+    let path = served.card().await.url.replace(&served.pages_url, "");
     let mut browser = Browser::new(&served);
 
     let turned_away = browser.open(&path).await;

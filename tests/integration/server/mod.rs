@@ -6,6 +6,7 @@ mod mcp;
 mod notices;
 mod origin;
 mod probes;
+mod proxies;
 mod relay;
 mod rest;
 mod stopping;
@@ -26,6 +27,8 @@ pub struct Served {
     rig: Rig,
     /// With no final slash.
     pub url: String,
+    /// Where a browser finds the pages, likewise.
+    pub pages_url: String,
     client: Client,
     stop: oneshot::Sender<()>,
     task: JoinHandle<std::io::Result<()>>,
@@ -49,10 +52,22 @@ impl Served {
         let server = Server::bind("127.0.0.1:0").await.unwrap();
         let url = server.url().as_str().trim_end_matches('/').to_owned();
         let (stop, stopped) = oneshot::channel();
+        server.link(&rig.gateway);
         let task = tokio::spawn(server.serve(rig.gateway.clone(), async { drop(stopped.await) }));
-        let served = Self { rig, url, client: client(), stop, task };
+        let public = rig.gateway.public_url();
+        let own_name = public.domain().filter(|name| name.ends_with(".localhost"));
+        let name = own_name.unwrap_or("127.0.0.1");
+        let pages_url = url.replace("127.0.0.1", name);
+        // As a browser does, whatever the system's resolver knows.
+        let client = builder().resolve(name, ([127, 0, 0, 1], 0).into()).build().unwrap();
+        let served = Self { rig, url, pages_url, client, stop, task };
         assert_eq!(send(served.get("/healthz")).await.status, 200);
         served
+    }
+
+    /// Stops serving.
+    pub fn into_rig(self) -> Rig {
+        self.rig
     }
 
     pub fn get(&self, path: &str) -> RequestBuilder {
@@ -63,8 +78,12 @@ impl Served {
         self.request(Method::POST, path)
     }
 
+    /// A page is asked for under the pages' host name, and all else at 127.0.0.1.
     pub fn request(&self, method: Method, path: &str) -> RequestBuilder {
-        self.client.request(method, format!("{}{path}", self.url))
+        let for_programs = ["/v1", "/mcp", "/.well-known", "/healthz", "/readyz", "/metrics"];
+        let is_page = !for_programs.iter().any(|route| path.starts_with(route));
+        let base = if is_page { &self.pages_url } else { &self.url };
+        self.client.request(method, format!("{base}{path}"))
     }
 
     /// Ann's card for closing tickets 1 to 3.
@@ -170,8 +189,11 @@ impl Reply {
 }
 
 pub fn client() -> Client {
-    let client = Client::builder().no_proxy().redirect(redirect::Policy::none());
-    client.tls_certs_only([]).build().unwrap()
+    builder().build().unwrap()
+}
+
+fn builder() -> reqwest::ClientBuilder {
+    Client::builder().no_proxy().redirect(redirect::Policy::none()).tls_certs_only([])
 }
 
 pub async fn send(request: RequestBuilder) -> Reply {
@@ -216,7 +238,7 @@ async fn assert_arrives_intact(served: &Served, tool_result: &Value) {
     let text = tool_result["content"][0]["text"].as_str().unwrap();
     let head: Value = serde_json::from_str(text.lines().next().unwrap()).unwrap();
     let card = served.ann.person.card(head["card"].as_str().expect(text)).await.unwrap();
-    assert_eq!(head["url"], format!("{}/cards/{}", served.url, card.id));
+    assert_eq!(head["url"], format!("{}/cards/{}", served.pages_url, card.id));
     served.assert_untouched(&card).await;
 
     served.ann.confirm(&card).await;

@@ -3,6 +3,7 @@
 use serde_json::json;
 
 use super::{Browser, Company, PUBLIC};
+use crate::server::{Served, client, send};
 
 #[tokio::test]
 async fn a_sign_in_begun_on_one_replica_ends_on_another_at_the_page_asked_for() {
@@ -27,6 +28,29 @@ async fn a_sign_in_begun_on_one_replica_ends_on_another_at_the_page_asked_for() 
         browser.url = company.url.clone();
         assert_eq!(browser.open(&format!("/cards/{}", card.id)).await.status, 200);
     }
+}
+
+#[tokio::test]
+async fn without_a_public_url_the_provider_and_mcp_clients_know_only_the_loopback_address() {
+    let mut rig = crate::rig::Rig::start().await;
+    let provider = super::Provider::start().await;
+    let config = format!("{}{}", super::CONFIG, super::SIGN_IN);
+    rig.folder.write("countersign.toml", config.replace("PROVIDER", &provider.books().url));
+    rig.gateway = rig.replica().await.unwrap();
+    let company = Company { served: Served::over(rig).await, provider };
+
+    let start = send(company.get("/sign-in/start")).await;
+    let back = company.vouch(&start, json!({}));
+    let led_on = send(client().get(format!("{}{back}", company.url))).await;
+    let cookie = start.header("set-cookie").split(';').next().unwrap();
+    let signed_in = send(company.get(&back).header("cookie", cookie)).await;
+
+    let callback = format!("{}/sign-in/callback", company.url);
+    assert!(start.header("location").contains(&callback.replace(':', "%3A").replace('/', "%2F")));
+    assert_eq!(led_on.header("location"), format!("{}{back}", company.pages_url));
+    assert_eq!((led_on.header("set-cookie"), signed_in.header("location")), ("", "/cards"));
+    let metadata = send(company.get("/.well-known/oauth-protected-resource/mcp")).await.json();
+    assert_eq!(metadata["resource"], format!("{}/mcp", company.url));
 }
 
 #[tokio::test]

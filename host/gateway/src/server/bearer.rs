@@ -100,5 +100,5 @@ fn rejection(error: Error, request: &Parts, gateway: &Gateway, kind: TokenKind) 
 }
 
 fn public(gateway: &Gateway, path: &str) -> String {
-    format!("{}{path}", gateway.public_url().as_str().trim_end_matches('/'))
+    format!("{}{path}", gateway.api_url().as_str().trim_end_matches('/'))
 }

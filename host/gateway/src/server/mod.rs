@@ -7,6 +7,7 @@ mod bearer;
 mod body;
 mod connections;
 mod error;
+mod host_name;
 mod mcp;
 mod notices;
 mod origin;
@@ -47,14 +48,14 @@ impl Server {
         Ok(Self { listener, url })
     }
 
-    /// Where this machine reaches the server. Links use it unless `public_url` is configured.
+    /// Where this machine reaches the server. Links begin with [`Gateway::public_url`].
     pub fn url(&self) -> Url {
         self.url.clone()
     }
 
     /// Serves `gateway` until `stop` completes, then finishes open requests and running cards.
     pub async fn serve(self, gateway: Gateway, stop: impl Future<Output = ()>) -> io::Result<()> {
-        gateway.set_served_at(self.url);
+        self.link(&gateway);
         let stopping = CancellationToken::new();
         let notices = Notices { changes: gateway.changes(), stopping: stopping.clone() };
         let routes = Arc::new(Routes::new(gateway.clone(), notices));

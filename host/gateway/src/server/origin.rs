@@ -3,10 +3,11 @@
 use std::net::SocketAddrV4;
 
 use axum::extract::Request;
-use axum::http::{HeaderValue, StatusCode, header};
+use axum::http::{HeaderMap, HeaderValue, StatusCode, header};
 use url::{Host, Url};
 
 use super::error::HttpError;
+use super::host_name::is_localhost;
 use crate::Gateway;
 
 /// Admits a request only if it names this gateway, and no other site's page sent it.
@@ -17,24 +18,53 @@ pub(super) fn admit(gateway: &Gateway, request: &Request) -> Result<(), HttpErro
         return Ok(());
     }
     let public = gateway.public_url();
-    // The address that the client believes it is calling.
-    let addressed = host
-        .and_then(|host| Url::parse(&format!("http://{host}")).ok())
+    let addressed = addressed(request.headers())
         .filter(|addressed| is_direct(addressed) || addressed.host() == public.host())
-        .ok_or_else(|| {
-            let message =
-                "This gateway does not answer to that host name. Set `public_url` to use it.";
-            HttpError::new(StatusCode::FORBIDDEN, "wrong_host", message)
-        })?;
+        .ok_or_else(wrong_host)?;
     let is_ours = |origin: &HeaderValue| {
         let is = |url: &Url| *origin == url.origin().ascii_serialization();
-        is(&public) || (is_direct(&addressed) && is(&addressed))
+        is(&public) || ((is_direct(&addressed) || has_own_name(gateway)) && is(&addressed))
     };
     if !request.headers().get_all(header::ORIGIN).iter().all(is_ours) {
         let message = "This request came from another site's page.";
         return Err(HttpError::new(StatusCode::FORBIDDEN, "wrong_origin", message));
     }
     Ok(())
+}
+
+/// Where a request for a page must go instead, if it came by a host name that other servers share.
+/// The port stays as the browser gave it, since it may be forwarded.
+pub(super) fn own_address(
+    gateway: &Gateway,
+    headers: &HeaderMap,
+) -> Result<Option<Url>, HttpError> {
+    if !has_own_name(gateway) {
+        return Ok(None);
+    }
+    let mut public = gateway.public_url();
+    match addressed(headers) {
+        Some(addressed) if addressed.host() == public.host() => Ok(None),
+        Some(addressed) if is_localhost(&addressed) => {
+            public.set_port(addressed.port()).map_err(|()| wrong_host())?;
+            Ok(Some(public))
+        }
+        _ => Err(wrong_host()),
+    }
+}
+
+/// Whether the pages are under a name that the gateway made for itself.
+fn has_own_name(gateway: &Gateway) -> bool {
+    gateway.public_url() != gateway.api_url()
+}
+
+/// The address that the client believes it is calling.
+fn addressed(headers: &HeaderMap) -> Option<Url> {
+    Url::parse(&format!("http://{}", headers.get(header::HOST)?.to_str().ok()?)).ok()
+}
+
+fn wrong_host() -> HttpError {
+    let message = "This gateway does not answer to that host name. Set `public_url` to use it.";
+    HttpError::new(StatusCode::FORBIDDEN, "wrong_host", message)
 }
 
 /// Whether nobody else's DNS record could have led here.

@@ -19,7 +19,7 @@ use crate::{output, signals};
 pub async fn run(harness: &Harness, scenario: &Scenario) -> anyhow::Result<Exit> {
     let server = Server::bind((Ipv4Addr::LOCALHOST, 0)).await.context("cannot listen")?;
     let mut stage = harness.open(scenario).await?;
-    stage.gateway().set_served_at(server.url());
+    server.link(stage.gateway());
     let set_up = stage.play().await?;
     if !set_up.passed {
         write!(io::stderr(), "{set_up}")?;
@@ -57,7 +57,7 @@ fn greeting(server: &Server, stage: &Stage) -> Value {
     json!({
         "url": url,
         "mcp_url": format!("{url}/mcp"),
-        "cards_url": format!("{url}/cards"),
+        "cards_url": format!("{}cards", stage.gateway().public_url()),
         "people": Map::from_iter(people),
     })
 }

@@ -1,19 +1,19 @@
 //! The browser's cookie, and the proof that a form came from one of our pages.
 
-use std::convert::Infallible;
-
 use axum::Form;
-use axum::extract::FromRequestParts;
+use axum::extract::{FromRequestParts, MatchedPath};
 use axum::http::request::Parts;
 use axum::http::{HeaderMap, HeaderName, StatusCode, header};
-use axum::response::Redirect;
+use axum::response::{IntoResponse, Redirect, Response};
 use countersign_core::digest::Digest;
 use secrecy::{ExposeSecret, SecretString};
+use serde_json::json;
 use subtle::ConstantTimeEq;
 use url::Url;
 
 use super::sign_in::Then;
 use super::{Detour, Fields, Frame, Posted, sign_in};
+use crate::server::origin;
 use crate::{Error, Gateway, Person};
 
 /// A header that sets a cookie.
@@ -31,18 +31,24 @@ pub(super) struct Visit {
 }
 
 impl FromRequestParts<Gateway> for Visit {
-    type Rejection = Infallible;
+    type Rejection = Response;
 
-    async fn from_request_parts(
-        request: &mut Parts,
-        gateway: &Gateway,
-    ) -> Result<Self, Infallible> {
+    async fn from_request_parts(request: &mut Parts, gateway: &Gateway) -> Result<Self, Response> {
+        // Only a `Visit` reads or sets a cookie. The page for an unknown path sets none, and is
+        // given in place, since MCP clients try paths that are not here.
+        if request.extensions.get::<MatchedPath>().is_some() {
+            let own = origin::own_address(gateway, &request.headers);
+            if let Some(own) = own.map_err(IntoResponse::into_response)? {
+                return Err(lead_on(&own, request).into_response());
+            }
+        }
         let public = gateway.public_url();
         // `same-site` is not enough: it covers every port of this host, the application's too.
         let site = request.headers.get("sec-fetch-site");
         Ok(Self {
             gateway: gateway.clone(),
-            cookie: cookie(&request.headers, &cookie_name(&public)),
+            cookie: cookie(&request.headers, &cookie_name(&public))
+                .and_then(|it| opened(gateway, &public, it.expose_secret())),
             from_elsewhere: site.is_some_and(|site| site != "same-origin" && site != "none"),
             public,
             headers: request.headers.clone(),
@@ -92,8 +98,8 @@ impl Visit {
 
     /// The header that gives the browser `value` until it closes, or takes the cookie away.
     pub(super) fn set_cookie(&self, value: Option<&SecretString>) -> [Cookie; 1] {
-        let value = value.map_or("; Max-Age=0", ExposeSecret::expose_secret);
-        [self.cookie_header(&cookie_name(&self.public), value)]
+        let value = value.map(|it| sealed(&self.gateway, &self.public, it.expose_secret()));
+        [self.cookie_header(&cookie_name(&self.public), value.as_deref().unwrap_or("; Max-Age=0"))]
     }
 
     /// Each flow has a cookie of its own, so that two tabs can sign in at once.
@@ -105,9 +111,10 @@ impl Visit {
         Some(cookie(&self.headers, &self.flow_cookie_name(state))?.expose_secret().into())
     }
 
-    /// The public address of the page at `path`.
+    /// The address of the page at `path`, as it is registered with a provider. Many take plain
+    /// HTTP only for a loopback address, from which the browser is led on to the pages' own name.
     pub(super) fn address_of(&self, path: &str) -> Url {
-        let mut url = self.public.clone();
+        let mut url = self.gateway.api_url();
         url.set_path(&format!("{}{path}", self.base()));
         url
     }
@@ -140,6 +147,25 @@ impl Visit {
     fn base(&self) -> &str {
         self.public.path().trim_end_matches('/')
     }
+}
+
+/// Sends the browser to the same page at `own`. A form is not sent on, so it does nothing.
+fn lead_on(own: &Url, request: &Parts) -> Redirect {
+    let page = request.uri.path_and_query().filter(|_| request.method.is_safe());
+    let page = page.map_or("/cards", |it| it.as_str());
+    Redirect::to(&format!("{}{page}", own.as_str().trim_end_matches('/')))
+}
+
+/// A cookie's text: `value`, and a tag that binds it to the pages' host name. A session that was
+/// made under another name, where other servers may have received it, is worth nothing here.
+fn sealed(gateway: &Gateway, public: &Url, value: &str) -> String {
+    format!("{value}~{}", gateway.store().tag(&json!(["cookie", public.host_str(), value])))
+}
+
+fn opened(gateway: &Gateway, public: &Url, text: &str) -> Option<SecretString> {
+    let (value, _) = text.rsplit_once('~')?;
+    bool::from(sealed(gateway, public, value).as_bytes().ct_eq(text.as_bytes()))
+        .then(|| value.into())
 }
 
 /// Cookies ignore ports, so two gateways on one host need different names.
