@@ -99,11 +99,6 @@ impl Shared {
             (_, Some(flaw)) => {
                 Error::Invalid(format!("the application did not accept this token, which {flaw}"))
             }
-            (Code::CredentialRejected, None) => Refusal::new(
-                Code::CredentialRejected,
-                "The application did not accept this credential.",
-            )
-            .into(),
             _ => refusal.into(),
         })
     }
