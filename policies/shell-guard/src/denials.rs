@@ -6,7 +6,7 @@ use countersign_sdk::hook::Opinion;
 use countersign_sdk::{BadSetting, Policy, Rule, matches_pattern, settings};
 
 use crate::arguments::{Arguments, Truth};
-use crate::knowledge::{Entry, check_command};
+use crate::knowledge::{Entry, check_command, suggestion};
 use crate::scope::{ANY, STAR, Scope};
 use crate::{CONFIGURED, ShellGuard, UNKNOWN_PROGRAM};
 
@@ -45,8 +45,12 @@ impl Denials {
         }
         let start = format!("{name} ");
         if self.0.range(start.clone()..).next().is_some_and(|(next, _)| next.starts_with(&start)) {
-            match Arguments::leading(&program(), words).operands.as_slice() {
-                [unknown, ..] if unknown.contains([ANY, STAR]) => {
+            let leading = Arguments::leading(&program(), words);
+            match leading.operands.as_slice() {
+                // What follows `--` is a path, as in `git stash -- "$file"`.
+                [unknown, ..]
+                    if unknown.contains([ANY, STAR]) && leading.after_dashes().is_empty() =>
+                {
                     let message = format!("Spell out the subcommand of `{name}`.");
                     opinions.push(UNKNOWN_PROGRAM.ask(message));
                 }
@@ -116,7 +120,7 @@ fn holds(key: &str, wanted: &[String], arguments: &Arguments, scope: &Scope) -> 
     };
     let test = |operand: &str, wanted: &str| match key {
         "targets" => scope.path(operand).takes_all_of(&scope.configured_path(wanted)),
-        "ends" => scope.path(operand).takes_one_called(wanted, &scope.path(".")),
+        "ends" => scope.path(operand).takes_one_called(wanted, &scope.path(&scope.first_folder)),
         _ if fits(wanted, operand) => Truth::Yes,
         _ if operand.starts_with(ANY) => Truth::Perhaps,
         _ => Truth::No,
@@ -145,7 +149,9 @@ pub fn check_settings() -> Result<(), BadSetting> {
     for off in settings().get("off").items() {
         let (names, pattern) = (Entry::names("deny"), off.text().unwrap_or_default());
         if !names.iter().any(|name| matches_pattern(&pattern, name)) {
-            return Err(off.bad(format!("the entries of `deny` are `{}`", names.join("`, `"))));
+            return Err(
+                off.bad(format!("`deny` has no such entry{}", suggestion(&pattern, &names)))
+            );
         }
     }
     settings().get("deny").keys().iter().try_for_each(|name| check_entry(name))
@@ -156,11 +162,16 @@ fn check_entry(name: &str) -> Result<(), BadSetting> {
         (settings().get("deny").get(name), Entry::find("deny", name).unwrap_or_default());
     let text = |key| entry.text(key).filter(|text| !text.trim().is_empty());
     let (Some(command), Some(_)) = (text("command"), text("instead")) else {
-        return Err(place.bad("give it a `command`, and a safer way as `instead`"));
+        let mut others = Entry::names("deny");
+        others.retain(|other| other != name);
+        let hint = suggestion(name, &others);
+        return Err(place.bad(format!("give it a `command`, and a safer way as `instead`{hint}")));
     };
     check_command(&command, &place.get("command"))?;
-    if text("rule").is_some_and(|id| rule(&id).is_none()) {
-        return Err(place.get("rule").bad("the policy has no such rule"));
+    if let Some(id) = text("rule").filter(|id| rule(id).is_none()) {
+        let hint =
+            suggestion(&id, &Vec::from_iter(ShellGuard::RULES.iter().map(|it| it.id().into())));
+        return Err(place.get("rule").bad(format!("the policy has no such rule{hint}")));
     }
     let has_variable = |target: &String| target.contains('$');
     if entry.list("targets").iter().any(has_variable) {

@@ -11,6 +11,9 @@ pub const CONFIG_VARIABLES: &str = "GIT_CONFIG_";
 /// The scope keeps Git's configuration under this prefix, which no variable's name can have.
 const CONFIG: &str = "git:";
 
+/// The values of `help.autocorrect` with which Git does not run the command that it guesses.
+const NEVER_RUNS: [&str; 6] = ["0", "false", "off", "no", "show", "never"];
+
 /// `git` and the subcommand that `program` is, if it is one of Git's own programs.
 pub fn usual_name(program: &str) -> Option<Vec<&str>> {
     // The file systems of macOS and Windows find a program in any case.
@@ -48,7 +51,8 @@ impl Guard {
 
         let setting = |key: &str| scope.latest(&format!("{CONFIG}{}", key.to_lowercase()));
         let quoted = scope.latest("GIT_CONFIG_PARAMETERS").unwrap_or_default().to_lowercase();
-        if setting("help.autocorrect").is_some() || quoted.contains("alias.") {
+        let corrects = setting("help.autocorrect").is_some_and(|it| !NEVER_RUNS.contains(&it));
+        if corrects && *subcommand != "config" || quoted.contains("alias.") {
             self.cannot_tell("Git is told to run one command for another. Name that command.");
         }
         if let Some(alias) = setting(&format!("alias.{subcommand}")) {

@@ -3,6 +3,7 @@
 use countersign_sdk::hook::{self, Command, Event, Opinion, Script};
 
 use crate::denials::Denials;
+use crate::knowledge::Entry;
 use crate::paths::Path;
 use crate::protected::Protected;
 use crate::scope::{ANY, STAR, Scope};
@@ -64,6 +65,7 @@ impl Guard {
     /// Judges a program with its arguments. `command` is the one that it was found in.
     pub fn run(&mut self, words: &[&str], command: &Command, scope: &mut Scope) {
         let [program, arguments @ ..] = words else { return };
+        let is_local = program.contains('/') && !program.starts_with('/');
         let program =
             program.rsplit(['/', '\\']).next().unwrap_or(program).trim_end_matches(".exe");
         if program.contains([ANY, STAR]) {
@@ -73,6 +75,11 @@ impl Guard {
             return self.cannot_tell("Too many programs run one another here. Simplify the line.");
         }
         self.apply_denials(program, arguments, scope);
+        // A project's `./script` is not the system's program of that name.
+        let does = || Entry::program(program)?.text("does");
+        if is_local && does().is_some_and(|does| does.ends_with("open-shell")) {
+            return;
+        }
         self.depth += 1;
         self.follow(program, arguments, command, scope);
         if program == "git" {

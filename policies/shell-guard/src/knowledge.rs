@@ -106,6 +106,13 @@ fn default(section: &str, name: &str) -> Option<Keys> {
     DEFAULTS.get(found.ok()?).map(|row| row.2)
 }
 
+/// The end of a complaint about the name `unknown`, if one of the `known` names is near it.
+pub fn suggestion(unknown: &str, known: &[String]) -> String {
+    let distances = known.iter().map(|name| (strsim::osa_distance(unknown, name), name));
+    let nearest = distances.min().filter(|(distance, _)| *distance <= unknown.len().div_ceil(3));
+    nearest.map(|(_, name)| format!("; did you mean `{name}`?")).unwrap_or_default()
+}
+
 /// Refuses a program and subcommands that no line could ever be compared equal to.
 pub fn check_command(command: &str, place: &Setting) -> Result<(), BadSetting> {
     let program = command.split(' ').next().unwrap_or_default();
@@ -125,7 +132,12 @@ pub fn check_settings() -> Result<(), BadSetting> {
         let like = programs.get(&name).get("like");
         let Some(other) = like.text() else { continue };
         if Entry::find("programs", &other).is_none_or(|other| other.text("like").is_some()) {
-            return Err(like.bad(format!("`{other}` must have an entry, and no `like` of its own")));
+            let mut names = Entry::names("programs");
+            names.retain(|it| *it != other && *it != name);
+            let hint = suggestion(&other, &names);
+            return Err(
+                like.bad(format!("`{other}` must have an entry, and no `like` of its own{hint}"))
+            );
         }
     }
     Ok(())

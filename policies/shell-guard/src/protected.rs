@@ -3,7 +3,7 @@
 use countersign_sdk::hook::Event;
 use countersign_sdk::{BadSetting, settings};
 
-use crate::knowledge::Entry;
+use crate::knowledge::{Entry, suggestion};
 use crate::paths::Path;
 use crate::scope::Scope;
 
@@ -55,8 +55,10 @@ pub fn check_settings() -> Result<(), BadSetting> {
     }
     let defaults = Entry::root().default_list("protected").unwrap_or_default();
     for path in settings().get("unprotected").items() {
-        if path.text().is_none_or(|text| !defaults.contains(&text)) {
-            return Err(path.bad(format!("the defaults are `{}`", defaults.join("`, `"))));
+        let text = path.text().unwrap_or_default();
+        if !defaults.contains(&text) {
+            let hint = suggestion(&text, &defaults);
+            return Err(path.bad(format!("this is no default item of `protected`{hint}")));
         }
     }
     Ok(())

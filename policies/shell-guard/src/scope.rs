@@ -27,6 +27,8 @@ const MAX_VALUES: usize = 64;
 #[derive(Clone)]
 pub struct Scope {
     pub folder: String,
+    /// The folder in which the line starts.
+    pub first_folder: String,
     /// Where the shell is instead, if a `cd` failed and the line went on.
     pub other_folders: Vec<String>,
     home: String,
@@ -36,8 +38,10 @@ pub struct Scope {
 
 impl Scope {
     pub fn of(event: &Event) -> Self {
+        let folder = event.folder.clone().unwrap_or_else(|| format!("/{NAME}"));
         Self {
-            folder: event.folder.clone().unwrap_or_else(|| format!("/{NAME}")),
+            first_folder: folder.clone(),
+            folder,
             other_folders: Vec::new(),
             home: event.home.clone().unwrap_or_else(|| "/home/~".into()),
             variables: BTreeMap::new(),

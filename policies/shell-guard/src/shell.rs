@@ -18,6 +18,8 @@ pub struct Shell<'a> {
     pub scope: Scope,
     /// Where it is if a `cd` of the present `&&` chain failed. That matters once the chain ends.
     pending: Vec<String>,
+    /// How many of those come from a `cd` before an `&&`, whose failure `set -e` overlooks.
+    before_and: usize,
     /// How many of the scope's other folders were there before the last `||`.
     before_or: Option<usize>,
     /// Whether `set -e` ends it at a failure.
@@ -26,7 +28,14 @@ pub struct Shell<'a> {
 
 impl<'a> Shell<'a> {
     pub fn new(subshells: &'a [u32], scope: Scope, stops_at_failure: bool) -> Self {
-        Self { subshells, scope, pending: Vec::new(), before_or: None, stops_at_failure }
+        Self {
+            subshells,
+            scope,
+            pending: Vec::new(),
+            before_and: 0,
+            before_or: None,
+            stops_at_failure,
+        }
     }
 
     /// Whether it matters how the next command is reached.
@@ -38,11 +47,15 @@ impl<'a> Shell<'a> {
     pub fn reach(&mut self, command: &Command, link: Link) {
         let others = &mut self.scope.other_folders;
         match link {
-            Link::And => return,
+            Link::And => {
+                self.before_and = self.pending.len();
+                return;
+            }
             Link::Or => self.before_or = Some(others.len()),
-            Link::Always if self.stops_at_failure => self.pending.clear(),
+            Link::Always if self.stops_at_failure => self.pending.truncate(self.before_and),
             Link::Always => {}
         }
+        self.before_and = 0;
         for folder in self.pending.drain(..) {
             if others.len() < MAX_OTHER_FOLDERS && !others.contains(&folder) {
                 others.push(folder);

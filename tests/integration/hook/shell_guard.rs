@@ -160,8 +160,12 @@ fn a_default_is_taken_away_by_name(#[case] settings: &str, #[case] line: &str) {
 #[case("deny.a = { command = 'rm', targets = ['$HOME/work'], instead = 'No.' }", "not expanded")]
 #[case("programs.'./run'.does = 'run-command'", "plain name")]
 #[case("protected = ['$HOME/.ssh']", "no variable")]
-#[case("unprotected = ['.cursor/hook.json']", "`.cursor/hooks.json`")]
-#[case("off = ['discrad-*']", "`discard-by-restore`")]
+#[case("unprotected = ['.cursor/hook.json']", "did you mean `.cursor/hooks.json`?")]
+#[case("off = ['discrad-*']", "no such entry")]
+#[case("off = ['hard-rest']", "did you mean `hard-reset`?")]
+#[case("deny.hard-rest.options = ['--merge']", "did you mean `hard-reset`?")]
+#[case("deny.hard-reset.rule = 'configurd'", "did you mean `configured`?")]
+#[case("programs.mine.like = 'sudoo'", "did you mean `sudo`?")]
 fn a_setting_that_would_not_bind_is_refused(#[case] settings: &str, #[case] cause: &str) {
     let error = under(settings, &[]).unwrap_err();
     assert!(error.contains(cause), "{error}");
