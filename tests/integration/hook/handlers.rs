@@ -53,6 +53,9 @@ fn a_call_without_a_command_is_never_selected_by_one(#[case] tool: &str, #[case]
 #[case("^(Edit|Bash.*)$", "BashOutput", true)]
 #[case("^(Task|WebFetch|glob)$", "Task", true)]
 #[case("(?i)^bash$", "Bash", true)]
+#[case("^(Bash|bash)$", "Bash", true)]
+#[case("^mcp__db__(drop|delete|write)$", "mcp__db__delete", true)]
+#[case("Bash|mcp__fs__(create|edit|move)_file", "mcp__fs__edit_file", true)]
 #[case("^(Edit)|(Output)$", "BashOutput", true)]
 fn a_tool_is_selected_by_its_name_or_its_kind(
     #[case] expression: &str,

@@ -27,11 +27,7 @@ impl Matcher {
     pub(super) fn misspelt_tool(&self) -> Option<(&str, &'static str)> {
         let names: Vec<&str> = match self {
             Self::OneOf(names) => names.iter().map(String::as_str).collect(),
-            Self::Regex(regex) => {
-                let choices = regex.as_str().split('|').filter(|_| !regex.as_str().contains("(?i"));
-                let names = choices.map(|it| it.trim_start_matches(['^', '(']));
-                names.map(|it| it.trim_end_matches([')', '$'])).collect()
-            }
+            Self::Regex(regex) => whole_choices(regex.as_str()),
         };
         let selects = |name: &str| {
             known_names().any(|(_, known)| known.contains(name) && self.is_match(known))
@@ -45,9 +41,30 @@ impl Matcher {
             };
             let near = known_names().map(|(_, known)| known).filter(is_near);
             let nearest = near.min_by_key(|known| strsim::damerau_levenshtein(name, known))?;
-            Some((name, nearest)).filter(|_| !name.starts_with("mcp_"))
+            // Beside the right name, as in `Bash|bash`, a wrong one does no harm.
+            Some((name, nearest)).filter(|_| !name.starts_with("mcp_") && !self.is_match(nearest))
         })
     }
+}
+
+/// The alternatives of `expression`, without their anchors. Those of a group that is only a part
+/// of it, as in `mcp__db__(drop|delete)`, are not names and stay together.
+fn whole_choices(expression: &str) -> Vec<&str> {
+    let mut depth = 0_usize;
+    let choices = expression.split(|character: char| {
+        match character {
+            '(' => depth += 1,
+            ')' => depth = depth.saturating_sub(1),
+            _ => {}
+        }
+        character == '|' && depth == 0
+    });
+    let bare = choices.map(|choice| choice.trim_start_matches('^').trim_end_matches('$'));
+    bare.flat_map(|choice| match choice.strip_prefix('(').and_then(|it| it.strip_suffix(')')) {
+        Some(group) if !group.contains('(') => whole_choices(group),
+        _ => vec![choice],
+    })
+    .collect()
 }
 
 impl TryFrom<String> for Matcher {
