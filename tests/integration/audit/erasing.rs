@@ -8,9 +8,10 @@ use countersign_gateway::{Code, Error, ToolCall};
 use serde_json::json;
 
 use super::replayed;
-use super::verifying::verify;
+use super::verifying::{eight_entries, verify};
 use crate::pipeline::edit;
 use crate::rig::{Folder, Rig};
+use crate::state::execute;
 
 async fn erase(rig: &Rig, whose: Erasure, trial: bool) -> Erased {
     rig.operator().await.erase(whose, trial, &|_, _| ()).await.unwrap()
@@ -102,6 +103,7 @@ async fn erasing_a_record_takes_its_evidence_and_closed_cards_and_no_others() {
     assert_eq!((erased.entries, erased.cards, erased.open_cards), (4, 1, vec![pending.id]));
     let (counts, findings) = replayed(&rig).await;
     assert_eq!((counts.erased, counts.same, &findings[0][1]), (4, 2, &json!({"result": "erased"})));
+    assert_eq!(counts.unexamined(), None);
     let verified = verify(&rig, None).await;
     assert_eq!((verified.broken, verified.erased), (None, 4));
     assert!(matches!(rig.ann.person.card(&done.id).await, Err(Error::NotFound)));
@@ -118,4 +120,17 @@ async fn erasing_a_person_leaves_everyone_elses_evidence() {
     assert_eq!(erase(&rig, Erasure::Person("ann".into()), false).await.entries, 2);
     assert_eq!(replayed(&rig).await.0.same, 1);
     assert_eq!(verify(&rig, None).await.broken, None);
+}
+
+#[tokio::test]
+async fn a_replay_passes_over_what_was_erased_and_fails_on_what_was_removed() {
+    let rig = eight_entries().await;
+    erase(&rig, ticket_one(), false).await;
+    let (counts, _) = replayed(&rig).await;
+    assert_eq!((counts.same, counts.erased, counts.unexamined()), (4, 2, None));
+
+    execute(&rig.folder, "DELETE FROM audit_evidence WHERE seq = 5").await;
+    let (counts, _) = replayed(&rig).await;
+    assert_eq!((counts.same, counts.erased, counts.unreplayable), (3, 2, 1));
+    assert!(counts.unexamined().is_some());
 }

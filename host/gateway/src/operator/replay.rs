@@ -26,7 +26,7 @@ pub enum Finding {
         /// Each that is not.
         differences: Vec<Difference>,
     },
-    /// Its evidence is gone.
+    /// The operator erased its evidence.
     Erased,
     /// Something else that it needs is damaged or gone.
     Unreplayable {
@@ -63,8 +63,11 @@ pub struct CandidateUse {
 impl Replayed {
     /// Why finding no difference would prove nothing, if it would not.
     pub fn unexamined(&self) -> Option<&'static str> {
-        if self.erased + self.unreplayable > 0 {
+        // What the operator erased can never be examined again, like what was pruned.
+        if self.unreplayable > 0 {
             Some("some selected entries could not be replayed")
+        } else if self.same + self.differ == 0 && self.erased > 0 {
+            Some("every selected decision was erased")
         } else if self.same + self.differ == 0 {
             Some("no selected entry holds a decision")
         } else if self.candidate.as_ref().is_some_and(|it| it.entries == 0) {
@@ -95,11 +98,14 @@ impl Operator {
             sets: Held(Vec::new()),
             catalogs: Held(Vec::new()),
         };
-        let mut counts = Replayed::default();
+        let (mut counts, mut erasures) = (Replayed::default(), Erasures::default());
         let visit = async |row: Row, entry: Entry| {
             let finding = match self.store.beside(&row, &entry) {
                 Beside::Nothing => return Ok(true),
-                Beside::Missing => Some(Finding::Erased),
+                Beside::Missing if erasures.records(self, row.seq).await? => Some(Finding::Erased),
+                Beside::Missing => Some(Finding::Unreplayable {
+                    cause: "its evidence is gone, and no entry records its erasure".into(),
+                }),
                 Beside::Damaged => {
                     Some(Finding::Unreplayable { cause: "its evidence is damaged".into() })
                 }
@@ -122,6 +128,27 @@ impl Operator {
         };
         self.each_selected(selection, true, progress, visit).await?;
         Ok(Replayed { candidate: replayer.candidate.map(|_| replayer.used), ..counts })
+    }
+}
+
+/// The entries whose erasure the log records, as far as it has been read.
+#[derive(Default)]
+struct Erasures {
+    read_to: i64,
+    seqs: BTreeSet<i64>,
+}
+
+impl Erasures {
+    /// Whether a later entry records the erasure of `seq`. Entries are asked about in their order.
+    async fn records(&mut self, operator: &Operator, seq: i64) -> Result<bool, Error> {
+        let mut rows = operator.store.rows(self.read_to.max(seq), false);
+        while !self.seqs.contains(&seq)
+            && let Some(row) = rows.next().await?
+        {
+            self.seqs.extend(row.entry()?.erased);
+            self.read_to = row.seq;
+        }
+        Ok(self.seqs.contains(&seq))
     }
 }
 
