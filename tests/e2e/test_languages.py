@@ -15,6 +15,7 @@ pytestmark = [pytest.mark.slow, pytest.mark.parametrize("language", ["js", "pyth
 
 HERE = Path(__file__).with_name("languages")
 SOURCE = {"js": "policy.js", "python": "policy.py"}
+TOOLS = {"js": "package.json", "python": "requirements.txt"}
 
 
 @pytest.fixture
@@ -67,9 +68,16 @@ def test_a_new_policy_passes_its_scenario_and_can_make_every_decision(language, 
     source.write_text(template.removesuffix("};\n") + more)
     shutil.copy(HERE / "decisions.toml", policy.folder / "mine/scenarios")
     policy("build", "mine")
+    # A report that is written beside the sources is not one of them.
+    for report in ["report.json", "report.txt"]:
+        (policy.folder / "mine" / report).write_text("{}")
     policy("test", "mine")
     if language == "python":
         assert_typed(policy.folder / "mine")
+
+    tools = policy.folder / "mine" / TOOLS[language]
+    tools.write_text(tools.read_text() + "\n")
+    assert "is stale" in policy("test", "mine", expect=2).stderr
 
 
 def assert_typed(folder):

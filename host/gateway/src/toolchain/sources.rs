@@ -5,6 +5,7 @@
 use std::collections::BTreeMap;
 use std::fs;
 use std::path::{Path, PathBuf};
+use std::time::SystemTime;
 
 use countersign_core::digest::Digest;
 
@@ -15,14 +16,37 @@ use super::{BuildError, Language};
 
 const SOURCES: [&str; 3] = ["Cargo.toml", "build.rs", "src"];
 
+/// The extensions that a script's data shares with the reports that commands write.
+const DATA: [&str; 2] = ["json", "txt"];
+
 /// The digest that a build of the policy in `folder` would record. Nothing is run or written.
 pub(super) fn digest(folder: &Path, language: Language) -> Result<Digest, BuildError> {
+    digest_as_built(folder, language, None)
+}
+
+/// The same without the data files that were written after the time of a build. If that is the
+/// digest that the build recorded, they are all new, and so no part of it.
+pub(super) fn digest_as_built(
+    folder: &Path,
+    language: Language,
+    built: Option<SystemTime>,
+) -> Result<Digest, BuildError> {
     let interpreter = match language {
         Language::Rust => return of_package(folder),
         Language::JavaScript => &JAVASCRIPT,
         Language::Python => &PYTHON,
     };
-    of_scripts(folder, interpreter.extensions, embedded::sdk(language)?)
+    let has = |path: &Path, extensions: &[&str]| {
+        extensions.iter().any(|extension| path.extension() == Some(extension.as_ref()))
+    };
+    let is_later = |path: &Path| built.zip(modified(path)).is_some_and(|(built, it)| it >= built);
+    let is_source =
+        |path: &Path| has(path, interpreter.extensions) && !(has(path, &DATA) && is_later(path));
+    of_scripts(folder, &is_source, embedded::sdk(language)?)
+}
+
+pub(super) fn modified(path: &Path) -> Option<SystemTime> {
+    path.metadata().and_then(|it| it.modified()).ok()
 }
 
 /// Covers the package and those that it reaches by path, as it does the SDK. Of each it covers
@@ -74,14 +98,18 @@ fn of_embedded_sdk() -> Result<Digest, BuildError> {
     Ok(of_files(&files))
 }
 
-/// Covers the files beneath `folder` that have one of these extensions, the SDK and the contract.
-fn of_scripts(folder: &Path, extensions: &[&str], sdk: Files) -> Result<Digest, BuildError> {
+/// Covers the sources beneath `folder`, the SDK and the contract.
+fn of_scripts(
+    folder: &Path,
+    is_source: &dyn Fn(&Path) -> bool,
+    sdk: Files,
+) -> Result<Digest, BuildError> {
     let wanted = |path: &Path| match path.is_dir() {
         true => {
             !["node_modules", "scenarios"].iter().any(|name| path.ends_with(name))
                 && !path.join("pyvenv.cfg").exists()
         }
-        false => extensions.iter().any(|extension| path.extension() == Some(extension.as_ref())),
+        false => is_source(path),
     };
     let mut files = sdk;
     read(folder, ".".into(), &wanted, &mut files)?;

@@ -25,9 +25,13 @@ pub(crate) fn require_current(path: &Path, component: &[u8]) -> Result<(), Confi
     else {
         return Ok(());
     };
-    match sources::digest(&folder, language) {
-        Ok(sources) if recorded == sources.as_bytes() => Ok(()),
-        Ok(_) => Err(ConfigError::new(
+    let records = |built| {
+        sources::digest_as_built(&folder, language, built).map(|it| recorded == it.as_bytes())
+    };
+    // A report in the folder, as from `policy test --json > report.json`, is no change of sources.
+    match records(None).and_then(|is_same| Ok(is_same || records(sources::modified(&file))?)) {
+        Ok(true) => Ok(()),
+        Ok(false) => Err(ConfigError::new(
             &file,
             "is stale: its sources or the SDK changed since it was built",
         )
