@@ -79,7 +79,7 @@ pub mod application {
 #[doc(hidden)]
 pub mod tooling {
     pub use crate::check::{Checked, Remark, Tryout, check};
-    pub use crate::config::{NotText, PolicyChoice, decode_text, utf8_reader};
+    pub use crate::config::{NotText, PolicyChoice, decode_text, renew_pin, utf8_reader};
     pub use crate::decision::Difference;
     pub use crate::harness::eval::{Evaluated, Evaluation};
     pub use crate::harness::suite::{Suite, SuiteReport};

@@ -42,6 +42,21 @@ fn a_handler_runs_only_what_it_pins(#[case] key: &str, #[case] member: &str, #[c
 }
 
 #[test]
+fn a_pin_of_the_guard_is_renewed_and_no_other() {
+    let (user, pin) = (shipping(), format!("digest = 'sha256:{}'", "0".repeat(64)));
+    let other = git(&user, &format!("matcher = '^read$'\n{pin}"));
+    user.configure(&(other + &handler("guard", "pre-tool", "shell-guard", &pin)));
+    user.shell("codex", "ls").is("deny", "`countersign policy repin shell-guard --config ");
+
+    let config = "../.config/countersign/hook.toml";
+    let repin = |name| user.run(&["policy", "repin", name, "--config", config]).0;
+    assert_eq!([repin("standard"), repin("git"), repin("shell-guard")], [2, 2, 0]);
+    user.shell("codex", "ls").is("pass", "");
+    let text = fs::read_to_string(user.path("project").join(config)).unwrap();
+    assert_eq!(text.matches(&pin).count(), 1);
+}
+
+#[test]
 fn with_trusted_keys_a_handler_runs_only_what_one_of_them_signed() {
     let user = shipping();
     let sign = |key| assert_eq!(user.run(&["policy", "sign", "../git", "--key", key]).0, 0);

@@ -69,19 +69,22 @@ async fn refusal(folder: &Folder) -> String {
 
 #[rstest]
 #[tokio::test]
-async fn a_pin_of_another_build_of_a_built_in_policy_stops_the_start_and_gives_the_new_pin(
+async fn a_pin_of_another_build_of_a_built_in_policy_stops_the_start_with_the_command_that_renews_it(
     #[files("../../tests/releases/*/builtins")] listing: std::path::PathBuf,
 ) {
     for (digest, name) in
         fs::read_to_string(listing).unwrap().lines().flat_map(|it| it.split_once(' '))
     {
         let pin = format!("digest = 'sha256:{digest}'");
-        let folder = Folder::empty().with(CONFIG, format!("[[policy]]\nbuiltin = '{name}'\n{pin}"));
+        let folder = Folder::empty()
+            .with(CONFIG, format!("[[policy]]\r\nbuiltin = '{name}'\r\n{pin} # Kept."));
         let embedded = Digest::of(countersign_sandbox::builtin(name).unwrap());
         if embedded.hex() != digest {
             let error = refusal(&folder).await;
-            assert!(error.contains(&format!("`countersign policy inspect {name}`")), "{error}");
-            folder.replace(CONFIG, &pin, error.rsplit('`').nth(1).unwrap());
+            let command = error.rsplit('`').nth(1).unwrap();
+            let renewed = text(&folder, CONFIG).replace(&pin, &format!("digest = \"{embedded}\""));
+            succeed(&folder, command.strip_prefix("countersign policy ").unwrap()).await;
+            assert_eq!(text(&folder, CONFIG), renewed);
         }
         assert_eq!(Rig::with(folder).await.gateway.policies()[0].component, embedded);
     }

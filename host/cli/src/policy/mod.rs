@@ -6,6 +6,7 @@ mod eval;
 mod inspect;
 mod keygen;
 mod new;
+mod repin;
 mod shipment;
 mod sign;
 mod test;
@@ -33,6 +34,8 @@ pub enum Verb {
     Sign(sign::Args),
     /// Check that a trusted key signed a policy and its settings
     Verify(verify::Args),
+    /// Renew a configuration's pin of a built-in policy, after an upgrade
+    Repin(repin::Args),
 }
 
 pub fn run(verb: Verb) -> anyhow::Result<Exit> {
@@ -46,5 +49,6 @@ pub fn run(verb: Verb) -> anyhow::Result<Exit> {
         Verb::Keygen(args) => keygen::run(args),
         Verb::Sign(args) => sign::run(args),
         Verb::Verify(args) => verify::run(args),
+        Verb::Repin(args) => repin::run(args),
     }
 }

@@ -49,9 +49,9 @@ pub(super) fn admit(
             Some(builtin) => config.error(
                 pin.span(),
                 format_args!(
-                    "{problem}. The pin names another build of this built-in policy. Check this \
-                     one with `countersign policy inspect {builtin}`, and renew the pin as \
-                     `digest = \"{actual}\"`"
+                    "{problem}. The pin names another build of this built-in policy. Renew it \
+                     with `countersign policy repin {builtin}{}`",
+                    option("--config", config.path())
                 ),
             ),
             None => config
@@ -81,6 +81,12 @@ pub(super) fn admit(
     }
 }
 
+/// An option of a suggested command, which works in any folder.
+fn option(name: &str, path: &Path) -> String {
+    let path = std::path::absolute(path).unwrap_or_else(|_| path.into());
+    format!(" {name} {}", shlex::try_quote(&path.to_string_lossy()).unwrap_or_default())
+}
+
 /// Says how to sign this build of a built-in policy, when `signature` is over another build.
 fn renewal(
     builtin: &str,
@@ -88,10 +94,6 @@ fn renewal(
     signature: &SignatureFile,
     actual: Covered,
 ) -> Result<String, ConfigError> {
-    let option = |name: &str, path: &Path| {
-        let path = std::path::absolute(path).unwrap_or_else(|_| path.into());
-        format!(" {name} {}", shlex::try_quote(&path.to_string_lossy()).unwrap_or_default())
-    };
     let settings = found.settings.iter().flatten().map(|file| option("--settings", file.path()));
     let options = String::from_iter(settings.chain([option("--signature", &signature.path)]));
     // A new signature would also vouch for a change that has nothing to do with the upgrade.
