@@ -85,6 +85,14 @@ fn a_file_in_another_encoding_is_refused_at_its_line() {
     assert!(error.contains("from line 2; save it as UTF-8"), "{error}");
 }
 
+#[test]
+fn utf16_that_is_cut_short_is_refused_at_its_line() {
+    let mut saved = utf16("# Shop\n# Agreed");
+    saved.pop();
+    let error = Folder::empty().with("countersign.toml", saved).builder().err().unwrap();
+    assert!(error.to_string().contains("from line 2; save it as UTF-8"), "{error}");
+}
+
 #[tokio::test]
 async fn a_key_file_in_utf16_opens_the_store() {
     let mut rig = Rig::start().await;

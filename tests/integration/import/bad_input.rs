@@ -73,6 +73,12 @@ fn a_no_break_space_in_a_documents_prose_is_only_text() {
     assert!(import(format!("openapi: 3.0.0\n{info}paths: {{}}\n"), &Part::default()).is_ok());
 }
 
+#[test]
+fn an_emoji_or_a_quoted_no_break_space_in_a_document_is_only_text() {
+    let tags = "tags:\n  - name: \u{2699}\u{FE0F}\n  - name: '\u{A0}'\n";
+    assert!(import(format!("openapi: 3.0.0\n{tags}paths: {{}}\n"), &Part::default()).is_ok());
+}
+
 #[tokio::test]
 async fn one_bad_operation_is_skipped_with_its_reason_and_spoils_no_other() {
     let bounds = json!({"properties": {"n": {"type": "integer", "minimum": 2, "maximum": 1}}});

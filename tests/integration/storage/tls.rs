@@ -81,7 +81,10 @@ async fn a_server_beyond_loopback_must_prove_its_name_to_the_named_authority_alo
 
     let added = run_at(&folder, "person add ann", named, "sslrootcert=authority.crt", &[]).await;
     assert_eq!(added.code, 0, "{added:?}");
+    let authority = std::fs::read_to_string(folder.path().join("authority.crt")).unwrap();
+    folder.write("utf16.crt", crate::saved_files::utf16(&authority));
     for (place, parameters) in [
+        (named, "sslrootcert=utf16.crt"),
         (misnamed, "sslmode=verify-ca&sslrootcert=authority.crt"),
         (named, "sslrootcert=server.crt"),
         (named, "sslmode=require"),

@@ -13,7 +13,9 @@ pub(crate) struct Lookalike(char);
 impl Lookalike {
     /// Whether `character` shows as a space or not at all, though no parser takes it so.
     pub(crate) fn is_blank(character: char) -> bool {
-        !character.is_ascii() && (character.is_whitespace() || text::is_invisible(character))
+        // A variation selector is a part of the emoji before it.
+        !matches!(character, '\0'..='\u{7F}' | '\u{FE00}'..='\u{FE0F}')
+            && (character.is_whitespace() || text::is_invisible(character))
     }
 
     /// The first false space or invisible character in `text`.

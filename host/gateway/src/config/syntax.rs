@@ -97,11 +97,11 @@ fn parse_yaml(text: &str) -> Result<Value, SyntaxError> {
 }
 
 /// A false space that begins or ends a word of `line` such as `key:`, `-` or a value of one word, with
-/// its column. One between two words of a sentence is the author's choice.
+/// its column. One between two words of a sentence, or in quotes, is the author's choice.
 fn false_space_in_layout(line: &str) -> Option<(usize, Lookalike)> {
     let (before, after) = line.split_at(line.find(Lookalike::is_blank)?);
     let is_layout = before.is_empty()
-        || before.ends_with([' ', '\t', ':', '-', ',', '[', '{', '"', '\''])
+        || before.ends_with([' ', '\t', ':', '-', ',', '[', '{'])
         || after.chars().all(|it| it == ' ' || Lookalike::is_blank(it));
     Some((before.len() + 1, Lookalike::blank_in(after).filter(|_| is_layout)?))
 }

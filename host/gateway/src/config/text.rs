@@ -25,7 +25,9 @@ pub fn decode_text(bytes: &[u8]) -> Result<String, NotText> {
     let after = |valid: &[u8]| NotText { line: valid.split(|&byte| byte == b'\n').count() };
     let text = String::from_utf8(utf8)
         .map_err(|error| after(&error.as_bytes()[..error.utf8_error().valid_up_to()]))?;
-    match text.split_once('\0') {
+    // The decoder puts U+FFFD in place of UTF-16 that is damaged or cut short.
+    let was_utf16 = str::from_utf8(bytes).is_err();
+    match text.split_once(|it| it == '\0' || (was_utf16 && it == char::REPLACEMENT_CHARACTER)) {
         Some((valid, _)) => Err(after(valid.as_bytes())),
         None => Ok(text),
     }

@@ -55,7 +55,9 @@ fn read(parameter: &str, source: &str) -> io::Result<Vec<u8>> {
     if source.trim_start().starts_with("-----BEGIN") {
         return Ok(source.into());
     }
-    std::fs::read(source).map_err(|error| unusable(parameter, error))
+    let bytes = std::fs::read(source).map_err(|error| unusable(parameter, error))?;
+    // What is no text, such as DER, is left for the parser to refuse as no PEM.
+    Ok(crate::config::decode_text(&bytes).map_or(bytes, String::into_bytes))
 }
 
 fn unusable(parameter: &str, cause: impl std::fmt::Display) -> io::Error {
