@@ -34,12 +34,14 @@ async fn a_hidden_value_is_found_however_a_refusal_writes_it() {
         (json!(null), "carol@example.org or carol%40example.org", "[hidden] or [hidden]"),
         (json!(null), "Undeclared: SENTINEL-4c1f", "Undeclared: [hidden]"),
         (json!("sales"), "Ticket 1 is open, in sales", "Ticket 1 is open, in sales"),
+        (json!(["IS", "CAN"]), "It is in IS, and can wait", "It is in [hidden], and can wait"),
+        (json!("ticket"), "That ticket is locked", "That ticket is locked"),
     ] {
         rig.desk.set(1, "internal", value);
         rig.desk.state().mishaps.insert(1, Mishap::Refuses(words.into()));
         assert_eq!(message(&rig.ann, edit(r#"{"title": "New"}"#)).await, concealed);
     }
-    assert_eq!(rig.desk.written_ids(), [1; 11]);
+    assert_eq!(rig.desk.written_ids(), [1; 13]);
 }
 
 #[tokio::test]
@@ -84,6 +86,8 @@ async fn notes(has_get: bool) -> (Upstream, User, Folder) {
     let upstream = application().await;
     let hidden = json!({
         "salary": 91000,
+        "stars": 0,
+        "bonus": 500,
         "config": {"key": "hunter2"},
         "owner": {"born": "1980-02-03", "emails": ["ada@example.org"], "cut": "HALF"},
     });
@@ -132,4 +136,41 @@ async fn words_about_a_record_that_cannot_be_read_are_left_out() {
     });
     let message = message(&ann, json!({"process": "copy", "inputs": {"of": "1"}})).await;
     assert!(message.starts_with("The application's words are left out"), "{message}");
+}
+
+#[rstest]
+#[case::status(Reply::empty(500), "The application answered 500 Internal Server Error.")]
+#[case::no_answer(Reply::HangUp, "The connection closed with no answer.")]
+#[tokio::test]
+async fn the_gateways_own_sentence_is_neither_marked_nor_left_out(
+    #[case] reply: Reply,
+    #[case] sentence: &str,
+) {
+    let (upstream, ann, _folder) = notes(true).await;
+    upstream.on("PATCH /api/notes/1", reply.clone());
+    assert_eq!(message(&ann, json!({"process": "finish", "ids": ["1"]})).await, sentence);
+
+    let script = upstream.clone();
+    upstream.handle("POST /api/copies", move |_| {
+        script.on("GET /api/notes/1", Reply::empty(503));
+        reply.clone()
+    });
+    assert_eq!(message(&ann, json!({"process": "copy", "inputs": {"of": "1"}})).await, sentence);
+}
+
+#[rstest]
+#[case::undeclared("", "Stars must be above 0.")]
+#[case::declared("stars = 'stars'", "Stars must be above [hidden].")]
+#[tokio::test]
+async fn a_zero_is_hidden_only_if_a_declared_field_holds_it(
+    #[case] field: &str,
+    #[case] concealed: &str,
+) {
+    let (upstream, ann, folder) = notes(true).await;
+    let refusal = Reply::json(json!({"message": "Stars must be above 0."})).status(422);
+    upstream.on("PATCH /api/notes/1", refusal);
+    let fields = "[entities.note.fields]";
+    folder.replace("connector.toml", fields, &format!("{fields}\n{field}"));
+    let ann = ann.on(&folder.builder().unwrap().open().await.unwrap()).await;
+    assert_eq!(message(&ann, json!({"process": "finish", "ids": ["1"]})).await, concealed);
 }

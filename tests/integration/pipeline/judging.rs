@@ -173,6 +173,8 @@ async fn a_conversation_tool_or_a_hosts_gets_nothing_that_policies_did_not_judge
 #[rstest]
 #[case("2030-01-31T09:00:00Z", None)]
 #[case("2030-01-31T09:00:00.5+02:00", None)]
+#[case("2030-01-31T09:00:00.000+0000", None)]
+#[case("2030-01-31 09:00:00+02", None)]
 #[case("20300131T090000Z", Some(Code::InvalidValue))]
 #[case("2030-01-31T09:00:00+00:00[Asia/Tokyo]", Some(Code::InvalidValue))]
 #[tokio::test]

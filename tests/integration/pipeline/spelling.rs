@@ -29,7 +29,10 @@ impl Application for Lenient {
         let catalog = self.0.catalog(by).await?;
         let mut tool = ReadTool::new("show_ticket", "Shows a ticket.", "ticket");
         tool.parameters = vec![Parameter::new(Input::new("number", Kind::TEXT).required())];
-        let tools = catalog.tools().cloned().chain([tool]).collect();
+        let mut pinned = ReadTool::new("pinned_ticket", "Shows a pinned ticket.", "ticket");
+        pinned.parameters =
+            vec![Parameter::new(Input::new("id", Kind::Choice(vec!["old".into()])))];
+        let tools = catalog.tools().cloned().chain([tool, pinned]).collect();
         let (entities, processes) = (catalog.entities().cloned(), catalog.processes().cloned());
         Ok(Arc::new(Catalog::new(entities.collect(), tools, processes.collect())))
     }
@@ -122,6 +125,13 @@ async fn the_record_that_a_rust_application_answers_with_is_the_one_that_is_judg
     assert!(rig.desk.written().is_empty());
 }
 
+#[tokio::test]
+async fn an_argument_that_cannot_hold_the_records_id_is_not_taken_for_it() {
+    let rig = Rig::start().await;
+    let ann = lenient(&rig, |builder| builder).await;
+    assert_eq!(ann.data("pinned_ticket", json!({"id": "old"})).await["id"], "1");
+}
+
 struct NotTicketOne;
 
 #[async_trait]
@@ -194,7 +204,7 @@ request = "POST /teams/{team.team}/invitations"
 async fn shop(connector: &str, text: &str) -> (Upstream, User, Folder) {
     let upstream = crate::rest::application().await;
     let row = json!({"id": 7, "slug": "acme", "name": "Seven"});
-    for name in ["acme", "ACME", "former", "5", "005"] {
+    for name in ["acme", "ACME", "former", "5", "005", "5.0"] {
         for path in ["teams/*", "teams/*/boards/7", "stores/*/orders/7", "stores/*/orders/007"] {
             upstream.on(&format!("GET /{}", path.replace('*', name)), Reply::json(row.clone()));
         }
@@ -237,20 +247,61 @@ async fn a_rule_on_an_id_binds_every_kind_of_key_part(
     ann.data(tool, arguments).await;
 }
 
+#[rstest]
+#[case("5", &["005", "+5", "5.0", " 5", "%35"])]
+#[case("0b6f-0011", &["{0B6F-0011}", "urn:uuid:0b6f-0011"])]
+#[case("group/shop", &["group/SHOP"])]
 #[tokio::test]
-async fn a_part_that_no_reply_spells_is_taken_only_in_its_plain_form_or_its_pattern() {
-    let (upstream, ann, _folder) = shop(CONNECTOR, "5/7").await;
-    let uuid = "{0b6f1c9e-1111-4222-8333-444455556666}";
-    for store in ["005", "+5", "5.0", " 5", "%35", uuid] {
-        let read = ann.call("read_order", json!({"id": format!("{store}/7")})).await;
+async fn a_part_that_no_reply_spells_is_judged_in_its_plain_spelling_too(
+    #[case] plain: &str,
+    #[case] others: &[&str],
+) {
+    let (upstream, ann, _folder) = shop(CONNECTOR, plain).await;
+    let connector = CONNECTOR.replace(r#"}, id = "id" }"#, "}, id = { type = 'integer' } }");
+    let (by_id, reader, _folder) = shop(&connector, &format!("{plain}/7")).await;
+    for store in others {
         let list = ann.call("list_orders", json!({"store": store})).await;
-        assert_eq!([read.code(), list.code()], [Some(Code::InvalidValue); 2], "{store}");
+        let read = reader.call("read_order", json!({"id": format!("{store}/7")})).await;
+        assert_eq!([read.code(), list.code()], [Some(Code::PolicyRefused); 2], "{store}");
+        assert!(read.text().contains("plain spelling"), "{}", read.text());
     }
-    assert!(upstream.take().iter().all(|request| request.line == "GET /api/me"));
+    assert!(upstream.take().iter().chain(&by_id.take()).all(|it| it.line == "GET /api/me"));
+}
 
+#[rstest]
+#[tokio::test]
+async fn a_text_id_that_looks_like_a_number_is_sent_as_it_is(#[values("005", "5.0")] store: &str) {
+    let (upstream, ann, _folder) = shop(CONNECTOR, "another").await;
+    let (id, line) = (format!("{store}/7"), format!("POST /stores/{store}/orders/7/refunds"));
+    upstream.on(&line, Reply::empty(204));
+    assert_eq!(ann.data("list_orders", json!({"store": store})).await["rows"][0]["id"], id);
+    assert_eq!(ann.data("read_order", json!({"id": id})).await["id"], id);
+    ann.confirm(&ann.propose(json!({"process": "refund", "ids": [id]})).await).await;
+    assert_eq!(upstream.take().iter().filter(|request| request.line == line).count(), 1);
+}
+
+#[tokio::test]
+async fn a_part_that_a_reply_or_a_pattern_spells_is_judged_only_as_it_is() {
     let padded = CONNECTOR.replace("given = true", "given = true, pattern = '[0-9]{3}'");
     let (_upstream, ann, _folder) = shop(&padded, "5/7").await;
     assert_eq!(ann.data("read_order", json!({"id": "005/7"})).await["id"], "005/7");
+
+    let (_upstream, ann, _folder) = shop(CONNECTOR, "acme/AB-1").await;
+    let read = ann.call("read_order", json!({"id": "ACME/AB-1"})).await;
+    assert_eq!(read.code(), Some(Code::PolicyRefused));
+}
+
+#[tokio::test]
+async fn a_rule_on_a_search_binds_a_filter_that_has_another_key_too() {
+    let connector = CONNECTOR
+        .replace("list = [", "filters.name = { equals = 'name' }\nlist = [")
+        .replace(r#"list = "order""#, "list = 'order', filters = ['store']")
+        .replace(r#"takes = "many""#, "takes = 'many'\nfilters = ['store', 'name']");
+    let (upstream, ann, _folder) = shop(&connector, "acme").await;
+    let refund = |store| json!({"process": "refund", "filter": {"store": store, "name": "Seven"}});
+    assert_eq!(ann.call("run_process", refund("acme")).await.code(), Some(Code::PolicyRefused));
+    assert!(upstream.take().iter().all(|request| request.line == "GET /api/me"));
+    ann.propose(refund("5")).await;
 }
 
 #[tokio::test]

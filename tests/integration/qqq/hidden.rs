@@ -3,7 +3,7 @@
 use rstest::rstest;
 use serde_json::{Value, json};
 
-use super::stand_in::{RUN, at, field, form_of, screen};
+use super::stand_in::{RUN, at, field, form, form_of, screen};
 use super::{CONNECTOR, Site, restock};
 use crate::upstream::Reply;
 
@@ -50,6 +50,40 @@ async fn a_later_screen_shows_no_hidden_value_under_another_name_or_from_a_liste
     let card = site.ann.propose(json!({"run": run.id, "inputs": {"memo": "Mine"}})).await;
     assert!(!json!([status, card]).to_string().contains("unlisted-cost"));
     site.assert_nothing_sent();
+}
+
+#[tokio::test]
+async fn what_a_screen_says_of_every_record_is_left_alone() {
+    let site = Site::start().await;
+    let mut memo = field("memo");
+    memo["defaultValue"] = "unlisted-cost".into();
+    let mut next = form_of("next", &[memo]);
+    next["label"] = "Check each unlisted cost".into();
+    site.qqq.offer(json!({"frontendSteps": [form(), next]}));
+    site.qqq.step("form", at("next", json!({})));
+
+    let status = site.status(&site.begun().await).await.1;
+
+    assert_eq!(status["screen"]["label"], "Check each unlisted cost");
+    assert_eq!(status["inputs"]["properties"]["memo"]["default"], "unlisted-cost");
+}
+
+#[tokio::test]
+async fn a_pending_card_outlasts_the_declaring_of_a_fixed_list() {
+    let mut site = Site::start().await;
+    let mut reason = field("reason");
+    reason["possibleValueSourceName"] = "bits".into();
+    site.qqq.offer(json!({"frontendSteps": [form_of("form", &[reason])]}));
+    site.qqq.get("/processes/restock/possibleValues/reason", json!({"options": [{"id": "p1"}]}));
+    let mut proposal = restock();
+    proposal["inputs"]["reason"] = "p1".into();
+    let card = site.ann.propose(proposal).await;
+
+    site.folder.append("connector.toml", "[possible_values]\nenums = ['bits']");
+    site.restart().await;
+    site.ann.confirm(&card).await;
+
+    assert_eq!(site.qqq.writes().last().unwrap(), r#"form {"reason":"p1"}"#);
 }
 
 /// A run whose first step was left working in the background.

@@ -34,6 +34,13 @@ async fn a_numbered_id_has_one_spelling_before_a_policy_sees_it(
         assert_eq!(result.code(), Some(Code::PolicyRefused), "{id}");
     }
     assert!(!site.qqq.upstream.take().iter().any(|request| request.line.ends_with("/query")));
+    for (key, selection) in
+        [("ids", json!(["007"])), ("ids", json!(["+7"])), ("filter", json!({"name": "Bolt"}))]
+    {
+        let result = site.ann.call("run_process", json!({"process": "restock", key: selection}));
+        assert_eq!(result.await.code(), Some(Code::PolicyRefused), "{selection}");
+    }
+    site.assert_nothing_sent();
 
     let site = one_part(kind, json!(7), "007").await;
     assert_eq!(site.ann.data("read_part", json!({"id": "007"})).await["id"], "7");

@@ -63,12 +63,12 @@ pub(super) fn check(kind: &Kind, value: &Value, path: &str) -> Result<Value, Ref
     }
 }
 
-/// Whether `text` is a time in the usual form. The parser alone also takes `20300131T09Z` and a zone
+/// Whether `text` is a time in a usual form. The parser alone also takes `20300131T09Z` and a zone
 /// in brackets, which a policy and the application could read differently.
 fn is_time(text: &str) -> bool {
     #[expect(clippy::expect_used, reason = "a constant pattern, compiled by the tests")]
     static FORM: LazyLock<Regex> = LazyLock::new(|| {
-        Regex::new(r"(?-u)^\d{4}-\d\d-\d\dT\d\d:\d\d(:\d\d(\.\d+)?)?(Z|[+-]\d\d:\d\d)$")
+        Regex::new(r"(?-u)^\d{4}-\d\d-\d\d[Tt ]\d\d:\d\d(:\d\d(\.\d+)?)?([Zz]|[+-]\d\d(:?\d\d)?)$")
             .expect("the pattern is valid")
     });
     FORM.is_match(text) && text.parse::<jiff::Timestamp>().is_ok()

@@ -1,7 +1,9 @@
+use percent_encoding::percent_decode_str;
+use regex::Regex;
 use serde::{Deserialize, Serialize};
 
 /// Which spellings of an id the application takes for the same id. Policies compare ids as text.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 #[non_exhaustive]
 pub enum Spelling {
@@ -10,9 +12,13 @@ pub enum Spelling {
     Exact,
     /// A whole number. `007` and `+7` become `7` before anything sees them.
     Integer,
-    /// The application may ignore case, and no reply has the true spelling. Policies must allow a
-    /// call both as it is written and in lower case.
-    AnyCase,
+    /// The application may read `007` as `7` or ignore case, and no reply tells whether it does.
+    /// Policies must allow a call both as it is written and in the plain spelling.
+    Loose {
+        /// If that holds only for some parts of an id, a regular expression for the id, in which
+        /// their groups have names that end in `_loose`.
+        form: Option<String>,
+    },
 }
 
 impl Spelling {
@@ -21,8 +27,38 @@ impl Spelling {
     }
 
     /// The one spelling of `id`, as far as it is known without asking the application.
-    pub fn canonical(self, id: &str) -> String {
-        let number = id.parse::<i128>().ok().filter(|_| self == Self::Integer);
+    pub fn canonical(&self, id: &str) -> String {
+        let number = id.parse::<i128>().ok().filter(|_| *self == Self::Integer);
         number.map_or_else(|| id.to_owned(), |number| number.to_string())
     }
+
+    /// Rewrites each of `ids` as a lenient application would read it, if they are [`Self::Loose`].
+    pub fn make_plain<'a>(&self, ids: impl IntoIterator<Item = &'a mut String>) {
+        let Self::Loose { form } = self else { return };
+        let form = form.as_deref().and_then(|form| Regex::new(form).ok());
+        for id in ids {
+            *id =
+                form.as_ref().and_then(|it| with_plain_parts(it, id)).unwrap_or_else(|| plain(id));
+        }
+    }
+}
+
+fn with_plain_parts(form: &Regex, id: &str) -> Option<String> {
+    let (found, mut respelt, mut end) = (form.captures(id)?, String::new(), 0);
+    for name in form.capture_names().flatten().filter(|name| name.ends_with("_loose")) {
+        let part = found.name(name)?;
+        respelt.extend([id.get(end..part.start())?, &plain(part.as_str())]);
+        end = part.end();
+    }
+    Some(respelt + id.get(end..)?)
+}
+
+/// `part` in lower case, with no percent escape, outer space or wrapping of a UUID. A whole number
+/// also loses its plus sign, leading zeros and `.0`.
+fn plain(part: &str) -> String {
+    let lower = percent_decode_str(part).decode_utf8_lossy().trim().to_lowercase();
+    let bare = lower.strip_prefix('{').and_then(|it| it.strip_suffix('}')).unwrap_or(&lower);
+    let bare = bare.strip_prefix("urn:uuid:").unwrap_or(bare);
+    let whole = bare.trim_end_matches('0').strip_suffix('.').unwrap_or(bare);
+    whole.parse::<i128>().map_or_else(|_| bare.into(), |number| number.to_string())
 }

@@ -10,9 +10,10 @@ mod search;
 use std::collections::{BTreeMap, BTreeSet};
 
 use serde::{Deserialize, Serialize};
-use serde_json::Value;
+use serde_json::{Value, json};
 
 use self::search::{Letters, Phrases};
+use crate::catalog::{Input, Screen};
 use crate::record::Record;
 use crate::redact::{self, Redactor};
 use crate::text::{self, Untrusted};
@@ -37,6 +38,8 @@ pub struct Quotable {
     pub named: BTreeSet<(String, String)>,
     /// By entity, the fields that are shown unmasked.
     clear: BTreeMap<String, BTreeSet<String>>,
+    /// The screens' texts and defaults that are the same for every record, and so quote none.
+    fixed: BTreeSet<String>,
 }
 
 impl Quotable {
@@ -44,6 +47,15 @@ impl Quotable {
     pub fn allow(&mut self, view: &View<'_>) {
         let clear = view.fields().map(|field| field.name.clone()).filter(|it| view.is_clear(it));
         self.clear.insert(view.entity().name.clone(), clear.collect());
+    }
+
+    /// Leaves alone what `screen` says before any run has filled it in. A mark there would only
+    /// tell which of its words a hidden field holds.
+    pub fn expect(&mut self, screen: &Screen) {
+        let help = screen.inputs.iter().flat_map(|input| &input.help);
+        let texts = [&screen.label].into_iter().chain(&screen.text).chain(help);
+        self.fixed.extend(texts.map(|words| words.raw().to_owned()));
+        self.fixed.extend(screen.inputs.iter().filter_map(default_of));
     }
 
     /// Whether `entity` is one whose whitelist is known.
@@ -57,12 +69,17 @@ impl Quotable {
     }
 }
 
+/// The default of `input` with its name, as one text.
+fn default_of(input: &Input) -> Option<String> {
+    input.default.as_ref().map(|default| json!([input.name, default]).to_string())
+}
+
 /// The hidden values of some records, and what is shown anyway.
 pub struct Concealer<'a> {
     redactor: &'a Redactor,
     hidden: Phrases,
     /// These are never replaced. Otherwise the mark would tell that a hidden field has the same value
-    /// as a shown one, or as a guess that the assistant put in an input.
+    /// as a shown one, or as an input that the application only echoes.
     shown: Phrases,
     lacks_a_record: bool,
 }
@@ -76,10 +93,19 @@ impl<'a> Concealer<'a> {
         this
     }
 
-    /// Adds the values of `record`. All are hidden but its id, its link and the `clear` fields.
-    pub fn add_record<'f>(&mut self, record: &Record, clear: impl IntoIterator<Item = &'f str>) {
-        self.shown.add(&record.id);
-        self.shown.add(&record.url);
+    /// Adds the values of `record`. All are hidden but the name of its `entity`, its id and the
+    /// id's parts, its link and the `clear` fields.
+    pub fn add_record<'f>(
+        &mut self,
+        entity: &str,
+        record: &Record,
+        clear: impl IntoIterator<Item = &'f str>,
+    ) {
+        let parts = record.id.split(['/', '#', ':']);
+        [entity, &record.id, &record.url]
+            .into_iter()
+            .chain(parts)
+            .for_each(|it| self.shown.add(it));
         clear.into_iter().for_each(|field| self.add_shown(record.get(field)));
         for value in record.fields.values().chain(&record.undeclared) {
             forms::each(value, &mut |form| self.hidden.add(form));

@@ -1,6 +1,6 @@
 //! Where the application's words stand in a receipt and in a run.
 
-use super::{Concealer, MARK};
+use super::{Concealer, MARK, Quotable, default_of};
 use crate::card::Receipt;
 use crate::run::{Page, Stage};
 use crate::text::Untrusted;
@@ -33,19 +33,23 @@ impl Stage {
 
 impl Concealer<'_> {
     /// Conceals all of the application's words in `stage`.
-    pub fn conceal_stage(&self, stage: &mut Stage) {
+    pub fn conceal_stage(&self, stage: &mut Stage, quotable: &Quotable) {
         match stage {
-            Stage::Halted(page) | Stage::Finished(Some(page)) => self.conceal_page(page),
+            Stage::Halted(page) | Stage::Finished(Some(page)) => self.conceal_page(page, quotable),
             Stage::Working(Some(words)) | Stage::Stopped(words) => *words = self.conceal(words),
             Stage::Working(None) | Stage::Finished(None) | Stage::Job(_) => {}
         }
     }
 
-    fn conceal_page(&self, Page { screen, values, lines, .. }: &mut Page) {
-        screen.label = if self.lacks_a_record { MARK.into() } else { self.conceal(&screen.label) };
+    fn conceal_page(&self, page: &mut Page, Quotable { fixed, .. }: &Quotable) {
+        let Page { screen, values, lines, .. } = page;
+        let label = &mut screen.label;
+        if !fixed.contains(label.raw()) {
+            *label = if self.lacks_a_record { MARK.into() } else { self.conceal(label) };
+        }
         let help = screen.inputs.iter_mut().flat_map(|input| &mut input.help);
-        let lines = lines.iter_mut().map(|line| &mut line.message);
-        for words in screen.text.iter_mut().chain(help).chain(lines) {
+        let texts = screen.text.iter_mut().chain(help).filter(|it| !fixed.contains(it.raw()));
+        for words in texts.chain(lines.iter_mut().map(|line| &mut line.message)) {
             *words = self.conceal(words);
         }
         // One that comes from a field is shown through that field's whitelist.
@@ -53,6 +57,9 @@ impl Concealer<'_> {
             self.conceal_all(&mut value.value);
         }
         for input in screen.inputs.iter_mut().filter(|input| input.sets.is_none()) {
+            if default_of(input).is_none_or(|default| fixed.contains(&default)) {
+                continue;
+            }
             let mut concealed = input.default.clone();
             concealed.iter_mut().for_each(|default| self.conceal_all(default));
             // The mark must not be sent in the value's place, nor the value apply unseen.

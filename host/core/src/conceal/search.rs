@@ -6,27 +6,33 @@ use std::ops::Range;
 /// A value of fewer letters counts only as whole words, so that `art` is not found in `start`.
 const MIN_INSIDE_A_WORD: usize = 8;
 
+/// A code in capitals of so few letters counts only in capitals, so that `IS` is not found in `it is`.
+const MAX_CODE: usize = 3;
+
 /// Any run of so many letters from a longer value counts, since a message may quote only a part.
 const PIECE: usize = 16;
 
 /// The letters and digits of a text, in lower case.
+#[derive(Default)]
 pub(super) struct Letters {
     letters: Vec<char>,
     /// Where each stands in the text.
     bytes: Vec<Range<usize>>,
     /// Whether a word begins at each.
     begins_a_word: Vec<bool>,
+    is_capital: Vec<bool>,
 }
 
 impl Letters {
     pub(super) fn of(text: &str) -> Self {
-        let mut this = Self { letters: Vec::new(), bytes: Vec::new(), begins_a_word: Vec::new() };
+        let mut this = Self::default();
         let mut previous = ' ';
         for (at, character) in text.char_indices() {
             for letter in fold(character) {
                 this.letters.push(letter);
                 this.bytes.push(at..at + character.len_utf8());
                 this.begins_a_word.push(!is_one_word(previous, character));
+                this.is_capital.push(character.is_uppercase());
             }
             previous = character;
         }
@@ -51,6 +57,10 @@ impl Letters {
     fn is_boundary(&self, index: usize) -> bool {
         self.begins_a_word.get(index).copied().unwrap_or(true)
     }
+
+    fn are_capitals(&self, range: Range<usize>) -> bool {
+        self.is_capital.get(range).is_some_and(|all| !all.contains(&false))
+    }
 }
 
 fn fold(character: char) -> impl Iterator<Item = char> {
@@ -66,6 +76,7 @@ fn is_one_word(left: char, right: char) -> bool {
 /// Values to look for.
 #[derive(Default)]
 pub(super) struct Phrases {
+    codes: HashSet<Vec<char>>,
     short: HashSet<Vec<char>>,
     long: HashSet<Vec<char>>,
 }
@@ -73,7 +84,12 @@ pub(super) struct Phrases {
 impl Phrases {
     pub(super) fn add(&mut self, value: &str) {
         let letters: Vec<char> = value.chars().flat_map(fold).collect();
-        if letters.len() < PIECE { &mut self.short } else { &mut self.long }.insert(letters);
+        let phrases = match letters.len() {
+            ..=MAX_CODE if value.chars().all(char::is_uppercase) => &mut self.codes,
+            ..PIECE => &mut self.short,
+            _ => &mut self.long,
+        };
+        phrases.insert(letters);
     }
 
     pub(super) fn find_in(&self, text: &Letters) -> Matches {
@@ -81,7 +97,11 @@ impl Phrases {
         for length in 1..PIECE {
             for ((start, run), end) in text.letters.windows(length).enumerate().zip(&mut ends) {
                 let is_whole = text.is_boundary(start) && text.is_boundary(start + length);
-                if (is_whole || length >= MIN_INSIDE_A_WORD) && self.short.contains(run) {
+                let is_found = || {
+                    self.short.contains(run)
+                        || (text.are_capitals(start..start + length) && self.codes.contains(run))
+                };
+                if (is_whole || length >= MIN_INSIDE_A_WORD) && is_found() {
                     *end = start + length;
                 }
             }

@@ -2,6 +2,7 @@
 
 pub(crate) mod http;
 mod observer;
+pub(crate) mod own_words;
 mod qqq;
 mod rest;
 mod runs;

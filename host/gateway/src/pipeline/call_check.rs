@@ -4,7 +4,7 @@ use countersign_core::arguments::Arguments;
 use countersign_core::catalog::{Input, Process, ReadTool, Spelling};
 use countersign_core::policy::Call;
 use countersign_core::refusal::{Code, Refusal};
-use serde_json::Value;
+use serde_json::{Map, Value};
 
 use super::turn::Turn;
 
@@ -17,13 +17,18 @@ impl Turn<'_> {
         sees_all_fields: bool,
     ) -> Result<(), Refusal> {
         self.refuse_secrets(&call)?;
-        let lowered = self.in_lower_case(&call, inputs);
-        let mut spellings = [call].into_iter().chain(lowered);
-        spellings.try_for_each(|call| self.judge.check(call, sees_all_fields))
+        let plain = self.in_plain_spelling(&call, inputs);
+        self.judge.check(call, sees_all_fields)?;
+        let Some(plain) = plain else { return Ok(()) };
+        self.judge.check(plain, sees_all_fields).map_err(|refusal| {
+            let cause = "It was judged with its ids in their plain spelling too, such as `acme` \
+                         for `ACME` or `7` for `007`, since the application may read them so.";
+            refusal.with("spelling", cause)
+        })
     }
 
     /// Lets `filter` select records for `process`, or refuses it. It is a search, so it is judged as
-    /// a call of each of the entity's tools that takes the same keys.
+    /// a call of each of the entity's tools that could be called with some of its keys.
     pub(super) fn check_filter(
         &self,
         process: &Process,
@@ -32,8 +37,12 @@ impl Turn<'_> {
         let tools = self.catalog.tools().filter(|it| Some(&it.entity) == process.entity.as_ref());
         for tool in tools {
             let inputs = tool.parameters.iter().map(|parameter| &parameter.input);
-            if filter.as_map().keys().all(|key| inputs.clone().any(|input| input.name == *key)) {
-                self.check_read_call(tool, filter)?;
+            let mut shared = filter.as_map().clone();
+            shared.retain(|key, _| inputs.clone().any(|input| input.name == *key));
+            let is_callable = !shared.is_empty()
+                && inputs.clone().all(|input| !input.required || shared.contains_key(&input.name));
+            if is_callable || shared.len() == filter.as_map().len() {
+                self.check_read_call(tool, shared)?;
             }
         }
         Ok(())
@@ -43,13 +52,13 @@ impl Turn<'_> {
     pub(super) fn check_read_call(
         &self,
         tool: &ReadTool,
-        arguments: &Arguments,
+        arguments: Map<String, Value>,
     ) -> Result<(), Refusal> {
         let call = Call {
             kind: "tool".into(),
             name: tool.name.clone(),
             entity: Some(tool.entity.clone()),
-            arguments: arguments.as_map().clone(),
+            arguments,
             records: Vec::new(),
         };
         self.check_call(call, tool.parameters.iter().map(|it| &it.input), true)
@@ -71,28 +80,28 @@ impl Turn<'_> {
         }
     }
 
-    /// `call` with each [`Spelling::AnyCase`] id in lower case, if that changes it.
-    fn in_lower_case<'i>(
+    /// `call` with each [`Spelling::Loose`] id in its plain spelling, if that changes it.
+    fn in_plain_spelling<'i>(
         &self,
         call: &Call,
         inputs: impl IntoIterator<Item = &'i Input>,
     ) -> Option<Call> {
-        let inputs: Vec<_> =
-            inputs.into_iter().filter(|input| input.spelling == Spelling::AnyCase).collect();
+        let is_loose = |spelling: &Spelling| matches!(spelling, Spelling::Loose { .. });
+        let inputs: Vec<_> = inputs.into_iter().filter(|it| is_loose(&it.spelling)).collect();
         let entity = call.entity.as_ref().and_then(|name| self.catalog.entity(name));
-        let lowers_records = entity.is_some_and(|entity| entity.spelling == Spelling::AnyCase);
-        if inputs.is_empty() && !lowers_records {
+        let entity = entity.filter(|it| is_loose(&it.spelling) && !call.records.is_empty());
+        if inputs.is_empty() && entity.is_none() {
             return None;
         }
-        let mut lowered = call.clone();
+        let mut plain = call.clone();
         for input in inputs {
-            if let Some(Value::String(id)) = lowered.arguments.get_mut(&input.name) {
-                *id = id.to_lowercase();
+            if let Some(Value::String(id)) = plain.arguments.get_mut(&input.name) {
+                input.spelling.make_plain([id]);
             }
         }
-        for record in lowered.records.iter_mut().filter(|_| lowers_records) {
-            record.id = record.id.to_lowercase();
+        if let Some(entity) = entity {
+            entity.spelling.make_plain(plain.records.iter_mut().map(|record| &mut record.id));
         }
-        (lowered != *call).then_some(lowered)
+        (plain != *call).then_some(plain)
     }
 }

@@ -88,7 +88,7 @@ impl Turn<'_> {
         let Fetched::Found(record) = fetched else { return Ok(None) };
         let mut concealer = Concealer::new(self.redactor);
         let shown = view.fields().map(|field| field.name.as_str());
-        concealer.add_record(&record, shown.filter(|field| view.is_clear(field)));
+        concealer.add_record(entity, &record, shown.filter(|field| view.is_clear(field)));
         Ok(Some(concealer.keep_shown(&choice.label)))
     }
 

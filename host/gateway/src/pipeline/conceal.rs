@@ -38,7 +38,7 @@ impl<'a> Topic<'a> {
         let own = quotable.entity.clone().unwrap_or_default();
         let mut concealer = Concealer::new(self.redactor);
         self.inputs.values().for_each(|value| concealer.add_shown(value));
-        before.iter().for_each(|record| concealer.add_record(record, quotable.clear(&own)));
+        before.iter().for_each(|record| concealer.add_record(&own, record, quotable.clear(&own)));
 
         let records = ids.into_iter().map(|id| (own.clone(), id));
         let records: Vec<_> = records.chain(quotable.named.iter().cloned()).collect();
@@ -52,7 +52,7 @@ impl<'a> Topic<'a> {
             let was_read = entity == own && before.iter().any(|record| record.id == id);
             match fetched {
                 Ok(Fetched::Found(record)) => {
-                    concealer.add_record(&record, quotable.clear(&entity));
+                    concealer.add_record(&entity, &record, quotable.clear(&entity));
                 }
                 // A source of possible values that the catalog lacks may be no entity at all.
                 _ if was_read || !quotable.knows(&entity) => {}
@@ -72,9 +72,10 @@ impl<'a> Topic<'a> {
     ) -> Result<(), Refusal> {
         let mut concealer = self.concealer(ids).await?;
         if let Some(PageList { entity, rows, .. }) = self.listed(process, position).await {
-            rows.iter().for_each(|row| concealer.add_record(row, self.quotable.clear(&entity)));
+            rows.iter()
+                .for_each(|row| concealer.add_record(&entity, row, self.quotable.clear(&entity)));
         }
-        concealer.conceal_stage(&mut position.stage);
+        concealer.conceal_stage(&mut position.stage, self.quotable);
         Ok(())
     }
 
@@ -132,6 +133,7 @@ impl Turn<'_> {
         earlier: Quotable,
     ) -> Result<Quotable, Refusal> {
         let mut quotable = earlier;
+        process.screens.iter().for_each(|screen| quotable.expect(screen));
         if let Some(view) = self.records_view(process)? {
             quotable.entity = Some(view.entity().name.clone());
             quotable.allow(&view);

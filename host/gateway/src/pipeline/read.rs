@@ -33,7 +33,8 @@ impl Turn<'_> {
     ) -> Result<Read<'_>, Refusal> {
         let Offered { tool, view, parameters } = self.offered_tool(name)?;
         let arguments = Arguments::check(parameters.iter().map(|it| &it.input), given, "")?;
-        self.check_read_call(tool, &arguments).map(|()| Read { tool, view, arguments })
+        self.check_read_call(tool, arguments.as_map().clone())?;
+        Ok(Read { tool, view, arguments })
     }
 
     pub(super) async fn read(
@@ -105,7 +106,9 @@ fn naming(record: &Record, tool: &ReadTool, arguments: &Arguments) -> Option<Map
             *value = number.map_or_else(|| record.id.as_str().into(), Value::Number);
         }
     }
-    (respelt != *arguments.as_map()).then_some(respelt)
+    // An argument that cannot hold the record's id stands for something else.
+    let inputs = tool.parameters.iter().map(|it| &it.input);
+    Some(respelt).filter(|it| it != arguments.as_map() && Arguments::check(inputs, it, "").is_ok())
 }
 
 /// Whether two ids differ only in case, punctuation and leading zeros.

@@ -15,6 +15,7 @@ use super::Shared;
 use super::conceal::Topic;
 use super::conversation::ConfirmedCall;
 use super::verify::Postcondition;
+use crate::connectors::own_words;
 use crate::store::{Approved, Claim, Course, LEASE, StoreError};
 use crate::{Caller, Wanted};
 
@@ -181,16 +182,19 @@ impl Run {
             inputs: &self.inputs(),
             before,
         };
-        if let Some(words) = receipt.words_mut() {
+        let is_own = receipt.words_mut().is_some_and(|words| own_words::is_one(&words.plain()));
+        if let Some(words) = receipt.words_mut().filter(|_| !is_own) {
             let concealer = topic.concealer(Vec::new()).await;
             *words = concealer.unwrap_or_else(|_| topic.withholding()).conceal(words);
         }
         self.record(step, places, receipt.clone().into()).await?;
-        if let Some(position) = position.as_mut().filter(|it| it.stage.has_new_words(None)) {
+        if let Some(position) =
+            position.as_mut().filter(|it| !is_own && it.stage.has_new_words(None))
+        {
             // The step may have changed the records, so they are read again.
             let (process, ids) = (&proposal.shown.process, step.records.clone());
             if topic.conceal_position(process, ids, position).await.is_err() {
-                topic.withholding().conceal_stage(&mut position.stage);
+                topic.withholding().conceal_stage(&mut position.stage, &self.quotable);
             }
         }
         let stage = position.as_ref().map(|position| &position.stage);

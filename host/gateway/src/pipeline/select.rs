@@ -100,17 +100,20 @@ impl Turn<'_> {
         Ok(records)
     }
 
-    /// Two ids that differ only in case may be one record, which a card would then change twice.
+    /// Two ids that differ only in spelling may be one record, which a card would then change twice.
     fn refuse_possible_repeats(
         &self,
         process: &Process,
         records: &[Record],
     ) -> Result<(), Refusal> {
+        // A record with an identity of its own is known to be no other.
+        let records: Vec<_> = records.iter().filter(|it| it.identity == it.id).collect();
+        let mut plain: Vec<_> = records.iter().map(|record| record.id.clone()).collect();
+        self.spelling(process).make_plain(&mut plain);
         let mut seen = HashSet::new();
-        let repeat = records.iter().find(|record| !seen.insert(record.identity.to_lowercase()));
-        match repeat.filter(|_| self.spelling(process) == Spelling::AnyCase) {
-            Some(record) => {
-                let message = "Two of the ids differ only in case, and may be one record.";
+        match records.iter().zip(&plain).find(|(_, id)| !seen.insert(*id)) {
+            Some((record, _)) => {
+                let message = "Two of the ids differ only in spelling, and may be one record.";
                 Err(Refusal::new(Code::InvalidValue, message).with("id", &record.id))
             }
             None => Ok(()),
@@ -119,7 +122,7 @@ impl Turn<'_> {
 
     fn spelling(&self, process: &Process) -> Spelling {
         let entity = process.entity.as_ref().and_then(|name| self.catalog.entity(name));
-        entity.map(|entity| entity.spelling).unwrap_or_default()
+        entity.map(|entity| entity.spelling.clone()).unwrap_or_default()
     }
 
     /// Reads each of `ids` afresh, and answers in their order.

@@ -16,7 +16,7 @@ use url::Url;
 
 use super::{Acting, wire};
 use crate::config::Limits;
-use crate::connectors::{http, rest};
+use crate::connectors::{http, own_words, rest};
 
 /// The name of the assistant's channel. QQQ only ever restricts a request that names it.
 pub(super) const CHANNEL: &str = "assistant";
@@ -49,9 +49,8 @@ impl Client {
     async fn answer(&self, response: Response) -> Result<Vec<u8>, Failure> {
         let status = response.status();
         let body = http::bytes(response, self.reply_bytes).await;
-        let body = body.map_err(|_| Failure::Other("The application's reply broke off."))?;
-        let body =
-            body.ok_or(Failure::Other("The application's reply is larger than the limit."))?;
+        let body = body.map_err(|_| Failure::Other(own_words::BROKEN_OFF))?;
+        let body = body.ok_or(Failure::Other(own_words::TOO_LARGE))?;
         if status.is_success() {
             return Ok(body);
         }
@@ -113,7 +112,7 @@ pub(super) enum Failure {
 }
 
 impl Failure {
-    pub(super) const MISSHAPEN: Self = Self::Other("The application's reply is not one of QQQ's.");
+    pub(super) const MISSHAPEN: Self = Self::Other(own_words::NOT_QQQ);
 
     /// Whether what was asked for is missing, or closed to the person.
     pub(super) fn is_absence(&self) -> bool {
@@ -125,8 +124,8 @@ impl From<reqwest::Error> for Failure {
     fn from(error: reqwest::Error) -> Self {
         let failure = match &error {
             error if error.is_connect() || error.is_builder() => Self::NotSent,
-            error if error.is_timeout() => Self::Other("The application did not answer in time."),
-            _ => Self::Other("The connection closed with no answer."),
+            error if error.is_timeout() => Self::Other(own_words::TOO_SLOW),
+            _ => Self::Other(own_words::CLOSED),
         };
         tracing::warn!(cause = http::cause(error), "a request got no answer");
         failure
@@ -153,7 +152,7 @@ impl From<Failure> for Receipt {
             Failure::NotSent => NotSent::Unreachable.into(),
             Failure::Other(message) => Self::Unknown { message: message.into() },
             Failure::Status(status, words) => {
-                let message = words.unwrap_or(format!("The application answered {status}.")).into();
+                let message = words.unwrap_or(own_words::answered(status)).into();
                 if status.is_client_error() {
                     Self::Refused { message }
                 } else {
@@ -226,7 +225,7 @@ pub(super) fn unavailable(message: impl Into<Cow<'static, str>>) -> Refusal {
 /// What a read gave, unless it is an error that came with status 200.
 fn data<T: DeserializeOwned>(body: &[u8]) -> Result<T, Failure> {
     if parsed::<wire::Complaint>(body)?.error.is_some() {
-        return Err(Failure::Other("The application answered with an error."));
+        return Err(Failure::Other(own_words::AN_ERROR));
     }
     parsed(body)
 }

@@ -96,7 +96,10 @@ pub(super) fn next(
     Ok(step)
 }
 
+/// Of what QQQ serves. The table behind an input comes from the connector file, so it is left out.
 pub(super) fn digest(screen: &Screen) -> Digest {
+    let mut screen = screen.clone();
+    screen.inputs.iter_mut().for_each(|input| input.id_of = None);
     Digest::of_json(&json!(screen))
 }
 

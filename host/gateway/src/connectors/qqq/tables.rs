@@ -69,7 +69,7 @@ impl Table {
         let reads = format!("Reads one record of the table `{name}`.");
         let mut read = ReadTool::new(format!("read_{name}"), reads, name);
         let mut id = Input::new("id", Kind::TEXT).required();
-        id.spelling = self.entity.spelling;
+        id.spelling = self.entity.spelling.clone();
         read.parameters = vec![Parameter::new(id)];
         Some([list, read])
     }

@@ -1,7 +1,6 @@
 //! A record's key: its parts, and the id that spells them.
 
-use std::sync::LazyLock;
-
+use countersign_core::catalog::Spelling;
 use countersign_core::refusal::{Code, Refusal};
 use regex::Regex;
 use serde_json::{Map, Value};
@@ -57,7 +56,8 @@ impl Key {
             Piece::Variable(name) => {
                 index += 1;
                 let part = parts.iter().find(|part| part.name == *name);
-                format!("(?<part{index}>{})", part.map_or("", Part::expression))
+                let mark = if echoed.contains(name) { "_loose" } else { "" };
+                format!("(?<part{index}{mark}>{})", part.map_or("", Part::expression))
             }
         });
         let expression = Regex::new(&format!("^(?s:{})$", pieces.collect::<String>()))?;
@@ -73,14 +73,18 @@ impl Key {
         let usable = |parts: &Parts| parts.values().all(fills_a_segment);
         let typed = |(part, text): (&Part, &str)| Some((part.name.clone(), part.value(text)?));
         let parts = self.split(id).and_then(|each| each.map(|it| typed(it?)).collect());
-        let parts = parts.filter(usable).ok_or_else(|| {
+        parts.filter(usable).ok_or_else(|| {
             Refusal::about(Code::InvalidValue, path, "is not an id of the form in the data.")
                 .with("form", self.form())
-        })?;
-        for name in &self.echoed {
-            parts.get(name).map_or(Ok(()), |value| insist_on_plain(value, path))?;
+        })
+    }
+
+    /// Which spellings of an id may mean the same.
+    pub(super) fn spelling(&self) -> Spelling {
+        match self.form.as_ref().filter(|_| !self.echoed.is_empty()) {
+            Some(form) => Spelling::Loose { form: Some(form.expression.to_string()) },
+            None => Spelling::Exact,
         }
-        Ok(parts)
     }
 
     /// The id of the record with these `parts`, unless it would read back as another's.
@@ -159,25 +163,6 @@ impl Part {
             None => ".+?",
         }
     }
-}
-
-/// Refuses an echoed part, given at `path`, that servers commonly read as another text: a number with
-/// a sign, a point or leading zeros, a wrapped UUID, a percent escape, or outer white space.
-pub(super) fn insist_on_plain(value: &Value, path: &str) -> Result<(), Refusal> {
-    #[expect(clippy::expect_used, reason = "a constant pattern, compiled by the tests")]
-    static ROUNDABOUT: LazyLock<Regex> = LazyLock::new(|| {
-        Regex::new(
-            r"^(\+\d+|-?0\d+|-0|[+-]?\d+\.0*|\{.*\}|(?i:urn:uuid:).*)$|%[[:xdigit:]]{2}|^\s|\s$",
-        )
-        .expect("the pattern is valid")
-    });
-    if value.as_str().is_some_and(|text| ROUNDABOUT.is_match(text)) {
-        let problem = "could be another spelling of an id. Write it with no sign, leading zero, \
-                       brace, percent escape or outer space. If the id really has one, its key in \
-                       the connector file needs a `pattern`.";
-        return Err(Refusal::about(Code::InvalidValue, path, problem));
-    }
-    Ok(())
 }
 
 /// Whether `value` can stand in a route without selecting another.

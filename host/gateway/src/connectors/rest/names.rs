@@ -9,11 +9,10 @@ use url::Url;
 
 use super::client::Miss;
 use super::filter::alike;
-use super::key::insist_on_plain;
 use super::pages::Pages;
 use super::projection::Projection;
 use super::scope::Scope;
-use super::spec::{EntitySpec, Inputs, Lookup, LookupRoute};
+use super::spec::{Inputs, Lookup, LookupRoute};
 use super::template::{root, spelt};
 use super::{Acting, refusals};
 
@@ -55,20 +54,6 @@ impl Acting<'_> {
             }
         }
         Ok(scope)
-    }
-
-    /// Like [`Acting::bind`], for the filters of `entity`. Some may be parts of its key.
-    pub(super) async fn bind_filters(
-        self,
-        entity: &EntitySpec,
-        arguments: &Arguments,
-        prefix: &str,
-    ) -> Result<Scope, Refusal> {
-        for name in &entity.key.echoed {
-            let Some(given) = arguments.get(name) else { continue };
-            insist_on_plain(given, &format!("{prefix}{name}"))?;
-        }
-        self.bind(&entity.filters, arguments, prefix).await
     }
 
     /// Sets `NAME.id` for each input with a look-up that was given, and whose id is `used`.

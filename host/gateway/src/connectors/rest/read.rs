@@ -48,7 +48,7 @@ impl Acting<'_> {
         filter: &Arguments,
         wanted: &Wanted,
     ) -> Result<Vec<Record>, Refusal> {
-        let scope = &self.bind_filters(entity, filter, "filter.").await?;
+        let scope = &self.bind(&entity.filters, filter, "filter.").await?;
         let (fields, keep) = (&entity.wanted(wanted, None), Keep::First(wanted.rows));
         let found = self.collect(Search { entity, scope, nested: false, fields, keep }).await?;
         if found.cut_short && found.rows.len() < wanted.rows {
@@ -64,7 +64,7 @@ impl Acting<'_> {
         fields: &[&str],
         rows: usize,
     ) -> Result<Listing, Refusal> {
-        let scope = &self.bind_filters(entity, arguments, "").await?;
+        let scope = &self.bind(&entity.filters, arguments, "").await?;
         // One row beyond those shown tells whether there are more.
         let keep = Keep::First(rows.saturating_add(1));
         let search = Search { entity, scope, nested: false, fields, keep };

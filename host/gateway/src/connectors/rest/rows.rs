@@ -11,7 +11,7 @@ use serde_json::{Map, Value};
 use super::filter::alike;
 use super::key::Parts;
 use super::link::Base;
-use super::path::Path;
+use super::path::{Path, Turn};
 use super::projection::{Picked, Projection, Slot};
 use super::refusals::lacks;
 use super::scope::Scope;
@@ -122,7 +122,7 @@ impl<'a> Reader<'a> {
                 identity.as_ref().and_then(spelt).ok_or_else(|| lacks("identity"))?.into();
         }
         if let Some(whole) = self.whole.and_then(|slot| picked.raw(slot)) {
-            row.record.undeclared = values_in(whole);
+            row.record.undeclared = values_in(whole, self.entity);
         }
         let link = self.links.link(self.url, |name| match row_path(name) {
             Some(path) => row.at(&path),
@@ -184,19 +184,32 @@ impl Source {
     }
 }
 
-/// The distinct texts and numbers in `json`, keys aside. Nearly every row has a true and a false.
+/// The distinct texts and numbers in `json`, keys aside. Nearly every row has a true, a false, a 0
+/// and a 1, as ordinary messages do. So 0 and 1 count only under the key of a field of `entity`.
 ///
 /// It is scanned, not parsed, so that deep nesting or half a surrogate pair in a field that nobody
 /// declared cannot stop a write.
-fn values_in(json: &str) -> Vec<Value> {
+fn values_in(json: &str, entity: &EntitySpec) -> Vec<Value> {
     #[expect(clippy::expect_used, reason = "a constant pattern, compiled by the tests")]
     static TOKEN: LazyLock<Regex> = LazyLock::new(|| {
         Regex::new(r#""(?:[^"\\]|\\.)*"(?:\s*:)?|-?[0-9][0-9.eE+-]*"#)
             .expect("the pattern is valid")
     });
-    let tokens = TOKEN.find_iter(json).map(|it| it.as_str()).filter(|it| !it.ends_with(':'));
+    let paths = entity.fields.values().filter_map(|field| field.from.as_ref());
+    let is_declared = |key: &str| {
+        let mut turns = paths.clone().flat_map(Path::turns);
+        turns.any(|turn| matches!(turn, Turn::Member(name) if name == key))
+    };
+    let (mut tokens, mut key) = (BTreeSet::new(), "");
+    for token in TOKEN.find_iter(json).map(|it| it.as_str()) {
+        if let Some(quoted) = token.strip_suffix(':') {
+            key = quoted.trim_end().trim_matches('"');
+        } else if !matches!(token, "0" | "1") || is_declared(key) {
+            tokens.insert(token);
+        }
+    }
     let value = |token: &str| serde_json::from_str(token).unwrap_or_else(|_| token.into());
-    tokens.collect::<BTreeSet<_>>().into_iter().map(value).collect()
+    tokens.into_iter().map(value).collect()
 }
 
 /// The path that a `row.…` variable names.

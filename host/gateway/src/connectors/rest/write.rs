@@ -22,6 +22,7 @@ use super::spec::{Create, ProcessSpec, Takes};
 use super::template::Shape;
 use super::{Acting, refusals};
 use crate::config::decode_text;
+use crate::connectors::own_words;
 use crate::store::Approved;
 
 /// A longer reason is dropped whole. Cut here, it could end in half a secret that no redactor knows.
@@ -111,14 +112,14 @@ impl Acting<'_> {
             match self.rest.client.write(method, url, body, &self.caller.credential).await {
                 Ok(response) => response,
                 Err(Unanswered::NotSent) => return NotSent::Unreachable.into(),
-                Err(Unanswered::TimedOut) => return unknown("No answer came in time.".into()),
+                Err(Unanswered::TimedOut) => return unknown(own_words::NO_ANSWER.into()),
                 Err(Unanswered::Lost) => {
-                    return unknown("The connection closed with no answer.".into());
+                    return unknown(own_words::CLOSED.into());
                 }
             };
 
         let status = response.status();
-        let answered = format!("The application answered {status}.");
+        let answered = own_words::answered(status);
         if status.is_client_error() {
             return Receipt::Refused {
                 message: self.reason(response).await.unwrap_or(answered).into(),

@@ -1,4 +1,4 @@
-//! Marks which arguments are ids, and which ids the application may take in any case.
+//! Marks which arguments are ids, and which ids the application may take in other spellings.
 
 use countersign_core::catalog::{Entity, Process, ReadTool, Spelling};
 
@@ -19,6 +19,9 @@ pub(super) fn mark(
         for input in tool.parameters.iter_mut().map(|it| &mut it.input) {
             input.spelling = match entity.filters.get(&input.name).filter(|_| is_list) {
                 Some(filter) => of_input(spec, Some(&entity.name), &input.name, filter),
+                None if input.name == "id" && !entity.key.stands_alone() => {
+                    of_ids(spec, entity.parent.as_ref().unwrap_or(&entity.name))
+                }
                 None => of_ids(spec, &entity.name),
             };
         }
@@ -39,12 +42,13 @@ fn of_input(spec: &Spec, entity: Option<&str>, name: &str, declared: &InputSpec)
     let key = entity.and_then(|entity| spec.entities.get(entity)).map(|entity| &entity.key);
     match &declared.id_of {
         Some(named) => of_ids(spec, named),
-        None if key.is_some_and(|key| key.echoed.iter().any(|it| it == name)) => Spelling::AnyCase,
+        None if key.is_some_and(|key| key.echoed.iter().any(|it| it == name)) => {
+            Spelling::Loose { form: None }
+        }
         None => Spelling::Exact,
     }
 }
 
 fn of_ids(spec: &Spec, entity: &str) -> Spelling {
-    let is_echoed = spec.entities.get(entity).is_some_and(|it| !it.key.echoed.is_empty());
-    if is_echoed { Spelling::AnyCase } else { Spelling::Exact }
+    spec.entities.get(entity).map(|it| it.key.spelling()).unwrap_or_default()
 }
