@@ -27,13 +27,38 @@ async fn assert_refused(wiki: &Wiki, process: &str, inputs: Value, how: &str) {
 #[case::without_its_mark(|it: &str| it.replace('…', ""))]
 #[case::with_dots(|it: &str| it.replace('…', "..."))]
 #[case::all_three(|it: &str| it.replace("Leeds", "Hull").replace('…', ". Ask Bo."))]
-#[case::reworded(|_: &str| "Das Lager schließt zum Ende des nächsten Quartals… Frag Bo.".to_owned())]
+#[case::in_capitals(|it: &str| it.to_uppercase().replace('…', ""))]
 #[tokio::test]
 async fn a_cut_text_is_not_written_back(#[case] change: fn(&str) -> String) {
     let wiki = Wiki::start().await;
     wiki.set("body", LONG);
     let text = change(wiki.read("body").await.as_str().unwrap());
     assert_refused(&wiki, "edit", json!({"text": text}), "cut short").await;
+}
+
+#[rstest]
+#[case::near_the_cut(4, Some(Code::InvalidValue))]
+#[case::well_before_it(2, None)]
+#[case::well_after_it(8, None)]
+#[tokio::test]
+async fn a_text_in_other_words_is_refused_only_if_it_breaks_off_where_the_read_did(
+    #[case] sentences: usize,
+    #[case] code: Option<Code>,
+) {
+    let wiki = Wiki::with(|it| it.replace("connector.toml", "cut = 60", "cut = 200")).await;
+    wiki.set("body", LONG.repeat(5));
+    let text = "Das Lager schließt zum Ende des nächsten Quartals. ".repeat(sentences) + "Und…";
+    let result = wiki.ann.call("run_process", on_page("edit", json!({"text": text}))).await;
+    assert_eq!((result.code(), wiki.writes()), (code, vec![]));
+}
+
+#[tokio::test]
+async fn a_whole_text_that_ends_in_an_ellipsis_can_be_edited() {
+    let wiki = Wiki::start().await;
+    wiki.set("body", "The warehouse in Leeds closes, or so they say…");
+    let text = wiki.read("body").await.as_str().unwrap().replace("Leeds", "Hull");
+    assert_eq!(wiki.run(on_page("edit", json!({"text": text}))).await, ["1 accepted verified"]);
+    assert_eq!(wiki.writes(), [format!("PATCH /pages/1 {}", json!({"body": text}))]);
 }
 
 #[tokio::test]
@@ -49,6 +74,8 @@ async fn a_text_that_a_policy_cut_or_that_repeats_itself_is_not_written_back() {
 #[rstest]
 #[case::a_new_text("It stays open.".into())]
 #[case::with_an_ellipsis("More soon…".into())]
+#[case::as_long_as_the_cut("Our plans have changed, so watch this space for more news soon…".into())]
+#[case::the_whole_with_an_ellipsis(LONG.replace("yet.", "yet…"))]
 #[case::the_whole_with_an_edit(LONG.replace("York", "Hull"))]
 #[case::cleared(String::new())]
 #[tokio::test]

@@ -92,12 +92,35 @@ async fn the_card_shows_the_value_that_the_field_will_hold(
     assert_eq!(wiki.writes().len(), 1);
 }
 
+#[rstest]
 #[tokio::test]
-async fn adding_no_items_is_not_shown_as_emptying_the_list() {
+async fn adding_no_items_is_not_shown_as_emptying_the_list(
+    #[values("", "inputs.more.sets = 'tags'")] sets: &str,
+) {
     let add = "inputs.more.items = 'text'\nbody.more = '{more}'\neffect.add.tags = '{more}'";
-    let wiki = Wiki::with_other(&format!("{ON_A_PAGE}{add}")).await;
+    let wiki = Wiki::with_other(&format!("{ON_A_PAGE}{add}\n{sets}")).await;
     wiki.set("tags", json!(["kept"]));
     assert_eq!(changes(&wiki.ann.propose(on_page("other", json!({"more": []}))).await), json!([]));
+}
+
+#[rstest]
+#[case::implied("inputs.it.sets = 'title'", CardStatus::Finished, 1)]
+#[case::declared("inputs.it = 'text'\neffect.set.state = 'shut'", CardStatus::Refused, 0)]
+#[tokio::test]
+async fn a_pending_card_may_lack_an_implied_effect_but_no_declared_one(
+    #[case] later: &str,
+    #[case] status: CardStatus,
+    #[case] writes: usize,
+) {
+    let input = "inputs.it = 'text'";
+    let wiki = Wiki::with_other(&format!("{ON_A_PAGE}body.title = '{{it}}'\n{input}")).await;
+    let card = wiki.ann.propose(on_page("other", json!({"it": "New"}))).await;
+    wiki.folder.replace("connector.toml", input, later);
+    let gateway = wiki.folder.builder().unwrap().open().await.unwrap();
+
+    let card = wiki.ann.on(&gateway).await.confirm(&card).await;
+
+    assert_eq!((card.status, wiki.writes().len()), (status, writes));
 }
 
 #[tokio::test]

@@ -35,6 +35,7 @@ impl Step {
     #[doc(hidden)]
     pub fn imply(&mut self, taken: Option<&str>, target: &FieldRef, value: &Value, is_exact: bool) {
         let (field, value) = (target.field.clone(), value.clone());
+        self.declared.get_or_insert_with(|| self.effects.clone());
         for effect in &mut self.effects {
             if let Effect::Create { entity, fields } = effect
                 && *entity == target.entity

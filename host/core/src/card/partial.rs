@@ -22,6 +22,9 @@ const MAX_NGRAM: usize = 8;
 /// Below this many characters, two unrelated texts can share most of their runs.
 const MIN_COMPARABLE: usize = 12;
 
+/// Below this many characters, an unrelated text can well end in an ellipsis near the cut.
+const MIN_REWORDED: usize = 200;
+
 /// Refuses a `step` that would replace a field of `record` with a cut, redacted or masked copy.
 pub fn refuse_partial_values(
     step: &Step,
@@ -42,11 +45,15 @@ pub fn refuse_partial_values(
     }
     // No effect says where these go. A name that matches, or the very text that was shown, does.
     let is_declared = |field: &str| step.effects.iter().any(|it| it.field() == Some(field));
-    for Assignment { input, value } in inputs {
-        if input.sets.as_ref().is_some_and(|it| is_declared(&it.field)) {
-            continue;
-        }
-        for present in view.fields().filter_map(|field| present(field.name.as_str())) {
+    let undeclared: Vec<_> = inputs
+        .iter()
+        .filter(|it| !it.input.sets.as_ref().is_some_and(|sets| is_declared(&sets.field)))
+        .collect();
+    if undeclared.is_empty() {
+        return Ok(());
+    }
+    for present in view.fields().filter_map(|field| present(field.name.as_str())) {
+        for Assignment { input, value } in &undeclared {
             let is_target = match &input.sets {
                 Some(it) => it.entity == view.entity().name && it.field == present.field,
                 None => {
@@ -149,6 +156,8 @@ impl<'a> Present<'a> {
 
 /// Whether `new` was made from `head`, the part of `whole` that was shown, without the rest.
 fn comes_from_cut_text(new: &str, head: &str, whole: &str) -> bool {
+    let lower = |text: &str| text.chars().flat_map(char::to_lowercase).collect::<String>();
+    let (new, head, whole) = (&lower(new), &lower(head), &lower(whole));
     let length = head.chars().count();
     let width = (length / 4).clamp(1, MAX_NGRAM);
     let at_cut = format!("{}{ELLIPSIS}", ngrams(head, width).last().unwrap_or_default());
@@ -166,9 +175,12 @@ fn comes_from_cut_text(new: &str, head: &str, whole: &str) -> bool {
     if mostly(of_whole.map(&mut is_kept)) {
         return false;
     }
-    // A text that was reworded throughout still has its ellipsis near the cut, or after it.
-    new.chars().skip(length / 2).any(|it| it == ELLIPSIS)
-        || if length < MIN_COMPARABLE { new.starts_with(head) } else { keeps_head }
+    if length < MIN_COMPARABLE {
+        return new.starts_with(head);
+    }
+    // A translation keeps none of the words, but still breaks off near the cut.
+    let mut near_cut = new.chars().take(length * 3 / 2).skip(length * 2 / 3);
+    keeps_head || (length >= MIN_REWORDED && near_cut.any(|it| it == ELLIPSIS))
 }
 
 /// The same for a list of which only the first items were `shown`.

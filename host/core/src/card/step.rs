@@ -18,12 +18,25 @@ pub struct Step {
     /// Set where implied effects may not be all that the request does.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub(super) always_sent: bool,
+    /// The connector's own effects, once others may have been implied. It is not stored.
+    #[serde(skip)]
+    pub(super) declared: Option<Vec<Effect>>,
 }
 
 impl Step {
     /// A step with no declared effect.
     pub fn new(records: Vec<String>, request: Value) -> Self {
-        Self { records, request, effects: Vec::new(), always_sent: false }
+        Self { records, request, effects: Vec::new(), always_sent: false, declared: None }
+    }
+
+    /// Whether this step of a card sends and claims the same as one that was `planned` afresh.
+    ///
+    /// An implied effect only repeats an input that the card shows, so the card may lack it.
+    #[doc(hidden)]
+    pub fn agrees_with(&self, planned: &Self) -> bool {
+        self.records == planned.records
+            && self.request == planned.request
+            && (self.effects == planned.effects || planned.declared.as_ref() == Some(&self.effects))
     }
 
     /// Whether it changes `record` alone, and `record` already shows all its declared effects.

@@ -26,7 +26,7 @@ pub struct Input {
     /// The field that this input writes. It can be set only by someone who is shown that field.
     /// Unless the step declares an effect on the field, the gateway adds one with the input's value.
     pub sets: Option<FieldRef>,
-    /// Whether `sets` was derived from a declared effect, which alone says what is written.
+    /// Whether a declared effect writes it to the field that it `sets`, so that none is implied.
     #[doc(hidden)]
     #[serde(skip)]
     pub has_effect: bool,
@@ -70,6 +70,12 @@ impl Input {
     #[must_use]
     pub fn required(self) -> Self {
         Self { required: true, ..self }
+    }
+
+    /// Notes that a declared effect writes this input to `field`.
+    #[doc(hidden)]
+    pub fn note_effect(&mut self, field: FieldRef) {
+        self.has_effect |= *self.sets.get_or_insert_with(|| field.clone()) == field;
     }
 
     /// Whether a call that leaves this input out cannot go on.

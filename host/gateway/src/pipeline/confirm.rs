@@ -182,7 +182,10 @@ impl<'a> Turn<'a> {
             return Err(Stopped { refusal: drift(&drifted), drifted });
         }
 
-        if self.plan(process, &inputs, &records, halt.as_ref()).await? != proposal.steps {
+        let planned = self.plan(process, &inputs, &records, halt.as_ref()).await?;
+        if planned.len() != proposal.steps.len()
+            || !proposal.steps.iter().zip(&planned).all(|(step, planned)| step.agrees_with(planned))
+        {
             return Err(changed("What would be sent").into());
         }
         let earlier = halt.as_ref().map(|halt| halt.run.course.quotable.clone());

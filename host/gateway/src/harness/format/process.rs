@@ -239,8 +239,7 @@ fn note_writes(
         let Some(name) = Behaviour::input_in(value) else { continue };
         place.at(key).one_of("input", name, inputs.iter().map(|it| it.name.as_str()))?;
         for input in inputs.iter_mut().filter(|input| input.name == name) {
-            input.has_effect |= input.sets.is_none();
-            input.sets.get_or_insert_with(|| reference(entity, field));
+            input.note_effect(reference(entity, field));
         }
     }
     Ok(())

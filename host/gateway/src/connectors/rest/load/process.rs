@@ -186,10 +186,7 @@ impl<'a> Subject<'a> {
             for input in
                 inputs.iter_mut().filter(|it| named.iter().any(|name| root(name) == it.name))
             {
-                input.has_effect |= input.sets.is_none();
-                input
-                    .sets
-                    .get_or_insert(FieldRef { entity: entity.name.clone(), field: field.clone() });
+                input.note_effect(FieldRef { entity: entity.name.clone(), field: field.clone() });
             }
         }
         Ok(())
