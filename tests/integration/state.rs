@@ -89,6 +89,20 @@ async fn a_changed_address_does_not_start_an_empty_store_in_another_default_fold
 }
 
 #[tokio::test]
+async fn a_file_whose_address_is_in_a_variable_serves_several_applications() {
+    let (first, second) = (crate::rest::application().await, crate::rest::application().await);
+    let folder = crate::rest::files("UNSET").on(Engine::Sqlite);
+    folder.replace("countersign.toml", r#"url = "UNSET""#, "url_env = 'NOTES_URL'");
+
+    for upstream in [&first, &second] {
+        let mut command = countersign(&folder, &["person", "add", "ann"]);
+        command.env("NOTES_URL", &upstream.url);
+        let added = finish(command.spawn().unwrap(), "hers").await;
+        assert_eq!(added.code, 0, "{added:?}");
+    }
+}
+
+#[tokio::test]
 async fn a_lost_or_wrong_key_is_named_and_never_replaced() {
     let rig = Rig::with(Folder::standard().on(Engine::Sqlite)).await;
     let key = rig.folder.state().join("key");

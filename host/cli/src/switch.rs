@@ -1,8 +1,11 @@
 //! `countersign switch`
 
+use std::io::{self, Write};
+
 use clap::ValueEnum;
 use countersign_core::switch::{Switch, SwitchKind};
 use countersign_gateway::tooling::Position;
+use countersign_gateway::{Error, StateError};
 use serde_json::json;
 
 use crate::exit::Exit;
@@ -52,7 +55,17 @@ enum To {
 }
 
 pub async fn run(args: Args) -> anyhow::Result<Exit> {
-    let operator = args.setup.existing().await?;
+    let builder = args.setup.builder()?;
+    let operator = match builder.clone().existing_operator().await {
+        // A switch may be set before the first start. A mistyped `--state` looks the same.
+        Err(Error::State(
+            absent @ (StateError::NoStore { .. } | StateError::NoStoreInDatabase { .. }),
+        )) => {
+            writeln!(io::stderr(), "Making a new store, since {absent}.")?;
+            builder.operator().await?
+        }
+        opened => opened?,
+    };
     let kind = args.kind.map(|kind| match kind {
         Kind::Tools => SwitchKind::Tools,
         Kind::Writes => SwitchKind::Writes,

@@ -1,7 +1,7 @@
 //! An export is checked with nothing but itself.
 
 use countersign_gateway::Digest;
-use countersign_gateway::tooling::{Break, Head, verify_export, verify_export_after};
+use countersign_gateway::tooling::{Break, Head, verify_export};
 use rstest::rstest;
 use serde_json::{Value, json};
 
@@ -25,7 +25,6 @@ pub async fn exported(rig: &Rig, after: Option<i64>) -> Vec<String> {
 #[case(|it: &mut Vec<String>| it[3] = it[3].replace("ticket", "tickle"), Some(Break::Edited { seq: 4 }))]
 #[case(|it: &mut Vec<String>| drop(it.remove(3)), Some(Break::Removed { seq: 4 }))]
 #[case(|it: &mut Vec<String>| it.insert(5, it[1].clone()), Some(Break::Reordered { seq: 2, found_at: 6 }))]
-#[case(|it: &mut Vec<String>| drop(it.drain(..2)), Some(Break::StartsLate { seq: 2 }))]
 #[case(|it: &mut Vec<String>| it.truncate(6), Some(Break::CutOff { seq: 7, last: 8 }))]
 #[tokio::test]
 async fn tampering_with_an_export_is_named(
@@ -61,9 +60,6 @@ async fn a_later_export_goes_on_from_an_earlier_one() {
     assert_eq!(alone(other).broken, Some(Break::Rewritten { seq: 8 }));
     assert_eq!(alone(Head { seq: 7, ..other }).broken, Some(Break::BeforeStart { seq: 7 }));
     assert_eq!(alone(Head { seq: 0, ..other }).broken, Some(Break::BeforeStart { seq: 0 }));
-    let after = |seq| verify_export_after(second.as_bytes(), seq, None).unwrap().broken;
-    assert_eq!((after(Some(8)), after(Some(6))), (None, Some(Break::Removed { seq: 7 })));
-    assert_eq!(after(None), Some(Break::StartsLate { seq: 8 }));
     let both = verify_export((first + &second).as_bytes(), None).unwrap();
     assert_eq!((both.head, both.broken), (verify(&rig, None).await.head, None));
     assert!(rig.operator().await.export(Some(10), |_| true).await.is_err());
@@ -95,8 +91,8 @@ async fn the_commands_export_prune_and_check_on_a_machine_with_no_store() {
     elsewhere.write("pruned", &later);
     assert_eq!(run(&elsewhere, "audit verify --file pruned").await.code, 0);
     elsewhere.write("second", export.lines().nth(1).unwrap());
-    assert_eq!(run(&elsewhere, "audit verify --file second").await.code, 1);
-    assert_eq!(run(&elsewhere, "audit verify --file second --after 1").await.code, 0);
+    let part = run(&elsewhere, "audit verify --file second").await;
+    assert!(part.code == 0 && part.stdout.contains("It goes on from 1:"), "{part:?}");
     elsewhere.write("edited", export.replace("add_person", "add_parson"));
     assert_eq!(run(&elsewhere, "audit verify --file edited").await.code, 1);
     elsewhere.write("torn", &export[..export.len() - 9]);

@@ -5,7 +5,7 @@ use std::process::Command;
 use countersign_core::switch::{Switch, SwitchKind};
 use countersign_gateway::card::CardStatus;
 use countersign_gateway::tooling::{Break, verify_export};
-use countersign_gateway::{Card, Code, Gateway};
+use countersign_gateway::{Card, Code, Error, Gateway, StateError};
 use rstest::rstest;
 use secrecy::ExposeSecret;
 use serde_json::json;
@@ -13,7 +13,7 @@ use serde_json::json;
 use super::exporting::exported;
 use super::{run, verify};
 use crate::pages::{Browser, assert_reads};
-use crate::postgres::{Engine, texts};
+use crate::postgres::{Engine, Postgres, texts};
 use crate::rest::{application, files};
 use crate::rig::{Folder, Rig, User, eventually};
 use crate::server::Served;
@@ -212,12 +212,16 @@ async fn an_emptied_database_fails_its_check_until_the_operator_accepts_it(
     #[values(Engine::Sqlite, Engine::Postgres)] engine: Engine,
 ) {
     let upstream = application().await;
-    let mut folder = files(&upstream.url).on(engine);
+    let folder = files(&upstream.url).on(engine);
     assert_eq!(run(&folder, "person add ann").await.code, 0);
     run(&folder, "audit accept-rollback").await.assert_failed(2, "no rollback to accept");
     match engine {
         Engine::Sqlite => shell(&folder, ": > state/countersign.db"),
-        Engine::Postgres => folder = folder.on(engine),
+        Engine::Postgres => {
+            let schema = texts(&folder.database_url(), "SELECT current_schema()::text").remove(0);
+            execute(&folder, &format!("DROP SCHEMA {schema} CASCADE; CREATE SCHEMA {schema}"))
+                .await;
+        }
     }
 
     assert_eq!(run(&folder, "person add ann").await.code, 0);
@@ -227,6 +231,50 @@ async fn an_emptied_database_fails_its_check_until_the_operator_accepts_it(
     assert_eq!(run(&folder, "audit accept-rollback").await.code, 0);
     assert_eq!(run(&folder, "audit verify").await.code, 0);
     assert!(run(&folder, "audit list").await.stdout.contains("accept_rollback"));
+}
+
+#[tokio::test]
+async fn a_state_folder_takes_no_other_store_for_a_rollback_of_its_own() {
+    let mut rig = Rig::with(Folder::standard().on(Engine::Postgres)).await;
+    let (card, own) = (propose(&rig.ann).await, rig.folder.database_url());
+
+    rig.folder.set_postgres(Some(Postgres::new_schema()));
+    let refused = rig.replica().await.unwrap_err();
+    assert!(matches!(refused, Error::State(StateError::OtherStore { .. })), "{refused}");
+
+    // Its own store is still known under another URL.
+    rig.folder.set_postgres(Some(format!("{own}&user=countersign")));
+    rig.restart().await;
+    assert_eq!(rig.ann.confirm(&card).await.status, CardStatus::Finished);
+    assert_eq!((rig.desk.written().len(), verify(&rig, None).await.broken), (1, None));
+
+    rig.gateway.shutdown().await;
+    rig.folder.set_postgres(Some(Postgres::new_schema()));
+    shell(&rig.folder, "rm state/postgres.store");
+    assert!(verify(&rig, None).await.broken.is_some_and(Break::is_rollback));
+}
+
+#[tokio::test]
+async fn a_log_that_was_cut_without_its_evidence_goes_on() {
+    let mut rig = Rig::start().await;
+    let card = propose(&rig.ann).await;
+    let kept = verify(&rig, None).await.head;
+    for _ in 0..8 {
+        rig.ann.data("list_tickets", json!({})).await;
+    }
+    rig.gateway.shutdown().await;
+    let cut = format!(
+        "DELETE FROM audit WHERE seq > {0}; UPDATE store SET audit_seq = {0}, audit_hash = '{1}'",
+        kept.seq, kept.hash
+    );
+    execute(&rig.folder, &cut).await;
+
+    rig.restart().await;
+
+    assert_eq!(rig.ann.confirm(&card).await.status, CardStatus::Expired);
+    rig.ann.data("list_tickets", json!({})).await;
+    rig.operator().await.accept_rollback(&|_, _| ()).await.unwrap();
+    assert_eq!((rig.desk.written().len(), verify(&rig, None).await.broken), (0, None));
 }
 
 #[tokio::test]

@@ -92,10 +92,21 @@ async fn the_log_is_verified_replayed_and_erased_from_the_command_line() {
 #[tokio::test]
 async fn a_folder_without_a_store_is_not_taken_for_an_empty_log() {
     let folder = set_up("http://127.0.0.1:9");
-    for command in ["audit list", "audit verify", "status", "switch tools order off"] {
+    for command in ["audit list", "audit verify", "status"] {
         run(&folder, command).await.assert_failed(2, "there is no store in");
     }
     assert!(!folder.state().exists());
+}
+
+#[tokio::test]
+async fn a_switch_can_be_set_before_the_first_start() {
+    let folder = set_up("http://127.0.0.1:9");
+
+    let first = run(&folder, "switch writes order off").await;
+
+    assert!(first.code == 0 && first.stderr.contains("Making a new store"), "{first:?}");
+    let shown = run(&folder, "switch").await;
+    assert!(shown.stdout.contains("(set)") && shown.stderr.is_empty(), "{shown:?}");
 }
 
 #[tokio::test]

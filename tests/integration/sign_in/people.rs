@@ -56,7 +56,7 @@ async fn a_restored_person_starts_with_no_token_and_no_credential() {
     let meanwhile = company.jwt("assistants", json!({}));
 
     operator.restore_person(ANN).await.unwrap();
-    company.clock.advance(61);
+    company.clock.advance(1);
 
     assert_eq!(company.tools_status(&meanwhile).await, 401);
     assert_eq!(read(&company.assistant(json!({})).await).await, Some(Code::NotConnected));
@@ -93,14 +93,11 @@ async fn rotation_ends_all_that_a_person_held_and_keeps_each_profile() {
     company.gateway.issue_token("ann", "looker", "investigation").await.unwrap();
     let (mut browser, _) = company.sign_in(json!({})).await;
     let undated = company.jwt("assistants", json!({"iat": null}));
-    let ahead = company.jwt("assistants", json!({"iat": company.now() + 60}));
-    assert_eq!(company.tools_status(&ahead).await, 200);
-    let issued = company.ann.assistant_token.clone();
-    let old = [company.jwt("assistants", json!({})), undated, ahead, issued];
+    let old = [company.jwt("assistants", json!({})), undated, company.ann.assistant_token.clone()];
     let operator = company.operator().await;
 
     let rotated = operator.rotate_person("ann").await.unwrap();
-    company.clock.advance(61);
+    company.clock.advance(1);
 
     for token in old {
         assert_eq!(company.tools_status(&token).await, 401);

@@ -103,3 +103,13 @@ async fn the_first_erasure_in_an_earlier_releases_store_clears_what_that_left_in
 
     assert!(!released.folder.state_holds("LEFTOVER"));
 }
+
+#[tokio::test]
+async fn a_rotation_in_an_earlier_releases_store_ends_with_an_empty_log() {
+    let rig = Rig::with(Folder::standard().on(Engine::Sqlite)).await;
+    execute(&rig.folder, "UPDATE store SET needs_vacuum = 1").await;
+
+    rig.operator().await.rotate_key(countersign_gateway::tooling::KeySource::Folder).await.unwrap();
+
+    assert_eq!(log_bytes(&rig), 0);
+}

@@ -9,7 +9,7 @@ use sqlx::{Connection, Executor};
 use super::wire::{Condition, Wire};
 use crate::audit::verify;
 use crate::pipeline::close_sales;
-use crate::postgres::{Engine, Postgres};
+use crate::postgres::{Engine, Postgres, texts};
 use crate::rest::{application, files};
 use crate::rig::{Folder, Rig, User, eventually};
 use crate::state::database;
@@ -81,6 +81,27 @@ async fn a_database_that_crashes_in_a_run_stops_it_and_is_used_again_once_it_is_
     rig.ann.confirm(&waiting).await;
     assert_eq!(rig.desk.written_ids(), [1, 4]);
     assert_eq!(verify(&rig, None).await.broken, None);
+}
+
+/// A read's commit does not wait for the disk, and this server is in no hurry to write it.
+#[tokio::test(flavor = "multi_thread")]
+async fn a_database_that_crashes_after_reads_is_not_taken_for_rolled_back() {
+    let mut server = Postgres::start();
+    texts(&server.url, "ALTER SYSTEM SET wal_writer_delay = '10s'");
+    texts(&server.url, "SELECT pg_reload_conf()::text");
+    let rig = rig_at(&server.url).await;
+    let card = rig.ann.propose(close_sales()).await;
+    rig.ann.data("list_tickets", json!({})).await;
+    let head = texts(&server.url, "SELECT audit_hash FROM store").remove(0);
+    let mark = || std::fs::read_to_string(rig.folder.state().join("postgres.mark")).unwrap();
+    eventually(async || mark().contains(&head).then_some(())).await;
+
+    server.order("crash");
+    server.order("start");
+
+    let ann = rig.ann.on(&rig.replica().await.unwrap()).await;
+    assert_eq!(ann.confirm(&card).await.status, CardStatus::Finished);
+    assert_eq!((rig.desk.written_ids(), verify(&rig, None).await.broken), (vec![1, 2, 3], None));
 }
 
 /// Neither end is told. The server is left with the transaction, and with it the chain's head.

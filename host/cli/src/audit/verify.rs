@@ -4,7 +4,7 @@ use std::fs::File;
 use std::path::{Path, PathBuf};
 
 use anyhow::anyhow;
-use countersign_gateway::tooling::{Break, Head, Verified, verify_export_after};
+use countersign_gateway::tooling::{Head, Verified, verify_export};
 
 use crate::exit::Exit;
 use crate::output::{self, Progress};
@@ -18,9 +18,6 @@ pub struct Args {
     /// Check what `audit export` wrote, which needs no store, configuration or key
     #[arg(long, conflicts_with_all = ["config", "state", "hook"])]
     file: Option<PathBuf>,
-    /// The file is what `audit export --after` wrote, with this number
-    #[arg(long, value_name = "NUMBER", requires = "file")]
-    after: Option<i64>,
     #[command(flatten)]
     setup: Log,
     /// Report as JSON
@@ -28,10 +25,10 @@ pub struct Args {
     json: bool,
 }
 
-pub async fn run(Args { head, file, after, setup, json }: Args) -> anyhow::Result<Exit> {
+pub async fn run(Args { head, file, setup, json }: Args) -> anyhow::Result<Exit> {
     let verified = match &file {
         Some(path) => {
-            of_file(path, after, head).map_err(|error| anyhow!("{}: {error}", path.display()))?
+            of_file(path, head).map_err(|error| anyhow!("{}: {error}", path.display()))?
         }
         None => {
             let operator = setup.existing().await?;
@@ -46,8 +43,6 @@ pub async fn run(Args { head, file, after, setup, json }: Args) -> anyhow::Resul
             output::line(format!("The log is not whole: {broken}."))?;
             if broken.is_rollback() {
                 output::line("If you know why, run `countersign audit accept-rollback`.")?;
-            } else if let Break::StartsLate { seq } = broken {
-                output::line(format!("If it is meant to start there, give `--after {seq}`."))?;
             }
         }
         Verified { start, head: end, erased, .. } => {
@@ -69,6 +64,6 @@ pub async fn run(Args { head, file, after, setup, json }: Args) -> anyhow::Resul
     Ok(if verified.broken.is_some() { Exit::Denied } else { Exit::Fine })
 }
 
-fn of_file(path: &Path, after: Option<i64>, head: Option<Head>) -> anyhow::Result<Verified> {
-    Ok(verify_export_after(File::open(path)?, after, head)?)
+fn of_file(path: &Path, head: Option<Head>) -> anyhow::Result<Verified> {
+    Ok(verify_export(File::open(path)?, head)?)
 }

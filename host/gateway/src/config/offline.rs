@@ -19,6 +19,11 @@ impl Config {
             .is_some_and(|table| address::of_application(&self.file, table).is_ok())
     }
 
+    /// Whether the file itself holds the address, and so stands for one application.
+    pub(crate) fn has_fixed_address(&self) -> bool {
+        self.application.as_ref().is_some_and(|table| table.get_ref().variable().is_none())
+    }
+
     /// Whether its address is in a variable that is not set here, as in a repository's checks.
     pub(crate) fn lacks_only_its_address(&self) -> bool {
         let variable = self.application.as_ref().and_then(|table| table.get_ref().variable());

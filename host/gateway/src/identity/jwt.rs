@@ -15,7 +15,7 @@ use crate::Error;
 const MOST_TOKEN_BYTES: usize = 16 << 10;
 
 /// How far the provider's clock may be ahead. Expiry gets no such grace.
-pub(crate) const CLOCK_SKEW: SignedDuration = SignedDuration::from_secs(60);
+const CLOCK_SKEW: SignedDuration = SignedDuration::from_secs(60);
 
 /// Whether `token` has a JWT's three parts. None that a gateway issues has a dot.
 pub(crate) fn is_jwt(token: &str) -> bool {

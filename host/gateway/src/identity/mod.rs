@@ -23,7 +23,7 @@ use url::Url;
 pub(crate) use self::claims::ClaimNames;
 use self::claims::Claims;
 pub(crate) use self::connect::{Connect, Endpoints};
-pub(crate) use self::jwt::{CLOCK_SKEW, is_jwt};
+pub(crate) use self::jwt::is_jwt;
 use self::jwt::{Signed, refused};
 pub(crate) use self::oauth::{Client, Flow};
 pub(crate) use self::provider::{Address, Provider};

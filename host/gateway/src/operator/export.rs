@@ -56,17 +56,8 @@ impl Operator {
 }
 
 /// Checks the chain in an export, or in several that follow one another, and that it passes
-/// through `earlier`. It must start where the log does, or at `earlier`.
+/// through `earlier`.
 pub fn verify_export(export: impl Read, earlier: Option<Head>) -> Result<Verified, Error> {
-    verify_export_after(export, None, earlier)
-}
-
-/// Like [`verify_export`]. Given a number, the export must start `after` that entry.
-pub fn verify_export_after(
-    export: impl Read,
-    after: Option<i64>,
-    earlier: Option<Head>,
-) -> Result<Verified, Error> {
     let mut lines = BufReader::new(utf8_reader(export));
     let (mut verified, mut text) = (None::<Verified>, Vec::new());
     for number in 1.. {
@@ -105,12 +96,6 @@ pub fn verify_export_after(
         }
     }
     let verified = verified.ok_or_else(|| Error::Invalid("it holds no entries".into()))?;
-    let start = verified.start;
-    let lacks_its_start = match after {
-        Some(after) => (start.seq > after).then(|| Break::Removed { seq: after + 1 }),
-        None if verified.start_is_logged || earlier == Some(start) => None,
-        None => Some(Break::StartsLate { seq: start.seq }),
-    };
-    let broken = verified.broken.or(lacks_its_start).or(verified.cut_off(earlier));
+    let broken = verified.broken.or(verified.cut_off(earlier));
     Ok(Verified { broken: broken.or(verified.unaccepted), ..verified })
 }

@@ -22,7 +22,7 @@ use serde::Serialize;
 use serde_json::Value;
 
 pub use self::erase::{Erased, Erasure};
-pub use self::export::{Exported, verify_export, verify_export_after};
+pub use self::export::{Exported, verify_export};
 pub use self::list::Listed;
 pub use self::monitor::{MonitorLine, MonitorReport};
 pub use self::prune::Pruned;

@@ -52,8 +52,6 @@ pub enum Break {
     RolledBack { seq: i64, last: i64 },
     #[error("entry {seq} records that the store is from a backup, so later entries may be lost")]
     Restored { seq: i64 },
-    #[error("it starts after entry {seq}, and no pruning accounts for that")]
-    StartsLate { seq: i64 },
 }
 
 impl Break {

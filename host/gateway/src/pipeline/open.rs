@@ -211,7 +211,7 @@ impl GatewayBuilder {
             Some(_) if StateFolder::has_store(folder) => {
                 StateError::NotCopied { path: folder.into() }
             }
-            postgres if StateFolder::has_mark(folder, postgres.is_some()) => return Ok(()),
+            postgres if StateFolder::remembers_store(folder, postgres.as_ref()) => return Ok(()),
             Some(url) => StateError::NoStoreInDatabase { database: url.to_string() },
             None if StateFolder::has_store(folder) && !StateFolder::has_emptied_store(folder) => {
                 return Ok(());
@@ -248,7 +248,7 @@ impl GatewayBuilder {
     fn site(&self) -> Result<Site, Error> {
         let (application, declared) = self.connect()?;
         let path = self.folder_for(application.address())?;
-        if self.state.is_none() {
+        if self.state.is_none() && self.application.is_none() && self.config.has_fixed_address() {
             StateFolder::refuse_if_address_changed(
                 &path,
                 self.config.path(),

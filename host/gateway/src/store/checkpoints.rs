@@ -85,13 +85,16 @@ pub(super) async fn empty_log(shortcut: &Arc<Shortcut>) -> Result<(), StoreError
     Err(Cause::LogInUse.into())
 }
 
-/// Rewrites the whole database, through the log. Other writers wait meanwhile.
-pub(super) async fn vacuum(shortcut: &Arc<Shortcut>) -> Result<(), StoreError> {
+/// Rewrites the whole database through the log, unless that was done. Other writers wait meanwhile.
+pub(super) async fn vacuum_once(shortcut: &Arc<Shortcut>) -> Result<(), StoreError> {
     let shortcut = Arc::clone(shortcut);
     let rewrite = tokio::task::spawn_blocking(move || {
         let connection = shortcut.connect()?;
         connection.busy_timeout(PATIENCE)?;
-        connection.execute_batch("VACUUM")
+        if connection.query_row("SELECT needs_vacuum FROM store", (), |row| row.get(0))? {
+            connection.execute_batch("VACUUM; UPDATE store SET needs_vacuum = 0")?;
+        }
+        Ok::<_, rusqlite::Error>(())
     });
     Ok(rewrite.await.map_err(|_| Cause::LogInUse)?.map_err(Cause::Vacuum)?)
 }

@@ -145,6 +145,14 @@ pub enum StateError {
     ))]
     InPostgres { mark: PathBuf },
 
+    #[error("this state folder serves a store in {served}, but the configuration names another")]
+    #[diagnostic(help(
+        "give each store a state folder of its own; if the new one replaces the old, \
+         delete {}, and it counts as a rollback",
+        note.display()
+    ))]
+    OtherStore { served: String, note: PathBuf },
+
     #[error("{database} holds a store already")]
     #[diagnostic(help("a store is copied only into an empty database"))]
     NotEmpty { database: String },

@@ -11,7 +11,6 @@ use super::connections::{Term, claims_of};
 use super::error::Cause;
 use super::shortcut::{Parameter, Row};
 use super::{Entry, Event, Store, StoreError, Token, TokenKind, time};
-use crate::identity::CLOCK_SKEW;
 
 /// Whoever presented a valid token.
 #[derive(Clone, Debug)]
@@ -98,9 +97,7 @@ impl Store {
         claims: Claimed,
     ) -> Result<Option<Holder>, StoreError> {
         let read = |row: &Row<'_>| {
-            // A JWT from before the cut may carry a later time, since the provider's clock may be ahead.
-            let skew = CLOCK_SKEW.as_secs() * 1000;
-            let cut_at = row.get::<Option<i64>>("cut_at")?.map(|at| time(at.saturating_add(skew)));
+            let cut_at = row.get::<Option<i64>>("cut_at")?.map(time);
             if is_removed(row)? || cut_at.is_some_and(|cut| claims.at.is_none_or(|at| at <= cut)) {
                 let why = "its person is removed, or was rotated since";
                 tracing::info!(person, "a JWT was refused: {why}");

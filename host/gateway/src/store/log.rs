@@ -156,13 +156,7 @@ impl Store {
     /// Clears SQLite's files of deleted rows. They linger in the write-ahead log, and in a store
     /// from an earlier release also in unused parts of its pages, until it is rewritten once.
     pub(crate) async fn forget_deleted(&self) -> Result<(), StoreError> {
-        let select = sqlx::query_scalar::<_, i64>("SELECT needs_vacuum FROM store");
-        if select.fetch_one(&self.readers).await? == 1 {
-            self.writers.vacuum().await?;
-            let mut write = self.write().await?;
-            sqlx::query("UPDATE store SET needs_vacuum = 0").execute(write.sql()).await?;
-            write.commit().await?;
-        }
+        self.writers.vacuum_once().await?;
         self.writers.checkpoint().await
     }
 }

@@ -127,7 +127,7 @@ fn replace(path: &Path, mark: Mark) -> io::Result<()> {
 }
 
 /// Whether what was `found` on disk says at least as much as `mark`.
-fn covers(found: Option<(Mark, Provenance)>, mark: Mark) -> bool {
+pub(super) fn covers(found: Option<(Mark, Provenance)>, mark: Mark) -> bool {
     matches!(found, Some((found, Provenance::Original))
         if (found.rollbacks, found.head.seq) >= (mark.rollbacks, mark.head.seq))
 }

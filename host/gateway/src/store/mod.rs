@@ -40,6 +40,7 @@ mod roster;
 mod rotation;
 mod runs;
 mod schema;
+mod served_store;
 mod shortcut;
 mod sign_in;
 mod spool;

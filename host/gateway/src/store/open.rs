@@ -7,6 +7,7 @@ use sqlx::{AnyConnection, Connection};
 
 use super::database::{Database, Purpose};
 use super::deadline::Readers;
+use super::served_store::ServedStore;
 use super::{
     Entry, Event, Journal, Key, KeySource, MarkFile, PostgresUrl, StateError, StateFolder, Store,
     StoreError, Writers, schema,
@@ -40,6 +41,11 @@ impl Store {
         schema::refuse_if_newer(&database).await?;
         let mut setup = database.connect_alone().await?;
         schema::migrate(&mut setup).await?;
+        let served = match &options.postgres {
+            Some(url) => Some(ServedStore::at(url, &mut setup).await?),
+            None => None,
+        };
+        served.iter().try_for_each(|served| served.refuse_if_other(folder))?;
         let (bound_to, key) = options.unlock(&mut setup).await?;
 
         let writers = Arc::new(Writers::open(&database, &key).await?);
@@ -64,6 +70,7 @@ impl Store {
                 return Err(StateError::OtherApplication { stored: bound_to, configured }.into());
             }
         }
+        served.iter().try_for_each(|served| served.note_in(folder))?;
         store.update_mark().await?;
         store.lapse_cards().await?;
         Ok(store)

@@ -1,8 +1,9 @@
 //! Noticing that the store has gone back in time, and closing whatever could then run twice.
 //!
 //! Every synced transaction compares the database with the [mark](super::mark) before it changes
-//! anything, and moves the mark after its commit. Entries that change no state reach the mark
-//! within a second.
+//! anything, and moves the mark after its commit. Entries that change no state are synced
+//! within a second, and only then marked, so that a power cut leaves the database no further back
+//! than the mark.
 
 use std::sync::Weak;
 use std::time::Duration;
@@ -13,7 +14,7 @@ use sqlx::query::QueryAs;
 use sqlx::{Any, AssertSqlSafe};
 
 use super::cards::proposal_of;
-use super::mark::{Mark, Provenance};
+use super::mark::{Mark, Provenance, covers};
 use super::write::Write;
 use super::{Entry, Event, Head, Proposal, Store, StoreError};
 use crate::pipeline::lock;
@@ -65,6 +66,14 @@ impl Store {
         );
         let update = update.bind(write.rollbacks).bind(comparison.table_id);
         update.bind(write.rollbacks << 32).execute(write.sql()).await?;
+        // A log that was cut by hand may leave rows under the numbers that come next.
+        for delete in [
+            "DELETE FROM audit_evidence WHERE seq > $1",
+            "DELETE FROM policy_loads WHERE audit_seq > $1",
+            "DELETE FROM names WHERE since_seq > $1",
+        ] {
+            sqlx::query(delete).bind(comparison.current.head.seq).execute(write.sql()).await?;
+        }
         write.audit(rollback.entry()).await?;
         self.close_open_cards(&mut write).await?;
         self.stop_waiting_runs(&mut write, RUN_MAY_HAVE_MOVED).await?;
@@ -84,7 +93,12 @@ impl Store {
         if comparison.rollback.is_some() {
             return self.write().await.map(drop);
         }
-        self.mark.advance(comparison.current).await?;
+        if !covers(marked, comparison.current) {
+            let mut write = self.write().await?;
+            sqlx::query("UPDATE store SET synced_seq = audit_seq").execute(write.sql()).await?;
+            write.commit().await?;
+        }
+        // Only once there is a mark, since a store with this id and no mark is from a backup.
         if !comparison.has_table_id {
             let mut write = self.write().await?;
             let update = sqlx::query("UPDATE store SET table_id = $1").bind(comparison.table_id);

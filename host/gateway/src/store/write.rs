@@ -85,10 +85,10 @@ impl Writers {
         }
     }
 
-    /// Rewrites SQLite's file. PostgreSQL's vacuum is its administrator's.
-    pub(super) async fn vacuum(&self) -> Result<(), StoreError> {
+    /// Rewrites SQLite's file, if it needs that. PostgreSQL's vacuum is its administrator's.
+    pub(super) async fn vacuum_once(&self) -> Result<(), StoreError> {
         match &self.shortcut {
-            Some(shortcut) => checkpoints::vacuum(shortcut).await,
+            Some(shortcut) => checkpoints::vacuum_once(shortcut).await,
             None => Ok(()),
         }
     }

@@ -3,6 +3,7 @@
 use std::fmt;
 use std::net::IpAddr;
 
+use countersign_core::digest::Digest;
 use sqlx::postgres::{PgConnectOptions, PgSslMode};
 use sqlx::{AnyConnection, Connection};
 use url::Url;
@@ -53,6 +54,13 @@ impl PostgresUrl {
             return Err("has `sslrootcert`, which `sslmode=disable` would leave unchecked".into());
         }
         Ok(url)
+    }
+
+    /// Stands for all that says where a store is. The user and the options can choose its schema.
+    pub(crate) fn location(&self) -> Digest {
+        let parameters = ["host", "hostaddr", "port", "dbname", "user", "options"];
+        let parameters = parameters.map(|name| self.parameter(name));
+        Digest::of_json(&serde_json::json!([self.to_string(), self.0.username(), parameters]))
     }
 
     /// Whether a store was ever opened there.

@@ -3,6 +3,8 @@ ALTER TABLE store ADD COLUMN rollbacks BIGINT NOT NULL DEFAULT 0;
 -- The id that the database gave this table. PostgreSQL gives it another when it restores a dump.
 -- Null until a mark has been written outside the database.
 ALTER TABLE store ADD COLUMN table_id BIGINT;
+-- The last entry that was synced for the mark's sake. SQLite syncs only a commit that changes a row.
+ALTER TABLE store ADD COLUMN synced_seq BIGINT NOT NULL DEFAULT 0;
 
 -- The sign-in provider, and the claim that holds a person's id. Null until one is configured.
 ALTER TABLE store ADD COLUMN issuer TEXT;
