@@ -7,6 +7,7 @@ mod example;
 mod expecting;
 mod false_passes;
 mod files;
+mod paging;
 mod steps;
 
 use std::sync::LazyLock;

@@ -78,6 +78,11 @@ async fn a_short_page_is_the_last_only_if_the_server_has_no_next_one() {
     for (second, is_whole) in [
         (empty, true),
         (first.clone(), true),
+        (Reply::json(json!({"data": null})), true),
+        (Reply::json(json!({})), true),
+        (Reply::json(Value::Null), true),
+        (Reply::empty(204), true),
+        (Reply::json(json!({"data": "busy"})), false),
         (Reply::empty(404), true),
         (Reply::empty(400), true),
         (Reply::empty(403), false),
@@ -119,6 +124,27 @@ async fn a_list_that_announces_rows_which_cannot_be_asked_for_is_not_whole(
 
     notes.upstream.on("GET /api/notes", Reply::json(json!({"data": rows, "total": 5, "meta": 1})));
     assert_eq!(notes.ann.data("list_notes", json!({})).await["more"], false);
+}
+
+#[tokio::test]
+async fn a_list_that_names_a_next_page_in_an_undeclared_place_is_not_whole() {
+    let notes = paged("").await;
+    for (mut reply, is_whole) in [
+        (json!({"next": "https://notes.example/api/notes?cursor=a"}), false),
+        (json!({"links": {"next": "/api/notes?page[number]=2"}}), false),
+        (json!({"nextPageToken": "a"}), false),
+        (json!({"@odata.nextLink": "a"}), false),
+        (json!({"next": "Chapter 2", "next_cursor": "", "links": {"next": null}}), true),
+        (json!({"meta": {"has_more": false}, "links": {"next": "/api/notes?after=a"}}), true),
+    ] {
+        reply["data"] = notes_from(1..=5);
+        notes.upstream.on("GET /api/notes", Reply::json(reply.clone()));
+
+        assert_eq!(notes.ann.data("list_notes", json!({})).await["more"], !is_whole, "{reply}");
+        if !is_whole {
+            assert_refused(&notes, "run_process", finish_open(), "to its end").await;
+        }
+    }
 }
 
 #[tokio::test]

@@ -11,6 +11,9 @@ use crate::config::Limits;
 const PROXY: &str = "COUNTERSIGN_PROXY";
 const NO_PROXY: &str = "COUNTERSIGN_NO_PROXY";
 
+/// The header that marks a request which only checks that a short page was the last.
+pub(crate) const PROBE: &str = "countersign-probe";
+
 /// A client for the server at `url`, which never retries and never follows a redirect.
 ///
 /// A proxy sees the credentials that pass it in plain HTTP, so `HTTP_PROXY` and its like, which are

@@ -72,7 +72,19 @@ impl Client {
         url: Url,
         credential: &SecretString,
     ) -> Result<(HeaderMap, String), Miss> {
-        let mut response = self.open(self.reads.get(url), credential).await?;
+        self.read_page(url, false, credential).await
+    }
+
+    /// As [`Client::read`], and marks the request if it `is_probe`.
+    pub(super) async fn read_page(
+        &self,
+        url: Url,
+        is_probe: bool,
+        credential: &SecretString,
+    ) -> Result<(HeaderMap, String), Miss> {
+        let request = self.reads.get(url);
+        let request = if is_probe { request.header(http::PROBE, "1") } else { request };
+        let mut response = self.open(request, credential).await?;
         match response.status() {
             status if status.is_success() => {
                 Ok((std::mem::take(response.headers_mut()), self.text(response).await?))

@@ -13,6 +13,7 @@ use tokio::net::TcpListener;
 use tokio_util::task::AbortOnDropHandle;
 
 use super::{Desk, Request};
+use crate::connectors::http::PROBE;
 use crate::harness::format::{Line, Reply};
 use crate::pipeline::lock;
 
@@ -55,7 +56,12 @@ async fn answer(
     let request = format!("{method} {uri}");
     let mut values = headers.values().filter_map(|value| value.to_str().ok());
     let person = values.find_map(|value| script.desk.holder(value)).map(|(name, _)| name);
-    let reply = script.reply_to(Line::new(&request), person.as_ref());
+    let is_probe = headers.contains_key(PROBE);
+    let reply = script.reply_to(Line::new(&request), person.as_ref(), is_probe);
+    // A scenario need not spell out that nothing follows a short page.
+    if is_probe && reply.is_none() {
+        return StatusCode::NO_CONTENT.into_response();
+    }
 
     let as_text = |_| String::from_utf8_lossy(&body).into();
     script.desk.receive(Request {
@@ -72,15 +78,19 @@ async fn answer(
 }
 
 impl Script {
-    fn reply_to(&self, request: Line, person: Option<&String>) -> Option<Reply> {
+    /// A probe gets only a reply that was written for it, and not for an earlier page as well.
+    fn reply_to(&self, request: Line, person: Option<&String>, is_probe: bool) -> Option<Reply> {
         let mut seen = lock(&self.seen);
         let fits = |reply: &&Reply| {
             reply.to.covers(&request)
+                && !(is_probe && seen.iter().any(|it| reply.to.covers(it)))
                 && reply.person.as_ref().is_none_or(|only| Some(only) == person)
                 && reply.after.as_ref().is_none_or(|after| seen.iter().any(|it| after.covers(it)))
         };
         let reply = lock(&self.replies).iter().rfind(fits).cloned();
-        seen.push(request);
+        if !is_probe {
+            seen.push(request);
+        }
         reply
     }
 }

@@ -10,8 +10,8 @@ use reqwest::StatusCode;
 use secrecy::SecretString;
 use url::Url;
 
-use self::page::Page;
 pub(super) use self::page::headers_announce_more;
+use self::page::{Page, holds_no_list};
 use super::Rest;
 use super::client::Miss;
 use super::path::Path;
@@ -78,8 +78,10 @@ impl Rest {
             for (name, value) in paging.iter().flat_map(|it| progress.parameters(it)) {
                 url.query_pairs_mut().append_pair(name, &value);
             }
-            let (headers, body) = match self.client.read(url, credential).await {
-                Err(miss) if progress.is_probing && means_no_such_page(&miss) => return Ok(true),
+            let is_probe = progress.is_probing;
+            let (headers, body) = match self.client.read_page(url, is_probe, credential).await {
+                Ok((_, body)) if is_probe && holds_no_list(&body, pages.rows) => return Ok(true),
+                Err(miss) if is_probe && means_no_such_page(&miss) => return Ok(true),
                 Err(Miss::Absent(_)) if progress.pages > 0 => return Ok(false),
                 reply => reply?,
             };
@@ -151,7 +153,7 @@ impl Progress {
         // An empty page outweighs a count that the connector file does not vouch for.
         let likely_total = page.likely_total.filter(|_| count > 0 || !is_numbered);
         let is_announced = page.next.is_some()
-            || page.has_more == Some(true)
+            || page.has_more.unwrap_or(page.names_next && !is_numbered)
             || self.totals.map(|(_, latest)| latest).or(likely_total).is_some_and(is_below);
         // A server that ignores the paging parameters gives the same page for ever.
         let is_stuck = count > 0 && repeats == count;

@@ -11,15 +11,25 @@ use crate::connectors::rest::refusals;
 use crate::connectors::rest::spec::Paging;
 use crate::connectors::rest::template::spelt;
 
-// What servers commonly say of the other rows. These are read without being declared, so they can
-// only show that a list goes on, and never that it has ended.
+// What servers commonly say of the other rows. These are read without being declared, so any one
+// that shows more rows outweighs the others.
 const TOTAL_HEADERS: [&str; 2] = ["x-total-count", "x-total"];
 const TOTALS: [&str; 4] = ["total_count", "totalCount", "totalElements", "totalResults"];
 /// Beside a list that has no paging, such as an order's lines, these may be a sum of something else.
 const VAGUE_TOTALS: [&str; 2] = ["total", "count"];
 const MORE_FLAGS: [&str; 2] = ["has_more", "hasMore"];
+const NEXT_TOKENS: [&str; 6] = [
+    "next_cursor",
+    "nextCursor",
+    "next_page_token",
+    "nextPageToken",
+    "nextLink",
+    "@odata.nextLink",
+];
+/// These name a page only by an address with a query, since they may also name a record.
+const NEXT_ADDRESSES: [&str; 2] = ["next", "next_page"];
 /// The objects that hold them, besides the reply itself.
-const HOLDERS: [&str; 2] = ["meta", "pagination"];
+const HOLDERS: [&str; 3] = ["meta", "pagination", "links"];
 
 pub(super) struct Page<'a> {
     pub(super) rows: &'a str,
@@ -31,6 +41,8 @@ pub(super) struct Page<'a> {
     pub(super) next: Option<String>,
     /// Whether a page follows, if the reply says.
     pub(super) has_more: Option<bool>,
+    /// Whether it has a next page's token or address, under one of the usual names.
+    pub(super) names_next: bool,
 }
 
 impl<'a> Page<'a> {
@@ -44,9 +56,9 @@ impl<'a> Page<'a> {
         let header = paging.and_then(|it| headers.get(&it.total_header.as_ref()?.0));
         let total = header.map(|it| count(it.to_str().unwrap_or_default())).transpose()?;
         let (likely_total, has_more) = (total_in(headers), has_more(headers));
-        let Some(rows) = rows else {
-            return Ok(Self { rows: body, total, likely_total, next: None, has_more });
-        };
+        let bare =
+            Self { rows: body, total, likely_total, next: None, has_more, names_next: false };
+        let Some(rows) = rows else { return Ok(bare) };
 
         let mut outer = Projection::default();
         let rows = outer.add(rows);
@@ -63,7 +75,7 @@ impl<'a> Page<'a> {
             "null" if total == Some(0) => "[]",
             rows => rows,
         };
-        let mut page = Self { rows, total, likely_total, next: text(next_slot)?, has_more };
+        let mut page = Self { rows, total, next: text(next_slot)?, ..bare };
         if total.is_none() {
             page.read_hints(body, paging.is_some(), &HOLDERS);
         }
@@ -87,16 +99,29 @@ impl<'a> Page<'a> {
         let vague: &[&str] = if is_paged { &VAGUE_TOTALS } else { &[] };
         let totals = [slots(&TOTALS), slots(vague)].concat();
         let (flags, holders) = (slots(&MORE_FLAGS), slots(holders));
+        let (tokens, addresses) = (slots(&NEXT_TOKENS), slots(&NEXT_ADDRESSES));
         let Ok(picked) = projection.pick(object) else { return };
         let totals = totals.into_iter().filter_map(|it| picked.raw(it)?.parse::<usize>().ok());
         self.likely_total = totals.chain(self.likely_total).max();
-        if flags.into_iter().any(|it| picked.raw(it) == Some("true")) {
-            self.has_more = Some(true);
-        }
+        let flags = flags.into_iter().filter_map(|it| picked.raw(it)?.parse::<bool>().ok());
+        self.has_more = flags.chain(self.has_more).max();
+        let text = |slot| serde_json::from_str::<String>(picked.raw(slot)?).ok();
+        self.names_next |= tokens.into_iter().filter_map(text).any(|it| !it.is_empty())
+            || addresses.into_iter().filter_map(text).any(|it| it.contains('?'));
         for holder in holders.into_iter().filter_map(|it| picked.raw(it)) {
             self.read_hints(holder, is_paged, &[]);
         }
     }
+}
+
+/// Whether `body` is empty, or is JSON that has null or nothing in the place of its `rows`. Many
+/// servers write a page beyond the last so.
+pub(super) fn holds_no_list(body: &str, rows: Option<&Path>) -> bool {
+    let mut projection = Projection::default();
+    let slot = rows.map(|rows| projection.add(rows));
+    let lacks =
+        |slot| projection.pick(body).is_ok_and(|it| matches!(it.raw(slot), None | Some("null")));
+    matches!(body.trim(), "" | "null") || slot.is_some_and(lacks)
 }
 
 /// Whether a reply's `headers` say that it is only a part of a list, of which it has `count` items.
