@@ -20,10 +20,19 @@ const CHANGING: &str = "abort accept acknowledge activate add apply approve arch
 const READING: &str = "count download export fetch find get list obtain query read retrieve \
     return search show view";
 
-/// After a verb, these make it a noun or make its object mere output: "Set of roles", "Update
-/// history", "Create JSON with an example".
-const NOT_AN_OBJECT: &str = "are count date detail details endpoint for history info information \
-    is json list log logs of preview status time";
+/// After a verb, these make it a noun: "Set of roles".
+const NOT_AN_OBJECT: &str = "are for is of";
+
+/// After a verb, these may make it a noun or make its object mere output: "Update history", "Create
+/// JSON with an example".
+const ABOUT_A_NOUN: &str = "count date detail details endpoint history info information json list \
+    log logs preview status time";
+
+/// Like the destructive verbs, these are verbs even before those words: "Clear history".
+const SELDOM_NOUNS: &str = "clear flush reset set";
+
+/// Before one of these, or alone, a word in -s is a plural: "Transfers between accounts".
+const AFTER_A_PLURAL: &str = "between by in on since that with";
 
 /// After "and" or a comma, a noun is as likely as a verb, unless one of these follows it.
 const OBJECT_OPENERS: &str = "a all an any each every it its the their them this";
@@ -91,8 +100,21 @@ fn destructive(name: &[&str]) -> Option<&'static str> {
 
 /// The verb of a name such as `start_job` or `job_start`.
 fn at_either_end(name: &[&str]) -> Option<&'static str> {
-    let leading = name.first().filter(|_| name.get(1).is_none_or(|it| !is_in(NOT_AN_OBJECT, it)));
+    let leading = name.first().filter(|it| opens_as_verb(it, name.get(1).unwrap_or(&"")));
     leading.into_iter().chain(name.last()).find_map(|word| find(CHANGING, word))
+}
+
+/// Whether `word`, which opens a name or a sentence, is a verb, to judge by the `next` word.
+fn opens_as_verb(word: &str, next: &str) -> bool {
+    if is_in(NOT_AN_OBJECT, next) {
+        return false;
+    }
+    if verb_in(DESTRUCTIVE, word).or_else(|| verb_in(SELDOM_NOUNS, word)).is_some() {
+        return true;
+    }
+    let is_plural = !is_in(CHANGING, word) && (next.is_empty() || is_in(AFTER_A_PLURAL, next));
+    let sets_status = is_in("change update", word) && next == "status";
+    sets_status || !(is_plural || is_in(ABOUT_A_NOUN, next))
 }
 
 /// `text` in lower case, without what it says of other methods, as in "- POST: Create a part".
@@ -125,7 +147,7 @@ fn change_in_prose(text: &str) -> Option<&'static str> {
                 return Some("logout");
             }
             let is_verb = match index {
-                0 => !is_in(NOT_AN_OBJECT, next),
+                0 => opens_as_verb(word, next),
                 _ => is_in(OBJECT_OPENERS, next) && !OUTPUTS.iter().any(|it| clause.contains(it)),
             };
             verb_in(DESTRUCTIVE, word).or_else(|| verb_in(CHANGING, word)).filter(|_| is_verb)
