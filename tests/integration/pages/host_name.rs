@@ -78,8 +78,10 @@ async fn a_session_that_was_made_under_a_shared_host_name_opens_nothing() {
     let served = Served::over(rig).await;
     let card = served.card().await;
 
-    // The second is the bare session, with no tag.
-    for cookie in [&caught, caught.split('~').next().unwrap()] {
+    let tag = Browser::signed_in(&served, &served.ann).await.session().to_owned();
+    let retagged = format!("{caught}~{}", tag.split_once('~').unwrap().1);
+    assert!(!caught.contains('~'), "a configured address keeps its sessions as they are");
+    for cookie in [&caught, &retagged] {
         let mut browser = Browser::new(&served);
         browser.open("/sign-in").await;
         browser.replace_cookie(cookie);

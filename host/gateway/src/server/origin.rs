@@ -53,7 +53,7 @@ pub(super) fn own_address(
 }
 
 /// Whether the pages are under a name that the gateway made for itself.
-fn has_own_name(gateway: &Gateway) -> bool {
+pub(super) fn has_own_name(gateway: &Gateway) -> bool {
     gateway.public_url() != gateway.api_url()
 }
 

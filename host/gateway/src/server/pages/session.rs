@@ -156,14 +156,17 @@ fn lead_on(own: &Url, request: &Parts) -> Redirect {
     Redirect::to(&format!("{}{page}", own.as_str().trim_end_matches('/')))
 }
 
-/// A cookie's text: `value`, and a tag that binds it to the pages' host name. A session that was
-/// made under another name, where other servers may have received it, is worth nothing here.
+/// A cookie's text: `value`, and under the gateway's own name a tag that binds it there. A session
+/// that was made under a shared name, where other servers may have received it, is worth nothing.
 fn sealed(gateway: &Gateway, public: &Url, value: &str) -> String {
+    if !origin::has_own_name(gateway) {
+        return value.into();
+    }
     format!("{value}~{}", gateway.store().tag(&json!(["cookie", public.host_str(), value])))
 }
 
 fn opened(gateway: &Gateway, public: &Url, text: &str) -> Option<SecretString> {
-    let (value, _) = text.rsplit_once('~')?;
+    let value = text.rsplit_once('~').map_or(text, |(value, _)| value);
     bool::from(sealed(gateway, public, value).as_bytes().ct_eq(text.as_bytes()))
         .then(|| value.into())
 }
