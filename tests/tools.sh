@@ -67,6 +67,19 @@ find_postgres() {
 
 holds_postgres() { [[ -x $1/initdb && -x $1/postgres ]]; }
 
+# The tests make their certificates with it. LibreSSL, which macOS has by that name, lacks `req -CA`.
+need_openssl() {
+  is_openssl_3 && return
+  PATH=$COUNTERSIGN_TOOLS/openssl/bin:$PATH
+  is_openssl_3 && return
+  from_debian openssl && is_openssl_3 && return
+  have micromamba || missing "install OpenSSL 3 or later (Debian: sudo apt-get install openssl)"
+  from_conda_forge openssl 'openssl>=3'
+  hash -r
+}
+
+is_openssl_3() { [[ $(openssl version 2>/dev/null) == OpenSSL\ [3-9]* ]]; }
+
 # Sets OPA_BINARY, unless the caller has.
 need_opa() {
   export OPA_BINARY=${OPA_BINARY:-$COUNTERSIGN_TOOLS/opa/bin/opa}
