@@ -206,7 +206,7 @@ async fn restore(Someone { person, setup, json }: Someone) -> anyhow::Result<Exi
 
 async fn token(args: Token) -> anyhow::Result<Exit> {
     let Token { name, assistant, profile, revoke, setup, json } = args;
-    let gateway = setup.builder()?.open().await?;
+    let gateway = setup.builder()?.without_its_host().open().await?;
     let issued = match profile.as_ref().filter(|_| !revoke) {
         Some(profile) => gateway.issue_token(&name, &assistant, profile).await.map(Some),
         None => gateway.revoke_token(&name, &assistant).await.map(|()| None),
@@ -230,7 +230,7 @@ async fn add(Add { name, setup, json }: Add) -> anyhow::Result<Exit> {
     // A mistake in the configuration is reported before anyone is asked for a secret.
     let builder = setup.builder()?.served_at(format!("http://{DEFAULT_ADDRESS}").parse()?);
     let application_token = read_token()?;
-    let gateway = builder.open().await?;
+    let gateway = builder.without_its_host().open().await?;
     let added = gateway.add_person(&name, application_token).await;
     gateway.shutdown().await;
     let tokens = added?;

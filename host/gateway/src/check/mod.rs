@@ -90,7 +90,8 @@ pub async fn check(builder: GatewayBuilder, tryout: Option<Tryout>) -> Result<Ch
         checked.findings.push(Remark::new("no_policy", config.path().display(), message));
     }
     let builder = builder.sandbox(sandbox);
-    names::at_load(&builder, declared.clone(), &policies.standard, &mut checked).await?;
+    names::at_load(&builder, declared.clone(), &policies.standard, tryout.is_some(), &mut checked)
+        .await?;
     let Some(Tryout { person, given }) = tryout.filter(|_| checked.refusal.is_none()) else {
         if declared.is_none() {
             let message =

@@ -13,10 +13,13 @@ pub(super) async fn at_load(
     builder: &GatewayBuilder,
     declared: Option<Arc<Catalog>>,
     settings: &[StandardSettings],
+    has_person: bool,
     checked: &mut Checked,
 ) -> Result<(), Error> {
     let (set_up, library) = (builder.set_up(declared)?, builder.config.library()?);
     let mut unbound = set_up.at_load(settings, Some(&library));
+    // A person's catalog settles what is only suspected here.
+    unbound.retain(|it| !has_person || it.severity != Severity::Absent);
     if !builder.config.facts.people().is_empty() {
         let mut members = Vec::new();
         let has_address = builder.has_application() || builder.config.has_address();

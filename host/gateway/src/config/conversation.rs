@@ -70,6 +70,12 @@ impl Config {
         Ok(on.map(|role| (format!("{prefix}{}", role.as_str()), *role)).collect())
     }
 
+    /// The name of every conversation tool, whether or not it is on.
+    pub(crate) fn conversation_tool_names(&self) -> Result<Vec<String>, ConfigError> {
+        let prefix = self.prefix()?;
+        Ok(ConversationTool::ALL.map(|role| format!("{prefix}{}", role.as_str())).into())
+    }
+
     /// The folders of resources and skills, each of which must open.
     pub(crate) fn library(&self) -> Result<Library, ConfigError> {
         let open = |path: &Spanned<PathBuf>| {

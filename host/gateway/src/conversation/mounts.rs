@@ -8,7 +8,7 @@ use countersign_core::arguments::schema_with;
 use countersign_core::catalog::{Input, Process, Screen};
 
 use super::{Authoriser, ConversationTool, HostTool, Inventory, Provider, Wait};
-use crate::Tool;
+use crate::{GatewayBuilder, Tool};
 
 /// Ends the description of each tool that has a card.
 const HAS_A_CARD: &str = "It answers with a card and changes nothing. Give the person the card's \
@@ -20,6 +20,18 @@ pub(crate) struct Hosted {
     pub(crate) providers: BTreeMap<ConversationTool, Arc<dyn Provider>>,
     pub(crate) tools: Vec<(HostTool, Arc<dyn Provider>)>,
     pub(crate) authorisers: Vec<Arc<dyn Authoriser>>,
+    /// Whether the program that serves this set-up may bring more than is here.
+    pub(crate) is_unknown: bool,
+}
+
+impl GatewayBuilder {
+    /// For a command that manages people and serves nothing. A restriction may then name a tool or
+    /// a document of the Rust host that does serve this set-up.
+    #[doc(hidden)]
+    pub fn without_its_host(mut self) -> Self {
+        self.hosted.is_unknown = true;
+        self
+    }
 }
 
 #[derive(Default)]

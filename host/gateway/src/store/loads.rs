@@ -4,6 +4,7 @@ use std::sync::Arc;
 
 use countersign_core::digest::Digest;
 
+use super::write::Write;
 use super::{Entry, Event, Store, StoreError};
 use crate::PolicyDigests;
 
@@ -85,5 +86,37 @@ impl Store {
         let row: Option<(String, Option<String>)> =
             select.bind(NAMES_CONNECTOR).fetch_optional(&self.readers).await?;
         row.map(|(entry, problem)| Ok((serde_json::from_str(&entry)?, problem))).transpose()
+    }
+}
+
+impl Write<'_> {
+    /// Drops the loads up to the entry `through`, except those that `status` reads: the latest
+    /// load, and what was last found unbound in its policies with each connector.
+    pub(super) async fn prune_loads(&mut self, through: i64) -> Result<(), StoreError> {
+        let keep_entries =
+            "UPDATE policy_loads SET pruned_entry = (SELECT entry FROM audit WHERE seq = audit_seq)
+             WHERE audit_seq <= $1 AND pruned_entry IS NULL";
+        sqlx::query(keep_entries).bind(through).execute(self.sql()).await?;
+        let select = sqlx::query_as::<_, (i64, String)>(
+            "SELECT audit_seq, COALESCE(pruned_entry, entry)
+             FROM policy_loads LEFT JOIN audit ON seq = audit_seq
+             WHERE COALESCE(pruned_entry, entry) IS NOT NULL ORDER BY audit_seq DESC",
+        );
+        let mut loads = Vec::new();
+        for (seq, entry) in select.fetch_all(self.sql()).await? {
+            let Entry { policies, connector, .. } = serde_json::from_str(&entry)?;
+            loads.push((seq, policies, connector));
+        }
+        let in_force = loads.iter().find(|(.., connector)| connector.is_none()).map(|it| &it.1);
+        let mut kept = Vec::new();
+        for (seq, policies, connector) in &loads {
+            if in_force.is_none_or(|it| it == policies) && !kept.contains(connector) {
+                kept.push(*connector);
+            } else if *seq <= through {
+                let delete = sqlx::query("DELETE FROM policy_loads WHERE audit_seq = $1");
+                delete.bind(*seq).execute(self.sql()).await?;
+            }
+        }
+        Ok(())
     }
 }

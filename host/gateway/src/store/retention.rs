@@ -32,14 +32,7 @@ impl Store {
         if update.execute(write.sql()).await?.rows_affected() == 0 {
             return Ok(());
         }
-        for keep_the_latest_load in [
-            "DELETE FROM policy_loads
-             WHERE audit_seq <= $1 AND audit_seq < (SELECT MAX(audit_seq) FROM policy_loads)",
-            "UPDATE policy_loads SET pruned_entry = (SELECT entry FROM audit WHERE seq = audit_seq)
-             WHERE audit_seq <= $1 AND pruned_entry IS NULL",
-        ] {
-            sqlx::query(keep_the_latest_load).bind(last.seq).execute(write.sql()).await?;
-        }
+        write.prune_loads(last.seq).await?;
         write.audit(Entry { pruned: Some(last), ..Entry::new(Event::Prune) }).await?;
         write.commit().await
     }

@@ -191,3 +191,45 @@ async fn what_a_misspelt_switch_may_have_meant_is_off_until_it_is_reset(
     rig.ann.propose(close()).await;
     assert_eq!(status(&rig).await, "");
 }
+
+#[rstest]
+#[case::role("[[limits]]\nprocess = 'close_tickets'\nmax_records = 1\nroles = ['sales_uk']")]
+#[case::pattern("[[restricted]]\nkind = 'tool'\nnames = ['*cost*', '*lead*']")]
+#[tokio::test]
+async fn a_real_name_that_is_only_like_another_closes_nothing(#[case] rule: &str) {
+    let rig = with("standard.toml", rule).await;
+    rig.desk.change_facts("ann", |facts| facts.roles = ["sales_us".into()].into());
+
+    rig.ann.data("read_ticket", json!({"id": "1"})).await;
+    rig.ann.confirm(&rig.ann.propose(close()).await).await;
+
+    assert_eq!(rig.desk.written_ids(), [1, 2]);
+}
+
+#[tokio::test]
+async fn status_keeps_a_finding_through_a_check_as_someone_else_and_through_pruning() {
+    let limit = "[[limits]]\nprocess = 'close_tickets'\nmax_records = 1\nroles = ['trainees']";
+    let rig = with("standard.toml", limit).await;
+    rig.desk.change_facts("ann", |facts| facts.roles = ["trainee".into()].into());
+    rig.gateway.reload().await.unwrap();
+    rig.ann.tool_names().await;
+
+    let builder = rig.folder.builder().unwrap().application(rig.desk.clone());
+    assert_eq!(findings(builder, "bob").await.unwrap(), "");
+    assert_says(&status(&rig).await, "did you mean `trainee`?");
+
+    let operator = rig.operator().await;
+    let prune = async || operator.prune(jiff::Timestamp::MAX, false, &|_, _| ()).await.unwrap();
+    let problem = async || operator.status().await.unwrap().unwrap().problem.unwrap();
+    rig.folder.append("standard.toml", "misspelt = 1");
+    rig.gateway.reload().await.unwrap_err();
+    prune().await;
+    assert_says(&status(&rig).await, "did you mean `trainee`?");
+
+    rig.desk.change_facts("bob", |facts| facts.roles = ["Trainees".into()].into());
+    rig.clock.advance(120);
+    rig.bob.tool_names().await;
+    prune().await;
+    assert_says(&status(&rig).await, "did you mean `Trainees`?");
+    assert_says(&problem().await, "misspelt");
+}

@@ -127,10 +127,7 @@ impl Shop {
     "restricted = [{ kind = 'tool', names = ['list_order'] }]",
     "did you mean `list_orders`?"
 )]
-#[case::tool_that_is_off(
-    "restricted = [{ kind = 'tool', names = ['update_plan'] }]",
-    "is not a tool"
-)]
+#[case::tool_like_none("restricted = [{ kind = 'tool', names = ['send_mail'] }]", "is not a tool")]
 #[case::process_tool(
     "restricted = [{ kind = 'tool', names = ['run_process'] }]",
     "no policy is asked"
@@ -199,6 +196,7 @@ async fn a_limit_that_a_reload_misspells_goes_on_binding() {
 #[case::value_that_no_filter_has(
     "limits = [{ process = 'ship_orders', field = '/status', refuse = ['held', 'Paid'] }]"
 )]
+#[case::tool_that_is_off("restricted = [{ kind = 'tool', names = ['update_plan'] }]")]
 #[case::patterns("restricted = [{ kind = 'tool', names = ['ASK_*', '*_orders'] }]")]
 #[tokio::test]
 async fn a_name_that_takes_nothing_from_a_restriction_loads(#[case] setting: &str) {
@@ -240,6 +238,50 @@ async fn a_role_that_nobody_can_have_is_refused(#[case] file: &str, #[case] rule
 
     shop.folder.append("countersign.toml", "facts.known_roles = ['contracter']");
     shop.open().await.unwrap();
+}
+
+#[tokio::test]
+async fn a_limit_binds_everyone_while_nobody_has_the_role_that_it_lets_off() {
+    let shop = Shop::new().await;
+    shop.folder.append("countersign.toml", ROLES_ARE_CONFIGURED);
+    let rules = "limits = [{ process = 'ship_orders', max_records = 1, unless_roles = ['lead'] }]
+                 restricted = [{ kind = 'skill', names = ['payroll'], roles = ['finance'] }]";
+    shop.folder.append("standard.toml", rules);
+    let sam = User::add(&shop.open().await.unwrap(), "sam", "sam-credential").await;
+
+    let result =
+        sam.call("run_process", json!({"process": "ship_orders", "ids": ["1", "2"]})).await;
+
+    assert_says(&result.text(), "too-many-records");
+    let findings = super::findings(shop.folder.builder().unwrap(), "sam").await.unwrap();
+    assert_says(&findings, "nobody in [people] has the role `lead`");
+}
+
+#[tokio::test]
+async fn a_person_whose_name_is_the_id_of_another_is_not_taken_for_them() {
+    let shop = Shop::new().await;
+    shop.folder.append("countersign.toml", &ROLES_ARE_CONFIGURED.replace(".7", ".sam"));
+    let gateway = shop.open().await.unwrap();
+    shop.upstream.on("GET /me", Reply::json(json!({"id": "sam", "name": "Sam Ito", "roles": []})));
+    User::add(&gateway, "ito", "ito-credential").await;
+    shop.upstream.on("GET /me", Reply::json(json!({"id": "sam2", "name": "Sam", "roles": []})));
+    let other = User::add(&gateway, "other", "other-credential").await;
+
+    assert!(other.tool_names().await.contains(&"list_orders".into()));
+    assert_eq!(gateway.unbound_restrictions().await, [""; 0]);
+}
+
+#[tokio::test]
+async fn people_are_added_to_a_set_up_that_restricts_a_tool_of_its_host() {
+    let shop = Shop::new().await;
+    shop.folder.append("standard.toml", "restricted = [{ kind = 'tool', names = ['send_mail'] }]");
+    let add = ["person", "add", "sam"].as_slice();
+    let token =
+        ["person", "token", "sam", "--assistant", "night", "--profile", "scheduled"].as_slice();
+    for (command, input) in [(add, "sam-credential"), (token, "")] {
+        let ended = finish(countersign(&shop.folder, command).spawn().unwrap(), input).await;
+        assert_eq!(ended.code, 0, "{ended:?}");
+    }
 }
 
 #[rstest]

@@ -64,3 +64,29 @@ async fn an_entry_for_a_process_that_only_others_have_closes_nothing(#[case] ent
     assert_eq!(card.status, CardStatus::Finished);
     assert!(qqq.writes()[0].starts_with("init"));
 }
+
+#[rstest]
+#[case::entry("connector.toml", "[processes.restok]\ndata_access = 'system'", 1)]
+#[case::budget(
+    "countersign.toml",
+    "[budgets.b]\ncounts = 'records'\nprocess = 'restok'\nlimit = 1\nwindow = '1d'",
+    1
+)]
+#[case::both(
+    "connector.toml",
+    "[processes.restok]\ndata_access = 'system'\n[processes.restock]",
+    0
+)]
+#[tokio::test]
+async fn check_with_no_person_reports_a_near_miss_of_a_reviewed_process(
+    #[case] file: &str,
+    #[case] entry: &str,
+    #[case] code: i32,
+) {
+    let folder = folder("http://127.0.0.1:9", CONNECTOR).and(file, entry);
+
+    let ended = finish(countersign(&folder, &["check"]).spawn().unwrap(), "").await;
+
+    assert_eq!(ended.code, code, "{ended:?}");
+    assert_eq!(ended.stdout.contains("did you mean `restock`?"), code == 1);
+}

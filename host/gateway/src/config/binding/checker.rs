@@ -95,6 +95,7 @@ impl<'a> Checker<'a> {
 
     /// The process that a limit or a budget counts on, if the catalog has it.
     pub(super) fn limited_process(&mut self, place: &Place<'_>, name: &str) -> Option<&'a Process> {
+        self.near_a_reviewed_process(place, name, &|_| false);
         if let Some(process) = self.catalog?.process(name) {
             return Some(process);
         }
@@ -105,6 +106,25 @@ impl<'a> Checker<'a> {
         let near = meant.into_iter().map(|it| Closed::Process(it.into()));
         self.found.push(unbound.closing(near.chain(any)));
         None
+    }
+
+    /// Until an application describes itself, only the reviewed list shows what `name` may mean.
+    /// A process that `has_entry` of its own is not meant.
+    pub(super) fn near_a_reviewed_process(
+        &mut self,
+        place: &Place<'_>,
+        name: &str,
+        has_entry: &dyn Fn(&str) -> bool,
+    ) {
+        if !self.is_at_load() || self.catalog.is_some() || self.granted_processes.contains(name) {
+            return;
+        }
+        let meant = self.granted_processes.iter().find(|it| is_near(name, it) && !has_entry(it));
+        if let Some(meant) = meant {
+            let problem = format!("`{meant}` is closed to anyone who has no process `{name}`");
+            let help = format!("did you mean `{meant}`?");
+            self.found.push(Unbound::new(place, Severity::Absent, problem).with_help(Some(help)));
+        }
     }
 
     pub(super) fn missing_process(&self, place: &Place<'_>, name: &str) -> Missing<'a> {
@@ -147,14 +167,15 @@ impl<'a> Checker<'a> {
         for budget in &set_up.config.budgets {
             let place = set_up.configuration.top().get("budgets").get(&budget.name);
             let process = budget.process.as_ref();
-            match process.zip(self.catalog) {
-                Some((name, catalog)) if self.is_at_load() && catalog.process(name).is_none() => {
+            let declared = self.catalog.filter(|_| self.is_at_load());
+            match process {
+                Some(name) if declared.is_some_and(|it| it.process(name).is_none()) => {
                     let problem = format!("the connector declares no process `{name}`");
                     let unbound =
                         Unbound::new(&place.get("process"), Severity::Restriction, problem);
                     self.found.push(unbound.with_help(nearest(name, &self.process_names())));
                 }
-                Some((name, _)) => _ = self.limited_process(&place.get("process"), name),
+                Some(name) => _ = self.limited_process(&place.get("process"), name),
                 None => {}
             }
             let closed = process.map_or(Closed::Everything, |it| Closed::Process(it.clone()));

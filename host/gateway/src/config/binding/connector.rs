@@ -18,6 +18,10 @@ impl Checker<'_> {
             if self.is_at_load() {
                 self.channels(&entry);
             }
+            if !is_cosmetic(&entry) {
+                let has_entry = |name: &str| top.get("processes").get(name).exists();
+                self.near_a_reviewed_process(&entry, name, &has_entry);
+            }
             if let Some(catalog) = self.catalog {
                 self.process_entry(catalog, name, &entry, &top.get("processes"));
             }
@@ -112,6 +116,10 @@ impl Checker<'_> {
     }
 }
 
+fn is_cosmetic(entry: &Place<'_>) -> bool {
+    entry.members().iter().all(|(key, _)| COSMETIC.contains(key))
+}
+
 /// Closes what the `entry` may have been meant for, except what has an entry of its own in `all`.
 fn closing_the_unnamed(
     Missing { mut unbound, meant }: Missing<'_>,
@@ -119,7 +127,7 @@ fn closing_the_unnamed(
     all: &Place<'_>,
     close: fn(String) -> Closed,
 ) -> Unbound {
-    if entry.members().iter().all(|(key, _)| COSMETIC.contains(key)) {
+    if is_cosmetic(entry) {
         unbound.severity = unbound.severity.min(Severity::Grant);
         return unbound;
     }

@@ -15,10 +15,10 @@ impl Checker<'_> {
             self.role(&place, role, Severity::Restriction, &[Closed::Process(name.into())]);
         }
         for (role, place) in limit.get("unless_roles").texts() {
-            self.role(&place, role, Severity::Restriction, &[]);
+            self.exempt_role(&place, role);
         }
-        let Some(catalog) = self.catalog else { return };
-        let Some(process) = self.limited_process(&limit.get("process"), name) else { return };
+        let process = self.limited_process(&limit.get("process"), name);
+        let Some((catalog, process)) = self.catalog.zip(process) else { return };
 
         self.found.extend(unknown_input(&limit.get("input"), process));
         let entity = process.entity.as_deref().and_then(|entity| catalog.entity(entity));

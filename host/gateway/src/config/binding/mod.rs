@@ -24,7 +24,7 @@ use countersign_core::policy::{Facts, Subject};
 use countersign_core::switch::Switch;
 
 use self::checker::{Checker, Scope};
-pub(crate) use self::people::{require_ids, unknown_people};
+pub(crate) use self::people::{mistaken_keys, require_ids, unknown_people};
 use self::place::Document;
 pub(crate) use self::standard::StandardSettings;
 pub(crate) use self::unbound::{Closed, Severity, Unbound};
@@ -41,8 +41,8 @@ pub(crate) struct SetUp {
     observer: Option<Document>,
     /// The whole catalog, unless the application describes itself.
     declared: Option<Arc<Catalog>>,
-    /// The conversation tools that are on, and the host's own.
-    mounted: Vec<String>,
+    /// The conversation tools, on or off, and the host's own.
+    tools: Vec<String>,
     /// The conversation tools that the host answers.
     provided: Vec<ConversationTool>,
     /// Whether a Rust host may add tools and documents that are not known here.
@@ -52,8 +52,8 @@ pub(crate) struct SetUp {
 /// Someone who is calling.
 pub(crate) struct Person<'a> {
     pub(crate) id: &'a str,
-    /// What the application and the store call them.
-    pub(crate) names: [&'a str; 2],
+    /// The keys of `[people]` that are their name, and nobody's id.
+    pub(crate) mistaken_keys: Vec<&'a str>,
     pub(crate) facts: &'a Facts,
 }
 
@@ -79,9 +79,9 @@ impl SetUp {
             connector: None,
             observer: observer.transpose()?,
             declared: None,
-            mounted: config.conversation_tools()?.into_keys().chain(own).collect(),
+            tools: config.conversation_tool_names()?.into_iter().chain(own).collect(),
             provided: hosted.providers.keys().copied().collect(),
-            may_have_host: false,
+            may_have_host: hosted.is_unknown,
         })
     }
 
@@ -132,7 +132,7 @@ impl SetUp {
     ) -> Result<(), ConfigError> {
         let none = Facts::default();
         let (id, facts) = subject.map_or(("", &none), |it| (it.id.as_str(), &*it.facts));
-        let person = Person { id, names: [""; 2], facts };
+        let person = Person { id, mistaken_keys: Vec::new(), facts };
         let unbound = self.for_person(settings, catalog, &person, &BTreeMap::new());
         unbound.iter().find(|it| !it.closes.is_empty()).map_or(Ok(()), |it| Err(it.error()))
     }

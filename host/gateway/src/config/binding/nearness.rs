@@ -2,13 +2,17 @@
 //!
 //! A suggestion can be generous. These tests close things and refuse set-ups, so they are strict.
 
-use countersign_core::policy::matches_pattern;
+use countersign_core::policy::{Reserved, matches_pattern};
 
 /// A shorter name is one slip away from too many others.
 const MIN_LETTERS: usize = 4;
 
 /// A name of this many letters may have two slips.
 const LONG_NAME_LETTERS: usize = 10;
+
+/// A shorter pattern with a `*` at each end is one slip away from a part of too many names, as
+/// `*user*` is from `closeRecords`.
+const MIN_LETTERS_BETWEEN_STARS: usize = 6;
 
 /// Whether `name` fits `pattern` in any case, as the standard policy tests it.
 pub(super) fn fits(pattern: &str, name: &str) -> bool {
@@ -30,6 +34,19 @@ pub(super) fn is_near(written: &str, name: &str) -> bool {
     is_within(if letters(written) < LONG_NAME_LETTERS { 1 } else { 2 }, written, name)
 }
 
+/// Whether only a two-letter word at one end tells them apart, as in `sales_uk` and `sales_us`.
+pub(super) fn differ_in_a_code(one: &str, other: &str) -> bool {
+    let is_separator = |it: char| !it.is_alphanumeric();
+    let first = |name| str::split_once(name, is_separator);
+    let last = |name| str::rsplit_once(name, is_separator).map(|(rest, code)| (code, rest));
+    let mut ends = [first(one).zip(first(other)), last(one).zip(last(other))].into_iter().flatten();
+    ends.any(|((code, rest), (other_code, other_rest))| {
+        [code, other_code].map(letters) == [2, 2]
+            && !is_respelling(code, other_code)
+            && rest == other_rest
+    })
+}
+
 /// How many letters and digits `name` has.
 pub(super) fn letters(name: &str) -> usize {
     name.chars().filter(|it| it.is_alphanumeric()).count()
@@ -39,6 +56,10 @@ fn is_within(slips: usize, written: &str, name: &str) -> bool {
     let (is_pattern, lengths) = (written.contains('*'), [written, name].map(letters));
     if !is_pattern && lengths[0].abs_diff(lengths[1]) > slips {
         return false;
+    }
+    if written.starts_with('*') && written.ends_with('*') && lengths[0] < MIN_LETTERS_BETWEEN_STARS
+    {
+        return Reserved { patterns: [written.into()].into(), ..Reserved::default() }.holds(name);
     }
     let length = if is_pattern { lengths[0] } else { lengths[0].max(lengths[1]) };
     match distance(&fold(written), &fold(name)) {

@@ -1,7 +1,7 @@
 //! Roles, and the keys of `[people]`.
 
 use super::checker::{Checker, Scope, nearest};
-use super::nearness::is_slip;
+use super::nearness::{differ_in_a_code, is_near, is_slip};
 use super::place::{Document, Place};
 use super::{Closed, Person, SetUp, Severity, Unbound, refuse};
 use crate::config::Source;
@@ -42,6 +42,16 @@ impl Checker<'_> {
         self.found.extend(unbound);
     }
 
+    /// A `role` whose holders a rule lets off. While nobody holds it the rule binds everyone, so
+    /// that stops the start only if it looks like a mistake.
+    pub(super) fn exempt_role(&mut self, place: &Place<'_>, role: &str) {
+        let facts = &self.set_up.config.facts;
+        let is_vacant = facts.source_of_roles() == Source::Configuration
+            && !facts.configured_roles().any(|it| is_near(role, it));
+        let severity = if is_vacant { Severity::Grant } else { Severity::Restriction };
+        self.role(place, role, severity, &[]);
+    }
+
     fn role_of_nobody(&self, place: &Place<'_>, role: &str, severity: Severity) -> Option<Unbound> {
         let facts = &self.set_up.config.facts;
         let (problem, help) = match facts.source_of_roles() {
@@ -54,8 +64,10 @@ impl Checker<'_> {
                 if known.contains(&role) {
                     return None;
                 }
-                let otherwise = || "if that is right, put it in `facts.known_roles`".into();
-                let help = nearest(role, &known).unwrap_or_else(otherwise);
+                let help = match nearest(role, &known) {
+                    Some(nearest) => format!("{nearest} If not, put it in `facts.known_roles`"),
+                    None => "if that is right, put it in `facts.known_roles`".into(),
+                };
                 (format!("nobody in [people] has the role `{role}`"), help)
             }
             _ => return None,
@@ -67,7 +79,7 @@ impl Checker<'_> {
     /// someone comes who holds the role that was meant.
     fn misspelt_role(&self, place: &Place<'_>, role: &str, person: &Person<'_>) -> Option<Unbound> {
         let held = Some(&person.facts.roles).filter(|held| !held.contains(role))?;
-        let meant = held.iter().find(|it| is_slip(role, it))?;
+        let meant = held.iter().find(|it| is_slip(role, it) && !differ_in_a_code(role, it))?;
         if self.set_up.config.facts.configured_roles().any(|it| it == role) {
             return None;
         }
@@ -79,16 +91,21 @@ impl Checker<'_> {
     /// A caller whose facts stand under their name lacks the roles that would restrict them.
     pub(super) fn people(&mut self) {
         let Scope::Call { person, .. } = self.scope else { return };
-        let people = self.set_up.config.facts.people();
-        if people.contains_key(person.id) {
-            return;
-        }
         let table = self.set_up.configuration.top().get("people");
-        let names = || person.names.into_iter().chain([person.id]);
-        let theirs = people.keys().filter(|key| names().any(|name| is_called(key, name)));
+        let theirs = person.mistaken_keys.iter();
         let unbound = theirs.map(|key| name_for_id(&table.get(key), key, person.id));
         self.found.extend(unbound.map(|it| it.closing([Closed::Everything])));
     }
+}
+
+/// The keys of `[people]` that are one of a person's `names`, if their `id` has no entry.
+pub(crate) fn mistaken_keys<'a>(config: &'a Config, id: &str, names: [&str; 3]) -> Vec<&'a str> {
+    let people = config.facts.people();
+    if people.contains_key(id) {
+        return Vec::new();
+    }
+    let keys = people.keys().map(String::as_str);
+    keys.filter(|key| names.iter().any(|name| is_called(key, name))).collect()
 }
 
 /// Refuses a key of `[people]` that is not an id, as far as the `members` of the store show.

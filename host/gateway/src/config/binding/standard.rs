@@ -163,7 +163,7 @@ impl<'a> Checker<'a> {
             }
         }
         for (role, place) in entry.get("roles").texts() {
-            self.role(&place, role, Severity::Restriction, &[]);
+            self.exempt_role(&place, role);
         }
         let profiles = Vec::from_iter(self.set_up.config.profiles.keys().map(String::as_str));
         for (name, place) in entry.get("profiles").texts() {
@@ -176,7 +176,7 @@ impl<'a> Checker<'a> {
 
     fn restricted_tool(&mut self, place: &Place<'_>, pattern: &str) {
         let reads = self.catalog.into_iter().flat_map(Catalog::tools).map(|tool| &tool.name);
-        let known: Vec<_> = reads.chain(&self.set_up.mounted).map(String::as_str).collect();
+        let known: Vec<_> = reads.chain(&self.set_up.tools).map(String::as_str).collect();
         if known.iter().any(|name| fits(pattern, name)) {
             return;
         }

@@ -10,7 +10,7 @@ use countersign_core::refusal::Refusal;
 use quick_cache::sync::Cache;
 
 use super::Policies;
-use crate::config::binding::{Closed, Person, Severity, StandardSettings, Unbound};
+use crate::config::binding::{Closed, Person, Severity, StandardSettings, Unbound, mistaken_keys};
 use crate::pipeline::identify::Facts;
 use crate::pipeline::turn::Turn;
 use crate::pipeline::{Gateway, Shared};
@@ -38,6 +38,9 @@ struct Report {
     absent: Option<BTreeSet<String>>,
     /// What the store was last given.
     stored: Option<Vec<String>>,
+    /// Whether this gateway only runs `check`. It sees one person, so its findings must not
+    /// replace those of a gateway that serves.
+    is_trial: bool,
 }
 
 impl Bindings {
@@ -49,7 +52,8 @@ impl Bindings {
 impl Report {
     fn add(&mut self, unbound: &[Unbound], switches_version: i64) {
         if switches_version > self.switches_version {
-            *self = Self { switches_version, stored: self.stored.take(), ..Self::default() };
+            (self.switches_version, self.absent) = (switches_version, None);
+            self.broken.clear();
         } else if switches_version < self.switches_version {
             return;
         }
@@ -89,7 +93,7 @@ impl Turn<'_> {
         let mut report = bindings.report.lock().await;
         report.add(&unbound, version);
         let lines = report.lines();
-        if report.stored.as_ref() != Some(&lines) {
+        if !report.is_trial && report.stored.as_ref() != Some(&lines) {
             for problem in
                 lines.iter().filter(|it| !report.stored.iter().flatten().any(|known| known == *it))
             {
@@ -137,8 +141,14 @@ impl Shared {
         Caller { identity, .. }: &Caller,
         catalog: &Catalog,
     ) -> Result<Vec<Unbound>, Refusal> {
-        let names = [identity.name.as_str(), &holder.name];
-        let person = Person { id: &identity.id, names, facts: &identity.facts };
+        let names = [identity.name.as_str(), &holder.name, &identity.id];
+        let mut keys = mistaken_keys(&self.config, &identity.id, names);
+        if !keys.is_empty() {
+            // One person's name may be another's id.
+            let members = self.store.members().await?;
+            keys.retain(|key| members.iter().all(|member| member.id != *key));
+        }
+        let person = Person { id: &identity.id, mistaken_keys: keys, facts: &identity.facts };
         let switches = self.switches(holder).await?;
         Ok(policies.set_up.for_person(&policies.bindings.settings, catalog, &person, &switches.set))
     }
@@ -155,11 +165,13 @@ impl Gateway {
         policies.bindings.report.lock().await.lines()
     }
 
-    /// Every name that names nothing for the person called `name`.
+    /// Every name that names nothing for the person called `name`, for `check`. From here on,
+    /// this gateway leaves what `status` says alone.
     pub(crate) async fn unbound_for(&self, name: &str) -> Result<Vec<Unbound>, Error> {
         let holder = self.0.holder_named(name, "check").await?;
         let caller = self.0.identify(&holder, Facts::Recent).await?;
         let (catalog, policies) = (self.0.application.catalog(&caller).await?, self.0.policies());
+        policies.bindings.report.lock().await.is_trial = true;
         Ok(self.0.unbound(&policies, &holder, &caller, &catalog).await?)
     }
 }
