@@ -44,6 +44,45 @@ async fn a_hidden_value_is_found_however_a_refusal_writes_it() {
     assert_eq!(rig.desk.written_ids(), [1; 13]);
 }
 
+#[rstest]
+#[case::ordinals("1980-02-03", "February 3rd, 1980|3rd February 1980|3rd of February, 1980")]
+#[case::more_ordinals("1951-09-22", "Sept. 22nd 1951|September the 22nd, 1951|22nd Sep '51")]
+#[case::two_digit_years("1980-02-03", "02/03/80|2/3/80|3-Feb-80|3.02.80|800203|1980/2/3")]
+#[case::case("12 Müller Straße", "12 MÜLLER STRASSE|12 Mu\u{308}ller Straße|12 Muller Strasse")]
+#[case::greek_case("Οδός", "ΟΔΟΣ")]
+#[case::json("12 Müller\nStraße", r"12 M\u00fcller\nStra\u00DFe")]
+#[case::surrogates("𠮷田", r"\ud842\udfb7\u7530")]
+#[case::url("12 Müller Straße", "12%20M%C3%BCller%20Stra%C3%9Fe|12+M%FCller+Stra%DFe")]
+#[case::html("Müller & Søn", "M&uuml;ller &amp; S&oslash;n|M&#252;ller &#38; S&#xF8;n")]
+#[case::stored_escaped("M&uuml;ller", "Müller|M&uuml;ller")]
+#[tokio::test]
+async fn a_hidden_value_is_found_in_any_date_form_case_or_escape(
+    #[case] value: &str,
+    #[case] forms: &str,
+) {
+    let rig = Rig::start().await;
+    rig.desk.set(1, "internal", json!(value));
+    rig.desk.state().mishaps.insert(1, Mishap::Refuses(forms.replace('|', " or ")));
+    let concealed = vec!["[hidden]"; forms.split('|').count()].join(" or ");
+    assert_eq!(message(&rig.ann, edit(r#"{"title": "New"}"#)).await, concealed);
+    assert_eq!(rig.desk.written_ids(), [1]);
+}
+
+#[rstest]
+#[case::a_number_is_no_short_date("1980-02-03", "Above 2380 or 2,380", "Above 2380 or 2,380")]
+#[case::no_escape("nancy", r"Ask STAFF\nancy", r"Ask STAFF\[hidden]")]
+#[tokio::test]
+async fn a_text_that_only_resembles_a_date_or_an_escape_is_read_as_it_stands(
+    #[case] value: &str,
+    #[case] words: &str,
+    #[case] concealed: &str,
+) {
+    let rig = Rig::start().await;
+    rig.desk.set(1, "internal", json!(value));
+    rig.desk.state().mishaps.insert(1, Mishap::Refuses(words.into()));
+    assert_eq!(message(&rig.ann, edit(r#"{"title": "New"}"#)).await, concealed);
+}
+
 #[tokio::test]
 async fn an_echoed_input_does_not_tell_which_guess_was_right() {
     let rig = Rig::start().await;

@@ -3,6 +3,7 @@
 //! A whitelist governs fields, but a refusal or a summary line is a sentence that can quote any of
 //! them. So the sentence is searched for the values themselves.
 
+mod escapes;
 mod forms;
 mod run;
 mod search;
@@ -127,20 +128,27 @@ impl<'a> Concealer<'a> {
         if self.lacks_a_record {
             return WITHHELD.into();
         }
-        self.replace(words, |letters| {
-            let shown = self.shown.find_in(letters);
-            let mut hidden = self.hidden.find_in(letters);
-            hidden.remove_within(&shown);
-            hidden.covered()
-        })
+        let conceal = |text: &str, letters: Letters| {
+            let mut hidden = self.hidden.find_in(&letters);
+            hidden.remove_within(&self.shown.find_in(&letters));
+            letters.replace(text, &hidden.covered(), MARK)
+        };
+        let mut text = self.searched(words);
+        if let Some(decoded) = escapes::decoded(&text) {
+            text = conceal(&text, Letters::of(decoded));
+        }
+        // What looks like an escape may be none, as in `STAFF\nancy`.
+        conceal(&text, Letters::of(escapes::literal(&text))).into()
     }
 
     /// `label`, with `[hidden]` in place of all but shown values. A record's label is made of its
     /// fields, which may include some that the application never sends.
     pub fn keep_shown(&self, label: &Untrusted) -> Untrusted {
-        self.replace(label, |letters| {
-            self.shown.find_in(letters).covered().into_iter().map(|is_shown| !is_shown).collect()
-        })
+        let text = self.searched(label);
+        let letters = Letters::of(escapes::literal(&text));
+        let shown = self.shown.find_in(&letters).covered();
+        let others: Vec<_> = shown.into_iter().map(|is_shown| !is_shown).collect();
+        letters.replace(&text, &others, MARK).into()
     }
 
     /// Conceals each text and number inside `value`.
@@ -159,10 +167,7 @@ impl<'a> Concealer<'a> {
     }
 
     /// Secrets go first, since a replacement could break one up so that no shape fits it.
-    fn replace(&self, words: &Untrusted, pick: impl FnOnce(&Letters) -> Vec<bool>) -> Untrusted {
-        let redacted = self.redactor.redact(words.raw());
-        let text = text::cut(&redacted, MAX_TEXT);
-        let letters = Letters::of(&text);
-        letters.replace(&text, &pick(&letters), MARK).into()
+    fn searched(&self, words: &Untrusted) -> String {
+        text::cut(&self.redactor.redact(words.raw()), MAX_TEXT).into_owned()
     }
 }

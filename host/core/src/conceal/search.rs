@@ -1,7 +1,12 @@
-//! Finds values in a sentence by their letters and digits alone, whatever their case and punctuation.
+//! Finds values in a sentence by their letters and digits alone, whatever their case, accents and
+//! punctuation.
 
 use std::collections::{HashMap, HashSet};
 use std::ops::Range;
+
+use deunicode::deunicode_char;
+
+use super::escapes::{self, Placed};
 
 /// A value of fewer letters counts only as whole words, so that `art` is not found in `start`.
 const MIN_INSIDE_A_WORD: usize = 8;
@@ -9,10 +14,13 @@ const MIN_INSIDE_A_WORD: usize = 8;
 /// A code in capitals of so few letters counts only in capitals, so that `IS` is not found in `it is`.
 const MAX_CODE: usize = 3;
 
+/// A date of so few digits counts only in its three parts, so that `2/3/80` is not found in `2380`.
+const MAX_PARTED: usize = 5;
+
 /// Any run of so many letters from a longer value counts, since a message may quote only a part.
 const PIECE: usize = 16;
 
-/// The letters and digits of a text, in lower case.
+/// The letters and digits of a text, folded.
 #[derive(Default)]
 pub(super) struct Letters {
     letters: Vec<char>,
@@ -24,14 +32,14 @@ pub(super) struct Letters {
 }
 
 impl Letters {
-    pub(super) fn of(text: &str) -> Self {
+    pub(super) fn of(text: impl IntoIterator<Item = Placed>) -> Self {
         let mut this = Self::default();
         let mut previous = ' ';
-        for (at, character) in text.char_indices() {
-            for letter in fold(character) {
+        for (bytes, character) in text {
+            for (index, letter) in fold(character).enumerate() {
                 this.letters.push(letter);
-                this.bytes.push(at..at + character.len_utf8());
-                this.begins_a_word.push(!is_one_word(previous, character));
+                this.bytes.push(bytes.clone());
+                this.begins_a_word.push(index == 0 && !is_one_word(previous, character));
                 this.is_capital.push(character.is_uppercase());
             }
             previous = character;
@@ -58,13 +66,27 @@ impl Letters {
         self.begins_a_word.get(index).copied().unwrap_or(true)
     }
 
+    /// The letters in `range`, each with whether a word begins at it.
+    fn parts(&self, range: Range<usize>) -> Vec<(char, bool)> {
+        range.filter_map(|at| Some((*self.letters.get(at)?, self.is_boundary(at)))).collect()
+    }
+
     fn are_capitals(&self, range: Range<usize>) -> bool {
         self.is_capital.get(range).is_some_and(|all| !all.contains(&false))
     }
 }
 
+/// A letter that has a case becomes plain lower-case ASCII, since a change of case can lose an accent
+/// or change the letters: `Straße` is `STRASSE`.
 fn fold(character: char) -> impl Iterator<Item = char> {
-    character.to_lowercase().filter(|it| it.is_alphanumeric())
+    let each = character.to_lowercase().filter(|it| it.is_alphanumeric());
+    each.flat_map(|letter| {
+        let plain = deunicode_char(letter).filter(|plain| {
+            letter.is_lowercase() && plain.contains(|it: char| it.is_ascii_alphanumeric())
+        });
+        let ascii = plain.unwrap_or_default().chars().filter(char::is_ascii_alphanumeric);
+        ascii.map(|it| it.to_ascii_lowercase()).chain(plain.is_none().then_some(letter))
+    })
 }
 
 /// Scripts that have no case often have no spaces either, so each of their letters is a word.
@@ -77,6 +99,7 @@ fn is_one_word(left: char, right: char) -> bool {
 #[derive(Default)]
 pub(super) struct Phrases {
     codes: HashSet<Vec<char>>,
+    parted: HashSet<Vec<(char, bool)>>,
     short: HashSet<Vec<char>>,
     long: HashSet<Vec<char>>,
 }
@@ -84,6 +107,11 @@ pub(super) struct Phrases {
 impl Phrases {
     pub(super) fn add(&mut self, value: &str) {
         let letters: Vec<char> = value.chars().flat_map(fold).collect();
+        let is_date = value.split('/').count() == 3 && letters.iter().all(char::is_ascii_digit);
+        if is_date && letters.len() <= MAX_PARTED {
+            self.parted.insert(Letters::of(escapes::literal(value)).parts(0..letters.len()));
+            return;
+        }
         let phrases = match letters.len() {
             ..=MAX_CODE if value.chars().all(char::is_uppercase) => &mut self.codes,
             ..PIECE => &mut self.short,
@@ -100,6 +128,8 @@ impl Phrases {
                 let is_found = || {
                     self.short.contains(run)
                         || (text.are_capitals(start..start + length) && self.codes.contains(run))
+                        || (length <= MAX_PARTED
+                            && self.parted.contains(&text.parts(start..start + length)))
                 };
                 if (is_whole || length >= MIN_INSIDE_A_WORD) && is_found() {
                     *end = start + length;
