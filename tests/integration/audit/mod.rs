@@ -3,6 +3,7 @@
 mod entries;
 mod erasing;
 mod exporting;
+mod named;
 mod naming;
 mod pruning;
 mod reading;

@@ -185,6 +185,10 @@ impl Run<'_> {
         let rows = if data.get("id").is_some() { objects(&data) } else { objects(&data["rows"]) };
         for of_entity in touched {
             let is_own = of_entity.entity == offer.tool.entity;
+            // A record that an argument only names says nothing of its entity's fields.
+            if of_entity.fields.is_empty() && (!is_own || rows.is_empty()) {
+                continue;
+            }
             let nested = rows.iter().flat_map(|holder| {
                 holder.values().flat_map(objects).map(move |row| (row, id_of(holder)))
             });

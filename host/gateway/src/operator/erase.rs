@@ -9,14 +9,14 @@ use serde_json::Value;
 
 use super::{Operator, Progress, Selection};
 use crate::decision::{Evidence, Question};
-use crate::store::{Beside, Entry, Event, Row};
+use crate::store::{Beside, Entry, Event, Row, Touched};
 use crate::{Error, ToolResult};
 
 /// How many entries one erasure entry lists.
 const BATCH: usize = 1000;
 
 const UNSEARCHED_FOR_A_RECORD: [&str; 3] = [
-    "fields and inputs of other records, and refusals, that mention it",
+    "fields of other records, refusals, and inputs without `id_of`, that mention it",
     "searches that did not return it, and creations that gave no id",
     "questions, plans, and results of a host's own tools",
 ];
@@ -76,9 +76,9 @@ impl Operator {
                 let record = Some(id.clone());
                 self.resolve(Selection { record, entity: entity.clone(), ..Default::default() })
                     .await?;
-                let (entity, matches) =
-                    self.find_record(&id, entity, progress, &mut erased).await?;
                 let catalogs = self.catalogs().await?;
+                let (entity, matches) =
+                    self.find_record(&id, entity, &catalogs, progress, &mut erased).await?;
                 let concerns = |result: &ToolResult| {
                     let card = result.head()["card"].as_str();
                     card.is_some_and(|card| matches.cards.contains(card))
@@ -139,6 +139,7 @@ impl Operator {
         &self,
         id: &str,
         entity: Option<String>,
+        catalogs: &[Arc<Catalog>],
         progress: Progress<'_>,
         erased: &mut Erased,
     ) -> Result<(Option<String>, Matches), Error> {
@@ -147,10 +148,11 @@ impl Operator {
         let visit = async |row: Row, entry: Entry| {
             let beside = self.store.beside(&row, &entry);
             let touched = entry.touched.iter().filter(|it| it.ids.iter().any(|it| it == id));
-            let mut entities = Vec::from_iter(touched.map(|touched| &touched.entity));
+            let mut entities = Vec::from_iter(touched.map(|touched| touched.entity.clone()));
             match &beside {
                 Beside::Evidence(evidence) => {
-                    entities.extend(entities_called_on(evidence, id));
+                    entities.extend(entities_called_on(evidence, id).into_iter().cloned());
+                    entities.extend(entities_named(evidence, catalogs, id));
                     if let Some(card) = entry.card.as_ref().filter(|_| has_inputs(evidence)) {
                         with_inputs.push((card.clone(), row.seq));
                     }
@@ -159,7 +161,7 @@ impl Operator {
                 Beside::Nothing | Beside::Missing => {}
             }
             for entity in entities {
-                by_entity.entry(entity.clone()).or_default().add(row.seq, &entry, &beside);
+                by_entity.entry(entity).or_default().add(row.seq, &entry, &beside);
             }
             Ok(true)
         };
@@ -203,6 +205,25 @@ fn entities_called_on<'a>(evidence: &'a Evidence, id: &str) -> Vec<&'a String> {
         (reads_it || call.records.iter().any(|record| record.id == id)).then_some(entity)
     });
     each.collect()
+}
+
+/// The entity of each record with this `id` that an argument in `evidence` names. An entry's `touched`
+/// lacks those of a refused call, and so does one that an earlier release wrote.
+fn entities_named(evidence: &Evidence, catalogs: &[Arc<Catalog>], id: &str) -> Vec<String> {
+    let mut entities = Vec::new();
+    for decision in &evidence.decisions {
+        let Question::CallCheck(call) = &decision.question else { continue };
+        for catalog in catalogs {
+            let process = catalog.process(&call.name).filter(|_| call.kind == "process");
+            let tool = catalog.tool(&call.name).filter(|_| call.kind == "tool");
+            let inputs = process.into_iter().flat_map(|it| &it.screens).flat_map(|it| &it.inputs);
+            let parameters = tool.into_iter().flat_map(|it| &it.parameters).map(|it| &it.input);
+            let named = Touched::named(inputs.chain(parameters), &call.arguments).into_iter();
+            let named = named.filter(|it| it.ids.iter().any(|it| it == id)).map(|it| it.entity);
+            entities.extend(named.filter(|entity| catalog.entity(entity).is_some()));
+        }
+    }
+    entities
 }
 
 fn has_inputs(evidence: &Evidence) -> bool {

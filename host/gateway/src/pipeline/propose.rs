@@ -17,7 +17,7 @@ use super::plan::always_watched;
 use super::select::Selection;
 use super::turn::Turn;
 use super::writes::fields_set;
-use crate::store::{Entry, Event, Proposal, Proposed, StoredCard, Terms};
+use crate::store::{Entry, Event, Proposal, Proposed, StoredCard, Terms, Touched};
 
 impl Turn<'_> {
     pub(super) async fn run_process(
@@ -127,16 +127,23 @@ impl Turn<'_> {
         steps: Vec<Step>,
         mut shown: Shown,
     ) -> Result<Proposal, Refusal> {
+        let mut named = Touched::named(process.inputs(), inputs.as_map());
         // A record that no longer matches the filter on the card is no longer what was agreed to.
         let mut filtered = Vec::new();
         if let Selection::Filter(filter) = selection {
             shown.selected_by(process, filter, self.redactor);
+            named.extend(Touched::named(
+                process.filters.iter().map(|it| &it.input),
+                filter.as_map(),
+            ));
             let used = process
                 .filters
                 .iter()
                 .filter(|it| it.checked && filter.get(&it.input.name).is_some());
             filtered.extend(used.flat_map(|parameter| &parameter.covers).map(String::as_str));
         }
+        // A source of possible values may be no entity.
+        named.retain(|it| self.catalog.entity(&it.entity).is_some());
         let mut pins = Vec::new();
         if let Some(view) = self.records_view(process)? {
             let step_of: HashMap<&String, &Step> = steps
@@ -165,6 +172,7 @@ impl Turn<'_> {
             entity: process.entity.clone(),
             inputs: inputs.as_map().clone(),
             pins,
+            named,
             steps,
             repeatable: process.repeatable,
             shown,

@@ -58,13 +58,14 @@ impl Turn<'_> {
                     return Err(Box::pin(self.concealed_read(refusal, &rows.view, id)).await);
                 }
             };
+        let named = Touched::named(tool.parameters.iter().map(|it| &it.input), arguments.as_map());
         match reading {
             Reading::One(record) => {
                 // The application may ignore case or follow a renaming. A policy does neither.
                 if let Some(respelt) = naming(&record, tool, &arguments) {
                     Box::pin(self.admit_call(call, &respelt)).await?;
                 }
-                entry.touched = rows.touched(std::slice::from_ref(&record));
+                entry.touched = [rows.touched(std::slice::from_ref(&record)), named].concat();
                 Ok(ToolResult::answer_from(name, &Head::OK, &rows.row(&record), self.redactor))
             }
             Reading::List(mut listing) => {
@@ -76,7 +77,7 @@ impl Turn<'_> {
                 let (result, returned) =
                     self.answer_list(name, &Head::OK, rows.list(&listing), "rows");
                 listing.rows.truncate(returned);
-                entry.touched = rows.touched(&listing.rows);
+                entry.touched = [rows.touched(&listing.rows), named].concat();
                 Ok(result)
             }
             _ => Err(connector_fault("answered in a form that this gateway does not know")),

@@ -4,6 +4,7 @@ use std::collections::BTreeSet;
 
 use countersign_core::action::RUN_PROCESS;
 use countersign_core::card::{CardStatus, Pin, Shown, Step};
+use countersign_core::catalog::Input;
 use countersign_core::refusal::Refusal;
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
@@ -22,6 +23,9 @@ pub(crate) struct Proposal {
     pub(crate) inputs: Map<String, Value>,
     /// In the same order as `shown.records`. A record's index in both is its place.
     pub(crate) pins: Vec<Pin>,
+    /// The records that its inputs and its filter name by their ids.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub(crate) named: Vec<Touched>,
     pub(crate) steps: Vec<Step>,
     pub(crate) repeatable: bool,
     pub(crate) shown: Shown,
@@ -49,7 +53,7 @@ impl Proposal {
         changed.map(|(place, _)| place).collect()
     }
 
-    /// The records at `places` and these `fields`, for the audit log.
+    /// The records at `places` and these `fields`, and the named records, for the audit log.
     pub(crate) fn touched(
         &self,
         places: impl IntoIterator<Item = usize>,
@@ -59,7 +63,28 @@ impl Proposal {
             places.into_iter().filter_map(|place| Some(self.shown.records.get(place)?.id.clone()));
         let fields = BTreeSet::from_iter(fields).into_iter().collect();
         let touched = |entity| Touched { entity, ids: ids.collect(), fields };
-        self.entity.clone().map(touched).into_iter().collect()
+        self.entity.clone().map(touched).into_iter().chain(self.named.iter().cloned()).collect()
+    }
+}
+
+impl Touched {
+    /// The records that `values` name by their ids, according to the `inputs` that declare them.
+    pub(crate) fn named<'a>(
+        inputs: impl IntoIterator<Item = &'a Input>,
+        values: &Map<String, Value>,
+    ) -> Vec<Self> {
+        let each = inputs.into_iter().filter_map(|input| {
+            let entity = input.id_of.clone()?;
+            let value = values.get(&input.name)?;
+            let ids = value.as_array().map_or(std::slice::from_ref(value), Vec::as_slice);
+            let ids = ids.iter().filter_map(|id| match id {
+                Value::String(id) => Some(id.clone()),
+                Value::Number(id) => Some(id.to_string()),
+                _ => None,
+            });
+            Some(Self { entity, ids: ids.collect(), fields: Vec::new() })
+        });
+        each.filter(|named| !named.ids.is_empty()).collect()
     }
 }
 

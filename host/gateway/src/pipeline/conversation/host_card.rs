@@ -39,6 +39,7 @@ impl Turn<'_> {
         let step = Step::new(Vec::new(), json!({"host_tool": process.name}));
         let Invocation { task, call_id, round, fingerprint, .. } = invocation;
         let proposal = Proposal {
+            named: Vec::new(),
             host_call: Some(HostCall { task, call_id, round, fingerprint }),
             ..self.proposal(process, inputs, &Selection::Nothing, &[], vec![step], shown)?
         };

@@ -17,7 +17,9 @@ pub(super) fn mark(
         let Some(entity) = spec.entities.get(&tool.entity) else { continue };
         let is_list = spec.tools.get(&tool.name).is_some_and(|it| it.list.is_some());
         for input in tool.parameters.iter_mut().map(|it| &mut it.input) {
-            input.spelling = match entity.filters.get(&input.name).filter(|_| is_list) {
+            let filter = entity.filters.get(&input.name).filter(|_| is_list);
+            input.id_of = filter.and_then(|filter| filter.id_of.clone());
+            input.spelling = match filter {
                 Some(filter) => of_input(spec, Some(&entity.name), &input.name, filter),
                 None if input.name == "id" && !entity.key.stands_alone() => {
                     of_ids(spec, entity.parent.as_ref().unwrap_or(&entity.name))
@@ -28,6 +30,10 @@ pub(super) fn mark(
     }
     for process in processes {
         let Some(declared) = spec.processes.get(&process.name) else { continue };
+        let taken = process.entity.as_ref().and_then(|entity| spec.entities.get(entity));
+        for input in process.filters.iter_mut().map(|it| &mut it.input) {
+            input.id_of = taken.and_then(|entity| entity.filters.get(&input.name)?.id_of.clone());
+        }
         let entity = process.creates.as_deref().or(process.entity.as_deref());
         for input in process.screens.iter_mut().flat_map(|screen| &mut screen.inputs) {
             let Some(declared) = declared.inputs.get(&input.name) else { continue };
