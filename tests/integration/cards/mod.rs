@@ -1,5 +1,6 @@
 //! What a card shows, watches and sends, and what it says afterwards.
 
+mod editing;
 mod host_tools;
 mod overwriting;
 mod reasons;

@@ -52,6 +52,22 @@ async fn a_text_in_other_words_is_refused_only_if_it_breaks_off_where_the_read_d
     assert_eq!((result.code(), wiki.writes()), (code, vec![]));
 }
 
+#[rstest]
+#[case::shortened(|it: &str| it[..80].to_owned() + " …")]
+#[case::shortened_and_added_to(|it: &str| it[..40].to_owned() + "… Ask Bo.")]
+#[case::in_capitals(|it: &str| it.to_uppercase().replace('…', ""))]
+#[tokio::test]
+async fn a_part_of_a_cut_text_is_not_written_back(#[case] change: fn(&str) -> String) {
+    let cut = |folder: &crate::rig::Folder| {
+        folder.replace("connector.toml", "cut = 60", "cut = 2000");
+        folder.replace("standard.toml", r#"body = "show""#, r#"body = "cut:200""#);
+    };
+    let wiki = Wiki::with(cut).await;
+    wiki.set("body", Vec::from_iter((0..400).map(|it| format!("word{it}"))).join(" "));
+    let text = change(wiki.read("body").await.as_str().unwrap());
+    assert_refused(&wiki, "edit", json!({"text": text}), "cut short").await;
+}
+
 #[tokio::test]
 async fn a_whole_text_that_ends_in_an_ellipsis_can_be_edited() {
     let wiki = Wiki::start().await;
@@ -126,7 +142,7 @@ async fn an_input_that_names_no_field_cannot_write_back_a_part_either(
     #[case] how: &str,
 ) {
     let process = format!(
-        "entity = 'page'\ntakes = 'one'\nrequest = 'PATCH /pages/{{id}}'\n\
+        "entity = 'page'\ntakes = 'one'\nrequest = 'POST /pages/{{id}}/edit'\n\
          inputs.{input} = 'text'\nbody.{input} = '{{{input}}}'"
     );
     let wiki = Wiki::with_other(&process).await;

@@ -113,7 +113,7 @@ async fn a_pending_card_may_lack_an_implied_effect_but_no_declared_one(
     #[case] writes: usize,
 ) {
     let input = "inputs.it = 'text'";
-    let wiki = Wiki::with_other(&format!("{ON_A_PAGE}body.title = '{{it}}'\n{input}")).await;
+    let wiki = Wiki::with_other(&format!("{ON_A_PAGE}body.heading = '{{it}}'\n{input}")).await;
     let card = wiki.ann.propose(on_page("other", json!({"it": "New"}))).await;
     wiki.folder.replace("connector.toml", input, later);
     let gateway = wiki.folder.builder().unwrap().open().await.unwrap();

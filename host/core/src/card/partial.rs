@@ -178,9 +178,21 @@ fn comes_from_cut_text(new: &str, head: &str, whole: &str) -> bool {
     if length < MIN_COMPARABLE {
         return new.starts_with(head);
     }
+    // A text that was shortened further still ends some of the shown words with the mark.
+    let is_marked_short = new.match_indices(ELLIPSIS).any(|(at, _)| {
+        let before = new.get(..at).unwrap_or_default();
+        ngrams(before.trim_end(), MIN_COMPARABLE).last().is_some_and(|words| {
+            let mut found = whole.match_indices(words);
+            let goes_on = |(at, _): (usize, &str)| {
+                let rest = whole.get(at + words.len()..).unwrap_or_default();
+                !rest.trim_start().starts_with(ELLIPSIS)
+            };
+            head.contains(words) && found.all(goes_on)
+        })
+    });
     // A translation keeps none of the words, but still breaks off near the cut.
     let mut near_cut = new.chars().take(length * 3 / 2).skip(length * 2 / 3);
-    keeps_head || (length >= MIN_REWORDED && near_cut.any(|it| it == ELLIPSIS))
+    keeps_head || is_marked_short || (length >= MIN_REWORDED && near_cut.any(|it| it == ELLIPSIS))
 }
 
 /// The same for a list of which only the first items were `shown`.

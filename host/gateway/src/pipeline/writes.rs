@@ -38,15 +38,16 @@ impl Turn<'_> {
         Ok(())
     }
 
-    /// Reads each of `records` whose row in a list lacks a field that `inputs` set. Otherwise the
-    /// card would show that field as empty.
+    /// Reads each of `records` whose row in a list lacks a field that `inputs` set, or that is
+    /// watched. Otherwise the card would take that field for empty.
     pub(super) async fn read_what_lists_omit(
         &self,
         process: &Process,
         inputs: &Arguments,
         records: &mut [Record],
     ) -> Result<(), Refusal> {
-        let set = fields_set(process, inputs);
+        let mut set = fields_set(process, inputs);
+        set.extend(process.watched.iter().map(String::as_str));
         let lacks_one =
             |record: &&mut Record| set.iter().any(|it| !record.fields.contains_key(*it));
         let lacking: Vec<_> = records.iter_mut().filter(lacks_one).collect();

@@ -1,6 +1,7 @@
 //! Checks a connector file, and derives its catalog. Every complaint names its line.
 
 mod application;
+mod edits;
 mod entity;
 mod input;
 mod key;
@@ -31,6 +32,7 @@ pub(super) fn load(file: &TomlFile, link_url: &Base) -> Checked<(Spec, Catalog)>
     application::check(&spec, &top)?;
     key::resolve(&mut spec, &top)?;
     entity::settle(&mut spec, &top)?;
+    edits::settle(&mut spec);
 
     let links = link_url.beneath(&spec.application.links);
     let entities = spec.entities.values().map(|it| entity::check(&spec, it, &top));
