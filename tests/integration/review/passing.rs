@@ -104,6 +104,51 @@ async fn a_mask_that_shows_less_to_each_role_and_more_to_the_holder_of_both_need
     assert_eq!(unexamined(&compared(&old, &new).await), ["roles.a.fields.order.margin"]);
 }
 
+#[rstest]
+#[case("show", "cut:10 cut:20 last:4 last:20 email set hide")]
+#[case("cut:20", "cut:10 set hide")]
+#[case("cut:10", "set hide")]
+#[case("last:20", "last:4 set hide")]
+#[case("last:4", "set hide")]
+#[case("email", "set hide")]
+#[case("set", "hide")]
+#[case("hide", "")]
+#[tokio::test]
+async fn a_treatment_passes_only_if_it_shows_nothing_that_the_old_one_left_out(
+    #[case] from: &str,
+    #[case] passing: &str,
+) {
+    let treated = |treatment: &str| {
+        let folder = shop();
+        folder.replace("standard.toml", "status = \"show\"", &format!("status = '{treatment}'"));
+        folder
+    };
+    let old = treated(from);
+    let all = ["show", "cut:10", "cut:20", "last:4", "last:20", "email", "set", "hide"];
+    for to in all.into_iter().filter(|it| *it != from) {
+        let found = compared(&old, &treated(to)).await;
+        let passes = passing.split(' ').any(|it| it == to);
+        assert_eq!((found.widened.is_empty(), found.needs_review()), (passes, !passes), "{to}");
+    }
+}
+
+#[tokio::test]
+async fn a_mask_that_would_win_over_another_policys_cut_needs_review() {
+    let cutting = || shop().and("standard.toml", "[roles.a.fields.order]\nmargin = 'cut:9'");
+    let with_second = |margin: &str| {
+        let fields = format!("email = 'show'\n[roles.a.fields.order]\nmargin = '{margin}'");
+        let settings = super::SETTINGS.replace("email = \"show\"", &fields);
+        let table = "[[policy]]\nbuiltin = 'standard'\nname = 'two'\nsettings = 'two.toml'";
+        cutting().with("two.toml", settings).and("countersign.toml", table)
+    };
+    let masking = with_second("last:20");
+    for (old, key) in
+        [(cutting(), "(component)"), (with_second("show"), "roles.a.fields.order.margin")]
+    {
+        assert_eq!(unexamined(&compared(&old, &masking).await), [key]);
+    }
+}
+
 /// The shop, with this component and these settings beside `standard`.
 fn beside(file: &str, guest: Guest, settings: &str) -> Folder {
     let table = format!("[[policy]]\nfile = '{file}'\nsettings = 'extra.toml'\n");

@@ -79,6 +79,15 @@ impl Treatment {
         }
     }
 
+    /// Whether it shows some part of a value that `other` does not.
+    ///
+    /// A mask wins over a cut in [`Treatment::and`], but it leaves the end of a text, which the cut
+    /// left out.
+    pub fn exceeds(self, other: Self) -> bool {
+        matches!((self, other), (Self::Last(_) | Self::Email, Self::Cut(_)))
+            || self.and(other) != self
+    }
+
     /// Whether it hides the value.
     pub fn is_mask(self) -> bool {
         !matches!(self, Self::Show | Self::Cut(_))

@@ -41,7 +41,9 @@ impl Examiner<'_> {
                 [Some(old), None] => all.push(component(old.name(), Some(old), None)),
                 [None, Some(new)] => {
                     let grants = |it| GRANTING.contains(&it) && !self.old.decides(it);
-                    let unexamined = new.decisions().any(grants);
+                    let lifts_a_cut =
+                        |it: Decision| it == Decision::Whitelist && self.may_cut_beside(None);
+                    let unexamined = new.decisions().any(|it| grants(it) || lifts_a_cut(it));
                     all.push(Change { unexamined, ..component(new.name(), None, Some(new)) });
                 }
                 [None, None] => {}
@@ -88,9 +90,10 @@ impl Examiner<'_> {
         }
         let widened: BTreeSet<_> = gains(self.before, self.after).collect();
         let settings = changes::between(name, old.settings(), new.settings());
+        let is_cut_elsewhere = self.may_cut_beside(Some(old.name()));
         let count = settings.len().min(MAX_EXAMINED) as u64;
         for (index, change) in settings.into_iter().enumerate() {
-            let examined = narrowing::in_settings(&change, [old, new])
+            let examined = narrowing::in_settings(&change, [old, new], is_cut_elsewhere)
                 || index < MAX_EXAMINED && self.causes_any(&widened, new, &change)?;
             all.push(Change { unexamined: !examined, ..change });
             progress(count.min(index as u64 + 1), count);
@@ -99,6 +102,12 @@ impl Examiner<'_> {
         let limits = [old, new].map(|policy| json!({"(sandbox)": policy.limits()}));
         all.extend(changes::between(name, &limits[0], &limits[1]));
         Ok(all)
+    }
+
+    /// Whether an old policy, other than the one with this `name`, may cut a field.
+    fn may_cut_beside(&self, name: Option<&str>) -> bool {
+        let old = self.old.paired_with(self.new).into_iter().filter_map(|[old, _]| old);
+        old.filter(|it| Some(it.name()) != name).any(narrowing::may_cut)
     }
 
     /// Whether any of the `widened` things closes again when this one `change` to `policy`'s

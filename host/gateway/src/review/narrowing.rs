@@ -7,7 +7,7 @@ use std::collections::BTreeSet;
 use countersign_core::catalog::{Entity, Field};
 use countersign_core::number::{exact, same_value};
 use countersign_core::policy::{Facts, Subject, Treatment};
-use countersign_sandbox::{Policy, PolicySet, builtin};
+use countersign_sandbox::{Decision, Policy, PolicySet, builtin};
 use serde_json::Value;
 
 use super::Change;
@@ -31,17 +31,18 @@ pub(super) fn in_connector(change: &Change) -> bool {
 
 /// Whether one of the changes between these policies' settings only narrows. What a setting means
 /// is known only for the `standard` component of this program, whatever another calls itself.
-pub(super) fn in_settings(change: &Change, policies: [&Policy; 2]) -> bool {
-    let is_standard = |it: &&Policy| builtin("standard") == Some(&it.component()[..]);
+///
+/// `is_cut_elsewhere` says whether another policy [`may_cut`].
+pub(super) fn in_settings(change: &Change, policies: [&Policy; 2], is_cut_elsewhere: bool) -> bool {
     let [_, proposed] = policies;
-    policies.iter().all(is_standard)
+    policies.into_iter().all(is_standard)
         && each_part(change, &|path, old, new| match path {
             ["reviewed" | "writable" | "unbarred"] | ["reserved", "lookalikes"] => {
                 is_subset(new, old)
             }
             ["barred"] | ["reserved", "names" | "patterns"] => is_subset(old, new),
             ["fields", entity, field] | ["roles", _, "fields", entity, field] => {
-                shows_no_more(entity, field, policies)
+                shows_no_more(entity, field, policies, is_cut_elsewhere)
             }
             [_, "(order)"] => false,
             [list @ ("limits" | "restricted"), _, key] => tightens(list, key, old, new),
@@ -53,6 +54,17 @@ pub(super) fn in_settings(change: &Change, policies: [&Policy; 2]) -> bool {
             }
             _ => false,
         })
+}
+
+/// Whether `policy` may cut some field. Another policy's mask would win over the cut, and show the
+/// end of the text.
+pub(super) fn may_cut(policy: &Policy) -> bool {
+    policy.decisions().any(|it| it == Decision::Whitelist)
+        && (!is_standard(policy) || policy.settings().to_string().contains("\"cut:"))
+}
+
+fn is_standard(policy: &Policy) -> bool {
+    builtin("standard") == Some(&policy.component()[..])
 }
 
 /// A test of a key's path, its old value and its new one.
@@ -109,7 +121,12 @@ fn has_known_keys(list: &str, entry: &Value) -> bool {
 ///
 /// Under each policy one role decides, or none. So whatever roles someone holds, the holder of at
 /// most two of them gets the same answers from both.
-fn shows_no_more(entity: &str, field: &str, policies: [&Policy; 2]) -> bool {
+fn shows_no_more(
+    entity: &str,
+    field: &str,
+    policies: [&Policy; 2],
+    is_cut_elsewhere: bool,
+) -> bool {
     let tables = policies.iter().filter_map(|it| it.settings()["roles"].as_object()).flatten();
     let with_entry = tables.filter(|(_, own)| !own["fields"][entity][field].is_null());
     let roles: BTreeSet<_> = with_entry.map(|(role, _)| Some(role)).chain([None]).collect();
@@ -125,7 +142,10 @@ fn shows_no_more(entity: &str, field: &str, policies: [&Policy; 2]) -> bool {
             |set: &PolicySet| set.whitelist(&subject, &entity).answer.map(|it| it.get(field));
         match sets.each_ref().map(shown) {
             [Ok(_), Ok(None)] => true,
-            [Ok(Some(old)), Ok(Some(new))] => Treatment::and(new, old) == new,
+            [Ok(Some(old)), Ok(Some(new))] => {
+                let lifts_a_cut = is_cut_elsewhere && !old.is_mask() && new.is_mask();
+                !new.exceeds(old) && (new == Treatment::Set || !lifts_a_cut)
+            }
             _ => false,
         }
     })

@@ -47,7 +47,7 @@ impl Access {
             (Self::Hidden(_), _) => false,
             (Self::Said(this, _), Some(Self::Said(other, _))) => this < other,
             (_, None | Some(Self::Hidden(_))) | (Self::Open, Some(Self::Refused(_))) => true,
-            (Self::Shown(this), Some(Self::Shown(other))) => this.and(*other) != *this,
+            (Self::Shown(this), Some(Self::Shown(other))) => this.exceeds(*other),
             _ => false,
         }
     }
