@@ -147,6 +147,75 @@ async fn a_list_that_names_a_next_page_in_an_undeclared_place_is_not_whole() {
     }
 }
 
+#[rstest]
+#[case::count("data", json!({"count": 45, "facets": {}}), false)]
+#[case::total("data", json!({"total": "45"}), false)]
+#[case::meta("notes", json!({"meta": {"total": 45, "last_page": 9}, "query": "a"}), false)]
+#[case::deeper("data", json!({"meta": {"pagination": {"total": 45}}}), false)]
+#[case::named_rows("notes", json!({"total": 45, "page": 1, "status": "ok"}), false)]
+#[case::nested("result.items", json!({"result": {"total": 45}}), false)]
+#[case::number("data", json!({"next_page": 2}), false)]
+#[case::token("data", json!({"next": "abc"}), false)]
+#[case::link("data", json!({"_links": {"next": {"href": "/notes/page/2"}}}), false)]
+#[case::all_there("data", json!({"count": 5, "next": null, "next_page": 0}), true)]
+#[case::record("items", json!({"id": 7, "total": 45, "next": "8", "meta": {"total": 45}}), true)]
+#[case::record_without_id("items", json!({"status": "paid", "total": 45}), true)]
+#[case::wrapped_record("data.items", json!({"data": {"order_no": 7, "total": 45}}), true)]
+#[case::lines("lines", json!({"total": 45}), true)]
+#[tokio::test]
+async fn an_envelopes_count_shows_more_rows_and_a_records_own_total_does_not(
+    #[case] rows: &str,
+    #[case] mut reply: Value,
+    #[case] is_whole: bool,
+) {
+    let notes = Notes::with(|folder, _| {
+        folder.replace("connector.toml", "paging = \"pages\"", &format!("rows = '{rows}'"));
+    })
+    .await;
+    *rows.split('.').fold(&mut reply, |object, key| &mut object[key]) = notes_from(1..=5);
+    notes.upstream.on("GET /api/notes", Reply::json(reply));
+
+    assert_eq!(notes.ann.data("list_notes", json!({})).await["more"], !is_whole);
+    if is_whole {
+        assert_eq!(notes.ann.propose(finish_open()).await.shown.records.len(), 5);
+    } else {
+        assert_refused(&notes, "run_process", finish_open(), "to its end").await;
+    }
+}
+
+#[tokio::test]
+async fn a_short_numbered_page_that_names_a_next_one_is_not_the_last() {
+    let notes = paged("page = 'page'").await;
+    let page = |rows| Reply::json(json!({"data": rows, "next": "/api/notes?from=a"}));
+    notes.upstream.handle("GET /api/notes", move |request| match number(request, "page") {
+        Some(1) => page(notes_from(1..=3)),
+        Some(2) => page(notes_from(4..=5)),
+        Some(3) => page(notes_from(6..=6)),
+        _ => Reply::empty(404),
+    });
+    let ignoring = paged("page = 'ignored'").await;
+    ignoring.upstream.on("GET /api/notes", page(notes_from(1..=3)));
+
+    assert_eq!(notes.ann.propose(finish_open()).await.shown.records.len(), 6);
+    assert_refused(&ignoring, "run_process", finish_open(), "to its end").await;
+}
+
+#[tokio::test]
+async fn roles_whose_envelope_counts_more_are_not_taken_for_all_of_them() {
+    let roles = |count: usize| Reply::json(json!({"data": [{"name": "staff"}], "count": count}));
+    let notes = Notes::with(|folder, upstream| {
+        let fact = "[whoami]\nroles = { get = '/roles', from = 'data[].name' }";
+        folder.replace("connector.toml", "[whoami]", fact);
+        upstream.on("GET /api/roles", roles(1));
+    })
+    .await;
+    notes.upstream.on("GET /api/roles", roles(2));
+
+    let added = notes.gateway.add_person("ann", "another-credential".into()).await;
+
+    assert!(added.err().unwrap().to_string().contains("to its end"));
+}
+
 #[tokio::test]
 async fn pages_that_overlap_under_an_unchanged_total_give_no_card() {
     let notes = paged("page = 'page', total = 'total'").await;

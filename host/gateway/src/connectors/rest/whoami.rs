@@ -7,7 +7,7 @@ use secrecy::SecretString;
 
 use super::client::Miss;
 use super::filter::items;
-use super::pages::{Pages, headers_announce_more};
+use super::pages::{Pages, announces_more};
 use super::path::Path;
 use super::projection::{Picked, Projection, Slot};
 use super::scope::Scope;
@@ -59,7 +59,8 @@ impl Rest {
         if fact.paging.is_none() && fact.rows.is_none() {
             let (headers, reply) = self.client.read(url, credential).await.map_err(unreadable)?;
             let values = texts_at(key, &fact.from, &reply)?;
-            let is_partial = fact.from.is_list() && headers_announce_more(&headers, values.len());
+            let is_partial =
+                fact.from.is_list() && announces_more(&headers, &reply, &fact.from, values.len());
             return if is_partial { Err(refusals::incomplete()) } else { Ok(values) };
         }
 

@@ -1,5 +1,6 @@
 //! Reads one list route, page by page, and says whether it read all of it.
 
+mod hints;
 mod page;
 
 use std::collections::HashSet;
@@ -10,7 +11,7 @@ use reqwest::StatusCode;
 use secrecy::SecretString;
 use url::Url;
 
-pub(super) use self::page::headers_announce_more;
+pub(super) use self::page::announces_more;
 use self::page::{Page, holds_no_list};
 use super::Rest;
 use super::client::Miss;
@@ -151,9 +152,9 @@ impl Progress {
 
         let is_below = |total: usize| self.rows < total;
         // An empty page outweighs a count that the connector file does not vouch for.
-        let likely_total = page.likely_total.filter(|_| count > 0 || !is_numbered);
+        let likely_total = page.hints.total.filter(|_| count > 0 || !is_numbered);
         let is_announced = page.next.is_some()
-            || page.has_more.unwrap_or(page.names_next && !is_numbered)
+            || page.hints.has_more.unwrap_or(page.hints.names_next && !is_numbered)
             || self.totals.map(|(_, latest)| latest).or(likely_total).is_some_and(is_below);
         // A server that ignores the paging parameters gives the same page for ever.
         let is_stuck = count > 0 && repeats == count;
@@ -167,17 +168,20 @@ impl Progress {
             };
         }
 
-        let is_end_known = self.totals.is_some() || page.has_more == Some(false);
+        let is_end_known = self.totals.is_some() || page.hints.has_more == Some(false);
         let is_full = count >= self.size;
         let may_go_on = is_announced || (is_full && !is_end_known && !(was_probing && is_stuck));
+        // Some servers name a next page after the last one too, so it is only probed.
+        let names_next = page.hints.names_next && count > 0 && !is_end_known;
         if is_numbered && is_first && count > 0 && !is_full && !is_end_known {
             // The server's cap may be below `most`. Asking for pages of the size that it gave
             // leaves no gap, whichever of the two sizes it counts pages in.
             (self.size, self.is_probing) = (count, !is_announced);
             Next::Page
-        } else if !may_go_on {
+        } else if !may_go_on && !names_next {
             self.end()
         } else if is_numbered && count > 0 && !is_stuck {
+            self.is_probing = !may_go_on;
             Next::Page
         } else {
             Next::Incomplete

@@ -5,44 +5,24 @@ use countersign_core::refusal::Refusal;
 use reqwest::header::{CONTENT_RANGE, HeaderMap, LINK};
 use serde_json::value::RawValue;
 
+use super::hints::Hints;
 use crate::connectors::rest::path::Path;
-use crate::connectors::rest::projection::{Projection, Slot};
+use crate::connectors::rest::projection::Projection;
 use crate::connectors::rest::refusals;
 use crate::connectors::rest::spec::Paging;
 use crate::connectors::rest::template::spelt;
 
-// What servers commonly say of the other rows. These are read without being declared, so any one
-// that shows more rows outweighs the others.
+/// The headers in which servers commonly count all rows.
 const TOTAL_HEADERS: [&str; 2] = ["x-total-count", "x-total"];
-const TOTALS: [&str; 4] = ["total_count", "totalCount", "totalElements", "totalResults"];
-/// Beside a list that has no paging, such as an order's lines, these may be a sum of something else.
-const VAGUE_TOTALS: [&str; 2] = ["total", "count"];
-const MORE_FLAGS: [&str; 2] = ["has_more", "hasMore"];
-const NEXT_TOKENS: [&str; 6] = [
-    "next_cursor",
-    "nextCursor",
-    "next_page_token",
-    "nextPageToken",
-    "nextLink",
-    "@odata.nextLink",
-];
-/// These name a page only by an address with a query, since they may also name a record.
-const NEXT_ADDRESSES: [&str; 2] = ["next", "next_page"];
-/// The objects that hold them, besides the reply itself.
-const HOLDERS: [&str; 3] = ["meta", "pagination", "links"];
 
 pub(super) struct Page<'a> {
     pub(super) rows: &'a str,
     /// The count of all rows, from where the connector file says that it stands.
     pub(super) total: Option<usize>,
-    /// The largest count under one of the usual names.
-    pub(super) likely_total: Option<usize>,
     /// The next page's cursor.
     pub(super) next: Option<String>,
-    /// Whether a page follows, if the reply says.
-    pub(super) has_more: Option<bool>,
-    /// Whether it has a next page's token or address, under one of the usual names.
-    pub(super) names_next: bool,
+    /// What it says of the other rows without being asked.
+    pub(super) hints: Hints,
 }
 
 impl<'a> Page<'a> {
@@ -55,13 +35,11 @@ impl<'a> Page<'a> {
         let count = |text: &str| text.trim().parse().map_err(|_| refusals::lacks("total"));
         let header = paging.and_then(|it| headers.get(&it.total_header.as_ref()?.0));
         let total = header.map(|it| count(it.to_str().unwrap_or_default())).transpose()?;
-        let (likely_total, has_more) = (total_in(headers), has_more(headers));
-        let bare =
-            Self { rows: body, total, likely_total, next: None, has_more, names_next: false };
-        let Some(rows) = rows else { return Ok(bare) };
+        let bare = Self { rows: body, total, next: None, hints: hints_in(headers) };
+        let Some(path) = rows else { return Ok(bare) };
 
         let mut outer = Projection::default();
-        let rows = outer.add(rows);
+        let rows = outer.add(path);
         let total_slot = paging.and_then(|it| Some(outer.add(it.total.as_ref()?)));
         let next_slot = paging.and_then(|it| Some(outer.add(it.next.as_ref()?)));
         let picked = outer.pick(body)?;
@@ -77,7 +55,7 @@ impl<'a> Page<'a> {
         };
         let mut page = Self { rows, total, next: text(next_slot)?, ..bare };
         if total.is_none() {
-            page.read_hints(body, paging.is_some(), &HOLDERS);
+            page.hints.read(body, path, paging.is_some());
         }
         Ok(page)
     }
@@ -87,30 +65,6 @@ impl<'a> Page<'a> {
         let rows: Vec<&RawValue> =
             serde_json::from_str(self.rows).map_err(|_| refusals::lacks("rows"))?;
         Ok(rows.iter().map(|row| Digest::of(row.get())).collect())
-    }
-
-    /// Reads the usual names in `object`, and in its members called `holders`. Any may be missing,
-    /// or be of another type.
-    fn read_hints(&mut self, object: &str, is_paged: bool, holders: &[&str]) {
-        let mut projection = Projection::default();
-        let mut slots = |names: &[&str]| -> Vec<Slot> {
-            names.iter().map(|name| projection.add(&Path::member(name))).collect()
-        };
-        let vague: &[&str] = if is_paged { &VAGUE_TOTALS } else { &[] };
-        let totals = [slots(&TOTALS), slots(vague)].concat();
-        let (flags, holders) = (slots(&MORE_FLAGS), slots(holders));
-        let (tokens, addresses) = (slots(&NEXT_TOKENS), slots(&NEXT_ADDRESSES));
-        let Ok(picked) = projection.pick(object) else { return };
-        let totals = totals.into_iter().filter_map(|it| picked.raw(it)?.parse::<usize>().ok());
-        self.likely_total = totals.chain(self.likely_total).max();
-        let flags = flags.into_iter().filter_map(|it| picked.raw(it)?.parse::<bool>().ok());
-        self.has_more = flags.chain(self.has_more).max();
-        let text = |slot| serde_json::from_str::<String>(picked.raw(slot)?).ok();
-        self.names_next |= tokens.into_iter().filter_map(text).any(|it| !it.is_empty())
-            || addresses.into_iter().filter_map(text).any(|it| it.contains('?'));
-        for holder in holders.into_iter().filter_map(|it| picked.raw(it)) {
-            self.read_hints(holder, is_paged, &[]);
-        }
     }
 }
 
@@ -124,12 +78,20 @@ pub(super) fn holds_no_list(body: &str, rows: Option<&Path>) -> bool {
     matches!(body.trim(), "" | "null") || slot.is_some_and(lacks)
 }
 
-/// Whether a reply's `headers` say that it is only a part of a list, of which it has `count` items.
-pub(in crate::connectors::rest) fn headers_announce_more(
+/// Whether a reply says that it is only a part of the list at `path`, of which it has `count` items.
+pub(in crate::connectors::rest) fn announces_more(
     headers: &HeaderMap,
+    body: &str,
+    path: &Path,
     count: usize,
 ) -> bool {
-    has_more(headers) == Some(true) || total_in(headers).is_some_and(|total| count < total)
+    let mut hints = hints_in(headers);
+    hints.read(body, path, false);
+    hints.has_more.unwrap_or(hints.names_next) || hints.total.is_some_and(|total| count < total)
+}
+
+fn hints_in(headers: &HeaderMap) -> Hints {
+    Hints { total: total_in(headers), has_more: has_more(headers), names_next: false }
 }
 
 /// The count of all rows, from one of the usual headers or from `Content-Range: items 0-24/319`.
