@@ -70,6 +70,29 @@ async fn a_key_that_nothing_could_have_is_not_found_absent(
     assert!(!report.passed && report.to_string().contains(words), "{report}");
 }
 
+#[rstest]
+#[case(r#"call = "list_tasks", expect.reply.cost"#, "`reply` never has a key `cost`")]
+#[case(r#"call = "list_tasks", expect.reply.title"#, "`reply` never has a key `title`")]
+#[case(r#"call = "read_task", arguments.id = "1", expect.reply.rows"#, "a key `rows`")]
+#[case(r#"run = "close", ids = ["1"], expect.card.shown.cost"#, "`card.shown` never has")]
+#[case(r#"run = "close", ids = ["1"], expect.reply.state"#, "a key `state`")]
+#[case(r#"call = "describe_process", arguments.process = "pay", expect.reply.amount"#, "`amount`")]
+#[case(
+    r#"call = "describe_process", arguments.process = "pay", expect.reply.inputs.amount"#,
+    "`reply.inputs` never has"
+)]
+#[tokio::test]
+async fn a_key_is_not_found_absent_at_a_level_where_it_could_never_be(
+    #[case] step: &str,
+    #[case] words: &str,
+) {
+    let right = r#"{ call = "read_task", arguments.id = "1", expect.reply.cost = "{absent}" },
+                   { call = "list_tasks", expect.reply.unavailable = "{absent}" }"#;
+    let report = at_the_desk(&format!(r#"{right}, {{ {step} = "{{absent}}" }}"#)).await;
+    let passed = Vec::from_iter(report.steps.iter().map(|it| it.passed));
+    assert!(passed == [true, true, false] && report.to_string().contains(words), "{report}");
+}
+
 #[tokio::test]
 async fn a_key_that_the_application_sends_can_be_expected_absent() {
     let text = r#"

@@ -136,18 +136,22 @@ impl Expect {
         })
     }
 
-    /// The keys within `reply` and `card` that must not be there.
-    pub(super) fn absent_keys(&self) -> Vec<&str> {
-        self.values.values().flat_map(absent_keys).collect()
+    /// The keys within `reply` and `card` that must not be there, each after the path of its table.
+    pub(super) fn absent_keys(&self) -> Vec<(String, &str)> {
+        self.values.iter().flat_map(|(key, it)| absent_keys(key, it)).collect()
     }
 }
 
-fn absent_keys(expected: &Value) -> Vec<&str> {
+/// A list's items have the list's own path.
+fn absent_keys<'a>(path: &str, expected: &'a Value) -> Vec<(String, &'a str)> {
     match expected {
-        Value::Array(items) => items.iter().flat_map(absent_keys).collect(),
+        Value::Array(items) => items.iter().flat_map(|it| absent_keys(path, it)).collect(),
         Value::Object(members) => members
             .iter()
-            .flat_map(|(key, it)| if it == ABSENT { vec![key.as_str()] } else { absent_keys(it) })
+            .flat_map(|(key, it)| match it == ABSENT {
+                true => vec![(path.to_owned(), key.as_str())],
+                false => absent_keys(&format!("{path}.{key}"), it),
+            })
             .collect(),
         _ => Vec::new(),
     }

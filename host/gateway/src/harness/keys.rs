@@ -2,10 +2,12 @@
 
 use std::collections::BTreeSet;
 
-use countersign_core::catalog::{Catalog, Input, Kind};
+use countersign_core::action::PROCESS_TOOLS;
+use countersign_core::catalog::{Catalog, Input, Kind, ReadTool};
 use serde_json::Value;
 
 use super::format::{Action, Reply, Step};
+use super::steps::Gave;
 use crate::config::did_you_mean;
 
 /// The gateway's own keys that are there only at times.
@@ -15,53 +17,117 @@ const OPTIONAL: &str = "address answer answered_at answered_by budget card choic
     plan_id policy possible_values reason receipt_at records refusal renews_at required revision \
     rows rule run runs_as_job screen source targets unavailable url versions";
 
-/// The keys that a scenario's steps have given, and those in its canned replies.
+/// The keys of a read tool's list. Its fields are beneath `rows`.
+const OF_A_LIST: [&str; 4] = ["list_url", "more", "rows", "unavailable"];
+
+/// In a card or a process tool's reply, only these tables are keyed by the application's names.
+const NAMED_BY_APPLICATION: [&str; 5] =
+    ["data", "default", "evidence", "possible_values", "properties"];
+
 #[derive(Default)]
-pub(super) struct SeenKeys(BTreeSet<String>);
+pub(super) struct SeenKeys {
+    /// The keys that steps have given: the read tool if it was one, the table's path, and the key.
+    given: BTreeSet<(Option<String>, String, String)>,
+    /// The keys in canned replies, at any depth.
+    canned: BTreeSet<String>,
+}
 
 impl SeenKeys {
-    pub(super) fn note(&mut self, value: &Value) {
-        match value {
-            Value::Array(items) => items.iter().for_each(|it| self.note(it)),
-            Value::Object(members) => {
-                self.0.extend(members.keys().cloned());
-                members.values().for_each(|it| self.note(it));
-            }
-            _ => {}
+    pub(super) fn note(&mut self, step: &Step, gave: &Gave, catalog: &Catalog) {
+        let tool = read_tool(&step.action, catalog).map(|it| &it.name);
+        for (path, value) in gave.iter().filter(|(key, _)| *key == "reply" || *key == "card") {
+            each_key(path, value, &mut |path, key| {
+                self.given.insert((tool.cloned(), path.into(), key.into()));
+            });
         }
     }
 
     pub(super) fn note_replies(&mut self, replies: &[Reply]) {
-        let bodies = replies.iter().filter_map(|it| serde_json::from_slice::<Value>(&it.body).ok());
-        bodies.for_each(|body| self.note(&body));
+        for body in replies.iter().filter_map(|it| serde_json::from_slice::<Value>(&it.body).ok()) {
+            each_key("", &body, &mut |_, key| {
+                self.canned.insert(key.into());
+            });
+        }
     }
 
-    /// Complains of the first key that `step` expects to be absent and that nothing could have.
-    pub(super) fn unknown_in(&self, step: &Step, catalog: &Catalog) -> Option<String> {
-        let absent = step.expect.absent_keys();
-        if absent.is_empty() {
-            return None;
+    /// Complains of the first key that `step` expects to be absent from a table that could not have it.
+    pub(super) fn unknown_in(&self, step: &Step, gave: &Gave, catalog: &Catalog) -> Option<String> {
+        step.expect.absent_keys().into_iter().find_map(|(path, key)| {
+            let known = self.possible(&step.action, gave, &path, catalog);
+            if known.contains(key) {
+                return None;
+            }
+            let hint = did_you_mean(key, known).map(|it| format!("; {it}")).unwrap_or_default();
+            Some(format!("`{path}` never has a key `{key}`, so it would always be absent{hint}"))
+        })
+    }
+
+    /// The keys that the table at `path` could have, in what `action` `gave`.
+    fn possible<'a>(
+        &'a self,
+        action: &Action,
+        gave: &Gave,
+        path: &str,
+        catalog: &'a Catalog,
+    ) -> BTreeSet<&'a str> {
+        let tool = read_tool(action, catalog);
+        let name = tool.map(|it| &it.name);
+        let here = self.given.iter().filter(|it| it.0.as_ref() == name && it.1 == path);
+        let mut known: BTreeSet<_> = here.map(|it| it.2.as_str()).collect();
+        let canned = self.canned.iter().map(String::as_str);
+        let Some(tool) = tool.filter(|_| !gave.contains_key("code")) else {
+            known.extend(OPTIONAL.split_whitespace());
+            if may_hold_names(action, path, catalog) {
+                known.extend(declared(catalog).into_iter().chain(canned));
+            }
+            return known;
+        };
+        let is_list = gave.get("reply").is_some_and(|it| it.get("list_url").is_some());
+        if is_list && path == "reply" {
+            return OF_A_LIST.into();
         }
-        let mut known = declared(&step.action, catalog);
-        known.extend(OPTIONAL.split_whitespace().chain(self.0.iter().map(String::as_str)));
-        let key = absent.into_iter().find(|key| !known.contains(key))?;
-        let hint = did_you_mean(key, known).map(|it| format!("; {it}")).unwrap_or_default();
-        Some(format!("nothing here has a key `{key}`, so it would always be absent{hint}"))
+        let is_own = path == if is_list { "reply.rows" } else { "reply" };
+        let entities = if is_own { std::slice::from_ref(&tool.entity) } else { &tool.related[..] };
+        let fields = entities.iter().filter_map(|it| catalog.entity(it)).flat_map(|it| &it.fields);
+        known.extend(fields.map(|field| field.name.as_str()).chain(canned));
+        known
     }
 }
 
-/// The fields of what a read tool returns; for any other step, every field, input and filter.
-fn declared<'a>(action: &Action, catalog: &'a Catalog) -> BTreeSet<&'a str> {
-    let tool = match action {
+fn read_tool<'a>(action: &Action, catalog: &'a Catalog) -> Option<&'a ReadTool> {
+    match action {
         Action::Call { tool, .. } => catalog.tool(tool),
         _ => None,
-    };
-    let is_read = |entity: &String| {
-        tool.is_none_or(|tool| tool.entity == *entity || tool.related.contains(entity))
-    };
-    let fields = catalog.entities().filter(|it| is_read(&it.name)).flat_map(|it| &it.fields);
+    }
+}
+
+/// Whether the table at `path`, which is no row of a read, may be keyed by fields or inputs.
+fn may_hold_names(action: &Action, path: &str, catalog: &Catalog) -> bool {
+    let has_own_shape = matches!(action, Action::Call { tool, .. }
+        if !PROCESS_TOOLS.contains(&tool.as_str()) && catalog.tool(tool).is_none());
+    (has_own_shape && path.starts_with("reply"))
+        || path.rsplit('.').next().is_some_and(|key| NAMED_BY_APPLICATION.contains(&key))
+}
+
+/// Visits each key in `value`, with the path of its table.
+fn each_key(path: &str, value: &Value, visit: &mut dyn FnMut(&str, &str)) {
+    match value {
+        Value::Array(items) => items.iter().for_each(|it| each_key(path, it, visit)),
+        Value::Object(members) => {
+            for (key, inner) in members {
+                visit(path, key);
+                each_key(&format!("{path}.{key}"), inner, visit);
+            }
+        }
+        _ => {}
+    }
+}
+
+/// Every field, input and filter.
+fn declared(catalog: &Catalog) -> BTreeSet<&str> {
+    let fields = catalog.entities().flat_map(|it| &it.fields);
     let mut names: BTreeSet<_> = fields.map(|field| field.name.as_str()).collect();
-    for process in catalog.processes().filter(|_| tool.is_none()) {
+    for process in catalog.processes() {
         let inputs = process.screens.iter().flat_map(|screen| &screen.inputs);
         let filters = process.filters.iter().map(|filter| &filter.input);
         inputs.chain(filters).for_each(|input| add_input(input, &mut names));

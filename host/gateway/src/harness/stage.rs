@@ -286,7 +286,7 @@ impl Stage {
         let received = self.double.desk.take();
         let mismatches =
             if problem.is_none() { step.expect.compare(&gave, &received) } else { Vec::new() };
-        ["reply", "card"].iter().filter_map(|key| gave.get(*key)).for_each(|it| self.keys.note(it));
+        self.keys.note(step, &gave, &self.double.catalog);
         let problem =
             problem.or_else(|| mismatches.is_empty().then(|| self.proves_nothing(step, &gave))?);
         gave.insert("requests".into(), json!(received));
@@ -311,7 +311,7 @@ impl Stage {
         let is_look = matches!(step.action, Action::Card { answer: Answer::Look, .. })
             && gave.contains_key("card");
         let overlooked = step.expect.overlooks_refusal(gave).filter(|_| !is_look);
-        overlooked.or_else(|| self.keys.unknown_in(step, &self.double.catalog))
+        overlooked.or_else(|| self.keys.unknown_in(step, gave, &self.double.catalog))
     }
 }
 
