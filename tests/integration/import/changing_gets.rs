@@ -38,6 +38,13 @@ fn a_get_that_says_it_changes_something_is_skipped_with_the_reason() {
         ("summary", "Deletes logs older than a day"),
         ("summary", "Reset count"),
         ("summary", "Log the user out"),
+        ("summary", "Discharges the patient"),
+        ("summary", "Refill a prescription"),
+        ("summary", "Anonymize the patient"),
+        ("summary", "Checks the patient in"),
+        ("summary", "Check out a book"),
+        ("summary", "Turns the alarm off"),
+        ("description", "Returns the order and charges the card."),
         ("description", "This endpoint will permanently remove the link."),
         ("description", "Returns the messages and marks them as read."),
         ("description", "Return a token.\n\n- If there is one, delete it and create a new one"),
@@ -54,6 +61,12 @@ fn a_get_that_says_it_changes_something_is_skipped_with_the_reason() {
 }
 
 #[test]
+fn a_get_that_is_named_after_an_unlisted_verb_in_its_summary_is_skipped() {
+    let (fate, has_tool) = fate("/cases/{id}/triage", &[("summary", "Triages the case")]);
+    assert!(fate.ends_with("(triage)") && !has_tool, "{fate}");
+}
+
+#[test]
 fn a_read_that_only_mentions_a_change_is_still_drafted() {
     for (path, key, text) in [
         ("/deleted-links/{id}", "operationId", "getDeletedLink"),
@@ -62,6 +75,14 @@ fn a_read_that_only_mentions_a_change_is_still_drafted() {
         ("/orders/{id}/refund", "operationId", "orders_refund_retrieve"),
         ("/updates/{id}", "summary", "Update history of a link"),
         ("/refunds/{id}", "summary", "Refunds"),
+        ("/discharges/{id}", "summary", "Discharge summary"),
+        ("/releases/{id}", "summary", "Release notes"),
+        ("/posts/{id}", "summary", "Posts the user has written"),
+        ("/links/{id}", "description", "A link. Otherwise an error."),
+        ("/links/{id}", "summary", "Summarize a link"),
+        ("/links/{id}", "summary", "Check if the user is logged in"),
+        ("/links/{id}", "summary", "Checks the status of a link"),
+        ("/preview/{id}", "summary", "Preview a link"),
         ("/transfers/{id}", "summary", "Transfers between accounts"),
         ("/links/{id}", "summary", "Set of links, with comments and updates"),
         ("/links/{id}", "description", "Create JSON with an example of a link"),

@@ -17,6 +17,35 @@ const CHANGING: &str = "abort accept acknowledge activate add apply approve arch
     sync toggle transfer trash trigger unarchive unassign unblock unfollow unlink unlock update \
     upgrade upload verify";
 
+/// Verbs that mean a change only before an object, as in "Books a visit". Elsewhere most are nouns.
+const CHANGING_AN_OBJECT: &str = "adjust admit alter amend append attach award bill book bump \
+    capture charge claim commit consume credit debit decrease decrement deduct demote deny \
+    deposit deprecate detach discard discharge dispatch dispense enqueue enrol enroll escalate \
+    evict finish flag forward freeze hide increase initiate issue join launch leave link migrate \
+    notify pin place post prescribe promote provision prune purchase push reactivate reassign \
+    redeem refill release remind reschedule reserve revert schedule settle share ship sign snooze \
+    star store unban undo unmute unpin unstar void vote withdraw write";
+
+/// A verb with one of these endings makes its object something else, as "anonymize" does.
+const CHANGING_ENDINGS: [&str; 3] = ["ify", "ise", "ize"];
+
+/// Verbs that read, although they have such an ending or name their own route.
+const ALSO_READING: &str = "browse calculate check classify compare compute convert describe \
+    display estimate evaluate explain filter generate give identify inspect load lookup ping \
+    preview print provide render report resolve serialise serialize specify stream suggest \
+    summarise summarize test tokenise tokenize track translate validate visualise visualize watch";
+
+/// Verbs that mean a change with one of their particles, as in "Checks the patient in".
+const PHRASAL: [(&str, &str); 7] = [
+    ("check", "in out"),
+    ("clock", "in out"),
+    ("opt", "in out"),
+    ("shut", "down off"),
+    ("sign", "in off up"),
+    ("switch", "off on"),
+    ("turn", "off on"),
+];
+
 const READING: &str = "count download export fetch find get list obtain query read retrieve \
     return search show view";
 
@@ -58,7 +87,7 @@ pub(super) struct Wording<'a> {
 
 impl Wording<'_> {
     /// The part of the operation that speaks of a change, and its verb.
-    pub(super) fn change(&self) -> Option<(&'static str, &'static str)> {
+    pub(super) fn change(&self) -> Option<(&'static str, String)> {
         let id = snake(self.id);
         let id: Vec<_> = id.split('_').collect();
         let prose = [self.summary, self.description].map(about_get);
@@ -82,10 +111,10 @@ impl Wording<'_> {
             .and_then(|word| find(DESTRUCTIVE, word))
             .or_else(|| destructive(&id).filter(|_| !prose_reads))
             .or_else(|| at_either_end(&id).filter(|_| !prose_reads && !id_reads));
-        let [in_summary, in_description] = prose.map(|text| change_in_prose(&text));
+        let [in_summary, in_description] = prose.map(|text| change_in_prose(&text, last));
         [
-            ("path", in_path),
-            ("operationId", in_id),
+            ("path", in_path.map(String::from)),
+            ("operationId", in_id.map(String::from)),
             ("summary", in_summary),
             ("description", in_description),
         ]
@@ -135,23 +164,57 @@ fn about_get(text: &str) -> String {
     lines.collect::<Vec<_>>().join("\n")
 }
 
-/// The first changing verb that opens a clause of `text`.
-fn change_in_prose(text: &str) -> Option<&'static str> {
+/// The first changing verb that opens a clause of `text`. The path ends with the words of `route`.
+fn change_in_prose(text: &str, route: &[&str]) -> Option<String> {
     text.split(['.', '\n', ';', ':', '!']).find_map(|sentence| {
         let clauses = sentence.split([',', '(']).flat_map(|part| part.split(" and "));
         clauses.enumerate().find_map(|(index, clause)| {
             let words = words(clause);
-            let mut words = words.into_iter().skip_while(|word| is_in(PREAMBLE, word));
-            let (word, next) = (words.next()?, words.next().unwrap_or_default());
+            let words = Vec::from_iter(words.into_iter().skip_while(|word| is_in(PREAMBLE, word)));
+            let (&word, rest) = words.split_first()?;
+            let next = rest.first().copied().unwrap_or_default();
             if verb_in("log sign", word).is_some() && clause.split(' ').any(|it| it == "out") {
-                return Some("logout");
+                return Some("logout".into());
             }
             let is_verb = match index {
                 0 => opens_as_verb(word, next),
                 _ => is_in(OBJECT_OPENERS, next) && !OUTPUTS.iter().any(|it| clause.contains(it)),
             };
-            verb_in(DESTRUCTIVE, word).or_else(|| verb_in(CHANGING, word)).filter(|_| is_verb)
+            let listed = verb_in(DESTRUCTIVE, word).or_else(|| verb_in(CHANGING, word));
+            let other = || phrasal(word, rest).or_else(|| with_object(word, rest, route));
+            listed.map(String::from).or_else(other).filter(|_| is_verb)
         })
+    })
+}
+
+/// A phrasal verb whose particle ends the clause, or stands before its object.
+fn phrasal(word: &str, rest: &[&str]) -> Option<String> {
+    let (verb, particles) = PHRASAL.into_iter().find(|(verb, _)| verb_in(verb, word).is_some())?;
+    let particle = match rest {
+        // One checks whether, and checks for, without changing anything.
+        ["for" | "if" | "that" | "whether", ..] | [.., "is" | "are", _] => None,
+        [first, second, ..] if is_in(particles, first) && is_in(OBJECT_OPENERS, second) => {
+            Some(first)
+        }
+        _ => rest.last().filter(|last| is_in(particles, last)),
+    };
+    particle.map(|particle| format!("{verb} {particle}"))
+}
+
+/// `word`, if it changes the object that follows it. No list has every verb, so one counts too if it
+/// is not known to read and its `route` is named after it, as `/triage` is with "Triages the case".
+fn with_object(word: &str, rest: &[&str], route: &[&str]) -> Option<String> {
+    let is_reading = [READING, ALSO_READING].into_iter().any(|list| verb_in(list, word).is_some());
+    // "Posts the user has written" and "Issues this week" name what is listed.
+    let is_listing = rest.iter().skip(1).any(|it| is_in("are can has have is may week", it));
+    let has_object = rest.first().is_some_and(|next| is_in(OBJECT_OPENERS, next));
+    if is_reading || is_listing || !has_object || word.ends_with("wise") {
+        return None;
+    }
+    forms(word).into_iter().find(|form| {
+        is_in(CHANGING_AN_OBJECT, form)
+            || CHANGING_ENDINGS.iter().any(|ending| form.ends_with(ending))
+            || (route.first() == Some(&form.as_str()) && !form.ends_with('s'))
     })
 }
 
@@ -161,9 +224,14 @@ fn words(text: &str) -> Vec<&str> {
 
 /// The verb in `list` of which `word` is the plain form or the third person.
 fn verb_in(list: &'static str, word: &str) -> Option<&'static str> {
+    forms(word).iter().find_map(|form| find(list, form))
+}
+
+/// `word`, and each verb of which it could be the third person.
+fn forms(word: &str) -> Vec<String> {
     let in_y = word.strip_suffix("ies").map(|stem| format!("{stem}y"));
-    let forms = [Some(word), word.strip_suffix('s'), word.strip_suffix("es"), in_y.as_deref()];
-    forms.into_iter().flatten().find_map(|form| find(list, form))
+    let stems = [Some(word), word.strip_suffix('s'), word.strip_suffix("es")];
+    stems.into_iter().flatten().map(String::from).chain(in_y).collect()
 }
 
 fn find(list: &'static str, word: &str) -> Option<&'static str> {
