@@ -111,6 +111,14 @@ impl Shop {
     "limits = [{ process = 'ship_orders', field = '/email', refuse = ['x'] }]",
     "declared `for_policies`"
 )]
+#[case::beneath_a_text(
+    "limits = [{ process = 'ship_orders', field = '/status/x', refuse = ['paid'] }]",
+    "`status` has nothing at `/x`"
+)]
+#[case::beneath_a_number(
+    "limits = [{ process = 'ship_orders', field = '/total/amount', refuse = [0] }]",
+    "`total` has nothing at `/amount`"
+)]
 #[case::value(
     "limits = [{ process = 'ship_orders', field = '/status', refuse = ['disputd'] }]",
     "did you mean `disputed`?"
@@ -286,6 +294,7 @@ async fn people_are_added_to_a_set_up_that_restricts_a_tool_of_its_host() {
 
 #[rstest]
 #[case::name("sam", "did you mean `7`?")]
+#[case::leading_zero("07", "spells this person's id; did you mean `7`?")]
 #[case::no_number("smm", "ids here are numbers")]
 #[tokio::test]
 async fn a_key_of_people_that_is_no_id_is_refused(#[case] key: &str, #[case] words: &str) {
@@ -302,9 +311,24 @@ async fn a_key_of_people_that_is_no_id_is_refused(#[case] key: &str, #[case] wor
 }
 
 #[tokio::test]
-async fn a_person_who_is_configured_by_name_before_they_are_added_gets_nothing() {
+async fn check_names_a_refused_value_that_is_none_of_the_fields_choices() {
     let shop = Shop::new().await;
-    shop.folder.append("countersign.toml", &ROLES_ARE_CONFIGURED.replace(".7", ".sam"));
+    let limit =
+        "limits = [{ process = 'ship_orders', field = '/status', refuse = ['held', 'Paid'] }]";
+    shop.folder.append("standard.toml", limit);
+    let checked = check(shop.folder.builder().unwrap(), None).await.unwrap();
+    let untried: String = checked.untried.iter().map(|it| it.message.as_str()).collect();
+    assert_says(&untried, "`held` as a value of `status`; they give `disputed`, `paid`");
+    assert!(!untried.contains("`Paid`"), "{untried}");
+}
+
+#[rstest]
+#[tokio::test]
+async fn a_person_who_is_configured_by_name_before_they_are_added_gets_nothing(
+    #[values(".sam", ".007")] key: &str,
+) {
+    let shop = Shop::new().await;
+    shop.folder.append("countersign.toml", &ROLES_ARE_CONFIGURED.replace(".7", key));
     shop.folder.append("standard.toml", "roles.contractor.fields.order.email = 'hide'");
     let gateway = shop.open().await.unwrap();
     let sam = User::add(&gateway, "sam", "sam-credential").await;

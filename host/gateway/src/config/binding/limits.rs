@@ -1,9 +1,11 @@
 //! The names and values in one of the `standard` policy's `[[limits]]`.
 
+use std::collections::BTreeSet;
+
 use countersign_core::catalog::{Catalog, Entity, Field, Input, Kind, Process, Takes};
 use serde_json::Number;
 
-use super::checker::{Checker, nearest, unknown};
+use super::checker::{Checker, Scope, nearest, unknown};
 use super::nearness::{is_near, is_respelling};
 use super::place::Place;
 use super::{Closed, Severity, Unbound};
@@ -33,6 +35,10 @@ impl Checker<'_> {
                     let unmatched = values.iter().filter_map(|it| unmatched(it, field, &choices));
                     self.found
                         .extend(unmatched.map(|it| it.closing([Closed::Process(name.into())])));
+                    if matches!(self.scope, Scope::Load { .. }) {
+                        let unlisted = values.iter().filter_map(|it| unlisted(it, field, &choices));
+                        self.found.extend(unlisted);
+                    }
                 }
                 other => self.found.extend(other.err().map(|it| *it)),
             }
@@ -85,11 +91,32 @@ fn given_field<'a>(
         return Ok(None);
     };
     let given = || entity.fields.iter().filter(|field| field.for_policies && !field.secret);
-    given().find(|field| field.name == name).map(Some).ok_or_else(|| {
+    let field = given().find(|field| field.name == name).ok_or_else(|| {
         let known: Vec<_> = given().map(|field| field.name.as_str()).collect();
         let what = "a field that is declared `for_policies`";
         Box::new(unknown(place, Severity::Restriction, &name, what, &known))
-    })
+    })?;
+    let beneath = Vec::from_iter(place.text().into_iter().flat_map(steps).skip(1));
+    if can_hold(field, &beneath) {
+        return Ok(Some(field));
+    }
+    let problem = format!("`{name}` has nothing at `/{}`", beneath.join("/"));
+    let help = format!("its type is {}; did you mean `/{name}`?", field.kind);
+    Err(Box::new(Unbound::new(place, Severity::Restriction, problem).with_help(Some(help))))
+}
+
+/// Whether `field` can have anything at these `steps`. A connector gives a list wherever the reply
+/// has one, so any field may have an item.
+fn can_hold(field: &Field, steps: &[String]) -> bool {
+    let is_flat = ["text", "integer", "decimal", "boolean", "date", "date_time", "list"]
+        .contains(&field.kind.as_str());
+    match steps {
+        [] => true,
+        [index] if index.parse::<usize>().is_ok() => true,
+        // A Rust application's list may hold objects.
+        [index, ..] if field.kind == "list" => index.parse::<usize>().is_ok(),
+        _ => !is_flat,
+    }
 }
 
 /// A refused value that `field` can never have. The `choices` need not be all its values, so only
@@ -111,6 +138,20 @@ fn unmatched(place: &Place<'_>, field: &Field, choices: &[&str]) -> Option<Unbou
     };
     let problem = format!("`{text}` is not a value of `{}`", field.name);
     Some(Unbound::new(place, Severity::Restriction, problem).with_help(help))
+}
+
+/// A refused text that is like none of the `choices`. The application may still give it, since a
+/// filter or an input need not offer every value.
+fn unlisted(place: &Place<'_>, field: &Field, choices: &[&str]) -> Option<Unbound> {
+    let text = place.text()?.trim();
+    let is_like = |choice: &&str| is_respelling(text, choice) || is_near(text, choice);
+    if choices.is_empty() || choices.iter().any(is_like) {
+        return None;
+    }
+    let problem = format!("no filter or input gives `{text}` as a value of `{}`", field.name);
+    let listed = Vec::from_iter(BTreeSet::from_iter(choices.iter().copied()));
+    let help = format!("they give `{}`", listed.join("`, `"));
+    Some(Unbound::new(place, Severity::Unchecked, problem).with_help(Some(help)))
 }
 
 /// The values of `field` that some filter tests for, or that some input sets.

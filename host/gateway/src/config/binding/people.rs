@@ -98,14 +98,17 @@ impl Checker<'_> {
     }
 }
 
-/// The keys of `[people]` that are one of a person's `names`, if their `id` has no entry.
+/// The keys of `[people]` that are one of a person's `names` or another spelling of their `id`, if
+/// that has no entry.
 pub(crate) fn mistaken_keys<'a>(config: &'a Config, id: &str, names: [&str; 3]) -> Vec<&'a str> {
     let people = config.facts.people();
     if people.contains_key(id) {
         return Vec::new();
     }
     let keys = people.keys().map(String::as_str);
-    keys.filter(|key| names.iter().any(|name| is_called(key, name))).collect()
+    let is_theirs =
+        |key: &&str| is_respelt_id(key, id) || names.iter().any(|it| is_called(key, it));
+    keys.filter(is_theirs).collect()
 }
 
 /// Refuses a key of `[people]` that is not an id, as far as the `members` of the store show.
@@ -121,12 +124,15 @@ pub(crate) fn unknown_people(config: &Config, members: &[Member]) -> Vec<Unbound
 }
 
 /// People may be configured before they are added, so an unknown key is a mistake only if it is
-/// someone's name, or is no number where every id is one.
+/// someone's name or another spelling of their id, or is no number where every id is one.
 fn not_an_id(place: &Place<'_>, key: &str, members: &[Member]) -> Option<Unbound> {
     if members.iter().any(|member| member.id == key) {
         return None;
     }
-    let is_theirs = |it: &&Member| it.name.iter().chain([&it.id]).any(|name| is_called(key, name));
+    let is_theirs = |it: &&Member| {
+        is_respelt_id(key, &it.id)
+            || it.name.iter().chain([&it.id]).any(|name| is_called(key, name))
+    };
     if let Some(member) = members.iter().find(is_theirs) {
         return Some(name_for_id(place, key, &member.id));
     }
@@ -148,8 +154,26 @@ fn is_called(key: &str, name: &str) -> bool {
     !name.is_empty() && key.to_lowercase() == name.to_lowercase()
 }
 
+/// Whether the two are one number or one UUID, as `01` and `1` are.
+fn is_respelt_id(key: &str, id: &str) -> bool {
+    let plain = |text: &str| {
+        let text = text.trim();
+        let hex = text.trim_matches(['{', '}']).replace('-', "").to_ascii_lowercase();
+        let is_uuid = hex.len() == 32 && hex.bytes().all(|byte| byte.is_ascii_hexdigit());
+        match text.parse::<i128>() {
+            Ok(number) => number.to_string(),
+            Err(_) if is_uuid => hex,
+            Err(_) => text.to_owned(),
+        }
+    };
+    plain(key) == plain(id)
+}
+
 fn name_for_id(place: &Place<'_>, key: &str, id: &str) -> Unbound {
-    let problem = format!("`{key}` is a person's name, and [people] takes their id");
+    let problem = match is_respelt_id(key, id) {
+        true => format!("`{key}` is not how the application spells this person's id"),
+        false => format!("`{key}` is a person's name, and [people] takes their id"),
+    };
     let help = format!("did you mean `{id}`?");
     Unbound::new(place, Severity::Restriction, problem).with_help(Some(help))
 }
