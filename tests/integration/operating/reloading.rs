@@ -4,8 +4,10 @@ use std::sync::atomic::{AtomicBool, Ordering};
 
 use countersign_gateway::card::CardStatus;
 use countersign_gateway::{Code, Digest};
+use rstest::rstest;
 use serde_json::json;
 
+use crate::cli::{countersign, finish};
 use crate::desk::SETTINGS;
 use crate::guests;
 use crate::pipeline::{beside_standard, close_sales};
@@ -45,6 +47,36 @@ async fn one_bad_file_keeps_the_whole_last_set_in_force() {
     rig.ann.propose(close_sales()).await;
     let status = rig.operator().await.status().await.unwrap().unwrap();
     assert_eq!((status.policies, status.problem), (before, Some(error)));
+}
+
+#[rstest]
+#[case("countersign.toml", "[\"order\"]", "[]")]
+#[case("connector.toml", "Reads an order.", "Reads one order.")]
+#[tokio::test]
+async fn status_fails_until_a_change_that_takes_a_restart_is_in_force(
+    #[case] file: &str,
+    #[case] from: &str,
+    #[case] to: &str,
+) {
+    let folder = crate::review::set_up("http://127.0.0.1:9");
+    let open = async || folder.builder().unwrap().open().await.unwrap();
+    let status = async || {
+        finish(countersign(&folder, &["status", "--state", "state"]).spawn().unwrap(), "").await
+    };
+    let running = open().await;
+    running.reload().await.unwrap();
+    folder.append(file, "# A comment");
+    assert_eq!(status().await.code, 0);
+
+    folder.replace(file, from, to);
+    assert_eq!(status().await.code, 1);
+    running.reload().await.unwrap();
+    let ended = status().await;
+    assert!(ended.code == 1 && ended.stdout.contains("takes a restart"), "{ended:?}");
+
+    drop(running);
+    open().await.reload().await.unwrap();
+    assert_eq!(status().await.code, 0);
 }
 
 #[cfg(unix)]

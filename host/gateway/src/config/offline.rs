@@ -6,7 +6,10 @@ use countersign_core::catalog::Catalog;
 use serde_json::{Value, json};
 
 use super::{Config, ConfigError, Limits, TomlFile, address, base_url};
-use crate::connectors;
+use crate::{Digest, connectors};
+
+/// The keys that say where the store and its key are.
+const OF_THE_STORE: [&str; 5] = ["database", "database_env", "key_env", "key_file", "state"];
 
 /// The keys of a `[[policy]]` table whose whole effect is in the policy that it loads.
 const LOADED: [&str; 7] = ["name", "builtin", "file", "folder", "settings", "limits", "monitor"];
@@ -47,6 +50,22 @@ impl Config {
         let mut document = self.without_policies()?;
         document.as_object_mut().and_then(|members| members.remove("trust"));
         Ok(document)
+    }
+
+    /// A digest of all that takes a restart: that part of this file, and the connector files.
+    ///
+    /// It goes in the log, so it leaves out the way to the store, which may hold a password.
+    pub(crate) fn set_up_digest(&self) -> Result<Digest, ConfigError> {
+        let mut own = self.fixed_at_start()?;
+        if let Some(members) = own.as_object_mut() {
+            members.retain(|key, _| !OF_THE_STORE.contains(&key.as_str()));
+        }
+        // A Rust host may bring its own application or observer, and then needs no such file.
+        let files = [self.connector_file(), self.observers_file()];
+        let [connector, observer] = files.map(|file| file.ok().flatten()?.json().ok());
+        let mut all = json!([own, connector, observer]);
+        all.sort_all_objects();
+        Ok(Digest::of(all.to_string()))
     }
 
     /// What else the tables of the policies in force say, under keys such as `refunds.wasm digest`:

@@ -56,7 +56,8 @@ pub struct Status {
     pub at: Timestamp,
     /// The policies in force, and those monitored.
     pub policies: Vec<PolicyDigests>,
-    /// Why it did not load the files as they then were, or else the first of `unbound`.
+    /// Why it did not load the files as they then were, or that those on disk take a restart, or
+    /// else the first of `unbound`.
     pub problem: Option<String>,
     /// The restrictions that were found to name nothing when someone called.
     pub unbound: Vec<String>,
@@ -82,10 +83,18 @@ impl Operator {
         };
         let unbound =
             Vec::from_iter(lines.flatten().iter().flat_map(|it| it.lines()).map(String::from));
+        let on_disk =
+            self.gateway.as_ref().map(|(config, _)| config.set_up_digest()).transpose()?;
+        let in_force = loaded.as_ref().and_then(|entry| entry.set_up);
+        let restart = in_force.zip(on_disk).filter(|(in_force, on_disk)| in_force != on_disk).map(|_| {
+            "the configuration outside its policies, or a connector file, is not the one in force, \
+             which takes a restart"
+                .to_owned()
+        });
         Ok(loaded.or(found).map(|entry| Status {
             at: entry.at,
             policies: entry.policies.as_deref().unwrap_or_default().to_vec(),
-            problem: refused.flatten().or_else(|| unbound.first().cloned()),
+            problem: refused.flatten().or(restart).or_else(|| unbound.first().cloned()),
             unbound,
         }))
     }

@@ -78,7 +78,13 @@ impl Gateway {
         stopped: Option<String>,
     ) -> Result<(), Error> {
         let problem = stopped.map_or_else(|| error.to_string(), |it| format!("{error}. {it}"));
-        Ok(self.0.store.note_policies(self.0.policies().digests.clone(), Some(problem)).await?)
+        self.note_load(&self.0.policies(), Some(problem)).await
+    }
+
+    /// Records for `status` what is in force.
+    async fn note_load(&self, policies: &Policies, problem: Option<String>) -> Result<(), Error> {
+        let (digests, set_up) = (policies.digests.clone(), policies.set_up.digest);
+        Ok(self.0.store.note_policies(digests, set_up, problem).await?)
     }
 
     /// Applies the keys and pins alone. Whoever can write to a policy's files could otherwise put
@@ -96,9 +102,7 @@ impl Gateway {
     ///
     /// Files are looked at by their paths, so a rename or a swapped link counts as a change.
     pub async fn watch(&self) -> Infallible {
-        if let Err(error) =
-            self.0.store.note_policies(self.0.policies().digests.clone(), None).await
-        {
+        if let Err(error) = self.note_load(&self.0.policies(), None).await {
             tracing::error!(%error, "the policies in force could not be recorded");
         }
         let mut loaded = self.0.files_at_start.clone();
@@ -161,7 +165,7 @@ impl Gateway {
         {
             tracing::warn!(name = gone.name, "a policy is no longer loaded");
         }
-        Ok(self.0.store.note_policies(policies.digests.clone(), None).await?)
+        self.note_load(&policies, None).await
     }
 }
 

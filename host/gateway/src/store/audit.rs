@@ -67,6 +67,9 @@ pub(crate) struct Entry {
     pub(crate) policies: Option<Arc<[PolicyDigests]>>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub(crate) connector: Option<Digest>,
+    /// In a load, the digest of all that takes a restart.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub(crate) set_up: Option<Digest>,
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub(crate) monitored: Vec<Monitored>,
     /// The coding agent and its event, as in `codex pre-tool`.
@@ -120,6 +123,7 @@ impl Entry {
             fuel: None,
             policies: None,
             connector: None,
+            set_up: None,
             monitored: Vec::new(),
             hook: None,
             switch: None,

@@ -12,14 +12,17 @@ use crate::PolicyDigests;
 const NAMES_CONNECTOR: &str = r#"%"connector":"%"#;
 
 impl Store {
-    /// Records that `policies` are in force, and the `problem` of a new set that was not loaded.
+    /// Records that `policies` and `set_up` are in force, and the `problem` of a new set that was
+    /// not loaded.
     pub(crate) async fn note_policies(
         &self,
         policies: Arc<[PolicyDigests]>,
+        set_up: Digest,
         problem: Option<String>,
     ) -> Result<(), StoreError> {
         let outcome = Some(if problem.is_some() { "refused" } else { "ok" }.into());
-        let entry = Entry { policies: Some(policies), outcome, ..Entry::new(Event::Load) };
+        let (policies, set_up) = (Some(policies), Some(set_up));
+        let entry = Entry { policies, set_up, outcome, ..Entry::new(Event::Load) };
         self.note_load(entry, problem).await
     }
 

@@ -30,11 +30,13 @@ pub(crate) use self::standard::StandardSettings;
 pub(crate) use self::unbound::{Closed, Severity, Unbound};
 use crate::conversation::{ConversationTool, Hosted};
 use crate::library::Library;
-use crate::{Config, ConfigError};
+use crate::{Config, ConfigError, Digest};
 
 /// The parts of a set-up that stay as they are until a restart.
 pub(crate) struct SetUp {
     config: Config,
+    /// What `status` compares with the files on disk.
+    pub(crate) digest: Digest,
     configuration: Document,
     /// A Rust application has none.
     connector: Option<Document>,
@@ -75,6 +77,7 @@ impl SetUp {
         let own = hosted.tools.iter().map(|(tool, _)| tool.name.clone());
         Ok(Self {
             config: config.clone(),
+            digest: config.set_up_digest()?,
             configuration: Document::configuration(config),
             connector: None,
             observer: observer.transpose()?,
