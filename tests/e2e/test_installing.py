@@ -48,7 +48,7 @@ def test_the_demo_runs_from_the_release_archive(tmp_path):
     run("tar", "-xzf", archive, cwd=tmp_path)
     folder = tmp_path / archive.name.removesuffix(".tar.gz")
 
-    for name in ("LICENSE", "README.md", "SECURITY.md", "docs/api.md"):
+    for name in ("LICENSE", "CHANGELOG.md", "README.md", "SECURITY.md", "docs/api.md"):
         assert (folder / name).read_text() == (ROOT / name).read_text()
     notices = (folder / "THIRD-PARTY-LICENSES").read_text(errors="replace")
     assert "==== wasmtime v" in notices

@@ -46,7 +46,9 @@ fn every_link_within_the_manual_leads_somewhere() {
     let docs = root().join("docs").read_dir().unwrap().map(|entry| entry.unwrap().path());
     let pages = docs.filter(|path| path.extension().is_some_and(|it| it == "md"));
     let (mut checked, mut broken) = (0, Vec::new());
-    for page in pages.chain(["README.md", "SECURITY.md"].map(|name| root().join(name))) {
+    for page in
+        pages.chain(["README.md", "SECURITY.md", "CHANGELOG.md"].map(|name| root().join(name)))
+    {
         let text = std::fs::read_to_string(&page).unwrap();
         let links = text.split("](").skip(1).filter_map(|rest| Some(rest.split_once(')')?.0));
         for link in links.filter(|link| !link.contains("://")) {

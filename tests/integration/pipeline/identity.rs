@@ -65,15 +65,16 @@ async fn adding_a_person_again_ends_their_earlier_tokens_and_keeps_their_cards()
     let rig = Rig::start().await;
     let card = rig.ann.propose(close_sales()).await;
 
-    let renamed = User::add(&rig.gateway, "Ann B.", &credential_of("ann")).await;
+    let again = User::add(&rig.gateway, "ann", &credential_of("ann")).await;
 
     assert_eq!(rig.ann.call("list_tickets", json!({})).await.code(), Some(Code::Unauthenticated));
     assert!(matches!(rig.ann.person.reject(&card.id).await, Err(Error::Unauthenticated)));
-    assert_eq!(renamed.person.cards().await.unwrap()[0].id, card.id);
+    assert_eq!(again.person.cards().await.unwrap()[0].id, card.id);
 }
 
 #[rstest]
-#[case("bob", &credential_of("ann"), "another person is already called `bob`")]
+#[case("bob", &credential_of("ann"), "this token is `ann`'s")]
+#[case("ann", &credential_of("cy"), "another person is already called `ann`")]
 #[case("eve", "unknown-to-the-desk", "does not know this credential")]
 #[case("eve", "", "one line of text")]
 #[case("a\u{1b}[2J", &credential_of("ann"), "visible characters")]
@@ -84,6 +85,9 @@ async fn a_person_who_cannot_be_added_changes_nothing(
     #[case] cause: &str,
 ) {
     let rig = Rig::start().await;
+    let mut cy = rig.desk.state().people[&credential_of("bob")].clone();
+    cy.id = "3".into();
+    rig.desk.state().people.insert(credential_of("cy"), cy);
     let error = rig.gateway.add_person(name, token.into()).await.unwrap_err();
     assert!(error.to_string().contains(cause), "{error}");
     assert_eq!(rig.ann.on(&rig.gateway).await.person.name(), "ann");

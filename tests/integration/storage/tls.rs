@@ -94,7 +94,9 @@ async fn a_server_beyond_loopback_must_prove_its_name_to_the_named_authority_alo
         assert!(listed.stdout.contains("add_person"), "{parameters}: {listed:?}");
     }
 
-    // This database lets in only a client with a certificate, and holds no store.
+    // This database lets in only a client with a certificate, and holds no store. A state folder
+    // that remembers one would take it for an emptied database.
+    std::fs::remove_dir_all(folder.state()).unwrap();
     let guarded = "dbname=template1&sslrootcert=authority.crt";
     let certified = format!("{guarded}&sslcert=client.crt&sslkey=client.key");
     run_at(&folder, "audit list", named, guarded, &[]).await.assert_failed(3, "client certificate");

@@ -149,6 +149,7 @@ impl Gateway {
     /// Checks `application_token` with the application, keeps it encrypted, and issues tokens.
     ///
     /// For someone who was added before, it replaces the credential and ends their earlier tokens.
+    /// It must give the name that they have: another name for the same id is refused.
     pub async fn add_person(
         &self,
         name: &str,
