@@ -3,7 +3,7 @@
 //! The driver takes no TLS configuration of ours. Nothing that it sends is passed on until the
 //! server's certificate has been verified.
 
-use std::fs::Permissions;
+use std::fs::{File, Permissions};
 use std::io;
 use std::os::unix::fs::PermissionsExt;
 use std::path::Path;
@@ -36,6 +36,8 @@ pub(super) struct Target {
 /// Takes connections until it is dropped. Those that are open go on.
 pub(super) struct Tunnel {
     folder: TempDir,
+    /// systemd-tmpfiles leaves a locked folder alone. Another user could take a deleted one's name.
+    _lock: File,
     _accepting: AbortOnDropHandle<()>,
 }
 
@@ -44,6 +46,8 @@ impl Tunnel {
         let mut folder = tempfile::Builder::new();
         let folder = folder.prefix("countersign-").permissions(Permissions::from_mode(0o700));
         let folder = folder.tempdir()?;
+        let lock = File::open(folder.path())?;
+        lock.lock_shared()?;
         let listener = UnixListener::bind(folder.path().join(format!(".s.PGSQL.{}", target.port)))?;
         let target = Arc::new(target);
         let accepting = tokio::spawn(async move {
@@ -54,7 +58,7 @@ impl Tunnel {
                 }
             }
         });
-        Ok(Self { folder, _accepting: AbortOnDropHandle::new(accepting) })
+        Ok(Self { folder, _lock: lock, _accepting: AbortOnDropHandle::new(accepting) })
     }
 
     /// What the driver takes as `host`.
