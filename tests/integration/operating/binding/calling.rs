@@ -80,7 +80,7 @@ async fn a_limit_on_nothing_like_any_process_closes_them_all_until_it_is_mended(
 
     assert_says(&rig.ann.call("run_process", close()).await.text(), "too-many-records");
     assert_eq!(status(&rig).await, "");
-    assert_eq!(rig.desk.written(), [json!(0); 0]);
+    assert!(rig.desk.written().is_empty());
 }
 
 #[tokio::test]
@@ -91,7 +91,7 @@ async fn a_pending_card_is_refused_once_a_misspelt_limit_may_mean_its_process() 
     rig.gateway.reload().await.unwrap();
 
     assert_eq!(rig.ann.confirm(&card).await.status, CardStatus::Refused);
-    assert_eq!(rig.desk.written(), [json!(0); 0]);
+    assert!(rig.desk.written().is_empty());
 }
 
 #[tokio::test]
