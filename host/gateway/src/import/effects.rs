@@ -66,6 +66,9 @@ const AFTER_A_PLURAL: &str = "between by in on since that with";
 /// After "and" or a comma, a noun is as likely as a verb, unless one of these follows it.
 const OBJECT_OPENERS: &str = "a all an any each every it its the their them this";
 
+/// Following one of these is a change. An API that "follows a design" or a link changes nothing.
+const FOLLOWED: &str = "account author channel member person project repository topic user";
+
 /// A later clause with one of these says how the reply is made: "and adds the roles to this list".
 const OUTPUTS: [&str; 4] = [" this list", " the output", " the response", " the result"];
 
@@ -92,8 +95,12 @@ impl Wording<'_> {
         let id: Vec<_> = id.split('_').collect();
         let prose = [self.summary, self.description].map(about_get);
         let prose_reads = prose.iter().any(|text| {
-            let first = words(text).into_iter().find(|word| !is_in(PREAMBLE, word));
-            first.is_some_and(|word| verb_in(READING, word).is_some())
+            let words = words(text).into_iter().skip_while(|word| is_in(PREAMBLE, word));
+            match Vec::from_iter(words.take(2))[..] {
+                ["check" | "checks", "if" | "whether"] => true,
+                [first, ..] => verb_in(READING, first).is_some(),
+                [] => false,
+            }
         });
         // Generators end an id with the method, which then says nothing.
         let id_reads = id.strip_suffix(&["get"]).unwrap_or(&id).iter().any(|it| is_in(READING, it));
@@ -181,6 +188,8 @@ fn change_in_prose(text: &str, route: &[&str]) -> Option<String> {
                 _ => is_in(OBJECT_OPENERS, next) && !OUTPUTS.iter().any(|it| clause.contains(it)),
             };
             let listed = verb_in(DESTRUCTIVE, word).or_else(|| verb_in(CHANGING, word));
+            let is_followed = || rest.iter().take(3).any(|it| is_in(FOLLOWED, it));
+            let listed = listed.filter(|&verb| verb != "follow" || is_followed());
             let other = || phrasal(word, rest).or_else(|| with_object(word, rest, route));
             listed.map(String::from).or_else(other).filter(|_| is_verb)
         })
