@@ -15,7 +15,7 @@ use crate::setup::Setup;
 use crate::{logs, output};
 
 /// More than any server takes in a header.
-const MOST_TOKEN_BYTES: usize = 16 << 10;
+const MAX_TOKEN_BYTES: usize = 16 << 10;
 
 #[derive(clap::Subcommand)]
 pub enum Verb {
@@ -266,9 +266,9 @@ fn read_token() -> anyhow::Result<SecretString> {
         rpassword::prompt_password("Their token for the application (not shown): ")
             .context("cannot read the token")?
     } else {
-        let (mut stdin, mut bytes) = (io::stdin().take(MOST_TOKEN_BYTES as u64 + 1), Vec::new());
+        let (mut stdin, mut bytes) = (io::stdin().take(MAX_TOKEN_BYTES as u64 + 1), Vec::new());
         stdin.read_to_end(&mut bytes).context("cannot read the token from stdin")?;
-        ensure!(bytes.len() <= MOST_TOKEN_BYTES, "stdin is longer than {MOST_TOKEN_BYTES} bytes");
+        ensure!(bytes.len() <= MAX_TOKEN_BYTES, "stdin is longer than {MAX_TOKEN_BYTES} bytes");
         decode_text(&bytes).map_err(|error| anyhow!("stdin {error}"))?
     });
     let token = given.expose_secret().trim();

@@ -9,7 +9,7 @@ use crate::policy::Subject;
 use crate::refusal::{Code, Refusal};
 
 /// The greatest limit and the greatest amount. Sums of them stay far inside 64 bits.
-pub const MOST_AMOUNT: u64 = 1_000_000_000_000_000;
+pub const MAX_AMOUNT: u64 = 1_000_000_000_000_000;
 
 /// What a budget counts.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]

@@ -4,13 +4,13 @@ use bigdecimal::BigDecimal;
 use serde_json::{Number, Value};
 
 /// Far beyond any amount or id, and small enough that writing a number out in full is cheap.
-const MOST_DIGITS: usize = 100;
+const MAX_DIGITS: usize = 100;
 
 /// The exact value of `number`, unless it is absurdly long or has an absurd exponent.
 pub fn exact(number: &Number) -> Option<BigDecimal> {
-    let text = Some(number.as_str()).filter(|text| text.len() <= MOST_DIGITS)?;
+    let text = Some(number.as_str()).filter(|text| text.len() <= MAX_DIGITS)?;
     let decimal: BigDecimal = text.parse().ok()?;
-    (decimal.fractional_digit_count().unsigned_abs() <= MOST_DIGITS as u64).then_some(decimal)
+    (decimal.fractional_digit_count().unsigned_abs() <= MAX_DIGITS as u64).then_some(decimal)
 }
 
 /// Whether two values are equal, taking `19.90` and `19.9` for the same number.

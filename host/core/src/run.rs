@@ -9,10 +9,10 @@ use crate::redact::Redactor;
 use crate::text::Untrusted;
 
 /// The most summary lines kept of one screen.
-const MOST_LINES: usize = 50;
+const MAX_LINES: usize = 50;
 
 /// The most characters kept of one line, or of the reason for a stop.
-const MOST_MESSAGE: usize = 1000;
+const MAX_MESSAGE: usize = 1000;
 
 /// Where a run stands in the application.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -39,7 +39,7 @@ impl Position {
     #[doc(hidden)]
     #[must_use]
     pub fn redacted(self, redactor: &Redactor) -> Self {
-        let clean = |text: Untrusted| redactor.excerpt(&text, MOST_MESSAGE);
+        let clean = |text: Untrusted| redactor.excerpt(&text, MAX_MESSAGE);
         let stage = match self.stage {
             Stage::Halted(page) => Stage::Halted(page.redacted(redactor)),
             Stage::Finished(page) => Stage::Finished(page.map(|it| it.redacted(redactor))),
@@ -184,13 +184,13 @@ impl Page {
             clean(&mut value.label);
             redactor.redact_all(&mut value.value);
         }
-        if self.lines.len() > MOST_LINES {
+        if self.lines.len() > MAX_LINES {
             self.lines.sort_by_key(|line| line.tone);
-            let more = self.lines.drain(MOST_LINES..).count() as u64;
+            let more = self.lines.drain(MAX_LINES..).count() as u64;
             self.lines.push(Line::new(Tone::Info, Some(more), "more lines are not shown."));
         }
         for line in &mut self.lines {
-            line.message = redactor.excerpt(&line.message, MOST_MESSAGE);
+            line.message = redactor.excerpt(&line.message, MAX_MESSAGE);
         }
         self
     }
@@ -307,9 +307,9 @@ mod tests {
     #[test]
     fn a_long_summary_keeps_its_errors_and_says_what_it_leaves_out() {
         let mut page = Page::new(Screen::form("result", Vec::new()));
-        page.lines = vec![Line::new(Tone::Ok, None, "fine"); MOST_LINES + 1];
+        page.lines = vec![Line::new(Tone::Ok, None, "fine"); MAX_LINES + 1];
         page.lines.push(Line::new(Tone::Error, None, "failed"));
         let lines = page.redacted(&Redactor::default()).lines;
-        assert_eq!((lines[0].tone, lines[MOST_LINES].count), (Tone::Error, Some(2)));
+        assert_eq!((lines[0].tone, lines[MAX_LINES].count), (Tone::Error, Some(2)));
     }
 }

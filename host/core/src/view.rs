@@ -10,7 +10,7 @@ use crate::redact::Redactor;
 use crate::text;
 
 /// The most items shown of a field that is a list.
-const MOST_ITEMS: usize = 50;
+const MAX_ITEMS: usize = 50;
 
 /// An entity as one person sees it: the policies' whitelist, within the connector's own limits.
 #[derive(Clone, Debug)]
@@ -93,8 +93,8 @@ fn treat<'v>(
     match value {
         _ if treatment == Treatment::Set => Some(set_or_not(value).into()),
         Value::Array(items) => {
-            let more = (items.len() > MOST_ITEMS).then(|| "…".into());
-            Some(items.iter().take(MOST_ITEMS).filter_map(scalar).chain(more).collect())
+            let more = (items.len() > MAX_ITEMS).then(|| "…".into());
+            Some(items.iter().take(MAX_ITEMS).filter_map(scalar).chain(more).collect())
         }
         _ => scalar(value),
     }

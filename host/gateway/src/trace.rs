@@ -13,7 +13,7 @@ pub(crate) const PARENT: &str = "traceparent";
 pub(crate) const STATE: &str = "tracestate";
 
 /// As much of `tracestate` as the standard asks anyone to carry.
-const MOST_STATE: usize = 512;
+const MAX_STATE: usize = 512;
 
 tokio::task_local! {
     static CURRENT: Option<Trace>;
@@ -40,7 +40,7 @@ impl Trace {
             version => is_hex(version, 2) && version != "ff",
         };
         let is_plain = |state: &&str| {
-            state.len() <= MOST_STATE && state.is_ascii() && !Redactor::default().finds(state)
+            state.len() <= MAX_STATE && state.is_ascii() && !Redactor::default().finds(state)
         };
         (is_known && is_id(trace, 32) && is_id(span, 16) && is_hex(flags, 2)).then(|| Self {
             parent: format!("00-{trace}-{span}-{flags}").into(),

@@ -15,7 +15,7 @@ const PANELS: [(&str, &str, &str); 6] = [
 
 const WIDTH: usize = 420;
 const HEIGHT: usize = 92;
-const LONGEST_BAR: f64 = 210.0;
+const MAX_BAR: f64 = 210.0;
 
 const STYLE: &str = "\
 text { font: 13px system-ui, sans-serif; fill: #1f2328 }
@@ -54,7 +54,7 @@ fn panel(ratio: &Ratio, title: &str, ahead: &str) -> String {
     let longest = ours.spread().median.max(theirs.spread().median);
     let bar = |series: &Series, class: &str, y: usize| {
         let (median, baseline) = (series.spread().median, y + 13);
-        let (length, value) = (LONGEST_BAR * median / longest, series.unit.show(median));
+        let (length, value) = (MAX_BAR * median / longest, series.unit.show(median));
         // A series is named for its contender, and then for what was measured.
         let name = series.name.split(',').next().unwrap_or_default();
         format!(

@@ -7,9 +7,9 @@ use std::{env, fs, thread};
 use crate::properties::runtime;
 
 /// For the gateway, its application and its client together.
-const MOST_MIB: u64 = 320;
+const MAX_MIB: u64 = 320;
 /// Far more than any test takes on a busy machine. It is there for what would never end.
-const MOST_TIME: Duration = Duration::from_secs(120);
+const MAX_TIME: Duration = Duration::from_secs(120);
 
 const INSIDE: &str = "COUNTERSIGN_CAPPED";
 
@@ -50,8 +50,8 @@ fn try_capped(test: impl Future<Output = ()>) -> Result<(), String> {
 
 fn enforce(start: Instant) {
     let (mib, time) = (peak_mib(), start.elapsed());
-    if mib > MOST_MIB || time > MOST_TIME {
-        eprintln!("over the cap of {MOST_MIB} MiB and {MOST_TIME:?}, at {mib} MiB and {time:.0?}");
+    if mib > MAX_MIB || time > MAX_TIME {
+        eprintln!("over the cap of {MAX_MIB} MiB and {MAX_TIME:?}, at {mib} MiB and {time:.0?}");
         process::exit(1);
     }
 }
@@ -72,7 +72,7 @@ fn peak_mib() -> u64 {
 #[test]
 fn a_test_that_takes_too_much_memory_is_ended() {
     let greedy = async {
-        let _held = std::hint::black_box(vec![1_u8; (MOST_MIB as usize + 1) << 20]);
+        let _held = std::hint::black_box(vec![1_u8; (MAX_MIB as usize + 1) << 20]);
         std::future::pending().await
     };
     assert!(try_capped(greedy).unwrap_err().contains("over the cap of 320 MiB"));

@@ -26,7 +26,7 @@ use self::books::Books;
 pub use self::staff::Staff;
 pub(crate) use self::workflows::CHANNEL_HEADER;
 
-const LARGEST_BODY: usize = 64 * 1024;
+const MAX_BODY_BYTES: usize = 64 * 1024;
 
 /// The shop, served on loopback until it is dropped.
 #[derive(Debug)]
@@ -102,7 +102,7 @@ async fn record(
     next: Next,
 ) -> Result<Response, StatusCode> {
     let (head, body) = request.into_parts();
-    let body = to_bytes(body, LARGEST_BODY).await.or(Err(StatusCode::PAYLOAD_TOO_LARGE))?;
+    let body = to_bytes(body, MAX_BODY_BYTES).await.or(Err(StatusCode::PAYLOAD_TOO_LARGE))?;
     lock(&office.received).push(Received {
         from: Staff::bearing(&head.headers),
         line: format!("{} {}", head.method, head.uri),

@@ -11,7 +11,7 @@ use crate::output;
 use crate::setup::Log;
 
 /// The most ids on one line. `--json` has them all.
-const MOST_IDS: usize = 10;
+const MAX_IDS: usize = 10;
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -76,9 +76,9 @@ fn touched(touched: &Value) -> String {
         touched[key].as_array().into_iter().flatten().filter_map(Value::as_str).collect()
     };
     let (mut ids, fields) = (words("ids"), words("fields"));
-    let more = format!("and {} more", ids.len().saturating_sub(MOST_IDS));
-    if ids.len() > MOST_IDS {
-        ids.splice(MOST_IDS.., [more.as_str()]);
+    let more = format!("and {} more", ids.len().saturating_sub(MAX_IDS));
+    if ids.len() > MAX_IDS {
+        ids.splice(MAX_IDS.., [more.as_str()]);
     }
     let fields =
         if fields.is_empty() { String::new() } else { format!(" ({})", fields.join(", ")) };

@@ -114,14 +114,14 @@ pub fn refuse_missing(paths: &[String]) -> Refusal {
 }
 
 /// More names than this make a list, and a list belongs in the envelope.
-const MOST_QUOTED: usize = 20;
+const MAX_QUOTED: usize = 20;
 
 fn about_several(code: Code, paths: &[String], problem: &str) -> Refusal {
     match quoted(paths) {
         Some(names) => Refusal::new(code, format!("{names} {problem}")),
         None => {
             let first: Vec<_> =
-                paths.iter().take(MOST_QUOTED).map(|it| text::cut(it, 200)).collect();
+                paths.iter().take(MAX_QUOTED).map(|it| text::cut(it, 200)).collect();
             Refusal::new(code, format!("The keys named in the data {problem}")).with("keys", first)
         }
     }
@@ -130,7 +130,7 @@ fn about_several(code: Code, paths: &[String], problem: &str) -> Refusal {
 /// `names` in backticks, if they are few and plain enough for the gateway's own sentence.
 fn quoted(names: &[impl AsRef<str>]) -> Option<String> {
     let quote = |name: &str| text::is_name(name).then(|| format!("`{name}`"));
-    let names = Some(names).filter(|names| names.len() <= MOST_QUOTED)?;
+    let names = Some(names).filter(|names| names.len() <= MAX_QUOTED)?;
     Some(names.iter().map(|name| quote(name.as_ref())).collect::<Option<Vec<_>>>()?.join(", "))
 }
 

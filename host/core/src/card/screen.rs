@@ -1,7 +1,7 @@
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use super::shown::MOST_TEXT;
+use super::shown::MAX_TEXT;
 use crate::record::Record;
 use crate::redact::Redactor;
 use crate::run::{Line, Page, PageList, PageValue};
@@ -67,7 +67,7 @@ impl ShownScreen {
     /// `page` without its list. A value that comes from a field is shown only through `views`.
     #[doc(hidden)]
     pub fn new(page: &Page, views: &[View<'_>], redactor: &Redactor) -> Self {
-        let clean = |text: &Untrusted| redactor.excerpt(text, MOST_TEXT);
+        let clean = |text: &Untrusted| redactor.excerpt(text, MAX_TEXT);
         let show = |PageValue { label, value, field }: &PageValue| {
             let value = match (field, value) {
                 (Some(from), _) => (views.iter().find(|it| it.entity().name == from.entity)?)
@@ -110,7 +110,7 @@ impl ShownList {
         Some(Self {
             entity: list.entity.clone(),
             fields: columns.iter().map(|field| field.name.clone()).collect(),
-            columns: columns.iter().map(|it| redactor.excerpt(&it.label, MOST_TEXT)).collect(),
+            columns: columns.iter().map(|it| redactor.excerpt(&it.label, MAX_TEXT)).collect(),
             more: list.total.max(list.rows.len()) - rows.len(),
             rows,
         })

@@ -13,7 +13,7 @@ use crate::text::Untrusted;
 use crate::view::View;
 
 /// The most characters of a label or a paragraph from the application.
-pub(super) const MOST_TEXT: usize = 4000;
+pub(super) const MAX_TEXT: usize = 4000;
 
 /// Everything that a card puts before its person. The card's digest covers all of it.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -138,11 +138,11 @@ impl Shown {
         given: &Map<String, Value>,
         redactor: &Redactor,
     ) -> Self {
-        let clean = |text| redactor.excerpt(text, MOST_TEXT);
+        let clean = |text| redactor.excerpt(text, MAX_TEXT);
         let opening = process.screens.iter().take(1).flat_map(|screen| &screen.text);
         let given = Value::Object(given.clone());
         let inputs = leaves(inputs.as_map()).into_iter().map(|leaf| ShownInput {
-            label: redactor.excerpt(&label(process.inputs(), &leaf.pointer), MOST_TEXT),
+            label: redactor.excerpt(&label(process.inputs(), &leaf.pointer), MAX_TEXT),
             value: leaf.value.clone(),
             default: given.pointer(&leaf.pointer).is_none(),
             pointer: leaf.pointer,
@@ -177,7 +177,7 @@ impl Shown {
     pub fn explain(&mut self, name: &str, meaning: &Untrusted, redactor: &Redactor) {
         let pointer = format!("/{}", name.replace('~', "~0").replace('/', "~1"));
         for input in self.inputs.iter_mut().filter(|input| input.pointer == pointer) {
-            input.meaning = Some(redactor.excerpt(meaning, MOST_TEXT));
+            input.meaning = Some(redactor.excerpt(meaning, MAX_TEXT));
         }
     }
 

@@ -9,14 +9,14 @@ use serde_json::{Map, Value};
 
 pub use self::operation::{Operation, Target};
 pub use self::plan::Plan;
-pub use self::question::{Asked, MOST_ANSWER};
+pub use self::question::{Asked, MAX_ANSWER};
 use crate::action::ActionKind;
 use crate::arguments::Arguments;
 use crate::catalog::{Input, Kind};
 use crate::refusal::{Code, Refusal};
 
 /// The most characters of an id, a path, a version, a cursor or a query.
-const MOST_NAME: usize = 1000;
+const MAX_NAME: usize = 1000;
 
 /// One of the seven conversation tools.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
@@ -139,7 +139,7 @@ impl ConversationTool {
     /// Its arguments.
     #[doc(hidden)]
     pub fn inputs(self) -> Vec<Input> {
-        let name = |name, help| described(name, text(MOST_NAME), help);
+        let name = |name, help| described(name, text(MAX_NAME), help);
         let cursor = || name("cursor", "The `next_cursor` of the page before.");
         match self {
             Self::AskUser => Asked::inputs(),

@@ -4,7 +4,7 @@ use std::collections::{BTreeSet, HashMap};
 
 use serde::{Deserialize, Serialize};
 
-use super::{MOST_NAME, described, list, text, typed};
+use super::{MAX_NAME, described, list, text, typed};
 use crate::arguments::Arguments;
 use crate::card::Shown;
 use crate::catalog::{Input, Kind};
@@ -12,8 +12,8 @@ use crate::refusal::{Code, Refusal};
 use crate::text::{cut, one_line};
 
 /// The most characters of one impact, and the most impacts of one sort. The card has the whole.
-const MOST_IMPACT: usize = 200;
-const MOST_OF_A_SORT: usize = 20;
+const MAX_IMPACT: usize = 200;
+const MAX_PER_KIND: usize = 20;
 
 /// The records that a card acts on, and what it does.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -40,7 +40,7 @@ impl Operation {
             Input::new("version", text(100)),
         ]);
         vec![
-            described("operation", text(MOST_NAME), "The card's id.").required(),
+            described("operation", text(MAX_NAME), "The card's id.").required(),
             described("summary", text(2000), "What you take the card to do.").required(),
             described("targets", list(target), "The card's targets.").required(),
             described("impacts", list(Kind::TEXT), "The card's impacts.").required(),
@@ -68,7 +68,7 @@ impl Operation {
         impacts.extend(shown.creates.iter().map(|it| format!("Creates {}", it.raw())));
         impacts.extend(shown.deletes.then(|| "Deletes each target".into()));
         impacts.extend(shown.side_effects.iter().map(|it| it.raw().into()));
-        let brief = |line: &String| cut(&one_line(line), MOST_IMPACT).into_owned();
+        let brief = |line: &String| cut(&one_line(line), MAX_IMPACT).into_owned();
         Self { targets: targets.collect(), impacts: impacts.iter().map(brief).collect() }
     }
 
@@ -98,7 +98,7 @@ impl Operation {
 }
 
 fn first_few(mut lines: Vec<String>, what: &str) -> Vec<String> {
-    let rest = lines.split_off(lines.len().min(MOST_OF_A_SORT)).len();
+    let rest = lines.split_off(lines.len().min(MAX_PER_KIND)).len();
     lines.extend((rest > 0).then(|| format!("And {rest} more {what}")));
     lines
 }

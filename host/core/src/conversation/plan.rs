@@ -4,7 +4,7 @@ use std::collections::HashMap;
 
 use serde::{Deserialize, Serialize};
 
-use super::{MOST_NAME, described, list, needs, text, typed};
+use super::{MAX_NAME, described, list, needs, text, typed};
 use crate::arguments::Arguments;
 use crate::catalog::{Input, Kind};
 use crate::refusal::{Code, Refusal};
@@ -48,7 +48,7 @@ impl Plan {
             description(),
             Input { default: Some("pending".into()), ..Input::new("status", statuses) },
             Input::new("depends_on", list(text(100))),
-            Input::new("evidence", list(text(MOST_NAME))),
+            Input::new("evidence", list(text(MAX_NAME))),
         ]);
         let issue = Kind::Object(vec![id(), description(), Input::new("steps", list(text(100)))]);
         let revision = Kind::Integer { min: Some(1.into()), max: Some(u32::MAX.into()) };

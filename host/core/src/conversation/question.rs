@@ -10,8 +10,8 @@ use crate::catalog::{Input, Kind};
 use crate::refusal::{Code, Refusal};
 
 /// The most characters of an answer.
-pub const MOST_ANSWER: usize = 4000;
-const MOST_CHOICES: usize = 20;
+pub const MAX_ANSWER: usize = 4000;
+const MAX_CHOICES: usize = 20;
 
 /// What a model asked. All of it is the model's own text.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -38,8 +38,8 @@ impl Asked {
     /// The question in the checked `arguments` of `ask_user`.
     pub fn of(arguments: &Arguments) -> Result<Self, Refusal> {
         let asked: Self = typed(arguments.as_map())?;
-        if asked.choices.len() == 1 || asked.choices.len() > MOST_CHOICES {
-            let problem = format!("must have from 2 to {MOST_CHOICES} items.");
+        if asked.choices.len() == 1 || asked.choices.len() > MAX_CHOICES {
+            let problem = format!("must have from 2 to {MAX_CHOICES} items.");
             return Err(Refusal::about(Code::InvalidValue, "choices", &problem));
         }
         let mut seen = HashSet::new();
@@ -62,8 +62,8 @@ impl Asked {
     pub fn admit(&self, answer: &str) -> Result<(), Refusal> {
         let problem = if answer.trim().is_empty() {
             "The answer is empty.".into()
-        } else if answer.chars().count() > MOST_ANSWER {
-            format!("The answer is longer than {MOST_ANSWER} characters.")
+        } else if answer.chars().count() > MAX_ANSWER {
+            format!("The answer is longer than {MAX_ANSWER} characters.")
         } else if !self.is_open() && !self.choices.iter().any(|choice| choice == answer) {
             "The answer must be one of the question's choices.".into()
         } else {

@@ -13,7 +13,7 @@ use crate::config::did_you_mean;
 use crate::pipeline::{Offer, Trial};
 
 /// The most records that one read tool is tried on, while some field has not come.
-const MOST_READS: usize = 10;
+const MAX_READS: usize = 10;
 
 type Row = Map<String, Value>;
 
@@ -137,7 +137,7 @@ impl Run<'_> {
         });
         let named = |(it, id): (&Parameter, &String)| (it.input.name.clone(), id.as_str().into());
         let mut calls: Vec<Row> =
-            listed.take(MOST_READS).map(|ids| ids.into_iter().map(named).collect()).collect();
+            listed.take(MAX_READS).map(|ids| ids.into_iter().map(named).collect()).collect();
         let is_listed = !calls.is_empty() && self.given_for(offer, "id").is_none();
         if !is_listed {
             calls = self.required(offer).into_iter().collect();

@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
-use countersign_core::budget::{Budget, MOST_AMOUNT, Measure};
+use countersign_core::budget::{Budget, MAX_AMOUNT, Measure};
 use jiff::{SignedDuration, Span, SpanRelativeTo};
 use serde::Deserialize;
 use toml::Spanned;
@@ -11,7 +11,7 @@ use toml::Spanned;
 use super::conversation::is_tool_name;
 use super::{ConfigError, Profiles, TomlFile, did_you_mean};
 
-const LONGEST_WINDOW: SignedDuration = SignedDuration::from_hours(366 * 24);
+const MAX_WINDOW: SignedDuration = SignedDuration::from_hours(366 * 24);
 
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]
@@ -46,8 +46,8 @@ impl BudgetTable {
         if !is_tool_name(name.get_ref()) {
             return Err(file.error(name.span(), "a name is 1 to 64 letters, digits, `_` and `-`"));
         }
-        if *limit.get_ref() > MOST_AMOUNT {
-            return Err(file.error(limit.span(), format_args!("a limit is at most {MOST_AMOUNT}")));
+        if *limit.get_ref() > MAX_AMOUNT {
+            return Err(file.error(limit.span(), format_args!("a limit is at most {MAX_AMOUNT}")));
         }
         let misfit = match (*counts.get_ref() == Measure::Records, &process, &profiles) {
             (true, None, _) => Some((counts.span(), "say whose records, with `process`")),
@@ -84,5 +84,5 @@ impl BudgetTable {
 
 fn length_of(window: &str) -> Option<SignedDuration> {
     let length = window.parse::<Span>().ok()?.to_duration(SpanRelativeTo::days_are_24_hours()).ok();
-    length.filter(|it| (SignedDuration::from_secs(1)..=LONGEST_WINDOW).contains(it))
+    length.filter(|it| (SignedDuration::from_secs(1)..=MAX_WINDOW).contains(it))
 }

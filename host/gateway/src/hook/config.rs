@@ -24,7 +24,7 @@ use crate::{ConfigError, Error};
 
 pub(super) const USUAL_DEADLINE: Duration = Duration::from_secs(10);
 /// With the time to log, still inside the timeout that `hook install` gives the agent.
-const MOST_DEADLINE_MS: u64 = 25_000;
+const MAX_DEADLINE_MS: u64 = 25_000;
 
 /// The id of the default handler, and the built-in policy that it runs.
 const GUARD: &str = "shell-guard";
@@ -37,7 +37,7 @@ struct Document {
     /// The folder for the audit log and the cache of compiled policies.
     state: Option<PathBuf>,
     /// How long the hook may take before it gives up, in milliseconds. 10,000 by default.
-    #[schemars(with = "Option<u64>", range(min = 1, max = MOST_DEADLINE_MS))]
+    #[schemars(with = "Option<u64>", range(min = 1, max = MAX_DEADLINE_MS))]
     deadline_ms: Option<Spanned<u64>>,
     /// The default handlers that are turned off. The only one is `shell-guard`.
     #[serde(default)]
@@ -154,11 +154,11 @@ impl HookConfig {
         let state = state.filter(|_| options.state.is_none()).map(|state| file.beside(&state));
         let deadline = match deadline_ms {
             None => USUAL_DEADLINE,
-            Some(ms) if (1..=MOST_DEADLINE_MS).contains(ms.get_ref()) => {
+            Some(ms) if (1..=MAX_DEADLINE_MS).contains(ms.get_ref()) => {
                 Duration::from_millis(ms.into_inner())
             }
             Some(ms) => {
-                let range = format_args!("must be from 1 to {MOST_DEADLINE_MS}");
+                let range = format_args!("must be from 1 to {MAX_DEADLINE_MS}");
                 return Err(file.error(ms.span(), range).into());
             }
         };

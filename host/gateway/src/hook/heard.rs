@@ -13,7 +13,7 @@ use super::Lapse;
 use super::agent::{Agent, Occasion, kind_of};
 use crate::config::utf8_reader;
 
-const MOST_BYTES: u64 = 16 << 20;
+const MAX_BYTES: u64 = 16 << 20;
 
 /// The keys under which tools name a file.
 const PATH_KEYS: [&str; 5] = ["file_path", "path", "notebook_path", "absolute_path", "target_file"];
@@ -49,7 +49,7 @@ struct Fields(Map<String, Value>);
 
 impl Fields {
     fn read(&mut self, input: impl Read) -> Result<(), String> {
-        let (mut input, mut text) = (input.take(MOST_BYTES + 1), Vec::new());
+        let (mut input, mut text) = (input.take(MAX_BYTES + 1), Vec::new());
         let read = utf8_reader(&mut input).read_to_end(&mut text);
         read.map_err(|error| format!("cannot be read: {error}"))?;
         let mut json = serde_json::Deserializer::from_slice(&text);

@@ -10,7 +10,7 @@ use super::Lapse;
 use super::agent::{Agent, Occasion};
 
 /// The most characters of one policy's message.
-const MOST_CHARACTERS: usize = 2000;
+const MAX_CHARACTERS: usize = 2000;
 
 /// What the hook prints. It then exits 0.
 #[derive(Debug)]
@@ -68,7 +68,7 @@ impl Occasion {
         let words = |Opinion { ruling, message, .. }: &Opinion| {
             let (reason, message) = (ruling.reason.plain(), message.plain());
             let message = without_secrets(&message);
-            let message = cut(&message, MOST_CHARACTERS);
+            let message = cut(&message, MAX_CHARACTERS);
             format!("{lead} ({}/{}). {reason} {message}", ruling.policy, ruling.rule)
         };
         self.say(stance, &opinions.strongest().map(words).collect::<Vec<_>>().join("\n"))

@@ -12,14 +12,14 @@ use super::claims::Claims;
 use super::provider::{Provider, Published};
 use crate::Error;
 
-const MOST_TOKEN_BYTES: usize = 16 << 10;
+const MAX_TOKEN_BYTES: usize = 16 << 10;
 
 /// How far the provider's clock may be ahead. Expiry gets no such grace.
 const CLOCK_SKEW: SignedDuration = SignedDuration::from_secs(60);
 
 /// Whether `token` has a JWT's three parts. None that a gateway issues has a dot.
 pub(crate) fn is_jwt(token: &str) -> bool {
-    token.len() <= MOST_TOKEN_BYTES && token.split('.').count() == 3
+    token.len() <= MAX_TOKEN_BYTES && token.split('.').count() == 3
 }
 
 /// Claims that the provider signed, and that hold now.

@@ -31,7 +31,7 @@ use crate::Error;
 use crate::config::{Audience, SignInTable};
 use crate::store::{Token, TokenKind};
 
-const MOST_VERIFIED: usize = 10_000;
+const MAX_VERIFIED: usize = 10_000;
 
 /// The `[sign_in]` table at work.
 pub(crate) struct SignIn {
@@ -55,7 +55,7 @@ pub(crate) struct Vouched {
 
 impl SignIn {
     pub(crate) fn new(table: SignInTable, provider: Provider, client: Client) -> Self {
-        Self { table, provider: provider.into(), client, verified: Cache::new(MOST_VERIFIED) }
+        Self { table, provider: provider.into(), client, verified: Cache::new(MAX_VERIFIED) }
     }
 
     /// Checks a JWT that was presented as a token of this `kind`. Its signature is checked once, but

@@ -19,7 +19,7 @@ use secrecy::{ExposeSecret, SecretString};
 use serde::{Deserialize, Serialize};
 use url::Url;
 
-use super::provider::MOST_REPLY_BYTES;
+use super::provider::MAX_REPLY_BYTES;
 use super::{Endpoints, unavailable};
 use crate::connectors::http;
 
@@ -129,7 +129,7 @@ impl<'a> AsyncHttpClient<'a> for Client {
             let mut reply = HttpResponse::default();
             (*reply.status_mut(), *reply.headers_mut()) =
                 (response.status(), response.headers().clone());
-            let body = http::bytes(response, MOST_REPLY_BYTES).await?;
+            let body = http::bytes(response, MAX_REPLY_BYTES).await?;
             *reply.body_mut() = body.ok_or_else(|| Unanswered("the reply is too large".into()))?;
             Ok(reply)
         })

@@ -24,7 +24,7 @@ const TRUSTED_FOR: SignedDuration = SignedDuration::from_hours(1);
 const BETWEEN_FETCHES: SignedDuration = SignedDuration::from_secs(10);
 const PATIENCE: Duration = Duration::from_secs(3);
 
-pub(super) const MOST_REPLY_BYTES: usize = 1 << 20;
+pub(super) const MAX_REPLY_BYTES: usize = 1 << 20;
 
 /// An address to which a secret may be sent, or from which keys may be taken.
 #[derive(Clone, Debug, Deserialize)]
@@ -161,8 +161,8 @@ impl Provider {
         if !response.status().is_success() {
             return Err(format!("{url} answered with status {}", response.status().as_u16()));
         }
-        let body = http::bytes(response, MOST_REPLY_BYTES).await.map_err(http::cause)?;
-        let body = body.ok_or_else(|| format!("{url} is larger than {MOST_REPLY_BYTES} bytes"))?;
+        let body = http::bytes(response, MAX_REPLY_BYTES).await.map_err(http::cause)?;
+        let body = body.ok_or_else(|| format!("{url} is larger than {MAX_REPLY_BYTES} bytes"))?;
         serde_json::from_slice(&body).map_err(|error| format!("{url}: {error}"))
     }
 }

@@ -7,10 +7,10 @@ use super::lines::{Lines, brief};
 use super::names::{is_plain, snake};
 use super::operation::{Listed, Operation};
 use super::reply::Reply;
-use super::schema::{MOST_ITEMS, Schema};
+use super::schema::{MAX_ITEMS, Schema};
 use super::smell;
 
-const MOST_FORBIDDEN: usize = 32;
+const MAX_FORBIDDEN: usize = 32;
 /// The last words of a route that may tell who is asking, best first.
 const WHOAMI: [&str; 10] = [
     "whoami",
@@ -87,7 +87,7 @@ impl Application {
     }
 
     fn forbid(&mut self, name: &str) {
-        if self.forbidden.len() < MOST_FORBIDDEN && !self.forbids(name) {
+        if self.forbidden.len() < MAX_FORBIDDEN && !self.forbids(name) {
             self.forbidden.push(name.into());
         }
     }
@@ -119,7 +119,7 @@ fn schemes(document: &Document) -> Vec<&Value> {
     let at =
         if document.is_swagger { "/securityDefinitions" } else { "/components/securitySchemes" };
     let all = document.root.pointer(at).and_then(Value::as_object).into_iter().flatten();
-    all.take(MOST_ITEMS).filter_map(|(_, scheme)| document.follow(scheme).ok()).collect()
+    all.take(MAX_ITEMS).filter_map(|(_, scheme)| document.follow(scheme).ok()).collect()
 }
 
 /// The name of the key that `scheme` puts in `place`.

@@ -15,9 +15,9 @@ use super::lines::brief;
 use crate::config::syntax::{self, SyntaxError, yaml};
 use crate::config::{ConfigError, decode_text};
 
-const MOST_BYTES: u64 = 32 << 20;
-const MOST_HOPS: usize = 16;
-const MOST_REFERENCE_BYTES: usize = 512;
+const MAX_BYTES: u64 = 32 << 20;
+const MAX_HOPS: usize = 16;
+const MAX_REFERENCE_BYTES: usize = 512;
 
 pub(super) struct Document {
     pub(super) root: Value,
@@ -29,10 +29,10 @@ impl Document {
     pub(super) fn read(path: &Path) -> Result<Self, ConfigError> {
         let mut bytes = Vec::new();
         std::fs::File::open(path)
-            .and_then(|file| file.take(MOST_BYTES + 1).read_to_end(&mut bytes))
+            .and_then(|file| file.take(MAX_BYTES + 1).read_to_end(&mut bytes))
             .map_err(|error| ConfigError::unreadable(path, &error))?;
-        if bytes.len() as u64 > MOST_BYTES {
-            let message = format_args!("is larger than the limit of {} MiB", MOST_BYTES >> 20);
+        if bytes.len() as u64 > MAX_BYTES {
+            let message = format_args!("is larger than the limit of {} MiB", MAX_BYTES >> 20);
             return Err(ConfigError::new(path, message));
         }
         let text = decode_text(&bytes).map_err(|error| ConfigError::new(path, error))?;
@@ -42,7 +42,7 @@ impl Document {
 
     /// `node`, or what it refers to.
     pub(super) fn follow<'a>(&'a self, mut node: &'a Value) -> Result<&'a Value, Reason> {
-        for _ in 0..MOST_HOPS {
+        for _ in 0..MAX_HOPS {
             match node.get("$ref") {
                 Some(reference) => node = self.target(reference)?,
                 None => return Ok(node),
@@ -53,7 +53,7 @@ impl Document {
 
     /// What one `$ref` names.
     pub(super) fn target(&self, reference: &Value) -> Result<&Value, Reason> {
-        let reference = reference.as_str().filter(|it| it.len() <= MOST_REFERENCE_BYTES);
+        let reference = reference.as_str().filter(|it| it.len() <= MAX_REFERENCE_BYTES);
         let reference = reference.ok_or("it has a `$ref` that is no reference")?;
         let Some(pointer) = reference.strip_prefix('#') else {
             return Err(format!("`{}` is in another file, which is not read", brief(reference)));

@@ -10,7 +10,7 @@ use super::list::List;
 use super::names::{Names, plural, singular, snake};
 use super::operation::Operation;
 use super::reply::Reply;
-use super::schema::{Kind, MOST_ITEMS, Schema};
+use super::schema::{Kind, MAX_ITEMS, Schema};
 use super::smell;
 
 /// A GET whose reply is understood.
@@ -245,7 +245,7 @@ fn identifier<'a>(
         Some(_) => [name.as_str()].into_iter().chain(TEXTS).collect(),
     };
     // An id is always shown.
-    let properties = row.properties(MOST_ITEMS).into_iter().filter(|(name, it)| {
+    let properties = row.properties(MAX_ITEMS).into_iter().filter(|(name, it)| {
         matches!(it.kind(), Kind::Text | Kind::Integer)
             && !it.has_format("password")
             && !smell::is_secret(name, words)

@@ -4,12 +4,12 @@ use serde_json::{Value, json};
 
 use super::lines::{Lines, sparse};
 use super::names::{Names, snake};
-use super::schema::{Kind, MOST_ITEMS, Schema};
+use super::schema::{Kind, MAX_ITEMS, Schema};
 use super::smell;
 
-const MOST_FIELDS: usize = 40;
+const MAX_FIELDS: usize = 40;
 /// How far into a nested object to look, when nothing in it names it.
-const MOST_NESTED: usize = 6;
+const MAX_NESTED: usize = 6;
 /// The properties that name a record, best first.
 pub(super) const NAMING: [&str; 7] =
     ["title", "login", "username", "full_name", "name", "subject", "reference"];
@@ -34,12 +34,12 @@ impl Fields {
     pub(super) fn of(rows: &[&Schema<'_>], place: &[String]) -> Self {
         let mut found = Vec::<Field>::new();
         let mut nested = Vec::new();
-        for (name, schema) in rows.iter().flat_map(|row| row.properties(MOST_ITEMS)) {
+        for (name, schema) in rows.iter().flat_map(|row| row.properties(MAX_ITEMS)) {
             let (each, is_list) = (schema.each(), schema.kind() == Kind::List);
             let path = step(name) + if is_list { "[]" } else { "" };
             if each.kind().is_scalar() && !schema.is("writeOnly") {
                 found.push(Field::new(name.into(), path, &each, is_list, place));
-            } else if each.kind() == Kind::Object && nested.len() < MOST_FIELDS {
+            } else if each.kind() == Kind::Object && nested.len() < MAX_FIELDS {
                 nested.extend(leaves(&each).into_iter().map(|(leaf, schema)| {
                     let (name, path) = (format!("{name}_{leaf}"), format!("{path}.{}", step(leaf)));
                     Field::new(name, path, &schema, is_list, place)
@@ -54,7 +54,7 @@ impl Fields {
                 continue;
             }
             let is_needed = field.secret || NAMING.contains(&field.path.as_str());
-            if fields.kept.len() < MOST_FIELDS * (1 + usize::from(is_needed)) {
+            if fields.kept.len() < MAX_FIELDS * (1 + usize::from(is_needed)) {
                 let name = snake(&field.name);
                 field.name = names.take(&[&name, &format!("own_{name}")], &field.path);
                 fields.kept.push(field);
@@ -115,7 +115,7 @@ fn leaves<'a>(object: &Schema<'a>) -> Vec<(&'a str, Schema<'a>)> {
     let is_scalar = |(_, schema): &(_, Schema<'_>)| schema.kind().is_scalar();
     match named.into_iter().find(is_scalar) {
         Some(leaf) => vec![leaf],
-        None => object.properties(MOST_NESTED).into_iter().filter(is_scalar).collect(),
+        None => object.properties(MAX_NESTED).into_iter().filter(is_scalar).collect(),
     }
 }
 

@@ -9,7 +9,7 @@ use super::schema::{Kind, Schema};
 use super::smell;
 
 /// How deep lists and objects may nest. It is also what ends a recursive schema.
-const MOST_DEPTH: usize = 4;
+const MAX_DEPTH: usize = 4;
 
 /// Turns schemas into inputs, until it has looked at as many as it may.
 pub(super) struct Typing<'a> {
@@ -39,7 +39,7 @@ impl Typing<'_> {
         required: bool,
         depth: usize,
     ) -> Option<Value> {
-        self.budget = self.budget.checked_sub(1).filter(|_| depth < MOST_DEPTH)?;
+        self.budget = self.budget.checked_sub(1).filter(|_| depth < MAX_DEPTH)?;
         let mut input = match schema.kind() {
             Kind::Text if schema.has_format("password") || smell::is_secret(name, self.place) => {
                 json!({"type": "password"})

@@ -5,9 +5,9 @@ use std::fmt::Display;
 use countersign_core::text;
 use serde_json::Value;
 
-const MOST_BRIEF: usize = 160;
+const MAX_BRIEF: usize = 160;
 /// The most names that one comment lists.
-const MOST_LISTED: usize = 8;
+const MAX_LISTED: usize = 8;
 
 #[derive(Clone, Default)]
 pub(super) struct Lines(pub(super) String);
@@ -49,7 +49,7 @@ impl Lines {
         if names.is_empty() {
             return self;
         }
-        let shown: Vec<_> = names.iter().take(MOST_LISTED).map(|it| brief(it.as_ref())).collect();
+        let shown: Vec<_> = names.iter().take(MAX_LISTED).map(|it| brief(it.as_ref())).collect();
         let rest = names.len() - shown.len();
         let rest = if rest > 0 { format!(" and {rest} more") } else { String::new() };
         self.comment(format_args!("{heading}: {}{rest}", shown.join(", ")))
@@ -63,7 +63,7 @@ impl Lines {
 
 /// The document's `words` as one short line, in which nothing acts unseen.
 pub(super) fn brief(words: &str) -> String {
-    let cut = text::cut(words, MOST_BRIEF);
+    let cut = text::cut(words, MAX_BRIEF);
     text::one_line(cut.trim().lines().next().unwrap_or_default()).into_owned()
 }
 

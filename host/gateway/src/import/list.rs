@@ -13,7 +13,7 @@ use super::schema::{self, Kind};
 use super::smell;
 
 const SEARCHES: [&str; 4] = ["q", "query", "search", "keyword"];
-const MOST_FILTERS: usize = 12;
+const MAX_FILTERS: usize = 12;
 /// A page size above the server's own would hide the rows after the first page. A lower one is safe.
 const MODEST_PAGE: i64 = 20;
 
@@ -42,7 +42,7 @@ impl List {
         let (mut identities, mut unused) = (Vec::new(), Vec::new());
         for parameter @ &Parameter { name, required, .. } in parameters {
             let is_identity = application.forbids(name) || smell::is_identity(name);
-            let has_room = required || SEARCHES.contains(&name) || list.query.len() < MOST_FILTERS;
+            let has_room = required || SEARCHES.contains(&name) || list.query.len() < MAX_FILTERS;
             match filter(parameter, fields).filter(|_| has_room && !is_identity) {
                 Some((filter, why)) => {
                     let own = names.take(&[&snake(name), &format!("by_{}", snake(name))], name);

@@ -8,7 +8,7 @@ use heck::ToSnakeCase;
 /// The longest name of a tool or a process.
 const MOST: usize = 48;
 /// An entity's name leaves room for `list_` and a plural.
-const MOST_ENTITY: usize = 40;
+const MAX_ENTITY: usize = 40;
 
 /// The names that are taken in one place.
 #[derive(Clone, Default)]
@@ -48,9 +48,9 @@ pub(super) fn shortest_distinct(routes: &[&[String]]) -> Vec<String> {
         let fewest = if is_vague { words.len().min(2) } else { 1 };
         let singulars: Vec<_> = words.iter().map(|word| singular(word)).collect();
         let all = (fewest..=words.len().min(4)).map(|it| singulars[words.len() - it..].join("_"));
-        let fitting: Vec<_> = all.filter(|name| (1..=MOST_ENTITY).contains(&name.len())).collect();
+        let fitting: Vec<_> = all.filter(|name| (1..=MAX_ENTITY).contains(&name.len())).collect();
         let cut = singulars.last().filter(|_| fitting.is_empty());
-        fitting.into_iter().chain(cut.map(|it| it.chars().take(MOST_ENTITY).collect())).collect()
+        fitting.into_iter().chain(cut.map(|it| it.chars().take(MAX_ENTITY).collect())).collect()
     };
     let mut counts = HashMap::<String, usize>::new();
     let all: Vec<_> = routes.iter().map(|words| endings(words)).collect();

@@ -8,10 +8,10 @@ use super::document::Document;
 use super::effects::Wording;
 use super::lines::{Lines, brief};
 use super::route::Route;
-use super::schema::{self, Kind, MOST_ITEMS, Schema};
+use super::schema::{self, Kind, MAX_ITEMS, Schema};
 
 const METHODS: [&str; 8] = ["GET", "POST", "PUT", "PATCH", "DELETE", "HEAD", "OPTIONS", "TRACE"];
-const MOST_TAGS: usize = 32;
+const MAX_TAGS: usize = 32;
 
 /// An operation as the document lists it, whether or not it can be read.
 pub(super) struct Listed<'a> {
@@ -71,7 +71,7 @@ pub(super) fn list(document: &Document) -> Vec<Listed<'_>> {
 impl<'a> Listed<'a> {
     pub(super) fn tags(&self) -> impl Iterator<Item = &'a str> {
         let tags = self.nodes.as_ref().ok().and_then(|(_, node)| node.get("tags")?.as_array());
-        let tags = tags.into_iter().flatten().take(MOST_TAGS).filter_map(Value::as_str);
+        let tags = tags.into_iter().flatten().take(MAX_TAGS).filter_map(Value::as_str);
         tags.filter(|tag| schema::is_name(tag))
     }
 
@@ -94,8 +94,8 @@ impl<'a> Listed<'a> {
         }
         let mut parameters = IndexMap::new();
         for declared in [shared, node].iter().filter_map(|it| it.get("parameters")) {
-            let declared = declared.as_array().filter(|it| it.len() <= MOST_ITEMS);
-            let too_many = || format!("`parameters` is not a list of at most {MOST_ITEMS}");
+            let declared = declared.as_array().filter(|it| it.len() <= MAX_ITEMS);
+            let too_many = || format!("`parameters` is not a list of at most {MAX_ITEMS}");
             for node in declared.ok_or_else(too_many)? {
                 let parameter = Parameter::new(self.document, node)?;
                 parameters.insert((parameter.place, parameter.name), parameter);
@@ -187,7 +187,7 @@ impl<'a> Operation<'a> {
     /// The names of its successful reply's headers.
     pub(super) fn reply_headers(&self) -> impl Iterator<Item = &'a str> {
         let headers = self.success().ok().and_then(|it| it.get("headers")?.as_object());
-        let names = headers.into_iter().flatten().take(MOST_ITEMS).map(|(name, _)| name.as_str());
+        let names = headers.into_iter().flatten().take(MAX_ITEMS).map(|(name, _)| name.as_str());
         names.filter(|name| schema::is_name(name))
     }
 
@@ -199,7 +199,7 @@ impl<'a> Operation<'a> {
     }
 
     fn json_content(&self, holder: &'a Value) -> Option<Schema<'a>> {
-        let mut content = holder.get("content")?.as_object()?.iter().take(MOST_ITEMS);
+        let mut content = holder.get("content")?.as_object()?.iter().take(MAX_ITEMS);
         let (_, media) = content.find(|(media_type, _)| is_json(media_type))?;
         Some(Schema::new(self.listed.document, media.get("schema").unwrap_or(&Value::Null)))
     }
@@ -207,7 +207,7 @@ impl<'a> Operation<'a> {
     fn speaks_json(&self, key: &str) -> bool {
         let types = self.node.get(key).or(self.listed.document.root.get(key));
         types.and_then(Value::as_array).is_none_or(|types| {
-            types.is_empty() || types.iter().take(MOST_ITEMS).filter_map(Value::as_str).any(is_json)
+            types.is_empty() || types.iter().take(MAX_ITEMS).filter_map(Value::as_str).any(is_json)
         })
     }
 }

@@ -14,13 +14,13 @@ use super::inputs::Typing;
 use super::lines::{Lines, brief, sparse};
 use super::names::{Names, is_plain, snake};
 use super::operation::Operation;
-use super::schema::{Kind, MOST_ITEMS, Schema};
+use super::schema::{Kind, MAX_ITEMS, Schema};
 use super::smell;
 
 /// Beyond so many inputs, only required ones are drafted.
-const MOST_INPUTS: usize = 30;
+const MAX_INPUTS: usize = 30;
 /// The most values within one input that is required, and within one that is not.
-const MOST_VALUES: (usize, usize) = (40, 10);
+const MAX_VALUES: (usize, usize) = (40, 10);
 
 pub(super) struct Process {
     /// Its place among the document's operations.
@@ -169,7 +169,7 @@ impl<'a> Form<'a> {
             let name = if schema.kind() == Kind::List { "items" } else { "body" };
             return self.add(name, Some(schema), true, None).ok().flatten().ok_or_else(undescribed);
         }
-        let (properties, required) = (schema.properties(MOST_ITEMS), schema.required());
+        let (properties, required) = (schema.properties(MAX_ITEMS), schema.required());
         if properties.is_empty() && schema.get("properties").is_none() {
             return Err(undescribed());
         }
@@ -194,14 +194,14 @@ impl<'a> Form<'a> {
         written: Option<Subject<'_>>,
     ) -> Result<Option<Value>, Reason> {
         let application = self.application;
-        let budget = if required { MOST_VALUES.0 } else { MOST_VALUES.1 };
+        let budget = if required { MAX_VALUES.0 } else { MAX_VALUES.1 };
         let mut typing = Typing {
             application,
             place: &self.operation.route.words,
             budget,
             identities: Vec::new(),
         };
-        let has_room = self.count < MOST_INPUTS * (1 + usize::from(required));
+        let has_room = self.count < MAX_INPUTS * (1 + usize::from(required));
         let schema = schema.filter(|_| has_room && !application.forbids(key));
         let Some(mut input) = schema.and_then(|schema| typing.input(key, schema, required)) else {
             if required {

@@ -4,7 +4,7 @@ use super::Reason;
 use super::fields::step;
 use super::names::{plural, singular, snake};
 use super::operation::Operation;
-use super::schema::{Kind, MOST_ITEMS, Schema};
+use super::schema::{Kind, MAX_ITEMS, Schema};
 
 /// The names under which a reply wraps what was asked for.
 const WRAPPERS: [&str; 9] =
@@ -46,7 +46,7 @@ fn unwrap<'a>(reply: &Schema<'a>, operation: &Operation<'a>) -> Option<(String, 
         WRAPPERS.contains(&name.as_str())
             || words.iter().any(|word| [singular(word), plural(&singular(word))].contains(&name))
     };
-    let properties = reply.properties(MOST_ITEMS);
+    let properties = reply.properties(MAX_ITEMS);
     let holders = properties.iter().filter(|(_, it)| it.each().kind() == Kind::Object);
     let (lists, objects): (Vec<_>, Vec<_>) = holders.partition(|(_, it)| it.kind() == Kind::List);
 

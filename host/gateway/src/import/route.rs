@@ -4,7 +4,7 @@ use super::Reason;
 use super::lines::is_inert;
 use super::names::{singular, snake};
 
-const MOST_BYTES: usize = 512;
+const MAX_BYTES: usize = 512;
 
 pub(super) struct Route<'a> {
     /// The text before each variable, and after the last.
@@ -19,7 +19,7 @@ pub(super) struct Route<'a> {
 
 impl<'a> Route<'a> {
     pub(super) fn parse(path: &'a str) -> Result<Self, Reason> {
-        if !is_inert(path, MOST_BYTES) {
+        if !is_inert(path, MAX_BYTES) {
             return Err("its path is too long, or has characters that cannot be seen".into());
         }
         let mut pieces = path.split('{');

@@ -8,11 +8,11 @@ use super::document::Document;
 use super::lines::is_inert;
 
 /// The most references and compositions followed for one schema.
-const MOST_PARTS: usize = 16;
+const MAX_PARTS: usize = 16;
 /// The most items looked at, of any one list or map in the document.
-pub(super) const MOST_ITEMS: usize = 256;
-const MOST_CHOICES: usize = 40;
-const MOST_NAME_BYTES: usize = 64;
+pub(super) const MAX_ITEMS: usize = 256;
+const MAX_CHOICES: usize = 40;
+const MAX_NAME_BYTES: usize = 64;
 
 #[derive(Clone)]
 pub(super) struct Schema<'a> {
@@ -135,12 +135,12 @@ impl<'a> Schema<'a> {
 
     pub(super) fn required(&self) -> Vec<&'a str> {
         let lists = self.parts.iter().filter_map(|part| part.get("required")?.as_array());
-        lists.flatten().take(MOST_ITEMS).filter_map(Value::as_str).collect()
+        lists.flatten().take(MAX_ITEMS).filter_map(Value::as_str).collect()
     }
 
     /// The texts allowed. They can reach a tool's schema, so each must be a name and no sentence.
     pub(super) fn choices(&self) -> Option<Vec<&'a str>> {
-        let all = self.get("enum")?.as_array().filter(|all| all.len() <= MOST_CHOICES)?;
+        let all = self.get("enum")?.as_array().filter(|all| all.len() <= MAX_CHOICES)?;
         let texts = all.iter().filter(|it| !it.is_null() && *it != "");
         let names = texts.map(|it| it.as_str().filter(|it| countersign_core::text::is_name(it)));
         names.collect::<Option<Vec<_>>>().filter(|names| !names.is_empty())
@@ -164,9 +164,9 @@ impl<'a> Schema<'a> {
             None => {}
         }
         let listed = |key| part.get(key).and_then(Value::as_array).into_iter().flatten();
-        listed("allOf").take(MOST_PARTS).for_each(|it| self.add(it));
+        listed("allOf").take(MAX_PARTS).for_each(|it| self.add(it));
         let (nulls, others): (Vec<_>, Vec<_>) = (listed("oneOf").chain(listed("anyOf")))
-            .take(MOST_PARTS)
+            .take(MAX_PARTS)
             .partition(|it| it.get("type").is_some_and(|it| *it == "null"));
         self.nullable |= !nulls.is_empty();
         self.has_alternatives |= others.len() > 1;
@@ -174,7 +174,7 @@ impl<'a> Schema<'a> {
     }
 
     fn add(&mut self, part: &'a Value) {
-        if self.parts.len() < MOST_PARTS && !self.parts.iter().any(|it| std::ptr::eq(*it, part)) {
+        if self.parts.len() < MAX_PARTS && !self.parts.iter().any(|it| std::ptr::eq(*it, part)) {
             self.parts.push(part);
         }
     }
@@ -182,7 +182,7 @@ impl<'a> Schema<'a> {
 
 /// Whether `name` can be that of a property or a parameter in the draft.
 pub(super) fn is_name(name: &str) -> bool {
-    !name.is_empty() && is_inert(name, MOST_NAME_BYTES) && name.trim() == name
+    !name.is_empty() && is_inert(name, MAX_NAME_BYTES) && name.trim() == name
 }
 
 /// OpenAPI 3.1 allows several.

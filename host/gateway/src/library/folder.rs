@@ -12,9 +12,9 @@ use cap_std::time::SystemTime;
 use countersign_core::refusal::{Code, Refusal};
 
 /// With more, a folder is taken to be the wrong one.
-const MOST_FILES: usize = 100_000;
+const MAX_FILES: usize = 100_000;
 /// What lies deeper is not listed.
-const MOST_LEVELS: usize = 32;
+const MAX_LEVELS: usize = 32;
 
 #[derive(Debug)]
 pub(crate) struct Folder {
@@ -56,7 +56,7 @@ impl Folder {
     /// Every file beneath the folder at `path`, by its path from there.
     pub(super) fn files(&self, path: &[&str]) -> Result<Vec<(String, Stamp)>, Unread> {
         let mut found = Vec::new();
-        gather(&self.descend(path)?, "", MOST_LEVELS, &mut found)?;
+        gather(&self.descend(path)?, "", MAX_LEVELS, &mut found)?;
         Ok(found)
     }
 
@@ -130,8 +130,8 @@ fn child(dir: &Dir, name: &str, fits: fn(&FileType) -> bool) -> Result<DirEntry,
 
 fn gather(dir: &Dir, at: &str, levels: usize, found: &mut Vec<(String, Stamp)>) -> io::Result<()> {
     for (name, kind, entry) in entries(dir)? {
-        if found.len() == MOST_FILES {
-            return Err(io::Error::other(format!("it has more than {MOST_FILES} files")));
+        if found.len() == MAX_FILES {
+            return Err(io::Error::other(format!("it has more than {MAX_FILES} files")));
         }
         if kind.is_dir() && levels == 0 {
             tracing::warn!(folder = format!("{at}{name}"), "a folder is too deep, and is left out");

@@ -12,7 +12,7 @@ use crate::config::utf8_reader;
 use crate::store::Entry;
 
 /// Far more than an entry holds. It only keeps a file of another kind from filling memory.
-const LONGEST_LINE: u64 = 64 << 20;
+const MAX_LINE: u64 = 64 << 20;
 
 /// One line of an export.
 #[derive(Debug, Serialize, Deserialize)]
@@ -62,7 +62,7 @@ pub fn verify_export(export: impl Read, earlier: Option<Head>) -> Result<Verifie
     let (mut verified, mut text) = (None::<Verified>, Vec::new());
     for number in 1.. {
         text.clear();
-        let read = lines.by_ref().take(LONGEST_LINE).read_until(b'\n', &mut text);
+        let read = lines.by_ref().take(MAX_LINE).read_until(b'\n', &mut text);
         if read.map_err(|error| Error::Invalid(format!("it cannot be read: {error}")))? == 0 {
             break;
         }

@@ -18,7 +18,7 @@ use crate::store::{Event, Holder, StoredCard};
 /// How many past actions are listed at once.
 const PAGE: usize = 50;
 /// The most reads that one record's verification keeps.
-const MOST_OBSERVATIONS: usize = 100;
+const MAX_OBSERVATIONS: usize = 100;
 const READS_AT_ONCE: usize = 8;
 
 /// All that is known of one card. No part rewrites another.
@@ -211,7 +211,7 @@ impl Shared {
             return not_now("This action is not over, so there is nothing to verify yet.");
         }
         let outcomes = self.store.outcomes(card).await?;
-        if outcomes.iter().any(|outcome| outcome.observations.len() >= MOST_OBSERVATIONS) {
+        if outcomes.iter().any(|outcome| outcome.observations.len() >= MAX_OBSERVATIONS) {
             return not_now("This action has been verified as often as one can be.");
         }
         let (caller, proposal) = (self.identify(holder, Facts::Fresh).await?, &card.proposal);

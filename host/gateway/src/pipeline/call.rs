@@ -18,9 +18,9 @@ use crate::conversation::{ConversationTool, Invocation, Mounted};
 use crate::store::Entry;
 
 /// How many ids of one call are corrected, each by making the call again.
-const MOST_RESPELT: usize = 4;
+const MAX_RESPELT: usize = 4;
 /// The most characters of a key, a task or a call's id.
-const MOST_LABEL: usize = 200;
+const MAX_LABEL: usize = 200;
 
 /// A call, with what the assistant's host says of it. The model chooses only the first two fields.
 #[derive(Clone, Debug, Default, PartialEq, Deserialize)]
@@ -52,13 +52,13 @@ impl ToolCall {
 /// Refuses a key, a task or an id that could not stand in a header.
 pub(super) fn check_label(what: &str, label: Option<&str>) -> Result<(), Refusal> {
     let fits = |label: &str| {
-        (1..=MOST_LABEL).contains(&label.len())
+        (1..=MAX_LABEL).contains(&label.len())
             && label.bytes().all(|byte| byte.is_ascii_graphic() || byte == b' ')
     };
     if label.is_none_or(fits) {
         return Ok(());
     }
-    let message = format!("The {what} must be 1 to {MOST_LABEL} printable ASCII characters.");
+    let message = format!("The {what} must be 1 to {MAX_LABEL} printable ASCII characters.");
     Err(Refusal::new(Code::InvalidValue, message))
 }
 
@@ -145,7 +145,7 @@ impl Turn<'_> {
         let may_be_respelt = !matches!(checked, Checked::Mounted(..));
         let mut answer = self.make(checked, call, &given, entry).await;
         // Policies compare ids as text, so they must judge, and a card must show, the true spelling.
-        for _ in 0..MOST_RESPELT {
+        for _ in 0..MAX_RESPELT {
             if !may_be_respelt || !answer.as_ref().is_err_and(|it| it.respell(&mut given)) {
                 break;
             }

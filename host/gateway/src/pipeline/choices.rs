@@ -19,7 +19,7 @@ use super::turn::Turn;
 use crate::Wanted;
 
 /// The most possible values listed for one input. Others may still be given.
-const MOST_CHOICES: usize = 25;
+const MAX_CHOICES: usize = 25;
 
 impl Turn<'_> {
     /// What the assistant needs to fill `form` in.
@@ -35,14 +35,14 @@ impl Turn<'_> {
                 continue;
             }
             let all = self.gateway.application.choices(&self.caller, process, input, None).await?;
-            let more = all.len() > MOST_CHOICES;
+            let more = all.len() > MAX_CHOICES;
             let describe = |choice: Choice| async move {
                 Ok::<_, Refusal>(match self.label(input, &choice).await? {
                     Some(label) => json!({"value": choice.value, "label": label}),
                     None => json!({"value": choice.value}),
                 })
             };
-            let first = stream::iter(all).take(MOST_CHOICES).map(describe).buffered(READS_AT_ONCE);
+            let first = stream::iter(all).take(MAX_CHOICES).map(describe).buffered(READS_AT_ONCE);
             let first: Vec<_> = first.try_collect().await?;
             possible.insert(input.name.clone(), json!({"values": first, "more": more}));
         }

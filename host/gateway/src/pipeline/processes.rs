@@ -17,7 +17,7 @@ use crate::connectors::Runs;
 use crate::store::Entry;
 
 /// The most processes in one list. A query finds the rest.
-const MOST_LISTED: usize = 100;
+const MAX_LISTED: usize = 100;
 
 /// A process that is not hidden, and why the assistant cannot run it, if it cannot.
 type Standing<'a> = (&'a Process, Option<Refusal>);
@@ -28,8 +28,8 @@ impl Turn<'_> {
         let visible = self.visible(self.catalog.processes().collect())?;
         let (mut found, mut unlisted): (Vec<_>, Vec<_>) =
             visible.into_iter().partition(|(process, _)| matches(process, &query));
-        let more = found.len() > MOST_LISTED;
-        unlisted.extend(found.drain(MOST_LISTED.min(found.len())..));
+        let more = found.len() > MAX_LISTED;
+        unlisted.extend(found.drain(MAX_LISTED.min(found.len())..));
         self.block_by_inputs(&mut found)?;
         // The same verdicts tell whether this tool is offered, so policies are not asked twice.
         if found.iter().all(|(_, blocked)| blocked.is_some()) && !self.any_can_run(unlisted)? {
@@ -131,7 +131,7 @@ impl Turn<'_> {
         allowed.retain(|(_, blocked)| blocked.is_none());
         // The first will nearly always do, so the rest are not asked about unless it doesn't.
         let (first, rest) = allowed.split_at_mut_checked(1).unwrap_or_default();
-        for some in [first].into_iter().chain(rest.chunks_mut(MOST_LISTED)) {
+        for some in [first].into_iter().chain(rest.chunks_mut(MAX_LISTED)) {
             self.block_by_inputs(some)?;
             if some.iter().any(|(_, blocked)| blocked.is_none()) {
                 return Ok(true);

@@ -21,7 +21,7 @@ const LOOK_EVERY: Duration = Duration::from_millis(250);
 const MAX_UNSETTLED_LOOKS: usize = 8;
 
 /// How often a reload starts over because a file changed under it.
-const MOST_LOADS: usize = 5;
+const MAX_LOADS: usize = 5;
 
 impl Gateway {
     /// The policies in force, and after them those that are monitored.
@@ -171,7 +171,7 @@ impl Gateway {
 
 /// Loads the policies that `running`'s file now names, from files that did not change meanwhile.
 fn load_as_one(running: &Config, sandbox: &Sandbox) -> Result<Configured, ConfigError> {
-    for _ in 0..MOST_LOADS {
+    for _ in 0..MAX_LOADS {
         let files = Files::of(&Config::load(running.path())?);
         let config = Config::load(running.path())?;
         config.can_follow(running)?;

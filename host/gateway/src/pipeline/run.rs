@@ -20,10 +20,10 @@ use crate::store::{Approved, Claim, Course, LEASE, StoreError};
 use crate::{Caller, Wanted};
 
 /// After so many failures in a row, the rest of the card is not kept waiting for the application.
-const MOST_FAILURES: usize = 3;
+const MAX_FAILURES: usize = 3;
 
 /// The most characters kept of what the application said of a write.
-const MOST_MESSAGE: usize = 500;
+const MAX_MESSAGE: usize = 500;
 
 pub(super) struct Run {
     pub(super) gateway: Arc<Shared>,
@@ -86,7 +86,7 @@ impl Run {
         for (index, step) in proposal.steps.iter().enumerate() {
             let places = proposal.places(step);
             let mut before = Vec::new();
-            let held_back = match failures.get(MOST_FAILURES - 1).cloned() {
+            let held_back = match failures.get(MAX_FAILURES - 1).cloned() {
                 Some(mut last) => {
                     // The other causes hold for every record. This one may be those records' own.
                     if last.reason == NotSent::Unreadable {
@@ -153,7 +153,7 @@ impl Run {
         if reason == NotSent::Gone {
             return reason.into();
         }
-        let cause = self.redactor.excerpt(&error.message.as_ref().into(), MOST_MESSAGE);
+        let cause = self.redactor.excerpt(&error.message.as_ref().into(), MAX_MESSAGE);
         let (card, code) = (&self.claim.card().id, error.code);
         tracing::warn!(card, %code, cause = &*cause.plain(), "a record could not be read, so it was not sent");
         HeldBack { reason, cause: Some(cause) }
@@ -218,7 +218,7 @@ impl Run {
         delivery: Delivery,
     ) -> Result<(), StoreError> {
         self.gateway.metrics.receipt(&delivery.receipt);
-        self.claim.receive(step, places, &delivery.redacted(&self.redactor, MOST_MESSAGE)).await
+        self.claim.receive(step, places, &delivery.redacted(&self.redactor, MAX_MESSAGE)).await
     }
 
     /// The step's receipt, and where it leaves its run, if it has one and moved it.

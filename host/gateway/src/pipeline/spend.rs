@@ -1,6 +1,6 @@
 //! Budgets: which apply to a turn, and what a host reports against them.
 
-use countersign_core::budget::{Allowance, Budget, MOST_AMOUNT, Measure};
+use countersign_core::budget::{Allowance, Budget, MAX_AMOUNT, Measure};
 use countersign_core::refusal::{Code, Refusal};
 
 use super::turn::Turn;
@@ -110,8 +110,8 @@ impl Turn<'_> {
 }
 
 fn within_bounds(amount: u64, least: u64) -> Result<u64, Refusal> {
-    let problem = || format!("must be from {least} to {MOST_AMOUNT}.");
+    let problem = || format!("must be from {least} to {MAX_AMOUNT}.");
     Some(amount)
-        .filter(|it| (least..=MOST_AMOUNT).contains(it))
+        .filter(|it| (least..=MAX_AMOUNT).contains(it))
         .ok_or_else(|| Refusal::about(Code::InvalidValue, "amount", &problem()))
 }

@@ -13,7 +13,7 @@ use quick_cache::Weighter;
 use quick_cache::sync::Cache;
 use serde::Serialize;
 
-const MOST_BYTES: u64 = 1 << 20;
+const MAX_BYTES: u64 = 1 << 20;
 /// About what an answer takes beside its own parts.
 const OVERHEAD: usize = 256;
 
@@ -52,7 +52,7 @@ impl Circumstances {
 
 impl Default for Verdicts {
     fn default() -> Self {
-        Self(Cache::with_weighter(MOST_BYTES as usize / (2 * OVERHEAD), MOST_BYTES, BySize))
+        Self(Cache::with_weighter(MAX_BYTES as usize / (2 * OVERHEAD), MAX_BYTES, BySize))
     }
 }
 

@@ -18,7 +18,7 @@ use crate::{Code, Refusal};
 /// Room for JSON-RPC's own members around the arguments.
 const FRAMING_BYTES: usize = 64 << 10;
 /// Under serde_json's own limit, whose error cannot be told from a mistake in the syntax.
-const MOST_LEVELS: usize = 120;
+const MAX_LEVELS: usize = 120;
 /// No value is written in less than `0,`. Parsed, even that takes a hundred bytes.
 const BYTES_PER_VALUE: usize = 2;
 /// How long the rest of a body that is too large is read and thrown away.
@@ -80,7 +80,7 @@ pub(super) fn refuse_ambiguity(json: &[u8], limits: &Limits) -> Result<(), Refus
         }
         Some(Found::TooMany) => Err(too_large(limits)),
         Some(Found::TooDeep) => {
-            let limit = limits.argument_depth.get().min(MOST_LEVELS);
+            let limit = limits.argument_depth.get().min(MAX_LEVELS);
             let message = format!("The arguments are nested more than {limit} levels deep.");
             Err(Refusal::new(Code::ArgumentsTooLarge, message))
         }
@@ -114,7 +114,7 @@ struct Scan<'a> {
 
 impl Scan<'_> {
     fn inside<E: de::Error>(self) -> Result<Self, E> {
-        if self.level == MOST_LEVELS {
+        if self.level == MAX_LEVELS {
             return Err(self.stop(Found::TooDeep));
         }
         Ok(Self { level: self.level + 1, ..self })

@@ -15,7 +15,7 @@ use super::shortcut::Shortcut;
 /// How much of the log is folded at once.
 const STEP_BYTES: usize = 2 << 20;
 /// How long the log may grow.
-const MOST_BYTES: usize = 32 << 20;
+const MAX_BYTES: usize = 32 << 20;
 /// About what a commit adds to the log beside its entries, since it writes whole pages.
 const COMMIT_BYTES: usize = 24 << 10;
 
@@ -37,7 +37,7 @@ impl Checkpoints {
     /// Counts a commit of so many `bytes`. False if it may start the log again, which takes a sync.
     pub(super) async fn make_room(&mut self, shortcut: &Arc<Shortcut>, bytes: usize) -> bool {
         self.logged_bytes += COMMIT_BYTES + bytes;
-        if self.logged_bytes >= MOST_BYTES {
+        if self.logged_bytes >= MAX_BYTES {
             self.logged_bytes = 0;
             self.finish().await;
             self.start(shortcut);

@@ -7,7 +7,7 @@ use countersign_core::hook::{
 };
 
 /// How many substitutions may stand one inside another.
-const MOST_NESTED: usize = 16;
+const MAX_NESTED: usize = 16;
 
 pub(super) fn of(line: &str) -> Script {
     let mut walk = Walk::default();
@@ -36,7 +36,7 @@ impl Walk {
 
     /// Parses text that was found inside other text, unless that has been done too often.
     pub fn deeper(&mut self, parse: impl FnOnce(&mut Self)) {
-        if self.nested == MOST_NESTED {
+        if self.nested == MAX_NESTED {
             self.gave_up = true;
             return;
         }

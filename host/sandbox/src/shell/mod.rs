@@ -11,11 +11,11 @@ use std::{panic, thread};
 
 use countersign_core::hook::Script;
 
-const MOST_BYTES: usize = 1 << 20;
+const MAX_BYTES: usize = 1 << 20;
 /// How many places in a line may open a nested construct.
-const MOST_OPENINGS: usize = 16 * 1024;
+const MAX_OPENINGS: usize = 16 * 1024;
 /// How deep brackets may seem to nest. The parser backtracks, so depth costs it much time.
-const MOST_DEPTH: usize = 64;
+const MAX_DEPTH: usize = 64;
 
 /// Generous for one level of the parser in an unoptimised build. It is reserved, and seldom touched.
 const STACK_PER_OPENING: usize = 64 * 1024;
@@ -24,14 +24,14 @@ const FEW_OPENINGS: usize = 4;
 
 /// Parses `line` as Bash would. What is malformed or beyond the bounds leaves the script incomplete.
 pub fn parse(line: &str) -> Script {
-    if line.len() > MOST_BYTES || apparent_depth(line) > MOST_DEPTH {
+    if line.len() > MAX_BYTES || apparent_depth(line) > MAX_DEPTH {
         return Script::default();
     }
     // The parser recurses without a limit, and an overflow cannot be caught. Quotes can disguise a
     // line's depth, but it cannot exceed the number of its openings, so the stack is sized by that.
     let script = match openings(line) {
         ..=FEW_OPENINGS => catching_panics(line),
-        count @ ..=MOST_OPENINGS => thread::scope(|scope| {
+        count @ ..=MAX_OPENINGS => thread::scope(|scope| {
             let roomy = thread::Builder::new().stack_size((count + 16) * STACK_PER_OPENING);
             roomy.spawn_scoped(scope, || catching_panics(line)).ok()?.join().ok()?
         }),

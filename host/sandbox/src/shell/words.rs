@@ -10,7 +10,7 @@ use super::commands::Walk;
 use super::{documents, escapes};
 
 /// Braces multiply. A word that would become more than this is unknown.
-const MOST_EXPANSIONS: usize = 256;
+const MAX_EXPANSIONS: usize = 256;
 
 impl Walk {
     /// The words that `source` becomes when its braces are expanded.
@@ -150,12 +150,12 @@ fn expand(pieces: &[Braced]) -> Option<Vec<String>> {
             Braced::Text(text) => vec![text.clone()],
             Braced::Expr(members) => members.iter().try_fold(Vec::new(), |mut ends, member| {
                 ends.extend(choices(member)?);
-                (ends.len() <= MOST_EXPANSIONS).then_some(ends)
+                (ends.len() <= MAX_EXPANSIONS).then_some(ends)
             })?,
         };
         let joined =
             starts.iter().flat_map(|start| ends.iter().map(move |end| start.clone() + end));
-        (starts.len() * ends.len() <= MOST_EXPANSIONS).then(|| joined.collect())
+        (starts.len() * ends.len() <= MAX_EXPANSIONS).then(|| joined.collect())
     })
 }
 

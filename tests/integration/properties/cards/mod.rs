@@ -14,7 +14,7 @@ use proptest::sample::{Index, select, subsequence};
 use serde_json::json;
 use tokio::sync::Semaphore;
 
-use self::model::{LEASE, LIFETIME, MOST_PENDING, Model};
+use self::model::{LEASE, LIFETIME, MAX_PENDING, Model};
 use super::{for_any, runtime};
 use crate::desk::credential_of;
 use crate::rig::{Folder, Rig, User, eventually};
@@ -103,7 +103,7 @@ struct World {
 
 impl World {
     async fn start() -> Self {
-        let limits = format!("[limits]\npending_cards = {MOST_PENDING}");
+        let limits = format!("[limits]\npending_cards = {MAX_PENDING}");
         let rig = Rig::with(Folder::standard().and("countersign.toml", &limits)).await;
         let first = (rig.gateway.clone(), [rig.ann.clone(), rig.bob.clone()]);
         let gateways = vec![first, Self::replica(&rig).await];

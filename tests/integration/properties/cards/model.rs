@@ -6,7 +6,7 @@ use countersign_gateway::card::CardStatus::{self, *};
 
 pub const LIFETIME: u64 = 900;
 pub const LEASE: u64 = 30;
-pub const MOST_PENDING: usize = 3;
+pub const MAX_PENDING: usize = 3;
 
 #[derive(Default)]
 pub struct Model {
@@ -47,7 +47,7 @@ impl Model {
         let same = self.pending(person).find(|&card| self.cards[card].pins == pins);
         if self.is_down {
             None
-        } else if same.is_some() || self.pending(person).count() == MOST_PENDING {
+        } else if same.is_some() || self.pending(person).count() == MAX_PENDING {
             same
         } else {
             let expires = self.now + LIFETIME;

@@ -25,7 +25,7 @@ const STEP_TIME: Duration = Duration::from_secs(3);
 const POLL_EVERY: Duration = Duration::from_millis(250);
 
 /// A process that shows more empty screens in a row is going round in circles.
-const MOST_PASSED: usize = 20;
+const MAX_PASSED: usize = 20;
 
 const FORGOTTEN: &str =
     "The application no longer tells of this run. Its last step may or may not have been done.";
@@ -89,7 +89,7 @@ impl Acting<'_> {
                     (handle, reply, None)
                 }
             };
-        for _ in 0..MOST_PASSED {
+        for _ in 0..MAX_PASSED {
             let stage = self.settle(process, &mut handle, reply, give_up).await?;
             let Stage::Halted(page) = &stage else { return Ok(handle.at(stage)) };
             let values = match opening.take_if(|answer| answer.fits(page)) {

@@ -15,7 +15,7 @@ use crate::config::{ConfigError, TomlFile};
 use crate::connectors::{Connector, Identity};
 
 /// Permissions are part of the metadata, and are never relied on for longer.
-const MOST_CACHE_SECONDS: u64 = 60;
+const MAX_CACHE_SECONDS: u64 = 60;
 
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]
@@ -81,8 +81,8 @@ pub(super) struct ProcessSpec {
 impl Spec {
     pub(super) fn read(file: &TomlFile) -> Result<Self, ConfigError> {
         let spec: Self = file.parse()?;
-        if spec.cache_seconds > Some(MOST_CACHE_SECONDS) {
-            let message = format_args!("metadata is kept for at most {MOST_CACHE_SECONDS} seconds");
+        if spec.cache_seconds > Some(MAX_CACHE_SECONDS) {
+            let message = format_args!("metadata is kept for at most {MAX_CACHE_SECONDS} seconds");
             return Err(file.error_at("/cache_seconds", message));
         }
         let Whoami { id, name, tenant, roles } = &spec.whoami;
@@ -101,7 +101,7 @@ impl Spec {
     }
 
     pub(super) fn cache_lifetime(&self) -> Duration {
-        Duration::from_secs(self.cache_seconds.unwrap_or(MOST_CACHE_SECONDS / 2))
+        Duration::from_secs(self.cache_seconds.unwrap_or(MAX_CACHE_SECONDS / 2))
     }
 }
 

@@ -11,7 +11,7 @@ use super::template::spelt;
 use crate::config::decode_text;
 
 /// The most bytes of a file that are ever read.
-pub(super) const MOST_BYTES: usize = 64 << 10;
+pub(super) const MAX_BYTES: usize = 64 << 10;
 /// The only media types that are ever read.
 pub(super) const TYPES: [&str; 2] = ["text/markdown", "text/plain"];
 

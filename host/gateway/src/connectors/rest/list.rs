@@ -20,7 +20,7 @@ use super::template::root;
 use super::{Acting, refusals};
 
 /// The most records for which an `each` route is read.
-const MOST_EACH: usize = 100;
+const MAX_EACH: usize = 100;
 /// The most requests of one list that are under way together.
 const AT_ONCE: usize = 4;
 
@@ -119,15 +119,15 @@ impl<'a> Acting<'a> {
     /// `scope` once for each record of the entity `name`, and whether there were more.
     async fn each(self, name: &str, scope: &Scope) -> Result<(Vec<Scope>, bool), Refusal> {
         let (entity, bare) = (self.rest.entity(name)?, self.scope());
-        let keep = Keep::First(MOST_EACH + 1);
+        let keep = Keep::First(MAX_EACH + 1);
         let search = Search { entity, scope: &bare, nested: false, fields: &[], keep };
         let found = self.collect(search).await?;
-        let scopes = found.rows.iter().take(MOST_EACH).map(|row| {
+        let scopes = found.rows.iter().take(MAX_EACH).map(|row| {
             let mut scope = scope.clone();
             scope.name_record(name, &entity.key, &row.record.id, &row.parts);
             scope
         });
-        Ok((scopes.collect(), found.cut_short || found.rows.len() > MOST_EACH))
+        Ok((scopes.collect(), found.cut_short || found.rows.len() > MAX_EACH))
     }
 
     async fn read_source(

@@ -15,7 +15,7 @@ use super::refusals;
 const PIECE: usize = 16 << 10;
 
 /// The most items in one path's list. As a value, an item takes dozens of times its shortest text.
-const MOST_ITEMS: usize = 250_000;
+const MAX_ITEMS: usize = 250_000;
 
 /// The paths to keep, as a tree.
 #[derive(Debug, Default)]
@@ -106,7 +106,7 @@ pub(super) struct Picked<'a>(Vec<Found<'a>>);
 enum Found<'a> {
     Missing,
     One(&'a RawValue),
-    /// Of a list that is too long, one more than [`MOST_ITEMS`].
+    /// Of a list that is too long, one more than [`MAX_ITEMS`].
     Many(Vec<&'a RawValue>),
 }
 
@@ -135,7 +135,7 @@ impl<'a> Picked<'a> {
             Found::Missing => None,
             Found::One(raw) => Some(is_set(raw)),
             Found::Many(items) => {
-                Some(items.len() > MOST_ITEMS || items.iter().any(|it| is_set(it)))
+                Some(items.len() > MAX_ITEMS || items.iter().any(|it| is_set(it)))
             }
         }
     }
@@ -150,7 +150,7 @@ impl<'a> Picked<'a> {
 }
 
 fn within_limit(items: usize) -> Result<(), Refusal> {
-    if items > MOST_ITEMS { Err(refusals::too_many_items(MOST_ITEMS)) } else { Ok(()) }
+    if items > MAX_ITEMS { Err(refusals::too_many_items(MAX_ITEMS)) } else { Ok(()) }
 }
 
 fn scalar(raw: &RawValue) -> Result<Value, Refusal> {
@@ -214,7 +214,7 @@ impl<'p, 'a> Walk<'p, 'a> {
 
     fn put(&mut self, slot: usize, raw: Option<&'a RawValue>) {
         match &mut self.found[slot] {
-            Found::Many(items) => items.extend(raw.filter(|_| items.len() <= MOST_ITEMS)),
+            Found::Many(items) => items.extend(raw.filter(|_| items.len() <= MAX_ITEMS)),
             other if self.lists[slot] => *other = Found::Many(raw.into_iter().collect()),
             other => *other = Found::One(raw.unwrap_or(RawValue::NULL)),
         }

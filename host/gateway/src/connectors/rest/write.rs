@@ -26,7 +26,7 @@ use crate::connectors::own_words;
 use crate::store::Approved;
 
 /// A longer reason is dropped whole. Cut here, it could end in half a secret that no redactor knows.
-const MOST_REASON_BYTES: usize = 64 << 10;
+const MAX_REASON_BYTES: usize = 64 << 10;
 
 impl Acting<'_> {
     pub(super) async fn plan(
@@ -144,7 +144,7 @@ impl Acting<'_> {
     async fn reason(self, response: Response) -> Option<String> {
         let served =
             response.headers().get(CONTENT_TYPE).map(|it| it.as_bytes().to_ascii_lowercase());
-        let body = self.rest.client.bytes(response, MOST_REASON_BYTES).await.ok()??;
+        let body = self.rest.client.bytes(response, MAX_REASON_BYTES).await.ok()??;
         let body = decode_text(&body).ok()?;
         let body = body.trim();
         if !body.starts_with(['{', '[']) {

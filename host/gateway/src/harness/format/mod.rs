@@ -29,7 +29,7 @@ use super::policy::{Policy, PolicyTable};
 use crate::config::{Borrowed, ConfigError, Limits, TomlFile};
 
 /// Deeper than anyone shares set-up, so a file at this depth extends itself.
-const MOST_EXTENDED: usize = 8;
+const MAX_EXTENDED: usize = 8;
 
 /// Records' fields, by entity and then by id.
 pub(super) type Rows = IndexMap<String, IndexMap<String, Map<String, Value>>>;
@@ -140,7 +140,7 @@ impl Written {
         };
         let mut all = match &own.extends {
             None => Self::default(),
-            Some(_) if depth == MOST_EXTENDED => {
+            Some(_) if depth == MAX_EXTENDED => {
                 return Err(top.at("extends").error("these files extend each other in a circle"));
             }
             Some(path) => Self::layer(&Place::top(named_file("extends", path)?), depth + 1)?,

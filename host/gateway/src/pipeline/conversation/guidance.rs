@@ -20,8 +20,8 @@ use crate::store::{Entry, Touched};
 /// The most bytes of text in one page.
 const PAGE_BYTES: usize = 16 << 10;
 /// The most characters of a title or an excerpt, and the most files listed of a skill.
-const MOST_EXCERPT: usize = 300;
-const MOST_FILES: usize = 200;
+const MAX_EXCERPT: usize = 300;
+const MAX_FILES: usize = 200;
 /// More verdicts than this may not fit in a policy's memory, or in its answer.
 const JUDGED_AT_ONCE: usize = 2000;
 
@@ -47,7 +47,7 @@ impl Turn<'_> {
                 "id": hit.id,
                 "version": hit.version,
                 "title": self.brief(&hit.title),
-                "excerpt": cut(library::best_line(&text, query), MOST_EXCERPT),
+                "excerpt": cut(library::best_line(&text, query), MAX_EXCERPT),
             })
         })
     }
@@ -97,7 +97,7 @@ impl Turn<'_> {
             vec![("name", json!(name)), ("version", json!(skill.version)), ("file", json!(file))];
         if file == INSTRUCTIONS {
             about.push(("versions", json!(skill.versions)));
-            about.push(("files", json!(skill.files[..skill.files.len().min(MOST_FILES)])));
+            about.push(("files", json!(skill.files[..skill.files.len().min(MAX_FILES)])));
         }
         entry.touched = vec![touched(Sort::Skill, [&format!("{name}@{}/{file}", skill.version)])];
         let read = move |library: &Library| library.skill_file(&name, &skill.version, &file);
@@ -175,7 +175,7 @@ impl Turn<'_> {
     }
 
     fn brief(&self, text: &str) -> String {
-        cut(&self.redactor.redact(text), MOST_EXCERPT).into()
+        cut(&self.redactor.redact(text), MAX_EXCERPT).into()
     }
 
     /// Does `work` where it may block. If it fails, `argument` is blamed.

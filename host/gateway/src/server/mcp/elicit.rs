@@ -3,7 +3,7 @@
 //! Nothing that comes back this way proves who gave it. So it can answer a question, which permits
 //! nothing, and it never decides a card.
 
-use countersign_core::conversation::MOST_ANSWER;
+use countersign_core::conversation::MAX_ANSWER;
 use countersign_core::text::plain;
 use rmcp::model::{ElicitationCapability, ErrorData, InputRequiredResult};
 use serde::Deserialize;
@@ -95,7 +95,7 @@ fn form(Asked { question, choices, is_open }: Asked) -> Value {
     if !is_open {
         answer["enum"] = json!(choices);
     } else if choices.is_empty() {
-        answer["maxLength"] = json!(MOST_ANSWER);
+        answer["maxLength"] = json!(MAX_ANSWER);
     } else {
         answer["description"] = json!(format!("For example: {}", plain(&choices.join("; "))));
     }

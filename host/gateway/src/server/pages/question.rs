@@ -3,7 +3,7 @@
 use askama::Template;
 use axum::http::StatusCode;
 use axum::response::IntoResponse;
-use countersign_core::conversation::MOST_ANSWER;
+use countersign_core::conversation::MAX_ANSWER;
 use jiff::Timestamp;
 
 use super::outcome::Tone;

@@ -4,7 +4,7 @@ use countersign_core::catalog::{Entity, Field};
 
 use super::variables::Variables;
 use super::{Checked, Place, list};
-use crate::connectors::rest::download::{MOST_BYTES, TYPES};
+use crate::connectors::rest::download::{MAX_BYTES, TYPES};
 use crate::connectors::rest::path::Path;
 use crate::connectors::rest::rows::row_path;
 use crate::connectors::rest::spec::{
@@ -203,6 +203,6 @@ fn download(
     let is_text = |it: &String| TYPES.iter().any(|known| known.eq_ignore_ascii_case(it));
     let only_text = format_args!("only {} can be read", TYPES.join(" and "));
     place.at("types").ensure(download.types.iter().all(is_text), only_text)?;
-    let too_many = format_args!("at most {MOST_BYTES} bytes can be read");
-    place.at("bytes").ensure(download.bytes <= MOST_BYTES, too_many)
+    let too_many = format_args!("at most {MAX_BYTES} bytes can be read");
+    place.at("bytes").ensure(download.bytes <= MAX_BYTES, too_many)
 }

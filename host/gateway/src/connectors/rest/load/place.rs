@@ -8,7 +8,7 @@ use super::Checked;
 use crate::config::{ConfigError, TomlFile, did_you_mean};
 
 /// Longer names do not fit every model's limit on a tool's name.
-const MOST_NAME: usize = 64;
+const MAX_NAME: usize = 64;
 
 #[derive(Clone)]
 pub(super) struct Place<'a> {
@@ -53,9 +53,9 @@ impl<'a> Place<'a> {
     pub(super) fn name(&self, name: &str) -> Checked {
         let is_plain = |it: u8| it.is_ascii_alphanumeric() || b"_-".contains(&it);
         self.ensure(
-            (1..=MOST_NAME).contains(&name.len()) && name.bytes().all(is_plain),
+            (1..=MAX_NAME).contains(&name.len()) && name.bytes().all(is_plain),
             format_args!(
-                "`{name}` cannot be a name: use up to {MOST_NAME} of A-Z, a-z, 0-9, _ and -"
+                "`{name}` cannot be a name: use up to {MAX_NAME} of A-Z, a-z, 0-9, _ and -"
             ),
         )
     }

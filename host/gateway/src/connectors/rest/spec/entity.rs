@@ -226,5 +226,5 @@ fn text_types() -> Vec<String> {
 }
 
 fn most_bytes() -> usize {
-    download::MOST_BYTES
+    download::MAX_BYTES
 }
