@@ -5,7 +5,8 @@ use std::io::{self, IsTerminal, Read, Write};
 
 use anyhow::{Context, anyhow, ensure};
 use countersign_core::text;
-use countersign_gateway::tooling::{Member, Standing, decode_text};
+use countersign_files::decode_text;
+use countersign_gateway::tooling::{Member, Standing};
 use secrecy::{ExposeSecret, SecretString};
 use serde_json::json;
 

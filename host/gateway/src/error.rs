@@ -1,7 +1,7 @@
 use countersign_core::policy::Fault;
 use countersign_core::refusal::{Code, Refusal};
+use countersign_files::ConfigError;
 
-use crate::config::ConfigError;
 use crate::store::{StateError, StoreError};
 
 /// Why the gateway did not start, or did not do what an operator or a person asked.

@@ -5,8 +5,9 @@
 //! can confirm. To serve an application that is written in Rust, implement [`Application`], with
 //! the types in [`application`].
 
+#![warn(missing_docs)]
+
 mod check;
-mod clock;
 mod config;
 mod connectors;
 pub mod conversation;
@@ -25,20 +26,20 @@ mod server;
 mod signing;
 mod store;
 mod toolchain;
-mod trace;
 
 pub use countersign_core::action::ActionKind;
 pub use countersign_core::budget::{Allowance, Measure};
+pub use countersign_core::clock::Clock;
 pub use countersign_core::digest::Digest;
+pub use countersign_core::evidence::PolicyDigests;
 pub use countersign_core::refusal::{Code, Refusal};
 pub use countersign_core::result::{INSTRUCTIONS, ToolResult};
 pub use countersign_core::text::Untrusted;
+pub use countersign_files::ConfigError;
 
-pub use self::clock::Clock;
-pub use self::config::{Config, ConfigError};
+pub use self::config::Config;
 pub use self::connectors::Application;
 use self::connectors::{Caller, Identity, Wanted};
-pub use self::decision::PolicyDigests;
 pub use self::error::Error;
 pub use self::pipeline::{
     Action, Assistant, Batch, BatchCall, Card, Gateway, GatewayBuilder, Person, Question,
@@ -79,8 +80,7 @@ pub mod application {
 #[doc(hidden)]
 pub mod tooling {
     pub use crate::check::{Checked, Remark, Tryout, check};
-    pub use crate::config::{NotText, PolicyChoice, decode_text, renew_pin, utf8_reader};
-    pub use crate::decision::Difference;
+    pub use crate::config::{PolicyChoice, renew_pin};
     pub use crate::harness::eval::{Evaluated, Evaluation};
     pub use crate::harness::suite::{Suite, SuiteReport};
     pub use crate::import::{Accounted, Draft, Fate, Part};

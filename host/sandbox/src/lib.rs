@@ -16,7 +16,6 @@ mod facts;
 mod gate;
 mod guest;
 mod lanes;
-mod limits;
 mod manifest;
 mod policy;
 mod pool;
@@ -26,9 +25,10 @@ mod set;
 pub mod shell;
 mod wire;
 
+pub use countersign_core::policy::Limits;
+
 pub use self::contract::Decision;
 pub use self::error::{Defect, LoadError};
-pub use self::limits::Limits;
 pub use self::policy::{Policy, PolicySource};
 pub use self::sandbox::{Sandbox, SandboxOptions};
 pub use self::set::PolicySet;

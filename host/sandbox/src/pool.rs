@@ -2,7 +2,7 @@
 
 use wasmtime::{Config, Enabled, PoolingAllocationConfig, WasmBacktraceDetails};
 
-use crate::limits::MIB;
+const MIB: u64 = 1 << 20;
 
 /// The address space that a pool's memories take together, unless two alone need more.
 const POOL_BYTES: u64 = 256 * MIB;

@@ -21,7 +21,7 @@ fn step(expect: &str) -> String {
 }
 
 /// A policy's folder, `mine`, with one scenario that passes.
-pub(super) fn home() -> Folder {
+pub(crate) fn home() -> Folder {
     Folder::empty()
         .with("mine/policy.wasm", guests::allow_everything())
         .with("mine/Cargo.toml", "[package]")
@@ -34,7 +34,7 @@ fn with_a_failure() -> Folder {
     home().with("mine/scenarios/deeper/fails.toml", text.replace("_set-up", "../_set-up"))
 }
 
-pub(super) async fn test(home: &Folder, arguments: &[&str]) -> Ended {
+pub(crate) async fn test(home: &Folder, arguments: &[&str]) -> Ended {
     let arguments = [&["policy", "test"], arguments].concat();
     let temporary = Folder::empty();
     let child = countersign(home, &arguments).env("TMPDIR", temporary.path()).spawn().unwrap();

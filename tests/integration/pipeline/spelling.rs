@@ -99,7 +99,7 @@ fn locked(record: &Record) -> Refusal {
     refusal.with("reason", format!("{title} is locked by {email}"))
 }
 
-pub(super) async fn lenient(
+pub(crate) async fn lenient(
     rig: &Rig,
     host: impl FnOnce(GatewayBuilder) -> GatewayBuilder,
 ) -> User {

@@ -60,14 +60,14 @@ fn copy(from: &Path, to: &Path) {
     }
 }
 
-pub(super) fn policy_build(folder: &Path) -> Command {
+pub(crate) fn policy_build(folder: &Path) -> Command {
     let mut command = Command::new(env!("CARGO_BIN_EXE_countersign"));
     let target = Path::new(env!("CARGO_TARGET_TMPDIR")).parent().unwrap();
     command.args(["policy", "build"]).arg(folder).env("CARGO_TARGET_DIR", target);
     command
 }
 
-pub(super) fn outcome(command: &mut Command) -> (i32, String, String) {
+pub(crate) fn outcome(command: &mut Command) -> (i32, String, String) {
     let output = command.output().unwrap();
     let text = |bytes| String::from_utf8(bytes).unwrap();
     (output.status.code().unwrap(), text(output.stdout), text(output.stderr))

@@ -10,7 +10,7 @@ use crate::cli::{countersign, finish};
 use crate::guests;
 use crate::rig::Folder;
 
-pub(super) fn options(old: impl Into<PathBuf>, new: impl Into<PathBuf>) -> DiffOptions {
+pub(crate) fn options(old: impl Into<PathBuf>, new: impl Into<PathBuf>) -> DiffOptions {
     let [old, new] = [old.into(), new.into()].map(|source| SideChoice { source, settings: None });
     DiffOptions {
         old,

@@ -9,7 +9,7 @@ use serde_json::json;
 use super::{checked_out, set_up};
 use crate::rig::{Folder, Rig};
 
-pub(super) async fn for_anyone(folder: &Folder) -> Ground {
+pub(crate) async fn for_anyone(folder: &Folder) -> Ground {
     let builder = countersign_gateway::Gateway::builder(
         Config::load(folder.path().join("countersign.toml")).unwrap(),
     );
@@ -23,7 +23,7 @@ async fn for_ann(rig: &Rig) -> Ground {
     Ground::gather(builder, Who::Person("ann".into()), None).await.unwrap()
 }
 
-pub(super) fn in_brief(ground: &Ground, name: Option<&str>) -> Vec<String> {
+pub(crate) fn in_brief(ground: &Ground, name: Option<&str>) -> Vec<String> {
     let each = explain(ground, name).unwrap().into_iter().map(|it| {
         let because = it.because.iter().map(|ruling| format!(" {}/{}", ruling.policy, ruling.rule));
         format!("{} {} {}:{}", it.kind, it.name, it.standing, because.collect::<String>())

@@ -15,7 +15,7 @@ use super::books::{Kind, Refund, Status};
 use super::money::Money;
 use super::{Office, Staff};
 
-pub(super) fn routes() -> Router<Office> {
+pub(crate) fn routes() -> Router<Office> {
     Router::new()
         .route("/me", get(me))
         .route("/{kind}", get(list))
@@ -105,7 +105,7 @@ async fn erase(
     Ok(StatusCode::NO_CONTENT)
 }
 
-pub(super) fn permit(staff: Staff, permission: &str) -> Result<(), Error> {
+pub(crate) fn permit(staff: Staff, permission: &str) -> Result<(), Error> {
     let held = staff.permissions().contains(&permission);
     held.then_some(()).ok_or(Error(StatusCode::FORBIDDEN, "Your role may not do that."))
 }
@@ -119,9 +119,9 @@ impl FromRequestParts<Office> for Staff {
     }
 }
 
-pub(super) struct Error(pub(super) StatusCode, pub(super) &'static str);
+pub(crate) struct Error(pub(crate) StatusCode, pub(crate) &'static str);
 
-pub(super) const NOT_FOUND: Error = Error(StatusCode::NOT_FOUND, "No such record.");
+pub(crate) const NOT_FOUND: Error = Error(StatusCode::NOT_FOUND, "No such record.");
 
 impl IntoResponse for Error {
     fn into_response(self) -> Response {

@@ -8,16 +8,16 @@ use super::staff::{HARBOUR, SUMMIT, Staff};
 use super::workflows::{Exchange, Job};
 
 #[derive(Debug)]
-pub(super) struct Books {
-    pub(super) customers: Ledger<Customer>,
-    pub(super) orders: Ledger<Order>,
-    pub(super) refunds: Ledger<Refund>,
-    pub(super) exchanges: Ledger<Exchange>,
-    pub(super) jobs: Ledger<Job>,
+pub(crate) struct Books {
+    pub(crate) customers: Ledger<Customer>,
+    pub(crate) orders: Ledger<Order>,
+    pub(crate) refunds: Ledger<Refund>,
+    pub(crate) exchanges: Ledger<Exchange>,
+    pub(crate) jobs: Ledger<Job>,
 }
 
 #[derive(Debug, Serialize)]
-pub(super) struct Customer {
+pub(crate) struct Customer {
     name: &'static str,
     email: &'static str,
     phone: &'static str,
@@ -26,37 +26,37 @@ pub(super) struct Customer {
 }
 
 #[derive(Debug, Serialize)]
-pub(super) struct Order {
-    pub(super) customer: u32,
-    pub(super) items: &'static str,
-    pub(super) status: Status,
-    pub(super) total: Money,
-    pub(super) refunded: Money,
+pub(crate) struct Order {
+    pub(crate) customer: u32,
+    pub(crate) items: &'static str,
+    pub(crate) status: Status,
+    pub(crate) total: Money,
+    pub(crate) refunded: Money,
     /// What the customer typed at the checkout.
-    pub(super) note: &'static str,
+    pub(crate) note: &'static str,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
 #[serde(rename_all = "lowercase")]
-pub(super) enum Status {
+pub(crate) enum Status {
     Paid,
     Shipped,
     Disputed,
 }
 
 #[derive(Debug, Serialize)]
-pub(super) struct Refund {
-    pub(super) order: u32,
-    pub(super) amount: Money,
-    pub(super) reason: String,
-    pub(super) issued_by: &'static str,
-    pub(super) approved_by: Option<String>,
+pub(crate) struct Refund {
+    pub(crate) order: u32,
+    pub(crate) amount: Money,
+    pub(crate) reason: String,
+    pub(crate) issued_by: &'static str,
+    pub(crate) approved_by: Option<String>,
 }
 
 /// A ledger's name in a route.
 #[derive(Clone, Copy, Debug, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
-pub(super) enum Kind {
+pub(crate) enum Kind {
     Customers,
     Orders,
     Refunds,
@@ -66,7 +66,7 @@ pub(super) enum Kind {
 
 impl Books {
     /// All of a `kind` that `staff` may see, as the API and the pages show it.
-    pub(super) fn list(&self, kind: Kind, staff: Staff) -> Vec<Value> {
+    pub(crate) fn list(&self, kind: Kind, staff: Staff) -> Vec<Value> {
         match kind {
             Kind::Customers => self.customers.list(staff),
             Kind::Orders => self.orders.list(staff),
@@ -76,11 +76,11 @@ impl Books {
         }
     }
 
-    pub(super) fn find(&self, kind: Kind, staff: Staff, id: u32) -> Option<Value> {
+    pub(crate) fn find(&self, kind: Kind, staff: Staff, id: u32) -> Option<Value> {
         self.list(kind, staff).into_iter().find(|row| row["id"] == id)
     }
 
-    pub(super) fn dispute(&mut self, order: u32) {
+    pub(crate) fn dispute(&mut self, order: u32) {
         for entry in self.orders.entries.iter_mut().filter(|entry| entry.id == order) {
             entry.record.status = Status::Disputed;
         }
@@ -89,7 +89,7 @@ impl Books {
 
 /// The records of one kind, numbered across all tenants.
 #[derive(Debug)]
-pub(super) struct Ledger<T> {
+pub(crate) struct Ledger<T> {
     next_id: u32,
     entries: Vec<Entry<T>>,
 }
@@ -107,19 +107,19 @@ impl<T: Serialize> Ledger<T> {
         Self { next_id, entries: Vec::new() }
     }
 
-    pub(super) fn add(&mut self, tenant: &'static str, record: T) -> u32 {
+    pub(crate) fn add(&mut self, tenant: &'static str, record: T) -> u32 {
         let id = self.next_id;
         self.next_id += 1;
         self.entries.push(Entry { id, tenant, record });
         id
     }
 
-    pub(super) fn get_mut(&mut self, staff: Staff, id: u32) -> Option<&mut T> {
+    pub(crate) fn get_mut(&mut self, staff: Staff, id: u32) -> Option<&mut T> {
         let at = self.position(staff, id)?;
         Some(&mut self.entries[at].record)
     }
 
-    pub(super) fn remove(&mut self, staff: Staff, id: u32) -> Option<T> {
+    pub(crate) fn remove(&mut self, staff: Staff, id: u32) -> Option<T> {
         let at = self.position(staff, id)?;
         Some(self.entries.remove(at).record)
     }

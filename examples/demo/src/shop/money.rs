@@ -3,10 +3,10 @@ use serde_json::Number;
 
 /// An amount in cents. In JSON it is a number with two decimals, and at no point a float.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-pub(super) struct Money(pub(super) u64);
+pub(crate) struct Money(pub(crate) u64);
 
 impl Money {
-    pub(super) fn checked_add(self, other: Self) -> Option<Self> {
+    pub(crate) fn checked_add(self, other: Self) -> Option<Self> {
         self.0.checked_add(other.0).map(Self)
     }
 

@@ -13,7 +13,7 @@ use super::books::Kind;
 use super::workflows::JobState;
 use super::{Office, Staff, plain};
 
-pub(super) fn routes() -> Router<Office> {
+pub(crate) fn routes() -> Router<Office> {
     Router::new()
         .route("/", get(Redirect::to("/orders")))
         .route("/{kind}", get(page))

@@ -1,8 +1,8 @@
 use axum::http::HeaderMap;
 use axum::http::header::AUTHORIZATION;
 
-pub(super) const HARBOUR: &str = "harbour";
-pub(super) const SUMMIT: &str = "summit";
+pub(crate) const HARBOUR: &str = "harbour";
+pub(crate) const SUMMIT: &str = "summit";
 
 /// The people who work in the back office, which two tenants share.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -49,14 +49,14 @@ impl Staff {
         }
     }
 
-    pub(super) fn permissions(self) -> &'static [&'static str] {
+    pub(crate) fn permissions(self) -> &'static [&'static str] {
         match self {
             Self::Support | Self::Summit => &["orders.refund", "orders.ship", "customers.erase"],
             Self::Finance => &["orders.refund"],
         }
     }
 
-    pub(super) fn bearing(headers: &HeaderMap) -> Option<Self> {
+    pub(crate) fn bearing(headers: &HeaderMap) -> Option<Self> {
         let token = headers.get(AUTHORIZATION)?.to_str().ok()?.strip_prefix("Bearer ")?;
         Self::ALL.into_iter().find(|staff| staff.token() == token)
     }

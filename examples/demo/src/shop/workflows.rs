@@ -15,7 +15,7 @@ use super::{Office, Staff};
 /// A request that bears this header came through an assistant.
 pub(crate) const CHANNEL_HEADER: &str = "x-countersign-channel";
 
-pub(super) fn routes() -> Router<Office> {
+pub(crate) fn routes() -> Router<Office> {
     Router::new()
         .route("/features", get(Json(json!({"holds_assistants_jobs": true}))))
         .route("/orders/{id}/exchanges", post(quote))
@@ -25,7 +25,7 @@ pub(super) fn routes() -> Router<Office> {
 
 /// An exchange is quoted first, and takes effect when the quote is accepted.
 #[derive(Debug, Serialize)]
-pub(super) struct Exchange {
+pub(crate) struct Exchange {
     order: u32,
     reason: String,
     postage: Money,
@@ -34,15 +34,15 @@ pub(super) struct Exchange {
 }
 
 #[derive(Debug, Serialize)]
-pub(super) struct Job {
+pub(crate) struct Job {
     orders: Vec<u32>,
-    pub(super) state: JobState,
+    pub(crate) state: JobState,
 }
 
 /// The sample sends no mail, so a job is done as soon as it starts.
 #[derive(Clone, Copy, Debug, Serialize)]
 #[serde(rename_all = "snake_case")]
-pub(super) enum JobState {
+pub(crate) enum JobState {
     OnHold,
     Done,
 }

@@ -3,7 +3,8 @@
 use std::io;
 use std::path::PathBuf;
 
-use countersign_gateway::tooling::{Difference, Finding, PolicyChoice, Replayed};
+use countersign_core::evidence::Difference;
+use countersign_gateway::tooling::{Finding, PolicyChoice, Replayed};
 use serde::Serialize;
 use serde_json::json;
 

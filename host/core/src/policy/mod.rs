@@ -2,12 +2,16 @@
 //!
 //! Every combinator here only narrows, and gives the same result in any order.
 
+mod closed;
+mod limits;
 mod question;
 mod report;
 mod reserved;
 mod verdict;
 mod whitelist;
 
+pub use self::closed::Closed;
+pub use self::limits::Limits;
 pub use self::question::{Call, Facts, Item, Leaf, PinnedFields, Subject, leaves};
 pub use self::report::{Decided, Fault, FaultKind, Manifest, Rule, Run};
 pub use self::reserved::{Reserved, matches_pattern};

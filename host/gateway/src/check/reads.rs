@@ -4,12 +4,12 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use countersign_core::catalog::{Kind, Parameter};
 use countersign_core::refusal::{Code, Refusal};
+use countersign_files::did_you_mean;
 use serde_json::{Map, Value};
 
 use super::probes::{Probe, probe};
 use super::{Checked, Remark};
 use crate::Error;
-use crate::config::did_you_mean;
 use crate::pipeline::{Offer, Trial};
 
 /// The most records that one read tool is tried on, while some field has not come.

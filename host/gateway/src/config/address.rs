@@ -3,11 +3,10 @@
 use std::ops::Range;
 use std::path::PathBuf;
 
+use countersign_files::{ConfigError, TomlFile};
 use serde::Deserialize;
 use toml::Spanned;
 use url::Url;
-
-use super::{ConfigError, TomlFile};
 
 /// The `[application]` table.
 #[derive(Clone, Debug, Deserialize)]

@@ -5,10 +5,11 @@ use std::path::PathBuf;
 
 use countersign_core::action::PROCESS_TOOLS;
 use countersign_core::catalog::Catalog;
+use countersign_files::ConfigError;
 use serde::Deserialize;
 use toml::Spanned;
 
-use super::{Config, ConfigError};
+use super::Config;
 use crate::conversation::{ConversationTool, Hosted, Mounted, Mounts};
 use crate::library::{Folder, Library};
 

@@ -5,9 +5,9 @@ use std::sync::Arc;
 
 use countersign_core::policy::Facts;
 use countersign_core::refusal::{Code, Refusal};
+use countersign_files::{ConfigError, TomlFile};
 use serde::Deserialize;
 
-use super::{ConfigError, TomlFile};
 use crate::connectors::Identity;
 use crate::identity::ClaimNames;
 

@@ -2,12 +2,13 @@
 
 use std::path::PathBuf;
 
+use countersign_files::{ConfigError, TomlFile};
 use serde::Deserialize;
 use toml::Spanned;
 use url::Url;
 
 use super::conversation::is_tool_name;
-use super::{Config, ConfigError, TomlFile, address, catalog_of};
+use super::{Config, address, catalog_of};
 use crate::connectors::{self, ConfiguredObserver};
 
 #[derive(Clone, Debug, Deserialize)]
@@ -63,7 +64,7 @@ impl Config {
 /// As far as two addresses can tell.
 fn is_same_place(one: &Url, other: &Url) -> bool {
     let is_same_host =
-        one.host() == other.host() || [one, other].into_iter().all(connectors::http::is_loopback);
+        one.host() == other.host() || [one, other].into_iter().all(countersign_http::is_loopback);
     is_same_host
         && (one.port_or_known_default(), one.path())
             == (other.port_or_known_default(), other.path())

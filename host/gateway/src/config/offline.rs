@@ -3,9 +3,11 @@
 use std::sync::Arc;
 
 use countersign_core::catalog::Catalog;
+use countersign_core::limits::Limits;
+use countersign_files::{ConfigError, TomlFile};
 use serde_json::{Value, json};
 
-use super::{Config, ConfigError, Limits, TomlFile, address, base_url};
+use super::{Config, address, base_url};
 use crate::{Digest, connectors};
 
 /// The keys that say where the store and its key are.

@@ -3,11 +3,10 @@
 use std::path::Path;
 
 use countersign_core::digest::Digest;
+use countersign_files::{ConfigError, decode_text, did_you_mean};
 use countersign_sandbox::{BUILTINS, builtin};
 use serde::Deserialize;
 use toml::Spanned;
-
-use super::{ConfigError, decode_text, did_you_mean};
 
 /// The tables that name policies, in a gateway's configuration or in the hook's.
 #[derive(Deserialize)]

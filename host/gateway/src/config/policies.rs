@@ -9,6 +9,7 @@ use std::sync::Arc;
 use cap_std::ambient_authority;
 use cap_std::fs::Dir;
 use countersign_core::digest::Digest;
+use countersign_files::{ConfigError, TomlFile, did_you_mean};
 use countersign_sandbox::{BUILTINS, Limits, LoadError, Policy, PolicySource, Sandbox, builtin};
 use miette::Diagnostic;
 use serde::Deserialize;
@@ -16,7 +17,7 @@ use serde_json::{Value, json};
 use toml::Spanned;
 
 use super::trust::admit;
-use super::{Admission, Config, ConfigError, TomlFile, Trust, did_you_mean};
+use super::{Admission, Config, Trust};
 use crate::config::binding::StandardSettings;
 use crate::signing::{Covered, SignatureFile};
 

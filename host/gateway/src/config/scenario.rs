@@ -5,13 +5,15 @@ use std::path::Path;
 use std::sync::Arc;
 
 use countersign_core::catalog::Catalog;
+use countersign_core::limits::Limits;
+use countersign_files::{ConfigError, TomlFile};
 use serde::Deserialize;
 use toml::Spanned;
 
+use super::Config;
 use super::conversation::ConversationTable;
 use super::policies::{Found, from_file, from_folder};
 use super::profiles::{self, ProfileTable};
-use super::{Config, ConfigError, Limits, TomlFile};
 use crate::conversation::Hosted;
 
 /// The files in which a scenario has tables that are written just as in a configuration.

@@ -2,12 +2,13 @@
 
 use std::num::NonZeroU32;
 
+use countersign_files::{ConfigError, TomlFile};
+use countersign_http as http;
 use jiff::SignedDuration;
 use serde::Deserialize;
 use toml::Spanned;
 
-use super::{Config, ConfigError, TomlFile};
-use crate::connectors::http;
+use super::Config;
 use crate::identity::{Address, ClaimNames, Client, Connect, Endpoints, Provider, SignIn};
 
 #[derive(Clone, Debug, Deserialize)]

@@ -2,9 +2,10 @@
 
 use std::path::PathBuf;
 
+use countersign_files::{ConfigError, TomlFile};
 use toml::Spanned;
 
-use super::{Config, ConfigError, TomlFile};
+use super::Config;
 use crate::store::{KeySource, PostgresUrl};
 
 #[derive(Clone, Debug)]

@@ -2,13 +2,14 @@
 
 use std::path::Path;
 
+use countersign_files::{ConfigError, TomlFile};
 use miette::Diagnostic;
 use schemars::JsonSchema;
 use serde::Deserialize;
 use toml::Spanned;
 
+use super::Config;
 use super::policies::{Found, PolicyTable};
-use super::{Config, ConfigError, TomlFile};
 use crate::signing::{Covered, PublicKey, SignatureFile, Unvouched};
 
 /// With this table, one of its keys must have signed each policy and its settings.

@@ -6,10 +6,10 @@
 use std::path::{Path, PathBuf};
 
 use countersign_core::digest::Digest;
+use countersign_files::{ConfigError, read_text};
 use toml::de::{DeTable, DeValue};
 
 use super::policies::{Found, PolicyTable};
-use super::{ConfigError, read_text};
 use crate::signing::{Covered, PublicKey, SignatureFile};
 
 /// The keys by which a `[[policy]]` table is recognised. The first that it has counts.

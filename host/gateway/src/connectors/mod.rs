@@ -1,6 +1,5 @@
 //! Connectors: the only code that calls an application.
 
-pub(crate) mod http;
 mod observer;
 pub(crate) mod own_words;
 mod qqq;
@@ -16,11 +15,14 @@ use countersign_core::card::{Receipt, Step};
 use countersign_core::catalog::{Catalog, Input, Process, ReadTool};
 use countersign_core::conceal::Quotable;
 use countersign_core::digest::Digest;
+use countersign_core::limits::Limits;
 use countersign_core::policy::Facts;
 use countersign_core::record::{Fetched, Reading, Record};
 use countersign_core::refusal::Refusal;
 use countersign_core::run::Choice;
 use countersign_core::view::View;
+use countersign_files::{ConfigError, TomlFile};
+use countersign_http as http;
 use secrecy::SecretString;
 use serde::Deserialize;
 use serde_json::Value;
@@ -28,10 +30,8 @@ use url::Url;
 
 pub(crate) use self::observer::ConfiguredObserver;
 pub use self::observer::IndependentObserver;
-pub(crate) use self::rest::validate as validate_rest;
-pub(crate) use self::rest::{FieldKind, HasShortForm, InputKind, Short};
+pub(crate) use self::rest::{FieldKind, HasShortForm, InputKind, Short, validate as validate_rest};
 pub use self::runs::Runs;
-use crate::config::{ConfigError, Limits, TomlFile};
 use crate::store::Approved;
 
 /// The application that a connector `file` describes, and all that it has, if the file declares it.

@@ -51,7 +51,7 @@ impl Harness {
     pub fn evaluate(&self, chosen: &PolicyChoice, path: &Path) -> Result<Evaluation, Error> {
         let Asked { question, subject, catalog } = Asked::read(path)?;
         let policy = chosen.load_current(&self.sandbox)?;
-        let decision = question.interface();
+        let decision = crate::decision::interface(&question);
         let mut evaluation = Evaluation {
             policy: policy.name().into(),
             digest: policy.digest(),
@@ -64,7 +64,8 @@ impl Harness {
         if !policy.decisions().any(|exported| exported == decision) {
             return Ok(evaluation);
         }
-        let decided = question.put_to(&PolicySet::new(vec![policy]), &subject, &catalog);
+        let decided =
+            crate::decision::put_to(&question, &PolicySet::new(vec![policy]), &subject, &catalog);
         let mut decided = decided
             .ok_or_else(|| Error::Invalid("the file does not declare what it asks about".into()))?;
         evaluation.run = decided.runs.pop();

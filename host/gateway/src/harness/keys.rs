@@ -4,11 +4,11 @@ use std::collections::BTreeSet;
 
 use countersign_core::action::PROCESS_TOOLS;
 use countersign_core::catalog::{Catalog, Input, Kind, ReadTool};
+use countersign_files::did_you_mean;
 use serde_json::Value;
 
 use super::format::{Action, Reply, Step};
 use super::steps::Gave;
-use crate::config::did_you_mean;
 
 /// The gateway's own keys that are there only at times.
 const OPTIONAL: &str = "address answer answered_at answered_by budget card choices count created \

@@ -3,13 +3,14 @@
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
+use countersign_files::{ConfigError, TomlFile};
 use countersign_sandbox::{BUILTINS, Limits, LoadError, PolicySource, Sandbox, builtin};
 use miette::Diagnostic;
 use serde::Deserialize;
 use serde_json::Value;
 
 use super::format::Place;
-use crate::config::{ConfigError, Shipped, TomlFile};
+use crate::config::Shipped;
 use crate::toolchain;
 
 /// A policy for a [`Scenario`](super::Scenario). Nothing is read before the scenario runs.

@@ -4,12 +4,14 @@ use std::collections::HashSet;
 use std::path::Path;
 use std::sync::Arc;
 
+use countersign_core::limits::Limits;
 use countersign_core::policy::Facts;
+use countersign_files::{ConfigError, TomlFile};
 use indexmap::IndexMap;
 
 use super::format::{Action, Declared, PersonTable, Place, Reply, Step, Written};
 use super::policy::Policy;
-use crate::config::{Borrowed, ConfigError, Limits, TomlFile};
+use crate::config::Borrowed;
 
 /// Policies, people, an application and steps. It can be run any number of times.
 #[derive(Clone, Debug)]

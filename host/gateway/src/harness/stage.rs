@@ -5,6 +5,9 @@ use std::sync::{Arc, Mutex};
 use std::time::{Duration, Instant};
 
 use countersign_core::action::RUN_PROCESS;
+use countersign_core::evidence::Evidence;
+use countersign_core::sync::lock;
+use countersign_files::ConfigError;
 use countersign_sandbox::Sandbox;
 use indexmap::IndexMap;
 use jiff::Timestamp;
@@ -21,9 +24,7 @@ use super::steps::{Gave, Stop};
 use super::trail::Trail;
 use super::{Coverage, Policy, Report, Scenario, StepReport};
 use crate::config::binding::{SetUp, StandardSettings};
-use crate::config::{Config, ConfigError, Configured};
-use crate::decision::Evidence;
-use crate::pipeline::lock;
+use crate::config::{Config, Configured};
 use crate::store::Event;
 use crate::{Clock, Error, Gateway, Tokens};
 

@@ -1,5 +1,6 @@
 //! What each kind of step does, and what it gives.
 
+use countersign_core::sync::lock;
 use countersign_sandbox::PolicySet;
 use jiff::SignedDuration;
 use secrecy::ExposeSecret;
@@ -9,7 +10,6 @@ use super::format::{Action, Answer, Step, replace};
 use super::stage::Proposed;
 use super::{Policy, Stage};
 use crate::decision::{require_one_place, with_candidate};
-use crate::pipeline::lock;
 use crate::{Assistant, Card, Code, Error, Refusal, Tokens};
 
 /// What a step gave, under the keys that `expect` has.

@@ -6,13 +6,13 @@ use std::num::NonZeroUsize;
 use std::path::{Path, PathBuf};
 use std::sync::atomic::{AtomicBool, Ordering};
 
+use countersign_files::{ConfigError, did_you_mean};
 use futures_util::{StreamExt, stream};
 use serde::Serialize;
 use tokio_util::task::AbortOnDropHandle;
 
 use super::{Coverage, Harness, Policy, Report, Scenario};
 use crate::Error;
-use crate::config::{ConfigError, did_you_mean};
 use crate::toolchain::holds_policy;
 
 /// The scenarios at one path, each read and checked. There is at least one.

@@ -3,12 +3,12 @@
 use std::sync::Arc;
 
 use countersign_core::catalog::Catalog;
+use countersign_core::evidence::Evidence;
 use countersign_core::policy::Subject;
 use countersign_sandbox::Sandbox;
 use secrecy::ExposeSecret;
 
 use super::{Scenario, Stage};
-use crate::decision::Evidence;
 use crate::store::TokenKind;
 use crate::{Config, Digest, Error};
 

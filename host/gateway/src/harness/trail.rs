@@ -1,8 +1,8 @@
 //! What the audit log says of a step. It tells what the assistant is never told.
 
+use countersign_core::evidence::{Evidence, Question};
 use countersign_core::policy::Fault;
 
-use crate::decision::{Evidence, Question};
 use crate::store::{Beside, Entry, Store, StoreError};
 
 /// The entries that were written during one step.

@@ -8,6 +8,7 @@ use std::time::Duration;
 use countersign_core::digest::Digest;
 use countersign_core::hook::{Event, Moment, ToolKind};
 use countersign_core::text::is_name;
+use countersign_files::TomlFile;
 use countersign_sandbox::{Decision, Limits, Policy, Sandbox, shell};
 use etcetera::BaseStrategy;
 use schemars::{JsonSchema, Schema, SchemaGenerator, json_schema};
@@ -19,7 +20,7 @@ use super::agent::known_names;
 use super::install::users_settings;
 use super::matcher::Matcher;
 use super::{Agent, Options};
-use crate::config::{PolicyTable, TomlFile, Trust, load_table};
+use crate::config::{PolicyTable, Trust, load_table};
 use crate::{ConfigError, Error};
 
 pub(super) const USUAL_DEADLINE: Duration = Duration::from_secs(10);

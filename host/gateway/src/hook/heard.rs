@@ -5,13 +5,13 @@ use std::io::Read;
 use std::path::Path;
 
 use countersign_core::hook::{Event, Moment, ToolKind, ToolUse};
+use countersign_files::utf8_reader;
 use serde::Deserializer;
 use serde::de::{MapAccess, Visitor};
 use serde_json::{Map, Value, json};
 
 use super::Lapse;
 use super::agent::{Agent, Occasion, kind_of};
-use crate::config::utf8_reader;
 
 const MAX_BYTES: u64 = 16 << 20;
 

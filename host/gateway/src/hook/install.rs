@@ -5,6 +5,7 @@ use std::path::{Path, PathBuf};
 use std::{env, fs};
 
 use countersign_core::hook::Moment;
+use countersign_files::decode_text;
 use etcetera::BaseStrategy;
 use jsonc_parser::ParseOptions;
 use jsonc_parser::cst::{CstArray, CstInputValue, CstObject, CstRootNode};
@@ -12,7 +13,6 @@ use serde::Serialize;
 
 use super::config::{HookConfig, absolute, user};
 use super::{Agent, Options};
-use crate::config::decode_text;
 use crate::{ConfigError, Error};
 
 /// Longer than the hook's own deadline can be.

@@ -5,16 +5,17 @@ use std::sync::Arc;
 
 use countersign_core::catalog::Catalog;
 use countersign_core::digest::Digest;
+use countersign_core::evidence::{Decision, Evidence, Question};
 use countersign_core::policy::Subject;
 
 use super::config::HookConfig;
 use super::judge::Judged;
 use super::{Lapse, Options};
-use crate::clock::SystemClock;
-use crate::decision::{Decision, Evidence, Question};
 use crate::operator::Operator;
-use crate::store::{Entry, Event, KeySource, Spool, StateFolder, Store, StoreOptions, random_id};
-use crate::{Error, PolicyDigests, StateError, StoreError};
+use crate::store::{
+    Entry, Event, KeySource, Spool, StateFolder, Store, StoreOptions, SystemClock, random_id,
+};
+use crate::{Error, StateError, StoreError};
 
 /// What the store is bound to, in place of an application's address.
 const ADDRESS: &str = "countersign:hook";
@@ -99,7 +100,8 @@ impl Judged {
         entry.tool =
             event.tool.as_ref().map(|tool| countersign_core::text::cut(&tool.name, 128).into());
         entry.fuel = Some(runs.iter().map(|run| run.fuel).sum());
-        entry.policies = Some(PolicyDigests::of(policies.policies().iter().map(|it| (it, false))));
+        entry.policies =
+            Some(crate::decision::digests(policies.policies().iter().map(|it| (it, false))));
         let question = Question::AgentHook(Box::new(event));
         entry.evidence_json = Some(serde_json::to_vec(&Evidence {
             salt: random_id()?,

@@ -4,6 +4,7 @@ use std::time::Duration;
 
 use countersign_core::digest::Digest;
 use countersign_core::refusal::{Code, Refusal};
+use countersign_http as http;
 use futures_util::future::BoxFuture;
 use oauth2::basic::{
     BasicErrorResponse, BasicErrorResponseType, BasicRevocationErrorResponse,
@@ -21,7 +22,6 @@ use url::Url;
 
 use super::provider::MAX_REPLY_BYTES;
 use super::{Endpoints, unavailable};
-use crate::connectors::http;
 
 /// One browser's way to a provider and back.
 ///

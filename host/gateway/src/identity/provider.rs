@@ -5,6 +5,8 @@ use std::time::Duration;
 
 use countersign_core::digest::Digest;
 use countersign_core::refusal::Refusal;
+use countersign_core::sync::lock;
+use countersign_http as http;
 use jiff::{SignedDuration, Timestamp};
 use serde::Deserialize;
 use serde::de::DeserializeOwned;
@@ -13,8 +15,6 @@ use url::Url;
 
 use super::jwt::Key;
 use super::{Endpoints, unavailable};
-use crate::connectors::http;
-use crate::pipeline::lock;
 
 /// How long a withdrawn key is still accepted, while the provider can be reached.
 const FETCH_AGAIN_AFTER: SignedDuration = SignedDuration::from_mins(5);

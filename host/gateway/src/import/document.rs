@@ -5,6 +5,8 @@ use std::fmt;
 use std::io::Read;
 use std::path::Path;
 
+use countersign_files::syntax::{self, SyntaxError, yaml};
+use countersign_files::{ConfigError, decode_text};
 use percent_encoding::percent_decode_str;
 use serde::Deserialize;
 use serde::de::{self, IgnoredAny, MapAccess, Visitor};
@@ -12,8 +14,6 @@ use serde_json::Value;
 
 use super::Reason;
 use super::lines::brief;
-use crate::config::syntax::{self, SyntaxError, yaml};
-use crate::config::{ConfigError, decode_text};
 
 const MAX_BYTES: u64 = 32 << 20;
 const MAX_HOPS: usize = 16;

@@ -28,13 +28,13 @@ mod write;
 
 use std::path::Path;
 
+use countersign_files::{ConfigError, did_you_mean};
 use serde::Serialize;
 
 use self::application::Application;
 use self::document::Document;
 use self::operation::Listed;
 use self::plan::Plan;
-use crate::config::{ConfigError, did_you_mean};
 
 /// Why an operation is not drafted.
 type Reason = String;

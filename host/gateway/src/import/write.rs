@@ -2,6 +2,7 @@
 
 use std::path::Path;
 
+use countersign_files::{ConfigError, TomlFile};
 use indexmap::IndexMap;
 
 use super::application::Application;
@@ -10,7 +11,6 @@ use super::lines::{Lines, brief};
 use super::operation::Listed;
 use super::plan::{Group, Plan};
 use super::{Accounted, Draft, Fate};
-use crate::config::{ConfigError, TomlFile};
 use crate::connectors;
 
 const CONFIGURATION: &str = r#"[application]

@@ -103,7 +103,7 @@ pub(crate) fn segments(path: &str) -> Result<Vec<&str>, Unread> {
 }
 
 fn decode(bytes: Vec<u8>) -> Result<String, Unread> {
-    crate::config::decode_text(&bytes).map_err(|_| Unread::NotText)
+    countersign_files::decode_text(&bytes).map_err(|_| Unread::NotText)
 }
 
 /// What `dir` holds, sorted, without what is hidden by a leading dot.

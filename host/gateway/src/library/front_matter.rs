@@ -1,9 +1,8 @@
 //! The YAML between two lines of `---` at the top of a Markdown file.
 
+use countersign_files::did_you_mean;
+use countersign_files::syntax::{self, SyntaxError};
 use serde_json::Value;
-
-use crate::config::did_you_mean;
-use crate::config::syntax::{self, SyntaxError};
 
 /// What follows the front matter of `text`, or all of it if it has none.
 pub(super) fn body(text: &str) -> &str {

@@ -12,6 +12,7 @@ use std::sync::{Arc, Mutex};
 
 use countersign_core::digest::Digest;
 use countersign_core::redact::Redactor;
+use countersign_core::sync::lock;
 use quick_cache::sync::Cache;
 
 use self::folder::Stamp;
@@ -19,7 +20,6 @@ pub(crate) use self::folder::{Folder, Unread, segments};
 use self::search::Index;
 pub(crate) use self::search::{best_line, snapshot};
 pub(crate) use self::skills::{INSTRUCTIONS, Skill};
-use crate::pipeline::lock;
 
 /// People who may see the same documents share an index.
 const INDEXES: usize = 16;

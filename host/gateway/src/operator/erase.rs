@@ -4,11 +4,11 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
 use countersign_core::catalog::Catalog;
+use countersign_core::evidence::{Evidence, Question};
 use serde::Serialize;
 use serde_json::Value;
 
 use super::{Operator, Progress, Selection};
-use crate::decision::{Evidence, Question};
 use crate::store::{Beside, Entry, Event, Row, Touched};
 use crate::{Error, ToolResult};
 

@@ -3,12 +3,12 @@
 use std::io::{BufRead, BufReader, Read};
 
 use countersign_core::digest::Digest;
+use countersign_files::utf8_reader;
 use serde::{Deserialize, Serialize};
 
 use super::verify::{against, moved};
 use super::{Break, Head, Operator, Verified};
 use crate::Error;
-use crate::config::utf8_reader;
 use crate::store::Entry;
 
 /// Far more than an entry holds. It only keeps a file of another kind from filling memory.

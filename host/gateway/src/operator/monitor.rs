@@ -2,10 +2,10 @@
 
 use std::collections::BTreeMap;
 
+use countersign_core::evidence::Difference;
 use serde::Serialize;
 
 use super::{Operator, Progress, Selection, Status};
-use crate::decision::Difference;
 use crate::store::{Entry, Row};
 use crate::{Error, PolicyDigests};
 

@@ -5,12 +5,13 @@ use std::sync::Arc;
 
 use countersign_core::catalog::Catalog;
 use countersign_core::digest::Digest;
+use countersign_core::evidence::{Difference, Evidence};
 use countersign_sandbox::{Decision, Policy, PolicySet, PolicySource};
 use serde::Serialize;
 
 use super::{Operator, Progress, Selection};
 use crate::config::PolicyChoice;
-use crate::decision::{Difference, Evidence, replaced_by, require_one_place, with_candidate};
+use crate::decision::{replaced_by, require_one_place, with_candidate};
 use crate::store::{Beside, Entry, Row};
 use crate::{Error, PolicyDigests};
 
@@ -173,12 +174,14 @@ impl Replayer<'_> {
         let catalog = self.catalog(evidence.catalog).await?;
         let mut differences = Vec::new();
         for decision in &evidence.decisions {
-            let answer = decision.question.ask(&policies, &evidence.subject, &catalog);
+            let answer =
+                crate::decision::ask(&decision.question, &policies, &evidence.subject, &catalog);
             let answer =
                 answer.ok_or_else(|| Error::Invalid("its catalog lacks what it names".into()))?;
             differences.extend(decision.question.differences(&catalog, &decision.answer, &answer));
         }
-        let mut asked = evidence.decisions.iter().map(|it| it.question.interface());
+        let mut asked =
+            evidence.decisions.iter().map(|it| crate::decision::interface(&it.question));
         self.used.entries += u64::from(asked.any(|it| at_stake.contains(&it)));
         differences.sort();
         differences.dedup();

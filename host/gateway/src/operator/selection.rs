@@ -5,11 +5,11 @@ use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use countersign_core::catalog::Catalog;
+use countersign_files::did_you_mean;
 use jiff::Timestamp;
 
 use super::Operator;
 use crate::Error;
-use crate::config::did_you_mean;
 use crate::store::{Entry, Names};
 
 /// Which entries are meant. Every part that is given must match.

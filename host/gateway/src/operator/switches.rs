@@ -4,12 +4,12 @@ use std::collections::BTreeSet;
 
 use countersign_core::switch::{Switch, SwitchKind, Switches};
 use countersign_core::text;
+use countersign_files::did_you_mean;
 use serde::Serialize;
 
 use super::Operator;
 use crate::Error;
 use crate::config::binding::SetUp;
-use crate::config::did_you_mean;
 
 /// Where one switch stands.
 #[derive(Debug, Serialize)]

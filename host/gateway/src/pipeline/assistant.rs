@@ -5,11 +5,12 @@ use std::sync::Arc;
 use countersign_core::redact::Redactor;
 use countersign_core::refusal::{Code, Refusal};
 use countersign_core::result::ToolResult;
+use countersign_core::sync::lock;
 use futures_util::FutureExt;
 use serde_json::Value;
 
 use super::turn::{Turn, connector_fault};
-use super::{Gateway, Kept, Proof, Shared, Tool, ToolCall, lock};
+use super::{Gateway, Kept, Proof, Shared, Tool, ToolCall};
 use crate::Error;
 use crate::store::{Entry, Event, Holder, TokenKind};
 
@@ -76,7 +77,7 @@ impl Assistant {
         Work: Future<Output = Result<Answer, Refusal>> + Send + 'static,
     {
         // Boxed first, since it is large, and each wrapper around it would copy it.
-        let task = self.gateway.runs.spawn(crate::trace::carried(Box::pin(work)));
+        let task = self.gateway.runs.spawn(countersign_http::trace::carried(Box::pin(work)));
         let failed = |_| Err(connector_fault("failed before it had answered"));
         task.map(move |finished| finished.unwrap_or_else(failed))
     }

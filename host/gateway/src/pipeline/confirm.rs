@@ -50,7 +50,7 @@ pub(super) async fn begin(
 ) -> Result<(), Error> {
     let (tell, told) = oneshot::channel();
     let shared = Arc::clone(gateway);
-    gateway.runs.spawn(crate::trace::carried(async move {
+    gateway.runs.spawn(countersign_http::trace::carried(async move {
         match claim(shared, &holder, card, starts_job).await {
             Ok(run) => {
                 let _ = tell.send(Ok(()));

@@ -1,12 +1,12 @@
 //! Signing in at the company's provider, and connecting the application.
 
 use countersign_core::refusal::{Code, Refusal};
+use countersign_files::TokenFlaw;
 use secrecy::{ExposeSecret, SecretString};
 use url::Url;
 
 use super::{Gateway, Person, Shared};
 use crate::Error;
-use crate::config::TokenFlaw;
 use crate::connectors::Identity;
 use crate::identity::{Connect, Flow, SignIn};
 pub(super) use crate::store::is_persons_name;

@@ -6,10 +6,11 @@ use std::sync::{Arc, Mutex};
 use countersign_core::redact::Redactor;
 use countersign_core::refusal::{Code, Refusal};
 use countersign_core::switch::Switches;
+use countersign_core::sync::lock;
 use jiff::{SignedDuration, Timestamp};
 use secrecy::{ExposeSecret, SecretString};
 
-use super::{Shared, lock};
+use super::Shared;
 use crate::store::Holder;
 use crate::{Application, Caller, Identity};
 

@@ -4,21 +4,23 @@ use std::collections::HashMap;
 use std::sync::{Arc, Mutex};
 
 use countersign_core::catalog::{Catalog, Entity, Process, ReadTool};
+use countersign_core::evidence;
+use countersign_core::evidence::{Answer, Decision, Evidence, Named, Question};
 use countersign_core::policy::{
-    Call, Decided, Item, Reserved, Ruling, Subject, Verdict, Whitelist,
+    Call, Closed, Decided, Item, Reserved, Ruling, Subject, Verdict, Whitelist,
 };
 use countersign_core::refusal::{Code, Refusal};
 use countersign_core::switch::{SwitchKind, Switches};
+use countersign_core::sync::lock;
 use countersign_core::view::View;
 use countersign_sandbox::PolicySet;
 use prometheus_client::metrics::counter::Counter;
 use serde::Serialize;
 
+use super::Policies;
 use super::lanes::Lane;
 use super::verdicts::{Circumstances, Keepable};
-use super::{Policies, lock};
-use crate::config::binding::Closed;
-use crate::decision::{self, Answer, Decision, Evidence, Named, Question};
+use crate::decision;
 use crate::metrics::Decisions;
 use crate::store::{Entry, Monitored, StoreError, random_id};
 
@@ -94,7 +96,7 @@ impl Judge {
 
     /// A verdict for each of `tools`.
     pub(super) fn tools(&self, tools: &[&ReadTool]) -> Result<Vec<Verdict>, Refusal> {
-        let items: Vec<_> = tools.iter().copied().map(decision::tool_item).collect();
+        let items: Vec<_> = tools.iter().copied().map(evidence::tool_item).collect();
         self.runnability(Question::Tools(tools.iter().map(|it| it.name.clone()).collect()), &items)
     }
 
@@ -145,7 +147,7 @@ impl Judge {
         }
         let question = Question::ReservedNames(names(processes));
         let decided = self.decide(&question, |set| set.reserved_names(&self.subject, processes));
-        self.note(question, decided, |it| decision::of_reserved(it))
+        self.note(question, decided, |it| evidence::of_reserved(it))
     }
 
     /// `entity` as this subject may see it.
@@ -158,7 +160,7 @@ impl Judge {
             let Decided { answer, runs } = set.whitelist(&self.subject, entity);
             Decided { answer: answer.map(Arc::new), runs }
         });
-        let whitelist = self.note(question, decided, |it| decision::of_whitelist(entity, it))?;
+        let whitelist = self.note(question, decided, |it| evidence::of_whitelist(entity, it))?;
         let whitelist = self.without_closed_fields(entity, whitelist);
         let view = View::new(entity, &whitelist);
         lock(&self.whitelists).insert(entity.name.clone(), whitelist);
@@ -169,7 +171,7 @@ impl Judge {
     /// so it is passed on only if the subject may see all of them.
     pub(super) fn check(&self, call: Call, sees_all_fields: bool) -> Result<(), Refusal> {
         let decided = self.decide(&call, |set| set.call_check(&self.subject, &call));
-        match self.note(Question::CallCheck(call), decided, |it| decision::of_verdicts([it]))? {
+        match self.note(Question::CallCheck(call), decided, |it| evidence::of_verdicts([it]))? {
             Verdict::Allow => Ok(()),
             Verdict::Refuse(ruling, message) => {
                 Err(Refusal::by_policy(self.cite(&ruling), sees_all_fields.then_some(&message)))
@@ -211,7 +213,7 @@ impl Judge {
         // Not counted, since the public metrics would then tell what is hidden from what is missing.
         let (decided, _) =
             self.recall_or_ask(&question, |set| set.runnability(&self.subject, items));
-        let mut verdicts = self.note(question, decided, |it| decision::of_verdicts(it))?;
+        let mut verdicts = self.note(question, decided, |it| evidence::of_verdicts(it))?;
         for (item, verdict) in items.iter().zip(&mut verdicts) {
             if !matches!(verdict, Verdict::Hide(_)) && self.closed.iter().any(|it| it.covers(item))
             {
@@ -266,7 +268,7 @@ impl Judge {
         decided: Decided<T>,
         summarise: impl FnOnce(&T) -> Vec<String>,
     ) -> Result<T, Refusal> {
-        let answer = decision::lines(&decided, summarise);
+        let answer = evidence::lines(&decided, summarise);
         let monitored = self.monitor(&question, &answer);
         lock(&self.trail).decisions.push(Decision {
             question,
@@ -288,7 +290,7 @@ impl Judge {
     /// Asks each monitored policy too. Only the trail hears of its answer, or of its fault.
     fn monitor(&self, question: &Question, applied: &Answer) -> Vec<Answer> {
         let answers = self.policies.candidates.iter().filter_map(|(candidate, with_it)| {
-            let answer = question.ask(with_it, &self.subject, &self.catalog)?;
+            let answer = decision::ask(&question, with_it, &self.subject, &self.catalog)?;
             let noted = &mut lock(&self.trail).monitored;
             for difference in question.differences(&self.catalog, applied, &answer) {
                 let found = Monitored { policy: candidate.name().into(), difference };

@@ -9,14 +9,14 @@ use std::sync::{Arc, Mutex};
 use std::task::ready;
 use std::time::{Duration, Instant};
 
+use countersign_core::limits::Limits;
 use countersign_core::refusal::{Code, Refusal};
+use countersign_core::sync::lock;
 use governor::clock::Clock;
 use governor::{DefaultDirectRateLimiter, Quota, RateLimiter};
 use tokio::runtime::{Handle, RuntimeFlavor};
 use tokio::sync::{OwnedSemaphorePermit, Semaphore};
 
-use super::lock;
-use crate::config::Limits;
 use crate::store::TurnWatch;
 
 /// A decision that burns this much takes about a millisecond: some fifty times the usual.

@@ -44,9 +44,11 @@ mod verdicts;
 mod verify;
 mod writes;
 
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::{Arc, Mutex};
 
 use countersign_core::digest::Digest;
+use countersign_core::limits::Limits;
+use countersign_core::sync::lock;
 use countersign_core::text;
 use countersign_sandbox::Sandbox;
 use secrecy::SecretString;
@@ -74,7 +76,6 @@ use self::proof::Proof;
 use self::reload::Files;
 pub use self::tools::Tool;
 pub(crate) use self::trial::{Offer, Trial};
-use crate::config::Limits;
 use crate::connectors::IndependentObserver;
 use crate::conversation::{Authoriser, Inventory, Mounts};
 use crate::identity::{Connect, SignIn};
@@ -290,9 +291,4 @@ impl std::fmt::Debug for Gateway {
         let application = self.0.application.address();
         formatter.debug_struct("Gateway").field("application", &application).finish_non_exhaustive()
     }
-}
-
-/// Nothing under these locks is left half done by a panic, so poisoning is of no interest.
-pub(crate) fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
-    mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }

@@ -4,18 +4,18 @@ use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex};
 
 use countersign_core::catalog::Catalog;
+use countersign_core::clock::Clock;
 use countersign_sandbox::{Sandbox, SandboxOptions};
 use tokio_util::task::TaskTracker;
 use url::Url;
 
 use super::{Files, Gateway, Lanes, Policies, Shared};
-use crate::clock::{Clock, SystemClock};
 use crate::config::binding::{SetUp, require_ids};
 use crate::connectors::{IndependentObserver, Loaded};
 use crate::conversation::{Authoriser, ConversationTool, HostTool, Hosted, Provider};
 use crate::identity::{Connect, SignIn};
 use crate::operator::Operator;
-use crate::store::{StateError, StateFolder, Store, StoreOptions};
+use crate::store::{StateError, StateFolder, Store, StoreOptions, SystemClock};
 use crate::{Application, Config, Error};
 
 /// Where `countersign serve` listens unless it is told otherwise.

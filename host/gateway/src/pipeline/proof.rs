@@ -5,9 +5,10 @@ use std::time::{Duration, Instant};
 
 use countersign_core::digest::Digest;
 use countersign_core::refusal::{Code, Refusal};
+use countersign_core::sync::lock;
 use secrecy::{ExposeSecret, SecretString};
 
-use super::{Shared, lock};
+use super::Shared;
 use crate::Error;
 use crate::identity::is_jwt;
 use crate::store::{Claimed, Holder, TokenKind};

@@ -5,10 +5,11 @@ use std::path::PathBuf;
 use std::sync::Arc;
 use std::time::{Duration, SystemTime};
 
+use countersign_core::sync::lock;
 use countersign_sandbox::Sandbox;
 use tokio::sync::watch;
 
-use super::{Gateway, Policies, lock};
+use super::{Gateway, Policies};
 use crate::config::binding::require_ids;
 use crate::config::{Configured, StatedTrust};
 use crate::{Config, ConfigError, Error, PolicyDigests};

@@ -2,9 +2,10 @@
 
 use countersign_core::budget::{Allowance, Budget, MAX_AMOUNT, Measure};
 use countersign_core::refusal::{Code, Refusal};
+use countersign_core::sync::lock;
 
+use super::Assistant;
 use super::turn::Turn;
-use super::{Assistant, lock};
 use crate::store::{Charge, Entry, Event, Settled};
 
 impl Assistant {

@@ -4,8 +4,10 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
 use countersign_core::catalog::Catalog;
+use countersign_core::evidence::Question;
 use countersign_core::policy::{Call, Facts, Subject};
 use countersign_core::profile::{Base, Profile};
+use countersign_files::TomlFile;
 use countersign_sandbox::Sandbox;
 use serde_json::json;
 
@@ -15,8 +17,6 @@ use super::offering::Offering;
 use super::reach::{Access, Bench, Reach, thing};
 use super::side::Side;
 use crate::Error;
-use crate::config::TomlFile;
-use crate::decision::Question;
 
 /// Some people, and what they are judged over.
 pub(super) struct Case {

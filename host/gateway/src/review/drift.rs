@@ -4,13 +4,13 @@ use std::collections::BTreeSet;
 use std::path::Path;
 
 use countersign_core::policy::{Item, Verdict};
+use countersign_files::TomlFile;
 use countersign_sandbox::{Policy, PolicySet, PolicySource};
 use serde::Serialize;
 use serde_json::Value;
 
 use super::Ground;
 use crate::Error;
-use crate::config::TomlFile;
 
 /// The standard policy's setting.
 const REVIEWED: &str = "reviewed";

@@ -2,6 +2,7 @@
 
 use countersign_core::action::PROCESS_TOOLS;
 use countersign_core::policy::{Ruling, Subject};
+use countersign_files::did_you_mean;
 use countersign_sandbox::PolicySet;
 use serde::Serialize;
 
@@ -9,7 +10,6 @@ use super::Ground;
 use super::offering::Offering;
 use super::reach::{Access, Bench, Reach, Thing, hidden, thing};
 use crate::Error;
-use crate::config::did_you_mean;
 
 /// How one process, tool, resource, skill, input or field stands for one subject.
 #[derive(Debug, Serialize)]

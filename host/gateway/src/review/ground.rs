@@ -7,11 +7,12 @@ use std::sync::Arc;
 use countersign_core::catalog::Catalog;
 use countersign_core::policy::{Facts, Subject};
 use countersign_core::switch::Switches;
+use countersign_files::syntax::{self, SyntaxError};
+use countersign_files::{TomlFile, did_you_mean};
 use countersign_sandbox::{PolicySet, Sandbox};
 use serde::{Deserialize, Serialize};
 
-use crate::config::syntax::{self, SyntaxError};
-use crate::config::{TomlFile, catalog_of, did_you_mean};
+use crate::config::catalog_of;
 use crate::operator::Operator;
 use crate::{Config, ConfigError, Error, GatewayBuilder};
 
@@ -48,7 +49,7 @@ impl Survey {
     }
 
     fn read(path: &Path) -> Result<Self, ConfigError> {
-        let text = crate::config::read_text(path)?;
+        let text = countersign_files::read_text(path)?;
         let survey: Self = syntax::json(&text).map_err(|error| {
             SyntaxError { message: format!("is not a saved catalog: {}", error.message), ..error }
                 .in_file(path, &text)

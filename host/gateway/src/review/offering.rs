@@ -4,12 +4,12 @@ use std::collections::BTreeMap;
 
 use countersign_core::action::{ActionKind, DESCRIBE_PROCESS, LIST_PROCESSES, RUN_PROCESS};
 use countersign_core::catalog::Catalog;
+use countersign_core::evidence::Named;
 use countersign_core::policy::Ruling;
 use countersign_core::profile::{Base, Profile};
 
 use super::reach::{Access, Reach, Thing, hidden, thing};
 use crate::conversation::ConversationTool;
-use crate::decision::Named;
 use crate::{Config, ConfigError};
 
 /// The gateway's own rule, for what a profile lacks.

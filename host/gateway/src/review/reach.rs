@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 
 use countersign_core::catalog::{Catalog, FieldRef, Input, Kind, Parameter, Process};
+use countersign_core::evidence::{Named, tool_item};
 use countersign_core::form::Form;
 use countersign_core::hook::{Opinions, Stance};
 use countersign_core::policy::{
@@ -15,7 +16,6 @@ use countersign_sandbox::{Decision, PolicySet};
 use serde::Serialize;
 
 use super::offering::{Gate, Offering, PROFILE};
-use crate::decision::{Named, tool_item};
 
 /// How many items go in one question, so that no catalog is too large for a policy's memory.
 pub(super) const AT_ONCE: usize = 500;

@@ -6,13 +6,13 @@ use std::fmt;
 use std::time::Duration;
 
 use axum::body::Body;
+use countersign_core::limits::Limits;
 use countersign_core::text;
 use futures_util::StreamExt;
 use serde::de::{self, DeserializeSeed, MapAccess, SeqAccess, Visitor};
 use serde_json::Value;
 use tokio::time::timeout;
 
-use crate::config::Limits;
 use crate::{Code, Refusal};
 
 /// Room for JSON-RPC's own members around the arguments.

@@ -3,7 +3,10 @@
 use std::error::Error as _;
 use std::time::Duration;
 
+use countersign_core::limits::Limits;
 use countersign_core::text;
+use countersign_files::TokenFlaw;
+use countersign_http as http;
 use reqwest::header::{AUTHORIZATION, HeaderMap, HeaderValue};
 use reqwest::{Client, RequestBuilder, Response, StatusCode};
 use rmcp::ServiceExt;
@@ -21,9 +24,6 @@ use url::Url;
 use super::mcp::{Mcp, Tools};
 use super::notices::Notices;
 use super::rest::{CALL_ID, KEY, ROUND, TASK};
-use crate::config::Limits;
-use crate::config::TokenFlaw;
-use crate::connectors::http;
 use crate::{Code, ToolCall};
 
 const CONNECT_TIME: Duration = Duration::from_secs(10);
@@ -175,7 +175,7 @@ impl Relay {
             message: String,
         }
         let lost = |error| unreachable(&self.gateway, &error);
-        let reply = crate::trace::attach(request).send().await.map_err(lost)?;
+        let reply = countersign_http::trace::attach(request).send().await.map_err(lost)?;
         let status = reply.status();
         let body = reply.bytes().await.map_err(lost)?;
         serde_json::from_slice(&body).map_err(|_| match serde_json::from_slice(&body) {

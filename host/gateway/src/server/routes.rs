@@ -9,13 +9,13 @@ use axum::middleware::{self, Next};
 use axum::response::{IntoResponse, Response};
 use axum::routing::get;
 use axum::{Extension, Router};
+use countersign_http::trace::{self, Trace};
 use hyper::service::Service;
 use hyper_util::service::TowerToHyperService;
 
 use super::notices::{self, Notices};
 use super::{bearer, mcp, origin, pages, probes, rest};
 use crate::Gateway;
-use crate::trace::{self, Trace};
 
 const MCP: &str = "/mcp";
 

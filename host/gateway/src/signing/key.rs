@@ -9,9 +9,8 @@ use std::str::FromStr;
 use aws_lc_rs::signature::{ED25519, Ed25519KeyPair, KeyPair, UnparsedPublicKey};
 use base64::Engine;
 use base64::prelude::BASE64_STANDARD;
+use countersign_files::{ConfigError, read_text};
 use serde::{Deserialize, Serialize};
-
-use crate::config::{ConfigError, read_text};
 
 const PREFIX: &str = "ed25519:";
 const PEM_BEGIN: &str = "-----BEGIN PRIVATE KEY-----";

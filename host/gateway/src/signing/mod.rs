@@ -8,12 +8,11 @@ use std::path::{Path, PathBuf};
 use cap_std::ambient_authority;
 use cap_std::fs::Dir;
 use countersign_core::digest::Digest;
+use countersign_files::{ConfigError, TomlFile, replace};
 use miette::Diagnostic;
 use serde::{Deserialize, Serialize};
 
 pub use self::key::{PrivateKey, PublicKey};
-use crate::config::{ConfigError, TomlFile};
-use crate::toolchain::replace;
 
 /// Keeps a signature that the key made for anything else from passing for one of these.
 const DOMAIN: &str = "countersign policy signature 1";

@@ -4,12 +4,12 @@ use std::sync::{Arc, PoisonError};
 
 use countersign_core::card::NotSent;
 use countersign_core::digest::Digest;
+use countersign_core::evidence::{Difference, PolicyDigests};
 use countersign_core::policy::Fault;
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
 use super::{Head, Key, Store, StoreError};
-use crate::decision::{Difference, PolicyDigests};
 
 /// One entry of the chain. It names people, records and fields, and holds no field's value.
 #[derive(Clone, Debug, Serialize, Deserialize)]

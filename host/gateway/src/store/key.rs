@@ -90,7 +90,7 @@ impl Key {
     }
 
     fn decode(text: &[u8]) -> Option<Self> {
-        let text = crate::config::decode_text(text).ok()?;
+        let text = countersign_files::decode_text(text).ok()?;
         let secret = BASE64_STANDARD.decode(text.trim()).ok().filter(|it| it.len() == 32)?;
         let derive = |purpose: &str| *Digest::of_parts([purpose.as_bytes(), &secret]).as_bytes();
         let for_fingerprints = derive("fingerprints");

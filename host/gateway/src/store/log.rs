@@ -4,11 +4,11 @@ use std::collections::VecDeque;
 
 use countersign_core::catalog::Catalog;
 use countersign_core::digest::Digest;
+use countersign_core::evidence::Evidence;
 
 use super::error::Cause;
 use super::write::Write;
 use super::{Entry, Event, Store, StoreError};
-use crate::decision::Evidence;
 
 /// How many rows are held at once, however long the log is.
 const PAGE: i64 = 256;

@@ -52,6 +52,7 @@ mod write;
 use std::collections::HashSet;
 use std::sync::{Arc, Mutex};
 
+use countersign_core::clock::Clock;
 use countersign_core::digest::Digest;
 use jiff::Timestamp;
 use serde::Serialize;
@@ -78,7 +79,7 @@ pub(crate) use self::key::random_id;
 pub(crate) use self::log::{Beside, Row};
 use self::mark::MarkFile;
 pub(crate) use self::names::{Names, is_persons_name};
-pub(crate) use self::open::StoreOptions;
+pub(crate) use self::open::{StoreOptions, SystemClock};
 pub(crate) use self::people::{Token, TokenKind};
 pub(crate) use self::proposal::{Proposal, StoredCard};
 pub(crate) use self::questions::{OUTCOME_KEPT, Put, Reply, StoredQuestion};
@@ -89,7 +90,6 @@ pub(crate) use self::spool::Spool;
 pub(crate) use self::turns::TurnWatch;
 pub(crate) use self::waiting::WaitingRun;
 use self::write::Writers;
-use crate::clock::Clock;
 
 pub(crate) struct Store {
     readers: Readers,

@@ -2,6 +2,7 @@
 
 use std::sync::Arc;
 
+use countersign_core::clock::Clock;
 use countersign_core::digest::Digest;
 use sqlx::{AnyConnection, Connection};
 
@@ -13,7 +14,6 @@ use super::{
     StoreError, Writers, schema,
 };
 use crate::Error;
-use crate::clock::Clock;
 
 pub(crate) struct StoreOptions<'a> {
     pub(crate) folder: &'a StateFolder,
@@ -25,6 +25,15 @@ pub(crate) struct StoreOptions<'a> {
     /// Its former address, when the operator says that it has moved.
     pub(crate) moved_from: Option<&'a str>,
     pub(crate) clock: Arc<dyn Clock>,
+}
+
+/// The machine's own time.
+pub(crate) struct SystemClock;
+
+impl Clock for SystemClock {
+    fn now(&self) -> jiff::Timestamp {
+        jiff::Timestamp::now()
+    }
 }
 
 impl Store {

@@ -9,6 +9,7 @@ use std::sync::Weak;
 use std::time::Duration;
 
 use countersign_core::card::Receipt;
+use countersign_core::sync::lock;
 use sqlx::any::AnyArguments;
 use sqlx::query::QueryAs;
 use sqlx::{Any, AssertSqlSafe};
@@ -17,7 +18,6 @@ use super::cards::proposal_of;
 use super::mark::{Mark, Provenance, covers};
 use super::write::Write;
 use super::{Entry, Event, Head, Proposal, Store, StoreError};
-use crate::pipeline::lock;
 
 const MARK_INTERVAL: Duration = Duration::from_secs(1);
 

@@ -1,9 +1,10 @@
 //! From a policy's source to its component.
 
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 use std::{fs, io};
 
 use countersign_core::digest::Digest;
+use countersign_files::replace;
 use countersign_sandbox::binary::{custom_section, outline};
 use serde::Serialize;
 use wasm_encoder::{ComponentSection, CustomSection};
@@ -164,12 +165,4 @@ impl Compiled {
 
 fn records(component: &[u8], sources: Digest) -> bool {
     custom_section(component, SOURCES_SECTION) == Some(sources.as_bytes())
-}
-
-/// Writes `path` whole or not at all.
-pub(crate) fn replace(path: &Path, content: &[u8]) -> io::Result<()> {
-    let draft = path.with_extension(format!("{}.draft", std::process::id()));
-    fs::write(&draft, content)
-        .and_then(|()| fs::rename(&draft, path))
-        .inspect_err(|_| drop(fs::remove_file(&draft)))
 }

@@ -74,7 +74,7 @@ impl Package {
         let component = ComponentEncoder::default()
             .validate(true)
             .module(&module)
-            .and_then(|encoder| encoder.encode())
+            .and_then(|mut encoder| encoder.encode())
             .map_err(|error| BuildError::Component(format!("{error:#}")))?;
         let component = without_shim(&component, &module).unwrap_or(component);
         let version = RUSTC.run(self.folder(), |rustc| rustc.arg("--version"))?;

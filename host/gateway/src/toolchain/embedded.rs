@@ -55,7 +55,7 @@ pub(super) fn sdk(language: Language) -> Result<Files, BuildError> {
 
 /// Whether the Rust policy in `folder` has this program's SDK, and not one from elsewhere.
 pub(super) fn has_own_sdk(folder: &Path) -> bool {
-    let manifest = crate::config::read_text(&folder.join("Cargo.toml"));
+    let manifest = countersign_files::read_text(&folder.join("Cargo.toml"));
     manifest.is_ok_and(|it| it.contains(&format!("{HOME}/sdk")))
 }
 

@@ -6,10 +6,10 @@
 use std::io;
 use std::path::{Path, PathBuf};
 
+use countersign_files::TomlFile;
 use toml::{Table, Value};
 
 use super::BuildError;
-use crate::config::TomlFile;
 
 const FILE: &str = "Cargo.toml";
 

@@ -18,7 +18,6 @@ use std::fmt;
 use std::path::Path;
 
 use self::build::Compiled;
-pub(crate) use self::build::replace;
 pub use self::build::{BuiltPolicy, Freshness, PolicyProject};
 pub use self::error::BuildError;
 pub use self::inspect::{Inspection, Objection, Signer};

@@ -2,12 +2,13 @@
 
 use std::path::PathBuf;
 
+use countersign_files::TomlFile;
 use countersign_sandbox::binary::{Outline, outline};
 use countersign_sandbox::{Defect, Limits, LoadError, Policy, Sandbox};
 use miette::Diagnostic;
 use serde::Serialize;
 
-use crate::config::{Found, PolicyChoice, TomlFile};
+use crate::config::{Found, PolicyChoice};
 use crate::signing::{Covered, PrivateKey, PublicKey, SignatureFile, Unvouched};
 use crate::{ConfigError, Error, pipeline};
 

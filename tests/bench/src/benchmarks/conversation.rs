@@ -112,16 +112,16 @@ pub fn run_plan(report: &mut Report) -> anyhow::Result<()> {
 }
 
 /// A gateway with search and plans, over some documents.
-pub(super) struct Talking<'a> {
-    pub(super) server: Server,
-    pub(super) site: Site,
+pub(crate) struct Talking<'a> {
+    pub(crate) server: Server,
+    pub(crate) site: Site,
     documents: TempDir,
     http: &'a Http,
 }
 
 impl<'a> Talking<'a> {
     /// Each of `count` documents has 100 words out of 5,000, and every tenth is about refunds.
-    pub(super) fn start(
+    pub(crate) fn start(
         application: &Server,
         count: usize,
         http: &'a Http,

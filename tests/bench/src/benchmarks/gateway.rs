@@ -149,7 +149,7 @@ fn all_were_logged(site: &Site, replies: u64) -> anyhow::Result<()> {
     Ok(())
 }
 
-pub(super) fn tool_call(server: &Server, token: Option<&str>) -> Request {
+pub(crate) fn tool_call(server: &Server, token: Option<&str>) -> Request {
     const REVISION: &str = "2026-07-28";
     let meta = json!({
         "io.modelcontextprotocol/protocolVersion": REVISION,
@@ -201,7 +201,7 @@ fn fastmcp(application: &Server, http: &Http) -> anyhow::Result<Server> {
     Ok(server)
 }
 
-pub(super) fn application(folder: &Path) -> anyhow::Result<Server> {
+pub(crate) fn application(folder: &Path) -> anyhow::Result<Server> {
     // Under root, its workers run as another user.
     fs::set_permissions(folder, Permissions::from_mode(0o755))?;
     for (name, content) in [

@@ -4,9 +4,9 @@ use std::io::{self, BufRead, BufReader, Write};
 use std::net::Ipv4Addr;
 
 use anyhow::Context;
+use countersign_files::utf8_reader;
 use countersign_gateway::Server;
 use countersign_gateway::harness::{Harness, Scenario, Stage};
-use countersign_gateway::tooling::utf8_reader;
 use miette::Diagnostic;
 use secrecy::ExposeSecret;
 use serde_json::{Map, Value, json};

@@ -3,12 +3,13 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use countersign_core::catalog::{Catalog, Entity, Process};
+use countersign_core::policy::Closed;
 use countersign_core::switch::Switch;
+use countersign_files::did_you_mean;
 
 use super::nearness::is_near;
 use super::place::Place;
-use super::{Closed, Person, SetUp, Severity, StandardSettings, Unbound};
-use crate::config::did_you_mean;
+use super::{Person, SetUp, Severity, StandardSettings, Unbound};
 use crate::library::Library;
 
 /// When the names are checked, and what is known only then.

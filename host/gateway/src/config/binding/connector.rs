@@ -1,12 +1,12 @@
 //! The names in a connector file that the connector cannot check when it loads.
 
 use countersign_core::catalog::{Catalog, Entity};
-use countersign_core::policy::Subject;
+use countersign_core::policy::{Closed, Subject};
 
 use super::checker::{Checker, Missing, field_names, unknown};
 use super::nearness::is_near;
 use super::place::Place;
-use super::{Closed, Severity, Unbound};
+use super::{Severity, Unbound};
 
 /// The keys of a process or a table that only change how it is shown.
 const COSMETIC: [&str; 2] = ["description", "title"];

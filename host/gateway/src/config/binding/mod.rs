@@ -27,7 +27,7 @@ use self::checker::{Checker, Scope};
 pub(crate) use self::people::{mistaken_keys, require_ids, unknown_people};
 use self::place::Document;
 pub(crate) use self::standard::StandardSettings;
-pub(crate) use self::unbound::{Closed, Severity, Unbound};
+pub(crate) use self::unbound::{Severity, Unbound};
 use crate::conversation::{ConversationTool, Hosted};
 use crate::library::Library;
 use crate::{Config, ConfigError, Digest};

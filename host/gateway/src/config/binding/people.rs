@@ -1,9 +1,11 @@
 //! Roles, and the keys of `[people]`.
 
+use countersign_core::policy::Closed;
+
 use super::checker::{Checker, Scope, nearest};
 use super::nearness::{differ_in_a_code, is_near, is_slip};
 use super::place::{Document, Place};
-use super::{Closed, Person, SetUp, Severity, Unbound, refuse};
+use super::{Person, SetUp, Severity, Unbound, refuse};
 use crate::config::Source;
 use crate::store::Member;
 use crate::{Config, ConfigError};

@@ -3,9 +3,9 @@
 use std::fmt::Display;
 use std::sync::Arc;
 
+use countersign_files::TomlFile;
 use serde_json::Value;
 
-use crate::config::TomlFile;
 use crate::{Config, ConfigError};
 
 /// Something in which names are written.

@@ -4,12 +4,12 @@
 use std::collections::BTreeMap;
 
 use countersign_core::catalog::{Input, Kind, Process};
-use countersign_core::policy::Reserved;
+use countersign_core::policy::{Closed, Reserved};
 
 use super::checker::Checker;
 use super::nearness::{is_slip, letters};
 use super::place::Place;
-use super::{Closed, Severity, Unbound};
+use super::{Severity, Unbound};
 
 /// Below this many letters, `file` and `fill` are simply two names.
 const MIN_LETTERS: usize = 5;

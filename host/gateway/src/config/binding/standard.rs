@@ -3,14 +3,15 @@
 
 use countersign_core::action::PROCESS_TOOLS;
 use countersign_core::catalog::Catalog;
+use countersign_core::policy::Closed;
+use countersign_files::TomlFile;
 use countersign_sandbox::Policy;
 use serde_json::Value;
 
 use super::checker::{Checker, Missing, Scope, field_names, unknown};
 use super::nearness::{fits, is_near};
 use super::place::{Document, Place};
-use super::{Closed, Severity, Unbound};
-use crate::config::TomlFile;
+use super::{Severity, Unbound};
 use crate::conversation::ConversationTool;
 use crate::library::Sort;
 

@@ -1,12 +1,13 @@
 //! The switches that the operator has turned off, whose names and tenants could not all be checked
 //! when they were set.
 
+use countersign_core::policy::Closed;
 use countersign_core::switch::{Switch, SwitchKind};
 
 use super::checker::{Checker, Missing, Scope};
 use super::nearness::is_respelling;
 use super::place::Document;
-use super::{Closed, Severity, Unbound};
+use super::{Severity, Unbound};
 
 impl Checker<'_> {
     pub(super) fn switches(&mut self) {

@@ -1,16 +1,16 @@
 //! A name that names nothing, and what is closed because of it.
 
 use std::collections::BTreeSet;
-use std::fmt::{self, Display};
+use std::fmt::Display;
 use std::path::Path;
 use std::sync::Arc;
 
-use countersign_core::policy::Item;
+use countersign_core::policy::Closed;
 use countersign_core::text;
+use countersign_files::TomlFile;
 
 use super::place::Place;
 use crate::ConfigError;
-use crate::config::TomlFile;
 
 /// A name that names nothing.
 #[derive(Clone, Debug)]
@@ -39,23 +39,6 @@ pub(crate) enum Severity {
     Absent,
     /// It restricts, and does not bind.
     Restriction,
-}
-
-/// Something that a person's assistant does not get, whatever the policies say.
-#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub(crate) enum Closed {
-    Everything,
-    EveryProcess,
-    Process(String),
-    /// Every process that changes or creates this entity.
-    Changes(String),
-    Tool(String),
-    /// Every tool that reads this entity.
-    Reads(String),
-    Field {
-        entity: String,
-        field: String,
-    },
 }
 
 impl Unbound {
@@ -116,49 +99,6 @@ impl Unbound {
         match &self.file {
             Some(file) => file.error_at(&self.pointer, self.message()),
             None => ConfigError::new(Path::new(&self.subject), self.message()),
-        }
-    }
-}
-
-impl Closed {
-    /// Whether this closes `item`.
-    pub(crate) fn covers(&self, item: &Item<'_>) -> bool {
-        match (self, item) {
-            (Self::Everything, _) | (Self::EveryProcess, Item::Process(_)) => true,
-            (Self::Process(name), Item::Process(process)) => process.name == *name,
-            (Self::Changes(entity), Item::Process(process)) => {
-                process.entity.iter().chain(&process.creates).any(|it| it == entity)
-            }
-            (Self::Tool(closed), Item::Tool { name, .. }) => closed == name,
-            (Self::Reads(closed), Item::Tool { entity, .. }) => *entity == Some(closed.as_str()),
-            _ => false,
-        }
-    }
-
-    /// Whether this closes the field `name` of the entity `of`.
-    pub(crate) fn covers_field(&self, of: &str, name: &str) -> bool {
-        match self {
-            Self::Everything => true,
-            Self::Field { entity, field } => entity == of && field == name,
-            _ => false,
-        }
-    }
-
-    pub(super) fn field(entity: &str, field: &str) -> Self {
-        Self::Field { entity: entity.into(), field: field.into() }
-    }
-}
-
-impl Display for Closed {
-    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
-        match self {
-            Self::Everything => write!(formatter, "everything"),
-            Self::EveryProcess => write!(formatter, "every process"),
-            Self::Process(name) => write!(formatter, "the process `{name}`"),
-            Self::Changes(entity) => write!(formatter, "changes to `{entity}`"),
-            Self::Tool(name) => write!(formatter, "the tool `{name}`"),
-            Self::Reads(entity) => write!(formatter, "the tools of `{entity}`"),
-            Self::Field { entity, field } => write!(formatter, "the field `{entity}.{field}`"),
         }
     }
 }

@@ -6,7 +6,9 @@ use std::time::Duration;
 
 use countersign_core::card::{NotSent, Receipt};
 use countersign_core::digest::Digest;
+use countersign_core::limits::Limits;
 use countersign_core::refusal::{Code, Refusal};
+use countersign_http as http;
 use reqwest::header::CONTENT_TYPE;
 use reqwest::{RequestBuilder, Response, StatusCode};
 use secrecy::ExposeSecret;
@@ -15,8 +17,7 @@ use serde_json::Value;
 use url::Url;
 
 use super::{Acting, wire};
-use crate::config::Limits;
-use crate::connectors::{http, own_words, rest};
+use crate::connectors::{own_words, rest};
 
 /// The name of the assistant's channel. QQQ only ever restricts a request that names it.
 pub(super) const CHANNEL: &str = "assistant";
@@ -212,7 +213,7 @@ impl Acting<'_> {
     }
 
     async fn send(self, request: RequestBuilder) -> Result<Vec<u8>, Failure> {
-        let request = crate::trace::attach(request);
+        let request = countersign_http::trace::attach(request);
         let response = request.bearer_auth(self.credential.expose_secret()).send().await?;
         self.qqq.client.answer(response).await
     }

@@ -22,9 +22,11 @@ use countersign_core::arguments::Arguments;
 use countersign_core::card::{Receipt, Step};
 use countersign_core::catalog::{Catalog, Input, Process, ReadTool};
 use countersign_core::digest::Digest;
+use countersign_core::limits::Limits;
 use countersign_core::record::{Fetched, Reading, Record};
 use countersign_core::refusal::Refusal;
 use countersign_core::run::{Choice, Position};
+use countersign_files::{ConfigError, TomlFile};
 use secrecy::SecretString;
 use serde_json::{Value, json};
 use url::Url;
@@ -34,7 +36,6 @@ use self::recent::Recent;
 use self::spec::Spec;
 use self::tables::Table;
 use super::{Application, Caller, Identity, Runs, Wanted};
-use crate::config::{ConfigError, Limits, TomlFile};
 use crate::store::Approved;
 
 /// A QQQ application.

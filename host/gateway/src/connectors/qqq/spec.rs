@@ -6,12 +6,12 @@ use std::time::Duration;
 use countersign_core::catalog::Takes;
 use countersign_core::policy::Facts;
 use countersign_core::refusal::Refusal;
+use countersign_files::{ConfigError, TomlFile};
 use serde::Deserialize;
 use serde_json::Value;
 
 use super::client::unavailable;
 use super::fields::text;
-use crate::config::{ConfigError, TomlFile};
 use crate::connectors::{Connector, Identity};
 
 /// Permissions are part of the metadata, and are never relied on for longer.

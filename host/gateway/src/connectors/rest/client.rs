@@ -2,7 +2,11 @@
 
 use std::time::Duration;
 
+use countersign_core::limits::Limits;
 use countersign_core::refusal::Refusal;
+use countersign_files::decode_text;
+use countersign_http as http;
+use countersign_http::cause;
 use reqwest::header::{self, HeaderMap, HeaderName, HeaderValue};
 use reqwest::{Method, RequestBuilder, Response, StatusCode};
 use secrecy::{ExposeSecret, SecretString};
@@ -10,8 +14,6 @@ use url::Url;
 
 use super::refusals;
 use super::spec::ApplicationSpec;
-use crate::config::{Limits, decode_text};
-use crate::connectors::http::{self, cause};
 
 /// Stands for the person's credential in its header's value.
 pub(super) const CREDENTIAL: &str = "{credential}";
@@ -167,7 +169,7 @@ impl Client {
         let value = form.replace(CREDENTIAL, credential.expose_secret());
         let mut value = HeaderValue::try_from(value).ok()?;
         value.set_sensitive(true);
-        Some(crate::trace::attach(request).header(name, value))
+        Some(countersign_http::trace::attach(request).header(name, value))
     }
 
     fn failure(&self, error: reqwest::Error) -> Refusal {

@@ -1,6 +1,7 @@
 //! Reads a file's content, if it is small and is text.
 
 use countersign_core::refusal::Refusal;
+use countersign_files::decode_text;
 use reqwest::header::CONTENT_TYPE;
 use serde_json::Value;
 
@@ -8,7 +9,6 @@ use super::Acting;
 use super::rows::{Row, row_path};
 use super::spec::{Download, EntitySpec, Query};
 use super::template::spelt;
-use crate::config::decode_text;
 
 /// The most bytes of a file that are ever read.
 pub(super) const MAX_BYTES: usize = 64 << 10;

@@ -31,8 +31,10 @@ use countersign_core::arguments::Arguments;
 use countersign_core::card::{Receipt, Step};
 use countersign_core::catalog::{Catalog, Process, ReadTool};
 use countersign_core::digest::Digest;
+use countersign_core::limits::Limits;
 use countersign_core::record::{Fetched, Reading, Record};
 use countersign_core::refusal::Refusal;
+use countersign_files::{ConfigError, TomlFile};
 use secrecy::SecretString;
 use url::Url;
 
@@ -42,7 +44,6 @@ pub(super) use self::refusals::status as refused_read;
 use self::spec::{EntitySpec, Spec};
 pub(crate) use self::spec::{FieldKind, HasShortForm, InputKind, Short};
 use super::{Application, Caller, Identity, Wanted};
-use crate::config::{ConfigError, Limits, TomlFile};
 use crate::store::Approved;
 
 /// An application reached as its connector file says.
@@ -68,7 +69,7 @@ impl Rest {
         let (spec, catalog) = load::load(file, &Base::new(link_url, ""))?;
         let application = &spec.application;
         let client = Client::new(application, url, limits).map_err(|error| {
-            let cause = super::http::cause(error);
+            let cause = countersign_http::cause(error);
             ConfigError::new(file.path(), format_args!("no HTTP client could be made: {cause}"))
         })?;
         Ok(Self {

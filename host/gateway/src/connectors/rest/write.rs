@@ -11,6 +11,8 @@ use serde_json::{Map, Value, json};
 
 mod implied;
 
+use countersign_files::decode_text;
+
 use super::client::Unanswered;
 use super::filter::items;
 use super::key::Parts;
@@ -21,7 +23,6 @@ use super::scope::Scope;
 use super::spec::{Create, ProcessSpec, Takes};
 use super::template::Shape;
 use super::{Acting, refusals};
-use crate::config::decode_text;
 use crate::connectors::own_words;
 use crate::store::Approved;
 

@@ -9,13 +9,13 @@ use axum::body::Bytes;
 use axum::extract::{DefaultBodyLimit, State};
 use axum::http::{HeaderMap, Method, StatusCode, Uri};
 use axum::response::{IntoResponse, Response};
+use countersign_core::sync::lock;
+use countersign_http::PROBE;
 use tokio::net::TcpListener;
 use tokio_util::task::AbortOnDropHandle;
 
 use super::{Desk, Request};
-use crate::connectors::http::PROBE;
 use crate::harness::format::{Line, Reply};
-use crate::pipeline::lock;
 
 pub(crate) struct Canned {
     pub(super) address: SocketAddr,

@@ -8,12 +8,12 @@ use countersign_core::card::{Effect, Receipt, Step};
 use countersign_core::catalog::{Catalog, Process, ReadTool};
 use countersign_core::number::same_value;
 use countersign_core::record::{Fetched, Listing, Reading, Record};
+use countersign_core::sync::lock;
 use secrecy::{ExposeSecret, SecretString};
 use serde_json::{Map, Value};
 
 use super::{Desk, LINKS, Request};
 use crate::harness::format::{Behaviour, Declared, Rows};
-use crate::pipeline::lock;
 use crate::store::Approved;
 use crate::{Application, Caller, Code, Identity, Refusal, Wanted};
 

@@ -7,6 +7,7 @@ mod memory;
 use std::sync::{Arc, Mutex};
 
 use countersign_core::catalog::Catalog;
+use countersign_core::sync::lock;
 use indexmap::IndexMap;
 use serde::Serialize;
 use serde_json::Value;
@@ -17,7 +18,6 @@ use self::connected::Connected;
 use self::memory::Memory;
 use super::format::PersonTable;
 use super::scenario::{Backend, Scenario};
-use crate::pipeline::lock;
 use crate::{Application, ConfigError, Error, Identity, connectors};
 
 /// Where links lead, so that a scenario can spell them out. Nothing is ever sent there.

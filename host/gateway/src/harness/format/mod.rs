@@ -10,7 +10,9 @@ mod step;
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
 
+use countersign_core::limits::Limits;
 use countersign_core::policy::{Facts, Subject};
+use countersign_files::{ConfigError, TomlFile};
 use indexmap::IndexMap;
 use serde::de::{DeserializeOwned, IgnoredAny};
 use serde::{Deserialize, Deserializer};
@@ -26,7 +28,7 @@ use self::reply::ReplyTable;
 pub(super) use self::reply::{Line, Reply};
 pub(super) use self::step::{Action, Answer, Step, StepTable};
 use super::policy::{Policy, PolicyTable};
-use crate::config::{Borrowed, ConfigError, Limits, TomlFile};
+use crate::config::Borrowed;
 
 /// Deeper than anyone shares set-up, so a file at this depth extends itself.
 const MAX_EXTENDED: usize = 8;

@@ -4,9 +4,8 @@ use std::fmt::Display;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
+use countersign_files::{ConfigError, TomlFile, did_you_mean};
 use miette::Diagnostic;
-
-use crate::config::{ConfigError, TomlFile, did_you_mean};
 
 #[derive(Clone, Debug)]
 pub(crate) struct Place {

@@ -4,7 +4,9 @@ use std::path::Path;
 use std::sync::Arc;
 
 use countersign_core::catalog::Catalog;
+use countersign_core::evidence::{Named, Question};
 use countersign_core::policy::{Call, PinnedFields, Subject};
+use countersign_files::TomlFile;
 use indexmap::IndexMap;
 use serde::Deserialize;
 use serde_json::{Map, Value};
@@ -12,9 +14,7 @@ use serde_json::{Map, Value};
 use super::catalog::{EntityTable, ToolTable};
 use super::process::ProcessTable;
 use super::{Checked, Declared, PersonTable, Place, Written, named, read_exactly};
-use crate::config::TomlFile;
 use crate::conversation::ConversationTool;
-use crate::decision::{Named, Question};
 use crate::hook::Sketch;
 
 #[derive(Default, Deserialize)]

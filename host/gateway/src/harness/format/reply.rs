@@ -4,13 +4,13 @@ use std::path::PathBuf;
 
 use axum::body::Bytes;
 use axum::http::{HeaderMap, HeaderName, HeaderValue, StatusCode, header};
+use countersign_files::ConfigError;
 use indexmap::IndexMap;
 use percent_encoding::percent_decode_str;
 use serde::Deserialize;
 use serde_json::Value;
 
 use super::{Checked, PersonTable, Place, present};
-use crate::config::ConfigError;
 
 const METHODS: [&str; 5] = ["GET", "POST", "PUT", "PATCH", "DELETE"];
 

@@ -4,6 +4,7 @@ use std::sync::Arc;
 
 use countersign_core::arguments::Arguments;
 use countersign_core::digest::Digest;
+use countersign_core::evidence::Named;
 use countersign_core::policy::Verdict;
 use countersign_core::refusal::{Code, Refusal};
 use countersign_core::result::{Head, ToolResult};
@@ -12,7 +13,6 @@ use serde_json::{Map, Value, json};
 
 use super::text;
 use crate::conversation::ConversationTool;
-use crate::decision::Named;
 use crate::library::{self, Document, INSTRUCTIONS, Library, Sort, Unread};
 use crate::pipeline::turn::{Turn, not_found};
 use crate::store::{Entry, Touched};

@@ -10,6 +10,7 @@ mod hosted;
 mod plans;
 
 use countersign_core::arguments::{ASK, Arguments};
+use countersign_core::evidence::Named;
 use countersign_core::policy::{Call, Verdict};
 use countersign_core::refusal::Refusal;
 use countersign_core::result::ToolResult;
@@ -21,7 +22,6 @@ use super::ToolCall;
 use super::tools::unknown_tool;
 use super::turn::Turn;
 use crate::conversation::{ConversationTool, Mounted};
-use crate::decision::Named;
 use crate::store::Entry;
 
 impl Turn<'_> {

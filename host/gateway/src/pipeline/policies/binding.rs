@@ -6,11 +6,12 @@ use std::sync::Arc;
 
 use countersign_core::catalog::Catalog;
 use countersign_core::digest::Digest;
+use countersign_core::policy::Closed;
 use countersign_core::refusal::Refusal;
 use quick_cache::sync::Cache;
 
 use super::Policies;
-use crate::config::binding::{Closed, Person, Severity, StandardSettings, Unbound, mistaken_keys};
+use crate::config::binding::{Person, Severity, StandardSettings, Unbound, mistaken_keys};
 use crate::pipeline::identify::Facts;
 use crate::pipeline::turn::Turn;
 use crate::pipeline::{Gateway, Shared};

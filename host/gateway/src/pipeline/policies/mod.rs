@@ -4,13 +4,14 @@ mod binding;
 
 use std::sync::Arc;
 
+use countersign_core::evidence::PolicyDigests;
 use countersign_sandbox::{Policy, PolicySet};
 
 use self::binding::Bindings;
 use super::verdicts::Verdicts;
 use crate::config::binding::SetUp;
 use crate::config::{Admission, Configured, StatedTrust};
-use crate::decision::{PolicyDigests, with_candidate};
+use crate::decision::with_candidate;
 use crate::store::{Store, StoreError};
 
 /// It never changes. A reload makes a new one, and a turn keeps the one that it began with.
@@ -33,7 +34,7 @@ impl Policies {
         let Configured { in_force, monitored, admissions, standard } = configured;
         let all =
             in_force.iter().map(|it| (it, false)).chain(monitored.iter().map(|it| (it, true)));
-        let digests = PolicyDigests::of(all);
+        let digests = crate::decision::digests(all);
         let in_force = PolicySet::new(in_force);
         let candidates =
             monitored.iter().map(|it| (it.clone(), with_candidate(&in_force, it))).collect();

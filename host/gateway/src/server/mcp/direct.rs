@@ -6,6 +6,7 @@ use axum::Json;
 use axum::http::request::Parts;
 use axum::http::{HeaderValue, Method, StatusCode, header};
 use axum::response::{IntoResponse, Response};
+use countersign_http::trace::{self, Trace};
 use rmcp::model::{ClientCapabilities, JsonObject, JsonRpcError, ProtocolVersion, RequestId};
 use serde::{Deserialize, Serialize};
 use serde_json::value::RawValue;
@@ -16,7 +17,6 @@ use super::form::{self, Paused};
 use super::http::{SESSION, WITH_FORMS, turned_away};
 use super::{described, trace_of, unknown_tool};
 use crate::server::error::shed;
-use crate::trace::{self, Trace};
 use crate::{Assistant, Code, ToolCall, ToolResult};
 
 const VERSION: &str = "io.modelcontextprotocol/protocolVersion";

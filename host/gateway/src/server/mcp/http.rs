@@ -7,6 +7,7 @@ use axum::body::Body;
 use axum::extract::{FromRequestParts, Request};
 use axum::http::{HeaderValue, StatusCode};
 use axum::response::{IntoResponse, Response};
+use countersign_http::trace::Trace;
 use rmcp::model::{ErrorData, JsonRpcError, RequestId};
 use rmcp::transport::streamable_http_server::session::never::NeverSessionManager;
 use rmcp::transport::{StreamableHttpServerConfig, StreamableHttpService};
@@ -21,7 +22,6 @@ use crate::server::bearer::Bearer;
 use crate::server::body;
 use crate::server::error::HttpError;
 use crate::server::notices::Notices;
-use crate::trace::Trace;
 use crate::{Assistant, Gateway};
 
 /// Some clients of the `initialize` era listen for notices only once they have a session's id.

@@ -6,6 +6,7 @@ mod form;
 mod http;
 
 use countersign_core::result::INSTRUCTIONS;
+use countersign_http::trace::{self, Trace};
 use rmcp::model::{
     CacheScope, CallToolRequestParams, CallToolResponse, CallToolResult, ContentBlock, ErrorData,
     Implementation, JsonObject, ListToolsResult, PaginatedRequestParams, ProtocolVersion,
@@ -19,7 +20,6 @@ use serde_json::{Value, json};
 use self::elicit::{Elicitation, Modes};
 pub(super) use self::http::over_http;
 use super::notices::Notices;
-use crate::trace::{self, Trace};
 use crate::{Assistant, Code, ToolCall};
 
 /// What an elicitation is called among a result's requests, and a retry's responses.

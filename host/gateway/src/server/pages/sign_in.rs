@@ -5,13 +5,13 @@ use axum::extract::Query;
 use axum::extract::rejection::QueryRejection;
 use axum::http::StatusCode;
 use axum::response::{AppendHeaders, IntoResponse};
+use countersign_files::TokenFlaw;
 use secrecy::ExposeSecret;
 
 use super::flow::{self, Answered, Purpose, Returned};
 use super::session::Visit;
 use super::{Frame, Page, Posted, connection, render};
 use crate::Error;
-use crate::config::TokenFlaw;
 
 #[derive(Template)]
 #[template(path = "sign_in.html")]

@@ -57,7 +57,7 @@ fn read(parameter: &str, source: &str) -> io::Result<Vec<u8>> {
     }
     let bytes = std::fs::read(source).map_err(|error| unusable(parameter, error))?;
     // What is no text, such as DER, is left for the parser to refuse as no PEM.
-    Ok(crate::config::decode_text(&bytes).map_or(bytes, String::into_bytes))
+    Ok(countersign_files::decode_text(&bytes).map_or(bytes, String::into_bytes))
 }
 
 fn unusable(parameter: &str, cause: impl std::fmt::Display) -> io::Error {

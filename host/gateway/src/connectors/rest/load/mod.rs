@@ -13,12 +13,12 @@ mod tool;
 mod variables;
 
 use countersign_core::catalog::Catalog;
+use countersign_files::{ConfigError, TomlFile};
 use serde::Deserialize;
 
 use self::place::Place;
 use super::link::Base;
 use super::spec::Spec;
-use crate::config::{ConfigError, TomlFile};
 
 type Checked<T = ()> = Result<T, ConfigError>;
 

@@ -2,10 +2,10 @@
 
 use std::fmt::Display;
 
+use countersign_files::{ConfigError, TomlFile, did_you_mean};
 use indexmap::IndexMap;
 
 use super::Checked;
-use crate::config::{ConfigError, TomlFile, did_you_mean};
 
 /// Longer names do not fit every model's limit on a tool's name.
 const MAX_NAME: usize = 64;

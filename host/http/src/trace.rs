@@ -9,8 +9,8 @@ use countersign_core::redact::Redactor;
 use reqwest::RequestBuilder;
 use tracing::Instrument;
 
-pub(crate) const PARENT: &str = "traceparent";
-pub(crate) const STATE: &str = "tracestate";
+pub const PARENT: &str = "traceparent";
+pub const STATE: &str = "tracestate";
 
 /// As much of `tracestate` as the standard asks anyone to carry.
 const MAX_STATE: usize = 512;
@@ -20,14 +20,14 @@ tokio::task_local! {
 }
 
 #[derive(Clone, Debug)]
-pub(crate) struct Trace {
+pub struct Trace {
     parent: Arc<str>,
     state: Option<HeaderValue>,
 }
 
 impl Trace {
     /// `None` unless `parent` is well formed. A `state` that is not, or that looks like a token, is dropped.
-    pub(crate) fn parse(parent: Option<&str>, state: Option<&str>) -> Option<Self> {
+    pub fn parse(parent: Option<&str>, state: Option<&str>) -> Option<Self> {
         let is_hex = |part: &str, digits: usize| {
             part.len() == digits && part.bytes().all(|it| matches!(it, b'0'..=b'9' | b'a'..=b'f'))
         };
@@ -48,18 +48,18 @@ impl Trace {
         })
     }
 
-    pub(crate) fn id(&self) -> &str {
+    pub fn id(&self) -> &str {
         self.parent.split('-').nth(1).unwrap_or_default()
     }
 
     /// That of the request which this task is working for.
-    pub(crate) fn current() -> Option<Self> {
+    pub fn current() -> Option<Self> {
         CURRENT.try_with(Clone::clone).ok().flatten()
     }
 }
 
 /// `work`, whose requests carry `trace` and whose log lines name it.
-pub(crate) fn within<Work: Future>(
+pub fn within<Work: Future>(
     trace: Option<Trace>,
     work: Work,
 ) -> impl Future<Output = Work::Output> {
@@ -71,12 +71,12 @@ pub(crate) fn within<Work: Future>(
 }
 
 /// `work`, which keeps the current context when it becomes a task of its own.
-pub(crate) fn carried<Work: Future>(work: Work) -> impl Future<Output = Work::Output> {
+pub fn carried<Work: Future>(work: Work) -> impl Future<Output = Work::Output> {
     within(Trace::current(), work)
 }
 
 /// `request`, with the current context.
-pub(crate) fn attach(request: RequestBuilder) -> RequestBuilder {
+pub fn attach(request: RequestBuilder) -> RequestBuilder {
     let Some(Trace { parent, state }) = Trace::current() else { return request };
     state.into_iter().fold(request.header(PARENT, &*parent), |it, state| it.header(STATE, state))
 }

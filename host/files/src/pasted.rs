@@ -8,7 +8,7 @@ const QUOTES: [char; 7] = ['"', '\'', '`', '“', '”', '‘', '’'];
 
 /// A character that looks like a space, like nothing or like a plain quote, and is not.
 #[derive(Clone, Copy, Debug)]
-pub(crate) struct Lookalike(char);
+pub struct Lookalike(char);
 
 impl Lookalike {
     /// Whether `character` shows as a space or not at all, though no parser takes it so.
@@ -54,7 +54,7 @@ impl fmt::Display for Lookalike {
 
 /// What was pasted along with a token. Its message never repeats the token.
 #[derive(Clone, Copy, Debug, thiserror::Error)]
-pub(crate) enum TokenFlaw {
+pub enum TokenFlaw {
     #[error("has {0} in it; copy the token again")]
     Invisible(Lookalike),
     #[error("is in quotes; give the token without them")]
@@ -67,7 +67,7 @@ pub(crate) enum TokenFlaw {
 
 impl TokenFlaw {
     /// A flaw that no working token has.
-    pub(crate) fn certain(token: &str) -> Option<Self> {
+    pub fn certain(token: &str) -> Option<Self> {
         let is_quoted = token.starts_with(QUOTES) && token.ends_with(QUOTES);
         Lookalike::blank_in(token).map(Self::Invisible).or(is_quoted.then_some(Self::Quoted))
     }
@@ -75,7 +75,7 @@ impl TokenFlaw {
     /// The likely reason why `token` was not accepted.
     ///
     /// A connector may send its credential with no scheme of its own, and `Bearer …` is then right.
-    pub(crate) fn likely(token: &str) -> Option<Self> {
+    pub fn likely(token: &str) -> Option<Self> {
         let prefixed = || {
             let (first, _) = token.split_once(' ')?;
             let mut schemes = ["Authorization:", "Bearer", "Basic", "token"].into_iter();

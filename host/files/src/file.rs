@@ -12,12 +12,12 @@ use serde_json::{Number, Value};
 use toml::Spanned;
 use toml::de::{DeTable, DeValue};
 
-use super::pasted::{Lookalike, TokenFlaw};
-use super::{ConfigError, decode_text};
+use crate::pasted::{Lookalike, TokenFlaw};
+use crate::{ConfigError, decode_text};
 
 /// A TOML file's text, kept so that any later complaint can name its line.
 #[derive(Clone)]
-pub(crate) struct TomlFile {
+pub struct TomlFile {
     path: PathBuf,
     text: String,
     digest: Digest,
@@ -32,29 +32,29 @@ impl fmt::Debug for TomlFile {
 
 impl TomlFile {
     /// Reads the file at `path`.
-    pub(crate) fn read(path: &Path) -> Result<Self, ConfigError> {
+    pub fn read(path: &Path) -> Result<Self, ConfigError> {
         let bytes = std::fs::read(path).map_err(|error| ConfigError::unreadable(path, &error))?;
         Self::decode(path, &bytes)
     }
 
     /// The file at `path`, whose `bytes` are already read.
-    pub(crate) fn decode(path: &Path, bytes: &[u8]) -> Result<Self, ConfigError> {
+    pub fn decode(path: &Path, bytes: &[u8]) -> Result<Self, ConfigError> {
         let text = decode_text(bytes).map_err(|error| ConfigError::new(path, error))?;
         Ok(Self { path: path.into(), text: text.replace("\r\n", "\n"), digest: Digest::of(bytes) })
     }
 
     /// The file's path, as it was given.
-    pub(crate) fn path(&self) -> &Path {
+    pub fn path(&self) -> &Path {
         &self.path
     }
 
     /// Where `path` leads from this file's folder.
-    pub(crate) fn beside(&self, path: &Path) -> PathBuf {
+    pub fn beside(&self, path: &Path) -> PathBuf {
         self.path.parent().unwrap_or(Path::new("")).join(path)
     }
 
     /// Reads the file that this one names. If it cannot be read at all, the naming line is blamed.
-    pub(crate) fn named<T>(
+    pub fn named<T>(
         &self,
         path: &Spanned<PathBuf>,
         read: impl FnOnce(&Path) -> Result<T, ConfigError>,
@@ -66,24 +66,24 @@ impl TomlFile {
     }
 
     /// The digest of the file's bytes.
-    pub(crate) fn digest(&self) -> Digest {
+    pub fn digest(&self) -> Digest {
         self.digest
     }
 
     /// The file as a `T`. Numbers that must stay exact are read with [`TomlFile::json`].
-    pub(crate) fn parse<T: DeserializeOwned>(&self) -> Result<T, ConfigError> {
+    pub fn parse<T: DeserializeOwned>(&self) -> Result<T, ConfigError> {
         let table = DeTable::parse(&self.text).map_err(|error| self.syntax_error(&error))?;
         T::deserialize(toml::de::Deserializer::from(table))
             .map_err(|error| self.shape_error(&error))
     }
 
     /// The whole file as JSON, with each number exactly as it was written.
-    pub(crate) fn json(&self) -> Result<Value, ConfigError> {
+    pub fn json(&self) -> Result<Value, ConfigError> {
         self.to_json(&self.document()?)
     }
 
     /// A complaint about the text at `span`.
-    pub(crate) fn error(&self, span: Range<usize>, message: impl fmt::Display) -> ConfigError {
+    pub fn error(&self, span: Range<usize>, message: impl fmt::Display) -> ConfigError {
         let error = ConfigError::new(&self.path, message).at(&self.text, span.clone());
         // A name with a false space in it looks right, and is not.
         let spanned = self.text.get(span).filter(|it| !it.contains('\n'));
@@ -91,7 +91,7 @@ impl TomlFile {
     }
 
     /// The secret in the environment variable that this file names.
-    pub(crate) fn secret(&self, variable: &Spanned<String>) -> Result<SecretString, ConfigError> {
+    pub fn secret(&self, variable: &Spanned<String>) -> Result<SecretString, ConfigError> {
         let value = std::env::var(variable.get_ref()).unwrap_or_default();
         let problem = match TokenFlaw::certain(value.trim()) {
             Some(flaw) => flaw.to_string(),
@@ -103,7 +103,7 @@ impl TomlFile {
     }
 
     /// A complaint about the key at a JSON `pointer`, or about its nearest parent that is there.
-    pub(crate) fn error_at(&self, pointer: &str, message: impl fmt::Display) -> ConfigError {
+    pub fn error_at(&self, pointer: &str, message: impl fmt::Display) -> ConfigError {
         let mut span = 0..0;
         let document = self.document().ok();
         let mut here = document.as_ref();
@@ -164,15 +164,12 @@ impl TomlFile {
 }
 
 /// The text of any other file that people write, decoded in the same way.
-pub(crate) fn read_text(path: &Path) -> Result<String, ConfigError> {
+pub fn read_text(path: &Path) -> Result<String, ConfigError> {
     TomlFile::read(path).map(|file| file.text)
 }
 
 /// Suggests the `known` name nearest to `unknown`, if one is near.
-pub(crate) fn did_you_mean<'a>(
-    unknown: &str,
-    known: impl IntoIterator<Item = &'a str>,
-) -> Option<String> {
+pub fn did_you_mean<'a>(unknown: &str, known: impl IntoIterator<Item = &'a str>) -> Option<String> {
     let distances =
         known.into_iter().map(|name| (strsim::damerau_levenshtein(unknown, name), name));
     let (distance, nearest) = distances.min()?;

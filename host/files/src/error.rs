@@ -6,7 +6,7 @@ use countersign_core::text;
 use miette::{Diagnostic, LabeledSpan, NamedSource, SourceCode, SourceSpan};
 use regex::{Captures, Regex};
 
-use super::pasted::Lookalike;
+use crate::pasted::Lookalike;
 
 /// A file that cannot be used: which one, where in it, and why.
 #[derive(Clone, Debug, thiserror::Error)]
@@ -40,21 +40,21 @@ impl ConfigError {
     }
 
     /// What is wrong, without the place.
-    pub(crate) fn cause(&self) -> &str {
+    pub fn cause(&self) -> &str {
         &self.0.message
     }
 
-    pub(crate) fn new(file: &Path, message: impl fmt::Display) -> Self {
+    pub fn new(file: &Path, message: impl fmt::Display) -> Self {
         let message = without_passwords(&text::plain(&message.to_string()));
         Self(Box::new(Problem { file: file.into(), message, help: None, place: None }))
     }
 
-    pub(crate) fn unreadable(file: &Path, error: &std::io::Error) -> Self {
+    pub fn unreadable(file: &Path, error: &std::io::Error) -> Self {
         Self::new(file, format_args!("cannot be read: {error}"))
     }
 
     /// Points at `span` of the file's `text`.
-    pub(crate) fn at(mut self, text: &str, span: std::ops::Range<usize>) -> Self {
+    pub fn at(mut self, text: &str, span: std::ops::Range<usize>) -> Self {
         let line = 1 + text.bytes().take(span.start).filter(|&byte| byte == b'\n').count();
         // The excerpt goes to a terminal. Each of these is one byte, so spans still fit.
         let inert =
@@ -65,7 +65,7 @@ impl ConfigError {
     }
 
     /// Adds a likely cause that the reader cannot see in the excerpt.
-    pub(super) fn blaming(mut self, lookalike: Option<Lookalike>) -> Self {
+    pub(crate) fn blaming(mut self, lookalike: Option<Lookalike>) -> Self {
         if let Some(lookalike) = lookalike {
             let (message, remedy) = (&self.0.message, lookalike.remedy());
             self.0.message = format!("{message}. This line has {lookalike}: {remedy}");
@@ -74,7 +74,7 @@ impl ConfigError {
     }
 
     /// Says what to do about it.
-    pub(crate) fn with_help(mut self, help: Option<impl fmt::Display>) -> Self {
+    pub fn with_help(mut self, help: Option<impl fmt::Display>) -> Self {
         self.0.help = help.map(|help| help.to_string());
         self
     }

@@ -6,8 +6,8 @@ use countersign_core::text;
 use serde::de::DeserializeOwned;
 use serde_json::Value;
 
-use super::ConfigError;
-use super::pasted::Lookalike;
+use crate::ConfigError;
+use crate::pasted::Lookalike;
 
 /// The most characters kept of a parser's message, which can quote the document.
 const MAX_MESSAGE: usize = 200;
@@ -17,14 +17,14 @@ const PROSE: [&str; 6] = ["description", "summary", "title", "example", "example
 
 /// A mistake, at a line and a column that count from one.
 #[derive(Debug)]
-pub(crate) struct SyntaxError {
-    pub(crate) line: usize,
-    pub(crate) column: usize,
-    pub(crate) message: String,
+pub struct SyntaxError {
+    pub line: usize,
+    pub column: usize,
+    pub message: String,
 }
 
 /// `text` as JSON.
-pub(crate) fn json<T: DeserializeOwned>(text: &str) -> Result<T, SyntaxError> {
+pub fn json<T: DeserializeOwned>(text: &str) -> Result<T, SyntaxError> {
     serde_json::from_str(text).map_err(|error| {
         let broken = SyntaxError::from_parser(error.line(), error.column(), &error.to_string());
         let line = text.lines().nth(broken.line.saturating_sub(1)).unwrap_or_default();
@@ -45,7 +45,7 @@ pub(crate) fn json<T: DeserializeOwned>(text: &str) -> Result<T, SyntaxError> {
 ///
 /// YAML takes a no-break space for a letter. One in the layout thus gives an error some lines later,
 /// or another tree and no error, so in both cases the space itself is reported.
-pub(crate) fn yaml(text: &str) -> Result<Value, SyntaxError> {
+pub fn yaml(text: &str) -> Result<Value, SyntaxError> {
     let mut false_spaces = text.lines().zip(1..).filter_map(|(line, number)| {
         let (column, lookalike) = false_space_in_layout(line)?;
         let message = format!("this is {lookalike}; {}", lookalike.remedy());
@@ -133,7 +133,7 @@ impl SyntaxError {
     /// The same as an error in the file at `path`, which holds `text`.
     ///
     /// A document can be one line of megabytes, so the excerpt is only what is near the mistake.
-    pub(crate) fn in_file(self, path: &Path, text: &str) -> ConfigError {
+    pub fn in_file(self, path: &Path, text: &str) -> ConfigError {
         let index = self.line.clamp(1, text.lines().count().max(1)) - 1;
         let line = text.lines().nth(index).unwrap_or_default();
         let at = line.floor_char_boundary(self.column.saturating_sub(1));

@@ -1,3 +1,5 @@
+//! The limits that configuration can set.
+
 use std::num::{NonZeroU32, NonZeroUsize};
 use std::time::Duration;
 
@@ -6,41 +8,41 @@ use serde::Deserialize;
 /// The `[limits]` table. None can be zero, and none can be switched off.
 #[derive(Clone, Debug, Deserialize)]
 #[serde(default, deny_unknown_fields)]
-pub(crate) struct Limits {
-    pub(crate) argument_bytes: NonZeroUsize,
-    pub(crate) argument_depth: NonZeroUsize,
-    pub(crate) reply_bytes: NonZeroUsize,
+pub struct Limits {
+    pub argument_bytes: NonZeroUsize,
+    pub argument_depth: NonZeroUsize,
+    pub reply_bytes: NonZeroUsize,
     reply_seconds: NonZeroU32,
-    pub(crate) result_bytes: NonZeroUsize,
-    pub(crate) list_rows: NonZeroUsize,
-    pub(crate) card_records: NonZeroUsize,
-    pub(crate) card_bytes: NonZeroUsize,
+    pub result_bytes: NonZeroUsize,
+    pub list_rows: NonZeroUsize,
+    pub card_records: NonZeroUsize,
+    pub card_bytes: NonZeroUsize,
     card_seconds: NonZeroU32,
-    pub(crate) pending_cards: NonZeroUsize,
+    pub pending_cards: NonZeroUsize,
     question_seconds: NonZeroU32,
-    pub(crate) pending_questions: NonZeroUsize,
-    pub(crate) plans: NonZeroUsize,
-    pub(crate) batch_calls: NonZeroUsize,
-    pub(crate) resource_bytes: NonZeroUsize,
-    pub(crate) open_calls: NonZeroUsize,
-    pub(crate) person_open_calls: NonZeroUsize,
+    pub pending_questions: NonZeroUsize,
+    pub plans: NonZeroUsize,
+    pub batch_calls: NonZeroUsize,
+    pub resource_bytes: NonZeroUsize,
+    pub open_calls: NonZeroUsize,
+    pub person_open_calls: NonZeroUsize,
     /// The one limit that has no default.
-    pub(crate) calls_per_minute: Option<NonZeroU32>,
+    pub calls_per_minute: Option<NonZeroU32>,
 }
 
 impl Limits {
     /// How long one request to the application may take.
-    pub(crate) fn reply_time(&self) -> Duration {
+    pub fn reply_time(&self) -> Duration {
         Duration::from_secs(self.reply_seconds.get().into())
     }
 
     /// How long a card waits for its person.
-    pub(crate) fn card_lifetime(&self) -> Duration {
+    pub fn card_lifetime(&self) -> Duration {
         Duration::from_secs(self.card_seconds.get().into())
     }
 
     /// How long a question waits for its person.
-    pub(crate) fn question_lifetime(&self) -> Duration {
+    pub fn question_lifetime(&self) -> Duration {
         Duration::from_secs(self.question_seconds.get().into())
     }
 }

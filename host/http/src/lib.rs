@@ -1,24 +1,25 @@
 //! How every HTTP client of the gateway is set up.
 
+pub mod trace;
+
 use std::error::Error;
 use std::net::IpAddr;
 
+use countersign_core::limits::Limits;
 use reqwest::{ClientBuilder, NoProxy, Response, redirect, retry};
 use url::{Host, Url};
-
-use crate::config::Limits;
 
 const PROXY: &str = "COUNTERSIGN_PROXY";
 const NO_PROXY: &str = "COUNTERSIGN_NO_PROXY";
 
 /// The header that marks a request which only checks that a short page was the last.
-pub(crate) const PROBE: &str = "countersign-probe";
+pub const PROBE: &str = "countersign-probe";
 
 /// A client for the server at `url`, which never retries and never follows a redirect.
 ///
 /// A proxy sees the credentials that pass it in plain HTTP, so `HTTP_PROXY` and its like, which are
 /// set for other programs, are not read. Call [`check_proxy`] first.
-pub(crate) fn builder(url: &Url, limits: &Limits) -> ClientBuilder {
+pub fn builder(url: &Url, limits: &Limits) -> ClientBuilder {
     let builder = reqwest::Client::builder()
         .user_agent(concat!("countersign/", env!("CARGO_PKG_VERSION")))
         .redirect(redirect::Policy::none())
@@ -38,7 +39,7 @@ pub(crate) fn builder(url: &Url, limits: &Limits) -> ClientBuilder {
 }
 
 /// Says what is wrong with the proxy's variables, and quotes neither.
-pub(crate) fn check_proxy() -> Result<(), String> {
+pub fn check_proxy() -> Result<(), String> {
     proxy().map(drop)
 }
 
@@ -88,7 +89,7 @@ fn names_hosts(entry: &str) -> bool {
 }
 
 /// The whole body, or none as soon as it proves longer than `most` bytes.
-pub(crate) async fn bytes(mut response: Response, most: usize) -> reqwest::Result<Option<Vec<u8>>> {
+pub async fn bytes(mut response: Response, most: usize) -> reqwest::Result<Option<Vec<u8>>> {
     let announced = usize::try_from(response.content_length().unwrap_or(0));
     let Some(announced) = announced.ok().filter(|&it| it <= most) else { return Ok(None) };
     let mut body = Vec::with_capacity(announced);
@@ -104,14 +105,14 @@ pub(crate) async fn bytes(mut response: Response, most: usize) -> reqwest::Resul
 }
 
 /// The innermost cause of `error`, without its address, which can hold an argument's value.
-pub(crate) fn cause(error: reqwest::Error) -> String {
+pub fn cause(error: reqwest::Error) -> String {
     let error = error.without_url();
     let causes = std::iter::successors(Some(&error as &dyn Error), |&it| it.source());
     causes.last().map(ToString::to_string).unwrap_or_default()
 }
 
 /// Whether `url` is on this machine, whatever any name server says.
-pub(crate) fn is_loopback(url: &Url) -> bool {
+pub fn is_loopback(url: &Url) -> bool {
     match url.host() {
         Some(Host::Ipv4(address)) => address.is_loopback(),
         Some(Host::Ipv6(address)) => address.to_canonical().is_loopback(),

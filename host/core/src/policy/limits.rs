@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-pub(crate) const MIB: u64 = 1 << 20;
+const MIB: u64 = 1 << 20;
 
 /// What one policy may use. All but the first are for each decision.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -40,16 +40,18 @@ impl Default for Limits {
 }
 
 impl Limits {
-    pub(crate) fn fuel_for(&self, items: u64) -> u64 {
+    /// The fuel for a question with this many `items`.
+    pub fn fuel_for(&self, items: u64) -> u64 {
         self.fuel.saturating_add(self.fuel_per_item.saturating_mul(items))
     }
 
-    pub(crate) fn answer_bytes_for(&self, answers: u64) -> u64 {
+    /// The size allowed for this many `answers`.
+    pub fn answer_bytes_for(&self, answers: u64) -> u64 {
         self.answer_bytes.saturating_mul(answers.div_ceil(100).max(1))
     }
 
     /// The address space that an instance needs. Rounded up, so that few sizes of pool exist.
-    pub(crate) fn reservation(&self) -> u64 {
+    pub fn reservation(&self) -> u64 {
         self.memory_bytes.clamp(16 * MIB, 4096 * MIB).next_power_of_two()
     }
 }

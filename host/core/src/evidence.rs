@@ -1,0 +1,206 @@
+//! Questions for policies, and their answers, in a form that can be stored, asked again and compared.
+//!
+//! The audit log keeps them, and replay and monitoring put them to other policies.
+
+use serde::{Deserialize, Serialize};
+
+use crate::action::ActionKind;
+use crate::catalog::{Catalog, Entity, ReadTool};
+use crate::digest::Digest;
+use crate::hook;
+use crate::policy::{
+    Call, Decided, Fault, Item, Limits, Reserved, Run, Subject, Verdict, Whitelist,
+};
+
+/// Every decision of one turn, with all that it was computed from.
+#[derive(Debug, Serialize, Deserialize)]
+pub struct Evidence {
+    /// The chain holds this record's digest. Without a salt, that would let an erased amount be guessed.
+    pub salt: String,
+    pub subject: Subject,
+    /// The stored catalog in which the questions' names are found.
+    pub catalog: Digest,
+    pub decisions: Vec<Decision>,
+}
+
+#[derive(Debug, Serialize, Deserialize)]
+pub struct Decision {
+    pub question: Question,
+    pub answer: Answer,
+    pub runs: Vec<Run>,
+    /// What the answer would have been with each monitored policy, in the entry's order.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub monitored: Vec<Answer>,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Question {
+    /// Which of these read tools are offered.
+    Tools(Vec<String>),
+    /// Which of these things, which no catalog has, are offered.
+    Named(Vec<Named>),
+    /// Which of these processes are runnable.
+    Processes(Vec<String>),
+    /// Which names these processes reserve.
+    ReservedNames(Vec<String>),
+    /// Which fields of this entity are shown.
+    Whitelist(String),
+    /// Whether this call may go ahead.
+    CallCheck(Call),
+    /// What is to be said of this moment in a coding agent's work.
+    AgentHook(Box<hook::Event>),
+}
+
+/// Something that policies know by its name alone.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Named {
+    /// A conversation tool, or one of a host's own.
+    Tool(String, ActionKind),
+    Resource(String),
+    Skill(String),
+}
+
+impl Named {
+    pub fn item(&self) -> Item<'_> {
+        match self {
+            Self::Tool(name, action) => Item::Tool { name, action: *action, entity: None },
+            Self::Resource(id) => Item::Resource(id),
+            Self::Skill(name) => Item::Skill(name),
+        }
+    }
+
+    fn describe(&self) -> String {
+        match self {
+            Self::Tool(name, _) => format!("tool {name}"),
+            Self::Resource(id) => format!("resource {id}"),
+            Self::Skill(name) => format!("skill {name}"),
+        }
+    }
+}
+
+/// One short line for each thing asked about. It holds no message, and so no value.
+pub type Answer = Result<Vec<String>, Fault>;
+
+/// One thing that two sets of policies decide differently.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+pub struct Difference {
+    /// What was decided, as in `process close_tasks` or `field customer.email`.
+    pub about: String,
+    /// The answer that was given.
+    pub was: String,
+    /// The other answer.
+    pub would_be: String,
+}
+
+impl Question {
+    /// Where two answers to this question differ.
+    pub fn differences(
+        &self,
+        catalog: &Catalog,
+        was: &Answer,
+        would_be: &Answer,
+    ) -> Vec<Difference> {
+        if was == would_be {
+            return Vec::new();
+        }
+        let line = |answer: &Answer, index: usize| match answer {
+            Ok(lines) => lines.get(index).cloned().unwrap_or_default(),
+            Err(fault) => format!("fault: `{}` {}", fault.policy, fault.kind.in_brief()),
+        };
+        let each = self.subjects(catalog).into_iter().enumerate();
+        each.map(|(index, about)| Difference {
+            about,
+            was: line(was, index),
+            would_be: line(would_be, index),
+        })
+        .filter(|difference| difference.was != difference.would_be)
+        .collect()
+    }
+
+    /// What each line of an answer is about.
+    pub fn subjects(&self, catalog: &Catalog) -> Vec<String> {
+        let each = |kind: &str, names: &[String]| {
+            names.iter().map(|name| format!("{kind} {name}")).collect()
+        };
+        match self {
+            Self::Tools(names) => each("tool", names),
+            Self::Named(named) => named.iter().map(Named::describe).collect(),
+            Self::Processes(names) => each("process", names),
+            Self::ReservedNames(names) => each("reserved names of", names),
+            Self::Whitelist(entity) => {
+                let fields = catalog.entity(entity).into_iter().flat_map(|entity| &entity.fields);
+                fields.map(|field| format!("field {entity}.{}", field.name)).collect()
+            }
+            Self::CallCheck(call) => vec![format!("call of {}", call.name)],
+            Self::AgentHook(event) => vec![event.to_string()],
+        }
+    }
+}
+
+/// A policy, by the digests under which its component and its settings are stored.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct PolicyDigests {
+    /// What the configuration calls it.
+    pub name: String,
+    /// The digest of its component.
+    pub component: Digest,
+    /// The digest of its settings, as compact JSON with sorted keys.
+    pub settings: Digest,
+    /// Whether it is only monitored, and its verdicts are never applied.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub monitor: bool,
+    /// A replay under other limits could come to another verdict.
+    #[serde(default, skip_serializing_if = "is_default")]
+    #[doc(hidden)]
+    pub limits: Limits,
+}
+
+impl PolicyDigests {
+    #[doc(hidden)]
+    pub fn new(
+        name: &str,
+        [component, settings]: [Digest; 2],
+        monitor: bool,
+        limits: Limits,
+    ) -> Self {
+        Self { name: name.into(), component, settings, monitor, limits }
+    }
+}
+
+fn is_default<T: Default + PartialEq>(value: &T) -> bool {
+    *value == T::default()
+}
+
+pub fn tool_item(tool: &ReadTool) -> Item<'_> {
+    Item::Tool { name: &tool.name, action: ActionKind::Read, entity: Some(&tool.entity) }
+}
+
+pub fn lines<T>(decided: &Decided<T>, summarise: impl FnOnce(&T) -> Vec<String>) -> Answer {
+    decided.answer.as_ref().map(summarise).map_err(Clone::clone)
+}
+
+/// `allow`, or as in `hide standard/not-reviewed`.
+pub fn of_verdicts<'a>(verdicts: impl IntoIterator<Item = &'a Verdict>) -> Vec<String> {
+    let line = |verdict: &Verdict| match verdict {
+        Verdict::Allow => "allow".into(),
+        Verdict::Refuse(ruling, _) => format!("refuse {}/{}", ruling.policy, ruling.rule),
+        Verdict::Hide(ruling) => format!("hide {}/{}", ruling.policy, ruling.rule),
+    };
+    verdicts.into_iter().map(line).collect()
+}
+
+pub fn of_reserved(each: &[Reserved]) -> Vec<String> {
+    let line = |it: &Reserved| {
+        Vec::from_iter(it.names.iter().chain(&it.patterns).map(String::as_str)).join(", ")
+    };
+    each.iter().map(line).map(|line| if line.is_empty() { "none".into() } else { line }).collect()
+}
+
+/// For each declared field its treatment, or `hide`.
+pub fn of_whitelist(entity: &Entity, whitelist: &Whitelist) -> Vec<String> {
+    let treatments = entity.fields.iter().map(|field| whitelist.get(&field.name));
+    treatments.map(|treatment| treatment.map_or("hide".into(), |it| it.to_string())).collect()
+}
