@@ -4,8 +4,8 @@ use std::io::{self, Write};
 use std::process::ExitCode;
 
 use countersign_core::text;
-use countersign_gateway::tooling::BuildError;
 use countersign_gateway::{Code, ConfigError, Error, Refusal, RelayError};
+use countersign_toolchain::BuildError;
 use miette::{Diagnostic, MietteDiagnostic, MietteHandlerOpts, ReportHandler};
 
 pub const HELP: &str = "\
@@ -53,6 +53,11 @@ fn classify(error: &anyhow::Error) -> Option<(Exit, &dyn Diagnostic)> {
     if let Some(error) = error.downcast_ref::<RelayError>() {
         let is_away =
             matches!(error, RelayError::Unreachable { .. } | RelayError::NoGateway { .. });
+        return Some((if is_away { Exit::Fault } else { Exit::Usage }, error));
+    }
+    if let Some(error) = error.downcast_ref::<countersign_hook::Error>() {
+        let is_away =
+            matches!(error, countersign_hook::Error::Store(countersign_store::Error::Store(_)));
         return Some((if is_away { Exit::Fault } else { Exit::Usage }, error));
     }
     if let Some(error) = error.downcast_ref::<BuildError>() {

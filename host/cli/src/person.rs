@@ -6,7 +6,7 @@ use std::io::{self, IsTerminal, Read, Write};
 use anyhow::{Context, anyhow, ensure};
 use countersign_core::text;
 use countersign_files::decode_text;
-use countersign_gateway::tooling::{Member, Standing};
+use countersign_store::{Member, Standing};
 use secrecy::{ExposeSecret, SecretString};
 use serde_json::json;
 

@@ -2,8 +2,9 @@
 
 use std::path::{Path, PathBuf};
 
-use countersign_gateway::tooling::{Operator, hook};
+use countersign_gateway::tooling::Operator;
 use countersign_gateway::{Config, ConfigError, Gateway, GatewayBuilder};
+use countersign_hook as hook;
 
 const DEFAULT_CONFIG: &str = "countersign.toml";
 
@@ -58,7 +59,7 @@ impl Log {
             return self.setup.existing().await;
         }
         let config = Some(self.setup.config.clone()).filter(|it| it != Path::new(DEFAULT_CONFIG));
-        Ok(hook::operator(&hook::Options { config, state: self.setup.state.clone() }).await?)
+        Ok(Operator::of_hook(&hook::Options { config, state: self.setup.state.clone() }).await?)
     }
 }
 

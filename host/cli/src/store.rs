@@ -2,7 +2,7 @@
 
 use std::path::PathBuf;
 
-use countersign_gateway::tooling::KeySource;
+use countersign_store::KeySource;
 use serde_json::json;
 
 use crate::exit::Exit;

@@ -4,6 +4,7 @@
 mod error;
 mod file;
 mod pasted;
+pub mod place;
 mod replace;
 pub mod syntax;
 mod text;

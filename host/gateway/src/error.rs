@@ -1,12 +1,12 @@
 use countersign_core::policy::Fault;
 use countersign_core::refusal::{Code, Refusal};
 use countersign_files::ConfigError;
-
-use crate::store::{StateError, StoreError};
+use countersign_policy::LoadError;
+use countersign_store::{StateError, StoreError};
 
 /// Why the gateway did not start, or did not do what an operator or a person asked.
 ///
-/// An assistant never sees one: its calls always answer with a [`ToolResult`](crate::ToolResult).
+/// An assistant never sees one: its calls always answer with a [`ToolResult`](countersign_core::result::ToolResult).
 #[derive(Debug, thiserror::Error, miette::Diagnostic)]
 #[non_exhaustive]
 pub enum Error {
@@ -45,5 +45,21 @@ pub enum Error {
 impl From<Fault> for Error {
     fn from(fault: Fault) -> Self {
         Refusal::new(Code::PolicyFault, fault.to_string()).into()
+    }
+}
+
+impl From<LoadError> for Error {
+    fn from(error: LoadError) -> Self {
+        Self::Invalid(error.to_string())
+    }
+}
+
+impl From<countersign_store::Error> for Error {
+    fn from(error: countersign_store::Error) -> Self {
+        match error {
+            countersign_store::Error::State(error) => Self::State(error),
+            countersign_store::Error::Store(error) => Self::Store(error),
+            countersign_store::Error::Invalid(message) => Self::Invalid(message),
+        }
     }
 }

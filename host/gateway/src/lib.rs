@@ -11,10 +11,8 @@ mod check;
 mod config;
 mod connectors;
 pub mod conversation;
-mod decision;
 mod error;
 pub mod harness;
-mod hook;
 mod identity;
 mod import;
 mod library;
@@ -23,9 +21,6 @@ mod operator;
 mod pipeline;
 mod review;
 mod server;
-mod signing;
-mod store;
-mod toolchain;
 
 pub use countersign_core::action::ActionKind;
 pub use countersign_core::budget::{Allowance, Measure};
@@ -36,6 +31,7 @@ pub use countersign_core::refusal::{Code, Refusal};
 pub use countersign_core::result::{INSTRUCTIONS, ToolResult};
 pub use countersign_core::text::Untrusted;
 pub use countersign_files::ConfigError;
+pub use countersign_store::{StateError, StoreError};
 
 pub use self::config::Config;
 pub use self::connectors::Application;
@@ -46,7 +42,6 @@ pub use self::pipeline::{
     QuestionStatus, Tokens, Tool, ToolCall,
 };
 pub use self::server::{Relay, RelayError, Server};
-pub use self::store::{StateError, StoreError};
 
 /// The parts of a [`Card`], and of its [`Action`].
 pub mod card {
@@ -71,34 +66,25 @@ pub mod application {
     pub use countersign_core::policy::Facts;
     pub use countersign_core::record::{Fetched, Link, Listing, Reading, Record, Related};
     pub use countersign_core::run::{Choice, Page, PageList, PageValue, Position, Stage};
+    pub use countersign_store::Approved;
 
     pub use crate::connectors::{Caller, Identity, IndependentObserver, Runs, Wanted};
-    pub use crate::store::Approved;
 }
 
 /// What the `countersign` command is made of. It is no part of the API, and changes freely.
 #[doc(hidden)]
 pub mod tooling {
     pub use crate::check::{Checked, Remark, Tryout, check};
-    pub use crate::config::{PolicyChoice, renew_pin};
     pub use crate::harness::eval::{Evaluated, Evaluation};
     pub use crate::harness::suite::{Suite, SuiteReport};
     pub use crate::import::{Accounted, Draft, Fate, Part};
     pub use crate::operator::*;
     pub use crate::review::*;
-    pub use crate::signing::{Covered, PrivateKey, PublicKey, Unvouched};
-    pub use crate::store::{Labelled, Member, Rotated, Standing};
-    pub use crate::toolchain::*;
 
     /// The application that `config`'s connector file describes, for the demo to build on.
     pub fn connector(
         config: &crate::Config,
     ) -> Result<std::sync::Arc<dyn crate::Application>, crate::Error> {
         Ok(config.connect()?.0)
-    }
-
-    /// The coding agents' hook.
-    pub mod hook {
-        pub use crate::hook::*;
     }
 }

@@ -1,7 +1,8 @@
 //! Finding entries, and deciding them again.
 
 use countersign_gateway::Clock;
-use countersign_gateway::tooling::{PolicyChoice, Selection};
+use countersign_gateway::tooling::Selection;
+use countersign_policy::PolicyChoice;
 use serde_json::json;
 
 use super::{listed, replayed};

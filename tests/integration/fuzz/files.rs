@@ -3,9 +3,11 @@
 use std::thread;
 
 use countersign_gateway::harness::Scenario;
-use countersign_gateway::tooling::{self, Draft, Head, Part, PublicKey};
-use countersign_gateway::{Config, Digest};
+use countersign_gateway::tooling::{Draft, Part};
+use countersign_gateway::{Config, Digest, tooling};
+use countersign_policy::PublicKey;
 use countersign_sandbox::{PolicySet, PolicySource, binary, builtin};
+use countersign_store::Head;
 use serde_json::{Value, json};
 
 use super::fuzz;

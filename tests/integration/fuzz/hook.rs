@@ -3,7 +3,8 @@
 use std::io::Cursor;
 
 use countersign_core::hook::{Event, ToolKind, ToolUse};
-use countersign_gateway::tooling::hook::{self, Agent, Options};
+use countersign_hook as hook;
+use countersign_hook::{Agent, Options};
 use countersign_sandbox::{PolicySet, builtin, shell};
 use serde_json::{Value, json};
 

@@ -2,7 +2,7 @@
 
 use std::io::{self, Read};
 
-use countersign_gateway::tooling::hook::{Agent, Options, answer};
+use countersign_hook::{Agent, Options, answer};
 
 use super::*;
 

@@ -9,8 +9,8 @@ use std::fs;
 use std::path::{Path, PathBuf};
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
-use countersign_gateway::tooling::PolicyProject;
 use countersign_sandbox::{BUILTINS, builtin};
+use countersign_toolchain::PolicyProject;
 use rstest::rstest;
 
 const STANDARD: &str = "policies/standard";

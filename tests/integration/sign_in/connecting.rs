@@ -1,7 +1,7 @@
 //! Each person's own credential for the application: giving it, renewing it, and losing it.
 
-use countersign_gateway::tooling::KeySource;
 use countersign_gateway::{Assistant, Code};
+use countersign_store::KeySource;
 use futures_util::future::join_all;
 use serde_json::json;
 

@@ -109,7 +109,7 @@ async fn a_rotation_in_an_earlier_releases_store_ends_with_an_empty_log() {
     let rig = Rig::with(Folder::standard().on(Engine::Sqlite)).await;
     execute(&rig.folder, "UPDATE store SET needs_vacuum = 1").await;
 
-    rig.operator().await.rotate_key(countersign_gateway::tooling::KeySource::Folder).await.unwrap();
+    rig.operator().await.rotate_key(countersign_store::KeySource::Folder).await.unwrap();
 
     assert_eq!(log_bytes(&rig), 0);
 }

@@ -2,8 +2,8 @@
 
 use std::sync::Arc;
 
-use countersign_gateway::tooling::KeySource;
 use countersign_gateway::{Clock, Code, Error, StateError};
+use countersign_store::KeySource;
 use rstest::rstest;
 use serde_json::json;
 

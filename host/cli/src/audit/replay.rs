@@ -4,7 +4,8 @@ use std::io;
 use std::path::PathBuf;
 
 use countersign_core::evidence::Difference;
-use countersign_gateway::tooling::{Finding, PolicyChoice, Replayed};
+use countersign_gateway::tooling::{Finding, Replayed};
+use countersign_policy::PolicyChoice;
 use serde::Serialize;
 use serde_json::json;
 

@@ -3,7 +3,8 @@
 use std::io::{self, Write};
 use std::path::PathBuf;
 
-use countersign_gateway::tooling::hook::{self, Agent};
+use countersign_hook as hook;
+use countersign_hook::Agent;
 use serde_json::json;
 
 use super::{Places, agents};

@@ -6,7 +6,8 @@ use std::io::{self, Write};
 use std::path::PathBuf;
 
 use clap::builder::{PossibleValuesParser, TypedValueParser};
-use countersign_gateway::tooling::hook::{self, Agent, Options};
+use countersign_hook as hook;
+use countersign_hook::{Agent, Options};
 
 use crate::exit::Exit;
 

@@ -3,7 +3,7 @@
 use std::io::Write;
 use std::path::PathBuf;
 
-use countersign_gateway::tooling::{Freshness, PolicyProject};
+use countersign_toolchain::{Freshness, PolicyProject};
 
 use crate::exit::Exit;
 

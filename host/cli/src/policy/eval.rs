@@ -4,7 +4,8 @@ use std::io;
 use std::path::PathBuf;
 
 use countersign_gateway::harness::Harness;
-use countersign_gateway::tooling::{Evaluation, PolicyChoice};
+use countersign_gateway::tooling::Evaluation;
+use countersign_policy::PolicyChoice;
 
 use crate::exit::Exit;
 use crate::output;

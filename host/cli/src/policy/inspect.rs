@@ -2,7 +2,7 @@
 
 use std::io;
 
-use countersign_gateway::tooling::{Inspection, Objection, Signer};
+use countersign_toolchain::{Inspection, Objection, Signer};
 
 use super::shipment::ShipmentArgs;
 use crate::exit::Exit;

@@ -2,7 +2,7 @@
 
 use std::path::PathBuf;
 
-use countersign_gateway::tooling::PrivateKey;
+use countersign_policy::PrivateKey;
 use serde_json::json;
 
 use crate::exit::Exit;

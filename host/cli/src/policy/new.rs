@@ -2,7 +2,7 @@
 
 use std::path::PathBuf;
 
-use countersign_gateway::tooling::{Language, create_policy};
+use countersign_toolchain::{Language, create_policy};
 use serde_json::json;
 
 use crate::exit::Exit;

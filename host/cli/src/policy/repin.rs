@@ -2,7 +2,7 @@
 
 use std::path::PathBuf;
 
-use countersign_gateway::tooling::renew_pin;
+use countersign_policy::renew_pin;
 use serde_json::json;
 
 use crate::exit::Exit;

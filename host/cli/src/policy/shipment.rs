@@ -3,7 +3,8 @@
 use std::path::PathBuf;
 
 use countersign_gateway::Error;
-use countersign_gateway::tooling::{PolicyChoice, Shipment, Workbench};
+use countersign_policy::PolicyChoice;
+use countersign_toolchain::{Shipment, Workbench};
 
 #[derive(clap::Args)]
 pub struct ShipmentArgs {

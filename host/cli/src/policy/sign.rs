@@ -3,7 +3,8 @@
 use std::io;
 use std::path::PathBuf;
 
-use countersign_gateway::tooling::{PrivateKey, Signed};
+use countersign_policy::PrivateKey;
+use countersign_toolchain::Signed;
 
 use super::shipment::ShipmentArgs;
 use crate::exit::Exit;

@@ -2,7 +2,7 @@
 
 use std::path::PathBuf;
 
-use countersign_gateway::tooling::PublicKey;
+use countersign_policy::PublicKey;
 use miette::Diagnostic;
 use serde::Serialize;
 

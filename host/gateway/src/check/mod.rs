@@ -8,11 +8,12 @@ mod reads;
 
 use std::collections::BTreeMap;
 
+use countersign_files::ConfigError;
 use serde::Serialize;
 
 use crate::conversation::Inventory;
 use crate::library::{INSTRUCTIONS, Sort};
-use crate::{ConfigError, Error, GatewayBuilder};
+use crate::{Error, GatewayBuilder};
 
 /// What `countersign check` found.
 #[derive(Debug, Default, Serialize)]
@@ -64,7 +65,7 @@ pub async fn check(builder: GatewayBuilder, tryout: Option<Tryout>) -> Result<Ch
     } else {
         config.connect()?.1
     };
-    let sandbox = builder.sandbox.clone().map_or_else(|| crate::pipeline::sandbox(None), Ok)?;
+    let sandbox = builder.sandbox.clone().map_or_else(|| countersign_policy::sandbox(None), Ok)?;
     let policies = config.load_policies(&sandbox)?;
 
     declared.iter().try_for_each(|catalog| config.check_switches(catalog))?;

@@ -3,9 +3,10 @@
 use std::sync::Arc;
 
 use countersign_core::catalog::Catalog;
+use countersign_policy::{Severity, StandardSettings, Unbound};
 
 use super::{Checked, Remark};
-use crate::config::binding::{Severity, StandardSettings, Unbound, refuse, unknown_people};
+use crate::config::binding::{refuse, unknown_people};
 use crate::{Error, GatewayBuilder};
 
 /// Checks the names as the start does. All those in policies' `settings` are listed.

@@ -7,14 +7,11 @@ mod conversation;
 mod facts;
 mod observer;
 mod offline;
-mod pin;
 mod policies;
 mod profiles;
 mod scenario;
 mod sign_in;
 mod storage;
-mod trust;
-mod withdrawal;
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
@@ -25,6 +22,8 @@ use countersign_core::catalog::Catalog;
 use countersign_core::limits::Limits;
 use countersign_core::policy::Facts;
 use countersign_files::{ConfigError, TomlFile, did_you_mean};
+use countersign_policy::{PolicyTable, Trust};
+use countersign_store::KeySource;
 use serde::Deserialize;
 use toml::Spanned;
 use url::Url;
@@ -37,17 +36,11 @@ use self::facts::Sources;
 pub(crate) use self::facts::{ConfiguredFacts, Source};
 use self::observer::ObserverTable;
 pub(crate) use self::offline::catalog_of;
-pub use self::pin::renew_pin;
-pub use self::policies::PolicyChoice;
-pub(crate) use self::policies::{Configured, Found, PolicyTable, load_table};
 use self::profiles::{ProfileTable, Profiles};
-pub(crate) use self::scenario::{Borrowed, Shipped};
+pub(crate) use self::scenario::Borrowed;
 use self::sign_in::ConnectTable;
 pub(crate) use self::sign_in::{Audience, SignInTable};
-pub(crate) use self::trust::Trust;
-pub(crate) use self::withdrawal::{Admission, StatedTrust};
 use crate::connectors::{self, Loaded};
-use crate::store::KeySource;
 
 /// A configuration file, read and checked. The files that it names are read when a gateway opens.
 #[derive(Clone, Debug)]

@@ -3,12 +3,13 @@
 use std::sync::Arc;
 
 use countersign_core::catalog::Catalog;
+use countersign_core::digest::Digest;
 use countersign_core::limits::Limits;
 use countersign_files::{ConfigError, TomlFile};
 use serde_json::{Value, json};
 
 use super::{Config, address, base_url};
-use crate::{Digest, connectors};
+use crate::connectors;
 
 /// The keys that say where the store and its key are.
 const OF_THE_STORE: [&str; 5] = ["database", "database_env", "key_env", "key_file", "state"];

@@ -2,7 +2,6 @@
 
 use std::collections::BTreeMap;
 use std::path::Path;
-use std::sync::Arc;
 
 use countersign_core::catalog::Catalog;
 use countersign_core::limits::Limits;
@@ -12,7 +11,6 @@ use toml::Spanned;
 
 use super::Config;
 use super::conversation::ConversationTable;
-use super::policies::{Found, from_file, from_folder};
 use super::profiles::{self, ProfileTable};
 use crate::conversation::Hosted;
 
@@ -51,22 +49,5 @@ impl Config {
             Self { file: file.clone(), ..config.clone() }.check_profiles(&mounts, Some(catalog))?;
         }
         Ok(config)
-    }
-}
-
-/// A policy's file or folder, read as a gateway reads it.
-pub(crate) struct Shipped {
-    pub(crate) component: Arc<[u8]>,
-    pub(crate) settings: Option<TomlFile>,
-}
-
-impl Shipped {
-    pub(crate) fn read(
-        path: &Path,
-        limits: &countersign_sandbox::Limits,
-    ) -> Result<Self, ConfigError> {
-        let read = if path.is_dir() { from_folder } else { from_file };
-        let Found { component, settings, .. } = read(path, limits)?;
-        Ok(Self { component, settings: settings? })
     }
 }

@@ -4,6 +4,7 @@ use std::num::NonZeroU32;
 
 use countersign_files::{ConfigError, TomlFile};
 use countersign_http as http;
+use countersign_store::SignInBinding;
 use jiff::SignedDuration;
 use serde::Deserialize;
 use toml::Spanned;
@@ -81,6 +82,11 @@ impl SignInTable {
     /// How old a person's claims may be, where facts are taken from them.
     pub(crate) fn freshness(&self) -> SignedDuration {
         SignedDuration::from_secs(self.fresh_seconds.map_or(300, NonZeroU32::get).into())
+    }
+
+    /// What a store is bound to.
+    pub(crate) fn binding(&self) -> SignInBinding {
+        SignInBinding::new(&self.issuer.text, &self.claims.person)
     }
 }
 

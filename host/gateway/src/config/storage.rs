@@ -3,10 +3,10 @@
 use std::path::PathBuf;
 
 use countersign_files::{ConfigError, TomlFile};
+use countersign_store::{KeySource, PostgresUrl};
 use toml::Spanned;
 
 use super::Config;
-use crate::store::{KeySource, PostgresUrl};
 
 #[derive(Clone, Debug)]
 pub(super) enum Database {

@@ -23,6 +23,7 @@ use countersign_core::run::Choice;
 use countersign_core::view::View;
 use countersign_files::{ConfigError, TomlFile};
 use countersign_http as http;
+use countersign_store::Approved;
 use secrecy::SecretString;
 use serde::Deserialize;
 use serde_json::Value;
@@ -32,7 +33,6 @@ pub(crate) use self::observer::ConfiguredObserver;
 pub use self::observer::IndependentObserver;
 pub(crate) use self::rest::{FieldKind, HasShortForm, InputKind, Short, validate as validate_rest};
 pub use self::runs::Runs;
-use crate::store::Approved;
 
 /// The application that a connector `file` describes, and all that it has, if the file declares it.
 pub(crate) fn load(
@@ -76,8 +76,8 @@ enum Connector {
 /// caller's own credential, and changes nothing except in [`Application::execute`].
 ///
 /// A [`Refusal`]'s message is shown outside the envelope, so the application's own words go in its
-/// data. One with [`Code::NotFound`](crate::Code::NotFound) is replaced by a fixed wording. The
-/// data of one with [`Code::ApplicationRefused`](crate::Code::ApplicationRefused) loses the hidden
+/// data. One with [`Code::NotFound`](countersign_core::refusal::Code::NotFound) is replaced by a fixed wording. The
+/// data of one with [`Code::ApplicationRefused`](countersign_core::refusal::Code::ApplicationRefused) loses the hidden
 /// values of the records that a read or a plan was about. No other refusal may quote a record.
 #[async_trait]
 pub trait Application: Send + Sync + 'static {

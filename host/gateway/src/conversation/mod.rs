@@ -11,7 +11,6 @@ pub use countersign_core::conversation::{ConversationTool, Wait};
 use serde::Serialize;
 
 pub(crate) use self::mounts::{Hosted, Mounted, Mounts};
-pub(crate) use self::provider::HostCall;
 pub use self::provider::{Authoriser, Denial, HostTool, Invocation, Provided, Provider};
 use crate::Tool;
 

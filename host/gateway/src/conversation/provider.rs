@@ -7,7 +7,6 @@ use countersign_core::catalog::Input;
 use countersign_core::conversation::Wait;
 use countersign_core::refusal::Refusal;
 use countersign_core::text::Untrusted;
-use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 
 /// Answers a conversation tool in place of the gateway, or one of the host's own tools.
@@ -77,15 +76,6 @@ pub struct Invocation {
     pub fingerprint: String,
     /// Each budget that applies, as it stood before this call.
     pub budgets: Vec<Allowance>,
-}
-
-/// What a card keeps of the call that proposed it, to rebuild its [`Invocation`].
-#[derive(Clone, Debug, Serialize, Deserialize)]
-pub(crate) struct HostCall {
-    pub(crate) task: Option<String>,
-    pub(crate) call_id: Option<String>,
-    pub(crate) round: Option<u64>,
-    pub(crate) fingerprint: String,
 }
 
 /// A tool of the host's own.

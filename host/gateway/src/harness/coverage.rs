@@ -2,11 +2,11 @@
 
 use std::fmt;
 
+use countersign_core::digest::Digest;
 use countersign_core::text::one_line;
 use serde::Serialize;
 
 use super::trail::{self, Trail};
-use crate::Digest;
 
 /// The SDK's own rule, for kinds of item that a later gateway may add. No scenario can make it fire.
 const UNKNOWN_KIND: &str = "unknown-kind";
@@ -59,7 +59,7 @@ impl Coverage {
         other.0.iter().cloned().for_each(|policy| self.add(policy));
     }
 
-    pub(super) fn note_loaded(&mut self, policy: &countersign_sandbox::Policy, builtin: bool) {
+    pub(super) fn note_loaded(&mut self, policy: &countersign_policy::Policy, builtin: bool) {
         let rules = policy.manifest().rules.iter().filter(|it| it.id != UNKNOWN_KIND).cloned();
         let rules = rules.map(|it| RuleCoverage { id: it.id, reason: it.reason, fired: false });
         let (digest, policy) = (policy.digest(), policy.name().into());

@@ -2,16 +2,16 @@
 
 use std::path::Path;
 
+use countersign_core::digest::Digest;
 use countersign_core::policy::{Fault, Run};
 use countersign_core::text::Untrusted;
-use countersign_sandbox::PolicySet;
+use countersign_policy::decision::Said;
+use countersign_policy::{PolicyChoice, PolicySet};
 use serde::Serialize;
 
 use super::Harness;
 use super::format::Asked;
-use crate::config::PolicyChoice;
-use crate::decision::Said;
-use crate::{Digest, Error};
+use crate::Error;
 
 /// What a policy answered. Text and JSON are two views of this.
 #[derive(Debug, Serialize)]
@@ -50,8 +50,8 @@ impl Harness {
     #[doc(hidden)]
     pub fn evaluate(&self, chosen: &PolicyChoice, path: &Path) -> Result<Evaluation, Error> {
         let Asked { question, subject, catalog } = Asked::read(path)?;
-        let policy = chosen.load_current(&self.sandbox)?;
-        let decision = crate::decision::interface(&question);
+        let policy = countersign_toolchain::load_current(&chosen, &self.sandbox)?;
+        let decision = countersign_policy::decision::interface(&question);
         let mut evaluation = Evaluation {
             policy: policy.name().into(),
             digest: policy.digest(),
@@ -64,8 +64,12 @@ impl Harness {
         if !policy.decisions().any(|exported| exported == decision) {
             return Ok(evaluation);
         }
-        let decided =
-            crate::decision::put_to(&question, &PolicySet::new(vec![policy]), &subject, &catalog);
+        let decided = countersign_policy::decision::put_to(
+            &question,
+            &PolicySet::new(vec![policy]),
+            &subject,
+            &catalog,
+        );
         let mut decided = decided
             .ok_or_else(|| Error::Invalid("the file does not declare what it asks about".into()))?;
         evaluation.run = decided.runs.pop();

@@ -1,13 +1,13 @@
 //! What a step expects, and how that is compared with what it gave.
 
 use countersign_core::number::same_value;
+use countersign_core::refusal::Code;
 use countersign_files::ConfigError;
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value, json};
 
 use super::application::Request;
 use super::format::{Line, Place};
-use crate::Code;
 
 const KEYS: [&str; 10] =
     ["status", "code", "message", "rule", "reply", "card", "tools", "fault", "requests", "writes"];

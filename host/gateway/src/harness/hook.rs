@@ -1,12 +1,12 @@
 //! The step that asks what a coding agent's hook would.
 
 use countersign_core::hook::{Event, Moment};
-use countersign_sandbox::PolicySet;
+use countersign_hook::Judged;
+use countersign_policy::PolicySet;
 
 use super::Stage;
 use super::steps::Gave;
 use crate::Error;
-use crate::hook::Judged;
 
 impl Stage {
     /// It is logged as the hook would log it, and so its rule, fault and coverage are found as any step's are.

@@ -25,7 +25,7 @@ mod trail;
 
 use std::path::PathBuf;
 
-use countersign_sandbox::Sandbox;
+use countersign_policy::Sandbox;
 
 pub use self::coverage::{Coverage, PolicyCoverage, RuleCoverage};
 pub use self::expect::Mismatch;
@@ -69,6 +69,6 @@ impl Harness {
     }
 
     fn caching(cache: Option<PathBuf>) -> Result<Self, Error> {
-        Ok(Self { sandbox: crate::pipeline::sandbox(cache)? })
+        Ok(Self { sandbox: countersign_policy::sandbox(cache)? })
     }
 }

@@ -4,14 +4,13 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use countersign_files::{ConfigError, TomlFile};
-use countersign_sandbox::{BUILTINS, Limits, LoadError, PolicySource, Sandbox, builtin};
+use countersign_policy::{BUILTINS, Limits, LoadError, PolicySource, Sandbox, Shipped, builtin};
+use countersign_toolchain as toolchain;
 use miette::Diagnostic;
 use serde::Deserialize;
 use serde_json::Value;
 
 use super::format::Place;
-use crate::config::Shipped;
-use crate::toolchain;
 
 /// A policy for a [`Scenario`](super::Scenario). Nothing is read before the scenario runs.
 #[derive(Clone, Debug)]
@@ -115,7 +114,7 @@ impl Policy {
         &self,
         stand_in: Option<&Self>,
         sandbox: &Sandbox,
-    ) -> Result<countersign_sandbox::Policy, ConfigError> {
+    ) -> Result<countersign_policy::Policy, ConfigError> {
         let runs = stand_in.unwrap_or(self);
         let Shipped { component, settings: shipped } = self.read()?;
         let component = stand_in.map(Self::read).transpose()?.map_or(component, |it| it.component);

@@ -5,10 +5,12 @@ use std::sync::{Arc, Mutex};
 use std::time::{Duration, Instant};
 
 use countersign_core::action::RUN_PROCESS;
+use countersign_core::clock::Clock;
 use countersign_core::evidence::Evidence;
 use countersign_core::sync::lock;
 use countersign_files::ConfigError;
-use countersign_sandbox::Sandbox;
+use countersign_policy::{Configured, Sandbox, StandardSettings};
+use countersign_store::Event;
 use indexmap::IndexMap;
 use jiff::Timestamp;
 use serde::Deserialize;
@@ -23,10 +25,9 @@ use super::scenario::Backend;
 use super::steps::{Gave, Stop};
 use super::trail::Trail;
 use super::{Coverage, Policy, Report, Scenario, StepReport};
-use crate::config::binding::{SetUp, StandardSettings};
-use crate::config::{Config, Configured};
-use crate::store::Event;
-use crate::{Clock, Error, Gateway, Tokens};
+use crate::config::Config;
+use crate::config::binding::SetUp;
+use crate::{Error, Gateway, Tokens};
 
 /// 2030-01-01T00:00:00Z.
 const START: Timestamp = Timestamp::constant(1_893_456_000, 0);
@@ -41,7 +42,7 @@ pub struct Stage {
     pub(super) double: Double,
     pub(super) clock: Arc<StillClock>,
     pub(super) people: IndexMap<String, Tokens>,
-    pub(super) policies: Vec<countersign_sandbox::Policy>,
+    pub(super) policies: Vec<countersign_policy::Policy>,
     /// Every card so far, oldest first, whoever proposed it.
     pub(super) cards: Vec<Proposed>,
     /// What the decisions were computed from, if that is being kept.
@@ -182,7 +183,7 @@ impl Stage {
     pub(super) async fn load(
         &mut self,
         policies: &[Policy],
-    ) -> Result<Vec<countersign_sandbox::Policy>, Error> {
+    ) -> Result<Vec<countersign_policy::Policy>, Error> {
         let (mut loaded, mut names) = (Vec::new(), HashSet::new());
         for policy in policies {
             if !names.insert(policy.name()) {

@@ -1,7 +1,9 @@
 //! What each kind of step does, and what it gives.
 
+use countersign_core::refusal::{Code, Refusal};
 use countersign_core::sync::lock;
-use countersign_sandbox::PolicySet;
+use countersign_policy::PolicySet;
+use countersign_policy::decision::{require_one_place, with_candidate};
 use jiff::SignedDuration;
 use secrecy::ExposeSecret;
 use serde_json::{Map, Value, json};
@@ -9,8 +11,7 @@ use serde_json::{Map, Value, json};
 use super::format::{Action, Answer, Step, replace};
 use super::stage::Proposed;
 use super::{Policy, Stage};
-use crate::decision::{require_one_place, with_candidate};
-use crate::{Assistant, Card, Code, Error, Refusal, Tokens};
+use crate::{Assistant, Card, Error, Tokens};
 
 /// What a step gave, under the keys that `expect` has.
 pub(super) type Gave = Map<String, Value>;

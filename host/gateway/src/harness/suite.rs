@@ -7,13 +7,13 @@ use std::path::{Path, PathBuf};
 use std::sync::atomic::{AtomicBool, Ordering};
 
 use countersign_files::{ConfigError, did_you_mean};
+use countersign_toolchain::holds_policy;
 use futures_util::{StreamExt, stream};
 use serde::Serialize;
 use tokio_util::task::AbortOnDropHandle;
 
 use super::{Coverage, Harness, Policy, Report, Scenario};
 use crate::Error;
-use crate::toolchain::holds_policy;
 
 /// The scenarios at one path, each read and checked. There is at least one.
 #[derive(Debug)]

@@ -3,14 +3,15 @@
 use std::sync::Arc;
 
 use countersign_core::catalog::Catalog;
+use countersign_core::digest::Digest;
 use countersign_core::evidence::Evidence;
 use countersign_core::policy::Subject;
-use countersign_sandbox::Sandbox;
+use countersign_policy::Sandbox;
+use countersign_store::TokenKind;
 use secrecy::ExposeSecret;
 
 use super::{Scenario, Stage};
-use crate::store::TokenKind;
-use crate::{Config, Digest, Error};
+use crate::{Config, Error};
 
 pub(crate) struct Survey {
     pub(crate) config: Config,

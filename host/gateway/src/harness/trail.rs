@@ -2,8 +2,7 @@
 
 use countersign_core::evidence::{Evidence, Question};
 use countersign_core::policy::Fault;
-
-use crate::store::{Beside, Entry, Store, StoreError};
+use countersign_store::{Beside, Entry, Store, StoreError};
 
 /// The entries that were written during one step.
 pub(super) struct Trail(pub(super) Vec<(Entry, Option<Evidence>)>);

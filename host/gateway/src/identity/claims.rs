@@ -6,11 +6,10 @@ use countersign_core::digest::Digest;
 use countersign_core::policy::{Facts, Subject};
 use countersign_core::refusal::{Code, Refusal};
 use countersign_core::text;
+use countersign_store::{Token, TokenKind};
 use jiff::Timestamp;
 use serde::Deserialize;
 use serde_json::Value;
-
-use crate::store::{Token, TokenKind};
 
 /// Where providers put a token's scopes, as a list or as words.
 const SCOPES: [&str; 2] = ["scope", "scp"];

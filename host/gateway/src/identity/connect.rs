@@ -3,13 +3,13 @@
 use std::time::Duration;
 
 use countersign_core::refusal::{Code, Refusal};
+use countersign_store::{Connection, Holder, Refresh, Renewed, Store, StoreError};
 use secrecy::SecretString;
 use tokio::time::{Instant, sleep};
 use url::Url;
 
 use super::oauth::Granted;
 use super::{Client, Flow, unavailable};
-use crate::store::{Connection, Holder, Refresh, Renewed, Store, StoreError};
 
 const ASK_AGAIN_AFTER: Duration = Duration::from_millis(50);
 

@@ -15,6 +15,7 @@ use std::sync::Arc;
 use countersign_core::digest::Digest;
 use countersign_core::policy::Facts;
 use countersign_core::refusal::{Code, Refusal};
+use countersign_store::{Token, TokenKind};
 use jiff::Timestamp;
 use quick_cache::sync::Cache;
 use secrecy::SecretString;
@@ -29,7 +30,6 @@ pub(crate) use self::oauth::{Client, Flow};
 pub(crate) use self::provider::{Address, Provider};
 use crate::Error;
 use crate::config::{Audience, SignInTable};
-use crate::store::{Token, TokenKind};
 
 const MAX_VERIFIED: usize = 10_000;
 

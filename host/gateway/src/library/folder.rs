@@ -24,7 +24,7 @@ pub(crate) struct Folder {
 }
 
 /// Changes when a file does.
-pub(super) type Stamp = (u64, Option<SystemTime>);
+pub type Stamp = (u64, Option<SystemTime>);
 
 /// Why a path gives no text.
 #[derive(Debug, thiserror::Error)]

@@ -5,12 +5,13 @@ use std::sync::Arc;
 
 use countersign_core::catalog::Catalog;
 use countersign_core::evidence::{Evidence, Question};
+use countersign_core::result::ToolResult;
+use countersign_store::{Beside, Entry, Event, Row, Touched};
 use serde::Serialize;
 use serde_json::Value;
 
 use super::{Operator, Progress, Selection};
-use crate::store::{Beside, Entry, Event, Row, Touched};
-use crate::{Error, ToolResult};
+use crate::Error;
 
 /// How many entries one erasure entry lists.
 const BATCH: usize = 1000;

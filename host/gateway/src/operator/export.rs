@@ -4,12 +4,12 @@ use std::io::{BufRead, BufReader, Read};
 
 use countersign_core::digest::Digest;
 use countersign_files::utf8_reader;
+use countersign_store::Entry;
 use serde::{Deserialize, Serialize};
 
 use super::verify::{against, moved};
 use super::{Break, Head, Operator, Verified};
 use crate::Error;
-use crate::store::Entry;
 
 /// Far more than an entry holds. It only keeps a file of another kind from filling memory.
 const MAX_LINE: u64 = 64 << 20;

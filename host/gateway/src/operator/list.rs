@@ -1,11 +1,11 @@
 //! Finding entries.
 
+use countersign_store::{Entry, Row, StoreError};
 use serde::Serialize;
 use serde_json::{Map, Value};
 
 use super::{Operator, Progress, Selection};
-use crate::store::{Entry, Row};
-use crate::{Error, StoreError};
+use crate::Error;
 
 /// One entry, with its place in the chain.
 #[derive(Debug, Serialize)]

@@ -15,8 +15,10 @@ mod verify;
 use std::sync::Arc;
 
 use countersign_core::catalog::Catalog;
+use countersign_core::evidence::PolicyDigests;
 use countersign_core::policy::Subject;
-use countersign_sandbox::Sandbox;
+use countersign_policy::Sandbox;
+use countersign_store::{Head, KeySource, Store};
 use jiff::Timestamp;
 use serde::Serialize;
 use serde_json::Value;
@@ -32,9 +34,7 @@ pub use self::storage::Copied;
 pub use self::switches::Position;
 pub use self::verify::{Break, Verified};
 use crate::review::Survey;
-use crate::store::Store;
-pub use crate::store::{Head, KeySource};
-use crate::{Application, Caller, Config, Error, PolicyDigests};
+use crate::{Application, Caller, Config, Error};
 
 /// Told how many entries of how many have been gone through.
 pub type Progress<'a> = &'a (dyn Fn(u64, u64) + Sync);
@@ -64,9 +64,12 @@ pub struct Status {
 }
 
 impl Operator {
-    /// For a store that is only a log.
-    pub(crate) fn of_log(store: Store, sandbox: Sandbox) -> Self {
-        Self { gateway: None, declared: None, store, sandbox }
+    /// Opens the hook's store, which is only a log.
+    pub async fn of_hook(
+        options: &countersign_hook::Options,
+    ) -> Result<Self, countersign_hook::Error> {
+        let (store, sandbox) = countersign_hook::open_log(options).await?;
+        Ok(Self { gateway: None, declared: None, store, sandbox })
     }
 
     fn gateway(&self) -> Result<&(Config, Arc<dyn Application>), Error> {

@@ -2,12 +2,12 @@
 
 use std::collections::BTreeMap;
 
-use countersign_core::evidence::Difference;
+use countersign_core::evidence::{Difference, PolicyDigests};
+use countersign_store::{Entry, Row};
 use serde::Serialize;
 
 use super::{Operator, Progress, Selection, Status};
-use crate::store::{Entry, Row};
-use crate::{Error, PolicyDigests};
+use crate::Error;
 
 /// What the selected entries say of monitored policies.
 #[derive(Debug, Serialize)]

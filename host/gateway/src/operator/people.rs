@@ -1,8 +1,9 @@
 //! The people whom a gateway serves.
 
+use countersign_store::{Member, Rotated, is_persons_name};
+
 use super::Operator;
 use crate::Error;
-use crate::store::{Member, Rotated, is_persons_name};
 
 impl Operator {
     /// Everyone by name, and then those who were removed.

@@ -3,13 +3,13 @@
 use std::collections::{BTreeSet, HashMap};
 
 use countersign_core::run::RunState;
+use countersign_store::{Event, WaitingRun};
 use jiff::Timestamp;
 use serde::Serialize;
 
 use super::verify::{following, moved};
 use super::{Head, Operator, Progress};
 use crate::Error;
-use crate::store::{Event, WaitingRun};
 
 /// What a pruning did, or would do.
 #[derive(Debug, Serialize)]

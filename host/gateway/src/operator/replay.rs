@@ -5,15 +5,14 @@ use std::sync::Arc;
 
 use countersign_core::catalog::Catalog;
 use countersign_core::digest::Digest;
-use countersign_core::evidence::{Difference, Evidence};
-use countersign_sandbox::{Decision, Policy, PolicySet, PolicySource};
+use countersign_core::evidence::{Difference, Evidence, PolicyDigests};
+use countersign_policy::decision::{replaced_by, require_one_place, with_candidate};
+use countersign_policy::{Decision, Policy, PolicyChoice, PolicySet, PolicySource};
+use countersign_store::{Beside, Entry, Row};
 use serde::Serialize;
 
 use super::{Operator, Progress, Selection};
-use crate::config::PolicyChoice;
-use crate::decision::{replaced_by, require_one_place, with_candidate};
-use crate::store::{Beside, Entry, Row};
-use crate::{Error, PolicyDigests};
+use crate::Error;
 
 /// How many sets of policies, and how many catalogs, are held at once.
 const MAX_HELD: usize = 16;
@@ -91,7 +90,9 @@ impl Operator {
         progress: Progress<'_>,
         mut found: impl FnMut(i64, Finding),
     ) -> Result<Replayed, Error> {
-        let candidate = candidate.map(|choice| choice.load_current(&self.sandbox)).transpose()?;
+        let candidate = candidate
+            .map(|choice| countersign_toolchain::load_current(&choice, &self.sandbox))
+            .transpose()?;
         let mut replayer = Replayer {
             operator: self,
             candidate,
@@ -174,14 +175,20 @@ impl Replayer<'_> {
         let catalog = self.catalog(evidence.catalog).await?;
         let mut differences = Vec::new();
         for decision in &evidence.decisions {
-            let answer =
-                crate::decision::ask(&decision.question, &policies, &evidence.subject, &catalog);
+            let answer = countersign_policy::decision::ask(
+                &decision.question,
+                &policies,
+                &evidence.subject,
+                &catalog,
+            );
             let answer =
                 answer.ok_or_else(|| Error::Invalid("its catalog lacks what it names".into()))?;
             differences.extend(decision.question.differences(&catalog, &decision.answer, &answer));
         }
-        let mut asked =
-            evidence.decisions.iter().map(|it| crate::decision::interface(&it.question));
+        let mut asked = evidence
+            .decisions
+            .iter()
+            .map(|it| countersign_policy::decision::interface(&it.question));
         self.used.entries += u64::from(asked.any(|it| at_stake.contains(&it)));
         differences.sort();
         differences.dedup();

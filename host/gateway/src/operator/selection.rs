@@ -6,11 +6,11 @@ use std::sync::Arc;
 
 use countersign_core::catalog::Catalog;
 use countersign_files::did_you_mean;
+use countersign_store::{Entry, Names};
 use jiff::Timestamp;
 
 use super::Operator;
 use crate::Error;
-use crate::store::{Entry, Names};
 
 /// Which entries are meant. Every part that is given must match.
 #[derive(Clone, Debug, Default)]

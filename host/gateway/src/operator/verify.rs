@@ -2,11 +2,11 @@
 
 use std::collections::BTreeSet;
 
+use countersign_store::{Beside, Entry, Event, Row};
 use serde::Serialize;
 
 use super::{Head, Operator, Progress};
 use crate::Error;
-use crate::store::{Beside, Entry, Event, Row};
 
 /// What a check of the chain found.
 #[derive(Debug, Serialize)]

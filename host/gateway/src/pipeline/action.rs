@@ -4,6 +4,7 @@ use countersign_core::card::{CardStatus, Conclusion, NotSent, Outcome, Receipt, 
 use countersign_core::digest::Digest;
 use countersign_core::refusal::{Code, Refusal};
 use countersign_core::run::Stage;
+use countersign_store::{Event, Holder, StoredCard};
 use futures_util::{StreamExt, TryStreamExt, stream};
 use jiff::Timestamp;
 use serde::Serialize;
@@ -13,7 +14,6 @@ use super::progress::conclusion;
 use super::verify::Postcondition;
 use super::{Person, RunStatus, Shared, card};
 use crate::Error;
-use crate::store::{Event, Holder, StoredCard};
 
 /// How many past actions are listed at once.
 const PAGE: usize = 50;

@@ -6,13 +6,13 @@ use countersign_core::redact::Redactor;
 use countersign_core::refusal::{Code, Refusal};
 use countersign_core::result::ToolResult;
 use countersign_core::sync::lock;
+use countersign_store::{Entry, Event, Holder, TokenKind};
 use futures_util::FutureExt;
 use serde_json::Value;
 
 use super::turn::{Turn, connector_fault};
 use super::{Gateway, Kept, Proof, Shared, Tool, ToolCall};
 use crate::Error;
-use crate::store::{Entry, Event, Holder, TokenKind};
 
 /// An assistant, acting for one person. It can propose a change, and has no way to confirm one.
 ///

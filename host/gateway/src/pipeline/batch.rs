@@ -3,6 +3,7 @@
 use countersign_core::redact::Redactor;
 use countersign_core::refusal::{Code, Refusal};
 use countersign_core::result::ToolResult;
+use countersign_store::{Event, Holder, KeptCall, OUTCOME_KEPT, Remembered};
 use serde::Serialize;
 use serde_json::{Value, json};
 
@@ -10,7 +11,6 @@ use super::call::check_label;
 use super::once::{KEY_LIFETIME, key_reused};
 use super::turn::Turn;
 use super::{Assistant, ToolCall};
-use crate::store::{Event, Holder, KeptCall, OUTCOME_KEPT, Remembered};
 
 /// What became of each call of a batch. It never changes.
 #[derive(Clone, Debug, PartialEq, Serialize)]

@@ -8,6 +8,7 @@ use countersign_core::budget::Measure;
 use countersign_core::card::CardStatus;
 use countersign_core::refusal::{Code, Refusal};
 use countersign_core::result::ToolResult;
+use countersign_store::Entry;
 use serde::Deserialize;
 use serde_json::{Map, Value};
 
@@ -15,7 +16,6 @@ use super::read::Read;
 use super::tools::unknown_tool;
 use super::turn::{Turn, not_found};
 use crate::conversation::{ConversationTool, Invocation, Mounted};
-use crate::store::Entry;
 
 /// How many ids of one call are corrected, each by making the call again.
 const MAX_RESPELT: usize = 4;

@@ -3,13 +3,13 @@
 use countersign_core::card::{CardStatus, Conclusion, Outcome, Shown};
 use countersign_core::digest::Digest;
 use countersign_core::refusal::Refusal;
+use countersign_store::{StoreError, StoredCard};
 use jiff::Timestamp;
 use serde::Serialize;
 use serde_json::json;
 
 use super::progress::conclusion;
 use super::{RunStatus, Shared};
-use crate::store::{StoreError, StoredCard};
 
 /// A proposed change, and what has become of it.
 #[derive(Clone, Debug, Serialize)]

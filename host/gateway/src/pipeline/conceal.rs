@@ -9,13 +9,13 @@ use countersign_core::redact::Redactor;
 use countersign_core::refusal::{Code, Refusal};
 use countersign_core::run::{PageList, Position, Stage};
 use countersign_core::view::View;
+use countersign_store::Course;
 use futures_util::{StreamExt, stream};
 use serde_json::{Map, Value};
 
 use super::Shared;
 use super::select::READS_AT_ONCE;
 use super::turn::Turn;
-use crate::store::Course;
 use crate::{Caller, Wanted};
 
 /// What some words of the application's are about, and for whom.

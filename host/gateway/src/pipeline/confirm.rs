@@ -8,6 +8,7 @@ use countersign_core::conceal::Quotable;
 use countersign_core::record::Record;
 use countersign_core::redact::Redactor;
 use countersign_core::refusal::{Code, Refusal};
+use countersign_store::{Course, Entry, Event, Holder, Proposal, StoredCard};
 use tokio::sync::oneshot;
 
 use super::Shared;
@@ -17,7 +18,6 @@ use super::resume::moved_on;
 use super::run::Run;
 use super::turn::Turn;
 use crate::Error;
-use crate::store::{Course, Entry, Event, Holder, Proposal, StoredCard};
 
 /// Why a confirmed card does not run, and the places of the records that are the cause.
 struct Stopped {

@@ -2,6 +2,8 @@
 
 use countersign_core::refusal::{Code, Refusal};
 use countersign_files::TokenFlaw;
+pub(super) use countersign_store::is_persons_name;
+use countersign_store::{Connection, TokenKind};
 use secrecy::{ExposeSecret, SecretString};
 use url::Url;
 
@@ -9,8 +11,6 @@ use super::{Gateway, Person, Shared};
 use crate::Error;
 use crate::connectors::Identity;
 use crate::identity::{Connect, Flow, SignIn};
-pub(super) use crate::store::is_persons_name;
-use crate::store::{Connection, TokenKind};
 
 impl Gateway {
     /// The company's sign-in, if there is one.

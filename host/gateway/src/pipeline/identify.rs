@@ -7,11 +7,11 @@ use countersign_core::redact::Redactor;
 use countersign_core::refusal::{Code, Refusal};
 use countersign_core::switch::Switches;
 use countersign_core::sync::lock;
+use countersign_store::Holder;
 use jiff::{SignedDuration, Timestamp};
 use secrecy::{ExposeSecret, SecretString};
 
 use super::Shared;
-use crate::store::Holder;
 use crate::{Application, Caller, Identity};
 
 /// How long a role that was taken away can still be relied on, except at confirmation.

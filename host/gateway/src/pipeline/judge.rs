@@ -13,16 +13,15 @@ use countersign_core::refusal::{Code, Refusal};
 use countersign_core::switch::{SwitchKind, Switches};
 use countersign_core::sync::lock;
 use countersign_core::view::View;
-use countersign_sandbox::PolicySet;
+use countersign_policy::verdicts::{Circumstances, Keepable};
+use countersign_policy::{PolicySet, decision};
+use countersign_store::{Entry, Monitored, StoreError, random_id};
 use prometheus_client::metrics::counter::Counter;
 use serde::Serialize;
 
 use super::Policies;
 use super::lanes::Lane;
-use super::verdicts::{Circumstances, Keepable};
-use crate::decision;
 use crate::metrics::Decisions;
-use crate::store::{Entry, Monitored, StoreError, random_id};
 
 /// One turn's access to the policies and the switches.
 pub(super) struct Judge {

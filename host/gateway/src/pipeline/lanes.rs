@@ -12,12 +12,11 @@ use std::time::{Duration, Instant};
 use countersign_core::limits::Limits;
 use countersign_core::refusal::{Code, Refusal};
 use countersign_core::sync::lock;
+use countersign_store::TurnWatch;
 use governor::clock::Clock;
 use governor::{DefaultDirectRateLimiter, Quota, RateLimiter};
 use tokio::runtime::{Handle, RuntimeFlavor};
 use tokio::sync::{OwnedSemaphorePermit, Semaphore};
-
-use crate::store::TurnWatch;
 
 /// A decision that burns this much takes about a millisecond: some fifty times the usual.
 const GREEDY_FUEL: u64 = 2_000_000;

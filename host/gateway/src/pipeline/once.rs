@@ -4,13 +4,13 @@ use std::time::Duration;
 
 use countersign_core::refusal::{Code, Refusal};
 use countersign_core::result::ToolResult;
+use countersign_store::{Entry, Precedence, Remembered, Repeat};
 use serde_json::{Map, Value, json};
 use tokio::time::{Instant, sleep};
 
 use super::call::Checked;
 use super::turn::{Turn, not_found};
 use super::{Shared, ToolCall};
-use crate::store::{Entry, Precedence, Remembered, Repeat};
 
 /// For how long a caller's key is known.
 pub(super) const KEY_LIFETIME: Duration = Duration::from_secs(24 * 60 * 60);

@@ -5,7 +5,8 @@ use std::sync::{Arc, Mutex};
 
 use countersign_core::catalog::Catalog;
 use countersign_core::clock::Clock;
-use countersign_sandbox::{Sandbox, SandboxOptions};
+use countersign_policy::{Sandbox, sandbox};
+use countersign_store::{StateError, StateFolder, Store, StoreOptions, SystemClock};
 use tokio_util::task::TaskTracker;
 use url::Url;
 
@@ -15,7 +16,6 @@ use crate::connectors::{IndependentObserver, Loaded};
 use crate::conversation::{Authoriser, ConversationTool, HostTool, Hosted, Provider};
 use crate::identity::{Connect, SignIn};
 use crate::operator::Operator;
-use crate::store::{StateError, StateFolder, Store, StoreOptions, SystemClock};
 use crate::{Application, Config, Error};
 
 /// Where `countersign serve` listens unless it is told otherwise.
@@ -113,13 +113,13 @@ impl GatewayBuilder {
         let (sign_in, connect) = (self.config.open_sign_in()?, self.config.open_connect()?);
         secrets.extend(sign_in.as_ref().and_then(SignIn::secret));
         secrets.extend(connect.as_ref().and_then(Connect::secret));
-        let files_at_start = Files::of(&self.config);
+        let files_at_start = Files::of(self.config.policy_files());
         let configured = self.config.load_policies(&sandbox)?;
         let set_up = self.set_up(declared)?;
         set_up.require_bound(&configured.standard, Some(&library))?;
         let store = Arc::new(self.store(&folder, application.address(), None).await?);
         if let Some(sign_in) = &sign_in {
-            store.require_sign_in(&sign_in.table).await?;
+            store.require_sign_in(sign_in.table.binding()).await?;
         }
         if !self.config.facts.people().is_empty() {
             require_ids(&self.config, &store.members().await?)?;
@@ -280,11 +280,6 @@ impl GatewayBuilder {
         }
         Ok(store)
     }
-}
-
-/// A sandbox that keeps compiled policies in the `cache` folder, if there is one.
-pub(crate) fn sandbox(cache: Option<PathBuf>) -> Result<Sandbox, Error> {
-    Sandbox::new(SandboxOptions { cache }).map_err(|error| Error::Invalid(error.to_string()))
 }
 
 /// The application, and the place where its gateway keeps things.

@@ -3,12 +3,13 @@
 use std::sync::Arc;
 
 use countersign_core::card::{CardStatus, Manner};
+use countersign_core::refusal::{Code, Refusal};
+use countersign_store::{Event, Holder, StoredCard, TokenKind};
 use futures_util::future::try_join_all;
 use secrecy::SecretString;
 
 use super::{Card, Gateway, Kept, Proof, Shared, card, confirm};
-use crate::store::{Event, Holder, StoredCard, TokenKind};
-use crate::{Code, Error, Refusal};
+use crate::Error;
 
 /// A person, shown to be so by a token that no assistant holds.
 ///

@@ -9,12 +9,12 @@ use countersign_core::form::{Form, not_runnable};
 use countersign_core::policy::{Reserved, Verdict};
 use countersign_core::refusal::{Code, Refusal};
 use countersign_core::result::{Head, ToolResult};
+use countersign_store::Entry;
 use serde_json::{Map, Value, json};
 
 use super::tools::unknown_tool;
 use super::turn::Turn;
 use crate::connectors::Runs;
-use crate::store::Entry;
 
 /// The most processes in one list. A query finds the rest.
 const MAX_LISTED: usize = 100;

@@ -6,11 +6,11 @@ use countersign_core::refusal::Refusal;
 use countersign_core::run::{Job, Position, RunState, Stage, Tone};
 use countersign_core::text::Untrusted;
 use countersign_core::view::View;
+use countersign_store::{Course, Event, Holder, StoreError, StoredCard, StoredRun};
 use serde::Serialize;
 
 use super::Shared;
 use super::identify::Facts;
-use crate::store::{Course, Event, Holder, StoreError, StoredCard, StoredRun};
 
 /// Where a run stands.
 #[derive(Clone, Debug, Serialize)]

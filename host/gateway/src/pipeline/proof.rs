@@ -6,12 +6,12 @@ use std::time::{Duration, Instant};
 use countersign_core::digest::Digest;
 use countersign_core::refusal::{Code, Refusal};
 use countersign_core::sync::lock;
+use countersign_store::{Claimed, Holder, TokenKind};
 use secrecy::{ExposeSecret, SecretString};
 
 use super::Shared;
 use crate::Error;
 use crate::identity::is_jwt;
-use crate::store::{Claimed, Holder, TokenKind};
 
 /// A client that is slow to send its request's body cannot keep a token alive by that.
 const JUST_NOW: Duration = Duration::from_millis(250);

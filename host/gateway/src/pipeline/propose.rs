@@ -11,13 +11,13 @@ use countersign_core::form::Form;
 use countersign_core::record::Record;
 use countersign_core::refusal::{Code, Refusal};
 use countersign_core::result::{Head, ToolResult};
+use countersign_store::{Entry, Event, Proposal, Proposed, StoredCard, Terms, Touched};
 use serde_json::{Map, Value, json};
 
 use super::plan::always_watched;
 use super::select::Selection;
 use super::turn::Turn;
 use super::writes::fields_set;
-use crate::store::{Entry, Event, Proposal, Proposed, StoredCard, Terms, Touched};
 
 impl Turn<'_> {
     pub(super) async fn run_process(

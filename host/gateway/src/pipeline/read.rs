@@ -10,13 +10,13 @@ use countersign_core::redact::Redactor;
 use countersign_core::refusal::Refusal;
 use countersign_core::result::{Head, ToolResult};
 use countersign_core::view::View;
+use countersign_store::{Entry, Touched};
 use serde_json::{Map, Value};
 
 use super::ToolCall;
 use super::tools::Offered;
 use super::turn::{Turn, connector_fault};
 use crate::Wanted;
-use crate::store::{Entry, Touched};
 
 /// A read that has passed its checks.
 pub(super) struct Read<'a> {

@@ -1,18 +1,18 @@
 //! Changing the policies of a running gateway.
 
 use std::convert::Infallible;
-use std::path::PathBuf;
 use std::sync::Arc;
-use std::time::{Duration, SystemTime};
+use std::time::Duration;
 
+use countersign_core::evidence::PolicyDigests;
 use countersign_core::sync::lock;
-use countersign_sandbox::Sandbox;
+use countersign_files::ConfigError;
+use countersign_policy::{Configured, Files, Sandbox, StatedTrust};
 use tokio::sync::watch;
 
 use super::{Gateway, Policies};
 use crate::config::binding::require_ids;
-use crate::config::{Configured, StatedTrust};
-use crate::{Config, ConfigError, Error, PolicyDigests};
+use crate::{Config, Error};
 
 /// How often files and switches are looked at. A change must also stand still for this long.
 const LOOK_EVERY: Duration = Duration::from_millis(250);
@@ -113,11 +113,12 @@ impl Gateway {
             // Files that are still being written could load as a mix of old and new.
             let current = previous.again();
             unsettled_looks = if current == previous { 0 } else { unsettled_looks + 1 };
-            if unsettled_looks >= MAX_UNSETTLED_LOOKS && current.config() == previous.config() {
+            if unsettled_looks >= MAX_UNSETTLED_LOOKS && current.has_same_config(&previous) {
                 self.stop_untrusted_while_unsettled().await;
             }
             if current != loaded && current == previous {
-                let named_now = Config::load(self.0.config.path()).map(|config| Files::of(&config));
+                let named_now = Config::load(self.0.config.path())
+                    .map(|config| Files::of(config.policy_files()));
                 let attempt = named_now.unwrap_or_else(|_| current.clone());
                 // A set at fault is tried again when it changes; a store at fault, at the next look.
                 if !matches!(self.reload().await, Err(Error::Store(_))) {
@@ -173,11 +174,11 @@ impl Gateway {
 /// Loads the policies that `running`'s file now names, from files that did not change meanwhile.
 fn load_as_one(running: &Config, sandbox: &Sandbox) -> Result<Configured, ConfigError> {
     for _ in 0..MAX_LOADS {
-        let files = Files::of(&Config::load(running.path())?);
+        let files = Files::of(Config::load(running.path())?.policy_files());
         let config = Config::load(running.path())?;
         config.can_follow(running)?;
         let loaded = config.load_policies(sandbox);
-        if files == Files::of(&config) {
+        if files == Files::of(config.policy_files()) {
             if config.fixed_at_start()? != running.fixed_at_start()? {
                 tracing::warn!(
                     "the configuration changed outside its policies, which takes a restart"
@@ -191,47 +192,4 @@ fn load_as_one(running: &Config, sandbox: &Sandbox) -> Result<Configured, Config
 
 fn unsettled(config: &Config) -> ConfigError {
     ConfigError::new(config.path(), "its policies' files kept changing while they were read")
-}
-
-/// The files that policies come from, and enough about each to notice a change.
-#[derive(Clone, PartialEq)]
-pub(super) struct Files(Vec<(PathBuf, Option<Stamp>)>);
-
-#[derive(Clone, PartialEq)]
-struct Stamp {
-    length: u64,
-    modified: Option<SystemTime>,
-    /// A copy can keep its original's length and time, but not these.
-    #[cfg(unix)]
-    inode_and_change: (u64, i64, i64),
-}
-
-impl Files {
-    pub(super) fn of(config: &Config) -> Self {
-        Self::stamp(config.policy_files())
-    }
-
-    /// The configuration file itself.
-    fn config(&self) -> Option<&(PathBuf, Option<Stamp>)> {
-        self.0.first()
-    }
-
-    fn again(&self) -> Self {
-        Self::stamp(self.0.iter().map(|(path, _)| path.clone()))
-    }
-
-    fn stamp(paths: impl IntoIterator<Item = PathBuf>) -> Self {
-        #[cfg(unix)]
-        use std::os::unix::fs::MetadataExt;
-
-        let stamp = |file: std::fs::Metadata| Stamp {
-            length: file.len(),
-            modified: file.modified().ok(),
-            #[cfg(unix)]
-            inode_and_change: (file.ino(), file.ctime(), file.ctime_nsec()),
-        };
-        Self(
-            paths.into_iter().map(|path| (path.clone(), path.metadata().ok().map(stamp))).collect(),
-        )
-    }
 }

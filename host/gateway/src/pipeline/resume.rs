@@ -10,13 +10,13 @@ use countersign_core::record::{Fetched, Record};
 use countersign_core::refusal::{Code, Refusal};
 use countersign_core::run::{Page, RunState, Stage};
 use countersign_core::view::View;
+use countersign_store::{Continuation, Entry, Event, Proposal, StoredRun, Touched};
 use serde_json::{Map, Value};
 
 use super::confirm::changed;
 use super::propose::text_argument;
 use super::select::{Selection, is_empty};
 use super::turn::{Turn, not_found};
-use crate::store::{Continuation, Entry, Event, Proposal, StoredRun, Touched};
 
 /// A run that waits at a screen which a card can bear.
 pub(super) struct Halt {

@@ -9,6 +9,7 @@ use countersign_core::redact::Redactor;
 use countersign_core::refusal::Refusal;
 use countersign_core::run::{Position, Stage};
 use countersign_core::text::Untrusted;
+use countersign_store::{Approved, Claim, Course, LEASE, StoreError};
 use serde_json::{Map, Value};
 
 use super::Shared;
@@ -16,7 +17,6 @@ use super::conceal::Topic;
 use super::conversation::ConfirmedCall;
 use super::verify::Postcondition;
 use crate::connectors::own_words;
-use crate::store::{Approved, Claim, Course, LEASE, StoreError};
 use crate::{Caller, Wanted};
 
 /// After so many failures in a row, the rest of the card is not kept waiting for the application.

@@ -3,10 +3,10 @@
 use countersign_core::budget::{Allowance, Budget, MAX_AMOUNT, Measure};
 use countersign_core::refusal::{Code, Refusal};
 use countersign_core::sync::lock;
+use countersign_store::{Charge, Entry, Event, Settled};
 
 use super::Assistant;
 use super::turn::Turn;
-use crate::store::{Charge, Entry, Event, Settled};
 
 impl Assistant {
     /// Where each budget that applies to this assistant stands.

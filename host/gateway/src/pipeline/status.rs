@@ -7,12 +7,12 @@ use countersign_core::card::CardStatus;
 use countersign_core::refusal::Refusal;
 use countersign_core::result::{Head, ToolResult};
 use countersign_core::run::{Page, RunState, Stage};
+use countersign_store::{Entry, StoredRun};
 use serde_json::{Map, Value, json};
 
 use super::processes::only_argument;
 use super::turn::{Turn, not_found};
 use super::{Planned, RunStatus};
-use crate::store::{Entry, StoredRun};
 
 impl Turn<'_> {
     pub(super) async fn get_run_status(

@@ -5,12 +5,12 @@ use std::sync::Arc;
 use countersign_core::catalog::{Parameter, ReadTool};
 use countersign_core::redact::Redactor;
 use countersign_core::refusal::Refusal;
+use countersign_store::{Entry, Event, Holder, Touched};
 use serde_json::{Map, Value};
 
 use super::turn::Turn;
 use super::{Gateway, Shared, ToolCall};
 use crate::Error;
-use crate::store::{Entry, Event, Holder, Touched};
 
 /// What the audit log has in place of a token's id.
 const CREDENTIAL: &str = "check";

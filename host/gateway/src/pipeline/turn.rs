@@ -10,11 +10,11 @@ use countersign_core::redact::Redactor;
 use countersign_core::refusal::{Code, Refusal};
 use countersign_core::result::{Head, ToolResult};
 use countersign_core::view::View;
+use countersign_store::{Charge, Entry, Event, Holder, StoreError, Token};
 
 use super::identify::Facts;
 use super::{Judge, Shared};
 use crate::Caller;
-use crate::store::{Charge, Entry, Event, Holder, StoreError, Token};
 
 pub(super) struct Turn<'a> {
     pub(super) gateway: &'a Shared,

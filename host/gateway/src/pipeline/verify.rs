@@ -5,11 +5,11 @@ use countersign_core::card::{Effect, Observation, Pin, Receipt, Step, Verificati
 use countersign_core::record::{Fetched, Record};
 use countersign_core::redact::Redactor;
 use countersign_core::refusal::Refusal;
+use countersign_store::Proposal;
 use tokio::time::timeout;
 
 use super::Shared;
 use crate::connectors::IndependentObserver;
-use crate::store::Proposal;
 use crate::{Caller, Wanted};
 
 /// One record of one step that was sent.

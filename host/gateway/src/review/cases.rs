@@ -8,7 +8,7 @@ use countersign_core::evidence::Question;
 use countersign_core::policy::{Call, Facts, Subject};
 use countersign_core::profile::{Base, Profile};
 use countersign_files::TomlFile;
-use countersign_sandbox::Sandbox;
+use countersign_policy::Sandbox;
 use serde_json::json;
 
 use super::DiffOptions;

@@ -2,10 +2,12 @@
 
 use std::path::Path;
 
+use countersign_core::digest::Digest;
+use countersign_files::ConfigError;
 use serde_json::{Map, Value, json};
 
+use crate::Config;
 use crate::library::{INSTRUCTIONS, Library};
-use crate::{Config, ConfigError, Digest};
 
 /// The connector file is compared key by key, and the store's key is a secret that allows nothing.
 const NOT_COMPARED: [&str; 2] = ["application.connector", "key_file"];

@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::PathBuf;
 
-use countersign_sandbox::Decision;
+use countersign_policy::Decision;
 use serde::Serialize;
 
 use super::Change;
@@ -80,7 +80,7 @@ impl Diff {
 
 /// Compares the two sides. Shifts are found only for the given catalog, people and calls.
 pub async fn diff(options: DiffOptions, progress: Progress<'_>) -> Result<Diff, Error> {
-    let sandbox = crate::pipeline::sandbox(options.cache.clone())?;
+    let sandbox = countersign_policy::sandbox(options.cache.clone())?;
     let (old, new) = (options.old.load(&sandbox)?, options.new.load(&sandbox)?);
     if old.set_up.is_some() != new.set_up.is_some() {
         return Err(Error::Invalid("compare two policies or two set-ups, not one of each".into()));
@@ -91,7 +91,7 @@ pub async fn diff(options: DiffOptions, progress: Progress<'_>) -> Result<Diff, 
     }
     // The old side is what runs, whatever its sources have become.
     if let (None, [proposed]) = (&new.set_up, new.policies.policies()) {
-        crate::toolchain::require_current(&options.new.source, proposed.component())?;
+        countersign_toolchain::require_current(&options.new.source, proposed.component())?;
     }
     let cases = cases::gather(&options, [&old, &new], &sandbox).await?;
 

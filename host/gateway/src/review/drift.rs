@@ -5,7 +5,7 @@ use std::path::Path;
 
 use countersign_core::policy::{Item, Verdict};
 use countersign_files::TomlFile;
-use countersign_sandbox::{Policy, PolicySet, PolicySource};
+use countersign_policy::{Policy, PolicySet, PolicySource};
 use serde::Serialize;
 use serde_json::Value;
 

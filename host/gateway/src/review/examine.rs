@@ -6,7 +6,7 @@
 
 use std::collections::BTreeSet;
 
-use countersign_sandbox::{Decision, Policy, PolicySource, Sandbox};
+use countersign_policy::{Decision, Policy, PolicySource, Sandbox};
 use serde_json::json;
 
 use super::cases::{Case, Standings, reaches, standings};

@@ -3,7 +3,7 @@
 use countersign_core::action::PROCESS_TOOLS;
 use countersign_core::policy::{Ruling, Subject};
 use countersign_files::did_you_mean;
-use countersign_sandbox::PolicySet;
+use countersign_policy::PolicySet;
 use serde::Serialize;
 
 use super::Ground;

@@ -8,13 +8,13 @@ use countersign_core::catalog::Catalog;
 use countersign_core::policy::{Facts, Subject};
 use countersign_core::switch::Switches;
 use countersign_files::syntax::{self, SyntaxError};
-use countersign_files::{TomlFile, did_you_mean};
-use countersign_sandbox::{PolicySet, Sandbox};
+use countersign_files::{ConfigError, TomlFile, did_you_mean};
+use countersign_policy::{PolicySet, Sandbox};
 use serde::{Deserialize, Serialize};
 
 use crate::config::catalog_of;
 use crate::operator::Operator;
-use crate::{Config, ConfigError, Error, GatewayBuilder};
+use crate::{Config, Error, GatewayBuilder};
 
 /// The version of a saved survey's format.
 const FORMAT: u32 = 1;
@@ -121,7 +121,9 @@ impl Ground {
         };
         let (sandbox, set) = match &operator {
             Some(operator) => (operator.sandbox.clone(), operator.store.switches().await?),
-            None => (shared.map_or_else(|| crate::pipeline::sandbox(None), Ok)?, BTreeMap::new()),
+            None => {
+                (shared.map_or_else(|| countersign_policy::sandbox(None), Ok)?, BTreeMap::new())
+            }
         };
         let configured = config.load_policies(&sandbox)?;
         // The folders of documents may be on the server alone.

@@ -7,7 +7,7 @@ use std::collections::BTreeSet;
 use countersign_core::catalog::{Entity, Field};
 use countersign_core::number::{exact, same_value};
 use countersign_core::policy::{Facts, Subject, Treatment};
-use countersign_sandbox::{Decision, Policy, PolicySet, builtin};
+use countersign_policy::{Decision, Policy, PolicySet, builtin};
 use serde_json::Value;
 
 use super::Change;

@@ -7,10 +7,11 @@ use countersign_core::catalog::Catalog;
 use countersign_core::evidence::Named;
 use countersign_core::policy::Ruling;
 use countersign_core::profile::{Base, Profile};
+use countersign_files::ConfigError;
 
 use super::reach::{Access, Reach, Thing, hidden, thing};
+use crate::Config;
 use crate::conversation::ConversationTool;
-use crate::{Config, ConfigError};
 
 /// The gateway's own rule, for what a profile lacks.
 pub(super) const PROFILE: &str = "profile";

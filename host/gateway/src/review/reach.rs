@@ -12,7 +12,7 @@ use countersign_core::policy::{
 use countersign_core::profile::Profile;
 use countersign_core::switch::{SwitchKind, Switches};
 use countersign_core::view::View;
-use countersign_sandbox::{Decision, PolicySet};
+use countersign_policy::{Decision, PolicySet};
 use serde::Serialize;
 
 use super::offering::{Gate, Offering, PROFILE};

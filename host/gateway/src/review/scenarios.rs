@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::path::PathBuf;
 use std::sync::Arc;
 
-use countersign_sandbox::Sandbox;
+use countersign_policy::Sandbox;
 
 use super::DiffOptions;
 use super::cases::Case;

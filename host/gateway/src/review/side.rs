@@ -6,14 +6,15 @@ use std::sync::Arc;
 
 use countersign_core::catalog::Catalog;
 use countersign_core::switch::Switches;
-use countersign_sandbox::{Decision, Policy, PolicySet, Sandbox};
+use countersign_files::ConfigError;
+use countersign_policy::decision::{replaced_by, with_candidate};
+use countersign_policy::{Decision, Policy, PolicyChoice, PolicySet, Sandbox};
 use serde_json::{Value, json};
 
 use super::contents;
 use super::offering::Offering;
-use crate::config::{PolicyChoice, binding};
-use crate::decision::{replaced_by, with_candidate};
-use crate::{Config, ConfigError, Error};
+use crate::config::binding;
+use crate::{Config, Error};
 
 /// What is named on the command line.
 #[derive(Clone, Debug)]

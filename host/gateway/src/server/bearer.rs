@@ -5,11 +5,11 @@ use axum::Json;
 use axum::extract::{FromRequestParts, State};
 use axum::http::request::Parts;
 use axum::http::{StatusCode, header};
+use countersign_store::TokenKind;
 use serde_json::{Value, json};
 
 use super::error::HttpError;
 use crate::pipeline::Kept;
-use crate::store::TokenKind;
 use crate::{Assistant, Error, Gateway, Person};
 
 /// Where RFC 9728 puts a resource's metadata. The resource's own path may follow.

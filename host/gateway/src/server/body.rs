@@ -7,13 +7,12 @@ use std::time::Duration;
 
 use axum::body::Body;
 use countersign_core::limits::Limits;
+use countersign_core::refusal::{Code, Refusal};
 use countersign_core::text;
 use futures_util::StreamExt;
 use serde::de::{self, DeserializeSeed, MapAccess, SeqAccess, Visitor};
 use serde_json::Value;
 use tokio::time::timeout;
-
-use crate::{Code, Refusal};
 
 /// Room for JSON-RPC's own members around the arguments.
 const FRAMING_BYTES: usize = 64 << 10;

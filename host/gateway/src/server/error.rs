@@ -5,10 +5,12 @@ use std::borrow::Cow;
 use axum::Json;
 use axum::http::{HeaderValue, StatusCode, header};
 use axum::response::{IntoResponse, Response};
+use countersign_core::refusal::{Code, Refusal};
+use countersign_core::result::ToolResult;
 use serde::Serialize;
 
+use crate::Error;
 use crate::pipeline::RETRY_AFTER;
-use crate::{Code, Error, Refusal, ToolResult};
 
 /// Holds only the gateway's own words, so a client may hand it to a model.
 #[derive(Debug, Serialize)]

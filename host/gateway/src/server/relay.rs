@@ -4,6 +4,7 @@ use std::error::Error as _;
 use std::time::Duration;
 
 use countersign_core::limits::Limits;
+use countersign_core::refusal::Code;
 use countersign_core::text;
 use countersign_files::TokenFlaw;
 use countersign_http as http;
@@ -24,7 +25,7 @@ use url::Url;
 use super::mcp::{Mcp, Tools};
 use super::notices::Notices;
 use super::rest::{CALL_ID, KEY, ROUND, TASK};
-use crate::{Code, ToolCall};
+use crate::ToolCall;
 
 const CONNECT_TIME: Duration = Duration::from_secs(10);
 const LISTEN_AGAIN_AFTER: Duration = Duration::from_secs(2);

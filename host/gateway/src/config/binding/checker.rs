@@ -6,10 +6,11 @@ use countersign_core::catalog::{Catalog, Entity, Process};
 use countersign_core::policy::Closed;
 use countersign_core::switch::Switch;
 use countersign_files::did_you_mean;
+use countersign_files::place::Place;
+use countersign_policy::{Severity, StandardSettings, Unbound};
 
 use super::nearness::is_near;
-use super::place::Place;
-use super::{Person, SetUp, Severity, StandardSettings, Unbound};
+use super::{Person, SetUp};
 use crate::library::Library;
 
 /// When the names are checked, and what is known only then.

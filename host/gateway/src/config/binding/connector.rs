@@ -2,11 +2,11 @@
 
 use countersign_core::catalog::{Catalog, Entity};
 use countersign_core::policy::{Closed, Subject};
+use countersign_files::place::Place;
+use countersign_policy::{Severity, Unbound};
 
 use super::checker::{Checker, Missing, field_names, unknown};
 use super::nearness::is_near;
-use super::place::Place;
-use super::{Severity, Unbound};
 
 /// The keys of a process or a table that only change how it is shown.
 const COSMETIC: [&str; 2] = ["description", "title"];

@@ -4,12 +4,12 @@ use std::collections::BTreeSet;
 
 use countersign_core::catalog::{Catalog, Entity, Field, Input, Kind, Process, Takes};
 use countersign_core::policy::Closed;
+use countersign_files::place::Place;
+use countersign_policy::{Severity, Unbound};
 use serde_json::Number;
 
 use super::checker::{Checker, Scope, nearest, unknown};
 use super::nearness::{is_near, is_respelling};
-use super::place::Place;
-use super::{Severity, Unbound};
 
 impl Checker<'_> {
     pub(super) fn limit(&mut self, limit: &Place<'_>) {

@@ -10,27 +10,26 @@ mod connector;
 mod limits;
 mod nearness;
 mod people;
-mod place;
 mod reserved;
 mod standard;
 mod switches;
-mod unbound;
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use countersign_core::catalog::Catalog;
+use countersign_core::digest::Digest;
 use countersign_core::policy::{Facts, Subject};
 use countersign_core::switch::Switch;
+use countersign_files::ConfigError;
+use countersign_files::place::Document;
+use countersign_policy::{Severity, StandardSettings, Unbound};
 
 use self::checker::{Checker, Scope};
 pub(crate) use self::people::{mistaken_keys, require_ids, unknown_people};
-use self::place::Document;
-pub(crate) use self::standard::StandardSettings;
-pub(crate) use self::unbound::{Severity, Unbound};
+use crate::Config;
 use crate::conversation::{ConversationTool, Hosted};
 use crate::library::Library;
-use crate::{Config, ConfigError, Digest};
 
 /// The parts of a set-up that stay as they are until a restart.
 pub(crate) struct SetUp {
@@ -78,7 +77,7 @@ impl SetUp {
         Ok(Self {
             config: config.clone(),
             digest: config.set_up_digest()?,
-            configuration: Document::configuration(config),
+            configuration: Document::unread("configuration", Some(config.file().clone())),
             connector: None,
             observer: observer.transpose()?,
             declared: None,

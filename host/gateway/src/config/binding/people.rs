@@ -1,14 +1,16 @@
 //! Roles, and the keys of `[people]`.
 
 use countersign_core::policy::Closed;
+use countersign_files::ConfigError;
+use countersign_files::place::{Document, Place};
+use countersign_policy::{Severity, Unbound};
+use countersign_store::Member;
 
 use super::checker::{Checker, Scope, nearest};
 use super::nearness::{differ_in_a_code, is_near, is_slip};
-use super::place::{Document, Place};
-use super::{Person, SetUp, Severity, Unbound, refuse};
+use super::{Person, SetUp, refuse};
+use crate::Config;
 use crate::config::Source;
-use crate::store::Member;
-use crate::{Config, ConfigError};
 
 impl SetUp {
     /// Whether anything gives people this `fact`, whose `source` is configured.
@@ -120,7 +122,7 @@ pub(crate) fn require_ids(config: &Config, members: &[Member]) -> Result<(), Con
 
 /// Each key of `[people]` that is no member's id.
 pub(crate) fn unknown_people(config: &Config, members: &[Member]) -> Vec<Unbound> {
-    let document = Document::configuration(config);
+    let document = Document::unread("configuration", Some(config.file().clone()));
     let (table, keys) = (document.top().get("people"), config.facts.people().keys());
     keys.filter_map(|key| not_an_id(&table.get(key), key, members)).collect()
 }

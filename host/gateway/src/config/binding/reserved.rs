@@ -5,11 +5,11 @@ use std::collections::BTreeMap;
 
 use countersign_core::catalog::{Input, Kind, Process};
 use countersign_core::policy::{Closed, Reserved};
+use countersign_files::place::Place;
+use countersign_policy::{Severity, Unbound};
 
 use super::checker::Checker;
 use super::nearness::{is_slip, letters};
-use super::place::Place;
-use super::{Severity, Unbound};
 
 /// Below this many letters, `file` and `fill` are simply two names.
 const MIN_LETTERS: usize = 5;

@@ -4,55 +4,13 @@
 use countersign_core::action::PROCESS_TOOLS;
 use countersign_core::catalog::Catalog;
 use countersign_core::policy::Closed;
-use countersign_files::TomlFile;
-use countersign_sandbox::Policy;
-use serde_json::Value;
+use countersign_files::place::Place;
+use countersign_policy::{Severity, StandardSettings, Unbound};
 
 use super::checker::{Checker, Missing, Scope, field_names, unknown};
 use super::nearness::{fits, is_near};
-use super::place::{Document, Place};
-use super::{Severity, Unbound};
 use crate::conversation::ConversationTool;
 use crate::library::Sort;
-
-/// The settings of one `standard` policy.
-#[derive(Clone)]
-pub(crate) struct StandardSettings {
-    document: Document,
-    /// The patterns that it bars by default.
-    barred_by_default: Value,
-    pub(super) monitor: bool,
-}
-
-impl StandardSettings {
-    /// The settings of `policy`, if it is the standard one under any name. They are in `file`.
-    pub(crate) fn of(policy: &Policy, file: Option<TomlFile>, monitor: bool) -> Option<Self> {
-        let manifest = Some(policy.manifest()).filter(|it| it.name == "standard")?;
-        let json = policy.settings().clone();
-        let unbarred = &manifest.settings_schema["properties"]["unbarred"];
-        Some(Self {
-            document: Document { json, ..Document::unread(policy.name(), file) },
-            barred_by_default: unbarred["items"]["enum"].clone(),
-            monitor,
-        })
-    }
-
-    pub(super) fn top(&self) -> Place<'_> {
-        self.document.top()
-    }
-
-    /// The reviewed list, and QQQ's names for the two bulk actions of each writable table.
-    pub(super) fn granted_processes(&self) -> Vec<String> {
-        let names = |key| self.top().get(key).texts().into_iter().map(|(name, _)| name);
-        let bulk = |table| ["bulkEdit", "bulkDelete"].map(|action| format!("{table}.{action}"));
-        names("reviewed").map(String::from).chain(names("writable").flat_map(bulk)).collect()
-    }
-
-    pub(super) fn granted_entities(&self) -> Vec<String> {
-        let (writable, shown) = (self.top().get("writable"), self.top().get("fields"));
-        writable.texts().into_iter().chain(shown.members()).map(|(name, _)| name.into()).collect()
-    }
-}
 
 impl<'a> Checker<'a> {
     pub(super) fn standard(&mut self, settings: &'a StandardSettings) {

@@ -3,11 +3,11 @@
 
 use countersign_core::policy::Closed;
 use countersign_core::switch::{Switch, SwitchKind};
+use countersign_files::place::Document;
+use countersign_policy::{Severity, Unbound};
 
 use super::checker::{Checker, Missing, Scope};
 use super::nearness::is_respelling;
-use super::place::Document;
-use super::{Severity, Unbound};
 
 impl Checker<'_> {
     pub(super) fn switches(&mut self) {

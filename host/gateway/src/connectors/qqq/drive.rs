@@ -6,6 +6,7 @@ use countersign_core::card::{NotSent, Receipt};
 use countersign_core::digest::Digest;
 use countersign_core::refusal::{Code, Refusal};
 use countersign_core::run::{Page, PageList, Position, Stage};
+use countersign_store::Approved;
 use reqwest::StatusCode;
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value, json};
@@ -14,7 +15,6 @@ use super::client::{Body, Failure, Route};
 use super::fields::text;
 use super::plan::{self, Answer, FULL_VALIDATION, RECORD_IDS, Request};
 use super::{Acting, screens, wire};
-use crate::store::Approved;
 
 /// How long a card stays open for work in the background.
 const PATIENCE: Duration = Duration::from_secs(15);

@@ -27,6 +27,7 @@ use countersign_core::record::{Fetched, Reading, Record};
 use countersign_core::refusal::Refusal;
 use countersign_core::run::{Choice, Position};
 use countersign_files::{ConfigError, TomlFile};
+use countersign_store::Approved;
 use secrecy::SecretString;
 use serde_json::{Value, json};
 use url::Url;
@@ -36,7 +37,6 @@ use self::recent::Recent;
 use self::spec::Spec;
 use self::tables::Table;
 use super::{Application, Caller, Identity, Runs, Wanted};
-use crate::store::Approved;
 
 /// A QQQ application.
 pub(super) struct Qqq {

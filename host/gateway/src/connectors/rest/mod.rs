@@ -35,6 +35,7 @@ use countersign_core::limits::Limits;
 use countersign_core::record::{Fetched, Reading, Record};
 use countersign_core::refusal::Refusal;
 use countersign_files::{ConfigError, TomlFile};
+use countersign_store::Approved;
 use secrecy::SecretString;
 use url::Url;
 
@@ -44,7 +45,6 @@ pub(super) use self::refusals::status as refused_read;
 use self::spec::{EntitySpec, Spec};
 pub(crate) use self::spec::{FieldKind, HasShortForm, InputKind, Short};
 use super::{Application, Caller, Identity, Wanted};
-use crate::store::Approved;
 
 /// An application reached as its connector file says.
 pub(crate) struct Rest {

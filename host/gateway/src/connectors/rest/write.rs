@@ -12,6 +12,7 @@ use serde_json::{Map, Value, json};
 mod implied;
 
 use countersign_files::decode_text;
+use countersign_store::Approved;
 
 use super::client::Unanswered;
 use super::filter::items;
@@ -24,7 +25,6 @@ use super::spec::{Create, ProcessSpec, Takes};
 use super::template::Shape;
 use super::{Acting, refusals};
 use crate::connectors::own_words;
-use crate::store::Approved;
 
 /// A longer reason is dropped whole. Cut here, it could end in half a secret that no redactor knows.
 const MAX_REASON_BYTES: usize = 64 << 10;

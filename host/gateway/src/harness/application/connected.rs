@@ -6,12 +6,14 @@ use async_trait::async_trait;
 use countersign_core::arguments::Arguments;
 use countersign_core::card::{Receipt, Step};
 use countersign_core::catalog::{Catalog, Process, ReadTool};
+use countersign_core::digest::Digest;
 use countersign_core::record::{Fetched, Reading, Record};
+use countersign_core::refusal::Refusal;
+use countersign_store::Approved;
 use secrecy::{ExposeSecret, SecretString};
 
 use super::Desk;
-use crate::store::Approved;
-use crate::{Application, Caller, Digest, Identity, Refusal, Wanted};
+use crate::{Application, Caller, Identity, Wanted};
 
 type Answer<T> = Result<T, Refusal>;
 

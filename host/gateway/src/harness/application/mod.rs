@@ -8,6 +8,7 @@ use std::sync::{Arc, Mutex};
 
 use countersign_core::catalog::Catalog;
 use countersign_core::sync::lock;
+use countersign_files::ConfigError;
 use indexmap::IndexMap;
 use serde::Serialize;
 use serde_json::Value;
@@ -18,7 +19,7 @@ use self::connected::Connected;
 use self::memory::Memory;
 use super::format::PersonTable;
 use super::scenario::{Backend, Scenario};
-use crate::{Application, ConfigError, Error, Identity, connectors};
+use crate::{Application, Error, Identity, connectors};
 
 /// Where links lead, so that a scenario can spell them out. Nothing is ever sent there.
 const LINKS: &str = "https://application.example/";

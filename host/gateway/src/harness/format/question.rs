@@ -7,6 +7,7 @@ use countersign_core::catalog::Catalog;
 use countersign_core::evidence::{Named, Question};
 use countersign_core::policy::{Call, PinnedFields, Subject};
 use countersign_files::TomlFile;
+use countersign_hook::Sketch;
 use indexmap::IndexMap;
 use serde::Deserialize;
 use serde_json::{Map, Value};
@@ -15,7 +16,6 @@ use super::catalog::{EntityTable, ToolTable};
 use super::process::ProcessTable;
 use super::{Checked, Declared, PersonTable, Place, Written, named, read_exactly};
 use crate::conversation::ConversationTool;
-use crate::hook::Sketch;
 
 #[derive(Default, Deserialize)]
 #[serde(default, deny_unknown_fields)]

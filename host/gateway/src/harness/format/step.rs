@@ -5,6 +5,7 @@
 
 use countersign_core::action::{PROCESS_TOOLS, RUN_PROCESS};
 use countersign_core::hook::Event;
+use countersign_hook::Sketch;
 use indexmap::IndexMap;
 use jiff::SignedDuration;
 use serde::Deserialize;
@@ -15,7 +16,6 @@ use super::{Checked, PersonTable, Place, Reply, ReplyTable, Rows, numbered};
 use crate::harness::expect::Expect;
 use crate::harness::policy::{Policy, PolicyTable};
 use crate::harness::scenario::{Backend, Scenario};
-use crate::hook::Sketch;
 
 #[derive(Default, Deserialize)]
 #[serde(default, deny_unknown_fields)]

@@ -5,6 +5,7 @@ use countersign_core::conversation::{Asked, Wait};
 use countersign_core::refusal::{Code, Refusal};
 use countersign_core::result::ToolResult;
 use countersign_core::text::Untrusted;
+use countersign_store::{Entry, Event, Holder, Put, Repeat, Reply, StoredQuestion};
 use jiff::Timestamp;
 use serde::Serialize;
 use serde_json::json;
@@ -13,7 +14,6 @@ use crate::Error;
 use crate::pipeline::once::key_reused;
 use crate::pipeline::turn::Turn;
 use crate::pipeline::{Assistant, Person, Shared};
-use crate::store::{Entry, Event, Holder, Put, Repeat, Reply, StoredQuestion};
 
 /// Something that an assistant asked its person. An answer permits nothing.
 #[derive(Clone, Debug, PartialEq, Serialize)]

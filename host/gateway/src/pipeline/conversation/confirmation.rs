@@ -5,13 +5,13 @@ use countersign_core::card::CardStatus;
 use countersign_core::conversation::{Operation, Wait};
 use countersign_core::refusal::{Code, Refusal};
 use countersign_core::result::ToolResult;
+use countersign_store::{Entry, StoredCard};
 use serde_json::json;
 
 use super::text;
 use crate::pipeline::confirm::drift;
 use crate::pipeline::resume::moved_on;
 use crate::pipeline::turn::{Turn, not_found};
-use crate::store::{Entry, StoredCard};
 
 impl Turn<'_> {
     pub(super) async fn request_confirmation(

@@ -3,12 +3,12 @@
 use countersign_core::arguments::Arguments;
 use countersign_core::digest::Digest;
 use countersign_core::refusal::{Code, Refusal};
+use countersign_store::Store;
 use serde_json::{Map, Value, json};
 use subtle::ConstantTimeEq;
 
 use super::text;
 use crate::pipeline::turn::Turn;
-use crate::store::Store;
 
 /// Reads and issues the cursors of one call.
 pub(super) struct Paging<'a> {

@@ -9,13 +9,13 @@ use countersign_core::policy::Verdict;
 use countersign_core::refusal::{Code, Refusal};
 use countersign_core::result::{Head, ToolResult};
 use countersign_core::text::cut;
+use countersign_store::{Entry, Touched};
 use serde_json::{Map, Value, json};
 
 use super::text;
 use crate::conversation::ConversationTool;
 use crate::library::{self, Document, INSTRUCTIONS, Library, Sort, Unread};
 use crate::pipeline::turn::{Turn, not_found};
-use crate::store::{Entry, Touched};
 
 /// The most bytes of text in one page.
 const PAGE_BYTES: usize = 16 << 10;

@@ -10,14 +10,14 @@ use countersign_core::form::Form;
 use countersign_core::policy::Reserved;
 use countersign_core::refusal::{Code, Refusal};
 use countersign_core::result::ToolResult;
+use countersign_store::{Approved, Entry, HostCall, Proposal};
 use serde_json::{Map, Value, json};
 
-use crate::conversation::{HostCall, Invocation, Provided, Provider};
+use crate::conversation::{Invocation, Provided, Provider};
 use crate::pipeline::Shared;
 use crate::pipeline::confirm::changed;
 use crate::pipeline::select::Selection;
 use crate::pipeline::turn::Turn;
-use crate::store::{Approved, Entry, Proposal};
 
 /// A call that its person confirmed, and that passed every check again.
 pub(in crate::pipeline) struct ConfirmedCall {

@@ -6,10 +6,11 @@ use countersign_core::action::ActionKind;
 use countersign_core::arguments::Arguments;
 use countersign_core::refusal::{Code, Refusal};
 use countersign_core::result::{Head, ToolResult};
+use countersign_store::HostCall;
 use futures_util::FutureExt;
 use serde_json::{Map, Value, json};
 
-use crate::conversation::{ConversationTool, HostCall, Invocation, Mounted, Provided, Provider};
+use crate::conversation::{ConversationTool, Invocation, Mounted, Provided, Provider};
 use crate::pipeline::turn::Turn;
 use crate::pipeline::{Shared, ToolCall, once};
 

@@ -14,6 +14,7 @@ use countersign_core::evidence::Named;
 use countersign_core::policy::{Call, Verdict};
 use countersign_core::refusal::Refusal;
 use countersign_core::result::ToolResult;
+use countersign_store::Entry;
 use serde_json::{Map, Value};
 
 pub use self::ask::{Question, QuestionStatus};
@@ -22,7 +23,6 @@ use super::ToolCall;
 use super::tools::unknown_tool;
 use super::turn::Turn;
 use crate::conversation::{ConversationTool, Mounted};
-use crate::store::Entry;
 
 impl Turn<'_> {
     /// Those of `tools` that the profile has and the policies allow.

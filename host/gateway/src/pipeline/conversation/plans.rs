@@ -4,11 +4,11 @@ use countersign_core::arguments::Arguments;
 use countersign_core::conversation::Plan;
 use countersign_core::refusal::{Code, Refusal};
 use countersign_core::result::ToolResult;
+use countersign_store::{Entry, Event};
 use serde_json::{Value, json};
 
 use super::text;
 use crate::pipeline::turn::{Turn, not_found};
-use crate::store::{Entry, Event};
 
 impl Turn<'_> {
     pub(super) async fn update_plan(

@@ -8,14 +8,15 @@ use countersign_core::catalog::Catalog;
 use countersign_core::digest::Digest;
 use countersign_core::policy::Closed;
 use countersign_core::refusal::Refusal;
+use countersign_policy::{Severity, StandardSettings, Unbound};
+use countersign_store::Holder;
 use quick_cache::sync::Cache;
 
 use super::Policies;
-use crate::config::binding::{Person, Severity, StandardSettings, Unbound, mistaken_keys};
+use crate::config::binding::{Person, mistaken_keys};
 use crate::pipeline::identify::Facts;
 use crate::pipeline::turn::Turn;
 use crate::pipeline::{Gateway, Shared};
-use crate::store::Holder;
 use crate::{Caller, Error};
 
 /// How many combinations of a person and a catalog are remembered.

@@ -5,14 +5,13 @@ mod binding;
 use std::sync::Arc;
 
 use countersign_core::evidence::PolicyDigests;
-use countersign_sandbox::{Policy, PolicySet};
+use countersign_policy::decision::with_candidate;
+use countersign_policy::verdicts::Verdicts;
+use countersign_policy::{Admission, Configured, Policy, PolicySet, StatedTrust};
+use countersign_store::{Store, StoreError};
 
 use self::binding::Bindings;
-use super::verdicts::Verdicts;
 use crate::config::binding::SetUp;
-use crate::config::{Admission, Configured, StatedTrust};
-use crate::decision::with_candidate;
-use crate::store::{Store, StoreError};
 
 /// It never changes. A reload makes a new one, and a turn keeps the one that it began with.
 pub(crate) struct Policies {
@@ -34,7 +33,7 @@ impl Policies {
         let Configured { in_force, monitored, admissions, standard } = configured;
         let all =
             in_force.iter().map(|it| (it, false)).chain(monitored.iter().map(|it| (it, true)));
-        let digests = crate::decision::digests(all);
+        let digests = countersign_policy::decision::digests(all);
         let in_force = PolicySet::new(in_force);
         let candidates =
             monitored.iter().map(|it| (it.clone(), with_candidate(&in_force, it))).collect();

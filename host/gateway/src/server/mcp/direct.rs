@@ -6,6 +6,8 @@ use axum::Json;
 use axum::http::request::Parts;
 use axum::http::{HeaderValue, Method, StatusCode, header};
 use axum::response::{IntoResponse, Response};
+use countersign_core::refusal::Code;
+use countersign_core::result::ToolResult;
 use countersign_http::trace::{self, Trace};
 use rmcp::model::{ClientCapabilities, JsonObject, JsonRpcError, ProtocolVersion, RequestId};
 use serde::{Deserialize, Serialize};
@@ -17,7 +19,7 @@ use super::form::{self, Paused};
 use super::http::{SESSION, WITH_FORMS, turned_away};
 use super::{described, trace_of, unknown_tool};
 use crate::server::error::shed;
-use crate::{Assistant, Code, ToolCall, ToolResult};
+use crate::{Assistant, ToolCall};
 
 const VERSION: &str = "io.modelcontextprotocol/protocolVersion";
 const CAPABILITIES: &str = "io.modelcontextprotocol/clientCapabilities";

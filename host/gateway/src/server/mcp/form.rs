@@ -8,6 +8,8 @@ use std::time::Duration;
 
 use axum::response::sse::{Event, KeepAlive};
 use axum::response::{IntoResponse, Response, Sse};
+use countersign_core::result::ToolResult;
+use countersign_store::random_id;
 use futures_util::{StreamExt, stream};
 use rmcp::model::RequestId;
 use serde_json::{Value, json};
@@ -15,8 +17,7 @@ use tokio::time::{sleep, timeout};
 use tokio_util::sync::CancellationToken;
 
 use super::elicit::{self, Elicitation};
-use crate::store::random_id;
-use crate::{Assistant, ToolCall, ToolResult};
+use crate::{Assistant, ToolCall};
 
 /// How long a call is held open.
 const FORM_TIME: Duration = Duration::from_secs(10 * 60);

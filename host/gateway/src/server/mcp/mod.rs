@@ -5,6 +5,7 @@ mod elicit;
 mod form;
 mod http;
 
+use countersign_core::refusal::Code;
 use countersign_core::result::INSTRUCTIONS;
 use countersign_http::trace::{self, Trace};
 use rmcp::model::{
@@ -20,7 +21,7 @@ use serde_json::{Value, json};
 use self::elicit::{Elicitation, Modes};
 pub(super) use self::http::over_http;
 use super::notices::Notices;
-use crate::{Assistant, Code, ToolCall};
+use crate::{Assistant, ToolCall};
 
 /// What an elicitation is called among a result's requests, and a retry's responses.
 const ELICITED: &str = "person";

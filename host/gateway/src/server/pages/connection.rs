@@ -3,6 +3,7 @@
 use askama::Template;
 use axum::http::StatusCode;
 use axum::response::{AppendHeaders, IntoResponse};
+use countersign_core::refusal::Code;
 
 use super::flow::{self, Answered, Purpose, Returned};
 use super::session::Visit;
@@ -10,7 +11,7 @@ use super::sign_in::Then;
 use super::words::Text;
 use super::{Frame, Page, Posted, render};
 use crate::server::error::HttpError;
-use crate::{Code, Error, Person};
+use crate::{Error, Person};
 
 pub(super) const PATH: &str = "/connection";
 

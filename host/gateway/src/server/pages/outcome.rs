@@ -3,12 +3,13 @@
 use countersign_core::card::{
     CardStatus, Conclusion, NotSent, Observer, Outcome, Receipt, Verification,
 };
+use countersign_core::refusal::Refusal;
 use indexmap::IndexMap;
 use serde_json::Value;
 
 use super::summary::{run_in_words, title};
 use super::words::{Link, Text};
-use crate::{Card, Refusal};
+use crate::Card;
 
 /// A colour and a mark. The words always say the same without them.
 #[derive(Clone, Copy)]

@@ -4,6 +4,7 @@ use askama::Template;
 use axum::http::StatusCode;
 use axum::response::IntoResponse;
 use countersign_core::conversation::MAX_ANSWER;
+use countersign_core::refusal::Code;
 use jiff::Timestamp;
 
 use super::outcome::Tone;
@@ -11,7 +12,7 @@ use super::session::Visit;
 use super::sign_in::Then;
 use super::words::{Moment, Text};
 use super::{Fields, Frame, Page, Posted, Segment, render};
-use crate::{Code, Error, Question, QuestionStatus};
+use crate::{Error, Question, QuestionStatus};
 
 #[derive(Template)]
 #[template(path = "question.html")]

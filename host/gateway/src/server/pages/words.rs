@@ -128,7 +128,7 @@ impl Moment {
     source = r#"<time datetime="{{ self.0 }}">{{ self.0.strftime("%F %T UTC") }}</time>"#,
     ext = "html"
 )]
-pub(super) struct Stamp(pub(super) Timestamp);
+pub struct Stamp(pub(super) Timestamp);
 
 impl HtmlSafe for Stamp {}
 

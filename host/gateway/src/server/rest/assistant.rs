@@ -7,6 +7,7 @@ use axum::response::{IntoResponse, Response};
 use axum::routing::{get, post};
 use axum::{Json, Router};
 use countersign_core::redact::Redactor;
+use countersign_core::refusal::{Code, Refusal};
 use countersign_core::result::{INSTRUCTIONS, ToolResult};
 use serde::Deserialize;
 use serde_json::{Value, json};
@@ -15,7 +16,7 @@ use super::{Reply, Segment, object};
 use crate::server::bearer::Bearer;
 use crate::server::body;
 use crate::server::error::{shed, status_of};
-use crate::{Assistant, Batch, Code, Gateway, Refusal, ToolCall};
+use crate::{Assistant, Batch, Gateway, ToolCall};
 
 /// The headers in which a host says what a [`ToolCall`] holds beside its arguments.
 pub(in crate::server) const KEY: &str = "idempotency-key";

@@ -8,13 +8,14 @@ use axum::extract::{FromRequestParts, Path};
 use axum::http::StatusCode;
 use axum::http::request::Parts;
 use axum::{Json, Router};
+use countersign_core::refusal::{Code, Refusal};
 use serde::de::DeserializeOwned;
 use serde_json::Value;
 
 pub(super) use self::assistant::{CALL_ID, KEY, ROUND, TASK};
 use super::body;
 use super::error::HttpError;
-use crate::{Code, Gateway, Refusal};
+use crate::Gateway;
 
 type Reply<T> = Result<Json<T>, HttpError>;
 

@@ -5,13 +5,14 @@ use axum::extract::rejection::QueryRejection;
 use axum::extract::{Query, State};
 use axum::routing::{get, post};
 use axum::{Json, Router};
+use countersign_core::refusal::{Code, Refusal};
 use serde::Deserialize;
 use serde_json::{Value, json};
 
 use super::{Before, Reply, Segment, object};
 use crate::card::Actions;
 use crate::server::bearer::Bearer;
-use crate::{Action, Card, Code, Gateway, Person, Question, Refusal};
+use crate::{Action, Card, Gateway, Person, Question};
 
 pub(super) fn routes() -> Router<Gateway> {
     Router::new()

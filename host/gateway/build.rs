@@ -1,9 +1,0 @@
-//! `include_dir!` notices a changed file, but not a new one.
-
-fn main() {
-    for folder in
-        ["../../wit", "../../guest-sdk/src", "src/toolchain/sdk", "src/toolchain/templates"]
-    {
-        println!("cargo::rerun-if-changed={folder}");
-    }
-}

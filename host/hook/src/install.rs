@@ -1,0 +1,203 @@
+//! Adds the hook to an agent's settings, and leaves every other byte of them as it was.
+
+use std::io::{self, Write};
+use std::path::{Path, PathBuf};
+use std::{env, fs};
+
+use countersign_core::hook::Moment;
+use countersign_files::{ConfigError, decode_text};
+use etcetera::BaseStrategy;
+use jsonc_parser::ParseOptions;
+use jsonc_parser::cst::{CstArray, CstInputValue, CstObject, CstRootNode};
+use serde::Serialize;
+
+use super::config::{HookConfig, absolute, user};
+use super::{Agent, Options};
+use crate::Error;
+
+/// Longer than the hook's own deadline can be.
+const TIMEOUT_SECONDS: usize = 30;
+
+/// An agent's settings with the hook in them. Nothing is written until it is saved.
+#[derive(Debug, Serialize)]
+pub struct Installation {
+    /// The settings file.
+    pub path: PathBuf,
+    /// What the agent will run.
+    pub command: String,
+    /// Whether the file is otherwise now.
+    pub changed: bool,
+    /// All of the file, as it is to be.
+    #[serde(skip)]
+    pub text: String,
+}
+
+/// Plans to have `agent` call this program, through the user's settings or those in `file`. `verb` is
+/// what makes this program the hook.
+pub fn install(
+    agent: Agent,
+    verb: &[&str],
+    options: &Options,
+    file: Option<&Path>,
+) -> Result<Installation, Error> {
+    // A broken configuration would deny every tool.
+    HookConfig::find(options)?.load(|_| true, &countersign_policy::sandbox(None)?)?;
+
+    let no_home = || Error::Invalid("there is no home folder; name the file with --file".into());
+    let path = file.map(absolute).or_else(|| users_settings(agent)).ok_or_else(no_home)?;
+    let before = match fs::read(&path) {
+        Err(error) if error.kind() == io::ErrorKind::NotFound => Vec::new(),
+        read => read.map_err(|error| ConfigError::unreadable(&path, &error))?,
+    };
+    let command = command(agent, verb, options)?;
+    // It is written back as UTF-8 with no mark, which is what every agent reads.
+    let text = decode_text(&before).map_err(|error| error.to_string());
+    let text = text.and_then(|text| with_hook(&text, agent, &command)).map_err(|problem| {
+        ConfigError::new(&path, problem).with_help(Some("mend it first; it was left as it is"))
+    })?;
+    Ok(Installation { path, command, changed: text.as_bytes() != before, text })
+}
+
+impl Installation {
+    /// Replaces the file whole or not at all. It keeps its permissions, and a link to it stays one.
+    pub fn save(&self) -> Result<(), ConfigError> {
+        let path = fs::canonicalize(&self.path).unwrap_or_else(|_| self.path.clone());
+        let draft = path.with_extension(format!("countersign-{}", std::process::id()));
+        let write = || {
+            path.parent().map(fs::create_dir_all).transpose()?;
+            let mut file = fs::File::create(&draft)?;
+            if let Ok(metadata) = fs::metadata(&path) {
+                file.set_permissions(metadata.permissions())?;
+            }
+            file.write_all(self.text.as_bytes())?;
+            file.sync_all()?;
+            fs::rename(&draft, &path)
+        };
+        write().map_err(|error| {
+            let _ = fs::remove_file(&draft);
+            ConfigError::new(&path, format_args!("cannot be written: {error}"))
+        })
+    }
+}
+
+/// The file that `agent` reads the user's hooks from.
+pub(super) fn users_settings(agent: Agent) -> Option<PathBuf> {
+    let (variable, folder, file) = match agent {
+        Agent::ClaudeCode => (Some("CLAUDE_CONFIG_DIR"), ".claude", "settings.json"),
+        Agent::Codex => (Some("CODEX_HOME"), ".codex", "hooks.json"),
+        Agent::Gemini => (None, ".gemini", "settings.json"),
+        Agent::Cursor => (None, ".cursor", "hooks.json"),
+    };
+    let moved = variable.and_then(env::var_os).map(PathBuf::from).filter(|it| it.is_absolute());
+    Some(moved.or_else(|| Some(user()?.home_dir().join(folder)))?.join(file))
+}
+
+/// Every path in it is absolute, since the agent runs it from any folder and with any `PATH`.
+fn command(
+    agent: Agent,
+    verb: &[&str],
+    Options { config, state }: &Options,
+) -> Result<String, Error> {
+    let quoted = |path: &Path| {
+        let path = absolute(path);
+        let word = path.to_str().and_then(|text| shlex::try_quote(text).ok()).map(String::from);
+        word.ok_or_else(|| Error::Invalid(format!("{} cannot go in a command", path.display())))
+    };
+    let program = env::current_exe()
+        .map_err(|error| Error::Invalid(format!("this program's path is not known: {error}")))?;
+    let mut command = [&[&*quoted(&program)?], verb, &["--agent", agent.name()]].concat().join(" ");
+    for (option, path) in [("--config", config), ("--state", state)] {
+        if let Some(path) = path {
+            command += &format!(" {option} {}", quoted(path)?);
+        }
+    }
+    Ok(command)
+}
+
+fn with_hook(text: &str, agent: Agent, command: &str) -> Result<String, String> {
+    let as_agents_read = ParseOptions {
+        allow_loose_object_property_names: false,
+        allow_missing_commas: false,
+        allow_single_quoted_strings: false,
+        ..ParseOptions::default()
+    };
+    let root =
+        CstRootNode::parse(text, &as_agents_read).map_err(|it| format!("is not JSON: {it}"))?;
+    let settings = root.object_value_or_create().ok_or("is not a JSON object")?;
+    if agent == Agent::Cursor && settings.get("version").is_none() {
+        settings.append("version", 1_usize.into());
+    }
+    let hooks = settings.object_value_or_create("hooks").ok_or("its `hooks` is not an object")?;
+    for (on, event) in agent.events() {
+        let list = hooks.array_value_or_create(event);
+        let list = list.ok_or_else(|| format!("its `hooks.{event}` is not a list"))?;
+        let keys = handler(agent, on, command);
+        match earlier(&list, agent, command, &keys) {
+            Some(handler) => keys.into_iter().for_each(|(key, value)| match handler.get(&key) {
+                Some(property) => property.set_value(value),
+                None => drop(handler.append(&key, value)),
+            }),
+            None if agent == Agent::Cursor => drop(list.append(CstInputValue::Object(keys))),
+            // A group without a matcher is called for every tool. The handlers choose among them.
+            None => {
+                let handlers = CstInputValue::Array(vec![CstInputValue::Object(keys)]);
+                list.append(CstInputValue::Object(vec![("hooks".into(), handlers)]));
+            }
+        }
+    }
+    Ok(root.to_string())
+}
+
+fn handler(agent: Agent, on: Moment, command: &str) -> Vec<(String, CstInputValue)> {
+    let timeout = TIMEOUT_SECONDS * if agent == Agent::Gemini { 1000 } else { 1 };
+    let kind = (agent != Agent::Cursor).then(|| ("type", "command".into()));
+    let fails_closed = match agent {
+        _ if on != Moment::PreTool => None,
+        Agent::ClaudeCode | Agent::Codex => Some(("onFailure", "block".into())),
+        Agent::Cursor => Some(("failClosed", true.into())),
+        Agent::Gemini => None,
+    };
+    let keys = kind.into_iter().chain([("command", command.into()), ("timeout", timeout.into())]);
+    keys.chain(fails_closed).map(|(key, value)| (key.into(), value)).collect()
+}
+
+/// The handler that an earlier installation left in `list`, wherever the program was then.
+/// One with a matcher or any other key is the person's own, and may not be called for every tool.
+fn earlier(
+    list: &CstArray,
+    agent: Agent,
+    command: &str,
+    keys: &[(String, CstInputValue)],
+) -> Option<CstObject> {
+    let objects = |list: &CstArray| list.elements().into_iter().filter_map(|it| it.as_object());
+    let is_ours = |handler: &CstObject| {
+        let line = handler.get("command")?.value()?.as_string_lit()?.decoded_value().ok()?;
+        let known = keys.iter().filter(|(key, _)| handler.get(key).is_some()).count();
+        Some(known == handler.properties().len() && (line == command || is_generated(&line, agent)))
+    };
+    let handlers: Vec<_> = if agent == Agent::Cursor {
+        objects(list).collect()
+    } else {
+        let unmatched = objects(list).filter(|group| group.get("matcher").is_none());
+        let lists = unmatched.filter_map(|group| group.array_value("hooks"));
+        lists.flat_map(|handlers| objects(&handlers)).collect()
+    };
+    handlers.into_iter().find(|handler| is_ours(handler) == Some(true))
+}
+
+/// Whether [`command`] could have written `line`, to the letter.
+fn is_generated(line: &str, agent: Agent) -> bool {
+    let words = shlex::split(line).unwrap_or_default();
+    let words: Vec<&str> = words.iter().map(String::as_str).collect();
+    let (program, usual_name, name, options) = match words.as_slice() {
+        [program, "hook", "--agent", name, rest @ ..] => (program, "countersign", name, rest),
+        [program, "--agent", name, rest @ ..] => (program, "countersign-hook", name, rest),
+        _ => return false,
+    };
+    let program = Path::new(*program);
+    program.is_absolute()
+        && program.file_stem().is_some_and(|stem| stem == usual_name)
+        && *name == agent.name()
+        && matches!(options, [] | ["--config" | "--state", _] | ["--config", _, "--state", _])
+        && shlex::try_join(words.iter().copied()).is_ok_and(|quoted| quoted == line)
+}

@@ -1,0 +1,52 @@
+//! Puts an event to the policies of the handlers that select it.
+
+use countersign_core::hook::{Event, Opinions};
+use countersign_core::policy::{Decided, Run};
+use countersign_policy::{PolicySet, Sandbox, SandboxOptions};
+use countersign_store::StateFolder;
+use etcetera::BaseStrategy;
+
+use super::Lapse;
+use super::config::{HookConfig, user};
+use crate::Error;
+
+/// A verdict, and all that it was computed from.
+pub struct Judged {
+    pub verdict: Result<Opinions, Lapse>,
+    /// `None` if no policy could be asked.
+    pub(super) event: Option<Event>,
+    pub(super) policies: PolicySet,
+    pub(super) runs: Vec<Run>,
+}
+
+impl Judged {
+    pub fn of(event: Event, policies: PolicySet) -> Self {
+        let Decided { answer, runs } = policies.agent_hook(&event);
+        Self { verdict: answer.map_err(Lapse::Policy), event: Some(event), policies, runs }
+    }
+
+    pub(super) fn lapsed(lapse: Lapse) -> Self {
+        Self { verdict: Err(lapse), event: None, policies: PolicySet::default(), runs: Vec::new() }
+    }
+}
+
+/// `None` if no handler selects it, and then nothing has been loaded or opened.
+pub(super) fn judge(config: &HookConfig, mut event: Event) -> Result<Option<Judged>, Lapse> {
+    let selected = config.select(&event);
+    if selected.is_empty() {
+        return Ok(None);
+    }
+    event.home = user().map(|user| user.home_dir().to_string_lossy().into());
+    event.own_paths = config.own_paths();
+
+    let policies = PolicySet::new(config.load(|it| selected.contains(&it), &sandbox(config)?)?);
+    Ok(Some(Judged::of(event, policies)))
+}
+
+/// A cache that cannot be had, or that others can write to, is done without.
+fn sandbox(config: &HookConfig) -> Result<Sandbox, Error> {
+    let folder = config.state.as_ref().and_then(|path| StateFolder::open(path).ok());
+    Sandbox::short_lived(SandboxOptions { cache: folder.map(|folder| folder.cache()) })
+        .or_else(|_| Sandbox::new(SandboxOptions::default()))
+        .map_err(|error| Error::Invalid(error.to_string()))
+}

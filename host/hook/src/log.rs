@@ -1,0 +1,120 @@
+//! The hook's audit log: a store of the gateway's kind, in a folder of its own.
+
+use std::path::PathBuf;
+use std::sync::Arc;
+
+use countersign_core::catalog::Catalog;
+use countersign_core::digest::Digest;
+use countersign_core::evidence::{Decision, Evidence, Question};
+use countersign_core::policy::Subject;
+use countersign_policy::Sandbox;
+use countersign_store::{
+    Entry, Event, KeySource, Spool, StateError, StateFolder, Store, StoreError, StoreOptions,
+    SystemClock, random_id,
+};
+
+use super::config::HookConfig;
+use super::judge::Judged;
+use super::{Lapse, Options};
+use crate::Error;
+
+/// What the store is bound to, in place of an application's address.
+const ADDRESS: &str = "countersign:hook";
+
+/// Logs one call, which came from `caller`.
+pub(super) fn record(state: Option<PathBuf>, caller: String, judged: Judged) -> Result<(), Error> {
+    let folder = StateFolder::open(&state.ok_or(StateError::NoHome)?)?;
+    let (policies, entry) = (judged.policies.clone(), judged.entry(caller)?);
+    let mut spool = Spool::lock(&folder)?;
+    for policy in policies.policies() {
+        spool.keep(policy.digest(), || policy.component().to_vec())?;
+        spool.keep(policy.settings_digest(), || {
+            let mut settings = policy.settings().clone();
+            settings.sort_all_objects();
+            settings.to_string().into()
+        })?;
+    }
+    spool.append(entry)?;
+    if spool.is_due() {
+        let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build();
+        let runtime = runtime.map_err(|error| Error::Invalid(format!("no runtime: {error}")))?;
+        let store = runtime.block_on(chained(&folder, spool))?;
+        runtime.block_on(store.close());
+    }
+    Ok(())
+}
+
+/// Opens the hook's store for the `audit` commands, with every entry so far in its chain.
+pub async fn open_log(options: &Options) -> Result<(Store, Sandbox), Error> {
+    let path = match &options.state {
+        Some(path) => path.clone(),
+        None => HookConfig::find(options)?.state.ok_or(StateError::NoHome)?,
+    };
+    if !Spool::is_in(&path) {
+        return Err(Error::Invalid(format!("the hook has logged nothing in {}", path.display())));
+    }
+    let folder = StateFolder::open(&path)?;
+    let store = chained(&folder, Spool::lock(&folder)?).await?;
+    Ok((store, countersign_policy::sandbox(Some(folder.cache()))?))
+}
+
+async fn chained(folder: &StateFolder, spool: Spool) -> Result<Store, Error> {
+    let clock = Arc::new(SystemClock);
+    let options = StoreOptions {
+        folder,
+        postgres: None,
+        key: &KeySource::Folder,
+        address: ADDRESS,
+        moved_from: None,
+        clock,
+    };
+    let store = Store::open(options).await?;
+    let nothing = no_catalog()?;
+    store.keep(Digest::of(&nothing), || nothing).await?;
+    spool.drain_into(&store).await?;
+    Ok(store)
+}
+
+impl Judged {
+    /// Its entry in the log. `caller` is the agent and its event.
+    pub fn entry(self, caller: String) -> Result<Entry, StoreError> {
+        let Self { verdict, event, policies, runs } = self;
+        let mut entry = Entry { hook: Some(caller), ..Entry::new(Event::Hook) };
+        let (outcome, answer) = match verdict {
+            Ok(opinions) => {
+                entry.rule = opinions.rule();
+                (opinions.stance().name(), Some(Ok(vec![opinions.summary()])))
+            }
+            Err(Lapse::Policy(fault)) => {
+                entry.fault = Some(fault.clone());
+                ("policy_fault", Some(Err(fault)))
+            }
+            Err(Lapse::Input(_)) => ("bad_input", None),
+            Err(Lapse::Setup(_)) => ("bad_configuration", None),
+            Err(Lapse::Deadline) => ("deadline", None),
+            Err(Lapse::Crashed) => ("crashed", None),
+        };
+        entry.outcome = Some(outcome.into());
+
+        let Some((event, answer)) = event.zip(answer) else { return Ok(entry) };
+        let event = event.without_secrets();
+        entry.tool =
+            event.tool.as_ref().map(|tool| countersign_core::text::cut(&tool.name, 128).into());
+        entry.fuel = Some(runs.iter().map(|run| run.fuel).sum());
+        entry.policies = Some(countersign_policy::decision::digests(
+            policies.policies().iter().map(|it| (it, false)),
+        ));
+        let question = Question::AgentHook(Box::new(event));
+        entry.evidence_json = Some(serde_json::to_vec(&Evidence {
+            salt: random_id()?,
+            subject: Subject::default(),
+            catalog: Digest::of(no_catalog()?),
+            decisions: vec![Decision { question, answer, runs, monitored: Vec::new() }],
+        })?);
+        Ok(entry)
+    }
+}
+
+fn no_catalog() -> Result<Vec<u8>, StoreError> {
+    Ok(serde_json::to_vec(&Catalog::default())?)
+}

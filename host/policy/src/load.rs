@@ -1,0 +1,65 @@
+//! Loads the policies that a configuration names into the sandbox.
+
+use countersign_files::{ConfigError, TomlFile};
+use countersign_sandbox::{Policy, Sandbox};
+use toml::Spanned;
+
+use crate::source::{Found, PolicyTable, find};
+use crate::standard::StandardSettings;
+use crate::trust::{Trust, admit};
+use crate::withdrawal::Admission;
+
+/// The policies of a configuration, loaded.
+#[derive(Default)]
+pub struct Configured {
+    pub in_force: Vec<Policy>,
+    /// Asked beside the others, and never obeyed.
+    pub monitored: Vec<Policy>,
+    /// The pins and signatures under which each was loaded.
+    pub admissions: Vec<Admission>,
+    /// The settings of each that is the standard policy, whose names the gateway checks.
+    pub standard: Vec<StandardSettings>,
+}
+
+impl Configured {
+    /// Loads every policy, or none.
+    pub fn load(
+        config: &TomlFile,
+        trust: Option<&Trust>,
+        tables: &[Spanned<PolicyTable>],
+        sandbox: &Sandbox,
+    ) -> Result<Configured, ConfigError> {
+        let mut all = Configured::default();
+        for (position, table) in tables.iter().enumerate() {
+            let (policy, found) = load_table(config, trust, table, sandbox)?;
+            let has_trust = trust.is_some();
+            all.admissions.push(Admission::new(position, table.get_ref(), &found, has_trust)?);
+            let file = found.settings.ok().flatten();
+            all.standard.extend(StandardSettings::of(&policy, file, table.get_ref().monitor));
+            let peers =
+                if table.get_ref().monitor { &mut all.monitored } else { &mut all.in_force };
+            if peers.iter().any(|earlier| earlier.name() == policy.name()) {
+                let message = format_args!("two policies are called `{}`", policy.name());
+                return Err(config
+                    .error(table.span(), message)
+                    .with_help(Some("give one a `name`")));
+            }
+            peers.push(policy);
+        }
+        Ok(all)
+    }
+}
+
+/// Loads the policy that `table` names, if it has its pins and any signature that `trust` requires.
+pub fn load_table(
+    config: &TomlFile,
+    trust: Option<&Trust>,
+    table: &Spanned<PolicyTable>,
+    sandbox: &Sandbox,
+) -> Result<(Policy, Found), ConfigError> {
+    let (span, found) = find(config, table)?;
+    // On the very bytes that will be loaded, and before the compiler sees any of them.
+    admit(config, trust, table, &found)?;
+    let policy = found.load(table.get_ref().limits, sandbox, |error| config.error(span, error))?;
+    Ok((policy, found))
+}

@@ -1,0 +1,99 @@
+//! Which policies may be loaded at all: pinned digests, and the `[trust]` table.
+
+use std::path::Path;
+
+use countersign_files::{ConfigError, TomlFile};
+use miette::Diagnostic;
+use schemars::JsonSchema;
+use serde::Deserialize;
+use toml::Spanned;
+
+use crate::signing::{Covered, PublicKey, SignatureFile, Unvouched};
+use crate::source::{Found, PolicyTable};
+
+/// With this table, one of its keys must have signed each policy and its settings.
+#[derive(Clone, Debug, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct Trust {
+    /// Public keys, as `countersign policy keygen` prints them.
+    #[schemars(with = "Vec<String>")]
+    keys: Vec<PublicKey>,
+}
+
+/// Fails unless `found` has each digest that `table` pins, and any signature that `trust` requires.
+pub(super) fn admit(
+    config: &TomlFile,
+    trust: Option<&Trust>,
+    table: &Spanned<PolicyTable>,
+    found: &Found,
+) -> Result<(), ConfigError> {
+    let (name, actual) = (&found.name, found.digests()?);
+    let PolicyTable { builtin, digest, settings_digest, signature, .. } = table.get_ref();
+    let builtin = builtin.as_ref().map(Spanned::get_ref);
+    for (pin, actual, what, builtin) in [
+        (digest, actual.component, "component", builtin),
+        (settings_digest, actual.settings, "settings", None),
+    ] {
+        let Some(pin) = pin.as_ref().filter(|pin| *pin.get_ref() != actual) else { continue };
+        let problem = format!("policy `{name}` does not have the pinned {what}, but {actual}");
+        return Err(match builtin {
+            Some(builtin) => config.error(
+                pin.span(),
+                format_args!(
+                    "{problem}. The pin names another build of this built-in policy. Renew it \
+                     with `countersign policy repin {builtin}{}`",
+                    option("--config", config.path())
+                ),
+            ),
+            None => config
+                .error(pin.span(), problem)
+                .with_help(Some("if the change is meant, pin the new digest")),
+        });
+    }
+
+    match (trust, &found.signature, signature) {
+        (Some(trust), Some(file), _) => {
+            let Err(why) = file.verify(actual, &trust.keys)? else { return Ok(()) };
+            let problem = format!("policy `{name}` {why}");
+            Err(match (builtin, &why) {
+                (Some(builtin), Unvouched::OtherComponent { .. }) => {
+                    let renewal = renewal(builtin, found, file, actual)?;
+                    config.error(table.span(), format_args!("{problem}. {renewal}"))
+                }
+                _ => config.error(table.span(), problem).with_help(why.help()),
+            })
+        }
+        // Whoever names a signature believes that it is checked.
+        (None, _, Some(named)) => Err(config
+            .error(named.span(), "no key is trusted, so this signature would not be checked")
+            .with_help(Some("list the keys under [trust]"))),
+        // Nothing is required, or a built-in policy without settings is all this program's own.
+        _ => Ok(()),
+    }
+}
+
+/// An option of a suggested command, which works in any folder.
+fn option(name: &str, path: &Path) -> String {
+    let path = std::path::absolute(path).unwrap_or_else(|_| path.into());
+    format!(" {name} {}", shlex::try_quote(&path.to_string_lossy()).unwrap_or_default())
+}
+
+/// Says how to sign this build of a built-in policy, when `signature` is over another build.
+fn renewal(
+    builtin: &str,
+    found: &Found,
+    signature: &SignatureFile,
+    actual: Covered,
+) -> Result<String, ConfigError> {
+    let settings = found.settings.iter().flatten().map(|file| option("--settings", file.path()));
+    let options = String::from_iter(settings.chain([option("--signature", &signature.path)]));
+    // A new signature would also vouch for a change that has nothing to do with the upgrade.
+    let caution = match signature.read()? {
+        Some(signed) if signed.covered().settings == actual.settings => "",
+        _ => " Its settings are not the signed ones either, so review them first.",
+    };
+    Ok(format!(
+        "The signature names another build of this built-in policy.{caution} Renew it with \
+         `countersign policy sign {builtin}{options} --key PRIVATE_KEY_FILE`"
+    ))
+}

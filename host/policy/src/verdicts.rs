@@ -1,0 +1,108 @@
+//! What one set of policies has lately answered.
+//!
+//! A policy is a pure function of the subject, the catalog and the question, so an answer is known by
+//! the digest of all three, and the fuel that it burnt is the same each time. A reload starts anew.
+
+use std::any::Any;
+use std::sync::Arc;
+
+use countersign_core::catalog::Catalog;
+use countersign_core::digest::Digest;
+use countersign_core::policy::{Decided, Reserved, Run, Subject, Verdict, Whitelist};
+use quick_cache::Weighter;
+use quick_cache::sync::Cache;
+use serde::Serialize;
+
+const MAX_BYTES: u64 = 1 << 20;
+/// About what an answer takes beside its own parts.
+const OVERHEAD: usize = 256;
+
+pub struct Verdicts(Cache<Digest, Kept, BySize>);
+
+#[derive(Clone)]
+struct Kept {
+    decided: Arc<dyn Any + Send + Sync>,
+    bytes: usize,
+}
+
+#[derive(Clone)]
+struct BySize;
+
+impl Weighter<Digest, Kept> for BySize {
+    fn weight(&self, _: &Digest, kept: &Kept) -> u64 {
+        kept.bytes as u64
+    }
+}
+
+/// Stands for all that a policy is given apart from the question.
+#[derive(Clone, Copy)]
+pub struct Circumstances(Digest);
+
+impl Circumstances {
+    pub fn of(subject: &Subject, catalog: &Catalog) -> Option<Self> {
+        let subject = serde_json::to_vec(subject).ok()?;
+        Some(Self(Digest::of_parts([&subject[..], catalog.digest().as_bytes()])))
+    }
+
+    /// The key of the answer to `question`.
+    pub fn with(self, question: &impl Serialize) -> Option<Digest> {
+        Some(Digest::of_parts([&self.0.as_bytes()[..], &serde_json::to_vec(question).ok()?]))
+    }
+}
+
+impl Default for Verdicts {
+    fn default() -> Self {
+        Self(Cache::with_weighter(MAX_BYTES as usize / (2 * OVERHEAD), MAX_BYTES, BySize))
+    }
+}
+
+impl Verdicts {
+    pub fn recall<T: Keepable>(&self, key: Digest) -> Option<Decided<T>> {
+        self.0.get(&key)?.decided.downcast_ref().cloned()
+    }
+
+    /// A fault is not kept, since a deadline that was passed once need not be again.
+    pub fn keep<T: Keepable>(&self, key: Digest, decided: &Decided<T>) {
+        if let Some(bytes) = decided.answer.as_ref().ok().and_then(T::bytes) {
+            let bytes = OVERHEAD + bytes + decided.runs.len() * size_of::<Run>();
+            self.0.insert(key, Kept { decided: Arc::new(decided.clone()), bytes });
+        }
+    }
+}
+
+/// An answer of the policies.
+pub trait Keepable: Clone + Send + Sync + 'static {
+    /// About how much memory it takes, or `None` if it is not to be kept.
+    fn bytes(&self) -> Option<usize>;
+}
+
+impl Keepable for Verdict {
+    /// A refusal's message may quote an argument or a record, which must not outlive an erasure.
+    fn bytes(&self) -> Option<usize> {
+        (!matches!(self, Self::Refuse(..))).then_some(size_of::<Self>())
+    }
+}
+
+impl Keepable for Reserved {
+    fn bytes(&self) -> Option<usize> {
+        let names = self.names.iter().chain(&self.patterns);
+        Some(size_of::<Self>() + names.map(|name| bytes_of(name)).sum::<usize>())
+    }
+}
+
+impl Keepable for Arc<Whitelist> {
+    fn bytes(&self) -> Option<usize> {
+        Some(self.iter().map(|(field, _)| bytes_of(field)).sum())
+    }
+}
+
+impl<T: Keepable> Keepable for Vec<T> {
+    fn bytes(&self) -> Option<usize> {
+        self.iter().map(T::bytes).sum()
+    }
+}
+
+/// In a tree, whose nodes are half empty.
+fn bytes_of(name: &str) -> usize {
+    2 * size_of::<String>() + name.len()
+}

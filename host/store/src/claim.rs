@@ -1,0 +1,206 @@
+//! Running a card at most once: the claim, and each request's intent under it.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use countersign_core::card::{CardStatus, Delivery, Effect, Observation, Receipt, Step};
+
+use super::write::Write;
+use super::{Entry, Event, Store, StoreError, StoredCard, Touched, after};
+
+/// How long a running card may go unheard of before it counts as interrupted.
+pub const LEASE: Duration = Duration::from_secs(30);
+
+const ASK_AGAIN_AFTER: Duration = Duration::from_millis(100);
+
+/// One step of a confirmed card, whose intent is on disk.
+///
+/// Only the store makes one, and only once for each step. It cannot be cloned or deserialised, so
+/// `Application::execute` cannot be reached without a person's
+/// confirmation, nor twice with one.
+#[derive(Debug)]
+pub struct Approved {
+    process: String,
+    step: Step,
+    starts_job: bool,
+}
+
+impl Approved {
+    /// The name of the process.
+    pub fn process(&self) -> &str {
+        &self.process
+    }
+
+    /// The step, exactly as it was planned for the card.
+    pub fn step(&self) -> &Step {
+        &self.step
+    }
+
+    /// Whether the person chose "confirm and start". Otherwise a job must be created on hold.
+    pub fn starts_job(&self) -> bool {
+        self.starts_job
+    }
+}
+
+/// The right to run one card. It exists only where a conditional update changed the card's row,
+/// and a card never returns to pending, so there is never a second.
+pub struct Claim {
+    pub(super) store: Arc<Store>,
+    card: StoredCard,
+    starts_job: bool,
+    /// Who confirmed, and under which policies. Each entry of the run repeats it.
+    context: Entry,
+}
+
+impl Store {
+    /// Claims `card`, if it is still pending and its run has not moved on. `entry` is about its
+    /// confirmation.
+    pub async fn claim(
+        self: &Arc<Self>,
+        card: StoredCard,
+        starts_job: bool,
+        entry: Entry,
+    ) -> Result<Option<Claim>, StoreError> {
+        let mut write = self.write().await?;
+        if !self
+            .decide(&mut write, &card, CardStatus::Running, Some(after(self.now(), LEASE)), &entry)
+            .await?
+            || !write.take_run(&card).await?
+        {
+            return Ok(None);
+        }
+        let entry = card.about(entry);
+        let context = Entry {
+            outcome: None,
+            touched: Vec::new(),
+            monitored: Vec::new(),
+            fuel: None,
+            evidence_json: None,
+            ..entry.clone()
+        };
+        write.audit(entry).await?;
+        write.commit().await?;
+        Ok(Some(Claim { store: Arc::clone(self), card, starts_job, context }))
+    }
+}
+
+impl Claim {
+    pub fn card(&self) -> &StoredCard {
+        &self.card
+    }
+
+    /// Waits until no other running card has any of this one's records.
+    pub async fn wait_for_records(&self) -> Result<(), StoreError> {
+        while !self.card.proposal.pins.is_empty() && !self.store.hold_records(&self.card).await? {
+            tokio::time::sleep(ASK_AGAIN_AFTER).await;
+        }
+        Ok(())
+    }
+
+    /// Extends the lease. False once the card has been marked interrupted.
+    pub async fn renew(&self) -> Result<bool, StoreError> {
+        let mut write = self.store.write().await?;
+        let held = self.hold(&mut write).await?;
+        write.commit().await?;
+        Ok(held)
+    }
+
+    /// Puts the intent to send step number `index` on disk. `None` if the lease is lost, or if
+    /// anything is on record for one of its records already.
+    pub async fn intend(&self, index: usize) -> Result<Option<Approved>, StoreError> {
+        let proposal = &self.card.proposal;
+        let mut write = self.store.write().await?;
+        let Some(step) = proposal.steps.get(index) else { return Ok(None) };
+        if !self.hold(&mut write).await? {
+            return Ok(None);
+        }
+        let places = proposal.places(step);
+        for &place in &places {
+            let insert = sqlx::query(
+                "INSERT INTO card_records (card, place) VALUES ($1, $2) ON CONFLICT DO NOTHING",
+            );
+            if insert
+                .bind(&self.card.id)
+                .bind(place as i64)
+                .execute(write.sql())
+                .await?
+                .rows_affected()
+                != 1
+            {
+                return Ok(None);
+            }
+        }
+        let written = step.effects.iter().filter_map(Effect::field).map(str::to_owned);
+        write.audit(self.entry(Event::Intent, None, proposal.touched(places, written))).await?;
+        write.commit().await?;
+        let (process, starts_job) = (proposal.shown.process.clone(), self.starts_job);
+        Ok(Some(Approved { process, step: step.clone(), starts_job }))
+    }
+
+    /// Records the receipt of the records at `places`, which `step` changes.
+    ///
+    /// It needs no lease: an answer that comes after an interruption is still the truth.
+    pub async fn receive(
+        &self,
+        step: &Step,
+        places: &[usize],
+        delivery: &Delivery,
+    ) -> Result<(), StoreError> {
+        let receipt = &delivery.receipt;
+        let mut write = self.store.write().await?;
+        for &place in places {
+            self.store.put_delivery(&mut write, &self.card.id, place, delivery).await?;
+        }
+        let mut touched = self.card.proposal.touched(places.iter().copied(), []);
+        touched.extend(step.effects.iter().filter_map(|effect| {
+            let Effect::Create { entity, fields } = effect else { return None };
+            let ids = vec![receipt.created()?.id.clone()];
+            Some(Touched { entity: entity.clone(), ids, fields: fields.keys().cloned().collect() })
+        }));
+        let mut entry = self.entry(Event::Receipt, Some(receipt.as_str()), touched);
+        if let Receipt::NotSent { reason } = receipt {
+            entry.reason = Some(*reason);
+        }
+        write.audit(entry).await?;
+        write.commit().await
+    }
+
+    /// Records what fresh reads showed of the record at `place`.
+    pub async fn observe(
+        &self,
+        place: usize,
+        observations: Vec<Observation>,
+    ) -> Result<(), StoreError> {
+        let entry = self.entry(Event::Verification, None, Vec::new());
+        self.store.observe(&self.card, place, observations, entry).await
+    }
+
+    /// Ends the run, unless it was interrupted first.
+    pub async fn finish(&self) -> Result<(), StoreError> {
+        let mut write = self.store.write().await?;
+        let update = sqlx::query(
+            "UPDATE cards SET status = 'finished', due_at = NULL WHERE id = $1 AND status = 'running'",
+        );
+        if update.bind(&self.card.id).execute(write.sql()).await?.rows_affected() == 1 {
+            self.store.release_unsent(&mut write, &self.card.id).await?;
+            write.audit(self.entry(Event::Finish, None, Vec::new())).await?;
+        }
+        write.commit().await
+    }
+
+    async fn hold(&self, write: &mut Write<'_>) -> Result<bool, StoreError> {
+        let update =
+            sqlx::query("UPDATE cards SET due_at = $1 WHERE id = $2 AND status = 'running'");
+        let update = update.bind(after(self.store.now(), LEASE)).bind(&self.card.id);
+        Ok(update.execute(write.sql()).await?.rows_affected() == 1)
+    }
+
+    pub(super) fn entry(
+        &self,
+        event: Event,
+        outcome: Option<&str>,
+        touched: Vec<Touched>,
+    ) -> Entry {
+        Entry { event, outcome: outcome.map(Into::into), touched, ..self.context.clone() }
+    }
+}

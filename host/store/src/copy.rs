@@ -1,0 +1,133 @@
+//! Copying a SQLite store into PostgreSQL.
+
+use countersign_core::digest::Digest;
+use futures_util::TryStreamExt;
+use sqlx::{AnyConnection, AssertSqlSafe, Connection};
+
+use super::database::{Database, has_store};
+use super::deadline::Sql;
+use super::error::Cause;
+use super::schema::{self, Cell, Table, names};
+use super::write::insert;
+use super::{Entry, Event, PostgresUrl, StateError, Store, StoreError};
+use crate::Error;
+
+/// The most that one statement inserts.
+const GROUP_ROWS: usize = 256;
+const GROUP_BYTES: usize = 4 << 20;
+
+impl Store {
+    /// Copies every table to the empty database at `url`, whole or not at all, and reads it back.
+    /// Gives each table's name and its number of rows.
+    ///
+    /// Pending cards and halted runs go on in the copy and end here, so that none can run in both.
+    pub async fn copy_to(&self, url: PostgresUrl) -> Result<Vec<(String, u64)>, Error> {
+        let database = url.to_string();
+        let mut target = Database::Postgres(url).connect_alone().await?;
+        if has_store(&mut target).await? {
+            return Err(StateError::NotEmpty { database }.into());
+        }
+        schema::migrate(&mut target).await?;
+        let copied = self.fill(&mut target).await?;
+        Ok(copied.map_err(|card| StateError::CardRunning { card })?)
+    }
+
+    /// The inner error is a running card, whose outcome the copy would never learn.
+    async fn fill(
+        &self,
+        target: &mut AnyConnection,
+    ) -> Result<Result<Vec<(String, u64)>, String>, StoreError> {
+        let tables = schema::tables().await?;
+        let mut source = self.write().await?;
+        let running = sqlx::query_scalar("SELECT id FROM cards WHERE status = 'running'");
+        if let Some(card) = running.fetch_optional(source.sql()).await? {
+            return Ok(Err(card));
+        }
+        source.audit(Entry::new(Event::Copy)).await?;
+        source.note_head().await?;
+
+        let mut target = target.begin().await?;
+        let mut counts = Vec::new();
+        for table in tables {
+            let sent = copy(&table, source.sql(), &mut target).await?;
+            if sent != read_back(&table, &mut target).await? {
+                return Err(Cause::CopyDiffers(table.name).into());
+            }
+            counts.push((table.name, sent.rows));
+        }
+
+        // The copy's table has an id of its own, which the first to open it records.
+        sqlx::query("UPDATE store SET table_id = NULL").execute(&mut *target).await?;
+
+        source.expire_pending_cards(self.now()).await?;
+        self.stop_waiting_runs(&mut source, "The run goes on in the store's copy.").await?;
+        // In this order, a crash between the two loses pending cards and doubles none.
+        source.commit().await?;
+        target.commit().await?;
+        Ok(Ok(counts))
+    }
+}
+
+async fn copy(
+    table: &Table,
+    source: Sql<'_>,
+    target: &mut AnyConnection,
+) -> Result<Tally, StoreError> {
+    let mut rows = sqlx::query(select_all(table)).fetch(source);
+    let (mut tally, mut group, mut flushed_at) = (Tally::default(), Vec::new(), 0);
+    while let Some(row) = rows.try_next().await? {
+        let cells = Cell::of(&row, &table.columns)?;
+        tally.add(&cells);
+        group.push(cells);
+        if group.len() == GROUP_ROWS || tally.bytes - flushed_at >= GROUP_BYTES {
+            insert_all(table, std::mem::take(&mut group), target).await?;
+            flushed_at = tally.bytes;
+        }
+    }
+    insert_all(table, group, target).await?;
+    Ok(tally)
+}
+
+async fn insert_all(
+    table: &Table,
+    rows: Vec<Vec<Cell>>,
+    target: &mut AnyConnection,
+) -> Result<(), StoreError> {
+    if !rows.is_empty() {
+        let statement = sqlx::query(insert(&table.name, rows.len(), table.columns.len()));
+        rows.into_iter().flatten().fold(statement, Cell::bind).execute(target).await?;
+    }
+    Ok(())
+}
+
+async fn read_back(table: &Table, target: &mut AnyConnection) -> Result<Tally, StoreError> {
+    let mut rows = sqlx::query(select_all(table)).fetch(target);
+    let mut tally = Tally::default();
+    while let Some(row) = rows.try_next().await? {
+        tally.add(&Cell::of(&row, &table.columns)?);
+    }
+    Ok(tally)
+}
+
+fn select_all(table: &Table) -> AssertSqlSafe<String> {
+    AssertSqlSafe(format!("SELECT {} FROM {}", names(&table.columns), table.name))
+}
+
+/// Stands for some rows in whatever order, since the two databases sort text differently.
+#[derive(Default, PartialEq, Eq)]
+struct Tally {
+    rows: u64,
+    bytes: usize,
+    sum_of_digests: u128,
+}
+
+impl Tally {
+    fn add(&mut self, row: &[Cell]) {
+        let cells: Vec<_> = row.iter().map(Cell::to_bytes).collect();
+        let digest = Digest::of_parts(&cells);
+        let digest = digest.as_bytes().first_chunk().map_or(0, |it| u128::from_le_bytes(*it));
+        self.rows += 1;
+        self.bytes += cells.iter().map(Vec::len).sum::<usize>();
+        self.sum_of_digests = self.sum_of_digests.wrapping_add(digest);
+    }
+}

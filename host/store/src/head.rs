@@ -1,0 +1,58 @@
+//! A place in the audit chain.
+
+use std::fmt;
+use std::str::FromStr;
+
+use countersign_core::digest::Digest;
+use serde::{Deserialize, Deserializer, Serialize, Serializer, de};
+
+use super::audit::link;
+
+/// The end of the chain at some moment, written as `412:sha256:…`. Kept elsewhere, it later shows
+/// that nothing up to it was rewritten or cut off.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct Head {
+    /// The last entry's number.
+    pub seq: i64,
+    /// Its hash.
+    pub hash: Digest,
+}
+
+impl Head {
+    /// The head once the entry whose text is `entry` has been appended.
+    pub fn then(self, entry: &str) -> Self {
+        let seq = self.seq.saturating_add(1);
+        Self { seq, hash: link(&self.hash, seq, entry) }
+    }
+}
+
+impl fmt::Display for Head {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(formatter, "{}:{}", self.seq, self.hash)
+    }
+}
+
+impl FromStr for Head {
+    type Err = &'static str;
+
+    fn from_str(text: &str) -> Result<Self, Self::Err> {
+        let parts = text.trim().split_once(':');
+        let head = parts.and_then(|(seq, hash)| {
+            Some(Self { seq: seq.parse().ok()?, hash: hash.parse().ok()? })
+        });
+        head.filter(|head| head.seq >= 0)
+            .ok_or("a head is as `audit verify` prints it: NUMBER:sha256:DIGITS")
+    }
+}
+
+impl Serialize for Head {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        serializer.collect_str(self)
+    }
+}
+
+impl<'de> Deserialize<'de> for Head {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        String::deserialize(deserializer)?.parse().map_err(de::Error::custom)
+    }
+}

@@ -1,0 +1,190 @@
+//! Encryption at rest.
+
+use std::io::{self, Write};
+use std::path::{Path, PathBuf};
+
+use base64::Engine;
+use base64::prelude::{BASE64_STANDARD, BASE64_URL_SAFE_NO_PAD};
+use chacha20poly1305::aead::{Aead, Payload};
+use chacha20poly1305::{KeyInit, XChaCha20Poly1305};
+use countersign_core::digest::Digest;
+
+use super::error::Cause;
+use super::folder::{at, private_file};
+use super::{StateError, StateFolder, StoreError};
+use crate::Error;
+
+/// Long enough to be chosen at random for every value.
+const NONCE_BYTES: usize = 24;
+
+/// What the key for fingerprints is sealed for.
+const FINGERPRINT_KEY: &str = "key for fingerprints";
+
+/// Where a key is kept, as 32 bytes in base64.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum KeySource {
+    /// In the state folder.
+    Folder,
+    /// In this file.
+    File(PathBuf),
+    /// In the environment variable with this name.
+    Variable(String),
+}
+
+impl KeySource {
+    /// Whether `text` is safe to quote as a variable's name. A key or a URL is not.
+    pub fn could_name_variable(text: &str) -> bool {
+        !text.is_empty() && text.bytes().all(|byte| byte.is_ascii_alphanumeric() || byte == b'_')
+    }
+
+    pub(super) fn read(&self, folder: &StateFolder) -> Result<Key, StateError> {
+        match self {
+            Self::Folder => Key::read(&folder.key()),
+            Self::File(path) => Key::read(path),
+            Self::Variable(name) => {
+                let text = std::env::var_os(name).filter(|text| !text.is_empty());
+                let text =
+                    text.ok_or_else(|| StateError::KeyVariableUnset { name: name.clone() })?;
+                Key::decode(text.as_encoded_bytes())
+                    .ok_or_else(|| StateError::KeyVariableMalformed { name: name.clone() })
+            }
+        }
+    }
+
+    /// Reads the key, which must be the one that `check` stands for.
+    pub(super) fn read_matching(
+        &self,
+        folder: &StateFolder,
+        check: &str,
+    ) -> Result<Key, StateError> {
+        // A rotation was stopped between its commit and its last step.
+        if *self == Self::Folder && Key::read(&folder.next_key()).is_ok_and(|it| it.check == check)
+        {
+            Key::promote_next_in(folder)?;
+        }
+        match (self.read(folder)?, self) {
+            (key, _) if key.check == check => Ok(key),
+            (_, Self::Folder) => Err(StateError::KeyWrong { path: folder.key() }),
+            (_, Self::File(path)) => Err(StateError::KeyWrong { path: path.clone() }),
+            (_, Self::Variable(name)) => Err(StateError::KeyVariableWrong { name: name.clone() }),
+        }
+    }
+}
+
+/// The store's key. It is never used directly: each use has a key derived for it.
+pub(super) struct Key {
+    cipher: XChaCha20Poly1305,
+    /// It derives from a store's first key, and is handed on, since fingerprints cannot be redone.
+    for_fingerprints: [u8; 32],
+    check: String,
+}
+
+impl Key {
+    /// Reads the key at `path`.
+    pub(super) fn read(path: &Path) -> Result<Self, StateError> {
+        let text = std::fs::read(path).map_err(|error| match error.kind() {
+            io::ErrorKind::NotFound => StateError::KeyMissing { path: path.into() },
+            _ => at(path)(error),
+        })?;
+        Self::decode(&text).ok_or_else(|| StateError::KeyMalformed { path: path.into() })
+    }
+
+    fn decode(text: &[u8]) -> Option<Self> {
+        let text = countersign_files::decode_text(text).ok()?;
+        let secret = BASE64_STANDARD.decode(text.trim()).ok().filter(|it| it.len() == 32)?;
+        let derive = |purpose: &str| *Digest::of_parts([purpose.as_bytes(), &secret]).as_bytes();
+        let for_fingerprints = derive("fingerprints");
+        Some(Self {
+            cipher: XChaCha20Poly1305::new((&derive("encryption")).into()),
+            check: Digest::of_parts([&for_fingerprints[..], b"key check"]).to_string(),
+            for_fingerprints,
+        })
+    }
+
+    /// Writes a new key to `path`, whole or not at all.
+    pub(super) fn create(path: &Path) -> Result<(), Error> {
+        let text = BASE64_STANDARD.encode(random::<32>()?) + "\n";
+        let draft = path.with_extension("new");
+        let write = || {
+            let mut file = private_file(&draft)?;
+            file.write_all(text.as_bytes())?;
+            file.sync_all()?;
+            rename_for_good(&draft, path)
+        };
+        Ok(write().map_err(at(path))?)
+    }
+
+    /// The key that will replace `folder`'s. One that is there already may be in use, and is kept.
+    pub(super) fn next_in(folder: &StateFolder) -> Result<Self, Error> {
+        if !folder.next_key().exists() {
+            Self::create(&folder.next_key())?;
+        }
+        Ok(Self::read(&folder.next_key())?)
+    }
+
+    pub(super) fn promote_next_in(folder: &StateFolder) -> Result<(), StateError> {
+        rename_for_good(&folder.next_key(), &folder.key()).map_err(at(&folder.key()))
+    }
+
+    /// What a store knows its key by. It tells nothing of the key.
+    pub(super) fn check(&self) -> &str {
+        &self.check
+    }
+
+    /// The key for fingerprints, sealed for the `heir`.
+    pub(super) fn bequeath_fingerprints(&self, heir: &Self) -> Result<Vec<u8>, StoreError> {
+        heir.seal(FINGERPRINT_KEY, &self.for_fingerprints)
+    }
+
+    /// This key, with the one for fingerprints that was left to it, if any was.
+    pub(super) fn inheriting(self, sealed: Option<Vec<u8>>) -> Result<Self, StoreError> {
+        let Some(sealed) = sealed else { return Ok(self) };
+        let inherited = self.open(FINGERPRINT_KEY, &sealed)?.try_into();
+        Ok(Self { for_fingerprints: inherited.map_err(|_| Cause::Damaged)?, ..self })
+    }
+
+    /// A digest that tells nothing of `bytes` to someone without the key.
+    pub(super) fn fingerprint(&self, bytes: &[u8]) -> Digest {
+        Digest::of_parts([&self.for_fingerprints, bytes])
+    }
+
+    /// Encrypts `plain` for one `purpose`, so that it cannot be moved to another row.
+    pub(super) fn seal(&self, purpose: &str, plain: &[u8]) -> Result<Vec<u8>, StoreError> {
+        let nonce = random::<NONCE_BYTES>()?;
+        let payload = Payload { msg: plain, aad: purpose.as_bytes() };
+        let sealed = self.cipher.encrypt((&nonce).into(), payload).map_err(|_| Cause::Damaged)?;
+        Ok([&nonce[..], &sealed].concat())
+    }
+
+    pub(super) fn open(&self, purpose: &str, sealed: &[u8]) -> Result<Vec<u8>, StoreError> {
+        let (nonce, msg) = sealed.split_first_chunk::<NONCE_BYTES>().ok_or(Cause::Damaged)?;
+        let payload = Payload { msg, aad: purpose.as_bytes() };
+        Ok(self.cipher.decrypt(nonce.into(), payload).map_err(|_| Cause::Damaged)?)
+    }
+}
+
+/// Renames a file, and waits until the disk knows.
+fn rename_for_good(from: &Path, to: &Path) -> io::Result<()> {
+    std::fs::rename(from, to)?;
+    #[cfg(unix)]
+    if let Some(folder) = to.parent() {
+        std::fs::File::open(folder)?.sync_all()?;
+    }
+    Ok(())
+}
+
+/// An id that cannot be guessed: 32 hexadecimal digits.
+pub fn random_id() -> Result<String, StoreError> {
+    Ok(format!("{:032x}", u128::from_le_bytes(random()?)))
+}
+
+/// The secret part of a token.
+pub(super) fn random_secret() -> Result<String, StoreError> {
+    Ok(BASE64_URL_SAFE_NO_PAD.encode(random::<32>()?))
+}
+
+fn random<const BYTES: usize>() -> Result<[u8; BYTES], StoreError> {
+    let mut bytes = [0; BYTES];
+    getrandom::fill(&mut bytes).map_err(Cause::Random)?;
+    Ok(bytes)
+}

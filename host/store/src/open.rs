@@ -1,0 +1,138 @@
+//! Opening a store, and the checks that it is this gateway's own.
+
+use std::sync::Arc;
+
+use countersign_core::clock::Clock;
+use countersign_core::digest::Digest;
+use sqlx::{AnyConnection, Connection};
+
+use super::database::{Database, Purpose};
+use super::deadline::Readers;
+use super::served_store::ServedStore;
+use super::{
+    Entry, Event, Journal, Key, KeySource, MarkFile, PostgresUrl, StateError, StateFolder, Store,
+    StoreError, Writers, schema,
+};
+use crate::Error;
+
+pub struct StoreOptions<'a> {
+    pub folder: &'a StateFolder,
+    /// Without one, the database is SQLite, in the folder.
+    pub postgres: Option<PostgresUrl>,
+    pub key: &'a KeySource,
+    /// The application's address.
+    pub address: &'a str,
+    /// Its former address, when the operator says that it has moved.
+    pub moved_from: Option<&'a str>,
+    pub clock: Arc<dyn Clock>,
+}
+
+/// The machine's own time.
+pub struct SystemClock;
+
+impl Clock for SystemClock {
+    fn now(&self) -> jiff::Timestamp {
+        jiff::Timestamp::now()
+    }
+}
+
+impl Store {
+    pub async fn open(options: StoreOptions<'_>) -> Result<Self, Error> {
+        let StoreOptions { folder, address, moved_from, .. } = options;
+        let _alone = folder.lock().await?;
+        let database = match &options.postgres {
+            Some(url) => Database::Postgres(url.clone()),
+            None if !StateFolder::has_store(folder.path()) && folder.mark(true).exists() => {
+                return Err(StateError::InPostgres { mark: folder.mark(true) }.into());
+            }
+            None => Database::Sqlite(folder.database()?),
+        };
+        schema::refuse_if_newer(&database).await?;
+        let mut setup = database.connect_alone().await?;
+        schema::migrate(&mut setup).await?;
+        let served = match &options.postgres {
+            Some(url) => Some(ServedStore::at(url, &mut setup).await?),
+            None => None,
+        };
+        served.iter().try_for_each(|served| served.refuse_if_other(folder))?;
+        let (bound_to, key) = options.unlock(&mut setup).await?;
+
+        let writers = Arc::new(Writers::open(&database, &key).await?);
+        let store = Self {
+            readers: Readers(database.pool(Purpose::Reading).await?),
+            journal: Journal::start(Arc::clone(&writers)),
+            writers,
+            folder: folder.clone(),
+            mark: MarkFile::at(folder.mark(options.postgres.is_some())),
+            key,
+            clock: options.clock,
+            kept: Default::default(),
+        };
+        setup.close().await.map_err(StoreError::from)?;
+        match moved_from {
+            _ if bound_to == address => {}
+            Some(former) if former == bound_to.trim_end_matches('/') => {
+                store.move_to(address).await?
+            }
+            _ => {
+                let configured = address.to_owned();
+                return Err(StateError::OtherApplication { stored: bound_to, configured }.into());
+            }
+        }
+        served.iter().try_for_each(|served| served.note_in(folder))?;
+        store.update_mark().await?;
+        store.lapse_cards().await?;
+        Ok(store)
+    }
+
+    async fn move_to(&self, address: &str) -> Result<(), StoreError> {
+        let mut write = self.write().await?;
+        sqlx::query("UPDATE store SET application = $1").bind(address).execute(write.sql()).await?;
+        write.audit(Entry { address: Some(address.into()), ..Entry::new(Event::Move) }).await?;
+        write.commit().await
+    }
+}
+
+impl StoreOptions<'_> {
+    /// The address that the store is bound to, and its key. A new store is given both.
+    async fn unlock(&self, setup: &mut AnyConnection) -> Result<(String, Key), Error> {
+        let select = sqlx::query_as::<_, (String, String, Option<Vec<u8>>)>(
+            "SELECT application, key_check, fingerprint_key FROM store",
+        );
+        let known = select.fetch_optional(&mut *setup).await.map_err(StoreError::from)?;
+        let Some((bound_to, check, fingerprint_key)) = known else {
+            return Ok((self.address.into(), self.found(setup).await?));
+        };
+        let key = self.key.read_matching(self.folder, &check).map_err(|error| {
+            match (&self.postgres, error) {
+                (Some(url), error) if error.is_for_want_of_the_key() => {
+                    StateError::KeyNotShared { database: url.to_string(), cause: error.to_string() }
+                }
+                (_, error) => error,
+            }
+        })?;
+        Ok((bound_to, key.inheriting(fingerprint_key)?))
+    }
+
+    /// Binds a new store to its application and its key.
+    async fn found(&self, setup: &mut AnyConnection) -> Result<Key, Error> {
+        if self.postgres.is_some() && StateFolder::has_store(self.folder.path()) {
+            return Err(StateError::NotCopied { path: self.folder.path().into() }.into());
+        }
+        if *self.key == KeySource::Folder && !self.folder.key().exists() {
+            Key::create(&self.folder.key())?;
+        }
+        let key = self.key.read(self.folder)?;
+        let insert = sqlx::query(
+            "INSERT INTO store (id, application, key_check, credentials_version, audit_seq, audit_hash)
+             VALUES (1, $1, $2, 0, 0, $3)",
+        );
+        let insert = insert.bind(self.address).bind(key.check());
+        insert
+            .bind(Digest::default().to_string())
+            .execute(setup)
+            .await
+            .map_err(StoreError::from)?;
+        Ok(key)
+    }
+}

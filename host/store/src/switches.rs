@@ -1,0 +1,84 @@
+//! The switches that the operator has set.
+
+use std::collections::BTreeMap;
+
+use countersign_core::switch::Switch;
+
+use super::error::Cause;
+use super::write::Write;
+use super::{Entry, Event, Store, StoreError, variant};
+
+impl Store {
+    pub async fn switches(&self) -> Result<BTreeMap<Switch, bool>, StoreError> {
+        let select = sqlx::query_as("SELECT kind, name, tenant, is_on FROM switches");
+        let rows: Vec<(String, String, String, i64)> = select.fetch_all(&self.readers).await?;
+        let each = rows.into_iter().map(|(kind, name, tenant, is_on)| {
+            let tenant = Some(tenant).filter(|tenant| !tenant.is_empty());
+            Ok((Switch { kind: variant(kind)?, name, tenant }, is_on != 0))
+        });
+        each.collect()
+    }
+
+    /// Changes whenever a switch does.
+    pub async fn switches_version(&self) -> Result<i64, StoreError> {
+        Ok(sqlx::query_scalar("SELECT switches_version FROM store")
+            .fetch_one(&self.readers)
+            .await?)
+    }
+
+    /// Sets `switch`, or with no `position` lets it follow the wider one again.
+    pub async fn set_switch(
+        &self,
+        switch: &Switch,
+        position: Option<bool>,
+    ) -> Result<(), StoreError> {
+        let mut write = self.write().await?;
+        write.set_switch(switch, position).await?;
+        write.commit().await
+    }
+}
+
+impl Write<'_> {
+    /// Sets a switch again, as the `entry` about it says.
+    pub(super) async fn repeat_switch(&mut self, entry: Entry) -> Result<(), StoreError> {
+        let named = entry.switch.as_deref().and_then(|switch| switch.split_once(' '));
+        let (kind, name) = named.ok_or(Cause::Damaged)?;
+        let switch =
+            Switch { kind: variant(kind.into())?, name: name.into(), tenant: entry.tenant };
+        let position = entry.outcome.filter(|it| it != "reset").map(|it| it == "on");
+        self.set_switch(&switch, position).await
+    }
+
+    async fn set_switch(
+        &mut self,
+        switch: &Switch,
+        position: Option<bool>,
+    ) -> Result<(), StoreError> {
+        let (kind, tenant) = (switch.kind.as_str(), switch.tenant.as_deref().unwrap_or_default());
+        let delete =
+            sqlx::query("DELETE FROM switches WHERE kind = $1 AND name = $2 AND tenant = $3");
+        delete.bind(kind).bind(&switch.name).bind(tenant).execute(self.sql()).await?;
+        if let Some(is_on) = position {
+            let insert = sqlx::query("INSERT INTO switches VALUES ($1, $2, $3, $4)");
+            insert
+                .bind(kind)
+                .bind(&switch.name)
+                .bind(tenant)
+                .bind(i64::from(is_on))
+                .execute(self.sql())
+                .await?;
+        }
+        sqlx::query("UPDATE store SET switches_version = switches_version + 1")
+            .execute(self.sql())
+            .await?;
+        let outcome = position.map_or("reset", |is_on| if is_on { "on" } else { "off" });
+        self.audit(Entry {
+            switch: Some(format!("{kind} {}", switch.name)),
+            tenant: switch.tenant.clone(),
+            outcome: Some(outcome.into()),
+            ..Entry::new(Event::Switch)
+        })
+        .await
+        .map(drop)
+    }
+}

@@ -1,0 +1,7 @@
+//! `include_dir!` notices a changed file, but not a new one.
+
+fn main() {
+    for folder in ["../../wit", "../../guest-sdk/src", "sdk", "templates"] {
+        println!("cargo::rerun-if-changed={folder}");
+    }
+}

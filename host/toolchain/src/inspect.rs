@@ -1,0 +1,161 @@
+//! What a reviewer wants to know of a compiled policy.
+//!
+//! The outline is read from its bytes. Only the manifest and the check of the settings are the
+//! policy's own doing, in the sandbox and under its limits.
+
+use std::path::PathBuf;
+use std::sync::Arc;
+
+use countersign_core::digest::Digest;
+use countersign_core::policy::Manifest;
+use countersign_core::text;
+use countersign_files::ConfigError;
+use countersign_policy::binary::{Outline, custom_section};
+use countersign_policy::{Covered, Found, PolicySource, PublicKey, SignatureFile};
+use miette::Diagnostic;
+use serde::Serialize;
+use serde_json::json;
+use wasm_metadata::Producers;
+
+use super::build::SOURCES_SECTION;
+use super::{Shipment, Workbench};
+
+/// A component, as found.
+#[derive(Debug, Serialize)]
+pub struct Inspection {
+    /// The digest of its bytes.
+    pub digest: Digest,
+    /// How many they are.
+    pub size: usize,
+    /// The languages and tools that it says made it.
+    pub toolchain: Vec<String>,
+    /// The digest of the sources that it says it was built from.
+    pub sources: Option<String>,
+    /// What it asks of the host.
+    pub imports: Vec<String>,
+    /// What it offers.
+    pub exports: Vec<String>,
+    /// The exports of the contract's package, other than the manifest, by their short names.
+    pub decisions: Vec<String>,
+    /// Its name, version, rules and schema, unless it is refused.
+    pub manifest: Option<Manifest>,
+    /// Why no gateway would load it.
+    pub refused: Option<Objection>,
+    /// The digest of its settings, if they can be read.
+    pub settings: Option<Digest>,
+    /// Why it would not be loaded with them.
+    pub settings_refused: Option<Objection>,
+    /// Where its signature is, or would be.
+    pub signature_file: Option<PathBuf>,
+    /// Why that file cannot be read.
+    pub signature_unreadable: Option<Objection>,
+    /// Who is named there. Whether to trust them is another question.
+    pub signers: Vec<Signer>,
+}
+
+/// What is wrong, and what to do.
+#[derive(Debug, Serialize)]
+pub struct Objection {
+    /// What is wrong.
+    pub message: String,
+    /// What to do.
+    pub help: Option<String>,
+}
+
+/// One signature in a policy's file of them.
+#[derive(Debug, Serialize)]
+pub struct Signer {
+    /// The key that it names.
+    pub key: PublicKey,
+    /// Whether that key made it, over the digests beside it.
+    pub genuine: bool,
+    /// Whether those name this component.
+    pub covers_component: bool,
+    /// Whether they name these settings.
+    pub covers_settings: bool,
+}
+
+impl Workbench {
+    /// Describes any component. It fails only for what is none.
+    pub fn inspect(&self, shipment: &Shipment) -> Result<Inspection, ConfigError> {
+        let (found, Outline { imports, exports }) = self.find(shipment)?;
+        let digest = Digest::of(&found.component);
+        let settings = found.settings().ok().map(|settings| Digest::of_json(&settings));
+        let (manifest, refused) = split(self.manifest(shipment, &found));
+        let settings_refused = manifest.as_ref().and_then(|_| split(self.load(shipment, &found)).1);
+        let signers = found.signature.as_ref().map(|file| signers(file, digest, settings));
+        let (signers, signature_unreadable) = split(signers.unwrap_or(Ok(Vec::new())));
+        Ok(Inspection {
+            digest,
+            size: found.component.len(),
+            toolchain: toolchain(&found.component),
+            sources: sources(&found.component),
+            decisions: exports.iter().filter_map(|name| decision(name)).collect(),
+            imports,
+            exports,
+            manifest,
+            refused,
+            settings,
+            settings_refused,
+            signature_file: found.signature.map(|file| file.path),
+            signature_unreadable,
+            signers: signers.unwrap_or_default(),
+        })
+    }
+
+    fn manifest(&self, shipment: &Shipment, found: &Found) -> Result<Manifest, ConfigError> {
+        let source = PolicySource {
+            name: found.name.clone(),
+            component: Arc::clone(&found.component),
+            settings: found.settings().unwrap_or_else(|_| json!({})),
+            limits: self.limits,
+        };
+        self.sandbox.describe(&source).map_err(|error| shipment.blame(&error))
+    }
+}
+
+fn split<T>(result: Result<T, ConfigError>) -> (Option<T>, Option<Objection>) {
+    match result {
+        Ok(value) => (Some(value), None),
+        Err(error) => {
+            let help = error.help().map(|help| help.to_string());
+            (None, Some(Objection { message: error.to_string(), help }))
+        }
+    }
+}
+
+fn signers(
+    file: &SignatureFile,
+    digest: Digest,
+    of_settings: Option<Digest>,
+) -> Result<Vec<Signer>, ConfigError> {
+    let Some(signatures) = file.read()? else { return Ok(Vec::new()) };
+    let Covered { component, settings } = signatures.covered();
+    let signers = signatures.signers().map(|(key, genuine)| Signer {
+        key,
+        genuine,
+        covers_component: component == digest,
+        covers_settings: Some(settings) == of_settings,
+    });
+    Ok(signers.collect())
+}
+
+fn toolchain(component: &[u8]) -> Vec<String> {
+    let section = custom_section(component, "producers");
+    let producers = section.and_then(|it| Producers::from_bytes(it, 0).ok()).unwrap_or_default();
+    let fields = ["language", "sdk", "processed-by"].into_iter().filter_map(|it| producers.get(it));
+    let named = |(name, version)| {
+        text::one_line(&text::cut(format!("{name} {version}").trim(), 100)).into_owned()
+    };
+    fields.flat_map(|field| field.iter().map(named).collect::<Vec<_>>()).collect()
+}
+
+fn sources(component: &[u8]) -> Option<String> {
+    let digest: &[u8; 32] = custom_section(component, SOURCES_SECTION)?.try_into().ok()?;
+    Some(digest.iter().fold("sha256:".into(), |text, byte| format!("{text}{byte:02x}")))
+}
+
+fn decision(export: &str) -> Option<String> {
+    let name = export.strip_prefix("countersign:policy/")?.split('@').next()?;
+    (name != "manifest").then(|| name.into())
+}

@@ -1,0 +1,60 @@
+//! A policy's life outside a gateway: making, building, inspecting and signing it.
+
+mod build;
+mod cargo;
+mod embedded;
+mod error;
+mod fold;
+mod inspect;
+mod interpreter;
+mod manifest;
+mod new;
+mod program;
+mod sources;
+mod stale;
+mod workbench;
+
+use std::fmt;
+use std::path::Path;
+
+use self::build::Compiled;
+pub use self::build::{BuiltPolicy, Freshness, PolicyProject};
+pub use self::error::BuildError;
+pub use self::inspect::{Inspection, Objection, Signer};
+pub use self::new::create_policy;
+pub use self::stale::{holds_policy, load_current, require_current};
+pub use self::workbench::{Shipment, Signed, Workbench};
+
+/// What a policy is written in.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Language {
+    /// Compiled by Cargo.
+    Rust,
+    /// Packed with its engine by componentize-js.
+    JavaScript,
+    /// Packed with its interpreter by componentize-py.
+    Python,
+}
+
+impl Language {
+    fn of(folder: &Path) -> Option<Self> {
+        [("Cargo.toml", Self::Rust), ("policy.js", Self::JavaScript), ("policy.py", Self::Python)]
+            .into_iter()
+            .find_map(|(file, language)| folder.join(file).is_file().then_some(language))
+    }
+
+    /// Its folder among the templates and the SDKs.
+    fn folder(self) -> &'static str {
+        match self {
+            Self::Rust => "rust",
+            Self::JavaScript => "js",
+            Self::Python => "python",
+        }
+    }
+}
+
+impl fmt::Display for Language {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        fmt::Debug::fmt(self, formatter)
+    }
+}

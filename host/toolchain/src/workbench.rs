@@ -1,0 +1,112 @@
+//! Signing and verifying a policy that is named on a command line.
+
+use std::path::PathBuf;
+
+use countersign_files::{ConfigError, TomlFile};
+use countersign_policy::binary::{Outline, outline};
+use countersign_policy::{
+    Covered, Defect, Found, Limits, LoadError, Policy, PolicyChoice, PrivateKey, PublicKey,
+    Sandbox, SignatureFile, Unvouched,
+};
+use miette::Diagnostic;
+use serde::Serialize;
+
+/// A policy as it is shipped: component, settings and signature.
+#[derive(Clone, Debug)]
+pub struct Shipment {
+    /// The component and its settings.
+    pub policy: PolicyChoice,
+    /// The signature's file, in place of the usual one.
+    pub signature: Option<PathBuf>,
+}
+
+/// A signature that was made, or found good.
+#[derive(Clone, Debug, Serialize)]
+pub struct Signed {
+    /// Its file.
+    pub signature: PathBuf,
+    /// Whose it is.
+    pub key: PublicKey,
+    /// What it vouches for.
+    #[serde(flatten)]
+    pub covered: Covered,
+}
+
+/// A sandbox for looking at one policy, outside any gateway.
+#[derive(Debug)]
+pub struct Workbench {
+    pub(super) sandbox: Sandbox,
+    pub(super) limits: Limits,
+}
+
+impl Workbench {
+    /// Each of `limits` is `KEY=N`, and replaces one of the defaults.
+    pub fn new(cache: Option<PathBuf>, limits: &[String]) -> Result<Self, ConfigError> {
+        let limits = TomlFile::decode("--limit".as_ref(), limits.join("\n").as_bytes())?.parse()?;
+        let folder = cache.clone().unwrap_or_default();
+        let sandbox =
+            countersign_policy::sandbox(cache).map_err(|it| ConfigError::new(&folder, it))?;
+        Ok(Self { sandbox, limits })
+    }
+
+    /// Signs the policy, provided that it is not stale and a gateway would load it with these settings.
+    pub fn sign(&self, shipment: &Shipment, key: &PrivateKey) -> Result<Signed, ConfigError> {
+        let (found, _) = self.find(shipment)?;
+        let (file, covered) = (shipment.signature_of(&found)?, found.digests()?);
+        super::require_current(&shipment.policy.source, &found.component)?;
+        self.load(shipment, &found)?;
+        file.sign(covered, key)?;
+        Ok(Signed { signature: file.path.clone(), key: key.public()?, covered })
+    }
+
+    /// Whether one of `keys` vouches for the policy and its settings. Nothing is compiled or run.
+    pub fn verify(
+        &self,
+        shipment: &Shipment,
+        keys: &[PublicKey],
+    ) -> Result<Result<Signed, Unvouched>, ConfigError> {
+        let (found, _) = self.find(shipment)?;
+        let (file, covered) = (shipment.signature_of(&found)?, found.digests()?);
+        let key = file.verify(covered, keys)?;
+        Ok(key.map(|key| Signed { signature: file.path.clone(), key, covered }))
+    }
+
+    /// Reads the policy's files, and fails unless they hold a whole component.
+    pub(super) fn find(&self, shipment: &Shipment) -> Result<(Found, Outline), ConfigError> {
+        let mut found = shipment.policy.find(&self.limits)?;
+        found.signature = shipment.signature.clone().map(SignatureFile::at).or(found.signature);
+        let (size, limit) = (found.component.len() as u64, self.limits.component_bytes);
+        // What is over the limit was not read whole, and must not be called cut.
+        let outline = if size > limit {
+            Err(Defect::TooLarge { size, limit })
+        } else {
+            outline(&found.component)
+        };
+        match outline {
+            Ok(outline) => Ok((found, outline)),
+            Err(defect) => {
+                Err(shipment.blame(&LoadError::Component { policy: found.name, defect }))
+            }
+        }
+    }
+
+    pub(super) fn load(&self, shipment: &Shipment, found: &Found) -> Result<Policy, ConfigError> {
+        found.load(self.limits, &self.sandbox, |error| shipment.blame(error))
+    }
+}
+
+impl Shipment {
+    pub(super) fn blame(&self, error: &LoadError) -> ConfigError {
+        ConfigError::new(&self.policy.source, error).with_help(error.help())
+    }
+
+    fn signature_of<'a>(&self, found: &'a Found) -> Result<&'a SignatureFile, ConfigError> {
+        found.signature.as_ref().ok_or_else(|| {
+            ConfigError::new(
+                &self.policy.source,
+                "a built-in policy needs no signature until it has settings",
+            )
+            .with_help(Some("name them with --settings"))
+        })
+    }
+}
