@@ -1,7 +1,7 @@
 //! `countersign check`
 
 use axum::http::StatusCode;
-use countersign_gateway::tooling::{Checked, Remark, Tryout, check};
+use countersign_review::{Checked, Remark, Tryout, check};
 use rstest::rstest;
 use serde_json::Value;
 

@@ -4,10 +4,10 @@ use std::path::{Path, PathBuf};
 use std::sync::{Arc, LazyLock, Mutex};
 use std::time::Duration;
 
-use countersign_gateway::tooling::Operator;
 use countersign_gateway::{
     Assistant, Card, Clock, Config, Error, Gateway, GatewayBuilder, Person, ToolResult,
 };
+use countersign_review::{OpenOperator, Operator};
 use countersign_sandbox::{Sandbox, SandboxOptions};
 use jiff::Timestamp;
 use secrecy::ExposeSecret;

@@ -1,6 +1,6 @@
 //! `countersign check`
 
-use countersign_gateway::tooling::{Checked, Remark, Tryout, check};
+use countersign_review::{Checked, Remark, Tryout, check};
 
 use crate::exit::Exit;
 use crate::setup::Setup;

@@ -1,6 +1,6 @@
 //! `countersign explain`
 
-use countersign_gateway::tooling::{Explanation, explain};
+use countersign_review::{Explanation, explain};
 use serde_json::json;
 
 use crate::exit::Exit;

@@ -5,7 +5,7 @@ use std::io::{self, Write};
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, ensure};
-use countersign_gateway::tooling::{Draft, Fate, Part};
+use countersign_import::{Draft, Fate, Part};
 use serde_json::json;
 
 use crate::exit::Exit;

@@ -3,7 +3,7 @@
 use std::path::PathBuf;
 
 use anyhow::Context;
-use countersign_gateway::tooling::{Drift, drift};
+use countersign_review::{Drift, drift};
 use serde_json::json;
 
 use crate::exit::Exit;

@@ -2,9 +2,9 @@
 
 use std::path::{Path, PathBuf};
 
-use countersign_gateway::tooling::Operator;
 use countersign_gateway::{Config, ConfigError, Gateway, GatewayBuilder};
 use countersign_hook as hook;
+use countersign_review::{OpenOperator, Operator};
 
 const DEFAULT_CONFIG: &str = "countersign.toml";
 

@@ -1,6 +1,6 @@
 //! `countersign status`
 
-use countersign_gateway::tooling::Status;
+use countersign_review::Status;
 
 use crate::exit::Exit;
 use crate::output;

@@ -2,6 +2,7 @@
 
 use std::path::PathBuf;
 
+use countersign_review::OpenOperator;
 use countersign_store::KeySource;
 use serde_json::json;
 

@@ -3,7 +3,7 @@
 use std::path::PathBuf;
 
 use countersign_gateway::application::Facts;
-use countersign_gateway::tooling::{Ground, Who};
+use countersign_review::{Ground, Who};
 
 use crate::setup::Setup;
 

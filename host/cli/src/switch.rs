@@ -4,8 +4,8 @@ use std::io::{self, Write};
 
 use clap::ValueEnum;
 use countersign_core::switch::{Switch, SwitchKind};
-use countersign_gateway::tooling::Position;
 use countersign_gateway::{Error, StateError};
+use countersign_review::{OpenOperator, Position};
 use serde_json::json;
 
 use crate::exit::Exit;

@@ -7,20 +7,12 @@
 
 #![warn(missing_docs)]
 
-mod check;
+mod builder;
 mod config;
-mod connectors;
-pub mod conversation;
-mod error;
+mod gateway;
 pub mod harness;
-mod identity;
-mod import;
-mod library;
-mod metrics;
-mod operator;
-mod pipeline;
-mod review;
-mod server;
+mod reloader;
+mod serve;
 
 pub use countersign_core::action::ActionKind;
 pub use countersign_core::budget::{Allowance, Measure};
@@ -30,18 +22,31 @@ pub use countersign_core::evidence::PolicyDigests;
 pub use countersign_core::refusal::{Code, Refusal};
 pub use countersign_core::result::{INSTRUCTIONS, ToolResult};
 pub use countersign_core::text::Untrusted;
+pub use countersign_engine::connector::Application;
+pub use countersign_engine::{
+    Action, Assistant, Batch, BatchCall, Card, Error, Person, Question, QuestionStatus, Tokens,
+    Tool, ToolCall,
+};
 pub use countersign_files::ConfigError;
+pub use countersign_server::{Relay, RelayError};
 pub use countersign_store::{StateError, StoreError};
 
+pub use self::builder::GatewayBuilder;
 pub use self::config::Config;
-pub use self::connectors::Application;
-use self::connectors::{Caller, Identity, Wanted};
-pub use self::error::Error;
-pub use self::pipeline::{
-    Action, Assistant, Batch, BatchCall, Card, Gateway, GatewayBuilder, Person, Question,
-    QuestionStatus, Tokens, Tool, ToolCall,
-};
-pub use self::server::{Relay, RelayError, Server};
+pub use self::gateway::Gateway;
+pub use self::serve::Server;
+
+/// The seven conversation tools, and how a Rust host takes part in them.
+///
+/// A host can answer any of the seven with a [`Provider`](conversation::Provider) of its own, add a [`HostTool`](conversation::HostTool) beside
+/// them, and have every call put to an [`Authoriser`](conversation::Authoriser). Whoever answers, policies, the profile,
+/// budgets, the envelope and the audit log apply, and a host's tool that writes gets a card.
+pub mod conversation {
+    pub use countersign_engine::conversation::{
+        Authoriser, ConversationTool, Denial, HostTool, Inventory, Invocation, Provided, Provider,
+        Wait,
+    };
+}
 
 /// The parts of a [`Card`], and of its [`Action`].
 pub mod card {
@@ -51,8 +56,7 @@ pub mod card {
         ShownValue, Verification,
     };
     pub use countersign_core::run::{Job, Line, RunState, Tone};
-
-    pub use crate::pipeline::{Actions, Actor, Decision, Executed, Planned, RunStatus};
+    pub use countersign_engine::{Actions, Actor, Decision, Executed, Planned, RunStatus};
 }
 
 /// What an implementation of [`Application`] takes and returns.
@@ -66,25 +70,25 @@ pub mod application {
     pub use countersign_core::policy::Facts;
     pub use countersign_core::record::{Fetched, Link, Listing, Reading, Record, Related};
     pub use countersign_core::run::{Choice, Page, PageList, PageValue, Position, Stage};
+    pub use countersign_engine::connector::{Caller, Identity, IndependentObserver, Runs, Wanted};
     pub use countersign_store::Approved;
-
-    pub use crate::connectors::{Caller, Identity, IndependentObserver, Runs, Wanted};
 }
 
 /// What the `countersign` command is made of. It is no part of the API, and changes freely.
 #[doc(hidden)]
 pub mod tooling {
-    pub use crate::check::{Checked, Remark, Tryout, check};
+    pub use crate::builder::OpenStore;
+    pub use crate::config::{binding, catalog_of};
     pub use crate::harness::eval::{Evaluated, Evaluation};
     pub use crate::harness::suite::{Suite, SuiteReport};
-    pub use crate::import::{Accounted, Draft, Fate, Part};
-    pub use crate::operator::*;
-    pub use crate::review::*;
 
     /// The application that `config`'s connector file describes, for the demo to build on.
     pub fn connector(
         config: &crate::Config,
-    ) -> Result<std::sync::Arc<dyn crate::Application>, crate::Error> {
+    ) -> Result<
+        std::sync::Arc<dyn countersign_engine::connector::Application>,
+        countersign_engine::Error,
+    > {
         Ok(config.connect()?.0)
     }
 }

@@ -3,8 +3,8 @@
 use std::sync::Arc;
 
 use countersign_gateway::application::{Catalog, Entity, Field, ReadTool};
-use countersign_gateway::tooling::{Erased, Erasure};
 use countersign_gateway::{Code, Error, ToolCall};
+use countersign_review::{Erased, Erasure};
 use serde_json::json;
 
 use super::replayed;

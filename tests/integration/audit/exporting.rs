@@ -1,7 +1,7 @@
 //! An export is checked with nothing but itself.
 
 use countersign_gateway::Digest;
-use countersign_gateway::tooling::{Break, verify_export};
+use countersign_review::{Break, verify_export};
 use countersign_store::Head;
 use rstest::rstest;
 use serde_json::{Value, json};

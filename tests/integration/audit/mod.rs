@@ -11,7 +11,7 @@ mod restoring;
 mod selecting;
 mod verifying;
 
-use countersign_gateway::tooling::{Replayed, Selection};
+use countersign_review::{Replayed, Selection};
 use serde_json::{Value, json};
 
 pub use self::restoring::{back_up, restore};

@@ -1,7 +1,7 @@
 //! The log and erasure cover a record that an input or a filter names by its id.
 
-use countersign_gateway::tooling::{Erasure, Operator, Selection};
 use countersign_gateway::{Code, Error};
+use countersign_review::{Erasure, OpenOperator, Operator, Selection};
 use serde_json::{Value, json};
 
 use crate::rig::{Folder, User};

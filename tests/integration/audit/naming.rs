@@ -1,6 +1,6 @@
 //! A person's name changes only when that is asked for, and the log keeps the name of the time.
 
-use countersign_gateway::tooling::{Erasure, Selection};
+use countersign_review::{Erasure, Selection};
 use serde_json::json;
 
 use super::{listed, run};

@@ -1,7 +1,7 @@
 //! Pruning takes the log's start, and leaves the rest as checkable as it was.
 
-use countersign_gateway::tooling::{Break, Erasure, Pruned, Selection};
 use countersign_gateway::{Clock, Error};
+use countersign_review::{Break, Erasure, Pruned, Selection};
 use rstest::rstest;
 use serde_json::json;
 

@@ -1,8 +1,8 @@
 //! Finding entries, and deciding them again.
 
 use countersign_gateway::Clock;
-use countersign_gateway::tooling::Selection;
 use countersign_policy::PolicyChoice;
+use countersign_review::Selection;
 use serde_json::json;
 
 use super::{listed, replayed};

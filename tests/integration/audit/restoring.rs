@@ -4,8 +4,8 @@ use std::process::Command;
 
 use countersign_core::switch::{Switch, SwitchKind};
 use countersign_gateway::card::CardStatus;
-use countersign_gateway::tooling::{Break, verify_export};
 use countersign_gateway::{Card, Code, Error, Gateway, StateError};
+use countersign_review::{Break, verify_export};
 use rstest::rstest;
 use secrecy::ExposeSecret;
 use serde_json::json;

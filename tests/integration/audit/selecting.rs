@@ -1,6 +1,6 @@
 //! A name that names nothing is an error in every audit command, and never an empty answer.
 
-use countersign_gateway::tooling::Selection;
+use countersign_review::Selection;
 use serde_json::json;
 
 use super::{listed, run};

@@ -1,7 +1,7 @@
 //! A check of the chain names the first thing that was done to it.
 
 use countersign_gateway::Digest;
-use countersign_gateway::tooling::{Break, Verified};
+use countersign_review::{Break, Verified};
 use countersign_store::Head;
 use rstest::rstest;
 use serde_json::json;

@@ -1,7 +1,7 @@
 //! Whatever an input sets is shown with its before, watched and verified.
 
 use countersign_gateway::card::CardStatus;
-use countersign_gateway::tooling::{Draft, Part};
+use countersign_import::{Draft, Part};
 use rstest::rstest;
 use serde_json::{Value, json};
 

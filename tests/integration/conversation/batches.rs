@@ -1,5 +1,5 @@
-use countersign_gateway::tooling::Erasure;
 use countersign_gateway::{Batch, Code, ToolCall};
+use countersign_review::Erasure;
 use serde_json::{Value, json};
 
 use super::confirming::quoted;

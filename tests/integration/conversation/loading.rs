@@ -1,5 +1,5 @@
 use countersign_gateway::Code;
-use countersign_gateway::tooling::check;
+use countersign_review::check;
 use rstest::rstest;
 use serde_json::json;
 

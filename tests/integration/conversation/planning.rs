@@ -1,5 +1,5 @@
-use countersign_gateway::tooling::Erasure;
 use countersign_gateway::{Code, ToolCall};
+use countersign_review::Erasure;
 use futures_util::future::join_all;
 use serde_json::{Value, json};
 

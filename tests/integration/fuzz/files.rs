@@ -3,8 +3,8 @@
 use std::thread;
 
 use countersign_gateway::harness::Scenario;
-use countersign_gateway::tooling::{Draft, Part};
 use countersign_gateway::{Config, Digest, tooling};
+use countersign_import::{Draft, Part};
 use countersign_policy::PublicKey;
 use countersign_sandbox::{PolicySet, PolicySource, binary, builtin};
 use countersign_store::Head;

@@ -1,6 +1,6 @@
 //! Documents that are broken, hostile or endless.
 
-use countersign_gateway::tooling::Part;
+use countersign_import::Part;
 use rstest::rstest;
 use serde_json::{Map, Value, json};
 

@@ -1,6 +1,6 @@
 //! A GET that says that it changes something is never drafted as a read.
 
-use countersign_gateway::tooling::Part;
+use countersign_import::Part;
 use serde_json::json;
 
 use super::{connector, document, fates, giving, import, note};

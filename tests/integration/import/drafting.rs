@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use countersign_gateway::tooling::Part;
+use countersign_import::Part;
 use rstest::rstest;
 use serde_json::{Map, Value, json};
 

@@ -7,7 +7,7 @@ mod drafting;
 mod using;
 
 use countersign_gateway::ConfigError;
-use countersign_gateway::tooling::{Draft, Fate, Part};
+use countersign_import::{Draft, Fate, Part};
 use serde_json::{Value, json};
 
 use crate::rig::Folder;

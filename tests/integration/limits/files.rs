@@ -3,7 +3,7 @@
 use std::fs::File;
 use std::io::Write;
 
-use countersign_gateway::tooling::{Draft, Part};
+use countersign_import::{Draft, Part};
 use serde_json::json;
 
 use super::capped;

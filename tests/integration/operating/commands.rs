@@ -1,5 +1,6 @@
 //! The operator's commands, as processes, beside a served gateway.
 
+use countersign_review::OpenOperator;
 use rstest::rstest;
 use serde_json::{Value, json};
 use tokio::io::{AsyncBufReadExt, BufReader};

@@ -1,7 +1,7 @@
 //! A monitored policy is asked and logged, and never obeyed.
 
 use countersign_gateway::Code;
-use countersign_gateway::tooling::Selection;
+use countersign_review::Selection;
 use serde_json::json;
 
 use crate::desk::{SENTINEL, SETTINGS};

@@ -6,8 +6,8 @@ use async_trait::async_trait;
 use countersign_gateway::application::{Input, Kind};
 use countersign_gateway::card::CardStatus;
 use countersign_gateway::conversation::{HostTool, Invocation, Provided, Provider};
-use countersign_gateway::tooling::Selection;
 use countersign_gateway::{ActionKind, Code};
+use countersign_review::Selection;
 use rstest::rstest;
 use serde_json::json;
 

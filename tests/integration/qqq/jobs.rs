@@ -2,6 +2,7 @@
 
 use countersign_gateway::Code;
 use countersign_gateway::card::{CardStatus, Manner};
+use countersign_review::OpenOperator;
 use serde_json::json;
 
 use super::{Site, restock};

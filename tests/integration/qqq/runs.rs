@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use countersign_gateway::Code;
 use countersign_gateway::card::{CardStatus, RunState};
-use countersign_gateway::tooling::Erasure;
+use countersign_review::{Erasure, OpenOperator};
 use rstest::rstest;
 use serde_json::json;
 

@@ -5,7 +5,7 @@ use std::sync::atomic::{AtomicBool, Ordering};
 
 use countersign_gateway::Code;
 use countersign_gateway::card::RunState;
-use countersign_gateway::tooling::Selection;
+use countersign_review::{OpenOperator, Selection};
 use rstest::rstest;
 use serde_json::{Value, json};
 

@@ -3,6 +3,7 @@
 use axum::http::Method;
 use countersign_core::switch::{Switch, SwitchKind};
 use countersign_gateway::Code;
+use countersign_review::OpenOperator;
 use serde_json::json;
 
 use super::tracker::{CREDENTIALS, FOREIGN, GRANTS, INTERNAL, PROJECTS, SENTINEL, credential_of};

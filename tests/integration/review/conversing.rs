@@ -1,6 +1,6 @@
 //! `policy diff` and `explain`, on conversation tools, resources, skills and profiles.
 
-use countersign_gateway::tooling::{Diff, Ground, Shift, Who, diff, explain};
+use countersign_review::{Diff, Ground, Shift, Who, diff, explain};
 use rstest::rstest;
 
 use super::diffing::options;

@@ -2,7 +2,7 @@
 
 use std::path::{Path, PathBuf};
 
-use countersign_gateway::tooling::{Diff, DiffOptions, Shift, SideChoice, diff};
+use countersign_review::{Diff, DiffOptions, Shift, SideChoice, diff};
 use rstest::rstest;
 
 use super::{cache, checked_out};

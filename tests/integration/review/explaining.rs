@@ -2,7 +2,7 @@
 
 use countersign_core::switch::{Switch, SwitchKind};
 use countersign_gateway::Config;
-use countersign_gateway::tooling::{Ground, Who, drift, explain};
+use countersign_review::{Ground, Who, drift, explain};
 use rstest::rstest;
 use serde_json::json;
 

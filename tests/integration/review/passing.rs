@@ -1,6 +1,6 @@
 //! `policy diff` passes only what is known to allow nothing more.
 
-use countersign_gateway::tooling::{Diff, diff};
+use countersign_review::{Diff, diff};
 use rstest::rstest;
 
 use super::checked_out;

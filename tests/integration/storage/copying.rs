@@ -1,8 +1,8 @@
 //! `store copy`
 
 use countersign_gateway::card::CardStatus;
-use countersign_gateway::tooling::Copied;
 use countersign_gateway::{Error, StateError};
+use countersign_review::{Copied, OpenOperator};
 use rstest::rstest;
 use serde_json::{Value, json};
 

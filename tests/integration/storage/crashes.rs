@@ -7,6 +7,7 @@ use std::collections::BTreeSet;
 use std::sync::{Arc, Mutex};
 
 use countersign_gateway::card::CardStatus;
+use countersign_review::OpenOperator;
 use futures_util::{StreamExt, stream};
 use rstest::rstest;
 use serde_json::{Value, json};

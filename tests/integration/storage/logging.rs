@@ -3,7 +3,7 @@
 use std::process::Command;
 use std::time::Duration;
 
-use countersign_gateway::tooling::{Erasure, Selection};
+use countersign_review::{Erasure, Selection};
 use rstest::rstest;
 use serde_json::json;
 use sqlx::{Connection, Executor};

@@ -4,8 +4,8 @@ use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use countersign_gateway::tooling::{Operator, Selection};
 use countersign_gateway::{Digest, GatewayBuilder, Server};
+use countersign_review::{OpenOperator, Operator, Selection};
 use rstest::rstest;
 use serde_json::{Value, json};
 

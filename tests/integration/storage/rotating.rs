@@ -3,6 +3,7 @@
 use std::sync::Arc;
 
 use countersign_gateway::{Clock, Code, Error, StateError};
+use countersign_review::OpenOperator;
 use countersign_store::KeySource;
 use rstest::rstest;
 use serde_json::json;

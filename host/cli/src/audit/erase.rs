@@ -1,6 +1,6 @@
 //! `countersign audit erase`
 
-use countersign_gateway::tooling::Erasure;
+use countersign_review::Erasure;
 
 use crate::exit::Exit;
 use crate::output::{self, Progress, count};

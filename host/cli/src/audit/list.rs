@@ -2,7 +2,7 @@
 
 use std::io;
 
-use countersign_gateway::tooling::Listed;
+use countersign_review::Listed;
 use serde_json::Value;
 
 use super::Filter;

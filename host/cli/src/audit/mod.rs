@@ -9,7 +9,7 @@ mod prune;
 mod replay;
 mod verify;
 
-use countersign_gateway::tooling::Selection;
+use countersign_review::Selection;
 use jiff::tz::TimeZone;
 use jiff::{Span, Timestamp, civil};
 

@@ -4,8 +4,8 @@ use std::io;
 use std::path::PathBuf;
 
 use countersign_core::evidence::Difference;
-use countersign_gateway::tooling::{Finding, Replayed};
 use countersign_policy::PolicyChoice;
+use countersign_review::{Finding, Replayed};
 use serde::Serialize;
 use serde_json::json;
 

@@ -4,7 +4,7 @@ use std::fs::File;
 use std::path::{Path, PathBuf};
 
 use anyhow::anyhow;
-use countersign_gateway::tooling::{Verified, verify_export};
+use countersign_review::{Verified, verify_export};
 use countersign_store::Head;
 
 use crate::exit::Exit;

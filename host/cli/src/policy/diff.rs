@@ -3,7 +3,7 @@
 use std::io;
 use std::path::PathBuf;
 
-use countersign_gateway::tooling::{Change, Diff, DiffOptions, Shift, SideChoice, diff};
+use countersign_review::{Change, Diff, DiffOptions, Shift, SideChoice, diff};
 use serde_json::Value;
 
 use crate::exit::Exit;

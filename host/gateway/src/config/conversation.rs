@@ -5,13 +5,13 @@ use std::path::PathBuf;
 
 use countersign_core::action::PROCESS_TOOLS;
 use countersign_core::catalog::Catalog;
+use countersign_engine::conversation::{ConversationTool, Hosted, Mounted, Mounts};
+use countersign_engine::library::{Folder, Library};
 use countersign_files::ConfigError;
 use serde::Deserialize;
 use toml::Spanned;
 
 use super::Config;
-use crate::conversation::{ConversationTool, Hosted, Mounted, Mounts};
-use crate::library::{Folder, Library};
 
 #[derive(Clone, Debug, Default, Deserialize)]
 #[serde(default, deny_unknown_fields)]
@@ -24,7 +24,7 @@ pub(super) struct ConversationTable {
 
 impl Config {
     /// The tools that are on, and the host's. None may take a name from another, or from `declared`.
-    pub(crate) fn mount(
+    pub fn mount(
         &self,
         hosted: &Hosted,
         declared: Option<&Catalog>,
@@ -64,9 +64,7 @@ impl Config {
     }
 
     /// The tools that are on, by name, whoever would answer them.
-    pub(crate) fn conversation_tools(
-        &self,
-    ) -> Result<BTreeMap<String, ConversationTool>, ConfigError> {
+    pub fn conversation_tools(&self) -> Result<BTreeMap<String, ConversationTool>, ConfigError> {
         let (prefix, on) = (self.prefix()?, self.conversation.tools.iter().map(Spanned::get_ref));
         Ok(on.map(|role| (format!("{prefix}{}", role.as_str()), *role)).collect())
     }
@@ -78,7 +76,7 @@ impl Config {
     }
 
     /// The folders of resources and skills, each of which must open.
-    pub(crate) fn library(&self) -> Result<Library, ConfigError> {
+    pub fn library(&self) -> Result<Library, ConfigError> {
         let open = |path: &Spanned<PathBuf>| {
             self.file.named(path, |path| {
                 Folder::new(path, self.limits.resource_bytes.get())

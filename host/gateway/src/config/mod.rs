@@ -1,10 +1,9 @@
 //! Configuration: `countersign.toml`, and the files that it names.
 
 mod address;
-pub(crate) mod binding;
+pub mod binding;
 mod budgets;
 mod conversation;
-mod facts;
 mod observer;
 mod offline;
 mod policies;
@@ -17,10 +16,15 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
+use countersign_connectors as connectors;
+use countersign_connectors::Loaded;
 use countersign_core::budget::Budget;
 use countersign_core::catalog::Catalog;
 use countersign_core::limits::Limits;
 use countersign_core::policy::Facts;
+use countersign_engine::Settings;
+use countersign_engine::facts::{ConfiguredFacts, Sources};
+use countersign_engine::identity::SignInTable;
 use countersign_files::{ConfigError, TomlFile, did_you_mean};
 use countersign_policy::{PolicyTable, Trust};
 use countersign_store::KeySource;
@@ -32,15 +36,11 @@ use self::address::ApplicationTable;
 pub(crate) use self::address::base_url;
 use self::budgets::BudgetTable;
 use self::conversation::ConversationTable;
-use self::facts::Sources;
-pub(crate) use self::facts::{ConfiguredFacts, Source};
 use self::observer::ObserverTable;
-pub(crate) use self::offline::catalog_of;
+pub use self::offline::catalog_of;
 use self::profiles::{ProfileTable, Profiles};
 pub(crate) use self::scenario::Borrowed;
 use self::sign_in::ConnectTable;
-pub(crate) use self::sign_in::{Audience, SignInTable};
-use crate::connectors::{self, Loaded};
 
 /// A configuration file, read and checked. The files that it names are read when a gateway opens.
 #[derive(Clone, Debug)]
@@ -55,14 +55,14 @@ pub struct Config {
     observer: Option<Spanned<ObserverTable>>,
     sign_in: Option<SignInTable>,
     connect: Option<ConnectTable>,
-    pub(crate) profiles: Profiles,
-    pub(crate) budgets: Vec<Arc<Budget>>,
-    pub(crate) public_url: Option<Url>,
-    pub(crate) state: Option<PathBuf>,
-    pub(crate) key: KeySource,
-    pub(crate) cache_verdicts: bool,
-    pub(crate) limits: Limits,
-    pub(crate) facts: ConfiguredFacts,
+    pub profiles: Profiles,
+    pub budgets: Vec<Arc<Budget>>,
+    pub public_url: Option<Url>,
+    pub state: Option<PathBuf>,
+    pub key: KeySource,
+    pub cache_verdicts: bool,
+    pub limits: Limits,
+    pub facts: ConfiguredFacts,
 }
 
 #[derive(Deserialize)]
@@ -138,17 +138,17 @@ impl Config {
     }
 
     /// The file's path, as it was given.
-    pub(crate) fn path(&self) -> &Path {
+    pub fn path(&self) -> &Path {
         self.file.path()
     }
 
     /// The file, for a complaint that names one of its lines.
-    pub(crate) fn file(&self) -> &TomlFile {
+    pub fn file(&self) -> &TomlFile {
         &self.file
     }
 
     /// The application that the `[application]` table describes, and all that it declares.
-    pub(crate) fn connect(&self) -> Result<Loaded, ConfigError> {
+    pub fn connect(&self) -> Result<Loaded, ConfigError> {
         let table = self.application.as_ref().ok_or_else(|| {
             ConfigError::new(self.file.path(), "has no [application] table")
                 .with_help(Some("give it `connector`, and `url` or `url_env`"))
@@ -161,12 +161,12 @@ impl Config {
     }
 
     /// The entities whose read tools start switched on.
-    pub(crate) fn tools_on(&self) -> BTreeSet<String> {
+    pub fn tools_on(&self) -> BTreeSet<String> {
         self.tools_on.iter().map(|entity| entity.get_ref().clone()).collect()
     }
 
     /// Refuses a switch for an entity that `catalog` lacks.
-    pub(crate) fn check_switches(&self, catalog: &Catalog) -> Result<(), ConfigError> {
+    pub fn check_switches(&self, catalog: &Catalog) -> Result<(), ConfigError> {
         let Some(name) = self.tools_on.iter().find(|it| catalog.entity(it.get_ref()).is_none())
         else {
             return Ok(());
@@ -174,5 +174,18 @@ impl Config {
         let help = did_you_mean(name.get_ref(), catalog.entities().map(|it| it.name.as_str()));
         let message = format_args!("the connector declares no entity `{}`", name.get_ref());
         Err(self.file.error(name.span(), message).with_help(help))
+    }
+
+    /// What the engine takes from this file.
+    pub fn settings(&self) -> Settings {
+        Settings {
+            limits: self.limits.clone(),
+            facts: self.facts.clone(),
+            tools_on: self.tools_on(),
+            profiles: self.profiles.clone(),
+            budgets: self.budgets.clone(),
+            public_url: self.public_url.clone(),
+            cache_verdicts: self.cache_verdicts,
+        }
     }
 }

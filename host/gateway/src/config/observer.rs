@@ -2,6 +2,8 @@
 
 use std::path::PathBuf;
 
+use countersign_connectors as connectors;
+use countersign_connectors::ConfiguredObserver;
 use countersign_files::{ConfigError, TomlFile};
 use serde::Deserialize;
 use toml::Spanned;
@@ -9,7 +11,6 @@ use url::Url;
 
 use super::conversation::is_tool_name;
 use super::{Config, address, catalog_of};
-use crate::connectors::{self, ConfiguredObserver};
 
 #[derive(Clone, Debug, Deserialize)]
 #[serde(deny_unknown_fields)]
@@ -46,7 +47,7 @@ impl Config {
     }
 
     /// Checks all of the observer that needs neither its address nor its token.
-    pub(crate) fn check_observer(&self) -> Result<(), ConfigError> {
+    pub fn check_observer(&self) -> Result<(), ConfigError> {
         self.observers_file()?.iter().try_for_each(|file| catalog_of(file).map(drop))
     }
 

@@ -2,6 +2,7 @@
 
 use std::sync::Arc;
 
+use countersign_connectors as connectors;
 use countersign_core::catalog::Catalog;
 use countersign_core::digest::Digest;
 use countersign_core::limits::Limits;
@@ -9,7 +10,6 @@ use countersign_files::{ConfigError, TomlFile};
 use serde_json::{Value, json};
 
 use super::{Config, address, base_url};
-use crate::connectors;
 
 /// The keys that say where the store and its key are.
 const OF_THE_STORE: [&str; 5] = ["database", "database_env", "key_env", "key_file", "state"];
@@ -19,7 +19,7 @@ const LOADED: [&str; 7] = ["name", "builtin", "file", "folder", "settings", "lim
 
 impl Config {
     /// Whether the application's address is known here. It may be in a variable that is not set.
-    pub(crate) fn has_address(&self) -> bool {
+    pub fn has_address(&self) -> bool {
         self.application
             .as_ref()
             .is_some_and(|table| address::of_application(&self.file, table).is_ok())
@@ -31,18 +31,18 @@ impl Config {
     }
 
     /// Whether its address is in a variable that is not set here, as in a repository's checks.
-    pub(crate) fn lacks_only_its_address(&self) -> bool {
+    pub fn lacks_only_its_address(&self) -> bool {
         let variable = self.application.as_ref().and_then(|table| table.get_ref().variable());
         variable.is_some_and(|name| std::env::var_os(name).is_none())
     }
 
     /// What the connector file declares, if there is one and it declares anything.
-    pub(crate) fn declared_catalog(&self) -> Result<Option<Arc<Catalog>>, ConfigError> {
+    pub fn declared_catalog(&self) -> Result<Option<Arc<Catalog>>, ConfigError> {
         Ok(self.connector_file()?.as_ref().map(catalog_of).transpose()?.flatten())
     }
 
     /// This file without its policies, and the connector file.
-    pub(crate) fn documents(&self) -> Result<[Value; 2], ConfigError> {
+    pub fn documents(&self) -> Result<[Value; 2], ConfigError> {
         let mut own = self.without_policies()?;
         [own["(pinned)"], own["(policy)"]] = self.beside_policies()?;
         Ok([own, self.connector_file()?.map_or(Ok(json!({})), |file| file.json())?])
@@ -58,7 +58,7 @@ impl Config {
     /// A digest of all that takes a restart: that part of this file, and the connector files.
     ///
     /// It goes in the log, so it leaves out the way to the store, which may hold a password.
-    pub(crate) fn set_up_digest(&self) -> Result<Digest, ConfigError> {
+    pub fn set_up_digest(&self) -> Result<Digest, ConfigError> {
         let mut own = self.fixed_at_start()?;
         if let Some(members) = own.as_object_mut() {
             members.retain(|key, _| !OF_THE_STORE.contains(&key.as_str()));
@@ -117,7 +117,7 @@ impl Config {
 }
 
 /// What a connector `file` declares. Its links lead nowhere, and nothing is ever sent.
-pub(crate) fn catalog_of(file: &TomlFile) -> Result<Option<Arc<Catalog>>, ConfigError> {
+pub fn catalog_of(file: &TomlFile) -> Result<Option<Arc<Catalog>>, ConfigError> {
     let nowhere =
         base_url("http://application.invalid").map_err(|it| ConfigError::new(file.path(), it))?;
     Ok(connectors::load(file, &nowhere, &nowhere, &Limits::default())?.1)

@@ -9,7 +9,7 @@ use super::Config;
 
 impl Config {
     /// Loads every policy, or none.
-    pub(crate) fn load_policies(&self, sandbox: &Sandbox) -> Result<Configured, ConfigError> {
+    pub fn load_policies(&self, sandbox: &Sandbox) -> Result<Configured, ConfigError> {
         Configured::load(&self.file, self.trust.as_ref(), &self.policies, sandbox)
     }
 
@@ -20,7 +20,7 @@ impl Config {
     }
 
     /// The same without its demand for signatures, for a review: that comes before the signing.
-    pub(crate) fn before_signing(&self) -> Self {
+    pub fn before_signing(&self) -> Self {
         let mut config = Self { trust: None, ..self.clone() };
         config.policies.iter_mut().for_each(|table| table.get_mut().signature = None);
         config

@@ -5,6 +5,7 @@ use std::path::Path;
 
 use countersign_core::catalog::Catalog;
 use countersign_core::limits::Limits;
+use countersign_engine::conversation::Hosted;
 use countersign_files::{ConfigError, TomlFile};
 use serde::Deserialize;
 use toml::Spanned;
@@ -12,7 +13,6 @@ use toml::Spanned;
 use super::Config;
 use super::conversation::ConversationTable;
 use super::profiles::{self, ProfileTable};
-use crate::conversation::Hosted;
 
 /// The files in which a scenario has tables that are written just as in a configuration.
 #[derive(Clone, Debug, Default)]

@@ -1,40 +1,14 @@
 //! The `[sign_in]` and `[connect]` tables.
 
-use std::num::NonZeroU32;
-
+use countersign_engine::identity::{
+    Address, Audience, Client, Connect, Endpoints, Provider, Scope, SignIn, SignInTable,
+};
 use countersign_files::{ConfigError, TomlFile};
 use countersign_http as http;
-use countersign_store::SignInBinding;
-use jiff::SignedDuration;
 use serde::Deserialize;
 use toml::Spanned;
 
 use super::Config;
-use crate::identity::{Address, ClaimNames, Client, Connect, Endpoints, Provider, SignIn};
-
-#[derive(Clone, Debug, Deserialize)]
-#[serde(deny_unknown_fields)]
-pub(crate) struct SignInTable {
-    pub(crate) issuer: Address,
-    pub(crate) client_id: String,
-    client_secret_env: Option<Spanned<String>>,
-    scopes: Option<Vec<Scope>>,
-    fresh_seconds: Option<NonZeroU32>,
-    pub(crate) assistants: Option<Audience>,
-    pub(crate) host: Option<Audience>,
-    #[serde(default)]
-    pub(crate) claims: ClaimNames,
-}
-
-/// Which JWTs are taken from assistants, or from a host.
-#[derive(Clone, Debug, Deserialize)]
-#[serde(deny_unknown_fields)]
-pub(crate) struct Audience {
-    pub(crate) audience: String,
-    #[serde(default, deserialize_with = "one_scope")]
-    pub(crate) scope: Option<String>,
-    pub(crate) clients: Option<Vec<String>>,
-}
 
 #[derive(Clone, Debug, Deserialize)]
 #[serde(deny_unknown_fields)]
@@ -46,48 +20,6 @@ pub(super) struct ConnectTable {
     #[serde(default)]
     secret_in_body: bool,
     scopes: Vec<Scope>,
-}
-
-/// One scope, as RFC 6749 spells it. It can therefore stand between quotes in a header.
-#[derive(Clone, Debug, Deserialize)]
-#[serde(try_from = "String")]
-struct Scope(String);
-
-impl TryFrom<String> for Scope {
-    type Error = &'static str;
-
-    fn try_from(text: String) -> Result<Self, Self::Error> {
-        let fits = |byte: u8| byte.is_ascii_graphic() && !b"\"\\".contains(&byte);
-        let is_scope = !text.is_empty() && text.bytes().all(fits);
-        is_scope.then_some(Self(text)).ok_or("a scope is one word of ASCII, without `\"` or `\\`")
-    }
-}
-
-fn one_scope<'de, D: serde::Deserializer<'de>>(from: D) -> Result<Option<String>, D::Error> {
-    Ok(Some(Scope::deserialize(from)?.0))
-}
-
-impl SignInTable {
-    /// Each audience that the gateway answers to, and the key that names it.
-    pub(crate) fn audiences(&self) -> impl Iterator<Item = (&'static str, &str)> {
-        let bearers = [
-            ("/sign_in/assistants/audience", &self.assistants),
-            ("/sign_in/host/audience", &self.host),
-        ];
-        let bearers =
-            bearers.into_iter().filter_map(|(key, it)| Some((key, &*it.as_ref()?.audience)));
-        std::iter::once(("/sign_in/client_id", &*self.client_id)).chain(bearers)
-    }
-
-    /// How old a person's claims may be, where facts are taken from them.
-    pub(crate) fn freshness(&self) -> SignedDuration {
-        SignedDuration::from_secs(self.fresh_seconds.map_or(300, NonZeroU32::get).into())
-    }
-
-    /// What a store is bound to.
-    pub(crate) fn binding(&self) -> SignInBinding {
-        SignInBinding::new(&self.issuer.text, &self.claims.person)
-    }
 }
 
 /// Refuses what would let one kind of token pass for another, or leave a token's rights open.
@@ -151,7 +83,7 @@ fn check_clients(
 
 impl Config {
     /// The company's sign-in, if there is one. Its provider is not called.
-    pub(crate) fn open_sign_in(&self) -> Result<Option<SignIn>, ConfigError> {
+    pub fn open_sign_in(&self) -> Result<Option<SignIn>, ConfigError> {
         let Some(table) = &self.sign_in else { return Ok(None) };
         let usual = ["openid", "profile"].map(|it| Scope(it.into()));
         let scopes = table.scopes.as_deref().unwrap_or(&usual);
@@ -162,7 +94,7 @@ impl Config {
     }
 
     /// The application's OAuth, if it has that.
-    pub(crate) fn open_connect(&self) -> Result<Option<Connect>, ConfigError> {
+    pub fn open_connect(&self) -> Result<Option<Connect>, ConfigError> {
         let Some(table) = &self.connect else { return Ok(None) };
         let ConnectTable { authorize_url, token_url, client_id, client_secret_env, .. } = table;
         Ok(Some(Connect {

@@ -65,7 +65,7 @@ fn name_of_variable(
 
 impl Config {
     /// The store's database, unless it is SQLite.
-    pub(crate) fn postgres(&self) -> Result<Option<PostgresUrl>, ConfigError> {
+    pub fn postgres(&self) -> Result<Option<PostgresUrl>, ConfigError> {
         let variable = match &self.database {
             Database::Sqlite => return Ok(None),
             Database::Postgres(url) => return Ok(Some(url.clone())),
@@ -81,7 +81,7 @@ impl Config {
         })
     }
 
-    pub(crate) fn use_sqlite(&mut self) {
+    pub fn use_sqlite(&mut self) {
         self.database = Database::Sqlite;
     }
 }

@@ -5,13 +5,13 @@ use std::path::Path;
 use countersign_core::digest::Digest;
 use countersign_core::policy::{Fault, Run};
 use countersign_core::text::Untrusted;
+use countersign_engine::Error;
 use countersign_policy::decision::Said;
 use countersign_policy::{PolicyChoice, PolicySet};
 use serde::Serialize;
 
 use super::Harness;
 use super::format::Asked;
-use crate::Error;
 
 /// What a policy answered. Text and JSON are two views of this.
 #[derive(Debug, Serialize)]

@@ -1,12 +1,12 @@
 //! The step that asks what a coding agent's hook would.
 
 use countersign_core::hook::{Event, Moment};
+use countersign_engine::Error;
 use countersign_hook::Judged;
 use countersign_policy::PolicySet;
 
 use super::Stage;
 use super::steps::Gave;
-use crate::Error;
 
 impl Stage {
     /// It is logged as the hook would log it, and so its rule, fault and coverage are found as any step's are.
@@ -21,7 +21,7 @@ impl Stage {
         gave.extend(first.map(|it| ("message".into(), it.message.plain().into())));
 
         let entry = judged.entry(format!("{} {}", event.agent, event.on.name()))?;
-        self.gateway.store().record(entry).await?;
+        self.gateway.engine.store().record(entry).await?;
         Ok(gave)
     }
 }

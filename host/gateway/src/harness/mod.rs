@@ -25,6 +25,7 @@ mod trail;
 
 use std::path::PathBuf;
 
+use countersign_engine::Error;
 use countersign_policy::Sandbox;
 
 pub use self::coverage::{Coverage, PolicyCoverage, RuleCoverage};
@@ -33,7 +34,6 @@ pub use self::policy::Policy;
 pub use self::report::{Report, StepReport};
 pub use self::scenario::Scenario;
 pub use self::stage::Stage;
-use crate::Error;
 
 /// Runs scenarios. It compiles each component once, for itself and all its clones.
 #[derive(Clone, Debug)]

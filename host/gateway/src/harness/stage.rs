@@ -8,6 +8,7 @@ use countersign_core::action::RUN_PROCESS;
 use countersign_core::clock::Clock;
 use countersign_core::evidence::Evidence;
 use countersign_core::sync::lock;
+use countersign_engine::{Error, Tokens};
 use countersign_files::ConfigError;
 use countersign_policy::{Configured, Sandbox, StandardSettings};
 use countersign_store::Event;
@@ -25,9 +26,9 @@ use super::scenario::Backend;
 use super::steps::{Gave, Stop};
 use super::trail::Trail;
 use super::{Coverage, Policy, Report, Scenario, StepReport};
+use crate::Gateway;
 use crate::config::Config;
 use crate::config::binding::SetUp;
-use crate::{Error, Gateway, Tokens};
 
 /// 2030-01-01T00:00:00Z.
 const START: Timestamp = Timestamp::constant(1_893_456_000, 0);
@@ -218,12 +219,12 @@ impl Stage {
 
     pub(super) async fn put_in_force(&self) -> Result<(), Error> {
         let in_force = self.policies.clone();
-        self.gateway.put_in_force(Configured { in_force, ..Configured::default() }).await
+        self.gateway.engine.put_in_force(Configured { in_force, ..Configured::default() }).await
     }
 
     /// Waits until every confirmed card has run.
     pub(super) async fn settle(&self) {
-        while self.gateway.is_busy() {
+        while self.gateway.engine.is_busy() {
             tokio::time::sleep(Duration::from_millis(1)).await;
         }
     }
@@ -231,7 +232,7 @@ impl Stage {
     /// Reads what has happened since the last call, once every run has ended.
     async fn catch_up(&mut self, step: Option<&String>) -> Result<Trail, Error> {
         self.settle().await;
-        let trail = Trail::read(self.gateway.store(), &mut self.seen).await?;
+        let trail = Trail::read(self.gateway.engine.store(), &mut self.seen).await?;
         self.coverage.note_fired(&trail);
         // A change that is proposed again gives the same card, which is then the last once more.
         let proposals = trail.entries().filter(|entry| {

@@ -2,6 +2,7 @@
 
 use countersign_core::refusal::{Code, Refusal};
 use countersign_core::sync::lock;
+use countersign_engine::{Assistant, Card, Error, Tokens};
 use countersign_policy::PolicySet;
 use countersign_policy::decision::{require_one_place, with_candidate};
 use jiff::SignedDuration;
@@ -11,7 +12,6 @@ use serde_json::{Map, Value, json};
 use super::format::{Action, Answer, Step, replace};
 use super::stage::Proposed;
 use super::{Policy, Stage};
-use crate::{Assistant, Card, Error, Tokens};
 
 /// What a step gave, under the keys that `expect` has.
 pub(super) type Gave = Map<String, Value>;

@@ -6,6 +6,7 @@ use std::num::NonZeroUsize;
 use std::path::{Path, PathBuf};
 use std::sync::atomic::{AtomicBool, Ordering};
 
+use countersign_engine::Error;
 use countersign_files::{ConfigError, did_you_mean};
 use countersign_toolchain::holds_policy;
 use futures_util::{StreamExt, stream};
@@ -13,7 +14,6 @@ use serde::Serialize;
 use tokio_util::task::AbortOnDropHandle;
 
 use super::{Coverage, Harness, Policy, Report, Scenario};
-use crate::Error;
 
 /// The scenarios at one path, each read and checked. There is at least one.
 #[derive(Debug)]

@@ -6,25 +6,26 @@ use countersign_core::catalog::Catalog;
 use countersign_core::digest::Digest;
 use countersign_core::evidence::Evidence;
 use countersign_core::policy::Subject;
+use countersign_engine::Error;
 use countersign_policy::Sandbox;
 use countersign_store::TokenKind;
 use secrecy::ExposeSecret;
 
 use super::{Scenario, Stage};
-use crate::{Config, Error};
+use crate::Config;
 
-pub(crate) struct Survey {
-    pub(crate) config: Config,
-    pub(crate) catalog: Arc<Catalog>,
+pub struct Survey {
+    pub config: Config,
+    pub catalog: Arc<Catalog>,
     /// Each person by name, as policies see them before the first step.
-    pub(crate) people: Vec<(String, Subject)>,
+    pub people: Vec<(String, Subject)>,
     /// Every turn of every step, in order.
-    pub(crate) evidence: Vec<Evidence>,
+    pub evidence: Vec<Evidence>,
 }
 
 impl Scenario {
     /// Takes every step, whatever it expects.
-    pub(crate) async fn survey(&self, sandbox: &Sandbox) -> Result<Survey, Error> {
+    pub async fn survey(&self, sandbox: &Sandbox) -> Result<Survey, Error> {
         let mut scenario = self.clone();
         scenario.allows_stale = true;
         let mut stage = Stage::open(sandbox, &scenario).await?;
@@ -43,7 +44,7 @@ impl Stage {
         let mut subjects = Vec::new();
         for (name, tokens) in &self.people {
             let token = Digest::of(tokens.assistant.expose_secret());
-            let holder = self.gateway.store().holder(TokenKind::Assistant, token).await?;
+            let holder = self.gateway.engine.store().holder(TokenKind::Assistant, token).await?;
             let holder = holder.ok_or(Error::Unauthenticated)?;
             let credential = holder.credential.ok_or(Error::Unauthenticated)?;
             let identity = self.double.application.whoami(&credential).await?;

@@ -3,7 +3,7 @@
 use std::io::Write;
 
 use anyhow::ensure;
-use countersign_gateway::tooling::{Draft, Fate, Part};
+use countersign_import::{Draft, Fate, Part};
 use serde_json::{Map, Value, json};
 use tempfile::NamedTempFile;
 

@@ -6,8 +6,8 @@ use std::path::Path;
 use std::time::Instant;
 
 use anyhow::ensure;
-use countersign_gateway::tooling::{DiffOptions, Selection, SideChoice, diff};
 use countersign_gateway::{Assistant, Config, Gateway};
+use countersign_review::{DiffOptions, OpenOperator, Selection, SideChoice, diff};
 use secrecy::ExposeSecret;
 use serde_json::json;
 use tokio::runtime::Runtime;

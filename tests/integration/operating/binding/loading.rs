@@ -1,8 +1,8 @@
 //! Where a connector file declares the catalog, so that names are checked at load.
 
 use countersign_core::switch::{Switch, SwitchKind};
-use countersign_gateway::tooling::check;
 use countersign_gateway::{Code, ConfigError, Error, Gateway};
+use countersign_review::{OpenOperator, check};
 use rstest::rstest;
 use serde_json::json;
 

@@ -4,8 +4,8 @@ mod calling;
 mod loading;
 mod qqq;
 
-use countersign_gateway::tooling::{Checked, Tryout, check};
 use countersign_gateway::{Error, GatewayBuilder};
+use countersign_review::{Checked, Tryout, check};
 
 /// What `check --person` finds, each with its line.
 async fn findings(builder: GatewayBuilder, person: &str) -> Result<String, Error> {

@@ -5,13 +5,13 @@ use std::collections::{BTreeMap, BTreeSet};
 use countersign_core::catalog::{Catalog, Entity, Process};
 use countersign_core::policy::Closed;
 use countersign_core::switch::Switch;
+use countersign_engine::library::Library;
 use countersign_files::did_you_mean;
 use countersign_files::place::Place;
 use countersign_policy::{Severity, StandardSettings, Unbound};
 
 use super::nearness::is_near;
 use super::{Person, SetUp};
-use crate::library::Library;
 
 /// When the names are checked, and what is known only then.
 #[derive(Clone, Copy)]

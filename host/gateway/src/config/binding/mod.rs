@@ -21,18 +21,20 @@ use countersign_core::catalog::Catalog;
 use countersign_core::digest::Digest;
 use countersign_core::policy::{Facts, Subject};
 use countersign_core::switch::Switch;
+use countersign_engine::conversation::{ConversationTool, Hosted};
+use countersign_engine::library::Library;
+use countersign_engine::name_check::{NameCheck, Person};
 use countersign_files::ConfigError;
 use countersign_files::place::Document;
 use countersign_policy::{Severity, StandardSettings, Unbound};
 
 use self::checker::{Checker, Scope};
-pub(crate) use self::people::{mistaken_keys, require_ids, unknown_people};
+pub(crate) use self::people::require_ids;
+pub use self::people::unknown_people;
 use crate::Config;
-use crate::conversation::{ConversationTool, Hosted};
-use crate::library::Library;
 
 /// The parts of a set-up that stay as they are until a restart.
-pub(crate) struct SetUp {
+pub struct SetUp {
     config: Config,
     /// What `status` compares with the files on disk.
     pub(crate) digest: Digest,
@@ -50,17 +52,9 @@ pub(crate) struct SetUp {
     may_have_host: bool,
 }
 
-/// Someone who is calling.
-pub(crate) struct Person<'a> {
-    pub(crate) id: &'a str,
-    /// The keys of `[people]` that are their name, and nobody's id.
-    pub(crate) mistaken_keys: Vec<&'a str>,
-    pub(crate) facts: &'a Facts,
-}
-
 impl SetUp {
     /// The set-up of `config`, whose connector file describes the application.
-    pub(crate) fn of_connector(
+    pub fn of_connector(
         config: &Config,
         declared: Option<Arc<Catalog>>,
         hosted: &Hosted,
@@ -88,12 +82,12 @@ impl SetUp {
     }
 
     /// The same for a reviewer, who has the files and not the program that serves them.
-    pub(crate) fn under_review(self) -> Self {
+    pub fn under_review(self) -> Self {
         Self { may_have_host: true, ..self }
     }
 
     /// Refuses the set-up if a restriction in it names nothing.
-    pub(crate) fn require_bound(
+    pub fn require_bound(
         &self,
         settings: &[StandardSettings],
         library: Option<&Library>,
@@ -102,7 +96,7 @@ impl SetUp {
     }
 
     /// Every name that is known to name nothing before anyone calls.
-    pub(crate) fn at_load(
+    pub fn at_load(
         &self,
         settings: &[StandardSettings],
         library: Option<&Library>,
@@ -111,22 +105,9 @@ impl SetUp {
         Checker::new(self, settings, self.declared.as_deref(), scope).run()
     }
 
-    /// Every name that names nothing for `person`, to whom the application gave `catalog`.
-    pub(crate) fn for_person(
-        &self,
-        settings: &[StandardSettings],
-        catalog: &Catalog,
-        person: &Person<'_>,
-        switches: &BTreeMap<Switch, bool>,
-    ) -> Vec<Unbound> {
-        // A declared catalog was checked at load.
-        let catalog = Some(catalog).filter(|_| self.declared.is_none());
-        Checker::new(self, settings, catalog, Scope::Call { person, switches }).run()
-    }
-
     /// Refuses a set-up that would close something to `subject`, or without one to everybody.
     /// The `catalog` may be only part of the application, as a scenario's is.
-    pub(crate) fn require_open(
+    pub fn require_open(
         &self,
         settings: &[StandardSettings],
         catalog: &Catalog,
@@ -140,10 +121,26 @@ impl SetUp {
     }
 }
 
+impl NameCheck for SetUp {
+    fn mistaken_keys(&self, id: &str, names: [&str; 3]) -> Vec<&str> {
+        people::mistaken_keys(&self.config, id, names)
+    }
+
+    fn for_person(
+        &self,
+        settings: &[StandardSettings],
+        catalog: &Catalog,
+        person: &Person<'_>,
+        switches: &BTreeMap<Switch, bool>,
+    ) -> Vec<Unbound> {
+        // A declared catalog was checked at load.
+        let catalog = Some(catalog).filter(|_| self.declared.is_none());
+        Checker::new(self, settings, catalog, Scope::Call { person, switches }).run()
+    }
+}
+
 /// Refuses a set-up for the first of these that restricts.
-pub(crate) fn refuse<'a>(
-    unbound: impl IntoIterator<Item = &'a Unbound>,
-) -> Result<(), ConfigError> {
+pub fn refuse<'a>(unbound: impl IntoIterator<Item = &'a Unbound>) -> Result<(), ConfigError> {
     let first = unbound.into_iter().find(|it| it.severity == Severity::Restriction);
     first.map_or(Ok(()), |it| Err(it.error()))
 }

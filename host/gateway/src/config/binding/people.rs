@@ -1,6 +1,7 @@
 //! Roles, and the keys of `[people]`.
 
 use countersign_core::policy::Closed;
+use countersign_engine::facts::Source;
 use countersign_files::ConfigError;
 use countersign_files::place::{Document, Place};
 use countersign_policy::{Severity, Unbound};
@@ -10,7 +11,6 @@ use super::checker::{Checker, Scope, nearest};
 use super::nearness::{differ_in_a_code, is_near, is_slip};
 use super::{Person, SetUp, refuse};
 use crate::Config;
-use crate::config::Source;
 
 impl SetUp {
     /// Whether anything gives people this `fact`, whose `source` is configured.
@@ -20,7 +20,7 @@ impl SetUp {
     }
 
     /// Whether anyone can have a tenant.
-    pub(crate) fn has_tenants(&self) -> bool {
+    pub fn has_tenants(&self) -> bool {
         self.gives("tenant", self.config.facts.source_of_tenant())
     }
 }
@@ -121,7 +121,7 @@ pub(crate) fn require_ids(config: &Config, members: &[Member]) -> Result<(), Con
 }
 
 /// Each key of `[people]` that is no member's id.
-pub(crate) fn unknown_people(config: &Config, members: &[Member]) -> Vec<Unbound> {
+pub fn unknown_people(config: &Config, members: &[Member]) -> Vec<Unbound> {
     let document = Document::unread("configuration", Some(config.file().clone()));
     let (table, keys) = (document.top().get("people"), config.facts.people().keys());
     keys.filter_map(|key| not_an_id(&table.get(key), key, members)).collect()

@@ -4,13 +4,13 @@
 use countersign_core::action::PROCESS_TOOLS;
 use countersign_core::catalog::Catalog;
 use countersign_core::policy::Closed;
+use countersign_engine::conversation::ConversationTool;
+use countersign_engine::library::Sort;
 use countersign_files::place::Place;
 use countersign_policy::{Severity, StandardSettings, Unbound};
 
 use super::checker::{Checker, Missing, Scope, field_names, unknown};
 use super::nearness::{fits, is_near};
-use crate::conversation::ConversationTool;
-use crate::library::Sort;
 
 impl<'a> Checker<'a> {
     pub(super) fn standard(&mut self, settings: &'a StandardSettings) {

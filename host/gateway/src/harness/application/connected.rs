@@ -9,11 +9,11 @@ use countersign_core::catalog::{Catalog, Process, ReadTool};
 use countersign_core::digest::Digest;
 use countersign_core::record::{Fetched, Reading, Record};
 use countersign_core::refusal::Refusal;
+use countersign_engine::connector::{Application, Caller, Identity, Wanted};
 use countersign_store::Approved;
 use secrecy::{ExposeSecret, SecretString};
 
 use super::Desk;
-use crate::{Application, Caller, Identity, Wanted};
 
 type Answer<T> = Result<T, Refusal>;
 

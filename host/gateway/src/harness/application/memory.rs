@@ -10,13 +10,13 @@ use countersign_core::number::same_value;
 use countersign_core::record::{Fetched, Listing, Reading, Record};
 use countersign_core::refusal::{Code, Refusal};
 use countersign_core::sync::lock;
+use countersign_engine::connector::{Application, Caller, Identity, Wanted};
 use countersign_store::Approved;
 use secrecy::{ExposeSecret, SecretString};
 use serde_json::{Map, Value};
 
 use super::{Desk, LINKS, Request};
 use crate::harness::format::{Behaviour, Declared, Rows};
-use crate::{Application, Caller, Identity, Wanted};
 
 type Answer<T> = Result<T, Refusal>;
 

@@ -6,8 +6,11 @@ mod memory;
 
 use std::sync::{Arc, Mutex};
 
+use countersign_connectors as connectors;
 use countersign_core::catalog::Catalog;
 use countersign_core::sync::lock;
+use countersign_engine::Error;
+use countersign_engine::connector::{Application, Identity};
 use countersign_files::ConfigError;
 use indexmap::IndexMap;
 use serde::Serialize;
@@ -19,7 +22,6 @@ use self::connected::Connected;
 use self::memory::Memory;
 use super::format::PersonTable;
 use super::scenario::{Backend, Scenario};
-use crate::{Application, Error, Identity, connectors};
 
 /// Where links lead, so that a scenario can spell them out. Nothing is ever sent there.
 const LINKS: &str = "https://application.example/";

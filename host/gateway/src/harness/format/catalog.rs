@@ -3,12 +3,12 @@
 use std::collections::HashMap;
 use std::sync::Arc;
 
+use countersign_connectors::{FieldKind, HasShortForm, Short};
 use countersign_core::catalog::{Catalog, Entity, Field, Input, Kind, Parameter, ReadTool};
 use indexmap::IndexMap;
 use serde::Deserialize;
 
 use super::{Behaviour, Checked, Place, Rows, Written};
-use crate::connectors::{FieldKind, HasShortForm, Short};
 
 #[derive(Default, Deserialize)]
 #[serde(default, deny_unknown_fields)]

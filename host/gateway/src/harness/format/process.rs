@@ -1,5 +1,6 @@
 //! A process of an application in memory.
 
+use countersign_connectors::{HasShortForm, InputKind, Short};
 use countersign_core::catalog::{
     Catalog, Entity, Field, FieldRef, Input, Kind, Process, Screen, Takes,
 };
@@ -9,7 +10,6 @@ use serde_json::{Map, Value};
 
 use super::catalog::{entity, field, filters};
 use super::{Checked, Place, present};
-use crate::connectors::{HasShortForm, InputKind, Short};
 
 type Inputs = IndexMap<String, Short<InputTable>>;
 

@@ -6,6 +6,7 @@ use std::sync::Arc;
 use countersign_core::catalog::Catalog;
 use countersign_core::evidence::{Named, Question};
 use countersign_core::policy::{Call, PinnedFields, Subject};
+use countersign_engine::conversation::ConversationTool;
 use countersign_files::TomlFile;
 use countersign_hook::Sketch;
 use indexmap::IndexMap;
@@ -15,7 +16,6 @@ use serde_json::{Map, Value};
 use super::catalog::{EntityTable, ToolTable};
 use super::process::ProcessTable;
 use super::{Checked, Declared, PersonTable, Place, Written, named, read_exactly};
-use crate::conversation::ConversationTool;
 
 #[derive(Default, Deserialize)]
 #[serde(default, deny_unknown_fields)]

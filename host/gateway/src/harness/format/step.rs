@@ -60,7 +60,7 @@ pub(crate) struct Step {
 }
 
 #[derive(Clone, Debug)]
-pub(crate) enum Action {
+pub enum Action {
     Call { tool: String, arguments: Value },
     ListTools,
     Card { card: String, answer: Answer },
@@ -154,7 +154,7 @@ impl StepTable {
 
 impl Action {
     /// The process that a call is about.
-    pub(crate) fn process(&self) -> Option<&str> {
+    pub fn process(&self) -> Option<&str> {
         match self {
             Self::Call { tool, arguments } if PROCESS_TOOLS.contains(&tool.as_str()) => {
                 arguments["process"].as_str()
@@ -164,7 +164,7 @@ impl Action {
     }
 
     /// What a report calls a step that has no name.
-    pub(crate) fn summary(&self) -> String {
+    pub fn summary(&self) -> String {
         match self {
             Self::Call { tool, .. } => match self.process() {
                 Some(process) if tool == RUN_PROCESS => format!("run {process}"),

@@ -1,0 +1,53 @@
+//! Connectors: the only code that calls an application.
+
+mod observer;
+mod qqq;
+mod rest;
+
+use std::sync::Arc;
+
+use countersign_core::catalog::Catalog;
+use countersign_core::limits::Limits;
+use countersign_engine::connector::Application;
+use countersign_files::{ConfigError, TomlFile};
+use countersign_http as http;
+use serde::Deserialize;
+use url::Url;
+
+pub use self::observer::ConfiguredObserver;
+pub use self::rest::{FieldKind, HasShortForm, InputKind, Short, validate as validate_rest};
+
+/// The application that a connector `file` describes, and all that it has, if the file declares it.
+pub fn load(
+    file: &TomlFile,
+    url: &Url,
+    link_url: &Url,
+    limits: &Limits,
+) -> Result<Loaded, ConfigError> {
+    http::check_proxy().map_err(|problem| ConfigError::new(file.path(), problem))?;
+    let chosen: Chosen = file.parse()?;
+    if chosen.connector == Connector::Qqq {
+        return Ok((Arc::new(qqq::Qqq::load(file, url, link_url, limits)?), None));
+    }
+    let rest = rest::Rest::load(file, url, link_url, limits)?;
+    let catalog = Arc::clone(&rest.catalog);
+    Ok((Arc::new(rest), Some(catalog)))
+}
+
+/// An application, and what its connector file declares.
+pub type Loaded = (Arc<dyn Application>, Option<Arc<Catalog>>);
+
+/// The one key that every connector file has.
+#[derive(Deserialize)]
+struct Chosen {
+    #[serde(default)]
+    connector: Connector,
+}
+
+#[derive(Debug, Default, PartialEq, Deserialize)]
+#[serde(rename_all = "snake_case")]
+enum Connector {
+    #[default]
+    Rest,
+    Qqq,
+}

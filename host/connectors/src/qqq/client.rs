@@ -1,0 +1,256 @@
+//! Every request to QQQ leaves through here, as the person and marked as the assistant's.
+
+use std::borrow::Cow;
+use std::fmt::Write;
+use std::time::Duration;
+
+use countersign_core::card::{NotSent, Receipt};
+use countersign_core::digest::Digest;
+use countersign_core::limits::Limits;
+use countersign_core::refusal::{Code, Refusal};
+use countersign_engine::connector::own_words;
+use countersign_http as http;
+use reqwest::header::CONTENT_TYPE;
+use reqwest::{RequestBuilder, Response, StatusCode};
+use secrecy::ExposeSecret;
+use serde::de::DeserializeOwned;
+use serde_json::Value;
+use url::Url;
+
+use super::{Acting, wire};
+use crate::rest;
+
+/// The name of the assistant's channel. QQQ only ever restricts a request that names it.
+pub(super) const CHANNEL: &str = "assistant";
+
+pub(super) struct Client {
+    reads: reqwest::Client,
+    /// Keeps no connection. On a reused one, a failure cannot be told from a lost reply.
+    writes: reqwest::Client,
+    base: Url,
+    reply_bytes: usize,
+    pub(super) reply_time: Duration,
+}
+
+impl Client {
+    pub(super) fn new(url: &Url, limits: &Limits) -> reqwest::Result<Self> {
+        Ok(Self {
+            reads: http::builder(url, limits).build()?,
+            writes: http::builder(url, limits).pool_max_idle_per_host(0).build()?,
+            base: url.clone(),
+            reply_bytes: limits.reply_bytes.get(),
+            reply_time: limits.reply_time(),
+        })
+    }
+
+    pub(super) fn address(&self) -> &str {
+        self.base.as_str().trim_end_matches('/')
+    }
+
+    /// The reply's body, or its status and words if it is no success.
+    async fn answer(&self, response: Response) -> Result<Vec<u8>, Failure> {
+        let status = response.status();
+        let body = http::bytes(response, self.reply_bytes).await;
+        let body = body.map_err(|_| Failure::Other(own_words::BROKEN_OFF))?;
+        let body = body.ok_or(Failure::Other(own_words::TOO_LARGE))?;
+        if status.is_success() {
+            return Ok(body);
+        }
+        let error: Value = serde_json::from_slice(&body).unwrap_or_default();
+        Err(Failure::Status(status, error["error"].as_str().map(Into::into)))
+    }
+}
+
+/// A path beneath the application's address. Each part fills exactly one segment.
+#[derive(Clone, Copy)]
+pub(super) struct Route<'a> {
+    versioned: bool,
+    parts: &'a [&'a str],
+    query: Option<(&'a str, &'a str)>,
+}
+
+impl<'a> Route<'a> {
+    pub(super) fn v1(parts: &'a [&'a str]) -> Self {
+        Self { versioned: true, parts, query: None }
+    }
+
+    /// One of the older routes, or of the pages, which have no prefix.
+    pub(super) fn bare(parts: &'a [&'a str]) -> Self {
+        Self { versioned: false, parts, query: None }
+    }
+
+    pub(super) fn with(self, query: Option<(&'a str, &'a str)>) -> Self {
+        Self { query, ..self }
+    }
+
+    pub(super) fn beneath(self, base: &Url) -> Option<Url> {
+        if self.parts.iter().any(|part| matches!(*part, "" | "." | "..")) {
+            return None;
+        }
+        let prefix: &[&str] = if self.versioned { &["qqq", "v1"] } else { &[] };
+        let mut url = base.clone();
+        url.path_segments_mut().ok()?.pop_if_empty().extend(prefix).extend(self.parts);
+        if let Some((name, value)) = self.query {
+            url.query_pairs_mut().append_pair(name, value);
+        }
+        Some(url)
+    }
+}
+
+/// What a write carries.
+pub(super) enum Body<'a> {
+    Form(&'a [(&'a str, String)]),
+    Json(&'a Value),
+    /// The one request that is the person's own doing: it starts a job at their word.
+    Unmarked(&'a Value),
+}
+
+/// Why a request gave nothing to use.
+pub(super) enum Failure {
+    NotSent,
+    /// With the application's words.
+    Status(StatusCode, Option<String>),
+    Other(&'static str),
+}
+
+impl Failure {
+    pub(super) const MISSHAPEN: Self = Self::Other(own_words::NOT_QQQ);
+
+    /// Whether what was asked for is missing, or closed to the person.
+    pub(super) fn is_absence(&self) -> bool {
+        matches!(self, Self::Status(StatusCode::FORBIDDEN | StatusCode::NOT_FOUND, _))
+    }
+}
+
+impl From<reqwest::Error> for Failure {
+    fn from(error: reqwest::Error) -> Self {
+        let failure = match &error {
+            error if error.is_connect() || error.is_builder() => Self::NotSent,
+            error if error.is_timeout() => Self::Other(own_words::TOO_SLOW),
+            _ => Self::Other(own_words::CLOSED),
+        };
+        tracing::warn!(cause = http::cause(error), "a request got no answer");
+        failure
+    }
+}
+
+/// Of a read. The application's words could quote a field that is off the whitelist.
+impl From<Failure> for Refusal {
+    fn from(failure: Failure) -> Self {
+        match failure {
+            Failure::NotSent => {
+                Refusal::new(Code::ApplicationUnavailable, "The application could not be reached.")
+            }
+            Failure::Other(message) => unavailable(message),
+            Failure::Status(status, _) => rest::refused_read(status),
+        }
+    }
+}
+
+/// Of a write.
+impl From<Failure> for Receipt {
+    fn from(failure: Failure) -> Self {
+        match failure {
+            Failure::NotSent => NotSent::Unreachable.into(),
+            Failure::Other(message) => Self::Unknown { message: message.into() },
+            Failure::Status(status, words) => {
+                let message = words.unwrap_or(own_words::answered(status)).into();
+                if status.is_client_error() {
+                    Self::Refused { message }
+                } else {
+                    Self::Unknown { message }
+                }
+            }
+        }
+    }
+}
+
+impl Acting<'_> {
+    pub(super) async fn get<T: DeserializeOwned>(self, route: Route<'_>) -> Result<T, Failure> {
+        data(&self.look(route).await?)
+    }
+
+    /// A read of how some work is going, where an error is part of the answer.
+    pub(super) async fn outcome<T: DeserializeOwned>(self, route: Route<'_>) -> Result<T, Failure> {
+        parsed(&self.look(route).await?)
+    }
+
+    /// A read that takes a body.
+    pub(super) async fn ask<T: DeserializeOwned>(
+        self,
+        route: Route<'_>,
+        body: &Value,
+    ) -> Result<T, Failure> {
+        data(&self.send(marked(self.qqq.client.reads.post(self.url(route)?).json(body))).await?)
+    }
+
+    /// Sends a write, once.
+    pub(super) async fn write<T: DeserializeOwned>(
+        self,
+        route: Route<'_>,
+        body: Body<'_>,
+    ) -> Result<T, Failure> {
+        let request = self.qqq.client.writes.post(self.url(route)?);
+        let request = match body {
+            Body::Form(fields) => marked(multipart(request, fields)),
+            Body::Json(value) => marked(request.json(value)),
+            Body::Unmarked(value) => request.json(value),
+        };
+        parsed(&self.send(request).await?)
+    }
+
+    /// The address of one of the application's pages.
+    pub(super) fn link(self, parts: &[&str]) -> String {
+        let links = &self.qqq.links;
+        Route::bare(parts).beneath(links).unwrap_or_else(|| links.clone()).into()
+    }
+
+    fn url(self, route: Route<'_>) -> Result<Url, Failure> {
+        route.beneath(&self.qqq.client.base).ok_or(Failure::NotSent)
+    }
+
+    async fn look(self, route: Route<'_>) -> Result<Vec<u8>, Failure> {
+        self.send(marked(self.qqq.client.reads.get(self.url(route)?))).await
+    }
+
+    async fn send(self, request: RequestBuilder) -> Result<Vec<u8>, Failure> {
+        let request = countersign_http::trace::attach(request);
+        let response = request.bearer_auth(self.credential.expose_secret()).send().await?;
+        self.qqq.client.answer(response).await
+    }
+}
+
+pub(super) fn unavailable(message: impl Into<Cow<'static, str>>) -> Refusal {
+    Refusal::unusable_reply(message)
+}
+
+/// What a read gave, unless it is an error that came with status 200.
+fn data<T: DeserializeOwned>(body: &[u8]) -> Result<T, Failure> {
+    if parsed::<wire::Complaint>(body)?.error.is_some() {
+        return Err(Failure::Other(own_words::AN_ERROR));
+    }
+    parsed(body)
+}
+
+fn parsed<T: DeserializeOwned>(body: &[u8]) -> Result<T, Failure> {
+    serde_json::from_slice(body).map_err(|_| Failure::MISSHAPEN)
+}
+
+fn marked(request: RequestBuilder) -> RequestBuilder {
+    request.header("X-QQQ-Client", CHANNEL)
+}
+
+/// The boundary is a digest of the fields, so none of them can hold it.
+fn multipart(request: RequestBuilder, fields: &[(&str, String)]) -> RequestBuilder {
+    let boundary = Digest::of_parts(fields.iter().map(|(_, value)| value)).hex();
+    let mut body = String::new();
+    for (name, value) in fields {
+        let _ = write!(
+            body,
+            "--{boundary}\r\nContent-Disposition: form-data; name=\"{name}\"\r\n\
+             Content-Type: text/plain; charset=UTF-8\r\n\r\n{value}\r\n"
+        );
+    }
+    let content_type = format!("multipart/form-data; boundary={boundary}");
+    request.header(CONTENT_TYPE, content_type).body(format!("{body}--{boundary}--\r\n"))
+}

@@ -1,0 +1,149 @@
+//! Reads one record.
+
+use countersign_core::record::Fetched;
+use countersign_core::refusal::Refusal;
+use countersign_engine::connector::Wanted;
+use reqwest::StatusCode;
+
+use super::client::Miss;
+use super::key::Parts;
+use super::list::{Keep, Search};
+use super::rows::{Reader, Row};
+use super::spec::{EntitySpec, Query};
+use super::{Acting, refusals};
+
+enum Sought {
+    Found(Box<Row>),
+    /// Nothing is there, unless the person has lost sight of the whole place.
+    Missing,
+    /// Something may be there, but not for this person, or not of this entity.
+    Withheld,
+}
+
+impl<'a> Acting<'a> {
+    /// The record `id`, or what its absence shows.
+    pub(super) async fn fetch(
+        self,
+        entity: &EntitySpec,
+        id: &str,
+        wanted: &Wanted,
+    ) -> Result<Fetched, Refusal> {
+        let parts = entity.key.parse(id, "ids")?;
+        Ok(match self.seek(entity, &parts, &entity.wanted(wanted, None)).await? {
+            Sought::Found(row) => Fetched::Found(row.record),
+            Sought::Missing if self.can_read_holder(entity, &parts).await? => Fetched::Gone,
+            Sought::Missing | Sought::Withheld => Fetched::OutOfReach,
+        })
+    }
+
+    /// The record whose `id` the assistant gave at `path`.
+    pub(super) async fn record(
+        self,
+        entity: &EntitySpec,
+        id: &str,
+        path: &str,
+        fields: &[&str],
+    ) -> Result<Row, Refusal> {
+        self.record_with(entity, &entity.key.parse(id, path)?, fields).await
+    }
+
+    /// The record with these `parts`.
+    pub(super) async fn record_with(
+        self,
+        entity: &EntitySpec,
+        parts: &Parts,
+        fields: &[&str],
+    ) -> Result<Row, Refusal> {
+        match self.seek(entity, parts, fields).await? {
+            Sought::Found(row) => Ok(*row),
+            Sought::Missing | Sought::Withheld => Err(refusals::not_found()),
+        }
+    }
+
+    async fn seek(
+        self,
+        entity: &EntitySpec,
+        parts: &Parts,
+        fields: &[&str],
+    ) -> Result<Sought, Refusal> {
+        let Some(route) = &entity.get else {
+            return Box::pin(self.seek_in_list(entity, parts, fields)).await;
+        };
+        let mut parts = parts.clone();
+        if let Some(parent) = self.spelling_parent(entity)? {
+            let Sought::Found(holder) = Box::pin(self.seek(parent, &parts, &[])).await? else {
+                return Ok(Sought::Withheld);
+            };
+            parts.extend(holder.parts);
+        }
+        let scope = self.scope().within(&entity.key, &parts);
+        let url = scope.url(&self.rest.api, route, &Query::new())?;
+        let body = match self.rest.client.read(url, &self.caller.credential).await {
+            Ok((_, body)) => body,
+            Err(Miss::Absent(StatusCode::NOT_FOUND | StatusCode::GONE)) => {
+                return Ok(Sought::Missing);
+            }
+            Err(Miss::Absent(_)) => return Ok(Sought::Withheld),
+            Err(Miss::Failed(refusal)) => return Err(refusal),
+        };
+        let reader = Reader::new(entity, None, fields, &scope, &self.rest.links)?;
+        let row = reader.row(&reader.projection.pick_at(entity.row.as_ref(), &body)?)?;
+        Ok(row.map_or(Sought::Withheld, |row| Sought::Found(row.into())))
+    }
+
+    /// The parent of `entity`, if only reading it tells how the entity's ids are spelt.
+    fn spelling_parent(self, entity: &EntitySpec) -> Result<Option<&'a EntitySpec>, Refusal> {
+        let key = &entity.key;
+        let is_needed =
+            key.stands_alone() && key.parts.iter().any(|it| it.inherited && it.is_free_text());
+        let parent = entity.parent.as_deref().filter(|_| is_needed);
+        let parent = parent.map(|name| self.rest.entity(name)).transpose()?;
+        Ok(parent.filter(|parent| parent.get.is_some() || !parent.list.is_empty()))
+    }
+
+    async fn seek_in_list(
+        self,
+        entity: &EntitySpec,
+        parts: &Parts,
+        fields: &[&str],
+    ) -> Result<Sought, Refusal> {
+        let mut scope = self.scope().beside(&entity.key, parts);
+        let mut parts = parts.clone();
+        let parent = entity.parent.as_deref().filter(|_| entity.has_list(true));
+        if let Some(parent) = parent {
+            // Beneath a record that is not there, a list may answer anything.
+            let parent = self.rest.entity(parent)?;
+            let Sought::Found(holder) = self.seek(parent, &parts, &[]).await? else {
+                return Ok(Sought::Withheld);
+            };
+            scope = scope.within(&parent.key, &holder.parts);
+            parts.extend(holder.parts);
+        }
+        let id = entity.key.spell(&mut parts).ok_or_else(refusals::not_found)?;
+        let (nested, keep) = (parent.is_some(), Keep::Id(&id));
+        let mut found =
+            self.collect(Search { entity, scope: &scope, nested, fields, keep }).await?;
+        match found.rows.pop_front() {
+            Some(row) => Ok(Sought::Found(row.into())),
+            None if found.cut_short => Err(refusals::incomplete()),
+            None if found.unavailable.is_empty() => Ok(Sought::Missing),
+            None => Ok(Sought::Withheld),
+        }
+    }
+
+    /// Whether the person can still read the record's parent or, if it has none, its list.
+    async fn can_read_holder(self, entity: &EntitySpec, parts: &Parts) -> Result<bool, Refusal> {
+        if let Some(parent) = &entity.parent {
+            let parent = self.seek(self.rest.entity(parent)?, parts, &[]).await?;
+            return Ok(matches!(parent, Sought::Found(_)));
+        }
+        // Such a list silently loses the places that the person can no longer see.
+        if entity.list.iter().any(|route| route.each.is_some()) {
+            return Ok(false);
+        }
+        let scope = self.scope().beside(&entity.key, parts);
+        let search =
+            Search { entity, scope: &scope, nested: false, fields: &[], keep: Keep::First(1) };
+        Ok(self.collect(search).await.is_ok_and(|found| found.unavailable.is_empty()))
+    }
+}

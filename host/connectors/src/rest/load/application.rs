@@ -1,0 +1,96 @@
+//! `[application]`, `[whoami]` and `[paging]`.
+
+use super::variables::{Variables, check_path};
+use super::{Checked, Place};
+use crate::rest::client::CREDENTIAL;
+use crate::rest::spec::{ApplicationSpec, Fact, NOT_FOUND_BY_DEFAULT, Paging, Spec};
+
+/// These decide where a request goes and where it ends.
+const CLIENT_HEADERS: [&str; 4] = ["host", "connection", "content-length", "transfer-encoding"];
+
+pub(super) fn check(spec: &Spec, top: &Place<'_>) -> Checked {
+    application(&spec.application, &top.at("application"))?;
+    for (name, entry) in &spec.paging {
+        paging(spec, entry, &top.at("paging").at(name))?;
+    }
+
+    let (whoami, place) = (&spec.whoami, top.at("whoami"));
+    Variables::none(spec).route(&whoami.get, &place.at("get"))?;
+    let facts = [
+        ("tenant", &whoami.tenant),
+        ("roles", &whoami.roles),
+        ("permissions", &whoami.permissions),
+    ];
+    for (name, declared) in facts {
+        declared.iter().try_for_each(|it| fact(spec, it, &place.at(name)))?;
+    }
+    for (name, declared) in &whoami.attributes {
+        let place = place.at("attributes").at(name);
+        place.name(name)?;
+        fact(spec, declared, &place)?;
+    }
+    Ok(())
+}
+
+fn application(spec: &ApplicationSpec, place: &Place<'_>) -> Checked {
+    for (key, base) in [("api", &spec.api), ("web", &spec.web), ("links", &spec.links)] {
+        if !base.is_empty() {
+            check_path(base, &place.at(key))?;
+            let is_plain = base.is_ascii() && !base.contains(['{', '}', '"', '<', '>', '`']);
+            place.at(key).ensure(is_plain, "a base is a plain, percent-encoded path")?;
+        }
+    }
+    place.at("credential").ensure(
+        spec.credential.value.0.to_str().is_ok_and(|value| value.contains(CREDENTIAL)),
+        format_args!("the value must hold `{CREDENTIAL}`: each request carries the person's own"),
+    )?;
+
+    let mut taken = CLIENT_HEADERS.to_vec();
+    let named = [("credential", &spec.credential.header), ("channel", &spec.channel.header)];
+    for (key, name) in named.into_iter().chain(spec.headers.keys().map(|it| ("headers", it))) {
+        let name = name.0.as_str();
+        let message = format_args!("the header `{name}` is already set");
+        place.at(key).ensure(!taken.contains(&name), message)?;
+        taken.push(name);
+    }
+    for name in spec.headers.keys().map(|name| name.0.as_str()) {
+        place.at("headers").ensure(
+            !spec.forbids(name) && !matches!(name, "authorization" | "cookie"),
+            format_args!("the header `{name}` could make a request run as someone else"),
+        )?;
+    }
+    let is_default = |it| NOT_FOUND_BY_DEFAULT.contains(it) && !spec.not_found.contains(it);
+    place.at("not_found_except").ensure(
+        spec.not_found_except.iter().all(is_default),
+        "this takes 403, 404 or 410 away, and none that `not_found` lists",
+    )?;
+    place.at("not_found").ensure(
+        spec.not_found.iter().all(|&status| (300..500).contains(&status) && status != 401),
+        "only a 3xx or a 4xx other than 401 can mean not found",
+    )
+}
+
+fn paging(spec: &Spec, paging: &Paging, place: &Place<'_>) -> Checked {
+    let styles = [&paging.page, &paging.offset, &paging.cursor];
+    let one_style = styles.iter().filter(|it| it.is_some()).count() <= 1;
+    place.ensure(one_style, "give only one of `page`, `offset` and `cursor`")?;
+    place.ensure(
+        paging.cursor.is_some() == paging.next.is_some(),
+        "`cursor` and `next` go together",
+    )?;
+    place.ensure(paging.first.is_none() || paging.page.is_some(), "`first` goes with `page`")?;
+    let one_total = paging.total.is_none() || paging.total_header.is_none();
+    place.ensure(one_total, "give only one of `total` and `total_header`")?;
+    let mut parameters = styles.into_iter().chain([&paging.size]).flatten();
+    parameters.try_for_each(|name| Variables::none(spec).permitted(name, place))
+}
+
+fn fact(spec: &Spec, fact: &Fact, place: &Place<'_>) -> Checked {
+    let Some(route) = &fact.get else {
+        let is_plain = fact.query.is_empty() && fact.rows.is_none() && fact.paging.is_none();
+        return place.ensure(is_plain, "`query`, `rows` and `paging` go with `get`");
+    };
+    let variables = Variables::of_whoami(spec);
+    variables.route(route, &place.at("get"))?;
+    variables.rows(&fact.query, fact.rows.as_ref(), fact.paging.as_deref(), place)
+}

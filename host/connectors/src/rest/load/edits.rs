@@ -1,0 +1,172 @@
+//! Finds the fields that an edit of a record writes, where the file does not say.
+
+use heck::ToSnakeCase;
+use reqwest::Method;
+
+use crate::rest::path::{Path, Turn};
+use crate::rest::spec::{
+    EntitySpec, FieldKind, FieldSpec, InputKind, InputSpec, Inputs, ProcessSpec, Spec, Takes,
+};
+use crate::rest::template::{Shape, Template, root};
+
+/// Gives each input of an edit the field that it is sent as, unless it `sets` one already.
+pub(super) fn settle(spec: &mut Spec) {
+    for process in spec.processes.values_mut() {
+        let entity = process.entity.as_ref().and_then(|name| spec.entities.get(name));
+        let Some(entity) = entity.filter(|entity| is_edit(process, entity)) else { continue };
+        let ProcessSpec { body: Some(body), inputs, watched, .. } = process else { continue };
+        let mut sent = Vec::new();
+        collect(body, inputs, &[], &mut sent);
+        for Sent { keys, variable, is_whole } in sent {
+            let keys = unwrapped(entity, &keys);
+            let Some((input, is_value)) = input_of(inputs, &variable) else { continue };
+            let (fields, is_plain) = fields_at(entity, keys, input);
+            for (name, field) in fields {
+                let own = format!("{}.{name}", entity.name);
+                match &input.sets {
+                    Some(sets) if sets == name || *sets == own => {}
+                    None if is_plain && is_value && is_whole => input.sets = Some(own),
+                    _ if field.secret || watched.contains(name) => {}
+                    _ => watched.push(name.clone()),
+                }
+            }
+        }
+    }
+}
+
+/// Whether `process` is a PATCH or a PUT at the path of a record of `entity`, which it keeps.
+fn is_edit(process: &ProcessSpec, entity: &EntitySpec) -> bool {
+    let path = |route: &Template| route.to_string().trim_end_matches('/').to_owned();
+    let route = path(&process.request.route);
+    let is_own_path = match &entity.get {
+        Some(get) => path(get) == route,
+        None => route.rsplit_once('/').is_some_and(|(above, last)| {
+            entity.key.part(last).is_some() && entity.list.iter().any(|it| path(&it.get) == above)
+        }),
+    };
+    is_own_path
+        && [Method::PATCH, Method::PUT].contains(&process.request.method)
+        && matches!(process.takes, Takes::One | Takes::Many)
+        && process.effect.create.is_none()
+        && !process.effect.delete
+}
+
+/// A variable, and the keys of the body beneath which it is sent.
+struct Sent {
+    keys: Vec<String>,
+    variable: String,
+    /// Whether the key is sent whenever the variable has a value, and a card can say with what.
+    is_whole: bool,
+}
+
+fn collect(shape: &Shape, inputs: &Inputs, keys: &[String], sent: &mut Vec<Sent>) {
+    if let Shape::Object(members) = shape {
+        for (key, member) in members {
+            collect(member, inputs, &beneath(keys, key), sent);
+        }
+        return;
+    }
+    if let Some(variable) = shape.sole() {
+        return collect_members(variable, inputs, keys, sent);
+    }
+    let variables = shape.variables();
+    let is_required = |name: &str| inputs.get(root(name)).is_none_or(|input| input.required);
+    for variable in &variables {
+        let is_whole = match shape {
+            Shape::List(items) => items.len() == 1 && items.iter().all(|it| it.sole().is_some()),
+            _ => {
+                inputs.contains_key(*variable)
+                    && variables.iter().all(|other| other == variable || is_required(other))
+            }
+        };
+        sent.push(Sent { keys: keys.to_vec(), variable: (*variable).into(), is_whole });
+    }
+}
+
+/// An object that is sent whole has each of its members beneath its own name.
+fn collect_members(variable: &str, inputs: &Inputs, keys: &[String], sent: &mut Vec<Sent>) {
+    let members = variable.split('.').try_fold(inputs, |it, name| it.get(name)?.members.as_ref());
+    let Some(members) = members else {
+        return sent.push(Sent { keys: keys.to_vec(), variable: variable.into(), is_whole: true });
+    };
+    for name in members.keys() {
+        collect_members(&format!("{variable}.{name}"), inputs, &beneath(keys, name), sent);
+    }
+}
+
+fn beneath(keys: &[String], key: &str) -> Vec<String> {
+    keys.iter().cloned().chain([key.to_owned()]).collect()
+}
+
+/// The input or member that `variable` comes from, and whether the variable stands for its value.
+fn input_of<'a>(inputs: &'a mut Inputs, variable: &str) -> Option<(&'a mut InputSpec, bool)> {
+    let (name, rest) = variable.split_once('.').unwrap_or((variable, ""));
+    let input: &mut InputSpec = inputs.get_mut(name)?;
+    if matches!(input.kind(), InputKind::Password | InputKind::File) {
+        return None;
+    }
+    if rest.is_empty() || input.members.is_none() {
+        return Some((input, matches!(rest, "" | "id")));
+    }
+    input_of(input.members.as_mut()?, rest)
+}
+
+/// `keys` without the object around the record: the one that its reply has, or one named after it.
+fn unwrapped<'a>(entity: &EntitySpec, keys: &'a [String]) -> &'a [String] {
+    let row = entity.row.as_ref().map(members).unwrap_or_default();
+    let is_of_a_field = |key: &String| paths(entity).any(|(_, _, path)| path.first() == Some(key));
+    match keys {
+        _ if !row.is_empty() && keys.starts_with(&row) => keys.get(row.len()..).unwrap_or(keys),
+        [first, rest @ ..]
+            if !rest.is_empty()
+                && first.to_snake_case() == entity.name
+                && !is_of_a_field(first) =>
+        {
+            rest
+        }
+        _ => keys,
+    }
+}
+
+/// The fields that `input` writes at `keys`, and whether they will hold what it sends. They may not
+/// where the reply has an object and the request only names it, as by its id.
+fn fields_at<'a>(
+    entity: &'a EntitySpec,
+    keys: &[String],
+    input: &InputSpec,
+) -> (Vec<(&'a String, &'a FieldSpec)>, bool) {
+    let select = |test: &dyn Fn(&str, &[String]) -> bool| -> Vec<(&'a String, &'a FieldSpec)> {
+        let fields = paths(entity).filter(|(name, _, path)| test(name, path));
+        fields.map(|(name, field, _)| (name, field)).collect()
+    };
+    let at = select(&|_, path| path == keys);
+    if !at.is_empty() || keys.is_empty() {
+        return (at, true);
+    }
+    let within = select(&|_, path| path.starts_with(keys));
+    if within.is_empty() {
+        let is_named =
+            |name: &str| matches!(keys, [key] if key.to_snake_case() == name.to_snake_case());
+        return (select(&|name, _| is_named(name)), true);
+    }
+    let is_text = input.items.as_deref().map_or(input, |item| &**item).kind() == InputKind::Text;
+    let is_alike = matches!(
+        within.as_slice(),
+        [(_, field)] if is_text && matches!(field.kind(), FieldKind::Text | FieldKind::List)
+    );
+    (within, is_alike && input.id_of.is_none())
+}
+
+/// Each field that is read from the reply, with the keys that lead to it.
+fn paths(entity: &EntitySpec) -> impl Iterator<Item = (&String, &FieldSpec, Vec<String>)> {
+    let fields = entity.fields.iter();
+    fields.filter_map(|(name, field)| Some((name, &**field, members(field.from.as_ref()?))))
+}
+
+fn members(path: &Path) -> Vec<String> {
+    let members = path.turns().iter().filter_map(|turn| match turn {
+        Turn::Member(name) => Some(name.clone()),
+        Turn::Items => None,
+    });
+    members.collect()
+}

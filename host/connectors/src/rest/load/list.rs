@@ -1,0 +1,211 @@
+//! An entity's list routes and filters.
+
+use countersign_core::catalog::{FieldRef, Parameter};
+
+use super::entity::{any_field, is_no_secret, open_field, shows_no_secret};
+use super::input::{self, Role};
+use super::variables::Variables;
+use super::{Checked, Place};
+use crate::rest::key::Part;
+use crate::rest::spec::{EntitySpec, FieldKind, InputKind, InputSpec, ListRoute, Spec};
+
+/// Checks the routes and the filters of the entity at `place`.
+pub(super) fn check(spec: &Spec, entity: &EntitySpec, place: &Place<'_>) -> Checked {
+    let mut variables = Variables::new(spec);
+    if let Some(parent) = entity.parent.as_ref().and_then(|it| spec.entities.get(it)) {
+        variables = variables.and_key(&parent.key);
+    }
+    let variables = variables.and_inputs(&entity.filters, &place.at("filters"))?;
+    for (name, filter) in &entity.filters {
+        let place = place.at("filters").at(name);
+        parameter(spec, entity, name, filter, &place)?;
+        input::check_lookup(filter, &variables, &place)?;
+        filter
+            .value
+            .iter()
+            .try_for_each(|it| Variables::new(spec).value(it, &place.at("value")))?;
+        let used = format_args!("no `list` uses the filter `{name}`");
+        place.ensure(entity.has_list(false), used)?;
+    }
+    for (index, route) in entity.list.iter().enumerate() {
+        let place = place.at("list").at(index);
+        let variables = each(spec, entity, route, variables.clone(), &place.at("each"))?;
+        request(entity, route, &variables, &place)?;
+        rows(entity, route, &variables, &place)?;
+    }
+    Ok(())
+}
+
+/// The filters `names` of `entity`, which `place` offers.
+pub(super) fn parameters<'a>(
+    spec: &Spec,
+    entity: &EntitySpec,
+    names: impl IntoIterator<Item = &'a String>,
+    place: &Place<'_>,
+) -> Checked<Vec<Parameter>> {
+    let listed = format_args!("`{}` needs a `list` that does not depend on a parent", entity.name);
+    place.ensure(entity.has_list(false), listed)?;
+    let mut offered: Vec<Parameter> = Vec::new();
+    for name in names {
+        let filter =
+            place.find(&entity.filters, name, format_args!("a filter of `{}`", entity.name))?;
+        let is_new = offered.iter().all(|it| it.input.name != *name);
+        place.ensure(is_new, format_args!("`{name}` is named twice"))?;
+        offered.push(parameter(spec, entity, name, filter, place)?);
+    }
+    for (name, _) in entity.filters.iter().filter(|(_, filter)| filter.required) {
+        let is_offered = offered.iter().any(|it| it.input.name == *name);
+        place.ensure(
+            is_offered,
+            format_args!("the filter `{name}` is required, so it must be offered"),
+        )?;
+    }
+    Ok(offered)
+}
+
+fn parameter(
+    spec: &Spec,
+    entity: &EntitySpec,
+    name: &str,
+    filter: &InputSpec,
+    place: &Place<'_>,
+) -> Checked<Parameter> {
+    let mut parameter = Parameter::new(input::check(spec, name, filter, Role::Filter, place)?);
+    parameter.description = input::description(spec, filter);
+    parameter.phrase = filter.phrase.as_deref().map_or(parameter.phrase, Into::into);
+    for (other, field) in filter.covers.iter().filter_map(|it| it.split_once('.')) {
+        open_field(place.find(&spec.entities, other, "an entity")?, field, place)?;
+        parameter.covers_elsewhere.push(FieldRef { entity: other.into(), field: field.into() });
+    }
+    let own = filter.search.iter().chain(filter.covers.iter().filter(|it| !it.contains('.')));
+    for field in filter.tested().chain(own.map(String::as_str)) {
+        open_field(entity, field, place)?;
+        parameter.covers.push(field.to_owned());
+    }
+    // Ids are always shown, so a part of the key reveals nothing.
+    if entity.key.part(name).is_some_and(Part::is_given) {
+        parameter.checked = true;
+        return Ok(parameter);
+    }
+    place.ensure(
+        !parameter.covers.is_empty() || !parameter.covers_elsewhere.is_empty(),
+        "a filter names its fields, with `equals`, `contains`, `at_least`, `at_most`, `search` or `covers`",
+    )?;
+    check_tests(entity, filter, place)?;
+    parameter.checked = if filter.search.is_empty() {
+        filter.tested().next().is_some()
+    } else {
+        !entity.list.iter().any(|route| route.sends(name))
+    };
+    Ok(parameter)
+}
+
+fn check_tests(entity: &EntitySpec, filter: &InputSpec, place: &Place<'_>) -> Checked {
+    for (key, field, for_lists) in
+        [("equals", &filter.equals, false), ("contains", &filter.contains, true)]
+    {
+        let Some(field) = field else { continue };
+        let is_list = any_field(entity, field, place)?.kind() == FieldKind::List;
+        place.at(key).ensure(
+            is_list == for_lists,
+            "`contains` tests a list, and `equals` any other field",
+        )?;
+    }
+    place.ensure(
+        matches!(
+            filter.kind(),
+            InputKind::Integer | InputKind::Decimal | InputKind::Date | InputKind::DateTime
+        ) || (filter.at_least.is_none() && filter.at_most.is_none()),
+        "`at_least` and `at_most` compare a number, a date or a time",
+    )?;
+    let is_choice = |any: &String| filter.choices.iter().flatten().any(|it| it == any);
+    place
+        .at("any")
+        .ensure(filter.any.as_ref().is_none_or(is_choice), "`any` must be one of the `choices`")
+}
+
+/// Adds the record that an `each` route is read for.
+fn each<'a>(
+    spec: &Spec,
+    entity: &EntitySpec,
+    route: &ListRoute,
+    variables: Variables<'a>,
+    place: &Place<'_>,
+) -> Checked<Variables<'a>> {
+    let Some(name) = &route.each else { return Ok(variables) };
+    let other = place.find(&spec.entities, name, "an entity")?;
+    place.ensure(
+        other.has_list(false) && other.list.iter().all(|route| route.each.is_none()),
+        format_args!("`{name}` needs a `list` that depends on no parent and has no `each`"),
+    )?;
+    place.ensure(
+        entity.filters.get(name).is_none_or(|filter| filter.id_of.as_ref() == Some(name))
+            && entity.key.part(name).is_none_or(|part| !part.inherited),
+        format_args!("`{name}` is already a variable, and is not `id_of = \"{name}\"`"),
+    )?;
+    place.ensure(route.sends(name), format_args!("the route does not name `{name}`"))?;
+    Ok(variables.and_record(name, &other.key))
+}
+
+fn request(
+    entity: &EntitySpec,
+    route: &ListRoute,
+    variables: &Variables<'_>,
+    place: &Place<'_>,
+) -> Checked {
+    variables.route_if_given(&route.get, &place.at("get"))?;
+    variables.rows(&route.query, route.rows.as_ref(), route.paging.as_deref(), place)?;
+    if let Some(unless) = &route.unless {
+        place.at("unless").find(&entity.filters, unless, "a filter")?;
+    }
+    for (name, filter) in entity.filters.iter().filter(|_| !route.nested) {
+        let can_apply = filter.tested().next().is_some() || !filter.search.is_empty();
+        place.ensure(
+            can_apply || route.sends(name) || route.unless.as_ref() == Some(name),
+            format_args!("this route would ignore the filter `{name}`: send it, or give it a test"),
+        )?;
+    }
+    let Some(link) = &route.list_url else { return Ok(()) };
+    variables.link(&link.path, &place.at("list_url"))?;
+    variables.query(&link.query, &place.at("list_url"))
+}
+
+fn rows(
+    entity: &EntitySpec,
+    route: &ListRoute,
+    variables: &Variables<'_>,
+    place: &Place<'_>,
+) -> Checked {
+    let overridden = route.from.keys().map(|it| ("from", it));
+    for (key, name) in overridden.chain(route.values.keys().map(|it| ("values", it))) {
+        let place = place.at(key).at(name);
+        match (entity.key.part(name), route.from.get(name)) {
+            (Some(_), Some(path)) => is_no_secret(entity, path, &place)?,
+            (Some(_), None) => {}
+            (None, _) => drop(any_field(entity, name, &place)?),
+        }
+    }
+    for (name, value) in &route.values {
+        variables.value(value, &place.at("values").at(name))?;
+    }
+    if let Some(url) = &route.url {
+        variables.clone().and_key(&entity.key).and_row().link(url, &place.at("url"))?;
+        shows_no_secret(entity, url, &place.at("url"))?;
+    }
+
+    // A filter names the parent for certain only if the route cannot be read without it.
+    let named = route.get.variables().filter_map(|it| it.split_once('.'));
+    let mut named = named.filter_map(|(name, _)| entity.filters.get(name)?.id_of.as_ref());
+    let knows_parent = route.nested
+        || named.any(|it| Some(it) == entity.parent.as_ref())
+        || (route.each.is_some() && route.each == entity.parent);
+    entity.key.parts.iter().filter(|part| part.from.is_none()).try_for_each(|part| {
+        let name = &part.name;
+        let (is_known, what) =
+            if part.inherited { (knows_parent, "the parent") } else { (route.sends(name), "it") };
+        place.ensure(
+            is_known || route.from.contains_key(name) || route.values.contains_key(name),
+            format_args!("this route does not name {what}, so `key.{name}` needs a path"),
+        )
+    })
+}

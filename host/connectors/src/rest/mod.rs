@@ -1,0 +1,168 @@
+//! The `rest` connector: any application with a JSON API, described by one TOML file.
+//!
+//! `spec` is that file as types, and `load` checks it and derives the catalog. The other modules
+//! carry it out. `docs/connector.md` is the reference.
+
+mod client;
+mod download;
+mod fetch;
+mod filter;
+mod key;
+mod link;
+mod list;
+mod load;
+mod names;
+mod pages;
+mod path;
+mod projection;
+mod read;
+mod refusals;
+mod rows;
+mod scope;
+mod spec;
+mod template;
+mod whoami;
+mod write;
+
+use std::sync::Arc;
+
+use async_trait::async_trait;
+use countersign_core::arguments::Arguments;
+use countersign_core::card::{Receipt, Step};
+use countersign_core::catalog::{Catalog, Process, ReadTool};
+use countersign_core::digest::Digest;
+use countersign_core::limits::Limits;
+use countersign_core::record::{Fetched, Reading, Record};
+use countersign_core::refusal::Refusal;
+use countersign_engine::connector::{Application, Caller, Identity, Wanted};
+use countersign_files::{ConfigError, TomlFile};
+use countersign_store::Approved;
+use secrecy::SecretString;
+use url::Url;
+
+use self::client::Client;
+use self::link::Base;
+pub(super) use self::refusals::status as refused_read;
+use self::spec::{EntitySpec, Spec};
+pub use self::spec::{FieldKind, HasShortForm, InputKind, Short};
+
+/// An application reached as its connector file says.
+pub(crate) struct Rest {
+    spec: Spec,
+    pub(super) catalog: Arc<Catalog>,
+    digest: Digest,
+    client: Client,
+    address: Base,
+    api: Base,
+    web: Base,
+    links: Base,
+}
+
+impl Rest {
+    /// Checks `file`, for the application at `url` whose pages people open at `link_url`.
+    pub(crate) fn load(
+        file: &TomlFile,
+        url: &Url,
+        link_url: &Url,
+        limits: &Limits,
+    ) -> Result<Self, ConfigError> {
+        let (spec, catalog) = load::load(file, &Base::new(link_url, ""))?;
+        let application = &spec.application;
+        let client = Client::new(application, url, limits).map_err(|error| {
+            let cause = countersign_http::cause(error);
+            ConfigError::new(file.path(), format_args!("no HTTP client could be made: {cause}"))
+        })?;
+        Ok(Self {
+            catalog: Arc::new(catalog),
+            digest: file.digest(),
+            client,
+            address: Base::new(url, ""),
+            api: Base::new(url, &application.api),
+            web: Base::new(url, &application.web),
+            links: Base::new(link_url, &application.links),
+            spec,
+        })
+    }
+
+    fn entity(&self, name: &str) -> Result<&EntitySpec, Refusal> {
+        self.spec.entities.get(name).ok_or_else(refusals::undeclared)
+    }
+}
+
+/// Checks `file` as a start would, and keeps nothing.
+pub fn validate(file: &TomlFile) -> Result<(), ConfigError> {
+    load::load(file, &Base::default()).map(drop)
+}
+
+/// The connector, acting as one person.
+#[derive(Clone, Copy)]
+struct Acting<'a> {
+    rest: &'a Rest,
+    caller: &'a Caller,
+}
+
+#[async_trait]
+impl Application for Rest {
+    fn address(&self) -> &str {
+        self.address.as_str()
+    }
+
+    fn digest(&self) -> Digest {
+        self.digest
+    }
+
+    async fn whoami(&self, credential: &SecretString) -> Result<Identity, Refusal> {
+        self.identify(credential).await
+    }
+
+    async fn catalog(&self, _: &Caller) -> Result<Arc<Catalog>, Refusal> {
+        Ok(Arc::clone(&self.catalog))
+    }
+
+    async fn read(
+        &self,
+        caller: &Caller,
+        tool: &ReadTool,
+        arguments: &Arguments,
+        wanted: &Wanted,
+    ) -> Result<Reading, Refusal> {
+        let tool = self.spec.tools.get(&tool.name).ok_or_else(refusals::undeclared)?;
+        Acting { rest: self, caller }.read(tool, arguments, wanted).await
+    }
+
+    async fn find(
+        &self,
+        caller: &Caller,
+        process: &Process,
+        filter: &Arguments,
+        wanted: &Wanted,
+    ) -> Result<Vec<Record>, Refusal> {
+        let entity = self.entity(process.entity.as_deref().unwrap_or_default())?;
+        Acting { rest: self, caller }.find(entity, filter, wanted).await
+    }
+
+    async fn fetch(
+        &self,
+        caller: &Caller,
+        entity: &str,
+        id: &str,
+        wanted: &Wanted,
+    ) -> Result<Fetched, Refusal> {
+        Acting { rest: self, caller }.fetch(self.entity(entity)?, id, wanted).await
+    }
+
+    async fn plan(
+        &self,
+        caller: &Caller,
+        process: &Process,
+        inputs: &Arguments,
+        records: &[Record],
+    ) -> Result<Vec<Step>, Refusal> {
+        let process = self.spec.processes.get(&process.name).ok_or_else(refusals::undeclared)?;
+        Acting { rest: self, caller }.plan(process, inputs, records).await
+    }
+
+    async fn execute(&self, caller: &Caller, approved: Approved) -> Receipt {
+        Acting { rest: self, caller }.execute(approved).await
+    }
+}

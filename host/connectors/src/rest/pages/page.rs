@@ -1,0 +1,113 @@
+//! One reply to a list route: its rows, and what it says of the others.
+
+use countersign_core::digest::Digest;
+use countersign_core::refusal::Refusal;
+use reqwest::header::{CONTENT_RANGE, HeaderMap, LINK};
+use serde_json::value::RawValue;
+
+use super::hints::Hints;
+use crate::rest::path::Path;
+use crate::rest::projection::Projection;
+use crate::rest::refusals;
+use crate::rest::spec::Paging;
+use crate::rest::template::spelt;
+
+/// The headers in which servers commonly count all rows.
+const TOTAL_HEADERS: [&str; 2] = ["x-total-count", "x-total"];
+
+pub(super) struct Page<'a> {
+    pub(super) rows: &'a str,
+    /// The count of all rows, from where the connector file says that it stands.
+    pub(super) total: Option<usize>,
+    /// The next page's cursor.
+    pub(super) next: Option<String>,
+    /// What it says of the other rows without being asked.
+    pub(super) hints: Hints,
+}
+
+impl<'a> Page<'a> {
+    pub(super) fn of(
+        headers: &HeaderMap,
+        body: &'a str,
+        rows: Option<&Path>,
+        paging: Option<&Paging>,
+    ) -> Result<Self, Refusal> {
+        let count = |text: &str| text.trim().parse().map_err(|_| refusals::lacks("total"));
+        let header = paging.and_then(|it| headers.get(&it.total_header.as_ref()?.0));
+        let total = header.map(|it| count(it.to_str().unwrap_or_default())).transpose()?;
+        let bare = Self { rows: body, total, next: None, hints: hints_in(headers) };
+        let Some(path) = rows else { return Ok(bare) };
+
+        let mut outer = Projection::default();
+        let rows = outer.add(path);
+        let total_slot = paging.and_then(|it| Some(outer.add(it.total.as_ref()?)));
+        let next_slot = paging.and_then(|it| Some(outer.add(it.next.as_ref()?)));
+        let picked = outer.pick(body)?;
+        let text = |slot| -> Result<Option<String>, Refusal> {
+            let value = Option::map_or(slot, Ok(None), |slot| picked.value(slot))?;
+            Ok(value.as_ref().and_then(spelt).filter(|it| !it.is_empty()).map(Into::into))
+        };
+        let total = text(total_slot)?.map(|it| count(&it)).transpose()?.or(total);
+        let rows = match picked.raw(rows).ok_or_else(|| refusals::lacks("rows"))? {
+            // Some servers write an empty list as null. Only their count tells that from a fault.
+            "null" if total == Some(0) => "[]",
+            rows => rows,
+        };
+        let mut page = Self { rows, total, next: text(next_slot)?, ..bare };
+        if total.is_none() {
+            page.hints.read(body, path, paging.is_some());
+        }
+        Ok(page)
+    }
+
+    /// A digest of each row's text, in order.
+    pub(super) fn digests(&self) -> Result<Vec<Digest>, Refusal> {
+        let rows: Vec<&RawValue> =
+            serde_json::from_str(self.rows).map_err(|_| refusals::lacks("rows"))?;
+        Ok(rows.iter().map(|row| Digest::of(row.get())).collect())
+    }
+}
+
+/// Whether `body` is empty, or is JSON that has null or nothing in the place of its `rows`. Many
+/// servers write a page beyond the last so.
+pub(super) fn holds_no_list(body: &str, rows: Option<&Path>) -> bool {
+    let mut projection = Projection::default();
+    let slot = rows.map(|rows| projection.add(rows));
+    let lacks =
+        |slot| projection.pick(body).is_ok_and(|it| matches!(it.raw(slot), None | Some("null")));
+    matches!(body.trim(), "" | "null") || slot.is_some_and(lacks)
+}
+
+/// Whether a reply says that it is only a part of the list at `path`, of which it has `count` items.
+pub(crate) fn announces_more(headers: &HeaderMap, body: &str, path: &Path, count: usize) -> bool {
+    let mut hints = hints_in(headers);
+    hints.read(body, path, false);
+    hints.has_more.unwrap_or(hints.names_next) || hints.total.is_some_and(|total| count < total)
+}
+
+fn hints_in(headers: &HeaderMap) -> Hints {
+    Hints { total: total_in(headers), has_more: has_more(headers), names_next: false }
+}
+
+/// The count of all rows, from one of the usual headers or from `Content-Range: items 0-24/319`.
+fn total_in(headers: &HeaderMap) -> Option<usize> {
+    let text = |name: &str| headers.get(name)?.to_str().ok();
+    let range = text(CONTENT_RANGE.as_str()).filter(|it| !it.starts_with("bytes"));
+    let counts = TOTAL_HEADERS.into_iter().filter_map(text);
+    let counts = counts.chain(range.and_then(|it| Some(it.rsplit_once('/')?.1)));
+    counts.filter_map(|it| it.trim().parse().ok()).max()
+}
+
+/// What RFC 8288's `Link` header says. Links to other pages, with none to a next one, mark the last.
+fn has_more(headers: &HeaderMap) -> Option<bool> {
+    let lines = headers.get_all(LINK).iter().map(|it| String::from_utf8_lossy(it.as_bytes()));
+    let text = lines.collect::<Vec<_>>().join(",").to_ascii_lowercase();
+    let parameters = text.split('<').filter_map(|link| Some(link.split_once('>')?.1));
+    let relations: Vec<_> = parameters
+        .flat_map(|all| all.split([';', ',']))
+        .filter_map(|parameter| parameter.split_once('=').filter(|(name, _)| name.trim() == "rel"))
+        .flat_map(|(_, value)| value.split([' ', '\t', '"', '\'']))
+        .collect();
+    let has = |names: &[&str]| relations.iter().any(|it| names.contains(it));
+    has(&["next", "prev", "previous", "first", "last"]).then(|| has(&["next"]))
+}

@@ -1,0 +1,151 @@
+//! Read tools, and the selection of a process's records.
+
+use countersign_core::arguments::Arguments;
+use countersign_core::record::{Listing, Reading, Record, Related};
+use countersign_core::refusal::Refusal;
+use countersign_engine::connector::Wanted;
+use futures_util::future::try_join_all;
+use serde_json::Value;
+
+use super::key::Parts;
+use super::list::{Keep, Search};
+use super::names::{Looked, insist_on_spelling};
+use super::rows::Row;
+use super::scope::Scope;
+use super::spec::{EntitySpec, Nested, ToolSpec};
+use super::{Acting, refusals};
+
+impl Acting<'_> {
+    pub(super) async fn read(
+        self,
+        tool: &ToolSpec,
+        arguments: &Arguments,
+        wanted: &Wanted,
+    ) -> Result<Reading, Refusal> {
+        let entity = self.rest.entity(tool.entity())?;
+        let fields = entity.wanted(wanted, tool.fields.as_deref());
+        if tool.list.is_some() {
+            return self.list(entity, arguments, &fields, wanted.rows).await.map(Reading::List);
+        }
+
+        let mut row = self.named(entity, arguments, &fields).await?;
+        if let Some(download) = entity.download.as_ref().filter(|it| fields.contains(&&*it.field)) {
+            let text = self.download(entity, download, &row).await?;
+            row.record.fields.extend(text.map(|text| (download.field.clone(), text.into())));
+        }
+        let scope = self.scope().within(&entity.key, &row.parts);
+        let lists = tool.with.iter().map(|(name, it)| self.nested(name, it, &scope, wanted));
+        let lists = try_join_all(lists.collect::<Vec<_>>()).await?;
+        row.record.related = lists.into_iter().flatten().collect();
+        Ok(Reading::One(row.record))
+    }
+
+    /// Every record that matches `filter`, or `wanted.rows` of them.
+    pub(super) async fn find(
+        self,
+        entity: &EntitySpec,
+        filter: &Arguments,
+        wanted: &Wanted,
+    ) -> Result<Vec<Record>, Refusal> {
+        let scope = &self.bind(&entity.filters, filter, "filter.").await?;
+        let (fields, keep) = (&entity.wanted(wanted, None), Keep::First(wanted.rows));
+        let found = self.collect(Search { entity, scope, nested: false, fields, keep }).await?;
+        if found.cut_short && found.rows.len() < wanted.rows {
+            return Err(refusals::incomplete());
+        }
+        Ok(found.rows.into_iter().map(|row| row.record).collect())
+    }
+
+    async fn list(
+        self,
+        entity: &EntitySpec,
+        arguments: &Arguments,
+        fields: &[&str],
+        rows: usize,
+    ) -> Result<Listing, Refusal> {
+        let scope = &self.bind(&entity.filters, arguments, "").await?;
+        // One row beyond those shown tells whether there are more.
+        let keep = Keep::First(rows.saturating_add(1));
+        let search = Search { entity, scope, nested: false, fields, keep };
+        let found = self.collect(search).await?;
+        if found.cut_short && found.rows.is_empty() {
+            return Err(refusals::incomplete());
+        }
+        let more = found.cut_short || found.rows.len() > rows;
+        let records = found.rows.into_iter().take(rows).map(|row| row.record).collect();
+        let mut listing = Listing::new(records, self.list_url(search).await?);
+        (listing.more, listing.unavailable) = (more, found.unavailable);
+        Ok(listing)
+    }
+
+    /// The first `list_url` that can be filled in, or else the application's front page.
+    async fn list_url(self, search: Search<'_>) -> Result<String, Refusal> {
+        let links = &self.rest.links;
+        for link in search.routes()?.into_iter().filter_map(|route| route.list_url.as_ref()) {
+            let (mut scope, filters) = (search.scope.clone(), &search.entity.filters);
+            // The rows are right without it, so a failed look-up only widens the link.
+            let used = link.variables();
+            let _ = self.look_up(filters, &used, &mut scope, "", &mut Looked::default()).await;
+            let path = link.path.encoded(|name| scope.get(name));
+            if let Some(url) = path.and_then(|path| links.join(&path)) {
+                return scope.with_query(url, &link.query).map(Into::into);
+            }
+        }
+        Ok(format!("{}/", links.as_str()))
+    }
+
+    /// The record that a read tool's arguments name.
+    async fn named(
+        self,
+        entity: &EntitySpec,
+        arguments: &Arguments,
+        fields: &[&str],
+    ) -> Result<Row, Refusal> {
+        if entity.key.parts.is_empty() {
+            return self.record_with(entity, &Parts::new(), fields).await;
+        }
+        let argument = |name| arguments.get(name).and_then(Value::as_str).unwrap_or_default();
+        let Some(parent) = entity.parent.as_deref().filter(|_| !entity.key.stands_alone()) else {
+            return self.record(entity, argument("id"), "id", fields).await;
+        };
+        let parent = self.rest.entity(parent)?;
+        let mut parts = parent.key.parse(argument("id"), "id")?;
+        let own = entity.key.parse(argument(&entity.name), &entity.name)?;
+        // The parent's own spelling comes from reading it. Seeking in its list does that anyway.
+        if entity.get.is_some() || !entity.has_list(true) {
+            parts = self.record_with(parent, &parts, &[]).await?.parts;
+        }
+        parts.extend(own);
+        let mut row = self.record_with(entity, &parts, fields).await?;
+        let holder = parent.key.spell(&mut row.parts).ok_or_else(refusals::not_found)?;
+        insist_on_spelling("id", argument("id"), &holder).map(|()| row)
+    }
+
+    /// A list nested in the record of `scope`. None, if nothing of it would be shown.
+    async fn nested(
+        self,
+        name: &str,
+        nested: &Nested,
+        scope: &Scope,
+        wanted: &Wanted,
+    ) -> Result<Option<Related>, Refusal> {
+        let entity = self.rest.entity(&nested.list)?;
+        let fields = &entity.wanted(wanted, None);
+        if fields.is_empty() {
+            return Ok(None);
+        }
+        let most = nested.last.or(nested.first).map_or(wanted.rows, Into::into);
+        let keep = if nested.last.is_some() { Keep::Last } else { Keep::First };
+        let keep = keep(most.saturating_add(1));
+        let found = self.collect(Search { entity, scope, nested: true, fields, keep }).await?;
+        if found.cut_short && (nested.last.is_some() || found.rows.is_empty()) {
+            return Err(refusals::incomplete());
+        }
+        let spare = found.rows.len().saturating_sub(most);
+        let skipped = if nested.last.is_some() { spare } else { 0 };
+        let rows = found.rows.into_iter().skip(skipped).take(most).map(|row| row.record);
+        let mut related = Related::new(name, &entity.name, rows.collect());
+        related.more = spare > 0 || found.cut_short;
+        Ok(Some(related))
+    }
+}

@@ -1,0 +1,128 @@
+//! The values that a request's templates may name.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+use countersign_core::refusal::{Code, Refusal};
+use countersign_engine::connector::Identity;
+use serde_json::Value;
+use url::Url;
+
+use super::key::{Key, Parts, fills_a_segment};
+use super::link::Base;
+use super::refusals;
+use super::spec::Query;
+use super::template::{Shape, Template, root, spelt};
+
+/// Variables by their full names, such as `project.owner`.
+#[derive(Clone, Debug, Default)]
+pub(super) struct Scope {
+    /// Shared, since most copies of a scope add nothing.
+    variables: Arc<BTreeMap<String, Value>>,
+    /// The keys of the records named so far, by entity. A row takes its parent's parts from here.
+    keys: BTreeMap<String, Parts>,
+    /// The identities of the records that inputs name, by input.
+    pub(super) identities: serde_json::Map<String, Value>,
+}
+
+impl Scope {
+    /// What is known before any argument: who is asking.
+    pub(super) fn new(me: &Identity) -> Self {
+        let mut scope = Self::default();
+        scope.set("null", Value::Null);
+        scope.set("me.id", me.id.as_str().into());
+        scope.set("me.name", me.name.as_str().into());
+        if let Some(tenant) = &me.facts.tenant {
+            scope.set("me.tenant", tenant.as_str().into());
+        }
+        for (name, value) in &me.facts.attributes {
+            scope.set(format!("me.attributes.{name}"), value.as_str().into());
+        }
+        scope
+    }
+
+    pub(super) fn get(&self, name: &str) -> Option<&Value> {
+        self.variables.get(name)
+    }
+
+    /// Sets `name`, and `name.member` for each member of an object.
+    pub(super) fn set(&mut self, name: impl Into<String>, value: Value) {
+        let name = name.into();
+        for (member, inner) in value.as_object().into_iter().flatten() {
+            self.set(format!("{name}.{member}"), inner.clone());
+        }
+        Arc::make_mut(&mut self.variables).insert(name, value);
+    }
+
+    /// This scope, for the record with these `parts`: each is a variable of its own name.
+    pub(super) fn within(mut self, key: &Key, parts: &Parts) -> Self {
+        Arc::make_mut(&mut self.variables).extend(parts.clone());
+        for entity in &key.lineage {
+            self.keys.entry(entity.clone()).or_insert_with(|| parts.clone());
+        }
+        self
+    }
+
+    /// This scope, with the `given` ones among `parts`, which choose the list that has the record.
+    pub(super) fn beside(mut self, key: &Key, parts: &Parts) -> Self {
+        Arc::make_mut(&mut self.variables).extend(key.given(|name| parts.get(name)));
+        self
+    }
+
+    /// Lets `name` stand for a record's `id`, and `name.part` for each of its `parts`.
+    pub(super) fn name_record(&mut self, name: &str, key: &Key, id: &str, parts: &Parts) {
+        self.set(name, parts.clone().into());
+        self.set(name, id.into());
+        self.keys.extend(key.lineage.iter().map(|entity| (entity.clone(), parts.clone())));
+    }
+
+    /// The parts of the record that holds those with this `key`, if one was named.
+    pub(super) fn holder(&self, key: &Key) -> Option<&Parts> {
+        self.keys.get(key.lineage.get(1)?)
+    }
+
+    /// The value of `shape`, or none if it is an input that was left out.
+    pub(super) fn fill(&self, shape: &Shape) -> Result<Option<Value>, Refusal> {
+        self.insist_on_facts(shape.variables())?;
+        Ok(shape.fill(&|name| self.get(name)))
+    }
+
+    /// The address of `route` beneath `base`.
+    pub(super) fn url(&self, base: &Base, route: &Template, query: &Query) -> Result<Url, Refusal> {
+        self.insist_on_facts(route.variables())?;
+        if let Some(name) = route.variables().find(|it| !self.get(it).is_some_and(fills_a_segment))
+        {
+            return Err(Refusal::about(Code::InvalidValue, name, "cannot be empty, `.` or `..`."));
+        }
+        let url = route.encoded(|name| self.get(name)).and_then(|path| base.join(&path));
+        self.with_query(url.ok_or_else(refusals::undeclared)?, query)
+    }
+
+    /// `url` with each parameter of `query` that has a value.
+    pub(super) fn with_query(&self, mut url: Url, query: &Query) -> Result<Url, Refusal> {
+        let is_on = |name: &String| self.get(name).is_some_and(|value| *value != false);
+        for (name, parameter) in query.iter().filter(|(_, it)| it.when.as_ref().is_none_or(is_on)) {
+            let values = match self.fill(&parameter.value)? {
+                Some(Value::Array(items)) => items,
+                value => value.into_iter().collect(),
+            };
+            for value in values.iter().filter_map(spelt) {
+                url.query_pairs_mut().append_pair(name, &value);
+            }
+        }
+        Ok(url)
+    }
+
+    /// An input that was left out is left out of the request. A fact about the person never is,
+    /// since the request would then reach further than its author meant.
+    fn insist_on_facts<'a>(&self, names: impl IntoIterator<Item = &'a str>) -> Result<(), Refusal> {
+        match names.into_iter().find(|name| root(name) == "me" && self.get(name).is_none()) {
+            Some(name) => Err(Refusal::about(
+                Code::ApplicationRefused,
+                name,
+                "is needed for this, and the application gives none for this person.",
+            )),
+            None => Ok(()),
+        }
+    }
+}

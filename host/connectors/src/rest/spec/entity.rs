@@ -1,0 +1,230 @@
+//! `[entities.NAME]`.
+
+use std::num::NonZeroUsize;
+
+use countersign_engine::connector::Wanted;
+use indexmap::IndexMap;
+use serde::Deserialize;
+use serde_json::Value;
+
+use super::syntax::HasShortForm;
+use super::{Inputs, Query, Short, query_variables};
+use crate::rest::download;
+use crate::rest::key::Key;
+use crate::rest::path::Path;
+use crate::rest::template::{Shape, Template, root};
+
+#[derive(Debug, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub(crate) struct EntitySpec {
+    pub(crate) label: Option<String>,
+    pub(crate) plural: Option<String>,
+    pub(crate) parent: Option<String>,
+    pub(crate) id: Option<Template>,
+    #[serde(default, rename = "key")]
+    pub(crate) parts: IndexMap<String, Short<PartSpec>>,
+    pub(crate) identity: Option<Path>,
+    pub(crate) url: Template,
+    pub(crate) title: Option<String>,
+    pub(crate) get: Option<Template>,
+    pub(crate) row: Option<Path>,
+    #[serde(default)]
+    pub(crate) guard: Guard,
+    #[serde(default)]
+    pub(crate) fields: IndexMap<String, Short<FieldSpec>>,
+    #[serde(default)]
+    pub(crate) filters: Inputs,
+    #[serde(default)]
+    pub(crate) list: Vec<ListRoute>,
+    pub(crate) download: Option<Download>,
+    /// Set at load.
+    #[serde(skip)]
+    pub(crate) name: String,
+    /// Set at load, from `id`, `key` and the parent's key.
+    #[serde(skip)]
+    pub(crate) key: Key,
+}
+
+impl EntitySpec {
+    /// Among the names of wanted fields, this asks for every value in the row. No field has it.
+    pub(crate) const WHOLE_ROW: &str = "*";
+
+    /// The names of the fields that are `wanted`, among those of a tool that names `some`.
+    pub(crate) fn wanted(&self, wanted: &Wanted, some: Option<&[String]>) -> Vec<&str> {
+        let offered = self.fields.keys().filter(|name| some.is_none_or(|it| it.contains(name)));
+        let named = offered.map(String::as_str).filter(|name| wanted.names(&self.name, name));
+        named.chain(wanted.whole.then_some(Self::WHOLE_ROW)).collect()
+    }
+
+    /// Tells a model how to write one's id.
+    pub(crate) fn describe_id(&self) -> String {
+        let noun = self.label.clone().unwrap_or_else(|| self.name.replace('_', " "));
+        match &self.id {
+            Some(form) if form.sole().is_none() => format!("The {noun}'s id, as {form}."),
+            _ => format!("The {noun}'s id."),
+        }
+    }
+
+    /// Whether it can be listed within its parent, or on its own.
+    pub(crate) fn has_list(&self, nested: bool) -> bool {
+        self.list.iter().any(|route| route.nested == nested)
+    }
+}
+
+#[derive(Debug, Default, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub(crate) struct PartSpec {
+    pub(crate) from: Option<Path>,
+    pub(crate) given: bool,
+    #[serde(rename = "type")]
+    pub(crate) kind: Option<PartKind>,
+    pub(crate) pattern: Option<String>,
+}
+
+impl HasShortForm for PartSpec {
+    const KEY: &str = "from";
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub(crate) enum PartKind {
+    Text,
+    Integer,
+}
+
+#[derive(Debug, Default, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub(crate) struct Guard {
+    pub(crate) unset: Vec<Path>,
+    pub(crate) equal: IndexMap<Path, Value>,
+}
+
+#[derive(Debug, Default, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub(crate) struct FieldSpec {
+    /// After load, none only for a constant or a download.
+    pub(crate) from: Option<Path>,
+    pub(crate) value: Option<Value>,
+    #[serde(rename = "type")]
+    pub(crate) kind: Option<FieldKind>,
+    pub(crate) label: Option<String>,
+    pub(crate) cut: Option<NonZeroUsize>,
+    pub(crate) secret: bool,
+    pub(crate) for_policies: bool,
+}
+
+impl FieldSpec {
+    pub(crate) fn kind(&self) -> FieldKind {
+        let is_list = self.from.as_ref().is_some_and(Path::is_list);
+        self.kind.unwrap_or(if is_list { FieldKind::List } else { FieldKind::Text })
+    }
+}
+
+impl HasShortForm for FieldSpec {
+    const KEY: &str = "from";
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum FieldKind {
+    Text,
+    Integer,
+    Decimal,
+    Boolean,
+    Date,
+    DateTime,
+    List,
+}
+
+impl FieldKind {
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Text => "text",
+            Self::Integer => "integer",
+            Self::Decimal => "decimal",
+            Self::Boolean => "boolean",
+            Self::Date => "date",
+            Self::DateTime => "date_time",
+            Self::List => "list",
+        }
+    }
+}
+
+#[derive(Debug, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub(crate) struct ListRoute {
+    pub(crate) get: Template,
+    #[serde(default)]
+    pub(crate) query: Query,
+    pub(crate) rows: Option<Path>,
+    pub(crate) paging: Option<String>,
+    pub(crate) unless: Option<String>,
+    pub(crate) each: Option<String>,
+    pub(crate) name: Option<String>,
+    #[serde(default)]
+    pub(crate) from: IndexMap<String, Path>,
+    #[serde(default)]
+    pub(crate) values: IndexMap<String, Shape>,
+    pub(crate) url: Option<Template>,
+    pub(crate) list_url: Option<Short<ListUrl>>,
+    /// Set at load: whether it names the parent's key, and so lists one parent's records.
+    #[serde(skip)]
+    pub(crate) nested: bool,
+}
+
+impl ListRoute {
+    /// The variables of its request.
+    pub(crate) fn variables(&self) -> impl Iterator<Item = &str> {
+        self.get.variables().chain(query_variables(&self.query))
+    }
+
+    /// Whether its request carries the filter `name`.
+    pub(crate) fn sends(&self, name: &str) -> bool {
+        self.variables().any(|variable| root(variable) == name)
+    }
+}
+
+#[derive(Debug, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub(crate) struct ListUrl {
+    pub(crate) path: Template,
+    #[serde(default)]
+    pub(crate) query: Query,
+}
+
+impl ListUrl {
+    pub(crate) fn variables(&self) -> Vec<&str> {
+        self.path.variables().chain(query_variables(&self.query)).collect()
+    }
+}
+
+impl HasShortForm for ListUrl {
+    const KEY: &str = "path";
+}
+
+#[derive(Debug, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub(crate) struct Download {
+    pub(crate) field: String,
+    pub(crate) get: Template,
+    pub(crate) name: Option<Path>,
+    pub(crate) size: Option<Path>,
+    #[serde(default = "text_extensions")]
+    pub(crate) extensions: Vec<String>,
+    #[serde(default = "text_types")]
+    pub(crate) types: Vec<String>,
+    #[serde(default = "most_bytes")]
+    pub(crate) bytes: usize,
+}
+
+fn text_extensions() -> Vec<String> {
+    ["md", "markdown", "txt"].map(Into::into).into()
+}
+
+fn text_types() -> Vec<String> {
+    download::TYPES.map(Into::into).into()
+}
+
+fn most_bytes() -> usize {
+    download::MAX_BYTES
+}

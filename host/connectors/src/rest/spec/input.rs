@@ -1,0 +1,105 @@
+//! A process's inputs, and an entity's filters.
+
+use indexmap::IndexMap;
+use serde::Deserialize;
+use serde_json::{Number, Value};
+
+use super::syntax::HasShortForm;
+use super::{Query, Short};
+use crate::rest::path::Path;
+use crate::rest::template::{Shape, Template};
+
+pub(crate) type Inputs = IndexMap<String, Short<InputSpec>>;
+
+#[derive(Debug, Default, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub(crate) struct InputSpec {
+    #[serde(rename = "type")]
+    pub(crate) kind: Option<InputKind>,
+    pub(crate) label: Option<String>,
+    pub(crate) description: Option<String>,
+    pub(crate) required: bool,
+    pub(crate) nullable: bool,
+    pub(crate) default: Option<Value>,
+    pub(crate) max_length: Option<usize>,
+    pub(crate) min: Option<Number>,
+    pub(crate) max: Option<Number>,
+    pub(crate) scale: Option<u32>,
+    pub(crate) choices: Option<Vec<String>>,
+    pub(crate) items: Option<Box<Short<InputSpec>>>,
+    pub(crate) members: Option<Inputs>,
+    pub(crate) id_of: Option<String>,
+    pub(crate) lookup: Option<Lookup>,
+    pub(crate) sets: Option<String>,
+
+    // The rest are for filters alone.
+    pub(crate) equals: Option<String>,
+    pub(crate) contains: Option<String>,
+    pub(crate) at_least: Option<String>,
+    pub(crate) at_most: Option<String>,
+    pub(crate) search: Vec<String>,
+    pub(crate) covers: Vec<String>,
+    pub(crate) any: Option<String>,
+    pub(crate) value: Option<Shape>,
+    pub(crate) phrase: Option<String>,
+}
+
+impl InputSpec {
+    /// Its type, as written or as its other keys imply.
+    pub(crate) fn kind(&self) -> InputKind {
+        self.kind.unwrap_or(match self {
+            Self { items: Some(_), .. } => InputKind::List,
+            Self { members: Some(_), .. } => InputKind::Object,
+            Self { value: Some(_), .. } => InputKind::Boolean,
+            _ => InputKind::Text,
+        })
+    }
+}
+
+impl HasShortForm for InputSpec {
+    const KEY: &str = "type";
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum InputKind {
+    Text,
+    Integer,
+    Decimal,
+    Boolean,
+    Date,
+    DateTime,
+    List,
+    Object,
+    Password,
+    File,
+}
+
+/// Where a name's id is found.
+#[derive(Debug, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub(crate) struct Lookup {
+    pub(crate) list: Vec<LookupRoute>,
+    #[serde(default = "name_path")]
+    pub(crate) name: Path,
+    #[serde(default = "id_path")]
+    pub(crate) id: Path,
+}
+
+#[derive(Debug, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub(crate) struct LookupRoute {
+    pub(crate) get: Template,
+    #[serde(default)]
+    pub(crate) query: Query,
+    pub(crate) rows: Option<Path>,
+    pub(crate) paging: Option<String>,
+}
+
+fn name_path() -> Path {
+    Path::member("name")
+}
+
+fn id_path() -> Path {
+    Path::member("id")
+}

@@ -1,0 +1,169 @@
+//! The connector file, as types. `docs/connector.md` gives each key's meaning.
+
+mod entity;
+mod input;
+mod process;
+mod syntax;
+
+use std::num::NonZeroUsize;
+
+use indexmap::IndexMap;
+use reqwest::header::{AUTHORIZATION, HeaderName, HeaderValue};
+use serde::Deserialize;
+
+pub use self::entity::FieldKind;
+pub(super) use self::entity::{Download, EntitySpec, FieldSpec, ListRoute, PartKind};
+pub use self::input::InputKind;
+pub(super) use self::input::{InputSpec, Inputs, Lookup, LookupRoute};
+pub(super) use self::process::{Create, ProcessSpec, Takes};
+pub use self::syntax::{HasShortForm, Short};
+pub(super) use self::syntax::{Parsed, Query, query_variables};
+use super::path::Path;
+use super::template::Template;
+
+#[derive(Debug, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub(super) struct Spec {
+    #[serde(default, rename = "connector")]
+    _connector: crate::Connector,
+    #[serde(default)]
+    pub(super) application: ApplicationSpec,
+    pub(super) whoami: Whoami,
+    #[serde(default)]
+    pub(super) paging: IndexMap<String, Paging>,
+    #[serde(default)]
+    pub(super) entities: IndexMap<String, EntitySpec>,
+    #[serde(default)]
+    pub(super) tools: IndexMap<String, ToolSpec>,
+    #[serde(default)]
+    pub(super) processes: IndexMap<String, ProcessSpec>,
+}
+
+#[derive(Debug, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub(super) struct ApplicationSpec {
+    pub(super) api: String,
+    pub(super) web: String,
+    pub(super) links: String,
+    pub(super) credential: Header,
+    pub(super) channel: Header,
+    pub(super) headers: IndexMap<Parsed<HeaderName>, Parsed<HeaderValue>>,
+    pub(super) forbidden: Vec<String>,
+    pub(super) not_found: Vec<u16>,
+    pub(super) not_found_except: Vec<u16>,
+    pub(super) error: Vec<Path>,
+}
+
+/// The statuses that mean "missing or hidden" unless a connector file takes them away.
+pub(super) const NOT_FOUND_BY_DEFAULT: [u16; 3] = [403, 404, 410];
+
+impl ApplicationSpec {
+    /// Every status of a read that means "missing or hidden".
+    pub(super) fn absent_statuses(&self) -> Vec<u16> {
+        let kept = NOT_FOUND_BY_DEFAULT.iter().filter(|it| !self.not_found_except.contains(it));
+        kept.chain(&self.not_found).copied().collect()
+    }
+
+    /// Whether no request may carry anything under `name`.
+    pub(super) fn forbids(&self, name: &str) -> bool {
+        self.forbidden.iter().any(|forbidden| forbidden.eq_ignore_ascii_case(name))
+    }
+}
+
+impl Default for ApplicationSpec {
+    fn default() -> Self {
+        let header = |name, value| Header {
+            header: Parsed(name),
+            value: Parsed(HeaderValue::from_static(value)),
+        };
+        Self {
+            api: String::new(),
+            web: String::new(),
+            links: String::new(),
+            credential: header(AUTHORIZATION, "Bearer {credential}"),
+            channel: header(HeaderName::from_static("x-countersign-channel"), "assistant"),
+            headers: IndexMap::new(),
+            forbidden: Vec::new(),
+            not_found: Vec::new(),
+            not_found_except: Vec::new(),
+            error: ["message", "error", "detail"].map(Path::member).into(),
+        }
+    }
+}
+
+#[derive(Debug, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub(super) struct Header {
+    pub(super) header: Parsed<HeaderName>,
+    pub(super) value: Parsed<HeaderValue>,
+}
+
+#[derive(Debug, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub(super) struct Whoami {
+    pub(super) get: Template,
+    pub(super) id: Path,
+    pub(super) name: Path,
+    pub(super) tenant: Option<Short<Fact>>,
+    pub(super) roles: Option<Short<Fact>>,
+    pub(super) permissions: Option<Short<Fact>>,
+    #[serde(default)]
+    pub(super) attributes: IndexMap<String, Short<Fact>>,
+}
+
+/// Where one fact about the person is read.
+#[derive(Debug, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub(super) struct Fact {
+    pub(super) from: Path,
+    pub(super) get: Option<Template>,
+    #[serde(default)]
+    pub(super) query: Query,
+    pub(super) rows: Option<Path>,
+    pub(super) paging: Option<String>,
+}
+
+impl syntax::HasShortForm for Fact {
+    const KEY: &str = "from";
+}
+
+#[derive(Debug, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub(super) struct Paging {
+    pub(super) page: Option<String>,
+    pub(super) first: Option<u8>,
+    pub(super) offset: Option<String>,
+    pub(super) cursor: Option<String>,
+    pub(super) next: Option<Path>,
+    pub(super) size: Option<String>,
+    pub(super) most: NonZeroUsize,
+    pub(super) total: Option<Path>,
+    pub(super) total_header: Option<Parsed<HeaderName>>,
+}
+
+#[derive(Debug, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub(super) struct ToolSpec {
+    pub(super) description: String,
+    pub(super) list: Option<String>,
+    pub(super) read: Option<String>,
+    pub(super) filters: Option<Vec<String>>,
+    pub(super) fields: Option<Vec<String>>,
+    #[serde(default)]
+    pub(super) with: IndexMap<String, Nested>,
+}
+
+impl ToolSpec {
+    pub(super) fn entity(&self) -> &str {
+        self.list.as_ref().or(self.read.as_ref()).map_or("", String::as_str)
+    }
+}
+
+/// A list nested in the record that a tool reads.
+#[derive(Debug, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub(super) struct Nested {
+    pub(super) list: String,
+    pub(super) first: Option<NonZeroUsize>,
+    pub(super) last: Option<NonZeroUsize>,
+}

@@ -1,0 +1,59 @@
+//! The effects of inputs that reach their field in another form than they were given in.
+//!
+//! The pipeline implies the effect of every other input that `sets` a field.
+
+use countersign_core::card::Step;
+use countersign_core::refusal::Refusal;
+
+use crate::rest::Acting;
+use crate::rest::scope::Scope;
+use crate::rest::spec::{FieldKind, ProcessSpec};
+use crate::rest::template::Shape;
+
+impl Acting<'_> {
+    pub(super) fn imply(
+        self,
+        process: &ProcessSpec,
+        scope: &Scope,
+        step: &mut Step,
+    ) -> Result<(), Refusal> {
+        let taken = process.entity.as_deref();
+        for (name, input) in &process.inputs {
+            let target = input.sets.as_deref().and_then(|sets| process.target(sets));
+            let (Some(target), Some(given)) = (target, scope.get(name)) else { continue };
+            let field = self.rest.entity(&target.entity)?.fields.get(&target.field);
+            let kind = field.map(|field| field.kind());
+            if input.lookup.is_some() {
+                // Unless the field is a number, nothing says whether it holds the name or the id.
+                match scope.get(&format!("{name}.id")) {
+                    Some(id) if kind == Some(FieldKind::Integer) => {
+                        step.imply(taken, &target, id, true);
+                    }
+                    _ => step.imply(taken, &target, given, false),
+                }
+            } else if let Some(template) = process.body.as_ref().and_then(|it| around(it, name))
+                && let Some(text) = scope.fill(template)?
+            {
+                step.imply(taken, &target, &text, kind != Some(FieldKind::List));
+            }
+        }
+        Ok(())
+    }
+}
+
+/// The longer text in which `body` sends the input `name`, unless it also sends it as it is.
+fn around<'a>(body: &'a Shape, name: &str) -> Option<&'a Shape> {
+    let (mut pending, mut found) = (vec![body], None);
+    while let Some(shape) = pending.pop() {
+        match shape {
+            Shape::Text(template) if template.sole() == Some(name) => return None,
+            Shape::Text(template) if template.variables().any(|it| it == name) => {
+                found = Some(shape);
+            }
+            Shape::List(items) => pending.extend(items),
+            Shape::Object(members) => pending.extend(members.values()),
+            Shape::Text(_) | Shape::Constant(_) => {}
+        }
+    }
+    found
+}

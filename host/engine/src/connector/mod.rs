@@ -1,0 +1,208 @@
+//! The traits that a connector implements, and what the engine gives it.
+
+mod observer;
+pub mod own_words;
+mod runs;
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::sync::Arc;
+
+use async_trait::async_trait;
+use countersign_core::arguments::Arguments;
+use countersign_core::card::{Receipt, Step};
+use countersign_core::catalog::{Catalog, Input, Process, ReadTool};
+use countersign_core::conceal::Quotable;
+use countersign_core::digest::Digest;
+use countersign_core::policy::Facts;
+use countersign_core::record::{Fetched, Reading, Record};
+use countersign_core::refusal::Refusal;
+use countersign_core::run::Choice;
+use countersign_core::view::View;
+use countersign_store::Approved;
+use secrecy::SecretString;
+use serde_json::Value;
+
+pub use self::observer::IndependentObserver;
+pub use self::runs::Runs;
+
+/// An application, answering for one person at a time.
+///
+/// The gateway has checked every argument before it calls, and it applies the whitelist, the
+/// redactor and the envelope to whatever comes back. An implementation makes each request with the
+/// caller's own credential, and changes nothing except in [`Application::execute`].
+///
+/// A [`Refusal`]'s message is shown outside the envelope, so the application's own words go in its
+/// data. One with [`Code::NotFound`](countersign_core::refusal::Code::NotFound) is replaced by a fixed wording. The
+/// data of one with [`Code::ApplicationRefused`](countersign_core::refusal::Code::ApplicationRefused) loses the hidden
+/// values of the records that a read or a plan was about. No other refusal may quote a record.
+#[async_trait]
+pub trait Application: Send + Sync + 'static {
+    /// Where credentials are sent. A store opens only for the address that it was made for.
+    fn address(&self) -> &str;
+
+    /// Identifies this connector's definition in the audit log.
+    fn digest(&self) -> Digest {
+        Digest::of(self.address())
+    }
+
+    /// Whose `credential` this is.
+    async fn whoami(&self, credential: &SecretString) -> Result<Identity, Refusal>;
+
+    /// What the application has, for this person.
+    async fn catalog(&self, caller: &Caller) -> Result<Arc<Catalog>, Refusal>;
+
+    /// The catalog for a confirmation, read from no cache. It needs only `process` and `entities`.
+    async fn catalog_afresh(
+        &self,
+        caller: &Caller,
+        process: &str,
+        entities: &[&str],
+    ) -> Result<Arc<Catalog>, Refusal> {
+        let _ = (process, entities);
+        self.catalog(caller).await
+    }
+
+    /// The first possible values of an `input` that has choices. Given a `value`, they include that
+    /// one if it is possible.
+    async fn choices(
+        &self,
+        caller: &Caller,
+        process: &Process,
+        input: &Input,
+        value: Option<&Value>,
+    ) -> Result<Vec<Choice>, Refusal> {
+        let _ = (caller, process, input, value);
+        Ok(Vec::new())
+    }
+
+    /// What drives `process`, if it has several screens or is a durable job. Its steps then go to
+    /// [`Runs::advance`] in place of [`Application::execute`].
+    fn runs(&self, process: &str) -> Option<&dyn Runs> {
+        let _ = process;
+        None
+    }
+
+    /// Runs a read tool. A list has at most `wanted.rows` rows.
+    ///
+    /// If one record comes back whose id is not the `id` argument, policies judge the call again with
+    /// the record's own id. For an id in a filter or an input, return [`Refusal::misspelt`].
+    async fn read(
+        &self,
+        caller: &Caller,
+        tool: &ReadTool,
+        arguments: &Arguments,
+        wanted: &Wanted,
+    ) -> Result<Reading, Refusal>;
+
+    /// Every record that matches `filter`, each once. It may stop when it has `wanted.rows`, which
+    /// is more than a card may hold; short of that, it must not return a part as if it were all.
+    async fn find(
+        &self,
+        caller: &Caller,
+        process: &Process,
+        filter: &Arguments,
+        wanted: &Wanted,
+    ) -> Result<Vec<Record>, Refusal>;
+
+    /// One record of `entity`, read afresh.
+    async fn fetch(
+        &self,
+        caller: &Caller,
+        entity: &str,
+        id: &str,
+        wanted: &Wanted,
+    ) -> Result<Fetched, Refusal>;
+
+    /// The requests that would run `process` on `records`. It may read, as to look a name up.
+    ///
+    /// It is called for the proposal and again at confirmation, and the card runs only if both
+    /// give the same steps. Each record has its watched fields, and all that the person may see.
+    async fn plan(
+        &self,
+        caller: &Caller,
+        process: &Process,
+        inputs: &Arguments,
+        records: &[Record],
+    ) -> Result<Vec<Step>, Refusal>;
+
+    /// Sends one confirmed step, once. It never retries, and never follows a redirect.
+    async fn execute(&self, caller: &Caller, approved: Approved) -> Receipt;
+}
+
+/// Who a credential belongs to, according to the application.
+#[derive(Clone, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Identity {
+    /// The person's immutable id.
+    pub id: String,
+    /// Their name there, such as a login. It may change.
+    pub name: String,
+    /// Their tenant, roles, permissions and attributes.
+    pub facts: Arc<Facts>,
+}
+
+impl Identity {
+    /// An identity with these `facts`.
+    pub fn new(id: impl Into<String>, name: impl Into<String>, facts: Facts) -> Self {
+        Self { id: id.into(), name: name.into(), facts: Arc::new(facts) }
+    }
+}
+
+/// The person as whom a request is made.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct Caller {
+    /// Who they are.
+    pub identity: Identity,
+    /// Their own credential for the application.
+    pub credential: SecretString,
+}
+
+impl Caller {
+    #[doc(hidden)]
+    pub fn new(identity: Identity, credential: SecretString) -> Self {
+        Self { identity, credential }
+    }
+}
+
+/// How much of a reply the gateway will use. A connector need not keep the rest.
+#[derive(Clone, Debug, Default)]
+#[non_exhaustive]
+pub struct Wanted {
+    /// The most rows.
+    pub rows: usize,
+    /// Whether all of the record is wanted, with [`Record::undeclared`]. A message of the
+    /// application's can then be searched for its values.
+    pub whole: bool,
+    fields: BTreeMap<String, BTreeSet<String>>,
+}
+
+impl Wanted {
+    /// Whether `field` of `entity` is wanted.
+    pub fn has(&self, entity: &str, field: &str) -> bool {
+        self.whole || self.names(entity, field)
+    }
+
+    /// Whether `field` is wanted under its name, and not only for its value.
+    pub fn names(&self, entity: &str, field: &str) -> bool {
+        self.fields.get(entity).is_some_and(|fields| fields.contains(field))
+    }
+
+    pub fn rows(rows: usize) -> Self {
+        Self { rows, ..Self::default() }
+    }
+
+    /// All of one record of `entity`.
+    pub(crate) fn whole(entity: &str, quotable: &Quotable) -> Self {
+        Self { whole: true, ..Self::rows(1) }.and(entity, quotable.clear(entity))
+    }
+
+    pub(crate) fn and_shown(self, view: &View<'_>) -> Self {
+        self.and(&view.entity().name, view.fields().map(|field| field.name.as_str()))
+    }
+
+    pub fn and<'a>(mut self, entity: &str, fields: impl IntoIterator<Item = &'a str>) -> Self {
+        self.fields.entry(entity.into()).or_default().extend(fields.into_iter().map(Into::into));
+        self
+    }
+}

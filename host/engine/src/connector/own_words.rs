@@ -1,0 +1,27 @@
+//! What a receipt says when the application gave no words. These sentences quote no record, so
+//! nothing is taken out of them: a mark in one would tell what a hidden field holds.
+
+use reqwest::StatusCode;
+
+pub const NO_ANSWER: &str = "No answer came in time.";
+pub const TOO_SLOW: &str = "The application did not answer in time.";
+pub const CLOSED: &str = "The connection closed with no answer.";
+pub const BROKEN_OFF: &str = "The application's reply broke off.";
+pub const TOO_LARGE: &str = "The application's reply is larger than the limit.";
+pub const NOT_QQQ: &str = "The application's reply is not one of QQQ's.";
+pub const AN_ERROR: &str = "The application answered with an error.";
+
+const FIXED: [&str; 7] = [NO_ANSWER, TOO_SLOW, CLOSED, BROKEN_OFF, TOO_LARGE, NOT_QQQ, AN_ERROR];
+
+const ANSWERED: &str = "The application answered ";
+
+/// For a reply that has a `status` and no reason.
+pub fn answered(status: StatusCode) -> String {
+    format!("{ANSWERED}{status}.")
+}
+
+/// Whether `words` are exactly one of these sentences.
+pub(crate) fn is_one(words: &str) -> bool {
+    let status = words.strip_prefix(ANSWERED).and_then(|rest| rest.get(..3)?.parse().ok());
+    FIXED.contains(&words) || status.is_some_and(|status| words == answered(status))
+}

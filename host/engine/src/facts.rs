@@ -1,0 +1,161 @@
+//! Where a person's tenant, roles, permissions and attributes come from. Each has one source.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+use countersign_core::policy::Facts;
+use countersign_core::refusal::{Code, Refusal};
+use countersign_files::{ConfigError, TomlFile};
+use serde::Deserialize;
+
+use crate::connector::Identity;
+use crate::identity::ClaimNames;
+
+/// The `[facts]` table.
+#[derive(Clone, Debug, Default, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct Sources {
+    tenant: Source,
+    roles: Source,
+    permissions: Source,
+    attributes: Source,
+    /// Roles that a rule may name although nobody is seen to hold them.
+    known_roles: Vec<String>,
+}
+
+/// Where one fact comes from.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Source {
+    #[default]
+    Application,
+    Configuration,
+    /// The claims of the token that is presented, or of the browser's sign-in.
+    Token,
+}
+
+impl Sources {
+    fn each(&self) -> [(&'static str, Source); 4] {
+        let Self { tenant, roles, permissions, attributes, .. } = *self;
+        [
+            ("tenant", tenant),
+            ("roles", roles),
+            ("permissions", permissions),
+            ("attributes", attributes),
+        ]
+    }
+}
+
+/// The sources, and the `[people.<id>]` tables that serve as one.
+#[derive(Clone, Debug)]
+pub struct ConfiguredFacts {
+    sources: Sources,
+    people: BTreeMap<String, Facts>,
+}
+
+impl ConfiguredFacts {
+    /// Refuses a fact that would be ignored, since its author believes that it holds.
+    pub fn new(
+        file: &TomlFile,
+        sources: Sources,
+        people: BTreeMap<String, Facts>,
+        claims: Option<&ClaimNames>,
+    ) -> Result<Self, ConfigError> {
+        let ignored = |pointer: &str, fact: &str, source: Source, meant: &str| {
+            let source = match source {
+                Source::Application => "the application",
+                Source::Configuration => "the configuration",
+                Source::Token => "the token",
+            };
+            let help = format!("put `{fact} = \"{meant}\"` under [facts]");
+            Err(file
+                .error_at(pointer, format_args!("`{fact}` is read from {source}"))
+                .with_help(Some(help)))
+        };
+        for (id, facts) in &people {
+            let Facts { tenant, roles, permissions, attributes, .. } = facts;
+            let given = [
+                tenant.is_some(),
+                !roles.is_empty(),
+                !permissions.is_empty(),
+                !attributes.is_empty(),
+            ];
+            for ((fact, source), is_given) in sources.each().into_iter().zip(given) {
+                if is_given && source != Source::Configuration {
+                    let id = id.replace('~', "~0").replace('/', "~1");
+                    return ignored(&format!("/people/{id}/{fact}"), fact, source, "configuration");
+                }
+            }
+        }
+        for (fact, source) in sources.each() {
+            match (source, claims.is_some_and(|claims| claims.gives(fact))) {
+                (Source::Token, false) => {
+                    let help = format!("name its claim as `{fact}` under [sign_in.claims]");
+                    let error = file.error_at(
+                        &format!("/facts/{fact}"),
+                        format_args!("no claim gives `{fact}`"),
+                    );
+                    return Err(error.with_help(Some(help)));
+                }
+                (Source::Token, true) | (_, false) => {}
+                (_, true) => {
+                    return ignored(&format!("/sign_in/claims/{fact}"), fact, source, "token");
+                }
+            }
+        }
+        Ok(Self { sources, people })
+    }
+
+    pub fn source_of_roles(&self) -> Source {
+        self.sources.roles
+    }
+
+    pub fn source_of_tenant(&self) -> Source {
+        self.sources.tenant
+    }
+
+    /// The `[people]` tables, by their keys.
+    pub fn people(&self) -> &BTreeMap<String, Facts> {
+        &self.people
+    }
+
+    /// The roles that `[people]` gives, and the `known_roles`.
+    pub fn configured_roles(&self) -> impl Iterator<Item = &str> {
+        let given = self.people.values().flat_map(|facts| &facts.roles);
+        given.chain(&self.sources.known_roles).map(String::as_str)
+    }
+
+    /// Whether any fact comes from a token's claims.
+    pub fn need_claims(&self) -> bool {
+        self.sources.each().iter().any(|it| it.1 == Source::Token)
+    }
+
+    /// `identity`, with each fact taken from its own source alone.
+    pub fn apply(&self, identity: Identity, claimed: Option<&Facts>) -> Result<Identity, Refusal> {
+        fn take<T: Clone>(source: Source, fact: &mut T, configured: &T, claimed: &T) {
+            match source {
+                Source::Application => {}
+                Source::Configuration => fact.clone_from(configured),
+                Source::Token => fact.clone_from(claimed),
+            }
+        }
+        if self.sources.each().iter().all(|it| it.1 == Source::Application) {
+            return Ok(identity);
+        }
+        if claimed.is_none() && self.need_claims() {
+            let message = "This gateway reads facts from the sign-in provider's claims, and has none here. \
+                           Use a token from the provider.";
+            return Err(Refusal::new(Code::NotAuthorised, message));
+        }
+        let Sources { tenant, roles, permissions, attributes, .. } = self.sources;
+        let none = Facts::default();
+        let (configured, claimed) =
+            (self.people.get(&identity.id).unwrap_or(&none), claimed.unwrap_or(&none));
+        let mut facts = Arc::unwrap_or_clone(identity.facts);
+        take(tenant, &mut facts.tenant, &configured.tenant, &claimed.tenant);
+        take(roles, &mut facts.roles, &configured.roles, &claimed.roles);
+        take(permissions, &mut facts.permissions, &configured.permissions, &claimed.permissions);
+        take(attributes, &mut facts.attributes, &configured.attributes, &claimed.attributes);
+        Ok(Identity::new(identity.id, identity.name, facts))
+    }
+}

@@ -1,0 +1,220 @@
+//! A token's claims, and the `[sign_in.claims]` table that says which of them mean what.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use countersign_core::digest::Digest;
+use countersign_core::policy::{Facts, Subject};
+use countersign_core::refusal::{Code, Refusal};
+use countersign_core::text;
+use countersign_store::{Token, TokenKind};
+use jiff::Timestamp;
+use serde::Deserialize;
+use serde_json::Value;
+
+/// Where providers put a token's scopes, as a list or as words.
+const SCOPES: [&str; 2] = ["scope", "scp"];
+
+#[derive(Deserialize)]
+#[serde(transparent)]
+pub(super) struct Claims(Value);
+
+impl Claims {
+    /// What `token` says, which anyone could have written.
+    pub(super) fn unchecked(token: &str) -> Option<Self> {
+        jsonwebtoken::dangerous::insecure_decode_claims(token).ok()
+    }
+
+    pub(super) fn is_for(&self, audience: &str) -> bool {
+        self.list("aud").is_some_and(|all| all.contains(audience))
+    }
+
+    pub(super) fn has_scope(&self, scope: &str) -> bool {
+        SCOPES.iter().filter_map(|claim| self.list(claim)).any(|all| all.contains(scope))
+    }
+
+    pub(super) fn time(&self, claim: &str) -> Option<Timestamp> {
+        Timestamp::from_second(self.get(claim)?.as_f64()? as i64).ok()
+    }
+
+    pub(super) fn text(&self, claim: &str) -> Option<String> {
+        spelt(self.get(claim)?)
+    }
+
+    /// A claim by its name, or by a JSON pointer. A name may hold dots, and is often an address.
+    pub(super) fn get(&self, claim: &str) -> Option<&Value> {
+        if claim.starts_with('/') { self.0.pointer(claim) } else { self.0.get(claim) }
+    }
+
+    fn list(&self, claim: &str) -> Option<BTreeSet<String>> {
+        match self.get(claim)? {
+            Value::Array(items) => items.iter().map(spelt).collect(),
+            Value::String(words) if SCOPES.contains(&claim) => {
+                Some(words.split_whitespace().map(Into::into).collect())
+            }
+            // Neither is the name of one role, and taking it for one would hide the real ones.
+            Value::Bool(_) => None,
+            Value::String(text) if serde_json::from_str::<Vec<Value>>(text).is_ok() => None,
+            one => Some([spelt(one)?].into()),
+        }
+    }
+
+    /// Whether the token has nothing at `claim`. A pointer that meets a value of the wrong type on
+    /// its way has not shown that.
+    fn is_absent(&self, claim: &str) -> bool {
+        if let Some(value) = self.get(claim) {
+            return value.is_null();
+        }
+        let Some((above, step)) = claim.rsplit_once('/').filter(|_| claim.starts_with('/')) else {
+            return true;
+        };
+        match self.0.pointer(above) {
+            Some(Value::Object(_) | Value::Null) => true,
+            Some(Value::Array(_)) => step.parse::<usize>().is_ok(),
+            Some(_) => false,
+            None => self.is_absent(above),
+        }
+    }
+
+    /// Whether the provider says that `claim`, or a part of it, is kept outside the token. OpenID
+    /// Connect has `_claim_names` for that, and Entra also marks a person with too many groups.
+    fn is_kept_elsewhere(&self, claim: &str) -> bool {
+        let name = match claim.strip_prefix('/').and_then(|it| it.split('/').next()) {
+            Some(first_step) => first_step.replace("~1", "/").replace("~0", "~"),
+            None => claim.to_owned(),
+        };
+        let is_set = |marker: &str| {
+            self.0.get(marker).is_some_and(|it| !it.is_null() && *it != false && *it != "false")
+        };
+        let is_named = match self.0.get("_claim_names") {
+            Some(Value::Object(names)) if !names.is_empty() => names.contains_key(&name),
+            // With no readable names, any claim that is missing may be the one at the sources.
+            names => {
+                let is_unreadable = names.is_some_and(|it| !it.is_null() && !it.is_object());
+                let sources = self.0.get("_claim_sources");
+                let has_sources = sources.is_some_and(|it| {
+                    !it.is_null() && it.as_object().is_none_or(|it| !it.is_empty())
+                });
+                (is_unreadable || has_sources) && self.is_absent(claim)
+            }
+        };
+        is_named || (name == "groups" && (is_set("hasgroups") || is_set("groups:src1")))
+    }
+}
+
+/// The `[sign_in.claims]` table.
+#[derive(Clone, Debug, Default, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct ClaimNames {
+    /// It has no default, since a `sub` that only looks like an id would be taken for someone else.
+    pub person: String,
+    name: Option<String>,
+    client: Option<String>,
+    profile: Option<String>,
+    tenant: Option<String>,
+    roles: Option<String>,
+    permissions: Option<String>,
+    attributes: BTreeMap<String, String>,
+    /// Those that a provider leaves out for someone who has none.
+    optional: BTreeSet<String>,
+}
+
+impl ClaimNames {
+    /// Whether the fact called `fact` has a claim.
+    pub fn gives(&self, fact: &str) -> bool {
+        match fact {
+            "tenant" => self.tenant.is_some(),
+            "roles" => self.roles.is_some(),
+            "permissions" => self.permissions.is_some(),
+            _ => !self.attributes.is_empty(),
+        }
+    }
+
+    pub(super) fn person(&self, claims: &Claims) -> Result<String, Refusal> {
+        let is_id = |id: &String| (1..=255).contains(&id.len()) && text::one_line(id) == *id;
+        claims.text(&self.person).filter(is_id).ok_or_else(|| lacks(&self.person))
+    }
+
+    pub(super) fn name(&self, claims: &Claims) -> Option<String> {
+        claims.text(self.name.as_deref().unwrap_or("preferred_username"))
+    }
+
+    /// The program to which the token was issued.
+    pub(super) fn client(&self, claims: &Claims) -> Option<String> {
+        match &self.client {
+            Some(claim) => claims.text(claim),
+            None => claims.text("azp").or_else(|| claims.text("client_id")),
+        }
+    }
+
+    /// The same for every token that one program gets for one person under one profile, since
+    /// repeats, questions and batches must outlive a refresh.
+    pub(super) fn token(
+        &self,
+        kind: TokenKind,
+        person: &str,
+        claims: &Claims,
+    ) -> Result<Token, Refusal> {
+        let usual = Subject::usual(person, Default::default());
+        let profile = match self.profile.as_ref().filter(|_| kind == TokenKind::Assistant) {
+            Some(claim) => self.read(claims, claim, Claims::text)?.unwrap_or(usual.profile),
+            None => usual.profile,
+        };
+        let client = self.client(claims).unwrap_or(usual.assistant);
+        let id = Digest::of_parts(["jwt", kind.as_str(), person, &client, &profile]).hex();
+        let label = match text::is_name(&client) {
+            true => client,
+            false => format!("client-{:.12}", Digest::of(client).hex()),
+        };
+        Ok(Token { id: format!("{id:.32}"), label, profile })
+    }
+
+    pub(super) fn facts(&self, claims: &Claims) -> Result<Facts, Refusal> {
+        let list = |claim: &Option<String>| match claim {
+            Some(claim) => self.read(claims, claim, Claims::list).map(Option::unwrap_or_default),
+            None => Ok(BTreeSet::new()),
+        };
+        let mut facts = Facts::default();
+        (facts.roles, facts.permissions) = (list(&self.roles)?, list(&self.permissions)?);
+        if let Some(claim) = &self.tenant {
+            facts.tenant = self.read(claims, claim, Claims::text)?;
+        }
+        for (name, claim) in &self.attributes {
+            let value = self.read(claims, claim, Claims::text)?;
+            facts.attributes.extend(value.map(|value| (name.clone(), value)));
+        }
+        Ok(facts)
+    }
+
+    /// A token without the claim tells nothing, and must not pass for someone with no restricting role.
+    fn read<T>(
+        &self,
+        claims: &Claims,
+        claim: &str,
+        read: fn(&Claims, &str) -> Option<T>,
+    ) -> Result<Option<T>, Refusal> {
+        if claims.is_kept_elsewhere(claim) {
+            let message = format!(
+                "The provider left the claim `{claim}` out of the token and keeps it elsewhere, as \
+                 some do for a person with many groups. It must put the whole claim in the token."
+            );
+            return Err(Refusal::new(Code::NotAuthorised, message));
+        }
+        if self.optional.contains(claim) && claims.is_absent(claim) {
+            return Ok(None);
+        }
+        read(claims, claim).map(Some).ok_or_else(|| lacks(claim))
+    }
+}
+
+fn spelt(value: &Value) -> Option<String> {
+    match value {
+        Value::String(text) => Some(text.clone()).filter(|text| !text.contains('\0')),
+        Value::Number(_) | Value::Bool(_) => Some(value.to_string()),
+        _ => None,
+    }
+}
+
+/// `claim` is the configuration's own word.
+fn lacks(claim: &str) -> Refusal {
+    Refusal::new(Code::NotAuthorised, format!("The token has no usable claim `{claim}`."))
+}

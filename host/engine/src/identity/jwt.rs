@@ -1,0 +1,115 @@
+//! What every JWT must satisfy, whatever it is for: the provider's signature, and its times.
+
+use std::sync::Arc;
+
+use countersign_core::digest::Digest;
+use jiff::{SignedDuration, Timestamp};
+use jsonwebtoken::jwk::{Jwk, PublicKeyUse};
+use jsonwebtoken::{Algorithm, AlgorithmFamily, DecodingKey, Header, Validation};
+use serde_json::Value;
+
+use super::claims::Claims;
+use super::provider::{Provider, Published};
+use crate::Error;
+
+const MAX_TOKEN_BYTES: usize = 16 << 10;
+
+/// How far the provider's clock may be ahead. Expiry gets no such grace.
+const CLOCK_SKEW: SignedDuration = SignedDuration::from_secs(60);
+
+/// Whether `token` has a JWT's three parts. None that a gateway issues has a dot.
+pub fn is_jwt(token: &str) -> bool {
+    token.len() <= MAX_TOKEN_BYTES && token.split('.').count() == 3
+}
+
+/// Claims that the provider signed, and that hold now.
+pub(super) struct Signed {
+    pub(super) claims: Claims,
+    pub(super) expires_at: Timestamp,
+    /// The [`Key::digest`] of the key that signed them.
+    pub(super) key: Digest,
+}
+
+impl Signed {
+    /// Keys come from the provider's own list alone, never from a place that the token names.
+    pub(super) async fn check(
+        provider: &Arc<Provider>,
+        token: &str,
+        now: Timestamp,
+    ) -> Result<Self, Error> {
+        let header = jsonwebtoken::decode_header(token)
+            .ok()
+            .filter(|header| header.alg.family() != AlgorithmFamily::Hmac && header.crit.is_none())
+            .ok_or_else(|| refused("it is not signed by an asymmetric algorithm"))?;
+        let open = |published: &Published| {
+            let mut fitting = published.keys.iter().filter(|key| key.fits(&header));
+            fitting.find_map(|key| Some((key.open(token, header.alg)?, key.digest)))
+        };
+        let mut published = provider.published(now, |_| true).await?;
+        let mut opened = open(&published);
+        if opened.is_none() {
+            let tried = published;
+            published = provider.published(now, |it| !std::ptr::eq(it, &*tried)).await?;
+            opened = (!Arc::ptr_eq(&published, &tried)).then(|| open(&published)).flatten();
+        }
+        let (claims, key) = opened.ok_or_else(|| refused("no key of the provider's signed it"))?;
+
+        if claims.text("iss").as_ref() != Some(&published.issuer) {
+            return Err(refused("it names another issuer"));
+        }
+        let expires_at = claims.time("exp").filter(|&at| now < at);
+        let expires_at = expires_at.ok_or_else(|| refused("it has expired, or never would"))?;
+        let has_come =
+            |claim| claims.time(claim).is_some_and(|at| at.duration_since(now) <= CLOCK_SKEW);
+        if !["nbf", "iat"].into_iter().all(|claim| claims.get(claim).is_none() || has_come(claim)) {
+            return Err(refused("it is not valid yet"));
+        }
+        Ok(Self { claims, expires_at, key })
+    }
+}
+
+/// A public key with which the provider signs.
+pub(super) struct Key {
+    pub(super) digest: Digest,
+    id: Option<String>,
+    algorithm: Option<Algorithm>,
+    key: DecodingKey,
+}
+
+impl Key {
+    /// `None` for a shared secret, a key for encryption, or one of a kind that is not known here.
+    pub(super) fn of(published: Value) -> Option<Self> {
+        let digest = Digest::of_json(&published);
+        let algorithm =
+            published.get("alg").cloned().map(serde_json::from_value).transpose().ok()?;
+        let jwk: Jwk = serde_json::from_value(published).ok()?;
+        let key = DecodingKey::from_jwk(&jwk).ok()?;
+        let signs = matches!(jwk.common.public_key_use, None | Some(PublicKeyUse::Signature));
+        (signs && key.family() != AlgorithmFamily::Hmac).then_some(Self {
+            digest,
+            id: jwk.common.key_id,
+            algorithm,
+            key,
+        })
+    }
+
+    fn fits(&self, header: &Header) -> bool {
+        self.key.family() == header.alg.family()
+            && self.algorithm.is_none_or(|only| only == header.alg)
+            && (header.kid.is_none() || header.kid == self.id)
+    }
+
+    /// Checks the signature alone. Times are judged by the gateway's clock.
+    fn open(&self, token: &str, algorithm: Algorithm) -> Option<Claims> {
+        let mut validation = Validation::new(algorithm);
+        validation.required_spec_claims.clear();
+        (validation.validate_exp, validation.validate_aud) = (false, false);
+        Some(jsonwebtoken::decode(token, &self.key, &validation).ok()?.claims)
+    }
+}
+
+/// The operator learns why. Whoever presented the token does not.
+pub(super) fn refused(why: &'static str) -> Error {
+    tracing::info!(why, "a JWT was refused");
+    Error::Unauthenticated
+}

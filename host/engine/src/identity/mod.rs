@@ -1,0 +1,161 @@
+//! A company's own sign-in: OpenID Connect for the pages, JWTs for assistants and for a host, and
+//! OAuth for each person's connection to the application.
+//!
+//! Nothing here keeps anything that another replica would need. A flow lives in its browser's
+//! cookie, and a connection in the store.
+
+mod claims;
+mod connect;
+mod jwt;
+mod oauth;
+mod provider;
+mod table;
+
+use std::sync::Arc;
+
+use countersign_core::digest::Digest;
+use countersign_core::policy::Facts;
+use countersign_core::refusal::{Code, Refusal};
+use countersign_store::{Token, TokenKind};
+use jiff::Timestamp;
+use quick_cache::sync::Cache;
+use secrecy::SecretString;
+use url::Url;
+
+pub use self::claims::ClaimNames;
+use self::claims::Claims;
+pub use self::connect::{Connect, Endpoints};
+pub use self::jwt::is_jwt;
+use self::jwt::{Signed, refused};
+pub use self::oauth::{Client, Flow};
+pub use self::provider::{Address, Provider};
+pub use self::table::{Audience, Scope, SignInTable};
+use crate::Error;
+
+const MAX_VERIFIED: usize = 10_000;
+
+/// The `[sign_in]` table at work.
+pub struct SignIn {
+    pub table: SignInTable,
+    provider: Arc<Provider>,
+    client: Client,
+    verified: Cache<(TokenKind, Digest), Arc<Vouched>>,
+}
+
+/// What the provider says of whoever holds a token that it signed.
+pub struct Vouched {
+    /// Their id in the application.
+    pub(crate) person: String,
+    pub(crate) name: Option<String>,
+    pub(crate) token: Token,
+    pub(crate) facts: Arc<Facts>,
+    pub(crate) issued_at: Option<Timestamp>,
+    expires_at: Timestamp,
+    key: Digest,
+}
+
+impl SignIn {
+    pub fn new(table: SignInTable, provider: Provider, client: Client) -> Self {
+        Self { table, provider: provider.into(), client, verified: Cache::new(MAX_VERIFIED) }
+    }
+
+    /// Checks a JWT that was presented as a token of this `kind`. Its signature is checked once, but
+    /// it stops being good as soon as it expires or its key is withdrawn.
+    pub async fn verify(
+        &self,
+        kind: TokenKind,
+        token: &str,
+        now: Timestamp,
+    ) -> Result<Arc<Vouched>, Error> {
+        let known_by = (kind, Digest::of(token));
+        if let Some(vouched) = self.verified.get(&known_by)
+            && now < vouched.expires_at
+            && self.provider.published(now, |_| true).await?.has_key(vouched.key)
+        {
+            return Ok(vouched);
+        }
+        let audience = self.audience(kind).ok_or_else(|| refused("no JWT is taken for this"))?;
+        let signed = Signed::check(&self.provider, token, now).await?;
+        self.check_audience(&signed.claims, &audience.audience)?;
+        // An ID token that names no client was issued to its audience.
+        let client = self.table.claims.client(&signed.claims);
+        let client = client.as_ref().unwrap_or(&audience.audience);
+        if audience.clients.as_ref().is_some_and(|all| !all.contains(client)) {
+            return Err(refused("it was issued to a client that is not listed"));
+        }
+        if let Some(scope) = audience.scope.as_ref().filter(|it| !signed.claims.has_scope(it)) {
+            return Err(Error::InsufficientScope(scope.clone()));
+        }
+        let vouched = Arc::new(self.vouched(kind, signed)?);
+        self.verified.insert(known_by, Arc::clone(&vouched));
+        Ok(vouched)
+    }
+
+    /// Whether `token` is addressed to this gateway, whoever signed it.
+    pub(crate) fn is_addressed_here(&self, token: &str) -> bool {
+        Claims::unchecked(token)
+            .is_some_and(|it| self.table.audiences().any(|(_, to)| it.is_for(to)))
+    }
+
+    /// Where a browser begins `flow`.
+    pub async fn start(&self, flow: &Flow, now: Timestamp) -> Result<Url, Refusal> {
+        let published = self.provider.published(now, |_| true).await?;
+        Ok(self.client.start(&published.endpoints, flow, true))
+    }
+
+    /// Who signed in by `flow`. Only the ID token is read: the others that come with it are dropped.
+    pub async fn finish(&self, flow: &Flow, code: &str, now: Timestamp) -> Result<Vouched, Error> {
+        let published = self.provider.published(now, |_| true).await?;
+        let granted = self.client.exchange(&published.endpoints, flow, code).await?;
+        let id_token = granted.id_token.ok_or_else(|| refused("the provider sent no ID token"))?;
+        let signed = Signed::check(&self.provider, &id_token, now).await?;
+        self.check_audience(&signed.claims, &self.table.client_id)?;
+        if signed.claims.text("azp").is_some_and(|client| client != self.table.client_id) {
+            return Err(refused("it was issued to another client"));
+        }
+        if signed.claims.text("nonce") != Some(flow.nonce()) {
+            return Err(refused("its nonce is another sign-in's"));
+        }
+        Ok(self.vouched(TokenKind::Browser, signed)?)
+    }
+
+    /// Who may present a JWT as a token of this `kind`.
+    pub fn audience(&self, kind: TokenKind) -> Option<&Audience> {
+        match kind {
+            TokenKind::Assistant => self.table.assistants.as_ref(),
+            TokenKind::Person => self.table.host.as_ref(),
+            TokenKind::Browser => None,
+        }
+    }
+
+    pub fn secret(&self) -> Option<SecretString> {
+        self.client.secret.clone()
+    }
+
+    /// A token for two of this gateway's audiences would let an assistant confirm, so it opens neither.
+    fn check_audience(&self, claims: &Claims, wanted: &str) -> Result<(), Error> {
+        if self.table.audiences().all(|(_, it)| claims.is_for(it) == (it == wanted)) {
+            Ok(())
+        } else {
+            Err(refused("it is not for this audience, or is for another of the gateway's too"))
+        }
+    }
+
+    fn vouched(&self, kind: TokenKind, signed: Signed) -> Result<Vouched, Refusal> {
+        let (names, Signed { claims, expires_at, key }) = (&self.table.claims, signed);
+        let person = names.person(&claims)?;
+        Ok(Vouched {
+            token: names.token(kind, &person, &claims)?,
+            name: names.name(&claims),
+            facts: names.facts(&claims)?.into(),
+            issued_at: claims.time("iat"),
+            person,
+            expires_at,
+            key,
+        })
+    }
+}
+
+fn unavailable(message: &'static str) -> Refusal {
+    Refusal::new(Code::ApplicationUnavailable, message)
+}

@@ -1,0 +1,198 @@
+//! The gateway as an OAuth client: the code flow with PKCE, and refreshing.
+
+use std::time::Duration;
+
+use countersign_core::digest::Digest;
+use countersign_core::refusal::{Code, Refusal};
+use countersign_http as http;
+use futures_util::future::BoxFuture;
+use oauth2::basic::{
+    BasicErrorResponse, BasicErrorResponseType, BasicRevocationErrorResponse,
+    BasicTokenIntrospectionResponse, BasicTokenType,
+};
+use oauth2::{
+    AsyncHttpClient, AuthType, AuthUrl, AuthorizationCode, ClientId, ClientSecret, CsrfToken,
+    EndpointNotSet, EndpointSet, ExtraTokenFields, HttpRequest, HttpResponse, PkceCodeChallenge,
+    PkceCodeVerifier, RedirectUrl, RefreshToken, RequestTokenError, Scope, StandardRevocableToken,
+    StandardTokenResponse, TokenResponse, TokenUrl,
+};
+use secrecy::{ExposeSecret, SecretString};
+use serde::{Deserialize, Serialize};
+use url::Url;
+
+use super::provider::MAX_REPLY_BYTES;
+use super::{Endpoints, unavailable};
+
+/// One browser's way to a provider and back.
+///
+/// Its state, nonce and PKCE verifier all follow from a secret that only that browser holds, so any
+/// replica can finish it and no other browser can.
+pub struct Flow {
+    secret: Digest,
+    back_to: Url,
+}
+
+impl Flow {
+    pub fn new(secret: Digest, back_to: Url) -> Self {
+        Self { secret, back_to }
+    }
+
+    pub fn state(&self) -> String {
+        self.derive("state")
+    }
+
+    pub(super) fn nonce(&self) -> String {
+        self.derive("nonce")
+    }
+
+    fn verifier(&self) -> PkceCodeVerifier {
+        PkceCodeVerifier::new(self.derive("verifier"))
+    }
+
+    fn derive(&self, purpose: &str) -> String {
+        Digest::of_parts([purpose, self.back_to.as_str(), &self.secret.hex()]).hex()
+    }
+}
+
+/// The gateway's registration with one provider.
+pub struct Client {
+    pub id: String,
+    pub secret: Option<SecretString>,
+    pub scopes: Vec<String>,
+    pub http: reqwest::Client,
+}
+
+/// What a token endpoint gave.
+pub(super) struct Granted {
+    pub(super) access_token: SecretString,
+    pub(super) refresh_token: Option<String>,
+    pub(super) lifetime: Option<Duration>,
+    pub(super) id_token: Option<String>,
+}
+
+impl Client {
+    pub(super) fn start(&self, endpoints: &Endpoints, flow: &Flow, with_nonce: bool) -> Url {
+        let client =
+            self.at(endpoints).set_redirect_uri(RedirectUrl::from_url(flow.back_to.clone()));
+        let request = client
+            .authorize_url(|| CsrfToken::new(flow.state()))
+            .add_scopes(self.scopes.iter().cloned().map(Scope::new))
+            .set_pkce_challenge(PkceCodeChallenge::from_code_verifier_sha256(&flow.verifier()));
+        if with_nonce { request.add_extra_param("nonce", flow.nonce()) } else { request }.url().0
+    }
+
+    pub(super) async fn exchange(
+        &self,
+        endpoints: &Endpoints,
+        flow: &Flow,
+        code: &str,
+    ) -> Result<Granted, Refusal> {
+        let client =
+            self.at(endpoints).set_redirect_uri(RedirectUrl::from_url(flow.back_to.clone()));
+        let request = client.exchange_code(AuthorizationCode::new(code.into()));
+        granted(request.set_pkce_verifier(flow.verifier()).request_async(self).await)
+    }
+
+    /// The refusal has [`Code::CredentialRejected`] if the grant is gone for good.
+    pub(super) async fn refresh(
+        &self,
+        endpoints: &Endpoints,
+        token: &str,
+    ) -> Result<Granted, Refusal> {
+        let (client, token) = (self.at(endpoints), RefreshToken::new(token.into()));
+        granted(client.exchange_refresh_token(&token).request_async(self).await)
+    }
+
+    fn at(&self, endpoints: &Endpoints) -> Bound {
+        let manner =
+            if endpoints.secret_in_body { AuthType::RequestBody } else { AuthType::BasicAuth };
+        let client = oauth2::Client::new(ClientId::new(self.id.clone()))
+            .set_auth_uri(AuthUrl::from_url(endpoints.authorize.clone()))
+            .set_token_uri(TokenUrl::from_url(endpoints.token.clone()))
+            .set_auth_type(manner);
+        match &self.secret {
+            Some(secret) => {
+                client.set_client_secret(ClientSecret::new(secret.expose_secret().into()))
+            }
+            None => client,
+        }
+    }
+}
+
+impl<'a> AsyncHttpClient<'a> for Client {
+    type Error = Unanswered;
+    type Future = BoxFuture<'a, Result<HttpResponse, Unanswered>>;
+
+    fn call(&'a self, request: HttpRequest) -> Self::Future {
+        Box::pin(async move {
+            let response = self.http.execute(request.try_into()?).await?;
+            let mut reply = HttpResponse::default();
+            (*reply.status_mut(), *reply.headers_mut()) =
+                (response.status(), response.headers().clone());
+            let body = http::bytes(response, MAX_REPLY_BYTES).await?;
+            *reply.body_mut() = body.ok_or_else(|| Unanswered("the reply is too large".into()))?;
+            Ok(reply)
+        })
+    }
+}
+
+#[derive(Debug, thiserror::Error)]
+#[error("{0}")]
+pub struct Unanswered(String);
+
+impl From<reqwest::Error> for Unanswered {
+    fn from(error: reqwest::Error) -> Self {
+        Self(http::cause(error))
+    }
+}
+
+#[derive(Debug, Serialize, Deserialize)]
+struct WithIdToken {
+    id_token: Option<String>,
+}
+
+impl ExtraTokenFields for WithIdToken {}
+
+type Reply = StandardTokenResponse<WithIdToken, BasicTokenType>;
+
+type Bound = oauth2::Client<
+    BasicErrorResponse,
+    Reply,
+    BasicTokenIntrospectionResponse,
+    StandardRevocableToken,
+    BasicRevocationErrorResponse,
+    EndpointSet,
+    EndpointNotSet,
+    EndpointNotSet,
+    EndpointNotSet,
+    EndpointSet,
+>;
+
+/// No reply's text is logged, except an error's code: it could quote a token.
+fn granted(
+    reply: Result<Reply, RequestTokenError<Unanswered, BasicErrorResponse>>,
+) -> Result<Granted, Refusal> {
+    let reply = reply.map_err(|error| {
+        let unusable =
+            || unavailable("The provider gave no token. The gateway's log has the cause.");
+        let (cause, refusal) = match error {
+            RequestTokenError::ServerResponse(said) => match said.error() {
+                code @ BasicErrorResponseType::InvalidGrant => {
+                    let message = "The provider no longer accepts this authorisation.";
+                    (code.to_string(), Refusal::new(Code::CredentialRejected, message))
+                }
+                code => (format!("{:.64}", code.as_ref()), unusable()),
+            },
+            RequestTokenError::Request(Unanswered(cause)) => (cause, unusable()),
+            _ => ("the reply is not OAuth's".into(), unusable()),
+        };
+        tracing::warn!(cause, "a token endpoint gave no token");
+        refusal
+    })?;
+    Ok(Granted {
+        access_token: reply.access_token().secret().as_str().into(),
+        refresh_token: reply.refresh_token().map(|token| token.secret().clone()),
+        lifetime: reply.expires_in(),
+        id_token: reply.extra_fields().id_token.clone(),
+    })
+}

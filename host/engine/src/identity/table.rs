@@ -1,0 +1,77 @@
+//! The `[sign_in]` table.
+
+use std::num::NonZeroU32;
+
+use countersign_store::SignInBinding;
+use jiff::SignedDuration;
+use serde::Deserialize;
+use toml::Spanned;
+
+use super::claims::ClaimNames;
+use super::provider::Address;
+
+#[derive(Clone, Debug, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct SignInTable {
+    pub issuer: Address,
+    pub client_id: String,
+    pub client_secret_env: Option<Spanned<String>>,
+    pub scopes: Option<Vec<Scope>>,
+    fresh_seconds: Option<NonZeroU32>,
+    pub assistants: Option<Audience>,
+    pub host: Option<Audience>,
+    #[serde(default)]
+    pub claims: ClaimNames,
+}
+
+/// Which JWTs are taken from assistants, or from a host.
+#[derive(Clone, Debug, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Audience {
+    pub audience: String,
+    #[serde(default, deserialize_with = "one_scope")]
+    pub scope: Option<String>,
+    pub clients: Option<Vec<String>>,
+}
+
+/// One scope, as RFC 6749 spells it. It can therefore stand between quotes in a header.
+#[derive(Clone, Debug, Deserialize)]
+#[serde(try_from = "String")]
+pub struct Scope(pub String);
+
+impl TryFrom<String> for Scope {
+    type Error = &'static str;
+
+    fn try_from(text: String) -> Result<Self, Self::Error> {
+        let fits = |byte: u8| byte.is_ascii_graphic() && !b"\"\\".contains(&byte);
+        let is_scope = !text.is_empty() && text.bytes().all(fits);
+        is_scope.then_some(Self(text)).ok_or("a scope is one word of ASCII, without `\"` or `\\`")
+    }
+}
+
+fn one_scope<'de, D: serde::Deserializer<'de>>(from: D) -> Result<Option<String>, D::Error> {
+    Ok(Some(Scope::deserialize(from)?.0))
+}
+
+impl SignInTable {
+    /// Each audience that the gateway answers to, and the key that names it.
+    pub fn audiences(&self) -> impl Iterator<Item = (&'static str, &str)> {
+        let bearers = [
+            ("/sign_in/assistants/audience", &self.assistants),
+            ("/sign_in/host/audience", &self.host),
+        ];
+        let bearers =
+            bearers.into_iter().filter_map(|(key, it)| Some((key, &*it.as_ref()?.audience)));
+        std::iter::once(("/sign_in/client_id", &*self.client_id)).chain(bearers)
+    }
+
+    /// How old a person's claims may be, where facts are taken from them.
+    pub fn freshness(&self) -> SignedDuration {
+        SignedDuration::from_secs(self.fresh_seconds.map_or(300, NonZeroU32::get).into())
+    }
+
+    /// What a store is bound to.
+    pub fn binding(&self) -> SignInBinding {
+        SignInBinding::new(&self.issuer.text, &self.claims.person)
+    }
+}

@@ -1,0 +1,118 @@
+//! The calls that a model made in one breath. Once one of them waits, the rest are not made.
+
+use countersign_core::redact::Redactor;
+use countersign_core::refusal::{Code, Refusal};
+use countersign_core::result::ToolResult;
+use countersign_store::{Event, Holder, KeptCall, OUTCOME_KEPT, Remembered};
+use serde::Serialize;
+use serde_json::{Value, json};
+
+use super::call::check_label;
+use super::once::{KEY_LIFETIME, key_reused};
+use super::turn::Turn;
+use super::{Assistant, ToolCall};
+
+/// What became of each call of a batch. It never changes.
+#[derive(Clone, Debug, PartialEq, Serialize)]
+#[non_exhaustive]
+pub struct Batch {
+    /// Its id.
+    pub id: String,
+    /// Its calls, in order.
+    pub calls: Vec<BatchCall>,
+}
+
+/// One call of a [`Batch`].
+#[derive(Clone, Debug, PartialEq, Serialize)]
+#[non_exhaustive]
+pub struct BatchCall {
+    /// The id that it was given.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub id: Option<String>,
+    /// Its result. One that was not made has [`Code::Deferred`].
+    pub result: ToolResult,
+}
+
+impl Assistant {
+    /// Makes `calls` in order, up to the first that waits for the person. The rest are recorded as
+    /// deferred, and run only if the model makes them again.
+    ///
+    /// A batch with the same idempotency `key` as an earlier one is given that one, and runs nothing.
+    pub async fn batch(&self, calls: Vec<ToolCall>, key: Option<&str>) -> Result<Batch, Refusal> {
+        let most = self.gateway.settings.limits.batch_calls.get();
+        if !(1..=most).contains(&calls.len()) {
+            let problem = format!("must have from 1 to {most} items.");
+            return Err(Refusal::about(Code::InvalidValue, "calls", &problem));
+        }
+        check_label("key", key)?;
+        for call in &calls {
+            check_label("call's id", call.id.as_deref())?;
+            check_label("task", call.task.as_deref())?;
+        }
+        let (this, key) = (self.clone(), key.map(str::to_owned));
+        self.outliving_the_caller(async move { this.batch_once(calls, key).await }).await
+    }
+
+    /// An earlier batch of this credential's.
+    pub async fn past_batch(&self, id: &str) -> Result<Batch, Refusal> {
+        let calls = self.gateway.store.batch(&self.identify().await?.0, id).await?;
+        let calls = calls.ok_or_else(|| Refusal::new(Code::NotFound, "There is no such batch."))?;
+        Ok(Batch::new(id.into(), calls))
+    }
+
+    async fn batch_once(
+        &self,
+        calls: Vec<ToolCall>,
+        key: Option<String>,
+    ) -> Result<Batch, Refusal> {
+        let (store, (holder, redactor)) = (&self.gateway.store, self.identify().await?);
+        let turn = Turn::recent(&self.gateway, &holder, &redactor).await?;
+        let Some(key) = key else { return self.in_order(&turn, calls).await };
+
+        let request: Value = calls.iter().map(|it| json!([it.id, it.tool, it.arguments])).collect();
+        let repeat = store.repeat(&holder, Some(&key), &request, KEY_LIFETIME);
+        match self.gateway.earlier(&repeat).await? {
+            Some(Remembered::Batch(id)) => self.past_batch(&id).await,
+            Some(_) => Err(key_reused()),
+            None => {
+                let batch = self.in_order(&turn, calls).await?;
+                store.end_once(&repeat, Some(&Remembered::Batch(batch.id.clone()))).await?;
+                Ok(batch)
+            }
+        }
+    }
+
+    async fn in_order(&self, turn: &Turn<'_>, calls: Vec<ToolCall>) -> Result<Batch, Refusal> {
+        let holder: &Holder = turn.holder;
+        let (mut kept, mut deferrals, mut is_waiting) = (Vec::new(), Vec::new(), false);
+        for call in calls {
+            let id = call.id.as_deref().map(|id| turn.redactor.redact(id).into_owned());
+            let result = if is_waiting {
+                turn.name_in(deferrals.push_mut(holder.entry(Event::Defer)), &call);
+                ToolResult::refusal(&call.tool, deferred(), &Redactor::default())
+            } else {
+                self.invoke(call).await
+            };
+            is_waiting |= result.wait().is_some();
+            kept.push(KeptCall { id, result: result.to_kept() });
+        }
+        let lifetime = self.gateway.settings.limits.question_lifetime() + OUTCOME_KEPT;
+        let id = self.gateway.store.keep_batch(holder, &kept, deferrals, lifetime).await?;
+        Ok(Batch::new(id, kept))
+    }
+}
+
+impl Batch {
+    fn new(id: String, calls: Vec<KeptCall>) -> Self {
+        let call = |KeptCall { id, result }| BatchCall { id, result: result.into() };
+        Self { id, calls: calls.into_iter().map(call).collect() }
+    }
+}
+
+fn deferred() -> Refusal {
+    Refusal::new(
+        Code::Deferred,
+        "This call was not made, because an earlier one waits for the person. Make it again \
+         afterwards if it is still wanted.",
+    )
+}

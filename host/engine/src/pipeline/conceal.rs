@@ -1,0 +1,204 @@
+//! Reads the records that the application's words may quote, so that their hidden values can be
+//! taken out before those words are stored or shown.
+
+use countersign_core::arguments::Arguments;
+use countersign_core::catalog::Process;
+use countersign_core::conceal::{Concealer, Quotable};
+use countersign_core::record::{Fetched, Record};
+use countersign_core::redact::Redactor;
+use countersign_core::refusal::{Code, Refusal};
+use countersign_core::run::{PageList, Position, Stage};
+use countersign_core::view::View;
+use countersign_store::Course;
+use futures_util::{StreamExt, stream};
+use serde_json::{Map, Value};
+
+use super::Shared;
+use super::select::READS_AT_ONCE;
+use super::turn::Turn;
+use crate::connector::{Caller, Wanted};
+
+/// What some words of the application's are about, and for whom.
+#[derive(Clone, Copy)]
+pub(super) struct Topic<'a> {
+    pub(super) gateway: &'a Shared,
+    pub(super) caller: &'a Caller,
+    pub(super) redactor: &'a Redactor,
+    pub(super) quotable: &'a Quotable,
+    pub(super) inputs: &'a Map<String, Value>,
+    /// The card's records, as far as they were read just before the words were said.
+    pub(super) before: &'a [Record],
+}
+
+impl<'a> Topic<'a> {
+    /// A concealer for the records that were read before, those that inputs name, and the card's
+    /// records with these `ids` as they are now. It fails if one that it needs cannot be read.
+    pub(super) async fn concealer(self, ids: Vec<String>) -> Result<Concealer<'a>, Refusal> {
+        let Self { quotable, before, .. } = self;
+        let own = quotable.entity.clone().unwrap_or_default();
+        let mut concealer = Concealer::new(self.redactor);
+        self.inputs.values().for_each(|value| concealer.add_shown(value));
+        before.iter().for_each(|record| concealer.add_record(&own, record, quotable.clear(&own)));
+
+        let records = ids.into_iter().map(|id| (own.clone(), id));
+        let records: Vec<_> = records.chain(quotable.named.iter().cloned()).collect();
+        let fetch = |(entity, id): (String, String)| async move {
+            let wanted = Wanted::whole(&entity, quotable);
+            let fetched = self.gateway.application.fetch(self.caller, &entity, &id, &wanted).await;
+            (entity, id, fetched)
+        };
+        let mut fetches = stream::iter(records).map(fetch).buffered(READS_AT_ONCE);
+        while let Some((entity, id, fetched)) = fetches.next().await {
+            let was_read = entity == own && before.iter().any(|record| record.id == id);
+            match fetched {
+                Ok(Fetched::Found(record)) => {
+                    concealer.add_record(&entity, &record, quotable.clear(&entity));
+                }
+                // A source of possible values that the catalog lacks may be no entity at all.
+                _ if was_read || !quotable.knows(&entity) => {}
+                Ok(Fetched::Gone | Fetched::OutOfReach) => concealer.lack_a_record(),
+                Err(refusal) => return Err(refusal),
+            }
+        }
+        Ok(concealer)
+    }
+
+    /// Conceals the words at the `position` of a run of `process` over the records with these `ids`.
+    pub(super) async fn conceal_position(
+        self,
+        process: &str,
+        ids: Vec<String>,
+        position: &mut Position,
+    ) -> Result<(), Refusal> {
+        let mut concealer = self.concealer(ids).await?;
+        if let Some(PageList { entity, rows, .. }) = self.listed(process, position).await {
+            rows.iter()
+                .for_each(|row| concealer.add_record(&entity, row, self.quotable.clear(&entity)));
+        }
+        concealer.conceal_stage(&mut position.stage, self.quotable);
+        Ok(())
+    }
+
+    /// A concealer that withholds all words, for when the records cannot be read and there is no
+    /// later chance.
+    pub(super) fn withholding(self) -> Concealer<'a> {
+        let mut concealer = Concealer::new(self.redactor);
+        concealer.lack_a_record();
+        concealer
+    }
+
+    /// The records that the screen at `position` lists. They need not be the card's own.
+    async fn listed(self, process: &str, position: &Position) -> Option<PageList> {
+        let Stage::Halted(page) = &position.stage else { return None };
+        if page.list.is_some() || !page.screen.has_list() {
+            return page.list.clone();
+        }
+        let runs = self.gateway.application.runs(process)?;
+        match runs.observe(self.caller, process, position).await.ok()?.stage {
+            Stage::Halted(page) => page.list,
+            _ => None,
+        }
+    }
+}
+
+impl Shared {
+    /// Where the run that was last at `course` stands now, as it may be kept and shown.
+    pub(super) async fn observed(
+        &self,
+        caller: &Caller,
+        course: &Course,
+        redactor: &Redactor,
+    ) -> Result<Position, Refusal> {
+        let Course { process, quotable, inputs, .. } = course;
+        let runs = self.application.runs(process).ok_or_else(|| {
+            Refusal::new(Code::NotRunnable, "The connector cannot follow this process's runs.")
+        })?;
+        let mut position = runs.observe(caller, process, &course.position).await?;
+        if position.stage.has_new_words(Some(&course.position.stage)) {
+            let topic = Topic { gateway: self, caller, redactor, quotable, inputs, before: &[] };
+            let ids = course.records.iter().filter(|_| quotable.entity.is_some());
+            let ids = ids.map(|pin| pin.id.clone()).collect();
+            topic.conceal_position(process, ids, &mut position).await?;
+        }
+        Ok(position.redacted(redactor))
+    }
+}
+
+impl Turn<'_> {
+    /// `earlier`, with what the application may quote when it runs `process` with these `inputs`.
+    pub(super) fn quotable(
+        &self,
+        process: &Process,
+        inputs: &Arguments,
+        earlier: Quotable,
+    ) -> Result<Quotable, Refusal> {
+        let mut quotable = earlier;
+        process.screens.iter().for_each(|screen| quotable.expect(screen));
+        if let Some(view) = self.records_view(process)? {
+            quotable.entity = Some(view.entity().name.clone());
+            quotable.allow(&view);
+        }
+        for input in process.inputs() {
+            let id = inputs.get(&input.name).and_then(as_id);
+            let Some((entity, id)) = input.id_of.as_ref().zip(id) else { continue };
+            if self.catalog.entity(entity).is_some() {
+                quotable.allow(&self.view(entity)?);
+            }
+            quotable.named.insert((entity.clone(), id));
+        }
+        Ok(quotable)
+    }
+
+    /// The connector's `refusal` to plan `process`, without the hidden values of `records`.
+    pub(super) async fn concealed(
+        &self,
+        refusal: Refusal,
+        process: &Process,
+        inputs: &Arguments,
+        records: &[Record],
+    ) -> Result<Refusal, Refusal> {
+        let quotable = self.quotable(process, inputs, Quotable::default())?;
+        let ids = records.iter().map(|record| record.id.clone()).collect();
+        Ok(self.conceal_refusal(refusal, &quotable, inputs.as_map(), ids).await)
+    }
+
+    /// The connector's `refusal` of a read, without the hidden values of the record with this `id`.
+    pub(super) async fn concealed_read(
+        &self,
+        refusal: Refusal,
+        view: &View<'_>,
+        id: Option<&Value>,
+    ) -> Refusal {
+        let mut quotable = Quotable::default();
+        quotable.entity = Some(view.entity().name.clone());
+        quotable.allow(view);
+        let ids = id.and_then(as_id).into_iter().collect();
+        self.conceal_refusal(refusal, &quotable, &Map::new(), ids).await
+    }
+
+    /// The application's own words are in the data of a refusal that it made itself.
+    async fn conceal_refusal(
+        &self,
+        mut refusal: Refusal,
+        quotable: &Quotable,
+        inputs: &Map<String, Value>,
+        ids: Vec<String>,
+    ) -> Refusal {
+        if refusal.code == Code::ApplicationRefused && !refusal.data.is_empty() {
+            let Self { gateway, caller, redactor, .. } = self;
+            let topic = Topic { gateway, caller, redactor, quotable, inputs, before: &[] };
+            let concealer = topic.concealer(ids).await.unwrap_or_else(|_| topic.withholding());
+            refusal.data.values_mut().for_each(|words| concealer.conceal_all(words));
+        }
+        refusal
+    }
+}
+
+/// `value` as a record's id, which is always text.
+pub(super) fn as_id(value: &Value) -> Option<String> {
+    match value {
+        Value::String(id) => Some(id.clone()),
+        Value::Number(id) => Some(id.to_string()),
+        _ => None,
+    }
+}

@@ -1,0 +1,121 @@
+//! Signing in at the company's provider, and connecting the application.
+
+use countersign_core::refusal::{Code, Refusal};
+use countersign_files::TokenFlaw;
+pub(super) use countersign_store::is_persons_name;
+use countersign_store::{Connection, TokenKind};
+use secrecy::{ExposeSecret, SecretString};
+use url::Url;
+
+use super::{Engine, Person, Shared};
+use crate::Error;
+use crate::connector::Identity;
+use crate::identity::{Connect, Flow, SignIn};
+
+impl Engine {
+    /// The company's sign-in, if there is one.
+    pub fn sign_in(&self) -> Option<&SignIn> {
+        self.0.sign_in.as_ref()
+    }
+
+    /// The application's OAuth, if it has that.
+    pub fn connect(&self) -> Option<&Connect> {
+        self.0.connect.as_deref()
+    }
+
+    /// Where a browser goes to sign in by `flow`.
+    pub async fn begin_sign_in(&self, flow: &Flow) -> Result<Url, Error> {
+        Ok(self.sign_in().ok_or(Error::NotFound)?.start(flow, self.0.store.now()).await?)
+    }
+
+    /// A token for the cookie of the browser that came back from `flow` with this `code`.
+    pub async fn finish_sign_in(&self, flow: &Flow, code: &str) -> Result<SecretString, Error> {
+        let sign_in = self.sign_in().ok_or(Error::NotFound)?;
+        let vouched = sign_in.finish(flow, code, self.0.store.now()).await?;
+        let name =
+            vouched.name.as_ref().filter(|it| is_persons_name(it)).unwrap_or(&vouched.person);
+        self.0.store.admit(&vouched.person, name, &vouched.facts).await?.ok_or_else(|| {
+            Refusal::new(Code::NotAuthorised, "You have been removed from this gateway.").into()
+        })
+    }
+}
+
+impl Person {
+    /// Whether the gateway holds a credential of theirs that has not run out.
+    pub async fn is_connected(&self) -> Result<bool, Error> {
+        let holder = self.holder().await?;
+        Ok(holder.credential.is_some() && !holder.term.is_over(self.gateway.store.now()))
+    }
+
+    /// Keeps the tokens with which `flow` ends.
+    pub async fn connect_by(&self, flow: &Flow, code: &str) -> Result<(), Error> {
+        let connect = self.gateway.connect.as_ref().ok_or(Error::NotFound)?;
+        self.connect(connect.finish(flow, code).await?).await
+    }
+
+    /// Keeps an API token of theirs. Where there is OAuth, none may get round its fixed scopes.
+    pub async fn connect_with(&self, token: SecretString) -> Result<(), Error> {
+        if self.gateway.connect.is_some() {
+            return Err(Error::Invalid("This application is connected by OAuth.".into()));
+        }
+        self.connect(token.into()).await
+    }
+
+    /// Has the gateway forget their credential.
+    pub async fn disconnect(&self) -> Result<(), Error> {
+        Ok(self.gateway.store.connect(&self.holder().await?, None).await?)
+    }
+
+    /// The application must say that the credential is this very person's.
+    async fn connect(&self, connection: Connection) -> Result<(), Error> {
+        let there = self.gateway.owner_of(&connection.credential).await?;
+        let holder = self.holder().await?;
+        if there.id != holder.person {
+            tracing::warn!(person = holder.person, other = there.id, "a connection was refused");
+            let message = "The application knows that account as someone else, so it was not kept. \
+                           Use the account with which you signed in here.";
+            return Err(Refusal::new(Code::NotAuthorised, message).into());
+        }
+        Ok(self.gateway.store.connect(&holder, Some(&connection)).await?)
+    }
+}
+
+impl Shared {
+    /// Asks the application whose newly given `credential` this is.
+    pub(super) async fn owner_of(&self, credential: &SecretString) -> Result<Identity, Error> {
+        self.check_credential(credential)?;
+        let refusal = match self.application.whoami(credential).await {
+            Ok(identity) => return Ok(identity),
+            Err(refusal) => refusal,
+        };
+        Err(match (refusal.code, TokenFlaw::likely(credential.expose_secret())) {
+            (Code::ApplicationUnavailable, _) => {
+                refusal.with("address", self.application.address()).into()
+            }
+            (_, Some(flaw)) => {
+                Error::Invalid(format!("the application did not accept this token, which {flaw}"))
+            }
+            _ => refusal.into(),
+        })
+    }
+
+    /// Refuses what cannot be a credential for the application, before it is sent there.
+    fn check_credential(&self, credential: &SecretString) -> Result<(), Error> {
+        let token = credential.expose_secret();
+        if token.is_empty() || token.contains(char::is_control) {
+            return Err(Error::Invalid("the application's token must be one line of text".into()));
+        }
+        if let Some(flaw) = TokenFlaw::certain(token) {
+            return Err(Error::Invalid(format!("the application's token {flaw}")));
+        }
+        // Behind `Bearer `, the gateway's own token would still reach the application.
+        let token = token.rsplit(' ').next().unwrap_or(token);
+        if TokenKind::is_issued_here(token)
+            || self.sign_in.as_ref().is_some_and(|it| it.is_addressed_here(token))
+        {
+            let problem = "this token is Countersign's own; give the application's";
+            return Err(Error::Invalid(problem.into()));
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,107 @@
+//! The card of a host's own tool. It is stored, claimed and run as any other: only its checks and
+//! its one step differ.
+
+use std::sync::Arc;
+
+use countersign_core::arguments::Arguments;
+use countersign_core::card::{Delivery, Receipt, Shown, Step};
+use countersign_core::catalog::Process;
+use countersign_core::form::Form;
+use countersign_core::policy::Reserved;
+use countersign_core::refusal::{Code, Refusal};
+use countersign_core::result::ToolResult;
+use countersign_store::{Approved, Entry, HostCall, Proposal};
+use serde_json::{Map, Value, json};
+
+use crate::conversation::{Invocation, Provided, Provider};
+use crate::pipeline::Shared;
+use crate::pipeline::confirm::changed;
+use crate::pipeline::select::Selection;
+use crate::pipeline::turn::Turn;
+
+/// A call that its person confirmed, and that passed every check again.
+pub(crate) struct ConfirmedCall {
+    provider: Arc<dyn Provider>,
+    invocation: Invocation,
+}
+
+impl Turn<'_> {
+    /// Makes the card for `invocation`, of the tool that `process` presents.
+    pub(crate) async fn propose_call(
+        &self,
+        process: &Process,
+        invocation: Invocation,
+        given: &Map<String, Value>,
+        entry: &mut Entry,
+    ) -> Result<ToolResult, Refusal> {
+        let inputs = self.showable(process, &invocation.arguments)?;
+        let shown = Shown::new(process, &inputs, given, self.redactor);
+        let step = Step::new(Vec::new(), json!({"host_tool": process.name}));
+        let Invocation { task, call_id, round, fingerprint, .. } = invocation;
+        let proposal = Proposal {
+            named: Vec::new(),
+            host_call: Some(HostCall { task, call_id, round, fingerprint }),
+            ..self.proposal(process, inputs, &Selection::Nothing, &[], vec![step], shown)?
+        };
+        Ok(self.announce(&self.store(proposal).await?, entry))
+    }
+
+    /// Makes the checks of the call that `proposal` stands for again.
+    pub(crate) async fn decide_call_again(
+        &self,
+        proposal: &Proposal,
+        said: &HostCall,
+    ) -> Result<ConfirmedCall, Refusal> {
+        let name = &proposal.shown.process;
+        let withdrawn = || Refusal::new(Code::UnknownTool, "This tool is no longer offered.");
+        let mounted = self.gateway.mounts.by_name.get(name).ok_or_else(withdrawn)?;
+        let (process, provider) =
+            mounted.card.as_ref().zip(mounted.provider.clone()).ok_or_else(withdrawn)?;
+        let arguments = self.check_mounted(mounted, &proposal.inputs).map_err(|refusal| {
+            if refusal.code == Code::UnknownTool { withdrawn() } else { refusal }
+        })?;
+        let inputs = self.showable(process, arguments.as_map())?;
+        let shown = Shown::new(process, &inputs, &proposal.inputs, self.redactor);
+        if *inputs.as_map() != proposal.inputs || shown.text != proposal.shown.text {
+            return Err(changed("The tool's definition"));
+        }
+        let invocation = self.ask_authorisers(name, said.clone(), inputs.as_map()).await?;
+        Ok(ConfirmedCall { provider, invocation })
+    }
+
+    /// Whether the assistant is offered some tool that answers with a card.
+    pub(crate) fn offers_host_cards(&self) -> Result<bool, Refusal> {
+        Ok(!self.offered(self.gateway.mounts.with_cards())?.is_empty())
+    }
+
+    /// `arguments`, if a card can show each exactly as the provider will get it.
+    fn showable(
+        &self,
+        process: &Process,
+        arguments: &Map<String, Value>,
+    ) -> Result<Arguments, Refusal> {
+        Form::new(process, Reserved::default(), &|_| true)?.fill(arguments, self.redactor)
+    }
+}
+
+impl ConfirmedCall {
+    /// Calls the provider. It takes the step's `Approved`, so this happens at most once for a card.
+    pub(crate) async fn execute(&self, gateway: &Shared, _: Approved) -> Delivery {
+        let fault = |how: &str| {
+            tracing::error!(tool = self.invocation.tool, "a provider {how}");
+            Receipt::Unknown { message: format!("The tool's provider {how}.").into() }
+        };
+        let (receipt, result) = match gateway.contained(self.provider.call(&self.invocation)).await
+        {
+            Ok(Provided::Answer(data)) => (Receipt::Accepted { created: None }, Some(data)),
+            Ok(Provided::Refused(Refusal { message, data, .. })) => (
+                Receipt::Refused { message: message.as_ref().into() },
+                (!data.is_empty()).then(|| data.into()),
+            ),
+            Ok(Provided::Unknown(message)) => (Receipt::Unknown { message }, None),
+            Ok(Provided::Wait(..)) => (fault("answered with a wait of the wrong kind"), None),
+            Err(how) => (fault(how), None),
+        };
+        Delivery { receipt, cause: None, result }
+    }
+}

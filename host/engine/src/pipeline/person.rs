@@ -1,0 +1,108 @@
+//! What a person can do: see their cards, and answer them.
+
+use std::sync::Arc;
+
+use countersign_core::card::{CardStatus, Manner};
+use countersign_core::refusal::{Code, Refusal};
+use countersign_store::{Event, Holder, StoredCard, TokenKind};
+use futures_util::future::try_join_all;
+use secrecy::SecretString;
+
+use super::{Card, Engine, Kept, Proof, Shared, card, confirm};
+use crate::Error;
+
+/// A person, shown to be so by a token that no assistant holds.
+///
+/// The token is checked again at each call, so this stops working as soon as the token does.
+#[derive(Clone)]
+pub struct Person {
+    pub(super) gateway: Arc<Shared>,
+    proof: Proof,
+    name: String,
+}
+
+impl Person {
+    pub async fn of(
+        gateway: &Engine,
+        kind: TokenKind,
+        token: &str,
+        kept: Kept,
+    ) -> Result<Self, Error> {
+        let (proof, name) = Proof::of(&gateway.0, kind, token, kept).await?;
+        Ok(Self { gateway: Arc::clone(&gateway.0), proof, name })
+    }
+
+    /// The name under which they were added.
+    pub fn name(&self) -> &str {
+        &self.name
+    }
+
+    /// Their pending cards, newest first.
+    pub async fn cards(&self) -> Result<Vec<Card>, Error> {
+        let cards = self.gateway.store.pending_cards(&self.holder().await?.person).await?;
+        Ok(try_join_all(cards.into_iter().map(|card| self.gateway.present(card, None))).await?)
+    }
+
+    /// Their card `id`.
+    pub async fn card(&self, id: &str) -> Result<Card, Error> {
+        let (holder, card) = self.find(id).await?;
+        let run = self.gateway.run_status(&holder, &card).await?;
+        Ok(self.gateway.present(card, run).await?)
+    }
+
+    /// Confirms the card `id`, whose `digest` names what they were shown.
+    ///
+    /// Everything is decided again, and the card is then either running or refused. The run goes on
+    /// after this returns, and even if the future is dropped. A repeat gives the card as it stands.
+    pub async fn confirm(&self, id: &str, digest: &str) -> Result<Card, Error> {
+        self.consent(id, digest, false).await
+    }
+
+    /// Like [`Person::confirm`], for a card that makes a job, which then starts at once.
+    pub async fn confirm_and_start(&self, id: &str, digest: &str) -> Result<Card, Error> {
+        self.consent(id, digest, true).await
+    }
+
+    /// Rejects the card `id`, for good. One that is no longer pending is given as it stands.
+    pub async fn reject(&self, id: &str) -> Result<Card, Error> {
+        let (holder, card) = self.find(id).await?;
+        self.gateway.store.reject(&card, holder.entry(Event::Reject)).await?;
+        self.card(id).await
+    }
+
+    /// A token for a browser's cookie.
+    pub async fn sign_in(&self) -> Result<SecretString, Error> {
+        Ok(self.gateway.store.sign_in(&self.holder().await?).await?)
+    }
+
+    pub async fn consent(&self, id: &str, digest: &str, starts_job: bool) -> Result<Card, Error> {
+        let (holder, card) = self.find(id).await?;
+        if digest.parse().ok() != Some(card::digest(&card)) {
+            return Err(Error::WrongDigest);
+        }
+        if starts_job && card.proposal.shown.manner != Manner::HeldJob {
+            let message = "This card makes no job, so there is nothing to start.";
+            return Err(Refusal::new(Code::InvalidValue, message).into());
+        }
+        if card.status == CardStatus::AwaitingConfirmation {
+            confirm::begin(&self.gateway, holder, card, starts_job).await?;
+        }
+        self.card(id).await
+    }
+
+    pub(super) async fn holder(&self) -> Result<Holder, Error> {
+        self.proof.holder(&self.gateway).await
+    }
+
+    pub(super) async fn find(&self, id: &str) -> Result<(Holder, StoredCard), Error> {
+        let holder = self.holder().await?;
+        let card = self.gateway.store.card(&holder.person, id).await?.ok_or(Error::NotFound)?;
+        Ok((holder, card))
+    }
+}
+
+impl std::fmt::Debug for Person {
+    fn fmt(&self, formatter: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        formatter.debug_struct("Person").field("name", &self.name).finish_non_exhaustive()
+    }
+}

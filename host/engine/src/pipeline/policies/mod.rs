@@ -1,0 +1,72 @@
+//! The policies in force, as one set.
+
+mod binding;
+
+use std::sync::Arc;
+
+use countersign_core::evidence::PolicyDigests;
+use countersign_policy::decision::with_candidate;
+use countersign_policy::verdicts::Verdicts;
+use countersign_policy::{Admission, Configured, Policy, PolicySet, StatedTrust};
+use countersign_store::{Store, StoreError};
+
+use self::binding::Bindings;
+
+/// It never changes. A reload makes a new one, and a turn keeps the one that it began with.
+pub(crate) struct Policies {
+    pub(crate) in_force: PolicySet,
+    /// Each monitored policy, and the set as it would be with it.
+    pub(super) candidates: Vec<(Policy, PolicySet)>,
+    pub(crate) digests: Arc<[PolicyDigests]>,
+    /// What those in force have answered.
+    pub(super) verdicts: Verdicts,
+    /// Which of their restrictions name nothing for whom.
+    bindings: Bindings,
+    admissions: Vec<Admission>,
+}
+
+impl Policies {
+    pub(crate) fn new(configured: Configured) -> Self {
+        let Configured { in_force, monitored, admissions, standard } = configured;
+        let all =
+            in_force.iter().map(|it| (it, false)).chain(monitored.iter().map(|it| (it, true)));
+        let digests = countersign_policy::decision::digests(all);
+        let in_force = PolicySet::new(in_force);
+        let candidates =
+            monitored.iter().map(|it| (it.clone(), with_candidate(&in_force, it))).collect();
+        let (verdicts, bindings) = (Verdicts::default(), Bindings::new(standard));
+        Self { in_force, candidates, digests, verdicts, bindings, admissions }
+    }
+
+    /// If `stated` no longer trusts one of these policies: the set that is left, and why.
+    ///
+    /// Each policy narrows what the others allow, so to drop one alone could grant more. Those in
+    /// force therefore all stop together, and so do the monitored ones.
+    pub(super) fn after_withdrawal(&self, stated: &StatedTrust) -> Option<(Self, String)> {
+        let (monitored, in_force): (Vec<_>, Vec<_>) =
+            self.admissions.iter().cloned().partition(|it| it.monitor);
+        let withdrawn = |all: &[Admission]| all.iter().find_map(|it| stated.withdraws(it));
+        if let Some(why) = withdrawn(&in_force) {
+            let outcome = format!("Nothing is offered until the files load, since {why}");
+            return Some((Self::new(Configured::default()), outcome));
+        }
+        let outcome = format!("Monitoring has stopped, since {}", withdrawn(&monitored)?);
+        let (admissions, in_force) = (in_force, self.in_force.policies().to_vec());
+        let standard = self.bindings.settings.clone();
+        let left = Configured { in_force, monitored: Vec::new(), admissions, standard };
+        Some((Self::new(left), outcome))
+    }
+
+    /// Stores each component and its settings under the digests that audit entries will name.
+    pub(super) async fn keep_in(&self, store: &Store) -> Result<(), StoreError> {
+        for policy in
+            self.in_force.policies().iter().chain(self.candidates.iter().map(|(it, _)| it))
+        {
+            store.keep(policy.digest(), || policy.component().to_vec()).await?;
+            let mut settings = policy.settings().clone();
+            settings.sort_all_objects();
+            store.keep(policy.settings_digest(), || settings.to_string().into()).await?;
+        }
+        Ok(())
+    }
+}

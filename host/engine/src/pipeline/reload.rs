@@ -1,0 +1,76 @@
+//! Changing the policies of a running gateway.
+
+use std::convert::Infallible;
+use std::sync::Arc;
+use std::time::Duration;
+
+use countersign_core::evidence::PolicyDigests;
+use countersign_core::sync::lock;
+use countersign_policy::{Configured, StatedTrust};
+use tokio::sync::watch;
+
+use super::{Engine, Policies};
+use crate::Error;
+
+/// How often the switches are looked at.
+const LOOK_EVERY: Duration = Duration::from_millis(250);
+
+impl Engine {
+    /// The policies in force, and after them those that are monitored.
+    pub fn policies(&self) -> Vec<PolicyDigests> {
+        self.0.policies().digests.to_vec()
+    }
+
+    /// Stops the running policies if the configuration on disk no longer trusts them, and says so.
+    pub fn stop_untrusted(&self, stated: &StatedTrust) -> Option<String> {
+        let (left, outcome) = self.0.policies().after_withdrawal(stated)?;
+        *lock(&self.0.policies) = Arc::new(left);
+        self.0.changes.send_replace(());
+        tracing::error!(outcome, "trust in a running policy was withdrawn");
+        Some(outcome)
+    }
+
+    /// Records for `status` what is in force.
+    pub async fn note_load(&self, problem: Option<String>) -> Result<(), Error> {
+        let (digests, set_up) = (self.0.policies().digests.clone(), self.0.set_up);
+        Ok(self.0.store.note_policies(digests, set_up, problem).await?)
+    }
+
+    /// Looks for switches that another process has set, until dropped.
+    pub async fn watch_switches(&self) -> Infallible {
+        let mut known = None;
+        loop {
+            if let Ok(version) = self.0.store.switches_version().await
+                && known.replace(version).is_some_and(|known| known != version)
+            {
+                self.0.changes.send_replace(());
+            }
+            tokio::time::sleep(LOOK_EVERY).await;
+        }
+    }
+
+    /// Tells of each reload and each switch. Either may have changed someone's tools.
+    pub fn changes(&self) -> watch::Receiver<()> {
+        self.0.changes.subscribe()
+    }
+
+    pub async fn put_in_force(&self, configured: Configured) -> Result<(), Error> {
+        let policies = Arc::new(Policies::new(configured));
+        policies.keep_in(&self.0.store).await?;
+        // Swapped first, so that `status` never names a set that is not yet in force.
+        let former = std::mem::replace(&mut *lock(&self.0.policies), Arc::clone(&policies));
+        self.0.changes.send_replace(());
+        for policy in policies.digests.iter().filter(|it| !former.digests.contains(it)) {
+            let PolicyDigests { name, component, settings, monitor, .. } = policy;
+            tracing::info!(name, %component, %settings, monitor, "a policy was loaded");
+        }
+        for gone in former
+            .digests
+            .iter()
+            .filter(|it| policies.digests.iter().all(|now| now.name != it.name))
+        {
+            tracing::warn!(name = gone.name, "a policy is no longer loaded");
+        }
+        self.note_load(None).await
+    }
+}

@@ -1,0 +1,276 @@
+//! Runs a claimed card: for each step, a last look, the intent, one request, its receipt, a check.
+
+use std::sync::Arc;
+
+use countersign_core::card::{Delivery, NotSent, Pin, Receipt, Step};
+use countersign_core::conceal::Quotable;
+use countersign_core::record::{Fetched, Record};
+use countersign_core::redact::Redactor;
+use countersign_core::refusal::Refusal;
+use countersign_core::run::{Position, Stage};
+use countersign_core::text::Untrusted;
+use countersign_store::{Approved, Claim, Course, LEASE, StoreError};
+use serde_json::{Map, Value};
+
+use super::Shared;
+use super::conceal::Topic;
+use super::conversation::ConfirmedCall;
+use super::verify::Postcondition;
+use crate::connector::{Caller, Wanted, own_words};
+
+/// After so many failures in a row, the rest of the card is not kept waiting for the application.
+const MAX_FAILURES: usize = 3;
+
+/// The most characters kept of what the application said of a write.
+const MAX_MESSAGE: usize = 500;
+
+pub(super) struct Run {
+    pub(super) gateway: Arc<Shared>,
+    pub(super) claim: Claim,
+    pub(super) caller: Caller,
+    pub(super) redactor: Arc<Redactor>,
+    /// The run that the card moves on, as it stood.
+    pub(super) resumed: Option<Course>,
+    pub(super) quotable: Quotable,
+    /// Takes the application's place, on the card of a host's own tool.
+    pub(super) host_call: Option<ConfirmedCall>,
+}
+
+/// Why a record is not sent.
+#[derive(Clone)]
+struct HeldBack {
+    reason: NotSent,
+    /// The error of the read before the write, if that failed.
+    cause: Option<Untrusted>,
+}
+
+impl From<NotSent> for HeldBack {
+    fn from(reason: NotSent) -> Self {
+        Self { reason, cause: None }
+    }
+}
+
+impl Run {
+    /// If the store fails, nothing more is sent; the lease then runs out and the card is interrupted.
+    pub(super) async fn carry_out(self) {
+        let card = &self.claim.card().id;
+        let ran = tokio::select! {
+            ran = self.each_step() => ran,
+            never = self.keep_the_lease() => match never {},
+        };
+        match ran {
+            Ok(()) => tracing::info!(card, "a card ran"),
+            Err(error) => {
+                tracing::error!(card, %error, "a run stopped, because it could not be recorded")
+            }
+        }
+    }
+
+    /// Losing the lease ends nothing here, since a request in flight still deserves its receipt.
+    /// It is the next intent that fails.
+    async fn keep_the_lease(&self) -> std::convert::Infallible {
+        loop {
+            tokio::time::sleep(LEASE / 3).await;
+            if let Err(error) = self.claim.renew().await {
+                tracing::warn!(card = self.claim.card().id, %error, "a lease could not be renewed");
+            }
+        }
+    }
+
+    async fn each_step(&self) -> Result<(), StoreError> {
+        let proposal = &self.claim.card().proposal;
+        self.claim.wait_for_records().await?;
+        // The reads that have failed in a row.
+        let mut failures = Vec::<HeldBack>::new();
+        for (index, step) in proposal.steps.iter().enumerate() {
+            let places = proposal.places(step);
+            let mut before = Vec::new();
+            let held_back = match failures.get(MAX_FAILURES - 1).cloned() {
+                Some(mut last) => {
+                    // The other causes hold for every record. This one may be those records' own.
+                    if last.reason == NotSent::Unreadable {
+                        last.reason = NotSent::NotTried;
+                    }
+                    places.iter().map(|&place| (place, last.clone())).collect()
+                }
+                None => self.last_look(step, &places, &mut before).await,
+            };
+            match held_back.iter().find(|(_, it)| it.cause.is_some()) {
+                Some((_, failure)) => failures.push(failure.clone()),
+                None => failures.clear(),
+            }
+            for (place, HeldBack { reason, cause }) in held_back.iter().cloned() {
+                let delivery = Delivery { cause, ..reason.into() };
+                self.claim.receive(step, &[place], &delivery).await?;
+            }
+            if !held_back.is_empty() {
+                self.land(step, None).await?;
+            } else if !self.send(index, step, &places, &before).await? {
+                return Ok(());
+            }
+        }
+        self.claim.finish().await
+    }
+
+    /// Why each record of `step` is held back, if any is. One request cannot be sent in part.
+    ///
+    /// The records that are as they were go into `seen`.
+    async fn last_look(
+        &self,
+        step: &Step,
+        places: &[usize],
+        seen: &mut Vec<Record>,
+    ) -> Vec<(usize, HeldBack)> {
+        let proposal = &self.claim.card().proposal;
+        let mut reasons = Vec::new();
+        for pin in places.iter().filter_map(|&place| proposal.pins.get(place)) {
+            match self.fetch_pinned(pin).await.map(|fetched| pin.check(fetched)) {
+                Ok(Ok(record)) => {
+                    let is_done = proposal.repeatable && step.is_already_so(&record);
+                    reasons.push(is_done.then(|| NotSent::AlreadySo.into()));
+                    seen.push(record);
+                }
+                Ok(Err(reason)) => reasons.push(Some(reason.into())),
+                Err(error) => {
+                    reasons.push(Some(self.failed_read(&error)));
+                    break;
+                }
+            }
+        }
+        if reasons.iter().all(Option::is_none) {
+            return Vec::new();
+        }
+        reasons.resize(places.len(), None);
+        let reasons = reasons.into_iter().map(|it| it.unwrap_or(NotSent::SameRequest.into()));
+        places.iter().copied().zip(reasons).collect()
+    }
+
+    /// Logs the `error` of a read before a write, and gives it as the reason for not sending.
+    fn failed_read(&self, error: &Refusal) -> HeldBack {
+        let reason = NotSent::after_failed_read(error);
+        // A connector's own words could tell a hidden record from a missing one.
+        if reason == NotSent::Gone {
+            return reason.into();
+        }
+        let cause = self.redactor.excerpt(&error.message.as_ref().into(), MAX_MESSAGE);
+        let (card, code) = (&self.claim.card().id, error.code);
+        tracing::warn!(card, %code, cause = &*cause.plain(), "a record could not be read, so it was not sent");
+        HeldBack { reason, cause: Some(cause) }
+    }
+
+    /// False if the lease was lost, and the card with it.
+    async fn send(
+        &self,
+        index: usize,
+        step: &Step,
+        places: &[usize],
+        before: &[Record],
+    ) -> Result<bool, StoreError> {
+        let Some(approved) = self.claim.intend(index).await? else { return Ok(false) };
+        if let Some(call) = &self.host_call {
+            let delivery = call.execute(&self.gateway, approved).await;
+            return self.record(step, places, delivery).await.map(|()| true);
+        }
+        let (mut receipt, mut position) = self.deliver(approved).await;
+        let (gateway, proposal) = (&self.gateway, &self.claim.card().proposal);
+        let topic = Topic {
+            gateway,
+            caller: &self.caller,
+            redactor: &self.redactor,
+            quotable: &self.quotable,
+            inputs: &self.inputs(),
+            before,
+        };
+        let is_own = receipt.words_mut().is_some_and(|words| own_words::is_one(&words.plain()));
+        if let Some(words) = receipt.words_mut().filter(|_| !is_own) {
+            let concealer = topic.concealer(Vec::new()).await;
+            *words = concealer.unwrap_or_else(|_| topic.withholding()).conceal(words);
+        }
+        self.record(step, places, receipt.clone().into()).await?;
+        if let Some(position) =
+            position.as_mut().filter(|it| !is_own && it.stage.has_new_words(None))
+        {
+            // The step may have changed the records, so they are read again.
+            let (process, ids) = (&proposal.shown.process, step.records.clone());
+            if topic.conceal_position(process, ids, position).await.is_err() {
+                topic.withholding().conceal_stage(&mut position.stage, &self.quotable);
+            }
+        }
+        let stage = position.as_ref().map(|position| &position.stage);
+        let effect_is_due = matches!(stage, None | Some(Stage::Finished(_) | Stage::Stopped(_)));
+        self.land(step, position).await?;
+
+        for &place in places.iter().filter(|_| effect_is_due) {
+            let (caller, redactor) = (&self.caller, &*self.redactor);
+            let due = Postcondition::of(gateway, caller, redactor, proposal, step, place, &receipt);
+            if let Some(postcondition) = due {
+                self.claim.observe(place, postcondition.observe().await).await?;
+            }
+        }
+        Ok(true)
+    }
+
+    async fn record(
+        &self,
+        step: &Step,
+        places: &[usize],
+        delivery: Delivery,
+    ) -> Result<(), StoreError> {
+        self.gateway.metrics.receipt(&delivery.receipt);
+        self.claim.receive(step, places, &delivery.redacted(&self.redactor, MAX_MESSAGE)).await
+    }
+
+    /// The step's receipt, and where it leaves its run, if it has one and moved it.
+    async fn deliver(&self, approved: Approved) -> (Receipt, Option<Position>) {
+        let Some(runs) = self.gateway.application.runs(approved.process()) else {
+            return (self.gateway.application.execute(&self.caller, approved).await, None);
+        };
+        let receipt = match runs.advance(&self.caller, approved).await {
+            Ok(position) => return (Receipt::Accepted { created: None }, Some(position)),
+            Err(receipt) => receipt,
+        };
+        let position = match &receipt {
+            Receipt::NotSent { .. } => None,
+            Receipt::Accepted { .. } => Some(Position::new(Value::Null, Stage::Finished(None))),
+            // It may have been done, or done in part, so the screen is never offered again.
+            Receipt::Refused { message } | Receipt::Unknown { message } => {
+                Some(Position::stopped(message.clone()))
+            }
+        };
+        (receipt, position)
+    }
+
+    /// Stores the run's new `position`. Without one, a run that was resumed waits where it did.
+    async fn land(&self, step: &Step, position: Option<Position>) -> Result<(), StoreError> {
+        let Some(position) = position else {
+            return match &self.resumed {
+                Some(course) => self.claim.land(course).await,
+                None => Ok(()),
+            };
+        };
+        let proposal = &self.claim.card().proposal;
+        let course = Course {
+            process: proposal.shown.process.clone(),
+            records: proposal.pins.clone(),
+            inputs: self.inputs(),
+            effects: step.effects.clone(),
+            position: position.redacted(&self.redactor),
+            quotable: self.quotable.clone(),
+        };
+        self.claim.land(&course).await
+    }
+
+    /// The inputs of this card, and of its run's earlier ones.
+    fn inputs(&self) -> Map<String, Value> {
+        let mut inputs = self.resumed.as_ref().map(|it| it.inputs.clone()).unwrap_or_default();
+        inputs.extend(self.claim.card().proposal.inputs.clone());
+        inputs
+    }
+
+    /// The whole pinned record, since the answer to the write may quote any of it.
+    async fn fetch_pinned(&self, pin: &Pin) -> Result<Fetched, Refusal> {
+        let entity = self.claim.card().proposal.entity.as_deref().unwrap_or_default();
+        let wanted = Wanted::whole(entity, &self.quotable).and(entity, pin.watched());
+        self.gateway.application.fetch(&self.caller, entity, &pin.id, &wanted).await
+    }
+}

@@ -1,0 +1,136 @@
+//! Fresh reads, to see whether a declared effect is there: one through the application, and one
+//! through the independent observer.
+
+use countersign_core::card::{Effect, Observation, Pin, Receipt, Step, Verification};
+use countersign_core::record::{Fetched, Record};
+use countersign_core::redact::Redactor;
+use countersign_core::refusal::Refusal;
+use countersign_store::Proposal;
+use tokio::time::timeout;
+
+use super::Shared;
+use crate::connector::{Caller, IndependentObserver, Wanted};
+
+/// One record of one step that was sent.
+pub(super) struct Postcondition<'a> {
+    gateway: &'a Shared,
+    caller: &'a Caller,
+    redactor: &'a Redactor,
+    step: &'a Step,
+    /// The pinned record and its entity, if the step changes it.
+    pinned: Option<(&'a str, &'a Pin)>,
+    /// It proves nothing here: it only says where to look for a record that was created.
+    receipt: &'a Receipt,
+}
+
+/// `None` stands for the application.
+type Source<'a> = Option<&'a dyn IndependentObserver>;
+
+impl<'a> Postcondition<'a> {
+    /// `None` if nothing was sent, or no effect is declared. A refusal is checked too, since some
+    /// applications keep part of what they refuse.
+    pub(super) fn of(
+        gateway: &'a Shared,
+        caller: &'a Caller,
+        redactor: &'a Redactor,
+        proposal: &'a Proposal,
+        step: &'a Step,
+        place: usize,
+        receipt: &'a Receipt,
+    ) -> Option<Self> {
+        let changes_it = step.effects.iter().any(|effect| !matches!(effect, Effect::Create { .. }));
+        let pinned =
+            proposal.entity.as_deref().zip(proposal.pins.get(place)).filter(|_| changes_it);
+        let is_due = !step.effects.is_empty() && !matches!(receipt, Receipt::NotSent { .. });
+        is_due.then_some(Self { gateway, caller, redactor, step, pinned, receipt })
+    }
+
+    pub(super) async fn observe(&self) -> Vec<Observation> {
+        let created = self.step.effects.iter().filter_map(|effect| match effect {
+            Effect::Create { entity, .. } => Some(entity.as_str()),
+            _ => None,
+        });
+        let entities: Vec<_> = created.chain(self.pinned.map(|(entity, _)| entity)).collect();
+        let observer = self.gateway.observer.as_deref();
+        let observer = observer.filter(|it| entities.iter().any(|entity| it.covers(entity)));
+
+        let mut observations = vec![self.through(None).await];
+        if observer.is_some() {
+            observations.push(self.through(observer).await);
+        }
+        observations
+    }
+
+    async fn through(&self, source: Source<'_>) -> Observation {
+        let fetched = match self.pinned {
+            Some((entity, pin)) => self.fetch(source, entity, &pin.id, pin.watched()).await,
+            None => None,
+        };
+        let mut tests = Vec::new();
+        for effect in &self.step.effects {
+            tests.push(match (effect, &fetched) {
+                (Effect::Create { .. }, _) => self.was_created(source, effect).await,
+                (Effect::Delete, Some(Fetched::Gone)) => Some(true),
+                (_, Some(Fetched::Found(record))) if self.can_tell(source, effect, record) => {
+                    effect.holds_in(record)
+                }
+                _ => None,
+            });
+        }
+        let name = source.map(|observer| observer.name().into());
+        let found =
+            Observation::new(Verification::from_tests(&tests), name, self.gateway.store.now());
+        self.gateway.metrics.verification(&found);
+        found
+    }
+
+    /// An observer knows a record only by its id, and its silence about a field says nothing.
+    fn can_tell(&self, source: Source<'_>, effect: &Effect, record: &Record) -> bool {
+        match source {
+            None => self.pinned.is_some_and(|(_, pin)| pin.is_of(record)),
+            Some(_) => effect.field().is_none_or(|field| record.fields.contains_key(field)),
+        }
+    }
+
+    async fn was_created(&self, source: Source<'_>, effect: &Effect) -> Option<bool> {
+        let Effect::Create { entity, fields } = effect else { return None };
+        let id = &self.receipt.created()?.id;
+        match self.fetch(source, entity, id, fields.keys().map(String::as_str)).await? {
+            Fetched::Found(record) => effect.holds_in_created(&record),
+            Fetched::Gone | Fetched::OutOfReach => None,
+        }
+    }
+
+    async fn fetch(
+        &self,
+        source: Source<'_>,
+        entity: &str,
+        id: &str,
+        fields: impl Iterator<Item = &str>,
+    ) -> Option<Fetched> {
+        let wanted = Wanted::rows(1).and(entity, fields);
+        let fetched = match source {
+            None => self.gateway.application.fetch(self.caller, entity, id, &wanted).await,
+            Some(observer) if observer.covers(entity) => {
+                let fetched = observer.fetch(&self.caller.identity, entity, id, &wanted);
+                let late = |_| Err(Refusal::unusable_reply("The observer did not answer in time."));
+                timeout(self.gateway.settings.limits.reply_time(), fetched)
+                    .await
+                    .unwrap_or_else(late)
+            }
+            Some(_) => return None,
+        };
+        let observer = source.map(IndependentObserver::name);
+        match &fetched {
+            Err(error) => {
+                let cause = self.redactor.redact(&error.message);
+                tracing::warn!(entity, observer, code = %error.code, %cause, "a verifying read failed");
+            }
+            Ok(Fetched::OutOfReach) => {
+                tracing::info!(entity, observer, "a record to verify is out of reach");
+            }
+            Ok(_) => {}
+        }
+        fetched.ok()
+    }
+}

@@ -1,0 +1,22 @@
+//! What the engine takes from the configuration. None of it changes until a restart.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::sync::Arc;
+
+use countersign_core::budget::Budget;
+use countersign_core::limits::Limits;
+use countersign_core::profile::Profile;
+use url::Url;
+
+use crate::facts::ConfiguredFacts;
+
+pub struct Settings {
+    pub limits: Limits,
+    pub facts: ConfiguredFacts,
+    /// The entities whose read tools start switched on.
+    pub tools_on: BTreeSet<String>,
+    pub profiles: BTreeMap<String, Profile>,
+    pub budgets: Vec<Arc<Budget>>,
+    pub public_url: Option<Url>,
+    pub cache_verdicts: bool,
+}

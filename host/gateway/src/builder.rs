@@ -1,0 +1,320 @@
+//! Opening a gateway.
+
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use countersign_connectors::Loaded;
+use countersign_core::catalog::Catalog;
+use countersign_core::clock::Clock;
+use countersign_engine::connector::{Application, IndependentObserver};
+use countersign_engine::conversation::{Authoriser, ConversationTool, HostTool, Hosted, Provider};
+use countersign_engine::identity::{Connect, SignIn};
+use countersign_engine::{Engine, Error, Parts};
+use countersign_policy::{Files, Sandbox, sandbox};
+use countersign_store::{StateError, StateFolder, Store, StoreOptions, SystemClock};
+use url::Url;
+
+use crate::config::binding::{SetUp, require_ids};
+use crate::reloader::Reloader;
+use crate::{Config, Gateway};
+
+/// Where `countersign serve` listens unless it is told otherwise.
+const USUAL_ADDRESS: &str = "http://127.0.0.1:8740/";
+
+/// A gateway that is not open yet.
+#[derive(Clone)]
+#[must_use]
+pub struct GatewayBuilder {
+    pub config: Config,
+    application: Option<Arc<dyn Application>>,
+    observer: Option<Arc<dyn IndependentObserver>>,
+    pub hosted: Hosted,
+    state: Option<PathBuf>,
+    served_at: Option<Url>,
+    clock: Arc<dyn Clock>,
+    pub sandbox: Option<Sandbox>,
+}
+
+impl Gateway {
+    /// Prepares to open a gateway as `config` describes it.
+    pub fn builder(config: Config) -> GatewayBuilder {
+        GatewayBuilder::new(config)
+    }
+}
+
+impl GatewayBuilder {
+    fn new(config: Config) -> Self {
+        Self {
+            state: config.state.clone(),
+            config,
+            application: None,
+            observer: None,
+            hosted: Hosted::default(),
+            served_at: None,
+            clock: Arc::new(SystemClock),
+            sandbox: None,
+        }
+    }
+
+    /// Serves `application`, in place of the configuration's `[application]` table.
+    pub fn application(self, application: Arc<dyn Application>) -> Self {
+        Self { application: Some(application), ..self }
+    }
+
+    /// Has `observer` check each change too, in place of the configuration's `[observer]` table.
+    pub fn observer(self, observer: Arc<dyn IndependentObserver>) -> Self {
+        Self { observer: Some(observer), ..self }
+    }
+
+    /// Has `provider` answer `tool` in place of the gateway, if the configuration turns it on.
+    pub fn provider(mut self, tool: ConversationTool, provider: Arc<dyn Provider>) -> Self {
+        self.hosted.providers.insert(tool, provider);
+        self
+    }
+
+    /// Adds a `tool` of the host's own, which `provider` answers.
+    pub fn tool(mut self, tool: HostTool, provider: Arc<dyn Provider>) -> Self {
+        self.hosted.tools.push((tool, provider));
+        self
+    }
+
+    /// Puts every call to `authoriser`, once it has passed the gateway's own checks. All must allow.
+    pub fn authoriser(mut self, authoriser: Arc<dyn Authoriser>) -> Self {
+        self.hosted.authorisers.push(authoriser);
+        self
+    }
+
+    /// Keeps state in `folder`, in place of the configured or the default one.
+    pub fn state(self, folder: impl Into<PathBuf>) -> Self {
+        Self { state: Some(folder.into()), ..self }
+    }
+
+    /// Says where the card page will be served. Links use it unless `public_url` is configured.
+    pub fn served_at(self, url: Url) -> Self {
+        Self { served_at: Some(url), ..self }
+    }
+
+    /// Takes the time from `clock`.
+    pub fn clock(self, clock: Arc<dyn Clock>) -> Self {
+        Self { clock, ..self }
+    }
+
+    /// Shares compiled policies with other gateways of this process.
+    #[doc(hidden)]
+    pub fn sandbox(self, sandbox: Sandbox) -> Self {
+        Self { sandbox: Some(sandbox), ..self }
+    }
+
+    /// Loads the connector and the policies, and opens the store. The application is not called.
+    pub async fn open(self) -> Result<Gateway, Error> {
+        let Site { application, declared, folder, sandbox } = self.site()?;
+        let mounts = self.config.mount(&self.hosted, declared.as_deref())?;
+        let library = Arc::new(self.config.library()?);
+        let (mut observer, mut secrets) = (self.observer.clone(), Vec::new());
+        if observer.is_none()
+            && let Some(configured) = self.config.observer(application.address())?
+        {
+            secrets.push(configured.credential.clone());
+            observer = Some(Arc::new(configured));
+        }
+        let (sign_in, connect) = (self.config.open_sign_in()?, self.config.open_connect()?);
+        secrets.extend(sign_in.as_ref().and_then(SignIn::secret));
+        secrets.extend(connect.as_ref().and_then(Connect::secret));
+        let files_at_start = Files::of(self.config.policy_files());
+        let configured = self.config.load_policies(&sandbox)?;
+        let set_up = Arc::new(self.set_up(declared)?);
+        set_up.require_bound(&configured.standard, Some(&library))?;
+        let store = Arc::new(self.store(&folder, application.address(), None).await?);
+        if let Some(sign_in) = &sign_in {
+            store.require_sign_in(sign_in.table.binding()).await?;
+        }
+        if !self.config.facts.people().is_empty() {
+            require_ids(&self.config, &store.members().await?)?;
+        }
+        let usual =
+            || USUAL_ADDRESS.parse().map_err(|_| Error::Invalid("no address to serve".into()));
+        let engine = Engine::open(Parts {
+            settings: self.config.settings(),
+            application,
+            observer,
+            secrets,
+            sign_in,
+            connect,
+            mounts,
+            authorisers: self.hosted.authorisers,
+            library: Arc::clone(&library),
+            store,
+            policies: configured,
+            names: set_up.clone(),
+            set_up: set_up.digest,
+            served_at: self.served_at.map_or_else(usual, Ok)?,
+        })
+        .await?;
+        let reloader = Reloader {
+            engine: engine.clone(),
+            config: self.config,
+            set_up,
+            library,
+            sandbox,
+            files_at_start,
+            reloading: Default::default(),
+        };
+        Ok(Gateway { engine, reloader: Arc::new(reloader) })
+    }
+
+    /// Opens the store alone, for the operator's commands. They work while a policy is broken.
+    #[doc(hidden)]
+    pub async fn open_store(self) -> Result<OpenStore, Error> {
+        let Site { application, declared, folder, sandbox } = self.site()?;
+        let store = self.store(&folder, application.address(), None).await?;
+        Ok(OpenStore { config: self.config, application, declared, store, sandbox })
+    }
+
+    /// Like [`GatewayBuilder::open_store`], but it makes no store where there is none.
+    #[doc(hidden)]
+    pub async fn open_existing_store(self) -> Result<OpenStore, Error> {
+        self.require_store(&self.folder_for(self.connect()?.0.address())?).await?;
+        self.open_store().await
+    }
+
+    /// Binds the store, which knows the application at `former`, to the configured address, and
+    /// gives that. The stored credentials will be sent there.
+    #[doc(hidden)]
+    pub async fn move_store(self, former: &str) -> Result<String, Error> {
+        let address = self.connect()?.0.address().to_owned();
+        let former = crate::config::base_url(former).map_or(former.into(), String::from);
+        let former = former.trim_end_matches('/');
+        let (from, to) = (self.folder_for(former)?, self.folder_for(&address)?);
+        self.require_store(&from).await?;
+        if from != to && !StateFolder::clear_if_unused(&to)? {
+            return Err(StateError::Occupied { path: to }.into());
+        }
+        self.store(&StateFolder::open(&from)?, &address, Some(former)).await?.close().await;
+        // Last, so that a move which stopped half way is finished by running it again.
+        std::fs::rename(&from, to).map_err(|source| StateError::Io { path: from, source })?;
+        Ok(address)
+    }
+
+    /// Opens the store, unless there is none or no address to find it by.
+    #[doc(hidden)]
+    pub async fn open_store_if_any(self) -> Result<Option<OpenStore>, Error> {
+        let is_lost =
+            self.application.is_none() && self.state.is_none() && !self.config.has_address();
+        if is_lost || self.config.postgres().is_err() {
+            return Ok(None);
+        }
+        match self.open_existing_store().await {
+            Err(Error::State(
+                StateError::NoStore { .. }
+                | StateError::NoStoreInDatabase { .. }
+                | StateError::NoHome,
+            )) => Ok(None),
+            opened => opened.map(Some),
+        }
+    }
+
+    async fn require_store(&self, folder: &Path) -> Result<(), Error> {
+        // A store that the folder remembers is opened even if it is empty, so that its loss is logged.
+        let absent = match self.config.postgres()? {
+            Some(url) if url.has_store().await? => return Ok(()),
+            Some(_) if StateFolder::has_store(folder) => {
+                StateError::NotCopied { path: folder.into() }
+            }
+            postgres if StateFolder::remembers_store(folder, postgres.as_ref()) => return Ok(()),
+            Some(url) => StateError::NoStoreInDatabase { database: url.to_string() },
+            None if StateFolder::has_store(folder) && !StateFolder::has_emptied_store(folder) => {
+                return Ok(());
+            }
+            None => StateError::NoStore { path: folder.into() },
+        };
+        Err(absent.into())
+    }
+
+    /// Whether a Rust host has brought the application.
+    pub fn has_application(&self) -> bool {
+        self.application.is_some()
+    }
+
+    /// What names are checked against, given what the connector file has `declared`.
+    pub fn set_up(&self, declared: Option<Arc<Catalog>>) -> Result<SetUp, Error> {
+        Ok(match self.application {
+            Some(_) => SetUp::of_application(&self.config, &self.hosted)?,
+            None => SetUp::of_connector(&self.config, declared, &self.hosted)?,
+        })
+    }
+
+    fn connect(&self) -> Result<Loaded, Error> {
+        Ok(match &self.application {
+            Some(application) => (Arc::clone(application), None),
+            None => self.config.connect()?,
+        })
+    }
+
+    fn folder_for(&self, address: &str) -> Result<PathBuf, StateError> {
+        self.state.clone().map_or_else(|| StateFolder::default_for(address), Ok)
+    }
+
+    fn site(&self) -> Result<Site, Error> {
+        let (application, declared) = self.connect()?;
+        let path = self.folder_for(application.address())?;
+        if self.state.is_none() && self.application.is_none() && self.config.has_fixed_address() {
+            StateFolder::refuse_if_address_changed(
+                &path,
+                self.config.path(),
+                application.address(),
+            )?;
+        }
+        let folder = StateFolder::open(&path)?;
+        let sandbox = self.sandbox.clone().map_or_else(|| sandbox(Some(folder.cache())), Ok)?;
+        Ok(Site { application, declared, folder, sandbox })
+    }
+
+    async fn store(
+        &self,
+        folder: &StateFolder,
+        address: &str,
+        moved_from: Option<&str>,
+    ) -> Result<Store, Error> {
+        let store = Store::open(StoreOptions {
+            folder,
+            postgres: self.config.postgres()?,
+            key: &self.config.key,
+            address,
+            moved_from,
+            clock: Arc::clone(&self.clock),
+        })
+        .await?;
+        if self.state.is_none() {
+            folder.note_user(self.config.path(), address)?;
+        }
+        Ok(store)
+    }
+
+    /// For a command that manages people and serves nothing. A restriction may then name a tool or
+    /// a document of the Rust host that does serve this set-up.
+    #[doc(hidden)]
+    pub fn without_its_host(mut self) -> Self {
+        self.hosted.is_unknown = true;
+        self
+    }
+}
+
+/// A store that was opened without a gateway, for the operator's commands.
+#[doc(hidden)]
+pub struct OpenStore {
+    pub config: Config,
+    pub application: Arc<dyn Application>,
+    /// What the connector file declares, if there is one.
+    pub declared: Option<Arc<Catalog>>,
+    pub store: Store,
+    pub sandbox: Sandbox,
+}
+
+/// The application, and the place where its gateway keeps things.
+struct Site {
+    application: Arc<dyn Application>,
+    /// What its connector file declares, if it has one.
+    declared: Option<Arc<Catalog>>,
+    folder: StateFolder,
+    sandbox: Sandbox,
+}

@@ -1,0 +1,38 @@
+//! Serving a gateway on a socket.
+
+use std::io;
+
+use tokio::net::ToSocketAddrs;
+use url::Url;
+
+use crate::gateway::Gateway;
+
+/// A bound socket, on which a [`Gateway`] serves MCP, REST and the card pages.
+///
+/// Binding comes first, so that the address is known before the gateway opens.
+#[derive(Debug)]
+pub struct Server(countersign_server::Server);
+
+impl Server {
+    /// Binds `address`. Port 0 takes any free port.
+    pub async fn bind(address: impl ToSocketAddrs) -> io::Result<Self> {
+        countersign_server::Server::bind(address).await.map(Self)
+    }
+
+    /// Where this machine reaches the server. Links begin with [`Gateway::public_url`].
+    pub fn url(&self) -> Url {
+        self.0.url()
+    }
+
+    /// Has `gateway`'s links lead to this server, unless `public_url` is configured.
+    ///
+    /// [`Server::serve`] does so too. Call this to have the links right before then.
+    pub fn link(&self, gateway: &Gateway) {
+        self.0.link(&gateway.engine);
+    }
+
+    /// Serves `gateway` until `stop` completes, then finishes open requests and running cards.
+    pub async fn serve(self, gateway: Gateway, stop: impl Future<Output = ()>) -> io::Result<()> {
+        self.0.serve(gateway.engine, stop).await
+    }
+}

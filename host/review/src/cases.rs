@@ -1,0 +1,165 @@
+//! What a diff is judged over, and how it all stands under one side.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::sync::Arc;
+
+use countersign_core::catalog::Catalog;
+use countersign_core::evidence::Question;
+use countersign_core::policy::{Call, Facts, Subject};
+use countersign_core::profile::{Base, Profile};
+use countersign_engine::Error;
+use countersign_files::TomlFile;
+use countersign_policy::Sandbox;
+use serde_json::json;
+
+use super::DiffOptions;
+use super::ground::{Survey, made_up};
+use super::offering::Offering;
+use super::reach::{Access, Bench, Reach, thing};
+use super::side::Side;
+
+/// Some people, and what they are judged over.
+pub(super) struct Case {
+    /// The old side's and the new side's.
+    pub(super) catalogs: [Arc<Catalog>; 2],
+    /// Likewise.
+    pub(super) offerings: [Offering; 2],
+    pub(super) people: BTreeMap<String, Subject>,
+    /// What was asked of policies, each with its person's name, and as they were then.
+    pub(super) calls: Vec<(String, Subject, Question)>,
+}
+
+impl Case {
+    /// The profiles of either side.
+    pub(super) fn profiles(&self) -> BTreeSet<&String> {
+        self.offerings.iter().flat_map(|it| it.profiles.keys()).collect()
+    }
+
+    fn admit(&mut self, people: impl IntoIterator<Item = (String, Facts)>) {
+        for (name, facts) in people {
+            let subject = made_up(&name, facts, self.catalogs.iter().map(|it| &**it));
+            self.people.insert(name, subject);
+        }
+    }
+
+    /// A set-up has its own profiles. A single policy may meet any tool, and any profile it names.
+    fn fit_to(&mut self, sides: [&Side; 2]) {
+        for (offering, side) in self.offerings.iter_mut().zip(sides) {
+            if let Some(set_up) = &side.set_up {
+                offering.profiles.clone_from(&set_up.offering.profiles);
+                continue;
+            }
+            if offering.tools.is_empty() {
+                offering.tools = Offering::of_any_set_up().tools;
+            }
+            for name in sides.iter().flat_map(|side| side.restricted_to("profiles")) {
+                offering.profiles.entry(name).or_insert_with(|| Profile::new(Base::Interactive));
+            }
+        }
+    }
+}
+
+/// How everything stands for each person of each case, under each profile and then in their calls.
+pub(super) type Standings = BTreeMap<(usize, String), BTreeMap<Option<String>, Reach>>;
+
+/// The given catalog's case, and each scenario's.
+pub(super) async fn gather(
+    options: &DiffOptions,
+    sides: [&Side; 2],
+    sandbox: &Sandbox,
+) -> Result<Vec<Case>, Error> {
+    let named = named_people(options)?;
+    let survey = options.catalog.as_deref().map(Survey::of_file).transpose()?;
+    let catalogs = sides
+        .map(|side| survey.as_ref().map(|it| Arc::clone(&it.catalog)).or_else(|| side.declared()));
+    let mut cases = super::scenarios::cases(options, sandbox).await?;
+    let catalogs = match catalogs {
+        [Some(old), Some(new)] => Some([old, new]),
+        _ if cases.is_empty() && sides.iter().any(|side| side.needs_catalog()) => {
+            return Err(Error::Invalid(
+                "there is no catalog to compare over; give --catalog or --scenarios".into(),
+            ));
+        }
+        // The conversation tools and what they read need no catalog.
+        _ => sides.iter().any(|side| side.converses()).then(Default::default),
+    };
+    if let Some(catalogs) = catalogs {
+        let people = survey.map(|survey| survey.people).unwrap_or_default();
+        let offerings = sides.map(Side::offering);
+        let mut case = Case { catalogs, offerings, people, calls: Vec::new() };
+        if named.is_empty() {
+            case.admit([("no role".into(), Facts::default())]);
+            case.admit(sides.iter().flat_map(|side| side.roles()).map(holder_of));
+        }
+        cases.insert(0, case);
+    }
+    for case in &mut cases {
+        case.admit(named.clone());
+        case.fit_to(sides);
+    }
+    Ok(cases)
+}
+
+/// Judges every case under `side`, with the old (0) or the new (1) catalogs.
+pub(super) fn standings(side: &Side, which: usize, cases: &[Case]) -> Result<Standings, Error> {
+    let mut all = Standings::new();
+    for (index, case) in cases.iter().enumerate() {
+        let switches = side.set_up.as_ref().map(|set_up| &set_up.switches);
+        let (catalog, offering) = (&case.catalogs[which], &case.offerings[which]);
+        let bench = Bench { policies: &side.policies, catalog, offering, switches, profile: None };
+        for (name, subject) in &case.people {
+            for wanted in case.profiles() {
+                let subject = Subject { profile: wanted.clone(), ..subject.clone() };
+                let reach = match offering.profiles.get(wanted) {
+                    // A token whose profile is not configured can do nothing.
+                    None => Reach::new(),
+                    profile => Bench { profile, ..bench }.reach(&subject)?,
+                };
+                all.entry((index, name.clone())).or_default().insert(Some(subject.profile), reach);
+            }
+        }
+        for (name, subject, question) in &case.calls {
+            let (call, access): (_, Access) = match question {
+                Question::CallCheck(call) => {
+                    (describe(call), side.policies.call_check(subject, call).answer?.into())
+                }
+                Question::AgentHook(event) => {
+                    (event.to_string(), side.policies.agent_hook(event).answer?.into())
+                }
+                // The rest are about what is offered, all of which was decided above.
+                _ => continue,
+            };
+            let calls = all.entry((index, name.clone())).or_default().entry(None).or_default();
+            calls.insert(thing("call", call), access);
+        }
+    }
+    Ok(all)
+}
+
+/// Each reach, in an order that is the same for all standings of the same cases.
+pub(super) fn reaches(standings: &Standings) -> impl Iterator<Item = &Reach> {
+    standings.values().flat_map(BTreeMap::values)
+}
+
+fn describe(call: &Call) -> String {
+    let records =
+        call.records.iter().map(|record| format!(" on {} {}", record.id, json!(record.fields)));
+    format!("{} {}{}", call.name, json!(call.arguments), records.collect::<String>())
+}
+
+/// The people of `--people` and `--role`, who are judged over every catalog.
+fn named_people(options: &DiffOptions) -> Result<BTreeMap<String, Facts>, Error> {
+    let mut people: BTreeMap<String, Facts> = match &options.people {
+        Some(path) => TomlFile::read(path)?.parse()?,
+        None => BTreeMap::new(),
+    };
+    people.extend(options.roles.iter().cloned().map(holder_of));
+    Ok(people)
+}
+
+fn holder_of(role: String) -> (String, Facts) {
+    let mut facts = Facts::default();
+    let name = format!("role {role}");
+    facts.roles.insert(role);
+    (name, facts)
+}

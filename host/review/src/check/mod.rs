@@ -1,0 +1,119 @@
+//! Checks a set-up: its files offline, and its reads against the application.
+//!
+//! A report names tools, fields and filters. It never holds a value or an id.
+
+mod names;
+mod probes;
+mod reads;
+
+use std::collections::BTreeMap;
+
+use countersign_engine::Error;
+use countersign_engine::conversation::Inventory;
+use countersign_engine::library::{INSTRUCTIONS, Sort};
+use countersign_files::ConfigError;
+use countersign_gateway::GatewayBuilder;
+use serde::Serialize;
+
+/// What `countersign check` found.
+#[derive(Debug, Default, Serialize)]
+pub struct Checked {
+    /// What is wrong.
+    pub findings: Vec<Remark>,
+    /// What could not be tried, and so is not known to be right.
+    pub untried: Vec<Remark>,
+    /// The read tools that answered.
+    pub tried: Vec<String>,
+    /// The conversation tools, and which of them are on.
+    pub inventory: Inventory,
+    /// Why a gateway would not start, if that is one of the findings.
+    #[serde(skip)]
+    pub refusal: Option<ConfigError>,
+}
+
+/// Something about one part of the set-up.
+#[derive(Debug, PartialEq, Eq, Serialize)]
+pub struct Remark {
+    /// `unknown_name`, `no_policy`, `route`, `id`, `field`, `filter`, `resource` or `skill`.
+    pub kind: &'static str,
+    /// A tool, `tool.filter`, `entity.field`, or a place in a policy's settings.
+    pub subject: String,
+    /// What about it.
+    pub message: String,
+    /// Its file and line, for a name that names nothing.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub line: Option<String>,
+}
+
+/// As whom to try the reads.
+#[derive(Debug)]
+pub struct Tryout {
+    /// The name of a person who was added.
+    pub person: String,
+    /// Values for the arguments that tools require, by `name` or `tool.name`.
+    pub given: BTreeMap<String, String>,
+}
+
+/// Loads every file, and with a `tryout` also reads from the application. Without one it sends
+/// nothing, and opens an existing store only to check the keys of `[people]`.
+pub async fn check(builder: GatewayBuilder, tryout: Option<Tryout>) -> Result<Checked, Error> {
+    let config = builder.config.clone();
+    let declared = if builder.has_application() {
+        None
+    } else if config.lacks_only_its_address() {
+        config.declared_catalog()?
+    } else {
+        config.connect()?.1
+    };
+    let sandbox = builder.sandbox.clone().map_or_else(|| countersign_policy::sandbox(None), Ok)?;
+    let policies = config.load_policies(&sandbox)?;
+
+    declared.iter().try_for_each(|catalog| config.check_switches(catalog))?;
+    config.check_observer()?;
+
+    let inventory = config.mount(&builder.hosted, declared.as_deref())?.inventory();
+    let mut checked = Checked { inventory, ..Checked::default() };
+    let library = config.library()?;
+    let in_folder = |why| Error::Invalid(format!("a folder of documents: {why}"));
+    for (name, why) in library.undescribed().map_err(in_folder)? {
+        checked.findings.push(Remark::new("skill", format!("{name}/{INSTRUCTIONS}"), why));
+    }
+    for (sort, name, why) in library.unreadable().map_err(in_folder)? {
+        // A picture among the resources is no mistake, but a skill without instructions is.
+        let (remarks, subject) = match sort {
+            Sort::Resource => (&mut checked.untried, name),
+            Sort::Skill => (&mut checked.findings, format!("{name}/{INSTRUCTIONS}")),
+        };
+        remarks.push(Remark::new(sort.as_str(), subject, format!("it is not offered: {why}")));
+    }
+    if policies.in_force.is_empty() {
+        let message = "no policy is in force, so nothing is offered";
+        checked.findings.push(Remark::new("no_policy", config.path().display(), message));
+    }
+    let builder = builder.sandbox(sandbox);
+    names::at_load(&builder, declared.clone(), &policies.standard, tryout.is_some(), &mut checked)
+        .await?;
+    let Some(Tryout { person, given }) = tryout.filter(|_| checked.refusal.is_none()) else {
+        if declared.is_none() {
+            let message =
+                "the application describes itself, so they are checked only with --person";
+            checked.untried.push(Remark::new("unknown_name", "the names in restrictions", message));
+        }
+        return Ok(checked);
+    };
+
+    let gateway = builder.open().await?;
+    let tried = async {
+        names::report(gateway.engine().unbound_for(&person).await?, &mut checked);
+        reads::try_all(&gateway.engine().trial(&person).await?, &given, &mut checked).await
+    };
+    let tried = tried.await;
+    gateway.shutdown().await;
+    tried.map(|()| checked)
+}
+
+impl Remark {
+    fn new(kind: &'static str, subject: impl ToString, message: impl ToString) -> Self {
+        Self { kind, subject: subject.to_string(), message: message.to_string(), line: None }
+    }
+}

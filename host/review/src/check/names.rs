@@ -1,0 +1,52 @@
+//! The names in a set-up that name nothing, as findings.
+
+use std::sync::Arc;
+
+use countersign_core::catalog::Catalog;
+use countersign_engine::Error;
+use countersign_gateway::GatewayBuilder;
+use countersign_gateway::tooling::binding::{refuse, unknown_people};
+use countersign_policy::{Severity, StandardSettings, Unbound};
+
+use super::{Checked, Remark};
+use crate::operator::OpenOperator;
+
+/// Checks the names as the start does. All those in policies' `settings` are listed.
+pub(super) async fn at_load(
+    builder: &GatewayBuilder,
+    declared: Option<Arc<Catalog>>,
+    settings: &[StandardSettings],
+    has_person: bool,
+    checked: &mut Checked,
+) -> Result<(), Error> {
+    let (set_up, library) = (builder.set_up(declared)?, builder.config.library()?);
+    let mut unbound = set_up.at_load(settings, Some(&library));
+    // A person's catalog settles what is only suspected here.
+    unbound.retain(|it| !has_person || it.severity != Severity::Absent);
+    if !builder.config.facts.people().is_empty() {
+        let mut members = Vec::new();
+        let has_address = builder.has_application() || builder.config.has_address();
+        if has_address && let Some(operator) = builder.clone().operator_if_stored().await? {
+            members = operator.store.members().await?;
+            operator.close().await;
+        }
+        unbound.extend(unknown_people(&builder.config, &members));
+    }
+    // Like any other mistake in the configuration or the connector file, one there ends the check.
+    refuse(unbound.iter().filter(|it| !it.is_in_settings))?;
+    checked.refusal = refuse(&unbound).err();
+    report(unbound, checked);
+    Ok(())
+}
+
+pub(super) fn report(unbound: Vec<Unbound>, checked: &mut Checked) {
+    for it in unbound {
+        let remarks = match it.severity {
+            Severity::Unchecked => &mut checked.untried,
+            _ => &mut checked.findings,
+        };
+        let message = if checked.refusal.is_some() { it.message() } else { it.consequence() };
+        remarks
+            .push(Remark { line: it.line(), ..Remark::new("unknown_name", &it.subject, message) });
+    }
+}

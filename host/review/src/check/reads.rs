@@ -1,0 +1,295 @@
+//! Tries each read tool that a person is offered, through the same pipeline as their assistant.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use countersign_core::catalog::{Kind, Parameter};
+use countersign_core::refusal::{Code, Refusal};
+use countersign_engine::{Error, Offer, Trial};
+use countersign_files::did_you_mean;
+use serde_json::{Map, Value};
+
+use super::probes::{Probe, probe};
+use super::{Checked, Remark};
+
+/// The most records that one read tool is tried on, while some field has not come.
+const MAX_READS: usize = 10;
+
+type Row = Map<String, Value>;
+
+struct Run<'a> {
+    trial: &'a Trial<'a>,
+    given: &'a BTreeMap<String, String>,
+    checked: &'a mut Checked,
+    entities: BTreeMap<String, Seen>,
+}
+
+/// What has come of one entity.
+#[derive(Default)]
+struct Seen {
+    /// Each record's id, and that of the record in which it was nested.
+    ids: Vec<(String, Option<String>)>,
+    /// The whitelisted fields that no record has had yet.
+    missing: Option<BTreeSet<String>>,
+    /// Whether one of its tools gave nothing, so that a field may only have had no chance.
+    is_partial: bool,
+}
+
+pub(super) async fn try_all(
+    trial: &Trial<'_>,
+    given: &BTreeMap<String, String>,
+    checked: &mut Checked,
+) -> Result<(), Error> {
+    let mut offers = trial.offers().await?;
+    check_given(given, &offers)?;
+    // Lists give the ids for reads, and a record's nested lists those for reads within it.
+    offers.sort_by_key(|it| (is_read(it), it.tool.related.is_empty(), it.parameters.len()));
+    if offers.is_empty() {
+        let message = "no read tool is switched on and allowed for this person";
+        checked.untried.push(Remark::new("route", "tools", message));
+    }
+    let mut run = Run { trial, given, checked, entities: BTreeMap::new() };
+    for offer in &offers {
+        let gave_rows =
+            if is_read(offer) { run.read(offer).await? } else { run.list(offer).await? };
+        run.entities.entry(offer.tool.entity.clone()).or_default().is_partial |= !gave_rows;
+    }
+    run.report_fields();
+    checked.tried.sort();
+    Ok(())
+}
+
+impl Run<'_> {
+    /// Whether it gave any row.
+    async fn list(&mut self, offer: &Offer) -> Result<bool, Error> {
+        let name = &offer.tool.name;
+        let Some(arguments) = self.required(offer) else { return Ok(false) };
+        let rows = match self.call(offer, &arguments).await? {
+            Ok(rows) => rows,
+            Err(refusal) => {
+                let kind = if refusal.code == Code::FilterIgnored { "filter" } else { "route" };
+                self.checked.findings.push(Remark::new(kind, name, refusal.message));
+                return Ok(false);
+            }
+        };
+        self.checked.tried.push(name.clone());
+        if rows.is_empty() {
+            self.checked.untried.push(Remark::new("field", name, "the list is empty"));
+        }
+        for filter in offer.parameters.iter().filter(|it| !it.covers.is_empty()) {
+            self.filter(offer, filter, &arguments, &rows).await?;
+        }
+        Ok(!rows.is_empty())
+    }
+
+    async fn filter(
+        &mut self,
+        offer: &Offer,
+        filter: &Parameter,
+        required: &Row,
+        rows: &[Row],
+    ) -> Result<(), Error> {
+        let subject = format!("{}.{}", offer.tool.name, filter.input.name);
+        let (values, expects_nothing) = match probe(filter, rows) {
+            Probe::Tested(values) => (values, false),
+            Probe::Nothing(value) => (vec![value], true),
+            Probe::Blind(why) => {
+                self.checked.untried.push(Remark::new("filter", subject, why));
+                return Ok(());
+            }
+        };
+        for value in values {
+            let mut arguments = required.clone();
+            arguments.insert(filter.input.name.clone(), value);
+            let (kind, problem) = match self.call(offer, &arguments).await? {
+                Ok(rows) if expects_nothing && !rows.is_empty() => {
+                    ("filter", "the application ignores it: rows came for nonsense".into())
+                }
+                Ok(_) => continue,
+                Err(refusal) => match refusal.code {
+                    Code::FilterIgnored => {
+                        ("filter", "the application ignores it: rows came that do not match".into())
+                    }
+                    Code::ApplicationUnavailable => ("route", refusal.message),
+                    // Nonsense may well be turned down.
+                    _ if expects_nothing => continue,
+                    Code::ApplicationRefused => ("route", refusal.message),
+                    _ => {
+                        self.checked.untried.push(Remark::new("filter", subject, refusal.message));
+                        return Ok(());
+                    }
+                },
+            };
+            self.checked.findings.push(Remark::new(kind, subject, problem));
+            break;
+        }
+        Ok(())
+    }
+
+    /// Whether it gave any record.
+    async fn read(&mut self, offer: &Offer) -> Result<bool, Error> {
+        let name = &offer.tool.name;
+        let known = self.entities.get(&offer.tool.entity).map(|it| &it.ids[..]).unwrap_or_default();
+        let listed = known.iter().filter_map(|(id, holder)| match &offer.parameters[..] {
+            [own] => Some(vec![(own, id)]),
+            [outer, own] => Some(vec![(outer, holder.as_ref()?), (own, id)]),
+            _ => None,
+        });
+        let named = |(it, id): (&Parameter, &String)| (it.input.name.clone(), id.as_str().into());
+        let mut calls: Vec<Row> =
+            listed.take(MAX_READS).map(|ids| ids.into_iter().map(named).collect()).collect();
+        let is_listed = !calls.is_empty() && self.given_for(offer, "id").is_none();
+        if !is_listed {
+            calls = self.required(offer).into_iter().collect();
+        }
+
+        for arguments in &calls {
+            let asked = offer.parameters.last().and_then(|own| arguments.get(&own.input.name));
+            let wrong_key = "an id from its list does not read that record back; check its `key`";
+            let finding = match self.call(offer, arguments).await? {
+                Ok(rows) if is_listed && rows.first().and_then(|it| it.get("id")) != asked => {
+                    Remark::new("id", name, wrong_key)
+                }
+                Err(refusal) if is_listed && refusal.code == Code::InvalidValue => {
+                    Remark::new("id", name, wrong_key)
+                }
+                Err(refusal) if is_listed && refusal.code == Code::NotFound => Remark::new(
+                    "route",
+                    name,
+                    "a record from its list is not found; check `get` and `key`",
+                ),
+                Err(refusal) => Remark::new("route", name, refusal.message),
+                Ok(_) if self.has_all_fields(offer) => break,
+                Ok(_) => continue,
+            };
+            self.checked.findings.push(finding);
+            return Ok(false);
+        }
+        self.checked.tried.extend(calls.first().map(|_| name.clone()));
+        Ok(!calls.is_empty())
+    }
+
+    /// The rows of one call. A refusal that is no fault of this route ends the whole check.
+    async fn call(
+        &mut self,
+        offer: &Offer,
+        arguments: &Row,
+    ) -> Result<Result<Vec<Row>, Refusal>, Error> {
+        let (data, touched) = match self.trial.read(&offer.tool.name, arguments).await {
+            Ok(answer) => answer,
+            Err(refusal) if matches!(refusal.code, Code::PolicyFault | Code::StoreUnavailable) => {
+                return Err(refusal.into());
+            }
+            Err(refusal) => return Ok(Err(refusal)),
+        };
+        let rows = if data.get("id").is_some() { objects(&data) } else { objects(&data["rows"]) };
+        for of_entity in touched {
+            let is_own = of_entity.entity == offer.tool.entity;
+            // A record that an argument only names says nothing of its entity's fields.
+            if of_entity.fields.is_empty() && (!is_own || rows.is_empty()) {
+                continue;
+            }
+            let nested = rows.iter().flat_map(|holder| {
+                holder.values().flat_map(objects).map(move |row| (row, id_of(holder)))
+            });
+            let candidates: Vec<_> = if is_own {
+                rows.iter().map(|row| (row.clone(), None)).collect()
+            } else {
+                nested.collect()
+            };
+            let seen = self.entities.entry(of_entity.entity).or_default();
+            let missing =
+                seen.missing.get_or_insert_with(|| of_entity.fields.into_iter().collect());
+            for (row, holder) in candidates {
+                let Some(id) = id_of(&row).filter(|id| of_entity.ids.contains(id)) else {
+                    continue;
+                };
+                missing.retain(|field| !row.contains_key(field));
+                let found = (id, holder);
+                if !seen.ids.contains(&found) {
+                    seen.ids.push(found);
+                }
+            }
+        }
+        Ok(Ok(rows))
+    }
+
+    /// The arguments that `offer` cannot do without, if they were all given.
+    fn required(&mut self, offer: &Offer) -> Option<Row> {
+        let (mut arguments, mut lacking) = (Row::new(), Vec::new());
+        for input in offer.parameters.iter().map(|it| &it.input).filter(|it| it.must_be_given()) {
+            let typed = |text: &String| match input.kind {
+                Kind::Text { .. } | Kind::Choice(_) | Kind::Date | Kind::DateTime => {
+                    text.as_str().into()
+                }
+                _ => text.parse::<Value>().unwrap_or_else(|_| text.as_str().into()),
+            };
+            match self.given_for(offer, &input.name) {
+                Some(text) => drop(arguments.insert(input.name.clone(), typed(text))),
+                None => lacking.push(format!("--given {}.{}=…", offer.tool.name, input.name)),
+            }
+        }
+        if !lacking.is_empty() {
+            let message = format!("it needs {}", lacking.join(" "));
+            self.checked.untried.push(Remark::new("route", &offer.tool.name, message));
+        }
+        lacking.is_empty().then_some(arguments)
+    }
+
+    fn given_for(&self, offer: &Offer, name: &str) -> Option<&String> {
+        self.given.get(&format!("{}.{name}", offer.tool.name)).or(self.given.get(name))
+    }
+
+    fn has_all_fields(&self, offer: &Offer) -> bool {
+        let mut entities = offer.tool.related.iter().chain([&offer.tool.entity]);
+        entities.all(|it| {
+            self.entities.get(it).and_then(|it| it.missing.as_ref()).is_some_and(BTreeSet::is_empty)
+        })
+    }
+
+    fn report_fields(&mut self) {
+        for (entity, Seen { ids, missing, is_partial }) in &self.entities {
+            let (remarks, message) = if *is_partial {
+                (
+                    &mut self.checked.untried,
+                    "it has not come, but not every tool could be tried".into(),
+                )
+            } else {
+                let count = ids.len();
+                (
+                    &mut self.checked.findings,
+                    format!("it is whitelisted, and never came (records seen: {count})"),
+                )
+            };
+            let remark = |field| Remark::new("field", format!("{entity}.{field}"), &message);
+            remarks.extend(missing.iter().flatten().map(remark));
+        }
+    }
+}
+
+/// Whether `offer` reads one record by its id.
+fn is_read(offer: &Offer) -> bool {
+    offer.parameters.first().is_some_and(|it| it.input.name == "id" && it.covers.is_empty())
+}
+
+/// A value that no tool takes is a slip, which would otherwise leave a tool untried.
+fn check_given(given: &BTreeMap<String, String>, offers: &[Offer]) -> Result<(), Error> {
+    let required = offers.iter().flat_map(|offer| {
+        let inputs = offer.parameters.iter().map(|it| &it.input).filter(|it| it.must_be_given());
+        inputs.flat_map(|it| [it.name.clone(), format!("{}.{}", offer.tool.name, it.name)])
+    });
+    let known: Vec<_> = required.collect();
+    let Some(name) = given.keys().find(|name| !known.contains(name)) else { return Ok(()) };
+    let hint = did_you_mean(name, known.iter().map(String::as_str));
+    let hint = hint.map(|it| format!("; {it}")).unwrap_or_default();
+    Err(Error::Invalid(format!("no tool that this person is offered requires `{name}`{hint}")))
+}
+
+/// The object that `value` is, or those that it lists.
+fn objects(value: &Value) -> Vec<Row> {
+    let all = value.as_array().map_or(std::slice::from_ref(value), Vec::as_slice);
+    all.iter().filter_map(Value::as_object).cloned().collect()
+}
+
+fn id_of(row: &Row) -> Option<String> {
+    row.get("id")?.as_str().map(Into::into)
+}

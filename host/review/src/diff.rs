@@ -1,0 +1,189 @@
+//! What two policies, or two set-ups, decide differently.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::path::PathBuf;
+
+use countersign_engine::Error;
+use countersign_policy::Decision;
+use serde::Serialize;
+
+use super::Change;
+use super::cases::{self, Case, Standings, reaches, standings};
+use super::examine::Examiner;
+use super::reach::{Access, Reach, Thing};
+use super::side::{Side, SideChoice};
+use crate::operator::Progress;
+
+/// What to compare, and over what.
+#[derive(Clone, Debug)]
+pub struct DiffOptions {
+    /// What is in force.
+    pub old: SideChoice,
+    /// What is proposed.
+    pub new: SideChoice,
+    /// A saved catalog, or a connector file. Set-ups have their own.
+    pub catalog: Option<PathBuf>,
+    /// A TOML file of people and their facts.
+    pub people: Option<PathBuf>,
+    /// Roles, each held by one made-up person.
+    pub roles: Vec<String>,
+    /// Scenarios, whose catalogs, people and calls are judged too.
+    pub scenarios: Option<PathBuf>,
+    /// Where compiled policies are kept from run to run.
+    pub cache: Option<PathBuf>,
+}
+
+/// The differences, widening first.
+#[derive(Debug, Default, Serialize)]
+pub struct Diff {
+    /// What becomes runnable, settable, visible or allowed.
+    pub widened: Vec<Shift>,
+    /// What stops being so.
+    pub narrowed: Vec<Shift>,
+    /// Each component, setting or other key that changed.
+    pub changes: Vec<Change>,
+    /// What the changes could show, and the comparison could not see.
+    pub unjudged: Vec<String>,
+    /// Whom the comparison covers.
+    pub people: BTreeSet<String>,
+    /// Under which profiles.
+    pub profiles: BTreeSet<String>,
+    /// How many processes, tools, resources, skills, inputs and fields it covers.
+    pub things: usize,
+    /// How many calls it covers.
+    pub calls: usize,
+}
+
+/// One thing that stands otherwise for some people.
+#[derive(Debug, Serialize)]
+pub struct Shift {
+    /// `process`, `tool`, `resource`, `skill`, `input`, `field` or `call`.
+    pub kind: &'static str,
+    /// Its name.
+    pub name: String,
+    /// As it stood, with the rule that said so.
+    pub old: String,
+    /// As it would stand.
+    pub new: String,
+    /// For whom.
+    pub people: BTreeSet<String>,
+    /// Under which profiles. None for a call, which was made under one.
+    pub profiles: BTreeSet<String>,
+}
+
+impl Diff {
+    /// Whether a reviewer must look: something widens, or may.
+    pub fn needs_review(&self) -> bool {
+        !self.widened.is_empty() || self.changes.iter().any(|change| change.unexamined)
+    }
+}
+
+/// Compares the two sides. Shifts are found only for the given catalog, people and calls.
+pub async fn diff(options: DiffOptions, progress: Progress<'_>) -> Result<Diff, Error> {
+    let sandbox = countersign_policy::sandbox(options.cache.clone())?;
+    let (old, new) = (options.old.load(&sandbox)?, options.new.load(&sandbox)?);
+    if old.set_up.is_some() != new.set_up.is_some() {
+        return Err(Error::Invalid("compare two policies or two set-ups, not one of each".into()));
+    }
+    // The old side may be the mistake that the new one mends.
+    if let Some(unbound) = new.set_up.as_ref().and_then(|it| it.unbound.clone()) {
+        return Err(unbound.into());
+    }
+    // The old side is what runs, whatever its sources have become.
+    if let (None, [proposed]) = (&new.set_up, new.policies.policies()) {
+        countersign_toolchain::require_current(&options.new.source, proposed.component())?;
+    }
+    let cases = cases::gather(&options, [&old, &new], &sandbox).await?;
+
+    let (before, after) = (standings(&old, 0, &cases)?, standings(&new, 1, &cases)?);
+    let examiner = Examiner {
+        old: &old,
+        new: &new,
+        cases: &cases,
+        before: &before,
+        after: &after,
+        sandbox: &sandbox,
+    };
+    let things: BTreeSet<&Thing> =
+        reaches(&before).chain(reaches(&after)).flat_map(Reach::keys).collect();
+    let calls = things.iter().filter(|thing| thing.kind == "call").count();
+    let changes = examiner.changes(progress)?;
+    Ok(Diff {
+        widened: shifts(&before, &after, |old, new| new.is_some_and(|new| new.exceeds(old))),
+        narrowed: shifts(&before, &after, |old, new| {
+            old.is_some_and(|old| old.exceeds(new)) && !new.is_some_and(|new| new.exceeds(old))
+        }),
+        unjudged: unjudged([&old, &new], &cases, &changes),
+        changes,
+        profiles: cases.iter().flat_map(Case::profiles).cloned().collect(),
+        people: after.keys().map(|(_, person)| person.clone()).collect(),
+        things: things.len() - calls,
+        calls,
+    })
+}
+
+/// Why some resources and skills were not among the things compared.
+fn unjudged(sides: [&Side; 2], cases: &[Case], changes: &[Change]) -> Vec<String> {
+    let unlisted = sides.iter().filter_map(|side| side.unlisted());
+    let mut all: Vec<_> = unlisted.map(|why| format!("resources and skills: {why}")).collect();
+    all.dedup();
+    let could_hide = |side: &&Side| side.set_up.is_none() && side.decides(Decision::Runnability);
+    let knows_none = cases.iter().flat_map(|it| &it.offerings).all(|it| it.documents.is_empty());
+    if knows_none && !changes.is_empty() && sides.iter().any(could_hide) {
+        let remedy = "compare two set-ups, or give a scenario that has some";
+        all.push(format!("resources and skills: a single policy has none; {remedy}"));
+    }
+    all
+}
+
+fn shifts(
+    before: &Standings,
+    after: &Standings,
+    moved: impl Fn(Option<&Access>, Option<&Access>) -> bool,
+) -> Vec<Shift> {
+    let mut found = BTreeMap::<_, BTreeSet<String>>::new();
+    for (((_, person), before), after) in before.iter().zip(after.values()) {
+        let things = before.values().chain(after.values()).flat_map(Reach::keys);
+        for thing in BTreeSet::from_iter(things) {
+            let each = before.iter().zip(after.values());
+            let each = each.map(|((profile, old), new)| (profile, old.get(thing), new.get(thing)));
+            let mut moves: Vec<_> = each.filter(|&(_, old, new)| moved(old, new)).collect();
+            // Where one profile can run a process, it goes without saying that another can list it.
+            if !moves.iter().all(|&(_, old, new)| is_only_listing(old, new)) {
+                moves.retain(|&(_, old, new)| !is_only_listing(old, new));
+            }
+            let mut alike = BTreeMap::<_, BTreeSet<String>>::new();
+            for (profile, old, new) in moves {
+                let words = (in_words(old, thing), in_words(new, thing));
+                alike.entry(words).or_default().extend(profile.clone());
+            }
+            for (words, profiles) in alike {
+                found.entry((thing, words, profiles)).or_default().insert(person.clone());
+            }
+        }
+    }
+    let each = found.into_iter();
+    each.map(|((thing, (old, new), profiles), people)| Shift {
+        kind: thing.kind,
+        name: thing.name.clone(),
+        old,
+        new,
+        people,
+        profiles,
+    })
+    .collect()
+}
+
+/// Whether a process comes or goes for a profile that cannot propose it either way.
+fn is_only_listing(old: Option<&Access>, new: Option<&Access>) -> bool {
+    let both = || old.into_iter().chain(new);
+    both().any(Access::is_only_listed) && both().all(|it| *it != Access::Open)
+}
+
+fn in_words(access: Option<&Access>, thing: &Thing) -> String {
+    let Some(access) = access else { return "absent".into() };
+    match access.ruling().filter(|_| !matches!(thing.kind, "field" | "input")) {
+        Some(ruling) => format!("{} ({}/{})", access.word(thing), ruling.policy, ruling.rule),
+        None => access.word(thing),
+    }
+}

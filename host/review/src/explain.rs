@@ -1,0 +1,109 @@
+//! Why something is hidden from someone, by policy and rule.
+
+use countersign_core::action::PROCESS_TOOLS;
+use countersign_core::policy::{Ruling, Subject};
+use countersign_engine::Error;
+use countersign_files::did_you_mean;
+use countersign_policy::PolicySet;
+use serde::Serialize;
+
+use super::Ground;
+use super::offering::Offering;
+use super::reach::{Access, Bench, Reach, Thing, hidden, thing};
+
+/// How one process, tool, resource, skill, input or field stands for one subject.
+#[derive(Debug, Serialize)]
+pub struct Explanation {
+    /// `process`, `tool`, `resource`, `skill`, `input` or `field`.
+    pub kind: &'static str,
+    /// Its name. A field's is `entity.field`, and an input's `process.input`.
+    pub name: String,
+    /// As in `runnable`, `hidden` or `shown as email`.
+    pub standing: String,
+    /// Whether the assistant can use it, or see it unmasked.
+    pub open: bool,
+    /// Each objection. Lifting one leaves the others.
+    pub because: Vec<Ruling>,
+}
+
+/// Explains everything called `name`, or without one, all that is not open.
+pub fn explain(ground: &Ground, name: Option<&str>) -> Result<Vec<Explanation>, Error> {
+    let Ground { survey, subject, config, policies, switches, .. } = ground;
+    let offering = &Offering::of(config)?;
+    let profile = offering.profiles.get(&subject.profile).ok_or_else(|| {
+        let known = Vec::from_iter(offering.profiles.keys().map(String::as_str)).join(", ");
+        Error::Invalid(format!("there is no profile `{}`, only {known}", subject.profile))
+    })?;
+    let (catalog, profile) = (&survey.catalog, Some(profile));
+    let whole = Bench { policies, catalog, offering, profile, switches: Some(switches) };
+    let mut reach = whole.reach(subject)?;
+    note_process_tools(whole, subject, &mut reach)?;
+    let each_alone = policies.policies().iter().map(|policy| {
+        let policies = &PolicySet::new(vec![policy.clone()]);
+        Ok((
+            policy.name(),
+            Bench { policies, switches: None, profile: None, ..whole }.reach(subject)?,
+        ))
+    });
+    let each_alone = each_alone.collect::<Result<Vec<_>, Error>>()?;
+
+    let wanted = reach
+        .iter()
+        .filter(|(thing, access)| name.map_or(!is_open(access), |name| thing.name == name));
+    let explained = wanted.map(|(thing, access)| {
+        let mut because: Vec<_> =
+            each_alone.iter().filter_map(|(policy, it)| objection(policy, it, thing)).collect();
+        let process = survey.catalog.process(&thing.name).filter(|_| thing.kind == "process");
+        because.extend(process.and_then(|process| switches.against(process, &subject.facts)));
+        let most = whole.most_of(thing, subject, &reach);
+        because.extend(most.as_ref().and_then(Access::ruling).cloned());
+        let is_new = |ruling: &&Ruling| because.iter().all(|it| it.rule != ruling.rule);
+        because.extend(access.ruling().filter(is_new).cloned());
+        let (kind, name) = (thing.kind, thing.name.clone());
+        Explanation { kind, name, standing: access.word(thing), open: is_open(access), because }
+    });
+    let explained: Vec<_> = explained.collect();
+    match name {
+        Some(name) if explained.is_empty() => {
+            let hint = did_you_mean(name, reach.keys().map(|thing| thing.name.as_str()));
+            let hint = hint.unwrap_or_else(|| "a field is named as `entity.field`".into());
+            Err(Error::Invalid(format!(
+                "there is no process, tool, resource, skill, input or field `{name}`; {hint}"
+            )))
+        }
+        _ => Ok(explained),
+    }
+}
+
+/// No policy is asked about the four process tools. They come with the first runnable process.
+fn note_process_tools(bench: Bench<'_>, subject: &Subject, reach: &mut Reach) -> Result<(), Error> {
+    if bench.catalog.processes().next().is_none() {
+        return Ok(());
+    }
+    let before_profile = Bench { profile: None, ..bench }.reach(subject)?;
+    let runnable = |(thing, access): (&Thing, _)| thing.kind == "process" && is_open(access);
+    let access = match before_profile.iter().any(runnable) {
+        true => Access::Open,
+        false => hidden("nothing-runnable", "No process is runnable."),
+    };
+    for tool in PROCESS_TOOLS {
+        bench.note(thing("tool", tool.into()), access.clone(), subject, reach);
+    }
+    Ok(())
+}
+
+fn is_open(access: &Access) -> bool {
+    matches!(access, Access::Open)
+        || matches!(access, Access::Shown(treatment) if !treatment.is_mask())
+}
+
+/// What `policy`, whose own `reach` this is, has against `thing`.
+fn objection(policy: &str, reach: &Reach, thing: &Thing) -> Option<Ruling> {
+    let ruling = match reach.get(thing).filter(|access| !is_open(access))? {
+        Access::Shown(mask) => {
+            Ruling::native("whitelist", &format!("Its whitelist says `{mask}`."))
+        }
+        other => other.ruling()?.clone(),
+    };
+    Some(Ruling { policy: policy.into(), ..ruling })
+}

@@ -1,0 +1,251 @@
+//! Erasing the values that concern a record or a person, and leaving the chain whole.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::sync::Arc;
+
+use countersign_core::catalog::Catalog;
+use countersign_core::evidence::{Evidence, Question};
+use countersign_core::result::ToolResult;
+use countersign_engine::Error;
+use countersign_store::{Beside, Entry, Event, Row, Touched};
+use serde::Serialize;
+use serde_json::Value;
+
+use super::{Operator, Progress, Selection};
+
+/// How many entries one erasure entry lists.
+const BATCH: usize = 1000;
+
+const UNSEARCHED_FOR_A_RECORD: [&str; 3] = [
+    "fields of other records, refusals, and inputs without `id_of`, that mention it",
+    "searches that did not return it, and creations that gave no id",
+    "questions, plans, and results of a host's own tools",
+];
+const UNSEARCHED_FOR_A_PERSON: &str = "records of the application that describe the person";
+const NEVER_REACHED: &str = "backups, and rows that PostgreSQL has yet to vacuum";
+
+/// Whose values are to go.
+#[derive(Clone, Debug)]
+pub enum Erasure {
+    /// A record's. Its entity may be left out, unless the log has that id under several.
+    Record {
+        /// Its id.
+        id: String,
+        /// Its entity.
+        entity: Option<String>,
+    },
+    /// Those of the person with this name or id.
+    Person(String),
+}
+
+/// What an erasure did, or would do.
+#[derive(Debug, Default, Serialize)]
+pub struct Erased {
+    /// The entries whose evidence went.
+    pub entries: u64,
+    /// The closed cards that went.
+    pub cards: u64,
+    /// The questions, plans, batches and remembered results that went.
+    pub conversation_items: u64,
+    /// The cards that stay, because they are pending or running.
+    pub open_cards: Vec<String>,
+    /// Where values may remain, because no search reaches there.
+    pub not_searched: Vec<String>,
+}
+
+/// What the log has of one record or one person.
+#[derive(Default)]
+struct Matches {
+    /// The entries that have evidence.
+    seqs: BTreeSet<i64>,
+    cards: BTreeSet<String>,
+    /// Those of the cards that sent a request about the record, or created it.
+    sent: BTreeSet<String>,
+}
+
+impl Operator {
+    /// Deletes the evidence and the closed cards that concern `whose`. A `trial` only counts them.
+    pub async fn erase(
+        &self,
+        whose: Erasure,
+        trial: bool,
+        progress: Progress<'_>,
+    ) -> Result<Erased, Error> {
+        let mut erased = Erased::default();
+        let matches = match whose {
+            Erasure::Record { id, entity } => {
+                let record = Some(id.clone());
+                self.resolve(Selection { record, entity: entity.clone(), ..Default::default() })
+                    .await?;
+                let catalogs = self.catalogs().await?;
+                let (entity, matches) =
+                    self.find_record(&id, entity, &catalogs, progress, &mut erased).await?;
+                let concerns = |result: &ToolResult| {
+                    let card = result.head()["card"].as_str();
+                    card.is_some_and(|card| matches.cards.contains(card))
+                        || returns(result, &catalogs, entity.as_deref(), &id)
+                };
+                erased.conversation_items = self.store.erase_batches(concerns, trial).await?;
+                erased.not_searched.extend(UNSEARCHED_FOR_A_RECORD.map(String::from));
+                matches
+            }
+            Erasure::Person(name) => {
+                let person = Selection { person: Some(name), ..Default::default() };
+                let person = self.resolve(person).await?.person.unwrap_or_default();
+                let matches = self.find_person(&person, progress).await?;
+                erased.conversation_items = self.store.erase_conversations(&person, trial).await?;
+                if !trial {
+                    self.store.erase_former_names(&person).await?;
+                }
+                erased.not_searched.push(UNSEARCHED_FOR_A_PERSON.into());
+                matches
+            }
+        };
+        erased.not_searched.push(NEVER_REACHED.into());
+
+        erased.entries = matches.seqs.len() as u64;
+        let seqs = Vec::from_iter(matches.seqs);
+        for batch in seqs.chunks(BATCH).filter(|_| !trial) {
+            self.store.erase_evidence(batch.to_vec()).await?;
+        }
+        for card in matches.cards {
+            match self.store.erase_card(&card, trial).await? {
+                Some(true) => erased.cards += 1,
+                Some(false) => erased.open_cards.push(card),
+                None => {}
+            }
+        }
+        if !trial {
+            // What an interrupted prune left behind is before the log's start, where no search
+            // looks. The sweep ends by clearing the database's files of every deleted row.
+            self.store.sweep().await?;
+        }
+        Ok(erased)
+    }
+
+    async fn find_person(&self, person: &str, progress: Progress<'_>) -> Result<Matches, Error> {
+        let mut matches = Matches::default();
+        let visit = async |row: Row, entry: Entry| {
+            if entry.person.as_deref() == Some(person) {
+                matches.add(row.seq, &entry, &self.store.beside(&row, &entry));
+            }
+            Ok(true)
+        };
+        self.each_selected(Selection::default(), true, progress, visit).await?;
+        Ok(matches)
+    }
+
+    /// What the log has of the record `id`, and its entity if that is given or found.
+    async fn find_record(
+        &self,
+        id: &str,
+        entity: Option<String>,
+        catalogs: &[Arc<Catalog>],
+        progress: Progress<'_>,
+        erased: &mut Erased,
+    ) -> Result<(Option<String>, Matches), Error> {
+        let mut by_entity = BTreeMap::<String, Matches>::new();
+        let (mut with_inputs, mut damaged) = (Vec::new(), 0);
+        let visit = async |row: Row, entry: Entry| {
+            let beside = self.store.beside(&row, &entry);
+            let touched = entry.touched.iter().filter(|it| it.ids.iter().any(|it| it == id));
+            let mut entities = Vec::from_iter(touched.map(|touched| touched.entity.clone()));
+            match &beside {
+                Beside::Evidence(evidence) => {
+                    entities.extend(entities_called_on(evidence, id).into_iter().cloned());
+                    entities.extend(entities_named(evidence, catalogs, id));
+                    if let Some(card) = entry.card.as_ref().filter(|_| has_inputs(evidence)) {
+                        with_inputs.push((card.clone(), row.seq));
+                    }
+                }
+                Beside::Damaged => damaged += u64::from(entities.is_empty()),
+                Beside::Nothing | Beside::Missing => {}
+            }
+            for entity in entities {
+                by_entity.entry(entity).or_default().add(row.seq, &entry, &beside);
+            }
+            Ok(true)
+        };
+        self.each_selected(Selection::default(), true, progress, visit).await?;
+
+        if entity.is_none() && by_entity.len() > 1 {
+            return Err(Error::Invalid(format!(
+                "the log has a record `{id}` of several entities; give one with --entity: {}",
+                Vec::from_iter(by_entity.into_keys()).join(", ")
+            )));
+        }
+        let entity = entity.or_else(|| by_entity.keys().next().cloned());
+        let mut matches = entity.as_ref().and_then(|it| by_entity.remove(it)).unwrap_or_default();
+        // A new record has no id until its receipt, but its values are its card's inputs.
+        let inputs = with_inputs.into_iter().filter(|(card, _)| matches.sent.contains(card));
+        matches.seqs.extend(inputs.map(|(_, seq)| seq));
+        if damaged > 0 {
+            erased.not_searched.push(format!("entries whose evidence is damaged: {damaged}"));
+        }
+        Ok((entity, matches))
+    }
+}
+
+impl Matches {
+    fn add(&mut self, seq: i64, entry: &Entry, beside: &Beside) {
+        self.seqs.extend(matches!(beside, Beside::Evidence(_) | Beside::Damaged).then_some(seq));
+        self.cards.extend(entry.card.clone());
+        self.sent.extend(entry.card.clone().filter(|_| entry.event == Event::Receipt));
+    }
+}
+
+/// The entity of each call in `evidence` that was about a record with this `id`. A refused call
+/// touched nothing, but its evidence may still hold the record's fields.
+fn entities_called_on<'a>(evidence: &'a Evidence, id: &str) -> Vec<&'a String> {
+    let each = evidence.decisions.iter().filter_map(|decision| {
+        let Question::CallCheck(call) = &decision.question else { return None };
+        let entity = call.entity.as_ref()?;
+        // A tool that reads a record within another has the parent in `id`.
+        let read = call.arguments.get(entity).or(call.arguments.get("id"));
+        let reads_it = call.kind == "tool" && read.and_then(Value::as_str) == Some(id);
+        (reads_it || call.records.iter().any(|record| record.id == id)).then_some(entity)
+    });
+    each.collect()
+}
+
+/// The entity of each record with this `id` that an argument in `evidence` names. An entry's `touched`
+/// lacks those of a refused call, and so does one that an earlier release wrote.
+fn entities_named(evidence: &Evidence, catalogs: &[Arc<Catalog>], id: &str) -> Vec<String> {
+    let mut entities = Vec::new();
+    for decision in &evidence.decisions {
+        let Question::CallCheck(call) = &decision.question else { continue };
+        for catalog in catalogs {
+            let process = catalog.process(&call.name).filter(|_| call.kind == "process");
+            let tool = catalog.tool(&call.name).filter(|_| call.kind == "tool");
+            let inputs = process.into_iter().flat_map(|it| &it.screens).flat_map(|it| &it.inputs);
+            let parameters = tool.into_iter().flat_map(|it| &it.parameters).map(|it| &it.input);
+            let named = Touched::named(inputs.chain(parameters), &call.arguments).into_iter();
+            let named = named.filter(|it| it.ids.iter().any(|it| it == id)).map(|it| it.entity);
+            entities.extend(named.filter(|entity| catalog.entity(entity).is_some()));
+        }
+    }
+    entities
+}
+
+fn has_inputs(evidence: &Evidence) -> bool {
+    evidence.decisions.iter().any(
+        |decision| matches!(&decision.question, Question::CallCheck(call) if call.kind == "process"),
+    )
+}
+
+/// Whether `result` is a read tool's, and has the record `id` as a row or in a nested list.
+fn returns(result: &ToolResult, catalogs: &[Arc<Catalog>], entity: Option<&str>, id: &str) -> bool {
+    let (text, Some(data)) = (result.text(), result.data()) else { return false };
+    // The envelope's opening tag names the tool.
+    let Some(tool) = text.lines().nth(1).and_then(|tag| tag.split('"').nth(1)) else {
+        return false;
+    };
+    let rows = data["rows"].as_array().map_or(std::slice::from_ref(&data), Vec::as_slice);
+    let members = rows.iter().filter_map(Value::as_object).flat_map(|row| row.values());
+    let is_nested = members.filter_map(Value::as_array).flatten().any(|row| row["id"] == id);
+    let is_row = rows.iter().any(|row| row["id"] == id);
+    let is_meant = |name: &String| entity.is_none_or(|entity| entity == name);
+    catalogs.iter().filter_map(|catalog| catalog.tool(tool)).any(|tool| {
+        is_row && is_meant(&tool.entity) || is_nested && tool.related.iter().any(is_meant)
+    })
+}

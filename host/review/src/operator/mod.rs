@@ -1,0 +1,160 @@
+//! What the operator does with a store: switches, and the audit log. No assistant reaches this.
+
+mod erase;
+mod export;
+mod list;
+mod monitor;
+mod open;
+mod people;
+mod prune;
+mod replay;
+mod selection;
+mod storage;
+mod switches;
+mod verify;
+
+use std::sync::Arc;
+
+use countersign_core::catalog::Catalog;
+use countersign_core::evidence::PolicyDigests;
+use countersign_engine::Error;
+use countersign_engine::connector::{Application, Caller};
+use countersign_gateway::Config;
+use countersign_policy::Sandbox;
+use countersign_store::{Head, KeySource, Store};
+use jiff::Timestamp;
+use serde::Serialize;
+use serde_json::Value;
+
+pub use self::erase::{Erased, Erasure};
+pub use self::export::{Exported, verify_export};
+pub use self::list::Listed;
+pub use self::monitor::{MonitorLine, MonitorReport};
+pub use self::open::{Copied, OpenOperator};
+pub use self::prune::Pruned;
+pub use self::replay::{CandidateUse, Finding, Replayed};
+pub use self::selection::Selection;
+pub use self::switches::Position;
+pub use self::verify::{Break, Verified};
+
+/// Told how many entries of how many have been gone through.
+pub type Progress<'a> = &'a (dyn Fn(u64, u64) + Sync);
+
+/// Whoever has the configuration and the state folder.
+pub struct Operator {
+    /// A hook's store has neither.
+    pub(crate) gateway: Option<(Config, Arc<dyn Application>)>,
+    /// What the connector file declares. An application that describes itself declares nothing.
+    pub(crate) declared: Option<Arc<Catalog>>,
+    pub(crate) store: Store,
+    pub(crate) sandbox: Sandbox,
+}
+
+/// What a serving gateway last said of its policies.
+#[derive(Debug, Serialize)]
+pub struct Status {
+    /// When it said so.
+    pub at: Timestamp,
+    /// The policies in force, and those monitored.
+    pub policies: Vec<PolicyDigests>,
+    /// Why it did not load the files as they then were, or that those on disk take a restart, or
+    /// else the first of `unbound`.
+    pub problem: Option<String>,
+    /// The restrictions that were found to name nothing when someone called.
+    pub unbound: Vec<String>,
+}
+
+impl Operator {
+    /// Opens the hook's store, which is only a log.
+    pub async fn of_hook(
+        options: &countersign_hook::Options,
+    ) -> Result<Self, countersign_hook::Error> {
+        let (store, sandbox) = countersign_hook::open_log(options).await?;
+        Ok(Self { gateway: None, declared: None, store, sandbox })
+    }
+
+    pub(crate) fn gateway(&self) -> Result<&(Config, Arc<dyn Application>), Error> {
+        self.gateway.as_ref().ok_or_else(|| Error::Invalid("this store is only a log".into()))
+    }
+
+    /// `None` if no gateway has served from this store.
+    pub async fn status(&self) -> Result<Option<Status>, Error> {
+        let (loaded, refused) = self.store.last_load().await?.unzip();
+        let policies = loaded.as_ref().and_then(|entry| entry.policies.as_deref());
+        let (found, lines) = match &self.gateway {
+            Some((_, it)) => self.store.last_unbound(policies, it.digest()).await?.unzip(),
+            None => (None, None),
+        };
+        let unbound =
+            Vec::from_iter(lines.flatten().iter().flat_map(|it| it.lines()).map(String::from));
+        let on_disk =
+            self.gateway.as_ref().map(|(config, _)| config.set_up_digest()).transpose()?;
+        let in_force = loaded.as_ref().and_then(|entry| entry.set_up);
+        let restart = in_force.zip(on_disk).filter(|(in_force, on_disk)| in_force != on_disk).map(|_| {
+            "the configuration outside its policies, or a connector file, is not the one in force, \
+             which takes a restart"
+                .to_owned()
+        });
+        Ok(loaded.or(found).map(|entry| Status {
+            at: entry.at,
+            policies: entry.policies.as_deref().unwrap_or_default().to_vec(),
+            problem: refused.flatten().or(restart).or_else(|| unbound.first().cloned()),
+            unbound,
+        }))
+    }
+
+    /// Closes the store.
+    pub async fn close(self) {
+        self.store.close().await;
+    }
+
+    /// The person with this name or id, as the application knows them now.
+    pub(crate) async fn caller(&self, name: &str) -> Result<Caller, Error> {
+        let id = self.person_id(name).await?;
+        let unknown = || {
+            Error::Invalid(format!(
+                "nobody is called `{name}`; `countersign person add` adds a person"
+            ))
+        };
+        let mut holder = self.store.holder_with_id(&id, "operator").await?.ok_or_else(unknown)?;
+        let (config, application) = self.gateway()?;
+        if holder.term.is_due(self.store.now())
+            && let Some(connect) = config.open_connect()?
+        {
+            holder = connect.renew(&self.store, holder).await?.ok_or_else(unknown)?;
+        }
+        let credential = holder
+            .credential
+            .ok_or_else(|| Error::Invalid(format!("{name} has not connected the application")))?;
+        let identity = countersign_engine::whoami(&**application, &id, &credential).await?;
+        let identity = config.facts.apply(identity, holder.claims.as_ref().map(|it| &*it.facts))?;
+        Ok(Caller::new(identity, credential))
+    }
+
+    /// The settings with which a gateway last had the policy called `name` in force.
+    pub(crate) async fn served_settings(&self, name: &str) -> Result<Option<Value>, Error> {
+        let Some(Status { policies, .. }) = self.status().await? else { return Ok(None) };
+        let Some(policy) = policies.iter().find(|it| it.name == name && !it.monitor) else {
+            return Ok(Some(Value::Null));
+        };
+        let settings = self
+            .store
+            .artifact(policy.settings)
+            .await?
+            .and_then(|it| serde_json::from_slice(&it).ok());
+        settings
+            .map(Some)
+            .ok_or_else(|| Error::Invalid(format!("the stored settings of `{name}` are damaged")))
+    }
+
+    /// The id of the person with this name or id. One who has been removed is known only by id.
+    async fn person_id(&self, name_or_id: &str) -> Result<String, Error> {
+        match self.store.people_called(name_or_id).await?.as_slice() {
+            [] => Ok(name_or_id.into()),
+            [id] => Ok(id.clone()),
+            _ => Err(Error::Invalid(format!(
+                "`{name_or_id}` is one person's name and another's id; rename the first"
+            ))),
+        }
+    }
+}

@@ -1,0 +1,59 @@
+//! The people whom a gateway serves.
+
+use countersign_engine::Error;
+use countersign_store::{Member, Rotated, is_persons_name};
+
+use super::Operator;
+
+impl Operator {
+    /// Everyone by name, and then those who were removed.
+    pub async fn people(&self) -> Result<Vec<Member>, Error> {
+        Ok(self.store.members().await?)
+    }
+
+    /// Ends every token, JWT and sign-in of the person with this name or id, and replaces those that
+    /// the gateway issued. Their credential for the application and their cards stay.
+    pub async fn rotate_person(&self, name: &str) -> Result<Rotated, Error> {
+        Ok(self.store.rotate_tokens(&self.member(name).await?).await?)
+    }
+
+    /// Gives the person with this name or id a `new_name`. Earlier entries keep the former one.
+    pub async fn rename_person(&self, name: &str, new_name: &str) -> Result<(), Error> {
+        if !is_persons_name(new_name) {
+            return Err(Error::Invalid("a name is 1 to 100 visible characters".into()));
+        }
+        match self.store.rename_person(&self.member(name).await?, new_name).await? {
+            true => Ok(()),
+            false => Err(Error::Invalid(format!("`{new_name}` is another person's name or id"))),
+        }
+    }
+
+    /// Removes the person with this name or id. It gives their id, and how many cards it closed.
+    pub async fn remove_person(&self, name: &str) -> Result<(String, usize), Error> {
+        let id = self.member(name).await?;
+        let closed = self.store.remove_person(&id).await?;
+        Ok((id, closed))
+    }
+
+    /// Lets the removed person `id` sign in, and connect the application, again.
+    pub async fn restore_person(&self, id: &str) -> Result<(), Error> {
+        match self.store.restore_person(id).await? {
+            true => Ok(()),
+            false => Err(Error::Invalid(format!(
+                "nobody with the id `{id}` is removed; `countersign person list` shows who is"
+            ))),
+        }
+    }
+
+    async fn member(&self, name: &str) -> Result<String, Error> {
+        match self.store.people_called(name).await?.as_slice() {
+            [id] => Ok(id.clone()),
+            [] => Err(Error::Invalid(format!(
+                "nobody has the name or id `{name}`; `countersign person list` shows everyone"
+            ))),
+            _ => Err(Error::Invalid(format!(
+                "`{name}` is one person's name and another's id; give the first's id or the second's name"
+            ))),
+        }
+    }
+}

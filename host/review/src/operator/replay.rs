@@ -1,0 +1,265 @@
+//! Computing recorded decisions again, from what the store kept.
+
+use std::collections::BTreeSet;
+use std::sync::Arc;
+
+use countersign_core::catalog::Catalog;
+use countersign_core::digest::Digest;
+use countersign_core::evidence::{Difference, Evidence, PolicyDigests};
+use countersign_engine::Error;
+use countersign_policy::decision::{replaced_by, require_one_place, with_candidate};
+use countersign_policy::{Decision, Policy, PolicyChoice, PolicySet, PolicySource};
+use countersign_store::{Beside, Entry, Row};
+use serde::Serialize;
+
+use super::{Operator, Progress, Selection};
+
+/// How many sets of policies, and how many catalogs, are held at once.
+const MAX_HELD: usize = 16;
+
+/// What replaying one entry showed, when it is not that the answers are the same.
+#[derive(Debug, Serialize)]
+#[serde(tag = "result", rename_all = "snake_case")]
+pub enum Finding {
+    /// Some answer is not the recorded one.
+    Differs {
+        /// Each that is not.
+        differences: Vec<Difference>,
+    },
+    /// The operator erased its evidence.
+    Erased,
+    /// Something else that it needs is damaged or gone.
+    Unreplayable {
+        /// What.
+        cause: String,
+    },
+}
+
+/// How many entries came to each result.
+#[derive(Debug, Default, Serialize)]
+pub struct Replayed {
+    /// The same answers as were recorded.
+    pub same: u64,
+    /// See [`Finding::Differs`].
+    pub differ: u64,
+    /// See [`Finding::Erased`].
+    pub erased: u64,
+    /// See [`Finding::Unreplayable`].
+    pub unreplayable: u64,
+    /// What became of the candidate, if there was one.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub candidate: Option<CandidateUse>,
+}
+
+/// The part that a candidate had in a replay.
+#[derive(Debug, Default, Serialize)]
+pub struct CandidateUse {
+    /// The recorded policies whose place it took.
+    pub replaced: BTreeSet<String>,
+    /// In how many entries it had a decision to make, or a policy that it replaced had.
+    pub entries: u64,
+}
+
+impl Replayed {
+    /// Why finding no difference would prove nothing, if it would not.
+    pub fn unexamined(&self) -> Option<&'static str> {
+        // What the operator erased can never be examined again, like what was pruned.
+        if self.unreplayable > 0 {
+            Some("some selected entries could not be replayed")
+        } else if self.same + self.differ == 0 && self.erased > 0 {
+            Some("every selected decision was erased")
+        } else if self.same + self.differ == 0 {
+            Some("no selected entry holds a decision")
+        } else if self.candidate.as_ref().is_some_and(|it| it.entries == 0) {
+            Some(
+                "the candidate was asked nothing, since no selected entry holds a decision that it makes",
+            )
+        } else {
+            None
+        }
+    }
+}
+
+impl Operator {
+    /// Decides each selected entry again under its own policies, with `candidate` among them if one
+    /// is given. `found` is told the number of each entry that is not the same, and why.
+    pub async fn replay(
+        &self,
+        selection: Selection,
+        candidate: Option<&PolicyChoice>,
+        progress: Progress<'_>,
+        mut found: impl FnMut(i64, Finding),
+    ) -> Result<Replayed, Error> {
+        let candidate = candidate
+            .map(|choice| countersign_toolchain::load_current(&choice, &self.sandbox))
+            .transpose()?;
+        let mut replayer = Replayer {
+            operator: self,
+            candidate,
+            used: CandidateUse::default(),
+            sets: Held(Vec::new()),
+            catalogs: Held(Vec::new()),
+        };
+        let (mut counts, mut erasures) = (Replayed::default(), Erasures::default());
+        let visit = async |row: Row, entry: Entry| {
+            let finding = match self.store.beside(&row, &entry) {
+                Beside::Nothing => return Ok(true),
+                Beside::Missing if erasures.records(self, row.seq).await? => Some(Finding::Erased),
+                Beside::Missing => Some(Finding::Unreplayable {
+                    cause: "its evidence is gone, and no entry records its erasure".into(),
+                }),
+                Beside::Damaged => {
+                    Some(Finding::Unreplayable { cause: "its evidence is damaged".into() })
+                }
+                Beside::Evidence(evidence) => match replayer.differences(&entry, &evidence).await {
+                    Ok(differences) => {
+                        (!differences.is_empty()).then_some(Finding::Differs { differences })
+                    }
+                    Err(Error::Invalid(cause)) => Some(Finding::Unreplayable { cause }),
+                    Err(error) => return Err(error),
+                },
+            };
+            *match finding {
+                None => &mut counts.same,
+                Some(Finding::Differs { .. }) => &mut counts.differ,
+                Some(Finding::Erased) => &mut counts.erased,
+                Some(Finding::Unreplayable { .. }) => &mut counts.unreplayable,
+            } += 1;
+            finding.into_iter().for_each(|finding| found(row.seq, finding));
+            Ok(true)
+        };
+        self.each_selected(selection, true, progress, visit).await?;
+        Ok(Replayed { candidate: replayer.candidate.map(|_| replayer.used), ..counts })
+    }
+}
+
+/// The entries whose erasure the log records, as far as it has been read.
+#[derive(Default)]
+struct Erasures {
+    read_to: i64,
+    seqs: BTreeSet<i64>,
+}
+
+impl Erasures {
+    /// Whether a later entry records the erasure of `seq`. Entries are asked about in their order.
+    async fn records(&mut self, operator: &Operator, seq: i64) -> Result<bool, Error> {
+        let mut rows = operator.store.rows(self.read_to.max(seq), false);
+        while !self.seqs.contains(&seq)
+            && let Some(row) = rows.next().await?
+        {
+            self.seqs.extend(row.entry()?.erased);
+            self.read_to = row.seq;
+        }
+        Ok(self.seqs.contains(&seq))
+    }
+}
+
+/// Its methods fail with [`Error::Invalid`] when the store lacks something that one entry needs.
+struct Replayer<'a> {
+    operator: &'a Operator,
+    candidate: Option<Policy>,
+    used: CandidateUse,
+    /// Each set, with the decisions on which the candidate can make a difference in it.
+    sets: Held<Arc<[PolicyDigests]>, (PolicySet, Vec<Decision>)>,
+    catalogs: Held<Digest, Arc<Catalog>>,
+}
+
+impl Replayer<'_> {
+    async fn differences(
+        &mut self,
+        entry: &Entry,
+        evidence: &Evidence,
+    ) -> Result<Vec<Difference>, Error> {
+        let (policies, at_stake) =
+            self.policies(entry.policies.clone().unwrap_or_default()).await?;
+        let catalog = self.catalog(evidence.catalog).await?;
+        let mut differences = Vec::new();
+        for decision in &evidence.decisions {
+            let answer = countersign_policy::decision::ask(
+                &decision.question,
+                &policies,
+                &evidence.subject,
+                &catalog,
+            );
+            let answer =
+                answer.ok_or_else(|| Error::Invalid("its catalog lacks what it names".into()))?;
+            differences.extend(decision.question.differences(&catalog, &decision.answer, &answer));
+        }
+        let mut asked = evidence
+            .decisions
+            .iter()
+            .map(|it| countersign_policy::decision::interface(&it.question));
+        self.used.entries += u64::from(asked.any(|it| at_stake.contains(&it)));
+        differences.sort();
+        differences.dedup();
+        Ok(differences)
+    }
+
+    async fn policies(
+        &mut self,
+        digests: Arc<[PolicyDigests]>,
+    ) -> Result<(PolicySet, Vec<Decision>), Error> {
+        if let Some(set) = self.sets.get(&digests) {
+            return Ok(set);
+        }
+        let mut policies = Vec::new();
+        for recorded in digests.iter().filter(|policy| !policy.monitor) {
+            let source = PolicySource {
+                name: recorded.name.clone(),
+                component: self.artifact("component", recorded.component).await?.into(),
+                settings: self.json("settings", recorded.settings).await?,
+                limits: recorded.limits,
+            };
+            policies.push(
+                self.operator.sandbox.load(source).map_err(|it| Error::Invalid(it.to_string()))?,
+            );
+        }
+        let Some(candidate) = &self.candidate else {
+            return Ok(self.sets.hold(digests, (PolicySet::new(policies), Vec::new())));
+        };
+        require_one_place(candidate, &policies).map_err(Error::Invalid)?;
+        let replaced = replaced_by(candidate, &policies);
+        self.used.replaced.extend(replaced.iter().map(|it| it.name().to_owned()));
+        let at_stake =
+            replaced.into_iter().chain([candidate]).flat_map(Policy::decisions).collect();
+        let set = with_candidate(&PolicySet::new(policies), candidate);
+        Ok(self.sets.hold(digests, (set, at_stake)))
+    }
+
+    async fn catalog(&mut self, digest: Digest) -> Result<Arc<Catalog>, Error> {
+        if let Some(catalog) = self.catalogs.get(&digest) {
+            return Ok(catalog);
+        }
+        let catalog = self.json("catalog", digest).await?;
+        Ok(self.catalogs.hold(digest, catalog))
+    }
+
+    async fn json<T: serde::de::DeserializeOwned>(
+        &self,
+        what: &str,
+        digest: Digest,
+    ) -> Result<T, Error> {
+        serde_json::from_slice(&self.artifact(what, digest).await?)
+            .map_err(|error| Error::Invalid(format!("the {what} {digest} cannot be read: {error}")))
+    }
+
+    async fn artifact(&self, what: &str, digest: Digest) -> Result<Vec<u8>, Error> {
+        let content = self.operator.store.artifact(digest).await?;
+        content.ok_or_else(|| Error::Invalid(format!("the {what} {digest} is missing or damaged")))
+    }
+}
+
+/// The few things most recently made. Neighbouring entries nearly always need the same ones.
+struct Held<Key, Value>(Vec<(Key, Value)>);
+
+impl<Key: PartialEq, Value: Clone> Held<Key, Value> {
+    fn get(&self, key: &Key) -> Option<Value> {
+        self.0.iter().find(|(held, _)| held == key).map(|(_, value)| value.clone())
+    }
+
+    fn hold(&mut self, key: Key, value: Value) -> Value {
+        self.0.truncate(MAX_HELD - 1);
+        self.0.insert(0, (key, value.clone()));
+        value
+    }
+}

@@ -1,0 +1,195 @@
+//! Which entries an audit command means. A name that names nothing is an error, since an empty
+//! answer would read as "nobody saw it".
+
+use std::collections::BTreeSet;
+use std::sync::Arc;
+
+use countersign_core::catalog::Catalog;
+use countersign_engine::Error;
+use countersign_files::did_you_mean;
+use countersign_store::{Entry, Names};
+use jiff::Timestamp;
+
+use super::Operator;
+
+/// Which entries are meant. Every part that is given must match.
+#[derive(Clone, Debug, Default)]
+pub struct Selection {
+    /// The id of a record that was returned, shown or written.
+    pub record: Option<String>,
+    /// Its entity.
+    pub entity: Option<String>,
+    /// A person's id, or any name that they have had.
+    pub person: Option<String>,
+    /// A tenant.
+    pub tenant: Option<String>,
+    /// A process's name.
+    pub process: Option<String>,
+    /// A card's id.
+    pub card: Option<String>,
+    /// The earliest time.
+    pub since: Option<Timestamp>,
+    /// The first time that is too late.
+    pub until: Option<Timestamp>,
+}
+
+impl Selection {
+    pub(super) fn holds(&self, entry: &Entry) -> bool {
+        let is =
+            |wanted: &Option<String>, found: &Option<String>| wanted.is_none() || wanted == found;
+        let touches = entry.touched.iter().any(|touched| {
+            self.entity.as_ref().is_none_or(|entity| *entity == touched.entity)
+                && self.record.as_ref().is_none_or(|id| touched.ids.contains(id))
+        });
+        (touches || self.record.is_none() && self.entity.is_none())
+            && is(&self.person, &entry.person)
+            && is(&self.tenant, &entry.tenant)
+            && is(&self.process, &entry.process)
+            && is(&self.card, &entry.card)
+            && self.since.is_none_or(|since| entry.at >= since)
+            && self.until.is_none_or(|until| entry.at < until)
+    }
+}
+
+impl Operator {
+    /// `selection` with its person given by id, if the store or the connector knows all its names.
+    pub(super) async fn resolve(&self, mut selection: Selection) -> Result<Selection, Error> {
+        if let Some((since, until)) = selection.since.zip(selection.until)
+            && since >= until
+        {
+            return Err(Error::Invalid(format!(
+                "no time is both since {since:.0} and before {until:.0}"
+            )));
+        }
+        let names = self.store.names().await?;
+        if let Some(person) = &mut selection.person {
+            *person = self.logged_person(person, &names).await?;
+        }
+        let mut search = Search::for_names_in(&selection);
+        search.person.compare(names.all());
+        if selection.entity.is_some() || selection.process.is_some() {
+            for catalog in self.catalogs().await? {
+                search.entity.compare(catalog.entities().map(|entity| &entity.name));
+                search.process.compare(catalog.processes().map(|process| &process.name));
+            }
+        }
+        let mut rows = self.store.rows(self.store.start().await?.seq, false);
+        while !search.is_done() {
+            let Some(row) = rows.next().await? else { break };
+            search.look_in(&row.entry()?);
+        }
+        search.conclude()?;
+        Ok(selection)
+    }
+
+    /// What the connector file declares, and every catalog that a call was ever decided by.
+    pub(super) async fn catalogs(&self) -> Result<Vec<Arc<Catalog>>, Error> {
+        let stored = self.store.catalogs().await?.into_iter().map(Arc::new);
+        Ok(self.declared.iter().cloned().chain(stored).collect())
+    }
+
+    /// The id of the one person who was ever called `given`. Otherwise `given` is taken for an id.
+    async fn logged_person(&self, given: &str, names: &Names) -> Result<String, Error> {
+        let current = self.person_id(given).await?;
+        match names.ids_called(given).as_slice() {
+            _ if current == given && names.has_id(given) => Ok(current),
+            [] => Ok(current),
+            [id] => Ok((*id).into()),
+            ids => Err(Error::Invalid(format!(
+                "several people have been called `{given}`; give one of their ids: {}",
+                ids.join(", ")
+            ))),
+        }
+    }
+}
+
+/// A search for each name of a selection.
+struct Search {
+    entity: Wanted,
+    person: Wanted,
+    tenant: Wanted,
+    process: Wanted,
+    card: Wanted,
+    /// A record that nobody touched is no mistake, so only other spellings of its id are compared.
+    record: Wanted,
+    record_entity: Option<String>,
+}
+
+/// A name that has yet to be found, and the others that were met.
+struct Wanted {
+    name: Option<String>,
+    others: BTreeSet<String>,
+}
+
+impl Search {
+    fn for_names_in(selection: &Selection) -> Self {
+        let wanted = |name: &Option<String>| Wanted { name: name.clone(), others: BTreeSet::new() };
+        Self {
+            entity: wanted(&selection.entity),
+            person: wanted(&selection.person),
+            tenant: wanted(&selection.tenant),
+            process: wanted(&selection.process),
+            card: wanted(&selection.card),
+            record: wanted(&selection.record),
+            record_entity: selection.entity.clone(),
+        }
+    }
+
+    fn is_done(&self) -> bool {
+        let Self { entity, person, tenant, process, card, record, .. } = self;
+        [entity, person, tenant, process, card, record].iter().all(|it| it.name.is_none())
+    }
+
+    fn look_in(&mut self, entry: &Entry) {
+        self.entity.compare(entry.touched.iter().map(|touched| &touched.entity));
+        self.person.compare(&entry.person);
+        self.tenant.compare(&entry.tenant);
+        self.process.compare(&entry.process);
+        self.card.compare(&entry.card);
+        if let Some(wanted) = self.record.name.as_deref().map(loose_spelling) {
+            let entity = self.record_entity.as_ref();
+            let touched = entry.touched.iter().filter(|it| entity.is_none_or(|e| *e == it.entity));
+            let ids = touched.flat_map(|touched| &touched.ids);
+            self.record.compare(ids.filter(|id| loose_spelling(id) == wanted));
+        }
+    }
+
+    fn conclude(self) -> Result<(), Error> {
+        for (wanted, unknown) in [
+            (self.entity, "neither the connector nor the log has an entity"),
+            (self.process, "neither the connector nor the log has a process"),
+            (self.person, "nobody has had the name or id"),
+            (self.tenant, "the log has no tenant"),
+            (self.card, "the log has no card"),
+        ] {
+            if let Some(name) = &wanted.name {
+                let hint = did_you_mean(name, wanted.others.iter().map(String::as_str));
+                let hint = hint.map(|hint| format!("; {hint}")).unwrap_or_default();
+                return Err(Error::Invalid(format!("{unknown} `{name}`{hint}")));
+            }
+        }
+        match self.record.name.zip(self.record.others.first()) {
+            Some((id, logged)) => Err(Error::Invalid(format!(
+                "the log has no record `{id}`; did you mean `{logged}`?"
+            ))),
+            None => Ok(()),
+        }
+    }
+}
+
+impl Wanted {
+    fn compare<'a>(&mut self, known: impl IntoIterator<Item = &'a String>) {
+        for known in known {
+            match &self.name {
+                None => return,
+                Some(name) if name == known => self.name = None,
+                Some(_) => drop(self.others.insert(known.clone())),
+            }
+        }
+    }
+}
+
+/// The same for `7`, `007` and `#7`, and for ids that differ only in case.
+fn loose_spelling(id: &str) -> String {
+    id.trim().trim_start_matches(['#', '+', '0']).to_lowercase()
+}

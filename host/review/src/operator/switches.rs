@@ -1,0 +1,107 @@
+//! Showing and setting switches.
+
+use std::collections::BTreeSet;
+
+use countersign_core::switch::{Switch, SwitchKind, Switches};
+use countersign_core::text;
+use countersign_engine::Error;
+use countersign_files::did_you_mean;
+use countersign_gateway::tooling::binding::SetUp;
+use serde::Serialize;
+
+use super::Operator;
+
+/// Where one switch stands.
+#[derive(Debug, Serialize)]
+pub struct Position {
+    /// Which one.
+    #[serde(flatten)]
+    pub switch: Switch,
+    /// Whether it is on.
+    pub on: bool,
+    /// Whether the operator set it. Otherwise it follows everyone's switch, or stands as it starts.
+    pub set: bool,
+}
+
+impl Operator {
+    /// Every switch as it stands for `tenant`. Without one: everyone's, and each tenant's own.
+    pub async fn switches(&self, tenant: Option<&str>) -> Result<Vec<Position>, Error> {
+        let switches =
+            Switches { tools_on: self.gateway()?.0.tools_on(), set: self.store.switches().await? };
+        let mut all = BTreeSet::new();
+        for kind in [SwitchKind::Tools, SwitchKind::Writes, SwitchKind::Process] {
+            let names = self.names(kind).unwrap_or_default().into_iter();
+            all.extend(names.map(|name| Switch {
+                kind,
+                name: name.into(),
+                tenant: tenant.map(Into::into),
+            }));
+        }
+        all.extend(switches.set.keys().filter_map(|switch| match (tenant, &switch.tenant) {
+            (Some(tenant), None) => Some(Switch { tenant: Some(tenant.into()), ..switch.clone() }),
+            (Some(tenant), Some(other)) if tenant != other => None,
+            _ => Some(switch.clone()),
+        }));
+        let position = |switch: Switch| Position {
+            on: switches.is_on(switch.kind, &switch.name, switch.tenant.as_deref()),
+            set: switches.set.contains_key(&switch),
+            switch,
+        };
+        Ok(all.into_iter().map(position).collect())
+    }
+
+    /// Sets `switch` on or off, or with `None` resets it. It holds from every gateway's next call.
+    pub async fn set_switch(&self, switch: &Switch, on: Option<bool>) -> Result<(), Error> {
+        let Switch { kind, name, tenant } = switch;
+        if [Some(name), tenant.as_ref()]
+            .into_iter()
+            .flatten()
+            .any(|it| it.is_empty() || text::one_line(it) != *it)
+        {
+            return Err(Error::Invalid(
+                "a name or a tenant must be one line of visible text".into(),
+            ));
+        }
+        // One for something that has left the connector can still be reset.
+        let is_leftover = on.is_none() && self.store.switches().await?.contains_key(switch);
+        if let Some(known) =
+            self.names(*kind).filter(|known| !is_leftover && !known.contains(name.as_str()))
+        {
+            let what = match kind {
+                SwitchKind::Tools => "entity with read tools",
+                SwitchKind::Writes => "entity that a process changes",
+                SwitchKind::Process => "process",
+            };
+            let hint = did_you_mean(name, known)
+                .unwrap_or_else(|| "`countersign switch` lists them".into());
+            return Err(Error::Invalid(format!(
+                "the connector has no {what} called `{name}`; {hint}"
+            )));
+        }
+        let config = &self.gateway()?.0;
+        if tenant.is_some()
+            && !is_leftover
+            && !SetUp::of_connector(config, None, &Default::default())?.has_tenants()
+        {
+            return Err(Error::Invalid(
+                "nothing gives people a tenant, so this switch would hold for nobody; give \
+                 `tenant` in the connector's [whoami], or another source in [facts]"
+                    .into(),
+            ));
+        }
+        Ok(self.store.set_switch(switch, on).await?)
+    }
+
+    /// What has a switch of this `kind`, where the connector declares it.
+    fn names(&self, kind: SwitchKind) -> Option<BTreeSet<&str>> {
+        let catalog = self.declared.as_ref()?;
+        let names: Vec<&String> = match kind {
+            SwitchKind::Tools => catalog.tools().map(|tool| &tool.entity).collect(),
+            SwitchKind::Writes => {
+                catalog.processes().flat_map(|it| it.entity.iter().chain(&it.creates)).collect()
+            }
+            SwitchKind::Process => catalog.processes().map(|process| &process.name).collect(),
+        };
+        Some(names.into_iter().map(String::as_str).collect())
+    }
+}

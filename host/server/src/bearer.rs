@@ -1,0 +1,103 @@
+//! A route says whose it is by taking an [`Assistant`] or a [`Person`]. Neither token opens the
+//! other's routes, and no cookie opens either.
+
+use axum::Json;
+use axum::extract::{FromRequestParts, State};
+use axum::http::request::Parts;
+use axum::http::{StatusCode, header};
+use countersign_engine::{Assistant, Engine, Error, Kept, Person};
+use countersign_store::TokenKind;
+use serde_json::{Value, json};
+
+use super::error::HttpError;
+
+/// Where RFC 9728 puts a resource's metadata. The resource's own path may follow.
+pub(super) const METADATA: &str = "/.well-known/oauth-protected-resource";
+
+/// Whoever the request's bearer token belongs to, looked up once for the request.
+pub(super) struct Bearer<Holder>(pub(super) Holder);
+
+impl FromRequestParts<Engine> for Bearer<Assistant> {
+    type Rejection = HttpError;
+
+    async fn from_request_parts(request: &mut Parts, gateway: &Engine) -> Result<Self, HttpError> {
+        let found = async { Assistant::of(gateway, token(request)?, Kept::ForOneRequest).await };
+        let found = found.await;
+        found.map(Self).map_err(|error| rejection(error, request, gateway, TokenKind::Assistant))
+    }
+}
+
+impl FromRequestParts<Engine> for Bearer<Person> {
+    type Rejection = HttpError;
+
+    async fn from_request_parts(request: &mut Parts, gateway: &Engine) -> Result<Self, HttpError> {
+        let kind = TokenKind::Person;
+        let found = async { Person::of(gateway, kind, token(request)?, Kept::ForOneRequest).await };
+        let found = found.await;
+        found.map(Self).map_err(|error| rejection(error, request, gateway, kind))
+    }
+}
+
+/// Tells an MCP client where to get a token. There is nothing to tell unless JWTs are taken.
+pub(super) async fn metadata(State(gateway): State<Engine>) -> Result<Json<Value>, HttpError> {
+    let table = gateway.sign_in().map(|it| &it.table);
+    let Some((table, assistants)) = table.and_then(|it| Some((it, it.assistants.as_ref()?))) else {
+        let message = "This gateway takes only the tokens that it issued.";
+        return Err(HttpError::new(StatusCode::NOT_FOUND, "not_found", message));
+    };
+    let mut metadata = json!({
+        "resource": public(&gateway, "/mcp"),
+        "resource_name": "Countersign",
+        "authorization_servers": [table.issuer.text],
+        "bearer_methods_supported": ["header"],
+    });
+    if let Some(scope) = &assistants.scope {
+        metadata["scopes_supported"] = json!([scope]);
+    }
+    Ok(Json(metadata))
+}
+
+fn token(request: &Parts) -> Result<&str, Error> {
+    let authorization = request.headers.get(header::AUTHORIZATION);
+    match authorization.and_then(|value| value.to_str().ok()?.split_once(' ')) {
+        Some((scheme, token)) if scheme.eq_ignore_ascii_case("bearer") => Ok(token.trim()),
+        _ => Err(Error::Unauthenticated),
+    }
+}
+
+/// Where JWTs are taken, the challenge is RFC 6750's, and leads an assistant to the metadata.
+fn rejection(error: Error, request: &Parts, gateway: &Engine, kind: TokenKind) -> HttpError {
+    let is_assistants = kind == TokenKind::Assistant;
+    let (fault, mut rejection) = match error {
+        Error::Unauthenticated => {
+            let whose = if is_assistants { "the assistant's" } else { "the person's" };
+            let message = match token(request) {
+                Ok(_) => format!("This token is not accepted as {whose}. It may have ended."),
+                Err(_) => format!("This route needs {whose} token, as `Authorization: Bearer`."),
+            };
+            (
+                token(request).is_ok().then_some("invalid_token"),
+                HttpError::from(error).saying(message),
+            )
+        }
+        Error::InsufficientScope(_) => (Some("insufficient_scope"), error.into()),
+        other => return other.into(),
+    };
+    if let Some(audience) = gateway.sign_in().and_then(|it| it.audience(kind)) {
+        let metadata = is_assistants.then(|| public(gateway, &format!("{METADATA}/mcp")));
+        let parameters = [
+            ("resource_metadata", metadata.as_deref()),
+            ("realm", (!is_assistants).then_some("countersign")),
+            ("error", fault),
+            ("scope", audience.scope.as_deref()),
+        ];
+        let given =
+            parameters.iter().filter_map(|(name, it)| Some(format!("{name}=\"{}\"", (*it)?)));
+        rejection.challenge = format!("Bearer {}", Vec::from_iter(given).join(", ")).parse().ok();
+    }
+    rejection
+}
+
+fn public(gateway: &Engine, path: &str) -> String {
+    format!("{}{path}", crate::host_name::api_url(&gateway).as_str().trim_end_matches('/'))
+}

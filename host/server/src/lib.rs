@@ -1,0 +1,94 @@
+//! The ways in over a socket: MCP, REST and the person's pages.
+//!
+//! Nothing here decides a call. Each route turns one kind of credential into an
+//! [`Assistant`](countersign_engine::Assistant) or a [`Person`](countersign_engine::Person), and asks that.
+
+mod bearer;
+mod body;
+mod connections;
+mod error;
+mod host_name;
+mod mcp;
+mod notices;
+mod origin;
+mod pages;
+mod probes;
+mod relay;
+mod rest;
+mod routes;
+
+use std::io;
+use std::net::{Ipv4Addr, Ipv6Addr, SocketAddr};
+use std::sync::Arc;
+
+use countersign_engine::Engine;
+use tokio::net::{TcpListener, ToSocketAddrs};
+use tokio_util::sync::CancellationToken;
+use url::Url;
+
+pub use self::host_name::api_url;
+use self::notices::Notices;
+pub use self::relay::{Relay, RelayError};
+use self::routes::Routes;
+
+/// A bound socket, on which a [`Engine`] serves MCP, REST and the card pages.
+///
+/// Binding comes first, so that the address is known before the gateway opens.
+#[derive(Debug)]
+pub struct Server {
+    listener: TcpListener,
+    url: Url,
+}
+
+impl Server {
+    /// Binds `address`. Port 0 takes any free port.
+    pub async fn bind(address: impl ToSocketAddrs) -> io::Result<Self> {
+        let listener = TcpListener::bind(address).await?;
+        let reached_at = reached_at(listener.local_addr()?);
+        let url = Url::parse(&format!("http://{reached_at}")).map_err(io::Error::other)?;
+        Ok(Self { listener, url })
+    }
+
+    /// Where this machine reaches the server. Links begin with [`Engine::public_url`].
+    pub fn url(&self) -> Url {
+        self.url.clone()
+    }
+
+    /// Serves `gateway` until `stop` completes, then finishes open requests and running cards.
+    pub async fn serve(self, gateway: Engine, stop: impl Future<Output = ()>) -> io::Result<()> {
+        self.link(&gateway);
+        let stopping = CancellationToken::new();
+        let notices = Notices { changes: gateway.changes(), stopping: stopping.clone() };
+        let routes = Arc::new(Routes::new(gateway.clone(), notices));
+        let answer = move |request| Arc::clone(&routes).answer(request);
+        let serving = connections::serve(self.listener, answer, stopping.clone());
+        // A client that never finishes its request must not keep the process alive.
+        let out_of_patience = async {
+            stop.await;
+            stopping.cancel();
+            tokio::time::sleep(gateway.limits().reply_time()).await;
+        };
+        tokio::select! {
+            () = serving => {}
+            () = out_of_patience => {}
+            never = gateway.watch_switches() => match never {},
+        }
+        gateway.shutdown().await;
+        Ok(())
+    }
+
+    /// Has `gateway`'s links lead to this server, unless `public_url` is configured.
+    pub fn link(&self, gateway: &Engine) {
+        host_name::link(gateway, self.url());
+    }
+}
+
+/// "Every interface" is no address to put in a link.
+fn reached_at(bound: SocketAddr) -> SocketAddr {
+    let ip = match bound {
+        _ if !bound.ip().is_unspecified() => bound.ip(),
+        SocketAddr::V4(_) => Ipv4Addr::LOCALHOST.into(),
+        SocketAddr::V6(_) => Ipv6Addr::LOCALHOST.into(),
+    };
+    SocketAddr::new(ip, bound.port())
+}

@@ -1,0 +1,107 @@
+//! MCP over HTTP. There are no sessions, so any replica can answer the next request.
+
+use std::sync::Arc;
+
+use axum::Json;
+use axum::body::Body;
+use axum::extract::{FromRequestParts, Request};
+use axum::http::{HeaderValue, StatusCode};
+use axum::response::{IntoResponse, Response};
+use countersign_engine::{Assistant, Engine};
+use countersign_http::trace::Trace;
+use rmcp::model::{ErrorData, JsonRpcError, RequestId};
+use rmcp::transport::streamable_http_server::session::never::NeverSessionManager;
+use rmcp::transport::{StreamableHttpServerConfig, StreamableHttpService};
+use serde::Deserialize;
+use serde_json::value::RawValue;
+use serde_json::{Value, json};
+
+use super::direct::DirectCall;
+use super::elicit::Modes;
+use super::{Mcp, form};
+use crate::bearer::Bearer;
+use crate::body;
+use crate::error::HttpError;
+use crate::notices::Notices;
+
+/// Some clients of the `initialize` era listen for notices only once they have a session's id.
+/// Nothing is kept under it: it is all that a later request tells of whether its client has forms.
+pub(super) const SESSION: &str = "mcp-session-id";
+const PLAIN: &str = "stateless";
+pub(super) const WITH_FORMS: &str = "stateless-with-forms";
+
+/// As much of a message as decides where it goes.
+#[derive(Default, Deserialize)]
+struct Glance<'a> {
+    jsonrpc: Option<&'a str>,
+    id: Option<RequestId>,
+    method: Option<&'a str>,
+    params: Option<&'a RawValue>,
+    result: Option<Value>,
+}
+
+/// Answers one request at `/mcp`.
+pub(crate) async fn over_http(gateway: &Engine, notices: &Notices, request: Request) -> Response {
+    let (mut head, body) = request.into_parts();
+    let assistant = match Bearer::<Assistant>::from_request_parts(&mut head, gateway).await {
+        Ok(Bearer(assistant)) => assistant,
+        Err(rejection) => return rejection.into_response(),
+    };
+    let message = match body::read(body, gateway.limits()).await {
+        Ok(message) => message,
+        Err(refusal) => return turned_away(None, refusal.into()),
+    };
+    let Glance { jsonrpc, id, method, params, result } =
+        serde_json::from_slice(&message).unwrap_or_default();
+    if let Err(refusal) = body::refuse_ambiguity(&message, gateway.limits()) {
+        return turned_away(id, refusal.into());
+    }
+    let mut session = None;
+    match (method, id.filter(|_| jsonrpc == Some("2.0")), params) {
+        (Some("tools/call"), Some(id), Some(params)) => {
+            if let Some(call) = DirectCall::of(&head, id, params) {
+                return call.answer(assistant, &notices.stopping).await;
+            }
+        }
+        (Some("initialize"), _, Some(params)) => session = Some(session_for(params)),
+        (None, Some(id), None)
+            if form::receive(&assistant, &id, &result.unwrap_or_default()).await =>
+        {
+            return StatusCode::ACCEPTED.into_response();
+        }
+        _ => {}
+    }
+    // Made for this request's assistant alone, so no handler can act as anyone else.
+    let handler =
+        Mcp { tools: assistant, notices: notices.starting_now(), trace: Trace::current() };
+    let mut response = Box::pin(by_rmcp(handler, Request::from_parts(head, message.into()))).await;
+    if let Some(session) = session {
+        response.headers_mut().insert(SESSION, HeaderValue::from_static(session));
+    }
+    response
+}
+
+async fn by_rmcp(handler: Mcp<Assistant>, request: Request<Body>) -> Response {
+    // `origin::admit` has checked Host and Origin, and `body::read` the size.
+    let config = StreamableHttpServerConfig::default()
+        .disable_allowed_hosts()
+        .with_max_request_body_bytes(usize::MAX)
+        .with_legacy_session_mode(false)
+        .with_json_response(true);
+    let sessions = Arc::new(NeverSessionManager::default());
+    let service = StreamableHttpService::new(move || Ok(handler.clone()), sessions, config);
+    service.handle(request).await.into_response()
+}
+
+fn session_for(initialize: &RawValue) -> &'static str {
+    let params: Value = serde_json::from_str(initialize.get()).unwrap_or_default();
+    let declared = params.pointer("/capabilities/elicitation");
+    let declared = declared.and_then(|declared| Deserialize::deserialize(declared).ok());
+    if Modes::of(declared.as_ref()).form { WITH_FORMS } else { PLAIN }
+}
+
+/// `error`, for a request that never became a call.
+pub(super) fn turned_away(id: Option<RequestId>, error: HttpError) -> Response {
+    let data = ErrorData::invalid_request(error.message.clone(), Some(json!({"code": error.code})));
+    error.with_body(Json(JsonRpcError::new(id, data)))
+}

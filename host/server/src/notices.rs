@@ -1,0 +1,52 @@
+//! Tells connected MCP clients that their tool list may have changed.
+
+use std::convert::Infallible;
+
+use axum::Extension;
+use axum::response::sse::{Event, KeepAlive};
+use axum::response::{IntoResponse, Sse};
+use countersign_engine::Assistant;
+use futures_util::stream;
+use tokio::sync::watch;
+use tokio_util::sync::CancellationToken;
+
+use super::bearer::Bearer;
+
+const LIST_CHANGED: &str = r#"{"jsonrpc":"2.0","method":"notifications/tools/list_changed"}"#;
+
+/// A notice says nothing of what changed, or for whom, so every client gets each one.
+#[derive(Clone, Debug)]
+pub(super) struct Notices {
+    pub(super) changes: watch::Receiver<()>,
+    /// An open stream must not keep a stopping server waiting.
+    pub(super) stopping: CancellationToken,
+}
+
+impl Notices {
+    /// The same notices, without those that are already past.
+    pub(super) fn starting_now(&self) -> Self {
+        let mut notices = self.clone();
+        notices.changes.mark_unchanged();
+        notices
+    }
+
+    /// Waits for a change. False when there will be no more.
+    pub(super) async fn next(&mut self) -> bool {
+        tokio::select! {
+            changed = self.changes.changed() => changed.is_ok(),
+            () = self.stopping.cancelled() => false,
+        }
+    }
+}
+
+/// `GET /mcp`: the stream that a client of the `initialize` era, or a relay, keeps open.
+pub(super) async fn listen(
+    _: Bearer<Assistant>,
+    Extension(notices): Extension<Notices>,
+) -> impl IntoResponse {
+    let events = stream::unfold(notices.starting_now(), async |mut notices| {
+        let changed = notices.next().await;
+        changed.then(|| (Ok::<_, Infallible>(Event::default().data(LIST_CHANGED)), notices))
+    });
+    Sse::new(events).keep_alive(KeepAlive::default())
+}

@@ -1,0 +1,70 @@
+//! Keeps other sites out: the checks on `Host` and `Origin`, for every route alike.
+
+use std::net::SocketAddrV4;
+
+use axum::extract::Request;
+use axum::http::{HeaderMap, HeaderValue, StatusCode, header};
+use countersign_engine::Engine;
+use url::{Host, Url};
+
+use super::error::HttpError;
+use super::host_name::is_localhost;
+
+/// Admits a request only if it names this gateway, and no other site's page sent it.
+pub(super) fn admit(gateway: &Engine, request: &Request) -> Result<(), HttpError> {
+    let host = request.headers().get(header::HOST).and_then(|host| host.to_str().ok());
+    let is_numeric = host.is_some_and(|host| host.parse::<SocketAddrV4>().is_ok());
+    if is_numeric && !request.headers().contains_key(header::ORIGIN) {
+        return Ok(());
+    }
+    let public = gateway.public_url();
+    let addressed = addressed(request.headers())
+        .filter(|addressed| is_direct(addressed) || addressed.host() == public.host())
+        .ok_or_else(wrong_host)?;
+    let is_ours = |origin: &HeaderValue| {
+        let is = |url: &Url| *origin == url.origin().ascii_serialization();
+        is(&public) || ((is_direct(&addressed) || has_own_name(gateway)) && is(&addressed))
+    };
+    if !request.headers().get_all(header::ORIGIN).iter().all(is_ours) {
+        let message = "This request came from another site's page.";
+        return Err(HttpError::new(StatusCode::FORBIDDEN, "wrong_origin", message));
+    }
+    Ok(())
+}
+
+/// Where a request for a page must go instead, if it came by a host name that other servers share.
+/// The port stays as the browser gave it, since it may be forwarded.
+pub(super) fn own_address(gateway: &Engine, headers: &HeaderMap) -> Result<Option<Url>, HttpError> {
+    if !has_own_name(gateway) {
+        return Ok(None);
+    }
+    let mut public = gateway.public_url();
+    match addressed(headers) {
+        Some(addressed) if addressed.host() == public.host() => Ok(None),
+        Some(addressed) if is_localhost(&addressed) => {
+            public.set_port(addressed.port()).map_err(|()| wrong_host())?;
+            Ok(Some(public))
+        }
+        _ => Err(wrong_host()),
+    }
+}
+
+/// Whether the pages are under a name that the gateway made for itself.
+pub(super) fn has_own_name(gateway: &Engine) -> bool {
+    gateway.public_url() != crate::host_name::api_url(&gateway)
+}
+
+/// The address that the client believes it is calling.
+fn addressed(headers: &HeaderMap) -> Option<Url> {
+    Url::parse(&format!("http://{}", headers.get(header::HOST)?.to_str().ok()?)).ok()
+}
+
+fn wrong_host() -> HttpError {
+    let message = "This gateway does not answer to that host name. Set `public_url` to use it.";
+    HttpError::new(StatusCode::FORBIDDEN, "wrong_host", message)
+}
+
+/// Whether nobody else's DNS record could have led here.
+fn is_direct(url: &Url) -> bool {
+    matches!(url.host(), Some(Host::Ipv4(_) | Host::Ipv6(_) | Host::Domain("localhost")))
+}

@@ -1,0 +1,178 @@
+//! An action's record, and the list of past ones.
+
+use askama::Template;
+use axum::extract::Query;
+use axum::extract::rejection::QueryRejection;
+use axum::response::IntoResponse;
+use countersign_core::card::{Observation, Receipt, Verification};
+use countersign_core::digest::Digest;
+use countersign_engine::{Action, Actor, Decision, Executed};
+
+use super::card::Input;
+use super::change::{self, Change};
+use super::outcome::{Fate, Tone, tally};
+use super::session::Visit;
+use super::sign_in::Then;
+use super::summary::{run_in_words, title};
+use super::words::{Link, Stamp, Text};
+use super::{Frame, Page, Posted, Segment, render};
+use crate::rest::Before;
+
+#[derive(Template)]
+#[template(path = "actions.html")]
+struct ActionsPage {
+    frame: Frame,
+    actions: Vec<Summary>,
+    next: Option<String>,
+}
+
+#[derive(Template)]
+#[template(path = "action.html")]
+struct ActionPage {
+    frame: Frame,
+    action: Summary,
+    planner: Text,
+    digest: Digest,
+    inputs: Vec<Input>,
+    changes: Vec<Change>,
+    decision: Option<Decided>,
+    rows: Vec<Row>,
+    can_verify: bool,
+}
+
+struct Summary {
+    id: String,
+    label: Text,
+    /// As in "3 tasks".
+    records: Option<(usize, Text)>,
+    at: Stamp,
+    tone: Tone,
+    status: &'static str,
+    tally: Option<String>,
+    /// Where its run stands, unless that came to its end.
+    run: Option<&'static str>,
+    /// The state of the job that it made.
+    job: Option<Text>,
+}
+
+struct Decided {
+    answer: &'static str,
+    at: Stamp,
+    by: Text,
+    refusal: Option<Text>,
+}
+
+struct Row {
+    link: Link,
+    /// The receipt alone: on this page a verification does not colour it.
+    fate: Fate,
+    at: Option<Stamp>,
+    by: Text,
+    reads: Vec<Read>,
+}
+
+struct Read {
+    tone: Tone,
+    found: &'static str,
+    source: Option<Text>,
+    at: Stamp,
+}
+
+pub(super) async fn list(visit: Visit, query: Result<Query<Before>, QueryRejection>) -> Page {
+    let person = visit.person(None).await?;
+    let before = query.ok().and_then(|Query(it)| it.before);
+    let page = person.actions(before.as_deref()).await.map_err(|error| visit.failed(error))?;
+    let actions = page.actions.iter().map(Summary::from).collect();
+    Ok(render(&ActionsPage { frame: visit.frame(Some(&person)), actions, next: page.next }))
+}
+
+pub(super) async fn show(visit: Visit, Segment(id): Segment) -> Page {
+    let person = visit.person(Then::new("action", &id)).await?;
+    let action = person.action(&id).await.map_err(|error| visit.failed(error))?;
+    let was_sent = |it: &Executed| !matches!(it.outcome.receipt, Receipt::NotSent { .. });
+    Ok(render(&ActionPage {
+        frame: visit.frame(Some(&person)),
+        action: (&action).into(),
+        planner: name(&action.plan.by),
+        digest: action.plan.digest,
+        inputs: action.plan.shown.inputs.iter().map(Input::from).collect(),
+        changes: change::in_common(&action.plan.shown.records),
+        decision: action.decision.as_ref().map(Decided::from),
+        rows: action.records.iter().map(Row::from).collect(),
+        can_verify: action.status.is_final() && action.records.iter().any(was_sent),
+    }))
+}
+
+pub(super) async fn verify(visit: Visit, Segment(id): Segment, form: Posted) -> Page {
+    let person = visit.person(Then::new("action", &id)).await?;
+    visit.genuine(form)?;
+    let action = person.verify(&id).await.map_err(|error| visit.failed(error))?;
+    Ok(visit.redirect(&format!("/actions/{}", action.id)).into_response())
+}
+
+impl From<&Action> for Summary {
+    fn from(action: &Action) -> Self {
+        let outcomes = || action.records.iter().map(|record| &record.outcome);
+        let (tone, status) = title(action.status, action.conclusion, outcomes());
+        let shown = &action.plan.shown;
+        Self {
+            id: action.id.clone(),
+            label: (&shown.label).into(),
+            records: shown.kind.as_ref().map(|kind| (shown.records.len(), kind.into())),
+            at: Stamp(action.plan.at),
+            tally: (!action.records.is_empty()).then(|| tally(outcomes())),
+            run: run_in_words(action.conclusion),
+            job: action.run.as_ref().and_then(|run| Some((&run.job.as_ref()?.state).into())),
+            tone,
+            status,
+        }
+    }
+}
+
+impl From<&Decision> for Decided {
+    fn from(decision: &Decision) -> Self {
+        let refusal = decision.refusal.as_ref().map(|refusal| {
+            let reason = refusal.data.get("reason").and_then(|reason| reason.as_str());
+            reason.unwrap_or(&refusal.message).into()
+        });
+        Self { answer: decision.answer, at: Stamp(decision.at), by: name(&decision.by), refusal }
+    }
+}
+
+impl From<&Executed> for Row {
+    fn from(Executed { outcome, receipt_by, .. }: &Executed) -> Self {
+        let mut receipt = outcome.clone();
+        receipt.verification = Verification::NotAttempted;
+        Self {
+            link: Link::new(&outcome.id, outcome.url.as_deref()),
+            fate: (&receipt).into(),
+            at: outcome.receipt_at.map(Stamp),
+            by: name(receipt_by),
+            reads: outcome.observations.iter().map(Read::from).collect(),
+        }
+    }
+}
+
+impl From<&Observation> for Read {
+    fn from(observation: &Observation) -> Self {
+        let (tone, found) = match observation.verification {
+            Verification::Verified => (Tone::Good, "Verified"),
+            Verification::Contradicted => (Tone::Bad, "Contradicted"),
+            Verification::Inconclusive => (Tone::Unsure, "Inconclusive"),
+            Verification::NotAttempted => (Tone::Quiet, "Not attempted"),
+        };
+        let source = observation.source.as_deref().map(Text::from);
+        Self { tone, found, source, at: Stamp(observation.at) }
+    }
+}
+
+fn name(actor: &Actor) -> Text {
+    match actor {
+        Actor::Assistant { label, profile, .. } => {
+            format!("your assistant “{label}” ({profile})").as_str().into()
+        }
+        Actor::Person { name, .. } => name.as_str().into(),
+        Actor::Application => "the application".into(),
+        _ => "Countersign".into(),
+    }
+}

@@ -1,0 +1,80 @@
+//! The page on which a person gives the gateway their credential for the application.
+
+use askama::Template;
+use axum::http::StatusCode;
+use axum::response::{AppendHeaders, IntoResponse};
+use countersign_core::refusal::Code;
+use countersign_engine::{Error, Person};
+
+use super::flow::{self, Answered, Purpose, Returned};
+use super::session::Visit;
+use super::sign_in::Then;
+use super::words::Text;
+use super::{Frame, Page, Posted, render};
+use crate::error::HttpError;
+
+pub(super) const PATH: &str = "/connection";
+
+#[derive(Template)]
+#[template(path = "connection.html")]
+struct ConnectionPage {
+    frame: Frame,
+    is_connected: bool,
+    /// What OAuth asks for, where the application has that.
+    scopes: Option<Vec<String>>,
+    problem: Option<Text>,
+}
+
+pub(super) async fn show(visit: Visit) -> Page {
+    let person = visit.person(Then::connection()).await?;
+    page(&visit, &person, None).await
+}
+
+/// Takes an API token.
+pub(super) async fn submit(visit: Visit, form: Posted) -> Page {
+    let person = visit.person(Then::connection()).await?;
+    let token = visit.genuine(form)?.token.trim().into();
+    conclude(&visit, &person, person.connect_with(token).await).await
+}
+
+pub(super) async fn start(visit: Visit) -> Page {
+    visit.person(Then::connection()).await?;
+    // An application may not ask a second time, so another site's link must not be enough.
+    let Some(connect) = visit.gateway.connect().filter(|_| !visit.from_elsewhere) else {
+        return Ok(visit.redirect(PATH).into_response());
+    };
+    let (flow, cookie) = visit.depart(Purpose::Connect, None)?;
+    Ok(flow::away(&connect.start(&flow), cookie))
+}
+
+pub(super) async fn callback(visit: Visit, answered: Answered) -> Page {
+    let person = visit.person(Then::connection()).await?;
+    let Returned { flow, code, forget, .. } = visit.arrive(Purpose::Connect, answered)?;
+    let page = conclude(&visit, &person, person.connect_by(&flow, &code).await).await;
+    Ok((AppendHeaders([forget]), page).into_response())
+}
+
+pub(super) async fn end(visit: Visit, form: Posted) -> Page {
+    let person = visit.person(Then::connection()).await?;
+    visit.genuine(form)?;
+    conclude(&visit, &person, person.disconnect().await).await
+}
+
+async fn conclude(visit: &Visit, person: &Person, outcome: Result<(), Error>) -> Page {
+    let Err(error) = outcome else { return Ok(visit.redirect(PATH).into_response()) };
+    let is_rejected = matches!(&error, Error::Refused(it) if it.code == Code::CredentialRejected);
+    let HttpError { status, message, .. } = error.into();
+    let message = if is_rejected { "the application did not accept it." } else { &message };
+    page(visit, person, Some((status, message.into()))).await
+}
+
+async fn page(visit: &Visit, person: &Person, problem: Option<(StatusCode, Text)>) -> Page {
+    let (status, problem) = problem.unzip();
+    let page = ConnectionPage {
+        frame: visit.frame(Some(person)),
+        is_connected: person.is_connected().await.map_err(|error| visit.failed(error))?,
+        scopes: visit.gateway.connect().map(|it| it.client.scopes.clone()),
+        problem,
+    };
+    Ok((status.unwrap_or(StatusCode::OK), render(&page)).into_response())
+}

@@ -1,0 +1,165 @@
+//! The person's pages, rendered here and complete without JavaScript.
+
+mod action;
+mod card;
+mod change;
+mod connection;
+mod flow;
+mod outcome;
+mod question;
+mod screen;
+mod session;
+mod sign_in;
+mod summary;
+mod words;
+
+use askama::Template;
+use axum::extract::DefaultBodyLimit;
+use axum::extract::rejection::FormRejection;
+use axum::http::{StatusCode, header};
+use axum::response::{Html, IntoResponse, Redirect, Response};
+use axum::routing::{get, post};
+use axum::{Form, Router};
+use countersign_engine::{Engine, Error};
+use jiff::Timestamp;
+use serde::Deserialize;
+
+use self::card::{CardPage, CardsPage};
+use self::session::Visit;
+use self::sign_in::Then;
+use self::words::Text;
+use super::error::HttpError;
+use super::rest::Segment;
+
+/// The largest form holds an answer, each of whose characters can take twelve bytes.
+const FORM_BYTES: usize = 64 << 10;
+
+pub(super) fn routes() -> Router<Engine> {
+    let asset = |media_type, text| get(([(header::CONTENT_TYPE, media_type)], text));
+    Router::new()
+        .route("/", get(async |visit: Visit| visit.redirect("/cards")))
+        .route("/cards", get(cards))
+        .route("/cards/{id}", get(card))
+        .route("/cards/{id}/confirm", post(confirm))
+        .route("/cards/{id}/reject", post(reject))
+        .route("/questions/{id}", get(question::show).post(question::answer))
+        .route("/actions", get(action::list))
+        .route("/actions/{id}", get(action::show))
+        .route("/actions/{id}/verify", post(action::verify))
+        .route("/sign-in", get(sign_in::form).post(sign_in::submit))
+        .route("/sign-in/start", get(sign_in::start))
+        .route("/sign-in/callback", get(sign_in::callback))
+        .route(connection::PATH, get(connection::show).post(connection::submit))
+        .route("/connection/start", get(connection::start))
+        .route("/connection/callback", get(connection::callback))
+        .route("/connection/end", post(connection::end))
+        .route("/sign-out", post(sign_in::sign_out))
+        .route("/style.css", asset("text/css; charset=utf-8", include_str!("style.css")))
+        .route("/icon.svg", asset("image/svg+xml", include_str!("icon.svg")))
+        .fallback(async |visit: Visit| {
+            visit.problem(StatusCode::NOT_FOUND, "No such page", "Check the address.")
+        })
+        .layer(DefaultBodyLimit::max(FORM_BYTES))
+}
+
+/// A page, or the page that says why not.
+type Page = Result<Response, Detour>;
+
+/// Where a request ends up when it cannot have what it asked for.
+enum Detour {
+    SignIn(Redirect),
+    Problem(StatusCode, Box<ProblemPage>),
+}
+
+impl IntoResponse for Detour {
+    fn into_response(self) -> Response {
+        match self {
+            Self::SignIn(redirect) => redirect.into_response(),
+            Self::Problem(status, page) => (status, render(&*page)).into_response(),
+        }
+    }
+}
+
+async fn cards(visit: Visit) -> Page {
+    let person = visit.person(None).await?;
+    let cards = person.cards().await.map_err(|error| visit.failed(error))?;
+    let questions = person.questions().await.map_err(|error| visit.failed(error))?;
+    Ok(render(&CardsPage::new(visit.frame(Some(&person)), &cards, &questions, Timestamp::now())))
+}
+
+async fn card(visit: Visit, Segment(id): Segment) -> Page {
+    let person = visit.person(Then::new("card", &id)).await?;
+    let card = person.card(&id).await.map_err(|error| visit.failed(error))?;
+    Ok(render(&CardPage::new(visit.frame(Some(&person)), &card, Timestamp::now())))
+}
+
+async fn confirm(visit: Visit, Segment(id): Segment, form: Posted) -> Page {
+    let person = visit.person(Then::new("card", &id)).await?;
+    let Fields { digest, start, .. } = visit.genuine(form)?;
+    let card = person.consent(&id, &digest, start).await.map_err(|error| visit.failed(error))?;
+    Ok(visit.redirect(&format!("/cards/{}", card.id)).into_response())
+}
+
+async fn reject(visit: Visit, Segment(id): Segment, form: Posted) -> Page {
+    let person = visit.person(Then::new("card", &id)).await?;
+    visit.genuine(form)?;
+    let card = person.reject(&id).await.map_err(|error| visit.failed(error))?;
+    Ok(visit.redirect(&format!("/cards/{}", card.id)).into_response())
+}
+
+/// A form that only [`Visit::genuine`] should open.
+type Posted = Result<Form<Fields>, FormRejection>;
+
+/// The fields of all our forms.
+#[derive(Default, Deserialize)]
+#[serde(default)]
+struct Fields {
+    csrf: String,
+    digest: String,
+    start: bool,
+    token: String,
+    /// The index of one of a question's choices.
+    choice: Option<usize>,
+    answer: String,
+    decline: bool,
+}
+
+/// What every page has around its content.
+struct Frame {
+    /// The path of `public_url`, for a gateway behind a proxy. It has no final slash.
+    base: String,
+    csrf: String,
+    person: Option<Text>,
+}
+
+#[derive(Template)]
+#[template(path = "problem.html")]
+struct ProblemPage {
+    frame: Frame,
+    title: &'static str,
+    message: Text,
+}
+
+impl Visit {
+    fn problem(&self, status: StatusCode, title: &'static str, message: &str) -> Detour {
+        let page = ProblemPage { frame: self.frame(None), title, message: message.into() };
+        Detour::Problem(status, page.into())
+    }
+
+    fn failed(&self, error: Error) -> Detour {
+        let missing = if matches!(error, Error::NotFound) { "No such card" } else { "Not found" };
+        let HttpError { status, message, .. } = error.into();
+        match status {
+            StatusCode::NOT_FOUND => self.problem(
+                status,
+                missing,
+                "Check the link, and that you are signed in as the person whose assistant gave it.",
+            ),
+            _ => self.problem(status, "That did not go through", &message),
+        }
+    }
+}
+
+fn render(page: &impl Template) -> Response {
+    page.render().map(Html).map_err(|_| StatusCode::INTERNAL_SERVER_ERROR).into_response()
+}

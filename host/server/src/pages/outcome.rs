@@ -1,0 +1,206 @@
+//! What became of a card and of each record, in a person's words.
+
+use countersign_core::card::{
+    CardStatus, Conclusion, NotSent, Observer, Outcome, Receipt, Verification,
+};
+use countersign_core::refusal::Refusal;
+use countersign_engine::Card;
+use indexmap::IndexMap;
+use serde_json::Value;
+
+use super::summary::{run_in_words, title};
+use super::words::{Link, Text};
+
+/// A colour and a mark. The words always say the same without them.
+#[derive(Clone, Copy)]
+pub(super) enum Tone {
+    Good,
+    Bad,
+    Unsure,
+    Quiet,
+    Busy,
+}
+
+impl Tone {
+    pub(super) fn class(self) -> &'static str {
+        match self {
+            Self::Good => "good",
+            Self::Bad => "bad",
+            Self::Unsure => "unsure",
+            Self::Quiet => "quiet",
+            Self::Busy => "busy",
+        }
+    }
+}
+
+/// What became of a card that is no longer waiting.
+pub(super) struct Banner {
+    pub(super) tone: Tone,
+    pub(super) title: &'static str,
+    /// Such as "11 done, 1 refused."
+    pub(super) summary: String,
+    /// The words of whoever refused the card.
+    pub(super) reasons: Vec<Text>,
+    pub(super) rule: Option<Text>,
+    pub(super) advice: Option<&'static str>,
+    /// The job that the card made, and its state.
+    pub(super) job: Option<(Link, Text)>,
+}
+
+impl Banner {
+    pub(super) fn of(card: &Card) -> Option<Self> {
+        let (tone, title) = title(card.status, card.conclusion, &card.records);
+        let summary = match (card.status, card.conclusion) {
+            (CardStatus::AwaitingConfirmation, _) => return None,
+            (CardStatus::Expired, _) if card.records.iter().any(is_unknown) => tally(&card.records),
+            (CardStatus::Rejected | CardStatus::Expired | CardStatus::Refused, _) => {
+                "Nothing was sent to the application.".into()
+            }
+            (_, Some(Conclusion::Halted)) => "The run is not over. It waits at this screen:".into(),
+            (_, Some(Conclusion::Working)) => "This page refreshes by itself.".into(),
+            (_, conclusion) => run_in_words(conclusion).map_or(tally(&card.records), Into::into),
+        };
+        let refusal = card.refusal.as_ref();
+        let mut banner = Self {
+            tone,
+            title,
+            summary,
+            reasons: refusal.map(reasons).unwrap_or_default(),
+            rule: refusal.and_then(|refusal| said(refusal, "rule")),
+            advice: advice(card),
+            job: None,
+        };
+        if let Some(run) = card.run.as_ref().filter(|_| card.status == CardStatus::Finished) {
+            banner.reasons.extend(run.message.as_ref().map(Text::from));
+            banner.job = (run.job.as_ref())
+                .map(|job| (Link::new(&job.id, Some(&job.url)), Text::from(&job.state)));
+            if card.conclusion == Some(Conclusion::Halted) {
+                banner.reasons.extend(run.screen.as_ref().map(|screen| Text::from(&screen.label)));
+                banner.advice = Some("To go on, ask your assistant for the next card.");
+            }
+        }
+        Some(banner)
+    }
+}
+
+/// What became of one record. The receipt and the fresh read are told apart.
+pub(super) struct Fate {
+    pub(super) tone: Tone,
+    pub(super) receipt: &'static str,
+    /// Why it was not sent.
+    pub(super) reason: Option<&'static str>,
+    /// The application's words, or what was seen instead of them.
+    pub(super) message: Option<Text>,
+    pub(super) verification: Option<&'static str>,
+}
+
+impl Fate {
+    /// In a run that is not over, an accepted step must not look like a change that was made.
+    pub(super) fn leave_open(&mut self) {
+        if matches!(self.tone, Tone::Good) {
+            (self.tone, self.receipt, self.verification) = (Tone::Quiet, "Step accepted", None);
+        }
+    }
+}
+
+impl From<&Outcome> for Fate {
+    fn from(outcome: &Outcome) -> Self {
+        let (tone, receipt) = headline(outcome);
+        let (reason, message) = match &outcome.receipt {
+            // The banner says these once for the whole card.
+            Receipt::Accepted { .. }
+            | Receipt::NotSent {
+                reason:
+                    NotSent::Waiting
+                    | NotSent::AlreadySo
+                    | NotSent::CardRejected
+                    | NotSent::CardExpired
+                    | NotSent::CardRefused,
+            } => (None, None),
+            Receipt::NotSent { reason } => {
+                let cause = outcome.cause.as_ref().filter(|it| it.plain() != reason.in_words());
+                (Some(reason.in_words()), cause.map(Text::from))
+            }
+            Receipt::Refused { message } | Receipt::Unknown { message } => {
+                (None, Some(message).filter(|message| !message.is_empty()).map(Text::from))
+            }
+        };
+        let verification = match outcome.verification {
+            Verification::Verified if outcome.observer == Some(Observer::Independent) => {
+                Some("Verified: an independent observer shows it.")
+            }
+            Verification::Contradicted if outcome.observer == Some(Observer::Independent) => {
+                Some("An independent observer does not show the change.")
+            }
+            Verification::Verified => Some("Verified: a fresh read shows it."),
+            Verification::Contradicted => Some("A fresh read does not show the change."),
+            Verification::Inconclusive => Some("A fresh read could not tell."),
+            Verification::NotAttempted => {
+                matches!(outcome.receipt, Receipt::Accepted { .. }).then_some("Not verified.")
+            }
+        };
+        Self { tone, receipt, reason, message, verification }
+    }
+}
+
+fn headline(outcome: &Outcome) -> (Tone, &'static str) {
+    match (&outcome.receipt, outcome.verification) {
+        (Receipt::Accepted { .. }, Verification::Contradicted) => {
+            (Tone::Bad, "Accepted but contradicted")
+        }
+        (Receipt::Accepted { .. }, Verification::Inconclusive) => {
+            (Tone::Unsure, "Accepted but unverified")
+        }
+        (Receipt::Accepted { .. }, _) => (Tone::Good, "Accepted"),
+        (Receipt::Refused { .. }, _) => (Tone::Bad, "Refused"),
+        (Receipt::Unknown { .. }, _) => (Tone::Unsure, "Outcome unknown"),
+        (Receipt::NotSent { reason }, _) => match reason {
+            NotSent::Waiting => (Tone::Quiet, "Waiting"),
+            NotSent::AlreadySo => (Tone::Quiet, "Already so"),
+            NotSent::CardRejected | NotSent::CardExpired | NotSent::CardRefused => {
+                (Tone::Quiet, "Not sent")
+            }
+            _ => (Tone::Unsure, "Not sent"),
+        },
+    }
+}
+
+pub(super) fn tally<'a>(outcomes: impl IntoIterator<Item = &'a Outcome>) -> String {
+    let mut counts = IndexMap::<_, usize>::new();
+    for outcome in outcomes {
+        *counts.entry(headline(outcome).1).or_default() += 1;
+    }
+    counts.sort_by(|_, one, _, other| other.cmp(one));
+    let parts = counts.iter().map(|(what, count)| format!("{count} {}", what.to_lowercase()));
+    format!("{}.", parts.collect::<Vec<_>>().join(", "))
+}
+
+fn is_unknown(outcome: &Outcome) -> bool {
+    matches!(outcome.receipt, Receipt::Unknown { .. })
+}
+
+fn advice(card: &Card) -> Option<&'static str> {
+    match card.status {
+        CardStatus::Running => Some("This page refreshes by itself. Closing it stops nothing."),
+        _ if card.records.iter().any(is_unknown) && !card.repeatable => Some(
+            "Where the outcome is unknown, look in the application first: \
+             a new card could do it a second time.",
+        ),
+        CardStatus::Expired => Some("If you still want this, ask your assistant for a new card."),
+        CardStatus::Interrupted => {
+            Some("The gateway stopped part of the way. What was not sent needs a new card.")
+        }
+        _ => None,
+    }
+}
+
+/// A refusal's own message speaks to the assistant, so it is the last resort.
+fn reasons(refusal: &Refusal) -> Vec<Text> {
+    let given: Vec<_> =
+        ["reason", "message"].into_iter().filter_map(|key| said(refusal, key)).collect();
+    if given.is_empty() { vec![refusal.message.as_ref().into()] } else { given }
+}
+
+fn said(refusal: &Refusal, key: &str) -> Option<Text> {
+    refusal.data.get(key).and_then(Value::as_str).map(Text::from)
+}

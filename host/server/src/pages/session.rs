@@ -1,0 +1,188 @@
+//! The browser's cookie, and the proof that a form came from one of our pages.
+
+use axum::Form;
+use axum::extract::{FromRequestParts, MatchedPath};
+use axum::http::request::Parts;
+use axum::http::{HeaderMap, HeaderName, StatusCode, header};
+use axum::response::{IntoResponse, Redirect, Response};
+use countersign_core::digest::Digest;
+use countersign_engine::{Engine, Error, Person};
+use secrecy::{ExposeSecret, SecretString};
+use serde_json::json;
+use subtle::ConstantTimeEq;
+use url::Url;
+
+use super::sign_in::Then;
+use super::{Detour, Fields, Frame, Posted, sign_in};
+use crate::origin;
+
+/// A header that sets a cookie.
+pub(super) type Cookie = (HeaderName, String);
+
+/// One request from a browser.
+pub(super) struct Visit {
+    pub(super) gateway: Engine,
+    /// A session, or before sign-in a random value that only binds the form to this browser.
+    pub(super) cookie: Option<SecretString>,
+    public: Url,
+    headers: HeaderMap,
+    /// Whether another site's page made the request.
+    pub(super) from_elsewhere: bool,
+}
+
+impl FromRequestParts<Engine> for Visit {
+    type Rejection = Response;
+
+    async fn from_request_parts(request: &mut Parts, gateway: &Engine) -> Result<Self, Response> {
+        // Only a `Visit` reads or sets a cookie. The page for an unknown path sets none, and is
+        // given in place, since MCP clients try paths that are not here.
+        if request.extensions.get::<MatchedPath>().is_some() {
+            let own = origin::own_address(gateway, &request.headers);
+            if let Some(own) = own.map_err(IntoResponse::into_response)? {
+                return Err(lead_on(&own, request).into_response());
+            }
+        }
+        let public = gateway.public_url();
+        // `same-site` is not enough: it covers every port of this host, the application's too.
+        let site = request.headers.get("sec-fetch-site");
+        Ok(Self {
+            gateway: gateway.clone(),
+            cookie: cookie(&request.headers, &cookie_name(&public))
+                .and_then(|it| opened(gateway, &public, it.expose_secret())),
+            from_elsewhere: site.is_some_and(|site| site != "same-origin" && site != "none"),
+            public,
+            headers: request.headers.clone(),
+        })
+    }
+}
+
+impl Visit {
+    /// Who is signed in. Anyone else is sent to sign in, and from there back to `then`.
+    pub(super) async fn person(&self, then: Option<Then>) -> Result<Person, Detour> {
+        let found = match &self.cookie {
+            Some(session) => self.gateway.browser(session.expose_secret()).await,
+            None => Err(Error::Unauthenticated),
+        };
+        found.map_err(|error| match error {
+            Error::Unauthenticated => Detour::SignIn(self.redirect(&sign_in::path(then.as_ref()))),
+            other => self.failed(other),
+        })
+    }
+
+    /// The form's fields, if a page that we gave this very browser sent them.
+    pub(super) fn genuine(&self, form: Posted) -> Result<Fields, Detour> {
+        let is_bound = |fields: &Fields| {
+            self.csrf().is_some_and(|csrf| csrf.as_bytes().ct_eq(fields.csrf.as_bytes()).into())
+        };
+        match form {
+            Ok(Form(fields)) if is_bound(&fields) && !self.from_elsewhere => Ok(fields),
+            _ => Err(self.problem(
+                StatusCode::FORBIDDEN,
+                "Nothing was done",
+                "That form is out of date, or did not come from here. Open the card again.",
+            )),
+        }
+    }
+
+    pub(super) fn frame(&self, person: Option<&Person>) -> Frame {
+        Frame {
+            base: self.base().to_owned(),
+            csrf: self.csrf().unwrap_or_default(),
+            person: person.map(|person| person.name().into()),
+        }
+    }
+
+    pub(super) fn redirect(&self, path: &str) -> Redirect {
+        Redirect::to(&format!("{}{path}", self.base()))
+    }
+
+    /// The header that gives the browser `value` until it closes, or takes the cookie away.
+    pub(super) fn set_cookie(&self, value: Option<&SecretString>) -> [Cookie; 1] {
+        let value = value.map(|it| sealed(&self.gateway, &self.public, it.expose_secret()));
+        [self.cookie_header(&cookie_name(&self.public), value.as_deref().unwrap_or("; Max-Age=0"))]
+    }
+
+    /// Each flow has a cookie of its own, so that two tabs can sign in at once.
+    pub(super) fn flow_cookie(&self, state: &str, value: &str, seconds: u32) -> Cookie {
+        self.cookie_header(&self.flow_cookie_name(state), &format!("{value}; Max-Age={seconds}"))
+    }
+
+    pub(super) fn kept_for_flow(&self, state: &str) -> Option<String> {
+        Some(cookie(&self.headers, &self.flow_cookie_name(state))?.expose_secret().into())
+    }
+
+    /// The address of the page at `path`, as it is registered with a provider. Many take plain
+    /// HTTP only for a loopback address, from which the browser is led on to the pages' own name.
+    pub(super) fn address_of(&self, path: &str) -> Url {
+        let mut url = crate::host_name::api_url(&self.gateway);
+        url.set_path(&format!("{}{path}", self.base()));
+        url
+    }
+
+    /// 256 random bits, in hexadecimal.
+    pub(super) fn random(&self) -> Result<String, Detour> {
+        let mut random = [0; 32];
+        getrandom::fill(&mut random).map_err(|_| {
+            let message = "The system gave no random numbers.";
+            self.problem(StatusCode::SERVICE_UNAVAILABLE, "Signing in is unavailable", message)
+        })?;
+        Ok(Digest::of(random).hex())
+    }
+
+    fn flow_cookie_name(&self, state: &str) -> String {
+        format!("{}-{state:.8}", cookie_name(&self.public))
+    }
+
+    fn cookie_header(&self, name: &str, value: &str) -> Cookie {
+        let secure = if self.public.scheme() == "https" { "; Secure" } else { "" };
+        // Lax and not Strict, since a person arrives by a link in their assistant's window.
+        (header::SET_COOKIE, format!("{name}={value}; Path=/; HttpOnly; SameSite=Lax{secure}"))
+    }
+
+    /// Only a holder of the cookie can compute it, and it gives nothing of the cookie away.
+    fn csrf(&self) -> Option<String> {
+        Some(Digest::of_parts(["csrf", self.cookie.as_ref()?.expose_secret()]).hex())
+    }
+
+    fn base(&self) -> &str {
+        self.public.path().trim_end_matches('/')
+    }
+}
+
+/// Sends the browser to the same page at `own`. A form is not sent on, so it does nothing.
+fn lead_on(own: &Url, request: &Parts) -> Redirect {
+    let page = request.uri.path_and_query().filter(|_| request.method.is_safe());
+    let page = page.map_or("/cards", |it| it.as_str());
+    Redirect::to(&format!("{}{page}", own.as_str().trim_end_matches('/')))
+}
+
+/// A cookie's text: `value`, and under the gateway's own name a tag that binds it there. A session
+/// that was made under a shared name, where other servers may have received it, is worth nothing.
+fn sealed(gateway: &Engine, public: &Url, value: &str) -> String {
+    if !origin::has_own_name(gateway) {
+        return value.into();
+    }
+    format!("{value}~{}", gateway.store().tag(&json!(["cookie", public.host_str(), value])))
+}
+
+fn opened(gateway: &Engine, public: &Url, text: &str) -> Option<SecretString> {
+    let value = text.rsplit_once('~').map_or(text, |(value, _)| value);
+    bool::from(sealed(gateway, public, value).as_bytes().ct_eq(text.as_bytes()))
+        .then(|| value.into())
+}
+
+/// Cookies ignore ports, so two gateways on one host need different names.
+fn cookie_name(public: &Url) -> String {
+    let prefix = if public.scheme() == "https" { "__Host-" } else { "" };
+    format!("{prefix}countersign-{:.8}", Digest::of(public.as_str()).hex())
+}
+
+/// Reads bytes, since another program's cookie on this host need not be ASCII.
+fn cookie(headers: &HeaderMap, name: &str) -> Option<SecretString> {
+    let lines = headers.get_all(header::COOKIE).into_iter();
+    let pairs = lines.flat_map(|line| line.as_bytes().split(|&byte| byte == b';'));
+    pairs
+        .filter_map(|pair| str::from_utf8(pair).ok()?.trim().split_once('='))
+        .find(|&(key, value)| key == name && !value.is_empty())
+        .map(|(_, value)| value.into())
+}

@@ -1,0 +1,177 @@
+//! Signing in with the person's token or at the company's provider, and out again.
+
+use askama::Template;
+use axum::extract::Query;
+use axum::extract::rejection::QueryRejection;
+use axum::http::StatusCode;
+use axum::response::{AppendHeaders, IntoResponse};
+use countersign_engine::Error;
+use countersign_files::TokenFlaw;
+use secrecy::ExposeSecret;
+
+use super::flow::{self, Answered, Purpose, Returned};
+use super::session::Visit;
+use super::{Frame, Page, Posted, connection, render};
+
+#[derive(Template)]
+#[template(path = "sign_in.html")]
+struct SignInPage<'a> {
+    frame: Frame,
+    action: String,
+    problem: Option<&'a str>,
+}
+
+#[derive(Template)]
+#[template(path = "provider.html")]
+struct ProviderPage {
+    frame: Frame,
+    provider: String,
+    start: String,
+}
+
+/// Where to go after signing in. It is a kind and an id, never an address, so it cannot lead away.
+#[derive(Clone, Debug)]
+pub(super) struct Then {
+    kind: &'static str,
+    id: String,
+}
+
+impl Then {
+    /// The page of the `card`, `question` or `action` with this `id`.
+    pub(super) fn new(kind: &str, id: &str) -> Option<Self> {
+        if (kind, id) == ("page", "connection") {
+            return Self::connection();
+        }
+        let kind = ["card", "question", "action"].into_iter().find(|known| *known == kind)?;
+        is_id(id).then(|| Self { kind, id: id.into() })
+    }
+
+    pub(super) fn connection() -> Option<Self> {
+        Some(Self { kind: "page", id: "connection".into() })
+    }
+
+    /// Its kind and its id, from which [`Then::new`] makes it again.
+    pub(super) fn pair(&self, between: &str) -> String {
+        format!("{}{between}{}", self.kind, self.id)
+    }
+}
+
+type Asked = Result<Query<Vec<(String, String)>>, QueryRejection>;
+
+/// The sign-in page that leads on to `then`.
+pub(super) fn path(then: Option<&Then>) -> String {
+    format!("/sign-in{}", query(then))
+}
+
+pub(super) async fn form(visit: Visit, asked: Asked) -> Page {
+    let then = then_of(asked);
+    match visit.person(None).await {
+        Ok(_) => Ok(visit.redirect(&destination(then)).into_response()),
+        Err(_) => show_form(visit, then, None),
+    }
+}
+
+pub(super) async fn submit(visit: Visit, asked: Asked, form: Posted) -> Page {
+    let then = then_of(asked);
+    if visit.gateway.sign_in().is_some() {
+        // The provider's rules, such as a second factor, have no way round them.
+        return Ok(visit.redirect(&path(then.as_ref())).into_response());
+    }
+    let Ok(fields) = visit.genuine(form) else {
+        let problem = "That form was out of date. Try again, with cookies allowed.";
+        return show_form(visit, then, Some(problem));
+    };
+    let session = async { visit.gateway.person(fields.token.trim()).await?.sign_in().await };
+    match session.await {
+        Ok(session) => {
+            let cookie = visit.set_cookie(Some(&session));
+            Ok((cookie, visit.redirect(&destination(then))).into_response())
+        }
+        Err(Error::Unauthenticated) => {
+            tracing::warn!("a sign-in was refused");
+            let problem = match TokenFlaw::likely(fields.token.trim()) {
+                Some(flaw) => &format!("What you gave {flaw}."),
+                None => "That is not a person's token. The assistant's token cannot sign in.",
+            };
+            show_form(visit, then, Some(problem))
+        }
+        Err(other) => Err(visit.failed(other)),
+    }
+}
+
+/// Sends the browser to the provider.
+pub(super) async fn start(visit: Visit, asked: Asked) -> Page {
+    let (flow, cookie) = visit.depart(Purpose::SignIn, then_of(asked))?;
+    let url = visit.gateway.begin_sign_in(&flow).await.map_err(|error| visit.failed(error))?;
+    Ok(flow::away(&url, cookie))
+}
+
+/// Takes the browser back from the provider. A newcomer is led on to connect the application.
+pub(super) async fn callback(visit: Visit, answered: Answered) -> Page {
+    let Returned { flow, code, then, forget } = visit.arrive(Purpose::SignIn, answered)?;
+    let signed_in = async {
+        let session = visit.gateway.finish_sign_in(&flow, &code).await?;
+        let is_connected =
+            visit.gateway.browser(session.expose_secret()).await?.is_connected().await?;
+        Ok((session, then.or(Then::connection().filter(|_| !is_connected))))
+    };
+    let (session, then) = signed_in.await.map_err(|error| match error {
+        Error::Unauthenticated => {
+            let message =
+                "The provider's answer could not be verified. The gateway's log has the cause.";
+            visit.problem(StatusCode::FORBIDDEN, "You are not signed in", message)
+        }
+        other => visit.failed(other),
+    })?;
+    let [session] = visit.set_cookie(Some(&session));
+    Ok((AppendHeaders([session, forget]), visit.redirect(&destination(then))).into_response())
+}
+
+pub(super) async fn sign_out(visit: Visit, form: Posted) -> Page {
+    visit.genuine(form)?;
+    if let Some(session) = &visit.cookie {
+        let ended = visit.gateway.sign_out(session.expose_secret()).await;
+        ended.map_err(|error| visit.failed(error))?;
+    }
+    Ok((visit.set_cookie(None), visit.redirect(&path(None))).into_response())
+}
+
+fn show_form(mut visit: Visit, then: Option<Then>, problem: Option<&str>) -> Page {
+    if let Some(sign_in) = visit.gateway.sign_in() {
+        // A link, since `form-action` keeps a form from leading to another site.
+        return Ok(render(&ProviderPage {
+            frame: visit.frame(None),
+            provider: sign_in.table.issuer.url.host_str().unwrap_or_default().into(),
+            start: format!("/sign-in/start{}", query(then.as_ref())),
+        }));
+    }
+    let mut new_cookie = None;
+    if visit.cookie.is_none() {
+        visit.cookie = Some(visit.random()?.into());
+        new_cookie = Some(visit.set_cookie(visit.cookie.as_ref()));
+    }
+    let status = if problem.is_some() { StatusCode::FORBIDDEN } else { StatusCode::OK };
+    let page = SignInPage { frame: visit.frame(None), action: path(then.as_ref()), problem };
+    Ok((status, new_cookie, render(&page)).into_response())
+}
+
+fn then_of(asked: Asked) -> Option<Then> {
+    asked.ok()?.iter().find_map(|(kind, id)| Then::new(kind, id))
+}
+
+fn destination(then: Option<Then>) -> String {
+    match then {
+        Some(Then { kind: "page", .. }) => connection::PATH.into(),
+        Some(Then { kind, id }) => format!("/{kind}s/{id}"),
+        None => "/cards".into(),
+    }
+}
+
+fn query(then: Option<&Then>) -> String {
+    then.map(|then| format!("?{}", then.pair("="))).unwrap_or_default()
+}
+
+fn is_id(text: &str) -> bool {
+    (1..=64).contains(&text.len())
+        && text.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"-_".contains(&byte))
+}

@@ -1,0 +1,102 @@
+//! The person's routes: cards, questions and past actions.
+
+use axum::body::Body;
+use axum::extract::rejection::QueryRejection;
+use axum::extract::{Query, State};
+use axum::routing::{get, post};
+use axum::{Json, Router};
+use countersign_core::refusal::{Code, Refusal};
+use countersign_engine::{Action, Actions, Card, Engine, Person, Question};
+use serde::Deserialize;
+use serde_json::{Value, json};
+
+use super::{Before, Reply, Segment, object};
+use crate::bearer::Bearer;
+
+pub(super) fn routes() -> Router<Engine> {
+    Router::new()
+        .route("/cards", get(cards))
+        .route("/cards/{id}", get(card))
+        .route("/cards/{id}/confirm", post(confirm))
+        .route("/cards/{id}/reject", post(reject))
+        .route("/questions", get(questions))
+        .route("/questions/{id}", get(question))
+        .route("/questions/{id}/answer", post(answer))
+        .route("/questions/{id}/decline", post(decline))
+        .route("/actions", get(actions))
+        .route("/actions/{id}", get(action))
+        .route("/actions/{id}/verify", post(verify))
+}
+
+async fn cards(Bearer(person): Bearer<Person>) -> Reply<Value> {
+    Ok(Json(json!({"cards": person.cards().await?})))
+}
+
+async fn card(Bearer(person): Bearer<Person>, Segment(id): Segment) -> Reply<Card> {
+    Ok(Json(person.card(&id).await?))
+}
+
+async fn confirm(
+    State(gateway): State<Engine>,
+    Bearer(person): Bearer<Person>,
+    Segment(id): Segment,
+    body: Body,
+) -> Reply<Card> {
+    #[derive(Deserialize)]
+    #[serde(deny_unknown_fields)]
+    struct Consent {
+        digest: String,
+        #[serde(default)]
+        start: bool,
+    }
+    let shape = "the card's `digest`, and at most a boolean `start`";
+    let Consent { digest, start } = object(&gateway, body, shape).await?;
+    Ok(Json(person.consent(&id, &digest, start).await?))
+}
+
+async fn reject(Bearer(person): Bearer<Person>, Segment(id): Segment) -> Reply<Card> {
+    Ok(Json(person.reject(&id).await?))
+}
+
+async fn questions(Bearer(person): Bearer<Person>) -> Reply<Value> {
+    Ok(Json(json!({"questions": person.questions().await?})))
+}
+
+async fn question(Bearer(person): Bearer<Person>, Segment(id): Segment) -> Reply<Question> {
+    Ok(Json(person.question(&id).await?))
+}
+
+async fn answer(
+    State(gateway): State<Engine>,
+    Bearer(person): Bearer<Person>,
+    Segment(id): Segment,
+    body: Body,
+) -> Reply<Question> {
+    #[derive(Deserialize)]
+    #[serde(deny_unknown_fields)]
+    struct Answer {
+        answer: String,
+    }
+    let Answer { answer } = object(&gateway, body, "the `answer` alone, as text").await?;
+    Ok(Json(person.answer(&id, Some(&answer)).await?))
+}
+
+async fn decline(Bearer(person): Bearer<Person>, Segment(id): Segment) -> Reply<Question> {
+    Ok(Json(person.answer(&id, None).await?))
+}
+
+async fn actions(
+    Bearer(person): Bearer<Person>,
+    query: Result<Query<Before>, QueryRejection>,
+) -> Reply<Actions> {
+    let unclear = |_| Refusal::new(Code::InvalidValue, "The query takes one `before`.");
+    Ok(Json(person.actions(query.map_err(unclear)?.before.as_deref()).await?))
+}
+
+async fn action(Bearer(person): Bearer<Person>, Segment(id): Segment) -> Reply<Action> {
+    Ok(Json(person.action(&id).await?))
+}
+
+async fn verify(Bearer(person): Bearer<Person>, Segment(id): Segment) -> Reply<Action> {
+    Ok(Json(person.verify(&id).await?))
+}

@@ -1,0 +1,108 @@
+//! Where each request goes, and what every request passes on its way there and back.
+
+use std::sync::Arc;
+use std::time::Instant;
+
+use axum::extract::{MatchedPath, Request, State};
+use axum::http::{HeaderName, HeaderValue, Method};
+use axum::middleware::{self, Next};
+use axum::response::{IntoResponse, Response};
+use axum::routing::get;
+use axum::{Extension, Router};
+use countersign_engine::Engine;
+use countersign_http::trace::{self, Trace};
+use hyper::service::Service;
+use hyper_util::service::TowerToHyperService;
+
+use super::notices::{self, Notices};
+use super::{bearer, mcp, origin, pages, probes, rest};
+
+const MCP: &str = "/mcp";
+
+pub(super) struct Routes {
+    gateway: Engine,
+    notices: Notices,
+    router: TowerToHyperService<Router>,
+}
+
+impl Routes {
+    pub(super) fn new(gateway: Engine, notices: Notices) -> Self {
+        let other_mcp = async |State(gateway), Extension(notices), request| {
+            mcp::over_http(&gateway, &notices, request).await
+        };
+        let guard = async |State(gateway), request: Request, next: Next| {
+            let route = request.extensions().get::<MatchedPath>().cloned();
+            let route = route.as_ref().map_or("none", MatchedPath::as_str);
+            protect_and_observe(&gateway, route, request, |it| next.run(it)).await
+        };
+        let router = Router::new()
+            .route(MCP, get(notices::listen).fallback(other_mcp).layer(Extension(notices.clone())))
+            .route(bearer::METADATA, get(bearer::metadata))
+            .route(&format!("{}{MCP}", bearer::METADATA), get(bearer::metadata))
+            .nest("/v1", rest::routes())
+            .merge(pages::routes())
+            .merge(probes::routes())
+            .layer(middleware::from_fn_with_state(gateway.clone(), guard))
+            .with_state(gateway.clone());
+        Self { gateway, notices, router: TowerToHyperService::new(router) }
+    }
+
+    /// An MCP message skips the router, which copies each of its layers for every request.
+    pub(super) async fn answer(self: Arc<Self>, request: Request) -> Response {
+        let Self { gateway, notices, router } = &*self;
+        if request.method() == Method::POST && request.uri().path() == MCP {
+            let handle = |request| mcp::over_http(gateway, notices, request);
+            return protect_and_observe(gateway, MCP, request, handle).await;
+        }
+        let Ok(response) = router.call(request).await;
+        response
+    }
+}
+
+/// Every reply is one person's, runs no script and shows in no frame.
+static PROTECTIONS: [(HeaderName, HeaderValue); 7] = [
+    header("cache-control", "no-store"),
+    header(
+        "content-security-policy",
+        "default-src 'none'; style-src 'self'; img-src 'self'; form-action 'self'; \
+         base-uri 'none'; frame-ancestors 'none'",
+    ),
+    header("cross-origin-opener-policy", "same-origin"),
+    header("cross-origin-resource-policy", "same-origin"),
+    // Under `no-referrer`, a browser would post our own forms with `Origin: null`.
+    header("referrer-policy", "same-origin"),
+    header("x-content-type-options", "nosniff"),
+    header("x-frame-options", "DENY"),
+];
+
+const fn header(name: &'static str, value: &'static str) -> (HeaderName, HeaderValue) {
+    (HeaderName::from_static(name), HeaderValue::from_static(value))
+}
+
+/// Has `request` handled if it is admitted. It is known by its `route`, since its path holds
+/// whatever the caller put there.
+async fn protect_and_observe<Handled: Future<Output = Response>>(
+    gateway: &Engine,
+    route: &str,
+    request: Request,
+    handle: impl FnOnce(Request) -> Handled,
+) -> Response {
+    let (method, started) = (request.method().clone(), Instant::now());
+    let [parent, state] =
+        [trace::PARENT, trace::STATE].map(|name| request.headers().get(name)?.to_str().ok());
+    let trace = Trace::parse(parent, state);
+    let trace_id = trace.as_ref().map(|trace| trace.id().to_owned());
+    // A probe comes under any name, and learns nothing.
+    let is_probe = probes::ROUTES.contains(&route);
+    let mut response = match if is_probe { Ok(()) } else { origin::admit(gateway, &request) } {
+        Ok(()) => trace::within(trace, handle(request)).await,
+        Err(error) => error.into_response(),
+    };
+    response
+        .headers_mut()
+        .extend(PROTECTIONS.iter().map(|(name, it)| (Some(name.clone()), it.clone())));
+    let (status, took) = (response.status().as_u16(), started.elapsed());
+    gateway.metrics().request(route, status, took);
+    tracing::debug!(%method, %route, status, ?took, trace_id, "answered");
+    response
+}
