@@ -45,6 +45,26 @@ impl Record {
         let is_scalar = |it: &Value| !it.is_array() && !it.is_object();
         value.as_array().map_or(is_scalar(value), |items| items.iter().all(is_scalar))
     }
+
+    /// Whether the application gave `field` at all.
+    #[doc(hidden)]
+    pub fn has(&self, field: &str) -> bool {
+        self.fields.contains_key(field)
+    }
+
+    /// The size of `field`'s value as JSON, in bytes.
+    #[doc(hidden)]
+    pub fn size_of(&self, field: &str) -> usize {
+        self.get(field).to_string().len()
+    }
+
+    /// Takes from `other` the fields that this lacks.
+    #[doc(hidden)]
+    pub fn fill_from(&mut self, other: Self) {
+        for (field, value) in other.fields {
+            self.fields.entry(field).or_insert(value);
+        }
+    }
 }
 
 /// A record's id, and the address that opens it.

@@ -16,8 +16,7 @@ pub(crate) const MARK: &str = "[redacted]";
 /// Shapes that are secrets wherever they stand. Where there is a group, it alone is the secret.
 /// A group called `slug` also fits words joined by dashes, and counts only if it looks random.
 ///
-/// A bare run of hexadecimal digits is not among them: that is also every commit id. None may be
-/// anchored so that it fails with other lines around it, since the envelope searches many at once.
+/// A bare run of hexadecimal digits is not among them: that is also every commit id.
 pub(crate) const SHAPES: &[&str] = &[
     // Countersign's own: assistant, person and browser.
     r"(?<slug>cs[aps]_[A-Za-z0-9_-]{43,})",
@@ -128,9 +127,9 @@ impl Redactor {
         Some(secret.pointer.trim_start_matches('/').replace('/', "."))
     }
 
-    /// False only if `text` holds no secret, nor would any run of its lines alone.
+    /// False only if `text` holds no secret.
     #[expect(clippy::expect_used, reason = "constant patterns, each compiled by the tests")]
-    pub(crate) fn suspects(&self, text: &str) -> bool {
+    fn suspects(&self, text: &str) -> bool {
         static ANY: LazyLock<RegexSet> =
             LazyLock::new(|| RegexSet::new(SHAPES).expect("valid shapes"));
         ANY.is_match(text) || self.held.as_ref().is_some_and(|held| held.is_match(text))

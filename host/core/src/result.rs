@@ -1,11 +1,13 @@
 //! A tool's result: one line of the gateway's own JSON, then the envelope around outside text.
 
 use serde::{Deserialize, Serialize, Serializer};
-use serde_json::{Value, json};
+use serde_json::{Map, Value, json};
 
 use crate::conversation::Wait;
+use crate::record::Listing;
 use crate::redact::Redactor;
 use crate::refusal::{Code, Refusal};
+use crate::view::Projected;
 use crate::{envelope, text};
 
 /// What a model is told about every result, wherever tools are listed.
@@ -49,19 +51,62 @@ impl Head<'_> {
 impl ToolResult {
     /// An answer from `tool`, with `data` redacted and sealed in the envelope.
     #[doc(hidden)]
-    pub fn answer(tool: &str, head: &impl Serialize, data: Value, redactor: &Redactor) -> Self {
-        Self::answer_from(tool, head, &data, redactor)
+    pub fn answer(tool: &str, head: &impl Serialize, mut data: Value, redactor: &Redactor) -> Self {
+        Self {
+            head: json!(head),
+            envelope: Some(envelope::seal(tool, &mut data, redactor)),
+            code: None,
+        }
     }
 
-    /// Like [`ToolResult::answer`], for `data` that is borrowed.
+    /// An answer whose `data` has a list under `key`, shortened from its end until the result is
+    /// within `max_bytes`. It also gives how many items are left.
     #[doc(hidden)]
-    pub fn answer_from(
+    pub fn list(
         tool: &str,
-        head: &impl Serialize,
-        data: &impl Serialize,
+        head: &Head<'_>,
+        (mut data, key): (Value, &str),
+        max_bytes: usize,
         redactor: &Redactor,
-    ) -> Self {
-        Self { head: json!(head), envelope: Some(envelope::seal(tool, data, redactor)), code: None }
+    ) -> (Self, usize) {
+        loop {
+            let envelope = Some(envelope::seal(tool, &mut data, redactor));
+            let result = Self { head: json!(head), envelope, code: None };
+            let Some(Value::Array(items)) = data.get_mut(key) else { return (result, 0) };
+            if result.size() <= max_bytes || items.len() <= 1 {
+                return (result, items.len());
+            }
+            items.truncate((items.len() * max_bytes / result.size()).max(1));
+            if let Some(members) = data.as_object_mut() {
+                members.insert("more".into(), true.into());
+            }
+        }
+    }
+
+    /// A read tool's answer of one record.
+    #[doc(hidden)]
+    pub fn record(tool: &str, row: Projected, redactor: &Redactor) -> Self {
+        Self::answer(tool, &Head::OK, row.into(), redactor)
+    }
+
+    /// A read tool's answer of the `rows` of `listing`, and how many of them fit in `max_bytes`.
+    #[doc(hidden)]
+    pub fn rows(
+        tool: &str,
+        rows: Vec<Projected>,
+        listing: &Listing,
+        max_bytes: usize,
+        redactor: &Redactor,
+    ) -> (Self, usize) {
+        let mut data = Map::from_iter([
+            ("rows".into(), rows.into()),
+            ("more".into(), listing.more.into()),
+            ("list_url".into(), listing.url.as_str().into()),
+        ]);
+        if !listing.unavailable.is_empty() {
+            data.insert("unavailable".into(), json!(listing.unavailable));
+        }
+        Self::list(tool, &Head::OK, (data.into(), "rows"), max_bytes, redactor)
     }
 
     /// A refusal of a call to `tool`.
@@ -75,7 +120,7 @@ impl ToolResult {
         };
         Self {
             head: json!({"status": status, "code": code, "message": redactor.redact(&message)}),
-            envelope: (!data.is_empty()).then(|| envelope::seal(tool, &data, redactor)),
+            envelope: (!data.is_empty()).then(|| envelope::seal(tool, &mut data.into(), redactor)),
             code: Some(code),
         }
     }

@@ -1,16 +1,28 @@
 //! What a person may be shown of an entity. Rows, schemas, filters and cards all ask here.
 
-use serde_json::{Value, json};
+use serde::Serialize;
+use serde_json::{Map, Value};
 
-use crate::catalog::{Entity, Field, Parameter};
-use crate::json::{Json, Object};
-use crate::policy::{Treatment, Whitelist};
+use crate::catalog::{Entity, Field};
+use crate::policy::{PinnedFields, Treatment, Whitelist};
 use crate::record::Record;
 use crate::redact::Redactor;
 use crate::text;
 
 /// The most items shown of a field that is a list.
 const MAX_ITEMS: usize = 50;
+
+/// A record, or one of its values, after a whitelist and the redactor.
+///
+/// Only a [`View`] makes one. It has no other constructor, and cannot be deserialised.
+#[derive(Clone, Debug, PartialEq, Serialize)]
+pub struct Projected(Value);
+
+impl From<Projected> for Value {
+    fn from(projected: Projected) -> Self {
+        projected.0
+    }
+}
 
 /// An entity as one person sees it: the policies' whitelist, within the connector's own limits.
 #[derive(Clone, Debug)]
@@ -49,33 +61,61 @@ impl<'a> View<'a> {
         self.treatment(field).is_some_and(|treatment| !treatment.is_mask())
     }
 
-    /// Whether `parameter` reveals nothing of this entity that the rows would not.
-    pub fn offers(&self, parameter: &Parameter) -> bool {
-        parameter.covers.iter().all(|field| self.is_clear(field))
-    }
-
-    /// `record` as a row: its id, its shown fields and its url.
-    pub fn row<'r>(&self, record: &'r Record, redactor: &Redactor) -> Object<'r>
-    where
-        'a: 'r,
-    {
-        let mut row = Object::with_capacity(self.kept.len() + 2);
-        row.add("id", record.id.as_str());
+    /// `record` as a row: its id, its shown fields, its url, and each nested list whose entity is
+    /// among `related`.
+    pub fn row(&self, record: &Record, related: &[View<'_>], redactor: &Redactor) -> Projected {
+        let mut row = Map::with_capacity(self.kept.len() + 2);
+        row.insert("id".into(), record.id.as_str().into());
         for &(field, treatment) in &self.kept {
-            let shown =
-                record.fields.get(&field.name).and_then(|it| treat(field, treatment, it, redactor));
-            if let Some(shown) = shown {
-                row.add(&field.name, shown);
+            let held = record.fields.get(&field.name);
+            if let Some(shown) = held.and_then(|it| treat(field, treatment, it, redactor)) {
+                row.entry(&field.name).or_insert(shown);
             }
         }
-        row.set("url", record.url.as_str());
-        row
+        row.insert("url".into(), record.url.as_str().into());
+        for list in &record.related {
+            let Some(view) = View::of_nested(related, &list.entity) else { continue };
+            let rows = list.rows.iter().map(|it| view.row(it, &[], redactor));
+            row.entry(&list.name).or_insert(rows.collect());
+            if list.more {
+                row.entry(format!("more_{}", list.name)).or_insert(true.into());
+            }
+        }
+        Projected(row.into())
+    }
+
+    /// The one of `views` through which a nested list of `entity` is shown. A list of which no
+    /// field is shown is left out whole, since even its length tells something.
+    pub fn of_nested<'v>(views: &'v [Self], entity: &str) -> Option<&'v Self> {
+        views.iter().find(|view| view.entity.name == entity && !view.kept.is_empty())
     }
 
     /// `value` as it is shown under `field`, if it is.
-    pub fn show(&self, field: &str, value: &Value, redactor: &Redactor) -> Option<Value> {
+    pub fn show(&self, field: &str, value: &Value, redactor: &Redactor) -> Option<Projected> {
         let (field, treatment) = self.find(field)?;
-        treat(field, treatment, value, redactor).map(|shown| json!(shown))
+        treat(field, treatment, value, redactor).map(Projected)
+    }
+
+    /// All of `record`'s `field`, uncut, for a card that would overwrite it. Null unless the field
+    /// is shown unmasked.
+    pub fn whole(&self, record: &Record, field: &str, redactor: &Redactor) -> Projected {
+        let value = if self.is_clear(field) { record.get(field) } else { &Value::Null };
+        Projected(flat_and_redacted(value, redactor))
+    }
+
+    /// The fields that the connector gives to policies, whether or not they are shown.
+    pub fn policy_fields(&self) -> impl Iterator<Item = &'a Field> + use<'a> {
+        self.entity.fields.iter().filter(|field| field.for_policies && !field.secret)
+    }
+
+    /// What a `call-check` policy is given of `record`.
+    pub fn for_policies(&self, record: &Record) -> PinnedFields {
+        let fields = self.policy_fields().filter_map(|field| {
+            // An object would carry fields that were never declared.
+            let value = record.fields.get(&field.name).filter(|it| Record::is_flat(it))?;
+            Some((field.name.clone(), value.clone()))
+        });
+        PinnedFields { id: record.id.clone(), fields: fields.collect() }
     }
 
     fn find(&self, name: &str) -> Option<(&'a Field, Treatment)> {
@@ -83,12 +123,19 @@ impl<'a> View<'a> {
     }
 }
 
-fn treat<'v>(
-    field: &Field,
-    treatment: Treatment,
-    value: &'v Value,
-    redactor: &Redactor,
-) -> Option<Json<'v>> {
+/// `value` without any object or nested list in it, and without its secrets.
+pub(crate) fn flat_and_redacted(value: &Value, redactor: &Redactor) -> Value {
+    let is_scalar = |it: &&Value| !it.is_array() && !it.is_object();
+    let mut whole: Value = match value {
+        Value::Array(items) => items.iter().filter(is_scalar).cloned().collect(),
+        Value::Object(_) => Value::Null,
+        scalar => scalar.clone(),
+    };
+    redactor.redact_all(&mut whole);
+    whole
+}
+
+fn treat(field: &Field, treatment: Treatment, value: &Value, redactor: &Redactor) -> Option<Value> {
     let scalar = |value| treat_scalar(field, treatment, value, redactor);
     match value {
         _ if treatment == Treatment::Set => Some(set_or_not(value).into()),
@@ -100,12 +147,12 @@ fn treat<'v>(
     }
 }
 
-fn treat_scalar<'v>(
+fn treat_scalar(
     field: &Field,
     treatment: Treatment,
-    value: &'v Value,
+    value: &Value,
     redactor: &Redactor,
-) -> Option<Json<'v>> {
+) -> Option<Value> {
     let text = match value {
         // A whole object would carry keys that no whitelist named.
         Value::Array(_) | Value::Object(_) => return None,
@@ -113,7 +160,7 @@ fn treat_scalar<'v>(
         Value::Bool(_) | Value::Number(_) if treatment.is_mask() => {
             redactor.redact(&value.to_string()).into_owned().into()
         }
-        _ => return Some(Json::Value(value)),
+        _ => return Some(value.clone()),
     };
     let (shown, limit) = match treatment {
         Treatment::Show => (text, field.cut),
@@ -122,7 +169,7 @@ fn treat_scalar<'v>(
         Treatment::Email => (mask_email(&text).into(), field.cut),
         Treatment::Set => (set_or_not(value).into(), field.cut),
     };
-    Some(Json::Text(text::shorten(shown, limit)))
+    Some(text::shorten(shown, limit).into())
 }
 
 fn set_or_not(value: &Value) -> &'static str {
@@ -158,6 +205,7 @@ fn mask_email(text: &str) -> String {
 #[cfg(test)]
 mod tests {
     use rstest::rstest;
+    use serde_json::json;
 
     use super::Treatment::{Cut, Email, Last, Set, Show};
     use super::*;
@@ -165,11 +213,9 @@ mod tests {
     fn shown(field: Field, treatment: Treatment, value: Value) -> Option<Value> {
         let whitelist = [(field.name.clone(), treatment)].into_iter().collect();
         let entity = Entity::new("thing", vec![field]);
-        View::new(&entity, &whitelist).show(
-            "it",
-            &value,
-            &Redactor::holding(["s3cr3t-key"]).unwrap(),
-        )
+        View::new(&entity, &whitelist)
+            .show("it", &value, &Redactor::holding(["s3cr3t-key"]).unwrap())
+            .map(Value::from)
     }
 
     #[rstest]

@@ -1,7 +1,10 @@
 //! The engine: it identifies a caller, asks the policies, reads, and takes a card from proposal
 //! through confirmation to its receipts. MCP, REST and Rust callers all go through it.
 
+mod api;
+mod auth;
 pub mod connector;
+pub mod consent;
 pub mod conversation;
 mod error;
 pub mod facts;
@@ -13,11 +16,17 @@ mod pipeline;
 mod settings;
 mod tool;
 
+pub use self::api::assistant::Assistant;
+pub use self::api::batch::{Batch, BatchCall};
+pub use self::api::engine::{Engine, Parts, Tokens};
+pub use self::api::person::Person;
+pub use self::api::trial::{Offer, Trial};
 pub use self::error::Error;
-pub use self::pipeline::{
-    Action, Actions, Actor, Assistant, Batch, BatchCall, Card, Decision, Engine, Executed, Kept,
-    Offer, Parts, Person, Planned, Question, QuestionStatus, RETRY_AFTER, RunStatus, Tokens,
-    ToolCall, Trial, whoami,
-};
+pub use self::pipeline::action::{Action, Actions, Actor, Decision, Executed, Planned};
+pub use self::pipeline::admission::RETRY_AFTER;
+pub use self::pipeline::card::Card;
+pub use self::pipeline::conversation::ask::{Question, QuestionStatus};
+pub use self::pipeline::identify::whoami;
+pub use self::pipeline::progress::RunStatus;
 pub use self::settings::Settings;
-pub use self::tool::Tool;
+pub use self::tool::{Tool, ToolCall};

@@ -1,8 +1,8 @@
-//! A tool's definition.
+//! A tool's definition, and a call of one.
 
 use countersign_core::action::ActionKind;
 use serde::ser::SerializeStruct;
-use serde::{Serialize, Serializer};
+use serde::{Deserialize, Serialize, Serializer};
 use serde_json::{Value, json};
 
 /// A tool, as a model is told of it. It serialises as an MCP tool.
@@ -38,5 +38,32 @@ impl Serialize for Tool {
             }),
         )?;
         tool.end()
+    }
+}
+
+/// A call, with what the assistant's host says of it. The model chooses only the first two fields.
+#[derive(Clone, Debug, Default, PartialEq, Deserialize)]
+#[serde(deny_unknown_fields)]
+#[non_exhaustive]
+pub struct ToolCall {
+    /// The tool's name.
+    pub tool: String,
+    /// Its arguments.
+    #[serde(default)]
+    pub arguments: Value,
+    /// An idempotency key. For a day, a write or a question with the same one is a repeat.
+    pub key: Option<String>,
+    /// The call's id in the conversation.
+    pub id: Option<String>,
+    /// The task that the conversation serves.
+    pub task: Option<String>,
+    /// The round of the conversation.
+    pub round: Option<u64>,
+}
+
+impl ToolCall {
+    /// A call of `tool`, of which nothing more is said.
+    pub fn new(tool: impl Into<String>, arguments: Value) -> Self {
+        Self { tool: tool.into(), arguments, ..Self::default() }
     }
 }

@@ -71,7 +71,7 @@ pub mod application {
     pub use countersign_core::record::{Fetched, Link, Listing, Reading, Record, Related};
     pub use countersign_core::run::{Choice, Page, PageList, PageValue, Position, Stage};
     pub use countersign_engine::connector::{Caller, Identity, IndependentObserver, Runs, Wanted};
-    pub use countersign_store::Approved;
+    pub use countersign_engine::consent::Approved;
 }
 
 /// What the `countersign` command is made of. It is no part of the API, and changes freely.

@@ -1,16 +1,17 @@
 //! All that one subject's assistant could run, set and see, decided without a gateway.
 
 use std::collections::BTreeMap;
+use std::convert::Infallible;
 
-use countersign_core::catalog::{Catalog, FieldRef, Input, Kind, Parameter, Process};
+use countersign_core::catalog::{Catalog, Input, Kind, Process};
 use countersign_core::evidence::{Named, tool_item};
-use countersign_core::form::Form;
 use countersign_core::hook::{Opinions, Stance};
+use countersign_core::offer::{self, Candidate, Offer};
 use countersign_core::policy::{
     Decided, Fault, Item, Ruling, Subject, Treatment, Verdict, Whitelist,
 };
 use countersign_core::profile::Profile;
-use countersign_core::switch::{SwitchKind, Switches};
+use countersign_core::switch::Switches;
 use countersign_core::view::View;
 use countersign_policy::{Decision, PolicySet};
 use serde::Serialize;
@@ -98,12 +99,23 @@ impl From<Verdict> for Access {
     }
 }
 
+impl From<&Offer<'_>> for Access {
+    fn from(offer: &Offer<'_>) -> Self {
+        match offer {
+            Offer::Tool(_) | Offer::Process(_) => Self::Open,
+            Offer::Unusable(refusal) => Self::Refused(Ruling::native("inputs", &refusal.message)),
+            Offer::Withheld(verdict) => verdict.clone().into(),
+        }
+    }
+}
+
 impl From<Opinions> for Access {
     fn from(opinions: Opinions) -> Self {
         Self::Said(opinions.stance(), opinions.strongest().next().map(|it| it.ruling.clone()))
     }
 }
 
+type Views<'a> = BTreeMap<&'a str, View<'a>>;
 pub(super) type Reach = BTreeMap<Thing, Access>;
 
 /// Policies, and what they are asked about.
@@ -178,39 +190,12 @@ impl Bench<'_> {
         Ok(())
     }
 
-    fn tools(
-        &self,
-        subject: &Subject,
-        views: &BTreeMap<&str, View<'_>>,
-        reach: &mut Reach,
-    ) -> Result<(), Fault> {
-        let tenant = subject.facts.tenant.as_deref();
+    fn tools(&self, subject: &Subject, views: &Views<'_>, reach: &mut Reach) -> Result<(), Fault> {
         let verdicts =
             self.runnability(subject, &Vec::from_iter(self.catalog.tools().map(tool_item)))?;
         for (tool, verdict) in self.catalog.tools().zip(verdicts) {
-            let is_clear = |it: &FieldRef| {
-                views.get(it.entity.as_str()).is_some_and(|view| view.is_clear(&it.field))
-            };
-            let offers = |it: &Parameter| {
-                views.get(tool.entity.as_str()).is_some_and(|view| view.offers(it))
-                    && it.covers_elsewhere.iter().all(is_clear)
-            };
-            let access = if self
-                .switches
-                .is_some_and(|it| !it.is_on(SwitchKind::Tools, &tool.entity, tenant))
-            {
-                hidden("switched-off", "Its entity's read tools are not switched on.")
-            } else if verdict == Verdict::Allow
-                && tool.parameters.iter().any(|it| it.input.required && !offers(it))
-            {
-                hidden(
-                    "whitelist",
-                    "It needs an argument that covers a field which is masked or hidden.",
-                )
-            } else {
-                verdict.into()
-            };
-            self.note(thing("tool", tool.name.clone()), access, subject, reach);
+            let offer = self.offer(Candidate::Tool(tool), verdict, subject, views);
+            self.note(thing("tool", tool.name.clone()), Access::from(&offer), subject, reach);
         }
         Ok(())
     }
@@ -219,35 +204,44 @@ impl Bench<'_> {
         &self,
         processes: &[&Process],
         subject: &Subject,
-        views: &BTreeMap<&str, View<'_>>,
+        views: &Views<'_>,
         reach: &mut Reach,
     ) -> Result<(), Fault> {
         let verdicts = self
             .runnability(subject, &Vec::from_iter(processes.iter().copied().map(Item::Process)))?;
         let reserved = self.policies.reserved_names(subject, processes).answer?;
         for ((process, verdict), reserved) in processes.iter().zip(verdicts).zip(reserved) {
-            let objection =
-                self.switches.and_then(|switches| switches.against(process, &subject.facts));
-            let access = match (verdict, objection) {
-                (Verdict::Allow | Verdict::Refuse(..), Some(ruling)) => Access::Hidden(ruling),
-                (verdict, _) => verdict.into(),
-            };
+            let offer = self.offer(Candidate::Process(process, reserved), verdict, subject, views);
             let itself = thing("process", process.name.clone());
-            let mut access = access.within(self.most_of(&itself, subject, reach));
-            if access == Access::Open {
-                let is_clear = |set: &countersign_core::catalog::FieldRef| {
-                    views.get(set.entity.as_str()).is_some_and(|view| view.is_clear(&set.field))
-                };
-                match Form::new(process, reserved, &is_clear) {
-                    Ok(form) => note_inputs(&process.name, process.inputs(), form.inputs(), reach),
-                    Err(refusal) => {
-                        access = Access::Refused(Ruling::native("inputs", &refusal.message))
-                    }
+            let access = match (offer, self.most_of(&itself, subject, reach)) {
+                (Offer::Withheld(verdict), most) => Access::from(verdict).within(most),
+                (_, Some(most)) => most,
+                (Offer::Process(form), None) => {
+                    note_inputs(&process.name, process.inputs(), form.inputs(), reach);
+                    Access::Open
                 }
-            }
+                (offer, None) => Access::from(&offer),
+            };
             reach.insert(itself, access);
         }
         Ok(())
+    }
+
+    fn offer<'c>(
+        &self,
+        candidate: Candidate<'c>,
+        verdict: Verdict,
+        subject: &Subject,
+        views: &Views<'_>,
+    ) -> Offer<'c> {
+        let is_clear = |entity: &str, field: &str| {
+            Ok::<_, Infallible>(views.get(entity).is_some_and(|view| view.is_clear(field)))
+        };
+        // A set-up that would close anything is refused before it is reviewed.
+        let offering =
+            offer::Offering { facts: &subject.facts, switches: self.switches, closed: &[] };
+        let Ok(offer) = offering.offer(candidate, verdict, &is_clear);
+        offer
     }
 
     fn runnability(&self, subject: &Subject, items: &[Item<'_>]) -> Result<Vec<Verdict>, Fault> {

@@ -5,7 +5,7 @@ use axum::Json;
 use axum::extract::{FromRequestParts, State};
 use axum::http::request::Parts;
 use axum::http::{StatusCode, header};
-use countersign_engine::{Assistant, Engine, Error, Kept, Person};
+use countersign_engine::{Assistant, Engine, Error, Person};
 use countersign_store::TokenKind;
 use serde_json::{Value, json};
 
@@ -21,7 +21,7 @@ impl FromRequestParts<Engine> for Bearer<Assistant> {
     type Rejection = HttpError;
 
     async fn from_request_parts(request: &mut Parts, gateway: &Engine) -> Result<Self, HttpError> {
-        let found = async { Assistant::of(gateway, token(request)?, Kept::ForOneRequest).await };
+        let found = async { gateway.assistant_for_request(token(request)?).await };
         let found = found.await;
         found.map(Self).map_err(|error| rejection(error, request, gateway, TokenKind::Assistant))
     }
@@ -32,7 +32,7 @@ impl FromRequestParts<Engine> for Bearer<Person> {
 
     async fn from_request_parts(request: &mut Parts, gateway: &Engine) -> Result<Self, HttpError> {
         let kind = TokenKind::Person;
-        let found = async { Person::of(gateway, kind, token(request)?, Kept::ForOneRequest).await };
+        let found = async { gateway.person_for_request(token(request)?).await };
         let found = found.await;
         found.map(Self).map_err(|error| rejection(error, request, gateway, kind))
     }

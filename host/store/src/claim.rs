@@ -13,41 +13,11 @@ pub const LEASE: Duration = Duration::from_secs(30);
 
 const ASK_AGAIN_AFTER: Duration = Duration::from_millis(100);
 
-/// One step of a confirmed card, whose intent is on disk.
-///
-/// Only the store makes one, and only once for each step. It cannot be cloned or deserialised, so
-/// `Application::execute` cannot be reached without a person's
-/// confirmation, nor twice with one.
-#[derive(Debug)]
-pub struct Approved {
-    process: String,
-    step: Step,
-    starts_job: bool,
-}
-
-impl Approved {
-    /// The name of the process.
-    pub fn process(&self) -> &str {
-        &self.process
-    }
-
-    /// The step, exactly as it was planned for the card.
-    pub fn step(&self) -> &Step {
-        &self.step
-    }
-
-    /// Whether the person chose "confirm and start". Otherwise a job must be created on hold.
-    pub fn starts_job(&self) -> bool {
-        self.starts_job
-    }
-}
-
 /// The right to run one card. It exists only where a conditional update changed the card's row,
 /// and a card never returns to pending, so there is never a second.
 pub struct Claim {
     pub(super) store: Arc<Store>,
     card: StoredCard,
-    starts_job: bool,
     /// Who confirmed, and under which policies. Each entry of the run repeats it.
     context: Entry,
 }
@@ -58,7 +28,6 @@ impl Store {
     pub async fn claim(
         self: &Arc<Self>,
         card: StoredCard,
-        starts_job: bool,
         entry: Entry,
     ) -> Result<Option<Claim>, StoreError> {
         let mut write = self.write().await?;
@@ -80,7 +49,7 @@ impl Store {
         };
         write.audit(entry).await?;
         write.commit().await?;
-        Ok(Some(Claim { store: Arc::clone(self), card, starts_job, context }))
+        Ok(Some(Claim { store: Arc::clone(self), card, context }))
     }
 }
 
@@ -105,14 +74,14 @@ impl Claim {
         Ok(held)
     }
 
-    /// Puts the intent to send step number `index` on disk. `None` if the lease is lost, or if
+    /// Puts the intent to send step number `index` on disk. False if the lease is lost, or if
     /// anything is on record for one of its records already.
-    pub async fn intend(&self, index: usize) -> Result<Option<Approved>, StoreError> {
+    pub async fn intend(&self, index: usize) -> Result<bool, StoreError> {
         let proposal = &self.card.proposal;
         let mut write = self.store.write().await?;
-        let Some(step) = proposal.steps.get(index) else { return Ok(None) };
+        let Some(step) = proposal.steps.get(index) else { return Ok(false) };
         if !self.hold(&mut write).await? {
-            return Ok(None);
+            return Ok(false);
         }
         let places = proposal.places(step);
         for &place in &places {
@@ -127,14 +96,13 @@ impl Claim {
                 .rows_affected()
                 != 1
             {
-                return Ok(None);
+                return Ok(false);
             }
         }
         let written = step.effects.iter().filter_map(Effect::field).map(str::to_owned);
         write.audit(self.entry(Event::Intent, None, proposal.touched(places, written))).await?;
         write.commit().await?;
-        let (process, starts_job) = (proposal.shown.process.clone(), self.starts_job);
-        Ok(Some(Approved { process, step: step.clone(), starts_job }))
+        Ok(true)
     }
 
     /// Records the receipt of the records at `places`, which `step` changes.

@@ -10,8 +10,6 @@ use futures_util::{FutureExt, StreamExt, TryStreamExt};
 use sqlx::any::{AnyQueryResult, AnyRow, AnyStatement, AnyTypeInfo};
 use sqlx::{Any, AnyConnection, AnyPool, Either, Error, Execute, Executor, SqlStr};
 
-use super::turns;
-
 /// Longer than either database waits for a lock, so that it can say so itself.
 const DEADLINE: Duration = Duration::from_secs(10);
 
@@ -43,10 +41,9 @@ impl Sql<'_> {
     }
 }
 
-/// Implements [`Executor`] by handing each statement to an inner one, with the deadline. Each wait
-/// for an answer goes through `$wait`, which is also told how to know the last.
+/// Implements [`Executor`] by handing each statement to an inner one, with the deadline.
 macro_rules! executor_in_time {
-    ($outer:ty, |$this:ident| $inner:expr, $wait:expr) => {
+    ($outer:ty, |$this:ident| $inner:expr) => {
         impl<'c> Executor<'c> for $outer {
             type Database = Any;
 
@@ -58,7 +55,7 @@ macro_rules! executor_in_time {
                 'c: 'e,
             {
                 stream::try_unfold($inner.fetch_many(query), |mut rows| async move {
-                    let next = $wait(in_time(rows.try_next()), |it| matches!(it, Ok(None)));
+                    let next = in_time(rows.try_next());
                     Ok(next.await?.map(|row| (row, rows)))
                 })
                 .boxed()
@@ -71,7 +68,7 @@ macro_rules! executor_in_time {
             where
                 'c: 'e,
             {
-                $wait(in_time($inner.fetch_optional(query)), |_| true).boxed()
+                in_time($inner.fetch_optional(query)).boxed()
             }
 
             fn prepare_with<'e>(
@@ -88,10 +85,5 @@ macro_rules! executor_in_time {
     };
 }
 
-executor_in_time!(&'c Readers, |self| &self.0, turns::reading);
-executor_in_time!(Sql<'c>, |self| self.0, within_its_turn);
-
-/// A writer has been watched since it asked for its turn.
-fn within_its_turn<Answer: Future>(answer: Answer, _: fn(&Answer::Output) -> bool) -> Answer {
-    answer
-}
+executor_in_time!(&'c Readers, |self| &self.0);
+executor_in_time!(Sql<'c>, |self| self.0);

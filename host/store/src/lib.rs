@@ -45,7 +45,6 @@ mod shortcut;
 mod sign_in;
 mod spool;
 mod switches;
-mod turns;
 mod waiting;
 mod write;
 
@@ -62,7 +61,7 @@ pub use self::audit::{Entry, Event, Monitored, Touched};
 pub use self::batches::KeptCall;
 pub use self::budgets::{Charge, Settled};
 pub use self::cards::{Proposed, Terms};
-pub use self::claim::{Approved, Claim, LEASE};
+pub use self::claim::{Claim, LEASE};
 pub use self::connections::{Connection, Refresh, Renewed};
 pub use self::database::PostgresUrl;
 use self::deadline::Readers;
@@ -86,7 +85,6 @@ pub use self::roster::{Labelled, Member, Rotated, Standing};
 pub use self::runs::{Continuation, Course, StoredRun};
 pub use self::sign_in::SignInBinding;
 pub use self::spool::Spool;
-pub use self::turns::TurnWatch;
 pub use self::waiting::WaitingRun;
 use self::write::Writers;
 

@@ -5,6 +5,7 @@ use std::collections::BTreeSet;
 use countersign_core::action::RUN_PROCESS;
 use countersign_core::card::{CardStatus, Pin, Shown, Step};
 use countersign_core::catalog::Input;
+use countersign_core::digest::Digest;
 use countersign_core::refusal::Refusal;
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
@@ -119,6 +120,11 @@ impl StoredCard {
             card: Some(self.id.clone()),
             ..entry
         }
+    }
+
+    /// The digest of its id and of all that it shows. A confirmation must name it.
+    pub fn digest(&self) -> Digest {
+        Digest::of_json(&serde_json::json!([self.id, self.proposal.shown]))
     }
 }
 

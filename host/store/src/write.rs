@@ -7,6 +7,7 @@ use countersign_core::digest::Digest;
 use countersign_core::refusal::Refusal;
 use jiff::Timestamp;
 use sqlx::{Any, AnyPool, AssertSqlSafe, Transaction};
+use tokio::sync::{Mutex, MutexGuard};
 
 use super::audit::{Prepared, link};
 use super::budgets::spend;
@@ -17,7 +18,6 @@ use super::error::Cause;
 use super::mark::Mark;
 use super::revocations::Revocation;
 use super::shortcut::Shortcut;
-use super::turns::{Turn, Turns};
 use super::{Charge, Entry, Head, Key, Store, StoreError};
 
 /// The connections that write.
@@ -29,7 +29,8 @@ pub(super) struct Writers {
     shortcut: Option<Arc<Shortcut>>,
     /// Once the store has another, nothing that was sealed under this one may go in.
     key_check: String,
-    turns: Turns<Checkpoints>,
+    /// One gateway's writers take turns. The database would make them, but by sleeping, and unfairly.
+    queue: Mutex<Checkpoints>,
 }
 
 impl Writers {
@@ -43,7 +44,7 @@ impl Writers {
                 Database::Postgres(_) => None,
             },
             key_check: key.check().into(),
-            turns: Turns::default(),
+            queue: Mutex::default(),
         })
     }
 
@@ -73,7 +74,7 @@ impl Writers {
         if self.by_shortcut(0, |shortcut| shortcut.spend(charges)).await? {
             return Ok(Ok(()));
         }
-        let _turn = self.turns.take().await?;
+        let _turn = self.turn().await?;
         spend(Sql(&mut *self.unsynced.acquire().await?), charges).await
     }
 
@@ -96,7 +97,7 @@ impl Writers {
     pub(super) async fn close(&self) {
         if let Some(shortcut) = &self.shortcut {
             shortcut.close();
-            if let Ok(mut checkpoints) = self.turns.take().await {
+            if let Ok(mut checkpoints) = self.turn().await {
                 checkpoints.finish().await;
             }
         }
@@ -111,12 +112,18 @@ impl Writers {
         commit: impl FnOnce(&Shortcut) -> bool,
     ) -> Result<bool, StoreError> {
         let Some(shortcut) = &self.shortcut else { return Ok(false) };
-        let mut checkpoints = self.turns.take().await?;
+        let mut checkpoints = self.turn().await?;
         Ok(checkpoints.make_room(shortcut, bytes).await && commit(shortcut))
     }
 
+    /// It has a deadline, so that while the database is stuck, a caller need not wait out the
+    /// failures of all before it.
+    async fn turn(&self) -> Result<MutexGuard<'_, Checkpoints>, sqlx::Error> {
+        in_time(async { Ok(self.queue.lock().await) }).await
+    }
+
     async fn begin(&self, pool: &AnyPool) -> Result<Chain<'_>, StoreError> {
-        let turn = self.turns.take().await?;
+        let turn = self.turn().await?;
         let mut transaction = in_time(pool.begin()).await?;
         let (seq, hash, key_check): (i64, String, String) =
             sqlx::query_as(self.take_head).fetch_one(Sql(&mut transaction)).await?;
@@ -133,7 +140,7 @@ pub(super) struct Chain<'a> {
     transaction: Transaction<'static, Any>,
     seq: i64,
     hash: Digest,
-    _turn: Turn<'a, Checkpoints>,
+    _turn: MutexGuard<'a, Checkpoints>,
 }
 
 impl Chain<'_> {

@@ -6,7 +6,7 @@ use countersign_core::card::{NotSent, Receipt};
 use countersign_core::digest::Digest;
 use countersign_core::refusal::{Code, Refusal};
 use countersign_core::run::{Page, PageList, Position, Stage};
-use countersign_store::Approved;
+use countersign_engine::consent::Approved;
 use reqwest::StatusCode;
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value, json};

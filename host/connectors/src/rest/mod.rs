@@ -35,8 +35,8 @@ use countersign_core::limits::Limits;
 use countersign_core::record::{Fetched, Reading, Record};
 use countersign_core::refusal::Refusal;
 use countersign_engine::connector::{Application, Caller, Identity, Wanted};
+use countersign_engine::consent::Approved;
 use countersign_files::{ConfigError, TomlFile};
-use countersign_store::Approved;
 use secrecy::SecretString;
 use url::Url;
 

@@ -12,8 +12,8 @@ use serde_json::{Map, Value, json};
 mod implied;
 
 use countersign_engine::connector::own_words;
+use countersign_engine::consent::Approved;
 use countersign_files::decode_text;
-use countersign_store::Approved;
 
 use super::client::Unanswered;
 use super::filter::items;

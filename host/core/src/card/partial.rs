@@ -11,7 +11,7 @@ use crate::policy::Treatment;
 use crate::record::Record;
 use crate::redact::{MARK, Redactor};
 use crate::refusal::{Code, Refusal};
-use crate::view::View;
+use crate::view::{View, flat_and_redacted};
 
 /// What ends a text or a list that was cut.
 const ELLIPSIS: char = '…';
@@ -70,18 +70,6 @@ pub fn refuse_partial_values(
     Ok(())
 }
 
-/// All of `value` that a person may be shown of a field that is not masked.
-pub(super) fn whole(value: &Value, redactor: &Redactor) -> Value {
-    let is_scalar = |it: &&Value| !it.is_array() && !it.is_object();
-    let mut whole: Value = match value {
-        Value::Array(items) => items.iter().filter(is_scalar).cloned().collect(),
-        Value::Object(_) => Value::Null,
-        scalar => scalar.clone(),
-    };
-    redactor.redact_all(&mut whole);
-    whole
-}
-
 /// A field's present value, where a read shows less than all of it.
 struct Present<'a> {
     field: &'a str,
@@ -100,7 +88,8 @@ impl<'a> Present<'a> {
         redactor: &'a Redactor,
     ) -> Option<Self> {
         let (held, treatment) = (record.fields.get(field)?, view.treatment(field)?);
-        let shown = view.show(field, held, redactor).filter(|shown| shown != held)?;
+        let shown =
+            view.show(field, held, redactor).map(Value::from).filter(|shown| shown != held)?;
         Some(Self { field, record, treatment, shown, redactor })
     }
 
@@ -137,7 +126,7 @@ impl<'a> Present<'a> {
             return has_mask.then_some("masked");
         }
         let held = self.record.get(self.field);
-        let whole = whole(held, self.redactor);
+        let whole = flat_and_redacted(held, self.redactor);
         let marks = |value: &Value| texts(value).map(|it| it.matches(MARK).count()).sum::<usize>();
         if marks(&whole) > marks(held) && marks(new) > marks(held) {
             return Some("redacted");

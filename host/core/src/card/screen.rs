@@ -71,7 +71,8 @@ impl ShownScreen {
         let show = |PageValue { label, value, field }: &PageValue| {
             let value = match (field, value) {
                 (Some(from), _) => (views.iter().find(|it| it.entity().name == from.entity)?)
-                    .show(&from.field, value, redactor)?,
+                    .show(&from.field, value, redactor)?
+                    .into(),
                 (None, Value::String(text)) => clean(&text.as_str().into()).raw().into(),
                 (None, _) => Some(value).filter(|it| Record::is_flat(it))?.clone(),
             };
@@ -103,7 +104,10 @@ impl ShownList {
             id: redactor.redact(&record.id).into(),
             url: redactor.redact(&record.url).into(),
             cells: (columns.iter())
-                .map(|it| view.show(&it.name, record.get(&it.name), redactor).unwrap_or_default())
+                .map(|it| {
+                    view.show(&it.name, record.get(&it.name), redactor)
+                        .map_or(Value::Null, Value::from)
+                })
                 .collect(),
         });
         let rows: Vec<_> = rows.collect();

@@ -1,7 +1,6 @@
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 
-use super::partial::whole;
 use super::step::contains;
 use super::{Effect, ShownScreen, Step};
 use crate::arguments::Arguments;
@@ -214,7 +213,7 @@ impl Shown {
             self.records.push(ShownRecord {
                 id: redactor.redact(&record.id).into(),
                 url: redactor.redact(&record.url).into(),
-                title: title.and_then(|title| match title {
+                title: title.and_then(|title| match title.into() {
                     Value::Null => None,
                     Value::String(text) => Some(text.into()),
                     other => Some(other.to_string().into()),
@@ -239,7 +238,7 @@ fn change(
 ) -> Option<ShownChange> {
     let field = view.entity().field(effect.field()?)?;
     let current = record.get(&field.name);
-    let before = if view.is_clear(&field.name) { whole(current, redactor) } else { Value::Null };
+    let before = Value::from(view.whole(record, &field.name, redactor));
     let mut after = match effect {
         Effect::Add { value, .. } if contains(current, value) => before.clone(),
         Effect::Add { value, .. } => {

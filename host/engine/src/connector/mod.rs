@@ -18,12 +18,12 @@ use countersign_core::record::{Fetched, Reading, Record};
 use countersign_core::refusal::Refusal;
 use countersign_core::run::Choice;
 use countersign_core::view::View;
-use countersign_store::Approved;
 use secrecy::SecretString;
 use serde_json::Value;
 
 pub use self::observer::IndependentObserver;
 pub use self::runs::Runs;
+use crate::consent::Approved;
 
 /// An application, answering for one person at a time.
 ///

@@ -6,9 +6,9 @@ use countersign_core::card::{Receipt, Step};
 use countersign_core::catalog::Process;
 use countersign_core::refusal::Refusal;
 use countersign_core::run::Position;
-use countersign_store::Approved;
 
 use super::Caller;
+use crate::consent::Approved;
 
 /// Drives processes that have several screens, work in the background, or are durable jobs.
 ///

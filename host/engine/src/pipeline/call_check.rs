@@ -3,15 +3,22 @@
 use countersign_core::arguments::Arguments;
 use countersign_core::catalog::{Input, Process, ReadTool, Spelling};
 use countersign_core::policy::Call;
+use countersign_core::redact::Redactor;
 use countersign_core::refusal::{Code, Refusal};
 use serde_json::{Map, Value};
 
-use super::turn::Turn;
+use crate::pipeline::judge::Judge;
 
-impl Turn<'_> {
+#[derive(Clone, Copy)]
+pub(crate) struct CallCheck<'a> {
+    pub(crate) judge: &'a Judge,
+    pub(crate) redactor: &'a Redactor,
+}
+
+impl CallCheck<'_> {
     /// Lets `call` go ahead, or refuses it. `inputs` declare its arguments.
-    pub(super) fn check_call<'i>(
-        &self,
+    pub(crate) fn check_call<'i>(
+        self,
         call: Call,
         inputs: impl IntoIterator<Item = &'i Input>,
         sees_all_fields: bool,
@@ -29,12 +36,9 @@ impl Turn<'_> {
 
     /// Lets `filter` select records for `process`, or refuses it. It is a search, so it is judged as
     /// a call of each of the entity's tools that could be called with some of its keys.
-    pub(super) fn check_filter(
-        &self,
-        process: &Process,
-        filter: &Arguments,
-    ) -> Result<(), Refusal> {
-        let tools = self.catalog.tools().filter(|it| Some(&it.entity) == process.entity.as_ref());
+    pub(crate) fn check_filter(self, process: &Process, filter: &Arguments) -> Result<(), Refusal> {
+        let tools =
+            self.judge.catalog().tools().filter(|it| Some(&it.entity) == process.entity.as_ref());
         for tool in tools {
             let inputs = tool.parameters.iter().map(|parameter| &parameter.input);
             let mut shared = filter.as_map().clone();
@@ -49,8 +53,8 @@ impl Turn<'_> {
     }
 
     /// Lets `tool` be called with `arguments`, or refuses it.
-    pub(super) fn check_read_call(
-        &self,
+    pub(crate) fn check_read_call(
+        self,
         tool: &ReadTool,
         arguments: Map<String, Value>,
     ) -> Result<(), Refusal> {
@@ -65,7 +69,7 @@ impl Turn<'_> {
     }
 
     /// No policy may see a secret, and redacted text can hide the very word that a rule tests.
-    fn refuse_secrets(&self, call: &Call) -> Result<(), Refusal> {
+    fn refuse_secrets(self, call: &Call) -> Result<(), Refusal> {
         if let Some(path) = self.redactor.first_secret(&call.arguments) {
             let problem = "holds what looks like a secret, which is never passed on. Leave it out.";
             return Err(Refusal::about(Code::InvalidValue, &path, problem));
@@ -82,13 +86,13 @@ impl Turn<'_> {
 
     /// `call` with each [`Spelling::Loose`] id in its plain spelling, if that changes it.
     fn in_plain_spelling<'i>(
-        &self,
+        self,
         call: &Call,
         inputs: impl IntoIterator<Item = &'i Input>,
     ) -> Option<Call> {
         let is_loose = |spelling: &Spelling| matches!(spelling, Spelling::Loose { .. });
         let inputs: Vec<_> = inputs.into_iter().filter(|it| is_loose(&it.spelling)).collect();
-        let entity = call.entity.as_ref().and_then(|name| self.catalog.entity(name));
+        let entity = call.entity.as_ref().and_then(|name| self.judge.catalog().entity(name));
         let entity = entity.filter(|it| is_loose(&it.spelling) && !call.records.is_empty());
         if inputs.is_empty() && entity.is_none() {
             return None;

@@ -6,10 +6,9 @@ use countersign_core::refusal::Refusal;
 use countersign_store::{StoreError, StoredCard};
 use jiff::Timestamp;
 use serde::Serialize;
-use serde_json::json;
 
-use super::progress::conclusion;
-use super::{RunStatus, Shared};
+use crate::pipeline::progress::{RunStatus, conclusion};
+use crate::pipeline::services::Services;
 
 /// A proposed change, and what has become of it.
 #[derive(Clone, Debug, Serialize)]
@@ -47,33 +46,27 @@ pub struct Card {
     pub run: Option<RunStatus>,
 }
 
-impl Shared {
-    pub(super) async fn present(
-        &self,
-        card: StoredCard,
-        run: Option<RunStatus>,
-    ) -> Result<Card, StoreError> {
-        let mut records = self.store.outcomes(&card).await?;
-        records.sort_by_key(|outcome| outcome.concern());
-        Ok(Card {
-            url: self.card_url(&card.id),
-            digest: digest(&card),
-            id: card.id,
-            status: card.status,
-            conclusion: conclusion(card.status, &records, run.as_ref()),
-            assistant: card.proposal.assistant.label,
-            created_at: card.created_at,
-            expires_at: card.expires_at,
-            decided_at: card.decided_at,
-            shown: card.proposal.shown,
-            repeatable: card.proposal.repeatable,
-            refusal: card.refusal,
-            records,
-            run,
-        })
-    }
-}
-
-pub(super) fn digest(card: &StoredCard) -> Digest {
-    Digest::of_json(&json!([card.id, card.proposal.shown]))
+pub(crate) async fn present(
+    services: &Services,
+    card: StoredCard,
+    run: Option<RunStatus>,
+) -> Result<Card, StoreError> {
+    let mut records = services.store.outcomes(&card).await?;
+    records.sort_by_key(|outcome| outcome.concern());
+    Ok(Card {
+        url: services.card_url(&card.id),
+        digest: card.digest(),
+        id: card.id,
+        status: card.status,
+        conclusion: conclusion(card.status, &records, run.as_ref()),
+        assistant: card.proposal.assistant.label,
+        created_at: card.created_at,
+        expires_at: card.expires_at,
+        decided_at: card.decided_at,
+        shown: card.proposal.shown,
+        repeatable: card.proposal.repeatable,
+        refusal: card.refusal,
+        records,
+        run,
+    })
 }

@@ -13,88 +13,90 @@ use countersign_core::view::View;
 use futures_util::{StreamExt, TryStreamExt, stream};
 use serde_json::{Map, Value, json};
 
-use super::conceal::as_id;
-use super::select::READS_AT_ONCE;
-use super::turn::Turn;
 use crate::connector::Wanted;
+use crate::pipeline::conceal::as_id;
+use crate::pipeline::context::CallContext;
+use crate::pipeline::select::READS_AT_ONCE;
 
 /// The most possible values listed for one input. Others may still be given.
 const MAX_CHOICES: usize = 25;
 
-impl Turn<'_> {
-    /// What the assistant needs to fill `form` in.
-    pub(super) async fn describe_form(
-        &self,
-        process: &Process,
-        form: &Form,
-    ) -> Result<Map<String, Value>, Refusal> {
-        let mut possible = Map::new();
-        for input in form.inputs().iter().filter(|input| input.has_choices) {
-            // As with a nested list, nothing is listed of an entity of which no field is shown.
-            if self.source_of(input)?.is_some_and(|view| view.fields().next().is_none()) {
-                continue;
-            }
-            let all = self.gateway.application.choices(&self.caller, process, input, None).await?;
-            let more = all.len() > MAX_CHOICES;
-            let describe = |choice: Choice| async move {
-                Ok::<_, Refusal>(match self.label(input, &choice).await? {
-                    Some(label) => json!({"value": choice.value, "label": label}),
-                    None => json!({"value": choice.value}),
-                })
-            };
-            let first = stream::iter(all).take(MAX_CHOICES).map(describe).buffered(READS_AT_ONCE);
-            let first: Vec<_> = first.try_collect().await?;
-            possible.insert(input.name.clone(), json!({"values": first, "more": more}));
+/// What the assistant needs to fill `form` in.
+pub(crate) async fn describe_form(
+    cx: &CallContext<'_>,
+    process: &Process,
+    form: &Form,
+) -> Result<Map<String, Value>, Refusal> {
+    let mut possible = Map::new();
+    for input in form.inputs().iter().filter(|input| input.has_choices) {
+        // As with a nested list, nothing is listed of an entity of which no field is shown.
+        if source_of(cx, input)?.is_some_and(|view| view.fields().next().is_none()) {
+            continue;
         }
-        let mut description = Map::from_iter([
-            ("inputs".into(), schema(form.inputs())),
-            ("cannot_be_set".into(), form.cannot_be_set().into()),
-        ]);
-        if !possible.is_empty() {
-            description.insert("possible_values".into(), possible.into());
-        }
-        Ok(description)
+        let all = cx.services.application.choices(&cx.caller, process, input, None).await?;
+        let more = all.len() > MAX_CHOICES;
+        let describe = |choice: Choice| async move {
+            Ok::<_, Refusal>(match label_of(cx, input, &choice).await? {
+                Some(label) => json!({"value": choice.value, "label": label}),
+                None => json!({"value": choice.value}),
+            })
+        };
+        let first = stream::iter(all).take(MAX_CHOICES).map(describe).buffered(READS_AT_ONCE);
+        let first: Vec<_> = first.try_collect().await?;
+        possible.insert(input.name.clone(), json!({"values": first, "more": more}));
     }
+    let mut description = Map::from_iter([
+        ("inputs".into(), schema(form.inputs())),
+        ("cannot_be_set".into(), form.cannot_be_set().into()),
+    ]);
+    if !possible.is_empty() {
+        description.insert("possible_values".into(), possible.into());
+    }
+    Ok(description)
+}
 
-    /// Refuses a value that is not among its input's possible ones, and gives the others' labels.
-    pub(super) async fn check_choices<'f>(
-        &self,
-        process: &Process,
-        form: &'f Form,
-        inputs: &Arguments,
-    ) -> Result<Vec<(&'f str, Untrusted)>, Refusal> {
-        let mut labels = Vec::new();
-        for input in form.inputs().iter().filter(|input| input.has_choices) {
-            let Some(value) = inputs.get(&input.name).filter(|it| !it.is_null()) else { continue };
-            let application = &self.gateway.application;
-            let found = application.choices(&self.caller, process, input, Some(value)).await?;
-            let choice = found.into_iter().find(|it| same_value(&it.value, value));
-            let choice = choice.ok_or_else(|| {
-                let path = format!("inputs.{}", input.name);
-                Refusal::about(Code::InvalidValue, &path, "is not one of its possible values.")
-            })?;
-            labels.extend(self.label(input, &choice).await?.map(|it| (input.name.as_str(), it)));
-        }
-        Ok(labels)
+/// Refuses a value that is not among its input's possible ones, and gives the others' labels.
+pub(crate) async fn check_choices<'f>(
+    cx: &CallContext<'_>,
+    process: &Process,
+    form: &'f Form,
+    inputs: &Arguments,
+) -> Result<Vec<(&'f str, Untrusted)>, Refusal> {
+    let mut labels = Vec::new();
+    for input in form.inputs().iter().filter(|input| input.has_choices) {
+        let Some(value) = inputs.get(&input.name).filter(|it| !it.is_null()) else { continue };
+        let application = &cx.services.application;
+        let found = application.choices(&cx.caller, process, input, Some(value)).await?;
+        let choice = found.into_iter().find(|it| same_value(&it.value, value));
+        let choice = choice.ok_or_else(|| {
+            let path = format!("inputs.{}", input.name);
+            Refusal::about(Code::InvalidValue, &path, "is not one of its possible values.")
+        })?;
+        labels.extend(label_of(cx, input, &choice).await?.map(|it| (input.name.as_str(), it)));
     }
+    Ok(labels)
+}
 
-    /// The label of `choice`. If it is a record's, only what the whitelist shows of that record stays.
-    async fn label(&self, input: &Input, choice: &Choice) -> Result<Option<Untrusted>, Refusal> {
-        let Some(entity) = &input.id_of else { return Ok(Some(choice.label.clone())) };
-        let view = self.source_of(input)?.filter(|view| view.fields().next().is_some());
-        let Some((view, id)) = view.zip(as_id(&choice.value)) else { return Ok(None) };
-        let wanted = Wanted::rows(1).and_shown(&view);
-        let fetched = self.gateway.application.fetch(&self.caller, entity, &id, &wanted).await?;
-        let Fetched::Found(record) = fetched else { return Ok(None) };
-        let mut concealer = Concealer::new(self.redactor);
-        let shown = view.fields().map(|field| field.name.as_str());
-        concealer.add_record(entity, &record, shown.filter(|field| view.is_clear(field)));
-        Ok(Some(concealer.keep_shown(&choice.label)))
-    }
+/// The label of `choice`. If it is a record's, only what the whitelist shows of that record stays.
+async fn label_of(
+    cx: &CallContext<'_>,
+    input: &Input,
+    choice: &Choice,
+) -> Result<Option<Untrusted>, Refusal> {
+    let Some(entity) = &input.id_of else { return Ok(Some(choice.label.clone())) };
+    let view = source_of(cx, input)?.filter(|view| view.fields().next().is_some());
+    let Some((view, id)) = view.zip(as_id(&choice.value)) else { return Ok(None) };
+    let wanted = Wanted::rows(1).and_shown(&view);
+    let fetched = cx.services.application.fetch(&cx.caller, entity, &id, &wanted).await?;
+    let Fetched::Found(record) = fetched else { return Ok(None) };
+    let mut concealer = Concealer::new(cx.redactor);
+    let shown = view.fields().map(|field| field.name.as_str());
+    concealer.add_record(entity, &record, shown.filter(|field| view.is_clear(field)));
+    Ok(Some(concealer.keep_shown(&choice.label)))
+}
 
-    /// The entity whose records are the possible values of `input`, if the catalog has it.
-    fn source_of(&self, input: &Input) -> Result<Option<View<'_>>, Refusal> {
-        let entity = input.id_of.as_ref().and_then(|name| self.catalog.entity(name));
-        entity.map(|entity| self.judge.view(entity)).transpose()
-    }
+/// The entity whose records are the possible values of `input`, if the catalog has it.
+fn source_of<'a>(cx: &'a CallContext<'_>, input: &Input) -> Result<Option<View<'a>>, Refusal> {
+    let entity = input.id_of.as_ref().and_then(|name| cx.catalog.entity(name));
+    entity.map(|entity| cx.judge.view(entity)).transpose()
 }

@@ -13,27 +13,28 @@ use countersign_store::Course;
 use futures_util::{StreamExt, stream};
 use serde_json::{Map, Value};
 
-use super::Shared;
-use super::select::READS_AT_ONCE;
-use super::turn::Turn;
 use crate::connector::{Caller, Wanted};
+use crate::pipeline::context::CallContext;
+use crate::pipeline::select;
+use crate::pipeline::select::READS_AT_ONCE;
+use crate::pipeline::services::Services;
 
 /// What some words of the application's are about, and for whom.
 #[derive(Clone, Copy)]
-pub(super) struct Topic<'a> {
-    pub(super) gateway: &'a Shared,
-    pub(super) caller: &'a Caller,
-    pub(super) redactor: &'a Redactor,
-    pub(super) quotable: &'a Quotable,
-    pub(super) inputs: &'a Map<String, Value>,
+pub(crate) struct Topic<'a> {
+    pub(crate) services: &'a Services,
+    pub(crate) caller: &'a Caller,
+    pub(crate) redactor: &'a Redactor,
+    pub(crate) quotable: &'a Quotable,
+    pub(crate) inputs: &'a Map<String, Value>,
     /// The card's records, as far as they were read just before the words were said.
-    pub(super) before: &'a [Record],
+    pub(crate) before: &'a [Record],
 }
 
 impl<'a> Topic<'a> {
     /// A concealer for the records that were read before, those that inputs name, and the card's
     /// records with these `ids` as they are now. It fails if one that it needs cannot be read.
-    pub(super) async fn concealer(self, ids: Vec<String>) -> Result<Concealer<'a>, Refusal> {
+    pub(crate) async fn concealer(self, ids: Vec<String>) -> Result<Concealer<'a>, Refusal> {
         let Self { quotable, before, .. } = self;
         let own = quotable.entity.clone().unwrap_or_default();
         let mut concealer = Concealer::new(self.redactor);
@@ -44,7 +45,7 @@ impl<'a> Topic<'a> {
         let records: Vec<_> = records.chain(quotable.named.iter().cloned()).collect();
         let fetch = |(entity, id): (String, String)| async move {
             let wanted = Wanted::whole(&entity, quotable);
-            let fetched = self.gateway.application.fetch(self.caller, &entity, &id, &wanted).await;
+            let fetched = self.services.application.fetch(self.caller, &entity, &id, &wanted).await;
             (entity, id, fetched)
         };
         let mut fetches = stream::iter(records).map(fetch).buffered(READS_AT_ONCE);
@@ -64,7 +65,7 @@ impl<'a> Topic<'a> {
     }
 
     /// Conceals the words at the `position` of a run of `process` over the records with these `ids`.
-    pub(super) async fn conceal_position(
+    pub(crate) async fn conceal_position(
         self,
         process: &str,
         ids: Vec<String>,
@@ -81,7 +82,7 @@ impl<'a> Topic<'a> {
 
     /// A concealer that withholds all words, for when the records cannot be read and there is no
     /// later chance.
-    pub(super) fn withholding(self) -> Concealer<'a> {
+    pub(crate) fn withholding(self) -> Concealer<'a> {
         let mut concealer = Concealer::new(self.redactor);
         concealer.lack_a_record();
         concealer
@@ -93,7 +94,7 @@ impl<'a> Topic<'a> {
         if page.list.is_some() || !page.screen.has_list() {
             return page.list.clone();
         }
-        let runs = self.gateway.application.runs(process)?;
+        let runs = self.services.application.runs(process)?;
         match runs.observe(self.caller, process, position).await.ok()?.stage {
             Stage::Halted(page) => page.list,
             _ => None,
@@ -101,101 +102,97 @@ impl<'a> Topic<'a> {
     }
 }
 
-impl Shared {
-    /// Where the run that was last at `course` stands now, as it may be kept and shown.
-    pub(super) async fn observed(
-        &self,
-        caller: &Caller,
-        course: &Course,
-        redactor: &Redactor,
-    ) -> Result<Position, Refusal> {
-        let Course { process, quotable, inputs, .. } = course;
-        let runs = self.application.runs(process).ok_or_else(|| {
-            Refusal::new(Code::NotRunnable, "The connector cannot follow this process's runs.")
-        })?;
-        let mut position = runs.observe(caller, process, &course.position).await?;
-        if position.stage.has_new_words(Some(&course.position.stage)) {
-            let topic = Topic { gateway: self, caller, redactor, quotable, inputs, before: &[] };
-            let ids = course.records.iter().filter(|_| quotable.entity.is_some());
-            let ids = ids.map(|pin| pin.id.clone()).collect();
-            topic.conceal_position(process, ids, &mut position).await?;
-        }
-        Ok(position.redacted(redactor))
+/// Where the run that was last at `course` stands now, as it may be kept and shown.
+pub(crate) async fn observed(
+    services: &Services,
+    caller: &Caller,
+    course: &Course,
+    redactor: &Redactor,
+) -> Result<Position, Refusal> {
+    let Course { process, quotable, inputs, .. } = course;
+    let runs = services.application.runs(process).ok_or_else(|| {
+        Refusal::new(Code::NotRunnable, "The connector cannot follow this process's runs.")
+    })?;
+    let mut position = runs.observe(caller, process, &course.position).await?;
+    if position.stage.has_new_words(Some(&course.position.stage)) {
+        let topic = Topic { services: services, caller, redactor, quotable, inputs, before: &[] };
+        let ids = course.records.iter().filter(|_| quotable.entity.is_some());
+        let ids = ids.map(|pin| pin.id.clone()).collect();
+        topic.conceal_position(process, ids, &mut position).await?;
     }
+    Ok(position.redacted(redactor))
 }
 
-impl Turn<'_> {
-    /// `earlier`, with what the application may quote when it runs `process` with these `inputs`.
-    pub(super) fn quotable(
-        &self,
-        process: &Process,
-        inputs: &Arguments,
-        earlier: Quotable,
-    ) -> Result<Quotable, Refusal> {
-        let mut quotable = earlier;
-        process.screens.iter().for_each(|screen| quotable.expect(screen));
-        if let Some(view) = self.records_view(process)? {
-            quotable.entity = Some(view.entity().name.clone());
-            quotable.allow(&view);
-        }
-        for input in process.inputs() {
-            let id = inputs.get(&input.name).and_then(as_id);
-            let Some((entity, id)) = input.id_of.as_ref().zip(id) else { continue };
-            if self.catalog.entity(entity).is_some() {
-                quotable.allow(&self.view(entity)?);
-            }
-            quotable.named.insert((entity.clone(), id));
-        }
-        Ok(quotable)
-    }
-
-    /// The connector's `refusal` to plan `process`, without the hidden values of `records`.
-    pub(super) async fn concealed(
-        &self,
-        refusal: Refusal,
-        process: &Process,
-        inputs: &Arguments,
-        records: &[Record],
-    ) -> Result<Refusal, Refusal> {
-        let quotable = self.quotable(process, inputs, Quotable::default())?;
-        let ids = records.iter().map(|record| record.id.clone()).collect();
-        Ok(self.conceal_refusal(refusal, &quotable, inputs.as_map(), ids).await)
-    }
-
-    /// The connector's `refusal` of a read, without the hidden values of the record with this `id`.
-    pub(super) async fn concealed_read(
-        &self,
-        refusal: Refusal,
-        view: &View<'_>,
-        id: Option<&Value>,
-    ) -> Refusal {
-        let mut quotable = Quotable::default();
+/// `earlier`, with what the application may quote when it runs `process` with these `inputs`.
+pub(crate) fn quotable_for(
+    cx: &CallContext<'_>,
+    process: &Process,
+    inputs: &Arguments,
+    earlier: Quotable,
+) -> Result<Quotable, Refusal> {
+    let mut quotable = earlier;
+    process.screens.iter().for_each(|screen| quotable.expect(screen));
+    if let Some(view) = select::records_view(cx, process)? {
         quotable.entity = Some(view.entity().name.clone());
-        quotable.allow(view);
-        let ids = id.and_then(as_id).into_iter().collect();
-        self.conceal_refusal(refusal, &quotable, &Map::new(), ids).await
+        quotable.allow(&view);
     }
-
-    /// The application's own words are in the data of a refusal that it made itself.
-    async fn conceal_refusal(
-        &self,
-        mut refusal: Refusal,
-        quotable: &Quotable,
-        inputs: &Map<String, Value>,
-        ids: Vec<String>,
-    ) -> Refusal {
-        if refusal.code == Code::ApplicationRefused && !refusal.data.is_empty() {
-            let Self { gateway, caller, redactor, .. } = self;
-            let topic = Topic { gateway, caller, redactor, quotable, inputs, before: &[] };
-            let concealer = topic.concealer(ids).await.unwrap_or_else(|_| topic.withholding());
-            refusal.data.values_mut().for_each(|words| concealer.conceal_all(words));
+    for input in process.inputs() {
+        let id = inputs.get(&input.name).and_then(as_id);
+        let Some((entity, id)) = input.id_of.as_ref().zip(id) else { continue };
+        if cx.catalog.entity(entity).is_some() {
+            quotable.allow(&cx.view(entity)?);
         }
-        refusal
+        quotable.named.insert((entity.clone(), id));
     }
+    Ok(quotable)
+}
+
+/// The connector's `refusal` to plan `process`, without the hidden values of `records`.
+pub(crate) async fn concealed(
+    cx: &CallContext<'_>,
+    refusal: Refusal,
+    process: &Process,
+    inputs: &Arguments,
+    records: &[Record],
+) -> Result<Refusal, Refusal> {
+    let quotable = quotable_for(cx, process, inputs, Quotable::default())?;
+    let ids = records.iter().map(|record| record.id.clone()).collect();
+    Ok(conceal_refusal(cx, refusal, &quotable, inputs.as_map(), ids).await)
+}
+
+/// The connector's `refusal` of a read, without the hidden values of the record with this `id`.
+pub(crate) async fn concealed_read(
+    cx: &CallContext<'_>,
+    refusal: Refusal,
+    view: &View<'_>,
+    id: Option<&Value>,
+) -> Refusal {
+    let mut quotable = Quotable::default();
+    quotable.entity = Some(view.entity().name.clone());
+    quotable.allow(view);
+    let ids = id.and_then(as_id).into_iter().collect();
+    conceal_refusal(cx, refusal, &quotable, &Map::new(), ids).await
+}
+
+/// The application's own words are in the data of a refusal that it made itself.
+async fn conceal_refusal(
+    cx: &CallContext<'_>,
+    mut refusal: Refusal,
+    quotable: &Quotable,
+    inputs: &Map<String, Value>,
+    ids: Vec<String>,
+) -> Refusal {
+    if refusal.code == Code::ApplicationRefused && !refusal.data.is_empty() {
+        let CallContext { services, caller, redactor, .. } = cx;
+        let topic = Topic { services, caller, redactor, quotable, inputs, before: &[] };
+        let concealer = topic.concealer(ids).await.unwrap_or_else(|_| topic.withholding());
+        refusal.data.values_mut().for_each(|words| concealer.conceal_all(words));
+    }
+    refusal
 }
 
 /// `value` as a record's id, which is always text.
-pub(super) fn as_id(value: &Value) -> Option<String> {
+pub(crate) fn as_id(value: &Value) -> Option<String> {
     match value {
         Value::String(id) => Some(id.clone()),
         Value::Number(id) => Some(id.to_string()),

@@ -6,11 +6,12 @@ use std::sync::{Arc, Mutex};
 use countersign_core::catalog::{Catalog, Entity, Process, ReadTool};
 use countersign_core::evidence;
 use countersign_core::evidence::{Answer, Decision, Evidence, Named, Question};
+use countersign_core::offer::{Candidate, Offer, Offering};
 use countersign_core::policy::{
     Call, Closed, Decided, Item, Reserved, Ruling, Subject, Verdict, Whitelist,
 };
 use countersign_core::refusal::{Code, Refusal};
-use countersign_core::switch::{SwitchKind, Switches};
+use countersign_core::switch::Switches;
 use countersign_core::sync::lock;
 use countersign_core::view::View;
 use countersign_policy::verdicts::{Circumstances, Keepable};
@@ -19,19 +20,20 @@ use countersign_store::{Entry, Monitored, StoreError, random_id};
 use prometheus_client::metrics::counter::Counter;
 use serde::Serialize;
 
-use super::Policies;
-use super::lanes::Lane;
 use crate::metrics::Decisions;
+use crate::pipeline::admission::PersonQuota;
+use crate::pipeline::policies::Policies;
+use crate::pipeline::refusals::connector_fault;
 
 /// One turn's access to the policies and the switches.
-pub(super) struct Judge {
+pub(crate) struct Judge {
     policies: Arc<Policies>,
     switches: Arc<Switches>,
     /// What a restriction that names nothing may have meant.
     closed: Arc<[Closed]>,
     catalog: Arc<Catalog>,
     subject: Subject,
-    lane: Arc<Lane>,
+    quota: Arc<PersonQuota>,
     counts: Decisions,
     trail: Mutex<Trail>,
     whitelists: Mutex<HashMap<String, Arc<Whitelist>>>,
@@ -48,12 +50,12 @@ struct Trail {
 }
 
 impl Judge {
-    pub(super) fn new(
+    pub(crate) fn new(
         policies: Arc<Policies>,
         switches: Arc<Switches>,
         catalog: Arc<Catalog>,
         subject: Subject,
-        lane: Arc<Lane>,
+        quota: Arc<PersonQuota>,
         counts: Decisions,
     ) -> Self {
         Self {
@@ -62,7 +64,7 @@ impl Judge {
             closed: Arc::default(),
             catalog,
             subject,
-            lane,
+            quota,
             counts,
             trail: Mutex::default(),
             whitelists: Mutex::default(),
@@ -71,47 +73,74 @@ impl Judge {
     }
 
     /// Lets it go by what these policies have answered before, on the very same input.
-    pub(super) fn allow_recall(&mut self) {
+    pub(crate) fn allow_recall(&mut self) {
         self.circumstances = Circumstances::of(&self.subject, &self.catalog);
     }
 
     /// Keeps these from the subject, whatever the policies say.
-    pub(super) fn close(&mut self, closed: Arc<[Closed]>) {
+    pub(crate) fn close(&mut self, closed: Arc<[Closed]>) {
         self.closed = closed;
     }
 
-    pub(super) fn policies(&self) -> &Arc<Policies> {
+    pub(crate) fn policies(&self) -> &Arc<Policies> {
         &self.policies
     }
 
-    pub(super) fn subject(&self) -> &Subject {
+    pub(crate) fn subject(&self) -> &Subject {
         &self.subject
     }
 
-    /// Whether a switch is on for this subject's tenant.
-    pub(super) fn is_on(&self, kind: SwitchKind, name: &str) -> bool {
-        self.switches.is_on(kind, name, self.subject.facts.tenant.as_deref())
+    pub(crate) fn catalog(&self) -> &Catalog {
+        &self.catalog
+    }
+
+    pub(crate) fn offering(&self) -> Offering<'_> {
+        Offering {
+            facts: &self.subject.facts,
+            switches: Some(&self.switches),
+            closed: &self.closed,
+        }
+    }
+
+    /// What the subject is offered of `candidate`, on which the policies gave `verdict`.
+    pub(crate) fn offer<'a>(
+        &self,
+        candidate: Candidate<'a>,
+        verdict: Verdict,
+    ) -> Result<Offer<'a>, Refusal> {
+        self.offering().offer(candidate, verdict, &|entity, field| self.is_clear(entity, field))
+    }
+
+    /// Whether the subject is shown `field` of `entity` unmasked.
+    pub(crate) fn is_clear(&self, entity: &str, field: &str) -> Result<bool, Refusal> {
+        Ok(self.view_of(entity)?.is_clear(field))
+    }
+
+    /// The entity called `name`, as this subject may see it.
+    pub(crate) fn view_of(&self, name: &str) -> Result<View<'_>, Refusal> {
+        let undeclared = || connector_fault("names an entity that it does not declare");
+        self.view(self.catalog.entity(name).ok_or_else(undeclared)?)
     }
 
     /// A verdict for each of `tools`.
-    pub(super) fn tools(&self, tools: &[&ReadTool]) -> Result<Vec<Verdict>, Refusal> {
+    pub(crate) fn tools(&self, tools: &[&ReadTool]) -> Result<Vec<Verdict>, Refusal> {
         let items: Vec<_> = tools.iter().copied().map(evidence::tool_item).collect();
         self.runnability(Question::Tools(tools.iter().map(|it| it.name.clone()).collect()), &items)
     }
 
     /// A verdict for each of the things that no catalog has.
-    pub(super) fn named(&self, named: Vec<Named>) -> Result<Vec<Verdict>, Refusal> {
+    pub(crate) fn named(&self, named: Vec<Named>) -> Result<Vec<Verdict>, Refusal> {
         let items: Vec<_> = named.iter().map(Named::item).collect();
         self.runnability(Question::Named(named.clone()), &items)
     }
 
     /// Lets `named` be used, or refuses it. What is hidden is answered as `missing`.
-    pub(super) fn allow(&self, named: Named, missing: fn() -> Refusal) -> Result<(), Refusal> {
+    pub(crate) fn allow(&self, named: Named, missing: fn() -> Refusal) -> Result<(), Refusal> {
         self.abide_by(self.named(vec![named])?.pop(), missing)
     }
 
     /// Goes by the `verdict` on one item. What is hidden is answered as `missing`.
-    pub(super) fn abide_by(
+    pub(crate) fn abide_by(
         &self,
         verdict: Option<Verdict>,
         missing: fn() -> Refusal,
@@ -129,18 +158,13 @@ impl Judge {
     }
 
     /// A verdict for each of `processes`. No policy can outweigh a switch or a missing permission.
-    pub(super) fn processes(&self, processes: &[&Process]) -> Result<Vec<Verdict>, Refusal> {
+    pub(crate) fn processes(&self, processes: &[&Process]) -> Result<Vec<Verdict>, Refusal> {
         let items: Vec<_> = processes.iter().copied().map(Item::Process).collect();
-        let verdicts = self.runnability(Question::Processes(names(processes)), &items)?;
-        let within_bounds = |(process, verdict): (&&Process, Verdict)| match verdict {
-            Verdict::Hide(_) => verdict,
-            _ => self.switches.against(process, &self.subject.facts).map_or(verdict, Verdict::Hide),
-        };
-        Ok(processes.iter().zip(verdicts).map(within_bounds).collect())
+        self.runnability(Question::Processes(names(processes)), &items)
     }
 
     /// The names that policies reserve, for each of `processes`.
-    pub(super) fn reserved(&self, processes: &[&Process]) -> Result<Vec<Reserved>, Refusal> {
+    pub(crate) fn reserved(&self, processes: &[&Process]) -> Result<Vec<Reserved>, Refusal> {
         if processes.is_empty() {
             return Ok(Vec::new());
         }
@@ -150,7 +174,7 @@ impl Judge {
     }
 
     /// `entity` as this subject may see it.
-    pub(super) fn view<'a>(&self, entity: &'a Entity) -> Result<View<'a>, Refusal> {
+    pub(crate) fn view<'a>(&self, entity: &'a Entity) -> Result<View<'a>, Refusal> {
         if let Some(whitelist) = lock(&self.whitelists).get(&entity.name) {
             return Ok(View::new(entity, whitelist));
         }
@@ -168,7 +192,7 @@ impl Judge {
 
     /// Lets `call` go ahead, or refuses it. A policy's own message could quote the records' fields,
     /// so it is passed on only if the subject may see all of them.
-    pub(super) fn check(&self, call: Call, sees_all_fields: bool) -> Result<(), Refusal> {
+    pub(crate) fn check(&self, call: Call, sees_all_fields: bool) -> Result<(), Refusal> {
         let decided = self.decide(&call, |set| set.call_check(&self.subject, &call));
         match self.note(Question::CallCheck(call), decided, |it| evidence::of_verdicts([it]))? {
             Verdict::Allow => Ok(()),
@@ -180,13 +204,13 @@ impl Judge {
     }
 
     /// Notes that `ruling` turned the call down, for the operator. The assistant may not learn it.
-    pub(super) fn cite<'a>(&self, ruling: &'a Ruling) -> &'a Ruling {
+    pub(crate) fn cite<'a>(&self, ruling: &'a Ruling) -> &'a Ruling {
         lock(&self.trail).ruling = Some(ruling.clone());
         ruling
     }
 
     /// `entry`, with the decisions made since the last one.
-    pub(super) fn attest(&self, entry: Entry) -> Result<Entry, StoreError> {
+    pub(crate) fn attest(&self, entry: Entry) -> Result<Entry, StoreError> {
         let Trail { decisions, monitored, ruling } = std::mem::take(&mut *lock(&self.trail));
         let mut entry = Entry {
             tenant: self.subject.facts.tenant.clone(),
@@ -212,15 +236,9 @@ impl Judge {
         // Not counted, since the public metrics would then tell what is hidden from what is missing.
         let (decided, _) =
             self.recall_or_ask(&question, |set| set.runnability(&self.subject, items));
-        let mut verdicts = self.note(question, decided, |it| evidence::of_verdicts(it))?;
-        for (item, verdict) in items.iter().zip(&mut verdicts) {
-            if !matches!(verdict, Verdict::Hide(_)) && self.closed.iter().any(|it| it.covers(item))
-            {
-                let reason = "A restriction that names nothing may have meant it.";
-                *verdict = Verdict::Hide(Ruling::native("unbound", reason));
-            }
-        }
-        Ok(verdicts)
+        let verdicts = self.note(question, decided, |it| evidence::of_verdicts(it))?;
+        let offering = self.offering();
+        Ok(items.iter().zip(verdicts).map(|(item, it)| offering.narrow(item, it)).collect())
     }
 
     fn without_closed_fields(&self, entity: &Entity, whitelist: Arc<Whitelist>) -> Arc<Whitelist> {
@@ -254,8 +272,8 @@ impl Judge {
         if let Some(decided) = key.and_then(|key| verdicts.recall(key)) {
             return (decided, &self.counts.recalled);
         }
-        let decided = ask(&self.policies.in_force);
-        self.lane.burnt(decided.runs.iter().map(|run| run.fuel).sum());
+        let decided = self.quota.decide(|| ask(&self.policies.in_force));
+        self.quota.burnt(decided.runs.iter().map(|run| run.fuel).sum());
         key.inspect(|key| verdicts.keep(*key, &decided));
         (decided, &self.counts.asked)
     }
@@ -289,7 +307,9 @@ impl Judge {
     /// Asks each monitored policy too. Only the trail hears of its answer, or of its fault.
     fn monitor(&self, question: &Question, applied: &Answer) -> Vec<Answer> {
         let answers = self.policies.candidates.iter().filter_map(|(candidate, with_it)| {
-            let answer = decision::ask(&question, with_it, &self.subject, &self.catalog)?;
+            let answer = self
+                .quota
+                .decide(|| decision::ask(question, with_it, &self.subject, &self.catalog))?;
             let noted = &mut lock(&self.trail).monitored;
             for difference in question.differences(&self.catalog, applied, &answer) {
                 let found = Monitored { policy: candidate.name().into(), difference };

@@ -1,319 +1,44 @@
-//! The one pipeline, through which MCP, REST and Rust callers all go.
+//! The steps of a call and of a confirmation. Each takes a [`CallContext`](context::CallContext).
 //!
 //! ```text
-//! assistant ▸ turn ▸ profile ▸ check ▸ judge ▸ budget ─┬─ read ▸ view ▸ envelope
-//!                                                      ├─ ask, plan, search ▸ envelope
-//!                                                      └─ propose ▸ card
-//! person ▸ confirm ▸ judge again ▸ claim ▸ run ▸ receipt ▸ verify
+//! assistant ▸ audited ▸ admit ▸ call ─┬─ read ▸ view ▸ envelope
+//!                                     ├─ conversation ▸ envelope
+//!                                     └─ propose ▸ select ▸ plan ▸ card
+//! person ▸ consent ▸ confirm ▸ claim ▸ run ▸ receipt ▸ verify
 //! ```
 
-mod action;
-mod assistant;
-mod batch;
-mod call;
-mod call_check;
-mod card;
-mod choices;
-mod conceal;
-mod confirm;
-mod connection;
-mod conversation;
-mod identify;
-mod judge;
-mod lanes;
-mod once;
-mod person;
-mod plan;
-mod policies;
-mod processes;
-mod progress;
-mod proof;
-mod propose;
-mod read;
-mod reload;
-mod resume;
-mod run;
-mod select;
-mod spend;
-mod status;
-mod tools;
-mod trial;
-mod turn;
-mod verify;
-mod writes;
-
-use std::sync::{Arc, Mutex};
-
-use countersign_core::digest::Digest;
-use countersign_core::limits::Limits;
-use countersign_core::sync::lock;
-use countersign_core::text;
-use countersign_policy::Configured;
-use countersign_store::{Holder, Store, TokenKind};
-use secrecy::SecretString;
-use tokio::sync::watch;
-use tokio_util::task::TaskTracker;
-use url::Url;
-
-pub use self::action::{Action, Actions, Actor, Decision, Executed, Planned};
-pub use self::assistant::Assistant;
-pub use self::batch::{Batch, BatchCall};
-pub use self::call::ToolCall;
-pub use self::card::Card;
-pub use self::conversation::{Question, QuestionStatus};
-use self::identify::Known;
-pub use self::identify::whoami;
-use self::judge::Judge;
-use self::lanes::Lanes;
-pub use self::person::Person;
-pub(crate) use self::policies::Policies;
-pub use self::progress::RunStatus;
-pub use self::proof::Kept;
-use self::proof::Proof;
-pub use self::trial::{Offer, Trial};
-use crate::connector::{Application, IndependentObserver};
-use crate::conversation::{Authoriser, Inventory, Mounts};
-use crate::identity::{Connect, SignIn};
-use crate::library::Library;
-use crate::metrics::Metrics;
-use crate::name_check::NameCheck;
-use crate::{Error, Settings, Tool};
-
-/// Under this key, a call that there was no room for has the seconds until there may be.
-pub const RETRY_AFTER: &str = "retry_after";
-
-/// The engine of one gateway. Clones share it.
-#[derive(Clone)]
-pub struct Engine(Arc<Shared>);
-
-struct Shared {
-    settings: Settings,
-    names: Arc<dyn NameCheck>,
-    /// The digest of the set-up, which `status` compares with the files on disk.
-    set_up: Digest,
-    application: Arc<dyn Application>,
-    observer: Option<Arc<dyn IndependentObserver>>,
-    /// The credentials that configuration gave the gateway, for the redactor.
-    secrets: Vec<SecretString>,
-    sign_in: Option<SignIn>,
-    connect: Option<Arc<Connect>>,
-    mounts: Mounts,
-    authorisers: Vec<Arc<dyn Authoriser>>,
-    library: Arc<Library>,
-    store: Arc<Store>,
-    policies: Mutex<Arc<Policies>>,
-    changes: watch::Sender<()>,
-    served_at: Mutex<Url>,
-    known: Known,
-    lanes: Lanes,
-    metrics: Metrics,
-    /// Calls, confirmations and runs, which outlive the requests that began them.
-    runs: TaskTracker,
-}
-
-/// The tokens of a person who was just added. Only their hashes are stored.
-#[derive(Clone, Debug)]
-#[non_exhaustive]
-pub struct Tokens {
-    /// The person's id in the application.
-    pub id: String,
-    /// Calls tools as the person. It cannot confirm a card.
-    pub assistant: SecretString,
-    /// Sees and confirms the person's cards. It must never reach the assistant.
-    pub person: SecretString,
-}
-
-/// Everything that an [`Engine`] is made of.
-pub struct Parts {
-    pub settings: Settings,
-    pub application: Arc<dyn Application>,
-    pub observer: Option<Arc<dyn IndependentObserver>>,
-    /// The credentials that the configuration gave the gateway, for the redactor.
-    pub secrets: Vec<SecretString>,
-    pub sign_in: Option<SignIn>,
-    pub connect: Option<Connect>,
-    pub mounts: Mounts,
-    pub authorisers: Vec<Arc<dyn Authoriser>>,
-    pub library: Arc<Library>,
-    pub store: Arc<Store>,
-    pub policies: Configured,
-    pub names: Arc<dyn NameCheck>,
-    /// The digest of all that takes a restart.
-    pub set_up: Digest,
-    pub served_at: Url,
-}
-
-impl Engine {
-    /// Stores the policies' components, and starts to keep the store's mark current.
-    pub async fn open(parts: Parts) -> Result<Self, Error> {
-        let policies = Policies::new(parts.policies);
-        policies.keep_in(&parts.store).await?;
-        tokio::spawn(Store::keep_mark_current(Arc::downgrade(&parts.store)));
-        Ok(Self(Arc::new(Shared {
-            lanes: Lanes::new(&parts.settings.limits),
-            settings: parts.settings,
-            names: parts.names,
-            set_up: parts.set_up,
-            application: parts.application,
-            observer: parts.observer,
-            secrets: parts.secrets,
-            sign_in: parts.sign_in,
-            connect: parts.connect.map(Arc::new),
-            mounts: parts.mounts,
-            authorisers: parts.authorisers,
-            library: parts.library,
-            store: parts.store,
-            policies: Mutex::new(Arc::new(policies)),
-            changes: Default::default(),
-            served_at: Mutex::new(parts.served_at),
-            known: Default::default(),
-            metrics: Default::default(),
-            runs: TaskTracker::new(),
-        })))
-    }
-
-    /// Checks `application_token` with the application, keeps it encrypted, and issues tokens.
-    ///
-    /// For someone who was added before, it replaces the credential and ends their earlier tokens.
-    /// It must give the name that they have: another name for the same id is refused.
-    pub async fn add_person(
-        &self,
-        name: &str,
-        application_token: SecretString,
-    ) -> Result<Tokens, Error> {
-        if !connection::is_persons_name(name) {
-            return Err(Error::Invalid("a name is 1 to 100 visible characters".into()));
-        }
-        let id = self.0.owner_of(&application_token).await?.id;
-        match self.0.store.add_person(&id, name, &application_token).await? {
-            Some((assistant, person)) => Ok(Tokens { id, assistant, person }),
-            None => Err(Error::Invalid(format!("another person is already called `{name}`"))),
-        }
-    }
-
-    /// Issues a token with a `profile` for the assistant `label` of the person called `name`. Any
-    /// earlier one with that label ends.
-    pub async fn issue_token(
-        &self,
-        name: &str,
-        label: &str,
-        profile: &str,
-    ) -> Result<SecretString, Error> {
-        let profiles = &self.0.settings.profiles;
-        if !profiles.contains_key(profile) {
-            let known = Vec::from_iter(profiles.keys().map(String::as_str)).join(", ");
-            return Err(Error::Invalid(format!("there is no profile `{profile}`, only {known}")));
-        }
-        if !text::is_name(label) {
-            let rule = "a label is 1 to 64 letters, digits, `_`, `-`, `.` and `/`";
-            return Err(Error::Invalid(rule.into()));
-        }
-        let person = self.0.holder_named(name, label).await?.person;
-        Ok(self.0.store.issue_for_assistant(&person, label, profile).await?)
-    }
-
-    /// Ends the token of the assistant `label` of the person called `name`.
-    pub async fn revoke_token(&self, name: &str, label: &str) -> Result<(), Error> {
-        let person = self.0.holder_named(name, label).await?.person;
-        match self.0.store.revoke_assistant(&person, label).await? {
-            true => Ok(()),
-            false => Err(Error::Invalid(format!("{name} has no assistant labelled `{label}`"))),
-        }
-    }
-
-    /// The seven conversation tools, which of them are on, and the host's own tools.
-    pub fn inventory(&self) -> Inventory {
-        self.0.mounts.inventory()
-    }
-
-    /// The assistant that holds `token`: one that the gateway issued, or a JWT for assistants.
-    pub async fn assistant(&self, token: &str) -> Result<Assistant, Error> {
-        Assistant::of(self, token, Kept::Indefinitely).await
-    }
-
-    /// The person who holds `token`, or for whom a host holds this JWT. An assistant's token is not accepted.
-    pub async fn person(&self, token: &str) -> Result<Person, Error> {
-        Person::of(self, TokenKind::Person, token, Kept::Indefinitely).await
-    }
-
-    /// The address that links to cards begin with.
-    pub fn public_url(&self) -> Url {
-        self.0.public_url()
-    }
-
-    /// Says where the card page is served. Links use it unless `public_url` is configured.
-    pub fn set_served_at(&self, url: Url) {
-        *lock(&self.0.served_at) = url;
-    }
-
-    /// Waits for running cards to finish, then closes the store.
-    pub async fn shutdown(&self) {
-        self.0.runs.close();
-        self.0.runs.wait().await;
-        self.0.store.close().await;
-    }
-
-    /// The person whose browser holds `session`.
-    pub async fn browser(&self, session: &str) -> Result<Person, Error> {
-        Person::of(self, TokenKind::Browser, session, Kept::ForOneRequest).await
-    }
-
-    pub async fn sign_out(&self, session: &str) -> Result<(), Error> {
-        Ok(self.0.store.revoke(TokenKind::Browser, Digest::of(session)).await?)
-    }
-
-    pub fn store(&self) -> &Store {
-        &self.0.store
-    }
-
-    /// Whether a confirmation or a run is under way.
-    pub fn is_busy(&self) -> bool {
-        !self.0.runs.is_empty()
-    }
-
-    /// How many calls, confirmations and runs are under way.
-    pub fn work_in_hand(&self) -> usize {
-        self.0.runs.len()
-    }
-
-    pub fn metrics(&self) -> &Metrics {
-        &self.0.metrics
-    }
-
-    pub fn limits(&self) -> &Limits {
-        &self.0.settings.limits
-    }
-}
-
-impl Shared {
-    fn policies(&self) -> Arc<Policies> {
-        Arc::clone(&lock(&self.policies))
-    }
-
-    /// The person called `name`, as if they held a token whose id is `token`.
-    async fn holder_named(&self, name: &str, token: &str) -> Result<Holder, Error> {
-        let holder = self.store.holder_named(name, token).await?.ok_or_else(|| {
-            Error::Invalid(format!("nobody is called `{name}`; `countersign person add` adds them"))
-        })?;
-        self.renewed(holder).await
-    }
-
-    fn public_url(&self) -> Url {
-        self.settings.public_url.clone().unwrap_or_else(|| lock(&self.served_at).clone())
-    }
-
-    fn card_url(&self, card: &str) -> String {
-        self.url_of("cards", card)
-    }
-
-    fn url_of(&self, pages: &str, id: &str) -> String {
-        format!("{}/{pages}/{id}", self.public_url().as_str().trim_end_matches('/'))
-    }
-}
-
-impl std::fmt::Debug for Engine {
-    fn fmt(&self, formatter: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        let application = self.0.application.address();
-        formatter.debug_struct("Gateway").field("application", &application).finish_non_exhaustive()
-    }
-}
+pub(crate) mod action;
+pub(crate) mod admission;
+pub(crate) mod admit;
+pub(crate) mod audited;
+pub(crate) mod bindings;
+pub(crate) mod call;
+pub(crate) mod call_check;
+pub(crate) mod card;
+pub(crate) mod choices;
+pub(crate) mod closed;
+pub(crate) mod conceal;
+pub(crate) mod confirm;
+pub(crate) mod context;
+pub(crate) mod conversation;
+pub(crate) mod credential;
+pub(crate) mod halt;
+pub(crate) mod identify;
+pub(crate) mod judge;
+pub(crate) mod offered_processes;
+pub(crate) mod offered_tools;
+pub(crate) mod plan;
+pub(crate) mod policies;
+pub(crate) mod processes;
+pub(crate) mod progress;
+pub(crate) mod propose;
+pub(crate) mod read;
+pub(crate) mod refusals;
+pub(crate) mod repeats;
+pub(crate) mod run;
+pub(crate) mod select;
+pub(crate) mod services;
+pub(crate) mod spend;
+pub(crate) mod status;
+pub(crate) mod verify;
+pub(crate) mod writes;

@@ -9,8 +9,9 @@ use countersign_core::view::View;
 use countersign_store::{Course, Event, Holder, StoreError, StoredCard, StoredRun};
 use serde::Serialize;
 
-use super::Shared;
-use super::identify::Facts;
+use crate::pipeline::conceal;
+use crate::pipeline::identify::Freshness;
+use crate::pipeline::services::Services;
 
 /// Where a run stands.
 #[derive(Clone, Debug, Serialize)]
@@ -29,7 +30,7 @@ pub struct RunStatus {
 }
 
 impl RunStatus {
-    pub(super) fn new(run: &StoredRun, views: &[View<'_>], redactor: &Redactor) -> Self {
+    pub(crate) fn new(run: &StoredRun, views: &[View<'_>], redactor: &Redactor) -> Self {
         let stage = &run.course.position.stage;
         let (id, state) = (run.id.clone(), RunState::of(stage));
         let mut status = Self { id, state, screen: None, message: None, job: None };
@@ -47,7 +48,7 @@ impl RunStatus {
 }
 
 /// What a card with this `status` came to, once it is finished.
-pub(super) fn conclusion(
+pub(crate) fn conclusion(
     status: CardStatus,
     outcomes: &[Outcome],
     run: Option<&RunStatus>,
@@ -58,69 +59,73 @@ pub(super) fn conclusion(
         .then(|| Conclusion::of(outcomes, run.map(|run| run.state), has_errors))
 }
 
-impl Shared {
-    /// Where the run that `card` moved stands, for its person.
-    pub(super) async fn run_status(
-        &self,
-        holder: &Holder,
-        card: &StoredCard,
-    ) -> Result<Option<RunStatus>, Refusal> {
-        let redactor = self.redactor(holder).await?;
-        let run = self.follow(holder, card, &redactor).await?;
-        Ok(run.map(|run| RunStatus::new(&run, &[], &redactor)))
-    }
+/// Where the run that `card` moved stands, for its person.
+pub(crate) async fn run_status(
+    services: &Services,
+    holder: &Holder,
+    card: &StoredCard,
+) -> Result<Option<RunStatus>, Refusal> {
+    let redactor = services.redactor(holder).await?;
+    let run = follow(services, holder, card, &redactor).await?;
+    Ok(run.map(|run| RunStatus::new(&run, &[], &redactor)))
+}
 
-    /// The run that `card` moved, if it did. The application is asked about what it has in hand.
-    pub(super) async fn follow(
-        &self,
-        holder: &Holder,
-        card: &StoredCard,
-        redactor: &Redactor,
-    ) -> Result<Option<StoredRun>, StoreError> {
-        if matches!(card.status, CardStatus::Finished | CardStatus::Interrupted) {
-            self.current_run(holder, card, redactor).await
-        } else {
-            Ok(None)
-        }
+/// The run that `card` moved, if it did. The application is asked about what it has in hand.
+pub(crate) async fn follow(
+    services: &Services,
+    holder: &Holder,
+    card: &StoredCard,
+    redactor: &Redactor,
+) -> Result<Option<StoredRun>, StoreError> {
+    if matches!(card.status, CardStatus::Finished | CardStatus::Interrupted) {
+        current_run(services, holder, card, redactor).await
+    } else {
+        Ok(None)
     }
+}
 
-    /// The run that `card` belongs to, whatever became of the card.
-    pub(super) async fn current_run(
-        &self,
-        holder: &Holder,
-        card: &StoredCard,
-        redactor: &Redactor,
-    ) -> Result<Option<StoredRun>, StoreError> {
-        let Some(mut run) = self.store.run(&holder.person, card.run()).await? else {
-            return Ok(None);
-        };
-        let was_working = matches!(run.course.position.stage, Stage::Working(_));
-        if run.stepping || !(was_working || matches!(run.course.position.stage, Stage::Job(_))) {
-            return Ok(Some(run));
-        }
-        match self.observe(holder, &run.course, redactor).await {
-            Ok(position) => run.course.position = position,
-            Err(error) => {
-                let cause = redactor.redact(&error.message);
-                tracing::warn!(run = run.id, code = %error.code, %cause, "a run could not be read");
-                out_of_sight(&mut run.course.position.stage);
-            }
-        }
-        if was_working && !matches!(run.course.position.stage, Stage::Working(_)) {
-            self.store.catch_up(card, &run, holder.entry(Event::Run)).await?;
-            return self.store.run(&holder.person, card.run()).await;
-        }
-        Ok(Some(run))
+/// The run that `card` belongs to, whatever became of the card.
+pub(crate) async fn current_run(
+    services: &Services,
+    holder: &Holder,
+    card: &StoredCard,
+    redactor: &Redactor,
+) -> Result<Option<StoredRun>, StoreError> {
+    let Some(mut run) = services.store.run(&holder.person, card.run()).await? else {
+        return Ok(None);
+    };
+    let was_working = matches!(run.course.position.stage, Stage::Working(_));
+    if run.stepping || !(was_working || matches!(run.course.position.stage, Stage::Job(_))) {
+        return Ok(Some(run));
     }
+    match observe_run(services, holder, &run.course, redactor).await {
+        Ok(position) => run.course.position = position,
+        Err(error) => {
+            let cause = redactor.redact(&error.message);
+            tracing::warn!(run = run.id, code = %error.code, %cause, "a run could not be read");
+            out_of_sight(&mut run.course.position.stage);
+        }
+    }
+    if was_working && !matches!(run.course.position.stage, Stage::Working(_)) {
+        services.store.catch_up(card, &run, holder.entry(Event::Run)).await?;
+        return services.store.run(&holder.person, card.run()).await;
+    }
+    Ok(Some(run))
+}
 
-    async fn observe(
-        &self,
-        holder: &Holder,
-        course: &Course,
-        redactor: &Redactor,
-    ) -> Result<Position, Refusal> {
-        self.observed(&self.identify(holder, Facts::Recent).await?, course, redactor).await
-    }
+async fn observe_run(
+    services: &Services,
+    holder: &Holder,
+    course: &Course,
+    redactor: &Redactor,
+) -> Result<Position, Refusal> {
+    conceal::observed(
+        services,
+        &services.identify(holder, Freshness::Recent).await?,
+        course,
+        redactor,
+    )
+    .await
 }
 
 /// What was last heard must not pass for how things stand.

@@ -4,84 +4,65 @@ use std::collections::BTreeMap;
 
 use countersign_core::arguments::Arguments;
 use countersign_core::catalog::{Input, ReadTool};
-use countersign_core::json::{Json, Object};
-use countersign_core::record::{Listing, Reading, Record};
+use countersign_core::record::{Reading, Record};
 use countersign_core::redact::Redactor;
 use countersign_core::refusal::Refusal;
-use countersign_core::result::{Head, ToolResult};
-use countersign_core::view::View;
+use countersign_core::result::ToolResult;
+use countersign_core::view::{Projected, View};
 use countersign_store::{Entry, Touched};
 use serde_json::{Map, Value};
 
-use super::ToolCall;
-use super::tools::Offered;
-use super::turn::{Turn, connector_fault};
 use crate::connector::Wanted;
+use crate::pipeline::admit::Read;
+use crate::pipeline::context::CallContext;
+use crate::pipeline::refusals::connector_fault;
+use crate::pipeline::{admit, conceal};
+use crate::tool::ToolCall;
 
-/// A read that has passed its checks.
-pub(super) struct Read<'a> {
-    tool: &'a ReadTool,
-    view: View<'a>,
-    pub(super) arguments: Arguments,
-}
+pub(crate) async fn answer(
+    cx: &CallContext<'_>,
+    Read { tool, view, arguments }: Read<'_>,
+    call: &ToolCall,
+    entry: &mut Entry,
+) -> Result<ToolResult, Refusal> {
+    let name = tool.name.as_str();
 
-impl Turn<'_> {
-    pub(super) fn check_read(
-        &self,
-        name: &str,
-        given: &Map<String, Value>,
-    ) -> Result<Read<'_>, Refusal> {
-        let Offered { tool, view, parameters } = self.offered_tool(name)?;
-        let arguments = Arguments::check(parameters.iter().map(|it| &it.input), given, "")?;
-        self.check_read_call(tool, arguments.as_map().clone())?;
-        Ok(Read { tool, view, arguments })
-    }
-
-    pub(super) async fn read(
-        &self,
-        Read { tool, view, arguments }: Read<'_>,
-        call: &ToolCall,
-        entry: &mut Entry,
-    ) -> Result<ToolResult, Refusal> {
-        let name = tool.name.as_str();
-
-        let related = tool.related.iter().map(|entity| self.view(entity));
-        let rows =
-            Rows { view, related: related.collect::<Result<_, _>>()?, redactor: self.redactor };
-        let most = self.gateway.settings.limits.list_rows.get();
-        let wanted = rows.wanted(most);
-        let reading =
-            match self.gateway.application.read(&self.caller, tool, &arguments, &wanted).await {
-                Ok(reading) => reading,
-                Err(refusal) => {
-                    let id = id_input(tool).and_then(|input| arguments.get(&input.name));
-                    return Err(Box::pin(self.concealed_read(refusal, &rows.view, id)).await);
-                }
-            };
-        let named = Touched::named(tool.parameters.iter().map(|it| &it.input), arguments.as_map());
-        match reading {
-            Reading::One(record) => {
-                // The application may ignore case or follow a renaming. A policy does neither.
-                if let Some(respelt) = naming(&record, tool, &arguments) {
-                    Box::pin(self.admit_call(call, &respelt)).await?;
-                }
-                entry.touched = [rows.touched(std::slice::from_ref(&record)), named].concat();
-                Ok(ToolResult::answer_from(name, &Head::OK, &rows.row(&record), self.redactor))
-            }
-            Reading::List(mut listing) => {
-                if listing.rows.is_empty() {
-                    self.trust_empty_list().await?;
-                }
-                listing.more |= listing.rows.len() > most;
-                listing.rows.truncate(most);
-                let (result, returned) =
-                    self.answer_list(name, &Head::OK, rows.list(&listing), "rows");
-                listing.rows.truncate(returned);
-                entry.touched = [rows.touched(&listing.rows), named].concat();
-                Ok(result)
-            }
-            _ => Err(connector_fault("answered in a form that this gateway does not know")),
+    let related = tool.related.iter().map(|entity| cx.view(entity));
+    let rows = Rows { view, related: related.collect::<Result<_, _>>()?, redactor: cx.redactor };
+    let most = cx.services.settings.limits.list_rows.get();
+    let wanted = rows.wanted(most);
+    let reading = match cx.services.application.read(&cx.caller, tool, &arguments, &wanted).await {
+        Ok(reading) => reading,
+        Err(refusal) => {
+            let id = id_input(tool).and_then(|input| arguments.get(&input.name));
+            return Err(Box::pin(conceal::concealed_read(cx, refusal, &rows.view, id)).await);
         }
+    };
+    let named = Touched::named(tool.parameters.iter().map(|it| &it.input), arguments.as_map());
+    match reading {
+        Reading::One(record) => {
+            // The application may ignore case or follow a renaming. A policy does neither.
+            if let Some(respelt) = naming(&record, tool, &arguments) {
+                Box::pin(admit::admit_call(cx, call, &respelt)).await?;
+            }
+            entry.touched = [rows.touched(std::slice::from_ref(&record)), named].concat();
+            Ok(ToolResult::record(name, rows.project(&record), cx.redactor))
+        }
+        Reading::List(mut listing) => {
+            if listing.rows.is_empty() {
+                cx.trust_empty_list().await?;
+            }
+            listing.more |= listing.rows.len() > most;
+            listing.rows.truncate(most);
+            let projected = listing.rows.iter().map(|record| rows.project(record)).collect();
+            let max_bytes = cx.services.settings.limits.result_bytes.get();
+            let (result, returned) =
+                ToolResult::rows(name, projected, &listing, max_bytes, cx.redactor);
+            listing.rows.truncate(returned);
+            entry.touched = [rows.touched(&listing.rows), named].concat();
+            Ok(result)
+        }
+        _ => Err(connector_fault("answered in a form that this gateway does not know")),
     }
 }
 
@@ -126,41 +107,18 @@ struct Rows<'a> {
 }
 
 impl Rows<'_> {
+    fn project(&self, record: &Record) -> Projected {
+        self.view.row(record, &self.related, self.redactor)
+    }
+
     fn wanted(&self, rows: usize) -> Wanted {
         self.views().fold(Wanted::rows(rows), Wanted::and_shown)
-    }
-
-    fn list<'a>(&'a self, listing: &'a Listing) -> Object<'a> {
-        let mut list = Object::default();
-        list.add("rows", Json::from_iter(listing.rows.iter().map(|record| self.row(record))));
-        list.add("more", listing.more);
-        list.add("list_url", listing.url.as_str());
-        if !listing.unavailable.is_empty() {
-            list.add(
-                "unavailable",
-                Json::from_iter(listing.unavailable.iter().map(String::as_str)),
-            );
-        }
-        list
-    }
-
-    fn row<'a>(&'a self, record: &'a Record) -> Object<'a> {
-        let mut row = self.view.row(record, self.redactor);
-        for related in &record.related {
-            let Some(view) = self.nested(&related.entity) else { continue };
-            let rows = related.rows.iter().map(|it| view.row(it, self.redactor));
-            row.add(&related.name, Json::from_iter(rows));
-            if related.more {
-                row.add(format!("more_{}", related.name), true);
-            }
-        }
-        row
     }
 
     /// The ids and field names that `records` put in a reply.
     fn touched(&self, records: &[Record]) -> Vec<Touched> {
         let nested = records.iter().flat_map(|record| &record.related).filter_map(|related| {
-            let view = self.nested(&related.entity)?;
+            let view = View::of_nested(&self.related, &related.entity)?;
             Some(related.rows.iter().map(move |record| (view, record)))
         });
         let mut touched = BTreeMap::<&str, Touched>::new();
@@ -176,13 +134,6 @@ impl Rows<'_> {
             of_entity.ids.push(self.redactor.redact(&record.id).into());
         }
         touched.into_values().collect()
-    }
-
-    /// A nested list of which no field is shown is left out whole, since even its length tells.
-    fn nested(&self, entity: &str) -> Option<&View<'_>> {
-        self.related
-            .iter()
-            .find(|view| view.entity().name == entity && view.fields().next().is_some())
     }
 
     fn views(&self) -> impl Iterator<Item = &View<'_>> {

@@ -9,14 +9,15 @@ use countersign_core::redact::Redactor;
 use countersign_core::refusal::Refusal;
 use countersign_core::run::{Position, Stage};
 use countersign_core::text::Untrusted;
-use countersign_store::{Approved, Claim, Course, LEASE, StoreError};
+use countersign_store::{Claim, Course, LEASE, StoreError};
 use serde_json::{Map, Value};
 
-use super::Shared;
-use super::conceal::Topic;
-use super::conversation::ConfirmedCall;
-use super::verify::Postcondition;
 use crate::connector::{Caller, Wanted, own_words};
+use crate::consent::{Approved, Consent};
+use crate::pipeline::conceal::Topic;
+use crate::pipeline::conversation::host_card::ConfirmedCall;
+use crate::pipeline::services::Services;
+use crate::pipeline::verify::Postcondition;
 
 /// After so many failures in a row, the rest of the card is not kept waiting for the application.
 const MAX_FAILURES: usize = 3;
@@ -24,16 +25,17 @@ const MAX_FAILURES: usize = 3;
 /// The most characters kept of what the application said of a write.
 const MAX_MESSAGE: usize = 500;
 
-pub(super) struct Run {
-    pub(super) gateway: Arc<Shared>,
-    pub(super) claim: Claim,
-    pub(super) caller: Caller,
-    pub(super) redactor: Arc<Redactor>,
+pub(crate) struct Run {
+    pub(crate) services: Arc<Services>,
+    pub(crate) consent: Consent,
+    pub(crate) claim: Claim,
+    pub(crate) caller: Caller,
+    pub(crate) redactor: Arc<Redactor>,
     /// The run that the card moves on, as it stood.
-    pub(super) resumed: Option<Course>,
-    pub(super) quotable: Quotable,
+    pub(crate) resumed: Option<Course>,
+    pub(crate) quotable: Quotable,
     /// Takes the application's place, on the card of a host's own tool.
-    pub(super) host_call: Option<ConfirmedCall>,
+    pub(crate) host_call: Option<ConfirmedCall>,
 }
 
 /// Why a record is not sent.
@@ -52,7 +54,7 @@ impl From<NotSent> for HeldBack {
 
 impl Run {
     /// If the store fails, nothing more is sent; the lease then runs out and the card is interrupted.
-    pub(super) async fn carry_out(self) {
+    pub(crate) async fn carry_out(self) {
         let card = &self.claim.card().id;
         let ran = tokio::select! {
             ran = self.each_step() => ran,
@@ -166,15 +168,17 @@ impl Run {
         places: &[usize],
         before: &[Record],
     ) -> Result<bool, StoreError> {
-        let Some(approved) = self.claim.intend(index).await? else { return Ok(false) };
+        let Some(approved) = self.consent.approve(&self.claim, index).await? else {
+            return Ok(false);
+        };
         if let Some(call) = &self.host_call {
-            let delivery = call.execute(&self.gateway, approved).await;
+            let delivery = call.execute(&self.services, approved).await;
             return self.record(step, places, delivery).await.map(|()| true);
         }
         let (mut receipt, mut position) = self.deliver(approved).await;
-        let (gateway, proposal) = (&self.gateway, &self.claim.card().proposal);
+        let (services, proposal) = (&self.services, &self.claim.card().proposal);
         let topic = Topic {
-            gateway,
+            services,
             caller: &self.caller,
             redactor: &self.redactor,
             quotable: &self.quotable,
@@ -202,7 +206,8 @@ impl Run {
 
         for &place in places.iter().filter(|_| effect_is_due) {
             let (caller, redactor) = (&self.caller, &*self.redactor);
-            let due = Postcondition::of(gateway, caller, redactor, proposal, step, place, &receipt);
+            let due =
+                Postcondition::of(services, caller, redactor, proposal, step, place, &receipt);
             if let Some(postcondition) = due {
                 self.claim.observe(place, postcondition.observe().await).await?;
             }
@@ -216,14 +221,14 @@ impl Run {
         places: &[usize],
         delivery: Delivery,
     ) -> Result<(), StoreError> {
-        self.gateway.metrics.receipt(&delivery.receipt);
+        self.services.metrics.receipt(&delivery.receipt);
         self.claim.receive(step, places, &delivery.redacted(&self.redactor, MAX_MESSAGE)).await
     }
 
     /// The step's receipt, and where it leaves its run, if it has one and moved it.
     async fn deliver(&self, approved: Approved) -> (Receipt, Option<Position>) {
-        let Some(runs) = self.gateway.application.runs(approved.process()) else {
-            return (self.gateway.application.execute(&self.caller, approved).await, None);
+        let Some(runs) = self.services.application.runs(approved.process()) else {
+            return (self.services.application.execute(&self.caller, approved).await, None);
         };
         let receipt = match runs.advance(&self.caller, approved).await {
             Ok(position) => return (Receipt::Accepted { created: None }, Some(position)),
@@ -271,6 +276,6 @@ impl Run {
     async fn fetch_pinned(&self, pin: &Pin) -> Result<Fetched, Refusal> {
         let entity = self.claim.card().proposal.entity.as_deref().unwrap_or_default();
         let wanted = Wanted::whole(entity, &self.quotable).and(entity, pin.watched());
-        self.gateway.application.fetch(&self.caller, entity, &pin.id, &wanted).await
+        self.services.application.fetch(&self.caller, entity, &pin.id, &wanted).await
     }
 }

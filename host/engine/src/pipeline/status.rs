@@ -10,87 +10,90 @@ use countersign_core::run::{Page, RunState, Stage};
 use countersign_store::{Entry, StoredRun};
 use serde_json::{Map, Value, json};
 
-use super::processes::only_argument;
-use super::turn::{Turn, not_found};
-use super::{Planned, RunStatus};
+use crate::pipeline::action::Planned;
+use crate::pipeline::context::CallContext;
+use crate::pipeline::processes::only_argument;
+use crate::pipeline::progress::RunStatus;
+use crate::pipeline::refusals::not_found;
+use crate::pipeline::{action, choices, halt, progress};
 
-impl Turn<'_> {
-    pub(super) async fn get_run_status(
-        &self,
-        given: &Map<String, Value>,
-        entry: &mut Entry,
-    ) -> Result<ToolResult, Refusal> {
-        let id = only_argument("card", given)?;
-        let stored =
-            self.gateway.store.card(&self.holder.person, id).await?.ok_or_else(not_found)?;
-        *entry = stored.about(entry.clone());
-        let run = self.gateway.follow(self.holder, &stored, self.redactor).await?;
-        let (expires_at, decided_at) = (stored.expires_at, stored.decided_at);
-        let refusal = stored.refusal.clone();
-        let run_status = run.as_ref().map(|run| RunStatus::new(run, &[], self.redactor));
-        let card = self.gateway.action_with(self.holder, stored, run_status).await?;
-        // Not what was shown, which may hold a field that has since left the whitelist.
-        let Planned { at, by, shown, .. } = &card.plan;
-        let plan =
-            json!({"at": at, "by": by, "process": shown.process, "records": shown.records.len()});
+pub(crate) async fn get_run_status(
+    cx: &CallContext<'_>,
+    given: &Map<String, Value>,
+    entry: &mut Entry,
+) -> Result<ToolResult, Refusal> {
+    let id = only_argument("card", given)?;
+    let stored = cx.services.store.card(&cx.holder.person, id).await?.ok_or_else(not_found)?;
+    *entry = stored.about(entry.clone());
+    let run = progress::follow(cx.services, cx.holder, &stored, cx.redactor).await?;
+    let (expires_at, decided_at) = (stored.expires_at, stored.decided_at);
+    let refusal = stored.refusal.clone();
+    let run_status = run.as_ref().map(|run| RunStatus::new(run, &[], cx.redactor));
+    let card = action::record_with(cx.services, cx.holder, stored, run_status).await?;
+    // Not what was shown, which may hold a field that has since left the whitelist.
+    let Planned { at, by, shown, .. } = &card.plan;
+    let plan =
+        json!({"at": at, "by": by, "process": shown.process, "records": shown.records.len()});
 
-        let mut receipts = BTreeMap::<&str, usize>::new();
-        for record in &card.records {
-            *receipts.entry(record.outcome.receipt.as_str()).or_default() += 1;
-        }
-        let members = [
-            ("process", json!(card.plan.shown.label)),
-            ("conclusion", json!(card.conclusion)),
-            ("url", json!(card.url)),
-            ("proposed_at", json!(card.plan.at)),
-            ("expires_at", json!(decided_at.is_none().then_some(expires_at))),
-            ("decided_at", json!(decided_at)),
-            ("refusal", json!(refusal)),
-            ("plan", plan),
-            ("decision", json!(card.decision)),
-            ("receipts", json!(receipts)),
-            ("records", json!(card.records)),
-        ];
-        let data =
-            members.into_iter().filter(|(_, it)| !it.is_null()).map(|(key, it)| (key.into(), it));
-        let (mut data, mut status): (Map<_, _>, _) = (data.collect(), card.status.as_str());
-        if let Some(run) = run {
-            // A card that is "finished" while its run is not would be reported as a change made.
-            if card.status == CardStatus::Finished {
-                status = RunState::of(&run.course.position.stage).as_str();
-            }
-            data.extend(self.report(&run).await?);
-        }
-        let url = self.gateway.card_url(&card.id);
-        let head = Head { status, card: Some(&card.id), url: Some(&url) };
-        Ok(self.answer_list(GET_RUN_STATUS, &head, (&data).into(), "records").0)
+    let mut receipts = BTreeMap::<&str, usize>::new();
+    for record in &card.records {
+        *receipts.entry(record.outcome.receipt.as_str()).or_default() += 1;
     }
-
-    /// Where `run` stands, and if it waits at a screen, what the next card needs or why there is none.
-    async fn report(&self, run: &StoredRun) -> Result<Map<String, Value>, Refusal> {
-        let stage = &run.course.position.stage;
-        let views = match stage {
-            Stage::Halted(page) | Stage::Finished(Some(page)) => self.views_of(page)?,
-            _ => Vec::new(),
-        };
-        let RunStatus { id, state, screen, message, job } =
-            RunStatus::new(run, &views, self.redactor);
-        let mut report =
-            Map::from_iter([("run".into(), id.into()), ("state".into(), json!(state))]);
-        report.extend(screen.map(|screen| ("screen".into(), json!(screen))));
-        report.extend(message.map(|message| ("message".into(), json!(message))));
-        report.extend(job.map(|job| ("job".into(), json!(job))));
-        if let Stage::Halted(page) = stage {
-            match self.next_form(&run.course.process, page).await {
-                Ok(form) => report.extend(form),
-                Err(refusal) => drop(report.insert("cannot_go_on".into(), json!(refusal))),
-            }
+    let members = [
+        ("process", json!(card.plan.shown.label)),
+        ("conclusion", json!(card.conclusion)),
+        ("url", json!(card.url)),
+        ("proposed_at", json!(card.plan.at)),
+        ("expires_at", json!(decided_at.is_none().then_some(expires_at))),
+        ("decided_at", json!(decided_at)),
+        ("refusal", json!(refusal)),
+        ("plan", plan),
+        ("decision", json!(card.decision)),
+        ("receipts", json!(receipts)),
+        ("records", json!(card.records)),
+    ];
+    let data =
+        members.into_iter().filter(|(_, it)| !it.is_null()).map(|(key, it)| (key.into(), it));
+    let (mut data, mut status): (Map<_, _>, _) = (data.collect(), card.status.as_str());
+    if let Some(run) = run {
+        // A card that is "finished" while its run is not would be reported as a change made.
+        if card.status == CardStatus::Finished {
+            status = RunState::of(&run.course.position.stage).as_str();
         }
-        Ok(report)
+        data.extend(run_report(cx, &run).await?);
     }
+    let url = cx.services.card_url(&card.id);
+    let head = Head { status, card: Some(&card.id), url: Some(&url) };
+    Ok(cx.answer_list(GET_RUN_STATUS, &head, data.into(), "records"))
+}
 
-    async fn next_form(&self, process: &str, page: &Page) -> Result<Map<String, Value>, Refusal> {
-        let (process, form) = self.admit_screen(self.runnable(process)?.0, &page.screen).await?;
-        self.describe_form(&process, &form).await
+/// Where `run` stands, and if it waits at a screen, what the next card needs or why there is none.
+async fn run_report(cx: &CallContext<'_>, run: &StoredRun) -> Result<Map<String, Value>, Refusal> {
+    let stage = &run.course.position.stage;
+    let views = match stage {
+        Stage::Halted(page) | Stage::Finished(Some(page)) => halt::views_of(cx, page)?,
+        _ => Vec::new(),
+    };
+    let RunStatus { id, state, screen, message, job } = RunStatus::new(run, &views, cx.redactor);
+    let mut report = Map::from_iter([("run".into(), id.into()), ("state".into(), json!(state))]);
+    report.extend(screen.map(|screen| ("screen".into(), json!(screen))));
+    report.extend(message.map(|message| ("message".into(), json!(message))));
+    report.extend(job.map(|job| ("job".into(), json!(job))));
+    if let Stage::Halted(page) = stage {
+        match next_form(cx, &run.course.process, page).await {
+            Ok(form) => report.extend(form),
+            Err(refusal) => drop(report.insert("cannot_go_on".into(), json!(refusal))),
+        }
     }
+    Ok(report)
+}
+
+async fn next_form(
+    cx: &CallContext<'_>,
+    process: &str,
+    page: &Page,
+) -> Result<Map<String, Value>, Refusal> {
+    let (process, form) =
+        halt::admit_screen(cx, cx.processes().runnable(process)?.0, &page.screen).await?;
+    choices::describe_form(cx, &process, &form).await
 }

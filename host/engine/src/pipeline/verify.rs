@@ -8,12 +8,12 @@ use countersign_core::refusal::Refusal;
 use countersign_store::Proposal;
 use tokio::time::timeout;
 
-use super::Shared;
 use crate::connector::{Caller, IndependentObserver, Wanted};
+use crate::pipeline::services::Services;
 
 /// One record of one step that was sent.
-pub(super) struct Postcondition<'a> {
-    gateway: &'a Shared,
+pub(crate) struct Postcondition<'a> {
+    services: &'a Services,
     caller: &'a Caller,
     redactor: &'a Redactor,
     step: &'a Step,
@@ -29,8 +29,8 @@ type Source<'a> = Option<&'a dyn IndependentObserver>;
 impl<'a> Postcondition<'a> {
     /// `None` if nothing was sent, or no effect is declared. A refusal is checked too, since some
     /// applications keep part of what they refuse.
-    pub(super) fn of(
-        gateway: &'a Shared,
+    pub(crate) fn of(
+        services: &'a Services,
         caller: &'a Caller,
         redactor: &'a Redactor,
         proposal: &'a Proposal,
@@ -42,16 +42,16 @@ impl<'a> Postcondition<'a> {
         let pinned =
             proposal.entity.as_deref().zip(proposal.pins.get(place)).filter(|_| changes_it);
         let is_due = !step.effects.is_empty() && !matches!(receipt, Receipt::NotSent { .. });
-        is_due.then_some(Self { gateway, caller, redactor, step, pinned, receipt })
+        is_due.then_some(Self { services, caller, redactor, step, pinned, receipt })
     }
 
-    pub(super) async fn observe(&self) -> Vec<Observation> {
+    pub(crate) async fn observe(&self) -> Vec<Observation> {
         let created = self.step.effects.iter().filter_map(|effect| match effect {
             Effect::Create { entity, .. } => Some(entity.as_str()),
             _ => None,
         });
         let entities: Vec<_> = created.chain(self.pinned.map(|(entity, _)| entity)).collect();
-        let observer = self.gateway.observer.as_deref();
+        let observer = self.services.observer.as_deref();
         let observer = observer.filter(|it| entities.iter().any(|entity| it.covers(entity)));
 
         let mut observations = vec![self.through(None).await];
@@ -79,8 +79,8 @@ impl<'a> Postcondition<'a> {
         }
         let name = source.map(|observer| observer.name().into());
         let found =
-            Observation::new(Verification::from_tests(&tests), name, self.gateway.store.now());
-        self.gateway.metrics.verification(&found);
+            Observation::new(Verification::from_tests(&tests), name, self.services.store.now());
+        self.services.metrics.verification(&found);
         found
     }
 
@@ -88,7 +88,7 @@ impl<'a> Postcondition<'a> {
     fn can_tell(&self, source: Source<'_>, effect: &Effect, record: &Record) -> bool {
         match source {
             None => self.pinned.is_some_and(|(_, pin)| pin.is_of(record)),
-            Some(_) => effect.field().is_none_or(|field| record.fields.contains_key(field)),
+            Some(_) => effect.field().is_none_or(|field| record.has(field)),
         }
     }
 
@@ -110,11 +110,11 @@ impl<'a> Postcondition<'a> {
     ) -> Option<Fetched> {
         let wanted = Wanted::rows(1).and(entity, fields);
         let fetched = match source {
-            None => self.gateway.application.fetch(self.caller, entity, id, &wanted).await,
+            None => self.services.application.fetch(self.caller, entity, id, &wanted).await,
             Some(observer) if observer.covers(entity) => {
                 let fetched = observer.fetch(&self.caller.identity, entity, id, &wanted);
                 let late = |_| Err(Refusal::unusable_reply("The observer did not answer in time."));
-                timeout(self.gateway.settings.limits.reply_time(), fetched)
+                timeout(self.services.settings.limits.reply_time(), fetched)
                     .await
                     .unwrap_or_else(late)
             }

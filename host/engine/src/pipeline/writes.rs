@@ -6,77 +6,73 @@ use countersign_core::catalog::Process;
 use countersign_core::record::{Fetched, Record};
 use countersign_core::refusal::{Code, Refusal};
 
-use super::turn::Turn;
+use crate::pipeline::context::CallContext;
+use crate::pipeline::select;
 
-impl Turn<'_> {
-    /// Adds the effects that `inputs` imply to `steps`, and checks what those would overwrite.
-    pub(super) fn complete_writes(
-        &self,
-        process: &Process,
-        inputs: &Arguments,
-        records: &[Record],
-        steps: &mut [Step],
-    ) -> Result<(), Refusal> {
-        let given = assignments(process.inputs(), inputs.as_map());
-        // In a run, a screen's input may only feed a later step, so the connector alone can say.
-        if self.gateway.application.runs(&process.name).is_none() {
-            given.iter().for_each(|assignment| self.imply(process, assignment, steps));
-        }
-        let Some(view) = self.records_view(process)? else { return Ok(()) };
-        let max_bytes = self.gateway.settings.limits.card_bytes.get();
-        let mut bytes = 0;
-        for step in &*steps {
-            for record in records.iter().filter(|record| step.records.contains(&record.id)) {
-                let fields = step.effects.iter().filter_map(Effect::field);
-                bytes += fields.map(|field| record.get(field).to_string().len()).sum::<usize>();
-                if bytes > max_bytes {
-                    return Err(too_large_to_show(max_bytes));
-                }
-                refuse_partial_values(step, &given, record, &view, self.redactor)?;
-            }
-        }
-        Ok(())
+/// Adds the effects that `inputs` imply to `steps`, and checks what those would overwrite.
+pub(crate) fn complete_writes(
+    cx: &CallContext<'_>,
+    process: &Process,
+    inputs: &Arguments,
+    records: &[Record],
+    steps: &mut [Step],
+) -> Result<(), Refusal> {
+    let given = assignments(process.inputs(), inputs.as_map());
+    // In a run, a screen's input may only feed a later step, so the connector alone can say.
+    if cx.services.application.runs(&process.name).is_none() {
+        given.iter().for_each(|assignment| imply(cx, process, assignment, steps));
     }
-
-    /// Reads each of `records` whose row in a list lacks a field that `inputs` set, or that is
-    /// watched. Otherwise the card would take that field for empty.
-    pub(super) async fn read_what_lists_omit(
-        &self,
-        process: &Process,
-        inputs: &Arguments,
-        records: &mut [Record],
-    ) -> Result<(), Refusal> {
-        let mut set = fields_set(process, inputs);
-        set.extend(process.watched.iter().map(String::as_str));
-        let lacks_one =
-            |record: &&mut Record| set.iter().any(|it| !record.fields.contains_key(*it));
-        let lacking: Vec<_> = records.iter_mut().filter(lacks_one).collect();
-        let ids = lacking.iter().map(|record| record.id.clone()).collect();
-        let fetched = self.fetch_all(process, ids, &self.wanted_for(process)?).await?;
-        for (record, fetched) in lacking.into_iter().zip(fetched) {
-            let Fetched::Found(whole) = fetched else { continue };
-            // The listed values stay, since the filter was tested on them.
-            for (field, value) in whole.fields {
-                record.fields.entry(field).or_insert(value);
+    let Some(view) = select::records_view(cx, process)? else { return Ok(()) };
+    let max_bytes = cx.services.settings.limits.card_bytes.get();
+    let mut bytes = 0;
+    for step in &*steps {
+        for record in records.iter().filter(|record| step.records.contains(&record.id)) {
+            let fields = step.effects.iter().filter_map(Effect::field);
+            bytes += fields.map(|field| record.size_of(field)).sum::<usize>();
+            if bytes > max_bytes {
+                return Err(too_large_to_show(max_bytes));
             }
+            refuse_partial_values(step, &given, record, &view, cx.redactor)?;
         }
-        Ok(())
     }
+    Ok(())
+}
 
-    fn imply(&self, process: &Process, assignment: &Assignment<'_>, steps: &mut [Step]) {
-        let Assignment { input, value } = assignment;
-        let Some(target) = input.sets.as_ref().filter(|_| !input.has_effect) else { return };
-        let field = self.catalog.entity(&target.entity).and_then(|it| it.field(&target.field));
-        let is_list = field.is_some_and(|field| field.kind == "list");
-        let is_exact = Record::is_flat(value) && value.is_array() == is_list;
-        for step in steps {
-            step.imply(process.entity.as_deref(), target, value, is_exact);
-        }
+/// Reads each of `records` whose row in a list lacks a field that `inputs` set, or that is
+/// watched. Otherwise the card would take that field for empty.
+pub(crate) async fn read_what_lists_omit(
+    cx: &CallContext<'_>,
+    process: &Process,
+    inputs: &Arguments,
+    records: &mut [Record],
+) -> Result<(), Refusal> {
+    let mut set = fields_set(process, inputs);
+    set.extend(process.watched.iter().map(String::as_str));
+    let lacks_one = |record: &&mut Record| set.iter().any(|it| !record.has(it));
+    let lacking: Vec<_> = records.iter_mut().filter(lacks_one).collect();
+    let ids = lacking.iter().map(|record| record.id.clone()).collect();
+    let fetched = select::fetch_all(cx, process, ids, &select::wanted_for(cx, process)?).await?;
+    for (record, fetched) in lacking.into_iter().zip(fetched) {
+        let Fetched::Found(whole) = fetched else { continue };
+        // The listed values stay, since the filter was tested on them.
+        record.fill_from(whole);
+    }
+    Ok(())
+}
+
+fn imply(cx: &CallContext<'_>, process: &Process, assignment: &Assignment<'_>, steps: &mut [Step]) {
+    let Assignment { input, value } = assignment;
+    let Some(target) = input.sets.as_ref().filter(|_| !input.has_effect) else { return };
+    let field = cx.catalog.entity(&target.entity).and_then(|it| it.field(&target.field));
+    let is_list = field.is_some_and(|field| field.kind == "list");
+    let is_exact = Record::is_flat(value) && value.is_array() == is_list;
+    for step in steps {
+        step.imply(process.entity.as_deref(), target, value, is_exact);
     }
 }
 
 /// The fields of the process's own records that `inputs` set.
-pub(super) fn fields_set<'a>(process: &'a Process, inputs: &'a Arguments) -> Vec<&'a str> {
+pub(crate) fn fields_set<'a>(process: &'a Process, inputs: &'a Arguments) -> Vec<&'a str> {
     let given = assignments(process.inputs(), inputs.as_map());
     let targets = given.into_iter().filter_map(|it| it.input.sets.as_ref());
     // Where it makes a record of the same entity, the inputs are that one's.

@@ -96,7 +96,11 @@ async fn card(visit: Visit, Segment(id): Segment) -> Page {
 async fn confirm(visit: Visit, Segment(id): Segment, form: Posted) -> Page {
     let person = visit.person(Then::new("card", &id)).await?;
     let Fields { digest, start, .. } = visit.genuine(form)?;
-    let card = person.consent(&id, &digest, start).await.map_err(|error| visit.failed(error))?;
+    let card = match start {
+        true => person.confirm_and_start(&id, &digest).await,
+        false => person.confirm(&id, &digest).await,
+    };
+    let card = card.map_err(|error| visit.failed(error))?;
     Ok(visit.redirect(&format!("/cards/{}", card.id)).into_response())
 }
 

@@ -51,7 +51,10 @@ async fn confirm(
     }
     let shape = "the card's `digest`, and at most a boolean `start`";
     let Consent { digest, start } = object(&gateway, body, shape).await?;
-    Ok(Json(person.consent(&id, &digest, start).await?))
+    Ok(Json(match start {
+        true => person.confirm_and_start(&id, &digest).await?,
+        false => person.confirm(&id, &digest).await?,
+    }))
 }
 
 async fn reject(Bearer(person): Bearer<Person>, Segment(id): Segment) -> Reply<Card> {

@@ -10,10 +10,9 @@ use jiff::Timestamp;
 use serde::Serialize;
 use serde_json::json;
 
-use crate::Error;
-use crate::pipeline::once::key_reused;
-use crate::pipeline::turn::Turn;
-use crate::pipeline::{Assistant, Person, Shared};
+use crate::pipeline::context::CallContext;
+use crate::pipeline::refusals::key_reused;
+use crate::pipeline::services::Services;
 
 /// Something that an assistant asked its person. An answer permits nothing.
 #[derive(Clone, Debug, PartialEq, Serialize)]
@@ -60,153 +59,97 @@ pub enum QuestionStatus {
     Expired,
 }
 
-impl Turn<'_> {
-    pub(super) async fn ask_user(
-        &self,
-        tool: &str,
-        arguments: &Arguments,
-        repeat: &Repeat,
-        entry: &mut Entry,
-    ) -> Result<ToolResult, Refusal> {
-        let mut asked = Asked::of(arguments)?;
-        for text in asked.choices.iter_mut().chain([&mut asked.question]) {
-            *text = self.redactor.redact(text).into_owned();
+pub(crate) async fn ask_user(
+    cx: &CallContext<'_>,
+    tool: &str,
+    arguments: &Arguments,
+    repeat: &Repeat,
+    entry: &mut Entry,
+) -> Result<ToolResult, Refusal> {
+    let mut asked = Asked::of(arguments)?;
+    for text in asked.choices.iter_mut().chain([&mut asked.question]) {
+        *text = cx.redactor.redact(text).into_owned();
+    }
+    let (asking, limits) = ((cx.assistant.clone(), asked), &cx.services.settings.limits);
+    let (lifetime, most) = (limits.question_lifetime(), limits.pending_questions.get());
+    let put = cx.services.store.ask(repeat, &asking, lifetime, most, cx.entry(Event::Ask));
+    let stored = match put.await? {
+        Put::Question(question) => *question,
+        Put::KeyReused => return Err(key_reused()),
+        Put::TooMany => {
+            let message = format!("The person has {most} unanswered questions, the limit.");
+            return Err(Refusal::new(Code::TooManyQuestions, message));
         }
-        let (asking, limits) = ((self.assistant.clone(), asked), &self.gateway.settings.limits);
-        let (lifetime, most) = (limits.question_lifetime(), limits.pending_questions.get());
-        let put = self.gateway.store.ask(repeat, &asking, lifetime, most, self.entry(Event::Ask));
-        let stored = match put.await? {
-            Put::Question(question) => *question,
-            Put::KeyReused => return Err(key_reused()),
-            Put::TooMany => {
-                let message = format!("The person has {most} unanswered questions, the limit.");
-                return Err(Refusal::new(Code::TooManyQuestions, message));
-            }
-        };
-        entry.about = Some(stored.id.clone());
-        let question = self.gateway.present_question(stored);
+    };
+    entry.about = Some(stored.id.clone());
+    let question = present_question(cx.services, stored);
 
-        let mut head =
-            json!({"status": question.status, "question": question.id, "url": question.url});
-        let mut data = json!({"question": question.question});
-        if question.status == QuestionStatus::AwaitingInput {
-            head["wait"] = json!(Wait::Input);
-            data["choices"] = json!(question.choices);
-            data["is_open"] = json!(question.is_open);
-            data["expires_at"] = json!(question.expires_at);
-        } else if let Some(through) = question.answered_by {
-            data["answer"] = json!(question.answer);
-            data["answered_at"] = json!(question.answered_at);
-            data["answered_by"] = json!(through);
-        }
-        Ok(ToolResult::answer(tool, &head, data, self.redactor))
+    let mut head = json!({"status": question.status, "question": question.id, "url": question.url});
+    let mut data = json!({"question": question.question});
+    if question.status == QuestionStatus::AwaitingInput {
+        head["wait"] = json!(Wait::Input);
+        data["choices"] = json!(question.choices);
+        data["is_open"] = json!(question.is_open);
+        data["expires_at"] = json!(question.expires_at);
+    } else if let Some(through) = question.answered_by {
+        data["answer"] = json!(question.answer);
+        data["answered_at"] = json!(question.answered_at);
+        data["answered_by"] = json!(through);
+    }
+    Ok(ToolResult::answer(tool, &head, data, cx.redactor))
+}
+
+pub(crate) async fn find_question(
+    services: &Services,
+    holder: &Holder,
+    id: &str,
+) -> Result<StoredQuestion, Refusal> {
+    services.store.question(&holder.person, id).await?.ok_or_else(no_such_question)
+}
+
+pub(crate) async fn keep_reply(
+    services: &Services,
+    holder: &Holder,
+    question: &StoredQuestion,
+    answer: Option<&str>,
+    elicited: bool,
+) -> Result<(), Refusal> {
+    if !question.is_pending {
+        return Ok(());
+    }
+    answer.iter().try_for_each(|answer| question.asked.admit(answer))?;
+    let redactor = services.redactor(holder).await?;
+    let outcome = Some(if answer.is_some() { "answered" } else { "declined" }.into());
+    let answer = answer.map(|answer| redactor.redact(answer).into_owned());
+    let reply = Reply { answer, at: services.store.now(), elicited };
+    Ok(services
+        .store
+        .reply(question, &reply, Entry { outcome, ..holder.entry(Event::Answer) })
+        .await?)
+}
+
+pub(crate) fn present_question(services: &Services, stored: StoredQuestion) -> Question {
+    Question {
+        url: services.url_of("questions", &stored.id),
+        status: match &stored.reply {
+            Some(Reply { answer: Some(_), .. }) => QuestionStatus::Answered,
+            Some(_) => QuestionStatus::Declined,
+            None if stored.is_pending => QuestionStatus::AwaitingInput,
+            None => QuestionStatus::Expired,
+        },
+        id: stored.id,
+        assistant: stored.assistant.label,
+        is_open: stored.asked.is_open(),
+        question: stored.asked.question.into(),
+        choices: stored.asked.choices,
+        answered_by: stored.reply.as_ref().map(|it| if it.elicited { "client" } else { "person" }),
+        answered_at: stored.reply.as_ref().map(|reply| reply.at),
+        answer: stored.reply.and_then(|reply| reply.answer).map(Into::into),
+        created_at: stored.created_at,
+        expires_at: stored.expires_at,
     }
 }
 
-impl Person {
-    /// The questions that wait for them, newest first.
-    pub async fn questions(&self) -> Result<Vec<Question>, Error> {
-        let pending = self.gateway.store.pending_questions(&self.holder().await?.person).await?;
-        Ok(pending.into_iter().map(|it| self.gateway.present_question(it)).collect())
-    }
-
-    /// Their question `id`.
-    pub async fn question(&self, id: &str) -> Result<Question, Error> {
-        let stored = self.gateway.find_question(&self.holder().await?, id).await?;
-        Ok(self.gateway.present_question(stored))
-    }
-
-    /// Answers the question `id`, or with `None` declines to. One that no longer waits is given as
-    /// it stands.
-    pub async fn answer(&self, id: &str, answer: Option<&str>) -> Result<Question, Error> {
-        let holder = self.holder().await?;
-        let question = self.gateway.find_question(&holder, id).await?;
-        self.gateway.reply(&holder, &question, answer, false).await?;
-        self.question(id).await
-    }
-}
-
-impl Assistant {
-    /// Keeps what this assistant's MCP client says that the person answered to its question `id`.
-    pub async fn pass_on_answer(&self, id: &str, answer: Option<&str>) -> Result<(), Refusal> {
-        let (holder, question) = self.own_question(id).await?;
-        self.gateway.reply(&holder, &question, answer, true).await
-    }
-
-    /// Notes that its client's form was closed. The question still waits on its page.
-    pub async fn dismiss(&self, id: &str) -> Result<(), Refusal> {
-        Ok(self.gateway.store.dismiss(&self.own_question(id).await?.1).await?)
-    }
-
-    /// How often a form for the question `id` was closed, while it still waits.
-    pub async fn dismissals(&self, id: &str) -> Result<Option<i64>, Refusal> {
-        let (_, question) = self.own_question(id).await?;
-        Ok(question.is_pending.then_some(question.dismissals))
-    }
-
-    async fn own_question(&self, id: &str) -> Result<(Holder, StoredQuestion), Refusal> {
-        let (holder, _) = self.identify().await?;
-        let question = self.gateway.find_question(&holder, id).await?;
-        if question.assistant.id == holder.token.id {
-            Ok((holder, question))
-        } else {
-            Err(missing())
-        }
-    }
-}
-
-impl Shared {
-    async fn find_question(&self, holder: &Holder, id: &str) -> Result<StoredQuestion, Refusal> {
-        self.store.question(&holder.person, id).await?.ok_or_else(missing)
-    }
-
-    async fn reply(
-        &self,
-        holder: &Holder,
-        question: &StoredQuestion,
-        answer: Option<&str>,
-        elicited: bool,
-    ) -> Result<(), Refusal> {
-        if !question.is_pending {
-            return Ok(());
-        }
-        answer.iter().try_for_each(|answer| question.asked.admit(answer))?;
-        let redactor = self.redactor(holder).await?;
-        let outcome = Some(if answer.is_some() { "answered" } else { "declined" }.into());
-        let answer = answer.map(|answer| redactor.redact(answer).into_owned());
-        let reply = Reply { answer, at: self.store.now(), elicited };
-        Ok(self
-            .store
-            .reply(question, &reply, Entry { outcome, ..holder.entry(Event::Answer) })
-            .await?)
-    }
-
-    fn present_question(&self, stored: StoredQuestion) -> Question {
-        Question {
-            url: self.url_of("questions", &stored.id),
-            status: match &stored.reply {
-                Some(Reply { answer: Some(_), .. }) => QuestionStatus::Answered,
-                Some(_) => QuestionStatus::Declined,
-                None if stored.is_pending => QuestionStatus::AwaitingInput,
-                None => QuestionStatus::Expired,
-            },
-            id: stored.id,
-            assistant: stored.assistant.label,
-            is_open: stored.asked.is_open(),
-            question: stored.asked.question.into(),
-            choices: stored.asked.choices,
-            answered_by: stored
-                .reply
-                .as_ref()
-                .map(|it| if it.elicited { "client" } else { "person" }),
-            answered_at: stored.reply.as_ref().map(|reply| reply.at),
-            answer: stored.reply.and_then(|reply| reply.answer).map(Into::into),
-            created_at: stored.created_at,
-            expires_at: stored.expires_at,
-        }
-    }
-}
-
-fn missing() -> Refusal {
+pub(crate) fn no_such_question() -> Refusal {
     Refusal::new(Code::NotFound, "You have no such question.")
 }

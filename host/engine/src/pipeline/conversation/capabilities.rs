@@ -9,9 +9,11 @@ use countersign_core::result::{Head, ToolResult};
 use countersign_core::text::inert_json;
 use serde_json::{Map, Value, json};
 
-use super::text;
-use crate::Tool;
-use crate::pipeline::turn::Turn;
+use crate::pipeline::context::CallContext;
+use crate::pipeline::conversation::arguments::text;
+use crate::pipeline::conversation::cursor;
+use crate::pipeline::processes;
+use crate::tool::Tool;
 
 /// Room in a result for all but its rows.
 const FRAME_BYTES: usize = 256;
@@ -21,61 +23,55 @@ enum Capability<'a> {
     Process(&'a Process),
 }
 
-impl Turn<'_> {
-    pub(super) async fn discover_capabilities(
-        &self,
-        tool: &str,
-        arguments: &Arguments,
-    ) -> Result<ToolResult, Refusal> {
-        let found =
-            self.capabilities(&text(arguments, "query").unwrap_or_default().to_lowercase())?;
-        let definitions = found.iter().map(|capability| match capability {
-            Capability::Tool(tool) => json!(tool).to_string(),
-            Capability::Process(process) => process.name.clone(),
-        });
-        let paging = self.paging(tool, arguments, Digest::of_parts(definitions))?;
+pub(crate) async fn discover_capabilities(
+    cx: &CallContext<'_>,
+    tool: &str,
+    arguments: &Arguments,
+) -> Result<ToolResult, Refusal> {
+    let found = capabilities(cx, &text(arguments, "query").unwrap_or_default().to_lowercase())?;
+    let definitions = found.iter().map(|capability| match capability {
+        Capability::Tool(tool) => json!(tool).to_string(),
+        Capability::Process(process) => process.name.clone(),
+    });
+    let paging = cursor::paging(cx, tool, arguments, Digest::of_parts(definitions))?;
 
-        let limits = &self.gateway.settings.limits;
-        let (mut rows, mut size) = (Vec::new(), FRAME_BYTES);
-        for capability in found.iter().skip(paging.start).take(limits.list_rows.get()) {
-            let row = self.contract(capability).await?;
-            size += inert_json(&row).len() + 1;
-            if size > limits.result_bytes.get() && !rows.is_empty() {
-                break;
-            }
-            rows.push(row);
+    let limits = &cx.services.settings.limits;
+    let (mut rows, mut size) = (Vec::new(), FRAME_BYTES);
+    for capability in found.iter().skip(paging.start).take(limits.list_rows.get()) {
+        let row = contract(cx, capability).await?;
+        size += inert_json(&row).len() + 1;
+        if size > limits.result_bytes.get() && !rows.is_empty() {
+            break;
         }
-        let end = paging.start + rows.len();
-        let mut page = Map::from_iter([("rows".into(), rows.into())]);
-        paging.finish(&mut page, end, found.len());
-        Ok(ToolResult::answer(tool, &Head::OK, page.into(), self.redactor))
+        rows.push(row);
     }
+    let end = paging.start + rows.len();
+    let mut page = Map::from_iter([("rows".into(), rows.into())]);
+    paging.finish(&mut page, end, found.len());
+    Ok(ToolResult::answer(tool, &Head::OK, page.into(), cx.redactor))
+}
 
-    fn capabilities(&self, query: &str) -> Result<Vec<Capability<'_>>, Refusal> {
-        let tools = self.tools()?;
-        let processes = match tools.iter().any(|tool| tool.name == DESCRIBE_PROCESS) {
-            true => self.runnable_matching(query)?,
-            false => Vec::new(),
-        };
-        let tools = tools.into_iter().filter(|tool| {
-            let text = format!("{} {}", tool.name, tool.description).to_lowercase();
-            query.split_whitespace().all(|word| text.contains(word))
-        });
-        Ok(tools
-            .map(Capability::Tool)
-            .chain(processes.into_iter().map(Capability::Process))
-            .collect())
-    }
+fn capabilities<'a>(cx: &'a CallContext<'_>, query: &str) -> Result<Vec<Capability<'a>>, Refusal> {
+    let tools = cx.tools().list()?;
+    let processes = match tools.iter().any(|tool| tool.name == DESCRIBE_PROCESS) {
+        true => cx.processes().runnable_matching(query)?,
+        false => Vec::new(),
+    };
+    let tools = tools.into_iter().filter(|tool| {
+        let text = format!("{} {}", tool.name, tool.description).to_lowercase();
+        query.split_whitespace().all(|word| text.contains(word))
+    });
+    Ok(tools.map(Capability::Tool).chain(processes.into_iter().map(Capability::Process)).collect())
+}
 
-    async fn contract(&self, capability: &Capability<'_>) -> Result<Value, Refusal> {
-        Ok(match capability {
-            Capability::Tool(Tool { name, description, input_schema, kind }) => json!({
-                "tool": name,
-                "kind": kind,
-                "description": description,
-                "inputs": input_schema,
-            }),
-            Capability::Process(process) => self.description(&process.name).await?.into(),
-        })
-    }
+async fn contract(cx: &CallContext<'_>, capability: &Capability<'_>) -> Result<Value, Refusal> {
+    Ok(match capability {
+        Capability::Tool(Tool { name, description, input_schema, kind }) => json!({
+            "tool": name,
+            "kind": kind,
+            "description": description,
+            "inputs": input_schema,
+        }),
+        Capability::Process(process) => processes::describe(cx, &process.name).await?.into(),
+    })
 }

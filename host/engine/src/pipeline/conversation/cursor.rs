@@ -7,45 +7,43 @@ use countersign_store::Store;
 use serde_json::{Map, Value, json};
 use subtle::ConstantTimeEq;
 
-use super::text;
-use crate::pipeline::turn::Turn;
+use crate::pipeline::context::CallContext;
+use crate::pipeline::conversation::arguments::text;
 
 /// Reads and issues the cursors of one call.
-pub(super) struct Paging<'a> {
+pub(crate) struct Paging<'a> {
     store: &'a Store,
     /// The person, the tool and every argument but the cursor.
     query: Value,
     snapshot: String,
     /// Where this page begins.
-    pub(super) start: usize,
+    pub(crate) start: usize,
 }
 
-impl Turn<'_> {
-    /// The paging of a call whose results now have this `snapshot`.
-    pub(super) fn paging(
-        &self,
-        tool: &str,
-        arguments: &Arguments,
-        snapshot: Digest,
-    ) -> Result<Paging<'_>, Refusal> {
-        let mut asked = arguments.as_map().clone();
-        asked.remove("cursor");
-        let mut paging = Paging {
-            store: &self.gateway.store,
-            query: json!([self.holder.person, tool, asked]),
-            snapshot: format!("{:.16}", snapshot.hex()),
-            start: 0,
-        };
-        if let Some(cursor) = text(arguments, "cursor") {
-            paging.start = paging.open(cursor)?;
-        }
-        Ok(paging)
+/// The paging of a call whose results now have this `snapshot`.
+pub(crate) fn paging<'a>(
+    cx: &'a CallContext<'_>,
+    tool: &str,
+    arguments: &Arguments,
+    snapshot: Digest,
+) -> Result<Paging<'a>, Refusal> {
+    let mut asked = arguments.as_map().clone();
+    asked.remove("cursor");
+    let mut paging = Paging {
+        store: &cx.services.store,
+        query: json!([cx.holder.person, tool, asked]),
+        snapshot: format!("{:.16}", snapshot.hex()),
+        start: 0,
+    };
+    if let Some(cursor) = text(arguments, "cursor") {
+        paging.start = paging.open(cursor)?;
     }
+    Ok(paging)
 }
 
 impl Paging<'_> {
     /// Says in `page` whether there is more, and where it goes on.
-    pub(super) fn finish(&self, page: &mut Map<String, Value>, end: usize, total: usize) {
+    pub(crate) fn finish(&self, page: &mut Map<String, Value>, end: usize, total: usize) {
         page.insert("more".into(), (end < total).into());
         if end < total {
             page.insert("next_cursor".into(), self.cursor(end, &self.snapshot).into());

@@ -12,10 +12,13 @@ use countersign_core::text::cut;
 use countersign_store::{Entry, Touched};
 use serde_json::{Map, Value, json};
 
-use super::text;
 use crate::conversation::ConversationTool;
-use crate::library::{self, Document, INSTRUCTIONS, Library, Sort, Unread};
-use crate::pipeline::turn::{Turn, not_found};
+use crate::library;
+use crate::library::{Document, INSTRUCTIONS, Library, Sort, Unread};
+use crate::pipeline::context::CallContext;
+use crate::pipeline::conversation::arguments::text;
+use crate::pipeline::conversation::cursor;
+use crate::pipeline::refusals::not_found;
 
 /// The most bytes of text in one page.
 const PAGE_BYTES: usize = 16 << 10;
@@ -25,170 +28,169 @@ const MAX_FILES: usize = 200;
 /// More verdicts than this may not fit in a policy's memory, or in its answer.
 const JUDGED_AT_ONCE: usize = 2000;
 
-impl Turn<'_> {
-    pub(super) async fn search_resources(
-        &self,
-        tool: &str,
-        arguments: &Arguments,
-        entry: &mut Entry,
-    ) -> Result<ToolResult, Refusal> {
-        let query = text(arguments, "query").unwrap_or_default();
-        let mut documents = self.in_library("query", Library::resources).await?;
-        if !self.offered(self.gateway.mounts.of(ConversationTool::ReadSkill))?.is_empty() {
-            documents.extend(self.in_library("query", Library::skills).await?);
-        }
-        let documents = self.visible_of(documents)?;
-        let (snapshot, words) = (library::snapshot(&documents), query.to_owned());
-        let hits = self.in_library("query", move |it| Ok(it.search(documents, &words))).await?;
-        self.list(tool, arguments, snapshot, &hits, entry, |hit| {
-            let text = self.redactor.redact(&hit.text);
-            json!({
-                "kind": hit.sort.as_str(),
-                "id": hit.id,
-                "version": hit.version,
-                "title": self.brief(&hit.title),
-                "excerpt": cut(library::best_line(&text, query), MAX_EXCERPT),
-            })
+pub(crate) async fn search_resources(
+    cx: &CallContext<'_>,
+    tool: &str,
+    arguments: &Arguments,
+    entry: &mut Entry,
+) -> Result<ToolResult, Refusal> {
+    let query = text(arguments, "query").unwrap_or_default();
+    let mut documents = in_library(cx, "query", Library::resources).await?;
+    if !cx.tools().offered(cx.services.mounts.of(ConversationTool::ReadSkill))?.is_empty() {
+        documents.extend(in_library(cx, "query", Library::skills).await?);
+    }
+    let documents = visible_of(cx, documents)?;
+    let (snapshot, words) = (library::snapshot(&documents), query.to_owned());
+    let hits = in_library(cx, "query", move |it| Ok(it.search(documents, &words))).await?;
+    list_page(cx, tool, arguments, snapshot, &hits, entry, |hit| {
+        let text = cx.redactor.redact(&hit.text);
+        json!({
+            "kind": hit.sort.as_str(),
+            "id": hit.id,
+            "version": hit.version,
+            "title": brief(cx, &hit.title),
+            "excerpt": cut(library::best_line(&text, query), MAX_EXCERPT),
         })
+    })
+}
+
+pub(crate) async fn read_resource(
+    cx: &CallContext<'_>,
+    tool: &str,
+    arguments: &Arguments,
+    entry: &mut Entry,
+) -> Result<ToolResult, Refusal> {
+    let id = text(arguments, "id").unwrap_or_default().to_owned();
+    library::segments(&id).map_err(|unread| unread.about("id"))?;
+    cx.judge.allow(Named::Resource(id.clone()), not_found)?;
+    let resource = in_library(cx, "id", move |library| library.resource(&id)).await?;
+    entry.touched = vec![touched(Sort::Resource, [&resource.id])];
+    let about = [("id", json!(resource.id)), ("version", json!(resource.version))];
+    text_page(cx, tool, arguments, about, &resource.text)
+}
+
+pub(crate) async fn read_skill(
+    cx: &CallContext<'_>,
+    tool: &str,
+    arguments: &Arguments,
+    entry: &mut Entry,
+) -> Result<ToolResult, Refusal> {
+    let owned = |name| text(arguments, name).map(str::to_owned);
+    let Some(name) = owned("name") else {
+        return list_skills(cx, tool, arguments, entry).await;
+    };
+    for argument in ["name", "version", "file"] {
+        let path = text(arguments, argument).map(library::segments).transpose();
+        path.map_err(|unread| unread.about(argument))?;
     }
+    cx.judge.allow(Named::Skill(name.clone()), not_found)?;
 
-    pub(super) async fn read_resource(
-        &self,
-        tool: &str,
-        arguments: &Arguments,
-        entry: &mut Entry,
-    ) -> Result<ToolResult, Refusal> {
-        let id = text(arguments, "id").unwrap_or_default().to_owned();
-        library::segments(&id).map_err(|unread| unread.about("id"))?;
-        self.judge.allow(Named::Resource(id.clone()), not_found)?;
-        let resource = self.in_library("id", move |library| library.resource(&id)).await?;
-        entry.touched = vec![touched(Sort::Resource, [&resource.id])];
-        let about = [("id", json!(resource.id)), ("version", json!(resource.version))];
-        self.page(tool, arguments, about, &resource.text)
+    let (skill, wanted) = (name.clone(), owned("version"));
+    let skill = in_library(cx, "name", move |it| it.skill(&skill, wanted.as_deref())).await?;
+    if text(arguments, "version").is_some_and(|wanted| wanted != skill.version) {
+        let problem = "is not one that this skill has now. Use one of `versions` in the data.";
+        let refusal = Refusal::about(Code::StaleRevision, "version", problem);
+        return Err(refusal.with("versions", skill.versions));
     }
-
-    pub(super) async fn read_skill(
-        &self,
-        tool: &str,
-        arguments: &Arguments,
-        entry: &mut Entry,
-    ) -> Result<ToolResult, Refusal> {
-        let owned = |name| text(arguments, name).map(str::to_owned);
-        let Some(name) = owned("name") else {
-            return self.list_skills(tool, arguments, entry).await;
-        };
-        for argument in ["name", "version", "file"] {
-            let path = text(arguments, argument).map(library::segments).transpose();
-            path.map_err(|unread| unread.about(argument))?;
-        }
-        self.judge.allow(Named::Skill(name.clone()), not_found)?;
-
-        let (skill, wanted) = (name.clone(), owned("version"));
-        let skill = self.in_library("name", move |it| it.skill(&skill, wanted.as_deref())).await?;
-        if text(arguments, "version").is_some_and(|wanted| wanted != skill.version) {
-            let problem = "is not one that this skill has now. Use one of `versions` in the data.";
-            let refusal = Refusal::about(Code::StaleRevision, "version", problem);
-            return Err(refusal.with("versions", skill.versions));
-        }
-        let file = owned("file");
-        let argument = if file.is_some() { "file" } else { "name" };
-        let file = file.unwrap_or_else(|| INSTRUCTIONS.into());
-        let mut about =
-            vec![("name", json!(name)), ("version", json!(skill.version)), ("file", json!(file))];
-        if file == INSTRUCTIONS {
-            about.push(("versions", json!(skill.versions)));
-            about.push(("files", json!(skill.files[..skill.files.len().min(MAX_FILES)])));
-        }
-        entry.touched = vec![touched(Sort::Skill, [&format!("{name}@{}/{file}", skill.version)])];
-        let read = move |library: &Library| library.skill_file(&name, &skill.version, &file);
-        self.page(tool, arguments, about, &self.in_library(argument, read).await?)
+    let file = owned("file");
+    let argument = if file.is_some() { "file" } else { "name" };
+    let file = file.unwrap_or_else(|| INSTRUCTIONS.into());
+    let mut about =
+        vec![("name", json!(name)), ("version", json!(skill.version)), ("file", json!(file))];
+    if file == INSTRUCTIONS {
+        about.push(("versions", json!(skill.versions)));
+        about.push(("files", json!(skill.files[..skill.files.len().min(MAX_FILES)])));
     }
+    entry.touched = vec![touched(Sort::Skill, [&format!("{name}@{}/{file}", skill.version)])];
+    let read = move |library: &Library| library.skill_file(&name, &skill.version, &file);
+    text_page(cx, tool, arguments, about, &in_library(cx, argument, read).await?)
+}
 
-    async fn list_skills(
-        &self,
-        tool: &str,
-        arguments: &Arguments,
-        entry: &mut Entry,
-    ) -> Result<ToolResult, Refusal> {
-        let skills = self.visible_of(self.in_library("name", Library::skills).await?)?;
-        self.list(tool, arguments, library::snapshot(&skills), &skills, entry, |skill| {
-            let description = self.brief(&skill.title);
-            json!({"name": skill.id, "version": skill.version, "description": description})
-        })
+async fn list_skills(
+    cx: &CallContext<'_>,
+    tool: &str,
+    arguments: &Arguments,
+    entry: &mut Entry,
+) -> Result<ToolResult, Refusal> {
+    let skills = visible_of(cx, in_library(cx, "name", Library::skills).await?)?;
+    list_page(cx, tool, arguments, library::snapshot(&skills), &skills, entry, |skill| {
+        let description = brief(cx, &skill.title);
+        json!({"name": skill.id, "version": skill.version, "description": description})
+    })
+}
+
+/// One page of `documents`, each as a `row`.
+fn list_page(
+    cx: &CallContext<'_>,
+    tool: &str,
+    arguments: &Arguments,
+    snapshot: Digest,
+    documents: &[Arc<Document>],
+    entry: &mut Entry,
+    row: impl Fn(&Document) -> Value,
+) -> Result<ToolResult, Refusal> {
+    let paging = cursor::paging(cx, tool, arguments, snapshot)?;
+    let most = cx.services.settings.limits.list_rows.get();
+    let shown: Vec<_> = documents.iter().skip(paging.start).take(most).collect();
+    let of_sort = |sort| touched(sort, shown.iter().filter(|it| it.sort == sort).map(|it| &it.id));
+    entry.touched.extend([Sort::Resource, Sort::Skill].map(of_sort));
+    entry.touched.retain(|touched| !touched.ids.is_empty());
+
+    let mut page = Map::from_iter([("rows".into(), shown.iter().map(|it| row(it)).collect())]);
+    paging.finish(&mut page, paging.start + shown.len(), documents.len());
+    Ok(ToolResult::answer(tool, &Head::OK, page.into(), cx.redactor))
+}
+
+/// One page of `text`, which is redacted whole so that no secret hides across two.
+fn text_page(
+    cx: &CallContext<'_>,
+    tool: &str,
+    arguments: &Arguments,
+    about: impl IntoIterator<Item = (&'static str, Value)>,
+    text: &str,
+) -> Result<ToolResult, Refusal> {
+    let mut page: Map<_, _> = about.into_iter().map(|(key, it)| (key.into(), it)).collect();
+    let text = cx.redactor.redact(text);
+    let snapshot = Digest::of_parts([&page["version"].to_string(), &*text]);
+    let paging = cursor::paging(cx, tool, arguments, snapshot)?;
+    // An escape is six bytes for one.
+    let most = (cx.services.settings.limits.result_bytes.get() / 8).clamp(4, PAGE_BYTES);
+    let rest = text.get(paging.start..).unwrap_or_default();
+    let shown = &rest[..rest.floor_char_boundary(most)];
+    page.insert("text".into(), shown.into());
+    paging.finish(&mut page, paging.start + shown.len(), text.len());
+    Ok(ToolResult::answer(tool, &Head::OK, page.into(), cx.redactor))
+}
+
+fn visible_of(
+    cx: &CallContext<'_>,
+    documents: Vec<Arc<Document>>,
+) -> Result<Vec<Arc<Document>>, Refusal> {
+    let named = documents.iter().map(|document| match document.sort {
+        Sort::Resource => Named::Resource(document.id.clone()),
+        Sort::Skill => Named::Skill(document.id.clone()),
+    });
+    let mut verdicts = Vec::new();
+    for some in Vec::from_iter(named).chunks(JUDGED_AT_ONCE) {
+        verdicts.extend(cx.judge.named(some.to_vec())?);
     }
+    let allowed = documents.into_iter().zip(verdicts).filter(|(_, it)| *it == Verdict::Allow);
+    Ok(allowed.map(|(document, _)| document).collect())
+}
 
-    /// One page of `documents`, each as a `row`.
-    fn list(
-        &self,
-        tool: &str,
-        arguments: &Arguments,
-        snapshot: Digest,
-        documents: &[Arc<Document>],
-        entry: &mut Entry,
-        row: impl Fn(&Document) -> Value,
-    ) -> Result<ToolResult, Refusal> {
-        let paging = self.paging(tool, arguments, snapshot)?;
-        let most = self.gateway.settings.limits.list_rows.get();
-        let shown: Vec<_> = documents.iter().skip(paging.start).take(most).collect();
-        let of_sort =
-            |sort| touched(sort, shown.iter().filter(|it| it.sort == sort).map(|it| &it.id));
-        entry.touched.extend([Sort::Resource, Sort::Skill].map(of_sort));
-        entry.touched.retain(|touched| !touched.ids.is_empty());
+fn brief(cx: &CallContext<'_>, text: &str) -> String {
+    cut(&cx.redactor.redact(text), MAX_EXCERPT).into()
+}
 
-        let mut page = Map::from_iter([("rows".into(), shown.iter().map(|it| row(it)).collect())]);
-        paging.finish(&mut page, paging.start + shown.len(), documents.len());
-        Ok(ToolResult::answer(tool, &Head::OK, page.into(), self.redactor))
-    }
-
-    /// One page of `text`, which is redacted whole so that no secret hides across two.
-    fn page(
-        &self,
-        tool: &str,
-        arguments: &Arguments,
-        about: impl IntoIterator<Item = (&'static str, Value)>,
-        text: &str,
-    ) -> Result<ToolResult, Refusal> {
-        let mut page: Map<_, _> = about.into_iter().map(|(key, it)| (key.into(), it)).collect();
-        let text = self.redactor.redact(text);
-        let snapshot = Digest::of_parts([&page["version"].to_string(), &*text]);
-        let paging = self.paging(tool, arguments, snapshot)?;
-        // An escape is six bytes for one.
-        let most = (self.gateway.settings.limits.result_bytes.get() / 8).clamp(4, PAGE_BYTES);
-        let rest = text.get(paging.start..).unwrap_or_default();
-        let shown = &rest[..rest.floor_char_boundary(most)];
-        page.insert("text".into(), shown.into());
-        paging.finish(&mut page, paging.start + shown.len(), text.len());
-        Ok(ToolResult::answer(tool, &Head::OK, page.into(), self.redactor))
-    }
-
-    fn visible_of(&self, documents: Vec<Arc<Document>>) -> Result<Vec<Arc<Document>>, Refusal> {
-        let named = documents.iter().map(|document| match document.sort {
-            Sort::Resource => Named::Resource(document.id.clone()),
-            Sort::Skill => Named::Skill(document.id.clone()),
-        });
-        let mut verdicts = Vec::new();
-        for some in Vec::from_iter(named).chunks(JUDGED_AT_ONCE) {
-            verdicts.extend(self.judge.named(some.to_vec())?);
-        }
-        let allowed = documents.into_iter().zip(verdicts).filter(|(_, it)| *it == Verdict::Allow);
-        Ok(allowed.map(|(document, _)| document).collect())
-    }
-
-    fn brief(&self, text: &str) -> String {
-        cut(&self.redactor.redact(text), MAX_EXCERPT).into()
-    }
-
-    /// Does `work` where it may block. If it fails, `argument` is blamed.
-    async fn in_library<T: Send + 'static>(
-        &self,
-        argument: &str,
-        work: impl FnOnce(&Library) -> Result<T, Unread> + Send + 'static,
-    ) -> Result<T, Refusal> {
-        let library = Arc::clone(&self.gateway.library);
-        let done = tokio::task::spawn_blocking(move || work(&library)).await;
-        done.unwrap_or_else(|error| Err(Unread::Failed(error.into())))
-            .map_err(|it| it.about(argument))
-    }
+/// Does `work` where it may block. If it fails, `argument` is blamed.
+async fn in_library<T: Send + 'static>(
+    cx: &CallContext<'_>,
+    argument: &str,
+    work: impl FnOnce(&Library) -> Result<T, Unread> + Send + 'static,
+) -> Result<T, Refusal> {
+    let library = Arc::clone(&cx.services.library);
+    let done = tokio::task::spawn_blocking(move || work(&library)).await;
+    done.unwrap_or_else(|error| Err(Unread::Failed(error.into()))).map_err(|it| it.about(argument))
 }
 
 fn touched<'a>(sort: Sort, ids: impl IntoIterator<Item = &'a String>) -> Touched {

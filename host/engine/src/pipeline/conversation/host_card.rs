@@ -10,14 +10,16 @@ use countersign_core::form::Form;
 use countersign_core::policy::Reserved;
 use countersign_core::refusal::{Code, Refusal};
 use countersign_core::result::ToolResult;
-use countersign_store::{Approved, Entry, HostCall, Proposal};
+use countersign_store::{Entry, HostCall, Proposal};
 use serde_json::{Map, Value, json};
 
+use crate::consent::Approved;
 use crate::conversation::{Invocation, Provided, Provider};
-use crate::pipeline::Shared;
-use crate::pipeline::confirm::changed;
+use crate::pipeline::context::CallContext;
+use crate::pipeline::refusals::changed;
 use crate::pipeline::select::Selection;
-use crate::pipeline::turn::Turn;
+use crate::pipeline::services::Services;
+use crate::pipeline::{admit, propose};
 
 /// A call that its person confirmed, and that passed every check again.
 pub(crate) struct ConfirmedCall {
@@ -25,73 +27,65 @@ pub(crate) struct ConfirmedCall {
     invocation: Invocation,
 }
 
-impl Turn<'_> {
-    /// Makes the card for `invocation`, of the tool that `process` presents.
-    pub(crate) async fn propose_call(
-        &self,
-        process: &Process,
-        invocation: Invocation,
-        given: &Map<String, Value>,
-        entry: &mut Entry,
-    ) -> Result<ToolResult, Refusal> {
-        let inputs = self.showable(process, &invocation.arguments)?;
-        let shown = Shown::new(process, &inputs, given, self.redactor);
-        let step = Step::new(Vec::new(), json!({"host_tool": process.name}));
-        let Invocation { task, call_id, round, fingerprint, .. } = invocation;
-        let proposal = Proposal {
-            named: Vec::new(),
-            host_call: Some(HostCall { task, call_id, round, fingerprint }),
-            ..self.proposal(process, inputs, &Selection::Nothing, &[], vec![step], shown)?
-        };
-        Ok(self.announce(&self.store(proposal).await?, entry))
-    }
+/// Makes the card for `invocation`, of the tool that `process` presents.
+pub(crate) async fn propose_call(
+    cx: &CallContext<'_>,
+    process: &Process,
+    invocation: Invocation,
+    given: &Map<String, Value>,
+    entry: &mut Entry,
+) -> Result<ToolResult, Refusal> {
+    let inputs = showable(cx, process, &invocation.arguments)?;
+    let shown = Shown::new(process, &inputs, given, cx.redactor);
+    let step = Step::new(Vec::new(), json!({"host_tool": process.name}));
+    let Invocation { task, call_id, round, fingerprint, .. } = invocation;
+    let proposal = Proposal {
+        named: Vec::new(),
+        host_call: Some(HostCall { task, call_id, round, fingerprint }),
+        ..propose::build_proposal(cx, process, inputs, &Selection::Nothing, &[], vec![step], shown)?
+    };
+    Ok(propose::announce(cx, &propose::store_card(cx, proposal).await?, entry))
+}
 
-    /// Makes the checks of the call that `proposal` stands for again.
-    pub(crate) async fn decide_call_again(
-        &self,
-        proposal: &Proposal,
-        said: &HostCall,
-    ) -> Result<ConfirmedCall, Refusal> {
-        let name = &proposal.shown.process;
-        let withdrawn = || Refusal::new(Code::UnknownTool, "This tool is no longer offered.");
-        let mounted = self.gateway.mounts.by_name.get(name).ok_or_else(withdrawn)?;
-        let (process, provider) =
-            mounted.card.as_ref().zip(mounted.provider.clone()).ok_or_else(withdrawn)?;
-        let arguments = self.check_mounted(mounted, &proposal.inputs).map_err(|refusal| {
-            if refusal.code == Code::UnknownTool { withdrawn() } else { refusal }
-        })?;
-        let inputs = self.showable(process, arguments.as_map())?;
-        let shown = Shown::new(process, &inputs, &proposal.inputs, self.redactor);
-        if *inputs.as_map() != proposal.inputs || shown.text != proposal.shown.text {
-            return Err(changed("The tool's definition"));
-        }
-        let invocation = self.ask_authorisers(name, said.clone(), inputs.as_map()).await?;
-        Ok(ConfirmedCall { provider, invocation })
+/// Makes the checks of the call that `proposal` stands for again.
+pub(crate) async fn decide_call_again(
+    cx: &CallContext<'_>,
+    proposal: &Proposal,
+    said: &HostCall,
+) -> Result<ConfirmedCall, Refusal> {
+    let name = &proposal.shown.process;
+    let withdrawn = || Refusal::new(Code::UnknownTool, "This tool is no longer offered.");
+    let mounted = cx.services.mounts.by_name.get(name).ok_or_else(withdrawn)?;
+    let (process, provider) =
+        mounted.card.as_ref().zip(mounted.provider.clone()).ok_or_else(withdrawn)?;
+    let arguments = admit::check_mounted(cx, mounted, &proposal.inputs)
+        .map_err(|refusal| if refusal.code == Code::UnknownTool { withdrawn() } else { refusal })?;
+    let inputs = showable(cx, process, arguments.as_map())?;
+    let shown = Shown::new(process, &inputs, &proposal.inputs, cx.redactor);
+    if *inputs.as_map() != proposal.inputs || shown.text != proposal.shown.text {
+        return Err(changed("The tool's definition"));
     }
+    let invocation = admit::ask_authorisers(cx, name, said.clone(), inputs.as_map()).await?;
+    Ok(ConfirmedCall { provider, invocation })
+}
 
-    /// Whether the assistant is offered some tool that answers with a card.
-    pub(crate) fn offers_host_cards(&self) -> Result<bool, Refusal> {
-        Ok(!self.offered(self.gateway.mounts.with_cards())?.is_empty())
-    }
-
-    /// `arguments`, if a card can show each exactly as the provider will get it.
-    fn showable(
-        &self,
-        process: &Process,
-        arguments: &Map<String, Value>,
-    ) -> Result<Arguments, Refusal> {
-        Form::new(process, Reserved::default(), &|_| true)?.fill(arguments, self.redactor)
-    }
+/// `arguments`, if a card can show each exactly as the provider will get it.
+fn showable(
+    cx: &CallContext<'_>,
+    process: &Process,
+    arguments: &Map<String, Value>,
+) -> Result<Arguments, Refusal> {
+    Form::new(process, Reserved::default(), &|_| true)?.fill(arguments, cx.redactor)
 }
 
 impl ConfirmedCall {
     /// Calls the provider. It takes the step's `Approved`, so this happens at most once for a card.
-    pub(crate) async fn execute(&self, gateway: &Shared, _: Approved) -> Delivery {
+    pub(crate) async fn execute(&self, services: &Services, _: Approved) -> Delivery {
         let fault = |how: &str| {
             tracing::error!(tool = self.invocation.tool, "a provider {how}");
             Receipt::Unknown { message: format!("The tool's provider {how}.").into() }
         };
-        let (receipt, result) = match gateway.contained(self.provider.call(&self.invocation)).await
+        let (receipt, result) = match services.contained(self.provider.call(&self.invocation)).await
         {
             Ok(Provided::Answer(data)) => (Receipt::Accepted { created: None }, Some(data)),
             Ok(Provided::Refused(Refusal { message, data, .. })) => (

@@ -7,57 +7,55 @@ use countersign_core::result::ToolResult;
 use countersign_store::{Entry, Event};
 use serde_json::{Value, json};
 
-use super::text;
-use crate::pipeline::turn::{Turn, not_found};
+use crate::pipeline::context::CallContext;
+use crate::pipeline::conversation::arguments::text;
+use crate::pipeline::refusals::not_found;
 
-impl Turn<'_> {
-    pub(super) async fn update_plan(
-        &self,
-        tool: &str,
-        arguments: &Arguments,
-        entry: &mut Entry,
-    ) -> Result<ToolResult, Refusal> {
-        let (id, revision, data) = match Plan::of(arguments)? {
-            Some(plan) => self.keep_plan(&plan, arguments).await?,
-            None => {
-                let id = text(arguments, "plan_id").unwrap_or_default();
-                let (revision, plan) = self.find_plan(id).await?;
-                (id.into(), revision, plan)
-            }
-        };
-        let head = json!({"status": "ok", "plan_id": id, "revision": revision});
-        entry.about = Some(id);
-        Ok(ToolResult::answer(tool, &head, data, self.redactor))
-    }
-
-    /// The plan's id, its new revision, and how much it holds.
-    async fn keep_plan(
-        &self,
-        plan: &Plan,
-        arguments: &Arguments,
-    ) -> Result<(String, i64, Value), Refusal> {
-        let (store, person) = (&self.gateway.store, &self.holder.person);
-        let ([steps, issues], entry) = (plan.counts(), self.entry(Event::Plan));
-        let counts = json!({"steps": steps, "issues": issues});
-        let mut plan = json!(plan);
-        self.redactor.redact_all(&mut plan);
-
-        let Some(expected) = arguments.get("expected_revision").and_then(Value::as_i64) else {
-            let most = self.gateway.settings.limits.plans.get();
-            return Ok((store.create_plan(person, &plan, most, entry).await?, 1, counts));
-        };
-        let id = text(arguments, "plan_id").unwrap_or_default();
-        if store.replace_plan(person, id, expected, &plan, entry).await? {
-            return Ok((id.into(), expected + 1, counts));
+pub(crate) async fn update_plan(
+    cx: &CallContext<'_>,
+    tool: &str,
+    arguments: &Arguments,
+    entry: &mut Entry,
+) -> Result<ToolResult, Refusal> {
+    let (id, revision, data) = match Plan::of(arguments)? {
+        Some(plan) => keep_plan(cx, &plan, arguments).await?,
+        None => {
+            let id = text(arguments, "plan_id").unwrap_or_default();
+            let (revision, plan) = find_plan(cx, id).await?;
+            (id.into(), revision, plan)
         }
-        let (current, _) = self.find_plan(id).await?;
-        let problem =
-            format!("is {expected}, but plan {id} is at revision {current}. Read it again.");
-        let stale = Refusal::about(Code::StaleRevision, "expected_revision", &problem);
-        Err(stale.with("plan_id", id).with("revision", current))
-    }
+    };
+    let head = json!({"status": "ok", "plan_id": id, "revision": revision});
+    entry.about = Some(id);
+    Ok(ToolResult::answer(tool, &head, data, cx.redactor))
+}
 
-    async fn find_plan(&self, id: &str) -> Result<(i64, Value), Refusal> {
-        self.gateway.store.plan(&self.holder.person, id).await?.ok_or_else(not_found)
+/// The plan's id, its new revision, and how much it holds.
+async fn keep_plan(
+    cx: &CallContext<'_>,
+    plan: &Plan,
+    arguments: &Arguments,
+) -> Result<(String, i64, Value), Refusal> {
+    let (store, person) = (&cx.services.store, &cx.holder.person);
+    let ([steps, issues], entry) = (plan.counts(), cx.entry(Event::Plan));
+    let counts = json!({"steps": steps, "issues": issues});
+    let mut plan = json!(plan);
+    cx.redactor.redact_all(&mut plan);
+
+    let Some(expected) = arguments.get("expected_revision").and_then(Value::as_i64) else {
+        let most = cx.services.settings.limits.plans.get();
+        return Ok((store.create_plan(person, &plan, most, entry).await?, 1, counts));
+    };
+    let id = text(arguments, "plan_id").unwrap_or_default();
+    if store.replace_plan(person, id, expected, &plan, entry).await? {
+        return Ok((id.into(), expected + 1, counts));
     }
+    let (current, _) = find_plan(cx, id).await?;
+    let problem = format!("is {expected}, but plan {id} is at revision {current}. Read it again.");
+    let stale = Refusal::about(Code::StaleRevision, "expected_revision", &problem);
+    Err(stale.with("plan_id", id).with("revision", current))
+}
+
+async fn find_plan(cx: &CallContext<'_>, id: &str) -> Result<(i64, Value), Refusal> {
+    cx.services.store.plan(&cx.holder.person, id).await?.ok_or_else(not_found)
 }

@@ -10,7 +10,7 @@ use countersign_core::digest::Digest;
 use countersign_core::record::{Fetched, Reading, Record};
 use countersign_core::refusal::Refusal;
 use countersign_engine::connector::{Application, Caller, Identity, Wanted};
-use countersign_store::Approved;
+use countersign_engine::consent::Approved;
 use secrecy::{ExposeSecret, SecretString};
 
 use super::Desk;

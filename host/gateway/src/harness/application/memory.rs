@@ -11,7 +11,7 @@ use countersign_core::record::{Fetched, Listing, Reading, Record};
 use countersign_core::refusal::{Code, Refusal};
 use countersign_core::sync::lock;
 use countersign_engine::connector::{Application, Caller, Identity, Wanted};
-use countersign_store::Approved;
+use countersign_engine::consent::Approved;
 use secrecy::{ExposeSecret, SecretString};
 use serde_json::{Map, Value};
 

@@ -6,26 +6,36 @@ use std::time::{Duration, Instant};
 use countersign_core::digest::Digest;
 use countersign_core::refusal::{Code, Refusal};
 use countersign_core::sync::lock;
-use countersign_store::{Claimed, Holder, TokenKind};
+use countersign_store::{Claimed, Holder, Store, TokenKind};
 use secrecy::{ExposeSecret, SecretString};
+use tokio_util::task::TaskTracker;
 
-use super::Shared;
 use crate::Error;
-use crate::identity::is_jwt;
+use crate::identity::{Connect, SignIn, is_jwt};
 
 /// A client that is slow to send its request's body cannot keep a token alive by that.
-const JUST_NOW: Duration = Duration::from_millis(250);
+const MAX_CACHED_AGE: Duration = Duration::from_millis(250);
+
+/// Turns tokens into their holders.
+pub(crate) struct Authenticator {
+    pub(crate) store: Arc<Store>,
+    pub(crate) sign_in: Option<SignIn>,
+    pub(crate) connect: Option<Arc<Connect>>,
+    /// Whether any fact comes from a token's claims.
+    pub(crate) needs_claims: bool,
+    pub(crate) tasks: TaskTracker,
+}
 
 /// A token that was good once, and is checked again at each use.
 #[derive(Clone)]
-pub(super) struct Proof {
+pub(crate) struct Proof {
     kind: TokenKind,
     token: Presented,
-    /// What the check at the door found, for the first use within the same request.
-    at_the_door: Option<Arc<Mutex<Option<Found>>>>,
+    /// The first check's result, for the first use within the same request.
+    cached_auth: Option<Arc<Mutex<Option<CachedAuth>>>>,
 }
 
-type Found = (Instant, Holder);
+type CachedAuth = (Instant, Holder);
 
 #[derive(Clone)]
 enum Presented {
@@ -33,65 +43,68 @@ enum Presented {
     Jwt(Arc<SecretString>),
 }
 
-/// How long an [`Assistant`](super::Assistant) or a [`Person`](super::Person) is kept.
+/// How long an assistant or a person is kept.
 #[derive(Clone, Copy, PartialEq)]
-pub enum Kept {
+pub(crate) enum TokenUse {
     ForOneRequest,
     Indefinitely,
 }
 
 impl Proof {
     /// Checks `token`, and also gives the name of its person.
-    pub(super) async fn of(
-        gateway: &Arc<Shared>,
+    pub(crate) async fn of(
+        auth: &Authenticator,
         kind: TokenKind,
         token: &str,
-        kept: Kept,
+        used: TokenUse,
     ) -> Result<(Self, String), Error> {
         let token = match is_jwt(token) {
             true => Presented::Jwt(Arc::new(token.into())),
             false => Presented::Issued(Digest::of(token)),
         };
-        let mut proof = Self { kind, token, at_the_door: None };
-        let holder = proof.holder(gateway).await?;
+        let mut proof = Self { kind, token, cached_auth: None };
+        let holder = proof.holder(auth).await?;
         let name = holder.name.clone();
-        if kept == Kept::ForOneRequest {
-            proof.at_the_door = Some(Arc::new(Mutex::new(Some((Instant::now(), holder)))));
+        if used == TokenUse::ForOneRequest {
+            proof.cached_auth = Some(Arc::new(Mutex::new(Some((Instant::now(), holder)))));
         }
         Ok((proof, name))
     }
 
+    pub(crate) fn kind(&self) -> TokenKind {
+        self.kind
+    }
+
     /// Who holds the token, if it is still good.
-    pub(super) async fn holder(&self, gateway: &Arc<Shared>) -> Result<Holder, Error> {
-        let found = self.at_the_door.as_ref().and_then(|found| lock(found).take());
-        if let Some((_, holder)) = found.filter(|(at, _)| at.elapsed() < JUST_NOW) {
+    pub(crate) async fn holder(&self, auth: &Authenticator) -> Result<Holder, Error> {
+        let found = self.cached_auth.as_ref().and_then(|found| lock(found).take());
+        if let Some((_, holder)) = found.filter(|(at, _)| at.elapsed() < MAX_CACHED_AGE) {
             return Ok(holder);
         }
-        let holder = match (&self.token, &gateway.sign_in) {
-            (Presented::Issued(hash), _) => gateway.store.holder(self.kind, *hash).await?,
+        let holder = match (&self.token, &auth.sign_in) {
+            (Presented::Issued(hash), _) => auth.store.holder(self.kind, *hash).await?,
             (Presented::Jwt(token), Some(sign_in)) => {
-                let it =
-                    sign_in.verify(self.kind, token.expose_secret(), gateway.store.now()).await?;
+                let it = sign_in.verify(self.kind, token.expose_secret(), auth.store.now()).await?;
                 let claims = Claimed { facts: Arc::clone(&it.facts), at: it.issued_at };
-                gateway.store.holder_vouched(&it.person, it.token.clone(), claims).await?
+                auth.store.holder_vouched(&it.person, it.token.clone(), claims).await?
             }
             (Presented::Jwt(_), None) => None,
         };
-        let holder = holder.filter(|it| self.kind == TokenKind::Assistant || gateway.is_fresh(it));
-        gateway.renewed(holder.ok_or(Error::Unauthenticated)?).await
+        let holder = holder.filter(|it| self.kind == TokenKind::Assistant || auth.is_fresh(it));
+        auth.renewed(holder.ok_or(Error::Unauthenticated)?).await
     }
 }
 
-impl Shared {
+impl Authenticator {
     /// `holder`, with a credential for the application that was renewed if that was due.
-    pub(super) async fn renewed(&self, holder: Holder) -> Result<Holder, Error> {
+    pub(crate) async fn renewed(&self, holder: Holder) -> Result<Holder, Error> {
         let Some(connect) = self.connect.as_ref().filter(|_| holder.term.is_due(self.store.now()))
         else {
             return Ok(holder);
         };
         let (connect, store) = (Arc::clone(connect), Arc::clone(&self.store));
         // A task of its own: a new refresh token that was dropped with its request is gone for good.
-        let renewal = self.runs.spawn(async move { connect.renew(&store, holder).await });
+        let renewal = self.tasks.spawn(async move { connect.renew(&store, holder).await });
         let failed =
             |_| Refusal::new(Code::ApplicationUnavailable, "Renewing a credential failed.");
         renewal.await.map_err(failed)??.ok_or(Error::Unauthenticated)
@@ -99,8 +112,7 @@ impl Shared {
 
     /// Whoever can confirm must bring facts that are fresh, where those come from the provider.
     fn is_fresh(&self, holder: &Holder) -> bool {
-        let Some(sign_in) = self.sign_in.as_ref().filter(|_| self.settings.facts.need_claims())
-        else {
+        let Some(sign_in) = self.sign_in.as_ref().filter(|_| self.needs_claims) else {
             return true;
         };
         let said_at = holder.claims.as_ref().and_then(|claims| claims.at);

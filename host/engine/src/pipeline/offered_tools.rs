@@ -1,33 +1,45 @@
 //! The tools that a person's assistant is offered.
 
 use countersign_core::action::{
-    ActionKind, DESCRIBE_PROCESS, GET_RUN_STATUS, LIST_PROCESSES, PROCESS_TOOLS, RUN_PROCESS,
+    ActionKind, DESCRIBE_PROCESS, GET_RUN_STATUS, LIST_PROCESSES, RUN_PROCESS,
 };
 use countersign_core::arguments::schema_with;
 use countersign_core::catalog::{Parameter, ReadTool};
+use countersign_core::evidence::Named;
+use countersign_core::offer::{Candidate, Offer};
 use countersign_core::policy::Verdict;
-use countersign_core::refusal::{Code, Refusal};
-use countersign_core::switch::SwitchKind;
+use countersign_core::profile::Profile;
+use countersign_core::refusal::Refusal;
 use countersign_core::view::View;
 use serde_json::{Value, json};
 
-use super::turn::Turn;
-use crate::Tool;
-use crate::conversation::ConversationTool;
+use crate::conversation::{ConversationTool, Mounted, Mounts};
+use crate::pipeline::judge::Judge;
+use crate::pipeline::offered_processes::OfferedProcesses;
+use crate::pipeline::refusals::unknown_tool;
+use crate::tool::Tool;
 
 /// A read tool that this person may call.
-pub(super) struct Offered<'a> {
-    pub(super) tool: &'a ReadTool,
-    pub(super) view: View<'a>,
+pub(crate) struct Offered<'a> {
+    pub(crate) tool: &'a ReadTool,
+    pub(crate) view: View<'a>,
     /// Those that reveal nothing off the whitelist.
-    pub(super) parameters: Vec<&'a Parameter>,
+    pub(crate) parameters: Vec<&'a Parameter>,
 }
 
-impl Turn<'_> {
+#[derive(Clone, Copy)]
+pub(crate) struct OfferedTools<'a> {
+    pub(crate) judge: &'a Judge,
+    pub(crate) processes: OfferedProcesses<'a>,
+    pub(crate) mounts: &'a Mounts,
+    pub(crate) profile: &'a Profile,
+}
+
+impl<'a> OfferedTools<'a> {
     /// Everything that can be called, sorted by name.
-    pub(super) fn tools(&self) -> Result<Vec<Tool>, Refusal> {
+    pub(crate) fn list(self) -> Result<Vec<Tool>, Refusal> {
         let switched_on: Vec<_> =
-            self.catalog.tools().filter(|tool| self.is_switched_on(tool)).collect();
+            self.judge.catalog().tools().filter(|tool| self.is_switched_on(tool)).collect();
         let mut tools = Vec::new();
         for (tool, verdict) in switched_on.iter().zip(self.judge.tools(&switched_on)?) {
             if verdict == Verdict::Allow
@@ -37,8 +49,8 @@ impl Turn<'_> {
                 tools.push(self.tool(&tool.name, &tool.description, schema_with(described)));
             }
         }
-        let has_processes = self.anything_is_runnable()?;
-        let mounted = self.offered(self.gateway.mounts.by_name.values())?;
+        let has_processes = self.processes.anything_is_runnable()?;
+        let mounted = self.offered(self.mounts.by_name.values())?;
         let has_cards = mounted.iter().any(|mounted| mounted.card.is_some());
         for (name, text, schema) in process_tools() {
             if has_processes || (has_cards && name == GET_RUN_STATUS) {
@@ -52,9 +64,10 @@ impl Turn<'_> {
     }
 
     /// The read tool called `name`, by the same tests as put it on the list.
-    pub(super) fn offered_tool(&self, name: &str) -> Result<Offered<'_>, Refusal> {
+    pub(crate) fn offered_tool(self, name: &str) -> Result<Offered<'a>, Refusal> {
         let tool = self
-            .catalog
+            .judge
+            .catalog()
             .tool(name)
             .filter(|it| self.is_switched_on(it))
             .ok_or_else(unknown_tool)?;
@@ -63,39 +76,60 @@ impl Turn<'_> {
     }
 
     /// What a call to `name` could do.
-    pub(super) fn kind_of(&self, name: &str) -> ActionKind {
-        let mounted = self.gateway.mounts.by_name.get(name);
-        mounted.map_or_else(|| ActionKind::of(name, &self.catalog), |it| it.tool.kind)
+    pub(crate) fn kind_of(self, name: &str) -> ActionKind {
+        let mounted = self.mounts.by_name.get(name);
+        mounted.map_or_else(|| ActionKind::of(name, &self.judge.catalog()), |it| it.tool.kind)
     }
 
     /// Whether the assistant's profile has the tool `name`.
-    pub(super) fn in_profile(&self, name: &str) -> bool {
-        let role = self.gateway.mounts.by_name.get(name).and_then(|mounted| mounted.role);
+    pub(crate) fn in_profile(self, name: &str) -> bool {
+        let role = self.mounts.by_name.get(name).and_then(|mounted| mounted.role);
         self.profile.admits(name, self.kind_of(name), role == Some(ConversationTool::UpdatePlan))
     }
 
-    fn is_switched_on(&self, tool: &ReadTool) -> bool {
-        self.judge.is_on(SwitchKind::Tools, &tool.entity)
-            && !PROCESS_TOOLS.contains(&tool.name.as_str())
-    }
-
-    /// `tool` without the parameters that the whitelist closes, unless it cannot do without one.
-    fn narrow<'a>(&'a self, tool: &'a ReadTool) -> Result<Option<Offered<'a>>, Refusal> {
-        let view = self.view(&tool.entity)?;
-        let [parameters, closed] = self.open_and_closed(&view, &tool.parameters)?;
-        let usable = closed.iter().all(|parameter| !parameter.input.required);
-        Ok(usable.then_some(Offered { tool, view, parameters }))
-    }
-
-    fn tool(&self, name: &str, description: &str, input_schema: Value) -> Tool {
+    fn tool(self, name: &str, description: &str, input_schema: Value) -> Tool {
         let kind = self.kind_of(name);
         Tool { name: name.into(), description: description.into(), input_schema, kind }
     }
+
+    /// Those of `tools` that the profile has and the policies allow.
+    pub(crate) fn offered<'m>(
+        self,
+        tools: impl IntoIterator<Item = &'m Mounted>,
+    ) -> Result<Vec<&'m Mounted>, Refusal> {
+        let tools: Vec<_> = tools.into_iter().filter(|it| self.in_profile(&it.tool.name)).collect();
+        let verdicts = self.judge.named(tools.iter().map(|it| named(it)).collect())?;
+        let allowed = tools.into_iter().zip(verdicts).filter(|(_, it)| *it == Verdict::Allow);
+        Ok(allowed.map(|(mounted, _)| mounted).collect())
+    }
+
+    /// Whether the assistant is offered some tool that answers with a card.
+    pub(crate) fn offers_host_cards(self) -> Result<bool, Refusal> {
+        Ok(!self.offered(self.mounts.with_cards())?.is_empty())
+    }
+
+    /// Whether a call of `tool` answers with a card.
+    pub(crate) fn makes_a_card(self, tool: &str) -> bool {
+        let mounted = self.mounts.by_name.get(tool);
+        tool == RUN_PROCESS || mounted.is_some_and(|mounted| mounted.card.is_some())
+    }
+
+    fn is_switched_on(self, tool: &ReadTool) -> bool {
+        self.judge.offering().is_switched_on(&tool.name, &tool.entity)
+    }
+
+    /// `tool` without the parameters that the whitelist closes, unless it cannot do without one.
+    fn narrow(self, tool: &'a ReadTool) -> Result<Option<Offered<'a>>, Refusal> {
+        let view = self.judge.view_of(&tool.entity)?;
+        Ok(match self.judge.offer(Candidate::Tool(tool), Verdict::Allow)? {
+            Offer::Tool(parameters) => Some(Offered { tool, view, parameters }),
+            _ => None,
+        })
+    }
 }
 
-/// The one answer for a tool that is hidden, switched off or missing.
-pub(super) fn unknown_tool() -> Refusal {
-    Refusal::new(Code::UnknownTool, "No such tool is offered.")
+pub(crate) fn named(mounted: &Mounted) -> Named {
+    Named::Tool(mounted.tool.name.clone(), mounted.tool.kind)
 }
 
 fn process_tools() -> [(&'static str, &'static str, Value); 4] {

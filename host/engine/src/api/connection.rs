@@ -1,26 +1,25 @@
 //! Signing in at the company's provider, and connecting the application.
 
 use countersign_core::refusal::{Code, Refusal};
-use countersign_files::TokenFlaw;
-pub(super) use countersign_store::is_persons_name;
-use countersign_store::{Connection, TokenKind};
-use secrecy::{ExposeSecret, SecretString};
+use countersign_store::{Connection, is_persons_name};
+use secrecy::SecretString;
 use url::Url;
 
-use super::{Engine, Person, Shared};
 use crate::Error;
-use crate::connector::Identity;
+use crate::api::engine::Engine;
+use crate::api::person::Person;
 use crate::identity::{Connect, Flow, SignIn};
+use crate::pipeline::credential;
 
 impl Engine {
     /// The company's sign-in, if there is one.
     pub fn sign_in(&self) -> Option<&SignIn> {
-        self.0.sign_in.as_ref()
+        self.0.auth.sign_in.as_ref()
     }
 
     /// The application's OAuth, if it has that.
     pub fn connect(&self) -> Option<&Connect> {
-        self.0.connect.as_deref()
+        self.0.auth.connect.as_deref()
     }
 
     /// Where a browser goes to sign in by `flow`.
@@ -44,18 +43,18 @@ impl Person {
     /// Whether the gateway holds a credential of theirs that has not run out.
     pub async fn is_connected(&self) -> Result<bool, Error> {
         let holder = self.holder().await?;
-        Ok(holder.credential.is_some() && !holder.term.is_over(self.gateway.store.now()))
+        Ok(holder.credential.is_some() && !holder.term.is_over(self.services.store.now()))
     }
 
     /// Keeps the tokens with which `flow` ends.
     pub async fn connect_by(&self, flow: &Flow, code: &str) -> Result<(), Error> {
-        let connect = self.gateway.connect.as_ref().ok_or(Error::NotFound)?;
+        let connect = self.services.auth.connect.as_ref().ok_or(Error::NotFound)?;
         self.connect(connect.finish(flow, code).await?).await
     }
 
     /// Keeps an API token of theirs. Where there is OAuth, none may get round its fixed scopes.
     pub async fn connect_with(&self, token: SecretString) -> Result<(), Error> {
-        if self.gateway.connect.is_some() {
+        if self.services.auth.connect.is_some() {
             return Err(Error::Invalid("This application is connected by OAuth.".into()));
         }
         self.connect(token.into()).await
@@ -63,12 +62,12 @@ impl Person {
 
     /// Has the gateway forget their credential.
     pub async fn disconnect(&self) -> Result<(), Error> {
-        Ok(self.gateway.store.connect(&self.holder().await?, None).await?)
+        Ok(self.services.store.connect(&self.holder().await?, None).await?)
     }
 
     /// The application must say that the credential is this very person's.
     async fn connect(&self, connection: Connection) -> Result<(), Error> {
-        let there = self.gateway.owner_of(&connection.credential).await?;
+        let there = credential::owner_of(&self.services, &connection.credential).await?;
         let holder = self.holder().await?;
         if there.id != holder.person {
             tracing::warn!(person = holder.person, other = there.id, "a connection was refused");
@@ -76,46 +75,6 @@ impl Person {
                            Use the account with which you signed in here.";
             return Err(Refusal::new(Code::NotAuthorised, message).into());
         }
-        Ok(self.gateway.store.connect(&holder, Some(&connection)).await?)
-    }
-}
-
-impl Shared {
-    /// Asks the application whose newly given `credential` this is.
-    pub(super) async fn owner_of(&self, credential: &SecretString) -> Result<Identity, Error> {
-        self.check_credential(credential)?;
-        let refusal = match self.application.whoami(credential).await {
-            Ok(identity) => return Ok(identity),
-            Err(refusal) => refusal,
-        };
-        Err(match (refusal.code, TokenFlaw::likely(credential.expose_secret())) {
-            (Code::ApplicationUnavailable, _) => {
-                refusal.with("address", self.application.address()).into()
-            }
-            (_, Some(flaw)) => {
-                Error::Invalid(format!("the application did not accept this token, which {flaw}"))
-            }
-            _ => refusal.into(),
-        })
-    }
-
-    /// Refuses what cannot be a credential for the application, before it is sent there.
-    fn check_credential(&self, credential: &SecretString) -> Result<(), Error> {
-        let token = credential.expose_secret();
-        if token.is_empty() || token.contains(char::is_control) {
-            return Err(Error::Invalid("the application's token must be one line of text".into()));
-        }
-        if let Some(flaw) = TokenFlaw::certain(token) {
-            return Err(Error::Invalid(format!("the application's token {flaw}")));
-        }
-        // Behind `Bearer `, the gateway's own token would still reach the application.
-        let token = token.rsplit(' ').next().unwrap_or(token);
-        if TokenKind::is_issued_here(token)
-            || self.sign_in.as_ref().is_some_and(|it| it.is_addressed_here(token))
-        {
-            let problem = "this token is Countersign's own; give the application's";
-            return Err(Error::Invalid(problem.into()));
-        }
-        Ok(())
+        Ok(self.services.store.connect(&holder, Some(&connection)).await?)
     }
 }

@@ -2,34 +2,37 @@
 
 use std::sync::Arc;
 
-use countersign_core::card::{CardStatus, Manner};
-use countersign_core::refusal::{Code, Refusal};
+use countersign_core::card::CardStatus;
 use countersign_store::{Event, Holder, StoredCard, TokenKind};
 use futures_util::future::try_join_all;
 use secrecy::SecretString;
 
-use super::{Card, Engine, Kept, Proof, Shared, card, confirm};
 use crate::Error;
+use crate::auth::{Proof, TokenUse};
+use crate::consent::Consent;
+use crate::pipeline::card::Card;
+use crate::pipeline::services::Services;
+use crate::pipeline::{card, confirm, progress};
 
 /// A person, shown to be so by a token that no assistant holds.
 ///
 /// The token is checked again at each call, so this stops working as soon as the token does.
 #[derive(Clone)]
 pub struct Person {
-    pub(super) gateway: Arc<Shared>,
+    pub(crate) services: Arc<Services>,
     proof: Proof,
     name: String,
 }
 
 impl Person {
-    pub async fn of(
-        gateway: &Engine,
+    pub(crate) async fn of(
+        services: &Arc<Services>,
         kind: TokenKind,
         token: &str,
-        kept: Kept,
+        kept: TokenUse,
     ) -> Result<Self, Error> {
-        let (proof, name) = Proof::of(&gateway.0, kind, token, kept).await?;
-        Ok(Self { gateway: Arc::clone(&gateway.0), proof, name })
+        let (proof, name) = Proof::of(&services.auth, kind, token, kept).await?;
+        Ok(Self { services: Arc::clone(services), proof, name })
     }
 
     /// The name under which they were added.
@@ -39,15 +42,16 @@ impl Person {
 
     /// Their pending cards, newest first.
     pub async fn cards(&self) -> Result<Vec<Card>, Error> {
-        let cards = self.gateway.store.pending_cards(&self.holder().await?.person).await?;
-        Ok(try_join_all(cards.into_iter().map(|card| self.gateway.present(card, None))).await?)
+        let cards = self.services.store.pending_cards(&self.holder().await?.person).await?;
+        Ok(try_join_all(cards.into_iter().map(|card| card::present(&self.services, card, None)))
+            .await?)
     }
 
     /// Their card `id`.
     pub async fn card(&self, id: &str) -> Result<Card, Error> {
         let (holder, card) = self.find(id).await?;
-        let run = self.gateway.run_status(&holder, &card).await?;
-        Ok(self.gateway.present(card, run).await?)
+        let run = progress::run_status(&self.services, &holder, &card).await?;
+        Ok(card::present(&self.services, card, run).await?)
     }
 
     /// Confirms the card `id`, whose `digest` names what they were shown.
@@ -66,37 +70,31 @@ impl Person {
     /// Rejects the card `id`, for good. One that is no longer pending is given as it stands.
     pub async fn reject(&self, id: &str) -> Result<Card, Error> {
         let (holder, card) = self.find(id).await?;
-        self.gateway.store.reject(&card, holder.entry(Event::Reject)).await?;
+        self.services.store.reject(&card, holder.entry(Event::Reject)).await?;
         self.card(id).await
     }
 
     /// A token for a browser's cookie.
     pub async fn sign_in(&self) -> Result<SecretString, Error> {
-        Ok(self.gateway.store.sign_in(&self.holder().await?).await?)
+        Ok(self.services.store.sign_in(&self.holder().await?).await?)
     }
 
-    pub async fn consent(&self, id: &str, digest: &str, starts_job: bool) -> Result<Card, Error> {
-        let (holder, card) = self.find(id).await?;
-        if digest.parse().ok() != Some(card::digest(&card)) {
-            return Err(Error::WrongDigest);
-        }
-        if starts_job && card.proposal.shown.manner != Manner::HeldJob {
-            let message = "This card makes no job, so there is nothing to start.";
-            return Err(Refusal::new(Code::InvalidValue, message).into());
-        }
-        if card.status == CardStatus::AwaitingConfirmation {
-            confirm::begin(&self.gateway, holder, card, starts_job).await?;
+    async fn consent(&self, id: &str, digest: &str, starts_job: bool) -> Result<Card, Error> {
+        let consent =
+            Consent::verify(&self.services.auth, &self.proof, id, digest, starts_job).await?;
+        if consent.card().status == CardStatus::AwaitingConfirmation {
+            confirm::begin(&self.services, consent).await?;
         }
         self.card(id).await
     }
 
-    pub(super) async fn holder(&self) -> Result<Holder, Error> {
-        self.proof.holder(&self.gateway).await
+    pub(crate) async fn holder(&self) -> Result<Holder, Error> {
+        self.proof.holder(&self.services.auth).await
     }
 
-    pub(super) async fn find(&self, id: &str) -> Result<(Holder, StoredCard), Error> {
+    pub(crate) async fn find(&self, id: &str) -> Result<(Holder, StoredCard), Error> {
         let holder = self.holder().await?;
-        let card = self.gateway.store.card(&holder.person, id).await?.ok_or(Error::NotFound)?;
+        let card = self.services.store.card(&holder.person, id).await?.ok_or(Error::NotFound)?;
         Ok((holder, card))
     }
 }

@@ -1,7 +1,5 @@
 //! The policies in force, as one set.
 
-mod binding;
-
 use std::sync::Arc;
 
 use countersign_core::evidence::PolicyDigests;
@@ -10,18 +8,18 @@ use countersign_policy::verdicts::Verdicts;
 use countersign_policy::{Admission, Configured, Policy, PolicySet, StatedTrust};
 use countersign_store::{Store, StoreError};
 
-use self::binding::Bindings;
+use crate::pipeline::bindings::Bindings;
 
 /// It never changes. A reload makes a new one, and a turn keeps the one that it began with.
 pub(crate) struct Policies {
     pub(crate) in_force: PolicySet,
     /// Each monitored policy, and the set as it would be with it.
-    pub(super) candidates: Vec<(Policy, PolicySet)>,
+    pub(crate) candidates: Vec<(Policy, PolicySet)>,
     pub(crate) digests: Arc<[PolicyDigests]>,
     /// What those in force have answered.
-    pub(super) verdicts: Verdicts,
+    pub(crate) verdicts: Verdicts,
     /// Which of their restrictions name nothing for whom.
-    bindings: Bindings,
+    pub(crate) bindings: Bindings,
     admissions: Vec<Admission>,
 }
 
@@ -42,7 +40,7 @@ impl Policies {
     ///
     /// Each policy narrows what the others allow, so to drop one alone could grant more. Those in
     /// force therefore all stop together, and so do the monitored ones.
-    pub(super) fn after_withdrawal(&self, stated: &StatedTrust) -> Option<(Self, String)> {
+    pub(crate) fn after_withdrawal(&self, stated: &StatedTrust) -> Option<(Self, String)> {
         let (monitored, in_force): (Vec<_>, Vec<_>) =
             self.admissions.iter().cloned().partition(|it| it.monitor);
         let withdrawn = |all: &[Admission]| all.iter().find_map(|it| stated.withdraws(it));
@@ -58,7 +56,7 @@ impl Policies {
     }
 
     /// Stores each component and its settings under the digests that audit entries will name.
-    pub(super) async fn keep_in(&self, store: &Store) -> Result<(), StoreError> {
+    pub(crate) async fn keep_in(&self, store: &Store) -> Result<(), StoreError> {
         for policy in
             self.in_force.policies().iter().chain(self.candidates.iter().map(|(it, _)| it))
         {

@@ -8,15 +8,18 @@ use countersign_core::refusal::Refusal;
 use countersign_store::{Entry, Event, Holder, Touched};
 use serde_json::{Map, Value};
 
-use super::turn::Turn;
-use super::{Engine, Shared, ToolCall};
 use crate::Error;
+use crate::api::engine::Engine;
+use crate::pipeline::context::CallContext;
+use crate::pipeline::services::Services;
+use crate::pipeline::{admit, audited, read};
+use crate::tool::ToolCall;
 
 /// What the audit log has in place of a token's id.
 const CREDENTIAL: &str = "check";
 
 pub struct Trial<'a> {
-    gateway: &'a Shared,
+    services: &'a Services,
     holder: Holder,
     redactor: Arc<Redactor>,
 }
@@ -31,23 +34,23 @@ impl Engine {
     /// A trial as the person called `name`.
     pub async fn trial(&self, name: &str) -> Result<Trial<'_>, Error> {
         let holder = self.0.holder_named(name, CREDENTIAL).await?;
-        Ok(Trial { gateway: &self.0, redactor: self.0.redactor(&holder).await?, holder })
+        Ok(Trial { services: &self.0, redactor: self.0.redactor(&holder).await?, holder })
     }
 }
 
 impl Trial<'_> {
     pub async fn offers(&self) -> Result<Vec<Offer>, Refusal> {
-        let offers = async |turn: &Turn<'_>, _: &mut Entry| {
-            let tools = turn.tools()?;
-            let reads = tools.iter().filter(|tool| turn.catalog.tool(&tool.name).is_some());
-            let offer = |tool: &super::Tool| {
-                let offered = turn.offered_tool(&tool.name)?;
+        let offers = async |cx: &CallContext<'_>, _: &mut Entry| {
+            let tools = cx.tools().list()?;
+            let reads = tools.iter().filter(|tool| cx.catalog.tool(&tool.name).is_some());
+            let offer = |tool: &crate::Tool| {
+                let offered = cx.tools().offered_tool(&tool.name)?;
                 let parameters = offered.parameters.into_iter().cloned().collect();
                 Ok(Offer { tool: offered.tool.clone(), parameters })
             };
             reads.map(offer).collect()
         };
-        self.gateway.audited(&self.holder, &self.redactor, Event::ListTools, offers).await
+        audited::run(self.services, &self.holder, &self.redactor, Event::ListTools, offers).await
     }
 
     /// What the envelope would hold, and what the audit log says of it.
@@ -56,12 +59,13 @@ impl Trial<'_> {
         tool: &str,
         arguments: &Map<String, Value>,
     ) -> Result<(Value, Vec<Touched>), Refusal> {
-        let read = async |turn: &Turn<'_>, entry: &mut Entry| {
+        let read = async |cx: &CallContext<'_>, entry: &mut Entry| {
             entry.tool = Some(tool.into());
             let call = ToolCall::new(tool, Value::Null);
-            let result = turn.read(turn.check_read(tool, arguments)?, &call, entry).await?;
+            let result =
+                read::answer(cx, admit::check_read(cx, tool, arguments)?, &call, entry).await?;
             Ok((result.data().unwrap_or_default(), entry.touched.clone()))
         };
-        self.gateway.audited(&self.holder, &self.redactor, Event::Call, read).await
+        audited::run(self.services, &self.holder, &self.redactor, Event::Call, read).await
     }
 }

@@ -1,4 +1,4 @@
-//! Changing the policies of a running gateway.
+//! The policies in force: swapping them, and reporting on them.
 
 use std::convert::Infallible;
 use std::sync::Arc;
@@ -6,11 +6,14 @@ use std::time::Duration;
 
 use countersign_core::evidence::PolicyDigests;
 use countersign_core::sync::lock;
-use countersign_policy::{Configured, StatedTrust};
+use countersign_policy::{Configured, StatedTrust, Unbound};
 use tokio::sync::watch;
 
-use super::{Engine, Policies};
 use crate::Error;
+use crate::api::engine::Engine;
+use crate::pipeline::closed;
+use crate::pipeline::identify::Freshness;
+use crate::pipeline::policies::Policies;
 
 /// How often the switches are looked at.
 const LOOK_EVERY: Duration = Duration::from_millis(250);
@@ -72,5 +75,25 @@ impl Engine {
             tracing::warn!(name = gone.name, "a policy is no longer loaded");
         }
         self.note_load(None).await
+    }
+
+    /// The restrictions that have been found to name nothing since the policies were loaded, each
+    /// with its line and what is closed because of it. `countersign status` prints the same.
+    ///
+    /// Only what cannot be known at load appears here, such as a name that is missing from an
+    /// [`Application`](crate::connector::Application)'s catalog. It is found when someone calls.
+    pub async fn unbound_restrictions(&self) -> Vec<String> {
+        let policies = self.0.policies();
+        policies.bindings.report.lock().await.lines()
+    }
+
+    /// Every name that names nothing for the person called `name`, for `check`. From here on,
+    /// this gateway leaves what `status` says alone.
+    pub async fn unbound_for(&self, name: &str) -> Result<Vec<Unbound>, Error> {
+        let holder = self.0.holder_named(name, "check").await?;
+        let caller = self.0.identify(&holder, Freshness::Recent).await?;
+        let (catalog, policies) = (self.0.application.catalog(&caller).await?, self.0.policies());
+        policies.bindings.report.lock().await.is_trial = true;
+        Ok(closed::unbound(&self.0, &policies, &holder, &caller, &catalog).await?)
     }
 }

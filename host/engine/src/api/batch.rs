@@ -7,10 +7,13 @@ use countersign_store::{Event, Holder, KeptCall, OUTCOME_KEPT, Remembered};
 use serde::Serialize;
 use serde_json::{Value, json};
 
-use super::call::check_label;
-use super::once::{KEY_LIFETIME, key_reused};
-use super::turn::Turn;
-use super::{Assistant, ToolCall};
+use crate::api::assistant::Assistant;
+use crate::pipeline::call::check_label;
+use crate::pipeline::context::CallContext;
+use crate::pipeline::refusals::key_reused;
+use crate::pipeline::repeats::KEY_LIFETIME;
+use crate::pipeline::{call, repeats};
+use crate::tool::ToolCall;
 
 /// What became of each call of a batch. It never changes.
 #[derive(Clone, Debug, PartialEq, Serialize)]
@@ -39,7 +42,7 @@ impl Assistant {
     ///
     /// A batch with the same idempotency `key` as an earlier one is given that one, and runs nothing.
     pub async fn batch(&self, calls: Vec<ToolCall>, key: Option<&str>) -> Result<Batch, Refusal> {
-        let most = self.gateway.settings.limits.batch_calls.get();
+        let most = self.services.settings.limits.batch_calls.get();
         if !(1..=most).contains(&calls.len()) {
             let problem = format!("must have from 1 to {most} items.");
             return Err(Refusal::about(Code::InvalidValue, "calls", &problem));
@@ -55,7 +58,7 @@ impl Assistant {
 
     /// An earlier batch of this credential's.
     pub async fn past_batch(&self, id: &str) -> Result<Batch, Refusal> {
-        let calls = self.gateway.store.batch(&self.identify().await?.0, id).await?;
+        let calls = self.services.store.batch(&self.identify().await?.0, id).await?;
         let calls = calls.ok_or_else(|| Refusal::new(Code::NotFound, "There is no such batch."))?;
         Ok(Batch::new(id.into(), calls))
     }
@@ -65,30 +68,30 @@ impl Assistant {
         calls: Vec<ToolCall>,
         key: Option<String>,
     ) -> Result<Batch, Refusal> {
-        let (store, (holder, redactor)) = (&self.gateway.store, self.identify().await?);
-        let turn = Turn::recent(&self.gateway, &holder, &redactor).await?;
-        let Some(key) = key else { return self.in_order(&turn, calls).await };
+        let (store, (holder, redactor)) = (&self.services.store, self.identify().await?);
+        let cx = CallContext::recent(&self.services, &holder, &redactor).await?;
+        let Some(key) = key else { return self.in_order(&cx, calls).await };
 
         let request: Value = calls.iter().map(|it| json!([it.id, it.tool, it.arguments])).collect();
         let repeat = store.repeat(&holder, Some(&key), &request, KEY_LIFETIME);
-        match self.gateway.earlier(&repeat).await? {
+        match repeats::earlier(&self.services, &repeat).await? {
             Some(Remembered::Batch(id)) => self.past_batch(&id).await,
             Some(_) => Err(key_reused()),
             None => {
-                let batch = self.in_order(&turn, calls).await?;
+                let batch = self.in_order(&cx, calls).await?;
                 store.end_once(&repeat, Some(&Remembered::Batch(batch.id.clone()))).await?;
                 Ok(batch)
             }
         }
     }
 
-    async fn in_order(&self, turn: &Turn<'_>, calls: Vec<ToolCall>) -> Result<Batch, Refusal> {
-        let holder: &Holder = turn.holder;
+    async fn in_order(&self, cx: &CallContext<'_>, calls: Vec<ToolCall>) -> Result<Batch, Refusal> {
+        let holder: &Holder = cx.holder;
         let (mut kept, mut deferrals, mut is_waiting) = (Vec::new(), Vec::new(), false);
         for call in calls {
-            let id = call.id.as_deref().map(|id| turn.redactor.redact(id).into_owned());
+            let id = call.id.as_deref().map(|id| cx.redactor.redact(id).into_owned());
             let result = if is_waiting {
-                turn.name_in(deferrals.push_mut(holder.entry(Event::Defer)), &call);
+                call::name_in(cx, deferrals.push_mut(holder.entry(Event::Defer)), &call);
                 ToolResult::refusal(&call.tool, deferred(), &Redactor::default())
             } else {
                 self.invoke(call).await
@@ -96,8 +99,8 @@ impl Assistant {
             is_waiting |= result.wait().is_some();
             kept.push(KeptCall { id, result: result.to_kept() });
         }
-        let lifetime = self.gateway.settings.limits.question_lifetime() + OUTCOME_KEPT;
-        let id = self.gateway.store.keep_batch(holder, &kept, deferrals, lifetime).await?;
+        let lifetime = self.services.settings.limits.question_lifetime() + OUTCOME_KEPT;
+        let id = self.services.store.keep_batch(holder, &kept, deferrals, lifetime).await?;
         Ok(Batch::new(id, kept))
     }
 }

@@ -1,0 +1,42 @@
+//! A person's past actions.
+
+use futures_util::{StreamExt, TryStreamExt, stream};
+
+use crate::Error;
+use crate::api::person::Person;
+use crate::pipeline::action;
+use crate::pipeline::action::{ACTIONS_AT_ONCE, Action, Actions};
+
+/// How many past actions are listed at once.
+const PAGE: usize = 50;
+
+impl Person {
+    /// Their actions that no longer wait for them, from after the one whose id is `before`.
+    pub async fn actions(&self, before: Option<&str>) -> Result<Actions, Error> {
+        let (holder, before) = match before {
+            Some(id) => self.find(id).await.map(|(holder, card)| (holder, Some(card)))?,
+            None => (self.holder().await?, None),
+        };
+        let store = &self.services.store;
+        let mut cards = store.past_cards(&holder.person, before.as_ref(), PAGE + 1).await?;
+        let next = (cards.len() > PAGE).then(|| cards[PAGE - 1].id.clone());
+        cards.truncate(PAGE);
+        let each: Vec<_> =
+            cards.into_iter().map(|it| action::record_of(&self.services, &holder, it)).collect();
+        let actions = stream::iter(each).buffered(ACTIONS_AT_ONCE).try_collect().await?;
+        Ok(Actions { actions, next })
+    }
+
+    /// The record of their card `id`.
+    pub async fn action(&self, id: &str) -> Result<Action, Error> {
+        let (holder, card) = self.find(id).await?;
+        Ok(action::record_of(&self.services, &holder, card).await?)
+    }
+
+    /// Reads again, as them, whatever their card `id` sent, and adds what is seen to its record.
+    pub async fn verify(&self, id: &str) -> Result<Action, Error> {
+        let (holder, card) = self.find(id).await?;
+        action::verify_again(&self.services, &holder, &card).await?;
+        self.action(id).await
+    }
+}

@@ -1,0 +1,230 @@
+//! The engine's front door: opening it, adding people, and turning a token into a caller.
+
+use std::sync::{Arc, Mutex};
+
+use countersign_core::digest::Digest;
+use countersign_core::limits::Limits;
+use countersign_core::sync::lock;
+use countersign_core::text;
+use countersign_policy::Configured;
+use countersign_store::{Store, TokenKind};
+use secrecy::SecretString;
+use tokio_util::task::TaskTracker;
+use url::Url;
+
+use crate::api::assistant::Assistant;
+use crate::api::person::Person;
+use crate::auth::{Authenticator, TokenUse};
+use crate::connector::{Application, IndependentObserver};
+use crate::conversation::{Authoriser, Inventory, Mounts};
+use crate::identity::{Connect, SignIn};
+use crate::library::Library;
+use crate::metrics::Metrics;
+use crate::name_check::NameCheck;
+use crate::pipeline::admission::AdmissionControl;
+use crate::pipeline::credential;
+use crate::pipeline::policies::Policies;
+use crate::pipeline::services::Services;
+use crate::{Error, Settings};
+
+/// The engine of one gateway. Clones share it.
+#[derive(Clone)]
+pub struct Engine(pub(crate) Arc<Services>);
+
+/// The tokens of a person who was just added. Only their hashes are stored.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct Tokens {
+    /// The person's id in the application.
+    pub id: String,
+    /// Calls tools as the person. It cannot confirm a card.
+    pub assistant: SecretString,
+    /// Sees and confirms the person's cards. It must never reach the assistant.
+    pub person: SecretString,
+}
+
+/// Everything that an [`Engine`] is made of.
+pub struct Parts {
+    pub settings: Settings,
+    pub application: Arc<dyn Application>,
+    pub observer: Option<Arc<dyn IndependentObserver>>,
+    /// The credentials that the configuration gave the gateway, for the redactor.
+    pub secrets: Vec<SecretString>,
+    pub sign_in: Option<SignIn>,
+    pub connect: Option<Connect>,
+    pub mounts: Mounts,
+    pub authorisers: Vec<Arc<dyn Authoriser>>,
+    pub library: Arc<Library>,
+    pub store: Arc<Store>,
+    pub policies: Configured,
+    pub names: Arc<dyn NameCheck>,
+    /// The digest of all that takes a restart.
+    pub set_up: Digest,
+    pub served_at: Url,
+}
+
+impl Engine {
+    /// Stores the policies' components, and starts to keep the store's mark current.
+    pub async fn open(parts: Parts) -> Result<Self, Error> {
+        let policies = Policies::new(parts.policies);
+        policies.keep_in(&parts.store).await?;
+        tokio::spawn(Store::keep_mark_current(Arc::downgrade(&parts.store)));
+        let runs = TaskTracker::new();
+        let auth = Authenticator {
+            store: Arc::clone(&parts.store),
+            sign_in: parts.sign_in,
+            connect: parts.connect.map(Arc::new),
+            needs_claims: parts.settings.facts.need_claims(),
+            tasks: runs.clone(),
+        };
+        Ok(Self(Arc::new(Services {
+            admission: AdmissionControl::new(&parts.settings.limits),
+            settings: parts.settings,
+            names: parts.names,
+            set_up: parts.set_up,
+            application: parts.application,
+            observer: parts.observer,
+            secrets: parts.secrets,
+            auth,
+            mounts: parts.mounts,
+            authorisers: parts.authorisers,
+            library: parts.library,
+            store: parts.store,
+            policies: Mutex::new(Arc::new(policies)),
+            changes: Default::default(),
+            served_at: Mutex::new(parts.served_at),
+            known: Default::default(),
+            metrics: Default::default(),
+            runs,
+        })))
+    }
+
+    /// Checks `application_token` with the application, keeps it encrypted, and issues tokens.
+    ///
+    /// For someone who was added before, it replaces the credential and ends their earlier tokens.
+    /// It must give the name that they have: another name for the same id is refused.
+    pub async fn add_person(
+        &self,
+        name: &str,
+        application_token: SecretString,
+    ) -> Result<Tokens, Error> {
+        if !countersign_store::is_persons_name(name) {
+            return Err(Error::Invalid("a name is 1 to 100 visible characters".into()));
+        }
+        let id = credential::owner_of(&self.0, &application_token).await?.id;
+        match self.0.store.add_person(&id, name, &application_token).await? {
+            Some((assistant, person)) => Ok(Tokens { id, assistant, person }),
+            None => Err(Error::Invalid(format!("another person is already called `{name}`"))),
+        }
+    }
+
+    /// Issues a token with a `profile` for the assistant `label` of the person called `name`. Any
+    /// earlier one with that label ends.
+    pub async fn issue_token(
+        &self,
+        name: &str,
+        label: &str,
+        profile: &str,
+    ) -> Result<SecretString, Error> {
+        let profiles = &self.0.settings.profiles;
+        if !profiles.contains_key(profile) {
+            let known = Vec::from_iter(profiles.keys().map(String::as_str)).join(", ");
+            return Err(Error::Invalid(format!("there is no profile `{profile}`, only {known}")));
+        }
+        if !text::is_name(label) {
+            let rule = "a label is 1 to 64 letters, digits, `_`, `-`, `.` and `/`";
+            return Err(Error::Invalid(rule.into()));
+        }
+        let person = self.0.holder_named(name, label).await?.person;
+        Ok(self.0.store.issue_for_assistant(&person, label, profile).await?)
+    }
+
+    /// Ends the token of the assistant `label` of the person called `name`.
+    pub async fn revoke_token(&self, name: &str, label: &str) -> Result<(), Error> {
+        let person = self.0.holder_named(name, label).await?.person;
+        match self.0.store.revoke_assistant(&person, label).await? {
+            true => Ok(()),
+            false => Err(Error::Invalid(format!("{name} has no assistant labelled `{label}`"))),
+        }
+    }
+
+    /// The seven conversation tools, which of them are on, and the host's own tools.
+    pub fn inventory(&self) -> Inventory {
+        self.0.mounts.inventory()
+    }
+
+    /// The assistant that holds `token`: one that the gateway issued, or a JWT for assistants.
+    pub async fn assistant(&self, token: &str) -> Result<Assistant, Error> {
+        Assistant::of(&self.0, token, TokenUse::Indefinitely).await
+    }
+
+    /// The person who holds `token`, or for whom a host holds this JWT. An assistant's token is not accepted.
+    pub async fn person(&self, token: &str) -> Result<Person, Error> {
+        Person::of(&self.0, TokenKind::Person, token, TokenUse::Indefinitely).await
+    }
+
+    /// The address that links to cards begin with.
+    pub fn public_url(&self) -> Url {
+        self.0.public_url()
+    }
+
+    /// Says where the card page is served. Links use it unless `public_url` is configured.
+    pub fn set_served_at(&self, url: Url) {
+        *lock(&self.0.served_at) = url;
+    }
+
+    /// Waits for running cards to finish, then closes the store.
+    pub async fn shutdown(&self) {
+        self.0.runs.close();
+        self.0.runs.wait().await;
+        self.0.store.close().await;
+    }
+
+    /// Like [`Engine::assistant`], for one request.
+    pub async fn assistant_for_request(&self, token: &str) -> Result<Assistant, Error> {
+        Assistant::of(&self.0, token, TokenUse::ForOneRequest).await
+    }
+
+    /// Like [`Engine::person`], for one request.
+    pub async fn person_for_request(&self, token: &str) -> Result<Person, Error> {
+        Person::of(&self.0, TokenKind::Person, token, TokenUse::ForOneRequest).await
+    }
+
+    /// The person whose browser holds `session`.
+    pub async fn browser(&self, session: &str) -> Result<Person, Error> {
+        Person::of(&self.0, TokenKind::Browser, session, TokenUse::ForOneRequest).await
+    }
+
+    pub async fn sign_out(&self, session: &str) -> Result<(), Error> {
+        Ok(self.0.store.revoke(TokenKind::Browser, Digest::of(session)).await?)
+    }
+
+    pub fn store(&self) -> &Store {
+        &self.0.store
+    }
+
+    /// Whether a confirmation or a run is under way.
+    pub fn is_busy(&self) -> bool {
+        !self.0.runs.is_empty()
+    }
+
+    /// How many calls, confirmations and runs are under way.
+    pub fn work_in_hand(&self) -> usize {
+        self.0.runs.len()
+    }
+
+    pub fn metrics(&self) -> &Metrics {
+        &self.0.metrics
+    }
+
+    pub fn limits(&self) -> &Limits {
+        &self.0.settings.limits
+    }
+}
+
+impl std::fmt::Debug for Engine {
+    fn fmt(&self, formatter: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        let application = self.0.application.address();
+        formatter.debug_struct("Gateway").field("application", &application).finish_non_exhaustive()
+    }
+}

@@ -1,0 +1,12 @@
+//! What callers hold: the engine, an assistant and a person.
+
+pub(crate) mod actions;
+pub(crate) mod assistant;
+pub(crate) mod batch;
+pub(crate) mod budgets;
+pub(crate) mod connection;
+pub(crate) mod engine;
+pub(crate) mod in_force;
+pub(crate) mod person;
+pub(crate) mod questions;
+pub(crate) mod trial;

@@ -1,0 +1,140 @@
+//! Keeps one person's calls from taking the gateway from everyone else.
+//!
+//! It protects this process, so each replica counts for itself. Budgets hold across them.
+
+use std::collections::HashMap;
+use std::sync::{Arc, Mutex};
+use std::time::{Duration, Instant};
+
+use countersign_core::limits::Limits;
+use countersign_core::refusal::{Code, Refusal};
+use countersign_core::sync::lock;
+use governor::clock::Clock;
+use governor::{DefaultDirectRateLimiter, Quota, RateLimiter};
+use tokio::runtime::{Handle, RuntimeFlavor};
+use tokio::sync::{OwnedSemaphorePermit, Semaphore};
+
+/// A decision that burns this much takes about a millisecond: some fifty times the usual.
+const EXPENSIVE_FUEL: u64 = 2_000_000;
+/// For how long after such a decision its person is held to one thread.
+const EXPENSIVE_FOR: Duration = Duration::from_secs(10);
+
+/// How many of that person's calls go on at once meanwhile.
+const MAX_EXPENSIVE_CALLS: usize = 8;
+
+/// Under this key, a call that there was no room for has the seconds until there may be.
+pub const RETRY_AFTER: &str = "retry_after";
+
+pub(crate) struct AdmissionControl {
+    everyone: Arc<Semaphore>,
+    by_person: Mutex<HashMap<String, Arc<PersonQuota>>>,
+    person_calls: usize,
+    quota: Option<Quota>,
+}
+
+/// One person's share.
+pub(crate) struct PersonQuota {
+    calls: Arc<Semaphore>,
+    rate: Option<DefaultDirectRateLimiter>,
+    expensive_until: Mutex<Option<Instant>>,
+    expensive_calls: Semaphore,
+    /// Held for each expensive decision.
+    deciding: Mutex<()>,
+}
+
+/// Room for one call, until it is dropped.
+pub(crate) struct Admission {
+    quota: Arc<PersonQuota>,
+    _slots: [OwnedSemaphorePermit; 2],
+}
+
+impl AdmissionControl {
+    pub(crate) fn new(limits: &Limits) -> Self {
+        Self {
+            everyone: semaphore(limits.open_calls.get()),
+            by_person: Mutex::default(),
+            person_calls: limits.person_open_calls.get(),
+            quota: limits.calls_per_minute.map(Quota::per_minute),
+        }
+    }
+
+    pub(crate) fn of(&self, person: &str) -> Arc<PersonQuota> {
+        let mut lanes = lock(&self.by_person);
+        lanes.get(person).cloned().unwrap_or_else(|| {
+            let quota = PersonQuota {
+                calls: semaphore(self.person_calls),
+                rate: self.quota.map(RateLimiter::direct),
+                expensive_until: Mutex::default(),
+                expensive_calls: Semaphore::new(MAX_EXPENSIVE_CALLS),
+                deciding: Mutex::default(),
+            };
+            Arc::clone(lanes.entry(person.into()).or_insert(quota.into()))
+        })
+    }
+
+    /// Lets in a call of `person`'s, or turns it away at once.
+    pub(crate) fn admit(&self, person: &str) -> Result<Admission, Refusal> {
+        let quota = self.of(person);
+        let own = Arc::clone(&quota.calls).try_acquire_owned().map_err(|_| {
+            let most = self.person_calls;
+            turn_away(Code::RateLimited, &format!("The person has {most} calls under way"), 1)
+        })?;
+        let shared = Arc::clone(&self.everyone).try_acquire_owned().map_err(|_| {
+            turn_away(Code::Overloaded, "The gateway has as many calls as it takes", 1)
+        })?;
+        if let Some(rate) = &quota.rate
+            && let Err(next) = rate.check()
+        {
+            let seconds = next.wait_time_from(rate.clock().now()).as_secs() + 1;
+            return Err(turn_away(Code::RateLimited, "The person's calls come too fast", seconds));
+        }
+        Ok(Admission { quota, _slots: [own, shared] })
+    }
+}
+
+impl PersonQuota {
+    /// Makes one `decision`. While this person's are expensive, they are made one at a time, on a
+    /// thread that no other call is waiting for.
+    pub(crate) fn decide<T>(&self, decision: impl FnOnce() -> T) -> T {
+        if !self.is_expensive() || Handle::current().runtime_flavor() != RuntimeFlavor::MultiThread
+        {
+            return decision();
+        }
+        tokio::task::block_in_place(|| {
+            let _one_at_a_time = lock(&self.deciding);
+            decision()
+        })
+    }
+
+    /// Notes the `fuel` that one of its person's decisions burnt.
+    pub(crate) fn burnt(&self, fuel: u64) {
+        if fuel >= EXPENSIVE_FUEL {
+            *lock(&self.expensive_until) = Some(Instant::now() + EXPENSIVE_FOR);
+        }
+    }
+
+    fn is_expensive(&self) -> bool {
+        lock(&self.expensive_until).is_some_and(|until| Instant::now() < until)
+    }
+}
+
+impl Admission {
+    /// Does `work`. While its person's decisions are expensive, only a few of their calls go on at
+    /// once. The others wait here, where they hold no thread and no connection.
+    pub(crate) async fn run<Work: Future>(&self, work: Work) -> Work::Output {
+        let _slot = match self.quota.is_expensive() {
+            true => Some(self.quota.expensive_calls.acquire().await),
+            false => None,
+        };
+        work.await
+    }
+}
+
+fn semaphore(slots: usize) -> Arc<Semaphore> {
+    Arc::new(Semaphore::new(slots.min(Semaphore::MAX_PERMITS)))
+}
+
+fn turn_away(code: Code, why: &str, seconds: u64) -> Refusal {
+    Refusal::new(code, format!("{why}. Nothing was done. Try again in {seconds} s."))
+        .with(RETRY_AFTER, seconds)
+}

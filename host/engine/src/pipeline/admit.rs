@@ -1,0 +1,175 @@
+//! Checks a call against the profile, its tool's schema, the policies and the host's authorisers.
+
+use countersign_core::action::{
+    DESCRIBE_PROCESS, GET_RUN_STATUS, LIST_PROCESSES, PROCESS_TOOLS, RUN_PROCESS,
+};
+use countersign_core::arguments;
+use countersign_core::arguments::{ASK, Arguments};
+use countersign_core::catalog::ReadTool;
+use countersign_core::policy::Call;
+use countersign_core::refusal::{Code, Refusal};
+use countersign_core::view::View;
+use countersign_store::HostCall;
+use futures_util::FutureExt;
+use serde_json::{Map, Value};
+
+use crate::conversation::{Invocation, Mounted};
+use crate::pipeline::context::CallContext;
+use crate::pipeline::offered_tools::{Offered, named};
+use crate::pipeline::refusals::unknown_tool;
+use crate::pipeline::repeats;
+use crate::tool::ToolCall;
+
+/// A call that has passed every check that needs no word with the application.
+pub(crate) enum Checked<'a> {
+    Read(Read<'a>),
+    Process,
+    /// With its invocation, if anyone but the gateway is to see it.
+    Mounted(&'a Mounted, Arguments, Option<Box<Invocation>>),
+}
+
+/// A read that has passed its checks.
+pub(crate) struct Read<'a> {
+    pub(crate) tool: &'a ReadTool,
+    pub(crate) view: View<'a>,
+    pub(crate) arguments: Arguments,
+}
+
+/// Checks `call` against the profile, its tool's schema, the policies and the host's own check.
+pub(crate) async fn admit_call<'a>(
+    cx: &'a CallContext<'_>,
+    call: &ToolCall,
+    given: &Map<String, Value>,
+) -> Result<Checked<'a>, Refusal> {
+    let name = call.tool.as_str();
+    if !cx.tools().in_profile(name) {
+        return Err(unknown_tool());
+    }
+    let checked = match cx.services.mounts.by_name.get(name) {
+        Some(mounted) => Checked::Mounted(mounted, check_mounted(cx, mounted, given)?, None),
+        None if PROCESS_TOOLS.contains(&name) => {
+            check_process_call(cx, name, given).map(|()| Checked::Process)?
+        }
+        None => Checked::Read(check_read(cx, name, given)?),
+    };
+    let is_provided = matches!(&checked, Checked::Mounted(it, ..) if it.provider.is_some());
+    if cx.services.authorisers.is_empty() && !is_provided {
+        return Ok(checked);
+    }
+    let arguments = match &checked {
+        Checked::Read(Read { arguments, .. }) | Checked::Mounted(_, arguments, _) => {
+            arguments.as_map()
+        }
+        Checked::Process => given,
+    };
+    let invocation = Box::pin(authorise(cx, call, given, arguments)).await?;
+    Ok(match checked {
+        Checked::Mounted(it, arguments, _) => {
+            Checked::Mounted(it, arguments, Some(invocation.into()))
+        }
+        checked => checked,
+    })
+}
+
+fn check_process_call(
+    cx: &CallContext<'_>,
+    name: &str,
+    given: &Map<String, Value>,
+) -> Result<(), Refusal> {
+    let keys: &[&str] = match name {
+        // It finds out for itself whether it is offered, from the verdicts that it lists.
+        LIST_PROCESSES if given.keys().all(|key| key == "query") => return Ok(()),
+        GET_RUN_STATUS if cx.tools().offers_host_cards()? => &["card"],
+        _ if !cx.processes().anything_is_runnable()? => return Err(unknown_tool()),
+        LIST_PROCESSES => &["query"],
+        DESCRIBE_PROCESS => &["process"],
+        RUN_PROCESS => &["process", "run", "inputs", "ids", "filter"],
+        _ => &["card"],
+    };
+    arguments::refuse_unknown_keys(given, keys, "")
+}
+
+pub(crate) fn check_read<'a>(
+    cx: &'a CallContext<'_>,
+    name: &str,
+    given: &Map<String, Value>,
+) -> Result<Read<'a>, Refusal> {
+    let Offered { tool, view, parameters } = cx.tools().offered_tool(name)?;
+    let arguments = Arguments::check(parameters.iter().map(|it| &it.input), given, "")?;
+    cx.call_check().check_read_call(tool, arguments.as_map().clone())?;
+    Ok(Read { tool, view, arguments })
+}
+
+pub(crate) fn check_mounted(
+    cx: &CallContext<'_>,
+    mounted: &Mounted,
+    given: &Map<String, Value>,
+) -> Result<Arguments, Refusal> {
+    cx.judge.allow(named(mounted), unknown_tool)?;
+    let arguments = Arguments::check(&mounted.inputs, given, "").map_err(|mut refusal| {
+        // A question, a query or a plan is the model's own to write.
+        if let (Some(_), Some(message)) = (mounted.role, refusal.message.strip_suffix(ASK)) {
+            refusal.message = message.trim_end().to_owned().into();
+        }
+        refusal
+    })?;
+    mounted.role.iter().try_for_each(|role| role.check(&arguments))?;
+    let call = Call {
+        kind: "tool".into(),
+        name: mounted.tool.name.clone(),
+        entity: None,
+        arguments: arguments.as_map().clone(),
+        records: Vec::new(),
+    };
+    cx.call_check().check_call(call, &mounted.inputs, true).map(|()| arguments)
+}
+
+/// The invocation of `call`, with its checked `arguments`, if every authoriser allows it.
+pub(crate) async fn authorise(
+    cx: &CallContext<'_>,
+    call: &ToolCall,
+    given: &Map<String, Value>,
+    arguments: &Map<String, Value>,
+) -> Result<Invocation, Refusal> {
+    let said = HostCall {
+        task: call.task.clone(),
+        call_id: call.id.clone(),
+        round: call.round,
+        fingerprint: repeats::key_of(cx, call, given).fingerprint,
+    };
+    ask_authorisers(cx, &call.tool, said, arguments).await
+}
+
+/// The same for a call of `tool`, of which its host `said` this.
+pub(crate) async fn ask_authorisers(
+    cx: &CallContext<'_>,
+    tool: &str,
+    said: HostCall,
+    arguments: &Map<String, Value>,
+) -> Result<Invocation, Refusal> {
+    let subject = cx.judge.subject();
+    let invocation = Invocation {
+        tenant: subject.facts.tenant.clone(),
+        person: subject.id.clone(),
+        assistant: subject.assistant.clone(),
+        profile: subject.profile.clone(),
+        task: said.task,
+        call_id: said.call_id,
+        round: said.round,
+        tool: tool.into(),
+        kind: cx.tools().kind_of(tool),
+        arguments: arguments.clone(),
+        fingerprint: said.fingerprint,
+        budgets: cx.spending().allowances().await?,
+    };
+    for authoriser in &cx.services.authorisers {
+        let reason = match cx.services.contained(authoriser.authorise(&invocation)).await {
+            Ok(Ok(())) => continue,
+            Ok(Err(denial)) => cx.redactor.redact(&denial.to_string()).into_owned(),
+            Err(how) => format!("the authoriser {how}"),
+        };
+        tracing::info!(tool = invocation.tool, reason, "a call was not authorised");
+        return Err(Refusal::new(Code::NotAuthorised, "This call is not authorised."));
+    }
+    Ok(invocation)
+}

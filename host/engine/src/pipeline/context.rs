@@ -1,0 +1,174 @@
+//! One call or one confirmation: one person, one catalog and one set of policies throughout.
+
+use std::sync::{Arc, Mutex};
+
+use countersign_core::catalog::Catalog;
+use countersign_core::policy::Subject;
+use countersign_core::profile::Profile;
+use countersign_core::redact::Redactor;
+use countersign_core::refusal::{Code, Refusal};
+use countersign_core::result::{Head, ToolResult};
+use countersign_core::view::View;
+use countersign_store::{Charge, Entry, Event, Holder, StoreError, Token};
+use serde_json::Value;
+
+use crate::connector::Caller;
+use crate::pipeline::call_check::CallCheck;
+use crate::pipeline::closed;
+use crate::pipeline::identify::Freshness;
+use crate::pipeline::judge::Judge;
+use crate::pipeline::offered_processes::OfferedProcesses;
+use crate::pipeline::offered_tools::OfferedTools;
+use crate::pipeline::refusals::connector_fault;
+use crate::pipeline::services::Services;
+use crate::pipeline::spend::Spending;
+
+pub(crate) struct CallContext<'a> {
+    pub(crate) services: &'a Services,
+    pub(crate) holder: &'a Holder,
+    pub(crate) assistant: &'a Token,
+    pub(crate) caller: Caller,
+    pub(crate) catalog: Arc<Catalog>,
+    pub(crate) redactor: &'a Redactor,
+    pub(crate) judge: Judge,
+    pub(crate) profile: &'a Profile,
+    /// What the answer costs. It is taken together with the turn's audit entry.
+    pub(crate) owed: Mutex<Vec<Charge>>,
+}
+
+impl<'a> CallContext<'a> {
+    /// Begins a turn for the assistant that is `holder`, on what was lately learnt of its person.
+    pub(crate) async fn recent(
+        services: &'a Services,
+        holder: &'a Holder,
+        redactor: &'a Redactor,
+    ) -> Result<Self, Refusal> {
+        let caller = services.identify(holder, Freshness::Recent).await?;
+        let catalog = services.application.catalog(&caller).await?;
+        let mut cx =
+            Self::unchecked(services, holder, &holder.token, redactor, caller, catalog).await?;
+        let closed =
+            closed::in_whole(services, cx.judge.policies(), holder, &cx.caller, &cx.catalog)
+                .await?;
+        cx.judge.close(closed);
+        if services.settings.cache_verdicts {
+            cx.judge.allow_recall();
+        }
+        Ok(cx)
+    }
+
+    /// Begins a turn for `holder`'s person, judged as the doing of `assistant`. The `catalog` may
+    /// be only the part that the turn needs.
+    pub(crate) async fn over(
+        services: &'a Services,
+        holder: &'a Holder,
+        assistant: &'a Token,
+        redactor: &'a Redactor,
+        caller: Caller,
+        catalog: Arc<Catalog>,
+    ) -> Result<Self, Refusal> {
+        let mut cx =
+            Self::unchecked(services, holder, assistant, redactor, caller, catalog).await?;
+        let closed =
+            closed::in_part(services, cx.judge.policies(), holder, &cx.caller, &cx.catalog).await?;
+        cx.judge.close(closed);
+        Ok(cx)
+    }
+
+    /// A turn in which nothing has been closed yet for a restriction that names nothing.
+    async fn unchecked(
+        services: &'a Services,
+        holder: &'a Holder,
+        assistant: &'a Token,
+        redactor: &'a Redactor,
+        caller: Caller,
+        catalog: Arc<Catalog>,
+    ) -> Result<Self, Refusal> {
+        let profile = services.settings.profiles.get(&assistant.profile).ok_or_else(|| {
+            let message = "The assistant's credential has a profile that is not configured.";
+            Refusal::new(Code::NotAuthorised, message)
+        })?;
+        // An application that describes itself could not be checked for this at load.
+        if services.mounts.by_name.keys().any(|name| catalog.tool(name).is_some()) {
+            return Err(connector_fault("has a tool with the name of one of the gateway's"));
+        }
+        services.store.keep(catalog.digest(), || catalog.to_json().into()).await?;
+        let subject = Subject {
+            id: holder.person.clone(),
+            channel: Subject::CHANNEL.into(),
+            assistant: assistant.label.clone(),
+            profile: assistant.profile.clone(),
+            facts: Arc::clone(&caller.identity.facts),
+        };
+        let judge = Judge::new(
+            services.policies(),
+            services.switches(holder).await?,
+            Arc::clone(&catalog),
+            subject,
+            services.admission.of(&holder.person),
+            services.metrics.decisions.clone(),
+        );
+        let owed = Mutex::default();
+        Ok(Self { services, holder, assistant, caller, catalog, redactor, judge, profile, owed })
+    }
+
+    /// An entry about a change of the gateway's own state. The call's own entry has its decisions.
+    pub(crate) fn entry(&self, event: Event) -> Entry {
+        Entry { tenant: self.caller.identity.facts.tenant.clone(), ..self.holder.entry(event) }
+    }
+
+    /// `entry`, with this turn's digests and the decisions that no earlier entry has.
+    pub(crate) fn attest(&self, entry: Entry) -> Result<Entry, StoreError> {
+        let entry = Entry { connector: Some(self.services.application.digest()), ..entry };
+        self.judge.attest(entry)
+    }
+
+    /// The entity called `name`, as this person may see it.
+    pub(crate) fn view(&self, name: &str) -> Result<View<'_>, Refusal> {
+        self.judge.view_of(name)
+    }
+
+    /// An application may answer a credential that it no longer knows with an empty list.
+    pub(crate) async fn trust_empty_list(&self) -> Result<(), Refusal> {
+        self.services.identify(self.holder, Freshness::Fresh).await.map(drop)
+    }
+
+    /// An answer whose `data` has a list under `key`, which is shortened to fit the limit.
+    pub(crate) fn answer_list(
+        &self,
+        tool: &str,
+        head: &Head<'_>,
+        data: Value,
+        key: &str,
+    ) -> ToolResult {
+        let max_bytes = self.services.settings.limits.result_bytes.get();
+        ToolResult::list(tool, head, (data, key), max_bytes, self.redactor).0
+    }
+
+    pub(crate) fn tools(&self) -> OfferedTools<'_> {
+        OfferedTools {
+            processes: self.processes(),
+            judge: &self.judge,
+            mounts: &self.services.mounts,
+            profile: self.profile,
+        }
+    }
+
+    pub(crate) fn processes(&self) -> OfferedProcesses<'_> {
+        OfferedProcesses { judge: &self.judge, application: &*self.services.application }
+    }
+
+    pub(crate) fn call_check(&self) -> CallCheck<'_> {
+        CallCheck { judge: &self.judge, redactor: self.redactor }
+    }
+
+    pub(crate) fn spending(&self) -> Spending<'_> {
+        let Services { settings, store, .. } = self.services;
+        Spending {
+            budgets: &settings.budgets,
+            subject: self.judge.subject(),
+            store,
+            owed: &self.owed,
+        }
+    }
+}

@@ -1,0 +1,51 @@
+//! Checks a credential for the application that someone has just given.
+
+use countersign_core::refusal::Code;
+use countersign_files::TokenFlaw;
+use countersign_store::TokenKind;
+use secrecy::{ExposeSecret, SecretString};
+
+use crate::Error;
+use crate::connector::Identity;
+use crate::pipeline::services::Services;
+
+/// Asks the application whose newly given `credential` this is.
+pub(crate) async fn owner_of(
+    services: &Services,
+    credential: &SecretString,
+) -> Result<Identity, Error> {
+    check_credential(services, credential)?;
+    let refusal = match services.application.whoami(credential).await {
+        Ok(identity) => return Ok(identity),
+        Err(refusal) => refusal,
+    };
+    Err(match (refusal.code, TokenFlaw::likely(credential.expose_secret())) {
+        (Code::ApplicationUnavailable, _) => {
+            refusal.with("address", services.application.address()).into()
+        }
+        (_, Some(flaw)) => {
+            Error::Invalid(format!("the application did not accept this token, which {flaw}"))
+        }
+        _ => refusal.into(),
+    })
+}
+
+/// Refuses what cannot be a credential for the application, before it is sent there.
+fn check_credential(services: &Services, credential: &SecretString) -> Result<(), Error> {
+    let token = credential.expose_secret();
+    if token.is_empty() || token.contains(char::is_control) {
+        return Err(Error::Invalid("the application's token must be one line of text".into()));
+    }
+    if let Some(flaw) = TokenFlaw::certain(token) {
+        return Err(Error::Invalid(format!("the application's token {flaw}")));
+    }
+    // Behind `Bearer `, the gateway's own token would still reach the application.
+    let token = token.rsplit(' ').next().unwrap_or(token);
+    if TokenKind::is_issued_here(token)
+        || services.auth.sign_in.as_ref().is_some_and(|it| it.is_addressed_here(token))
+    {
+        let problem = "this token is Countersign's own; give the application's";
+        return Err(Error::Invalid(problem.into()));
+    }
+    Ok(())
+}

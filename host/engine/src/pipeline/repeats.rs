@@ -1,0 +1,42 @@
+//! A repeated write is applied once, and each repeat is told what the first came to.
+
+use std::time::Duration;
+
+use countersign_core::refusal::Refusal;
+use countersign_store::{Precedence, Remembered, Repeat};
+use serde_json::{Map, Value, json};
+use tokio::time::{Instant, sleep};
+
+use crate::pipeline::context::CallContext;
+use crate::pipeline::refusals::{key_reused, outcome_unknown};
+use crate::pipeline::services::Services;
+use crate::tool::ToolCall;
+
+/// For how long a caller's key is known.
+pub(crate) const KEY_LIFETIME: Duration = Duration::from_secs(24 * 60 * 60);
+
+const ASK_AGAIN_AFTER: Duration = Duration::from_millis(50);
+
+/// What an earlier call came to, waiting for it if need be. `None` makes this one the first.
+pub(crate) async fn earlier(
+    services: &Services,
+    repeat: &Repeat,
+) -> Result<Option<Remembered>, Refusal> {
+    let out_of_patience = Instant::now() + services.settings.limits.reply_time();
+    loop {
+        match services.store.begin_once(repeat).await? {
+            Precedence::First => return Ok(None),
+            Precedence::Done(outcome) => return Ok(Some(outcome)),
+            Precedence::KeyReused => return Err(key_reused()),
+            Precedence::Begun if Instant::now() >= out_of_patience => return Err(outcome_unknown()),
+            Precedence::Begun => sleep(ASK_AGAIN_AFTER).await,
+        }
+    }
+}
+
+pub(crate) fn key_of(cx: &CallContext<'_>, call: &ToolCall, given: &Map<String, Value>) -> Repeat {
+    let unkeyed = cx.services.settings.limits.card_lifetime();
+    let lifetime = if call.key.is_some() { KEY_LIFETIME } else { unkeyed };
+    let request = json!([call.tool, given]);
+    cx.services.store.repeat(cx.holder, call.key.as_deref(), &request, lifetime)
+}

@@ -1,0 +1,195 @@
+//! What every call shares, and who its caller is in the application.
+
+use std::panic::AssertUnwindSafe;
+use std::sync::{Arc, Mutex};
+
+use countersign_core::digest::Digest;
+use countersign_core::redact::Redactor;
+use countersign_core::refusal::{Code, Refusal};
+use countersign_core::switch::Switches;
+use countersign_core::sync::lock;
+use countersign_store::{Holder, Store};
+use futures_util::FutureExt;
+use secrecy::{ExposeSecret, SecretString};
+use tokio::sync::watch;
+use tokio_util::task::TaskTracker;
+use url::Url;
+
+use crate::auth::Authenticator;
+use crate::connector::{Application, Caller, Identity, IndependentObserver};
+use crate::conversation::{Authoriser, Mounts};
+use crate::library::Library;
+use crate::metrics::Metrics;
+use crate::name_check::NameCheck;
+use crate::pipeline::admission::AdmissionControl;
+use crate::pipeline::identify::{CachedIdentity, CallerCache, FACTS_LIFETIME, Freshness, whoami};
+use crate::pipeline::policies::Policies;
+use crate::{Error, Settings};
+
+/// What every call shares: the application, the store, the policies in force and the caches.
+pub(crate) struct Services {
+    pub(crate) settings: Settings,
+    pub(crate) names: Arc<dyn NameCheck>,
+    /// The digest of the set-up, which `status` compares with the files on disk.
+    pub(crate) set_up: Digest,
+    pub(crate) application: Arc<dyn Application>,
+    pub(crate) observer: Option<Arc<dyn IndependentObserver>>,
+    /// The credentials that configuration gave the gateway, for the redactor.
+    pub(crate) secrets: Vec<SecretString>,
+    pub(crate) auth: Authenticator,
+    pub(crate) mounts: Mounts,
+    pub(crate) authorisers: Vec<Arc<dyn Authoriser>>,
+    pub(crate) library: Arc<Library>,
+    pub(crate) store: Arc<Store>,
+    pub(crate) policies: Mutex<Arc<Policies>>,
+    pub(crate) changes: watch::Sender<()>,
+    pub(crate) served_at: Mutex<Url>,
+    pub(crate) known: CallerCache,
+    pub(crate) admission: AdmissionControl,
+    pub(crate) metrics: Metrics,
+    /// Calls, confirmations and runs, which outlive the requests that began them.
+    pub(crate) runs: TaskTracker,
+}
+
+impl Services {
+    pub(crate) fn policies(&self) -> Arc<Policies> {
+        Arc::clone(&lock(&self.policies))
+    }
+
+    /// The person called `name`, as if they held a token whose id is `token`.
+    pub(crate) async fn holder_named(&self, name: &str, token: &str) -> Result<Holder, Error> {
+        let holder = self.store.holder_named(name, token).await?.ok_or_else(|| {
+            Error::Invalid(format!("nobody is called `{name}`; `countersign person add` adds them"))
+        })?;
+        self.auth.renewed(holder).await
+    }
+
+    pub(crate) fn public_url(&self) -> Url {
+        self.settings.public_url.clone().unwrap_or_else(|| lock(&self.served_at).clone())
+    }
+
+    pub(crate) fn card_url(&self, card: &str) -> String {
+        self.url_of("cards", card)
+    }
+
+    pub(crate) fn url_of(&self, pages: &str, id: &str) -> String {
+        format!("{}/{pages}/{id}", self.public_url().as_str().trim_end_matches('/'))
+    }
+
+    /// What `work` gives, or how it failed to.
+    pub(crate) async fn contained<T>(
+        &self,
+        work: impl Future<Output = T>,
+    ) -> Result<T, &'static str> {
+        let patience = self.settings.limits.reply_time();
+        match tokio::time::timeout(patience, AssertUnwindSafe(work).catch_unwind()).await {
+            Ok(finished) => finished.map_err(|_| "failed before it had answered"),
+            Err(_) => Err("did not answer in time"),
+        }
+    }
+}
+
+impl Services {
+    /// `holder`, as the application knows them.
+    pub(crate) async fn identify(
+        &self,
+        holder: &Holder,
+        freshness: Freshness,
+    ) -> Result<Caller, Refusal> {
+        let credential = self.credential(holder)?;
+        let remembered =
+            (freshness == Freshness::Recent).then(|| self.remembered(holder, credential));
+        let identity = match remembered.flatten() {
+            Some(identity) => identity,
+            None => self.ask_whoami(holder, credential).await?,
+        };
+        let claimed = holder.claims.as_ref().map(|claims| &*claims.facts);
+        let identity = self.settings.facts.apply(identity, claimed)?;
+        Ok(Caller { identity, credential: credential.clone() })
+    }
+
+    /// A redactor that knows every credential held, `holder`'s and everyone else's.
+    pub(crate) async fn redactor(&self, holder: &Holder) -> Result<Arc<Redactor>, Refusal> {
+        let known = lock(&self.known.redactor).clone();
+        if let Some((_, redactor)) = known.filter(|it| it.0 == holder.credentials_version) {
+            return Ok(redactor);
+        }
+        let held = self.store.credentials().await?;
+        let held = held.iter().chain(&holder.credential).chain(&self.secrets);
+        let redactor = Redactor::holding(held.map(|it| it.expose_secret()))
+            .map_err(|error| Refusal::new(Code::StoreUnavailable, error.to_string()))?;
+        let redactor = Arc::new(redactor);
+        *lock(&self.known.redactor) = Some((holder.credentials_version, Arc::clone(&redactor)));
+        Ok(redactor)
+    }
+
+    /// The switches as they stood when `holder`'s token was checked, or later.
+    pub(crate) async fn switches(&self, holder: &Holder) -> Result<Arc<Switches>, Refusal> {
+        let known = lock(&self.known.switches).clone();
+        if let Some((_, switches)) = known.filter(|it| it.0 == holder.switches_version) {
+            return Ok(switches);
+        }
+        let switches = Arc::new(Switches {
+            tools_on: self.settings.tools_on.clone(),
+            set: self.store.switches().await?,
+        });
+        *lock(&self.known.switches) = Some((holder.switches_version, Arc::clone(&switches)));
+        Ok(switches)
+    }
+
+    /// `holder`'s credential for the application, or how their person can give one.
+    fn credential<'a>(&self, holder: &'a Holder) -> Result<&'a SecretString, Refusal> {
+        let (code, problem) = match &holder.credential {
+            Some(credential) if !holder.term.is_over(self.store.now()) => return Ok(credential),
+            Some(_) if holder.term.is_renewable() => (
+                Code::ApplicationUnavailable,
+                "The person's credential for the application could not be renewed. Try again shortly.",
+            ),
+            Some(_) => {
+                (Code::NotConnected, "The person's connection to the application has run out.")
+            }
+            None => (Code::NotConnected, "The person has not connected the application."),
+        };
+        Err(self.with_link(Refusal::new(code, problem)))
+    }
+
+    fn with_link(&self, refusal: Refusal) -> Refusal {
+        let public = self.public_url();
+        let (problem, base) = (&refusal.message, public.as_str().trim_end_matches('/'));
+        Refusal::new(refusal.code, format!("{problem} They can connect it at {base}/connection"))
+    }
+
+    fn remembered(&self, holder: &Holder, credential: &SecretString) -> Option<Identity> {
+        let identities = lock(&self.known.identities);
+        let remembered = identities.get(&holder.person)?;
+        let age = self.store.now().duration_since(remembered.asked_at);
+        let current = remembered.credential.expose_secret() == credential.expose_secret();
+        (current && !age.is_negative() && age < FACTS_LIFETIME).then(|| remembered.identity.clone())
+    }
+
+    async fn ask_whoami(
+        &self,
+        holder: &Holder,
+        credential: &SecretString,
+    ) -> Result<Identity, Refusal> {
+        let asked_at = self.store.now();
+        let answer = whoami(&*self.application, &holder.person, credential).await;
+        let mut identities = lock(&self.known.identities);
+        match &answer {
+            Ok(identity) => identities.insert(
+                holder.person.clone(),
+                CachedIdentity {
+                    identity: identity.clone(),
+                    asked_at,
+                    credential: credential.clone(),
+                },
+            ),
+            Err(_) => identities.remove(&holder.person),
+        };
+        let connects_alone = self.auth.sign_in.is_some() || self.auth.connect.is_some();
+        answer.map_err(|refusal| match refusal.code {
+            Code::CredentialRejected if connects_alone => self.with_link(refusal),
+            _ => refusal,
+        })
+    }
+}
