@@ -82,11 +82,11 @@ impl Proof {
             return Ok(holder);
         }
         let holder = match (&self.token, &auth.sign_in) {
-            (Presented::Issued(hash), _) => auth.store.holder(self.kind, *hash).await?,
+            (Presented::Issued(hash), _) => auth.store.people().holder(self.kind, *hash).await?,
             (Presented::Jwt(token), Some(sign_in)) => {
                 let it = sign_in.verify(self.kind, token.expose_secret(), auth.store.now()).await?;
                 let claims = Claimed { facts: Arc::clone(&it.facts), at: it.issued_at };
-                auth.store.holder_vouched(&it.person, it.token.clone(), claims).await?
+                auth.store.people().holder_vouched(&it.person, it.token.clone(), claims).await?
             }
             (Presented::Jwt(_), None) => None,
         };

@@ -32,7 +32,7 @@ impl Consent {
             return Err(Error::Unauthenticated);
         }
         let holder = proof.holder(auth).await?;
-        let card = auth.store.card(&holder.person, id).await?.ok_or(Error::NotFound)?;
+        let card = auth.store.cards().card(&holder.person, id).await?.ok_or(Error::NotFound)?;
         if digest.parse().ok() != Some(card.digest()) {
             return Err(Error::WrongDigest);
         }

@@ -126,10 +126,10 @@ impl GatewayBuilder {
         set_up.require_bound(&configured.standard, Some(&library))?;
         let store = Arc::new(self.store(&folder, application.address(), None).await?);
         if let Some(sign_in) = &sign_in {
-            store.require_sign_in(sign_in.table.binding()).await?;
+            store.people().require_sign_in(sign_in.table.binding()).await?;
         }
         if !self.config.facts.people().is_empty() {
-            require_ids(&self.config, &store.members().await?)?;
+            require_ids(&self.config, &store.people().members().await?)?;
         }
         let usual =
             || USUAL_ADDRESS.parse().map_err(|_| Error::Invalid("no address to serve".into()));

@@ -35,7 +35,7 @@ impl Reloader {
     pub(crate) async fn reload(self: &Arc<Self>) -> Result<(), Error> {
         let _one_at_a_time = self.reloading.lock().await;
         // A store that is down must not keep a withdrawal of trust from being applied.
-        let members = self.engine.store().members().await.unwrap_or_default();
+        let members = self.engine.store().people().members().await.unwrap_or_default();
         let shared = Arc::clone(self);
         let load = move || {
             let loaded = load_as_one(&shared.config, &shared.sandbox)?;

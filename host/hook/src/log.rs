@@ -70,7 +70,7 @@ async fn chained(folder: &StateFolder, spool: Spool) -> Result<Store, Error> {
     };
     let store = Store::open(options).await?;
     let nothing = no_catalog()?;
-    store.keep(Digest::of(&nothing), || nothing).await?;
+    store.audit().keep(Digest::of(&nothing), || nothing).await?;
     spool.drain_into(&store).await?;
     Ok(store)
 }

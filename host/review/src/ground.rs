@@ -131,7 +131,7 @@ impl Ground {
             })?,
         };
         let (sandbox, set) = match &operator {
-            Some(operator) => (operator.sandbox.clone(), operator.store.switches().await?),
+            Some(operator) => (operator.sandbox.clone(), operator.store.switches().all().await?),
             None => {
                 (shared.map_or_else(|| countersign_policy::sandbox(None), Ok)?, BTreeMap::new())
             }
@@ -158,7 +158,7 @@ impl Ground {
         if let Some(profile) = profile {
             subject.profile = profile;
         } else if let Some(operator) = self.operator.as_ref().filter(|_| self.is_stored) {
-            let members = operator.store.members().await?.into_iter();
+            let members = operator.store.people().members().await?.into_iter();
             let mut theirs = members.filter(|it| it.id == subject.id).flat_map(|it| it.assistants);
             match theirs.find(|it| it.label == subject.assistant) {
                 Some(token) => subject.profile = token.profile,

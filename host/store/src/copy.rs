@@ -4,13 +4,14 @@ use countersign_core::digest::Digest;
 use futures_util::TryStreamExt;
 use sqlx::{AnyConnection, AssertSqlSafe, Connection};
 
-use super::database::{Database, has_store};
-use super::deadline::Sql;
-use super::error::Cause;
-use super::schema::{self, Cell, Table, names};
-use super::write::insert;
-use super::{Entry, Event, PostgresUrl, StateError, Store, StoreError};
-use crate::Error;
+use crate::db::database::{Database, PostgresUrl, has_store};
+use crate::db::deadline::Sql;
+use crate::db::schema;
+use crate::db::schema::{Cell, Table, names};
+use crate::db::write::insert;
+use crate::entry::{Entry, Event};
+use crate::error::{Cause, Error, StateError, StoreError};
+use crate::store::Store;
 
 /// The most that one statement inserts.
 const GROUP_ROWS: usize = 256;
@@ -38,7 +39,7 @@ impl Store {
         target: &mut AnyConnection,
     ) -> Result<Result<Vec<(String, u64)>, String>, StoreError> {
         let tables = schema::tables().await?;
-        let mut source = self.write().await?;
+        let mut source = self.db.write().await?;
         let running = sqlx::query_scalar("SELECT id FROM cards WHERE status = 'running'");
         if let Some(card) = running.fetch_optional(source.sql()).await? {
             return Ok(Err(card));
@@ -59,8 +60,8 @@ impl Store {
         // The copy's table has an id of its own, which the first to open it records.
         sqlx::query("UPDATE store SET table_id = NULL").execute(&mut *target).await?;
 
-        source.expire_pending_cards(self.now()).await?;
-        self.stop_waiting_runs(&mut source, "The run goes on in the store's copy.").await?;
+        source.expire_pending_cards(self.db.now()).await?;
+        self.cards().stop_waiting_runs(&mut source, "The run goes on in the store's copy.").await?;
         // In this order, a crash between the two loses pending cards and doubles none.
         source.commit().await?;
         target.commit().await?;

@@ -8,8 +8,8 @@ use std::path::Path;
 
 use countersign_core::digest::Digest;
 
-use super::folder::at;
-use super::{StateError, StateFolder};
+use crate::error::StateError;
+use crate::folder::{StateFolder, at};
 
 impl StateFolder {
     /// Notes that the file `config` uses this folder, for the application at `address`.

@@ -20,7 +20,7 @@ pub enum Error {
 pub struct StoreError(#[from] Cause);
 
 #[derive(Debug, thiserror::Error)]
-pub(super) enum Cause {
+pub(crate) enum Cause {
     #[error("the database failed: {0}")]
     Database(sqlx::Error),
     #[error("cannot connect to {0}: {1}")]
@@ -201,7 +201,7 @@ pub enum StateError {
 }
 
 impl StateError {
-    pub(super) fn is_for_want_of_the_key(&self) -> bool {
+    pub(crate) fn is_for_want_of_the_key(&self) -> bool {
         matches!(
             self,
             Self::KeyMissing { .. } | Self::KeyWrong { .. } | Self::KeyVariableWrong { .. }

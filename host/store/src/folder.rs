@@ -1,13 +1,13 @@
 //! The state folder: the database, its mark, the key and the cache of compiled policies.
 
-use std::fs::{self, DirBuilder, File, OpenOptions};
-use std::io;
+use std::fs::{DirBuilder, File, OpenOptions};
 use std::path::{Path, PathBuf};
+use std::{fs, io};
 
 use countersign_core::digest::Digest;
 use etcetera::BaseStrategy;
 
-use super::StateError;
+use crate::error::StateError;
 
 const DATABASE: &str = "countersign.db";
 /// There are two marks, since a SQLite store stays in the folder after it is copied to PostgreSQL.
@@ -70,7 +70,7 @@ impl StateFolder {
         Ok(Self(fs::canonicalize(path).map_err(at(path))?))
     }
 
-    pub(super) fn path(&self) -> &Path {
+    pub(crate) fn path(&self) -> &Path {
         &self.0
     }
 
@@ -80,22 +80,22 @@ impl StateFolder {
     }
 
     /// Where the mark is, which says how far the audit log has come.
-    pub(super) fn mark(&self, is_postgres: bool) -> PathBuf {
+    pub(crate) fn mark(&self, is_postgres: bool) -> PathBuf {
         self.0.join(if is_postgres { POSTGRES_MARK } else { SQLITE_MARK })
     }
 
     /// Where the key is, unless the configuration names a file.
-    pub(super) fn key(&self) -> PathBuf {
+    pub(crate) fn key(&self) -> PathBuf {
         self.0.join("key")
     }
 
     /// Where the key that will replace it is, during a rotation.
-    pub(super) fn next_key(&self) -> PathBuf {
+    pub(crate) fn next_key(&self) -> PathBuf {
         self.0.join("key.next")
     }
 
     /// The database file, made for its owner alone. SQLite gives its logs the same mode.
-    pub(super) fn database(&self) -> Result<PathBuf, StateError> {
+    pub(crate) fn database(&self) -> Result<PathBuf, StateError> {
         let path = self.0.join(DATABASE);
         // Closing a second descriptor would drop this process's SQLite locks on the file.
         if !path.exists() {
@@ -105,7 +105,7 @@ impl StateFolder {
     }
 
     /// Keeps other processes from setting the folder up until the result is dropped.
-    pub(super) async fn lock(&self) -> Result<File, StateError> {
+    pub(crate) async fn lock(&self) -> Result<File, StateError> {
         let path = self.0.join("setup.lock");
         let file = private_file(&path).map_err(at(&path))?;
         let locked = tokio::task::spawn_blocking(move || file.lock().map(|()| file)).await;
@@ -114,13 +114,13 @@ impl StateFolder {
 }
 
 /// Opens `path` for writing. If it is new, only its owner can read it.
-pub(super) fn private_file(path: &Path) -> io::Result<File> {
+pub(crate) fn private_file(path: &Path) -> io::Result<File> {
     let mut options = OpenOptions::new();
     #[cfg(unix)]
     std::os::unix::fs::OpenOptionsExt::mode(&mut options, 0o600);
     options.write(true).create(true).truncate(false).open(path)
 }
 
-pub(super) fn at(path: &Path) -> impl Fn(io::Error) -> StateError {
+pub(crate) fn at(path: &Path) -> impl Fn(io::Error) -> StateError {
     move |source| StateError::Io { path: path.into(), source }
 }

@@ -6,8 +6,6 @@ use std::str::FromStr;
 use countersign_core::digest::Digest;
 use serde::{Deserialize, Deserializer, Serialize, Serializer, de};
 
-use super::audit::link;
-
 /// The end of the chain at some moment, written as `412:sha256:…`. Kept elsewhere, it later shows
 /// that nothing up to it was rewritten or cut off.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -55,4 +53,9 @@ impl<'de> Deserialize<'de> for Head {
     fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
         String::deserialize(deserializer)?.parse().map_err(de::Error::custom)
     }
+}
+
+/// The hash of entry number `seq`, which follows the one whose hash is `previous`.
+pub(crate) fn link(previous: &Digest, seq: i64, json: &str) -> Digest {
+    Digest::of_parts([previous.as_bytes(), &seq.to_be_bytes()[..], json.as_bytes()])
 }

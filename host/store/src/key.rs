@@ -1,6 +1,7 @@
 //! Encryption at rest.
 
-use std::io::{self, Write};
+use std::io;
+use std::io::Write;
 use std::path::{Path, PathBuf};
 
 use base64::Engine;
@@ -9,10 +10,8 @@ use chacha20poly1305::aead::{Aead, Payload};
 use chacha20poly1305::{KeyInit, XChaCha20Poly1305};
 use countersign_core::digest::Digest;
 
-use super::error::Cause;
-use super::folder::{at, private_file};
-use super::{StateError, StateFolder, StoreError};
-use crate::Error;
+use crate::error::{Cause, Error, StateError, StoreError};
+use crate::folder::{StateFolder, at, private_file};
 
 /// Long enough to be chosen at random for every value.
 const NONCE_BYTES: usize = 24;
@@ -37,7 +36,7 @@ impl KeySource {
         !text.is_empty() && text.bytes().all(|byte| byte.is_ascii_alphanumeric() || byte == b'_')
     }
 
-    pub(super) fn read(&self, folder: &StateFolder) -> Result<Key, StateError> {
+    pub(crate) fn read(&self, folder: &StateFolder) -> Result<Key, StateError> {
         match self {
             Self::Folder => Key::read(&folder.key()),
             Self::File(path) => Key::read(path),
@@ -52,7 +51,7 @@ impl KeySource {
     }
 
     /// Reads the key, which must be the one that `check` stands for.
-    pub(super) fn read_matching(
+    pub(crate) fn read_matching(
         &self,
         folder: &StateFolder,
         check: &str,
@@ -72,7 +71,7 @@ impl KeySource {
 }
 
 /// The store's key. It is never used directly: each use has a key derived for it.
-pub(super) struct Key {
+pub(crate) struct Key {
     cipher: XChaCha20Poly1305,
     /// It derives from a store's first key, and is handed on, since fingerprints cannot be redone.
     for_fingerprints: [u8; 32],
@@ -81,7 +80,7 @@ pub(super) struct Key {
 
 impl Key {
     /// Reads the key at `path`.
-    pub(super) fn read(path: &Path) -> Result<Self, StateError> {
+    pub(crate) fn read(path: &Path) -> Result<Self, StateError> {
         let text = std::fs::read(path).map_err(|error| match error.kind() {
             io::ErrorKind::NotFound => StateError::KeyMissing { path: path.into() },
             _ => at(path)(error),
@@ -102,7 +101,7 @@ impl Key {
     }
 
     /// Writes a new key to `path`, whole or not at all.
-    pub(super) fn create(path: &Path) -> Result<(), Error> {
+    pub(crate) fn create(path: &Path) -> Result<(), Error> {
         let text = BASE64_STANDARD.encode(random::<32>()?) + "\n";
         let draft = path.with_extension("new");
         let write = || {
@@ -115,48 +114,48 @@ impl Key {
     }
 
     /// The key that will replace `folder`'s. One that is there already may be in use, and is kept.
-    pub(super) fn next_in(folder: &StateFolder) -> Result<Self, Error> {
+    pub(crate) fn next_in(folder: &StateFolder) -> Result<Self, Error> {
         if !folder.next_key().exists() {
             Self::create(&folder.next_key())?;
         }
         Ok(Self::read(&folder.next_key())?)
     }
 
-    pub(super) fn promote_next_in(folder: &StateFolder) -> Result<(), StateError> {
+    pub(crate) fn promote_next_in(folder: &StateFolder) -> Result<(), StateError> {
         rename_for_good(&folder.next_key(), &folder.key()).map_err(at(&folder.key()))
     }
 
     /// What a store knows its key by. It tells nothing of the key.
-    pub(super) fn check(&self) -> &str {
+    pub(crate) fn check(&self) -> &str {
         &self.check
     }
 
     /// The key for fingerprints, sealed for the `heir`.
-    pub(super) fn bequeath_fingerprints(&self, heir: &Self) -> Result<Vec<u8>, StoreError> {
+    pub(crate) fn bequeath_fingerprints(&self, heir: &Self) -> Result<Vec<u8>, StoreError> {
         heir.seal(FINGERPRINT_KEY, &self.for_fingerprints)
     }
 
     /// This key, with the one for fingerprints that was left to it, if any was.
-    pub(super) fn inheriting(self, sealed: Option<Vec<u8>>) -> Result<Self, StoreError> {
+    pub(crate) fn inheriting(self, sealed: Option<Vec<u8>>) -> Result<Self, StoreError> {
         let Some(sealed) = sealed else { return Ok(self) };
         let inherited = self.open(FINGERPRINT_KEY, &sealed)?.try_into();
         Ok(Self { for_fingerprints: inherited.map_err(|_| Cause::Damaged)?, ..self })
     }
 
     /// A digest that tells nothing of `bytes` to someone without the key.
-    pub(super) fn fingerprint(&self, bytes: &[u8]) -> Digest {
+    pub(crate) fn fingerprint(&self, bytes: &[u8]) -> Digest {
         Digest::of_parts([&self.for_fingerprints, bytes])
     }
 
     /// Encrypts `plain` for one `purpose`, so that it cannot be moved to another row.
-    pub(super) fn seal(&self, purpose: &str, plain: &[u8]) -> Result<Vec<u8>, StoreError> {
+    pub(crate) fn seal(&self, purpose: &str, plain: &[u8]) -> Result<Vec<u8>, StoreError> {
         let nonce = random::<NONCE_BYTES>()?;
         let payload = Payload { msg: plain, aad: purpose.as_bytes() };
         let sealed = self.cipher.encrypt((&nonce).into(), payload).map_err(|_| Cause::Damaged)?;
         Ok([&nonce[..], &sealed].concat())
     }
 
-    pub(super) fn open(&self, purpose: &str, sealed: &[u8]) -> Result<Vec<u8>, StoreError> {
+    pub(crate) fn open(&self, purpose: &str, sealed: &[u8]) -> Result<Vec<u8>, StoreError> {
         let (nonce, msg) = sealed.split_first_chunk::<NONCE_BYTES>().ok_or(Cause::Damaged)?;
         let payload = Payload { msg, aad: purpose.as_bytes() };
         Ok(self.cipher.decrypt(nonce.into(), payload).map_err(|_| Cause::Damaged)?)
@@ -179,7 +178,7 @@ pub fn random_id() -> Result<String, StoreError> {
 }
 
 /// The secret part of a token.
-pub(super) fn random_secret() -> Result<String, StoreError> {
+pub(crate) fn random_secret() -> Result<String, StoreError> {
     Ok(BASE64_URL_SAFE_NO_PAD.encode(random::<32>()?))
 }
 

@@ -6,14 +6,19 @@ use countersign_core::clock::Clock;
 use countersign_core::digest::Digest;
 use sqlx::{AnyConnection, Connection};
 
-use super::database::{Database, Purpose};
-use super::deadline::Readers;
-use super::served_store::ServedStore;
-use super::{
-    Entry, Event, Journal, Key, KeySource, MarkFile, PostgresUrl, StateError, StateFolder, Store,
-    StoreError, Writers, schema,
-};
-use crate::Error;
+use crate::db::database::{Database, PostgresUrl, Purpose};
+use crate::db::deadline::Readers;
+use crate::db::journal::Journal;
+use crate::db::mark::MarkFile;
+use crate::db::served_store::ServedStore;
+use crate::db::write::Writers;
+use crate::db::{Db, schema};
+use crate::entry::{Entry, Event};
+use crate::error::{Error, StateError, StoreError};
+use crate::folder::StateFolder;
+use crate::key::{Key, KeySource};
+use crate::recovery::CloseAndRevoke;
+use crate::store::Store;
 
 pub struct StoreOptions<'a> {
     pub folder: &'a StateFolder,
@@ -58,7 +63,7 @@ impl Store {
         let (bound_to, key) = options.unlock(&mut setup).await?;
 
         let writers = Arc::new(Writers::open(&database, &key).await?);
-        let store = Self {
+        let db = Db {
             readers: Readers(database.pool(Purpose::Reading).await?),
             journal: Journal::start(Arc::clone(&writers)),
             writers,
@@ -67,7 +72,9 @@ impl Store {
             key,
             clock: options.clock,
             kept: Default::default(),
+            recovery: Box::new(CloseAndRevoke),
         };
+        let store = Self { db: Arc::new(db) };
         setup.close().await.map_err(StoreError::from)?;
         match moved_from {
             _ if bound_to == address => {}
@@ -80,13 +87,13 @@ impl Store {
             }
         }
         served.iter().try_for_each(|served| served.note_in(folder))?;
-        store.update_mark().await?;
-        store.lapse_cards().await?;
+        store.db.update_mark().await?;
+        store.cards().lapse_cards().await?;
         Ok(store)
     }
 
     async fn move_to(&self, address: &str) -> Result<(), StoreError> {
-        let mut write = self.write().await?;
+        let mut write = self.db.write().await?;
         sqlx::query("UPDATE store SET application = $1").bind(address).execute(write.sql()).await?;
         write.audit(Entry { address: Some(address.into()), ..Entry::new(Event::Move) }).await?;
         write.commit().await

@@ -2,11 +2,13 @@
 
 use sqlx::{AssertSqlSafe, Row};
 
-use super::error::Cause;
-use super::schema::{self, Cell, Column, Kind, Table, names};
-use super::write::Write;
-use super::{Entry, Event, Key, KeySource, Store, StoreError};
-use crate::Error;
+use crate::db::schema;
+use crate::db::schema::{Cell, Column, Kind, Table, names};
+use crate::db::write::Write;
+use crate::entry::{Entry, Event};
+use crate::error::{Cause, Error, StoreError};
+use crate::key::{Key, KeySource};
+use crate::store::Store;
 
 /// Each encrypted column, and in SQL the purpose that its values are sealed for.
 ///
@@ -39,21 +41,21 @@ impl Store {
     /// A new key for the state folder is made here. It is on disk before the commit, and whoever
     /// next opens the store puts it in place if this is stopped after.
     pub async fn rotate_key(&self, new: &KeySource) -> Result<u64, Error> {
-        let _alone = self.folder.lock().await?;
+        let _alone = self.db.folder.lock().await?;
         let key = match new {
-            KeySource::Folder => Key::next_in(&self.folder)?,
-            _ => new.read(&self.folder)?,
+            KeySource::Folder => Key::next_in(&self.db.folder)?,
+            _ => new.read(&self.db.folder)?,
         };
-        if key.check() == self.key.check() {
+        if key.check() == self.db.key.check() {
             return Err(Error::Invalid("the store has this key already".into()));
         }
         let count =
             self.seal_all(&key).await?.map_err(|card| crate::StateError::CardRunning { card })?;
         if let KeySource::Folder = new {
-            Key::promote_next_in(&self.folder)?;
+            Key::promote_next_in(&self.db.folder)?;
         }
         // The store has its new key by now. An error would have the operator throw that away.
-        if let Err(error) = self.forget_deleted().await {
+        if let Err(error) = self.db.forget_deleted().await {
             tracing::warn!(%error, "values under the old key may linger in the write-ahead log");
         }
         Ok(count)
@@ -62,9 +64,9 @@ impl Store {
     /// The inner error is a running card, whose gateway could no longer record its receipts.
     async fn seal_all(&self, new: &Key) -> Result<Result<u64, String>, StoreError> {
         let tables = schema::tables().await?;
-        let mut write = self.write().await?;
+        let mut write = self.db.write().await?;
         let running = "SELECT id FROM cards WHERE status = 'running' AND due_at > $1";
-        let running = sqlx::query_scalar(running).bind(self.now().as_millisecond());
+        let running = sqlx::query_scalar(running).bind(self.db.now().as_millisecond());
         if let Some(card) = running.fetch_optional(write.sql()).await? {
             return Ok(Err(card));
         }
@@ -86,7 +88,7 @@ impl Store {
         }
         sqlx::query("UPDATE store SET key_check = $1, fingerprint_key = $2")
             .bind(new.check())
-            .bind(self.key.bequeath_fingerprints(new)?)
+            .bind(self.db.key.bequeath_fingerprints(new)?)
             .execute(write.sql())
             .await?;
         write.audit(Entry::new(Event::RotateKey)).await?;
@@ -126,7 +128,7 @@ impl Store {
                 last = Cell::of(&row, key.iter().copied())?;
                 let (purpose, sealed): (String, Vec<u8>) =
                     (row.try_get(width)?, row.try_get(width + 1)?);
-                let Ok(plain) = self.key.open(&purpose, &sealed) else {
+                let Ok(plain) = self.db.key.open(&purpose, &sealed) else {
                     let cells: Vec<_> = last.iter().map(Cell::to_string).collect();
                     let place =
                         format!("{table}.{column} where ({listed}) is ({})", cells.join(", "));

@@ -4,9 +4,10 @@
 //! the evidence already sealed. Whoever next opens the database moves them all into the chain.
 
 use std::collections::BTreeSet;
-use std::fs::{self, File};
-use std::io::{self, Seek, SeekFrom, Write};
+use std::fs::File;
+use std::io::{Seek, SeekFrom, Write};
 use std::path::{Path, PathBuf};
+use std::{fs, io};
 
 use base64::Engine;
 use base64::prelude::BASE64_STANDARD;
@@ -14,10 +15,11 @@ use countersign_core::digest::Digest;
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
-use super::audit::Prepared;
-use super::folder::{at, private_file};
-use super::{Entry, Key, StateError, StateFolder, Store, StoreError};
-use crate::Error;
+use crate::entry::{Entry, Prepared};
+use crate::error::{Error, StateError, StoreError};
+use crate::folder::{StateFolder, at, private_file};
+use crate::key::Key;
+use crate::store::Store;
 
 const SPOOL: &str = "audit.spool";
 /// Some two hundred ordinary entries.
@@ -91,8 +93,8 @@ impl Spool {
     pub async fn drain_into(self, store: &Store) -> Result<(), Error> {
         let mut waiting = self.waiting().map_err(at(&self.path))?;
         // Whoever last did this may have been stopped after the commit.
-        let (head, _) = store.head().await?;
-        if let Some(last) = store.rows(head - 1, false).next().await? {
+        let (head, _) = store.audit().head().await?;
+        if let Some(last) = store.audit().rows(head - 1, false).next().await? {
             let chained = waiting.iter().position(|entry| entry.json == last.text);
             waiting.drain(..chained.map_or(0, |index| index + 1));
         }
@@ -102,13 +104,13 @@ impl Spool {
         for digest in BTreeSet::from_iter(policies.flat_map(|it| [it.component, it.settings])) {
             let path = self.artifact(digest);
             match fs::read(&path).ok().filter(|content| Digest::of(content) == digest) {
-                Some(content) => store.keep(digest, || content).await?,
+                Some(content) => store.audit().keep(digest, || content).await?,
                 // The next call that needs it writes it again.
                 None => drop(fs::remove_file(path)),
             }
         }
         if !waiting.is_empty() {
-            let mut write = store.write().await?;
+            let mut write = store.db.write().await?;
             while !waiting.is_empty() {
                 write.append(waiting.drain(..GROUP.min(waiting.len())).collect()).await?;
             }

@@ -4,14 +4,22 @@ use std::collections::BTreeMap;
 
 use countersign_core::switch::Switch;
 
-use super::error::Cause;
-use super::write::Write;
-use super::{Entry, Event, Store, StoreError, variant};
+use crate::columns::variant;
+use crate::db::Db;
+use crate::db::write::Write;
+use crate::entry::{Entry, Event};
+use crate::error::{Cause, StoreError};
 
-impl Store {
-    pub async fn switches(&self) -> Result<BTreeMap<Switch, bool>, StoreError> {
+/// The operator's switches.
+#[derive(Clone, Copy)]
+pub struct Switches<'a> {
+    pub(crate) db: &'a Db,
+}
+
+impl Switches<'_> {
+    pub async fn all(self) -> Result<BTreeMap<Switch, bool>, StoreError> {
         let select = sqlx::query_as("SELECT kind, name, tenant, is_on FROM switches");
-        let rows: Vec<(String, String, String, i64)> = select.fetch_all(&self.readers).await?;
+        let rows: Vec<(String, String, String, i64)> = select.fetch_all(&self.db.readers).await?;
         let each = rows.into_iter().map(|(kind, name, tenant, is_on)| {
             let tenant = Some(tenant).filter(|tenant| !tenant.is_empty());
             Ok((Switch { kind: variant(kind)?, name, tenant }, is_on != 0))
@@ -20,19 +28,15 @@ impl Store {
     }
 
     /// Changes whenever a switch does.
-    pub async fn switches_version(&self) -> Result<i64, StoreError> {
+    pub async fn version(self) -> Result<i64, StoreError> {
         Ok(sqlx::query_scalar("SELECT switches_version FROM store")
-            .fetch_one(&self.readers)
+            .fetch_one(&self.db.readers)
             .await?)
     }
 
     /// Sets `switch`, or with no `position` lets it follow the wider one again.
-    pub async fn set_switch(
-        &self,
-        switch: &Switch,
-        position: Option<bool>,
-    ) -> Result<(), StoreError> {
-        let mut write = self.write().await?;
+    pub async fn set(self, switch: &Switch, position: Option<bool>) -> Result<(), StoreError> {
+        let mut write = self.db.write().await?;
         write.set_switch(switch, position).await?;
         write.commit().await
     }
@@ -40,7 +44,7 @@ impl Store {
 
 impl Write<'_> {
     /// Sets a switch again, as the `entry` about it says.
-    pub(super) async fn repeat_switch(&mut self, entry: Entry) -> Result<(), StoreError> {
+    pub(crate) async fn repeat_switch(&mut self, entry: Entry) -> Result<(), StoreError> {
         let named = entry.switch.as_deref().and_then(|switch| switch.split_once(' '));
         let (kind, name) = named.ok_or(Cause::Damaged)?;
         let switch =

@@ -18,7 +18,7 @@ impl Person {
             None => (self.holder().await?, None),
         };
         let store = &self.services.store;
-        let mut cards = store.past_cards(&holder.person, before.as_ref(), PAGE + 1).await?;
+        let mut cards = store.cards().past_cards(&holder.person, before.as_ref(), PAGE + 1).await?;
         let next = (cards.len() > PAGE).then(|| cards[PAGE - 1].id.clone());
         cards.truncate(PAGE);
         let each: Vec<_> =

@@ -58,7 +58,8 @@ impl Assistant {
 
     /// An earlier batch of this credential's.
     pub async fn past_batch(&self, id: &str) -> Result<Batch, Refusal> {
-        let calls = self.services.store.batch(&self.identify().await?.0, id).await?;
+        let calls =
+            self.services.store.conversations().batch(&self.identify().await?.0, id).await?;
         let calls = calls.ok_or_else(|| Refusal::new(Code::NotFound, "There is no such batch."))?;
         Ok(Batch::new(id.into(), calls))
     }
@@ -73,13 +74,16 @@ impl Assistant {
         let Some(key) = key else { return self.in_order(&cx, calls).await };
 
         let request: Value = calls.iter().map(|it| json!([it.id, it.tool, it.arguments])).collect();
-        let repeat = store.repeat(&holder, Some(&key), &request, KEY_LIFETIME);
+        let repeat = store.conversations().repeat(&holder, Some(&key), &request, KEY_LIFETIME);
         match repeats::earlier(&self.services, &repeat).await? {
             Some(Remembered::Batch(id)) => self.past_batch(&id).await,
             Some(_) => Err(key_reused()),
             None => {
                 let batch = self.in_order(&cx, calls).await?;
-                store.end_once(&repeat, Some(&Remembered::Batch(batch.id.clone()))).await?;
+                store
+                    .conversations()
+                    .end_once(&repeat, Some(&Remembered::Batch(batch.id.clone())))
+                    .await?;
                 Ok(batch)
             }
         }
@@ -100,7 +104,12 @@ impl Assistant {
             kept.push(KeptCall { id, result: result.to_kept() });
         }
         let lifetime = self.services.settings.limits.question_lifetime() + OUTCOME_KEPT;
-        let id = self.services.store.keep_batch(holder, &kept, deferrals, lifetime).await?;
+        let id = self
+            .services
+            .store
+            .conversations()
+            .keep_batch(holder, &kept, deferrals, lifetime)
+            .await?;
         Ok(Batch::new(id, kept))
     }
 }

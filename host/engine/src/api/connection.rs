@@ -33,7 +33,7 @@ impl Engine {
         let vouched = sign_in.finish(flow, code, self.0.store.now()).await?;
         let name =
             vouched.name.as_ref().filter(|it| is_persons_name(it)).unwrap_or(&vouched.person);
-        self.0.store.admit(&vouched.person, name, &vouched.facts).await?.ok_or_else(|| {
+        self.0.store.people().admit(&vouched.person, name, &vouched.facts).await?.ok_or_else(|| {
             Refusal::new(Code::NotAuthorised, "You have been removed from this gateway.").into()
         })
     }
@@ -62,7 +62,7 @@ impl Person {
 
     /// Has the gateway forget their credential.
     pub async fn disconnect(&self) -> Result<(), Error> {
-        Ok(self.services.store.connect(&self.holder().await?, None).await?)
+        Ok(self.services.store.people().connect(&self.holder().await?, None).await?)
     }
 
     /// The application must say that the credential is this very person's.
@@ -75,6 +75,6 @@ impl Person {
                            Use the account with which you signed in here.";
             return Err(Refusal::new(Code::NotAuthorised, message).into());
         }
-        Ok(self.services.store.connect(&holder, Some(&connection)).await?)
+        Ok(self.services.store.people().connect(&holder, Some(&connection)).await?)
     }
 }

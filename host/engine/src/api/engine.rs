@@ -112,7 +112,7 @@ impl Engine {
             return Err(Error::Invalid("a name is 1 to 100 visible characters".into()));
         }
         let id = credential::owner_of(&self.0, &application_token).await?.id;
-        match self.0.store.add_person(&id, name, &application_token).await? {
+        match self.0.store.people().add_person(&id, name, &application_token).await? {
             Some((assistant, person)) => Ok(Tokens { id, assistant, person }),
             None => Err(Error::Invalid(format!("another person is already called `{name}`"))),
         }
@@ -136,13 +136,13 @@ impl Engine {
             return Err(Error::Invalid(rule.into()));
         }
         let person = self.0.holder_named(name, label).await?.person;
-        Ok(self.0.store.issue_for_assistant(&person, label, profile).await?)
+        Ok(self.0.store.people().issue_for_assistant(&person, label, profile).await?)
     }
 
     /// Ends the token of the assistant `label` of the person called `name`.
     pub async fn revoke_token(&self, name: &str, label: &str) -> Result<(), Error> {
         let person = self.0.holder_named(name, label).await?.person;
-        match self.0.store.revoke_assistant(&person, label).await? {
+        match self.0.store.people().revoke_assistant(&person, label).await? {
             true => Ok(()),
             false => Err(Error::Invalid(format!("{name} has no assistant labelled `{label}`"))),
         }
@@ -196,7 +196,7 @@ impl Engine {
     }
 
     pub async fn sign_out(&self, session: &str) -> Result<(), Error> {
-        Ok(self.0.store.revoke(TokenKind::Browser, Digest::of(session)).await?)
+        Ok(self.0.store.people().revoke(TokenKind::Browser, Digest::of(session)).await?)
     }
 
     pub fn store(&self) -> &Store {

@@ -36,14 +36,14 @@ impl Engine {
     /// Records for `status` what is in force.
     pub async fn note_load(&self, problem: Option<String>) -> Result<(), Error> {
         let (digests, set_up) = (self.0.policies().digests.clone(), self.0.set_up);
-        Ok(self.0.store.note_policies(digests, set_up, problem).await?)
+        Ok(self.0.store.audit().note_policies(digests, set_up, problem).await?)
     }
 
     /// Looks for switches that another process has set, until dropped.
     pub async fn watch_switches(&self) -> Infallible {
         let mut known = None;
         loop {
-            if let Ok(version) = self.0.store.switches_version().await
+            if let Ok(version) = self.0.store.switches().version().await
                 && known.replace(version).is_some_and(|known| known != version)
             {
                 self.0.changes.send_replace(());

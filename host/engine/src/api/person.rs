@@ -42,7 +42,7 @@ impl Person {
 
     /// Their pending cards, newest first.
     pub async fn cards(&self) -> Result<Vec<Card>, Error> {
-        let cards = self.services.store.pending_cards(&self.holder().await?.person).await?;
+        let cards = self.services.store.cards().pending_cards(&self.holder().await?.person).await?;
         Ok(try_join_all(cards.into_iter().map(|card| card::present(&self.services, card, None)))
             .await?)
     }
@@ -70,13 +70,13 @@ impl Person {
     /// Rejects the card `id`, for good. One that is no longer pending is given as it stands.
     pub async fn reject(&self, id: &str) -> Result<Card, Error> {
         let (holder, card) = self.find(id).await?;
-        self.services.store.reject(&card, holder.entry(Event::Reject)).await?;
+        self.services.store.cards().reject(&card, holder.entry(Event::Reject)).await?;
         self.card(id).await
     }
 
     /// A token for a browser's cookie.
     pub async fn sign_in(&self) -> Result<SecretString, Error> {
-        Ok(self.services.store.sign_in(&self.holder().await?).await?)
+        Ok(self.services.store.people().sign_in(&self.holder().await?).await?)
     }
 
     async fn consent(&self, id: &str, digest: &str, starts_job: bool) -> Result<Card, Error> {
@@ -94,7 +94,8 @@ impl Person {
 
     pub(crate) async fn find(&self, id: &str) -> Result<(Holder, StoredCard), Error> {
         let holder = self.holder().await?;
-        let card = self.services.store.card(&holder.person, id).await?.ok_or(Error::NotFound)?;
+        let card =
+            self.services.store.cards().card(&holder.person, id).await?.ok_or(Error::NotFound)?;
         Ok((holder, card))
     }
 }

@@ -12,7 +12,12 @@ use crate::pipeline::conversation::ask::{Question, no_such_question};
 impl Person {
     /// The questions that wait for them, newest first.
     pub async fn questions(&self) -> Result<Vec<Question>, Error> {
-        let pending = self.services.store.pending_questions(&self.holder().await?.person).await?;
+        let pending = self
+            .services
+            .store
+            .conversations()
+            .pending_questions(&self.holder().await?.person)
+            .await?;
         Ok(pending.into_iter().map(|it| ask::present_question(&self.services, it)).collect())
     }
 
@@ -41,7 +46,7 @@ impl Assistant {
 
     /// Notes that its client's form was closed. The question still waits on its page.
     pub async fn dismiss(&self, id: &str) -> Result<(), Refusal> {
-        Ok(self.services.store.dismiss(&self.own_question(id).await?.1).await?)
+        Ok(self.services.store.conversations().dismiss(&self.own_question(id).await?.1).await?)
     }
 
     /// How often a form for the question `id` was closed, while it still waits.

@@ -55,14 +55,16 @@ impl Connect {
         let give_up = Instant::now() + self.reply_time;
         while holder.term.is_due(store.now()) && Instant::now() < give_up {
             let is_free = !holder.term.is_being_renewed(store.now());
-            if is_free && let Some(renewal) = store.begin_renewal(&holder.person, lease).await? {
+            if is_free
+                && let Some(renewal) = store.people().begin_renewal(&holder.person, lease).await?
+            {
                 let renewed = match self.refresh(&renewal.refresh).await {
                     Ok(connection) => Renewed::To(connection),
                     Err(refusal) if refusal.code == Code::CredentialRejected => Renewed::Never,
                     Err(_) => Renewed::NotNow,
                 };
-                store.end_renewal(renewal, renewed).await?;
-                return store.holder_again(holder).await;
+                store.people().end_renewal(renewal, renewed).await?;
+                return store.people().holder_again(holder).await;
             }
             if !is_free {
                 if !holder.term.is_over(store.now()) {
@@ -70,7 +72,7 @@ impl Connect {
                 }
                 sleep(ASK_AGAIN_AFTER).await;
             }
-            let Some(again) = store.holder_again(holder).await? else { return Ok(None) };
+            let Some(again) = store.people().holder_again(holder).await? else { return Ok(None) };
             holder = again;
         }
         Ok(Some(holder))

@@ -139,7 +139,7 @@ pub(crate) async fn record_with(
     run: Option<RunStatus>,
 ) -> Result<Action, Refusal> {
     let decision = decision(holder, &card);
-    let mut outcomes = services.store.outcomes(&card).await?;
+    let mut outcomes = services.store.cards().outcomes(&card).await?;
     outcomes.sort_by_key(Outcome::concern);
     let executed = |mut outcome: Outcome| {
         // A card that never ran has no receipts of its own: its decision is what held it back.
@@ -181,7 +181,7 @@ pub(crate) async fn verify_again(
     if !card.status.is_final() || matches!(stage, Some(Stage::Halted(_) | Stage::Working(_))) {
         return not_now("This action is not over, so there is nothing to verify yet.");
     }
-    let outcomes = services.store.outcomes(card).await?;
+    let outcomes = services.store.cards().outcomes(card).await?;
     if outcomes.iter().any(|outcome| outcome.observations.len() >= MAX_OBSERVATIONS) {
         return not_now("This action has been verified as often as one can be.");
     }
@@ -195,7 +195,7 @@ pub(crate) async fn verify_again(
             });
             checks.extend(due.map(|due| async move {
                 let entry = holder.entry(Event::Verification);
-                services.store.observe(card, place, due.observe().await, entry).await
+                services.store.cards().observe(card, place, due.observe().await, entry).await
             }));
         }
     }

@@ -28,12 +28,12 @@ pub(crate) async fn run<Answer>(
         Err(refusal) => Err(refusal),
     };
     if answer.is_ok() && !owed.is_empty() {
-        match services.store.record_charged(concluded(entry.clone(), None), owed).await? {
+        match services.store.audit().record_charged(concluded(entry.clone(), None), owed).await? {
             Ok(()) => return answer,
             Err(spent) => answer = Err(spent),
         }
     }
-    services.store.record(concluded(entry, answer.as_ref().err())).await?;
+    services.store.audit().record(concluded(entry, answer.as_ref().err())).await?;
     answer
 }
 

@@ -104,7 +104,7 @@ pub(crate) async fn pay_and_make(
 ) -> Result<ToolResult, Refusal> {
     let charges = cx.spending().charges(Measure::Calls, 1);
     if !charges.is_empty() && !only_follows_up(cx, &checked, call, &given).await? {
-        cx.services.store.charge(&charges).await?;
+        cx.services.store.budgets().charge(&charges).await?;
     }
     let may_be_respelt = !matches!(checked, Checked::Mounted(..));
     let mut answer = make(cx, checked, call, &given, entry).await;
@@ -131,10 +131,10 @@ async fn only_follows_up(
     };
     Ok(match (role, arguments.get("operation").and_then(Value::as_str)) {
         (Some(ConversationTool::AskUser), _) => {
-            store.was_asked(&repeats::key_of(cx, call, given)).await?
+            store.conversations().was_asked(&repeats::key_of(cx, call, given)).await?
         }
         (Some(ConversationTool::RequestConfirmation), Some(card)) => {
-            let card = store.card(&cx.holder.person, card).await?;
+            let card = store.cards().card(&cx.holder.person, card).await?;
             card.is_some_and(|card| card.status != CardStatus::AwaitingConfirmation)
         }
         _ => false,
@@ -204,7 +204,7 @@ pub(crate) async fn once(
         }
         Some(Remembered::Card(id)) => {
             entry.repeated = true;
-            let card = store.card(&cx.holder.person, &id).await?.ok_or_else(not_found)?;
+            let card = store.cards().card(&cx.holder.person, &id).await?.ok_or_else(not_found)?;
             return propose::announce_again(cx, &card, entry).await;
         }
         Some(Remembered::Batch(_)) => return Err(key_reused()),
@@ -225,6 +225,6 @@ pub(crate) async fn once(
             _ => None,
         },
     };
-    store.end_once(repeat, outcome.as_ref()).await?;
+    store.conversations().end_once(repeat, outcome.as_ref()).await?;
     answer
 }

@@ -51,7 +51,7 @@ pub(crate) async fn present(
     card: StoredCard,
     run: Option<RunStatus>,
 ) -> Result<Card, StoreError> {
-    let mut records = services.store.outcomes(&card).await?;
+    let mut records = services.store.cards().outcomes(&card).await?;
     records.sort_by_key(|outcome| outcome.concern());
     Ok(Card {
         url: services.card_url(&card.id),

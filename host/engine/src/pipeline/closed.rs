@@ -39,7 +39,7 @@ pub(crate) async fn in_whole(
             tracing::error!(problem, "a restriction names nothing");
         }
         let connector = services.application.digest();
-        services.store.note_unbound(&policies.digests, connector, &lines).await?;
+        services.store.audit().note_unbound(&policies.digests, connector, &lines).await?;
         report.stored = Some(lines);
     }
     let closed: Arc<[Closed]> = unbound.into_iter().flat_map(|it| it.closes).collect();
@@ -84,7 +84,7 @@ pub(crate) async fn unbound(
     let mut keys = services.names.mistaken_keys(&identity.id, names);
     if !keys.is_empty() {
         // One person's name may be another's id.
-        let members = services.store.members().await?;
+        let members = services.store.people().members().await?;
         keys.retain(|key| members.iter().all(|member| member.id != *key));
     }
     let person = Person { id: &identity.id, mistaken_keys: keys, facts: &identity.facts };

@@ -88,7 +88,7 @@ async fn claim(services: Arc<Services>, consent: Consent) -> Result<Option<Run>,
             if claim.is_none() && resumed.is_some() {
                 // If the card is still pending, it lost its run to another card.
                 entry.outcome = Some(Code::Changed.to_string());
-                services.store.refuse(card, &moved_on(), &[], entry).await?;
+                services.store.cards().refuse(card, &moved_on(), &[], entry).await?;
             }
             Ok(claim.map(|claim| Run {
                 services,
@@ -108,7 +108,7 @@ async fn claim(services: Arc<Services>, consent: Consent) -> Result<Option<Run>,
             tracing::info!(card = card.id, %code, cause, "a confirmed card was refused");
             entry.outcome = Some(code.to_string());
             entry.reason = drifted.first().map(|&(_, reason)| reason);
-            services.store.refuse(card, &refusal, &drifted, entry).await?;
+            services.store.cards().refuse(card, &refusal, &drifted, entry).await?;
             Ok(None)
         }
     }

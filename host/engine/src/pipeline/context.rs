@@ -92,7 +92,7 @@ impl<'a> CallContext<'a> {
         if services.mounts.by_name.keys().any(|name| catalog.tool(name).is_some()) {
             return Err(connector_fault("has a tool with the name of one of the gateway's"));
         }
-        services.store.keep(catalog.digest(), || catalog.to_json().into()).await?;
+        services.store.audit().keep(catalog.digest(), || catalog.to_json().into()).await?;
         let subject = Subject {
             id: holder.person.clone(),
             channel: Subject::CHANNEL.into(),

@@ -34,7 +34,7 @@ pub(crate) async fn halt_again(
     proposal: &Proposal,
 ) -> Result<Option<Halt>, Refusal> {
     let Some(Continuation { run, version, .. }) = &proposal.continues else { return Ok(None) };
-    let run = cx.services.store.run(&cx.holder.person, run).await?;
+    let run = cx.services.store.cards().run(&cx.holder.person, run).await?;
     let run = run.filter(|run| run.version == *version).ok_or_else(moved_on)?;
     let halt = read_screen(cx, process, run).await?;
     if Some(&halt.screen) != proposal.shown.screen.as_ref() {
@@ -78,7 +78,7 @@ pub(crate) async fn admit_screen(
     let outcome = reserved.as_ref().map_or_else(|it| it.code.to_string(), |_| "ok".into());
     let (name, outcome) = (Some(process.name.clone()), Some(outcome));
     let entry = Entry { process: name, outcome, ..holder.entry(Event::Screen) };
-    services.store.record(aside.attest(entry)?).await?;
+    services.store.audit().record(aside.attest(entry)?).await?;
 
     let (reserved, process) = (reserved?, process.at(screen));
     if !screen.fits_a_card() {

@@ -60,10 +60,10 @@ impl Policies {
         for policy in
             self.in_force.policies().iter().chain(self.candidates.iter().map(|(it, _)| it))
         {
-            store.keep(policy.digest(), || policy.component().to_vec()).await?;
+            store.audit().keep(policy.digest(), || policy.component().to_vec()).await?;
             let mut settings = policy.settings().clone();
             settings.sort_all_objects();
-            store.keep(policy.settings_digest(), || settings.to_string().into()).await?;
+            store.audit().keep(policy.settings_digest(), || settings.to_string().into()).await?;
         }
         Ok(())
     }

@@ -91,7 +91,7 @@ pub(crate) async fn current_run(
     card: &StoredCard,
     redactor: &Redactor,
 ) -> Result<Option<StoredRun>, StoreError> {
-    let Some(mut run) = services.store.run(&holder.person, card.run()).await? else {
+    let Some(mut run) = services.store.cards().run(&holder.person, card.run()).await? else {
         return Ok(None);
     };
     let was_working = matches!(run.course.position.stage, Stage::Working(_));
@@ -107,8 +107,8 @@ pub(crate) async fn current_run(
         }
     }
     if was_working && !matches!(run.course.position.stage, Stage::Working(_)) {
-        services.store.catch_up(card, &run, holder.entry(Event::Run)).await?;
-        return services.store.run(&holder.person, card.run()).await;
+        services.store.cards().catch_up(card, &run, holder.entry(Event::Run)).await?;
+        return services.store.cards().run(&holder.person, card.run()).await;
     }
     Ok(Some(run))
 }

@@ -204,7 +204,7 @@ pub(crate) async fn store_card(
             Some(_) => Vec::new(),
         },
     };
-    match store.propose(&cx.holder.person, proposal, terms, entry).await? {
+    match store.cards().propose(&cx.holder.person, proposal, terms, entry).await? {
         Proposed::Card(card) => Ok(*card),
         Proposed::OverBudget(refusal) => Err(refusal),
         Proposed::TooMany => Err(Refusal::new(
@@ -223,7 +223,8 @@ pub(crate) async fn next_card(
     given: &Map<String, Value>,
     entry: &mut Entry,
 ) -> Result<Proposal, Refusal> {
-    let card = cx.services.store.card(&cx.holder.person, id).await?.ok_or_else(not_found)?;
+    let card =
+        cx.services.store.cards().card(&cx.holder.person, id).await?.ok_or_else(not_found)?;
     let name = &card.proposal.shown.process;
     entry.process = Some(name.clone());
     let selects = ["ids", "filter"].iter().filter_map(|it| given.get(*it)).any(|it| !is_empty(it));

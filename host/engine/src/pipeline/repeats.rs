@@ -24,7 +24,7 @@ pub(crate) async fn earlier(
 ) -> Result<Option<Remembered>, Refusal> {
     let out_of_patience = Instant::now() + services.settings.limits.reply_time();
     loop {
-        match services.store.begin_once(repeat).await? {
+        match services.store.conversations().begin_once(repeat).await? {
             Precedence::First => return Ok(None),
             Precedence::Done(outcome) => return Ok(Some(outcome)),
             Precedence::KeyReused => return Err(key_reused()),
@@ -38,5 +38,5 @@ pub(crate) fn key_of(cx: &CallContext<'_>, call: &ToolCall, given: &Map<String, 
     let unkeyed = cx.services.settings.limits.card_lifetime();
     let lifetime = if call.key.is_some() { KEY_LIFETIME } else { unkeyed };
     let request = json!([call.tool, given]);
-    cx.services.store.repeat(cx.holder, call.key.as_deref(), &request, lifetime)
+    cx.services.store.conversations().repeat(cx.holder, call.key.as_deref(), &request, lifetime)
 }

@@ -58,7 +58,7 @@ impl Services {
 
     /// The person called `name`, as if they held a token whose id is `token`.
     pub(crate) async fn holder_named(&self, name: &str, token: &str) -> Result<Holder, Error> {
-        let holder = self.store.holder_named(name, token).await?.ok_or_else(|| {
+        let holder = self.store.people().holder_named(name, token).await?.ok_or_else(|| {
             Error::Invalid(format!("nobody is called `{name}`; `countersign person add` adds them"))
         })?;
         self.auth.renewed(holder).await
@@ -114,7 +114,7 @@ impl Services {
         if let Some((_, redactor)) = known.filter(|it| it.0 == holder.credentials_version) {
             return Ok(redactor);
         }
-        let held = self.store.credentials().await?;
+        let held = self.store.people().credentials().await?;
         let held = held.iter().chain(&holder.credential).chain(&self.secrets);
         let redactor = Redactor::holding(held.map(|it| it.expose_secret()))
             .map_err(|error| Refusal::new(Code::StoreUnavailable, error.to_string()))?;
@@ -131,7 +131,7 @@ impl Services {
         }
         let switches = Arc::new(Switches {
             tools_on: self.settings.tools_on.clone(),
-            set: self.store.switches().await?,
+            set: self.store.switches().all().await?,
         });
         *lock(&self.known.switches) = Some((holder.switches_version, Arc::clone(&switches)));
         Ok(switches)

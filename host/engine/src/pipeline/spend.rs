@@ -34,7 +34,7 @@ impl Spending<'_> {
     }
 
     pub(crate) async fn allowances(self) -> Result<Vec<Allowance>, Refusal> {
-        Ok(self.store.allowances(&self.charges_where(0, |_| true)).await?)
+        Ok(self.store.budgets().allowances(&self.charges_where(0, |_| true)).await?)
     }
 
     pub(crate) async fn reserve(self, amount: u64, entry: &mut Entry) -> Result<String, Refusal> {
@@ -44,7 +44,7 @@ impl Spending<'_> {
             let message = "No budget of cost applies to this person, so none can be reserved.";
             return Err(Refusal::new(Code::NoBudget, message));
         }
-        let id = self.store.reserve(&charges).await?;
+        let id = self.store.budgets().reserve(&charges).await?;
         Ok(entry.about.insert(id).clone())
     }
 
@@ -55,7 +55,7 @@ impl Spending<'_> {
         entry: &mut Entry,
     ) -> Result<(), Refusal> {
         entry.amount = Some(within_bounds(amount, 0)?);
-        let settled = self.store.settle(self.subject, id, amount).await?;
+        let settled = self.store.budgets().settle(self.subject, id, amount).await?;
         entry.about = (!matches!(settled, Settled::Unknown)).then(|| id.into());
         match settled {
             Settled::Done => Ok(()),

@@ -23,7 +23,8 @@ pub(crate) async fn get_run_status(
     entry: &mut Entry,
 ) -> Result<ToolResult, Refusal> {
     let id = only_argument("card", given)?;
-    let stored = cx.services.store.card(&cx.holder.person, id).await?.ok_or_else(not_found)?;
+    let stored =
+        cx.services.store.cards().card(&cx.holder.person, id).await?.ok_or_else(not_found)?;
     *entry = stored.about(entry.clone());
     let run = progress::follow(cx.services, cx.holder, &stored, cx.redactor).await?;
     let (expires_at, decided_at) = (stored.expires_at, stored.decided_at);

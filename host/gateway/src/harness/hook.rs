@@ -21,7 +21,7 @@ impl Stage {
         gave.extend(first.map(|it| ("message".into(), it.message.plain().into())));
 
         let entry = judged.entry(format!("{} {}", event.agent, event.on.name()))?;
-        self.gateway.engine.store().record(entry).await?;
+        self.gateway.engine.store().audit().record(entry).await?;
         Ok(gave)
     }
 }

@@ -44,7 +44,8 @@ impl Stage {
         let mut subjects = Vec::new();
         for (name, tokens) in &self.people {
             let token = Digest::of(tokens.assistant.expose_secret());
-            let holder = self.gateway.engine.store().holder(TokenKind::Assistant, token).await?;
+            let holder =
+                self.gateway.engine.store().people().holder(TokenKind::Assistant, token).await?;
             let holder = holder.ok_or(Error::Unauthenticated)?;
             let credential = holder.credential.ok_or(Error::Unauthenticated)?;
             let identity = self.double.application.whoami(&credential).await?;

@@ -10,10 +10,10 @@ pub(super) struct Trail(pub(super) Vec<(Entry, Option<Evidence>)>);
 impl Trail {
     /// The entries after number `seen`, which moves on past them.
     pub(super) async fn read(store: &Store, seen: &mut i64) -> Result<Self, StoreError> {
-        let (mut rows, mut entries) = (store.rows(*seen, true), Vec::new());
+        let (mut rows, mut entries) = (store.audit().rows(*seen, true), Vec::new());
         while let Some(row) = rows.next().await? {
             let entry = row.entry()?;
-            let evidence = match store.beside(&row, &entry) {
+            let evidence = match store.audit().beside(&row, &entry) {
                 Beside::Evidence(evidence) => Some(evidence),
                 _ => None,
             };

@@ -27,7 +27,7 @@ pub(super) async fn at_load(
         let mut members = Vec::new();
         let has_address = builder.has_application() || builder.config.has_address();
         if has_address && let Some(operator) = builder.clone().operator_if_stored().await? {
-            members = operator.store.members().await?;
+            members = operator.store.people().members().await?;
             operator.close().await;
         }
         unbound.extend(unknown_people(&builder.config, &members));

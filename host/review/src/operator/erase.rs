@@ -85,7 +85,8 @@ impl Operator {
                     card.is_some_and(|card| matches.cards.contains(card))
                         || returns(result, &catalogs, entity.as_deref(), &id)
                 };
-                erased.conversation_items = self.store.erase_batches(concerns, trial).await?;
+                erased.conversation_items =
+                    self.store.conversations().erase_batches(concerns, trial).await?;
                 erased.not_searched.extend(UNSEARCHED_FOR_A_RECORD.map(String::from));
                 matches
             }
@@ -93,9 +94,10 @@ impl Operator {
                 let person = Selection { person: Some(name), ..Default::default() };
                 let person = self.resolve(person).await?.person.unwrap_or_default();
                 let matches = self.find_person(&person, progress).await?;
-                erased.conversation_items = self.store.erase_conversations(&person, trial).await?;
+                erased.conversation_items =
+                    self.store.conversations().erase_conversations(&person, trial).await?;
                 if !trial {
-                    self.store.erase_former_names(&person).await?;
+                    self.store.people().erase_former_names(&person).await?;
                 }
                 erased.not_searched.push(UNSEARCHED_FOR_A_PERSON.into());
                 matches
@@ -106,10 +108,10 @@ impl Operator {
         erased.entries = matches.seqs.len() as u64;
         let seqs = Vec::from_iter(matches.seqs);
         for batch in seqs.chunks(BATCH).filter(|_| !trial) {
-            self.store.erase_evidence(batch.to_vec()).await?;
+            self.store.audit().erase_evidence(batch.to_vec()).await?;
         }
         for card in matches.cards {
-            match self.store.erase_card(&card, trial).await? {
+            match self.store.cards().erase_card(&card, trial).await? {
                 Some(true) => erased.cards += 1,
                 Some(false) => erased.open_cards.push(card),
                 None => {}
@@ -118,7 +120,7 @@ impl Operator {
         if !trial {
             // What an interrupted prune left behind is before the log's start, where no search
             // looks. The sweep ends by clearing the database's files of every deleted row.
-            self.store.sweep().await?;
+            self.store.audit().sweep().await?;
         }
         Ok(erased)
     }
@@ -127,7 +129,7 @@ impl Operator {
         let mut matches = Matches::default();
         let visit = async |row: Row, entry: Entry| {
             if entry.person.as_deref() == Some(person) {
-                matches.add(row.seq, &entry, &self.store.beside(&row, &entry));
+                matches.add(row.seq, &entry, &self.store.audit().beside(&row, &entry));
             }
             Ok(true)
         };
@@ -147,7 +149,7 @@ impl Operator {
         let mut by_entity = BTreeMap::<String, Matches>::new();
         let (mut with_inputs, mut damaged) = (Vec::new(), 0);
         let visit = async |row: Row, entry: Entry| {
-            let beside = self.store.beside(&row, &entry);
+            let beside = self.store.audit().beside(&row, &entry);
             let touched = entry.touched.iter().filter(|it| it.ids.iter().any(|it| it == id));
             let mut entities = Vec::from_iter(touched.map(|touched| touched.entity.clone()));
             match &beside {

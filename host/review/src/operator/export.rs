@@ -33,7 +33,8 @@ impl Operator {
         after: Option<i64>,
         mut each: impl FnMut(Exported) -> bool,
     ) -> Result<(), Error> {
-        let (start, (last, _)) = (self.store.start().await?, self.store.head().await?);
+        let (start, (last, _)) =
+            (self.store.audit().start().await?, self.store.audit().head().await?);
         let after = after.unwrap_or(start.seq);
         if after < start.seq || after > last {
             return Err(Error::Invalid(format!(
@@ -42,7 +43,7 @@ impl Operator {
             )));
         }
         // The row at `after` is read too, for its hash.
-        let mut rows = self.store.rows((after - 1).max(start.seq), false);
+        let mut rows = self.store.audit().rows((after - 1).max(start.seq), false);
         let mut previous = start.hash;
         while let Some(row) = rows.next().await?.filter(|row| row.seq <= last) {
             let (seq, hash) = (row.seq, row.hash.parse().unwrap_or_default());
@@ -51,7 +52,7 @@ impl Operator {
             }
             previous = hash;
         }
-        if self.store.start().await?.seq > after { Err(moved()) } else { Ok(()) }
+        if self.store.audit().start().await?.seq > after { Err(moved()) } else { Ok(()) }
     }
 }
 

@@ -29,7 +29,7 @@ impl Operator {
         selection: Selection,
         mut each: impl FnMut(Listed) -> bool,
     ) -> Result<(), Error> {
-        let names = self.store.names().await?;
+        let names = self.store.people().names().await?;
         let visit = async |row: Row, entry: Entry| {
             let person_name = entry.person.and_then(|id| names.at(&id, row.seq).map(String::from));
             let entry = serde_json::from_str(&row.text).map_err(StoreError::from)?;
@@ -47,8 +47,9 @@ impl Operator {
         mut visit: impl AsyncFnMut(Row, Entry) -> Result<bool, Error>,
     ) -> Result<(), Error> {
         let selection = self.resolve(selection).await?;
-        let (last, _) = self.store.head().await?;
-        let mut rows = self.store.rows(self.store.start().await?.seq, with_evidence);
+        let (last, _) = self.store.audit().head().await?;
+        let mut rows =
+            self.store.audit().rows(self.store.audit().start().await?.seq, with_evidence);
         while let Some(row) = rows.next().await?.filter(|row| row.seq <= last) {
             progress(row.seq.unsigned_abs(), last.unsigned_abs());
             let entry = row.entry()?;

@@ -79,10 +79,10 @@ impl Operator {
 
     /// `None` if no gateway has served from this store.
     pub async fn status(&self) -> Result<Option<Status>, Error> {
-        let (loaded, refused) = self.store.last_load().await?.unzip();
+        let (loaded, refused) = self.store.audit().last_load().await?.unzip();
         let policies = loaded.as_ref().and_then(|entry| entry.policies.as_deref());
         let (found, lines) = match &self.gateway {
-            Some((_, it)) => self.store.last_unbound(policies, it.digest()).await?.unzip(),
+            Some((_, it)) => self.store.audit().last_unbound(policies, it.digest()).await?.unzip(),
             None => (None, None),
         };
         let unbound =
@@ -116,7 +116,8 @@ impl Operator {
                 "nobody is called `{name}`; `countersign person add` adds a person"
             ))
         };
-        let mut holder = self.store.holder_with_id(&id, "operator").await?.ok_or_else(unknown)?;
+        let mut holder =
+            self.store.people().holder_with_id(&id, "operator").await?.ok_or_else(unknown)?;
         let (config, application) = self.gateway()?;
         if holder.term.is_due(self.store.now())
             && let Some(connect) = config.open_connect()?
@@ -139,6 +140,7 @@ impl Operator {
         };
         let settings = self
             .store
+            .audit()
             .artifact(policy.settings)
             .await?
             .and_then(|it| serde_json::from_slice(&it).ok());
@@ -149,7 +151,7 @@ impl Operator {
 
     /// The id of the person with this name or id. One who has been removed is known only by id.
     async fn person_id(&self, name_or_id: &str) -> Result<String, Error> {
-        match self.store.people_called(name_or_id).await?.as_slice() {
+        match self.store.people().people_called(name_or_id).await?.as_slice() {
             [] => Ok(name_or_id.into()),
             [id] => Ok(id.clone()),
             _ => Err(Error::Invalid(format!(

@@ -8,13 +8,13 @@ use super::Operator;
 impl Operator {
     /// Everyone by name, and then those who were removed.
     pub async fn people(&self) -> Result<Vec<Member>, Error> {
-        Ok(self.store.members().await?)
+        Ok(self.store.people().members().await?)
     }
 
     /// Ends every token, JWT and sign-in of the person with this name or id, and replaces those that
     /// the gateway issued. Their credential for the application and their cards stay.
     pub async fn rotate_person(&self, name: &str) -> Result<Rotated, Error> {
-        Ok(self.store.rotate_tokens(&self.member(name).await?).await?)
+        Ok(self.store.people().rotate_tokens(&self.member(name).await?).await?)
     }
 
     /// Gives the person with this name or id a `new_name`. Earlier entries keep the former one.
@@ -22,7 +22,7 @@ impl Operator {
         if !is_persons_name(new_name) {
             return Err(Error::Invalid("a name is 1 to 100 visible characters".into()));
         }
-        match self.store.rename_person(&self.member(name).await?, new_name).await? {
+        match self.store.people().rename_person(&self.member(name).await?, new_name).await? {
             true => Ok(()),
             false => Err(Error::Invalid(format!("`{new_name}` is another person's name or id"))),
         }
@@ -31,13 +31,13 @@ impl Operator {
     /// Removes the person with this name or id. It gives their id, and how many cards it closed.
     pub async fn remove_person(&self, name: &str) -> Result<(String, usize), Error> {
         let id = self.member(name).await?;
-        let closed = self.store.remove_person(&id).await?;
+        let closed = self.store.people().remove_person(&id).await?;
         Ok((id, closed))
     }
 
     /// Lets the removed person `id` sign in, and connect the application, again.
     pub async fn restore_person(&self, id: &str) -> Result<(), Error> {
-        match self.store.restore_person(id).await? {
+        match self.store.people().restore_person(id).await? {
             true => Ok(()),
             false => Err(Error::Invalid(format!(
                 "nobody with the id `{id}` is removed; `countersign person list` shows who is"
@@ -46,7 +46,7 @@ impl Operator {
     }
 
     async fn member(&self, name: &str) -> Result<String, Error> {
-        match self.store.people_called(name).await?.as_slice() {
+        match self.store.people().people_called(name).await?.as_slice() {
             [id] => Ok(id.clone()),
             [] => Err(Error::Invalid(format!(
                 "nobody has the name or id `{name}`; `countersign person list` shows everyone"

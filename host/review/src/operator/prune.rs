@@ -42,17 +42,17 @@ impl Operator {
             let message = format!("nothing was pruned, because the log is not whole: {broken}");
             return Err(Error::Invalid(message));
         }
-        let open = self.store.open_cards().await?;
+        let open = self.store.cards().open_cards().await?;
         // Read after the cards, so that a run which halts in between is among the one or the other.
-        let (runs, mut run_of) = (self.store.waiting_runs().await?, HashMap::new());
+        let (runs, mut run_of) = (self.store.cards().waiting_runs().await?, HashMap::new());
         for run in &runs {
-            for card in self.store.cards_of_run(&run.id).await? {
+            for card in self.store.cards().cards_of_run(&run.id).await? {
                 run_of.insert(card, run);
             }
         }
         let (mut open_card, mut waiting_run) = (None, None);
         let (mut start, mut cards) = (verified.start, BTreeSet::new());
-        let mut rows = self.store.rows(start.seq, false);
+        let mut rows = self.store.audit().rows(start.seq, false);
         while let Some(row) = rows.next().await?.filter(|row| row.seq <= verified.head.seq) {
             let entry = row.entry()?;
             if entry.at >= before {
@@ -76,8 +76,8 @@ impl Operator {
             start = following(start, &row).ok_or_else(moved)?;
         }
         if !trial {
-            self.store.start_after(start).await?;
-            self.store.sweep().await?;
+            self.store.audit().start_after(start).await?;
+            self.store.audit().sweep().await?;
         }
         let entries = start.seq.abs_diff(verified.start.seq);
         Ok(Pruned { entries, cards: cards.len() as u64, start, open_card, waiting_run })
@@ -85,7 +85,7 @@ impl Operator {
 
     /// Stops the run `id`, which nobody will go on with, so that it can be pruned.
     pub async fn abandon_run(&self, id: &str) -> Result<(), Error> {
-        match self.store.stop_run(id, "The operator gave this run up.").await? {
+        match self.store.cards().stop_run(id, "The operator gave this run up.").await? {
             true => Ok(()),
             false => Err(Error::Invalid(format!("no run with the id `{id}` is waiting"))),
         }

@@ -102,7 +102,7 @@ impl Operator {
         };
         let (mut counts, mut erasures) = (Replayed::default(), Erasures::default());
         let visit = async |row: Row, entry: Entry| {
-            let finding = match self.store.beside(&row, &entry) {
+            let finding = match self.store.audit().beside(&row, &entry) {
                 Beside::Nothing => return Ok(true),
                 Beside::Missing if erasures.records(self, row.seq).await? => Some(Finding::Erased),
                 Beside::Missing => Some(Finding::Unreplayable {
@@ -143,7 +143,7 @@ struct Erasures {
 impl Erasures {
     /// Whether a later entry records the erasure of `seq`. Entries are asked about in their order.
     async fn records(&mut self, operator: &Operator, seq: i64) -> Result<bool, Error> {
-        let mut rows = operator.store.rows(self.read_to.max(seq), false);
+        let mut rows = operator.store.audit().rows(self.read_to.max(seq), false);
         while !self.seqs.contains(&seq)
             && let Some(row) = rows.next().await?
         {
@@ -244,7 +244,7 @@ impl Replayer<'_> {
     }
 
     async fn artifact(&self, what: &str, digest: Digest) -> Result<Vec<u8>, Error> {
-        let content = self.operator.store.artifact(digest).await?;
+        let content = self.operator.store.audit().artifact(digest).await?;
         content.ok_or_else(|| Error::Invalid(format!("the {what} {digest} is missing or damaged")))
     }
 }

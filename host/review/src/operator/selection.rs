@@ -61,7 +61,7 @@ impl Operator {
                 "no time is both since {since:.0} and before {until:.0}"
             )));
         }
-        let names = self.store.names().await?;
+        let names = self.store.people().names().await?;
         if let Some(person) = &mut selection.person {
             *person = self.logged_person(person, &names).await?;
         }
@@ -73,7 +73,7 @@ impl Operator {
                 search.process.compare(catalog.processes().map(|process| &process.name));
             }
         }
-        let mut rows = self.store.rows(self.store.start().await?.seq, false);
+        let mut rows = self.store.audit().rows(self.store.audit().start().await?.seq, false);
         while !search.is_done() {
             let Some(row) = rows.next().await? else { break };
             search.look_in(&row.entry()?);
@@ -84,7 +84,7 @@ impl Operator {
 
     /// What the connector file declares, and every catalog that a call was ever decided by.
     pub(super) async fn catalogs(&self) -> Result<Vec<Arc<Catalog>>, Error> {
-        let stored = self.store.catalogs().await?.into_iter().map(Arc::new);
+        let stored = self.store.audit().catalogs().await?.into_iter().map(Arc::new);
         Ok(self.declared.iter().cloned().chain(stored).collect())
     }
 

@@ -12,7 +12,7 @@ impl Operator {
         let table = sign_in.map(|sign_in| sign_in.table);
         let table =
             table.ok_or_else(|| Error::Invalid("the configuration has no [sign_in]".into()))?;
-        match self.store.rebind_sign_in(table.binding(), keep_credentials).await? {
+        match self.store.people().rebind_sign_in(table.binding(), keep_credentials).await? {
             true => Ok(()),
             false => Err(Error::Invalid("the store is not bound to another sign-in".into())),
         }

@@ -26,8 +26,10 @@ pub struct Position {
 impl Operator {
     /// Every switch as it stands for `tenant`. Without one: everyone's, and each tenant's own.
     pub async fn switches(&self, tenant: Option<&str>) -> Result<Vec<Position>, Error> {
-        let switches =
-            Switches { tools_on: self.gateway()?.0.tools_on(), set: self.store.switches().await? };
+        let switches = Switches {
+            tools_on: self.gateway()?.0.tools_on(),
+            set: self.store.switches().all().await?,
+        };
         let mut all = BTreeSet::new();
         for kind in [SwitchKind::Tools, SwitchKind::Writes, SwitchKind::Process] {
             let names = self.names(kind).unwrap_or_default().into_iter();
@@ -63,7 +65,7 @@ impl Operator {
             ));
         }
         // One for something that has left the connector can still be reset.
-        let is_leftover = on.is_none() && self.store.switches().await?.contains_key(switch);
+        let is_leftover = on.is_none() && self.store.switches().all().await?.contains_key(switch);
         if let Some(known) =
             self.names(*kind).filter(|known| !is_leftover && !known.contains(name.as_str()))
         {
@@ -89,7 +91,7 @@ impl Operator {
                     .into(),
             ));
         }
-        Ok(self.store.set_switch(switch, on).await?)
+        Ok(self.store.switches().set(switch, on).await?)
     }
 
     /// What has a switch of this `kind`, where the connector declares it.

@@ -70,9 +70,10 @@ impl Operator {
     ) -> Result<Verified, Error> {
         self.store.update_mark().await?;
         loop {
-            let verified = self.verify_from(self.store.start().await?, earlier, progress).await?;
+            let verified =
+                self.verify_from(self.store.audit().start().await?, earlier, progress).await?;
             // Otherwise it was pruned meanwhile, which looks like a removal.
-            if self.store.start().await? == verified.start {
+            if self.store.audit().start().await? == verified.start {
                 return Ok(verified);
             }
         }
@@ -83,7 +84,7 @@ impl Operator {
     pub async fn accept_rollback(&self, progress: Progress<'_>) -> Result<Break, Error> {
         match self.verify(None, progress).await?.broken {
             Some(rollback) if rollback.is_rollback() => {
-                self.store.accept_rollback().await?;
+                self.store.audit().accept_rollback().await?;
                 Ok(rollback)
             }
             Some(broken) => Err(Error::Invalid(format!(
@@ -99,12 +100,12 @@ impl Operator {
         earlier: Option<Head>,
         progress: Progress<'_>,
     ) -> Result<Verified, Error> {
-        let (last, hash) = self.store.head().await?;
+        let (last, hash) = self.store.audit().head().await?;
         let noted = Some(Head { seq: last, hash: hash.parse().unwrap_or_default() });
         let mut found = Verified::starting(start, earlier);
         let mut missing = BTreeSet::new();
         let mut rows =
-            self.store.rows(if found.start_is_logged { i64::MIN } else { start.seq }, true);
+            self.store.audit().rows(if found.start_is_logged { i64::MIN } else { start.seq }, true);
         while found.broken.is_none() {
             let Some(row) = rows.next().await? else {
                 let furthest = [earlier, noted].into_iter().flatten().max_by_key(|it| it.seq);
@@ -124,7 +125,7 @@ impl Operator {
                 found.broken.get_or_insert(Break::Edited { seq: row.seq });
                 break;
             };
-            match self.store.beside(&row, &entry) {
+            match self.store.audit().beside(&row, &entry) {
                 Beside::Damaged => {
                     found.broken.get_or_insert(Break::EvidenceEdited { seq: row.seq });
                 }
@@ -143,8 +144,8 @@ impl Operator {
     /// Why `row` is not the entry after `head`.
     async fn diagnose(&self, head: Head, row: &Row) -> Result<Break, Error> {
         let seq = head.seq + 1;
-        let (mut last, (expected_last, _)) = (head.seq, self.store.head().await?);
-        let mut later = self.store.rows(head.seq, false);
+        let (mut last, (expected_last, _)) = (head.seq, self.store.audit().head().await?);
+        let mut later = self.store.audit().rows(head.seq, false);
         while let Some(other) = later.next().await? {
             last = other.seq;
             if following(head, &other).is_some() {

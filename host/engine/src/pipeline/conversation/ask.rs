@@ -72,7 +72,13 @@ pub(crate) async fn ask_user(
     }
     let (asking, limits) = ((cx.assistant.clone(), asked), &cx.services.settings.limits);
     let (lifetime, most) = (limits.question_lifetime(), limits.pending_questions.get());
-    let put = cx.services.store.ask(repeat, &asking, lifetime, most, cx.entry(Event::Ask));
+    let put = cx.services.store.conversations().ask(
+        repeat,
+        &asking,
+        lifetime,
+        most,
+        cx.entry(Event::Ask),
+    );
     let stored = match put.await? {
         Put::Question(question) => *question,
         Put::KeyReused => return Err(key_reused()),
@@ -104,7 +110,7 @@ pub(crate) async fn find_question(
     holder: &Holder,
     id: &str,
 ) -> Result<StoredQuestion, Refusal> {
-    services.store.question(&holder.person, id).await?.ok_or_else(no_such_question)
+    services.store.conversations().question(&holder.person, id).await?.ok_or_else(no_such_question)
 }
 
 pub(crate) async fn keep_reply(
@@ -124,6 +130,7 @@ pub(crate) async fn keep_reply(
     let reply = Reply { answer, at: services.store.now(), elicited };
     Ok(services
         .store
+        .conversations()
         .reply(question, &reply, Entry { outcome, ..holder.entry(Event::Answer) })
         .await?)
 }

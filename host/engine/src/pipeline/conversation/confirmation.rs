@@ -43,7 +43,7 @@ pub(crate) async fn card_as_claimed(
 ) -> Result<StoredCard, Refusal> {
     let (store, person) = (&cx.services.store, &cx.holder.person);
     let id = text(arguments, "operation").unwrap_or_default();
-    let card = store.card(person, id).await?.ok_or_else(not_found)?;
+    let card = store.cards().card(person, id).await?.ok_or_else(not_found)?;
     propose::operation(cx, &card).admit(&Operation::claimed(arguments)?)?;
     if let Some(refusal) = &card.refusal {
         let message = "The person confirmed it, but it failed its final check. Nothing was sent.";
@@ -52,7 +52,7 @@ pub(crate) async fn card_as_claimed(
     // A card of a host's tool has no run and no records that could have moved on.
     if card.status == CardStatus::AwaitingConfirmation && card.proposal.host_call.is_none() {
         if let Some(continues) = &card.proposal.continues {
-            let run = store.run(person, &continues.run).await?;
+            let run = store.cards().run(person, &continues.run).await?;
             run.filter(|run| run.version == continues.version).ok_or_else(moved_on)?;
         }
         let (process, _) = cx.processes().runnable(&card.proposal.shown.process)?;

@@ -44,10 +44,14 @@ async fn keep_plan(
 
     let Some(expected) = arguments.get("expected_revision").and_then(Value::as_i64) else {
         let most = cx.services.settings.limits.plans.get();
-        return Ok((store.create_plan(person, &plan, most, entry).await?, 1, counts));
+        return Ok((
+            store.conversations().create_plan(person, &plan, most, entry).await?,
+            1,
+            counts,
+        ));
     };
     let id = text(arguments, "plan_id").unwrap_or_default();
-    if store.replace_plan(person, id, expected, &plan, entry).await? {
+    if store.conversations().replace_plan(person, id, expected, &plan, entry).await? {
         return Ok((id.into(), expected + 1, counts));
     }
     let (current, _) = find_plan(cx, id).await?;
@@ -57,5 +61,5 @@ async fn keep_plan(
 }
 
 async fn find_plan(cx: &CallContext<'_>, id: &str) -> Result<(i64, Value), Refusal> {
-    cx.services.store.plan(&cx.holder.person, id).await?.ok_or_else(not_found)
+    cx.services.store.conversations().plan(&cx.holder.person, id).await?.ok_or_else(not_found)
 }

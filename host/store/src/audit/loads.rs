@@ -1,0 +1,127 @@
+//! Which policies a serving gateway last said that it has.
+
+use std::sync::Arc;
+
+use countersign_core::digest::Digest;
+use countersign_core::evidence::PolicyDigests;
+
+use crate::audit::Audit;
+use crate::db::write::Write;
+use crate::entry::{Entry, Event};
+use crate::error::StoreError;
+
+/// Selects the entries of [`Audit::note_unbound`], which alone name a connector.
+const NAMES_CONNECTOR: &str = r#"%"connector":"%"#;
+
+impl Audit<'_> {
+    /// Records that `policies` and `set_up` are in force, and the `problem` of a new set that was
+    /// not loaded.
+    pub async fn note_policies(
+        self,
+        policies: Arc<[PolicyDigests]>,
+        set_up: Digest,
+        problem: Option<String>,
+    ) -> Result<(), StoreError> {
+        let outcome = Some(if problem.is_some() { "refused" } else { "ok" }.into());
+        let (policies, set_up) = (Some(policies), Some(set_up));
+        let entry = Entry { policies, set_up, outcome, ..Entry::new(Event::Load) };
+        self.note_load(entry, problem).await
+    }
+
+    /// Records which restrictions of these `policies` and this `connector` name nothing, one to a
+    /// line, unless that is what the store already says.
+    pub async fn note_unbound(
+        self,
+        policies: &Arc<[PolicyDigests]>,
+        connector: Digest,
+        lines: &[String],
+    ) -> Result<(), StoreError> {
+        let problem = (!lines.is_empty()).then(|| lines.join("\n"));
+        if self.last_unbound(Some(policies), connector).await?.and_then(|it| it.1) == problem {
+            return Ok(());
+        }
+        let outcome = Some(if problem.is_some() { "unbound" } else { "bound" }.into());
+        let (policies, connector) = (Some(Arc::clone(policies)), Some(connector));
+        self.note_load(Entry { policies, connector, outcome, ..Entry::new(Event::Load) }, problem)
+            .await
+    }
+
+    /// The latest such record for this `connector` and, if they are given, these `policies`.
+    pub async fn last_unbound(
+        self,
+        policies: Option<&[PolicyDigests]>,
+        connector: Digest,
+    ) -> Result<Option<(Entry, Option<String>)>, StoreError> {
+        let select = sqlx::query_as(
+            "SELECT COALESCE(pruned_entry, entry), problem
+             FROM policy_loads LEFT JOIN audit ON seq = audit_seq
+             WHERE COALESCE(pruned_entry, entry) LIKE $1 ORDER BY audit_seq DESC",
+        );
+        let rows: Vec<(String, Option<String>)> =
+            select.bind(NAMES_CONNECTOR).fetch_all(&self.db.readers).await?;
+        for (entry, problem) in rows {
+            let entry: Entry = serde_json::from_str(&entry)?;
+            let is_of_policies = policies.is_none() || entry.policies.as_deref() == policies;
+            if is_of_policies && entry.connector == Some(connector) {
+                return Ok(Some((entry, problem)));
+            }
+        }
+        Ok(None)
+    }
+
+    async fn note_load(self, entry: Entry, problem: Option<String>) -> Result<(), StoreError> {
+        let mut write = self.db.write().await?;
+        let seq = write.audit(entry).await?;
+        sqlx::query("INSERT INTO policy_loads (audit_seq, problem) VALUES ($1, $2)")
+            .bind(seq)
+            // It quotes files, and PostgreSQL's text cannot hold a NUL.
+            .bind(problem.map(|it| it.replace('\0', "\u{FFFD}")))
+            .execute(write.sql())
+            .await?;
+        write.commit().await
+    }
+
+    /// The latest entry of [`Audit::note_policies`], and its problem.
+    pub async fn last_load(self) -> Result<Option<(Entry, Option<String>)>, StoreError> {
+        let select = sqlx::query_as(
+            "SELECT COALESCE(pruned_entry, entry), problem
+             FROM policy_loads LEFT JOIN audit ON seq = audit_seq
+             WHERE COALESCE(pruned_entry, entry) NOT LIKE $1 ORDER BY audit_seq DESC LIMIT 1",
+        );
+        let row: Option<(String, Option<String>)> =
+            select.bind(NAMES_CONNECTOR).fetch_optional(&self.db.readers).await?;
+        row.map(|(entry, problem)| Ok((serde_json::from_str(&entry)?, problem))).transpose()
+    }
+}
+
+impl Write<'_> {
+    /// Drops the loads up to the entry `through`, except those that `status` reads: the latest
+    /// load, and what was last found unbound in its policies with each connector.
+    pub(crate) async fn prune_loads(&mut self, through: i64) -> Result<(), StoreError> {
+        let keep_entries =
+            "UPDATE policy_loads SET pruned_entry = (SELECT entry FROM audit WHERE seq = audit_seq)
+             WHERE audit_seq <= $1 AND pruned_entry IS NULL";
+        sqlx::query(keep_entries).bind(through).execute(self.sql()).await?;
+        let select = sqlx::query_as::<_, (i64, String)>(
+            "SELECT audit_seq, COALESCE(pruned_entry, entry)
+             FROM policy_loads LEFT JOIN audit ON seq = audit_seq
+             WHERE COALESCE(pruned_entry, entry) IS NOT NULL ORDER BY audit_seq DESC",
+        );
+        let mut loads = Vec::new();
+        for (seq, entry) in select.fetch_all(self.sql()).await? {
+            let Entry { policies, connector, .. } = serde_json::from_str(&entry)?;
+            loads.push((seq, policies, connector));
+        }
+        let in_force = loads.iter().find(|(.., connector)| connector.is_none()).map(|it| &it.1);
+        let mut kept = Vec::new();
+        for (seq, policies, connector) in &loads {
+            if in_force.is_none_or(|it| it == policies) && !kept.contains(connector) {
+                kept.push(*connector);
+            } else if *seq <= through {
+                let delete = sqlx::query("DELETE FROM policy_loads WHERE audit_seq = $1");
+                delete.bind(*seq).execute(self.sql()).await?;
+            }
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,137 @@
+//! Reading the audit log back, and erasing what lies beside it.
+
+use std::collections::VecDeque;
+
+use countersign_core::catalog::Catalog;
+use countersign_core::digest::Digest;
+use countersign_core::evidence::Evidence;
+
+use crate::audit::Audit;
+use crate::db::Db;
+use crate::entry::{Entry, Event};
+use crate::error::{Cause, StoreError};
+
+/// How many rows are held at once, however long the log is.
+const PAGE: i64 = 256;
+
+/// One row of the log, as it is stored. Nothing about it has been checked.
+pub struct Row {
+    pub seq: i64,
+    pub text: String,
+    pub hash: String,
+    sealed_evidence: Option<Vec<u8>>,
+}
+
+/// What lies beside an entry.
+pub enum Beside {
+    /// The entry made no decision.
+    Nothing,
+    Evidence(Evidence),
+    /// Erased, if a later entry says so.
+    Missing,
+    /// It does not open, or is not what the entry names.
+    Damaged,
+}
+
+/// Goes through the log in order, a page at a time.
+pub struct Rows<'a> {
+    db: &'a Db,
+    with_evidence: bool,
+    after: i64,
+    page: VecDeque<Row>,
+}
+
+impl Rows<'_> {
+    pub async fn next(&mut self) -> Result<Option<Row>, StoreError> {
+        if self.page.is_empty() {
+            let select = sqlx::query_as(
+                "SELECT audit.seq, entry, hash, evidence
+                 FROM audit LEFT JOIN audit_evidence ON $1 = 1 AND audit_evidence.seq = audit.seq
+                 WHERE audit.seq > $2 ORDER BY audit.seq LIMIT $3",
+            );
+            let select = select.bind(i64::from(self.with_evidence)).bind(self.after).bind(PAGE);
+            let rows = select.fetch_all(&self.db.readers).await?.into_iter();
+            self.page.extend(rows.map(|(seq, text, hash, sealed_evidence)| Row {
+                seq,
+                text,
+                hash,
+                sealed_evidence,
+            }));
+        }
+        Ok(self.page.pop_front().inspect(|row| self.after = row.seq))
+    }
+}
+
+impl Row {
+    pub fn entry(&self) -> Result<Entry, StoreError> {
+        serde_json::from_str(&self.text).map_err(|_| Cause::Entry(self.seq).into())
+    }
+}
+
+impl<'a> Audit<'a> {
+    /// The rows after number `after`.
+    pub fn rows(self, after: i64, with_evidence: bool) -> Rows<'a> {
+        Rows { db: self.db, with_evidence, after, page: VecDeque::new() }
+    }
+
+    /// The number and hash of the last entry, according to the store's own note of it.
+    pub async fn head(self) -> Result<(i64, String), StoreError> {
+        Ok(sqlx::query_as("SELECT audit_seq, audit_hash FROM store")
+            .fetch_one(&self.db.readers)
+            .await?)
+    }
+
+    /// The evidence of `entry`, whose `row` was read with it.
+    pub fn beside(self, row: &Row, entry: &Entry) -> Beside {
+        match (entry.evidence, &row.sealed_evidence) {
+            (None, _) => Beside::Nothing,
+            (Some(_), None) => Beside::Missing,
+            (Some(digest), Some(sealed)) => {
+                let json = self
+                    .db
+                    .key
+                    .open("evidence", sealed)
+                    .ok()
+                    .filter(|json| Digest::of(json) == digest);
+                json.and_then(|json| serde_json::from_slice(&json).ok())
+                    .map_or(Beside::Damaged, Beside::Evidence)
+            }
+        }
+    }
+
+    /// The component, settings or catalog with this `digest`, if it is stored and whole.
+    pub async fn artifact(self, digest: Digest) -> Result<Option<Vec<u8>>, StoreError> {
+        let select = sqlx::query_scalar("SELECT content FROM artifacts WHERE digest = $1")
+            .bind(digest.to_string());
+        let content: Option<Vec<u8>> = select.fetch_optional(&self.db.readers).await?;
+        Ok(content.filter(|content| Digest::of(content) == digest))
+    }
+
+    /// Every stored catalog that is whole.
+    pub async fn catalogs(self) -> Result<Vec<Catalog>, StoreError> {
+        let select = sqlx::query_scalar::<_, String>(
+            "SELECT digest FROM artifacts WHERE substr(content, 1, 12) = $1",
+        );
+        let digests = select.bind(br#"{"entities":"#.to_vec()).fetch_all(&self.db.readers).await?;
+        let mut catalogs = Vec::new();
+        for digest in digests {
+            let Ok(digest) = digest.parse() else { continue };
+            let content = self.artifact(digest).await?;
+            catalogs.extend(content.and_then(|it| serde_json::from_slice::<Catalog>(&it).ok()));
+        }
+        Ok(catalogs)
+    }
+
+    /// Deletes the evidence of the entries numbered `seqs`, and logs that it did.
+    pub async fn erase_evidence(self, seqs: Vec<i64>) -> Result<(), StoreError> {
+        let mut write = self.db.write().await?;
+        for seq in &seqs {
+            sqlx::query("DELETE FROM audit_evidence WHERE seq = $1")
+                .bind(seq)
+                .execute(write.sql())
+                .await?;
+        }
+        write.audit(Entry { erased: seqs, ..Entry::new(Event::Erase) }).await?;
+        write.commit().await
+    }
+}

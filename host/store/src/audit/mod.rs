@@ -1,0 +1,13 @@
+//! The audit log, and the artifacts that its entries name.
+
+pub(crate) mod loads;
+pub(crate) mod log;
+pub(crate) mod record;
+pub(crate) mod retention;
+
+use crate::db::Db;
+
+#[derive(Clone, Copy)]
+pub struct Audit<'a> {
+    pub(crate) db: &'a Db,
+}

@@ -1,0 +1,201 @@
+//! Running a card at most once: the claim, and each request's intent under it.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use countersign_core::card::{CardStatus, Delivery, Effect, Observation, Receipt, Step};
+
+use crate::cards::Cards;
+use crate::cards::proposal::StoredCard;
+use crate::cards::runs::{Course, course_of, outcome};
+use crate::columns::after;
+use crate::db::Db;
+use crate::db::write::Write;
+use crate::entry::{Entry, Event, Touched};
+use crate::error::StoreError;
+
+/// How long a running card may go unheard of before it counts as interrupted.
+pub const LEASE: Duration = Duration::from_secs(30);
+
+const ASK_AGAIN_AFTER: Duration = Duration::from_millis(100);
+
+/// The right to run one card. It exists only where a conditional update changed the card's row,
+/// and a card never returns to pending, so there is never a second.
+pub struct Claim {
+    pub(crate) db: Arc<Db>,
+    card: StoredCard,
+    /// Who confirmed, and under which policies. Each entry of the run repeats it.
+    context: Entry,
+}
+
+impl Claim {
+    /// Claims `card`, if it is still pending and its run has not moved on. `entry` is about its
+    /// confirmation.
+    pub(crate) async fn take(
+        db: &Arc<Db>,
+        card: StoredCard,
+        entry: Entry,
+    ) -> Result<Option<Claim>, StoreError> {
+        let mut write = db.write().await?;
+        if !(Cards { db })
+            .decide(&mut write, &card, CardStatus::Running, Some(after(db.now(), LEASE)), &entry)
+            .await?
+            || !write.take_run(&card).await?
+        {
+            return Ok(None);
+        }
+        let entry = card.about(entry);
+        let context = Entry {
+            outcome: None,
+            touched: Vec::new(),
+            monitored: Vec::new(),
+            fuel: None,
+            evidence_json: None,
+            ..entry.clone()
+        };
+        write.audit(entry).await?;
+        write.commit().await?;
+        Ok(Some(Self { db: Arc::clone(db), card, context }))
+    }
+
+    pub fn card(&self) -> &StoredCard {
+        &self.card
+    }
+
+    /// Waits until no other running card has any of this one's records.
+    pub async fn wait_for_records(&self) -> Result<(), StoreError> {
+        while !self.card.proposal.pins.is_empty() && !self.cards().hold_records(&self.card).await? {
+            tokio::time::sleep(ASK_AGAIN_AFTER).await;
+        }
+        Ok(())
+    }
+
+    /// Extends the lease. False once the card has been marked interrupted.
+    pub async fn renew(&self) -> Result<bool, StoreError> {
+        let mut write = self.db.write().await?;
+        let held = self.hold(&mut write).await?;
+        write.commit().await?;
+        Ok(held)
+    }
+
+    /// Puts the intent to send step number `index` on disk. False if the lease is lost, or if
+    /// anything is on record for one of its records already.
+    pub async fn intend(&self, index: usize) -> Result<bool, StoreError> {
+        let proposal = &self.card.proposal;
+        let mut write = self.db.write().await?;
+        let Some(step) = proposal.steps.get(index) else { return Ok(false) };
+        if !self.hold(&mut write).await? {
+            return Ok(false);
+        }
+        let places = proposal.places(step);
+        for &place in &places {
+            let insert = sqlx::query(
+                "INSERT INTO card_records (card, place) VALUES ($1, $2) ON CONFLICT DO NOTHING",
+            );
+            if insert
+                .bind(&self.card.id)
+                .bind(place as i64)
+                .execute(write.sql())
+                .await?
+                .rows_affected()
+                != 1
+            {
+                return Ok(false);
+            }
+        }
+        let written = step.effects.iter().filter_map(Effect::field).map(str::to_owned);
+        write.audit(self.entry(Event::Intent, None, proposal.touched(places, written))).await?;
+        write.commit().await?;
+        Ok(true)
+    }
+
+    /// Records the receipt of the records at `places`, which `step` changes.
+    ///
+    /// It needs no lease: an answer that comes after an interruption is still the truth.
+    pub async fn receive(
+        &self,
+        step: &Step,
+        places: &[usize],
+        delivery: &Delivery,
+    ) -> Result<(), StoreError> {
+        let receipt = &delivery.receipt;
+        let mut write = self.db.write().await?;
+        for &place in places {
+            self.cards().put_delivery(&mut write, &self.card.id, place, delivery).await?;
+        }
+        let mut touched = self.card.proposal.touched(places.iter().copied(), []);
+        touched.extend(step.effects.iter().filter_map(|effect| {
+            let Effect::Create { entity, fields } = effect else { return None };
+            let ids = vec![receipt.created()?.id.clone()];
+            Some(Touched { entity: entity.clone(), ids, fields: fields.keys().cloned().collect() })
+        }));
+        let mut entry = self.entry(Event::Receipt, Some(receipt.as_str()), touched);
+        if let Receipt::NotSent { reason } = receipt {
+            entry.reason = Some(*reason);
+        }
+        write.audit(entry).await?;
+        write.commit().await
+    }
+
+    /// Records what fresh reads showed of the record at `place`.
+    pub async fn observe(
+        &self,
+        place: usize,
+        observations: Vec<Observation>,
+    ) -> Result<(), StoreError> {
+        let entry = self.entry(Event::Verification, None, Vec::new());
+        self.cards().observe(&self.card, place, observations, entry).await
+    }
+
+    /// Ends the run, unless it was interrupted first.
+    pub async fn finish(&self) -> Result<(), StoreError> {
+        let mut write = self.db.write().await?;
+        let update = sqlx::query(
+            "UPDATE cards SET status = 'finished', due_at = NULL WHERE id = $1 AND status = 'running'",
+        );
+        if update.bind(&self.card.id).execute(write.sql()).await?.rows_affected() == 1 {
+            self.cards().release_unsent(&mut write, &self.card.id).await?;
+            write.audit(self.entry(Event::Finish, None, Vec::new())).await?;
+        }
+        write.commit().await
+    }
+
+    async fn hold(&self, write: &mut Write<'_>) -> Result<bool, StoreError> {
+        let update =
+            sqlx::query("UPDATE cards SET due_at = $1 WHERE id = $2 AND status = 'running'");
+        let update = update.bind(after(self.db.now(), LEASE)).bind(&self.card.id);
+        Ok(update.execute(write.sql()).await?.rows_affected() == 1)
+    }
+
+    pub(crate) fn entry(
+        &self,
+        event: Event,
+        outcome: Option<&str>,
+        touched: Vec<Touched>,
+    ) -> Entry {
+        Entry { event, outcome: outcome.map(Into::into), touched, ..self.context.clone() }
+    }
+
+    fn cards(&self) -> Cards<'_> {
+        Cards { db: &self.db }
+    }
+
+    /// Records where this card leaves its run. Like a receipt, it needs no lease.
+    pub async fn land(&self, course: &Course) -> Result<(), StoreError> {
+        let (card, run) = (self.card(), self.card().run());
+        let mut write = self.db.write().await?;
+        sqlx::query(
+            "INSERT INTO runs VALUES ($1, $2, 1, NULL, $3) ON CONFLICT (id)
+             DO UPDATE SET version = runs.version + 1, stepping = NULL, course = excluded.course
+             WHERE runs.stepping = $4",
+        )
+        .bind(run)
+        .bind(&card.person)
+        .bind(self.db.seal(&course_of(run, &card.person), course)?)
+        .bind(&card.id)
+        .execute(write.sql())
+        .await?;
+        write.audit(self.entry(Event::Run, Some(outcome(course)), Vec::new())).await?;
+        write.commit().await
+    }
+}

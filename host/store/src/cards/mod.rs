@@ -1,0 +1,16 @@
+//! Cards, their claims and receipts, and the runs between cards.
+
+pub(crate) mod claim;
+pub(crate) mod holds;
+pub(crate) mod outcomes;
+pub(crate) mod proposal;
+pub(crate) mod runs;
+pub(crate) mod status;
+pub(crate) mod waiting;
+
+use crate::db::Db;
+
+#[derive(Clone, Copy)]
+pub struct Cards<'a> {
+    pub(crate) db: &'a Db,
+}

@@ -1,0 +1,331 @@
+//! Each move of a card from one status to the next.
+
+use std::collections::HashSet;
+use std::time::Duration;
+
+use countersign_core::card::{CardStatus, NotSent, Pin, Step};
+use countersign_core::refusal::Refusal;
+use serde_json::json;
+
+use crate::cards::Cards;
+use crate::cards::proposal::{Proposal, StoredCard};
+use crate::columns::{after, is_id, time, variant};
+use crate::db::spending::{Charge, spend};
+use crate::db::write::Write;
+use crate::entry::{Entry, Event};
+use crate::error::{Cause, StoreError};
+use crate::key::random_id;
+
+/// What came of storing a proposal.
+pub enum Proposed {
+    /// Its card: a new one, or the one already pending for the same change.
+    Card(Box<StoredCard>),
+    /// The person has too many pending.
+    TooMany,
+    /// A budget has no room for it.
+    OverBudget(Refusal),
+}
+
+/// What a new card must fit within.
+pub struct Terms {
+    pub lifetime: Duration,
+    pub most_pending: usize,
+    /// Taken for good.
+    pub for_card: Vec<Charge>,
+    /// Given back for each record that is not sent.
+    pub for_records: Vec<Charge>,
+}
+
+type CardRow =
+    (String, String, String, Vec<u8>, Option<Vec<u8>>, i64, i64, Option<i64>, Option<String>);
+
+macro_rules! select_cards {
+    ($condition:literal) => {
+        sqlx::query_as::<_, CardRow>(concat!(
+            "SELECT id, person, status, proposal, refusal, created_at, expires_at, decided_at,
+                    decided_by
+             FROM cards WHERE ",
+            $condition
+        ))
+    };
+}
+
+impl Cards<'_> {
+    /// Makes a card for `proposal`, with `entry` about it, unless the same change is pending.
+    pub async fn propose(
+        self,
+        person: &str,
+        proposal: Proposal,
+        Terms { lifetime, most_pending, for_card, for_records }: Terms,
+        entry: Entry,
+    ) -> Result<Proposed, StoreError> {
+        self.lapse_cards().await?;
+        let fingerprint = self.fingerprint(&proposal);
+        let mut write = self.db.write().await?;
+        let pending =
+            select_cards!("person = $1 AND fingerprint = $2 AND status = 'awaiting_confirmation'");
+        let card = match pending.bind(person).bind(&fingerprint).fetch_optional(write.sql()).await?
+        {
+            Some(row) => self.read_card(row)?,
+            None if count_pending(&mut write, person).await? >= most_pending => {
+                return Ok(Proposed::TooMany);
+            }
+            None => {
+                let charges = [for_card, for_records.clone()].concat();
+                if let Err(refusal) = spend(write.sql(), &charges).await? {
+                    return Ok(Proposed::OverBudget(refusal));
+                }
+                let card =
+                    self.insert_card(&mut write, person, proposal, &fingerprint, lifetime).await?;
+                write.note_reserved(&card.id, &for_records, i64::MAX).await?;
+                card
+            }
+        };
+        write.audit(card.about(entry)).await?;
+        write.commit().await?;
+        Ok(Proposed::Card(card.into()))
+    }
+
+    /// The card `id`, if it is this person's.
+    pub async fn card(self, person: &str, id: &str) -> Result<Option<StoredCard>, StoreError> {
+        if !is_id(id) {
+            return Ok(None);
+        }
+        self.lapse_cards().await?;
+        let select = select_cards!("id = $1 AND person = $2").bind(id).bind(person);
+        select.fetch_optional(&self.db.readers).await?.map(|row| self.read_card(row)).transpose()
+    }
+
+    /// This person's pending cards, newest first.
+    pub async fn pending_cards(self, person: &str) -> Result<Vec<StoredCard>, StoreError> {
+        self.lapse_cards().await?;
+        let select = select_cards!(
+            "person = $1 AND status = 'awaiting_confirmation' ORDER BY created_at DESC"
+        );
+        let rows = select.bind(person).fetch_all(&self.db.readers).await?;
+        rows.into_iter().map(|row| self.read_card(row)).collect()
+    }
+
+    /// Up to `most` of this person's cards that are no longer pending, newest first, from after
+    /// the card `before`.
+    pub async fn past_cards(
+        self,
+        person: &str,
+        before: Option<&StoredCard>,
+        most: usize,
+    ) -> Result<Vec<StoredCard>, StoreError> {
+        self.lapse_cards().await?;
+        let (at, id) = before.map_or((i64::MAX, ""), |it| (it.created_at.as_millisecond(), &it.id));
+        let select = select_cards!(
+            "person = $1 AND status <> 'awaiting_confirmation'
+             AND created_at <= $2 AND (created_at < $2 OR id < $3)
+             ORDER BY created_at DESC, id DESC LIMIT $4"
+        );
+        let select = select.bind(person).bind(at).bind(id).bind(most as i64);
+        select
+            .fetch_all(&self.db.readers)
+            .await?
+            .into_iter()
+            .map(|row| self.read_card(row))
+            .collect()
+    }
+
+    /// Rejects `card`, if it is still pending.
+    pub async fn reject(self, card: &StoredCard, entry: Entry) -> Result<(), StoreError> {
+        let mut write = self.db.write().await?;
+        if self.decide(&mut write, card, CardStatus::Rejected, None, &entry).await? {
+            self.release_unsent(&mut write, &card.id).await?;
+            write.audit(card.about(entry)).await?;
+        }
+        write.commit().await
+    }
+
+    /// Closes a confirmed `card` without running it, if it is still pending. `drifted` has the
+    /// places of the records that are the cause.
+    pub async fn refuse(
+        self,
+        card: &StoredCard,
+        refusal: &Refusal,
+        drifted: &[(usize, NotSent)],
+        entry: Entry,
+    ) -> Result<(), StoreError> {
+        let mut write = self.db.write().await?;
+        if self.decide(&mut write, card, CardStatus::Refused, None, &entry).await? {
+            self.release_unsent(&mut write, &card.id).await?;
+            sqlx::query("UPDATE cards SET refusal = $1 WHERE id = $2")
+                .bind(self.db.seal(&format!("refusal of {}", card.id), refusal)?)
+                .bind(&card.id)
+                .execute(write.sql())
+                .await?;
+            for &(place, reason) in drifted {
+                self.put_receipt(&mut write, &card.id, place, &reason.into()).await?;
+            }
+            write.audit(card.about(entry)).await?;
+        }
+        write.commit().await
+    }
+
+    /// Gives a pending, unexpired `card` its person's answer. False if it has had one, or expired.
+    pub(crate) async fn decide(
+        self,
+        write: &mut Write<'_>,
+        card: &StoredCard,
+        status: CardStatus,
+        due_at: Option<i64>,
+        by: &Entry,
+    ) -> Result<bool, StoreError> {
+        let update = sqlx::query(
+            "UPDATE cards SET status = $1, due_at = $2, decided_at = $3, decided_by = $5
+             WHERE id = $4 AND status = 'awaiting_confirmation' AND expires_at > $3",
+        );
+        let update = update.bind(status.as_str()).bind(due_at).bind(self.db.now().as_millisecond());
+        let update = update.bind(&card.id).bind(by.credential.as_deref());
+        Ok(update.execute(write.sql()).await?.rows_affected() == 1)
+    }
+
+    /// Expires the pending cards whose time is up, and interrupts the running ones whose lease is.
+    ///
+    /// Every look at a card does this first, so no timer has to survive a restart.
+    pub(crate) async fn lapse_cards(self) -> Result<(), StoreError> {
+        let now = self.db.now().as_millisecond();
+        let due = select_cards!("due_at <= $1").bind(now).fetch_all(&self.db.readers).await?;
+        for row in due {
+            let (id, person, was) =
+                (row.0.clone(), row.1.clone(), variant::<CardStatus>(row.2.clone())?);
+            let (status, event) = match was {
+                CardStatus::AwaitingConfirmation => (CardStatus::Expired, Event::Expire),
+                CardStatus::Running => (CardStatus::Interrupted, Event::Interrupt),
+                _ => return Err(Cause::Damaged.into()),
+            };
+            // One card that cannot be decrypted must not keep everyone else's from being read.
+            let bare = Entry { person: Some(person), card: Some(id.clone()), ..Entry::new(event) };
+            let entry =
+                self.read_card(row).map_or_else(|_| bare.clone(), |card| card.about(bare.clone()));
+
+            let mut write = self.db.write().await?;
+            let update = sqlx::query(
+                "UPDATE cards SET status = $1, due_at = NULL WHERE id = $2 AND status = $3 AND due_at <= $4",
+            );
+            let update = update.bind(status.as_str()).bind(&id).bind(was.as_str()).bind(now);
+            if update.execute(write.sql()).await?.rows_affected() == 1 {
+                self.release_unsent(&mut write, &id).await?;
+                write.audit(entry).await?;
+            }
+            write.commit().await?;
+        }
+        Ok(())
+    }
+
+    async fn insert_card(
+        self,
+        write: &mut Write<'_>,
+        person: &str,
+        proposal: Proposal,
+        fingerprint: &str,
+        lifetime: Duration,
+    ) -> Result<StoredCard, StoreError> {
+        let (id, now) = (random_id()?, self.db.now());
+        let expires_at = after(now, lifetime);
+        sqlx::query(
+            "INSERT INTO cards (id, person, status, fingerprint, proposal, created_at, expires_at, due_at, run)
+             VALUES ($1, $2, 'awaiting_confirmation', $3, $4, $5, $6, $6, $7)",
+        )
+        .bind(&id)
+        .bind(person)
+        .bind(fingerprint)
+        .bind(self.db.seal(&proposal_of(&id, person), &proposal)?)
+        .bind(now.as_millisecond())
+        .bind(expires_at)
+        .bind(proposal.continues.as_ref().map_or(&id, |it| &it.run))
+        .execute(write.sql())
+        .await?;
+        Ok(StoredCard {
+            id,
+            person: person.into(),
+            status: CardStatus::AwaitingConfirmation,
+            proposal,
+            refusal: None,
+            created_at: now,
+            expires_at: time(expires_at),
+            decided_at: None,
+            decided_by: None,
+        })
+    }
+
+    /// The same for two proposals of the same change, however their records were named.
+    fn fingerprint(self, proposal: &Proposal) -> String {
+        let mut pins: Vec<Pin> = proposal.pins.iter().map(Pin::however_named).collect();
+        pins.sort_by(|a, b| a.id.cmp(&b.id));
+        let mut steps: Vec<&Step> = proposal.steps.iter().collect();
+        steps.sort_by_key(|step| &step.records);
+        let Proposal { shown, inputs, continues, .. } = proposal;
+        let change = json!([shown.process, inputs, pins, steps, continues, shown.screen]);
+        self.db.key.fingerprint(change.to_string().as_bytes()).to_string()
+    }
+
+    fn read_card(self, row: CardRow) -> Result<StoredCard, StoreError> {
+        let (id, person, status, proposal, refusal, created_at, expires_at, decided_at, decided_by) =
+            row;
+        Ok(StoredCard {
+            status: variant(status)?,
+            proposal: self.db.unseal(&proposal_of(&id, &person), &proposal)?,
+            refusal: refusal
+                .map(|it| self.db.unseal(&format!("refusal of {id}"), &it))
+                .transpose()?,
+            created_at: time(created_at),
+            expires_at: time(expires_at),
+            decided_at: decided_at.map(time),
+            decided_by,
+            id,
+            person,
+        })
+    }
+
+    /// The ids of the cards that are pending or running.
+    pub async fn open_cards(self) -> Result<HashSet<String>, StoreError> {
+        let select = sqlx::query_scalar("SELECT id FROM cards WHERE due_at IS NOT NULL");
+        Ok(select.fetch_all(&self.db.readers).await?.into_iter().collect())
+    }
+
+    /// Deletes the card `id` and logs that it did, unless this is a `trial`. `Some(false)` if it
+    /// stays because it is pending or running, and `None` if it is gone already.
+    pub async fn erase_card(self, id: &str, trial: bool) -> Result<Option<bool>, StoreError> {
+        let mut write = self.db.write().await?;
+        let select =
+            sqlx::query_scalar::<_, Option<i64>>("SELECT due_at FROM cards WHERE id = $1").bind(id);
+        match select.fetch_optional(write.sql()).await? {
+            Some(None) if !trial => {}
+            found => return Ok(found.map(|due_at| due_at.is_none())),
+        }
+        write.delete_card(id).await?;
+        write.audit(Entry { card: Some(id.into()), ..Entry::new(Event::Erase) }).await?;
+        write.commit().await?;
+        Ok(Some(true))
+    }
+}
+
+async fn count_pending(write: &mut Write<'_>, person: &str) -> Result<usize, StoreError> {
+    let count = "SELECT COUNT(*) FROM cards WHERE person = $1 AND status = 'awaiting_confirmation'";
+    let count: i64 = sqlx::query_scalar(count).bind(person).fetch_one(write.sql()).await?;
+    Ok(count as usize)
+}
+
+pub(crate) fn proposal_of(card: &str, person: &str) -> String {
+    format!("proposal of {card} for {person}")
+}
+
+impl Write<'_> {
+    /// Deletes the closed card `id`, and its run if that has no other card.
+    pub(crate) async fn delete_card(&mut self, id: &str) -> Result<(), StoreError> {
+        for delete in [
+            "DELETE FROM verifications WHERE card = $1",
+            "DELETE FROM card_records WHERE card = $1",
+            "DELETE FROM runs WHERE id IN (SELECT run FROM cards WHERE id = $1)
+             AND NOT EXISTS (SELECT 1 FROM cards WHERE run = runs.id AND cards.id <> $1)",
+            "DELETE FROM cards WHERE id = $1",
+        ] {
+            sqlx::query(delete).bind(id).execute(self.sql()).await?;
+        }
+        Ok(())
+    }
+}

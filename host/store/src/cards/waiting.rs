@@ -1,0 +1,107 @@
+//! The runs that are not over: finding them, and stopping them.
+
+use countersign_core::run::{Position, RunState};
+use sqlx::Any;
+use sqlx::any::AnyArguments;
+use sqlx::query::QueryAs;
+
+use crate::cards::Cards;
+use crate::cards::runs::{Course, course_of};
+use crate::db::write::Write;
+use crate::entry::{Entry, Event};
+use crate::error::StoreError;
+
+/// A run that was halted, working or a job on hold when it was last stored.
+pub struct WaitingRun {
+    pub id: String,
+    pub person: String,
+    pub course: Course,
+}
+
+type Row = (String, String, Vec<u8>);
+
+impl WaitingRun {
+    pub fn state(&self) -> RunState {
+        RunState::of(&self.course.position.stage)
+    }
+
+    /// Whether a run in this `state` may still need its person.
+    pub fn waits_in(state: RunState) -> bool {
+        matches!(state, RunState::Halted | RunState::Working | RunState::JobOnHold)
+    }
+}
+
+impl Cards<'_> {
+    pub async fn waiting_runs(self) -> Result<Vec<WaitingRun>, StoreError> {
+        Ok(self.waiting(select_runs().fetch_all(&self.db.readers).await?))
+    }
+
+    /// The ids of the cards of the run `id`.
+    pub async fn cards_of_run(self, id: &str) -> Result<Vec<String>, StoreError> {
+        let select = sqlx::query_scalar("SELECT id FROM cards WHERE run = $1").bind(id);
+        Ok(select.fetch_all(&self.db.readers).await?)
+    }
+
+    /// Stops the run `id` for this `reason`. False if no such run waits.
+    pub async fn stop_run(self, id: &str, reason: &str) -> Result<bool, StoreError> {
+        let mut write = self.db.write().await?;
+        let runs = self.waiting(select_runs().fetch_all(write.sql()).await?);
+        let Some(run) = runs.into_iter().find(|run| run.id == id) else { return Ok(false) };
+        self.stop(&mut write, run, reason).await?;
+        write.commit().await?;
+        Ok(true)
+    }
+
+    /// Stops every run that a card could move on. A job is only ever started in the application.
+    pub(crate) async fn stop_waiting_runs(
+        self,
+        write: &mut Write<'_>,
+        reason: &str,
+    ) -> Result<(), StoreError> {
+        let runs = self.waiting(select_runs().fetch_all(write.sql()).await?);
+        for run in runs {
+            if run.state() != RunState::JobOnHold {
+                self.stop(write, run, reason).await?;
+            }
+        }
+        Ok(())
+    }
+
+    async fn stop(
+        self,
+        write: &mut Write<'_>,
+        WaitingRun { id, person, course }: WaitingRun,
+        reason: &str,
+    ) -> Result<(), StoreError> {
+        let course = Course { position: Position::stopped(reason), ..course };
+        let update =
+            sqlx::query("UPDATE runs SET version = version + 1, course = $1 WHERE id = $2");
+        let update = update.bind(self.db.seal(&course_of(&id, &person), &course)?).bind(&id);
+        update.execute(write.sql()).await?;
+        let entry = Entry {
+            person: Some(person),
+            process: Some(course.process),
+            card: Some(id),
+            outcome: Some(RunState::Stopped.as_str().into()),
+            ..Entry::new(Event::Run)
+        };
+        write.audit(entry).await.map(drop)
+    }
+
+    /// A run that cannot be decrypted cannot go on.
+    fn waiting(self, rows: Vec<Row>) -> Vec<WaitingRun> {
+        let runs = rows.into_iter().filter_map(|(id, person, sealed)| {
+            let course = self.db.unseal(&course_of(&id, &person), &sealed).ok()?;
+            Some(WaitingRun { id, person, course })
+        });
+        runs.filter(|run| WaitingRun::waits_in(run.state())).collect()
+    }
+}
+
+/// Leaves out a run whose card was interrupted in the middle of a step, which has stopped.
+fn select_runs() -> QueryAs<'static, Any, Row, AnyArguments> {
+    sqlx::query_as(
+        "SELECT runs.id, runs.person, course FROM runs LEFT JOIN cards ON cards.id = stepping
+         WHERE stepping IS NULL OR status = 'running'",
+    )
+}

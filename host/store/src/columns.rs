@@ -1,0 +1,25 @@
+//! How values are kept in columns.
+
+use jiff::Timestamp;
+use serde::de::DeserializeOwned;
+
+use crate::error::StoreError;
+
+/// Whether `text` could be an id that the store gave out. No other text reaches a query.
+pub(crate) fn is_id(text: &str) -> bool {
+    text.bytes().all(|byte| byte.is_ascii_hexdigit())
+}
+
+pub(crate) fn time(milliseconds: i64) -> Timestamp {
+    Timestamp::from_millisecond(milliseconds).unwrap_or_default()
+}
+
+/// The variant of an enum that a column names.
+pub(crate) fn variant<T: DeserializeOwned>(name: String) -> Result<T, StoreError> {
+    Ok(serde_json::from_value(name.into())?)
+}
+
+/// The stored form of the time `duration` after `start`.
+pub(crate) fn after(start: Timestamp, duration: std::time::Duration) -> i64 {
+    start.as_millisecond().saturating_add(duration.as_millis().try_into().unwrap_or(i64::MAX))
+}

@@ -1,0 +1,61 @@
+//! Erasing what conversations left: questions, plans, batches and remembered results.
+
+use countersign_core::result::ToolResult;
+use sqlx::AssertSqlSafe;
+
+use crate::conversations::Conversations;
+use crate::conversations::batches::{KeptCall, calls_of};
+use crate::entry::{Entry, Event};
+use crate::error::StoreError;
+
+impl Conversations<'_> {
+    /// Deletes all that the conversations of `person` left, and counts it. A `trial` only counts.
+    pub async fn erase_conversations(self, person: &str, trial: bool) -> Result<u64, StoreError> {
+        let mut write = self.db.write().await?;
+        let mut count = 0;
+        for table in ["questions", "plans", "batches"] {
+            let delete =
+                sqlx::query(AssertSqlSafe(format!("DELETE FROM {table} WHERE person = $1")));
+            count += delete.bind(person).execute(write.sql()).await?.rows_affected();
+        }
+        // The rows stay, so that a repeat is still not applied again.
+        let clear = "UPDATE repeats SET outcome = NULL WHERE person = $1 AND outcome IS NOT NULL";
+        count += sqlx::query(clear).bind(person).execute(write.sql()).await?.rows_affected();
+        if count > 0 && !trial {
+            write.audit(Entry { person: Some(person.into()), ..Entry::new(Event::Erase) }).await?;
+            write.commit().await?;
+        }
+        Ok(count)
+    }
+
+    /// Deletes the batches with a result that `concerns` what is being erased, and counts them.
+    pub async fn erase_batches(
+        self,
+        concerns: impl Fn(&ToolResult) -> bool,
+        trial: bool,
+    ) -> Result<u64, StoreError> {
+        let (mut last, mut count) = (String::new(), 0);
+        let next = "SELECT id, person, calls FROM batches WHERE id > $1 ORDER BY id LIMIT 1";
+        while let Some((id, person, sealed)) = sqlx::query_as::<_, (String, String, Vec<u8>)>(next)
+            .bind(&last)
+            .fetch_optional(&self.db.readers)
+            .await?
+        {
+            let calls: Vec<KeptCall> = self.db.unseal(&calls_of(&id, &person), &sealed)?;
+            if calls.into_iter().any(|call| concerns(&call.result.into())) {
+                count += 1;
+                if !trial {
+                    let mut write = self.db.write().await?;
+                    let delete = sqlx::query("DELETE FROM batches WHERE id = $1");
+                    delete.bind(&id).execute(write.sql()).await?;
+                    write
+                        .audit(Entry { about: Some(id.clone()), ..Entry::new(Event::Erase) })
+                        .await?;
+                    write.commit().await?;
+                }
+            }
+            last = id;
+        }
+        Ok(count)
+    }
+}

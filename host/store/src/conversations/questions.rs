@@ -1,0 +1,203 @@
+//! Questions for the person, and their answers. Nothing here can reach a card.
+
+use std::time::Duration;
+
+use countersign_core::conversation::Asked;
+use jiff::Timestamp;
+use serde::{Deserialize, Serialize};
+
+use crate::columns::{after, is_id, time};
+use crate::conversations::Conversations;
+use crate::conversations::repeats::Repeat;
+use crate::entry::Entry;
+use crate::error::StoreError;
+use crate::key::random_id;
+use crate::token::Token;
+
+/// How long after a question's expiry its outcome waits for the assistant to come back.
+pub const OUTCOME_KEPT: Duration = Duration::from_secs(7 * 24 * 60 * 60);
+
+/// A question as the store has it.
+#[derive(Clone, Debug)]
+pub struct StoredQuestion {
+    pub id: String,
+    person: String,
+    pub assistant: Token,
+    pub asked: Asked,
+    pub reply: Option<Reply>,
+    pub created_at: Timestamp,
+    pub expires_at: Timestamp,
+    pub dismissals: i64,
+    /// Whether it still waited when it was read.
+    pub is_pending: bool,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Reply {
+    /// `None` if they declined.
+    pub answer: Option<String>,
+    pub at: Timestamp,
+    /// Whether it came through the assistant's MCP client, which proves nothing of who gave it.
+    pub elicited: bool,
+}
+
+/// What came of asking.
+pub enum Put {
+    /// A new question, or the one that this repeats.
+    Question(Box<StoredQuestion>),
+    TooMany,
+    KeyReused,
+}
+
+type Row = (String, String, Vec<u8>, Option<Vec<u8>>, i64, i64, i64, String);
+
+macro_rules! select_questions {
+    ($condition:literal) => {
+        sqlx::query_as::<_, Row>(concat!(
+            "SELECT id, person, asked, reply, created_at, expires_at, dismissals, request
+             FROM questions WHERE ",
+            $condition
+        ))
+    };
+}
+
+impl Conversations<'_> {
+    /// Stores a question for its `lifetime`, unless it is a `repeat`.
+    ///
+    /// A repeat's own lifetime starts when an outcome is first given, since a person can take
+    /// longer to answer than that, and an assistant longer to come back.
+    pub async fn ask(
+        self,
+        repeat: &Repeat,
+        asking: &(Token, Asked),
+        lifetime: Duration,
+        most_pending: usize,
+        entry: Entry,
+    ) -> Result<Put, StoreError> {
+        let (now, person) = (self.db.now(), &repeat.person);
+        let mut write = self.db.write().await?;
+        write.forget("questions", now).await?;
+        let earlier = || select_questions!("fingerprint = $1").bind(&repeat.fingerprint);
+        if earlier().fetch_optional(write.sql()).await?.is_none() {
+            let count = sqlx::query_scalar::<_, i64>(
+                "SELECT COUNT(*) FROM questions
+                 WHERE person = $1 AND reply IS NULL AND expires_at > $2",
+            );
+            let count = count.bind(person).bind(now.as_millisecond());
+            if count.fetch_one(write.sql()).await? as usize >= most_pending {
+                return Ok(Put::TooMany);
+            }
+            let id = random_id()?;
+            sqlx::query("INSERT INTO questions VALUES ($1, $2, $3, $4, $5, NULL, $6, $7, 0, $8)")
+                .bind(&id)
+                .bind(person)
+                .bind(&repeat.fingerprint)
+                .bind(&repeat.request)
+                .bind(self.db.seal(&part_of("question", &id, person), asking)?)
+                .bind(now.as_millisecond())
+                .bind(after(now, lifetime))
+                .bind(after(now, lifetime + OUTCOME_KEPT))
+                .execute(write.sql())
+                .await?;
+            write.audit(Entry { about: Some(id), ..entry }).await?;
+        }
+        let row = earlier().fetch_one(write.sql()).await?;
+        if row.7 != repeat.request {
+            return Ok(Put::KeyReused);
+        }
+        let question = self.read_question(row)?;
+        if !question.is_pending {
+            sqlx::query("UPDATE questions SET forget_at = $1 WHERE id = $2 AND forget_at > $1")
+                .bind(after(now, repeat.lifetime))
+                .bind(&question.id)
+                .execute(write.sql())
+                .await?;
+        }
+        write.commit().await?;
+        Ok(Put::Question(question.into()))
+    }
+
+    /// Whether `repeat` stands for a question that is stored already.
+    pub async fn was_asked(self, repeat: &Repeat) -> Result<bool, StoreError> {
+        let select =
+            sqlx::query("SELECT id FROM questions WHERE fingerprint = $1 AND forget_at > $2");
+        let select = select.bind(&repeat.fingerprint).bind(self.db.now().as_millisecond());
+        Ok(select.fetch_optional(&self.db.readers).await?.is_some())
+    }
+
+    /// The question `id`, if it is for this person.
+    pub async fn question(
+        self,
+        person: &str,
+        id: &str,
+    ) -> Result<Option<StoredQuestion>, StoreError> {
+        if !is_id(id) {
+            return Ok(None);
+        }
+        let select = select_questions!("id = $1 AND person = $2").bind(id).bind(person);
+        select
+            .fetch_optional(&self.db.readers)
+            .await?
+            .map(|row| self.read_question(row))
+            .transpose()
+    }
+
+    /// The questions that wait for this person, newest first.
+    pub async fn pending_questions(self, person: &str) -> Result<Vec<StoredQuestion>, StoreError> {
+        let select = select_questions!(
+            "person = $1 AND reply IS NULL AND expires_at > $2 ORDER BY created_at DESC"
+        );
+        let select = select.bind(person).bind(self.db.now().as_millisecond());
+        let rows = select.fetch_all(&self.db.readers).await?;
+        rows.into_iter().map(|row| self.read_question(row)).collect()
+    }
+
+    /// Gives `question` its `reply`, unless it has one or has expired.
+    pub async fn reply(
+        self,
+        question: &StoredQuestion,
+        reply: &Reply,
+        entry: Entry,
+    ) -> Result<(), StoreError> {
+        let StoredQuestion { id, person, .. } = question;
+        let update = sqlx::query(
+            "UPDATE questions SET reply = $1 WHERE id = $2 AND reply IS NULL AND expires_at > $3",
+        );
+        let update = update.bind(self.db.seal(&part_of("reply", id, person), reply)?).bind(id);
+        let mut write = self.db.write().await?;
+        if update.bind(reply.at.as_millisecond()).execute(write.sql()).await?.rows_affected() == 1 {
+            write.audit(Entry { about: Some(id.clone()), ..entry }).await?;
+        }
+        write.commit().await
+    }
+
+    /// Notes that a form for `question` was closed, for whichever replica is waiting on it.
+    pub async fn dismiss(self, question: &StoredQuestion) -> Result<(), StoreError> {
+        let mut write = self.db.write().await?;
+        let update = sqlx::query("UPDATE questions SET dismissals = dismissals + 1 WHERE id = $1");
+        update.bind(&question.id).execute(write.sql()).await?;
+        write.commit().await
+    }
+
+    fn read_question(self, row: Row) -> Result<StoredQuestion, StoreError> {
+        let (id, person, asked, reply, created_at, expires_at, dismissals, _) = row;
+        let (assistant, asked) = self.db.unseal(&part_of("question", &id, &person), &asked)?;
+        let reply =
+            reply.map(|it| self.db.unseal(&part_of("reply", &id, &person), &it)).transpose()?;
+        Ok(StoredQuestion {
+            is_pending: reply.is_none() && time(expires_at) > self.db.now(),
+            created_at: time(created_at),
+            expires_at: time(expires_at),
+            id,
+            person,
+            assistant,
+            asked,
+            reply,
+            dismissals,
+        })
+    }
+}
+
+fn part_of(part: &str, question: &str, person: &str) -> String {
+    format!("{part} of {question} for {person}")
+}

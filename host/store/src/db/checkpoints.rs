@@ -1,0 +1,108 @@
+//! Folding SQLite's write-ahead log into the database, without making calls wait for the disk.
+//!
+//! Most of the log is folded in the background, while commits go on. But it starts again only when
+//! all of it has been, so now and then the writers wait for the little that is left.
+
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+
+use tokio::task::JoinHandle;
+
+use crate::db::shortcut::Shortcut;
+use crate::error::{Cause, StoreError};
+
+/// How much of the log is folded at once.
+const STEP_BYTES: usize = 2 << 20;
+/// How long the log may grow.
+const MAX_BYTES: usize = 32 << 20;
+/// About what a commit adds to the log beside its entries, since it writes whole pages.
+const COMMIT_BYTES: usize = 24 << 10;
+
+/// How long an attempt to empty the log may keep writers out while it waits for a reader.
+const ATTEMPT: Duration = Duration::from_millis(100);
+/// For how long such attempts are made.
+const PATIENCE: Duration = Duration::from_secs(5);
+
+/// It counts only the shortcut's commits, since the driver's make checkpoints of their own.
+#[derive(Default)]
+pub(crate) struct Checkpoints {
+    logged_bytes: usize,
+    /// How many of them the latest checkpoint takes in.
+    folded_bytes: usize,
+    latest: Option<JoinHandle<()>>,
+}
+
+impl Checkpoints {
+    /// Counts a commit of so many `bytes`. False if it may start the log again, which takes a sync.
+    pub(crate) async fn make_room(&mut self, shortcut: &Arc<Shortcut>, bytes: usize) -> bool {
+        self.logged_bytes += COMMIT_BYTES + bytes;
+        if self.logged_bytes >= MAX_BYTES {
+            self.logged_bytes = 0;
+            self.finish().await;
+            self.start(shortcut);
+            self.finish().await;
+            return false;
+        }
+        if self.latest.take_if(|latest| latest.is_finished()).is_some() {
+            return false;
+        }
+        if self.latest.is_none() && self.logged_bytes >= self.folded_bytes + STEP_BYTES {
+            self.start(shortcut);
+        }
+        true
+    }
+
+    /// Waits for the checkpoint that is under way, if one is.
+    pub(crate) async fn finish(&mut self) {
+        if let Some(latest) = self.latest.take() {
+            let _ = latest.await;
+        }
+    }
+
+    fn start(&mut self, shortcut: &Arc<Shortcut>) {
+        let shortcut = Arc::clone(shortcut);
+        self.folded_bytes = self.logged_bytes;
+        self.latest = Some(tokio::task::spawn_blocking(move || {
+            if let Err(error) = checkpoint(&shortcut, "PASSIVE") {
+                tracing::warn!(%error, "the write-ahead log could not be folded into the database");
+            }
+        }));
+    }
+}
+
+/// Folds all of the log, and cuts its file to nothing.
+pub(crate) async fn empty_log(shortcut: &Arc<Shortcut>) -> Result<(), StoreError> {
+    let give_up_at = Instant::now() + PATIENCE;
+    while Instant::now() < give_up_at {
+        let shortcut = Arc::clone(shortcut);
+        let attempt = tokio::task::spawn_blocking(move || checkpoint(&shortcut, "TRUNCATE"));
+        if attempt.await.unwrap_or(Ok(false)).map_err(Cause::Checkpoint)? {
+            return Ok(());
+        }
+        tokio::time::sleep(2 * ATTEMPT).await;
+    }
+    Err(Cause::LogInUse.into())
+}
+
+/// Rewrites the whole database through the log, unless that was done. Other writers wait meanwhile.
+pub(crate) async fn vacuum_once(shortcut: &Arc<Shortcut>) -> Result<(), StoreError> {
+    let shortcut = Arc::clone(shortcut);
+    let rewrite = tokio::task::spawn_blocking(move || {
+        let connection = shortcut.connect()?;
+        connection.busy_timeout(PATIENCE)?;
+        if connection.query_row("SELECT needs_vacuum FROM store", (), |row| row.get(0))? {
+            connection.execute_batch("VACUUM; UPDATE store SET needs_vacuum = 0")?;
+        }
+        Ok::<_, rusqlite::Error>(())
+    });
+    Ok(rewrite.await.map_err(|_| Cause::LogInUse)?.map_err(Cause::Vacuum)?)
+}
+
+/// False if a reader, a writer or another checkpoint was in the way.
+fn checkpoint(shortcut: &Shortcut, mode: &str) -> rusqlite::Result<bool> {
+    let connection = shortcut.connect()?;
+    connection.busy_timeout(ATTEMPT)?;
+    let is_busy: bool =
+        connection.query_row(&format!("PRAGMA wal_checkpoint({mode})"), (), |row| row.get(0))?;
+    Ok(!is_busy)
+}

@@ -1,0 +1,186 @@
+//! The two databases, and all that differs between them.
+
+mod postgres;
+#[cfg(unix)]
+mod tls;
+#[cfg(unix)]
+mod tunnel;
+
+use std::path::{Path, PathBuf};
+use std::time::Duration;
+
+use percent_encoding::{NON_ALPHANUMERIC, percent_encode};
+use sqlx::any::AnyPoolOptions;
+use sqlx::{AnyConnection, AnyPool, Connection, Executor};
+
+pub use self::postgres::PostgresUrl;
+use crate::db::deadline::{in_time, within};
+use crate::error::StoreError;
+
+/// A connection that was idle for longer is tried before use, in case the server has restarted.
+const TRUSTED_FOR: Duration = Duration::from_secs(1);
+
+/// Where a store is.
+pub(crate) enum Database {
+    Sqlite(PathBuf),
+    Postgres(PostgresUrl),
+}
+
+/// What the driver connects to, for as long as this is kept.
+struct Endpoint {
+    url: String,
+    #[cfg(unix)]
+    _tunnel: Option<tunnel::Tunnel>,
+}
+
+impl Endpoint {
+    fn at(url: impl Into<String>) -> Self {
+        Self {
+            url: url.into(),
+            #[cfg(unix)]
+            _tunnel: None,
+        }
+    }
+}
+
+/// What a pool of connections is for.
+#[derive(Clone, Copy)]
+pub(crate) enum Purpose {
+    Reading,
+    /// A commit waits for the disk.
+    Synced,
+    /// A commit survives the gateway being killed, but not the database's machine losing power.
+    Unsynced,
+}
+
+impl Database {
+    /// A connection without deadlines, for setting the store up.
+    ///
+    /// On PostgreSQL only one such connection is open at a time. On SQLite the state folder's lock
+    /// does the same.
+    pub(crate) async fn connect_alone(&self) -> Result<AnyConnection, StoreError> {
+        let (mut connection, settings) = match self {
+            Self::Sqlite(path) => (
+                connect(&sqlite_url(path)).await?,
+                "PRAGMA fullfsync = ON; PRAGMA journal_mode = WAL",
+            ),
+            Self::Postgres(url) => (
+                url.connect().await?,
+                "SET lock_timeout = '5min';
+                 SELECT pg_advisory_lock(hashtext('countersign'), hashtext(current_schema()))",
+            ),
+        };
+        connection.execute(settings).await?;
+        Ok(connection)
+    }
+
+    pub(crate) async fn pool(&self, purpose: Purpose) -> Result<AnyPool, StoreError> {
+        let settings = self.settings(purpose);
+        let endpoint = match self {
+            Self::Sqlite(path) => Endpoint::at(sqlite_url(path)),
+            Self::Postgres(url) => url.endpoint()?,
+        };
+        let url = endpoint.url.clone();
+        let options =
+            AnyPoolOptions::new().test_before_acquire(false).after_connect(move |connection, _| {
+                // The pool keeps this closure, and with it the endpoint.
+                let _kept = &endpoint;
+                Box::pin(async move { connection.execute(settings).await.map(drop) })
+            });
+        let is_for_reading = matches!(purpose, Purpose::Reading);
+        let connected = match self {
+            Self::Sqlite(_) => {
+                let options = options.acquire_timeout(Duration::from_secs(10));
+                let most = if is_for_reading { 4 } else { 1 };
+                options.max_connections(most).connect(&url).await
+            }
+            Self::Postgres(_) => {
+                // A second writer lets the next transaction begin while the first is handed back.
+                let most = if is_for_reading { 8 } else { 2 };
+                watchful(options).max_connections(most).connect(&url).await
+            }
+        };
+        Ok(connected?)
+    }
+
+    /// The first statement of every write. It makes writers take turns, and reads the chain's end.
+    pub(crate) fn take_head(&self) -> &'static str {
+        match self {
+            Self::Sqlite(_) => {
+                "UPDATE store SET id = id RETURNING audit_seq, audit_hash, key_check"
+            }
+            Self::Postgres(_) => "SELECT audit_seq, audit_hash, key_check FROM store FOR UPDATE",
+        }
+    }
+
+    fn settings(&self, purpose: Purpose) -> &'static str {
+        /// A replica that freezes in a transaction must not keep the others from writing.
+        macro_rules! postgres {
+            ($more:literal) => {
+                concat!(
+                    "SET lock_timeout = '5s'; SET idle_in_transaction_session_timeout = '10s';
+                     SET default_transaction_isolation = 'read committed';",
+                    $more
+                )
+            };
+        }
+        // Without `fullfsync`, a sync on macOS stops at the drive's cache. Every connection has it,
+        // since whichever closes last makes a checkpoint.
+        match (self, purpose) {
+            (Self::Sqlite(_), Purpose::Reading) => "PRAGMA fullfsync = ON; PRAGMA query_only = ON",
+            (Self::Sqlite(_), Purpose::Synced) => {
+                "PRAGMA synchronous = FULL; PRAGMA fullfsync = ON; PRAGMA secure_delete = ON"
+            }
+            (Self::Sqlite(_), Purpose::Unsynced) => {
+                "PRAGMA synchronous = NORMAL; PRAGMA fullfsync = ON; PRAGMA secure_delete = ON"
+            }
+            (Self::Postgres(_), Purpose::Reading) => {
+                postgres!("SET default_transaction_read_only = on")
+            }
+            // A server that also waits for its standbys is left to do so.
+            (Self::Postgres(_), Purpose::Synced) => postgres!(
+                "SELECT set_config('synchronous_commit', 'on', false)
+                 WHERE current_setting('synchronous_commit') = 'off'"
+            ),
+            (Self::Postgres(_), Purpose::Unsynced) => postgres!("SET synchronous_commit = off"),
+        }
+    }
+}
+
+/// Has a pool drop the connections to a server that has gone. Its own checks would wait for ever.
+fn watchful(options: AnyPoolOptions) -> AnyPoolOptions {
+    options
+        .acquire_timeout(Duration::from_secs(5))
+        .before_acquire(|connection, about| {
+            Box::pin(async move {
+                if about.idle_for > TRUSTED_FOR {
+                    answers(connection).await?;
+                }
+                Ok(true)
+            })
+        })
+        .after_release(|connection, _| {
+            Box::pin(async move { answers(connection).await.map(|()| true) })
+        })
+}
+
+/// An error has the pool drop `connection` without a goodbye, which would be waited for too.
+async fn answers(connection: &mut AnyConnection) -> Result<(), sqlx::Error> {
+    within(Duration::from_secs(2), connection.ping()).await
+}
+
+/// Whether the PostgreSQL database at the other end holds a store.
+pub(crate) async fn has_store(connection: &mut AnyConnection) -> Result<bool, StoreError> {
+    let has_table = "SELECT 1 WHERE to_regclass('store') IS NOT NULL";
+    Ok(connection.fetch_optional(has_table).await?.is_some()
+        && connection.fetch_optional("SELECT 1 FROM store").await?.is_some())
+}
+
+pub(crate) async fn connect(url: &str) -> Result<AnyConnection, sqlx::Error> {
+    sqlx::any::install_default_drivers();
+    in_time(AnyConnection::connect(url)).await
+}
+
+pub(crate) fn sqlite_url(path: &Path) -> String {
+    format!("sqlite:{}", percent_encode(path.as_os_str().as_encoded_bytes(), NON_ALPHANUMERIC))
+}

@@ -1,0 +1,124 @@
+//! A TLS client that trusts one named authority, and no other.
+
+use std::io;
+use std::sync::Arc;
+
+use rustls::client::danger::{HandshakeSignatureValid, ServerCertVerified, ServerCertVerifier};
+use rustls::client::{verify_server_cert_signed_by_trust_anchor, verify_server_name};
+use rustls::crypto::WebPkiSupportedAlgorithms;
+use rustls::pki_types::pem::PemObject;
+use rustls::pki_types::{CertificateDer, PrivateKeyDer, ServerName, UnixTime};
+use rustls::server::ParsedCertificate;
+use rustls::{ClientConfig, DigitallySignedStruct, Error, RootCertStore, SignatureScheme, crypto};
+
+/// Each of `authority`, `certificate` and `key` is a PEM file's path, or the PEM text itself.
+pub(crate) fn config(
+    authority: &str,
+    checks_name: bool,
+    certificate: Option<String>,
+    key: Option<String>,
+) -> io::Result<ClientConfig> {
+    let provider = Arc::new(crypto::aws_lc_rs::default_provider());
+    let named = certificates("sslrootcert", authority)?;
+    let mut roots = RootCertStore::empty();
+    for certificate in &named {
+        roots.add(certificate.clone()).map_err(|error| unusable("sslrootcert", error))?;
+    }
+    let algorithms = provider.signature_verification_algorithms;
+    let verifier = NamedAuthority { named, roots, checks_name, algorithms };
+    let builder = ClientConfig::builder_with_provider(provider)
+        .with_safe_default_protocol_versions()
+        .map_err(io::Error::other)?
+        .dangerous()
+        .with_custom_certificate_verifier(Arc::new(verifier));
+    match (certificate, key) {
+        (None, None) => Ok(builder.with_no_client_auth()),
+        (Some(certificate), Some(key)) => {
+            // The parser's own error could quote a line of the key.
+            let key = PrivateKeyDer::from_pem_slice(&read("sslkey", &key)?)
+                .map_err(|_| unusable("sslkey", "it holds no private key in PEM"))?;
+            let config = builder.with_client_auth_cert(certificates("sslcert", &certificate)?, key);
+            config.map_err(|error| unusable("sslkey", error))
+        }
+        _ => Err(io::Error::other("`sslcert` and `sslkey` go together")),
+    }
+}
+
+fn certificates(parameter: &str, source: &str) -> io::Result<Vec<CertificateDer<'static>>> {
+    let pem = read(parameter, source)?;
+    let all = CertificateDer::pem_slice_iter(&pem).collect::<Result<Vec<_>, _>>().ok();
+    all.filter(|all| !all.is_empty())
+        .ok_or_else(|| unusable(parameter, "it holds no certificate in PEM"))
+}
+
+fn read(parameter: &str, source: &str) -> io::Result<Vec<u8>> {
+    if source.trim_start().starts_with("-----BEGIN") {
+        return Ok(source.into());
+    }
+    let bytes = std::fs::read(source).map_err(|error| unusable(parameter, error))?;
+    // What is no text, such as DER, is left for the parser to refuse as no PEM.
+    Ok(countersign_files::decode_text(&bytes).map_or(bytes, String::into_bytes))
+}
+
+fn unusable(parameter: &str, cause: impl std::fmt::Display) -> io::Error {
+    io::Error::other(format!("`{parameter}` cannot be used: {cause}"))
+}
+
+/// Rustls's own checks, with the host's name optional, as it is under `sslmode=verify-ca`.
+#[derive(Debug)]
+struct NamedAuthority {
+    named: Vec<CertificateDer<'static>>,
+    roots: RootCertStore,
+    checks_name: bool,
+    algorithms: WebPkiSupportedAlgorithms,
+}
+
+impl ServerCertVerifier for NamedAuthority {
+    fn verify_server_cert(
+        &self,
+        end_entity: &CertificateDer<'_>,
+        intermediates: &[CertificateDer<'_>],
+        name: &ServerName<'_>,
+        _ocsp_response: &[u8],
+        now: UnixTime,
+    ) -> Result<ServerCertVerified, Error> {
+        let certificate = ParsedCertificate::try_from(end_entity)?;
+        // A self-signed certificate is its own authority, and has no chain to check.
+        if !self.named.iter().any(|named| named.as_ref() == end_entity.as_ref()) {
+            let (roots, algorithms) = (&self.roots, self.algorithms.all);
+            verify_server_cert_signed_by_trust_anchor(
+                &certificate,
+                roots,
+                intermediates,
+                now,
+                algorithms,
+            )?;
+        }
+        if self.checks_name {
+            verify_server_name(&certificate, name)?;
+        }
+        Ok(ServerCertVerified::assertion())
+    }
+
+    fn verify_tls12_signature(
+        &self,
+        message: &[u8],
+        certificate: &CertificateDer<'_>,
+        signature: &DigitallySignedStruct,
+    ) -> Result<HandshakeSignatureValid, Error> {
+        crypto::verify_tls12_signature(message, certificate, signature, &self.algorithms)
+    }
+
+    fn verify_tls13_signature(
+        &self,
+        message: &[u8],
+        certificate: &CertificateDer<'_>,
+        signature: &DigitallySignedStruct,
+    ) -> Result<HandshakeSignatureValid, Error> {
+        crypto::verify_tls13_signature(message, certificate, signature, &self.algorithms)
+    }
+
+    fn supported_verify_schemes(&self) -> Vec<SignatureScheme> {
+        self.algorithms.supported_schemes()
+    }
+}

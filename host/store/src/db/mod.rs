@@ -1,0 +1,110 @@
+//! The database: connections, transactions, encryption, and noticing a rollback.
+
+pub(crate) mod checkpoints;
+pub(crate) mod database;
+pub(crate) mod deadline;
+pub(crate) mod journal;
+pub(crate) mod mark;
+pub(crate) mod revocations;
+pub(crate) mod rollback;
+pub(crate) mod schema;
+pub(crate) mod served_store;
+pub(crate) mod shortcut;
+pub(crate) mod spending;
+pub(crate) mod write;
+
+use std::collections::HashSet;
+use std::sync::{Arc, Mutex};
+
+use countersign_core::clock::Clock;
+use countersign_core::digest::Digest;
+use jiff::Timestamp;
+use serde::Serialize;
+use serde::de::DeserializeOwned;
+
+use self::deadline::Readers;
+use self::journal::Journal;
+use self::mark::MarkFile;
+use self::rollback::Recovery;
+use self::write::Writers;
+use crate::columns::time;
+use crate::entry::{Entry, Prepared};
+use crate::error::{Cause, StoreError};
+use crate::folder::StateFolder;
+use crate::key::Key;
+
+/// What every part of the store reads and writes through.
+pub(crate) struct Db {
+    pub(crate) readers: Readers,
+    pub(crate) writers: Arc<Writers>,
+    pub(crate) journal: Journal,
+    pub(crate) folder: StateFolder,
+    pub(crate) mark: MarkFile,
+    pub(crate) key: Key,
+    pub(crate) clock: Arc<dyn Clock>,
+    /// Artifacts known to be stored, so that a call need not ask.
+    pub(crate) kept: Mutex<HashSet<Digest>>,
+    pub(crate) recovery: Box<dyn Recovery>,
+}
+
+impl Db {
+    /// Waits for the connections to close, which lets SQLite fold its log into the database.
+    pub(crate) async fn close(&self) {
+        if !self.readers.0.is_closed()
+            && let Err(error) = self.update_mark().await
+        {
+            tracing::warn!(%error, "the mark may lack the log's last entries");
+        }
+        self.readers.0.close().await;
+        self.writers.close().await;
+    }
+
+    /// Whether the database answers, and still has this gateway's key.
+    pub(crate) async fn ping(&self) -> Result<(), StoreError> {
+        let select = sqlx::query_scalar::<_, String>("SELECT key_check FROM store");
+        let is_ours = select.fetch_one(&self.readers).await? == self.key.check();
+        if is_ours { Ok(()) } else { Err(Cause::KeyRotated.into()) }
+    }
+
+    /// The time, as precisely as the store keeps it.
+    pub(crate) fn now(&self) -> Timestamp {
+        time(self.clock.now().as_millisecond())
+    }
+
+    /// Stands for `value`, in 32 hexadecimal digits that only a holder of the key can compute.
+    pub(crate) fn tag(&self, value: &serde_json::Value) -> String {
+        format!("{:.32}", self.key.fingerprint(Digest::of_json(value).as_bytes()).hex())
+    }
+
+    pub(crate) fn is_sqlite(&self) -> bool {
+        self.writers.shortcut().is_some()
+    }
+
+    /// `value` as encrypted JSON that opens only for the same `purpose`.
+    pub(crate) fn seal(
+        &self,
+        purpose: &str,
+        value: &impl Serialize,
+    ) -> Result<Vec<u8>, StoreError> {
+        self.key.seal(purpose, &serde_json::to_vec(value)?)
+    }
+
+    pub(crate) fn unseal<T: DeserializeOwned>(
+        &self,
+        purpose: &str,
+        sealed: &[u8],
+    ) -> Result<T, StoreError> {
+        Ok(serde_json::from_slice(&self.key.open(purpose, sealed)?)?)
+    }
+
+    pub(crate) fn prepare(&self, entry: Entry) -> Result<Prepared, StoreError> {
+        entry.prepare(self.now(), &self.key)
+    }
+
+    /// Clears SQLite's files of deleted rows. They linger in the write-ahead log, and in a store
+    /// from an earlier release also in unused parts of its pages, until it is rewritten once.
+    pub(crate) async fn forget_deleted(&self) -> Result<(), StoreError> {
+        self.writers.vacuum_once().await?;
+        self.writers.checkpoint().await
+    }
+}

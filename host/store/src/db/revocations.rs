@@ -1,0 +1,85 @@
+//! The access that was taken away, kept beside the mark so that a rollback does not give it back.
+//!
+//! The file has one line for each such entry of the log. After a rollback, those that the log
+//! lacks are applied again.
+
+use std::io;
+use std::io::{Seek, SeekFrom, Write as _};
+use std::path::{Path, PathBuf};
+
+use serde::{Deserialize, Serialize};
+
+use crate::db::Db;
+use crate::db::mark::Mark;
+use crate::entry::{Entry, Event};
+use crate::error::{Cause, StoreError};
+use crate::folder::private_file;
+
+/// An entry that ended a person's tokens or credential, removed or restored them, or set a switch.
+#[derive(Serialize, Deserialize)]
+pub(crate) struct Revocation {
+    /// Where the entry stands.
+    pub(crate) at: Mark,
+    pub(crate) entry: Entry,
+}
+
+impl Revocation {
+    pub(crate) fn is_made_by(event: Event) -> bool {
+        matches!(
+            event,
+            Event::AddPerson
+                | Event::RotateTokens
+                | Event::RevokeToken
+                | Event::Disconnect
+                | Event::RemovePerson
+                | Event::RestorePerson
+                | Event::Switch
+        )
+    }
+}
+
+impl Db {
+    /// Puts `revocations`, whose entries are committed, on disk.
+    pub(crate) async fn remember(&self, revocations: Vec<Revocation>) -> Result<(), StoreError> {
+        if revocations.is_empty() {
+            return Ok(());
+        }
+        let path = self.revocations_path();
+        let written = tokio::task::spawn_blocking(move || append(&path, &revocations)).await;
+        let written = written.map_err(io::Error::from).flatten();
+        written.map_err(|error| Cause::MarkUnwritable(self.revocations_path(), error).into())
+    }
+
+    fn revocations_path(&self) -> PathBuf {
+        self.folder.mark(!self.is_sqlite()).with_extension("revocations")
+    }
+
+    pub(crate) fn revocations(&self) -> Result<Vec<Revocation>, StoreError> {
+        let path = self.revocations_path();
+        Ok(read(&path).map_err(|error| Cause::MarkUnreadable(path, error))?)
+    }
+}
+
+fn append(path: &Path, revocations: &[Revocation]) -> io::Result<()> {
+    let mut lines = Vec::new();
+    for revocation in revocations {
+        // Each starts a line, in case the last writer was stopped in the middle of its own.
+        lines.push(b'\n');
+        serde_json::to_writer(&mut lines, revocation)?;
+    }
+    let mut file = private_file(path)?;
+    file.lock()?;
+    file.seek(SeekFrom::End(0))?;
+    file.write_all(&lines)?;
+    file.sync_data()
+}
+
+/// Leaves out a line that was cut short: its writer never finished, or reported that it failed.
+fn read(path: &Path) -> io::Result<Vec<Revocation>> {
+    let bytes = match std::fs::read(path) {
+        Err(error) if error.kind() == io::ErrorKind::NotFound => Vec::new(),
+        read => read?,
+    };
+    let lines = bytes.split(|byte| *byte == b'\n');
+    Ok(lines.filter_map(|line| serde_json::from_slice(line).ok()).collect())
+}

@@ -1,0 +1,172 @@
+//! Noticing that the store has gone back in time, and closing whatever could then run twice.
+//!
+//! Every synced transaction compares the database with the [mark](crate::db::mark) before it changes
+//! anything, and moves the mark after its commit. Entries that change no state are synced
+//! within a second, and only then marked, so that a power cut leaves the database no further back
+//! than the mark.
+
+use async_trait::async_trait;
+use countersign_core::sync::lock;
+use sqlx::any::AnyArguments;
+use sqlx::query::QueryAs;
+use sqlx::{Any, AssertSqlSafe};
+
+use crate::db::Db;
+use crate::db::mark::{Mark, Provenance, covers};
+use crate::db::write::Write;
+use crate::entry::{Entry, Event};
+use crate::error::StoreError;
+use crate::head::Head;
+
+/// Closes whatever could run twice after a rollback, and takes away again what was taken away.
+#[async_trait]
+pub(crate) trait Recovery: Send + Sync {
+    /// The database was found at `found`.
+    async fn recover(&self, db: &Db, write: &mut Write<'_>, found: Mark) -> Result<(), StoreError>;
+}
+
+/// How the database differs from the one that was last written to.
+#[derive(Clone, Copy, Debug)]
+enum Rollback {
+    /// Its log does not reach this head, which it once had.
+    Behind(Head),
+    /// It came from a backup, and nothing says how far the original went.
+    Restored,
+    /// The state folder was copied to another place. Nothing is lost, but there may be two.
+    Copied,
+}
+
+/// The database, compared with the mark.
+struct Comparison {
+    /// How far the database has come.
+    current: Mark,
+    /// The most rollbacks that either of them knows of.
+    rollbacks: i64,
+    /// The id that the table `store` has now, and whether its row records one.
+    table_id: i64,
+    has_table_id: bool,
+    rollback: Option<Rollback>,
+}
+
+/// `audit_seq`, `audit_hash`, `rollbacks`, `table_id`, the table's present id, and the hash of the
+/// entry at the mark.
+type Row = (i64, String, i64, Option<i64>, i64, Option<String>);
+
+impl Db {
+    /// Begins a synced transaction. If the store was rolled back, that is dealt with first.
+    pub(crate) async fn write(&self) -> Result<Write<'_>, StoreError> {
+        let (mut write, comparison) = self.begin_and_compare().await?;
+        let Some(rollback) = comparison.rollback else { return Ok(write) };
+        write.rollbacks = comparison.rollbacks + 1;
+        // Gateways cache by these versions, so none that the lost history used may come again.
+        let update = sqlx::query(
+            "UPDATE store SET rollbacks = $1, table_id = $2,
+                              credentials_version = $3, switches_version = $3",
+        );
+        let update = update.bind(write.rollbacks).bind(comparison.table_id);
+        update.bind(write.rollbacks << 32).execute(write.sql()).await?;
+        // A log that was cut by hand may leave rows under the numbers that come next.
+        for delete in [
+            "DELETE FROM audit_evidence WHERE seq > $1",
+            "DELETE FROM policy_loads WHERE audit_seq > $1",
+            "DELETE FROM names WHERE since_seq > $1",
+        ] {
+            sqlx::query(delete).bind(comparison.current.head.seq).execute(write.sql()).await?;
+        }
+        write.audit(rollback.entry()).await?;
+        self.recovery.recover(self, &mut write, comparison.current).await?;
+        write.commit().await?;
+        lock(&self.kept).clear();
+        rollback.report(comparison.current.head);
+        Ok(self.begin_and_compare().await?.0)
+    }
+
+    /// Brings the mark up to the log's head. If the store was rolled back, that is dealt with.
+    pub(crate) async fn update_mark(&self) -> Result<(), StoreError> {
+        // The mark is read first, since it could otherwise move past the row that was read.
+        let marked = self.mark.read()?;
+        let row = self.select_for(marked).fetch_one(&self.readers).await?;
+        let comparison = self.compare(marked, row);
+        if comparison.rollback.is_some() {
+            return self.write().await.map(drop);
+        }
+        if !covers(marked, comparison.current) {
+            let mut write = self.write().await?;
+            sqlx::query("UPDATE store SET synced_seq = audit_seq").execute(write.sql()).await?;
+            write.commit().await?;
+        }
+        // Only once there is a mark, since a store with this id and no mark is from a backup.
+        if !comparison.has_table_id {
+            let mut write = self.write().await?;
+            let update = sqlx::query("UPDATE store SET table_id = $1").bind(comparison.table_id);
+            update.execute(write.sql()).await?;
+            write.commit().await?;
+        }
+        Ok(())
+    }
+
+    async fn begin_and_compare(&self) -> Result<(Write<'_>, Comparison), StoreError> {
+        let mut write = self.begin().await?;
+        let marked = self.mark.read()?;
+        let row = self.select_for(marked).fetch_one(write.sql()).await?;
+        let comparison = self.compare(marked, row);
+        write.rollbacks = comparison.current.rollbacks;
+        Ok((write, comparison))
+    }
+
+    fn select_for(
+        &self,
+        marked: Option<(Mark, Provenance)>,
+    ) -> QueryAs<'static, Any, Row, AnyArguments> {
+        let table_id = if self.is_sqlite() { "store.id" } else { "CAST(store.tableoid AS BIGINT)" };
+        let select = sqlx::query_as(AssertSqlSafe(format!(
+            "SELECT audit_seq, audit_hash, rollbacks, table_id, {table_id}, audit.hash
+             FROM store LEFT JOIN audit ON audit.seq = $1"
+        )));
+        select.bind(marked.map_or(0, |(mark, _)| mark.head.seq))
+    }
+
+    fn compare(&self, marked: Option<(Mark, Provenance)>, row: Row) -> Comparison {
+        let (seq, hash, rollbacks, recorded_id, table_id, hash_at_mark) = row;
+        let current =
+            Mark { rollbacks, head: Head { seq, hash: hash.parse().unwrap_or_default() } };
+        let rollback = match marked {
+            Some((mark, _)) if current.is_behind(mark, hash_at_mark.as_deref()) => {
+                Some(Rollback::Behind(mark.head))
+            }
+            _ if recorded_id.is_some_and(|id| id != table_id) => Some(Rollback::Restored),
+            // A replica's state folder may be new, or a copy. Its database is somewhere else.
+            _ if !self.is_sqlite() => None,
+            Some((_, Provenance::Original)) => None,
+            Some((_, Provenance::Restored)) => Some(Rollback::Restored),
+            Some((_, Provenance::Copied)) => Some(Rollback::Copied),
+            None => recorded_id.map(|_| Rollback::Restored),
+        };
+        let rollbacks = marked.map_or(rollbacks, |(mark, _)| mark.rollbacks.max(rollbacks));
+        Comparison { current, rollbacks, table_id, has_table_id: recorded_id.is_some(), rollback }
+    }
+}
+
+impl Rollback {
+    fn entry(self) -> Entry {
+        match self {
+            Self::Behind(head) => Entry { reached: Some(head), ..Entry::new(Event::Rollback) },
+            Self::Restored => Entry::new(Event::Rollback),
+            Self::Copied => Entry::new(Event::Copy),
+        }
+    }
+
+    fn report(self, found: Head) {
+        let closed = "its open cards and waiting runs were closed";
+        let next = "see `countersign audit verify`";
+        match self {
+            Self::Behind(head) => tracing::error!(
+                reached = head.seq,
+                found = found.seq,
+                "the store was rolled back, so {closed}; {next}"
+            ),
+            Self::Restored => tracing::error!("the store is from a backup, so {closed}; {next}"),
+            Self::Copied => tracing::warn!("the state folder is a copy, so {closed}"),
+        }
+    }
+}

@@ -1,0 +1,77 @@
+//! Which PostgreSQL store a state folder serves.
+//!
+//! Compared with another store's mark, a database would seem to be rolled back. It would lose its
+//! open cards, and be given the other's revocations.
+
+use std::fs;
+use std::path::Path;
+
+use countersign_core::digest::Digest;
+use serde::{Deserialize, Serialize};
+use sqlx::AnyConnection;
+
+use crate::db::database::PostgresUrl;
+use crate::error::{StateError, StoreError};
+use crate::folder::{StateFolder, at};
+
+const NOTE: &str = "postgres.store";
+
+/// A store, as the note in a state folder describes it.
+#[derive(PartialEq, Eq, Serialize, Deserialize)]
+pub(crate) struct ServedStore {
+    /// Where it is, for messages.
+    database: String,
+    /// The same for a store that was emptied in its place.
+    location: Digest,
+    /// When its first migration ran, in microseconds. The same for one that was restored elsewhere.
+    created: i64,
+}
+
+impl ServedStore {
+    /// The store at `url`, which `setup` has migrated.
+    pub(crate) async fn at(
+        url: &PostgresUrl,
+        setup: &mut AnyConnection,
+    ) -> Result<Self, StoreError> {
+        let select = sqlx::query_scalar(
+            "SELECT CAST(extract(epoch FROM installed_on) * 1000000 AS BIGINT)
+             FROM _sqlx_migrations WHERE version = 1",
+        );
+        let created = select.fetch_one(setup).await?;
+        Ok(Self { database: url.to_string(), location: url.location(), created })
+    }
+
+    /// Refuses a `folder` whose mark is another store's.
+    pub(crate) fn refuse_if_other(&self, folder: &StateFolder) -> Result<(), StateError> {
+        match Self::noted_in(folder.path()).filter(|_| folder.mark(true).exists()) {
+            Some(noted) if noted.location != self.location && noted.created != self.created => {
+                let note = folder.path().join(NOTE);
+                Err(StateError::OtherStore { served: noted.database, note })
+            }
+            _ => Ok(()),
+        }
+    }
+
+    pub(crate) fn note_in(&self, folder: &StateFolder) -> Result<(), StateError> {
+        if Self::noted_in(folder.path()).as_ref() == Some(self) {
+            return Ok(());
+        }
+        let path = folder.path().join(NOTE);
+        let json = serde_json::to_vec(self).map_err(std::io::Error::from);
+        json.and_then(|json| fs::write(&path, json)).map_err(at(&path))
+    }
+
+    /// Without a note that can be read, the mark is taken for this store's.
+    fn noted_in(folder: &Path) -> Option<Self> {
+        serde_json::from_slice(&fs::read(folder.join(NOTE)).ok()?).ok()
+    }
+}
+
+impl StateFolder {
+    /// Whether the folder at `path` has the mark of a store at `postgres`, or else of a SQLite one.
+    pub fn remembers_store(path: &Path, postgres: Option<&PostgresUrl>) -> bool {
+        let noted = postgres.zip(ServedStore::noted_in(path));
+        Self::has_mark(path, postgres.is_some())
+            && noted.is_none_or(|(url, noted)| noted.location == url.location())
+    }
+}

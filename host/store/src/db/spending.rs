@@ -1,0 +1,140 @@
+//! Taking amounts from budgets, and correcting them.
+
+use std::sync::Arc;
+
+use countersign_core::budget::{Budget, Measure};
+use countersign_core::policy::Subject;
+use countersign_core::refusal::Refusal;
+use jiff::Timestamp;
+
+use crate::db::deadline::Sql;
+use crate::db::shortcut::{Parameter, bound};
+use crate::db::write::Write;
+use crate::error::StoreError;
+
+/// Changes one row if there is room. A replica whose clock is behind adds to the newer window, and
+/// never starts an old one again.
+pub(crate) const TAKE: &str = "INSERT INTO spending VALUES ($1, $2, $3, $4, $5)
+    ON CONFLICT (person, budget, profile) DO UPDATE SET
+        spent = excluded.spent
+            + CASE WHEN excluded.since > spending.since THEN 0 ELSE spending.spent END,
+        since = CASE WHEN excluded.since > spending.since THEN excluded.since ELSE spending.since END
+    WHERE excluded.since > spending.since OR spending.spent + excluded.spent <= $6";
+
+/// An amount to take from one person's share of one budget.
+#[derive(Clone, Debug)]
+pub struct Charge {
+    pub(crate) budget: Arc<Budget>,
+    pub(crate) person: String,
+    pub(crate) profile: String,
+    amount: u64,
+    pub(crate) at: Timestamp,
+}
+
+impl Charge {
+    pub fn new(budget: &Arc<Budget>, subject: &Subject, amount: u64, at: Timestamp) -> Self {
+        let is_shared = budget.measure == Measure::Records;
+        let profile = if is_shared { String::new() } else { subject.profile.clone() };
+        Self { budget: Arc::clone(budget), person: subject.id.clone(), profile, amount, at }
+    }
+
+    /// A budget that comes to count something else starts from nothing.
+    pub(crate) fn key(&self) -> String {
+        format!("{} {}", self.budget.measure.as_str(), self.budget.name)
+    }
+
+    pub(crate) fn since(&self) -> i64 {
+        self.budget.window_start(self.at)
+    }
+
+    /// Those of [`TAKE`]. `None` for more than a whole window holds, of which it could not tell.
+    pub(crate) fn parameters(&self) -> Option<[Parameter<'_>; 6]> {
+        (self.amount <= self.budget.limit).then(|| {
+            [
+                Parameter::Text(self.key().into()),
+                Parameter::Text(self.person.as_str().into()),
+                Parameter::Text(self.profile.as_str().into()),
+                Parameter::Integer(self.since()),
+                Parameter::Integer(self.amount as i64),
+                Parameter::Integer(self.budget.limit as i64),
+            ]
+        })
+    }
+
+    async fn take(&self, sql: Sql<'_>) -> Result<bool, StoreError> {
+        let Some(parameters) = self.parameters() else { return Ok(false) };
+        Ok(bound(TAKE, &parameters).execute(sql).await?.rows_affected() == 1)
+    }
+}
+
+/// Takes all of `charges` or none. The inner error names the budget that has no room.
+pub(crate) async fn spend(
+    mut sql: Sql<'_>,
+    charges: &[Charge],
+) -> Result<Result<(), Refusal>, StoreError> {
+    for (index, charge) in charges.iter().enumerate() {
+        if !charge.take(sql.lend()).await? {
+            for taken in &charges[..index] {
+                let share = (taken.key(), taken.person.clone(), taken.profile.clone());
+                correct(sql.lend(), share, taken.since(), -(taken.amount as i64)).await?;
+            }
+            return Ok(Err(charge.budget.refuse(charge.amount, charge.at)));
+        }
+    }
+    Ok(Ok(()))
+}
+
+/// A budget, a person and a profile.
+type Share = (String, String, String);
+
+/// Adds `change` to a share. What was taken in a past window is not given back in the next.
+async fn correct(
+    sql: Sql<'_>,
+    (budget, person, profile): Share,
+    since: i64,
+    change: i64,
+) -> Result<(), StoreError> {
+    let update = sqlx::query(
+        "UPDATE spending SET spent = spent + $1
+         WHERE budget = $2 AND person = $3 AND profile = $4 AND (since = $5 OR $1 > 0)",
+    );
+    update.bind(change).bind(budget).bind(person).bind(profile).bind(since).execute(sql).await?;
+    Ok(())
+}
+
+impl Write<'_> {
+    /// Notes that `charges`, which were taken, may be corrected under `id`.
+    pub(crate) async fn note_reserved(
+        &mut self,
+        id: &str,
+        charges: &[Charge],
+        forget_at: i64,
+    ) -> Result<(), StoreError> {
+        for charge in charges {
+            sqlx::query("INSERT INTO reservations VALUES ($1, $2, $3, $4, $5, $6, NULL, $7)")
+                .bind(id)
+                .bind(charge.key())
+                .bind(&charge.person)
+                .bind(&charge.profile)
+                .bind(charge.since())
+                .bind(charge.amount as i64)
+                .bind(forget_at)
+                .execute(self.sql())
+                .await?;
+        }
+        Ok(())
+    }
+
+    pub(crate) async fn settle(&mut self, id: &str, amount: i64) -> Result<(), StoreError> {
+        let settle = sqlx::query_as(
+            "UPDATE reservations SET settled = $1 WHERE id = $2 AND settled IS NULL
+             RETURNING budget, person, profile, since, amount",
+        );
+        let rows: Vec<(String, String, String, i64, i64)> =
+            settle.bind(amount).bind(id).fetch_all(self.sql()).await?;
+        for (budget, person, profile, since, reserved) in rows {
+            correct(self.sql(), (budget, person, profile), since, amount - reserved).await?;
+        }
+        Ok(())
+    }
+}

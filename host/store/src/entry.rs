@@ -1,0 +1,247 @@
+//! What an entry of the audit log holds.
+
+use std::sync::Arc;
+
+use countersign_core::card::NotSent;
+use countersign_core::digest::Digest;
+use countersign_core::evidence::{Difference, PolicyDigests};
+use countersign_core::policy::Fault;
+use jiff::Timestamp;
+use serde::{Deserialize, Serialize};
+
+use crate::error::StoreError;
+use crate::head::Head;
+use crate::key::Key;
+
+/// One entry of the chain. It names people, records and fields, and holds no field's value.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Entry {
+    /// Set when the entry is written.
+    pub at: Timestamp,
+    pub event: Event,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub person: Option<String>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub tenant: Option<String>,
+    /// The id of the token that was presented, never the token.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub credential: Option<String>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub tool: Option<String>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub process: Option<String>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub card: Option<String>,
+    /// The id of the question, plan, batch, reservation or token concerned.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub about: Option<String>,
+    /// The task and the call, as the assistant's host named them.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub task: Option<String>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub call_id: Option<String>,
+    /// Whether the call was a repeat, and was given what the first came to.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub repeated: bool,
+    /// The cost that was reserved or settled.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub amount: Option<u64>,
+    /// The independent observer that made a verification.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub observer: Option<String>,
+    /// `ok`, a refusal's code, a receipt or a verification.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub outcome: Option<String>,
+    /// Why a request was not sent.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub reason: Option<NotSent>,
+    /// The rule that hid or refused, as `policy/rule`.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub rule: Option<String>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub fault: Option<Fault>,
+    /// What was returned, shown or written.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub touched: Vec<Touched>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub fuel: Option<u64>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub policies: Option<Arc<[PolicyDigests]>>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub connector: Option<Digest>,
+    /// In a load, the digest of all that takes a restart.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub set_up: Option<Digest>,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub monitored: Vec<Monitored>,
+    /// The coding agent and its event, as in `codex pre-tool`.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub hook: Option<String>,
+    /// The switch that was set, as in `tools task`.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub switch: Option<String>,
+    /// The numbers of the entries whose evidence was erased.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub erased: Vec<i64>,
+    /// The last entry that was pruned.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub pruned: Option<Head>,
+    /// How far the log had come, before the store was rolled back.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub reached: Option<Head>,
+    /// The application's new address, or the sign-in provider's.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub address: Option<String>,
+    /// The digest of `evidence_json`, set when the entry is written.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub evidence: Option<Digest>,
+    /// What the verdicts were computed from. It is encrypted, and kept beside the chain.
+    #[serde(skip)]
+    pub evidence_json: Option<Vec<u8>>,
+}
+
+impl Entry {
+    pub fn new(event: Event) -> Self {
+        Self {
+            at: Timestamp::UNIX_EPOCH,
+            event,
+            person: None,
+            tenant: None,
+            credential: None,
+            tool: None,
+            process: None,
+            card: None,
+            about: None,
+            task: None,
+            call_id: None,
+            repeated: false,
+            amount: None,
+            observer: None,
+            outcome: None,
+            reason: None,
+            rule: None,
+            fault: None,
+            touched: Vec::new(),
+            fuel: None,
+            policies: None,
+            connector: None,
+            set_up: None,
+            monitored: Vec::new(),
+            hook: None,
+            switch: None,
+            erased: Vec::new(),
+            pruned: None,
+            reached: None,
+            address: None,
+            evidence: None,
+            evidence_json: None,
+        }
+    }
+
+    pub(crate) fn prepare(mut self, now: Timestamp, key: &Key) -> Result<Prepared, StoreError> {
+        self.at = now;
+        self.evidence = self.evidence_json.as_ref().map(Digest::of);
+        let evidence = self.evidence_json.as_ref().map(|json| key.seal("evidence", json));
+        Ok(Prepared { json: serde_json::to_string(&self)?, evidence: evidence.transpose()? })
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Event {
+    /// A person was added, or given new tokens.
+    AddPerson,
+    /// One of a person's assistants was given a token, or lost it.
+    IssueToken,
+    RevokeToken,
+    /// The operator ended all that a person could present, removed them, or let them back in.
+    RotateTokens,
+    RemovePerson,
+    RestorePerson,
+    /// The operator gave a person another name.
+    RenamePerson,
+    /// The store was bound to a sign-in provider.
+    BindSignIn,
+    /// A browser signed in.
+    SignIn,
+    /// A person gave the gateway a credential for the application, or it was forgotten.
+    Connect,
+    Disconnect,
+    /// The store was bound to the application's new address.
+    Move,
+    /// A gateway loaded policies, or kept those that it had.
+    Load,
+    /// The operator set a switch.
+    Switch,
+    /// The operator erased evidence, or a card.
+    Erase,
+    /// The operator pruned the log, changed the key, or copied the store.
+    Prune,
+    RotateKey,
+    Copy,
+    /// The store was found to have gone back in time, and the operator accepted that.
+    Rollback,
+    AcceptRollback,
+    /// An assistant listed its tools.
+    ListTools,
+    /// An assistant called a tool.
+    Call,
+    /// A call was not made, because an earlier one of its batch waits.
+    Defer,
+    /// A question was stored, or replied to.
+    Ask,
+    Answer,
+    /// A plan was created or replaced.
+    Plan,
+    /// A host reported a turn, reserved cost, or settled it.
+    Turn,
+    Reserve,
+    Settle,
+    /// A card was made.
+    Propose,
+    /// Its person confirmed it, and it was decided again.
+    Confirm,
+    Reject,
+    Expire,
+    /// A request is about to leave.
+    Intent,
+    Receipt,
+    Verification,
+    Finish,
+    /// A run reached a screen or its end, went on in the background, or became a job.
+    Run,
+    /// Policies were asked about the screen at which a run waits.
+    Screen,
+    /// A running card's lease ran out.
+    Interrupt,
+    /// A coding agent's hook was asked.
+    Hook,
+}
+
+/// Some records of one entity, and the names of the fields concerned.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Touched {
+    pub entity: String,
+    pub ids: Vec<String>,
+    pub fields: Vec<String>,
+}
+
+/// Something that a monitored policy would have decided otherwise.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Monitored {
+    pub policy: String,
+    #[serde(flatten)]
+    pub difference: Difference,
+}
+
+/// An entry that lacks only its place in the chain.
+pub(crate) struct Prepared {
+    pub(crate) json: String,
+    pub(crate) evidence: Option<Vec<u8>>,
+}
+
+impl Prepared {
+    pub(crate) fn size(&self) -> usize {
+        self.json.len() + self.evidence.as_ref().map_or(0, Vec::len)
+    }
+}

@@ -1,0 +1,228 @@
+//! People who come by the company's sign-in, and the credentials that they connect themselves.
+
+use std::time::Duration;
+
+use countersign_core::policy::Facts;
+use secrecy::{ExposeSecret, SecretString};
+use serde::{Deserialize, Serialize};
+use url::Url;
+
+use crate::columns::after;
+use crate::db::write::Write;
+use crate::entry::{Entry, Event};
+use crate::error::StoreError;
+use crate::key::random_id;
+use crate::people::People;
+use crate::people::holder::{Holder, about};
+use crate::people::tokens::credential_of;
+
+/// A credential is renewed this long before its end, so that it outlasts a run that begins with it.
+const RENEW_EARLY: Duration = Duration::from_secs(10 * 60);
+const AFTER_A_FAILURE: Duration = Duration::from_secs(5);
+/// Some providers say "never" with a number that is no date.
+const LONGEST: Duration = Duration::from_secs(100 * 365 * 24 * 60 * 60);
+
+/// A person's credential for the application, and what keeps it alive.
+pub struct Connection {
+    pub credential: SecretString,
+    pub lifetime: Option<Duration>,
+    pub refresh: Option<Refresh>,
+}
+
+impl From<SecretString> for Connection {
+    fn from(credential: SecretString) -> Self {
+        Self { credential, lifetime: None, refresh: None }
+    }
+}
+
+/// A refresh token, and the only address to which it may be sent.
+#[derive(Serialize, Deserialize)]
+pub struct Refresh {
+    pub token: String,
+    pub from: Url,
+}
+
+/// The right to use a refresh token. It exists only where a conditional update took the lease.
+pub struct Renewal {
+    id: String,
+    person: String,
+    pub refresh: Refresh,
+}
+
+/// What came of a [`Renewal`].
+pub enum Renewed {
+    To(Connection),
+    NotNow,
+    /// The grant is gone, and the person must connect again.
+    Never,
+}
+
+impl People<'_> {
+    /// Signs a browser in for the `person` whom the provider vouched for, and adds them if they are
+    /// new. `None` if they have been removed.
+    pub async fn admit(
+        self,
+        person: &str,
+        name: &str,
+        facts: &Facts,
+    ) -> Result<Option<SecretString>, StoreError> {
+        let mut write = self.db.write().await?;
+        let removed =
+            sqlx::query("SELECT person FROM cutoffs WHERE person = $1 AND is_removed = 1");
+        if removed.bind(person).fetch_optional(write.sql()).await?.is_some() {
+            return Ok(None);
+        }
+        // The operator finds people by name, so nobody can choose one that stands for someone else.
+        let taken = sqlx::query("SELECT id FROM people WHERE (name = $1 OR id = $1) AND id <> $2");
+        let name = match taken.bind(name).bind(person).fetch_optional(write.sql()).await? {
+            Some(_) => format!("{name}-{:.6}", random_id()?),
+            None => name.into(),
+        };
+        sqlx::query(
+            "INSERT INTO people (id, name, credential, added_at, claims, signed_in_at)
+             VALUES ($1, $2, $3, $4, $5, $4)
+             ON CONFLICT (id) DO UPDATE SET claims = excluded.claims, signed_in_at = $4",
+        )
+        .bind(person)
+        .bind(name)
+        .bind(self.db.seal(&credential_of(person), &None::<&str>)?)
+        .bind(self.db.now().as_millisecond())
+        .bind(self.db.seal(&claims_of(person), facts)?)
+        .execute(write.sql())
+        .await?;
+        let (id, session) = self.open_session(&mut write, person).await?;
+        let seq = write.audit(Entry { about: Some(id), ..about(Event::SignIn, person) }).await?;
+        write.note_name(person, seq).await?;
+        write.commit().await?;
+        Ok(Some(session))
+    }
+
+    /// Gives `holder`'s person this `connection`, or takes theirs away.
+    pub async fn connect(
+        self,
+        holder: &Holder,
+        connection: Option<&Connection>,
+    ) -> Result<(), StoreError> {
+        let mut write = self.db.write().await?;
+        self.put_connection(&mut write, &holder.person, connection).await?;
+        let event = if connection.is_some() { Event::Connect } else { Event::Disconnect };
+        write.audit(holder.entry(event)).await?;
+        write.commit().await
+    }
+
+    /// Takes the `lease` on renewing this person's credential, if that is due and nobody has it.
+    pub async fn begin_renewal(
+        self,
+        person: &str,
+        lease: Duration,
+    ) -> Result<Option<Renewal>, StoreError> {
+        let mut write = self.db.write().await?;
+        let (id, now) = (random_id()?, self.db.now());
+        let update = sqlx::query_scalar(
+            "UPDATE people SET renewal = $1, renewal_until = $2
+             WHERE id = $3 AND renew_at <= $4 AND (renewal_until IS NULL OR renewal_until <= $4)
+             RETURNING refresh_token",
+        );
+        let update =
+            update.bind(&id).bind(after(now, lease)).bind(person).bind(now.as_millisecond());
+        let Some(sealed): Option<Vec<u8>> = update.fetch_optional(write.sql()).await? else {
+            return Ok(None);
+        };
+        let refresh = self.db.unseal(&refresh_token_of(person), &sealed)?;
+        write.commit().await?;
+        Ok(Some(Renewal { id, person: person.into(), refresh }))
+    }
+
+    /// Keeps what came of `renewal`, unless the person has connected anew or gone meanwhile.
+    pub async fn end_renewal(
+        self,
+        Renewal { id, person, .. }: Renewal,
+        renewed: Renewed,
+    ) -> Result<(), StoreError> {
+        let mut write = self.db.write().await?;
+        let update = sqlx::query(
+            "UPDATE people SET renewal = NULL, renewal_until = NULL, renew_at = $1
+             WHERE id = $2 AND renewal = $3",
+        );
+        let update = update.bind(after(self.db.now(), AFTER_A_FAILURE)).bind(&person).bind(id);
+        if update.execute(write.sql()).await?.rows_affected() == 1 {
+            match renewed {
+                Renewed::To(connection) => {
+                    self.put_connection(&mut write, &person, Some(&connection)).await?;
+                }
+                Renewed::NotNow => {}
+                Renewed::Never => {
+                    self.put_connection(&mut write, &person, None).await?;
+                    write.audit(about(Event::Disconnect, &person)).await?;
+                }
+            }
+        }
+        write.commit().await
+    }
+
+    /// Everyone's credential for the application and every refresh token, for the redactor.
+    pub async fn credentials(self) -> Result<Vec<SecretString>, StoreError> {
+        let select = sqlx::query_as("SELECT id, credential, refresh_token FROM people");
+        let rows: Vec<(String, Vec<u8>, Option<Vec<u8>>)> =
+            select.fetch_all(&self.db.readers).await?;
+        let mut held = Vec::new();
+        for (person, credential, refresh) in rows {
+            held.extend(self.open_credential(&person, &credential)?);
+            if let Some(sealed) = refresh {
+                held.push(
+                    self.db.unseal::<Refresh>(&refresh_token_of(&person), &sealed)?.token.into(),
+                );
+            }
+        }
+        Ok(held)
+    }
+
+    pub(crate) fn open_credential(
+        self,
+        person: &str,
+        sealed: &[u8],
+    ) -> Result<Option<SecretString>, StoreError> {
+        Ok(self.db.unseal::<Option<String>>(&credential_of(person), sealed)?.map(Into::into))
+    }
+
+    pub(crate) async fn put_connection(
+        self,
+        write: &mut Write<'_>,
+        person: &str,
+        connection: Option<&Connection>,
+    ) -> Result<(), StoreError> {
+        let credential = connection.map(|it| it.credential.expose_secret());
+        let lifetime = connection.and_then(|it| it.lifetime);
+        let refresh = connection.and_then(|it| it.refresh.as_ref());
+        let renew_after = refresh.and(lifetime).map(|whole| whole - RENEW_EARLY.min(whole / 2));
+        sqlx::query(
+            "UPDATE people SET credential = $1, credential_until = $2, renew_at = $3,
+                               refresh_token = $4, renewal = NULL, renewal_until = NULL
+             WHERE id = $5",
+        )
+        .bind(self.db.seal(&credential_of(person), &credential)?)
+        .bind(lifetime.map(|it| after(self.db.now(), it.min(LONGEST))))
+        .bind(renew_after.map(|it| after(self.db.now(), it.min(LONGEST))))
+        .bind(refresh.map(|it| self.db.seal(&refresh_token_of(person), it)).transpose()?)
+        .bind(person)
+        .execute(write.sql())
+        .await?;
+        write.credentials_changed().await
+    }
+}
+
+impl Write<'_> {
+    /// Tells every gateway that its redactor is out of date.
+    pub(crate) async fn credentials_changed(&mut self) -> Result<(), StoreError> {
+        let update = sqlx::query("UPDATE store SET credentials_version = credentials_version + 1");
+        Ok(update.execute(self.sql()).await.map(drop)?)
+    }
+}
+
+pub(crate) fn claims_of(person: &str) -> String {
+    format!("claims of {person}")
+}
+
+pub(crate) fn refresh_token_of(person: &str) -> String {
+    format!("refresh token of {person}")
+}

@@ -1,0 +1,74 @@
+//! Whoever presented a valid token.
+
+use std::sync::Arc;
+
+use countersign_core::policy::Facts;
+use jiff::Timestamp;
+use secrecy::SecretString;
+
+use crate::entry::{Entry, Event};
+use crate::token::Token;
+
+/// Whoever presented a valid token.
+#[derive(Clone, Debug)]
+pub struct Holder {
+    pub token: Token,
+    /// The person's id in the application.
+    pub person: String,
+    /// The name that the operator, or the provider, gave them.
+    pub name: String,
+    /// Their credential for the application, once they have connected it.
+    pub credential: Option<SecretString>,
+    pub term: Term,
+    /// What the sign-in provider says of them. A token that the gateway issued has none.
+    pub claims: Option<Claimed>,
+    /// Changes whenever anyone's credential does.
+    pub credentials_version: i64,
+    /// Changes whenever a switch does.
+    pub switches_version: i64,
+}
+
+/// Facts from a token's claims, and when the provider gave them.
+#[derive(Clone, Debug)]
+pub struct Claimed {
+    pub facts: Arc<Facts>,
+    pub at: Option<Timestamp>,
+}
+
+impl Holder {
+    /// An entry about something that this holder did.
+    pub fn entry(&self, event: Event) -> Entry {
+        let (person, credential) = (Some(self.person.clone()), Some(self.token.id.clone()));
+        Entry { person, credential, ..Entry::new(event) }
+    }
+}
+
+/// How long a credential lasts. An API token has no end that the gateway knows of.
+#[derive(Clone, Debug)]
+pub struct Term {
+    pub(crate) until: Option<Timestamp>,
+    pub(crate) renew_at: Option<Timestamp>,
+    pub(crate) renewal_until: Option<Timestamp>,
+}
+
+impl Term {
+    pub fn is_over(&self, now: Timestamp) -> bool {
+        self.until.is_some_and(|until| until <= now)
+    }
+
+    pub fn is_renewable(&self) -> bool {
+        self.renew_at.is_some()
+    }
+
+    pub fn is_due(&self, now: Timestamp) -> bool {
+        self.renew_at.is_some_and(|at| at <= now)
+    }
+
+    pub fn is_being_renewed(&self, now: Timestamp) -> bool {
+        self.renewal_until.is_some_and(|until| now < until)
+    }
+}
+
+pub(crate) fn about(event: Event, person: &str) -> Entry {
+    Entry { person: Some(person.into()), ..Entry::new(event) }
+}

@@ -1,0 +1,162 @@
+//! Who stands behind a token: one query, which also tells whether anything remembered is out of date.
+
+use countersign_core::digest::Digest;
+
+use crate::columns::time;
+use crate::db::shortcut::{Parameter, Row};
+use crate::error::{Cause, StoreError};
+use crate::people::People;
+use crate::people::connections::claims_of;
+use crate::people::holder::{Claimed, Holder, Term};
+use crate::token::{Token, TokenKind};
+
+macro_rules! select_holder {
+    ($rest:literal) => {
+        concat!(
+            "SELECT name, credential, credential_until, renew_at, renewal_until, claims, signed_in_at,
+                    credentials_version, switches_version, ",
+            $rest
+        )
+    };
+}
+
+impl People<'_> {
+    /// Who holds the token of this `kind` whose digest is `hash`, if it is still good.
+    pub async fn holder(self, kind: TokenKind, hash: Digest) -> Result<Option<Holder>, StoreError> {
+        // SQLite would plan this again for each value of a bare parameter, and every call makes it.
+        let select = select_holder!(
+            "tokens.id AS token, label, profile, person, issued_at
+             FROM tokens JOIN people ON people.id = person CROSS JOIN store
+             WHERE hash = $1 || '' AND kind = $2 || '' AND (expires_at IS NULL OR expires_at > $3 + 0)"
+        );
+        let parameters = [
+            Parameter::Text(hash.to_string().into()),
+            Parameter::Text(kind.as_str().into()),
+            Parameter::Integer(self.db.now().as_millisecond()),
+        ];
+        let read = |row: &Row<'_>| {
+            let (label, profile) = (row.get("label")?, row.get("profile")?);
+            let token = Token { id: row.get("token")?, label, profile };
+            let mut holder = self.read_holder(row, row.get("person")?, token)?;
+            if kind == TokenKind::Browser {
+                // Another browser's sign-in does not make this one fresh.
+                let (claims, at) = (self.read_claims(row, &holder.person)?, row.get("issued_at")?);
+                holder.claims = claims.map(|it| Claimed { at: Some(time(at)), ..it });
+            }
+            Ok(holder)
+        };
+        self.db.look_up(select, &parameters, read).await
+    }
+
+    /// The `person` for whom a JWT vouches with these `claims`, unless they or it were cut off. The
+    /// store need not know them yet.
+    pub async fn holder_vouched(
+        self,
+        person: &str,
+        token: Token,
+        claims: Claimed,
+    ) -> Result<Option<Holder>, StoreError> {
+        let read = |row: &Row<'_>| {
+            let cut_at = row.get::<Option<i64>>("cut_at")?.map(time);
+            if is_removed(row)? || cut_at.is_some_and(|cut| claims.at.is_none_or(|at| at <= cut)) {
+                let why = "its person is removed, or was rotated since";
+                tracing::info!(person, "a JWT was refused: {why}");
+                return Ok(None);
+            }
+            Ok(Some(Holder {
+                claims: Some(claims),
+                ..self.read_holder(row, person.into(), token)?
+            }))
+        };
+        self.read_person(person, read).await
+    }
+
+    /// `holder`, with their credential as it is now. `None` if they have been removed.
+    pub async fn holder_again(self, holder: Holder) -> Result<Option<Holder>, StoreError> {
+        let Holder { person, token, claims, .. } = holder;
+        let read = |row: &Row<'_>| {
+            let again = Holder { claims, ..self.read_holder(row, person.clone(), token)? };
+            Ok((!is_removed(row)?).then_some(again))
+        };
+        self.read_person(&person, read).await
+    }
+
+    /// The person called `name`, as if their usual assistant held a token whose id is `token_id`,
+    /// with the claims of their latest sign-in.
+    pub async fn holder_named(
+        self,
+        name: &str,
+        token_id: &str,
+    ) -> Result<Option<Holder>, StoreError> {
+        let select = sqlx::query_scalar::<_, String>("SELECT id FROM people WHERE name = $1");
+        match select.bind(name).fetch_optional(&self.db.readers).await? {
+            Some(person) => self.holder_with_id(&person, token_id).await,
+            None => Ok(None),
+        }
+    }
+
+    /// Like [`People::holder_named`], by their id.
+    pub async fn holder_with_id(
+        self,
+        person: &str,
+        token_id: &str,
+    ) -> Result<Option<Holder>, StoreError> {
+        let read = |row: &Row<'_>| {
+            if row.get::<Option<String>>("name")?.is_none() {
+                return Ok(None);
+            }
+            let token = Token { id: token_id.into(), ..Token::usual()? };
+            let claims = self.read_claims(row, person)?;
+            Ok(Some(Holder { claims, ..self.read_holder(row, person.into(), token)? }))
+        };
+        self.read_person(person, read).await
+    }
+
+    /// There is always a row, though all that is the person's may be null.
+    async fn read_person(
+        self,
+        person: &str,
+        read: impl FnOnce(&Row<'_>) -> Result<Option<Holder>, StoreError>,
+    ) -> Result<Option<Holder>, StoreError> {
+        let select = select_holder!(
+            "cut_at, is_removed
+             FROM store LEFT JOIN people ON people.id = $1 LEFT JOIN cutoffs ON cutoffs.person = $1"
+        );
+        let found = self.db.look_up(select, &[Parameter::Text(person.into())], read).await?;
+        Ok(found.ok_or(Cause::Damaged)?)
+    }
+
+    fn read_holder(
+        self,
+        row: &Row<'_>,
+        person: String,
+        token: Token,
+    ) -> Result<Holder, StoreError> {
+        let at = |column| row.get::<Option<i64>>(column).map(|it| it.map(time));
+        let sealed: Option<Vec<u8>> = row.get("credential")?;
+        Ok(Holder {
+            name: row.get::<Option<String>>("name")?.unwrap_or_else(|| person.clone()),
+            credential: sealed.map(|it| self.open_credential(&person, &it)).transpose()?.flatten(),
+            term: Term {
+                until: at("credential_until")?,
+                renew_at: at("renew_at")?,
+                renewal_until: at("renewal_until")?,
+            },
+            claims: None,
+            credentials_version: row.get("credentials_version")?,
+            switches_version: row.get("switches_version")?,
+            person,
+            token,
+        })
+    }
+
+    fn read_claims(self, row: &Row<'_>, person: &str) -> Result<Option<Claimed>, StoreError> {
+        let Some(sealed) = row.get::<Option<Vec<u8>>>("claims")? else { return Ok(None) };
+        let at = row.get::<Option<i64>>("signed_in_at")?.map(time);
+        Ok(Some(Claimed { facts: self.db.unseal(&claims_of(person), &sealed)?, at }))
+    }
+}
+
+fn is_removed(row: &Row<'_>) -> Result<bool, StoreError> {
+    Ok(row.get::<Option<i64>>("is_removed")? == Some(1))
+}

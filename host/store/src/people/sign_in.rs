@@ -1,0 +1,103 @@
+//! SignInBinding the store to one sign-in provider, and to the claim that says who someone is.
+//!
+//! Whoever the claim names gets that person's credential, so an edit to the configuration alone
+//! must change neither.
+
+use crate::db::write::Write;
+use crate::entry::{Entry, Event};
+use crate::error::{Error, StateError, StoreError};
+use crate::people::People;
+
+/// What decides which person a JWT stands for.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct SignInBinding {
+    issuer: String,
+    person_claim: String,
+}
+
+impl People<'_> {
+    /// Refuses a `configured` sign-in that is not the store's. A store without one is bound to it.
+    pub async fn require_sign_in(self, configured: SignInBinding) -> Result<(), Error> {
+        let mut write = self.db.write().await?;
+        match write.binding().await? {
+            Some(stored) if stored == configured => Ok(()),
+            Some(stored) => {
+                let (stored, configured) = (stored.to_string(), configured.to_string());
+                Err(StateError::OtherSignIn { stored, configured }.into())
+            }
+            None => {
+                write.bind_to(&configured, None).await?;
+                Ok(write.commit().await?)
+            }
+        }
+    }
+
+    /// Binds the store to the `configured` sign-in, and ends all that rested on the former one.
+    /// False if it is bound to that already, or to none.
+    pub async fn rebind_sign_in(
+        self,
+        configured: SignInBinding,
+        keep_credentials: bool,
+    ) -> Result<bool, StoreError> {
+        let mut write = self.db.write().await?;
+        if write.binding().await?.is_none_or(|stored| stored == configured) {
+            return Ok(false);
+        }
+        for statement in [
+            "DELETE FROM tokens WHERE kind = 'browser'",
+            "UPDATE people SET claims = NULL, signed_in_at = NULL",
+        ] {
+            sqlx::query(statement).execute(write.sql()).await?;
+        }
+        write.expire_pending_cards(self.db.now()).await?;
+        if !keep_credentials {
+            let select = sqlx::query_scalar::<_, String>("SELECT id FROM people");
+            let people = select.fetch_all(write.sql()).await?;
+            for person in people {
+                self.put_connection(&mut write, &person, None).await?;
+            }
+        }
+        let outcome = if keep_credentials { "credentials_kept" } else { "credentials_forgotten" };
+        write.bind_to(&configured, Some(outcome)).await?;
+        write.commit().await?;
+        Ok(true)
+    }
+}
+
+impl Write<'_> {
+    async fn binding(&mut self) -> Result<Option<SignInBinding>, StoreError> {
+        let select = sqlx::query_as("SELECT issuer, person_claim FROM store");
+        let (issuer, claim): (Option<String>, Option<String>) =
+            select.fetch_one(self.sql()).await?;
+        Ok(issuer.zip(claim).map(|(issuer, person_claim)| SignInBinding { issuer, person_claim }))
+    }
+
+    async fn bind_to(
+        &mut self,
+        to: &SignInBinding,
+        outcome: Option<&str>,
+    ) -> Result<(), StoreError> {
+        let update = sqlx::query("UPDATE store SET issuer = $1, person_claim = $2");
+        update.bind(&to.issuer).bind(&to.person_claim).execute(self.sql()).await?;
+        let entry = Entry {
+            address: Some(to.issuer.clone()),
+            about: Some(to.person_claim.clone()),
+            outcome: outcome.map(Into::into),
+            ..Entry::new(Event::BindSignIn)
+        };
+        self.audit(entry).await.map(drop)
+    }
+}
+
+impl SignInBinding {
+    /// Discovery takes an issuer with or without its last slash, so both are the same provider.
+    pub fn new(issuer: &str, person_claim: &str) -> Self {
+        Self { issuer: issuer.trim_end_matches('/').into(), person_claim: person_claim.into() }
+    }
+}
+
+impl std::fmt::Display for SignInBinding {
+    fn fmt(&self, formatter: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        write!(formatter, "the claim `{}` of {}", self.person_claim, self.issuer)
+    }
+}

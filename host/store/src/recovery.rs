@@ -1,0 +1,104 @@
+//! What is done when the store is found to have gone back in time.
+
+use async_trait::async_trait;
+use countersign_core::card::Receipt;
+
+use crate::cards::Cards;
+use crate::cards::proposal::Proposal;
+use crate::cards::status::proposal_of;
+use crate::db::Db;
+use crate::db::mark::Mark;
+use crate::db::rollback::Recovery;
+use crate::db::write::Write;
+use crate::entry::{Entry, Event};
+use crate::error::StoreError;
+use crate::people::People;
+
+const CARD_MAY_HAVE_RUN: &str = "The gateway's store was restored or copied from a time when this \
+    card was open, so it may have been sent since. Check in the application.";
+const RUN_MAY_HAVE_MOVED: &str = "The gateway's store was restored or copied from a time when this \
+    run was waiting, so it may have gone on since. Check in the application.";
+
+pub(crate) struct CloseAndRevoke;
+
+#[async_trait]
+impl Recovery for CloseAndRevoke {
+    async fn recover(&self, db: &Db, write: &mut Write<'_>, found: Mark) -> Result<(), StoreError> {
+        close_open_cards(db, write).await?;
+        Cards { db }.stop_waiting_runs(write, RUN_MAY_HAVE_MOVED).await?;
+        repeat_revocations(db, write, found).await
+    }
+}
+
+/// Expires the pending cards and interrupts the running ones. Each record that has no receipt
+/// is `unknown`, and stays counted in its budgets.
+async fn close_open_cards(db: &Db, write: &mut Write<'_>) -> Result<(), StoreError> {
+    let close = sqlx::query_as(
+        "UPDATE cards SET due_at = NULL,
+                 status = CASE status WHEN 'running' THEN 'interrupted' ELSE 'expired' END,
+                 expires_at = CASE WHEN status <> 'running' AND expires_at > $1
+                              THEN $1 ELSE expires_at END
+             WHERE status IN ('awaiting_confirmation', 'running')
+             RETURNING id, person, status, proposal",
+    );
+    let closed: Vec<(String, String, String, Vec<u8>)> =
+        close.bind(db.now().as_millisecond()).fetch_all(write.sql()).await?;
+    let unknown = Receipt::Unknown { message: CARD_MAY_HAVE_RUN.into() };
+    for (card, person, status, sealed) in closed {
+        // A card that cannot be decrypted cannot run either, and must not stop this.
+        let proposal = db.unseal::<Proposal>(&proposal_of(&card, &person), &sealed).ok();
+        for place in 0..proposal.as_ref().map_or(0, |it| it.pins.len().max(1)) {
+            Cards { db }.put_receipt(write, &card, place, &unknown).await?;
+        }
+        Cards { db }.release_unsent(write, &card).await?;
+        let event = if status == "expired" { Event::Expire } else { Event::Interrupt };
+        let entry = Entry {
+            person: Some(person),
+            tenant: proposal.as_ref().and_then(|it| it.tenant.clone()),
+            process: proposal.map(|it| it.shown.process),
+            card: Some(card),
+            outcome: Some("rollback".into()),
+            ..Entry::new(event)
+        };
+        write.audit(entry).await?;
+    }
+    Ok(())
+}
+
+/// Applies each revocation again that a database at `found` has lost.
+async fn repeat_revocations(db: &Db, write: &mut Write<'_>, found: Mark) -> Result<(), StoreError> {
+    for revocation in db.revocations()? {
+        let select = sqlx::query_scalar::<_, String>("SELECT hash FROM audit WHERE seq = $1");
+        let hash = select.bind(revocation.at.head.seq).fetch_optional(write.sql()).await?;
+        if found.is_behind(revocation.at, hash.as_deref()) {
+            repeat_revocation(db, write, revocation.entry).await?;
+        }
+    }
+    Ok(())
+}
+
+async fn repeat_revocation(db: &Db, write: &mut Write<'_>, entry: Entry) -> Result<(), StoreError> {
+    let person = entry.person.clone().unwrap_or_default();
+    let select = sqlx::query("SELECT id FROM people WHERE id = $1").bind(&person);
+    let is_here = select.fetch_optional(write.sql()).await?.is_some();
+    match entry.event {
+        Event::Switch => write.repeat_switch(entry).await?,
+        Event::RemovePerson => drop(People { db }.remove_in(write, &person).await?),
+        Event::RestorePerson => drop(People { db }.let_back_in(write, &person).await?),
+        // Nobody learns the replacements, which only keep each assistant's label and profile.
+        Event::RotateTokens => drop(People { db }.rotate_in(write, &person).await?),
+        Event::AddPerson if is_here => drop(People { db }.rotate_in(write, &person).await?),
+        Event::Disconnect if is_here => {
+            People { db }.put_connection(write, &person, None).await?;
+            write.audit(entry).await?;
+        }
+        Event::RevokeToken => {
+            let delete = sqlx::query("DELETE FROM tokens WHERE id = $1").bind(entry.about.clone());
+            if delete.execute(write.sql()).await?.rows_affected() == 1 {
+                write.audit(entry).await?;
+            }
+        }
+        _ => {}
+    }
+    Ok(())
+}
