@@ -19,13 +19,6 @@ unsafe extern "C" {
 #[global_allocator]
 static HEAP: Bump = Bump { top: Cell::new(0), end: Cell::new(0) };
 
-/// Tells the host that it may take one block for a whole list of items, where the canonical ABI
-/// would take one for each text. Freeing or growing a part of a block is sound here: only the
-/// newest bytes are ever reclaimed or extended, and only those that the caller names.
-#[unsafe(link_section = "countersign-blocks")]
-#[used]
-static TAKES_BLOCKS: [u8; 1] = [1];
-
 /// Both addresses are zero until the first block is asked for.
 struct Bump {
     /// The end of the newest block.

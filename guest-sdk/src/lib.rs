@@ -31,6 +31,8 @@
 //! countersign_sdk::export!(SmallBatches: CallCheck);
 //! ```
 
+#![warn(missing_docs)]
+
 #[cfg(target_arch = "wasm32")]
 mod allocator;
 #[doc(hidden)]

@@ -25,6 +25,7 @@ pub mod hook;
 pub mod limits;
 pub mod number;
 pub mod offer;
+pub mod pointer;
 pub mod policy;
 pub mod profile;
 pub mod record;

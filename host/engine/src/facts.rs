@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
+use countersign_core::pointer;
 use countersign_core::policy::Facts;
 use countersign_core::refusal::{Code, Refusal};
 use countersign_files::{ConfigError, TomlFile};
@@ -82,7 +83,7 @@ impl ConfiguredFacts {
             ];
             for ((fact, source), is_given) in sources.each().into_iter().zip(given) {
                 if is_given && source != Source::Configuration {
-                    let id = id.replace('~', "~0").replace('/', "~1");
+                    let id = pointer::escape(id);
                     return ignored(&format!("/people/{id}/{fact}"), fact, source, "configuration");
                 }
             }

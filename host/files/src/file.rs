@@ -5,6 +5,7 @@ use std::ops::Range;
 use std::path::{Path, PathBuf};
 
 use countersign_core::digest::Digest;
+use countersign_core::pointer;
 use miette::Diagnostic;
 use secrecy::SecretString;
 use serde::de::DeserializeOwned;
@@ -107,7 +108,7 @@ impl TomlFile {
         let mut span = 0..0;
         let document = self.document().ok();
         let mut here = document.as_ref();
-        for key in pointer.split('/').skip(1).map(|key| key.replace("~1", "/").replace("~0", "~")) {
+        for key in pointer.split('/').skip(1).map(|key| pointer::unescape(key)) {
             let Some((found, value)) = here.and_then(|value| child(value.get_ref(), &key)) else {
                 break;
             };

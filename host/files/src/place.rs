@@ -3,6 +3,7 @@
 use std::fmt::Display;
 use std::sync::Arc;
 
+use countersign_core::pointer;
 use serde_json::Value;
 
 use crate::{ConfigError, TomlFile};
@@ -46,7 +47,7 @@ pub struct Place<'a> {
 impl<'a> Place<'a> {
     pub fn get(&self, key: &str) -> Self {
         let path = if self.path.is_empty() { key.into() } else { format!("{}.{key}", self.path) };
-        self.child(&self.value[key], key.replace('~', "~0").replace('/', "~1"), path)
+        self.child(&self.value[key], pointer::escape(key), path)
     }
 
     pub fn item(&self, index: usize) -> Self {

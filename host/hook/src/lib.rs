@@ -16,7 +16,6 @@ mod reply;
 mod sketch;
 
 use std::io::Read;
-use std::mem::{self, ManuallyDrop};
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
@@ -40,12 +39,10 @@ const TIME_TO_LOG: Duration = Duration::from_secs(2);
 
 /// Reads one event of `agent`'s from `input`, has it judged and logged, and gives the reply.
 ///
-/// A step that hangs is left running, and the policies stay loaded, so the process should end once it
-/// has replied.
+/// A step that hangs is left running, so the process should end once it has replied.
 pub fn answer(agent: Agent, options: &Options, input: impl Read + Send + 'static) -> Reply {
     let (start, given) = (Instant::now(), options.clone());
-    // Ending its thread would only delay the end of the process, as would unloading the policies.
-    let mut apart = ManuallyDrop::new(Apart::default());
+    let mut apart = Apart::default();
     let config = apart.run(start + USUAL_DEADLINE, move || Ok(Arc::new(HookConfig::find(&given)?)));
     let deadline = start + config.as_ref().map_or(USUAL_DEADLINE, |config| config.deadline);
     let state = config.as_ref().map_or_else(|_| options.usual_state(), |it| it.state.clone());
@@ -68,8 +65,6 @@ pub fn answer(agent: Agent, options: &Options, input: impl Read + Send + 'static
         Err(lapse) if on == Moment::PreTool => occasion.fail_closed(lapse),
         Err(lapse) => occasion.silence().noting(format_args!("could not judge this: {lapse}")),
     };
-
-    mem::forget(judged.policies.clone());
 
     // A guard that stops all work when a disk fills up gets removed, so the verdict stands.
     let caller = format!("{} {}", occasion.agent.name(), on.name());

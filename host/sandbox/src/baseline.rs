@@ -2,7 +2,7 @@
 
 use countersign_core::policy::{FaultKind, Item, Subject, Verdict};
 
-use crate::wire::{self, Block, Size};
+use crate::wire::{self, Size};
 use crate::{Decision, Policy};
 
 impl Policy {
@@ -22,13 +22,11 @@ impl Policy {
                 return Ok(Vec::new());
             };
             let decide =
-                instance.get_typed_func::<_, (Vec<wire::Verdict>,)>(&mut *store, export.index)?;
+                instance.get_typed_func::<_, (Vec<wire::Verdict>,)>(&mut *store, export)?;
             let mut verdicts = Vec::with_capacity(items.len());
             for item in items {
-                let (answer,) = decide.call(
-                    &mut *store,
-                    (size.subject(subject), Block::from_iter([size.item(item)])),
-                )?;
+                let (answer,) =
+                    decide.call(&mut *store, (size.subject(subject), vec![size.item(item)]))?;
                 verdicts.extend(answer.into_iter().map(|verdict| rulings.verdict(verdict)));
             }
             Ok(verdicts)

@@ -57,11 +57,6 @@ pub fn custom_section<'a>(component: &'a [u8], name: &str) -> Option<&'a [u8]> {
     named(sections(component).ok()?, name)
 }
 
-/// Whether one of the component's own core modules has a custom section called `name`.
-pub(crate) fn has_module_with(component: &[u8], name: &str) -> bool {
-    modules(component).any(|sections| named(sections, name).is_some())
-}
-
 /// The bytes of memory with which the component's own core modules start.
 pub(crate) fn initial_memory(component: &[u8]) -> u64 {
     let sections = modules(component).flatten().filter(|(id, _)| *id == MEMORY_SECTION);

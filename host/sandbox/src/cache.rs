@@ -4,11 +4,11 @@
 //! others from planting one, and a checksum at its end catches damage.
 
 use std::hash::{DefaultHasher, Hash, Hasher};
-use std::io::{self, BufRead, Write};
+use std::io::{self, Write};
 use std::path::Path;
 use std::sync::atomic::{AtomicU64, Ordering};
 
-use cap_std::fs::{Dir, File, Metadata, OpenOptions};
+use cap_std::fs::{Dir, Metadata, OpenOptions};
 use countersign_core::digest::Digest;
 use wasmtime::Engine;
 use wasmtime::component::Component;
@@ -20,16 +20,13 @@ const SUM_BYTES: usize = size_of::<u32>();
 /// A folder that only this user can write to.
 pub(crate) struct Cache {
     folder: Dir,
-    /// Whether entries are run where they lie. A process that lasts takes copies, so that nothing
-    /// done to the folder later can reach it.
-    maps: bool,
 }
 
 impl Cache {
     /// `None` when the folder cannot be had, as on a read-only disk.
-    pub fn open(path: &Path, maps: bool) -> Result<Option<Self>, LoadError> {
+    pub fn open(path: &Path) -> Result<Option<Self>, LoadError> {
         match open_folder(path) {
-            Ok((folder, metadata)) if is_private(&metadata) => Ok(Some(Self { folder, maps })),
+            Ok((folder, metadata)) if is_private(&metadata) => Ok(Some(Self { folder })),
             Ok(_) => Err(LoadError::SharedCache { path: path.into() }),
             Err(error) => {
                 tracing::warn!(path = %path.display(), %error, "compiled policies will not be cached");
@@ -71,15 +68,9 @@ impl Cache {
     #[allow(unsafe_code, reason = "loading native code is what a cache of it is for")]
     fn read(&self, engine: &Engine, name: &str) -> Option<Component> {
         is_private(&self.folder.metadata(name).ok()?).then_some(())?;
-        // Mapping fails where a disk is mounted `noexec`.
-        if self.maps
-            && let Some(component) = mapped(engine, name, self.folder.open(name).ok()?)
-        {
-            return Some(component);
-        }
         let entry = self.folder.read(name).ok()?;
         let (code, sum) = entry.split_last_chunk::<SUM_BYTES>()?;
-        (*sum == checksum(name, code).ok()?).then_some(())?;
+        (*sum == checksum(name, code)).then_some(())?;
         // SAFETY: only this user can have written these bytes, and the checksum shows that they
         // are what `write` was given for this component.
         unsafe { Component::deserialize(engine, code) }.ok()
@@ -97,7 +88,7 @@ impl Cache {
         let mut file =
             self.folder.open_with(&draft, options.write(true).create(true).truncate(true))?;
         file.write_all(code)
-            .and_then(|()| file.write_all(&checksum(name, code)?))
+            .and_then(|()| file.write_all(&checksum(name, code)))
             .and_then(|()| self.folder.rename(&draft, &self.folder, name))
             .inspect_err(|_| drop(self.folder.remove_file(&draft)))
     }
@@ -110,36 +101,11 @@ fn note_name(fact: Digest) -> String {
 /// Covers the name, so that one policy's entry cannot pass for another's.
 ///
 /// Whoever could forge an entry could write any sum, so a cryptographic one would add only time.
-fn checksum(name: &str, mut code: impl BufRead) -> io::Result<[u8; SUM_BYTES]> {
+fn checksum(name: &str, code: &[u8]) -> [u8; SUM_BYTES] {
     let mut sum = crc32fast::Hasher::new();
     sum.update(name.as_bytes());
-    while let piece @ [_, ..] = code.fill_buf()? {
-        sum.update(piece);
-        let length = piece.len();
-        code.consume(length);
-    }
-    Ok(sum.finalize().to_le_bytes())
-}
-
-/// Runs the entry from the system's own copy of the file, which spares a page fault for every 4 KiB.
-#[cfg(target_os = "linux")]
-#[allow(unsafe_code, reason = "loading native code is what a cache of it is for")]
-fn mapped(engine: &Engine, name: &str, mut entry: File) -> Option<Component> {
-    use std::io::{BufReader, Read};
-
-    let length = entry.metadata().ok()?.len().checked_sub(SUM_BYTES as u64)?;
-    let code = BufReader::with_capacity(16 << 10, (&mut entry).take(length));
-    let (found, mut sum) = (checksum(name, code).ok()?, [0; SUM_BYTES]);
-    entry.read_exact(&mut sum).ok().filter(|()| sum == found)?;
-    // Its name could by now mean another file.
-    let this_file = format!("/proc/self/fd/{}", std::os::fd::AsRawFd::as_raw_fd(&entry));
-    // SAFETY: as for a copy. An entry is only ever replaced, and never changed in place.
-    unsafe { Component::deserialize_file(engine, this_file) }.ok()
-}
-
-#[cfg(not(target_os = "linux"))]
-fn mapped(_: &Engine, _: &str, _: File) -> Option<Component> {
-    None
+    sum.update(code);
+    sum.finalize().to_le_bytes()
 }
 
 fn open_folder(path: &Path) -> io::Result<(Dir, Metadata)> {
@@ -153,11 +119,9 @@ fn open_folder(path: &Path) -> io::Result<(Dir, Metadata)> {
 }
 
 #[cfg(unix)]
-#[allow(unsafe_code, reason = "the standard library has no way to ask who is running")]
 fn is_private(metadata: &Metadata) -> bool {
     use cap_std::fs::MetadataExt;
-    // SAFETY: `geteuid` takes nothing and cannot fail.
-    metadata.uid() == unsafe { libc::geteuid() } && metadata.mode() & 0o022 == 0
+    metadata.uid() == rustix::process::geteuid().as_raw() && metadata.mode() & 0o022 == 0
 }
 
 /// Elsewhere, the folder inherits the access list of the user's state folder.

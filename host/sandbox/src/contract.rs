@@ -1,7 +1,5 @@
 //! Holds a component's imports and exports to the contract.
 
-use std::sync::atomic::AtomicBool;
-
 use wasmtime::component::types::ComponentItem;
 use wasmtime::component::{Component, ComponentExportIndex};
 
@@ -44,18 +42,14 @@ impl Decision {
     }
 }
 
+/// Where one of a component's functions is.
+pub(crate) type Export = ComponentExportIndex;
+
 /// Where a component's functions are.
 pub(crate) struct Exports {
     pub describe: Export,
     pub check_settings: Export,
     pub decisions: Vec<(Decision, Export)>,
-}
-
-/// One function of a component. Each is called from one place, and so always with the same types.
-pub(crate) struct Export {
-    pub index: ComponentExportIndex,
-    /// Whether a call has compared those types with the function's own.
-    pub is_checked: AtomicBool,
 }
 
 impl Exports {
@@ -138,6 +132,5 @@ fn function(component: &Component, interface: &str, name: &str) -> Result<Export
     component
         .get_export_index(None, interface)
         .and_then(|interface| component.get_export_index(Some(&interface), name))
-        .map(|index| Export { index, is_checked: AtomicBool::new(false) })
         .ok_or_else(|| Defect::Mismatch(printable(format_args!("`{interface}` lacks `{name}`"))))
 }

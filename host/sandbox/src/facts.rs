@@ -1,14 +1,11 @@
 //! The look-ups: all that a policy can import.
 
-use std::collections::{HashMap, HashSet};
-
-use serde_json::Value;
 use wasmtime::component::{Linker, WasmStr};
 use wasmtime::{StoreContextMut, Trap};
 
-use crate::guest::State;
 use crate::shell;
-use crate::wire::{self, Node, Size};
+use crate::state::State;
+use crate::wire::{Node, Size};
 
 /// The functions that [`link`] defines in `facts`.
 pub(crate) const LOOKUPS: &[&str] =
@@ -85,54 +82,4 @@ fn charge(store: &mut Store, fuel: u64) -> wasmtime::Result<()> {
     let left = store.get_fuel()?.checked_sub(fuel);
     store.set_fuel(left.unwrap_or(0))?;
     left.map(drop).ok_or_else(|| Trap::OutOfFuel.into())
-}
-
-/// A policy's settings, indexed once by JSON Pointer.
-#[derive(Default)]
-pub(crate) struct Settings {
-    nodes: HashMap<String, Node>,
-    /// The texts in each list.
-    lists: HashMap<String, HashSet<String>>,
-}
-
-impl Settings {
-    pub fn index(settings: &Value) -> Self {
-        let mut index = Self::default();
-        index.add(String::new(), settings);
-        index
-    }
-
-    /// How many places they have.
-    pub fn count(&self) -> u64 {
-        self.nodes.len() as u64
-    }
-
-    fn add(&mut self, pointer: String, value: &Value) {
-        let node = match value {
-            Value::Array(items) if !items.is_empty() => {
-                for (index, item) in items.iter().enumerate() {
-                    self.add(format!("{pointer}/{index}"), item);
-                }
-                let texts = items.iter().filter_map(Value::as_str).map(String::from);
-                self.lists.insert(pointer.clone(), texts.collect());
-                Node::Items(items.len().try_into().unwrap_or(u32::MAX))
-            }
-            Value::Object(members) if !members.is_empty() => {
-                for (key, member) in members {
-                    self.add(child(&pointer, key), member);
-                }
-                // Sorted, as for the settings' digest: equal digests must give equal verdicts.
-                let mut keys: Vec<_> = members.keys().cloned().collect();
-                keys.sort();
-                Node::Keys(keys)
-            }
-            leaf => Node::Leaf(wire::Value::of(leaf, String::from)),
-        };
-        self.nodes.insert(pointer, node);
-    }
-}
-
-/// The JSON Pointer to `key` beneath `parent`.
-pub(crate) fn child(parent: &str, key: &str) -> String {
-    format!("{parent}/{}", key.replace('~', "~0").replace('/', "~1"))
 }

@@ -1,7 +1,5 @@
 //! Admits decisions to the instance pool, and keeps the clock of their deadlines.
 
-use std::sync::atomic::AtomicU32;
-use std::sync::atomic::Ordering::Relaxed;
 use std::sync::{Arc, Condvar, Mutex, MutexGuard, PoisonError};
 use std::time::Duration;
 use std::{io, thread};
@@ -14,13 +12,9 @@ const TICK_MS: u64 = 10;
 /// timer while no decision runs, and ends with the gate.
 pub(crate) struct Gate(Arc<Shared>);
 
-/// On cache lines of its own, since each thread keeps writing to the gate of its lane.
-#[repr(align(128))]
 struct Shared {
     engine: wasmtime::Engine,
     slots: u32,
-    /// [`State::running`], to be read without the lock.
-    load: AtomicU32,
     state: Mutex<State>,
     slot_freed: Condvar,
     clock_needed: Condvar,
@@ -52,7 +46,6 @@ impl Gate {
         Self(Arc::new(Shared {
             engine,
             slots,
-            load: AtomicU32::new(0),
             state: Mutex::default(),
             slot_freed: Condvar::new(),
             clock_needed: Condvar::new(),
@@ -80,13 +73,7 @@ impl Gate {
         state.clock = Clock::Ticking;
         state.busy = true;
         state.running += 1;
-        self.0.load.store(state.running, Relaxed);
         Ok(Slot(&self.0))
-    }
-
-    /// How many slots were taken a moment ago.
-    pub fn load(&self) -> u32 {
-        self.0.load.load(Relaxed)
     }
 
     /// How many epochs are sure to last `milliseconds`. The current one may be all but over.
@@ -122,7 +109,6 @@ impl Drop for Slot<'_> {
     fn drop(&mut self) {
         let mut state = self.0.lock();
         state.running -= 1;
-        self.0.load.store(state.running, Relaxed);
         if state.waiting > 0 {
             self.0.slot_freed.notify_one();
         }

@@ -1,19 +1,24 @@
 //! One instance under its limits. Every call into a policy goes through here.
 
 use std::sync::Arc;
-use std::sync::atomic::Ordering::Relaxed;
 
 use countersign_core::policy::{Facts, FaultKind};
-use wasmtime::component::{ComponentNamedList, Instance, Lift, Lower, TypedFunc};
-use wasmtime::{ResourceLimiter, Store, Trap, bail};
+use wasmtime::component::{ComponentNamedList, Instance, InstancePre, Lift, Lower};
+use wasmtime::{Store, Trap, bail};
 
 use crate::Limits;
 use crate::contract::{Export, Exports};
-use crate::engine::{Compiled, Linked};
-use crate::facts::Settings;
 use crate::gate::{Gate, Slot};
-use crate::pool::TABLE_ELEMENTS;
+use crate::settings::Settings;
+use crate::state::{Memory, State};
 use crate::wire::Size;
+
+/// A component that keeps to the contract, ready to be instantiated.
+pub(crate) struct Compiled {
+    pub pre: InstancePre<State>,
+    pub exports: Exports,
+    pub gate: Arc<Gate>,
+}
 
 /// A compiled policy with its settings and limits: all that is needed to run it.
 #[derive(Clone)]
@@ -21,14 +26,6 @@ pub(crate) struct Program {
     pub compiled: Arc<Compiled>,
     pub settings: Arc<Settings>,
     pub limits: Limits,
-}
-
-/// All that an instance can reach of the host.
-pub(crate) struct State {
-    pub settings: Arc<Settings>,
-    pub facts: Arc<Facts>,
-    pub takes_blocks: bool,
-    memory: Memory,
 }
 
 /// What one run used.
@@ -40,7 +37,6 @@ pub(crate) struct Spent {
 
 /// A store in a slot of the pool. The fields drop in this order, so the slot is free when it is given back.
 struct Guest<'program> {
-    linked: &'program Linked,
     store: Store<State>,
     _slot: Slot<'program>,
 }
@@ -60,7 +56,8 @@ impl Program {
     {
         self.run(facts, size, |store, instance, exports| {
             let Some(export) = export(exports) else { bail!("no such export") };
-            Ok(function::<Question, (Answer,)>(store, instance, export)?.call(store, question)?.0)
+            let function = instance.get_typed_func::<Question, (Answer,)>(&mut *store, export)?;
+            Ok(function.call(store, question)?.0)
         })
     }
 
@@ -76,7 +73,7 @@ impl Program {
             Ok(guest) => guest,
             Err(fault) => return (Err(fault), Spent::default()),
         };
-        let (store, Linked { pre, exports }) = (&mut guest.store, guest.linked);
+        let (store, Compiled { pre, exports, .. }) = (&mut guest.store, &*self.compiled);
         let answer = store
             .set_fuel(fuel)
             .and_then(|()| pre.instantiate(&mut *store))
@@ -92,48 +89,21 @@ impl Program {
         if size.bytes > self.limits.input_bytes {
             return Err(FaultKind::InputSize);
         }
-        let (linked, gate) = self.compiled.for_this_thread();
-        let slot = gate
-            .enter()
-            .map_err(|error| FaultKind::Crashed(format!("no thread for its deadline: {error}")))?;
+        let slot =
+            self.compiled.gate.enter().map_err(|error| {
+                FaultKind::Crashed(format!("no thread for its deadline: {error}"))
+            })?;
 
         let memory = Memory { size: 0, limit: self.limits.memory_bytes, refused: false };
-        let state = State {
-            settings: Arc::clone(&self.settings),
-            facts: Arc::clone(facts),
-            takes_blocks: self.compiled.takes_blocks,
-            memory,
-        };
-        let mut store = Store::new(linked.pre.engine(), state);
+        let state =
+            State { settings: Arc::clone(&self.settings), facts: Arc::clone(facts), memory };
+        let mut store = Store::new(self.compiled.pre.engine(), state);
         store.limiter(|state| &mut state.memory);
         store.set_epoch_deadline(Gate::epochs(self.limits.deadline_ms));
         let answer_bytes = self.limits.answer_bytes_for(size.answers);
         store.set_hostcall_fuel(answer_bytes.try_into().unwrap_or(usize::MAX));
-        Ok(Guest { linked, store, _slot: slot })
+        Ok(Guest { store, _slot: slot })
     }
-}
-
-/// Compares the types only for the first call, since that takes longer than a decision does.
-#[allow(unsafe_code, reason = "Wasmtime cannot carry a type check from one instance to the next")]
-fn function<Question, Answer>(
-    store: &mut Store<State>,
-    instance: Instance,
-    export: &Export,
-) -> wasmtime::Result<TypedFunc<Question, Answer>>
-where
-    Question: ComponentNamedList + Lower,
-    Answer: ComponentNamedList + Lift,
-{
-    if export.is_checked.load(Relaxed)
-        && let Some(function) = instance.get_func(&mut *store, export.index)
-    {
-        // SAFETY: an earlier call compared these types with this export of this component. The
-        // contract has no resources, which alone can differ between instances.
-        return Ok(unsafe { TypedFunc::new_unchecked(function) });
-    }
-    let function = instance.get_typed_func(store, export.index)?;
-    export.is_checked.store(true, Relaxed);
-    Ok(function)
 }
 
 /// Uses none of the guest's own words, which could repeat a field that the person may not see.
@@ -148,48 +118,5 @@ fn fault(error: &wasmtime::Error, memory: &Memory) -> FaultKind {
         // Wasmtime keeps this error's type private. Were it reworded, the call would still be refused.
         None if error.root_cause().to_string().contains("hostcalls") => FaultKind::AnswerSize,
         None => FaultKind::Malformed("it is not a value of the contract's types".into()),
-    }
-}
-
-/// Ends a guest that asks for too much, rather than telling it no: it might catch that and allow.
-struct Memory {
-    size: u64,
-    limit: u64,
-    refused: bool,
-}
-
-impl Memory {
-    fn grant(&mut self, fits: bool) -> wasmtime::Result<bool> {
-        if !fits {
-            self.refused = true;
-            bail!("over the memory limit");
-        }
-        Ok(true)
-    }
-}
-
-impl ResourceLimiter for Memory {
-    fn memory_growing(
-        &mut self,
-        _: usize,
-        desired: usize,
-        _: Option<usize>,
-    ) -> wasmtime::Result<bool> {
-        self.grant(desired as u64 <= self.limit)?;
-        self.size = desired as u64;
-        Ok(true)
-    }
-
-    fn memory_grow_failed(&mut self, _: wasmtime::Error) -> wasmtime::Result<()> {
-        self.grant(false).map(drop)
-    }
-
-    fn table_growing(
-        &mut self,
-        _: usize,
-        desired: usize,
-        _: Option<usize>,
-    ) -> wasmtime::Result<bool> {
-        self.grant(desired <= TABLE_ELEMENTS)
     }
 }

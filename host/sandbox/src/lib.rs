@@ -15,14 +15,15 @@ mod error;
 mod facts;
 mod gate;
 mod guest;
-mod lanes;
 mod manifest;
 mod policy;
 mod pool;
 mod sandbox;
 mod schema;
 mod set;
+mod settings;
 pub mod shell;
+mod state;
 mod wire;
 
 pub use countersign_core::policy::Limits;

@@ -4,20 +4,27 @@ use std::collections::HashSet;
 
 use countersign_core::policy::{Manifest, Rule};
 use countersign_core::text::one_line;
+use wasmtime::Store;
+use wasmtime::component::{ComponentNamedList, Instance, Lift, Lower};
 
 use crate::Defect;
+use crate::contract::{Decision, Export, Exports};
 use crate::error::printable;
 use crate::guest::Program;
-use crate::wire::{self, Description, Size};
+use crate::state::State;
+use crate::wire::{
+    BadSetting, Call, Description, Entity, Event, Item, Kept, Opinion, Process, Refusal, Reserved,
+    Size, Subject, Verdict,
+};
 
 /// Checks the types of a policy's exports, and then asks for its manifest.
 pub(crate) fn read(program: &Program) -> Result<Manifest, Defect> {
     let (answer, _) =
         program.run(&Default::default(), Size::default(), |store, instance, exports| {
-            if let Err(mismatch) = wire::check_types(store, instance, exports) {
+            if let Err(mismatch) = check_types(store, instance, exports) {
                 return Ok(Err(Defect::Mismatch(printable(mismatch))));
             }
-            let describe = instance.get_typed_func(&mut *store, exports.describe.index)?;
+            let describe = instance.get_typed_func(&mut *store, exports.describe)?;
             let (description,) = describe.call(store, ())?;
             Ok(check(description).map_err(|problem| Defect::Manifest(printable(problem))))
         });
@@ -53,4 +60,41 @@ fn check(
         .map_err(|error| format!("the schema of its settings is not JSON: {error}"))?;
     let rules = rules.into_iter().map(|rule| Rule { id: rule.id, reason: rule.reason }).collect();
     Ok(Manifest { name, version, rules, settings_schema })
+}
+
+/// Compares the type of each export with the contract's. Only an instance can tell.
+fn check_types(
+    store: &mut Store<State>,
+    instance: Instance,
+    exports: &Exports,
+) -> Result<(), String> {
+    let at = |name: &str, error: wasmtime::Error| format!("in `{name}`, {error:#}");
+    check_type::<(), Description>(store, instance, &exports.describe)
+        .and_then(|()| {
+            check_type::<(), Result<(), BadSetting>>(store, instance, &exports.check_settings)
+        })
+        .map_err(|error| at("manifest", error))?;
+
+    exports.decisions.iter().try_for_each(|(decision, export)| {
+        let check = match decision {
+            Decision::Runnability => check_type::<(Subject, Vec<Item>), Vec<Verdict>>,
+            Decision::ReservedNames => check_type::<(Subject, Vec<Process>), Vec<Reserved>>,
+            Decision::Whitelist => check_type::<(Subject, Entity), Vec<Kept>>,
+            Decision::CallCheck => check_type::<(Subject, Call), Result<(), Refusal>>,
+            Decision::AgentHook => check_type::<(Event,), Opinion>,
+        };
+        check(store, instance, export).map_err(|error| at(decision.name(), error))
+    })
+}
+
+fn check_type<Question, Answer>(
+    store: &mut Store<State>,
+    instance: Instance,
+    export: &Export,
+) -> wasmtime::Result<()>
+where
+    Question: ComponentNamedList + Lower,
+    (Answer,): ComponentNamedList + Lift,
+{
+    instance.get_typed_func::<Question, (Answer,)>(store, export).map(drop)
 }

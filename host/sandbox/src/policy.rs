@@ -8,10 +8,9 @@ use countersign_core::policy::Manifest;
 use serde_json::{Map, Value};
 
 use crate::cache::Cache;
-use crate::engine::Compiled;
 use crate::error::printable;
-use crate::facts::Settings;
-use crate::guest::Program;
+use crate::guest::{Compiled, Program};
+use crate::settings::Settings;
 use crate::wire::{BadSetting, Rulings, Size};
 use crate::{Decision, Defect, Limits, LoadError, manifest, schema};
 
@@ -145,7 +144,7 @@ impl Policy {
 
     /// The decisions on which it has an opinion.
     pub fn decisions(&self) -> impl Iterator<Item = Decision> {
-        self.0.program.compiled.exports().decisions.iter().map(|(decision, _)| *decision)
+        self.0.program.compiled.exports.decisions.iter().map(|(decision, _)| *decision)
     }
 }
 

@@ -47,9 +47,8 @@ impl Pool {
         u32::try_from(bytes / self.reservation).unwrap_or(0).max(2)
     }
 
-    /// For an engine with this many of the slots.
-    pub fn config(self, slots: u32) -> wasmtime::Result<Config> {
-        let Self { reservation, reset } = self;
+    pub fn config(self) -> wasmtime::Result<Config> {
+        let (Self { reservation, reset }, slots) = (self, self.slots());
         // Every total is a multiple of what one component may have, so whoever holds a slot finds room.
         let mut pool = PoolingAllocationConfig::new();
         pool.total_component_instances(slots)

@@ -9,11 +9,11 @@ use countersign_core::digest::Digest;
 use countersign_core::policy::Manifest;
 
 use crate::cache::Cache;
-use crate::engine::{Compiled, Engine};
+use crate::engine::Engine;
 use crate::error::printable;
-use crate::facts::Settings;
-use crate::guest::Program;
+use crate::guest::{Compiled, Program};
 use crate::pool::{Pool, Reset};
+use crate::settings::Settings;
 use crate::{Defect, LoadError, Policy, PolicySource, binary, manifest};
 
 /// How a [`Sandbox`] is set up.
@@ -47,8 +47,7 @@ impl Sandbox {
     }
 
     fn open(options: SandboxOptions, is_short_lived: bool) -> Result<Self, LoadError> {
-        let cache =
-            options.cache.map(|folder| Cache::open(&folder, is_short_lived)).transpose()?.flatten();
+        let cache = options.cache.map(|folder| Cache::open(&folder)).transpose()?.flatten();
         Ok(Self(Arc::new(Shared { cache, is_short_lived, engines: Mutex::default() })))
     }
 

@@ -1,9 +1,9 @@
 //! Holds settings to their policy's JSON Schema, and more strictly than the schema may ask.
 
+use countersign_core::pointer::child;
 use jsonschema::error::ValidationErrorKind;
 use serde_json::Value;
 
-use crate::facts::child;
 use crate::wire::BadSetting;
 
 /// The first fault in `settings`, if there is one. Fails when the schema is itself at fault.

@@ -10,7 +10,7 @@ use countersign_core::policy::{
 };
 use wasmtime::component::{ComponentNamedList, Lift, Lower};
 
-use crate::wire::{self, Block, Rulings, Size};
+use crate::wire::{self, Rulings, Size};
 use crate::{Decision, Policy};
 
 /// The policies in force. Each can only narrow what the others allow, so their order does not matter.
@@ -38,7 +38,7 @@ impl PolicySet {
         self.ask(
             Decision::Runnability,
             subject,
-            |size| items.iter().map(|item| size.item(item)).collect::<Block<_>>(),
+            |size| items.iter().map(|item| size.item(item)).collect::<Vec<_>>(),
             |verdicts, rulings| {
                 wire::each(verdicts, items.len(), |verdict| rulings.verdict(verdict))
             },
@@ -56,7 +56,7 @@ impl PolicySet {
         self.ask(
             Decision::ReservedNames,
             subject,
-            |size| processes.iter().map(|process| size.process(process)).collect::<Block<_>>(),
+            |size| processes.iter().map(|process| size.process(process)).collect::<Vec<_>>(),
             |answers, _| {
                 wire::each(answers, processes.len(), |names: wire::Reserved| Ok(names.into()))
             },
@@ -141,7 +141,7 @@ impl PolicySet {
 
         for Policy(policy) in &self.policies {
             let program = &policy.program;
-            if program.compiled.exports().decision(decision).is_none() {
+            if program.compiled.exports.decision(decision).is_none() {
                 continue;
             }
             let (raw, spent) = program.call(|it| it.decision(decision), facts, size, question);

@@ -8,7 +8,6 @@ use serde::Deserialize;
 use serde_json::Value;
 use wit_component::ComponentEncoder;
 
-use super::fold::without_shim;
 use super::program::{RUST, Tool};
 use super::{BuildError, Compiled};
 
@@ -76,7 +75,6 @@ impl Package {
             .module(&module)
             .and_then(|mut encoder| encoder.encode())
             .map_err(|error| BuildError::Component(format!("{error:#}")))?;
-        let component = without_shim(&component, &module).unwrap_or(component);
         let version = RUSTC.run(self.folder(), |rustc| rustc.arg("--version"))?;
         Ok(Compiled::by(component, &version))
     }

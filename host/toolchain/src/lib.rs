@@ -4,7 +4,6 @@ mod build;
 mod cargo;
 mod embedded;
 mod error;
-mod fold;
 mod inspect;
 mod interpreter;
 mod manifest;

@@ -98,13 +98,8 @@ fn a_policy_builds_to_the_same_bytes_in_any_folder_and_check_holds_it_to_them() 
     assert!(copy.component().starts_with(&built), "--check wrote to the component");
 }
 
-#[rstest]
-#[case::folded("", 2)]
-#[case::with_a_name_of_the_shim(
-    r#"#[allow(unsafe_code)] #[unsafe(export_name = "0")] extern "C" fn zero() {}"#,
-    3
-)]
-fn each_look_up_gets_its_own_answer(#[case] more: &str, #[case] modules: usize) {
+#[test]
+fn each_look_up_gets_its_own_answer() {
     const SOURCE: &str = r#"
         use countersign_sdk::{Call, CallCheck, Policy, Refusal, Rule, Subject, hook, settings};
         const TELL: Rule = Rule::new("tell", "It tells what it looked up.");
@@ -118,7 +113,6 @@ fn each_look_up_gets_its_own_answer(#[case] more: &str, #[case] modules: usize) 
         }
         impl CallCheck for Teller {
             fn check(&self, subject: &Subject, _: &Call) -> Result<(), Refusal> {
-                // Between two of `facts`, so that the shim has them in another order than the module.
                 let own = subject.attribute("a");
                 let commands = hook::parse("a | b; c").commands.len();
                 let told = ["a", "b", "c"].map(|it| {
@@ -131,10 +125,9 @@ fn each_look_up_gets_its_own_answer(#[case] more: &str, #[case] modules: usize) 
         }
         countersign_sdk::export!(Teller: CallCheck);"#;
     let copy = Copy::new();
-    copy.edit(&format!("{REFUNDS}/src/lib.rs"), |_| [SOURCE, more].concat());
+    copy.edit(&format!("{REFUNDS}/src/lib.rs"), |_| SOURCE.into());
     let (exit, _, errors) = copy.build(&[]);
     assert_eq!(exit, 0, "{errors}");
-    assert_eq!(core_modules(&copy.component()), modules);
 
     let mut source = sandbox::source("teller", copy.component().into());
     source.settings = json!({"list": ["c"], "a": "set"});
@@ -144,19 +137,6 @@ fn each_look_up_gets_its_own_answer(#[case] more: &str, #[case] modules: usize) 
     let told = [(true, false, false), (false, true, false), (false, false, true)];
     let Ok(Verdict::Refuse(_, message)) = verdict.answer else { panic!("{:?}", verdict.answer) };
     assert_eq!(message, format!(r#"{told:?} (Some("own"), 3, Some("set"))"#).as_str().into());
-}
-
-#[rstest]
-#[case::looks_up(STANDARD, 2)]
-#[case::looks_up_and_parses("policies/shell-guard", 2)]
-#[case::looks_nothing_up(READ_ONLY, 1)]
-fn a_built_in_has_no_core_module_to_spare(#[case] folder: &str, #[case] modules: usize) {
-    assert_eq!(core_modules(&committed(folder)), modules);
-}
-
-fn core_modules(component: &[u8]) -> usize {
-    const MODULE_SECTION: u8 = 1;
-    sections(component).unwrap().iter().filter(|(id, _)| *id == MODULE_SECTION).count()
 }
 
 #[rstest]

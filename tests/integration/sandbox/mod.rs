@@ -1,6 +1,5 @@
 //! The sandbox's guards, each tripped by a guest beside one that passes.
 
-mod blocks;
 mod cache;
 mod composition;
 mod isolation;

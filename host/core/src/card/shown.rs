@@ -5,6 +5,7 @@ use super::step::contains;
 use super::{Effect, ShownScreen, Step};
 use crate::arguments::Arguments;
 use crate::catalog::{Input, Kind, Process};
+use crate::pointer;
 use crate::policy::leaves;
 use crate::record::{Link, Record};
 use crate::redact::Redactor;
@@ -174,7 +175,7 @@ impl Shown {
     /// Says what the application calls the value of the input `name`.
     #[doc(hidden)]
     pub fn explain(&mut self, name: &str, meaning: &Untrusted, redactor: &Redactor) {
-        let pointer = format!("/{}", name.replace('~', "~0").replace('/', "~1"));
+        let pointer = format!("/{}", pointer::escape(name));
         for input in self.inputs.iter_mut().filter(|input| input.pointer == pointer) {
             input.meaning = Some(redactor.excerpt(meaning, MAX_TEXT));
         }
@@ -255,7 +256,7 @@ fn change(
 fn label(inputs: &[Input], pointer: &str) -> Untrusted {
     let (mut members, mut item) = (inputs, None);
     let mut parts = Vec::new();
-    for key in pointer.split('/').skip(1).map(|key| key.replace("~1", "/").replace("~0", "~")) {
+    for key in pointer.split('/').skip(1).map(|key| pointer::unescape(key)) {
         let input = members.iter().find(|input| input.name == key);
         let kind = input.map(|input| &input.kind).or(item);
         parts.push(match input {

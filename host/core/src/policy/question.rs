@@ -6,6 +6,7 @@ use serde_json::{Map, Value};
 
 use crate::action::ActionKind;
 use crate::catalog::Process;
+use crate::pointer;
 
 /// For whom a decision is made. It holds no credential.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
@@ -111,7 +112,7 @@ pub fn leaves(object: &Map<String, Value>) -> Vec<Leaf<'_>> {
 
 fn gather_members<'a>(parent: &str, object: &'a Map<String, Value>, found: &mut Vec<Leaf<'a>>) {
     for (key, value) in object {
-        gather(format!("{parent}/{}", key.replace('~', "~0").replace('/', "~1")), value, found);
+        gather(format!("{parent}/{}", pointer::escape(key)), value, found);
     }
 }
 

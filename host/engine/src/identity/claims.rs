@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use countersign_core::digest::Digest;
 use countersign_core::policy::{Facts, Subject};
 use countersign_core::refusal::{Code, Refusal};
-use countersign_core::text;
+use countersign_core::{pointer, text};
 use countersign_store::{Token, TokenKind};
 use jiff::Timestamp;
 use serde::Deserialize;
@@ -79,7 +79,7 @@ impl Claims {
     /// Connect has `_claim_names` for that, and Entra also marks a person with too many groups.
     fn is_kept_elsewhere(&self, claim: &str) -> bool {
         let name = match claim.strip_prefix('/').and_then(|it| it.split('/').next()) {
-            Some(first_step) => first_step.replace("~1", "/").replace("~0", "~"),
+            Some(first_step) => pointer::unescape(first_step),
             None => claim.to_owned(),
         };
         let is_set = |marker: &str| {

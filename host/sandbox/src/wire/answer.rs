@@ -5,7 +5,8 @@ use std::sync::Arc;
 
 use countersign_core::catalog::Entity;
 use countersign_core::policy::{self, FaultKind, Manifest, Ruling, Treatment, Whitelist};
-use wasmtime::component::{ComponentType, Lift};
+
+use super::bindings::{Kept, Refusal, Reserved, Verdict};
 
 /// A policy's rules by id, ready to be cited.
 pub(crate) struct Rulings(HashMap<String, Ruling>);
@@ -65,65 +66,8 @@ fn malformed(how: impl Into<String>) -> FaultKind {
     FaultKind::Malformed(how.into())
 }
 
-#[derive(ComponentType, Lift)]
-#[component(variant)]
-pub(crate) enum Verdict {
-    #[component(name = "allow")]
-    Allow,
-    #[component(name = "hide")]
-    Hide(String),
-    #[component(name = "refuse")]
-    Refuse(Refusal),
-}
-
-#[derive(ComponentType, Lift)]
-#[component(record)]
-pub(crate) struct Refusal {
-    pub(super) rule: String,
-    pub(super) message: String,
-}
-
-#[derive(ComponentType, Lift)]
-#[component(record)]
-pub(crate) struct Reserved {
-    names: Vec<String>,
-    patterns: Vec<String>,
-}
-
 impl From<Reserved> for policy::Reserved {
     fn from(Reserved { names, patterns }: Reserved) -> Self {
         Self { names: names.into_iter().collect(), patterns: patterns.into_iter().collect() }
     }
-}
-
-#[derive(ComponentType, Lift)]
-#[component(record)]
-pub(crate) struct Kept {
-    field: String,
-    treatment: String,
-    number: u32,
-}
-
-#[derive(ComponentType, Lift)]
-#[component(record)]
-pub(crate) struct Description {
-    pub name: String,
-    pub version: String,
-    pub rules: Vec<Rule>,
-    #[component(name = "settings-schema")]
-    pub settings_schema: String,
-}
-
-#[derive(ComponentType, Lift)]
-#[component(record)]
-pub(crate) struct Rule {
-    pub id: String,
-    pub reason: String,
-}
-
-#[derive(ComponentType, Lift)]
-#[component(record)]
-pub(crate) struct BadSetting {
-    pub pointer: String,
-    pub message: String,
 }

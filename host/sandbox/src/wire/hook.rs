@@ -2,14 +2,16 @@
 
 use countersign_core::hook::{self, Opinions, PartKind, RedirectKind, Stance};
 use countersign_core::policy::FaultKind;
-use wasmtime::component::{ComponentType, Lift, Lower};
 
-use super::question::Leaf;
-use super::{Refusal, Rulings, Size};
+use super::answer::Rulings;
+use super::bindings::{
+    Assignment, Command, Event, Opinion, Part, Redirect, Refusal, Script, ToolUse, Word,
+};
+use super::question::Size;
 use crate::shell;
 
 impl Size {
-    pub fn event<'a>(&mut self, event: &'a hook::Event) -> Event<'a> {
+    pub fn event(&mut self, event: &hook::Event) -> Event {
         Event {
             kind: self.text(event.on.name()),
             agent: self.text(&event.agent),
@@ -27,7 +29,7 @@ impl Size {
         Script { commands: commands.collect(), complete: script.complete }
     }
 
-    fn tool_use<'a>(&mut self, tool: &'a hook::ToolUse) -> ToolUse<'a> {
+    fn tool_use(&mut self, tool: &hook::ToolUse) -> ToolUse {
         self.items += tool.paths.len() as u64;
         ToolUse {
             name: self.text(&tool.name),
@@ -52,7 +54,7 @@ impl Size {
                 RedirectKind::Write => "write",
                 RedirectKind::Text => "text",
             };
-            Redirect { kind, target: self.word(redirect.target) }
+            Redirect { kind: kind.into(), target: self.word(redirect.target) }
         });
         Command {
             assignments,
@@ -95,86 +97,4 @@ impl Opinion {
         };
         Ok(hook::Opinion { stance, ruling: rulings.cited(&rule)?, message: message.into() }.into())
     }
-}
-
-#[derive(ComponentType, Lift)]
-#[component(variant)]
-pub(crate) enum Opinion {
-    #[component(name = "no-objection")]
-    NoObjection,
-    #[component(name = "advise")]
-    Advise(Refusal),
-    #[component(name = "ask")]
-    Ask(Refusal),
-    #[component(name = "deny")]
-    Deny(Refusal),
-}
-
-#[derive(ComponentType, Lower)]
-#[component(record)]
-pub(crate) struct Event<'a> {
-    kind: &'a str,
-    agent: &'a str,
-    folder: Option<&'a str>,
-    home: Option<&'a str>,
-    #[component(name = "own-paths")]
-    own_paths: &'a [String],
-    tool: Option<ToolUse<'a>>,
-    input: Vec<Leaf<'a>>,
-    output: Vec<Leaf<'a>>,
-}
-
-#[derive(ComponentType, Lower)]
-#[component(record)]
-pub(crate) struct ToolUse<'a> {
-    name: &'a str,
-    kind: &'a str,
-    paths: &'a [String],
-    line: Option<&'a str>,
-    script: Option<Script>,
-}
-
-#[derive(ComponentType, Lower)]
-#[component(record)]
-pub(crate) struct Script {
-    commands: Vec<Command>,
-    complete: bool,
-}
-
-#[derive(ComponentType, Lower)]
-#[component(record)]
-pub(crate) struct Command {
-    assignments: Vec<Assignment>,
-    words: Vec<Word>,
-    redirects: Vec<Redirect>,
-    piped: bool,
-    subshells: Vec<u32>,
-}
-
-#[derive(ComponentType, Lower)]
-#[component(record)]
-pub(crate) struct Assignment {
-    name: String,
-    values: Vec<Word>,
-}
-
-#[derive(ComponentType, Lower)]
-#[component(record)]
-pub(crate) struct Redirect {
-    kind: &'static str,
-    target: Word,
-}
-
-#[derive(ComponentType, Lower)]
-#[component(record)]
-pub(crate) struct Word {
-    parts: Vec<Part>,
-}
-
-#[derive(ComponentType, Lower)]
-#[component(record)]
-pub(crate) struct Part {
-    kind: &'static str,
-    text: String,
-    quoted: bool,
 }

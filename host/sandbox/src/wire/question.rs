@@ -3,7 +3,11 @@
 use countersign_core::action::ActionKind;
 use countersign_core::{catalog, policy};
 use serde_json::{Map, Value as Json};
-use wasmtime::component::{ComponentType, Lower};
+
+use super::bindings::{
+    Call, Entity, Field, Input, Item, Leaf, Named, Node, Operation, Pinned, Process, Screen,
+    Subject, Tool, Value,
+};
 
 /// How large a question is.
 #[derive(Clone, Copy, Default)]
@@ -17,7 +21,7 @@ pub(crate) struct Size {
 
 /// Each method translates a part of a question, and counts it.
 impl Size {
-    pub fn subject<'a>(&mut self, subject: &'a policy::Subject) -> Subject<'a> {
+    pub fn subject(&mut self, subject: &policy::Subject) -> Subject {
         Subject {
             person: self.text(&subject.id),
             tenant: self.optional(&subject.facts.tenant),
@@ -27,7 +31,7 @@ impl Size {
         }
     }
 
-    pub fn item<'a>(&mut self, item: &policy::Item<'a>) -> Item<'a> {
+    pub fn item(&mut self, item: &policy::Item<'_>) -> Item {
         match *item {
             policy::Item::Process(process) => Item::Process(self.process(process)),
             policy::Item::Tool { name, action, entity } => {
@@ -49,12 +53,12 @@ impl Size {
         }
     }
 
-    fn other<'a>(&mut self, kind: &'a str, name: &'a str) -> Item<'a> {
+    fn other(&mut self, kind: &str, name: &str) -> Item {
         self.ask_about_one();
         Item::Other(Named { kind: self.text(kind), name: self.text(name) })
     }
 
-    pub fn process<'a>(&mut self, process: &'a catalog::Process) -> Process<'a> {
+    pub fn process(&mut self, process: &catalog::Process) -> Process {
         self.ask_about_one();
         Process {
             name: self.text(&process.name),
@@ -71,7 +75,7 @@ impl Size {
         }
     }
 
-    pub fn entity<'a>(&mut self, entity: &'a catalog::Entity) -> Entity<'a> {
+    pub fn entity(&mut self, entity: &catalog::Entity) -> Entity {
         self.items += entity.fields.len() as u64;
         let name = self.text(&entity.name);
         let fields = entity.fields.iter().map(|field| Field {
@@ -82,7 +86,7 @@ impl Size {
         Entity { name, fields: fields.collect() }
     }
 
-    pub fn call<'a>(&mut self, call: &'a policy::Call) -> Call<'a> {
+    pub fn call(&mut self, call: &policy::Call) -> Call {
         self.items += call.records.len() as u64;
         let operation = Operation {
             kind: self.text(&call.kind),
@@ -102,7 +106,7 @@ impl Size {
         self.answers += 1;
     }
 
-    fn screen<'a>(&mut self, screen: &'a catalog::Screen) -> Screen<'a> {
+    fn screen(&mut self, screen: &catalog::Screen) -> Screen {
         let (name, components) = (self.text(&screen.name), self.texts(&screen.components));
         let inputs = screen.inputs.iter().map(|input| Input {
             name: self.text(&input.name),
@@ -113,27 +117,27 @@ impl Size {
         Screen { name, components, inputs: inputs.collect() }
     }
 
-    pub(super) fn leaves<'a>(&mut self, object: &'a Map<String, Json>) -> Vec<Leaf<'a>> {
+    pub(super) fn leaves(&mut self, object: &Map<String, Json>) -> Vec<Leaf> {
         let leaves = policy::leaves(object).into_iter().map(|leaf| {
             self.items += 1;
-            self.text(&leaf.pointer);
-            Leaf { pointer: leaf.pointer, value: Value::of(leaf.value, |text| self.text(text)) }
+            let value = Value::of(leaf.value);
+            self.bytes += bytes(&leaf.pointer) + value.bytes();
+            Leaf { pointer: leaf.pointer, value }
         });
         leaves.collect()
     }
 
-    pub(super) fn text<'a>(&mut self, text: &'a str) -> &'a str {
+    pub(super) fn text(&mut self, text: &str) -> String {
         self.bytes += bytes(text);
-        text
+        text.into()
     }
 
-    pub(super) fn optional<'a>(&mut self, text: &'a Option<String>) -> Option<&'a str> {
+    pub(super) fn optional(&mut self, text: &Option<String>) -> Option<String> {
         text.as_deref().map(|text| self.text(text))
     }
 
-    pub(super) fn texts<'a>(&mut self, texts: &'a [String]) -> &'a [String] {
-        self.bytes += texts.iter().map(|text| bytes(text)).sum::<u64>();
-        texts
+    pub(super) fn texts(&mut self, texts: &[String]) -> Vec<String> {
+        texts.iter().map(|text| self.text(text)).collect()
     }
 }
 
@@ -142,171 +146,33 @@ fn bytes(text: &str) -> u64 {
     text.len() as u64 + 8
 }
 
-#[derive(ComponentType, Lower)]
-#[component(record)]
-pub(crate) struct Subject<'a> {
-    person: &'a str,
-    tenant: Option<&'a str>,
-    channel: &'a str,
-    assistant: &'a str,
-    profile: &'a str,
-}
-
-#[derive(ComponentType, Lower)]
-#[component(variant)]
-pub(crate) enum Item<'a> {
-    #[component(name = "process")]
-    Process(Process<'a>),
-    #[component(name = "tool")]
-    Tool(Tool<'a>),
-    #[component(name = "other")]
-    Other(Named<'a>),
-}
-
-#[derive(ComponentType, Lower)]
-#[component(record)]
-pub(crate) struct Process<'a> {
-    pub name: &'a str,
-    pub entity: Option<&'a str>,
-    pub creates: Option<&'a str>,
-    pub builtin: Option<&'a str>,
-    pub hidden: bool,
-    pub reachable: bool,
-    pub owner: Option<&'a str>,
-    #[component(name = "data-access")]
-    pub data_access: &'a str,
-    #[component(name = "denied-channels")]
-    pub denied_channels: &'a [String],
-    pub permission: Option<&'a str>,
-    pub screens: Vec<Screen<'a>>,
-}
-
-#[derive(ComponentType, Lower)]
-#[component(record)]
-pub(crate) struct Screen<'a> {
-    pub name: &'a str,
-    pub components: &'a [String],
-    pub inputs: Vec<Input<'a>>,
-}
-
-#[derive(ComponentType, Lower)]
-#[component(record)]
-pub(crate) struct Input<'a> {
-    pub name: &'a str,
-    pub kind: &'a str,
-    pub required: bool,
-    #[component(name = "has-default")]
-    pub has_default: bool,
-}
-
-#[derive(ComponentType, Lower)]
-#[component(record)]
-pub(crate) struct Tool<'a> {
-    pub name: &'a str,
-    pub action: &'a str,
-    pub entity: Option<&'a str>,
-}
-
-#[derive(ComponentType, Lower)]
-#[component(record)]
-pub(crate) struct Named<'a> {
-    pub kind: &'a str,
-    pub name: &'a str,
-}
-
-#[derive(ComponentType, Lower)]
-#[component(record)]
-pub(crate) struct Entity<'a> {
-    name: &'a str,
-    fields: Vec<Field<'a>>,
-}
-
-#[derive(ComponentType, Lower)]
-#[component(record)]
-pub(crate) struct Field<'a> {
-    name: &'a str,
-    kind: &'a str,
-    secret: bool,
-}
-
-#[derive(ComponentType, Lower)]
-#[component(record)]
-pub(crate) struct Call<'a> {
-    operation: Operation<'a>,
-    arguments: Vec<Leaf<'a>>,
-    records: Vec<Pinned<'a>>,
-}
-
-#[derive(ComponentType, Lower)]
-#[component(record)]
-pub(crate) struct Operation<'a> {
-    kind: &'a str,
-    name: &'a str,
-    entity: Option<&'a str>,
-}
-
-#[derive(ComponentType, Lower)]
-#[component(record)]
-pub(crate) struct Pinned<'a> {
-    id: &'a str,
-    fields: Vec<Leaf<'a>>,
-}
-
-#[derive(ComponentType, Lower)]
-#[component(record)]
-pub(crate) struct Leaf<'a> {
-    pointer: String,
-    value: Value<&'a str>,
-}
-
-#[derive(Clone, ComponentType, Lower)]
-#[component(variant)]
-pub(crate) enum Value<Text> {
-    #[component(name = "null")]
-    Null,
-    #[component(name = "boolean")]
-    Boolean(bool),
-    #[component(name = "text")]
-    Text(Text),
-    #[component(name = "number")]
-    Number(Text),
-    #[component(name = "empty-list")]
-    EmptyList,
-    #[component(name = "empty-object")]
-    EmptyObject,
-}
-
-impl<Text> Value<Text> {
+impl Value {
     /// `leaf` must hold no other value.
-    pub fn of<'a>(leaf: &'a Json, text: impl FnOnce(&'a str) -> Text) -> Self {
+    pub fn of(leaf: &Json) -> Self {
         match leaf {
             Json::Null => Self::Null,
             Json::Bool(boolean) => Self::Boolean(*boolean),
-            Json::String(string) => Self::Text(text(string)),
-            Json::Number(number) => Self::Number(text(number.as_str())),
+            Json::String(string) => Self::Text(string.clone()),
+            Json::Number(number) => Self::Number(number.as_str().into()),
             Json::Array(_) => Self::EmptyList,
             Json::Object(_) => Self::EmptyObject,
         }
     }
-}
 
-#[derive(Clone, ComponentType, Lower)]
-#[component(variant)]
-pub(crate) enum Node {
-    #[component(name = "leaf")]
-    Leaf(Value<String>),
-    #[component(name = "items")]
-    Items(u32),
-    #[component(name = "keys")]
-    Keys(Vec<String>),
+    fn bytes(&self) -> u64 {
+        match self {
+            Self::Text(text) | Self::Number(text) => bytes(text),
+            _ => 0,
+        }
+    }
 }
 
 impl Node {
     pub fn bytes(&self) -> u64 {
         match self {
-            Self::Leaf(Value::Text(text) | Value::Number(text)) => bytes(text),
+            Self::Leaf(value) => value.bytes(),
             Self::Keys(keys) => keys.iter().map(|key| bytes(key)).sum(),
-            Self::Leaf(_) | Self::Items(_) => 0,
+            Self::Items(_) => 0,
         }
     }
 }

@@ -3,6 +3,7 @@
 use std::collections::BTreeSet;
 
 use countersign_core::catalog::{Catalog, Entity, Field, Input, Kind, Process, Takes};
+use countersign_core::pointer;
 use countersign_core::policy::Closed;
 use countersign_files::place::Place;
 use countersign_policy::{Severity, Unbound};
@@ -179,5 +180,5 @@ fn choices_of(kind: &Kind) -> &[String] {
 
 /// The keys of a JSON Pointer.
 fn steps(pointer: &str) -> impl Iterator<Item = String> {
-    pointer.split('/').skip(1).map(|key| key.replace("~1", "/").replace("~0", "~"))
+    pointer.split('/').skip(1).map(|key| pointer::unescape(key))
 }

@@ -1,0 +1,59 @@
+//! What an instance can reach of the host, and the limit on its memory.
+
+use std::sync::Arc;
+
+use countersign_core::policy::Facts;
+use wasmtime::{ResourceLimiter, bail};
+
+use crate::pool::TABLE_ELEMENTS;
+use crate::settings::Settings;
+
+/// All that an instance can reach of the host.
+pub(crate) struct State {
+    pub settings: Arc<Settings>,
+    pub facts: Arc<Facts>,
+    pub memory: Memory,
+}
+
+/// Ends a guest that asks for too much, rather than telling it no: it might catch that and allow.
+pub(crate) struct Memory {
+    pub size: u64,
+    pub limit: u64,
+    pub refused: bool,
+}
+
+impl Memory {
+    fn grant(&mut self, fits: bool) -> wasmtime::Result<bool> {
+        if !fits {
+            self.refused = true;
+            bail!("over the memory limit");
+        }
+        Ok(true)
+    }
+}
+
+impl ResourceLimiter for Memory {
+    fn memory_growing(
+        &mut self,
+        _: usize,
+        desired: usize,
+        _: Option<usize>,
+    ) -> wasmtime::Result<bool> {
+        self.grant(desired as u64 <= self.limit)?;
+        self.size = desired as u64;
+        Ok(true)
+    }
+
+    fn memory_grow_failed(&mut self, _: wasmtime::Error) -> wasmtime::Result<()> {
+        self.grant(false).map(drop)
+    }
+
+    fn table_growing(
+        &mut self,
+        _: usize,
+        desired: usize,
+        _: Option<usize>,
+    ) -> wasmtime::Result<bool> {
+        self.grant(desired <= TABLE_ELEMENTS)
+    }
+}
