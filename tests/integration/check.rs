@@ -1,7 +1,7 @@
 //! `countersign check`
 
 use axum::http::StatusCode;
-use countersign_review::{Checked, Remark, Tryout, check};
+use countersign_review::{CheckOptions, Checked, Remark, check};
 use rstest::rstest;
 use serde_json::Value;
 
@@ -10,7 +10,7 @@ use crate::reads::Office;
 
 async fn as_person(office: &Office, person: &str, given: &[(&str, &str)]) -> Checked {
     let given = given.iter().map(|&(name, value)| (name.into(), value.into())).collect();
-    let tryout = Tryout { person: person.into(), given };
+    let tryout = CheckOptions { person: person.into(), given };
     check(office.folder.builder().unwrap(), Some(tryout)).await.unwrap()
 }
 

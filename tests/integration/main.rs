@@ -25,6 +25,7 @@ mod pages;
 mod pipeline;
 mod policies;
 mod postgres;
+mod promises;
 mod properties;
 mod qqq;
 mod reads;

@@ -1,6 +1,6 @@
 //! `countersign check`
 
-use countersign_review::{Checked, Remark, Tryout, check};
+use countersign_review::{CheckOptions, Checked, Remark, check};
 
 use crate::exit::Exit;
 use crate::setup::Setup;
@@ -24,7 +24,7 @@ pub struct Args {
 pub async fn run(Args { person, given, setup, json }: Args) -> anyhow::Result<Exit> {
     logs::start("warn");
     let is_offline = person.is_none();
-    let tryout = person.map(|person| Tryout { person, given: given.into_iter().collect() });
+    let tryout = person.map(|person| CheckOptions { person, given: given.into_iter().collect() });
     let checked = check(setup.builder()?, tryout).await?;
     if json {
         output::json(&checked)?;

@@ -55,9 +55,11 @@ fn classify(error: &anyhow::Error) -> Option<(Exit, &dyn Diagnostic)> {
             matches!(error, RelayError::Unreachable { .. } | RelayError::NoGateway { .. });
         return Some((if is_away { Exit::Fault } else { Exit::Usage }, error));
     }
-    if let Some(error) = error.downcast_ref::<countersign_hook::Error>() {
-        let is_away =
-            matches!(error, countersign_hook::Error::Store(countersign_store::Error::Store(_)));
+    if let Some(error) = error.downcast_ref::<countersign_hook::SetupError>() {
+        let is_away = matches!(
+            error,
+            countersign_hook::SetupError::Store(countersign_store::Error::Store(_))
+        );
         return Some((if is_away { Exit::Fault } else { Exit::Usage }, error));
     }
     if let Some(error) = error.downcast_ref::<BuildError>() {

@@ -25,8 +25,8 @@ pub struct Args {
 }
 
 pub async fn run(Args { name, subject, profile, assistant, json }: Args) -> anyhow::Result<Exit> {
-    let ground = subject.ground().await?.for_assistant(assistant, profile).await?;
-    let explained = explain(&ground, name.as_deref())?;
+    let context = subject.context().await?.for_assistant(assistant, profile).await?;
+    let explained = explain(&context, name.as_deref())?;
     if json {
         output::json(&json!({"explanations": explained}))?;
     } else if explained.is_empty() {

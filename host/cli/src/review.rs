@@ -26,9 +26,9 @@ pub struct Args {
 }
 
 pub async fn run(Args { list, save, subject, json }: Args) -> anyhow::Result<Exit> {
-    let ground = subject.ground().await?;
+    let context = subject.context().await?;
     if let Some(path) = save {
-        let text = serde_json::to_string_pretty(&ground.survey)? + "\n";
+        let text = serde_json::to_string_pretty(&context.survey)? + "\n";
         std::fs::write(&path, text).with_context(|| format!("cannot write {}", path.display()))?;
         if json {
             output::json(&json!({"saved": path}))?;
@@ -37,7 +37,7 @@ pub async fn run(Args { list, save, subject, json }: Args) -> anyhow::Result<Exi
         }
         return Ok(Exit::Fine);
     }
-    let drifts = drift(&ground, list.as_deref()).await?;
+    let drifts = drift(&context, list.as_deref()).await?;
     if json {
         output::json(&json!({"lists": drifts}))?;
     } else {

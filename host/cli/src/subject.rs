@@ -3,7 +3,7 @@
 use std::path::PathBuf;
 
 use countersign_gateway::application::Facts;
-use countersign_review::{Ground, Who};
+use countersign_review::{ReviewContext, Who};
 
 use crate::setup::Setup;
 
@@ -29,7 +29,7 @@ pub struct Subject {
 }
 
 impl Subject {
-    pub async fn ground(self) -> anyhow::Result<Ground> {
+    pub async fn context(self) -> anyhow::Result<ReviewContext> {
         // A mistyped folder would leave out the switches and the list in force without a word.
         if self.setup.state.is_some() {
             self.setup.existing().await?.close().await;
@@ -39,6 +39,6 @@ impl Subject {
         facts.roles.extend(self.role);
         facts.permissions.extend(self.permission);
         let who = self.person.map_or(Who::Anyone(facts), Who::Person);
-        Ok(Ground::gather(self.setup.builder()?, who, self.catalog).await?)
+        Ok(ReviewContext::gather(self.setup.builder()?, who, self.catalog).await?)
     }
 }

@@ -2,6 +2,7 @@
 
 mod observer;
 mod qqq;
+mod refusals;
 mod rest;
 
 use std::sync::Arc;

@@ -162,8 +162,8 @@ impl ToolResult {
 
     /// The result in the form in which it is stored.
     #[doc(hidden)]
-    pub fn to_kept(&self) -> KeptResult {
-        KeptResult(self.head.clone(), self.envelope.clone(), self.code)
+    pub fn to_stored(&self) -> StoredResult {
+        StoredResult(self.head.clone(), self.envelope.clone(), self.code)
     }
 
     /// MCP's `structuredContent`. Some clients show a model nothing else when it is there, so only
@@ -177,10 +177,10 @@ impl ToolResult {
 
 /// A [`ToolResult`] that was stored, to be given again.
 #[derive(Clone, Debug, Serialize, Deserialize)]
-pub struct KeptResult(Value, Option<String>, Option<Code>);
+pub struct StoredResult(Value, Option<String>, Option<Code>);
 
-impl From<KeptResult> for ToolResult {
-    fn from(KeptResult(head, envelope, code): KeptResult) -> Self {
+impl From<StoredResult> for ToolResult {
+    fn from(StoredResult(head, envelope, code): StoredResult) -> Self {
         Self { head, envelope, code }
     }
 }

@@ -156,6 +156,12 @@ fn shapes(previous: char, this: char) -> bool {
     }
 }
 
+/// Whether every model's interface takes `name` for a tool.
+pub fn is_tool_name(name: &str) -> bool {
+    (1..=64).contains(&name.len())
+        && name.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"_-".contains(&byte))
+}
+
 #[cfg(test)]
 mod tests {
     use rstest::rstest;

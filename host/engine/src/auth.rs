@@ -86,7 +86,7 @@ impl Proof {
             (Presented::Jwt(token), Some(sign_in)) => {
                 let it = sign_in.verify(self.kind, token.expose_secret(), auth.store.now()).await?;
                 let claims = Claimed { facts: Arc::clone(&it.facts), at: it.issued_at };
-                auth.store.people().holder_vouched(&it.person, it.token.clone(), claims).await?
+                auth.store.people().holder_of_jwt(&it.person, it.token.clone(), claims).await?
             }
             (Presented::Jwt(_), None) => None,
         };

@@ -20,7 +20,7 @@ pub use self::api::assistant::Assistant;
 pub use self::api::batch::{Batch, BatchCall};
 pub use self::api::engine::{Engine, Parts, Tokens};
 pub use self::api::person::Person;
-pub use self::api::trial::{Offer, Trial};
+pub use self::api::trial::{Trial, TrialTool};
 pub use self::error::Error;
 pub use self::pipeline::action::{Action, Actions, Actor, Decision, Executed, Planned};
 pub use self::pipeline::admission::RETRY_AFTER;

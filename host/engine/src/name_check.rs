@@ -17,13 +17,13 @@ pub trait NameCheck: Send + Sync {
         &self,
         settings: &[StandardSettings],
         catalog: &Catalog,
-        person: &Person<'_>,
+        person: &CallerNames<'_>,
         switches: &BTreeMap<Switch, bool>,
     ) -> Vec<Unbound>;
 }
 
 /// Someone who is calling.
-pub struct Person<'a> {
+pub struct CallerNames<'a> {
     pub id: &'a str,
     /// The keys of `[people]` that are their name, and nobody's id.
     pub mistaken_keys: Vec<&'a str>,

@@ -40,20 +40,24 @@ impl ConfigError {
     }
 
     /// What is wrong, without the place.
+    #[doc(hidden)]
     pub fn cause(&self) -> &str {
         &self.0.message
     }
 
+    #[doc(hidden)]
     pub fn new(file: &Path, message: impl fmt::Display) -> Self {
         let message = without_passwords(&text::plain(&message.to_string()));
         Self(Box::new(Problem { file: file.into(), message, help: None, place: None }))
     }
 
+    #[doc(hidden)]
     pub fn unreadable(file: &Path, error: &std::io::Error) -> Self {
         Self::new(file, format_args!("cannot be read: {error}"))
     }
 
     /// Points at `span` of the file's `text`.
+    #[doc(hidden)]
     pub fn at(mut self, text: &str, span: std::ops::Range<usize>) -> Self {
         let line = 1 + text.bytes().take(span.start).filter(|&byte| byte == b'\n').count();
         // The excerpt goes to a terminal. Each of these is one byte, so spans still fit.
@@ -74,6 +78,7 @@ impl ConfigError {
     }
 
     /// Says what to do about it.
+    #[doc(hidden)]
     pub fn with_help(mut self, help: Option<impl fmt::Display>) -> Self {
         self.0.help = help.map(|help| help.to_string());
         self

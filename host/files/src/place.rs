@@ -1,92 +1,111 @@
-//! Where a name is written.
+//! Where something was written, so that a complaint can name its line.
 
 use std::fmt::Display;
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use countersign_core::pointer;
-use serde_json::Value;
+use countersign_core::text::is_tool_name;
+use indexmap::IndexMap;
+use miette::Diagnostic;
 
-use crate::{ConfigError, TomlFile};
+use crate::{ConfigError, TomlFile, did_you_mean};
 
-/// Something in which names are written.
-#[derive(Clone)]
-pub struct Document {
-    /// What a report calls it.
-    pub label: String,
-    pub json: Value,
-    pub file: Option<Arc<TomlFile>>,
+#[derive(Clone, Debug)]
+pub struct Place {
+    file: Arc<TomlFile>,
+    /// `None` in a step that a program gave. Its paths still lead from the file.
+    pointer: Option<String>,
 }
 
-impl Document {
-    pub fn read(label: &str, file: TomlFile) -> Result<Self, ConfigError> {
-        Ok(Self { json: file.json()?, ..Self::unread(label, Some(file)) })
+impl Place {
+    pub fn top(file: TomlFile) -> Self {
+        Self { file: Arc::new(file), pointer: Some(String::new()) }
     }
 
-    /// One whose names the caller has already parsed, and which only gives their lines.
-    pub fn unread(label: &str, file: Option<TomlFile>) -> Self {
-        Self { label: label.into(), json: Value::Null, file: file.map(Arc::new) }
+    /// The place of a step that is not in the file.
+    pub fn outside(&self) -> Self {
+        Self { file: Arc::clone(&self.file), pointer: None }
     }
 
-    pub fn top(&self) -> Place<'_> {
-        let (pointer, path, parent) = Default::default();
-        Place { document: self, value: &self.json, pointer, path, parent }
-    }
-}
-
-/// One key or item of a document. Its value is null if it is not there.
-#[derive(Clone)]
-pub struct Place<'a> {
-    pub document: &'a Document,
-    pub value: &'a Value,
-    pub pointer: String,
-    /// As people write it: `limits[0].process`.
-    path: String,
-    parent: String,
-}
-
-impl<'a> Place<'a> {
-    pub fn get(&self, key: &str) -> Self {
-        let path = if self.path.is_empty() { key.into() } else { format!("{}.{key}", self.path) };
-        self.child(&self.value[key], pointer::escape(key), path)
+    pub fn at(&self, key: impl Display) -> Self {
+        let key = countersign_core::pointer::escape(&key.to_string());
+        let pointer = self.pointer.as_ref().map(|parent| format!("{parent}/{key}"));
+        Self { file: Arc::clone(&self.file), pointer }
     }
 
-    pub fn item(&self, index: usize) -> Self {
-        self.child(&self.value[index], index, format!("{}[{index}]", self.path))
+    pub fn file(&self) -> &TomlFile {
+        &self.file
     }
 
-    pub fn exists(&self) -> bool {
-        !self.value.is_null()
+    pub fn beside(&self, path: &Path) -> PathBuf {
+        self.file.beside(path)
     }
 
-    pub fn text(&self) -> Option<&'a str> {
-        self.value.as_str()
+    pub fn error(&self, message: impl Display) -> ConfigError {
+        self.error_beneath("", message)
     }
 
-    pub fn items(&self) -> Vec<Self> {
-        (0..self.value.as_array().map_or(0, Vec::len)).map(|index| self.item(index)).collect()
-    }
-
-    /// The texts in the list here, each with its place.
-    pub fn texts(&self) -> Vec<(&'a str, Self)> {
-        self.items().into_iter().filter_map(|item| Some((item.text()?, item))).collect()
-    }
-
-    /// The keys of the table here, each with its place.
-    pub fn members(&self) -> Vec<(&'a str, Self)> {
-        let keys = self.value.as_object().into_iter().flat_map(|table| table.keys());
-        keys.map(|key| (key.as_str(), self.get(key))).collect()
-    }
-
-    /// The document, and the table or list that holds this place: `standard: limits[0]`.
-    pub fn subject(&self) -> String {
-        match self.parent.as_str() {
-            "" => self.document.label.clone(),
-            parent => format!("{}: {parent}", self.document.label),
+    /// A complaint about what stands at the JSON Pointer `rest`, counted from here.
+    pub fn error_beneath(&self, rest: &str, message: impl Display) -> ConfigError {
+        match &self.pointer {
+            Some(pointer) => self.file.error_at(&format!("{pointer}{rest}"), message),
+            None => ConfigError::new(Path::new("the step"), message),
         }
     }
 
-    fn child(&self, value: &'a Value, step: impl Display, path: String) -> Self {
-        let pointer = format!("{}/{step}", self.pointer);
-        Self { document: self.document, value, pointer, path, parent: self.path.clone() }
+    /// Takes the blame for a file that is named here, unless `error` has a line of its own.
+    pub fn blame(&self, error: ConfigError) -> ConfigError {
+        match error.line() {
+            Some(_) => error,
+            None => self.error(&error).with_help(error.help()),
+        }
+    }
+
+    /// Refuses `name` unless it is among the `known` ones of its `kind`.
+    pub fn one_of<'a>(
+        &self,
+        kind: &str,
+        name: &str,
+        known: impl IntoIterator<Item = &'a str>,
+    ) -> Result<(), ConfigError> {
+        let known: Vec<_> = known.into_iter().collect();
+        if known.contains(&name) { Ok(()) } else { Err(self.unknown(kind, name, known)) }
+    }
+
+    /// A complaint that nothing of this `kind` is called `name`.
+    pub fn unknown<'a>(
+        &self,
+        kind: &str,
+        name: &str,
+        known: impl IntoIterator<Item = &'a str>,
+    ) -> ConfigError {
+        let known: Vec<_> = known.into_iter().collect();
+        let all = || (!known.is_empty()).then(|| format!("there are: {}", known.join(", ")));
+        let help = did_you_mean(name, known.iter().copied()).or_else(all);
+        self.error(format_args!("there is no {kind} `{name}`")).with_help(help)
+    }
+
+    /// Complains unless all is `well`.
+    pub fn ensure(&self, well: bool, message: impl Display) -> Result<(), ConfigError> {
+        if well { Ok(()) } else { Err(self.error(message)) }
+    }
+
+    /// The entry that `name` refers to. `what` completes "is not …".
+    pub fn find<'m, T>(
+        &self,
+        known: &'m IndexMap<String, T>,
+        name: &str,
+        what: impl Display,
+    ) -> Result<&'m T, ConfigError> {
+        known.get(name).ok_or_else(|| {
+            self.error(format_args!("`{name}` is not {what}"))
+                .with_help(did_you_mean(name, known.keys().map(String::as_str)))
+        })
+    }
+
+    /// Checks a name that the file gives to something.
+    pub fn name(&self, name: &str) -> Result<(), ConfigError> {
+        let rule = "use up to 64 of A-Z, a-z, 0-9, _ and -";
+        self.ensure(is_tool_name(name), format_args!("`{name}` cannot be a name: {rule}"))
     }
 }

@@ -10,7 +10,7 @@ use countersign_engine::connector::{Application, IndependentObserver};
 use countersign_engine::conversation::{Authoriser, ConversationTool, HostTool, Hosted, Provider};
 use countersign_engine::identity::{Connect, SignIn};
 use countersign_engine::{Engine, Error, Parts};
-use countersign_policy::{Files, Sandbox, sandbox};
+use countersign_policy::{FileStamps, Sandbox, sandbox};
 use countersign_store::{StateError, StateFolder, Store, StoreOptions, SystemClock};
 use url::Url;
 
@@ -25,9 +25,11 @@ const USUAL_ADDRESS: &str = "http://127.0.0.1:8740/";
 #[derive(Clone)]
 #[must_use]
 pub struct GatewayBuilder {
+    #[doc(hidden)]
     pub config: Config,
     application: Option<Arc<dyn Application>>,
     observer: Option<Arc<dyn IndependentObserver>>,
+    #[doc(hidden)]
     pub hosted: Hosted,
     state: Option<PathBuf>,
     served_at: Option<Url>,
@@ -120,7 +122,7 @@ impl GatewayBuilder {
         let (sign_in, connect) = (self.config.open_sign_in()?, self.config.open_connect()?);
         secrets.extend(sign_in.as_ref().and_then(SignIn::secret));
         secrets.extend(connect.as_ref().and_then(Connect::secret));
-        let files_at_start = Files::of(self.config.policy_files());
+        let files_at_start = FileStamps::of(self.config.policy_files());
         let configured = self.config.load_policies(&sandbox)?;
         let set_up = Arc::new(self.set_up(declared)?);
         set_up.require_bound(&configured.standard, Some(&library))?;
@@ -231,11 +233,13 @@ impl GatewayBuilder {
     }
 
     /// Whether a Rust host has brought the application.
+    #[doc(hidden)]
     pub fn has_application(&self) -> bool {
         self.application.is_some()
     }
 
     /// What names are checked against, given what the connector file has `declared`.
+    #[doc(hidden)]
     pub fn set_up(&self, declared: Option<Arc<Catalog>>) -> Result<SetUp, Error> {
         Ok(match self.application {
             Some(_) => SetUp::of_application(&self.config, &self.hosted)?,

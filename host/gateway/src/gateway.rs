@@ -27,7 +27,7 @@ use crate::reloader::Reloader;
 /// ```
 #[derive(Clone)]
 pub struct Gateway {
-    pub engine: Engine,
+    pub(crate) engine: Engine,
     pub(crate) reloader: Arc<Reloader>,
 }
 

@@ -7,7 +7,7 @@ use std::time::Duration;
 use countersign_engine::library::Library;
 use countersign_engine::{Engine, Error};
 use countersign_files::ConfigError;
-use countersign_policy::{Configured, Files, Sandbox, StatedTrust};
+use countersign_policy::{FileStamps, LoadedPolicies, Sandbox, StatedTrust};
 
 use crate::config::Config;
 use crate::config::binding::{SetUp, require_ids};
@@ -27,7 +27,7 @@ pub(crate) struct Reloader {
     pub library: Arc<Library>,
     pub sandbox: Sandbox,
     /// The policies' files as they were just before they were first loaded.
-    pub files_at_start: Files,
+    pub files_at_start: FileStamps,
     pub reloading: tokio::sync::Mutex<()>,
 }
 
@@ -75,8 +75,8 @@ impl Reloader {
                 self.stop_untrusted_while_unsettled().await;
             }
             if current != loaded && current == previous {
-                let named_now =
-                    Config::load(self.config.path()).map(|config| Files::of(config.policy_files()));
+                let named_now = Config::load(self.config.path())
+                    .map(|config| FileStamps::of(config.policy_files()));
                 let attempt = named_now.unwrap_or_else(|_| current.clone());
                 // A set at fault is tried again when it changes; a store at fault, at the next look.
                 if !matches!(self.reload().await, Err(Error::Store(_))) {
@@ -117,13 +117,13 @@ impl Reloader {
 }
 
 /// Loads the policies that `running`'s file now names, from files that did not change meanwhile.
-fn load_as_one(running: &Config, sandbox: &Sandbox) -> Result<Configured, ConfigError> {
+fn load_as_one(running: &Config, sandbox: &Sandbox) -> Result<LoadedPolicies, ConfigError> {
     for _ in 0..MAX_LOADS {
-        let files = Files::of(Config::load(running.path())?.policy_files());
+        let files = FileStamps::of(Config::load(running.path())?.policy_files());
         let config = Config::load(running.path())?;
         config.can_follow(running)?;
         let loaded = config.load_policies(sandbox);
-        if files == Files::of(config.policy_files()) {
+        if files == FileStamps::of(config.policy_files()) {
             if config.fixed_at_start()? != running.fixed_at_start()? {
                 tracing::warn!(
                     "the configuration changed outside its policies, which takes a restart"

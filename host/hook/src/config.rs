@@ -20,9 +20,8 @@ use toml::Spanned;
 
 use super::Agent;
 use super::agent::known_names;
-use super::install::users_settings;
 use super::matcher::Matcher;
-use crate::Error;
+use crate::SetupError;
 
 pub(super) const USUAL_DEADLINE: Duration = Duration::from_secs(10);
 /// With the time to log, still inside the timeout that `hook install` gives the agent.
@@ -142,7 +141,7 @@ pub fn schema() -> Value {
 
 impl HookConfig {
     /// The configuration that is named, or else the user's own, or else the usual one.
-    pub(super) fn find(options: &Options) -> Result<Self, Error> {
+    pub(super) fn find(options: &Options) -> Result<Self, SetupError> {
         let own = || Some(user()?.config_dir().join("countersign/hook.toml"));
         let path = options.config.as_deref().map(absolute).or_else(own);
         // A link that leads nowhere is a fault, and not the lack of a file.
@@ -212,7 +211,7 @@ impl HookConfig {
         &self,
         wanted: impl Fn(usize) -> bool,
         sandbox: &Sandbox,
-    ) -> Result<Vec<Policy>, Error> {
+    ) -> Result<Vec<Policy>, SetupError> {
         let load = |handler: &Handler| {
             let table = handler.table(&self.file);
             let (policy, _) = load_table(&self.file, self.trust.as_ref(), &table, sandbox)?;
@@ -319,4 +318,17 @@ pub struct Options {
     pub config: Option<PathBuf>,
     /// The state folder, in place of the configured or the default one.
     pub state: Option<PathBuf>,
+}
+
+/// The file that `agent` reads the user's hooks from.
+pub(super) fn users_settings(agent: Agent) -> Option<PathBuf> {
+    let (variable, folder, file) = match agent {
+        Agent::ClaudeCode => (Some("CLAUDE_CONFIG_DIR"), ".claude", "settings.json"),
+        Agent::Codex => (Some("CODEX_HOME"), ".codex", "hooks.json"),
+        Agent::Gemini => (None, ".gemini", "settings.json"),
+        Agent::Cursor => (None, ".cursor", "hooks.json"),
+    };
+    let moved =
+        variable.and_then(std::env::var_os).map(PathBuf::from).filter(|it| it.is_absolute());
+    Some(moved.or_else(|| Some(user()?.home_dir().join(folder)))?.join(file))
 }

@@ -6,7 +6,7 @@ use countersign_store::{StateError, StoreError};
 
 /// Why the hook could not be set up, installed or audited.
 #[derive(Debug, thiserror::Error, miette::Diagnostic)]
-pub enum Error {
+pub enum SetupError {
     #[error(transparent)]
     #[diagnostic(transparent)]
     Config(#[from] ConfigError),
@@ -17,19 +17,19 @@ pub enum Error {
     Invalid(String),
 }
 
-impl From<StateError> for Error {
+impl From<StateError> for SetupError {
     fn from(error: StateError) -> Self {
         Self::Store(error.into())
     }
 }
 
-impl From<StoreError> for Error {
+impl From<StoreError> for SetupError {
     fn from(error: StoreError) -> Self {
         Self::Store(error.into())
     }
 }
 
-impl From<LoadError> for Error {
+impl From<LoadError> for SetupError {
     fn from(error: LoadError) -> Self {
         Self::Invalid(error.to_string())
     }
@@ -37,7 +37,7 @@ impl From<LoadError> for Error {
 
 /// Why there is no verdict.
 #[derive(Debug, thiserror::Error)]
-pub enum Lapse {
+pub enum HookError {
     #[error("its input {0}")]
     Input(String),
     #[error("{0}")]
@@ -50,8 +50,8 @@ pub enum Lapse {
     Crashed,
 }
 
-impl From<Error> for Lapse {
-    fn from(error: Error) -> Self {
+impl From<SetupError> for HookError {
+    fn from(error: SetupError) -> Self {
         let help = miette::Diagnostic::help(&error).map(|help| format!(" ({help})"));
         Self::Setup(format!("{error}{}", help.unwrap_or_default()))
     }

@@ -6,14 +6,14 @@ use std::{env, fs};
 
 use countersign_core::hook::Moment;
 use countersign_files::{ConfigError, decode_text};
-use etcetera::BaseStrategy;
 use jsonc_parser::ParseOptions;
 use jsonc_parser::cst::{CstArray, CstInputValue, CstObject, CstRootNode};
 use serde::Serialize;
 
-use super::config::{HookConfig, absolute, user};
+use super::config::{HookConfig, absolute};
 use super::{Agent, Options};
-use crate::Error;
+use crate::SetupError;
+use crate::config::users_settings;
 
 /// Longer than the hook's own deadline can be.
 const TIMEOUT_SECONDS: usize = 30;
@@ -39,11 +39,12 @@ pub fn install(
     verb: &[&str],
     options: &Options,
     file: Option<&Path>,
-) -> Result<Installation, Error> {
+) -> Result<Installation, SetupError> {
     // A broken configuration would deny every tool.
     HookConfig::find(options)?.load(|_| true, &countersign_policy::sandbox(None)?)?;
 
-    let no_home = || Error::Invalid("there is no home folder; name the file with --file".into());
+    let no_home =
+        || SetupError::Invalid("there is no home folder; name the file with --file".into());
     let path = file.map(absolute).or_else(|| users_settings(agent)).ok_or_else(no_home)?;
     let before = match fs::read(&path) {
         Err(error) if error.kind() == io::ErrorKind::NotFound => Vec::new(),
@@ -80,31 +81,22 @@ impl Installation {
     }
 }
 
-/// The file that `agent` reads the user's hooks from.
-pub(super) fn users_settings(agent: Agent) -> Option<PathBuf> {
-    let (variable, folder, file) = match agent {
-        Agent::ClaudeCode => (Some("CLAUDE_CONFIG_DIR"), ".claude", "settings.json"),
-        Agent::Codex => (Some("CODEX_HOME"), ".codex", "hooks.json"),
-        Agent::Gemini => (None, ".gemini", "settings.json"),
-        Agent::Cursor => (None, ".cursor", "hooks.json"),
-    };
-    let moved = variable.and_then(env::var_os).map(PathBuf::from).filter(|it| it.is_absolute());
-    Some(moved.or_else(|| Some(user()?.home_dir().join(folder)))?.join(file))
-}
-
 /// Every path in it is absolute, since the agent runs it from any folder and with any `PATH`.
 fn command(
     agent: Agent,
     verb: &[&str],
     Options { config, state }: &Options,
-) -> Result<String, Error> {
+) -> Result<String, SetupError> {
     let quoted = |path: &Path| {
         let path = absolute(path);
         let word = path.to_str().and_then(|text| shlex::try_quote(text).ok()).map(String::from);
-        word.ok_or_else(|| Error::Invalid(format!("{} cannot go in a command", path.display())))
+        word.ok_or_else(|| {
+            SetupError::Invalid(format!("{} cannot go in a command", path.display()))
+        })
     };
-    let program = env::current_exe()
-        .map_err(|error| Error::Invalid(format!("this program's path is not known: {error}")))?;
+    let program = env::current_exe().map_err(|error| {
+        SetupError::Invalid(format!("this program's path is not known: {error}"))
+    })?;
     let mut command = [&[&*quoted(&program)?], verb, &["--agent", agent.name()]].concat().join(" ");
     for (option, path) in [("--config", config), ("--state", state)] {
         if let Some(path) = path {

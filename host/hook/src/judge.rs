@@ -6,13 +6,13 @@ use countersign_policy::{PolicySet, Sandbox, SandboxOptions};
 use countersign_store::StateFolder;
 use etcetera::BaseStrategy;
 
-use super::Lapse;
+use super::HookError;
 use super::config::{HookConfig, user};
-use crate::Error;
+use crate::SetupError;
 
 /// A verdict, and all that it was computed from.
 pub struct Judged {
-    pub verdict: Result<Opinions, Lapse>,
+    pub verdict: Result<Opinions, HookError>,
     /// `None` if no policy could be asked.
     pub(super) event: Option<Event>,
     pub(super) policies: PolicySet,
@@ -22,16 +22,16 @@ pub struct Judged {
 impl Judged {
     pub fn of(event: Event, policies: PolicySet) -> Self {
         let Decided { answer, runs } = policies.agent_hook(&event);
-        Self { verdict: answer.map_err(Lapse::Policy), event: Some(event), policies, runs }
+        Self { verdict: answer.map_err(HookError::Policy), event: Some(event), policies, runs }
     }
 
-    pub(super) fn lapsed(lapse: Lapse) -> Self {
-        Self { verdict: Err(lapse), event: None, policies: PolicySet::default(), runs: Vec::new() }
+    pub(super) fn failed(error: HookError) -> Self {
+        Self { verdict: Err(error), event: None, policies: PolicySet::default(), runs: Vec::new() }
     }
 }
 
 /// `None` if no handler selects it, and then nothing has been loaded or opened.
-pub(super) fn judge(config: &HookConfig, mut event: Event) -> Result<Option<Judged>, Lapse> {
+pub(super) fn judge(config: &HookConfig, mut event: Event) -> Result<Option<Judged>, HookError> {
     let selected = config.select(&event);
     if selected.is_empty() {
         return Ok(None);
@@ -44,9 +44,9 @@ pub(super) fn judge(config: &HookConfig, mut event: Event) -> Result<Option<Judg
 }
 
 /// A cache that cannot be had, or that others can write to, is done without.
-fn sandbox(config: &HookConfig) -> Result<Sandbox, Error> {
+fn sandbox(config: &HookConfig) -> Result<Sandbox, SetupError> {
     let folder = config.state.as_ref().and_then(|path| StateFolder::open(path).ok());
     Sandbox::short_lived(SandboxOptions { cache: folder.map(|folder| folder.cache()) })
         .or_else(|_| Sandbox::new(SandboxOptions::default()))
-        .map_err(|error| Error::Invalid(error.to_string()))
+        .map_err(|error| SetupError::Invalid(error.to_string()))
 }

@@ -4,16 +4,16 @@
 //! the thread that answers, and whatever becomes of it, there is an answer.
 
 mod agent;
-mod apart;
 mod config;
 mod error;
-mod heard;
+mod input;
 mod install;
 mod judge;
 mod log;
 mod matcher;
 mod reply;
 mod sketch;
+mod worker;
 
 use std::io::Read;
 use std::sync::Arc;
@@ -22,17 +22,17 @@ use std::time::{Duration, Instant};
 use countersign_core::hook::Moment;
 
 pub use self::agent::Agent;
-use self::apart::Apart;
 use self::config::{HookConfig, USUAL_DEADLINE};
 pub use self::config::{Options, schema};
-pub use self::error::{Error, Lapse};
-use self::heard::Heard;
+pub use self::error::{HookError, SetupError};
+use self::input::HookInput;
 pub use self::install::{Installation, install};
 pub use self::judge::Judged;
 use self::judge::judge;
 pub use self::log::open_log;
 pub use self::reply::Reply;
 pub use self::sketch::Sketch;
+use self::worker::DeadlineWorker;
 
 /// The least time that the log is given, even when the deadline has passed.
 const TIME_TO_LOG: Duration = Duration::from_secs(2);
@@ -42,35 +42,36 @@ const TIME_TO_LOG: Duration = Duration::from_secs(2);
 /// A step that hangs is left running, so the process should end once it has replied.
 pub fn answer(agent: Agent, options: &Options, input: impl Read + Send + 'static) -> Reply {
     let (start, given) = (Instant::now(), options.clone());
-    let mut apart = Apart::default();
-    let config = apart.run(start + USUAL_DEADLINE, move || Ok(Arc::new(HookConfig::find(&given)?)));
+    let mut worker = DeadlineWorker::default();
+    let config =
+        worker.run(start + USUAL_DEADLINE, move || Ok(Arc::new(HookConfig::find(&given)?)));
     let deadline = start + config.as_ref().map_or(USUAL_DEADLINE, |config| config.deadline);
     let state = config.as_ref().map_or_else(|_| options.usual_state(), |it| it.state.clone());
 
     // What cannot be read may have come before a tool.
-    let Heard { occasion, event } = apart
-        .run(deadline, move || Ok(heard::read(agent, input)))
-        .unwrap_or_else(|lapse| Heard { occasion: agent.before_a_tool(), event: Err(lapse) });
+    let HookInput { occasion, event } = worker
+        .run(deadline, move || Ok(input::read(agent, input)))
+        .unwrap_or_else(|error| HookInput { occasion: agent.before_a_tool(), event: Err(error) });
     let Some(on) = occasion.on else { return occasion.silence() };
 
     let judged = match (config, event) {
-        (Ok(config), Ok(event)) => apart.run(deadline, move || judge(&config, event)),
-        (Err(lapse), _) | (_, Err(lapse)) => Err(lapse),
+        (Ok(config), Ok(event)) => worker.run(deadline, move || judge(&config, event)),
+        (Err(error), _) | (_, Err(error)) => Err(error),
     };
-    let Some(judged) = judged.unwrap_or_else(|lapse| Some(Judged::lapsed(lapse))) else {
+    let Some(judged) = judged.unwrap_or_else(|error| Some(Judged::failed(error))) else {
         return occasion.silence();
     };
     let reply = match &judged.verdict {
         Ok(opinions) => occasion.tell(opinions),
-        Err(lapse) if on == Moment::PreTool => occasion.fail_closed(lapse),
-        Err(lapse) => occasion.silence().noting(format_args!("could not judge this: {lapse}")),
+        Err(error) if on == Moment::PreTool => occasion.fail_closed(error),
+        Err(error) => occasion.silence().noting(format_args!("could not judge this: {error}")),
     };
 
     // A guard that stops all work when a disk fills up gets removed, so the verdict stands.
     let caller = format!("{} {}", occasion.agent.name(), on.name());
     let record = move || Ok(log::record(state, caller, judged)?);
-    match apart.run(deadline.max(Instant::now() + TIME_TO_LOG), record) {
+    match worker.run(deadline.max(Instant::now() + TIME_TO_LOG), record) {
         Ok(()) => reply,
-        Err(lapse) => reply.noting(format_args!("could not keep its audit log: {lapse}")),
+        Err(error) => reply.noting(format_args!("could not keep its audit log: {error}")),
     }
 }

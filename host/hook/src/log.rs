@@ -15,29 +15,30 @@ use countersign_store::{
 
 use super::config::HookConfig;
 use super::judge::Judged;
-use super::{Lapse, Options};
-use crate::Error;
+use super::{HookError, Options};
+use crate::SetupError;
 
 /// What the store is bound to, in place of an application's address.
 const ADDRESS: &str = "countersign:hook";
 
 /// Logs one call, which came from `caller`.
-pub(super) fn record(state: Option<PathBuf>, caller: String, judged: Judged) -> Result<(), Error> {
+pub(super) fn record(
+    state: Option<PathBuf>,
+    caller: String,
+    judged: Judged,
+) -> Result<(), SetupError> {
     let folder = StateFolder::open(&state.ok_or(StateError::NoHome)?)?;
     let (policies, entry) = (judged.policies.clone(), judged.entry(caller)?);
     let mut spool = Spool::lock(&folder)?;
     for policy in policies.policies() {
         spool.keep(policy.digest(), || policy.component().to_vec())?;
-        spool.keep(policy.settings_digest(), || {
-            let mut settings = policy.settings().clone();
-            settings.sort_all_objects();
-            settings.to_string().into()
-        })?;
+        spool.keep(policy.settings_digest(), || policy.settings_json())?;
     }
     spool.append(entry)?;
     if spool.is_due() {
         let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build();
-        let runtime = runtime.map_err(|error| Error::Invalid(format!("no runtime: {error}")))?;
+        let runtime =
+            runtime.map_err(|error| SetupError::Invalid(format!("no runtime: {error}")))?;
         let store = runtime.block_on(chained(&folder, spool))?;
         runtime.block_on(store.close());
     }
@@ -45,20 +46,23 @@ pub(super) fn record(state: Option<PathBuf>, caller: String, judged: Judged) -> 
 }
 
 /// Opens the hook's store for the `audit` commands, with every entry so far in its chain.
-pub async fn open_log(options: &Options) -> Result<(Store, Sandbox), Error> {
+pub async fn open_log(options: &Options) -> Result<(Store, Sandbox), SetupError> {
     let path = match &options.state {
         Some(path) => path.clone(),
         None => HookConfig::find(options)?.state.ok_or(StateError::NoHome)?,
     };
     if !Spool::is_in(&path) {
-        return Err(Error::Invalid(format!("the hook has logged nothing in {}", path.display())));
+        return Err(SetupError::Invalid(format!(
+            "the hook has logged nothing in {}",
+            path.display()
+        )));
     }
     let folder = StateFolder::open(&path)?;
     let store = chained(&folder, Spool::lock(&folder)?).await?;
     Ok((store, countersign_policy::sandbox(Some(folder.cache()))?))
 }
 
-async fn chained(folder: &StateFolder, spool: Spool) -> Result<Store, Error> {
+async fn chained(folder: &StateFolder, spool: Spool) -> Result<Store, SetupError> {
     let clock = Arc::new(SystemClock);
     let options = StoreOptions {
         folder,
@@ -85,14 +89,14 @@ impl Judged {
                 entry.rule = opinions.rule();
                 (opinions.stance().name(), Some(Ok(vec![opinions.summary()])))
             }
-            Err(Lapse::Policy(fault)) => {
+            Err(HookError::Policy(fault)) => {
                 entry.fault = Some(fault.clone());
                 ("policy_fault", Some(Err(fault)))
             }
-            Err(Lapse::Input(_)) => ("bad_input", None),
-            Err(Lapse::Setup(_)) => ("bad_configuration", None),
-            Err(Lapse::Deadline) => ("deadline", None),
-            Err(Lapse::Crashed) => ("crashed", None),
+            Err(HookError::Input(_)) => ("bad_input", None),
+            Err(HookError::Setup(_)) => ("bad_configuration", None),
+            Err(HookError::Deadline) => ("deadline", None),
+            Err(HookError::Crashed) => ("crashed", None),
         };
         entry.outcome = Some(outcome.into());
 

@@ -6,7 +6,7 @@ use countersign_core::hook::{Moment, Opinion, Opinions, Stance, without_secrets}
 use countersign_core::text::{cut, one_line, plain};
 use serde_json::{Value, json};
 
-use super::Lapse;
+use super::HookError;
 use super::agent::{Agent, Occasion};
 
 /// The most characters of one policy's message.
@@ -74,9 +74,9 @@ impl Occasion {
         self.say(stance, &opinions.strongest().map(words).collect::<Vec<_>>().join("\n"))
     }
 
-    pub(super) fn fail_closed(&self, lapse: &Lapse) -> Reply {
+    pub(super) fn fail_closed(&self, error: &HookError) -> Reply {
         let text = format!(
-            "Countersign denies this, because its hook could not judge it: {lapse}. Tell the person."
+            "Countersign denies this, because its hook could not judge it: {error}. Tell the person."
         );
         self.say(Stance::Deny, &plain(&text))
     }

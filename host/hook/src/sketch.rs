@@ -4,7 +4,8 @@ use countersign_core::hook::{Event, Moment};
 use serde::Deserialize;
 use serde_json::{Map, Value, json};
 
-use super::{Agent, heard};
+use super::Agent;
+use crate::input;
 
 const HOME: &str = "/home/user";
 
@@ -44,7 +45,7 @@ impl Sketch {
                     ("tool_input".into(), json!(input)),
                 ]);
                 fields.insert("cwd".into(), folder.into());
-                heard::event(agent, on, fields)
+                input::event(agent, on, fields)
                     .map_err(|problem| format!("this event {problem}"))?
             }
             (false, None) => {

@@ -6,6 +6,7 @@ use std::error::Error;
 use std::net::IpAddr;
 
 use countersign_core::limits::Limits;
+use reqwest::header::HeaderMap;
 use reqwest::{ClientBuilder, NoProxy, Response, redirect, retry};
 use url::{Host, Url};
 
@@ -36,6 +37,21 @@ pub fn builder(url: &Url, limits: &Limits) -> ClientBuilder {
     };
     // Otherwise a machine with no certificates could not even speak plain HTTP.
     if has_tls { builder } else { builder.tls_certs_only([]) }
+}
+
+/// The clients of one application.
+pub struct Clients {
+    pub reads: reqwest::Client,
+    /// Keeps no connection. On a reused one, a failure cannot be told from a lost reply.
+    pub writes: reqwest::Client,
+}
+
+impl Clients {
+    /// Every request carries `headers`.
+    pub fn new(url: &Url, limits: &Limits, headers: HeaderMap) -> reqwest::Result<Self> {
+        let builder = || builder(url, limits).default_headers(headers.clone());
+        Ok(Self { reads: builder().build()?, writes: builder().pool_max_idle_per_host(0).build()? })
+    }
 }
 
 /// Says what is wrong with the proxy's variables, and quotes neither.

@@ -8,7 +8,7 @@ use super::names::{is_plain, snake};
 use super::operation::{Listed, Operation};
 use super::reply::Reply;
 use super::schema::{MAX_ITEMS, Schema};
-use super::smell;
+use crate::heuristics;
 
 const MAX_FORBIDDEN: usize = 32;
 /// The last words of a route that may tell who is asking, best first.
@@ -52,7 +52,7 @@ impl Application {
         for operation in listed.iter().filter_map(|it| it.read().ok()) {
             let (query, headers) =
                 (operation.parameters("query"), || operation.parameters("header"));
-            query.chain(headers()).filter(|it| smell::impersonates(it.name)).for_each(
+            query.chain(headers()).filter(|it| heuristics::impersonates(it.name)).for_each(
                 |parameter| {
                     it.forbid(parameter.name);
                 },

@@ -2,23 +2,15 @@
 
 use serde_json::{Value, json};
 
+use super::Reason;
 use super::application::Application;
 use super::fields::{Fields, NAMING, step};
 use super::lines::{Lines, brief, sparse};
 use super::list::List;
 use super::names::{Names, plural, singular, snake};
-use super::operation::Operation;
-use super::reply::Reply;
 use super::schema::{Kind, MAX_ITEMS, Schema};
-use super::{Reason, smell};
-
-/// A GET whose reply is understood.
-pub(super) struct Get<'a> {
-    /// Its place among the document's operations.
-    pub(super) index: usize,
-    pub(super) operation: Operation<'a>,
-    pub(super) reply: Reply<'a>,
-}
+use crate::heuristics;
+use crate::list::Get;
 
 pub(super) struct Entity {
     pub(super) name: String,
@@ -161,7 +153,7 @@ impl Entity {
             lines.set(format_args!("key.{name}"), sparse(part));
             if from.is_some() {
                 lines.guess("what tells records apart");
-            } else if smell::is_identity(name) {
+            } else if heuristics::is_identity(name) {
                 lines.remark("identity: if it must be the person's own, use {me.…} in its place");
             }
         }
@@ -247,7 +239,7 @@ fn identifier<'a>(
     let properties = row.properties(MAX_ITEMS).into_iter().filter(|(name, it)| {
         matches!(it.kind(), Kind::Text | Kind::Integer)
             && !it.has_format("password")
-            && !smell::is_secret(name, words)
+            && !heuristics::is_secret(name, words)
     });
     let ranked = properties.filter_map(|(name, it)| {
         let spelt = snake(name);

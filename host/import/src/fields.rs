@@ -5,7 +5,7 @@ use serde_json::{Value, json};
 use super::lines::{Lines, sparse};
 use super::names::{Names, snake};
 use super::schema::{Kind, MAX_ITEMS, Schema};
-use super::smell;
+use crate::heuristics;
 
 const MAX_FIELDS: usize = 40;
 /// How far into a nested object to look, when nothing in it names it.
@@ -101,8 +101,8 @@ impl Field {
         let kind = of.kind();
         let secret = of.has_format("password")
             || match kind {
-                Kind::Text => smell::is_secret(&name, place),
-                Kind::Integer | Kind::Decimal => smell::is_secret_number(&name),
+                Kind::Text => heuristics::is_secret(&name, place),
+                Kind::Integer | Kind::Decimal => heuristics::is_secret_number(&name),
                 _ => false,
             };
         Self { name, path, kind, is_list, secret }

@@ -6,7 +6,7 @@ use super::application::Application;
 use super::lines::sparse;
 use super::names::is_plain;
 use super::schema::{Kind, Schema};
-use super::smell;
+use crate::heuristics;
 
 /// How deep lists and objects may nest. It is also what ends a recursive schema.
 const MAX_DEPTH: usize = 4;
@@ -41,11 +41,13 @@ impl Typing<'_> {
     ) -> Option<Value> {
         self.budget = self.budget.checked_sub(1).filter(|_| depth < MAX_DEPTH)?;
         let mut input = match schema.kind() {
-            Kind::Text if schema.has_format("password") || smell::is_secret(name, self.place) => {
+            Kind::Text
+                if schema.has_format("password") || heuristics::is_secret(name, self.place) =>
+            {
                 json!({"type": "password"})
             }
             Kind::Integer | Kind::Decimal
-                if schema.has_format("password") || smell::is_secret_number(name) =>
+                if schema.has_format("password") || heuristics::is_secret_number(name) =>
             {
                 json!({"type": "password"})
             }
@@ -82,7 +84,7 @@ impl Typing<'_> {
                 .then(|| self.within(name, &schema, is_required, depth));
             match member.flatten() {
                 Some(member) => {
-                    self.identities.extend(smell::is_identity(name).then(|| name.into()));
+                    self.identities.extend(heuristics::is_identity(name).then(|| name.into()));
                     members.insert(name.into(), member);
                 }
                 None if is_required => return None,

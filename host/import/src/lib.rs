@@ -13,6 +13,7 @@ mod document;
 mod effects;
 mod entity;
 mod fields;
+mod heuristics;
 mod inputs;
 mod lines;
 mod list;
@@ -23,7 +24,6 @@ mod process;
 mod reply;
 mod route;
 mod schema;
-mod smell;
 mod write;
 
 use std::path::Path;

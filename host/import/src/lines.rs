@@ -68,8 +68,8 @@ pub(super) fn brief(words: &str) -> String {
 }
 
 /// Whether `name` can stand in the draft just as it is.
-pub(super) fn is_inert(name: &str, most_bytes: usize) -> bool {
-    name.len() <= most_bytes && text::one_line(name) == name
+pub(super) fn is_inert(name: &str, max_bytes: usize) -> bool {
+    name.len() <= max_bytes && text::one_line(name) == name
 }
 
 /// A table of the `members` that are neither null nor false.

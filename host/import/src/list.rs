@@ -2,14 +2,16 @@
 
 use serde_json::{Map, Value, json};
 
+use super::Reason;
 use super::application::Application;
-use super::entity::Get;
 use super::fields::{Fields, step};
 use super::lines::{Lines, sparse};
 use super::names::{Names, snake};
 use super::operation::Parameter;
 use super::schema::{self, Kind};
-use super::{Reason, smell};
+use crate::heuristics;
+use crate::operation::Operation;
+use crate::reply::Reply;
 
 const SEARCHES: [&str; 4] = ["q", "query", "search", "keyword"];
 const MAX_FILTERS: usize = 12;
@@ -40,7 +42,7 @@ impl List {
             get.operation.parameters("query").filter(|it| !turns_pages(it.name)).collect();
         let (mut identities, mut unused) = (Vec::new(), Vec::new());
         for parameter @ &Parameter { name, required, .. } in parameters {
-            let is_identity = application.forbids(name) || smell::is_identity(name);
+            let is_identity = application.forbids(name) || heuristics::is_identity(name);
             let has_room = required || SEARCHES.contains(&name) || list.query.len() < MAX_FILTERS;
             match filter(parameter, fields).filter(|_| has_room && !is_identity) {
                 Some((filter, why)) => {
@@ -142,4 +144,12 @@ fn paging(Get { operation, reply, .. }: &Get<'_>) -> Option<Value> {
     paging["total_header"] = json!(header.filter(|_| total.is_none()));
     paging["total"] = json!(total);
     Some(sparse(paging))
+}
+
+/// A GET whose reply is understood.
+pub(super) struct Get<'a> {
+    /// Its place among the document's operations.
+    pub(super) index: usize,
+    pub(super) operation: Operation<'a>,
+    pub(super) reply: Reply<'a>,
 }

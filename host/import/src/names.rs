@@ -6,7 +6,7 @@ use countersign_core::digest::Digest;
 use heck::ToSnakeCase;
 
 /// The longest name of a tool or a process.
-const MOST: usize = 48;
+const MAX_NAME: usize = 48;
 /// An entity's name leaves room for `list_` and a plural.
 const MAX_ENTITY: usize = 40;
 
@@ -26,10 +26,10 @@ impl Names {
 
     /// The first of `wishes` that is free, or else the first with a mark made from `origin`.
     pub(super) fn take(&mut self, wishes: &[&str], origin: &str) -> String {
-        let fits = |name: &&&str| (1..=MOST).contains(&name.len()) && !self.0.contains(**name);
+        let fits = |name: &&&str| (1..=MAX_NAME).contains(&name.len()) && !self.0.contains(**name);
         let mut name = wishes.iter().find(fits).map(|it| it.to_string());
         let stem = wishes.iter().copied().find(|wish| !wish.is_empty()).unwrap_or_default();
-        let stem = stem.get(..MOST - 7).unwrap_or(stem).trim_end_matches('_');
+        let stem = stem.get(..MAX_NAME - 7).unwrap_or(stem).trim_end_matches('_');
         let mut mark = Digest::of(origin).to_string();
         loop {
             match name.take() {
@@ -74,7 +74,7 @@ pub(super) fn snake(text: &str) -> String {
 
 /// Whether `name` is a bare key of TOML, and a name in a connector file.
 pub(super) fn is_plain(name: &str) -> bool {
-    (1..=MOST).contains(&name.len())
+    (1..=MAX_NAME).contains(&name.len())
         && name.bytes().all(|it| it.is_ascii_alphanumeric() || b"_-".contains(&it))
 }
 

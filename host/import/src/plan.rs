@@ -5,12 +5,13 @@ use std::collections::{HashMap, HashSet};
 use countersign_core::action::PROCESS_TOOLS;
 
 use super::application::Application;
-use super::entity::{Entity, Get};
+use super::entity::Entity;
 use super::names::{self, Names, snake};
 use super::operation::{Listed, Operation};
 use super::process::{Process, Subject};
 use super::reply::Reply;
 use super::{Fate, Reason};
+use crate::list::Get;
 
 pub(super) struct Plan {
     pub(super) groups: Vec<Group>,

@@ -7,6 +7,7 @@ use std::collections::BTreeSet;
 use serde_json::{Map, Value, json};
 
 use self::edits::Edits;
+use super::Reason;
 use super::application::Application;
 use super::entity::Entity;
 use super::inputs::Typing;
@@ -14,7 +15,7 @@ use super::lines::{Lines, brief, sparse};
 use super::names::{Names, is_plain, snake};
 use super::operation::Operation;
 use super::schema::{Kind, MAX_ITEMS, Schema};
-use super::{Reason, smell};
+use crate::heuristics;
 
 /// Beyond so many inputs, only required ones are drafted.
 const MAX_INPUTS: usize = 30;
@@ -136,7 +137,7 @@ impl<'a> Form<'a> {
             if part.is_none() || !takes_one {
                 let kind = operation.variable(variable).declared();
                 self.declare(&name, sparse(json!({"type": kind, "required": true})));
-                if smell::is_identity(variable) {
+                if heuristics::is_identity(variable) {
                     self.inputs.remark("identity: if it must be the person's own, use {me.…}");
                 }
             }
@@ -226,7 +227,7 @@ impl<'a> Form<'a> {
             self.inputs.guess("a secret, which the assistant cannot set");
         }
         let variable = format!("{{{name}}}").into();
-        self.identities.extend(smell::is_identity(key).then_some(name));
+        self.identities.extend(heuristics::is_identity(key).then_some(name));
         self.identities.extend(typing.identities);
         Ok(Some(variable))
     }

@@ -11,12 +11,12 @@ use countersign_core::text::Untrusted;
 use countersign_sandbox::{Decision as Interface, Policy, PolicySet};
 
 /// One line of an answer, with the rule that objected and its words. Only the line is ever stored.
-pub struct Said {
+pub struct AnswerLine {
     pub line: String,
     pub objection: Option<(Ruling, Untrusted)>,
 }
 
-impl From<&Verdict> for Said {
+impl From<&Verdict> for AnswerLine {
     fn from(verdict: &Verdict) -> Self {
         let message = match verdict {
             Verdict::Refuse(_, message) => message.clone(),
@@ -29,7 +29,10 @@ impl From<&Verdict> for Said {
     }
 }
 
-fn said<T>(decided: Decided<T>, spell: impl FnOnce(T) -> Vec<Said>) -> Decided<Vec<Said>> {
+fn said<T>(
+    decided: Decided<T>,
+    spell: impl FnOnce(T) -> Vec<AnswerLine>,
+) -> Decided<Vec<AnswerLine>> {
     Decided { answer: decided.answer.map(spell), runs: decided.runs }
 }
 
@@ -50,14 +53,16 @@ pub fn put_to(
     policies: &PolicySet,
     subject: &Subject,
     catalog: &Catalog,
-) -> Option<Decided<Vec<Said>>> {
+) -> Option<Decided<Vec<AnswerLine>>> {
     let processes =
         |names: &[String]| names.iter().map(|it| catalog.process(it)).collect::<Option<Vec<_>>>();
     let runnability = |items: Vec<Item<'_>>| {
-        said(policies.runnability(subject, &items), |all| all.iter().map(Said::from).collect())
+        said(policies.runnability(subject, &items), |all| {
+            all.iter().map(AnswerLine::from).collect()
+        })
     };
-    let bare = |lines: Vec<String>| -> Vec<Said> {
-        lines.into_iter().map(|line| Said { line, objection: None }).collect()
+    let bare = |lines: Vec<String>| -> Vec<AnswerLine> {
+        lines.into_iter().map(|line| AnswerLine { line, objection: None }).collect()
     };
     Some(match question {
         Question::Tools(names) => runnability(
@@ -75,12 +80,12 @@ pub fn put_to(
             said(policies.whitelist(subject, entity), |it| bare(of_whitelist(entity, &it)))
         }
         Question::CallCheck(call) => {
-            said(policies.call_check(subject, call), |it| vec![Said::from(&it)])
+            said(policies.call_check(subject, call), |it| vec![AnswerLine::from(&it)])
         }
         Question::AgentHook(event) => said(policies.agent_hook(event), |opinions| {
             let objection =
                 opinions.strongest().next().map(|it| (it.ruling.clone(), it.message.clone()));
-            vec![Said { line: opinions.summary(), objection }]
+            vec![AnswerLine { line: opinions.summary(), objection }]
         }),
     })
 }

@@ -22,15 +22,15 @@ pub use countersign_sandbox::{
     SandboxOptions, binary, builtin, shell,
 };
 
-pub use self::load::{Configured, load_table};
+pub use self::load::{LoadedPolicies, load_table};
 pub use self::pin::renew_pin;
-pub use self::signing::{Covered, PrivateKey, PublicKey, SignatureFile, Unvouched};
-pub use self::source::{Found, PolicyChoice, PolicyTable, Shipped};
-pub use self::stamps::Files;
+pub use self::signing::{PrivateKey, PublicKey, SignatureError, SignatureFile, SignedDigests};
+pub use self::source::{PolicyChoice, PolicyFiles, PolicyTable, Shipped};
+pub use self::stamps::FileStamps;
 pub use self::standard::StandardSettings;
 pub use self::trust::Trust;
 pub use self::unbound::{Severity, Unbound};
-pub use self::withdrawal::{Admission, StatedTrust};
+pub use self::withdrawal::{StatedTrust, TrustRecord};
 
 /// A sandbox that keeps compiled policies in the `cache` folder, if there is one.
 pub fn sandbox(cache: Option<PathBuf>) -> Result<Sandbox, LoadError> {

@@ -4,36 +4,36 @@ use countersign_files::{ConfigError, TomlFile};
 use countersign_sandbox::{Policy, Sandbox};
 use toml::Spanned;
 
-use crate::source::{Found, PolicyTable, find};
+use crate::source::{PolicyFiles, PolicyTable, find};
 use crate::standard::StandardSettings;
 use crate::trust::{Trust, admit};
-use crate::withdrawal::Admission;
+use crate::withdrawal::TrustRecord;
 
 /// The policies of a configuration, loaded.
 #[derive(Default)]
-pub struct Configured {
+pub struct LoadedPolicies {
     pub in_force: Vec<Policy>,
     /// Asked beside the others, and never obeyed.
     pub monitored: Vec<Policy>,
     /// The pins and signatures under which each was loaded.
-    pub admissions: Vec<Admission>,
+    pub admissions: Vec<TrustRecord>,
     /// The settings of each that is the standard policy, whose names the gateway checks.
     pub standard: Vec<StandardSettings>,
 }
 
-impl Configured {
+impl LoadedPolicies {
     /// Loads every policy, or none.
     pub fn load(
         config: &TomlFile,
         trust: Option<&Trust>,
         tables: &[Spanned<PolicyTable>],
         sandbox: &Sandbox,
-    ) -> Result<Configured, ConfigError> {
-        let mut all = Configured::default();
+    ) -> Result<LoadedPolicies, ConfigError> {
+        let mut all = LoadedPolicies::default();
         for (position, table) in tables.iter().enumerate() {
             let (policy, found) = load_table(config, trust, table, sandbox)?;
             let has_trust = trust.is_some();
-            all.admissions.push(Admission::new(position, table.get_ref(), &found, has_trust)?);
+            all.admissions.push(TrustRecord::new(position, table.get_ref(), &found, has_trust)?);
             let file = found.settings.ok().flatten();
             all.standard.extend(StandardSettings::of(&policy, file, table.get_ref().monitor));
             let peers =
@@ -56,7 +56,7 @@ pub fn load_table(
     trust: Option<&Trust>,
     table: &Spanned<PolicyTable>,
     sandbox: &Sandbox,
-) -> Result<(Policy, Found), ConfigError> {
+) -> Result<(Policy, PolicyFiles), ConfigError> {
     let (span, found) = find(config, table)?;
     // On the very bytes that will be loaded, and before the compiler sees any of them.
     admit(config, trust, table, &found)?;

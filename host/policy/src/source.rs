@@ -16,7 +16,7 @@ use serde::Deserialize;
 use serde_json::{Value, json};
 use toml::Spanned;
 
-use crate::signing::{Covered, SignatureFile};
+use crate::signing::{SignatureFile, SignedDigests};
 
 /// What a policy's folder holds, as `policy build` leaves it.
 const COMPONENT: &str = "policy.wasm";
@@ -83,7 +83,7 @@ impl PolicyChoice {
     }
 
     /// Reads its files.
-    pub fn find(&self, limits: &Limits) -> Result<Found, ConfigError> {
+    pub fn find(&self, limits: &Limits) -> Result<PolicyFiles, ConfigError> {
         let path = &self.source;
         let mut found = match path.to_str().and_then(built_in) {
             _ if path.is_dir() => from_folder(path, limits)?,
@@ -99,7 +99,7 @@ impl PolicyChoice {
 }
 
 /// A policy's files, read but not yet judged.
-pub struct Found {
+pub struct PolicyFiles {
     pub name: String,
     pub component: Arc<[u8]>,
     /// A fault in a folder's own settings counts only once they are wanted.
@@ -108,16 +108,16 @@ pub struct Found {
     pub signature: Option<SignatureFile>,
 }
 
-impl Found {
+impl PolicyFiles {
     pub fn settings(&self) -> Result<Value, ConfigError> {
         let file = self.settings.as_ref().map_err(Clone::clone)?;
         file.as_ref().map_or(Ok(json!({})), TomlFile::json)
     }
 
     /// What a pin or a signature must match.
-    pub fn digests(&self) -> Result<Covered, ConfigError> {
+    pub fn digests(&self) -> Result<SignedDigests, ConfigError> {
         let settings = Digest::of_json(&self.settings()?);
-        Ok(Covered { component: Digest::of(&self.component), settings })
+        Ok(SignedDigests { component: Digest::of(&self.component), settings })
     }
 
     /// A fault in the settings is blamed on their line, and any other as `blame` says.
@@ -153,7 +153,7 @@ impl Found {
 pub(crate) fn find(
     config: &TomlFile,
     table: &Spanned<PolicyTable>,
-) -> Result<(Range<usize>, Found), ConfigError> {
+) -> Result<(Range<usize>, PolicyFiles), ConfigError> {
     let PolicyTable { name, builtin, file, folder, settings, signature, limits, .. } =
         table.get_ref();
     let (span, mut found) = match (builtin, file, folder) {
@@ -180,8 +180,8 @@ pub(crate) fn find(
     Ok((span, found))
 }
 
-fn built_in(name: &str) -> Option<Found> {
-    Some(Found {
+fn built_in(name: &str) -> Option<PolicyFiles> {
+    Some(PolicyFiles {
         name: name.into(),
         component: builtin(name)?.into(),
         settings: Ok(None),
@@ -189,7 +189,7 @@ fn built_in(name: &str) -> Option<Found> {
     })
 }
 
-fn embedded(config: &TomlFile, name: &Spanned<String>) -> Result<Found, ConfigError> {
+fn embedded(config: &TomlFile, name: &Spanned<String>) -> Result<PolicyFiles, ConfigError> {
     built_in(name.get_ref()).ok_or_else(|| {
         let message = format_args!("no such policy is built in; there are {}", BUILTINS.join(", "));
         config
@@ -198,11 +198,11 @@ fn embedded(config: &TomlFile, name: &Spanned<String>) -> Result<Found, ConfigEr
     })
 }
 
-fn from_file(path: &Path, limits: &Limits) -> Result<Found, ConfigError> {
+fn from_file(path: &Path, limits: &Limits) -> Result<PolicyFiles, ConfigError> {
     let component = std::fs::File::open(path).and_then(|file| read_within(file, limits));
     let folder = path.parent().filter(|_| path.ends_with(COMPONENT));
     let name = folder.and_then(Path::file_name).or(path.file_stem()).unwrap_or_default();
-    Ok(Found {
+    Ok(PolicyFiles {
         name: name.to_string_lossy().into(),
         component: component.map_err(|error| ConfigError::unreadable(path, &error))?.into(),
         settings: Ok(None),
@@ -211,7 +211,7 @@ fn from_file(path: &Path, limits: &Limits) -> Result<Found, ConfigError> {
 }
 
 /// Whoever ships a folder chooses what is in it, so no link in it may lead outside it.
-fn from_folder(path: &Path, limits: &Limits) -> Result<Found, ConfigError> {
+fn from_folder(path: &Path, limits: &Limits) -> Result<PolicyFiles, ConfigError> {
     let folder = Dir::open_ambient_dir(path, ambient_authority())
         .map_err(|error| ConfigError::unreadable(path, &error))?;
     let read = |name| folder.open(name).and_then(|file| read_within(file, limits));
@@ -230,7 +230,7 @@ fn from_folder(path: &Path, limits: &Limits) -> Result<Found, ConfigError> {
         .file_name()
         .map(Into::into)
         .or_else(|| Some(path.canonicalize().ok()?.file_name()?.to_owned()));
-    Ok(Found {
+    Ok(PolicyFiles {
         name: name.map_or("policy".into(), |name: OsString| name.to_string_lossy().into()),
         component: component.into(),
         settings,
@@ -254,7 +254,7 @@ pub struct Shipped {
 impl Shipped {
     pub fn read(path: &Path, limits: &Limits) -> Result<Self, ConfigError> {
         let read = if path.is_dir() { from_folder } else { from_file };
-        let Found { component, settings, .. } = read(path, limits)?;
+        let PolicyFiles { component, settings, .. } = read(path, limits)?;
         Ok(Self { component, settings: settings? })
     }
 }

@@ -5,7 +5,7 @@ use std::time::SystemTime;
 
 /// The files that policies come from, and enough about each to notice a change.
 #[derive(Clone, PartialEq)]
-pub struct Files(Vec<(PathBuf, Option<Stamp>)>);
+pub struct FileStamps(Vec<(PathBuf, Option<Stamp>)>);
 
 #[derive(Clone, PartialEq)]
 struct Stamp {
@@ -16,7 +16,7 @@ struct Stamp {
     inode_and_change: (u64, i64, i64),
 }
 
-impl Files {
+impl FileStamps {
     pub fn again(&self) -> Self {
         Self::of(self.0.iter().map(|(path, _)| path.clone()))
     }

@@ -1,7 +1,7 @@
 //! The settings of the `standard` policy, whose names the gateway checks against the catalog.
 
 use countersign_files::TomlFile;
-use countersign_files::place::{Document, Place};
+use countersign_files::document::{Document, Node};
 use countersign_sandbox::Policy;
 use serde_json::Value;
 
@@ -27,7 +27,7 @@ impl StandardSettings {
         })
     }
 
-    pub fn top(&self) -> Place<'_> {
+    pub fn top(&self) -> Node<'_> {
         self.document.top()
     }
 

@@ -8,8 +8,8 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 use toml::Spanned;
 
-use crate::signing::{Covered, PublicKey, SignatureFile, Unvouched};
-use crate::source::{Found, PolicyTable};
+use crate::signing::{PublicKey, SignatureError, SignatureFile, SignedDigests};
+use crate::source::{PolicyFiles, PolicyTable};
 
 /// With this table, one of its keys must have signed each policy and its settings.
 #[derive(Clone, Debug, Deserialize, JsonSchema)]
@@ -25,7 +25,7 @@ pub(super) fn admit(
     config: &TomlFile,
     trust: Option<&Trust>,
     table: &Spanned<PolicyTable>,
-    found: &Found,
+    found: &PolicyFiles,
 ) -> Result<(), ConfigError> {
     let (name, actual) = (&found.name, found.digests()?);
     let PolicyTable { builtin, digest, settings_digest, signature, .. } = table.get_ref();
@@ -56,7 +56,7 @@ pub(super) fn admit(
             let Err(why) = file.verify(actual, &trust.keys)? else { return Ok(()) };
             let problem = format!("policy `{name}` {why}");
             Err(match (builtin, &why) {
-                (Some(builtin), Unvouched::OtherComponent { .. }) => {
+                (Some(builtin), SignatureError::OtherComponent { .. }) => {
                     let renewal = renewal(builtin, found, file, actual)?;
                     config.error(table.span(), format_args!("{problem}. {renewal}"))
                 }
@@ -81,9 +81,9 @@ fn option(name: &str, path: &Path) -> String {
 /// Says how to sign this build of a built-in policy, when `signature` is over another build.
 fn renewal(
     builtin: &str,
-    found: &Found,
+    found: &PolicyFiles,
     signature: &SignatureFile,
-    actual: Covered,
+    actual: SignedDigests,
 ) -> Result<String, ConfigError> {
     let settings = found.settings.iter().flatten().map(|file| option("--settings", file.path()));
     let options = String::from_iter(settings.chain([option("--signature", &signature.path)]));

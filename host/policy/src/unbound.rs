@@ -7,7 +7,7 @@ use std::sync::Arc;
 
 use countersign_core::policy::Closed;
 use countersign_core::text;
-use countersign_files::place::Place;
+use countersign_files::document::Node;
 use countersign_files::{ConfigError, TomlFile};
 
 /// A name that names nothing.
@@ -40,7 +40,7 @@ pub enum Severity {
 }
 
 impl Unbound {
-    pub fn new(place: &Place<'_>, severity: Severity, problem: impl Display) -> Self {
+    pub fn new(place: &Node<'_>, severity: Severity, problem: impl Display) -> Self {
         Self {
             subject: place.subject(),
             severity,

@@ -17,10 +17,10 @@ const MAX_BYTES: u64 = 1 << 20;
 /// About what an answer takes beside its own parts.
 const OVERHEAD: usize = 256;
 
-pub struct Verdicts(Cache<Digest, Kept, BySize>);
+pub struct VerdictCache(Cache<Digest, Cached, BySize>);
 
 #[derive(Clone)]
-struct Kept {
+struct Cached {
     decided: Arc<dyn Any + Send + Sync>,
     bytes: usize,
 }
@@ -28,17 +28,17 @@ struct Kept {
 #[derive(Clone)]
 struct BySize;
 
-impl Weighter<Digest, Kept> for BySize {
-    fn weight(&self, _: &Digest, kept: &Kept) -> u64 {
+impl Weighter<Digest, Cached> for BySize {
+    fn weight(&self, _: &Digest, kept: &Cached) -> u64 {
         kept.bytes as u64
     }
 }
 
 /// Stands for all that a policy is given apart from the question.
 #[derive(Clone, Copy)]
-pub struct Circumstances(Digest);
+pub struct CacheScope(Digest);
 
-impl Circumstances {
+impl CacheScope {
     pub fn of(subject: &Subject, catalog: &Catalog) -> Option<Self> {
         let subject = serde_json::to_vec(subject).ok()?;
         Some(Self(Digest::of_parts([&subject[..], catalog.digest().as_bytes()])))
@@ -50,53 +50,53 @@ impl Circumstances {
     }
 }
 
-impl Default for Verdicts {
+impl Default for VerdictCache {
     fn default() -> Self {
         Self(Cache::with_weighter(MAX_BYTES as usize / (2 * OVERHEAD), MAX_BYTES, BySize))
     }
 }
 
-impl Verdicts {
-    pub fn recall<T: Keepable>(&self, key: Digest) -> Option<Decided<T>> {
+impl VerdictCache {
+    pub fn recall<T: Cacheable>(&self, key: Digest) -> Option<Decided<T>> {
         self.0.get(&key)?.decided.downcast_ref().cloned()
     }
 
     /// A fault is not kept, since a deadline that was passed once need not be again.
-    pub fn keep<T: Keepable>(&self, key: Digest, decided: &Decided<T>) {
+    pub fn keep<T: Cacheable>(&self, key: Digest, decided: &Decided<T>) {
         if let Some(bytes) = decided.answer.as_ref().ok().and_then(T::bytes) {
             let bytes = OVERHEAD + bytes + decided.runs.len() * size_of::<Run>();
-            self.0.insert(key, Kept { decided: Arc::new(decided.clone()), bytes });
+            self.0.insert(key, Cached { decided: Arc::new(decided.clone()), bytes });
         }
     }
 }
 
 /// An answer of the policies.
-pub trait Keepable: Clone + Send + Sync + 'static {
+pub trait Cacheable: Clone + Send + Sync + 'static {
     /// About how much memory it takes, or `None` if it is not to be kept.
     fn bytes(&self) -> Option<usize>;
 }
 
-impl Keepable for Verdict {
+impl Cacheable for Verdict {
     /// A refusal's message may quote an argument or a record, which must not outlive an erasure.
     fn bytes(&self) -> Option<usize> {
         (!matches!(self, Self::Refuse(..))).then_some(size_of::<Self>())
     }
 }
 
-impl Keepable for Reserved {
+impl Cacheable for Reserved {
     fn bytes(&self) -> Option<usize> {
         let names = self.names.iter().chain(&self.patterns);
         Some(size_of::<Self>() + names.map(|name| bytes_of(name)).sum::<usize>())
     }
 }
 
-impl Keepable for Arc<Whitelist> {
+impl Cacheable for Arc<Whitelist> {
     fn bytes(&self) -> Option<usize> {
         Some(self.iter().map(|(field, _)| bytes_of(field)).sum())
     }
 }
 
-impl<T: Keepable> Keepable for Vec<T> {
+impl<T: Cacheable> Cacheable for Vec<T> {
     fn bytes(&self) -> Option<usize> {
         self.iter().map(T::bytes).sum()
     }

@@ -9,21 +9,21 @@ use countersign_core::digest::Digest;
 use countersign_files::{ConfigError, read_text};
 use toml::de::{DeTable, DeValue};
 
-use crate::signing::{Covered, PublicKey, SignatureFile};
-use crate::source::{Found, PolicyTable};
+use crate::signing::{PublicKey, SignatureFile, SignedDigests};
+use crate::source::{PolicyFiles, PolicyTable};
 
 /// The keys by which a `[[policy]]` table is recognised. The first that it has counts.
 const LABEL_KEYS: [&str; 4] = ["name", "builtin", "file", "folder"];
 
 /// The grounds on which one policy was loaded.
 #[derive(Clone)]
-pub struct Admission {
+pub struct TrustRecord {
     name: String,
     pub monitor: bool,
     /// Its table's position in the file, and the value of its first key in [`LABEL_KEYS`].
     position: usize,
     label: Option<String>,
-    covered: Covered,
+    covered: SignedDigests,
     was_pinned: bool,
     /// `None` for a built-in policy without settings, which needs no signature.
     signature: Option<SignatureFile>,
@@ -31,11 +31,11 @@ pub struct Admission {
     signers: Option<Vec<PublicKey>>,
 }
 
-impl Admission {
+impl TrustRecord {
     pub(super) fn new(
         position: usize,
         table: &PolicyTable,
-        found: &Found,
+        found: &PolicyFiles,
         has_trust: bool,
     ) -> Result<Self, ConfigError> {
         let covered = found.digests()?;
@@ -94,20 +94,20 @@ impl StatedTrust {
     }
 
     /// Why the policy that was loaded on these grounds is no longer trusted, if it is not.
-    pub fn withdraws(&self, admission: &Admission) -> Option<String> {
+    pub fn withdraws(&self, admission: &TrustRecord) -> Option<String> {
         let table = self.table_of(admission);
         let why = self.against_pins(admission, table).or(self.against_signers(admission, table))?;
         Some(format!("policy `{}` {why}", admission.name))
     }
 
     /// The policy's table or, if it was pinned and that is gone, the one that took its place.
-    fn table_of(&self, admission: &Admission) -> Option<&StatedTable> {
+    fn table_of(&self, admission: &TrustRecord) -> Option<&StatedTable> {
         let same_mode = |table: &&StatedTable| table.monitor == admission.monitor;
         let own = self.tables.iter().filter(same_mode).find(|it| it.label == admission.label);
         own.or(self.tables.get(admission.position).filter(|_| admission.was_pinned))
     }
 
-    fn against_pins(&self, admission: &Admission, table: Option<&StatedTable>) -> Option<&str> {
+    fn against_pins(&self, admission: &TrustRecord, table: Option<&StatedTable>) -> Option<&str> {
         let pins = table.map_or([None; 2], |table| table.pins);
         let actual = [admission.covered.component, admission.covered.settings];
         if pins.iter().zip(actual).any(|(pin, actual)| pin.is_some_and(|it| it != Some(actual))) {
@@ -117,7 +117,11 @@ impl StatedTrust {
             .then_some("has a pin that cannot be read")
     }
 
-    fn against_signers(&self, admission: &Admission, table: Option<&StatedTable>) -> Option<&str> {
+    fn against_signers(
+        &self,
+        admission: &TrustRecord,
+        table: Option<&StatedTable>,
+    ) -> Option<&str> {
         let signature = admission.signature.as_ref()?;
         let was_signed = admission.signers.is_some();
         let Some(StatedKeys { keys, is_malformed }) = &self.trust else {
@@ -158,7 +162,7 @@ impl StatedTable {
 }
 
 /// The keys whose signature in `file` is valid for `covered`.
-fn signers(file: &SignatureFile, covered: Covered) -> Vec<PublicKey> {
+fn signers(file: &SignatureFile, covered: SignedDigests) -> Vec<PublicKey> {
     let signatures = file.read().ok().flatten().filter(|it| it.covered() == covered);
     let valid = signatures.iter().flat_map(|it| it.signers()).filter(|(_, is_valid)| *is_valid);
     valid.map(|(key, _)| key).collect()

@@ -1,6 +1,7 @@
 //! What a diff is judged over, and how it all stands under one side.
 
 use std::collections::{BTreeMap, BTreeSet};
+use std::path::PathBuf;
 use std::sync::Arc;
 
 use countersign_core::catalog::Catalog;
@@ -9,21 +10,23 @@ use countersign_core::policy::{Call, Facts, Subject};
 use countersign_core::profile::{Base, Profile};
 use countersign_engine::Error;
 use countersign_files::TomlFile;
+use countersign_gateway::tooling::Suite;
 use countersign_policy::Sandbox;
 use serde_json::json;
 
 use super::DiffOptions;
-use super::ground::{Survey, made_up};
-use super::offering::Offering;
-use super::reach::{Access, Bench, Reach, thing};
+use super::reach::Evaluator;
 use super::side::Side;
+use crate::access::{Access, Reach, thing};
+use crate::context::{Survey, made_up};
+use crate::extras::Extras;
 
 /// Some people, and what they are judged over.
 pub(super) struct Case {
     /// The old side's and the new side's.
     pub(super) catalogs: [Arc<Catalog>; 2],
     /// Likewise.
-    pub(super) offerings: [Offering; 2],
+    pub(super) offerings: [Extras; 2],
     pub(super) people: BTreeMap<String, Subject>,
     /// What was asked of policies, each with its person's name, and as they were then.
     pub(super) calls: Vec<(String, Subject, Question)>,
@@ -44,16 +47,16 @@ impl Case {
 
     /// A set-up has its own profiles. A single policy may meet any tool, and any profile it names.
     fn fit_to(&mut self, sides: [&Side; 2]) {
-        for (offering, side) in self.offerings.iter_mut().zip(sides) {
+        for (extras, side) in self.offerings.iter_mut().zip(sides) {
             if let Some(set_up) = &side.set_up {
-                offering.profiles.clone_from(&set_up.offering.profiles);
+                extras.profiles.clone_from(&set_up.extras.profiles);
                 continue;
             }
-            if offering.tools.is_empty() {
-                offering.tools = Offering::of_any_set_up().tools;
+            if extras.tools.is_empty() {
+                extras.tools = Extras::of_any_set_up().tools;
             }
             for name in sides.iter().flat_map(|side| side.restricted_to("profiles")) {
-                offering.profiles.entry(name).or_insert_with(|| Profile::new(Base::Interactive));
+                extras.profiles.entry(name).or_insert_with(|| Profile::new(Base::Interactive));
             }
         }
     }
@@ -72,7 +75,7 @@ pub(super) async fn gather(
     let survey = options.catalog.as_deref().map(Survey::of_file).transpose()?;
     let catalogs = sides
         .map(|side| survey.as_ref().map(|it| Arc::clone(&it.catalog)).or_else(|| side.declared()));
-    let mut cases = super::scenarios::cases(options, sandbox).await?;
+    let mut cases = of_scenarios(options, sandbox).await?;
     let catalogs = match catalogs {
         [Some(old), Some(new)] => Some([old, new]),
         _ if cases.is_empty() && sides.iter().any(|side| side.needs_catalog()) => {
@@ -85,7 +88,7 @@ pub(super) async fn gather(
     };
     if let Some(catalogs) = catalogs {
         let people = survey.map(|survey| survey.people).unwrap_or_default();
-        let offerings = sides.map(Side::offering);
+        let offerings = sides.map(Side::extras);
         let mut case = Case { catalogs, offerings, people, calls: Vec::new() };
         if named.is_empty() {
             case.admit([("no role".into(), Facts::default())]);
@@ -105,15 +108,16 @@ pub(super) fn standings(side: &Side, which: usize, cases: &[Case]) -> Result<Sta
     let mut all = Standings::new();
     for (index, case) in cases.iter().enumerate() {
         let switches = side.set_up.as_ref().map(|set_up| &set_up.switches);
-        let (catalog, offering) = (&case.catalogs[which], &case.offerings[which]);
-        let bench = Bench { policies: &side.policies, catalog, offering, switches, profile: None };
+        let (catalog, extras) = (&case.catalogs[which], &case.offerings[which]);
+        let bench =
+            Evaluator { policies: &side.policies, catalog, extras, switches, profile: None };
         for (name, subject) in &case.people {
             for wanted in case.profiles() {
                 let subject = Subject { profile: wanted.clone(), ..subject.clone() };
-                let reach = match offering.profiles.get(wanted) {
+                let reach = match extras.profiles.get(wanted) {
                     // A token whose profile is not configured can do nothing.
                     None => Reach::new(),
-                    profile => Bench { profile, ..bench }.reach(&subject)?,
+                    profile => Evaluator { profile, ..bench }.reach(&subject)?,
                 };
                 all.entry((index, name.clone())).or_default().insert(Some(subject.profile), reach);
             }
@@ -162,4 +166,46 @@ fn holder_of(role: String) -> (String, Facts) {
     let name = format!("role {role}");
     facts.roles.insert(role);
     (name, facts)
+}
+
+/// One case for each scenario. Each runs under its own policies, only to learn what it asks.
+async fn of_scenarios(options: &DiffOptions, sandbox: &Sandbox) -> Result<Vec<Case>, Error> {
+    let mut cases = Vec::new();
+    for path in paths(options) {
+        for scenario in Suite::load(&path)?.scenarios() {
+            let survey = scenario.survey(sandbox).await?;
+            let people = BTreeMap::from_iter(survey.people);
+            let mut calls = Vec::new();
+            for evidence in survey.evidence {
+                let known = people.iter().find(|(_, subject)| subject.id == evidence.subject.id);
+                // Only a hook's events are nobody's.
+                let name = known.map_or("a coding agent", |(name, _)| name);
+                let asked = evidence.decisions.into_iter().map(|decision| decision.question);
+                calls.extend(
+                    asked.map(|question| (name.to_owned(), evidence.subject.clone(), question)),
+                );
+            }
+            let extras = Extras::of(&survey.config)?;
+            cases.push(Case {
+                offerings: [extras.clone(), extras],
+                catalogs: [Arc::clone(&survey.catalog), survey.catalog],
+                people,
+                calls,
+            });
+        }
+    }
+    Ok(cases)
+}
+
+/// Both sides' own, so that a change cannot pass by deleting the scenario that would show it.
+fn paths(options: &DiffOptions) -> BTreeSet<PathBuf> {
+    if let Some(named) = &options.scenarios {
+        return [named.clone()].into();
+    }
+    let beside = [&options.old, &options.new].into_iter().filter_map(|side| match &side.source {
+        folder if folder.is_dir() => Some(folder.join("scenarios")),
+        file if file.is_file() => Some(file.with_file_name("scenarios")),
+        _ => None,
+    });
+    beside.filter(|path| path.is_dir()).collect()
 }

@@ -1,7 +1,6 @@
 //! What two policies, or two set-ups, decide differently.
 
 use std::collections::{BTreeMap, BTreeSet};
-use std::path::PathBuf;
 
 use countersign_engine::Error;
 use countersign_policy::Decision;
@@ -10,28 +9,10 @@ use serde::Serialize;
 use super::Change;
 use super::cases::{self, Case, Standings, reaches, standings};
 use super::examine::Examiner;
-use super::reach::{Access, Reach, Thing};
-use super::side::{Side, SideChoice};
+use super::side::Side;
+use crate::access::{Access, Reach, Thing};
 use crate::operator::Progress;
-
-/// What to compare, and over what.
-#[derive(Clone, Debug)]
-pub struct DiffOptions {
-    /// What is in force.
-    pub old: SideChoice,
-    /// What is proposed.
-    pub new: SideChoice,
-    /// A saved catalog, or a connector file. Set-ups have their own.
-    pub catalog: Option<PathBuf>,
-    /// A TOML file of people and their facts.
-    pub people: Option<PathBuf>,
-    /// Roles, each held by one made-up person.
-    pub roles: Vec<String>,
-    /// Scenarios, whose catalogs, people and calls are judged too.
-    pub scenarios: Option<PathBuf>,
-    /// Where compiled policies are kept from run to run.
-    pub cache: Option<PathBuf>,
-}
+use crate::options::DiffOptions;
 
 /// The differences, widening first.
 #[derive(Debug, Default, Serialize)]

@@ -10,7 +10,7 @@ use countersign_policy::{Policy, PolicySet, PolicySource};
 use serde::Serialize;
 use serde_json::Value;
 
-use super::Ground;
+use super::ReviewContext;
 
 /// The standard policy's setting.
 const REVIEWED: &str = "reviewed";
@@ -43,21 +43,21 @@ impl Drift {
 
 /// Checks the list of each policy that has one. `file` is a reviewer's copy of the list; without
 /// it, the file is the policy's own settings.
-pub async fn drift(ground: &Ground, file: Option<&Path>) -> Result<Vec<Drift>, Error> {
+pub async fn drift(context: &ReviewContext, file: Option<&Path>) -> Result<Vec<Drift>, Error> {
     let copy = file.map(read_list).transpose()?;
     let mut drifts = Vec::new();
-    for policy in ground.policies.policies().iter().filter(|policy| has_list(policy)) {
+    for policy in context.policies.policies().iter().filter(|policy| has_list(policy)) {
         let configured = list_in(policy.settings());
-        let served = match &ground.operator {
+        let served = match &context.operator {
             Some(operator) => operator.served_settings(policy.name()).await?.as_ref().map(list_in),
             None => None,
         };
         let (file, in_force) =
             (copy.as_ref().unwrap_or(&configured), served.as_ref().unwrap_or(&configured));
-        let is_gone = |name: &&String| ground.survey.catalog.process(name).is_none();
+        let is_gone = |name: &&String| context.survey.catalog.process(name).is_none();
         drifts.push(Drift {
             policy: policy.name().into(),
-            unreviewed: unreviewed(ground, policy, file)?,
+            unreviewed: unreviewed(context, policy, file)?,
             stale: file.iter().filter(is_gone).cloned().collect(),
             only_in_file: file.difference(in_force).cloned().collect(),
             only_in_force: in_force.difference(file).cloned().collect(),
@@ -74,23 +74,23 @@ pub async fn drift(ground: &Ground, file: Option<&Path>) -> Result<Vec<Drift>, E
 
 /// The policy itself says which are eligible: it is asked with every process listed, and with none.
 fn unreviewed(
-    ground: &Ground,
+    context: &ReviewContext,
     policy: &Policy,
     listed: &BTreeSet<String>,
 ) -> Result<Vec<String>, Error> {
     let unlisted: Vec<_> =
-        ground.survey.catalog.processes().filter(|it| !listed.contains(&it.name)).collect();
+        context.survey.catalog.processes().filter(|it| !listed.contains(&it.name)).collect();
     let allowed_with = |list: Value| -> Result<Vec<bool>, Error> {
         let mut settings = policy.settings().clone();
         settings[REVIEWED] = list;
         let source = PolicySource { settings, ..policy.source().clone() };
         let alone = PolicySet::new(vec![
-            ground.sandbox.load(source).map_err(|it| Error::Invalid(it.to_string()))?,
+            context.sandbox.load(source).map_err(|it| Error::Invalid(it.to_string()))?,
         ]);
         let mut allowed = Vec::new();
         for some in unlisted.chunks(super::reach::AT_ONCE) {
             let verdicts = alone.runnability(
-                &ground.subject,
+                &context.subject,
                 &Vec::from_iter(some.iter().copied().map(Item::Process)),
             );
             allowed.extend(verdicts.answer?.iter().map(|verdict| *verdict == Verdict::Allow));

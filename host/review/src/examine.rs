@@ -13,8 +13,8 @@ use serde_json::json;
 use super::cases::{Case, Standings, reaches, standings};
 use super::changes::{self, Change};
 use super::narrowing;
-use super::reach::Thing;
 use super::side::Side;
+use crate::access::Thing;
 use crate::operator::Progress;
 
 /// A setting is traced to a widening by deciding everything once more. Those beyond stay unexamined.

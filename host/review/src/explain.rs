@@ -7,9 +7,10 @@ use countersign_files::did_you_mean;
 use countersign_policy::PolicySet;
 use serde::Serialize;
 
-use super::Ground;
-use super::offering::Offering;
-use super::reach::{Access, Bench, Reach, Thing, hidden, thing};
+use super::ReviewContext;
+use super::reach::Evaluator;
+use crate::access::{Access, Reach, Thing, hidden, thing};
+use crate::extras::Extras;
 
 /// How one process, tool, resource, skill, input or field stands for one subject.
 #[derive(Debug, Serialize)]
@@ -27,22 +28,22 @@ pub struct Explanation {
 }
 
 /// Explains everything called `name`, or without one, all that is not open.
-pub fn explain(ground: &Ground, name: Option<&str>) -> Result<Vec<Explanation>, Error> {
-    let Ground { survey, subject, config, policies, switches, .. } = ground;
-    let offering = &Offering::of(config)?;
-    let profile = offering.profiles.get(&subject.profile).ok_or_else(|| {
-        let known = Vec::from_iter(offering.profiles.keys().map(String::as_str)).join(", ");
+pub fn explain(context: &ReviewContext, name: Option<&str>) -> Result<Vec<Explanation>, Error> {
+    let ReviewContext { survey, subject, config, policies, switches, .. } = context;
+    let extras = &Extras::of(config)?;
+    let profile = extras.profiles.get(&subject.profile).ok_or_else(|| {
+        let known = Vec::from_iter(extras.profiles.keys().map(String::as_str)).join(", ");
         Error::Invalid(format!("there is no profile `{}`, only {known}", subject.profile))
     })?;
     let (catalog, profile) = (&survey.catalog, Some(profile));
-    let whole = Bench { policies, catalog, offering, profile, switches: Some(switches) };
+    let whole = Evaluator { policies, catalog, extras, profile, switches: Some(switches) };
     let mut reach = whole.reach(subject)?;
     note_process_tools(whole, subject, &mut reach)?;
     let each_alone = policies.policies().iter().map(|policy| {
         let policies = &PolicySet::new(vec![policy.clone()]);
         Ok((
             policy.name(),
-            Bench { policies, switches: None, profile: None, ..whole }.reach(subject)?,
+            Evaluator { policies, switches: None, profile: None, ..whole }.reach(subject)?,
         ))
     });
     let each_alone = each_alone.collect::<Result<Vec<_>, Error>>()?;
@@ -55,7 +56,7 @@ pub fn explain(ground: &Ground, name: Option<&str>) -> Result<Vec<Explanation>, 
             each_alone.iter().filter_map(|(policy, it)| objection(policy, it, thing)).collect();
         let process = survey.catalog.process(&thing.name).filter(|_| thing.kind == "process");
         because.extend(process.and_then(|process| switches.against(process, &subject.facts)));
-        let most = whole.most_of(thing, subject, &reach);
+        let most = whole.ceiling(thing, subject, &reach);
         because.extend(most.as_ref().and_then(Access::ruling).cloned());
         let is_new = |ruling: &&Ruling| because.iter().all(|it| it.rule != ruling.rule);
         because.extend(access.ruling().filter(is_new).cloned());
@@ -76,11 +77,15 @@ pub fn explain(ground: &Ground, name: Option<&str>) -> Result<Vec<Explanation>, 
 }
 
 /// No policy is asked about the four process tools. They come with the first runnable process.
-fn note_process_tools(bench: Bench<'_>, subject: &Subject, reach: &mut Reach) -> Result<(), Error> {
+fn note_process_tools(
+    bench: Evaluator<'_>,
+    subject: &Subject,
+    reach: &mut Reach,
+) -> Result<(), Error> {
     if bench.catalog.processes().next().is_none() {
         return Ok(());
     }
-    let before_profile = Bench { profile: None, ..bench }.reach(subject)?;
+    let before_profile = Evaluator { profile: None, ..bench }.reach(subject)?;
     let runnable = |(thing, access): (&Thing, _)| thing.kind == "process" && is_open(access);
     let access = match before_profile.iter().any(runnable) {
         true => Access::Open,

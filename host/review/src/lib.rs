@@ -1,26 +1,28 @@
 //! The commands of reviewers and operators: diff, explain, check and audit. No assistant reaches them.
 
+mod access;
 mod cases;
 mod changes;
 mod check;
 mod contents;
+mod context;
 mod diff;
 mod drift;
 mod examine;
 mod explain;
-mod ground;
+mod extras;
 mod narrowing;
-mod offering;
 mod operator;
+mod options;
 mod reach;
-mod scenarios;
 mod side;
 
 pub use self::changes::Change;
-pub use self::check::{Checked, Remark, Tryout, check};
-pub use self::diff::{Diff, DiffOptions, Shift, diff};
+pub use self::check::{CheckOptions, Checked, Remark, check};
+pub use self::context::{ReviewContext, Survey, Who};
+pub use self::diff::{Diff, Shift, diff};
 pub use self::drift::{Drift, drift};
 pub use self::explain::{Explanation, explain};
-pub use self::ground::{Ground, Survey, Who};
 pub use self::operator::*;
+pub use self::options::DiffOptions;
 pub use self::side::SideChoice;

@@ -5,125 +5,26 @@ use std::convert::Infallible;
 
 use countersign_core::catalog::{Catalog, Input, Kind, Process};
 use countersign_core::evidence::{Named, tool_item};
-use countersign_core::hook::{Opinions, Stance};
 use countersign_core::offer::{self, Candidate, Offer};
-use countersign_core::policy::{
-    Decided, Fault, Item, Ruling, Subject, Treatment, Verdict, Whitelist,
-};
+use countersign_core::policy::{Decided, Fault, Item, Subject, Treatment, Verdict, Whitelist};
 use countersign_core::profile::Profile;
 use countersign_core::switch::Switches;
 use countersign_core::view::View;
 use countersign_policy::{Decision, PolicySet};
-use serde::Serialize;
 
-use super::offering::{Gate, Offering, PROFILE};
+use crate::access::{Access, Reach, Thing, hidden, thing};
+use crate::extras::{Extras, ProfileFilter};
 
 /// How many items go in one question, so that no catalog is too large for a policy's memory.
 pub(super) const AT_ONCE: usize = 500;
 
-/// Something that can be offered.
-#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
-pub(super) struct Thing {
-    pub(super) kind: &'static str,
-    pub(super) name: String,
-}
-
-/// How much of a thing is offered.
-#[derive(Clone, Debug, PartialEq)]
-pub(super) enum Access {
-    Open,
-    /// A field, shown like this.
-    Shown(Treatment),
-    /// Named with a reason, but not usable.
-    Refused(Ruling),
-    Hidden(Ruling),
-    /// What a hook would say of an event.
-    Said(Stance, Option<Ruling>),
-}
-
-impl Access {
-    /// Whether this offers anything that `other` does not. A thing that is absent is hidden.
-    pub(super) fn exceeds(&self, other: Option<&Self>) -> bool {
-        match (self, other) {
-            (Self::Hidden(_), _) => false,
-            (Self::Said(this, _), Some(Self::Said(other, _))) => this < other,
-            (_, None | Some(Self::Hidden(_))) | (Self::Open, Some(Self::Refused(_))) => true,
-            (Self::Shown(this), Some(Self::Shown(other))) => this.exceeds(*other),
-            _ => false,
-        }
-    }
-
-    /// The lesser of this and what a gate leaves. Of two that are level, this one.
-    fn within(self, most: Option<Self>) -> Self {
-        most.filter(|most| self.exceeds(Some(most))).unwrap_or(self)
-    }
-
-    /// Whether this is a process that only the profile keeps from being proposed.
-    pub(super) fn is_only_listed(&self) -> bool {
-        let native = Ruling::native(PROFILE, "");
-        matches!(self, Self::Refused(it) if it.policy == native.policy && it.rule == native.rule)
-    }
-
-    pub(super) fn ruling(&self) -> Option<&Ruling> {
-        match self {
-            Self::Refused(ruling) | Self::Hidden(ruling) => Some(ruling),
-            Self::Said(_, ruling) => ruling.as_ref(),
-            Self::Open | Self::Shown(_) => None,
-        }
-    }
-
-    /// One word for it, as befits the `thing`.
-    pub(super) fn word(&self, thing: &Thing) -> String {
-        match (self, thing.kind) {
-            (Self::Open, "process") => "runnable".into(),
-            (Self::Open, "input") => "settable".into(),
-            (Self::Open, "call") => "allowed".into(),
-            (Self::Open, _) => "offered".into(),
-            (Self::Shown(Treatment::Show), _) => "shown".into(),
-            (Self::Shown(treatment), _) => format!("shown as {treatment}"),
-            (Self::Said(stance, _), _) => stance.name().replace('_', " "),
-            (Self::Hidden(_), "input") => "not settable".into(),
-            (Self::Refused(_), _) => "refused".into(),
-            (Self::Hidden(_), _) => "hidden".into(),
-        }
-    }
-}
-
-impl From<Verdict> for Access {
-    fn from(verdict: Verdict) -> Self {
-        match verdict {
-            Verdict::Allow => Self::Open,
-            Verdict::Refuse(ruling, _) => Self::Refused(ruling),
-            Verdict::Hide(ruling) => Self::Hidden(ruling),
-        }
-    }
-}
-
-impl From<&Offer<'_>> for Access {
-    fn from(offer: &Offer<'_>) -> Self {
-        match offer {
-            Offer::Tool(_) | Offer::Process(_) => Self::Open,
-            Offer::Unusable(refusal) => Self::Refused(Ruling::native("inputs", &refusal.message)),
-            Offer::Withheld(verdict) => verdict.clone().into(),
-        }
-    }
-}
-
-impl From<Opinions> for Access {
-    fn from(opinions: Opinions) -> Self {
-        Self::Said(opinions.stance(), opinions.strongest().next().map(|it| it.ruling.clone()))
-    }
-}
-
 type Views<'a> = BTreeMap<&'a str, View<'a>>;
-pub(super) type Reach = BTreeMap<Thing, Access>;
-
 /// Policies, and what they are asked about.
 #[derive(Clone, Copy)]
-pub(super) struct Bench<'a> {
+pub(super) struct Evaluator<'a> {
     pub(super) policies: &'a PolicySet,
     pub(super) catalog: &'a Catalog,
-    pub(super) offering: &'a Offering,
+    pub(super) extras: &'a Extras,
     /// What the subject's profile has. Without it, only policies and switches object.
     pub(super) profile: Option<&'a Profile>,
     /// The rest of a whole set-up. Without it the policies are judged as one part of some set-up,
@@ -131,7 +32,7 @@ pub(super) struct Bench<'a> {
     pub(super) switches: Option<&'a Switches>,
 }
 
-impl Bench<'_> {
+impl Evaluator<'_> {
     pub(super) fn reach(&self, subject: &Subject) -> Result<Reach, Fault> {
         let mut views = BTreeMap::new();
         for entity in self.catalog.entities() {
@@ -150,7 +51,7 @@ impl Bench<'_> {
             }
         }
         self.tools(subject, &views, &mut reach)?;
-        for some in self.offering.named().chunks(AT_ONCE) {
+        for some in self.extras.named().chunks(AT_ONCE) {
             self.named(some, subject, &mut reach)?;
         }
         for some in Vec::from_iter(self.catalog.processes()).chunks(AT_ONCE) {
@@ -160,20 +61,21 @@ impl Bench<'_> {
     }
 
     /// The most that the subject's profile, and the tools in `reach`, leave of `thing`.
-    pub(super) fn most_of(
+    pub(super) fn ceiling(
         &self,
         thing: &Thing,
         subject: &Subject,
         reach: &Reach,
     ) -> Option<Access> {
-        let Self { catalog, offering, .. } = *self;
-        let gate = Gate { name: &subject.profile, profile: self.profile?, offering, catalog };
+        let Self { catalog, extras, .. } = *self;
+        let gate =
+            ProfileFilter { name: &subject.profile, profile: self.profile?, extras, catalog };
         gate.against(thing, reach)
     }
 
     /// Notes what the subject is left with, of the `access` that policies give to `thing`.
     pub(super) fn note(&self, thing: Thing, access: Access, subject: &Subject, reach: &mut Reach) {
-        let access = access.within(self.most_of(&thing, subject, reach));
+        let access = access.within(self.ceiling(&thing, subject, reach));
         reach.insert(thing, access);
     }
 
@@ -213,7 +115,7 @@ impl Bench<'_> {
         for ((process, verdict), reserved) in processes.iter().zip(verdicts).zip(reserved) {
             let offer = self.offer(Candidate::Process(process, reserved), verdict, subject, views);
             let itself = thing("process", process.name.clone());
-            let access = match (offer, self.most_of(&itself, subject, reach)) {
+            let access = match (offer, self.ceiling(&itself, subject, reach)) {
                 (Offer::Withheld(verdict), most) => Access::from(verdict).within(most),
                 (_, Some(most)) => most,
                 (Offer::Process(form), None) => {
@@ -287,12 +189,4 @@ fn note_inputs(path: &str, declared: &[Input], settable: &[Input], reach: &mut R
         };
         reach.insert(thing("input", path), kept.map_or_else(closed, |_| Access::Open));
     }
-}
-
-pub(super) fn thing(kind: &'static str, name: String) -> Thing {
-    Thing { kind, name }
-}
-
-pub(super) fn hidden(rule: &str, reason: &str) -> Access {
-    Access::Hidden(Ruling::native(rule, reason))
 }

@@ -15,7 +15,7 @@ use countersign_policy::{Decision, Policy, PolicyChoice, PolicySet, Sandbox};
 use serde_json::{Value, json};
 
 use super::contents;
-use super::offering::Offering;
+use crate::extras::Extras;
 
 /// What is named on the command line.
 #[derive(Clone, Debug)]
@@ -36,7 +36,7 @@ pub(super) struct Side {
 pub(super) struct SetUp {
     pub(super) switches: Switches,
     pub(super) declared: Option<Arc<Catalog>>,
-    pub(super) offering: Offering,
+    pub(super) extras: Extras,
     /// Why its resources and skills are not in the offering, as where only the server has them.
     unlisted: Option<String>,
     /// The configuration without its policies, with the digests of what it names.
@@ -62,9 +62,9 @@ impl SideChoice {
             return Err(Error::Invalid(format!("{} names its own settings", path.display())));
         }
         let config = Config::load(path)?;
-        let (offering, unlisted) = match Offering::of(&config) {
-            Ok(offering) => (offering, None),
-            Err(error) => (Offering::without_documents(&config)?, Some(error.to_string())),
+        let (extras, unlisted) = match Extras::of(&config) {
+            Ok(extras) => (extras, None),
+            Err(error) => (Extras::without_documents(&config)?, Some(error.to_string())),
         };
         let [mut configuration, connector] = config.documents()?;
         contents::add_to(&mut configuration, &config)?;
@@ -79,7 +79,7 @@ impl SideChoice {
             )
         };
         let set_up = SetUp {
-            offering,
+            extras,
             unlisted,
             switches: Switches { tools_on, set: BTreeMap::new() },
             declared,
@@ -133,8 +133,8 @@ impl Side {
         self.set_up.as_ref()?.declared.clone()
     }
 
-    pub(super) fn offering(&self) -> Offering {
-        self.set_up.as_ref().map_or_else(Offering::of_any_set_up, |it| it.offering.clone())
+    pub(super) fn extras(&self) -> Extras {
+        self.set_up.as_ref().map_or_else(Extras::of_any_set_up, |it| it.extras.clone())
     }
 
     pub(super) fn unlisted(&self) -> Option<&str> {
@@ -143,7 +143,7 @@ impl Side {
 
     /// Whether it is a set-up with some conversation tool on.
     pub(super) fn converses(&self) -> bool {
-        self.set_up.as_ref().is_some_and(|it| !it.offering.tools.is_empty())
+        self.set_up.as_ref().is_some_and(|it| !it.extras.tools.is_empty())
     }
 
     /// Whether any of its decisions is about a catalog, and so could not be compared without one.

@@ -67,11 +67,11 @@ pub(crate) fn link(linker: &mut Linker<State>) -> wasmtime::Result<()> {
     })
 }
 
-fn look_up<Found>(
+fn look_up<T>(
     store: &mut Store,
     key: &WasmStr,
-    find: impl FnOnce(&State, &str) -> Found,
-) -> wasmtime::Result<Found> {
+    find: impl FnOnce(&State, &str) -> T,
+) -> wasmtime::Result<T> {
     let key = key.to_str(&*store)?;
     let (found, bytes) = (find(store.data(), &key), key.len() as u64);
     charge(store, LOOKUP_FUEL + bytes)?;

@@ -146,6 +146,13 @@ impl Policy {
     pub fn decisions(&self) -> impl Iterator<Item = Decision> {
         self.0.program.compiled.exports.decisions.iter().map(|(decision, _)| *decision)
     }
+
+    /// Its settings as they are stored: JSON with sorted keys, whose digest is the settings' own.
+    pub fn settings_json(&self) -> Vec<u8> {
+        let mut settings = self.settings().clone();
+        settings.sort_all_objects();
+        settings.to_string().into()
+    }
 }
 
 /// Asks the schema, and then the policy.

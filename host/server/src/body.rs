@@ -64,21 +64,23 @@ pub(super) async fn json(body: Body, limits: &Limits) -> Result<Value, Refusal> 
 /// Refuses a repeated key, which two readers could take differently, and what is too deep or too
 /// dense to parse. Mistakes in the syntax are left to whoever parses `json`.
 pub(super) fn refuse_ambiguity(json: &[u8], limits: &Limits) -> Result<(), Refusal> {
-    let most_values = limits.argument_bytes.get().saturating_add(FRAMING_BYTES) / BYTES_PER_VALUE;
-    let (found, room) = (Cell::new(None), Cell::new(most_values));
+    let max_values = limits.argument_bytes.get().saturating_add(FRAMING_BYTES) / BYTES_PER_VALUE;
+    let (found, room) = (Cell::new(None), Cell::new(max_values));
     let _ = Scan { level: 0, room: &room, found: &found }
         .deserialize(&mut serde_json::Deserializer::from_slice(json));
     match found.take() {
         None => Ok(()),
-        Some(Found::Repeated(key)) if text::is_name(&key) => {
+        Some(Ambiguity::Repeated(key)) if text::is_name(&key) => {
             Err(Refusal::new(Code::InvalidValue, format!("The key `{key}` is given twice.")))
         }
-        Some(Found::Repeated(_)) => Err(Refusal::new(Code::InvalidValue, "A key is given twice.")),
-        Some(Found::Smuggled) => {
+        Some(Ambiguity::Repeated(_)) => {
+            Err(Refusal::new(Code::InvalidValue, "A key is given twice."))
+        }
+        Some(Ambiguity::Smuggled) => {
             Err(Refusal::new(Code::UnknownKey, format!("`{READ_AS_JSON}` is not a known key.")))
         }
-        Some(Found::TooMany) => Err(too_large(limits)),
-        Some(Found::TooDeep) => {
+        Some(Ambiguity::TooMany) => Err(too_large(limits)),
+        Some(Ambiguity::TooDeep) => {
             let limit = limits.argument_depth.get().min(MAX_LEVELS);
             let message = format!("The arguments are nested more than {limit} levels deep.");
             Err(Refusal::new(Code::ArgumentsTooLarge, message))
@@ -92,7 +94,7 @@ fn too_large(limits: &Limits) -> Refusal {
     Refusal::new(Code::ArgumentsTooLarge, message)
 }
 
-enum Found {
+enum Ambiguity {
     Repeated(String),
     Smuggled,
     TooMany,
@@ -108,18 +110,18 @@ struct Scan<'a> {
     level: usize,
     /// How many more values may follow.
     room: &'a Cell<usize>,
-    found: &'a Cell<Option<Found>>,
+    found: &'a Cell<Option<Ambiguity>>,
 }
 
 impl Scan<'_> {
     fn inside<E: de::Error>(self) -> Result<Self, E> {
         if self.level == MAX_LEVELS {
-            return Err(self.stop(Found::TooDeep));
+            return Err(self.stop(Ambiguity::TooDeep));
         }
         Ok(Self { level: self.level + 1, ..self })
     }
 
-    fn stop<E: de::Error>(self, found: Found) -> E {
+    fn stop<E: de::Error>(self, found: Ambiguity) -> E {
         self.found.set(Some(found));
         E::custom("refused")
     }
@@ -129,7 +131,7 @@ impl<'de> DeserializeSeed<'de> for Scan<'_> {
     type Value = ();
 
     fn deserialize<D: de::Deserializer<'de>>(self, json: D) -> Result<(), D::Error> {
-        self.room.set(self.room.get().checked_sub(1).ok_or_else(|| self.stop(Found::TooMany))?);
+        self.room.set(self.room.get().checked_sub(1).ok_or_else(|| self.stop(Ambiguity::TooMany))?);
         json.deserialize_any(self)
     }
 }
@@ -146,10 +148,10 @@ impl<'de> Visitor<'de> for Scan<'_> {
         let (inside, mut seen) = (self.inside()?, HashSet::new());
         while let Some(key) = members.next_key::<String>()? {
             if key == READ_AS_JSON {
-                return Err(self.stop(Found::Smuggled));
+                return Err(self.stop(Ambiguity::Smuggled));
             }
             if let Some(repeated) = seen.replace(key) {
-                return Err(self.stop(Found::Repeated(repeated)));
+                return Err(self.stop(Ambiguity::Repeated(repeated)));
             }
             members.next_value_seed(inside)?;
         }

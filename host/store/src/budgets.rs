@@ -79,7 +79,7 @@ impl Budgets<'_> {
     pub async fn allowances(self, shares: &[Charge]) -> Result<Vec<Allowance>, StoreError> {
         let Some(Charge { person, .. }) = shares.first() else { return Ok(Vec::new()) };
         if shares.iter().any(|share| share.budget.measure == Measure::Records) {
-            Cards { db: self.db }.lapse_cards().await?;
+            Cards { db: self.db }.expire_cards().await?;
         }
         let select = "SELECT budget, profile, since, spent FROM spending WHERE person = $1";
         let rows: Vec<(String, String, i64, i64)> =

@@ -14,7 +14,7 @@ use crate::head::Head;
 use crate::key::Key;
 
 /// One entry of the chain. It names people, records and fields, and holds no field's value.
-#[derive(Clone, Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct Entry {
     /// Set when the entry is written.
     pub at: Timestamp,
@@ -102,40 +102,7 @@ pub struct Entry {
 
 impl Entry {
     pub fn new(event: Event) -> Self {
-        Self {
-            at: Timestamp::UNIX_EPOCH,
-            event,
-            person: None,
-            tenant: None,
-            credential: None,
-            tool: None,
-            process: None,
-            card: None,
-            about: None,
-            task: None,
-            call_id: None,
-            repeated: false,
-            amount: None,
-            observer: None,
-            outcome: None,
-            reason: None,
-            rule: None,
-            fault: None,
-            touched: Vec::new(),
-            fuel: None,
-            policies: None,
-            connector: None,
-            set_up: None,
-            monitored: Vec::new(),
-            hook: None,
-            switch: None,
-            erased: Vec::new(),
-            pruned: None,
-            reached: None,
-            address: None,
-            evidence: None,
-            evidence_json: None,
-        }
+        Self { event, ..Self::default() }
     }
 
     pub(crate) fn prepare(mut self, now: Timestamp, key: &Key) -> Result<Prepared, StoreError> {
@@ -146,7 +113,7 @@ impl Entry {
     }
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Event {
     /// A person was added, or given new tokens.
@@ -185,6 +152,7 @@ pub enum Event {
     /// An assistant listed its tools.
     ListTools,
     /// An assistant called a tool.
+    #[default]
     Call,
     /// A call was not made, because an earlier one of its batch waits.
     Defer,

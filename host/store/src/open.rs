@@ -88,7 +88,7 @@ impl Store {
         }
         served.iter().try_for_each(|served| served.note_in(folder))?;
         store.db.update_mark().await?;
-        store.cards().lapse_cards().await?;
+        store.cards().expire_cards().await?;
         Ok(store)
     }
 

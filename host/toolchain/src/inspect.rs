@@ -11,7 +11,7 @@ use countersign_core::policy::Manifest;
 use countersign_core::text;
 use countersign_files::ConfigError;
 use countersign_policy::binary::{Outline, custom_section};
-use countersign_policy::{Covered, Found, PolicySource, PublicKey, SignatureFile};
+use countersign_policy::{PolicyFiles, PolicySource, PublicKey, SignatureFile, SignedDigests};
 use miette::Diagnostic;
 use serde::Serialize;
 use serde_json::json;
@@ -103,7 +103,7 @@ impl Workbench {
         })
     }
 
-    fn manifest(&self, shipment: &Shipment, found: &Found) -> Result<Manifest, ConfigError> {
+    fn manifest(&self, shipment: &Shipment, found: &PolicyFiles) -> Result<Manifest, ConfigError> {
         let source = PolicySource {
             name: found.name.clone(),
             component: Arc::clone(&found.component),
@@ -130,7 +130,7 @@ fn signers(
     of_settings: Option<Digest>,
 ) -> Result<Vec<Signer>, ConfigError> {
     let Some(signatures) = file.read()? else { return Ok(Vec::new()) };
-    let Covered { component, settings } = signatures.covered();
+    let SignedDigests { component, settings } = signatures.covered();
     let signers = signatures.signers().map(|(key, genuine)| Signer {
         key,
         genuine,

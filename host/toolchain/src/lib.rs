@@ -2,6 +2,7 @@
 
 mod build;
 mod cargo;
+mod compiled;
 mod embedded;
 mod error;
 mod inspect;
@@ -16,8 +17,8 @@ mod workbench;
 use std::fmt;
 use std::path::Path;
 
-use self::build::Compiled;
 pub use self::build::{BuiltPolicy, Freshness, PolicyProject};
+use self::compiled::Compiled;
 pub use self::error::BuildError;
 pub use self::inspect::{Inspection, Objection, Signer};
 pub use self::new::create_policy;

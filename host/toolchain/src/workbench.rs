@@ -5,8 +5,8 @@ use std::path::PathBuf;
 use countersign_files::{ConfigError, TomlFile};
 use countersign_policy::binary::{Outline, outline};
 use countersign_policy::{
-    Covered, Defect, Found, Limits, LoadError, Policy, PolicyChoice, PrivateKey, PublicKey,
-    Sandbox, SignatureFile, Unvouched,
+    Defect, Limits, LoadError, Policy, PolicyChoice, PolicyFiles, PrivateKey, PublicKey, Sandbox,
+    SignatureError, SignatureFile, SignedDigests,
 };
 use miette::Diagnostic;
 use serde::Serialize;
@@ -29,7 +29,7 @@ pub struct Signed {
     pub key: PublicKey,
     /// What it vouches for.
     #[serde(flatten)]
-    pub covered: Covered,
+    pub covered: SignedDigests,
 }
 
 /// A sandbox for looking at one policy, outside any gateway.
@@ -64,7 +64,7 @@ impl Workbench {
         &self,
         shipment: &Shipment,
         keys: &[PublicKey],
-    ) -> Result<Result<Signed, Unvouched>, ConfigError> {
+    ) -> Result<Result<Signed, SignatureError>, ConfigError> {
         let (found, _) = self.find(shipment)?;
         let (file, covered) = (shipment.signature_of(&found)?, found.digests()?);
         let key = file.verify(covered, keys)?;
@@ -72,7 +72,7 @@ impl Workbench {
     }
 
     /// Reads the policy's files, and fails unless they hold a whole component.
-    pub(super) fn find(&self, shipment: &Shipment) -> Result<(Found, Outline), ConfigError> {
+    pub(super) fn find(&self, shipment: &Shipment) -> Result<(PolicyFiles, Outline), ConfigError> {
         let mut found = shipment.policy.find(&self.limits)?;
         found.signature = shipment.signature.clone().map(SignatureFile::at).or(found.signature);
         let (size, limit) = (found.component.len() as u64, self.limits.component_bytes);
@@ -90,7 +90,11 @@ impl Workbench {
         }
     }
 
-    pub(super) fn load(&self, shipment: &Shipment, found: &Found) -> Result<Policy, ConfigError> {
+    pub(super) fn load(
+        &self,
+        shipment: &Shipment,
+        found: &PolicyFiles,
+    ) -> Result<Policy, ConfigError> {
         found.load(self.limits, &self.sandbox, |error| shipment.blame(error))
     }
 }
@@ -100,7 +104,7 @@ impl Shipment {
         ConfigError::new(&self.policy.source, error).with_help(error.help())
     }
 
-    fn signature_of<'a>(&self, found: &'a Found) -> Result<&'a SignatureFile, ConfigError> {
+    fn signature_of<'a>(&self, found: &'a PolicyFiles) -> Result<&'a SignatureFile, ConfigError> {
         found.signature.as_ref().ok_or_else(|| {
             ConfigError::new(
                 &self.policy.source,

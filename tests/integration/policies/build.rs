@@ -4,7 +4,6 @@ use std::process::Command;
 
 use countersign_core::policy::Verdict;
 use countersign_sandbox::PolicySet;
-use countersign_sandbox::binary::sections;
 use serde_json::{Value, json};
 use tempfile::TempDir;
 

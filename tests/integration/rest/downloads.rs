@@ -7,7 +7,7 @@ use serde_json::{Value, json};
 use super::Notes;
 use crate::upstream::Reply;
 
-const MOST: usize = 65_536;
+const MAX_BYTES: usize = 65_536;
 
 /// Reads file 5 of note 1, which is listed with `name` and `size`, and served as `reply`.
 async fn read(name: &str, size: Value, reply: Reply) -> (Option<String>, Vec<String>) {
@@ -24,7 +24,7 @@ async fn read(name: &str, size: Value, reply: Reply) -> (Option<String>, Vec<Str
 #[rstest]
 #[case("plan.md", "text/markdown", 3)]
 #[case("PLAN.TXT", "Text/Plain ; charset=UTF-8", 3)]
-#[case("plan.md", "text/plain", MOST)]
+#[case("plan.md", "text/plain", MAX_BYTES)]
 #[tokio::test]
 async fn a_small_text_file_is_read(#[case] name: &str, #[case] served: &str, #[case] size: usize) {
     let content: String = "a b".chars().cycle().take(size).collect();
@@ -36,7 +36,7 @@ async fn a_small_text_file_is_read(#[case] name: &str, #[case] served: &str, #[c
 #[rstest]
 #[case("page.html", json!(3))]
 #[case("md", json!(3))]
-#[case("plan.md", json!(MOST + 1))]
+#[case("plan.md", json!(MAX_BYTES + 1))]
 #[case("plan.md", Value::Null)]
 #[tokio::test]
 async fn a_file_listed_as_another_kind_or_too_large_is_never_requested(
@@ -52,7 +52,7 @@ async fn a_file_listed_as_another_kind_or_too_large_is_never_requested(
 #[case::html(Reply::typed("text/html", "abc"))]
 #[case::no_type(Reply::untyped("abc"))]
 #[case::not_utf8(Reply::typed("text/plain", [0x89, b'P', b'N', b'G']))]
-#[case::larger_than_listed(Reply::typed("text/plain", "a".repeat(MOST + 1)))]
+#[case::larger_than_listed(Reply::typed("text/plain", "a".repeat(MAX_BYTES + 1)))]
 #[case::endless(Reply::Endless("text/plain"))]
 #[case::elsewhere(Reply::redirect(302, "/api/notes/1"))]
 #[tokio::test]

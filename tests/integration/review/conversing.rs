@@ -1,6 +1,6 @@
 //! `policy diff` and `explain`, on conversation tools, resources, skills and profiles.
 
-use countersign_review::{Diff, Ground, Shift, Who, diff, explain};
+use countersign_review::{Diff, ReviewContext, Shift, Who, diff, explain};
 use rstest::rstest;
 
 use super::diffing::options;
@@ -174,7 +174,7 @@ async fn an_assistant_is_explained_under_its_tokens_profile_as_the_gateway_serve
     let served = nightly.unwrap().tools().await.unwrap();
     let ground = async |label: &str| {
         let builder = rig.folder.builder().unwrap().application(rig.desk.clone());
-        let ground = Ground::gather(builder, Who::Person("ann".into()), None).await.unwrap();
+        let ground = ReviewContext::gather(builder, Who::Person("ann".into()), None).await.unwrap();
         ground.for_assistant(Some(label.into()), None).await
     };
 

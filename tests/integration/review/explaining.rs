@@ -2,28 +2,32 @@
 
 use countersign_core::switch::{Switch, SwitchKind};
 use countersign_gateway::Config;
-use countersign_review::{Ground, Who, drift, explain};
+use countersign_review::{ReviewContext, Who, drift, explain};
 use rstest::rstest;
 use serde_json::json;
 
 use super::{checked_out, set_up};
 use crate::rig::{Folder, Rig};
 
-pub(crate) async fn for_anyone(folder: &Folder) -> Ground {
+pub(crate) async fn for_anyone(folder: &Folder) -> ReviewContext {
     let builder = countersign_gateway::Gateway::builder(
         Config::load(folder.path().join("countersign.toml")).unwrap(),
     );
-    Ground::gather(builder.sandbox(crate::rig::sandbox()), Who::Anyone(Default::default()), None)
-        .await
-        .unwrap()
+    ReviewContext::gather(
+        builder.sandbox(crate::rig::sandbox()),
+        Who::Anyone(Default::default()),
+        None,
+    )
+    .await
+    .unwrap()
 }
 
-async fn for_ann(rig: &Rig) -> Ground {
+async fn for_ann(rig: &Rig) -> ReviewContext {
     let builder = rig.folder.builder().unwrap().application(rig.desk.clone());
-    Ground::gather(builder, Who::Person("ann".into()), None).await.unwrap()
+    ReviewContext::gather(builder, Who::Person("ann".into()), None).await.unwrap()
 }
 
-pub(crate) fn in_brief(ground: &Ground, name: Option<&str>) -> Vec<String> {
+pub(crate) fn in_brief(ground: &ReviewContext, name: Option<&str>) -> Vec<String> {
     let each = explain(ground, name).unwrap().into_iter().map(|it| {
         let because = it.because.iter().map(|ruling| format!(" {}/{}", ruling.policy, ruling.rule));
         format!("{} {} {}:{}", it.kind, it.name, it.standing, because.collect::<String>())
@@ -115,7 +119,7 @@ async fn drift_names_every_eligible_process_and_every_stale_entry(
 async fn a_file_that_differs_from_the_list_in_force_is_drift() {
     let folder = set_up("http://127.0.0.1:9").with("copy.toml", r#"reviewed = ["cancel_order"]"#);
     let ground = async || {
-        Ground::gather(folder.builder().unwrap(), Who::Anyone(Default::default()), None)
+        ReviewContext::gather(folder.builder().unwrap(), Who::Anyone(Default::default()), None)
             .await
             .unwrap()
     };

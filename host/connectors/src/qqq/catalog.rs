@@ -1,6 +1,6 @@
 //! The catalog, from the metadata that QQQ serves to one person on the assistant's channel.
 
-use std::collections::{BTreeMap, HashMap};
+use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use countersign_core::catalog::{Catalog, Input, Process, Takes};
@@ -11,6 +11,7 @@ use serde_json::Value;
 
 use super::client::{Failure, Route};
 use super::fields::{text, typed};
+use super::paths::Paths;
 use super::spec::ProcessSpec;
 use super::tables::Table;
 use super::{Acting, plan, screens, wire};
@@ -20,30 +21,6 @@ const READS_AT_ONCE: usize = 8;
 
 /// The inputs of the bulk actions' backend steps that choose which table they read and write.
 const BULK_INPUTS: [&str; 3] = ["sourceTable", "destinationTable", "tableName"];
-
-/// Where the application's pages are: beneath the apps that hold them.
-pub(super) struct Paths(HashMap<(String, String), Vec<String>>);
-
-impl Paths {
-    pub(super) fn new(overview: &wire::Overview) -> Self {
-        let mut paths = HashMap::new();
-        let mut pending: Vec<_> = overview.app_tree.iter().map(|it| (it, Vec::new())).collect();
-        while let Some((node, mut path)) = pending.pop() {
-            path.push(node.name.clone());
-            pending.extend(node.children.iter().map(|child| (child, path.clone())));
-            paths.insert((node.kind.clone(), node.name.clone()), path);
-        }
-        Self(paths)
-    }
-
-    pub(super) fn of_table(&self, name: &str) -> Vec<String> {
-        self.find("TABLE", name).cloned().unwrap_or_else(|| vec![name.into()])
-    }
-
-    fn find(&self, kind: &str, name: &str) -> Option<&Vec<String>> {
-        self.0.get(&(kind.into(), name.into()))
-    }
-}
 
 impl Acting<'_> {
     pub(super) async fn whole_catalog(self) -> Result<Catalog, Refusal> {

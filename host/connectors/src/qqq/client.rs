@@ -1,16 +1,15 @@
 //! Every request to QQQ leaves through here, as the person and marked as the assistant's.
 
 use std::borrow::Cow;
-use std::fmt::Write;
 use std::time::Duration;
 
 use countersign_core::card::{NotSent, Receipt};
-use countersign_core::digest::Digest;
 use countersign_core::limits::Limits;
-use countersign_core::refusal::{Code, Refusal};
+use countersign_core::refusal::Refusal;
 use countersign_engine::connector::own_words;
 use countersign_http as http;
-use reqwest::header::CONTENT_TYPE;
+use reqwest::header::HeaderMap;
+use reqwest::multipart::{Form, Part};
 use reqwest::{RequestBuilder, Response, StatusCode};
 use secrecy::ExposeSecret;
 use serde::de::DeserializeOwned;
@@ -18,15 +17,13 @@ use serde_json::Value;
 use url::Url;
 
 use super::{Acting, wire};
-use crate::rest;
+use crate::refusals;
 
 /// The name of the assistant's channel. QQQ only ever restricts a request that names it.
 pub(super) const CHANNEL: &str = "assistant";
 
 pub(super) struct Client {
-    reads: reqwest::Client,
-    /// Keeps no connection. On a reused one, a failure cannot be told from a lost reply.
-    writes: reqwest::Client,
+    http: http::Clients,
     base: Url,
     reply_bytes: usize,
     pub(super) reply_time: Duration,
@@ -35,8 +32,7 @@ pub(super) struct Client {
 impl Client {
     pub(super) fn new(url: &Url, limits: &Limits) -> reqwest::Result<Self> {
         Ok(Self {
-            reads: http::builder(url, limits).build()?,
-            writes: http::builder(url, limits).pool_max_idle_per_host(0).build()?,
+            http: http::Clients::new(url, limits, HeaderMap::new())?,
             base: url.clone(),
             reply_bytes: limits.reply_bytes.get(),
             reply_time: limits.reply_time(),
@@ -138,11 +134,9 @@ impl From<reqwest::Error> for Failure {
 impl From<Failure> for Refusal {
     fn from(failure: Failure) -> Self {
         match failure {
-            Failure::NotSent => {
-                Refusal::new(Code::ApplicationUnavailable, "The application could not be reached.")
-            }
+            Failure::NotSent => refusals::unreachable(),
             Failure::Other(message) => unavailable(message),
-            Failure::Status(status, _) => rest::refused_read(status),
+            Failure::Status(status, _) => refusals::status(status),
         }
     }
 }
@@ -181,7 +175,11 @@ impl Acting<'_> {
         route: Route<'_>,
         body: &Value,
     ) -> Result<T, Failure> {
-        data(&self.send(marked(self.qqq.client.reads.post(self.url(route)?).json(body))).await?)
+        data(
+            &self
+                .send(marked(self.qqq.client.http.reads.post(self.url(route)?).json(body)))
+                .await?,
+        )
     }
 
     /// Sends a write, once.
@@ -190,9 +188,9 @@ impl Acting<'_> {
         route: Route<'_>,
         body: Body<'_>,
     ) -> Result<T, Failure> {
-        let request = self.qqq.client.writes.post(self.url(route)?);
+        let request = self.qqq.client.http.writes.post(self.url(route)?);
         let request = match body {
-            Body::Form(fields) => marked(multipart(request, fields)),
+            Body::Form(fields) => marked(request.multipart(form(fields)?)),
             Body::Json(value) => marked(request.json(value)),
             Body::Unmarked(value) => request.json(value),
         };
@@ -210,7 +208,7 @@ impl Acting<'_> {
     }
 
     async fn look(self, route: Route<'_>) -> Result<Vec<u8>, Failure> {
-        self.send(marked(self.qqq.client.reads.get(self.url(route)?))).await
+        self.send(marked(self.qqq.client.http.reads.get(self.url(route)?))).await
     }
 
     async fn send(self, request: RequestBuilder) -> Result<Vec<u8>, Failure> {
@@ -240,17 +238,9 @@ fn marked(request: RequestBuilder) -> RequestBuilder {
     request.header("X-QQQ-Client", CHANNEL)
 }
 
-/// The boundary is a digest of the fields, so none of them can hold it.
-fn multipart(request: RequestBuilder, fields: &[(&str, String)]) -> RequestBuilder {
-    let boundary = Digest::of_parts(fields.iter().map(|(_, value)| value)).hex();
-    let mut body = String::new();
-    for (name, value) in fields {
-        let _ = write!(
-            body,
-            "--{boundary}\r\nContent-Disposition: form-data; name=\"{name}\"\r\n\
-             Content-Type: text/plain; charset=UTF-8\r\n\r\n{value}\r\n"
-        );
-    }
-    let content_type = format!("multipart/form-data; boundary={boundary}");
-    request.header(CONTENT_TYPE, content_type).body(format!("{body}--{boundary}--\r\n"))
+fn form(fields: &[(&str, String)]) -> reqwest::Result<Form> {
+    fields.iter().try_fold(Form::new(), |form, (name, value)| {
+        let part = Part::text(value.clone()).mime_str("text/plain; charset=UTF-8")?;
+        Ok(form.part(name.to_string(), part))
+    })
 }

@@ -8,11 +8,12 @@ use countersign_core::refusal::{Code, Refusal};
 use countersign_core::run::{Page, PageList, Position, Stage};
 use countersign_engine::consent::Approved;
 use reqwest::StatusCode;
-use serde::{Deserialize, Serialize};
+use serde::Deserialize;
 use serde_json::{Map, Value, json};
 
 use super::client::{Body, Failure, Route};
 use super::fields::text;
+use super::handle::Handle;
 use super::plan::{self, Answer, FULL_VALIDATION, RECORD_IDS, Request};
 use super::{Acting, screens, wire};
 
@@ -29,47 +30,6 @@ const MAX_PASSED: usize = 20;
 
 const FORGOTTEN: &str =
     "The application no longer tells of this run. Its last step may or may not have been done.";
-
-/// What is needed to find a run again, and to read its replies.
-#[derive(Clone, Serialize, Deserialize)]
-pub(super) struct Handle {
-    run: String,
-    /// The step that works in the background.
-    job: Option<String>,
-    table: Option<String>,
-    /// Only then does the last screen mean the end.
-    is_linear: bool,
-    /// As the run has adjusted them.
-    screens: Vec<wire::Screen>,
-    /// Of the screens as the metadata had them when the run began.
-    definition: Digest,
-    /// The table and the number of the records under review, of which QQQ serves only the first.
-    destination: Option<String>,
-    reviewed: usize,
-}
-
-impl Handle {
-    pub(super) fn of(position: &Position) -> Result<Self, Failure> {
-        Self::deserialize(&position.handle).map_err(|_| Failure::MISSHAPEN)
-    }
-
-    fn at(&self, stage: Stage) -> Position {
-        Position::new(json!(self), stage)
-    }
-
-    fn adjust(&mut self, adjustment: wire::Adjustment) {
-        if let Some(screens) = adjustment.updated_frontend_step_list.filter(|it| !it.is_empty()) {
-            self.screens = screens;
-        }
-        for screen in &mut self.screens {
-            for field in screen.form_fields.iter_mut().chain(&mut screen.view_fields) {
-                if let Some(updated) = adjustment.updated_fields.get(&field.name) {
-                    *field = updated.clone();
-                }
-            }
-        }
-    }
-}
 
 impl Acting<'_> {
     pub(super) async fn advance(self, approved: Approved) -> Result<Position, Receipt> {

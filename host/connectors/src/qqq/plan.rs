@@ -11,8 +11,8 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value, json};
 
 use super::client::Failure;
-use super::drive::Handle;
 use super::fields::typed;
+use super::handle::Handle;
 
 pub(super) const ENABLED_FIELDS: &str = "bulkEditEnabledFields";
 pub(super) const FULL_VALIDATION: &str = "doFullValidation";

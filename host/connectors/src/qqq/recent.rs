@@ -8,11 +8,11 @@ use countersign_core::digest::Digest;
 use secrecy::{ExposeSecret, SecretString};
 
 /// By the digest of a credential, then by name. Each has the time at which its read began.
-type Kept<T> = HashMap<Digest, HashMap<String, (Instant, Arc<T>)>>;
+type Cached<T> = HashMap<Digest, HashMap<String, (Instant, Arc<T>)>>;
 
 pub(super) struct Recent<T> {
     lifetime: Duration,
-    kept: Mutex<Kept<T>>,
+    kept: Mutex<Cached<T>>,
 }
 
 impl<T> Recent<T> {
@@ -43,7 +43,7 @@ impl<T> Recent<T> {
         self.lock().remove(&Digest::of(credential.expose_secret()));
     }
 
-    fn lock(&self) -> MutexGuard<'_, Kept<T>> {
+    fn lock(&self) -> MutexGuard<'_, Cached<T>> {
         self.kept.lock().unwrap_or_else(PoisonError::into_inner)
     }
 }

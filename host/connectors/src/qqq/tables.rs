@@ -10,9 +10,9 @@ use countersign_core::record::{Fetched, Listing, Reading, Record};
 use countersign_core::refusal::{Code, Refusal};
 use serde_json::{Value, json};
 
-use super::catalog::Paths;
 use super::client::{Failure, Route, unavailable};
 use super::fields::{is_identifier, text, typed};
+use super::paths::Paths;
 use super::spec::TableSpec;
 use super::{Acting, wire};
 
@@ -160,10 +160,7 @@ impl Acting<'_> {
         }
         let rows = self.find(&tool.entity, arguments, "", most + 1).await?;
         let table = self.table(&tool.entity, None).await?;
-        let mut listing = Listing::new(rows, self.page_of(&table, None));
-        listing.more = listing.rows.len() > most;
-        listing.rows.truncate(most);
-        Ok(Reading::List(listing))
+        Ok(Reading::List(Listing::new(rows, self.page_of(&table, None))))
     }
 
     /// The first rows that match `filter`. A message locates one of its keys after `prefix`.

@@ -12,16 +12,14 @@ use reqwest::{Method, RequestBuilder, Response, StatusCode};
 use secrecy::{ExposeSecret, SecretString};
 use url::Url;
 
-use super::refusals;
 use super::spec::ApplicationSpec;
+use crate::refusals;
 
 /// Stands for the person's credential in its header's value.
 pub(super) const CREDENTIAL: &str = "{credential}";
 
 pub(super) struct Client {
-    reads: reqwest::Client,
-    /// Keeps no connection. On a reused one, a failure cannot be told from a lost reply.
-    writes: reqwest::Client,
+    http: http::Clients,
     credential: (HeaderName, String),
     not_found: Vec<u16>,
     reply_bytes: usize,
@@ -56,11 +54,9 @@ impl Client {
         headers.insert(spec.channel.header.0.clone(), spec.channel.value.0.clone());
 
         let reply_time = limits.reply_time();
-        let builder = || http::builder(url, limits).default_headers(headers.clone());
         let form = String::from_utf8_lossy(spec.credential.value.0.as_bytes());
         Ok(Self {
-            reads: builder().build()?,
-            writes: builder().pool_max_idle_per_host(0).build()?,
+            http: http::Clients::new(url, limits, headers)?,
             credential: (spec.credential.header.0.clone(), form.into_owned()),
             not_found: spec.absent_statuses(),
             reply_bytes: limits.reply_bytes.get(),
@@ -84,7 +80,7 @@ impl Client {
         is_probe: bool,
         credential: &SecretString,
     ) -> Result<(HeaderMap, String), Miss> {
-        let request = self.reads.get(url);
+        let request = self.http.reads.get(url);
         let request = if is_probe { request.header(http::PROBE, "1") } else { request };
         let mut response = self.open(request, credential).await?;
         match response.status() {
@@ -102,7 +98,7 @@ impl Client {
         url: Url,
         credential: &SecretString,
     ) -> Result<Option<Response>, Refusal> {
-        let request = self.reads.get(url).header(header::ACCEPT, "*/*");
+        let request = self.http.reads.get(url).header(header::ACCEPT, "*/*");
         let response = self.open(request, credential).await?;
         match response.status() {
             status if status.is_success() => Ok(Some(response)),
@@ -121,7 +117,7 @@ impl Client {
         body: Option<String>,
         credential: &SecretString,
     ) -> Result<Response, Unanswered> {
-        let request = self.signed(self.writes.request(method, url), credential);
+        let request = self.signed(self.http.writes.request(method, url), credential);
         let request = request.ok_or(Unanswered::NotSent)?;
         let request = match body {
             Some(body) => request.header(header::CONTENT_TYPE, "application/json").body(body),

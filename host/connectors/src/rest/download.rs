@@ -10,11 +10,6 @@ use super::rows::{Row, row_path};
 use super::spec::{Download, EntitySpec, Query};
 use super::template::spelt;
 
-/// The most bytes of a file that are ever read.
-pub(super) const MAX_BYTES: usize = 64 << 10;
-/// The only media types that are ever read.
-pub(super) const TYPES: [&str; 2] = ["text/markdown", "text/plain"];
-
 impl Acting<'_> {
     /// The text of the file in `row`. None, if it is not one that may be read.
     pub(super) async fn download(

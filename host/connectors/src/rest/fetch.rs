@@ -5,12 +5,13 @@ use countersign_core::refusal::Refusal;
 use countersign_engine::connector::Wanted;
 use reqwest::StatusCode;
 
+use super::Acting;
 use super::client::Miss;
 use super::key::Parts;
 use super::list::{Keep, Search};
 use super::rows::{Reader, Row};
 use super::spec::{EntitySpec, Query};
-use super::{Acting, refusals};
+use crate::refusals;
 
 enum Sought {
     Found(Box<Row>),

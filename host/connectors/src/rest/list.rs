@@ -9,6 +9,7 @@ use futures_util::{FutureExt, StreamExt, stream};
 use serde_json::{Map, Value};
 use url::Url;
 
+use super::Acting;
 use super::client::Miss;
 use super::filter::alike;
 use super::names::Looked;
@@ -17,7 +18,7 @@ use super::rows::{Reader, Row};
 use super::scope::Scope;
 use super::spec::{EntitySpec, InputSpec, ListRoute};
 use super::template::root;
-use super::{Acting, refusals};
+use crate::refusals;
 
 /// The most records for which an `each` route is read.
 const MAX_EACH: usize = 100;

@@ -16,7 +16,6 @@ mod pages;
 mod path;
 mod projection;
 mod read;
-mod refusals;
 mod rows;
 mod scope;
 mod spec;
@@ -42,9 +41,9 @@ use url::Url;
 
 use self::client::Client;
 use self::link::Base;
-pub(super) use self::refusals::status as refused_read;
 use self::spec::{EntitySpec, Spec};
 pub use self::spec::{FieldKind, HasShortForm, InputKind, Short};
+use crate::refusals;
 
 /// An application reached as its connector file says.
 pub(crate) struct Rest {

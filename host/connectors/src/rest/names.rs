@@ -7,6 +7,7 @@ use countersign_core::refusal::{Code, Refusal};
 use serde_json::Value;
 use url::Url;
 
+use super::Acting;
 use super::client::Miss;
 use super::filter::alike;
 use super::pages::Pages;
@@ -14,7 +15,7 @@ use super::projection::Projection;
 use super::scope::Scope;
 use super::spec::{Inputs, Lookup, LookupRoute};
 use super::template::{root, spelt};
-use super::{Acting, refusals};
+use crate::refusals;
 
 /// The ids looked up so far in one call, by the input's name and the routes that were read.
 pub(super) type Looked = HashMap<(String, Vec<Url>), Value>;

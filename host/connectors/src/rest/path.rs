@@ -7,11 +7,11 @@ use serde::Deserialize;
 /// Where a value stands in a reply.
 #[derive(Clone, Debug, PartialEq, Eq, Hash, Deserialize)]
 #[serde(try_from = "String")]
-pub(super) struct Path(Vec<Turn>);
+pub(super) struct Path(Vec<Step>);
 
 /// One step down.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
-pub(super) enum Turn {
+pub(super) enum Step {
     /// Into an object's member.
     Member(String),
     /// Into each item of a list.
@@ -24,16 +24,16 @@ impl Path {
 
     /// The path of the top-level member called `name`.
     pub(super) fn member(name: &str) -> Self {
-        Self(vec![Turn::Member(name.to_owned())])
+        Self(vec![Step::Member(name.to_owned())])
     }
 
-    pub(super) fn turns(&self) -> &[Turn] {
+    pub(super) fn turns(&self) -> &[Step] {
         &self.0
     }
 
     /// Whether it gives a list of values.
     pub(super) fn is_list(&self) -> bool {
-        self.0.contains(&Turn::Items)
+        self.0.contains(&Step::Items)
     }
 }
 
@@ -51,13 +51,13 @@ impl FromStr for Path {
             }
             let opens_with_a_list = turns.is_empty() && rest.peek() == Some(&'[');
             if !name.is_empty() && name.trim() == name {
-                turns.push(Turn::Member(name));
+                turns.push(Step::Member(name));
             } else if !name.is_empty() || !opens_with_a_list {
                 return Err(wrong());
             }
             while rest.next_if_eq(&'[').is_some() {
                 rest.next_if_eq(&']').ok_or_else(wrong)?;
-                turns.push(Turn::Items);
+                turns.push(Step::Items);
             }
             match rest.next() {
                 None => return Ok(Self(turns)),

@@ -8,8 +8,8 @@ use serde::de::{self, DeserializeSeed, Deserializer, IgnoredAny, MapAccess, SeqA
 use serde_json::Value;
 use serde_json::value::RawValue;
 
-use super::path::{Path, Turn};
-use super::refusals;
+use super::path::{Path, Step};
+use crate::refusals;
 
 /// How many bytes of a long text are unescaped at once.
 const PIECE: usize = 16 << 10;
@@ -48,8 +48,8 @@ impl Projection {
         for turn in path.turns() {
             node.beneath.push(slot);
             node = match turn {
-                Turn::Items => node.items.get_or_insert_default(),
-                Turn::Member(name) => {
+                Step::Items => node.items.get_or_insert_default(),
+                Step::Member(name) => {
                     let known = node.members.iter().position(|(it, _)| it == name);
                     let index = known.unwrap_or_else(|| {
                         node.members.push((name.clone(), Node::default()));
@@ -92,7 +92,7 @@ impl Projection {
     }
 
     fn nothing<'a>(&self) -> Picked<'a> {
-        Picked(self.lists.iter().map(|_| Found::Missing).collect())
+        Picked(self.lists.iter().map(|_| PickedValue::Missing).collect())
     }
 
     fn walk<'p, 'a>(&'p self, picked: &'p mut Picked<'a>) -> Walk<'p, 'a> {
@@ -101,9 +101,9 @@ impl Projection {
 }
 
 /// What a projection found, still as slices of the reply.
-pub(super) struct Picked<'a>(Vec<Found<'a>>);
+pub(super) struct Picked<'a>(Vec<PickedValue<'a>>);
 
-enum Found<'a> {
+enum PickedValue<'a> {
     Missing,
     One(&'a RawValue),
     /// Of a list that is too long, one more than [`MAX_ITEMS`].
@@ -115,15 +115,15 @@ impl<'a> Picked<'a> {
     pub(super) fn value(&self, slot: Slot) -> Result<Option<Value>, Refusal> {
         let list = |items: &[&RawValue]| items.iter().map(|it| scalar(it)).collect();
         match &self.0[slot.0] {
-            Found::Missing => return Ok(None),
-            Found::One(raw) if raw.get().starts_with('[') => {
+            PickedValue::Missing => return Ok(None),
+            PickedValue::One(raw) if raw.get().starts_with('[') => {
                 // Counting them takes no memory.
                 let items: Vec<IgnoredAny> = serde_json::from_str(raw.get()).map_err(unusable)?;
                 within_limit(items.len())?;
                 list(&serde_json::from_str::<Vec<_>>(raw.get()).map_err(unusable)?)
             }
-            Found::One(raw) => scalar(raw),
-            Found::Many(items) => within_limit(items.len()).and_then(|()| list(items)),
+            PickedValue::One(raw) => scalar(raw),
+            PickedValue::Many(items) => within_limit(items.len()).and_then(|()| list(items)),
         }
         .map(Some)
     }
@@ -132,9 +132,9 @@ impl<'a> Picked<'a> {
     pub(super) fn is_set(&self, slot: Slot) -> Option<bool> {
         let is_set = |raw: &RawValue| !matches!(raw.get(), "null" | "\"\"" | "[]");
         match &self.0[slot.0] {
-            Found::Missing => None,
-            Found::One(raw) => Some(is_set(raw)),
-            Found::Many(items) => {
+            PickedValue::Missing => None,
+            PickedValue::One(raw) => Some(is_set(raw)),
+            PickedValue::Many(items) => {
                 Some(items.len() > MAX_ITEMS || items.iter().any(|it| is_set(it)))
             }
         }
@@ -143,8 +143,8 @@ impl<'a> Picked<'a> {
     /// The JSON text in `slot`.
     pub(super) fn raw(&self, slot: Slot) -> Option<&'a str> {
         match self.0[slot.0] {
-            Found::One(raw) => Some(raw.get()),
-            Found::Missing | Found::Many(_) => None,
+            PickedValue::One(raw) => Some(raw.get()),
+            PickedValue::Missing | PickedValue::Many(_) => None,
         }
     }
 }
@@ -204,7 +204,7 @@ fn unusable(error: serde_json::Error) -> Refusal {
 struct Walk<'p, 'a> {
     node: &'p Node,
     lists: &'p [bool],
-    found: &'p mut [Found<'a>],
+    found: &'p mut [PickedValue<'a>],
 }
 
 impl<'p, 'a> Walk<'p, 'a> {
@@ -214,9 +214,9 @@ impl<'p, 'a> Walk<'p, 'a> {
 
     fn put(&mut self, slot: usize, raw: Option<&'a RawValue>) {
         match &mut self.found[slot] {
-            Found::Many(items) => items.extend(raw.filter(|_| items.len() <= MAX_ITEMS)),
-            other if self.lists[slot] => *other = Found::Many(raw.into_iter().collect()),
-            other => *other = Found::One(raw.unwrap_or(RawValue::NULL)),
+            PickedValue::Many(items) => items.extend(raw.filter(|_| items.len() <= MAX_ITEMS)),
+            other if self.lists[slot] => *other = PickedValue::Many(raw.into_iter().collect()),
+            other => *other = PickedValue::One(raw.unwrap_or(RawValue::NULL)),
         }
     }
 }

@@ -7,13 +7,14 @@ use countersign_engine::connector::Wanted;
 use futures_util::future::try_join_all;
 use serde_json::Value;
 
+use super::Acting;
 use super::key::Parts;
 use super::list::{Keep, Search};
 use super::names::{Looked, insist_on_spelling};
 use super::rows::Row;
 use super::scope::Scope;
 use super::spec::{EntitySpec, Nested, ToolSpec};
-use super::{Acting, refusals};
+use crate::refusals;
 
 impl Acting<'_> {
     pub(super) async fn read(

@@ -11,12 +11,12 @@ use serde_json::{Map, Value};
 use super::filter::alike;
 use super::key::Parts;
 use super::link::Base;
-use super::path::{Path, Turn};
+use super::path::{Path, Step};
 use super::projection::{Picked, Projection, Slot};
-use super::refusals::lacks;
 use super::scope::Scope;
 use super::spec::{EntitySpec, ListRoute};
 use super::template::{Template, spelt};
+use crate::refusals::lacks;
 
 /// A record, with what is needed to make further requests about it.
 pub(super) struct Row {
@@ -198,7 +198,7 @@ fn values_in(json: &str, entity: &EntitySpec) -> Vec<Value> {
     let paths = entity.fields.values().filter_map(|field| field.from.as_ref());
     let is_declared = |key: &str| {
         let mut turns = paths.clone().flat_map(Path::turns);
-        turns.any(|turn| matches!(turn, Turn::Member(name) if name == key))
+        turns.any(|turn| matches!(turn, Step::Member(name) if name == key))
     };
     let (mut tokens, mut key) = (BTreeSet::new(), "");
     for token in TOKEN.find_iter(json).map(|it| it.as_str()) {

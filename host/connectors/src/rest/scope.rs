@@ -10,9 +10,9 @@ use url::Url;
 
 use super::key::{Key, Parts, fills_a_segment};
 use super::link::Base;
-use super::refusals;
 use super::spec::Query;
 use super::template::{Shape, Template, root, spelt};
+use crate::refusals;
 
 /// Variables by their full names, such as `project.owner`.
 #[derive(Clone, Debug, Default)]

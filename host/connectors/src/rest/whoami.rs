@@ -6,6 +6,7 @@ use countersign_engine::connector::Identity;
 use reqwest::StatusCode;
 use secrecy::SecretString;
 
+use super::Rest;
 use super::client::Miss;
 use super::filter::items;
 use super::pages::{Pages, announces_more};
@@ -14,7 +15,7 @@ use super::projection::{Picked, Projection, Slot};
 use super::scope::Scope;
 use super::spec::{Fact, Query};
 use super::template::spelt;
-use super::{Rest, refusals};
+use crate::refusals;
 
 impl Rest {
     pub(super) async fn identify(&self, credential: &SecretString) -> Result<Identity, Refusal> {

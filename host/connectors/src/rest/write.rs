@@ -15,6 +15,7 @@ use countersign_engine::connector::own_words;
 use countersign_engine::consent::Approved;
 use countersign_files::decode_text;
 
+use super::Acting;
 use super::client::Unanswered;
 use super::filter::items;
 use super::key::Parts;
@@ -24,7 +25,7 @@ use super::rows::Reader;
 use super::scope::Scope;
 use super::spec::{Create, ProcessSpec, Takes};
 use super::template::Shape;
-use super::{Acting, refusals};
+use crate::refusals;
 
 /// A longer reason is dropped whole. Cut here, it could end in half a secret that no redactor knows.
 const MAX_REASON_BYTES: usize = 64 << 10;

@@ -60,16 +60,16 @@ impl Arguments {
 /// Refuses `arguments` that are not an object, or are over `most_bytes` or `most_levels`.
 pub fn bounded(
     arguments: Value,
-    most_bytes: usize,
-    most_levels: usize,
+    max_bytes: usize,
+    max_depth: usize,
 ) -> Result<Map<String, Value>, Refusal> {
     let too_large =
         |limit| Refusal::new(Code::ArgumentsTooLarge, format!("The arguments are {limit}."));
-    if is_deeper_than(&arguments, most_levels) {
-        return Err(too_large(format!("nested more than {most_levels} levels deep")));
+    if is_deeper_than(&arguments, max_depth) {
+        return Err(too_large(format!("nested more than {max_depth} levels deep")));
     }
-    if arguments.to_string().len() > most_bytes {
-        return Err(too_large(format!("larger than the limit of {most_bytes} bytes")));
+    if arguments.to_string().len() > max_bytes {
+        return Err(too_large(format!("larger than the limit of {max_bytes} bytes")));
     }
     match arguments {
         Value::Object(members) => Ok(members),

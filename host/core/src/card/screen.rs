@@ -1,7 +1,6 @@
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use super::shown::MAX_TEXT;
 use crate::record::Record;
 use crate::redact::Redactor;
 use crate::run::{Line, Page, PageList, PageValue};
@@ -120,3 +119,6 @@ impl ShownList {
         })
     }
 }
+
+/// The most characters of a label or a paragraph from the application.
+pub(super) const MAX_TEXT: usize = 4000;

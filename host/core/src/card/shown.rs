@@ -1,6 +1,7 @@
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 
+use super::screen::MAX_TEXT;
 use super::step::contains;
 use super::{Effect, ShownScreen, Step};
 use crate::arguments::Arguments;
@@ -11,9 +12,6 @@ use crate::record::{Link, Record};
 use crate::redact::Redactor;
 use crate::text::Untrusted;
 use crate::view::View;
-
-/// The most characters of a label or a paragraph from the application.
-pub(super) const MAX_TEXT: usize = 4000;
 
 /// Everything that a card puts before its person. The card's digest covers all of it.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]

@@ -41,6 +41,29 @@ impl Spelling {
                 form.as_ref().and_then(|it| with_plain_parts(it, id)).unwrap_or_else(|| plain(id));
         }
     }
+
+    /// Whether two ids differ only in case, punctuation and leading zeros.
+    #[doc(hidden)]
+    pub fn resembles(left: &str, right: &str) -> bool {
+        let bare = |id: &str| id.to_lowercase().replace(|it: char| !it.is_alphanumeric(), "");
+        bare(left).trim_start_matches('0') == bare(right).trim_start_matches('0')
+    }
+
+    /// Whether the two are one number or one UUID, as `01` and `1` are.
+    #[doc(hidden)]
+    pub fn is_same_id(key: &str, id: &str) -> bool {
+        let plain = |text: &str| {
+            let text = text.trim();
+            let hex = text.trim_matches(['{', '}']).replace('-', "").to_ascii_lowercase();
+            let is_uuid = hex.len() == 32 && hex.bytes().all(|byte| byte.is_ascii_hexdigit());
+            match text.parse::<i128>() {
+                Ok(number) => number.to_string(),
+                Err(_) if is_uuid => hex,
+                Err(_) => text.to_owned(),
+            }
+        };
+        plain(key) == plain(id)
+    }
 }
 
 fn with_plain_parts(form: &Regex, id: &str) -> Option<String> {

@@ -3,7 +3,7 @@
 use countersign_core::redact::Redactor;
 use countersign_core::refusal::{Code, Refusal};
 use countersign_core::result::ToolResult;
-use countersign_store::{Event, Holder, KeptCall, OUTCOME_KEPT, Remembered};
+use countersign_store::{Event, Holder, OUTCOME_KEPT, StoredCall, StoredOutcome};
 use serde::Serialize;
 use serde_json::{Value, json};
 
@@ -76,13 +76,13 @@ impl Assistant {
         let request: Value = calls.iter().map(|it| json!([it.id, it.tool, it.arguments])).collect();
         let repeat = store.conversations().repeat(&holder, Some(&key), &request, KEY_LIFETIME);
         match repeats::earlier(&self.services, &repeat).await? {
-            Some(Remembered::Batch(id)) => self.past_batch(&id).await,
+            Some(StoredOutcome::Batch(id)) => self.past_batch(&id).await,
             Some(_) => Err(key_reused()),
             None => {
                 let batch = self.in_order(&cx, calls).await?;
                 store
                     .conversations()
-                    .end_once(&repeat, Some(&Remembered::Batch(batch.id.clone())))
+                    .end_once(&repeat, Some(&StoredOutcome::Batch(batch.id.clone())))
                     .await?;
                 Ok(batch)
             }
@@ -101,7 +101,7 @@ impl Assistant {
                 self.invoke(call).await
             };
             is_waiting |= result.wait().is_some();
-            kept.push(KeptCall { id, result: result.to_kept() });
+            kept.push(StoredCall { id, result: result.to_stored() });
         }
         let lifetime = self.services.settings.limits.question_lifetime() + OUTCOME_KEPT;
         let id = self
@@ -115,8 +115,8 @@ impl Assistant {
 }
 
 impl Batch {
-    fn new(id: String, calls: Vec<KeptCall>) -> Self {
-        let call = |KeptCall { id, result }| BatchCall { id, result: result.into() };
+    fn new(id: String, calls: Vec<StoredCall>) -> Self {
+        let call = |StoredCall { id, result }| BatchCall { id, result: result.into() };
         Self { id, calls: calls.into_iter().map(call).collect() }
     }
 }

@@ -41,18 +41,21 @@ impl Engine {
 
 impl Person {
     /// Whether the gateway holds a credential of theirs that has not run out.
+    #[doc(hidden)]
     pub async fn is_connected(&self) -> Result<bool, Error> {
         let holder = self.holder().await?;
         Ok(holder.credential.is_some() && !holder.term.is_over(self.services.store.now()))
     }
 
     /// Keeps the tokens with which `flow` ends.
+    #[doc(hidden)]
     pub async fn connect_by(&self, flow: &Flow, code: &str) -> Result<(), Error> {
         let connect = self.services.auth.connect.as_ref().ok_or(Error::NotFound)?;
         self.connect(connect.finish(flow, code).await?).await
     }
 
     /// Keeps an API token of theirs. Where there is OAuth, none may get round its fixed scopes.
+    #[doc(hidden)]
     pub async fn connect_with(&self, token: SecretString) -> Result<(), Error> {
         if self.services.auth.connect.is_some() {
             return Err(Error::Invalid("This application is connected by OAuth.".into()));
@@ -61,6 +64,7 @@ impl Person {
     }
 
     /// Has the gateway forget their credential.
+    #[doc(hidden)]
     pub async fn disconnect(&self) -> Result<(), Error> {
         Ok(self.services.store.people().connect(&self.holder().await?, None).await?)
     }

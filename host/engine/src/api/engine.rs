@@ -6,7 +6,7 @@ use countersign_core::digest::Digest;
 use countersign_core::limits::Limits;
 use countersign_core::sync::lock;
 use countersign_core::text;
-use countersign_policy::Configured;
+use countersign_policy::LoadedPolicies;
 use countersign_store::{Store, TokenKind};
 use secrecy::SecretString;
 use tokio_util::task::TaskTracker;
@@ -27,7 +27,7 @@ use crate::pipeline::policies::Policies;
 use crate::pipeline::services::Services;
 use crate::{Error, Settings};
 
-/// The engine of one gateway. Clones share it.
+/// The engine of one gateway. Clones share it. `Gateway` documents the methods that it passes on.
 #[derive(Clone)]
 pub struct Engine(pub(crate) Arc<Services>);
 
@@ -56,7 +56,7 @@ pub struct Parts {
     pub authorisers: Vec<Arc<dyn Authoriser>>,
     pub library: Arc<Library>,
     pub store: Arc<Store>,
-    pub policies: Configured,
+    pub policies: LoadedPolicies,
     pub names: Arc<dyn NameCheck>,
     /// The digest of all that takes a restart.
     pub set_up: Digest,
@@ -99,10 +99,6 @@ impl Engine {
         })))
     }
 
-    /// Checks `application_token` with the application, keeps it encrypted, and issues tokens.
-    ///
-    /// For someone who was added before, it replaces the credential and ends their earlier tokens.
-    /// It must give the name that they have: another name for the same id is refused.
     pub async fn add_person(
         &self,
         name: &str,
@@ -118,8 +114,6 @@ impl Engine {
         }
     }
 
-    /// Issues a token with a `profile` for the assistant `label` of the person called `name`. Any
-    /// earlier one with that label ends.
     pub async fn issue_token(
         &self,
         name: &str,
@@ -139,7 +133,6 @@ impl Engine {
         Ok(self.0.store.people().issue_for_assistant(&person, label, profile).await?)
     }
 
-    /// Ends the token of the assistant `label` of the person called `name`.
     pub async fn revoke_token(&self, name: &str, label: &str) -> Result<(), Error> {
         let person = self.0.holder_named(name, label).await?.person;
         match self.0.store.people().revoke_assistant(&person, label).await? {
@@ -148,32 +141,26 @@ impl Engine {
         }
     }
 
-    /// The seven conversation tools, which of them are on, and the host's own tools.
     pub fn inventory(&self) -> Inventory {
         self.0.mounts.inventory()
     }
 
-    /// The assistant that holds `token`: one that the gateway issued, or a JWT for assistants.
     pub async fn assistant(&self, token: &str) -> Result<Assistant, Error> {
         Assistant::of(&self.0, token, TokenUse::Indefinitely).await
     }
 
-    /// The person who holds `token`, or for whom a host holds this JWT. An assistant's token is not accepted.
     pub async fn person(&self, token: &str) -> Result<Person, Error> {
         Person::of(&self.0, TokenKind::Person, token, TokenUse::Indefinitely).await
     }
 
-    /// The address that links to cards begin with.
     pub fn public_url(&self) -> Url {
         self.0.public_url()
     }
 
-    /// Says where the card page is served. Links use it unless `public_url` is configured.
     pub fn set_served_at(&self, url: Url) {
         *lock(&self.0.served_at) = url;
     }
 
-    /// Waits for running cards to finish, then closes the store.
     pub async fn shutdown(&self) {
         self.0.runs.close();
         self.0.runs.wait().await;

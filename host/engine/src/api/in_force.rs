@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use countersign_core::evidence::PolicyDigests;
 use countersign_core::sync::lock;
-use countersign_policy::{Configured, StatedTrust, Unbound};
+use countersign_policy::{LoadedPolicies, StatedTrust, Unbound};
 use tokio::sync::watch;
 
 use crate::Error;
@@ -57,7 +57,7 @@ impl Engine {
         self.0.changes.subscribe()
     }
 
-    pub async fn put_in_force(&self, configured: Configured) -> Result<(), Error> {
+    pub async fn put_in_force(&self, configured: LoadedPolicies) -> Result<(), Error> {
         let policies = Arc::new(Policies::new(configured));
         policies.keep_in(&self.0.store).await?;
         // Swapped first, so that `status` never names a set that is not yet in force.

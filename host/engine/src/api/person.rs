@@ -75,6 +75,7 @@ impl Person {
     }
 
     /// A token for a browser's cookie.
+    #[doc(hidden)]
     pub async fn sign_in(&self) -> Result<SecretString, Error> {
         Ok(self.services.store.people().sign_in(&self.holder().await?).await?)
     }

@@ -39,17 +39,20 @@ impl Person {
 
 impl Assistant {
     /// Keeps what this assistant's MCP client says that the person answered to its question `id`.
+    #[doc(hidden)]
     pub async fn pass_on_answer(&self, id: &str, answer: Option<&str>) -> Result<(), Refusal> {
         let (holder, question) = self.own_question(id).await?;
         ask::keep_reply(&self.services, &holder, &question, answer, true).await
     }
 
     /// Notes that its client's form was closed. The question still waits on its page.
+    #[doc(hidden)]
     pub async fn dismiss(&self, id: &str) -> Result<(), Refusal> {
         Ok(self.services.store.conversations().dismiss(&self.own_question(id).await?.1).await?)
     }
 
     /// How often a form for the question `id` was closed, while it still waits.
+    #[doc(hidden)]
     pub async fn dismissals(&self, id: &str) -> Result<Option<i64>, Refusal> {
         let (_, question) = self.own_question(id).await?;
         Ok(question.is_pending.then_some(question.dismissals))

@@ -25,7 +25,7 @@ pub struct Trial<'a> {
 }
 
 /// A read tool, with the parameters that the person is offered.
-pub struct Offer {
+pub struct TrialTool {
     pub tool: ReadTool,
     pub parameters: Vec<Parameter>,
 }
@@ -39,14 +39,14 @@ impl Engine {
 }
 
 impl Trial<'_> {
-    pub async fn offers(&self) -> Result<Vec<Offer>, Refusal> {
+    pub async fn offers(&self) -> Result<Vec<TrialTool>, Refusal> {
         let offers = async |cx: &CallContext<'_>, _: &mut Entry| {
             let tools = cx.tools().list()?;
             let reads = tools.iter().filter(|tool| cx.catalog.tool(&tool.name).is_some());
             let offer = |tool: &crate::Tool| {
                 let offered = cx.tools().offered_tool(&tool.name)?;
                 let parameters = offered.parameters.into_iter().cloned().collect();
-                Ok(Offer { tool: offered.tool.clone(), parameters })
+                Ok(TrialTool { tool: offered.tool.clone(), parameters })
             };
             reads.map(offer).collect()
         };

@@ -82,7 +82,7 @@ pub trait Application: Send + Sync + 'static {
         None
     }
 
-    /// Runs a read tool. A list has at most `wanted.rows` rows.
+    /// Runs a read tool. The gateway cuts a list to `wanted.rows` rows, and then says that it has more.
     ///
     /// If one record comes back whose id is not the `id` argument, policies judge the call again with
     /// the record's own id. For an id in a filter or an input, return [`Refusal::misspelt`].
@@ -184,6 +184,7 @@ impl Wanted {
     }
 
     /// Whether `field` is wanted under its name, and not only for its value.
+    #[doc(hidden)]
     pub fn names(&self, entity: &str, field: &str) -> bool {
         self.fields.get(entity).is_some_and(|fields| fields.contains(field))
     }
@@ -201,6 +202,7 @@ impl Wanted {
         self.and(&view.entity().name, view.fields().map(|field| field.name.as_str()))
     }
 
+    #[doc(hidden)]
     pub fn and<'a>(mut self, entity: &str, fields: impl IntoIterator<Item = &'a str>) -> Self {
         self.fields.entry(entity.into()).or_default().extend(fields.into_iter().map(Into::into));
         self

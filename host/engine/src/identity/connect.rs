@@ -8,19 +8,10 @@ use secrecy::SecretString;
 use tokio::time::{Instant, sleep};
 use url::Url;
 
-use super::oauth::Granted;
+use super::oauth::{Endpoints, Granted};
 use super::{Client, Flow, unavailable};
 
 const ASK_AGAIN_AFTER: Duration = Duration::from_millis(50);
-
-/// Where a provider asks a person, and where it hands out tokens.
-#[derive(Clone, Debug)]
-pub struct Endpoints {
-    pub authorize: Url,
-    pub token: Url,
-    /// Whether the client's secret goes in the form, and not in a header.
-    pub secret_in_body: bool,
-}
 
 /// The `[connect]` table at work.
 pub struct Connect {

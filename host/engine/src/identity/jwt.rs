@@ -4,9 +4,7 @@ use std::sync::Arc;
 
 use countersign_core::digest::Digest;
 use jiff::{SignedDuration, Timestamp};
-use jsonwebtoken::jwk::{Jwk, PublicKeyUse};
-use jsonwebtoken::{Algorithm, AlgorithmFamily, DecodingKey, Header, Validation};
-use serde_json::Value;
+use jsonwebtoken::AlgorithmFamily;
 
 use super::claims::Claims;
 use super::provider::{Provider, Published};
@@ -65,46 +63,6 @@ impl Signed {
             return Err(refused("it is not valid yet"));
         }
         Ok(Self { claims, expires_at, key })
-    }
-}
-
-/// A public key with which the provider signs.
-pub(super) struct Key {
-    pub(super) digest: Digest,
-    id: Option<String>,
-    algorithm: Option<Algorithm>,
-    key: DecodingKey,
-}
-
-impl Key {
-    /// `None` for a shared secret, a key for encryption, or one of a kind that is not known here.
-    pub(super) fn of(published: Value) -> Option<Self> {
-        let digest = Digest::of_json(&published);
-        let algorithm =
-            published.get("alg").cloned().map(serde_json::from_value).transpose().ok()?;
-        let jwk: Jwk = serde_json::from_value(published).ok()?;
-        let key = DecodingKey::from_jwk(&jwk).ok()?;
-        let signs = matches!(jwk.common.public_key_use, None | Some(PublicKeyUse::Signature));
-        (signs && key.family() != AlgorithmFamily::Hmac).then_some(Self {
-            digest,
-            id: jwk.common.key_id,
-            algorithm,
-            key,
-        })
-    }
-
-    fn fits(&self, header: &Header) -> bool {
-        self.key.family() == header.alg.family()
-            && self.algorithm.is_none_or(|only| only == header.alg)
-            && (header.kid.is_none() || header.kid == self.id)
-    }
-
-    /// Checks the signature alone. Times are judged by the gateway's clock.
-    fn open(&self, token: &str, algorithm: Algorithm) -> Option<Claims> {
-        let mut validation = Validation::new(algorithm);
-        validation.required_spec_claims.clear();
-        (validation.validate_exp, validation.validate_aud) = (false, false);
-        Some(jsonwebtoken::decode(token, &self.key, &validation).ok()?.claims)
     }
 }
 

@@ -7,6 +7,7 @@
 mod claims;
 mod connect;
 mod jwt;
+mod key;
 mod oauth;
 mod provider;
 mod table;
@@ -24,10 +25,10 @@ use url::Url;
 
 pub use self::claims::ClaimNames;
 use self::claims::Claims;
-pub use self::connect::{Connect, Endpoints};
+pub use self::connect::Connect;
 pub use self::jwt::is_jwt;
 use self::jwt::{Signed, refused};
-pub use self::oauth::{Client, Flow};
+pub use self::oauth::{Client, Endpoints, Flow};
 pub use self::provider::{Address, Provider};
 pub use self::table::{Audience, Scope, SignInTable};
 use crate::Error;
@@ -39,11 +40,11 @@ pub struct SignIn {
     pub table: SignInTable,
     provider: Arc<Provider>,
     client: Client,
-    verified: Cache<(TokenKind, Digest), Arc<Vouched>>,
+    verified: Cache<(TokenKind, Digest), Arc<VerifiedToken>>,
 }
 
 /// What the provider says of whoever holds a token that it signed.
-pub struct Vouched {
+pub struct VerifiedToken {
     /// Their id in the application.
     pub(crate) person: String,
     pub(crate) name: Option<String>,
@@ -66,7 +67,7 @@ impl SignIn {
         kind: TokenKind,
         token: &str,
         now: Timestamp,
-    ) -> Result<Arc<Vouched>, Error> {
+    ) -> Result<Arc<VerifiedToken>, Error> {
         let known_by = (kind, Digest::of(token));
         if let Some(vouched) = self.verified.get(&known_by)
             && now < vouched.expires_at
@@ -104,7 +105,12 @@ impl SignIn {
     }
 
     /// Who signed in by `flow`. Only the ID token is read: the others that come with it are dropped.
-    pub async fn finish(&self, flow: &Flow, code: &str, now: Timestamp) -> Result<Vouched, Error> {
+    pub async fn finish(
+        &self,
+        flow: &Flow,
+        code: &str,
+        now: Timestamp,
+    ) -> Result<VerifiedToken, Error> {
         let published = self.provider.published(now, |_| true).await?;
         let granted = self.client.exchange(&published.endpoints, flow, code).await?;
         let id_token = granted.id_token.ok_or_else(|| refused("the provider sent no ID token"))?;
@@ -141,10 +147,10 @@ impl SignIn {
         }
     }
 
-    fn vouched(&self, kind: TokenKind, signed: Signed) -> Result<Vouched, Refusal> {
+    fn vouched(&self, kind: TokenKind, signed: Signed) -> Result<VerifiedToken, Refusal> {
         let (names, Signed { claims, expires_at, key }) = (&self.table.claims, signed);
         let person = names.person(&claims)?;
-        Ok(Vouched {
+        Ok(VerifiedToken {
             token: names.token(kind, &person, &claims)?,
             name: names.name(&claims),
             facts: names.facts(&claims)?.into(),

@@ -20,8 +20,7 @@ use secrecy::{ExposeSecret, SecretString};
 use serde::{Deserialize, Serialize};
 use url::Url;
 
-use super::provider::MAX_REPLY_BYTES;
-use super::{Endpoints, unavailable};
+use super::unavailable;
 
 /// One browser's way to a provider and back.
 ///
@@ -196,3 +195,14 @@ fn granted(
         id_token: reply.extra_fields().id_token.clone(),
     })
 }
+
+/// Where a provider asks a person, and where it hands out tokens.
+#[derive(Clone, Debug)]
+pub struct Endpoints {
+    pub authorize: Url,
+    pub token: Url,
+    /// Whether the client's secret goes in the form, and not in a header.
+    pub secret_in_body: bool,
+}
+
+pub(super) const MAX_REPLY_BYTES: usize = 1 << 20;

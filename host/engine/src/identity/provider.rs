@@ -13,7 +13,8 @@ use serde::de::DeserializeOwned;
 use serde_json::Value;
 use url::Url;
 
-use super::jwt::Key;
+use super::key::Key;
+use super::oauth::MAX_REPLY_BYTES;
 use super::{Endpoints, unavailable};
 
 /// How long a withdrawn key is still accepted, while the provider can be reached.
@@ -23,8 +24,6 @@ const TRUSTED_FOR: SignedDuration = SignedDuration::from_hours(1);
 /// Anyone can present a token with an unknown key. That must not become a request to the provider.
 const BETWEEN_FETCHES: SignedDuration = SignedDuration::from_secs(10);
 const PATIENCE: Duration = Duration::from_secs(3);
-
-pub(super) const MAX_REPLY_BYTES: usize = 1 << 20;
 
 /// An address to which a secret may be sent, or from which keys may be taken.
 #[derive(Clone, Debug, Deserialize)]
@@ -72,6 +71,7 @@ impl Published {
 }
 
 impl Provider {
+    #[doc(hidden)]
     pub fn new(issuer: Address, http: reqwest::Client) -> Self {
         Self { issuer, http, published: Mutex::default(), tried_at: Arc::default() }
     }

@@ -20,7 +20,7 @@ const MAX_LEVELS: usize = 32;
 pub struct Folder {
     /// Opened for each use, so that a folder which was swapped whole is followed.
     path: PathBuf,
-    most_bytes: usize,
+    max_bytes: usize,
 }
 
 /// Changes when a file does.
@@ -42,8 +42,8 @@ pub enum Unread {
 }
 
 impl Folder {
-    pub fn new(path: &Path, most_bytes: usize) -> io::Result<Self> {
-        let folder = Self { path: std::path::absolute(path)?, most_bytes };
+    pub fn new(path: &Path, max_bytes: usize) -> io::Result<Self> {
+        let folder = Self { path: std::path::absolute(path)?, max_bytes };
         folder.root().map(|_| folder)
     }
 
@@ -75,7 +75,7 @@ impl Folder {
     }
 
     fn read(&self, file: cap_std::fs::File) -> Result<Vec<u8>, Unread> {
-        let (mut bytes, most) = (Vec::new(), self.most_bytes);
+        let (mut bytes, most) = (Vec::new(), self.max_bytes);
         if file.metadata()?.len() <= most as u64 {
             file.take(most as u64 + 1).read_to_end(&mut bytes)?;
             if bytes.len() <= most {

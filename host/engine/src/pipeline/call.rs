@@ -8,7 +8,7 @@ use countersign_core::budget::Measure;
 use countersign_core::card::CardStatus;
 use countersign_core::refusal::{Code, Refusal};
 use countersign_core::result::ToolResult;
-use countersign_store::{Entry, Remembered, Repeat};
+use countersign_store::{Entry, Repeat, StoredOutcome};
 use serde_json::{Map, Value};
 
 use crate::conversation::{ConversationTool, Mounted};
@@ -43,8 +43,8 @@ pub(crate) async fn answer(
     entry: &mut Entry,
 ) -> Result<ToolResult, Refusal> {
     let limits = &cx.services.settings.limits;
-    let (most_bytes, most_levels) = (limits.argument_bytes.get(), limits.argument_depth.get());
-    let given = arguments::bounded(call.arguments.take(), most_bytes, most_levels)?;
+    let (max_bytes, max_depth) = (limits.argument_bytes.get(), limits.argument_depth.get());
+    let given = arguments::bounded(call.arguments.take(), max_bytes, max_depth)?;
     for (what, label) in [("key", &call.key), ("call's id", &call.id), ("task", &call.task)] {
         check_label(what, label.as_deref())?;
     }
@@ -198,30 +198,30 @@ pub(crate) async fn once(
     let store = &cx.services.store;
     match repeats::earlier(cx.services, repeat).await? {
         None => {}
-        Some(Remembered::Result(result)) => {
+        Some(StoredOutcome::Result(result)) => {
             entry.repeated = true;
             return Ok(result.into());
         }
-        Some(Remembered::Card(id)) => {
+        Some(StoredOutcome::Card(id)) => {
             entry.repeated = true;
             let card = store.cards().card(&cx.holder.person, &id).await?.ok_or_else(not_found)?;
             return propose::announce_again(cx, &card, entry).await;
         }
-        Some(Remembered::Batch(_)) => return Err(key_reused()),
+        Some(StoredOutcome::Batch(_)) => return Err(key_reused()),
     }
     let answer = pay_and_make(cx, checked, call, given, entry).await;
-    let kept = |refusal| ToolResult::refusal(&call.tool, refusal, cx.redactor).to_kept();
+    let kept = |refusal| ToolResult::refusal(&call.tool, refusal, cx.redactor).to_stored();
     let outcome = match &answer {
         // A proposal changes nothing, so one that failed can always be made again.
         _ if cx.tools().makes_a_card(&call.tool) => {
-            entry.card.clone().filter(|_| answer.is_ok()).map(Remembered::Card)
+            entry.card.clone().filter(|_| answer.is_ok()).map(StoredOutcome::Card)
         }
-        Ok(result) => Some(Remembered::Result(result.to_kept())),
+        Ok(result) => Some(StoredOutcome::Result(result.to_stored())),
         Err(refusal) => match refusal.code {
             Code::OutcomeUnknown | Code::ProviderFault => {
-                Some(Remembered::Result(kept(refusal.clone())))
+                Some(StoredOutcome::Result(kept(refusal.clone())))
             }
-            Code::StoreUnavailable => Some(Remembered::Result(kept(outcome_unknown()))),
+            Code::StoreUnavailable => Some(StoredOutcome::Result(kept(outcome_unknown()))),
             _ => None,
         },
     };

@@ -10,7 +10,7 @@ use countersign_policy::Unbound;
 use countersign_store::Holder;
 
 use crate::connector::Caller;
-use crate::name_check::Person;
+use crate::name_check::CallerNames;
 use crate::pipeline::policies::Policies;
 use crate::pipeline::services::Services;
 
@@ -87,7 +87,7 @@ pub(crate) async fn unbound(
         let members = services.store.people().members().await?;
         keys.retain(|key| members.iter().all(|member| member.id != *key));
     }
-    let person = Person { id: &identity.id, mistaken_keys: keys, facts: &identity.facts };
+    let person = CallerNames { id: &identity.id, mistaken_keys: keys, facts: &identity.facts };
     let switches = services.switches(holder).await?;
     Ok(services.names.for_person(&policies.bindings.settings, catalog, &person, &switches.set))
 }

@@ -9,7 +9,7 @@ use countersign_core::redact::Redactor;
 use countersign_core::refusal::{Code, Refusal};
 use countersign_core::run::{PageList, Position, Stage};
 use countersign_core::view::View;
-use countersign_store::Course;
+use countersign_store::RunRecord;
 use futures_util::{StreamExt, stream};
 use serde_json::{Map, Value};
 
@@ -106,10 +106,10 @@ impl<'a> Topic<'a> {
 pub(crate) async fn observed(
     services: &Services,
     caller: &Caller,
-    course: &Course,
+    course: &RunRecord,
     redactor: &Redactor,
 ) -> Result<Position, Refusal> {
-    let Course { process, quotable, inputs, .. } = course;
+    let RunRecord { process, quotable, inputs, .. } = course;
     let runs = services.application.runs(process).ok_or_else(|| {
         Refusal::new(Code::NotRunnable, "The connector cannot follow this process's runs.")
     })?;

@@ -6,7 +6,7 @@ use countersign_core::card::{Manner, NotSent};
 use countersign_core::conceal::Quotable;
 use countersign_core::redact::Redactor;
 use countersign_core::refusal::{Code, Refusal};
-use countersign_store::{Course, Entry, Event, Holder, Proposal};
+use countersign_store::{Entry, Event, Holder, Proposal, RunRecord};
 use tokio::sync::oneshot;
 
 use crate::Error;
@@ -35,7 +35,7 @@ impl From<Refusal> for Stopped {
 /// What a card that passed needs in order to run, beside its steps.
 struct Cleared {
     /// The run that it moves on.
-    resumed: Option<Course>,
+    resumed: Option<RunRecord>,
     /// What the answers may quote.
     quotable: Quotable,
     host_call: Option<ConfirmedCall>,

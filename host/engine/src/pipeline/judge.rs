@@ -14,7 +14,7 @@ use countersign_core::refusal::{Code, Refusal};
 use countersign_core::switch::Switches;
 use countersign_core::sync::lock;
 use countersign_core::view::View;
-use countersign_policy::verdicts::{Circumstances, Keepable};
+use countersign_policy::verdicts::{CacheScope, Cacheable};
 use countersign_policy::{PolicySet, decision};
 use countersign_store::{Entry, Monitored, StoreError, random_id};
 use prometheus_client::metrics::counter::Counter;
@@ -38,7 +38,7 @@ pub(crate) struct Judge {
     trail: Mutex<Trail>,
     whitelists: Mutex<HashMap<String, Arc<Whitelist>>>,
     /// With these, an earlier answer to the same question will do.
-    circumstances: Option<Circumstances>,
+    circumstances: Option<CacheScope>,
 }
 
 #[derive(Default)]
@@ -74,7 +74,7 @@ impl Judge {
 
     /// Lets it go by what these policies have answered before, on the very same input.
     pub(crate) fn allow_recall(&mut self) {
-        self.circumstances = Circumstances::of(&self.subject, &self.catalog);
+        self.circumstances = CacheScope::of(&self.subject, &self.catalog);
     }
 
     /// Keeps these from the subject, whatever the policies say.
@@ -250,7 +250,7 @@ impl Judge {
         Arc::new(open.map(|(field, treatment)| (field.to_owned(), treatment)).collect())
     }
 
-    fn decide<T: Keepable>(
+    fn decide<T: Cacheable>(
         &self,
         question: &impl Serialize,
         ask: impl FnOnce(&PolicySet) -> Decided<T>,
@@ -262,7 +262,7 @@ impl Judge {
 
     /// The answer to `question`, and the count that it belongs to. The question must tell all that
     /// `ask` gives the policies beside the subject and the catalog.
-    fn recall_or_ask<T: Keepable>(
+    fn recall_or_ask<T: Cacheable>(
         &self,
         question: &impl Serialize,
         ask: impl FnOnce(&PolicySet) -> Decided<T>,

@@ -6,7 +6,7 @@ use countersign_core::refusal::Refusal;
 use countersign_core::run::{Job, Position, RunState, Stage, Tone};
 use countersign_core::text::Untrusted;
 use countersign_core::view::View;
-use countersign_store::{Course, Event, Holder, StoreError, StoredCard, StoredRun};
+use countersign_store::{Event, Holder, RunRecord, StoreError, StoredCard, StoredRun};
 use serde::Serialize;
 
 use crate::pipeline::conceal;
@@ -116,7 +116,7 @@ pub(crate) async fn current_run(
 async fn observe_run(
     services: &Services,
     holder: &Holder,
-    course: &Course,
+    course: &RunRecord,
     redactor: &Redactor,
 ) -> Result<Position, Refusal> {
     conceal::observed(

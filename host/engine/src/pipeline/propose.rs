@@ -194,7 +194,7 @@ pub(crate) async fn store_card(
     let most = limits.pending_cards.get();
     let terms = Terms {
         lifetime: limits.card_lifetime(),
-        most_pending: most,
+        max_pending: most,
         for_card: cx.spending().charges(Measure::Cards, 1),
         // A run's records are counted at its first card.
         for_records: match proposal.continues {

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use countersign_core::arguments::Arguments;
-use countersign_core::catalog::{Input, ReadTool};
+use countersign_core::catalog::{Input, ReadTool, Spelling};
 use countersign_core::record::{Reading, Record};
 use countersign_core::redact::Redactor;
 use countersign_core::refusal::Refusal;
@@ -81,7 +81,7 @@ fn naming(record: &Record, tool: &ReadTool, arguments: &Arguments) -> Option<Map
     for (name, value) in &mut respelt {
         let is_id = match declared {
             Some(input) => input.name == *name,
-            None => value.as_str().is_some_and(|text| resembles(text, &record.id)),
+            None => value.as_str().is_some_and(|text| Spelling::resembles(text, &record.id)),
         };
         if is_id {
             let number = record.id.parse().ok().filter(|_| value.is_number());
@@ -91,12 +91,6 @@ fn naming(record: &Record, tool: &ReadTool, arguments: &Arguments) -> Option<Map
     // An argument that cannot hold the record's id stands for something else.
     let inputs = tool.parameters.iter().map(|it| &it.input);
     Some(respelt).filter(|it| it != arguments.as_map() && Arguments::check(inputs, it, "").is_ok())
-}
-
-/// Whether two ids differ only in case, punctuation and leading zeros.
-fn resembles(left: &str, right: &str) -> bool {
-    let bare = |id: &str| id.to_lowercase().replace(|it: char| !it.is_alphanumeric(), "");
-    bare(left).trim_start_matches('0') == bare(right).trim_start_matches('0')
 }
 
 /// Turns records into rows, each through the view of its own entity.

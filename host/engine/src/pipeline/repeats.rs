@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use countersign_core::refusal::Refusal;
-use countersign_store::{Precedence, Remembered, Repeat};
+use countersign_store::{IdempotencyState, Repeat, StoredOutcome};
 use serde_json::{Map, Value, json};
 use tokio::time::{Instant, sleep};
 
@@ -21,15 +21,17 @@ const ASK_AGAIN_AFTER: Duration = Duration::from_millis(50);
 pub(crate) async fn earlier(
     services: &Services,
     repeat: &Repeat,
-) -> Result<Option<Remembered>, Refusal> {
+) -> Result<Option<StoredOutcome>, Refusal> {
     let out_of_patience = Instant::now() + services.settings.limits.reply_time();
     loop {
         match services.store.conversations().begin_once(repeat).await? {
-            Precedence::First => return Ok(None),
-            Precedence::Done(outcome) => return Ok(Some(outcome)),
-            Precedence::KeyReused => return Err(key_reused()),
-            Precedence::Begun if Instant::now() >= out_of_patience => return Err(outcome_unknown()),
-            Precedence::Begun => sleep(ASK_AGAIN_AFTER).await,
+            IdempotencyState::First => return Ok(None),
+            IdempotencyState::Done(outcome) => return Ok(Some(outcome)),
+            IdempotencyState::KeyReused => return Err(key_reused()),
+            IdempotencyState::Begun if Instant::now() >= out_of_patience => {
+                return Err(outcome_unknown());
+            }
+            IdempotencyState::Begun => sleep(ASK_AGAIN_AFTER).await,
         }
     }
 }

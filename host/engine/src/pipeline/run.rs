@@ -9,7 +9,7 @@ use countersign_core::redact::Redactor;
 use countersign_core::refusal::Refusal;
 use countersign_core::run::{Position, Stage};
 use countersign_core::text::Untrusted;
-use countersign_store::{Claim, Course, LEASE, StoreError};
+use countersign_store::{Claim, LEASE, RunRecord, StoreError};
 use serde_json::{Map, Value};
 
 use crate::connector::{Caller, Wanted, own_words};
@@ -32,7 +32,7 @@ pub(crate) struct Run {
     pub(crate) caller: Caller,
     pub(crate) redactor: Arc<Redactor>,
     /// The run that the card moves on, as it stood.
-    pub(crate) resumed: Option<Course>,
+    pub(crate) resumed: Option<RunRecord>,
     pub(crate) quotable: Quotable,
     /// Takes the application's place, on the card of a host's own tool.
     pub(crate) host_call: Option<ConfirmedCall>,
@@ -254,7 +254,7 @@ impl Run {
             };
         };
         let proposal = &self.claim.card().proposal;
-        let course = Course {
+        let course = RunRecord {
             process: proposal.shown.process.clone(),
             records: proposal.pins.clone(),
             inputs: self.inputs(),

@@ -4,13 +4,13 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
 use countersign_core::budget::{Budget, MAX_AMOUNT, Measure};
+use countersign_core::text::is_tool_name;
 use countersign_files::{ConfigError, TomlFile, did_you_mean};
 use jiff::{SignedDuration, Span, SpanRelativeTo};
 use serde::Deserialize;
 use toml::Spanned;
 
 use super::Profiles;
-use super::conversation::is_tool_name;
 
 const MAX_WINDOW: SignedDuration = SignedDuration::from_hours(366 * 24);
 

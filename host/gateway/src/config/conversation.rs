@@ -5,6 +5,7 @@ use std::path::PathBuf;
 
 use countersign_core::action::PROCESS_TOOLS;
 use countersign_core::catalog::Catalog;
+use countersign_core::text::is_tool_name;
 use countersign_engine::conversation::{ConversationTool, Hosted, Mounted, Mounts};
 use countersign_engine::library::{Folder, Library};
 use countersign_files::ConfigError;
@@ -24,6 +25,7 @@ pub(super) struct ConversationTable {
 
 impl Config {
     /// The tools that are on, and the host's. None may take a name from another, or from `declared`.
+    #[doc(hidden)]
     pub fn mount(
         &self,
         hosted: &Hosted,
@@ -64,6 +66,7 @@ impl Config {
     }
 
     /// The tools that are on, by name, whoever would answer them.
+    #[doc(hidden)]
     pub fn conversation_tools(&self) -> Result<BTreeMap<String, ConversationTool>, ConfigError> {
         let (prefix, on) = (self.prefix()?, self.conversation.tools.iter().map(Spanned::get_ref));
         Ok(on.map(|role| (format!("{prefix}{}", role.as_str()), *role)).collect())
@@ -76,6 +79,7 @@ impl Config {
     }
 
     /// The folders of resources and skills, each of which must open.
+    #[doc(hidden)]
     pub fn library(&self) -> Result<Library, ConfigError> {
         let open = |path: &Spanned<PathBuf>| {
             self.file.named(path, |path| {
@@ -111,10 +115,4 @@ impl Config {
             _ => None,
         }
     }
-}
-
-/// What every model's interface takes.
-pub(super) fn is_tool_name(name: &str) -> bool {
-    (1..=64).contains(&name.len())
-        && name.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"_-".contains(&byte))
 }

@@ -55,13 +55,16 @@ pub struct Config {
     observer: Option<Spanned<ObserverTable>>,
     sign_in: Option<SignInTable>,
     connect: Option<ConnectTable>,
+    #[doc(hidden)]
     pub profiles: Profiles,
-    pub budgets: Vec<Arc<Budget>>,
-    pub public_url: Option<Url>,
-    pub state: Option<PathBuf>,
+    pub(crate) budgets: Vec<Arc<Budget>>,
+    pub(crate) public_url: Option<Url>,
+    pub(crate) state: Option<PathBuf>,
+    #[doc(hidden)]
     pub key: KeySource,
-    pub cache_verdicts: bool,
-    pub limits: Limits,
+    pub(crate) cache_verdicts: bool,
+    pub(crate) limits: Limits,
+    #[doc(hidden)]
     pub facts: ConfiguredFacts,
 }
 
@@ -138,16 +141,19 @@ impl Config {
     }
 
     /// The file's path, as it was given.
+    #[doc(hidden)]
     pub fn path(&self) -> &Path {
         self.file.path()
     }
 
     /// The file, for a complaint that names one of its lines.
+    #[doc(hidden)]
     pub fn file(&self) -> &TomlFile {
         &self.file
     }
 
     /// The application that the `[application]` table describes, and all that it declares.
+    #[doc(hidden)]
     pub fn connect(&self) -> Result<Loaded, ConfigError> {
         let table = self.application.as_ref().ok_or_else(|| {
             ConfigError::new(self.file.path(), "has no [application] table")
@@ -161,11 +167,13 @@ impl Config {
     }
 
     /// The entities whose read tools start switched on.
+    #[doc(hidden)]
     pub fn tools_on(&self) -> BTreeSet<String> {
         self.tools_on.iter().map(|entity| entity.get_ref().clone()).collect()
     }
 
     /// Refuses a switch for an entity that `catalog` lacks.
+    #[doc(hidden)]
     pub fn check_switches(&self, catalog: &Catalog) -> Result<(), ConfigError> {
         let Some(name) = self.tools_on.iter().find(|it| catalog.entity(it.get_ref()).is_none())
         else {
@@ -177,6 +185,7 @@ impl Config {
     }
 
     /// What the engine takes from this file.
+    #[doc(hidden)]
     pub fn settings(&self) -> Settings {
         Settings {
             limits: self.limits.clone(),

@@ -4,12 +4,12 @@ use std::path::PathBuf;
 
 use countersign_connectors as connectors;
 use countersign_connectors::ConfiguredObserver;
+use countersign_core::text::is_tool_name;
 use countersign_files::{ConfigError, TomlFile};
 use serde::Deserialize;
 use toml::Spanned;
 use url::Url;
 
-use super::conversation::is_tool_name;
 use super::{Config, address, catalog_of};
 
 #[derive(Clone, Debug, Deserialize)]
@@ -47,6 +47,7 @@ impl Config {
     }
 
     /// Checks all of the observer that needs neither its address nor its token.
+    #[doc(hidden)]
     pub fn check_observer(&self) -> Result<(), ConfigError> {
         self.observers_file()?.iter().try_for_each(|file| catalog_of(file).map(drop))
     }

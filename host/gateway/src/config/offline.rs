@@ -19,6 +19,7 @@ const LOADED: [&str; 7] = ["name", "builtin", "file", "folder", "settings", "lim
 
 impl Config {
     /// Whether the application's address is known here. It may be in a variable that is not set.
+    #[doc(hidden)]
     pub fn has_address(&self) -> bool {
         self.application
             .as_ref()
@@ -31,17 +32,20 @@ impl Config {
     }
 
     /// Whether its address is in a variable that is not set here, as in a repository's checks.
+    #[doc(hidden)]
     pub fn lacks_only_its_address(&self) -> bool {
         let variable = self.application.as_ref().and_then(|table| table.get_ref().variable());
         variable.is_some_and(|name| std::env::var_os(name).is_none())
     }
 
     /// What the connector file declares, if there is one and it declares anything.
+    #[doc(hidden)]
     pub fn declared_catalog(&self) -> Result<Option<Arc<Catalog>>, ConfigError> {
         Ok(self.connector_file()?.as_ref().map(catalog_of).transpose()?.flatten())
     }
 
     /// This file without its policies, and the connector file.
+    #[doc(hidden)]
     pub fn documents(&self) -> Result<[Value; 2], ConfigError> {
         let mut own = self.without_policies()?;
         [own["(pinned)"], own["(policy)"]] = self.beside_policies()?;
@@ -58,6 +62,7 @@ impl Config {
     /// A digest of all that takes a restart: that part of this file, and the connector files.
     ///
     /// It goes in the log, so it leaves out the way to the store, which may hold a password.
+    #[doc(hidden)]
     pub fn set_up_digest(&self) -> Result<Digest, ConfigError> {
         let mut own = self.fixed_at_start()?;
         if let Some(members) = own.as_object_mut() {

@@ -3,14 +3,15 @@
 use std::path::PathBuf;
 
 use countersign_files::ConfigError;
-use countersign_policy::{Configured, Sandbox};
+use countersign_policy::{LoadedPolicies, Sandbox};
 
 use super::Config;
 
 impl Config {
     /// Loads every policy, or none.
-    pub fn load_policies(&self, sandbox: &Sandbox) -> Result<Configured, ConfigError> {
-        Configured::load(&self.file, self.trust.as_ref(), &self.policies, sandbox)
+    #[doc(hidden)]
+    pub fn load_policies(&self, sandbox: &Sandbox) -> Result<LoadedPolicies, ConfigError> {
+        LoadedPolicies::load(&self.file, self.trust.as_ref(), &self.policies, sandbox)
     }
 
     /// Every file whose change could change the policies, whether or not it exists yet.
@@ -20,6 +21,7 @@ impl Config {
     }
 
     /// The same without its demand for signatures, for a review: that comes before the signing.
+    #[doc(hidden)]
     pub fn before_signing(&self) -> Self {
         let mut config = Self { trust: None, ..self.clone() };
         config.policies.iter_mut().for_each(|table| table.get_mut().signature = None);

@@ -5,13 +5,13 @@ use std::collections::BTreeMap;
 use countersign_core::action::{ActionKind, PROCESS_TOOLS};
 use countersign_core::catalog::Catalog;
 use countersign_core::profile::{Base, Profile};
+use countersign_core::text::is_tool_name;
 use countersign_engine::conversation::Mounts;
 use countersign_files::{ConfigError, TomlFile, did_you_mean};
 use serde::Deserialize;
 use toml::Spanned;
 
 use super::Config;
-use super::conversation::is_tool_name;
 
 /// The built-in profiles and the configured ones, by name.
 pub(crate) type Profiles = BTreeMap<String, Profile>;

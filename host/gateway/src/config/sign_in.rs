@@ -83,6 +83,7 @@ fn check_clients(
 
 impl Config {
     /// The company's sign-in, if there is one. Its provider is not called.
+    #[doc(hidden)]
     pub fn open_sign_in(&self) -> Result<Option<SignIn>, ConfigError> {
         let Some(table) = &self.sign_in else { return Ok(None) };
         let usual = ["openid", "profile"].map(|it| Scope(it.into()));
@@ -94,6 +95,7 @@ impl Config {
     }
 
     /// The application's OAuth, if it has that.
+    #[doc(hidden)]
     pub fn open_connect(&self) -> Result<Option<Connect>, ConfigError> {
         let Some(table) = &self.connect else { return Ok(None) };
         let ConnectTable { authorize_url, token_url, client_id, client_secret_env, .. } = table;

@@ -65,6 +65,7 @@ fn name_of_variable(
 
 impl Config {
     /// The store's database, unless it is SQLite.
+    #[doc(hidden)]
     pub fn postgres(&self) -> Result<Option<PostgresUrl>, ConfigError> {
         let variable = match &self.database {
             Database::Sqlite => return Ok(None),
@@ -81,6 +82,7 @@ impl Config {
         })
     }
 
+    #[doc(hidden)]
     pub fn use_sqlite(&mut self) {
         self.database = Database::Sqlite;
     }

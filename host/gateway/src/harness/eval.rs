@@ -6,7 +6,7 @@ use countersign_core::digest::Digest;
 use countersign_core::policy::{Fault, Run};
 use countersign_core::text::Untrusted;
 use countersign_engine::Error;
-use countersign_policy::decision::Said;
+use countersign_policy::decision::AnswerLine;
 use countersign_policy::{PolicyChoice, PolicySet};
 use serde::Serialize;
 
@@ -84,7 +84,7 @@ impl Harness {
 }
 
 impl Evaluated {
-    fn new((about, Said { line, objection }): (String, Said)) -> Self {
+    fn new((about, AnswerLine { line, objection }): (String, AnswerLine)) -> Self {
         let Some((ruling, message)) = objection else {
             return Self { about, verdict: line, rule: None, reason: None };
         };

@@ -2,12 +2,11 @@
 
 use countersign_core::number::same_value;
 use countersign_core::refusal::Code;
-use countersign_files::ConfigError;
+use countersign_files::{ConfigError, Place};
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value, json};
 
-use super::application::Request;
-use super::format::{Line, Place};
+use super::request::{Line, Request};
 
 const KEYS: [&str; 10] =
     ["status", "code", "message", "rule", "reply", "card", "tools", "fault", "requests", "writes"];

@@ -6,13 +6,13 @@ use countersign_hook::Judged;
 use countersign_policy::PolicySet;
 
 use super::Stage;
-use super::steps::Gave;
+use super::outcome::StepResult;
 
 impl Stage {
     /// It is logged as the hook would log it, and so its rule, fault and coverage are found as any step's are.
-    pub(super) async fn hook(&self, event: &Event) -> Result<Gave, Error> {
+    pub(super) async fn hook(&self, event: &Event) -> Result<StepResult, Error> {
         let judged = Judged::of(event.clone(), PolicySet::new(self.policies.clone()));
-        let mut gave = Gave::new();
+        let mut gave = StepResult::new();
         // A fault denies a tool, as it would in the hook.
         let faulted = if event.on == Moment::PreTool { "deny" } else { "no_objection" };
         let status = judged.verdict.as_ref().map_or(faulted, |it| it.stance().name());

@@ -8,7 +8,7 @@ use countersign_files::did_you_mean;
 use serde_json::Value;
 
 use super::format::{Action, Reply, Step};
-use super::steps::Gave;
+use super::outcome::StepResult;
 
 /// The gateway's own keys that are there only at times.
 const OPTIONAL: &str = "address answer answered_at answered_by budget card choices count created \
@@ -33,7 +33,7 @@ pub(super) struct SeenKeys {
 }
 
 impl SeenKeys {
-    pub(super) fn note(&mut self, step: &Step, gave: &Gave, catalog: &Catalog) {
+    pub(super) fn note(&mut self, step: &Step, gave: &StepResult, catalog: &Catalog) {
         let tool = read_tool(&step.action, catalog).map(|it| &it.name);
         for (path, value) in gave.iter().filter(|(key, _)| *key == "reply" || *key == "card") {
             each_key(path, value, &mut |path, key| {
@@ -51,7 +51,12 @@ impl SeenKeys {
     }
 
     /// Complains of the first key that `step` expects to be absent from a table that could not have it.
-    pub(super) fn unknown_in(&self, step: &Step, gave: &Gave, catalog: &Catalog) -> Option<String> {
+    pub(super) fn unknown_in(
+        &self,
+        step: &Step,
+        gave: &StepResult,
+        catalog: &Catalog,
+    ) -> Option<String> {
         step.expect.absent_keys().into_iter().find_map(|(path, key)| {
             let known = self.possible(&step.action, gave, &path, catalog);
             if known.contains(key) {
@@ -66,7 +71,7 @@ impl SeenKeys {
     fn possible<'a>(
         &'a self,
         action: &Action,
-        gave: &Gave,
+        gave: &StepResult,
         path: &str,
         catalog: &'a Catalog,
     ) -> BTreeSet<&'a str> {

@@ -3,14 +3,12 @@
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use countersign_files::{ConfigError, TomlFile};
+use countersign_files::{ConfigError, Place, TomlFile};
 use countersign_policy::{BUILTINS, Limits, LoadError, PolicySource, Sandbox, Shipped, builtin};
 use countersign_toolchain as toolchain;
 use miette::Diagnostic;
 use serde::Deserialize;
 use serde_json::Value;
-
-use super::format::Place;
 
 /// A policy for a [`Scenario`](super::Scenario). Nothing is read before the scenario runs.
 #[derive(Clone, Debug)]

@@ -2,14 +2,14 @@
 
 use std::collections::HashSet;
 use std::path::Path;
-use std::sync::Arc;
 
 use countersign_core::limits::Limits;
 use countersign_core::policy::Facts;
-use countersign_files::{ConfigError, TomlFile};
+use countersign_files::{ConfigError, Place};
 use indexmap::IndexMap;
 
-use super::format::{Action, Declared, PersonTable, Place, Reply, Step, Written};
+use super::format::backend::Backend;
+use super::format::{Action, Cast, PersonTable, Step, Written};
 use super::policy::Policy;
 use crate::config::Borrowed;
 
@@ -30,13 +30,6 @@ pub struct Scenario {
     pub(super) people: IndexMap<String, PersonTable>,
     pub(super) backend: Backend,
     pub(super) steps: Vec<Step>,
-}
-
-/// What stands for the application.
-#[derive(Clone, Debug)]
-pub(super) enum Backend {
-    Memory(Arc<Declared>),
-    Connector { file: TomlFile, replies: Vec<Reply> },
 }
 
 impl Scenario {
@@ -94,10 +87,14 @@ impl Scenario {
             steps: Vec::new(),
         };
         for (table, place) in written.steps {
-            let step = table.check(&scenario, place)?;
+            let step = table.check(scenario.cast(), place)?;
             scenario.steps.push(step);
         }
         Ok(scenario)
+    }
+
+    pub(super) fn cast(&self) -> Cast<'_> {
+        Cast { people: &self.people, backend: &self.backend }
     }
 
     pub(super) fn path(&self) -> &Path {
@@ -128,37 +125,6 @@ impl Scenario {
         Err(ConfigError::new(self.path(), "this scenario expects nothing").with_help(Some(
             "give a [[step]] an `expect`; if the file is only shared set-up, start its name with `_`",
         )))
-    }
-}
-
-impl Backend {
-    /// The application in memory, which what is written at `place` needs.
-    pub(super) fn in_memory(&self, place: &Place) -> Result<&Declared, ConfigError> {
-        match self {
-            Self::Memory(declared) => Ok(declared),
-            Self::Connector { .. } => {
-                Err(place.error("a scenario with a `connector` has no rows, so add a `reply`"))
-            }
-        }
-    }
-
-    fn of(
-        written: &mut Written,
-        people: &IndexMap<String, PersonTable>,
-    ) -> Result<Self, ConfigError> {
-        let Some(file) = written.connector.take() else {
-            return match written.replies.first() {
-                Some((_, place)) => {
-                    Err(place.error("replies are only for a scenario with a `connector`"))
-                }
-                None => Ok(Self::Memory(Arc::new(Declared::of(written)?))),
-            };
-        };
-        if let Some(place) = written.first_in_memory() {
-            return Err(place.error("a scenario has a `connector` or tables like this, not both"));
-        }
-        let replies = written.replies.drain(..).map(|(table, place)| table.check(people, &place));
-        Ok(Self::Connector { file, replies: replies.collect::<Result<_, _>>()? })
     }
 }
 

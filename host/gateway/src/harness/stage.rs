@@ -10,7 +10,7 @@ use countersign_core::evidence::Evidence;
 use countersign_core::sync::lock;
 use countersign_engine::{Error, Tokens};
 use countersign_files::ConfigError;
-use countersign_policy::{Configured, Sandbox, StandardSettings};
+use countersign_policy::{LoadedPolicies, Sandbox, StandardSettings};
 use countersign_store::Event;
 use indexmap::IndexMap;
 use jiff::Timestamp;
@@ -20,10 +20,10 @@ use tempfile::TempDir;
 
 use super::application::{Desk, Double};
 use super::expect::Expect;
+use super::format::backend::Backend;
 use super::format::{Action, Answer, Step, StepTable};
 use super::keys::SeenKeys;
-use super::scenario::Backend;
-use super::steps::{Gave, Stop};
+use super::outcome::{StepResult, Stop};
 use super::trail::Trail;
 use super::{Coverage, Policy, Report, Scenario, StepReport};
 use crate::Gateway;
@@ -80,7 +80,7 @@ impl Stage {
     pub async fn step(&mut self, step: Value) -> Result<StepReport, Error> {
         let place = self.scenario.top.outside();
         let table = StepTable::deserialize(step).map_err(|error| place.error(error))?;
-        self.take(&table.check(&self.scenario, place)?).await
+        self.take(&table.check(self.scenario.cast(), place)?).await
     }
 
     /// Takes the steps in the scenario's file.
@@ -103,7 +103,8 @@ impl Stage {
     /// a fault, or a request had no reply.
     pub async fn finish(&mut self) -> Result<StepReport, Error> {
         let trail = self.catch_up(None).await?;
-        let gave = Gave::from_iter(trail.fault().map(|it| ("fault".into(), it.to_string().into())));
+        let gave =
+            StepResult::from_iter(trail.fault().map(|it| ("fault".into(), it.to_string().into())));
         let mismatches = Expect::default().compare(&gave, &self.double.desk.take());
         Ok(StepReport {
             number: self.steps_taken + 1,
@@ -219,7 +220,10 @@ impl Stage {
 
     pub(super) async fn put_in_force(&self) -> Result<(), Error> {
         let in_force = self.policies.clone();
-        self.gateway.engine.put_in_force(Configured { in_force, ..Configured::default() }).await
+        self.gateway
+            .engine
+            .put_in_force(LoadedPolicies { in_force, ..LoadedPolicies::default() })
+            .await
     }
 
     /// Waits until every confirmed card has run.
@@ -276,7 +280,7 @@ impl Stage {
         let mut trail = self.catch_up(None).await?;
         let (mut gave, problem) = match self.act(step).await {
             Ok(gave) => (gave, None),
-            Err(Stop::Cannot(problem)) => (Gave::new(), Some(problem)),
+            Err(Stop::Cannot(problem)) => (StepResult::new(), Some(problem)),
             Err(Stop::Error(error)) => return Err(error),
         };
         trail.0.extend(self.catch_up(step.name.as_ref()).await?.0);
@@ -309,7 +313,7 @@ impl Stage {
     }
 
     /// Why `step` fails although what it `gave` matches: it would have matched for a wrong reason.
-    fn proves_nothing(&self, step: &Step, gave: &Gave) -> Option<String> {
+    fn proves_nothing(&self, step: &Step, gave: &StepResult) -> Option<String> {
         // A look at a card that was refused is not itself refused.
         let is_look = matches!(step.action, Action::Card { answer: Answer::Look, .. })
             && gave.contains_key("card");

@@ -7,29 +7,15 @@ use countersign_policy::PolicySet;
 use countersign_policy::decision::{require_one_place, with_candidate};
 use jiff::SignedDuration;
 use secrecy::ExposeSecret;
-use serde_json::{Map, Value, json};
+use serde_json::{Value, json};
 
 use super::format::{Action, Answer, Step, replace};
+use super::outcome::{StepResult, Stop};
 use super::stage::Proposed;
 use super::{Policy, Stage};
 
-/// What a step gave, under the keys that `expect` has.
-pub(super) type Gave = Map<String, Value>;
-
-pub(super) enum Stop {
-    /// An earlier step did not leave what this one needs. It fails, and the scenario goes on.
-    Cannot(String),
-    Error(Error),
-}
-
-impl From<Error> for Stop {
-    fn from(error: Error) -> Self {
-        Self::Error(error)
-    }
-}
-
 impl Stage {
-    pub(super) async fn act(&mut self, step: &Step) -> Result<Gave, Stop> {
+    pub(super) async fn act(&mut self, step: &Step) -> Result<StepResult, Stop> {
         let person = step.person.as_deref();
         match &step.action {
             Action::Call { tool, arguments } => return self.call(person, tool, arguments).await,
@@ -56,10 +42,15 @@ impl Stage {
             }
             Action::Unload(name) => self.unload(name).await?,
         }
-        Ok(Gave::new())
+        Ok(StepResult::new())
     }
 
-    async fn call(&self, person: Option<&str>, tool: &str, given: &Value) -> Result<Gave, Stop> {
+    async fn call(
+        &self,
+        person: Option<&str>,
+        tool: &str,
+        given: &Value,
+    ) -> Result<StepResult, Stop> {
         let mut arguments = given.clone();
         if let Some(last) = self.cards.last() {
             replace(&mut arguments, "{card}", &last.id.as_str().into());
@@ -82,7 +73,7 @@ impl Stage {
         })))
     }
 
-    async fn list_tools(&self, person: Option<&str>) -> Result<Gave, Stop> {
+    async fn list_tools(&self, person: Option<&str>) -> Result<StepResult, Stop> {
         Ok(match self.assistant(person).await?.tools().await {
             Ok(tools) => {
                 let names = Vec::from_iter(tools.iter().map(|tool| &tool.name));
@@ -92,7 +83,12 @@ impl Stage {
         })
     }
 
-    async fn answer(&self, person: Option<&str>, card: &str, answer: Answer) -> Result<Gave, Stop> {
+    async fn answer(
+        &self,
+        person: Option<&str>,
+        card: &str,
+        answer: Answer,
+    ) -> Result<StepResult, Stop> {
         let Proposed { id, person: owner, .. } = self.proposed(card)?;
         let owner = self.people.iter().find(|(_, tokens)| tokens.id == *owner);
         let tokens = self.tokens(person.or(owner.map(|(name, _)| name.as_str())))?;
@@ -170,20 +166,20 @@ impl Stage {
     }
 }
 
-fn of_card(card: &Card) -> Gave {
+fn of_card(card: &Card) -> StepResult {
     let mut all = card.refusal.as_ref().map(refused).unwrap_or_default();
     all.extend(gave(json!({"status": card.status, "card": card})));
     all
 }
 
-fn refused(Refusal { code, message, data, .. }: &Refusal) -> Gave {
+fn refused(Refusal { code, message, data, .. }: &Refusal) -> StepResult {
     let reply = Some(data).filter(|data| !data.is_empty());
     gave(json!({"status": "refused", "code": code, "message": message, "reply": reply}))
 }
 
 /// The members of `object` that are there.
-fn gave(object: Value) -> Gave {
-    let Value::Object(mut members) = object else { return Gave::new() };
+fn gave(object: Value) -> StepResult {
+    let Value::Object(mut members) = object else { return StepResult::new() };
     members.retain(|_, value| !value.is_null());
     members
 }

@@ -25,6 +25,7 @@ pub struct Survey {
 
 impl Scenario {
     /// Takes every step, whatever it expects.
+    #[doc(hidden)]
     pub async fn survey(&self, sandbox: &Sandbox) -> Result<Survey, Error> {
         let mut scenario = self.clone();
         scenario.allows_stale = true;

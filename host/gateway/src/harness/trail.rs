@@ -2,7 +2,7 @@
 
 use countersign_core::evidence::{Evidence, Question};
 use countersign_core::policy::Fault;
-use countersign_store::{Beside, Entry, Store, StoreError};
+use countersign_store::{Entry, Store, StoreError, StoredEvidence};
 
 /// The entries that were written during one step.
 pub(super) struct Trail(pub(super) Vec<(Entry, Option<Evidence>)>);
@@ -14,7 +14,7 @@ impl Trail {
         while let Some(row) = rows.next().await? {
             let entry = row.entry()?;
             let evidence = match store.audit().beside(&row, &entry) {
-                Beside::Evidence(evidence) => Some(evidence),
+                StoredEvidence::Evidence(evidence) => Some(evidence),
                 _ => None,
             };
             entries.push((entry, evidence));

@@ -21,14 +21,14 @@ const FILE_BYTES: u64 = 64 << 10;
 
 /// What a signature vouches for, by the digests that the audit log uses.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
-pub struct Covered {
+pub struct SignedDigests {
     /// The component's.
     pub component: Digest,
     /// The settings', whatever their layout and order.
     pub settings: Digest,
 }
 
-impl Covered {
+impl SignedDigests {
     fn message(self) -> String {
         format!("{DOMAIN}\n{}\n{}\n", self.component, self.settings)
     }
@@ -37,7 +37,7 @@ impl Covered {
 /// Why no trusted key vouches for a policy.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error, Diagnostic, Serialize)]
 #[serde(tag = "reason", rename_all = "snake_case")]
-pub enum Unvouched {
+pub enum SignatureError {
     /// There is no signature.
     #[error("is not signed: there is no {}", signature.display())]
     #[diagnostic(help("sign it with `countersign policy sign`"))]
@@ -96,25 +96,25 @@ impl SignatureFile {
     /// Which of the `trusted` keys vouches for `covered`.
     pub fn verify(
         &self,
-        covered: Covered,
+        covered: SignedDigests,
         trusted: &[PublicKey],
-    ) -> Result<Result<PublicKey, Unvouched>, ConfigError> {
+    ) -> Result<Result<PublicKey, SignatureError>, ConfigError> {
         Ok(match self.read()? {
             Some(signatures) => signatures.vouch(covered, trusted),
-            None => Err(Unvouched::Unsigned { signature: self.path.clone() }),
+            None => Err(SignatureError::Unsigned { signature: self.path.clone() }),
         })
     }
 
     /// Adds a signature. Those of other keys stay, if they vouch for the same.
     ///
     /// A file that holds anything but signatures is never overwritten.
-    pub fn sign(&self, covered: Covered, key: &PrivateKey) -> Result<(), ConfigError> {
+    pub fn sign(&self, covered: SignedDigests, key: &PrivateKey) -> Result<(), ConfigError> {
         let new = Signature { key: key.public()?, value: key.sign(covered.message().as_bytes())? };
         let mut signature = self.read()?.map(|earlier| earlier.signature).unwrap_or_default();
         signature.retain(|earlier| earlier.key != new.key && earlier.is_over(covered));
         signature.push(new);
 
-        let Covered { component, settings } = covered;
+        let SignedDigests { component, settings } = covered;
         toml::to_string(&Signatures { component, settings, signature })
             .map_err(io::Error::other)
             .and_then(|text| replace(&self.path, text.as_bytes()))
@@ -170,8 +170,8 @@ struct Signature {
 
 impl Signatures {
     /// What they claim to vouch for.
-    pub fn covered(&self) -> Covered {
-        Covered { component: self.component, settings: self.settings }
+    pub fn covered(&self) -> SignedDigests {
+        SignedDigests { component: self.component, settings: self.settings }
     }
 
     /// Each key that is named, and whether it really signed [`Signatures::covered`].
@@ -179,16 +179,20 @@ impl Signatures {
         self.signature.iter().map(|it| (it.key, it.is_over(self.covered())))
     }
 
-    fn vouch(&self, actual: Covered, trusted: &[PublicKey]) -> Result<PublicKey, Unvouched> {
+    fn vouch(
+        &self,
+        actual: SignedDigests,
+        trusted: &[PublicKey],
+    ) -> Result<PublicKey, SignatureError> {
         let best = self.signers().filter(|(key, _)| trusted.contains(key)).max_by_key(|it| it.1);
         match best {
-            None => Err(Unvouched::UntrustedKey),
-            Some((_, false)) => Err(Unvouched::Invalid),
+            None => Err(SignatureError::UntrustedKey),
+            Some((_, false)) => Err(SignatureError::Invalid),
             _ if self.component != actual.component => {
-                Err(Unvouched::OtherComponent { signed: self.component })
+                Err(SignatureError::OtherComponent { signed: self.component })
             }
             _ if self.settings != actual.settings => {
-                Err(Unvouched::OtherSettings { signed: self.settings })
+                Err(SignatureError::OtherSettings { signed: self.settings })
             }
             Some((key, true)) => Ok(key),
         }
@@ -196,7 +200,7 @@ impl Signatures {
 }
 
 impl Signature {
-    fn is_over(&self, covered: Covered) -> bool {
+    fn is_over(&self, covered: SignedDigests) -> bool {
         self.key.signed(covered.message().as_bytes(), &self.value)
     }
 }

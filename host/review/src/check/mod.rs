@@ -47,7 +47,7 @@ pub struct Remark {
 
 /// As whom to try the reads.
 #[derive(Debug)]
-pub struct Tryout {
+pub struct CheckOptions {
     /// The name of a person who was added.
     pub person: String,
     /// Values for the arguments that tools require, by `name` or `tool.name`.
@@ -56,7 +56,10 @@ pub struct Tryout {
 
 /// Loads every file, and with a `tryout` also reads from the application. Without one it sends
 /// nothing, and opens an existing store only to check the keys of `[people]`.
-pub async fn check(builder: GatewayBuilder, tryout: Option<Tryout>) -> Result<Checked, Error> {
+pub async fn check(
+    builder: GatewayBuilder,
+    tryout: Option<CheckOptions>,
+) -> Result<Checked, Error> {
     let config = builder.config.clone();
     let declared = if builder.has_application() {
         None
@@ -93,7 +96,7 @@ pub async fn check(builder: GatewayBuilder, tryout: Option<Tryout>) -> Result<Ch
     let builder = builder.sandbox(sandbox);
     names::at_load(&builder, declared.clone(), &policies.standard, tryout.is_some(), &mut checked)
         .await?;
-    let Some(Tryout { person, given }) = tryout.filter(|_| checked.refusal.is_none()) else {
+    let Some(CheckOptions { person, given }) = tryout.filter(|_| checked.refusal.is_none()) else {
         if declared.is_none() {
             let message =
                 "the application describes itself, so they are checked only with --person";

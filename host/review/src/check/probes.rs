@@ -5,7 +5,7 @@ use serde_json::{Map, Value};
 
 /// Text that no record should hold.
 const NONSENSE: &str = "zqxjkvbwpfgh";
-const MOST: usize = 6;
+const MAX_CHOICES: usize = 6;
 
 /// How to try one filter.
 pub(super) enum Probe {
@@ -31,7 +31,9 @@ pub(super) fn probe(filter: &Parameter, rows: &[Map<String, Value>]) -> Probe {
         _ if rows.is_empty() => return Probe::Blind("the list is empty"),
         Kind::Text { .. } if !filter.checked => return Probe::Nothing(given(NONSENSE.into())),
         _ if !filter.checked => return Probe::Blind("it has no test of the rows"),
-        Kind::Choice(choices) => choices.iter().take(MOST).map(|it| it.as_str().into()).collect(),
+        Kind::Choice(choices) => {
+            choices.iter().take(MAX_CHOICES).map(|it| it.as_str().into()).collect()
+        }
         Kind::Boolean => vec![true.into(), false.into()],
         _ => match seen(filter, kind, rows) {
             Some(values) => values,

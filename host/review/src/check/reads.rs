@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use countersign_core::catalog::{Kind, Parameter};
 use countersign_core::refusal::{Code, Refusal};
-use countersign_engine::{Error, Offer, Trial};
+use countersign_engine::{Error, Trial, TrialTool};
 use countersign_files::did_you_mean;
 use serde_json::{Map, Value};
 
@@ -60,7 +60,7 @@ pub(super) async fn try_all(
 
 impl Run<'_> {
     /// Whether it gave any row.
-    async fn list(&mut self, offer: &Offer) -> Result<bool, Error> {
+    async fn list(&mut self, offer: &TrialTool) -> Result<bool, Error> {
         let name = &offer.tool.name;
         let Some(arguments) = self.required(offer) else { return Ok(false) };
         let rows = match self.call(offer, &arguments).await? {
@@ -83,7 +83,7 @@ impl Run<'_> {
 
     async fn filter(
         &mut self,
-        offer: &Offer,
+        offer: &TrialTool,
         filter: &Parameter,
         required: &Row,
         rows: &[Row],
@@ -126,7 +126,7 @@ impl Run<'_> {
     }
 
     /// Whether it gave any record.
-    async fn read(&mut self, offer: &Offer) -> Result<bool, Error> {
+    async fn read(&mut self, offer: &TrialTool) -> Result<bool, Error> {
         let name = &offer.tool.name;
         let known = self.entities.get(&offer.tool.entity).map(|it| &it.ids[..]).unwrap_or_default();
         let listed = known.iter().filter_map(|(id, holder)| match &offer.parameters[..] {
@@ -171,7 +171,7 @@ impl Run<'_> {
     /// The rows of one call. A refusal that is no fault of this route ends the whole check.
     async fn call(
         &mut self,
-        offer: &Offer,
+        offer: &TrialTool,
         arguments: &Row,
     ) -> Result<Result<Vec<Row>, Refusal>, Error> {
         let (data, touched) = match self.trial.read(&offer.tool.name, arguments).await {
@@ -214,7 +214,7 @@ impl Run<'_> {
     }
 
     /// The arguments that `offer` cannot do without, if they were all given.
-    fn required(&mut self, offer: &Offer) -> Option<Row> {
+    fn required(&mut self, offer: &TrialTool) -> Option<Row> {
         let (mut arguments, mut lacking) = (Row::new(), Vec::new());
         for input in offer.parameters.iter().map(|it| &it.input).filter(|it| it.must_be_given()) {
             let typed = |text: &String| match input.kind {
@@ -235,11 +235,11 @@ impl Run<'_> {
         lacking.is_empty().then_some(arguments)
     }
 
-    fn given_for(&self, offer: &Offer, name: &str) -> Option<&String> {
+    fn given_for(&self, offer: &TrialTool, name: &str) -> Option<&String> {
         self.given.get(&format!("{}.{name}", offer.tool.name)).or(self.given.get(name))
     }
 
-    fn has_all_fields(&self, offer: &Offer) -> bool {
+    fn has_all_fields(&self, offer: &TrialTool) -> bool {
         let mut entities = offer.tool.related.iter().chain([&offer.tool.entity]);
         entities.all(|it| {
             self.entities.get(it).and_then(|it| it.missing.as_ref()).is_some_and(BTreeSet::is_empty)
@@ -267,12 +267,12 @@ impl Run<'_> {
 }
 
 /// Whether `offer` reads one record by its id.
-fn is_read(offer: &Offer) -> bool {
+fn is_read(offer: &TrialTool) -> bool {
     offer.parameters.first().is_some_and(|it| it.input.name == "id" && it.covers.is_empty())
 }
 
 /// A value that no tool takes is a slip, which would otherwise leave a tool untried.
-fn check_given(given: &BTreeMap<String, String>, offers: &[Offer]) -> Result<(), Error> {
+fn check_given(given: &BTreeMap<String, String>, offers: &[TrialTool]) -> Result<(), Error> {
     let required = offers.iter().flat_map(|offer| {
         let inputs = offer.parameters.iter().map(|it| &it.input).filter(|it| it.must_be_given());
         inputs.flat_map(|it| [it.name.clone(), format!("{}.{}", offer.tool.name, it.name)])

@@ -7,7 +7,7 @@ use countersign_core::catalog::Catalog;
 use countersign_core::evidence::{Evidence, Question};
 use countersign_core::result::ToolResult;
 use countersign_engine::Error;
-use countersign_store::{Beside, Entry, Event, Row, Touched};
+use countersign_store::{Entry, Event, Row, StoredEvidence, Touched};
 use serde::Serialize;
 use serde_json::Value;
 
@@ -153,15 +153,15 @@ impl Operator {
             let touched = entry.touched.iter().filter(|it| it.ids.iter().any(|it| it == id));
             let mut entities = Vec::from_iter(touched.map(|touched| touched.entity.clone()));
             match &beside {
-                Beside::Evidence(evidence) => {
+                StoredEvidence::Evidence(evidence) => {
                     entities.extend(entities_called_on(evidence, id).into_iter().cloned());
                     entities.extend(entities_named(evidence, catalogs, id));
                     if let Some(card) = entry.card.as_ref().filter(|_| has_inputs(evidence)) {
                         with_inputs.push((card.clone(), row.seq));
                     }
                 }
-                Beside::Damaged => damaged += u64::from(entities.is_empty()),
-                Beside::Nothing | Beside::Missing => {}
+                StoredEvidence::Damaged => damaged += u64::from(entities.is_empty()),
+                StoredEvidence::Nothing | StoredEvidence::Missing => {}
             }
             for entity in entities {
                 by_entity.entry(entity).or_default().add(row.seq, &entry, &beside);
@@ -189,8 +189,10 @@ impl Operator {
 }
 
 impl Matches {
-    fn add(&mut self, seq: i64, entry: &Entry, beside: &Beside) {
-        self.seqs.extend(matches!(beside, Beside::Evidence(_) | Beside::Damaged).then_some(seq));
+    fn add(&mut self, seq: i64, entry: &Entry, beside: &StoredEvidence) {
+        self.seqs.extend(
+            matches!(beside, StoredEvidence::Evidence(_) | StoredEvidence::Damaged).then_some(seq),
+        );
         self.cards.extend(entry.card.clone());
         self.sent.extend(entry.card.clone().filter(|_| entry.event == Event::Receipt));
     }

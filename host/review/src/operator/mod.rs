@@ -68,7 +68,7 @@ impl Operator {
     /// Opens the hook's store, which is only a log.
     pub async fn of_hook(
         options: &countersign_hook::Options,
-    ) -> Result<Self, countersign_hook::Error> {
+    ) -> Result<Self, countersign_hook::SetupError> {
         let (store, sandbox) = countersign_hook::open_log(options).await?;
         Ok(Self { gateway: None, declared: None, store, sandbox })
     }

@@ -9,7 +9,7 @@ use countersign_core::evidence::{Difference, Evidence, PolicyDigests};
 use countersign_engine::Error;
 use countersign_policy::decision::{replaced_by, require_one_place, with_candidate};
 use countersign_policy::{Decision, Policy, PolicyChoice, PolicySet, PolicySource};
-use countersign_store::{Beside, Entry, Row};
+use countersign_store::{Entry, Row, StoredEvidence};
 use serde::Serialize;
 
 use super::{Operator, Progress, Selection};
@@ -103,21 +103,25 @@ impl Operator {
         let (mut counts, mut erasures) = (Replayed::default(), Erasures::default());
         let visit = async |row: Row, entry: Entry| {
             let finding = match self.store.audit().beside(&row, &entry) {
-                Beside::Nothing => return Ok(true),
-                Beside::Missing if erasures.records(self, row.seq).await? => Some(Finding::Erased),
-                Beside::Missing => Some(Finding::Unreplayable {
+                StoredEvidence::Nothing => return Ok(true),
+                StoredEvidence::Missing if erasures.records(self, row.seq).await? => {
+                    Some(Finding::Erased)
+                }
+                StoredEvidence::Missing => Some(Finding::Unreplayable {
                     cause: "its evidence is gone, and no entry records its erasure".into(),
                 }),
-                Beside::Damaged => {
+                StoredEvidence::Damaged => {
                     Some(Finding::Unreplayable { cause: "its evidence is damaged".into() })
                 }
-                Beside::Evidence(evidence) => match replayer.differences(&entry, &evidence).await {
-                    Ok(differences) => {
-                        (!differences.is_empty()).then_some(Finding::Differs { differences })
+                StoredEvidence::Evidence(evidence) => {
+                    match replayer.differences(&entry, &evidence).await {
+                        Ok(differences) => {
+                            (!differences.is_empty()).then_some(Finding::Differs { differences })
+                        }
+                        Err(Error::Invalid(cause)) => Some(Finding::Unreplayable { cause }),
+                        Err(error) => return Err(error),
                     }
-                    Err(Error::Invalid(cause)) => Some(Finding::Unreplayable { cause }),
-                    Err(error) => return Err(error),
-                },
+                }
             };
             *match finding {
                 None => &mut counts.same,

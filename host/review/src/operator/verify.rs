@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 
 use countersign_engine::Error;
-use countersign_store::{Beside, Entry, Event, Row};
+use countersign_store::{Entry, Event, Row, StoredEvidence};
 use serde::Serialize;
 
 use super::{Head, Operator, Progress};
@@ -126,11 +126,11 @@ impl Operator {
                 break;
             };
             match self.store.audit().beside(&row, &entry) {
-                Beside::Damaged => {
+                StoredEvidence::Damaged => {
                     found.broken.get_or_insert(Break::EvidenceEdited { seq: row.seq });
                 }
-                Beside::Missing => drop(missing.insert(row.seq)),
-                Beside::Nothing | Beside::Evidence(_) => {}
+                StoredEvidence::Missing => drop(missing.insert(row.seq)),
+                StoredEvidence::Nothing | StoredEvidence::Evidence(_) => {}
             }
             if found.broken.is_none() {
                 found.erased += entry.erased.iter().filter(|it| missing.remove(it)).count() as u64;

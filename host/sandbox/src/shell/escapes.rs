@@ -24,8 +24,8 @@ pub(super) fn decode(mut source: &str) -> Option<String> {
 }
 
 /// The character whose code starts `source`, and the rest. A NUL would end the word, so it is not read.
-fn number(source: &str, radix: u32, most_digits: usize) -> Option<(char, &str)> {
-    let digits = source.chars().take(most_digits).take_while(|it| it.is_digit(radix)).count();
+fn number(source: &str, radix: u32, max_digits: usize) -> Option<(char, &str)> {
+    let digits = source.chars().take(max_digits).take_while(|it| it.is_digit(radix)).count();
     let (code, rest) = source.split_at_checked(digits)?;
     let code = u32::from_str_radix(code, radix).ok().filter(|code| *code != 0)?;
     Some((char::from_u32(code)?, rest))

@@ -17,7 +17,7 @@ use tokio_util::sync::CancellationToken;
 
 use super::elicit::{Elicitation, Modes};
 use super::form::{self, Paused};
-use super::http::{SESSION, WITH_FORMS, turned_away};
+use super::wire::{SESSION, WITH_FORMS, turned_away};
 use super::{described, trace_of, unknown_tool};
 use crate::error::shed;
 

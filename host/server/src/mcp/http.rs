@@ -2,33 +2,26 @@
 
 use std::sync::Arc;
 
-use axum::Json;
 use axum::body::Body;
 use axum::extract::{FromRequestParts, Request};
 use axum::http::{HeaderValue, StatusCode};
 use axum::response::{IntoResponse, Response};
 use countersign_engine::{Assistant, Engine};
 use countersign_http::trace::Trace;
-use rmcp::model::{ErrorData, JsonRpcError, RequestId};
+use rmcp::model::RequestId;
 use rmcp::transport::streamable_http_server::session::never::NeverSessionManager;
 use rmcp::transport::{StreamableHttpServerConfig, StreamableHttpService};
 use serde::Deserialize;
+use serde_json::Value;
 use serde_json::value::RawValue;
-use serde_json::{Value, json};
 
 use super::direct::DirectCall;
 use super::elicit::Modes;
+use super::wire::{PLAIN, SESSION, WITH_FORMS, turned_away};
 use super::{Mcp, form};
 use crate::bearer::Bearer;
 use crate::body;
-use crate::error::HttpError;
 use crate::notices::Notices;
-
-/// Some clients of the `initialize` era listen for notices only once they have a session's id.
-/// Nothing is kept under it: it is all that a later request tells of whether its client has forms.
-pub(super) const SESSION: &str = "mcp-session-id";
-const PLAIN: &str = "stateless";
-pub(super) const WITH_FORMS: &str = "stateless-with-forms";
 
 /// As much of a message as decides where it goes.
 #[derive(Default, Deserialize)]
@@ -98,10 +91,4 @@ fn session_for(initialize: &RawValue) -> &'static str {
     let declared = params.pointer("/capabilities/elicitation");
     let declared = declared.and_then(|declared| Deserialize::deserialize(declared).ok());
     if Modes::of(declared.as_ref()).form { WITH_FORMS } else { PLAIN }
-}
-
-/// `error`, for a request that never became a call.
-pub(super) fn turned_away(id: Option<RequestId>, error: HttpError) -> Response {
-    let data = ErrorData::invalid_request(error.message.clone(), Some(json!({"code": error.code})));
-    error.with_body(Json(JsonRpcError::new(id, data)))
 }

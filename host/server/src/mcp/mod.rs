@@ -4,6 +4,7 @@ mod direct;
 mod elicit;
 mod form;
 mod http;
+mod wire;
 
 use countersign_core::refusal::Code;
 use countersign_core::result::INSTRUCTIONS;

@@ -10,10 +10,10 @@ use countersign_engine::{Action, Actor, Decision, Executed};
 
 use super::card::Input;
 use super::change::{self, Change};
-use super::outcome::{Fate, Tone, tally};
+use super::outcome::{Fate, tally};
 use super::session::Visit;
-use super::sign_in::Then;
-use super::summary::{run_in_words, title};
+use super::summary::{Tone, run_in_words, title};
+use super::then::Then;
 use super::words::{Link, Stamp, Text};
 use super::{Frame, Page, Posted, Segment, render};
 use crate::rest::Before;

@@ -8,7 +8,7 @@ use countersign_engine::{Error, Person};
 
 use super::flow::{self, Answered, Purpose, Returned};
 use super::session::Visit;
-use super::sign_in::Then;
+use super::then::Then;
 use super::words::Text;
 use super::{Frame, Page, Posted, render};
 use crate::error::HttpError;

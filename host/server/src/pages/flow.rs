@@ -12,8 +12,8 @@ use subtle::ConstantTimeEq;
 use url::Url;
 
 use super::Detour;
-use super::session::{Cookie, Visit};
-use super::sign_in::Then;
+use super::session::{SetCookie, Visit};
+use super::then::Then;
 
 /// Time enough for a password and a second factor.
 const FLOW_SECONDS: u32 = 15 * 60;
@@ -42,7 +42,7 @@ pub(super) struct Returned {
     pub(super) code: String,
     pub(super) then: Option<Then>,
     /// Takes the flow's cookie away.
-    pub(super) forget: Cookie,
+    pub(super) forget: SetCookie,
 }
 
 impl Visit {
@@ -51,7 +51,7 @@ impl Visit {
         &self,
         purpose: Purpose,
         then: Option<Then>,
-    ) -> Result<(Flow, Cookie), Detour> {
+    ) -> Result<(Flow, SetCookie), Detour> {
         let kept =
             format!("{}.{}", self.random()?, then.map(|it| it.pair(".")).unwrap_or_default());
         let flow = self.flow(purpose, &kept);
@@ -100,6 +100,6 @@ impl Visit {
 }
 
 /// Sends the browser to the provider at `url`.
-pub(super) fn away(url: &Url, cookie: Cookie) -> Response {
+pub(super) fn away(url: &Url, cookie: SetCookie) -> Response {
     (AppendHeaders([cookie]), Redirect::to(url.as_str())).into_response()
 }

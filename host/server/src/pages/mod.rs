@@ -11,6 +11,7 @@ mod screen;
 mod session;
 mod sign_in;
 mod summary;
+mod then;
 mod words;
 
 use askama::Template;
@@ -26,7 +27,7 @@ use serde::Deserialize;
 
 use self::card::{CardPage, CardsPage};
 use self::session::Visit;
-use self::sign_in::Then;
+use self::then::Then;
 use self::words::Text;
 use super::error::HttpError;
 use super::rest::Segment;

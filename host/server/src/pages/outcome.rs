@@ -8,30 +8,8 @@ use countersign_engine::Card;
 use indexmap::IndexMap;
 use serde_json::Value;
 
-use super::summary::{run_in_words, title};
+use super::summary::{Tone, run_in_words, title};
 use super::words::{Link, Text};
-
-/// A colour and a mark. The words always say the same without them.
-#[derive(Clone, Copy)]
-pub(super) enum Tone {
-    Good,
-    Bad,
-    Unsure,
-    Quiet,
-    Busy,
-}
-
-impl Tone {
-    pub(super) fn class(self) -> &'static str {
-        match self {
-            Self::Good => "good",
-            Self::Bad => "bad",
-            Self::Unsure => "unsure",
-            Self::Quiet => "quiet",
-            Self::Busy => "busy",
-        }
-    }
-}
 
 /// What became of a card that is no longer waiting.
 pub(super) struct Banner {

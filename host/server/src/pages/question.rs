@@ -8,9 +8,9 @@ use countersign_core::refusal::Code;
 use countersign_engine::{Error, Question, QuestionStatus};
 use jiff::Timestamp;
 
-use super::outcome::Tone;
 use super::session::Visit;
-use super::sign_in::Then;
+use super::summary::Tone;
+use super::then::Then;
 use super::words::{Moment, Text};
 use super::{Fields, Frame, Page, Posted, Segment, render};
 

@@ -5,7 +5,7 @@ use askama::filters::HtmlSafe;
 use countersign_core::card::ShownScreen;
 use countersign_core::run;
 
-use super::outcome::Tone;
+use super::summary::Tone;
 use super::words::{Datum, Link, Text};
 
 #[derive(Template)]

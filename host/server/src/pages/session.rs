@@ -5,6 +5,8 @@ use axum::extract::{FromRequestParts, MatchedPath};
 use axum::http::request::Parts;
 use axum::http::{HeaderMap, HeaderName, StatusCode, header};
 use axum::response::{IntoResponse, Redirect, Response};
+use cookie::time::Duration;
+use cookie::{Cookie, SameSite};
 use countersign_core::digest::Digest;
 use countersign_engine::{Engine, Error, Person};
 use secrecy::{ExposeSecret, SecretString};
@@ -12,12 +14,12 @@ use serde_json::json;
 use subtle::ConstantTimeEq;
 use url::Url;
 
-use super::sign_in::Then;
-use super::{Detour, Fields, Frame, Posted, sign_in};
+use super::then::Then;
+use super::{Detour, Fields, Frame, Posted};
 use crate::origin;
 
 /// A header that sets a cookie.
-pub(super) type Cookie = (HeaderName, String);
+pub(super) type SetCookie = (HeaderName, String);
 
 /// One request from a browser.
 pub(super) struct Visit {
@@ -47,7 +49,7 @@ impl FromRequestParts<Engine> for Visit {
         let site = request.headers.get("sec-fetch-site");
         Ok(Self {
             gateway: gateway.clone(),
-            cookie: cookie(&request.headers, &cookie_name(&public))
+            cookie: read_cookie(&request.headers, &cookie_name(&public))
                 .and_then(|it| opened(gateway, &public, it.expose_secret())),
             from_elsewhere: site.is_some_and(|site| site != "same-origin" && site != "none"),
             public,
@@ -64,7 +66,9 @@ impl Visit {
             None => Err(Error::Unauthenticated),
         };
         found.map_err(|error| match error {
-            Error::Unauthenticated => Detour::SignIn(self.redirect(&sign_in::path(then.as_ref()))),
+            Error::Unauthenticated => {
+                Detour::SignIn(self.redirect(&super::then::path(then.as_ref())))
+            }
             other => self.failed(other),
         })
     }
@@ -97,18 +101,19 @@ impl Visit {
     }
 
     /// The header that gives the browser `value` until it closes, or takes the cookie away.
-    pub(super) fn set_cookie(&self, value: Option<&SecretString>) -> [Cookie; 1] {
+    pub(super) fn set_cookie(&self, value: Option<&SecretString>) -> [SetCookie; 1] {
         let value = value.map(|it| sealed(&self.gateway, &self.public, it.expose_secret()));
-        [self.cookie_header(&cookie_name(&self.public), value.as_deref().unwrap_or("; Max-Age=0"))]
+        let max_age = value.is_none().then_some(0);
+        [self.cookie_header(&cookie_name(&self.public), &value.unwrap_or_default(), max_age)]
     }
 
     /// Each flow has a cookie of its own, so that two tabs can sign in at once.
-    pub(super) fn flow_cookie(&self, state: &str, value: &str, seconds: u32) -> Cookie {
-        self.cookie_header(&self.flow_cookie_name(state), &format!("{value}; Max-Age={seconds}"))
+    pub(super) fn flow_cookie(&self, state: &str, value: &str, seconds: u32) -> SetCookie {
+        self.cookie_header(&self.flow_cookie_name(state), value, Some(seconds))
     }
 
     pub(super) fn kept_for_flow(&self, state: &str) -> Option<String> {
-        Some(cookie(&self.headers, &self.flow_cookie_name(state))?.expose_secret().into())
+        Some(read_cookie(&self.headers, &self.flow_cookie_name(state))?.expose_secret().into())
     }
 
     /// The address of the page at `path`, as it is registered with a provider. Many take plain
@@ -133,10 +138,16 @@ impl Visit {
         format!("{}-{state:.8}", cookie_name(&self.public))
     }
 
-    fn cookie_header(&self, name: &str, value: &str) -> Cookie {
-        let secure = if self.public.scheme() == "https" { "; Secure" } else { "" };
-        // Lax and not Strict, since a person arrives by a link in their assistant's window.
-        (header::SET_COOKIE, format!("{name}={value}; Path=/; HttpOnly; SameSite=Lax{secure}"))
+    fn cookie_header(&self, name: &str, value: &str, max_age: Option<u32>) -> SetCookie {
+        let mut cookie = Cookie::build((name, value))
+            .path("/")
+            .http_only(true)
+            // Lax and not Strict, since a person arrives by a link in their assistant's window.
+            .same_site(SameSite::Lax)
+            .secure(self.public.scheme() == "https")
+            .build();
+        cookie.set_max_age(max_age.map(|seconds| Duration::seconds(seconds.into())));
+        (header::SET_COOKIE, cookie.to_string())
     }
 
     /// Only a holder of the cookie can compute it, and it gives nothing of the cookie away.
@@ -177,12 +188,12 @@ fn cookie_name(public: &Url) -> String {
     format!("{prefix}countersign-{:.8}", Digest::of(public.as_str()).hex())
 }
 
-/// Reads bytes, since another program's cookie on this host need not be ASCII.
-fn cookie(headers: &HeaderMap, name: &str) -> Option<SecretString> {
+/// Reads lossily, since another program's cookie on this host need not be ASCII.
+fn read_cookie(headers: &HeaderMap, name: &str) -> Option<SecretString> {
     let lines = headers.get_all(header::COOKIE).into_iter();
-    let pairs = lines.flat_map(|line| line.as_bytes().split(|&byte| byte == b';'));
-    pairs
-        .filter_map(|pair| str::from_utf8(pair).ok()?.trim().split_once('='))
-        .find(|&(key, value)| key == name && !value.is_empty())
-        .map(|(_, value)| value.into())
+    let cookies = lines.flat_map(|it| Cookie::split_parse(String::from_utf8_lossy(it.as_bytes())));
+    cookies
+        .flatten()
+        .find(|it| it.name() == name && !it.value().is_empty())
+        .map(|it| it.value().into())
 }

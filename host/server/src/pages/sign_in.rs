@@ -11,6 +11,7 @@ use secrecy::ExposeSecret;
 
 use super::flow::{self, Answered, Purpose, Returned};
 use super::session::Visit;
+use super::then::{Then, path, query};
 use super::{Frame, Page, Posted, connection, render};
 
 #[derive(Template)]
@@ -29,39 +30,7 @@ struct ProviderPage {
     start: String,
 }
 
-/// Where to go after signing in. It is a kind and an id, never an address, so it cannot lead away.
-#[derive(Clone, Debug)]
-pub(super) struct Then {
-    kind: &'static str,
-    id: String,
-}
-
-impl Then {
-    /// The page of the `card`, `question` or `action` with this `id`.
-    pub(super) fn new(kind: &str, id: &str) -> Option<Self> {
-        if (kind, id) == ("page", "connection") {
-            return Self::connection();
-        }
-        let kind = ["card", "question", "action"].into_iter().find(|known| *known == kind)?;
-        is_id(id).then(|| Self { kind, id: id.into() })
-    }
-
-    pub(super) fn connection() -> Option<Self> {
-        Some(Self { kind: "page", id: "connection".into() })
-    }
-
-    /// Its kind and its id, from which [`Then::new`] makes it again.
-    pub(super) fn pair(&self, between: &str) -> String {
-        format!("{}{between}{}", self.kind, self.id)
-    }
-}
-
 type Asked = Result<Query<Vec<(String, String)>>, QueryRejection>;
-
-/// The sign-in page that leads on to `then`.
-pub(super) fn path(then: Option<&Then>) -> String {
-    format!("/sign-in{}", query(then))
-}
 
 pub(super) async fn form(visit: Visit, asked: Asked) -> Page {
     let then = then_of(asked);
@@ -165,13 +134,4 @@ fn destination(then: Option<Then>) -> String {
         Some(Then { kind, id }) => format!("/{kind}s/{id}"),
         None => "/cards".into(),
     }
-}
-
-fn query(then: Option<&Then>) -> String {
-    then.map(|then| format!("?{}", then.pair("="))).unwrap_or_default()
-}
-
-fn is_id(text: &str) -> bool {
-    (1..=64).contains(&text.len())
-        && text.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"-_".contains(&byte))
 }

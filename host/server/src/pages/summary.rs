@@ -2,8 +2,6 @@
 
 use countersign_core::card::{CardStatus, Conclusion, Outcome, Receipt};
 
-use super::outcome::Tone;
-
 /// The few words in which every page sums a card up.
 pub(super) fn title<'a>(
     status: CardStatus,
@@ -43,4 +41,26 @@ pub(super) fn run_in_words(conclusion: Option<Conclusion>) -> Option<&'static st
         Conclusion::Stopped => "The run cannot go on. Its steps so far are not undone.",
         _ => return None,
     })
+}
+
+/// A colour and a mark. The words always say the same without them.
+#[derive(Clone, Copy)]
+pub(super) enum Tone {
+    Good,
+    Bad,
+    Unsure,
+    Quiet,
+    Busy,
+}
+
+impl Tone {
+    pub(super) fn class(self) -> &'static str {
+        match self {
+            Self::Good => "good",
+            Self::Bad => "bad",
+            Self::Unsure => "unsure",
+            Self::Quiet => "quiet",
+            Self::Busy => "busy",
+        }
+    }
 }

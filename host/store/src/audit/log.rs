@@ -23,7 +23,7 @@ pub struct Row {
 }
 
 /// What lies beside an entry.
-pub enum Beside {
+pub enum StoredEvidence {
     /// The entry made no decision.
     Nothing,
     Evidence(Evidence),
@@ -82,10 +82,10 @@ impl<'a> Audit<'a> {
     }
 
     /// The evidence of `entry`, whose `row` was read with it.
-    pub fn beside(self, row: &Row, entry: &Entry) -> Beside {
+    pub fn beside(self, row: &Row, entry: &Entry) -> StoredEvidence {
         match (entry.evidence, &row.sealed_evidence) {
-            (None, _) => Beside::Nothing,
-            (Some(_), None) => Beside::Missing,
+            (None, _) => StoredEvidence::Nothing,
+            (Some(_), None) => StoredEvidence::Missing,
             (Some(digest), Some(sealed)) => {
                 let json = self
                     .db
@@ -94,7 +94,7 @@ impl<'a> Audit<'a> {
                     .ok()
                     .filter(|json| Digest::of(json) == digest);
                 json.and_then(|json| serde_json::from_slice(&json).ok())
-                    .map_or(Beside::Damaged, Beside::Evidence)
+                    .map_or(StoredEvidence::Damaged, StoredEvidence::Evidence)
             }
         }
     }

@@ -7,7 +7,7 @@ use countersign_core::card::{CardStatus, Delivery, Effect, Observation, Receipt,
 
 use crate::cards::Cards;
 use crate::cards::proposal::StoredCard;
-use crate::cards::runs::{Course, course_of, outcome};
+use crate::cards::runs::{RunRecord, course_of, outcome};
 use crate::columns::after;
 use crate::db::Db;
 use crate::db::write::Write;
@@ -181,7 +181,7 @@ impl Claim {
     }
 
     /// Records where this card leaves its run. Like a receipt, it needs no lease.
-    pub async fn land(&self, course: &Course) -> Result<(), StoreError> {
+    pub async fn land(&self, course: &RunRecord) -> Result<(), StoreError> {
         let (card, run) = (self.card(), self.card().run());
         let mut write = self.db.write().await?;
         sqlx::query(

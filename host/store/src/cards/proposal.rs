@@ -11,7 +11,6 @@ use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 
-use crate::cards::runs::Continuation;
 use crate::entry::{Entry, Touched};
 use crate::token::Token;
 
@@ -137,4 +136,13 @@ pub struct HostCall {
     pub call_id: Option<String>,
     pub round: Option<u64>,
     pub fingerprint: String,
+}
+
+/// The run that a card would move on, as it was when the card was made.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Continuation {
+    pub run: String,
+    pub version: i64,
+    /// The entities of what the card's screen shows.
+    pub entities: Vec<String>,
 }

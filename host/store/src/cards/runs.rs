@@ -6,6 +6,7 @@ use countersign_core::run::{Position, RunState, Stage};
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 
+use super::proposal::Continuation;
 use crate::cards::Cards;
 use crate::cards::proposal::StoredCard;
 use crate::db::write::Write;
@@ -19,12 +20,12 @@ pub struct StoredRun {
     pub version: i64,
     /// Whether a card is sending its step now.
     pub stepping: bool,
-    pub course: Course,
+    pub course: RunRecord,
 }
 
 /// What a run has been given, and where it has come to. It is stored encrypted.
 #[derive(Clone, Debug, Serialize, Deserialize)]
-pub struct Course {
+pub struct RunRecord {
     pub process: String,
     pub records: Vec<Pin>,
     /// Those of all its cards so far.
@@ -37,15 +38,6 @@ pub struct Course {
     pub quotable: Quotable,
 }
 
-/// The run that a card would move on, as it was when the card was made.
-#[derive(Clone, Debug, Serialize, Deserialize)]
-pub struct Continuation {
-    pub run: String,
-    pub version: i64,
-    /// The entities of what the card's screen shows.
-    pub entities: Vec<String>,
-}
-
 impl Cards<'_> {
     /// The run `id`, if it is this person's.
     pub async fn run(self, person: &str, id: &str) -> Result<Option<StoredRun>, StoreError> {
@@ -55,7 +47,7 @@ impl Cards<'_> {
         );
         let row = select.bind(id).bind(person).fetch_optional(&self.db.readers).await?;
         let Some((version, card, status, course)) = row else { return Ok(None) };
-        let mut course: Course = self.db.unseal(&course_of(id, person), &course)?;
+        let mut course: RunRecord = self.db.unseal(&course_of(id, person), &course)?;
         let stepping = status.as_deref() == Some(CardStatus::Running.as_str());
         if stepping {
             course.position.stage = Stage::Working(None);
@@ -101,7 +93,7 @@ impl Write<'_> {
     }
 }
 
-pub(crate) fn outcome(course: &Course) -> &'static str {
+pub(crate) fn outcome(course: &RunRecord) -> &'static str {
     RunState::of(&course.position.stage).as_str()
 }
 

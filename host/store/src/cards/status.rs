@@ -29,7 +29,7 @@ pub enum Proposed {
 /// What a new card must fit within.
 pub struct Terms {
     pub lifetime: Duration,
-    pub most_pending: usize,
+    pub max_pending: usize,
     /// Taken for good.
     pub for_card: Vec<Charge>,
     /// Given back for each record that is not sent.
@@ -56,10 +56,10 @@ impl Cards<'_> {
         self,
         person: &str,
         proposal: Proposal,
-        Terms { lifetime, most_pending, for_card, for_records }: Terms,
+        Terms { lifetime, max_pending, for_card, for_records }: Terms,
         entry: Entry,
     ) -> Result<Proposed, StoreError> {
-        self.lapse_cards().await?;
+        self.expire_cards().await?;
         let fingerprint = self.fingerprint(&proposal);
         let mut write = self.db.write().await?;
         let pending =
@@ -67,7 +67,7 @@ impl Cards<'_> {
         let card = match pending.bind(person).bind(&fingerprint).fetch_optional(write.sql()).await?
         {
             Some(row) => self.read_card(row)?,
-            None if count_pending(&mut write, person).await? >= most_pending => {
+            None if count_pending(&mut write, person).await? >= max_pending => {
                 return Ok(Proposed::TooMany);
             }
             None => {
@@ -91,14 +91,14 @@ impl Cards<'_> {
         if !is_id(id) {
             return Ok(None);
         }
-        self.lapse_cards().await?;
+        self.expire_cards().await?;
         let select = select_cards!("id = $1 AND person = $2").bind(id).bind(person);
         select.fetch_optional(&self.db.readers).await?.map(|row| self.read_card(row)).transpose()
     }
 
     /// This person's pending cards, newest first.
     pub async fn pending_cards(self, person: &str) -> Result<Vec<StoredCard>, StoreError> {
-        self.lapse_cards().await?;
+        self.expire_cards().await?;
         let select = select_cards!(
             "person = $1 AND status = 'awaiting_confirmation' ORDER BY created_at DESC"
         );
@@ -114,7 +114,7 @@ impl Cards<'_> {
         before: Option<&StoredCard>,
         most: usize,
     ) -> Result<Vec<StoredCard>, StoreError> {
-        self.lapse_cards().await?;
+        self.expire_cards().await?;
         let (at, id) = before.map_or((i64::MAX, ""), |it| (it.created_at.as_millisecond(), &it.id));
         let select = select_cards!(
             "person = $1 AND status <> 'awaiting_confirmation'
@@ -186,7 +186,7 @@ impl Cards<'_> {
     /// Expires the pending cards whose time is up, and interrupts the running ones whose lease is.
     ///
     /// Every look at a card does this first, so no timer has to survive a restart.
-    pub(crate) async fn lapse_cards(self) -> Result<(), StoreError> {
+    pub(crate) async fn expire_cards(self) -> Result<(), StoreError> {
         let now = self.db.now().as_millisecond();
         let due = select_cards!("due_at <= $1").bind(now).fetch_all(&self.db.readers).await?;
         for row in due {

@@ -6,7 +6,7 @@ use sqlx::any::AnyArguments;
 use sqlx::query::QueryAs;
 
 use crate::cards::Cards;
-use crate::cards::runs::{Course, course_of};
+use crate::cards::runs::{RunRecord, course_of};
 use crate::db::write::Write;
 use crate::entry::{Entry, Event};
 use crate::error::StoreError;
@@ -15,7 +15,7 @@ use crate::error::StoreError;
 pub struct WaitingRun {
     pub id: String,
     pub person: String,
-    pub course: Course,
+    pub course: RunRecord,
 }
 
 type Row = (String, String, Vec<u8>);
@@ -73,7 +73,7 @@ impl Cards<'_> {
         WaitingRun { id, person, course }: WaitingRun,
         reason: &str,
     ) -> Result<(), StoreError> {
-        let course = Course { position: Position::stopped(reason), ..course };
+        let course = RunRecord { position: Position::stopped(reason), ..course };
         let update =
             sqlx::query("UPDATE runs SET version = version + 1, course = $1 WHERE id = $2");
         let update = update.bind(self.db.seal(&course_of(&id, &person), &course)?).bind(&id);

@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use countersign_core::result::KeptResult;
+use countersign_core::result::StoredResult;
 use serde::{Deserialize, Serialize};
 
 use crate::columns::{after, is_id};
@@ -14,9 +14,9 @@ use crate::people::holder::Holder;
 
 /// One call of a batch.
 #[derive(Clone, Debug, Serialize, Deserialize)]
-pub struct KeptCall {
+pub struct StoredCall {
     pub id: Option<String>,
-    pub result: KeptResult,
+    pub result: StoredResult,
 }
 
 impl Conversations<'_> {
@@ -24,7 +24,7 @@ impl Conversations<'_> {
     pub async fn keep_batch(
         self,
         holder: &Holder,
-        calls: &[KeptCall],
+        calls: &[StoredCall],
         deferred: Vec<Entry>,
         lifetime: Duration,
     ) -> Result<String, StoreError> {
@@ -51,7 +51,7 @@ impl Conversations<'_> {
         self,
         holder: &Holder,
         id: &str,
-    ) -> Result<Option<Vec<KeptCall>>, StoreError> {
+    ) -> Result<Option<Vec<StoredCall>>, StoreError> {
         if !is_id(id) {
             return Ok(None);
         }

@@ -4,7 +4,7 @@ use countersign_core::result::ToolResult;
 use sqlx::AssertSqlSafe;
 
 use crate::conversations::Conversations;
-use crate::conversations::batches::{KeptCall, calls_of};
+use crate::conversations::batches::{StoredCall, calls_of};
 use crate::entry::{Entry, Event};
 use crate::error::StoreError;
 
@@ -41,7 +41,7 @@ impl Conversations<'_> {
             .fetch_optional(&self.db.readers)
             .await?
         {
-            let calls: Vec<KeptCall> = self.db.unseal(&calls_of(&id, &person), &sealed)?;
+            let calls: Vec<StoredCall> = self.db.unseal(&calls_of(&id, &person), &sealed)?;
             if calls.into_iter().any(|call| concerns(&call.result.into())) {
                 count += 1;
                 if !trial {

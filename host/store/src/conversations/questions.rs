@@ -42,7 +42,7 @@ pub struct Reply {
 }
 
 /// What came of asking.
-pub enum Put {
+pub enum AskOutcome {
     /// A new question, or the one that this repeats.
     Question(Box<StoredQuestion>),
     TooMany,
@@ -71,9 +71,9 @@ impl Conversations<'_> {
         repeat: &Repeat,
         asking: &(Token, Asked),
         lifetime: Duration,
-        most_pending: usize,
+        max_pending: usize,
         entry: Entry,
-    ) -> Result<Put, StoreError> {
+    ) -> Result<AskOutcome, StoreError> {
         let (now, person) = (self.db.now(), &repeat.person);
         let mut write = self.db.write().await?;
         write.forget("questions", now).await?;
@@ -84,8 +84,8 @@ impl Conversations<'_> {
                  WHERE person = $1 AND reply IS NULL AND expires_at > $2",
             );
             let count = count.bind(person).bind(now.as_millisecond());
-            if count.fetch_one(write.sql()).await? as usize >= most_pending {
-                return Ok(Put::TooMany);
+            if count.fetch_one(write.sql()).await? as usize >= max_pending {
+                return Ok(AskOutcome::TooMany);
             }
             let id = random_id()?;
             sqlx::query("INSERT INTO questions VALUES ($1, $2, $3, $4, $5, NULL, $6, $7, 0, $8)")
@@ -103,7 +103,7 @@ impl Conversations<'_> {
         }
         let row = earlier().fetch_one(write.sql()).await?;
         if row.7 != repeat.request {
-            return Ok(Put::KeyReused);
+            return Ok(AskOutcome::KeyReused);
         }
         let question = self.read_question(row)?;
         if !question.is_pending {
@@ -114,7 +114,7 @@ impl Conversations<'_> {
                 .await?;
         }
         write.commit().await?;
-        Ok(Put::Question(question.into()))
+        Ok(AskOutcome::Question(question.into()))
     }
 
     /// Whether `repeat` stands for a question that is stored already.

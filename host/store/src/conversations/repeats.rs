@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use countersign_core::result::KeptResult;
+use countersign_core::result::StoredResult;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
@@ -25,20 +25,20 @@ pub struct Repeat {
 /// What the first of a series of repeats came to.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
-pub enum Remembered {
-    Result(KeptResult),
+pub enum StoredOutcome {
+    Result(StoredResult),
     /// It is told as it now stands.
     Card(String),
     Batch(String),
 }
 
 /// Where a call stands among its repeats.
-pub enum Precedence {
+pub enum IdempotencyState {
     /// It is the first, and that is on disk.
     First,
     /// The first has begun, and left no outcome so far.
     Begun,
-    Done(Remembered),
+    Done(StoredOutcome),
     /// Its key belongs to another call.
     KeyReused,
 }
@@ -60,7 +60,7 @@ impl Conversations<'_> {
     }
 
     /// Begins the call that `repeat` stands for, unless it was begun before.
-    pub async fn begin_once(self, repeat: &Repeat) -> Result<Precedence, StoreError> {
+    pub async fn begin_once(self, repeat: &Repeat) -> Result<IdempotencyState, StoreError> {
         if let Some(earlier) = self.precedence(repeat).await? {
             return Ok(earlier);
         }
@@ -72,14 +72,18 @@ impl Conversations<'_> {
         let insert = insert.bind(&repeat.fingerprint).bind(&repeat.person).bind(&repeat.request);
         let inserted = insert.bind(after(now, repeat.lifetime)).execute(write.sql()).await?;
         write.commit().await?;
-        Ok(if inserted.rows_affected() == 1 { Precedence::First } else { Precedence::Begun })
+        Ok(if inserted.rows_affected() == 1 {
+            IdempotencyState::First
+        } else {
+            IdempotencyState::Begun
+        })
     }
 
     /// Keeps the `outcome` of the first call. With none it had no effect, and may be made again.
     pub async fn end_once(
         self,
         repeat: &Repeat,
-        outcome: Option<&Remembered>,
+        outcome: Option<&StoredOutcome>,
     ) -> Result<(), StoreError> {
         let change = match outcome {
             Some(outcome) => sqlx::query("UPDATE repeats SET outcome = $1 WHERE fingerprint = $2")
@@ -91,18 +95,18 @@ impl Conversations<'_> {
         write.commit().await
     }
 
-    async fn precedence(self, repeat: &Repeat) -> Result<Option<Precedence>, StoreError> {
+    async fn precedence(self, repeat: &Repeat) -> Result<Option<IdempotencyState>, StoreError> {
         let select = sqlx::query_as::<_, (String, Option<Vec<u8>>)>(
             "SELECT request, outcome FROM repeats WHERE fingerprint = $1 AND forget_at > $2",
         );
         let select = select.bind(&repeat.fingerprint).bind(self.db.now().as_millisecond());
         Ok(match select.fetch_optional(&self.db.readers).await? {
             None => None,
-            Some((request, _)) if request != repeat.request => Some(Precedence::KeyReused),
-            Some((_, None)) => Some(Precedence::Begun),
-            Some((_, Some(sealed))) => {
-                Some(Precedence::Done(self.db.unseal(&outcome_of(&repeat.fingerprint), &sealed)?))
-            }
+            Some((request, _)) if request != repeat.request => Some(IdempotencyState::KeyReused),
+            Some((_, None)) => Some(IdempotencyState::Begun),
+            Some((_, Some(sealed))) => Some(IdempotencyState::Done(
+                self.db.unseal(&outcome_of(&repeat.fingerprint), &sealed)?,
+            )),
         })
     }
 }

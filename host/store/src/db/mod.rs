@@ -5,6 +5,7 @@ pub(crate) mod database;
 pub(crate) mod deadline;
 pub(crate) mod journal;
 pub(crate) mod mark;
+pub(crate) mod parameter;
 pub(crate) mod revocations;
 pub(crate) mod rollback;
 pub(crate) mod schema;

@@ -4,18 +4,17 @@
 //! shortcut never waits, for a lock or for a sync, and does all of its work or none. Whatever stops
 //! it is left to the driver, which tries in its turn and reports the cause.
 
-use std::borrow::Cow;
 use std::path::PathBuf;
 use std::sync::{Mutex, MutexGuard, PoisonError};
 use std::time::Duration;
 
 use countersign_core::digest::Digest;
-use rusqlite::types::{FromSql, ToSqlOutput};
-use rusqlite::{Connection, OpenFlags, ToSql, params_from_iter};
-use sqlx::any::{AnyArguments, AnyRow};
-use sqlx::query::Query;
+use rusqlite::types::FromSql;
+use rusqlite::{Connection, OpenFlags, params_from_iter};
+use sqlx::any::AnyRow;
 use sqlx::{Any, Decode, Row as _, Type};
 
+use super::parameter::{Parameter, bound};
 use crate::db::Db;
 use crate::db::spending::{Charge, TAKE};
 use crate::entry::Prepared;
@@ -34,12 +33,6 @@ pub(crate) struct Shortcut {
     idle: Mutex<Option<Vec<Connection>>>,
 }
 
-/// A statement's parameter, for either way to the database.
-pub(crate) enum Parameter<'a> {
-    Text(Cow<'a, str>),
-    Integer(i64),
-}
-
 /// A row that came either way.
 pub(crate) enum Row<'a> {
     Direct(&'a rusqlite::Row<'a>),
@@ -48,12 +41,12 @@ pub(crate) enum Row<'a> {
 
 impl Db {
     /// What `read` makes of the first row of `select`, whose parameters must stand in their order.
-    pub(crate) async fn look_up<Found>(
+    pub(crate) async fn look_up<T>(
         &self,
         select: &'static str,
         parameters: &[Parameter<'_>],
-        read: impl FnOnce(&Row<'_>) -> Result<Found, StoreError>,
-    ) -> Result<Option<Found>, StoreError> {
+        read: impl FnOnce(&Row<'_>) -> Result<T, StoreError>,
+    ) -> Result<Option<T>, StoreError> {
         // It is called at most once, since the shortcut cannot fail after it has a row.
         let mut read = Some(read);
         let mut read = |row: Row<'_>| read.take().map(|read| read(&row));
@@ -158,26 +151,6 @@ fn take<'a>(connection: &Connection, charges: impl IntoIterator<Item = &'a Charg
 /// How many rows `statement` changed.
 fn run(connection: &Connection, statement: &str, with: impl rusqlite::Params) -> Option<usize> {
     connection.prepare_cached(statement).ok()?.execute(with).ok()
-}
-
-/// `statement` with its `parameters`, for the driver.
-pub(crate) fn bound<'q>(
-    statement: &'static str,
-    parameters: &[Parameter<'_>],
-) -> Query<'q, Any, AnyArguments> {
-    parameters.iter().fold(sqlx::query(statement), |query, parameter| match parameter {
-        Parameter::Text(text) => query.bind(text.to_string()),
-        Parameter::Integer(number) => query.bind(*number),
-    })
-}
-
-impl ToSql for Parameter<'_> {
-    fn to_sql(&self) -> rusqlite::Result<ToSqlOutput<'_>> {
-        Ok(match self {
-            Self::Text(text) => text.as_ref().into(),
-            Self::Integer(number) => (*number).into(),
-        })
-    }
 }
 
 impl Row<'_> {

@@ -7,9 +7,8 @@ use countersign_core::policy::Subject;
 use countersign_core::refusal::Refusal;
 use jiff::Timestamp;
 
+use super::parameter::{Parameter, bound};
 use crate::db::deadline::Sql;
-use crate::db::shortcut::{Parameter, bound};
-use crate::db::write::Write;
 use crate::error::StoreError;
 
 /// Changes one row if there is room. A replica whose clock is behind adds to the newer window, and
@@ -27,7 +26,7 @@ pub struct Charge {
     pub(crate) budget: Arc<Budget>,
     pub(crate) person: String,
     pub(crate) profile: String,
-    amount: u64,
+    pub(crate) amount: u64,
     pub(crate) at: Timestamp,
 }
 
@@ -88,7 +87,7 @@ pub(crate) async fn spend(
 type Share = (String, String, String);
 
 /// Adds `change` to a share. What was taken in a past window is not given back in the next.
-async fn correct(
+pub(crate) async fn correct(
     sql: Sql<'_>,
     (budget, person, profile): Share,
     since: i64,
@@ -100,41 +99,4 @@ async fn correct(
     );
     update.bind(change).bind(budget).bind(person).bind(profile).bind(since).execute(sql).await?;
     Ok(())
-}
-
-impl Write<'_> {
-    /// Notes that `charges`, which were taken, may be corrected under `id`.
-    pub(crate) async fn note_reserved(
-        &mut self,
-        id: &str,
-        charges: &[Charge],
-        forget_at: i64,
-    ) -> Result<(), StoreError> {
-        for charge in charges {
-            sqlx::query("INSERT INTO reservations VALUES ($1, $2, $3, $4, $5, $6, NULL, $7)")
-                .bind(id)
-                .bind(charge.key())
-                .bind(&charge.person)
-                .bind(&charge.profile)
-                .bind(charge.since())
-                .bind(charge.amount as i64)
-                .bind(forget_at)
-                .execute(self.sql())
-                .await?;
-        }
-        Ok(())
-    }
-
-    pub(crate) async fn settle(&mut self, id: &str, amount: i64) -> Result<(), StoreError> {
-        let settle = sqlx::query_as(
-            "UPDATE reservations SET settled = $1 WHERE id = $2 AND settled IS NULL
-             RETURNING budget, person, profile, since, amount",
-        );
-        let rows: Vec<(String, String, String, i64, i64)> =
-            settle.bind(amount).bind(id).fetch_all(self.sql()).await?;
-        for (budget, person, profile, since, reserved) in rows {
-            correct(self.sql(), (budget, person, profile), since, amount - reserved).await?;
-        }
-        Ok(())
-    }
 }

@@ -15,7 +15,7 @@ use crate::db::deadline::{Sql, in_time};
 use crate::db::mark::Mark;
 use crate::db::revocations::Revocation;
 use crate::db::shortcut::Shortcut;
-use crate::db::spending::{Charge, spend};
+use crate::db::spending::{Charge, correct, spend};
 use crate::db::{Db, checkpoints};
 use crate::entry::{Entry, Prepared};
 use crate::error::{Cause, StoreError};
@@ -273,4 +273,41 @@ pub(crate) fn insert(table: &str, rows: usize, columns: usize) -> AssertSqlSafe<
         let _ = write!(sql, "{separator}${}", index + 1);
     }
     AssertSqlSafe(sql + ")")
+}
+
+impl Write<'_> {
+    /// Notes that `charges`, which were taken, may be corrected under `id`.
+    pub(crate) async fn note_reserved(
+        &mut self,
+        id: &str,
+        charges: &[Charge],
+        forget_at: i64,
+    ) -> Result<(), StoreError> {
+        for charge in charges {
+            sqlx::query("INSERT INTO reservations VALUES ($1, $2, $3, $4, $5, $6, NULL, $7)")
+                .bind(id)
+                .bind(charge.key())
+                .bind(&charge.person)
+                .bind(&charge.profile)
+                .bind(charge.since())
+                .bind(charge.amount as i64)
+                .bind(forget_at)
+                .execute(self.sql())
+                .await?;
+        }
+        Ok(())
+    }
+
+    pub(crate) async fn settle(&mut self, id: &str, amount: i64) -> Result<(), StoreError> {
+        let settle = sqlx::query_as(
+            "UPDATE reservations SET settled = $1 WHERE id = $2 AND settled IS NULL
+             RETURNING budget, person, profile, since, amount",
+        );
+        let rows: Vec<(String, String, String, i64, i64)> =
+            settle.bind(amount).bind(id).fetch_all(self.sql()).await?;
+        for (budget, person, profile, since, reserved) in rows {
+            correct(self.sql(), (budget, person, profile), since, amount - reserved).await?;
+        }
+        Ok(())
+    }
 }

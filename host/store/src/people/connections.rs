@@ -20,7 +20,7 @@ use crate::people::tokens::credential_of;
 const RENEW_EARLY: Duration = Duration::from_secs(10 * 60);
 const AFTER_A_FAILURE: Duration = Duration::from_secs(5);
 /// Some providers say "never" with a number that is no date.
-const LONGEST: Duration = Duration::from_secs(100 * 365 * 24 * 60 * 60);
+const MAX_LIFETIME: Duration = Duration::from_secs(100 * 365 * 24 * 60 * 60);
 
 /// A person's credential for the application, and what keeps it alive.
 pub struct Connection {
@@ -201,8 +201,8 @@ impl People<'_> {
              WHERE id = $5",
         )
         .bind(self.db.seal(&credential_of(person), &credential)?)
-        .bind(lifetime.map(|it| after(self.db.now(), it.min(LONGEST))))
-        .bind(renew_after.map(|it| after(self.db.now(), it.min(LONGEST))))
+        .bind(lifetime.map(|it| after(self.db.now(), it.min(MAX_LIFETIME))))
+        .bind(renew_after.map(|it| after(self.db.now(), it.min(MAX_LIFETIME))))
         .bind(refresh.map(|it| self.db.seal(&refresh_token_of(person), it)).transpose()?)
         .bind(person)
         .execute(write.sql())

@@ -3,7 +3,8 @@
 use countersign_core::digest::Digest;
 
 use crate::columns::time;
-use crate::db::shortcut::{Parameter, Row};
+use crate::db::parameter::Parameter;
+use crate::db::shortcut::Row;
 use crate::error::{Cause, StoreError};
 use crate::people::People;
 use crate::people::connections::claims_of;
@@ -50,7 +51,7 @@ impl People<'_> {
 
     /// The `person` for whom a JWT vouches with these `claims`, unless they or it were cut off. The
     /// store need not know them yet.
-    pub async fn holder_vouched(
+    pub async fn holder_of_jwt(
         self,
         person: &str,
         token: Token,

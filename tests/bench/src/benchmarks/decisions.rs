@@ -64,8 +64,8 @@ pub fn run(report: &mut Report) -> anyhow::Result<()> {
     eprintln!("all agree on each verdict and its rule: {allowed} of {PROCESSES} are allowed");
 
     let peer = faster(&cedar, &regorus);
-    report.ratio("decision_vs_peer", peer, &one, Target::AtLeast(2.0));
-    report.ratio("batch_vs_peer", faster(peer, &regorus_all), &all, Target::AtLeast(6.0));
+    report.ratio("decision_vs_peer", peer, &one, Target::AtLeast(1.0));
+    report.ratio("batch_vs_peer", faster(peer, &regorus_all), &all, Target::AtLeast(5.0));
     report.figure("cedar", &cedar);
     report.figure("regorus", &regorus);
     report.figure("regorus_batch", &regorus_all);

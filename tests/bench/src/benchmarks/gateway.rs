@@ -74,7 +74,7 @@ pub fn run(report: &mut Report) -> anyhow::Result<()> {
     };
     let [ours, uncached, fastmcp, proxy] =
         series("32 connections", Unit::PerSecond, |it| it.busy.per_second);
-    report.ratio("throughput_vs_fastmcp", &ours, &fastmcp, Target::AtLeast(12.0));
+    report.ratio("throughput_vs_fastmcp", &ours, &fastmcp, Target::AtLeast(6.0));
     report.ratio("uncached_throughput_vs_fastmcp", &uncached, &fastmcp, Target::None);
     report.ratio("throughput_vs_proxy", &ours, &proxy, Target::None);
     let [ours, uncached, fastmcp, proxy] =

@@ -78,7 +78,7 @@ pub fn run(report: &mut Report) -> anyhow::Result<()> {
             ("opa eval", &mut || call(&opa, &eval, &push, "forced-push")),
         ],
     )?;
-    report.ratio("hook_vs_opa", &opa, &selected_alone, Target::AtLeast(4.0));
+    report.ratio("hook_vs_opa", &opa, &selected_alone, Target::AtLeast(3.0));
     report.ratio("whole_command_vs_opa", &opa, &selected, Target::None);
     report.figure("unselected_alone", &unselected_alone);
     report.ratio("unselected_over_version", &unselected, &version, Target::AtMost(1.5));

@@ -5,11 +5,11 @@ mod loading;
 mod qqq;
 
 use countersign_gateway::{Error, GatewayBuilder};
-use countersign_review::{Checked, Tryout, check};
+use countersign_review::{CheckOptions, Checked, check};
 
 /// What `check --person` finds, each with its line.
 async fn findings(builder: GatewayBuilder, person: &str) -> Result<String, Error> {
-    let tryout = Tryout { person: person.into(), given: Default::default() };
+    let tryout = CheckOptions { person: person.into(), given: Default::default() };
     let Checked { findings, .. } = check(builder, Some(tryout)).await?;
     let names = findings.iter().filter(|it| it.kind == "unknown_name");
     Ok(names

@@ -1,14 +1,16 @@
 //! `[application]`, `[whoami]` and `[paging]`.
 
+use countersign_files::Place;
+
+use super::Checked;
 use super::variables::{Variables, check_path};
-use super::{Checked, Place};
 use crate::rest::client::CREDENTIAL;
 use crate::rest::spec::{ApplicationSpec, Fact, NOT_FOUND_BY_DEFAULT, Paging, Spec};
 
 /// These decide where a request goes and where it ends.
 const CLIENT_HEADERS: [&str; 4] = ["host", "connection", "content-length", "transfer-encoding"];
 
-pub(super) fn check(spec: &Spec, top: &Place<'_>) -> Checked {
+pub(super) fn check(spec: &Spec, top: &Place) -> Checked {
     application(&spec.application, &top.at("application"))?;
     for (name, entry) in &spec.paging {
         paging(spec, entry, &top.at("paging").at(name))?;
@@ -32,7 +34,7 @@ pub(super) fn check(spec: &Spec, top: &Place<'_>) -> Checked {
     Ok(())
 }
 
-fn application(spec: &ApplicationSpec, place: &Place<'_>) -> Checked {
+fn application(spec: &ApplicationSpec, place: &Place) -> Checked {
     for (key, base) in [("api", &spec.api), ("web", &spec.web), ("links", &spec.links)] {
         if !base.is_empty() {
             check_path(base, &place.at(key))?;
@@ -70,7 +72,7 @@ fn application(spec: &ApplicationSpec, place: &Place<'_>) -> Checked {
     )
 }
 
-fn paging(spec: &Spec, paging: &Paging, place: &Place<'_>) -> Checked {
+fn paging(spec: &Spec, paging: &Paging, place: &Place) -> Checked {
     let styles = [&paging.page, &paging.offset, &paging.cursor];
     let one_style = styles.iter().filter(|it| it.is_some()).count() <= 1;
     place.ensure(one_style, "give only one of `page`, `offset` and `cursor`")?;
@@ -85,7 +87,7 @@ fn paging(spec: &Spec, paging: &Paging, place: &Place<'_>) -> Checked {
     parameters.try_for_each(|name| Variables::none(spec).permitted(name, place))
 }
 
-fn fact(spec: &Spec, fact: &Fact, place: &Place<'_>) -> Checked {
+fn fact(spec: &Spec, fact: &Fact, place: &Place) -> Checked {
     let Some(route) = &fact.get else {
         let is_plain = fact.query.is_empty() && fact.rows.is_none() && fact.paging.is_none();
         return place.ensure(is_plain, "`query`, `rows` and `paging` go with `get`");

@@ -3,7 +3,7 @@
 use heck::ToSnakeCase;
 use reqwest::Method;
 
-use crate::rest::path::{Path, Turn};
+use crate::rest::path::{Path, Step};
 use crate::rest::spec::{
     EntitySpec, FieldKind, FieldSpec, InputKind, InputSpec, Inputs, ProcessSpec, Spec, Takes,
 };
@@ -165,8 +165,8 @@ fn paths(entity: &EntitySpec) -> impl Iterator<Item = (&String, &FieldSpec, Vec<
 
 fn members(path: &Path) -> Vec<String> {
     let members = path.turns().iter().filter_map(|turn| match turn {
-        Turn::Member(name) => Some(name.clone()),
-        Turn::Items => None,
+        Step::Member(name) => Some(name.clone()),
+        Step::Items => None,
     });
     members.collect()
 }

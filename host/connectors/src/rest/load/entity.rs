@@ -1,18 +1,19 @@
 //! `[entities.NAME]`.
 
 use countersign_core::catalog::{Entity, Field};
+use countersign_files::Place;
 
+use super::fields::{can_be_read, is_no_secret, open_field, paths, shows_no_secret};
 use super::variables::Variables;
-use super::{Checked, Place, list};
-use crate::rest::download::{MAX_BYTES, TYPES};
+use super::{Checked, list};
 use crate::rest::path::Path;
-use crate::rest::rows::row_path;
-use crate::rest::spec::{Download, EntitySpec, FieldSpec, InputKind, InputSpec, Short, Spec};
-use crate::rest::template::Template;
+use crate::rest::spec::{
+    Download, EntitySpec, FieldSpec, InputKind, InputSpec, MAX_BYTES, Short, Spec, TYPES,
+};
 
 /// Fills in what the file leaves unsaid: each field's path, which routes are nested, and the
 /// arguments that a list needs.
-pub(super) fn settle(spec: &mut Spec, top: &Place<'_>) -> Checked {
+pub(super) fn settle(spec: &mut Spec, top: &Place) -> Checked {
     for entity in spec.entities.values_mut() {
         for (name, field) in &mut entity.fields {
             let is_download = entity.download.as_ref().is_some_and(|it| it.field == *name);
@@ -39,7 +40,7 @@ pub(super) fn settle(spec: &mut Spec, top: &Place<'_>) -> Checked {
 }
 
 /// A list takes each `given` part of the key that it sends, as a required filter that tests nothing.
-fn ask_for_given_parts(entity: &mut EntitySpec, place: &Place<'_>) -> Checked {
+fn ask_for_given_parts(entity: &mut EntitySpec, place: &Place) -> Checked {
     let is_sent = |name: &str| entity.list.iter().any(|route| route.sends(name));
     for part in entity.key.parts.iter().rev().filter(|it| it.is_given() && is_sent(&it.name)) {
         let name = &part.name;
@@ -52,7 +53,7 @@ fn ask_for_given_parts(entity: &mut EntitySpec, place: &Place<'_>) -> Checked {
     Ok(())
 }
 
-pub(super) fn check(spec: &Spec, entity: &EntitySpec, top: &Place<'_>) -> Checked<Entity> {
+pub(super) fn check(spec: &Spec, entity: &EntitySpec, top: &Place) -> Checked<Entity> {
     let place = top.at("entities").at(&entity.name);
     place.name(&entity.name)?;
     let fields =
@@ -95,50 +96,12 @@ pub(super) fn check(spec: &Spec, entity: &EntitySpec, top: &Place<'_>) -> Checke
     Ok(described)
 }
 
-/// The field `name`, which `place` refers to.
-pub(super) fn any_field<'a>(
-    entity: &'a EntitySpec,
-    name: &str,
-    place: &Place<'_>,
-) -> Checked<&'a FieldSpec> {
-    Ok(place.find(&entity.fields, name, format_args!("a field of `{}`", entity.name))?)
-}
-
-/// The field `name`, whose value must be known.
-pub(super) fn open_field<'a>(
-    entity: &'a EntitySpec,
-    name: &str,
-    place: &Place<'_>,
-) -> Checked<&'a FieldSpec> {
-    let field = any_field(entity, name, place)?;
-    place.ensure(
-        !field.secret,
-        format_args!("`{name}` is secret, so its value cannot be used here"),
-    )?;
-    Ok(field)
-}
-
-/// Checks that one record of `entity` can be read, given its whole key.
-pub(super) fn can_be_read(entity: &EntitySpec, place: &Place<'_>) -> Checked {
-    let message = format_args!("`{}` needs a `get` or a `list`, to be read", entity.name);
-    place.ensure(entity.get.is_some() || !entity.list.is_empty(), message)
-}
-
-/// The entity `name`, whose records must be readable from their ids alone.
-pub(super) fn by_id<'a>(spec: &'a Spec, name: &str, place: &Place<'_>) -> Checked<&'a EntitySpec> {
-    let entity = place.find(&spec.entities, name, "an entity")?;
-    can_be_read(entity, place)?;
-    let message = format_args!("the id of `{name}` must hold its parent's key, to be used here");
-    place.ensure(entity.key.stands_alone(), message)?;
-    Ok(entity)
-}
-
 /// Checks that a request about one record says which: each of its own parts is `used`.
 pub(super) fn names_own_parts(
     entity: &EntitySpec,
     prefix: &str,
     used: &[&str],
-    place: &Place<'_>,
+    place: &Place,
 ) -> Checked {
     entity.key.parts.iter().filter(|part| !part.inherited).try_for_each(|part| {
         let variable = format!("{prefix}{}", part.name);
@@ -147,28 +110,7 @@ pub(super) fn names_own_parts(
     })
 }
 
-/// Ids and links are shown to everyone.
-pub(super) fn shows_no_secret(entity: &EntitySpec, link: &Template, place: &Place<'_>) -> Checked {
-    link.variables().filter_map(row_path).try_for_each(|it| is_no_secret(entity, &it, place))
-}
-
-pub(super) fn is_no_secret(entity: &EntitySpec, path: &Path, place: &Place<'_>) -> Checked {
-    entity.fields.iter().filter(|(_, field)| field.secret).try_for_each(|(name, field)| {
-        let is_its = paths(entity, name, field).any(|it| it == path);
-        place.ensure(!is_its, format_args!("this would show the secret `{name}`"))
-    })
-}
-
-/// Every path from which some route reads the field `name`.
-fn paths<'a>(
-    entity: &'a EntitySpec,
-    name: &'a str,
-    field: &'a FieldSpec,
-) -> impl Iterator<Item = &'a Path> {
-    field.from.iter().chain(entity.list.iter().filter_map(move |route| route.from.get(name)))
-}
-
-fn field(name: &str, declared: &FieldSpec, place: &Place<'_>) -> Checked<Field> {
+fn field(name: &str, declared: &FieldSpec, place: &Place) -> Checked<Field> {
     place.name(name)?;
     place.ensure(
         !matches!(name, "id" | "url"),
@@ -190,7 +132,7 @@ fn download(
     entity: &EntitySpec,
     download: &Download,
     variables: Variables<'_>,
-    place: &Place<'_>,
+    place: &Place,
 ) -> Checked {
     open_field(entity, &download.field, &place.at("field"))?;
     variables.and_row().route(&download.get, &place.at("get"))?;

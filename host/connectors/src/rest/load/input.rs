@@ -3,11 +3,12 @@
 use countersign_core::arguments::Arguments;
 use countersign_core::catalog::{Input, Kind};
 use countersign_core::number::exact;
+use countersign_files::Place;
 use serde_json::{Map, Value};
 
-use super::entity::by_id;
+use super::Checked;
+use super::fields::by_id;
 use super::variables::Variables;
-use super::{Checked, Place};
 use crate::rest::spec::{InputKind, InputSpec, Spec};
 
 #[derive(Clone, Copy, PartialEq)]
@@ -26,7 +27,7 @@ pub(super) fn check(
     name: &str,
     declared: &InputSpec,
     role: Role,
-    place: &Place<'_>,
+    place: &Place,
 ) -> Checked<Input> {
     place.name(name)?;
     if role != Role::Filter {
@@ -62,7 +63,7 @@ pub(super) fn description(spec: &Spec, declared: &InputSpec) -> Option<String> {
 pub(super) fn check_lookup(
     declared: &InputSpec,
     variables: &Variables<'_>,
-    place: &Place<'_>,
+    place: &Place,
 ) -> Checked {
     let Some(lookup) = &declared.lookup else { return Ok(()) };
     let place = place.at("lookup").at("list");
@@ -75,7 +76,7 @@ pub(super) fn check_lookup(
 }
 
 /// A key that could have no effect is a mistake.
-fn check_keys(it: &InputSpec, role: Role, place: &Place<'_>) -> Checked {
+fn check_keys(it: &InputSpec, role: Role, place: &Place) -> Checked {
     let kind = it.kind();
     let is_text = kind == InputKind::Text;
     let is_number = matches!(kind, InputKind::Integer | InputKind::Decimal);
@@ -118,7 +119,7 @@ fn check_keys(it: &InputSpec, role: Role, place: &Place<'_>) -> Checked {
     })
 }
 
-fn kind(spec: &Spec, declared: &InputSpec, role: Role, place: &Place<'_>) -> Checked<Kind> {
+fn kind(spec: &Spec, declared: &InputSpec, role: Role, place: &Place) -> Checked<Kind> {
     let (min, max) = (declared.min.clone(), declared.max.clone());
     let bounds = min.as_ref().and_then(exact).zip(max.as_ref().and_then(exact));
     place.at("min").ensure(bounds.is_none_or(|(min, max)| min <= max), "`min` is above `max`")?;
@@ -126,7 +127,7 @@ fn kind(spec: &Spec, declared: &InputSpec, role: Role, place: &Place<'_>) -> Che
         (Role::Input | Role::Member, InputKind::Object) => Role::Member,
         _ => Role::Inner,
     };
-    let inner = |name, it, place: Place<'_>| check(spec, name, it, role, &place);
+    let inner = |name, it, place: Place| check(spec, name, it, role, &place);
     Ok(match (declared.kind(), &declared.choices) {
         (InputKind::Text, Some(choices)) => {
             place.at("choices").ensure(!choices.is_empty(), "there is nothing to choose from")?;

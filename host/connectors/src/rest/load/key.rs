@@ -1,15 +1,16 @@
 //! Gives each entity its key: its parent's parts, and then its own.
 
+use countersign_files::Place;
 use regex::Regex;
 
+use super::Checked;
 use super::variables::check_name;
-use super::{Checked, Place};
 use crate::rest::key::{Key, Part};
 use crate::rest::path::Path;
 use crate::rest::spec::{EntitySpec, PartKind, Spec};
 use crate::rest::template::{Piece, Template};
 
-pub(super) fn resolve(spec: &mut Spec, top: &Place<'_>) -> Checked {
+pub(super) fn resolve(spec: &mut Spec, top: &Place) -> Checked {
     let place = top.at("entities");
     let keys = spec.entities.keys().map(|name| key_of(spec, name, &[], &place));
     let keys = keys.collect::<Checked<Vec<_>>>()?;
@@ -20,7 +21,7 @@ pub(super) fn resolve(spec: &mut Spec, top: &Place<'_>) -> Checked {
 }
 
 /// The key of the entity `name`, which holds those in `below`.
-fn key_of(spec: &Spec, name: &str, below: &[&str], entities: &Place<'_>) -> Checked<Key> {
+fn key_of(spec: &Spec, name: &str, below: &[&str], entities: &Place) -> Checked<Key> {
     let place = entities.at(name);
     let entity = place.find(&spec.entities, name, "an entity")?;
     let mut inherited = Key::default();
@@ -45,7 +46,7 @@ fn key_of(spec: &Spec, name: &str, below: &[&str], entities: &Place<'_>) -> Chec
     Key::new(parts, lineage, echoed, &form).map_err(|error| place.at("key").error(error))
 }
 
-fn parts(entity: &EntitySpec, parent: &Key, place: &Place<'_>) -> Checked<Vec<Part>> {
+fn parts(entity: &EntitySpec, parent: &Key, place: &Place) -> Checked<Vec<Part>> {
     let inherited = |part: &Part| Part { from: None, inherited: true, ..part.clone() };
     let own = |name: &str| Part {
         name: name.to_owned(),
@@ -98,7 +99,7 @@ fn parts(entity: &EntitySpec, parent: &Key, place: &Place<'_>) -> Checked<Vec<Pa
     Ok(parts)
 }
 
-fn check_form(form: &Template, parts: &[Part], place: &Place<'_>) -> Checked {
+fn check_form(form: &Template, parts: &[Part], place: &Place) -> Checked {
     let known = parts.iter().map(|part| (part.name.clone(), ())).collect();
     for name in form.variables() {
         place.find(&known, name, "a part of the key")?;

@@ -1,16 +1,17 @@
 //! An entity's list routes and filters.
 
 use countersign_core::catalog::{FieldRef, Parameter};
+use countersign_files::Place;
 
-use super::entity::{any_field, is_no_secret, open_field, shows_no_secret};
+use super::Checked;
+use super::fields::{any_field, is_no_secret, open_field, shows_no_secret};
 use super::input::{self, Role};
 use super::variables::Variables;
-use super::{Checked, Place};
 use crate::rest::key::Part;
 use crate::rest::spec::{EntitySpec, FieldKind, InputKind, InputSpec, ListRoute, Spec};
 
 /// Checks the routes and the filters of the entity at `place`.
-pub(super) fn check(spec: &Spec, entity: &EntitySpec, place: &Place<'_>) -> Checked {
+pub(super) fn check(spec: &Spec, entity: &EntitySpec, place: &Place) -> Checked {
     let mut variables = Variables::new(spec);
     if let Some(parent) = entity.parent.as_ref().and_then(|it| spec.entities.get(it)) {
         variables = variables.and_key(&parent.key);
@@ -41,7 +42,7 @@ pub(super) fn parameters<'a>(
     spec: &Spec,
     entity: &EntitySpec,
     names: impl IntoIterator<Item = &'a String>,
-    place: &Place<'_>,
+    place: &Place,
 ) -> Checked<Vec<Parameter>> {
     let listed = format_args!("`{}` needs a `list` that does not depend on a parent", entity.name);
     place.ensure(entity.has_list(false), listed)?;
@@ -68,7 +69,7 @@ fn parameter(
     entity: &EntitySpec,
     name: &str,
     filter: &InputSpec,
-    place: &Place<'_>,
+    place: &Place,
 ) -> Checked<Parameter> {
     let mut parameter = Parameter::new(input::check(spec, name, filter, Role::Filter, place)?);
     parameter.description = input::description(spec, filter);
@@ -100,7 +101,7 @@ fn parameter(
     Ok(parameter)
 }
 
-fn check_tests(entity: &EntitySpec, filter: &InputSpec, place: &Place<'_>) -> Checked {
+fn check_tests(entity: &EntitySpec, filter: &InputSpec, place: &Place) -> Checked {
     for (key, field, for_lists) in
         [("equals", &filter.equals, false), ("contains", &filter.contains, true)]
     {
@@ -130,7 +131,7 @@ fn each<'a>(
     entity: &EntitySpec,
     route: &ListRoute,
     variables: Variables<'a>,
-    place: &Place<'_>,
+    place: &Place,
 ) -> Checked<Variables<'a>> {
     let Some(name) = &route.each else { return Ok(variables) };
     let other = place.find(&spec.entities, name, "an entity")?;
@@ -151,7 +152,7 @@ fn request(
     entity: &EntitySpec,
     route: &ListRoute,
     variables: &Variables<'_>,
-    place: &Place<'_>,
+    place: &Place,
 ) -> Checked {
     variables.route_if_given(&route.get, &place.at("get"))?;
     variables.rows(&route.query, route.rows.as_ref(), route.paging.as_deref(), place)?;
@@ -174,7 +175,7 @@ fn rows(
     entity: &EntitySpec,
     route: &ListRoute,
     variables: &Variables<'_>,
-    place: &Place<'_>,
+    place: &Place,
 ) -> Checked {
     let overridden = route.from.keys().map(|it| ("from", it));
     for (key, name) in overridden.chain(route.values.keys().map(|it| ("values", it))) {

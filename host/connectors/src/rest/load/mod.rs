@@ -3,20 +3,19 @@
 mod application;
 mod edits;
 mod entity;
+mod fields;
 mod input;
 mod key;
 mod list;
-mod place;
 mod process;
 mod spelling;
 mod tool;
 mod variables;
 
 use countersign_core::catalog::Catalog;
-use countersign_files::{ConfigError, TomlFile};
+use countersign_files::{ConfigError, Place, TomlFile};
 use serde::Deserialize;
 
-use self::place::Place;
 use super::link::Base;
 use super::spec::Spec;
 
@@ -26,7 +25,7 @@ type Checked<T = ()> = Result<T, ConfigError>;
 pub(super) fn load(file: &TomlFile, link_url: &Base) -> Checked<(Spec, Catalog)> {
     // The first reading locates mistakes. The second keeps each number's digits.
     file.parse::<Spec>()?;
-    let top = Place::top(file);
+    let top = Place::top(file.clone());
     let mut spec = Spec::deserialize(file.json()?).map_err(|error| top.error(error))?;
 
     application::check(&spec, &top)?;

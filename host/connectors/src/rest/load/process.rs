@@ -1,11 +1,13 @@
 //! `[processes.NAME]`.
 
 use countersign_core::catalog::{self, FieldRef, Input, Kind, Process, Screen};
+use countersign_files::Place;
 
-use super::entity::{any_field, by_id, names_own_parts, open_field};
+use super::entity::names_own_parts;
+use super::fields::{any_field, by_id, open_field};
 use super::input::{self, Role};
 use super::variables::Variables;
-use super::{Checked, Place, list};
+use super::{Checked, list};
 use crate::rest::link::Base;
 use crate::rest::spec::{EntitySpec, FieldKind, InputKind, InputSpec, ProcessSpec, Spec, Takes};
 use crate::rest::template::{Shape, root};
@@ -17,7 +19,7 @@ struct Subject<'a> {
     /// The entity of the records that it takes.
     taken: Option<&'a EntitySpec>,
     variables: Variables<'a>,
-    place: Place<'a>,
+    place: Place,
 }
 
 pub(super) fn check(
@@ -25,7 +27,7 @@ pub(super) fn check(
     name: &str,
     process: &ProcessSpec,
     links: &Base,
-    top: &Place<'_>,
+    top: &Place,
 ) -> Checked<Process> {
     let place = top.at("processes").at(name);
     place.name(name)?;
@@ -74,7 +76,7 @@ fn describe(name: &str, process: &ProcessSpec) -> Process {
 }
 
 impl<'a> Subject<'a> {
-    fn new(spec: &'a Spec, process: &'a ProcessSpec, place: Place<'a>) -> Checked<Self> {
+    fn new(spec: &'a Spec, process: &'a ProcessSpec, place: Place) -> Checked<Self> {
         let at = place.at("entity");
         let taken = match (&process.entity, process.takes) {
             (None, Takes::None) => None,
@@ -109,7 +111,7 @@ impl<'a> Subject<'a> {
     }
 
     /// Gives `input`, and each of its members, the field that it is `declared` to set.
-    fn note_sets(&self, input: &mut Input, declared: &InputSpec, place: &Place<'_>) -> Checked {
+    fn note_sets(&self, input: &mut Input, declared: &InputSpec, place: &Place) -> Checked {
         if let Some(sets) = &declared.sets {
             let place = place.at("sets");
             let target = self.process.target(sets);
@@ -232,13 +234,13 @@ impl<'a> Subject<'a> {
         Ok(names)
     }
 
-    fn records(&self, place: &Place<'_>) -> Checked<&'a EntitySpec> {
+    fn records(&self, place: &Place) -> Checked<&'a EntitySpec> {
         self.taken.ok_or_else(|| place.error("this needs records, and the process takes none"))
     }
 }
 
 /// A card shows every input, so every one must be sent: whole, or member by member.
-fn is_sent(name: &str, input: &InputSpec, sent: &[&str], place: &Place<'_>) -> Checked {
+fn is_sent(name: &str, input: &InputSpec, sent: &[&str], place: &Place) -> Checked {
     let is_part = |it: &&str| it.strip_prefix(name).is_some_and(|rest| rest.starts_with('.'));
     match &input.members {
         _ if sent.contains(&name) => Ok(()),

@@ -2,17 +2,13 @@
 
 use countersign_core::action::PROCESS_TOOLS;
 use countersign_core::catalog::{Input, Kind, Parameter, ReadTool};
+use countersign_files::Place;
 
-use super::entity::{any_field, by_id, can_be_read};
-use super::{Checked, Place, list};
+use super::fields::{any_field, by_id, can_be_read};
+use super::{Checked, list};
 use crate::rest::spec::{EntitySpec, Spec, ToolSpec};
 
-pub(super) fn check(
-    spec: &Spec,
-    name: &str,
-    tool: &ToolSpec,
-    top: &Place<'_>,
-) -> Checked<ReadTool> {
+pub(super) fn check(spec: &Spec, name: &str, tool: &ToolSpec, top: &Place) -> Checked<ReadTool> {
     let place = top.at("tools").at(name);
     place.name(name)?;
     let taken = format_args!("`{name}` is one of the gateway's own tools");

@@ -1,8 +1,9 @@
 //! Checks templates against the variables that they may name.
 
+use countersign_files::Place;
 use indexmap::IndexMap;
 
-use super::{Checked, Place};
+use super::Checked;
 use crate::rest::key::Key;
 use crate::rest::path::Path;
 use crate::rest::rows::row_path;
@@ -80,7 +81,7 @@ impl<'a> Variables<'a> {
     }
 
     /// These, and the `inputs` that are declared at `place`.
-    pub(super) fn and_inputs(mut self, inputs: &Inputs, place: &Place<'_>) -> Checked<Self> {
+    pub(super) fn and_inputs(mut self, inputs: &Inputs, place: &Place) -> Checked<Self> {
         for (name, input) in inputs {
             let place = place.at(name);
             check_name(name, &place)?;
@@ -110,7 +111,7 @@ impl<'a> Variables<'a> {
     }
 
     /// Checks a route whose every variable must have a value.
-    pub(super) fn route(&self, route: &Template, place: &Place<'_>) -> Checked {
+    pub(super) fn route(&self, route: &Template, place: &Place) -> Checked {
         self.route_if_given(route, place)?;
         for name in route.variables() {
             let optional = self.find(name, place)?.optional;
@@ -124,13 +125,13 @@ impl<'a> Variables<'a> {
     }
 
     /// Checks a route that applies only when its variables have values.
-    pub(super) fn route_if_given(&self, route: &Template, place: &Place<'_>) -> Checked {
+    pub(super) fn route_if_given(&self, route: &Template, place: &Place) -> Checked {
         check_path(&literal(route), place)?;
         self.all_fit(route, Form::Scalar, place)
     }
 
     /// Checks a link, which may have a query and a fragment, or be a whole value from the reply.
-    pub(super) fn link(&self, link: &Template, place: &Place<'_>) -> Checked {
+    pub(super) fn link(&self, link: &Template, place: &Place) -> Checked {
         if link.sole().and_then(row_path).is_none() {
             check_path(literal(link).split(['?', '#']).next().unwrap_or_default(), place)?;
         }
@@ -138,7 +139,7 @@ impl<'a> Variables<'a> {
     }
 
     /// Checks the `query` of a request or a link, beneath `place`.
-    pub(super) fn query(&self, query: &Query, place: &Place<'_>) -> Checked {
+    pub(super) fn query(&self, query: &Query, place: &Place) -> Checked {
         for (name, parameter) in query {
             let place = place.at("query").at(name);
             self.permitted(name, &place)?;
@@ -156,7 +157,7 @@ impl<'a> Variables<'a> {
         query: &Query,
         rows: Option<&Path>,
         paging: Option<&str>,
-        place: &Place<'_>,
+        place: &Place,
     ) -> Checked {
         self.query(query, place)?;
         let is_list = rows.is_some_and(Path::is_list);
@@ -175,25 +176,25 @@ impl<'a> Variables<'a> {
     }
 
     /// Checks a request's body.
-    pub(super) fn body(&self, body: &Shape, place: &Place<'_>) -> Checked {
+    pub(super) fn body(&self, body: &Shape, place: &Place) -> Checked {
         self.shape(body, Form::Json, place)
     }
 
     /// Checks a value for a field: a scalar, a list of them, or null.
-    pub(super) fn value(&self, value: &Shape, place: &Place<'_>) -> Checked {
+    pub(super) fn value(&self, value: &Shape, place: &Place) -> Checked {
         let widest = if value.sole().is_some() { Form::Json } else { Form::List };
         self.shape(value, widest, place)
     }
 
     /// Checks that a request may carry something under `name`.
-    pub(super) fn permitted(&self, name: &str, place: &Place<'_>) -> Checked {
+    pub(super) fn permitted(&self, name: &str, place: &Place) -> Checked {
         place.ensure(
             !self.spec.application.forbids(name),
             format_args!("`{name}` is forbidden, so no request may carry it"),
         )
     }
 
-    fn shape(&self, shape: &Shape, widest: Form, place: &Place<'_>) -> Checked {
+    fn shape(&self, shape: &Shape, widest: Form, place: &Place) -> Checked {
         match shape {
             Shape::Constant(_) => Ok(()),
             Shape::Text(text) if text.sole().is_some() => self.all_fit(text, widest, place),
@@ -217,7 +218,7 @@ impl<'a> Variables<'a> {
     }
 
     /// Text is left out with any one of its inputs, and would silently take the others along.
-    fn text(&self, text: &Template, place: &Place<'_>) -> Checked {
+    fn text(&self, text: &Template, place: &Place) -> Checked {
         self.all_fit(text, Form::Scalar, place)?;
         for name in text.variables() {
             let is_alone = text.variables().all(|other| root(other) == root(name));
@@ -231,7 +232,7 @@ impl<'a> Variables<'a> {
         Ok(())
     }
 
-    fn all_fit(&self, template: &Template, widest: Form, place: &Place<'_>) -> Checked {
+    fn all_fit(&self, template: &Template, widest: Form, place: &Place) -> Checked {
         template.variables().try_for_each(|name| {
             let form = self.find(name, place)?.form;
             let what = if form == Form::List { "a list" } else { "null or an object" };
@@ -242,7 +243,7 @@ impl<'a> Variables<'a> {
         })
     }
 
-    fn find(&self, name: &str, place: &Place<'_>) -> Checked<Variable> {
+    fn find(&self, name: &str, place: &Place) -> Checked<Variable> {
         if self.has_row && row_path(name).is_some_and(|path| !path.is_list()) {
             return Ok(Variable::CERTAIN);
         }
@@ -251,7 +252,7 @@ impl<'a> Variables<'a> {
 }
 
 /// Checks the name of a new variable.
-pub(super) fn check_name(name: &str, place: &Place<'_>) -> Checked {
+pub(super) fn check_name(name: &str, place: &Place) -> Checked {
     place.name(name)?;
     place.ensure(
         !KEPT.contains(&name),
@@ -260,7 +261,7 @@ pub(super) fn check_name(name: &str, place: &Place<'_>) -> Checked {
 }
 
 /// Checks that `path` stays beneath its base.
-pub(super) fn check_path(path: &str, place: &Place<'_>) -> Checked {
+pub(super) fn check_path(path: &str, place: &Place) -> Checked {
     let method = path.split_once(" /").map(|(method, _)| method).filter(|it| !it.contains('/'));
     if let Some(method) = method {
         let message =

@@ -6,7 +6,7 @@ use std::collections::BTreeMap;
 
 use serde_json::value::RawValue;
 
-use crate::rest::path::{Path, Turn};
+use crate::rest::path::{Path, Step};
 
 // Names are compared in lower case, with only their letters.
 const TOTALS: &str = "odatacount totalcount totalelements totalresults";
@@ -48,7 +48,7 @@ impl Hints {
     pub(super) fn read(&mut self, body: &str, rows: &Path, is_paged: bool) {
         let mut object = body;
         for (depth, turn) in rows.turns().iter().enumerate() {
-            let Turn::Member(name) = turn else { return };
+            let Step::Member(name) = turn else { return };
             let members = Members::of(object);
             let Some(inner) = members.0.get(name).map(|&it| it.get()) else { return };
             let is_listing = is_paged && depth == 0;

@@ -6,9 +6,9 @@ use reqwest::header::{CONTENT_RANGE, HeaderMap, LINK};
 use serde_json::value::RawValue;
 
 use super::hints::Hints;
+use crate::refusals;
 use crate::rest::path::Path;
 use crate::rest::projection::Projection;
-use crate::rest::refusals;
 use crate::rest::spec::Paging;
 use crate::rest::template::spelt;
 

@@ -9,7 +9,6 @@ use serde_json::Value;
 
 use super::syntax::HasShortForm;
 use super::{Inputs, Query, Short, query_variables};
-use crate::rest::download;
 use crate::rest::key::Key;
 use crate::rest::path::Path;
 use crate::rest::template::{Shape, Template, root};
@@ -213,7 +212,7 @@ pub(crate) struct Download {
     pub(crate) extensions: Vec<String>,
     #[serde(default = "text_types")]
     pub(crate) types: Vec<String>,
-    #[serde(default = "most_bytes")]
+    #[serde(default = "max_bytes")]
     pub(crate) bytes: usize,
 }
 
@@ -222,9 +221,15 @@ fn text_extensions() -> Vec<String> {
 }
 
 fn text_types() -> Vec<String> {
-    download::TYPES.map(Into::into).into()
+    TYPES.map(Into::into).into()
 }
 
-fn most_bytes() -> usize {
-    download::MAX_BYTES
+fn max_bytes() -> usize {
+    MAX_BYTES
 }
+
+/// The most bytes of a file that are ever read.
+pub(crate) const MAX_BYTES: usize = 64 << 10;
+
+/// The only media types that are ever read.
+pub(crate) const TYPES: [&str; 2] = ["text/markdown", "text/plain"];

@@ -12,7 +12,9 @@ use reqwest::header::{AUTHORIZATION, HeaderName, HeaderValue};
 use serde::Deserialize;
 
 pub use self::entity::FieldKind;
-pub(super) use self::entity::{Download, EntitySpec, FieldSpec, ListRoute, PartKind};
+pub(super) use self::entity::{
+    Download, EntitySpec, FieldSpec, ListRoute, MAX_BYTES, PartKind, TYPES,
+};
 pub use self::input::InputKind;
 pub(super) use self::input::{InputSpec, Inputs, Lookup, LookupRoute};
 pub(super) use self::process::{Create, ProcessSpec, Takes};

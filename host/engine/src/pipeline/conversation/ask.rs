@@ -5,7 +5,7 @@ use countersign_core::conversation::{Asked, Wait};
 use countersign_core::refusal::{Code, Refusal};
 use countersign_core::result::ToolResult;
 use countersign_core::text::Untrusted;
-use countersign_store::{Entry, Event, Holder, Put, Repeat, Reply, StoredQuestion};
+use countersign_store::{AskOutcome, Entry, Event, Holder, Repeat, Reply, StoredQuestion};
 use jiff::Timestamp;
 use serde::Serialize;
 use serde_json::json;
@@ -80,9 +80,9 @@ pub(crate) async fn ask_user(
         cx.entry(Event::Ask),
     );
     let stored = match put.await? {
-        Put::Question(question) => *question,
-        Put::KeyReused => return Err(key_reused()),
-        Put::TooMany => {
+        AskOutcome::Question(question) => *question,
+        AskOutcome::KeyReused => return Err(key_reused()),
+        AskOutcome::TooMany => {
             let message = format!("The person has {most} unanswered questions, the limit.");
             return Err(Refusal::new(Code::TooManyQuestions, message));
         }

@@ -7,17 +7,17 @@ use countersign_core::policy::Closed;
 use countersign_core::switch::Switch;
 use countersign_engine::library::Library;
 use countersign_files::did_you_mean;
-use countersign_files::place::Place;
+use countersign_files::document::Node;
 use countersign_policy::{Severity, StandardSettings, Unbound};
 
 use super::nearness::is_near;
-use super::{Person, SetUp};
+use super::{CallerNames, SetUp};
 
 /// When the names are checked, and what is known only then.
 #[derive(Clone, Copy)]
 pub(super) enum Scope<'a> {
     Load { library: Option<&'a Library> },
-    Call { person: &'a Person<'a>, switches: &'a BTreeMap<Switch, bool> },
+    Call { person: &'a CallerNames<'a>, switches: &'a BTreeMap<Switch, bool> },
 }
 
 pub(super) struct Checker<'a> {
@@ -89,14 +89,14 @@ impl<'a> Checker<'a> {
     }
 
     /// Reports `name`, which only grants, unless it is among the `known` ones.
-    pub(super) fn grant(&mut self, place: &Place<'_>, name: &str, what: &str, known: &[&str]) {
+    pub(super) fn grant(&mut self, place: &Node<'_>, name: &str, what: &str, known: &[&str]) {
         if self.is_at_load() && !known.contains(&name) {
             self.found.push(unknown(place, Severity::Grant, name, what, known));
         }
     }
 
     /// The process that a limit or a budget counts on, if the catalog has it.
-    pub(super) fn limited_process(&mut self, place: &Place<'_>, name: &str) -> Option<&'a Process> {
+    pub(super) fn limited_process(&mut self, place: &Node<'_>, name: &str) -> Option<&'a Process> {
         self.near_a_reviewed_process(place, name, &|_| false);
         if let Some(process) = self.catalog?.process(name) {
             return Some(process);
@@ -114,7 +114,7 @@ impl<'a> Checker<'a> {
     /// A process that `has_entry` of its own is not meant.
     pub(super) fn near_a_reviewed_process(
         &mut self,
-        place: &Place<'_>,
+        place: &Node<'_>,
         name: &str,
         has_entry: &dyn Fn(&str) -> bool,
     ) {
@@ -129,12 +129,12 @@ impl<'a> Checker<'a> {
         }
     }
 
-    pub(super) fn missing_process(&self, place: &Place<'_>, name: &str) -> Missing<'a> {
+    pub(super) fn missing_process(&self, place: &Node<'_>, name: &str) -> Missing<'a> {
         let is_granted = |name: &str| self.granted_processes.contains(name);
         self.missing(place, name, "a process", &self.process_names(), &is_granted)
     }
 
-    pub(super) fn missing_entity(&self, place: &Place<'_>, name: &str) -> Missing<'a> {
+    pub(super) fn missing_entity(&self, place: &Node<'_>, name: &str) -> Missing<'a> {
         let is_granted = |name: &str| self.granted_entities.contains(name);
         self.missing(place, name, "an entity", &self.entity_names(), &is_granted)
     }
@@ -142,7 +142,7 @@ impl<'a> Checker<'a> {
     /// What to make of a restriction's `name`, which is not among the `known` ones.
     pub(super) fn missing(
         &self,
-        place: &Place<'_>,
+        place: &Node<'_>,
         name: &str,
         what: &str,
         known: &[&'a str],
@@ -195,7 +195,7 @@ impl<'a> Checker<'a> {
 
 /// Says that `name` is not `what` it should be, with the nearest of the `known` names.
 pub(super) fn unknown(
-    place: &Place<'_>,
+    place: &Node<'_>,
     severity: Severity,
     name: &str,
     what: &str,

@@ -2,7 +2,7 @@
 
 use countersign_core::catalog::{Catalog, Entity};
 use countersign_core::policy::{Closed, Subject};
-use countersign_files::place::Place;
+use countersign_files::document::Node;
 use countersign_policy::{Severity, Unbound};
 
 use super::checker::{Checker, Missing, field_names, unknown};
@@ -60,7 +60,7 @@ impl Checker<'_> {
     }
 
     /// Policies compare these with the word `assistant` exactly.
-    fn channels(&mut self, entry: &Place<'_>) {
+    fn channels(&mut self, entry: &Node<'_>) {
         let owner = entry.get("owner");
         let written = entry.get("denied_channels").texts().into_iter();
         for (name, place) in written.chain(owner.text().map(|name| (name, owner.clone()))) {
@@ -77,7 +77,7 @@ impl Checker<'_> {
         }
     }
 
-    fn process_entry(&mut self, catalog: &Catalog, name: &str, entry: &Place<'_>, all: &Place<'_>) {
+    fn process_entry(&mut self, catalog: &Catalog, name: &str, entry: &Node<'_>, all: &Node<'_>) {
         let Some(process) = catalog.process(name) else {
             let missing = self.missing_process(entry, name);
             return self.found.push(closing_the_unnamed(missing, entry, all, Closed::Process));
@@ -90,7 +90,7 @@ impl Checker<'_> {
         }
     }
 
-    fn table_entry(&mut self, catalog: &Catalog, name: &str, entry: &Place<'_>, all: &Place<'_>) {
+    fn table_entry(&mut self, catalog: &Catalog, name: &str, entry: &Node<'_>, all: &Node<'_>) {
         let Some(entity) = catalog.entity(name) else {
             let missing = self.missing_entity(entry, name);
             return self.found.push(closing_the_unnamed(missing, entry, all, Closed::Changes));
@@ -104,7 +104,7 @@ impl Checker<'_> {
     }
 
     /// A column that is not read can be neither watched nor judged, so what depends on it is closed.
-    fn columns(&mut self, list: &Place<'_>, entity: &Entity, dependent: &Closed) {
+    fn columns(&mut self, list: &Node<'_>, entity: &Entity, dependent: &Closed) {
         for (column, place) in list.texts() {
             if column != "id" && entity.field(column).is_none() {
                 let what = format!("a column of `{}` that the person can read", entity.name);
@@ -116,15 +116,15 @@ impl Checker<'_> {
     }
 }
 
-fn is_cosmetic(entry: &Place<'_>) -> bool {
+fn is_cosmetic(entry: &Node<'_>) -> bool {
     entry.members().iter().all(|(key, _)| COSMETIC.contains(key))
 }
 
 /// Closes what the `entry` may have been meant for, except what has an entry of its own in `all`.
 fn closing_the_unnamed(
     Missing { mut unbound, meant }: Missing<'_>,
-    entry: &Place<'_>,
-    all: &Place<'_>,
+    entry: &Node<'_>,
+    all: &Node<'_>,
     close: fn(String) -> Closed,
 ) -> Unbound {
     if is_cosmetic(entry) {
@@ -136,6 +136,6 @@ fn closing_the_unnamed(
 }
 
 /// Whether `name` is near one of the `known` names that the `written` ones lack.
-fn is_in_place_of(name: &str, known: &[&str], written: &[(&str, Place<'_>)]) -> bool {
+fn is_in_place_of(name: &str, known: &[&str], written: &[(&str, Node<'_>)]) -> bool {
     known.iter().any(|it| is_near(name, it) && written.iter().all(|(other, _)| other != it))
 }

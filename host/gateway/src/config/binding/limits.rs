@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use countersign_core::catalog::{Catalog, Entity, Field, Input, Kind, Process, Takes};
 use countersign_core::pointer;
 use countersign_core::policy::Closed;
-use countersign_files::place::Place;
+use countersign_files::document::Node;
 use countersign_policy::{Severity, Unbound};
 use serde_json::Number;
 
@@ -13,7 +13,7 @@ use super::checker::{Checker, Scope, nearest, unknown};
 use super::nearness::{is_near, is_respelling};
 
 impl Checker<'_> {
-    pub(super) fn limit(&mut self, limit: &Place<'_>) {
+    pub(super) fn limit(&mut self, limit: &Node<'_>) {
         let name = limit.get("process").text().unwrap_or_default();
         for (role, place) in limit.get("roles").texts() {
             self.role(&place, role, Severity::Restriction, &[Closed::Process(name.into())]);
@@ -49,7 +49,7 @@ impl Checker<'_> {
 }
 
 /// The policy refuses a call whose input it cannot read, so nothing more needs closing.
-fn unknown_input(place: &Place<'_>, process: &Process) -> Option<Unbound> {
+fn unknown_input(place: &Node<'_>, process: &Process) -> Option<Unbound> {
     let mut members: Vec<&Input> = process.screens.iter().flat_map(|it| &it.inputs).collect();
     let mut kind: Option<&Kind> = None;
     for step in steps(place.text()?) {
@@ -72,7 +72,7 @@ fn unknown_input(place: &Place<'_>, process: &Process) -> Option<Unbound> {
 }
 
 /// A test of records, on a process that takes none.
-fn needs_records(limit: &Place<'_>, process: &str) -> Vec<Unbound> {
+fn needs_records(limit: &Node<'_>, process: &str) -> Vec<Unbound> {
     let keys = ["max_records", "field", "max_field"].into_iter();
     let unbound = keys.filter(|key| limit.get(key).exists()).map(|key| {
         let problem = format!("`{process}` takes no record, so `{key}` has nothing to test");
@@ -86,7 +86,7 @@ fn needs_records(limit: &Place<'_>, process: &str) -> Vec<Unbound> {
 /// The field that the pointer at `place` names, if there is a pointer. The policy refuses a call
 /// whose field it cannot read, so nothing more needs closing.
 fn given_field<'a>(
-    place: &Place<'_>,
+    place: &Node<'_>,
     entity: &'a Entity,
 ) -> Result<Option<&'a Field>, Box<Unbound>> {
     let Some(name) = place.text().and_then(|pointer| steps(pointer).next()) else {
@@ -123,7 +123,7 @@ fn can_hold(field: &Field, steps: &[String]) -> bool {
 
 /// A refused value that `field` can never have. The `choices` need not be all its values, so only
 /// a near miss of one is a mistake.
-fn unmatched(place: &Place<'_>, field: &Field, choices: &[&str]) -> Option<Unbound> {
+fn unmatched(place: &Node<'_>, field: &Field, choices: &[&str]) -> Option<Unbound> {
     let text = place.text().map_or_else(|| place.value.to_string(), |text| text.trim().into());
     let fits_type = match field.kind.as_str() {
         _ if place.value.is_null() => true,
@@ -144,7 +144,7 @@ fn unmatched(place: &Place<'_>, field: &Field, choices: &[&str]) -> Option<Unbou
 
 /// A refused text that is like none of the `choices`. The application may still give it, since a
 /// filter or an input need not offer every value.
-fn unlisted(place: &Place<'_>, field: &Field, choices: &[&str]) -> Option<Unbound> {
+fn unlisted(place: &Node<'_>, field: &Field, choices: &[&str]) -> Option<Unbound> {
     let text = place.text()?.trim();
     let is_like = |choice: &&str| is_respelling(text, choice) || is_near(text, choice);
     if choices.is_empty() || choices.iter().any(is_like) {

@@ -23,9 +23,9 @@ use countersign_core::policy::{Facts, Subject};
 use countersign_core::switch::Switch;
 use countersign_engine::conversation::{ConversationTool, Hosted};
 use countersign_engine::library::Library;
-use countersign_engine::name_check::{NameCheck, Person};
+use countersign_engine::name_check::{CallerNames, NameCheck};
 use countersign_files::ConfigError;
-use countersign_files::place::Document;
+use countersign_files::document::Document;
 use countersign_policy::{Severity, StandardSettings, Unbound};
 
 use self::checker::{Checker, Scope};
@@ -115,7 +115,7 @@ impl SetUp {
     ) -> Result<(), ConfigError> {
         let none = Facts::default();
         let (id, facts) = subject.map_or(("", &none), |it| (it.id.as_str(), &*it.facts));
-        let person = Person { id, mistaken_keys: Vec::new(), facts };
+        let person = CallerNames { id, mistaken_keys: Vec::new(), facts };
         let unbound = self.for_person(settings, catalog, &person, &BTreeMap::new());
         unbound.iter().find(|it| !it.closes.is_empty()).map_or(Ok(()), |it| Err(it.error()))
     }
@@ -130,7 +130,7 @@ impl NameCheck for SetUp {
         &self,
         settings: &[StandardSettings],
         catalog: &Catalog,
-        person: &Person<'_>,
+        person: &CallerNames<'_>,
         switches: &BTreeMap<Switch, bool>,
     ) -> Vec<Unbound> {
         // A declared catalog was checked at load.

@@ -1,15 +1,16 @@
 //! Roles, and the keys of `[people]`.
 
+use countersign_core::catalog::Spelling;
 use countersign_core::policy::Closed;
 use countersign_engine::facts::Source;
 use countersign_files::ConfigError;
-use countersign_files::place::{Document, Place};
+use countersign_files::document::{Document, Node};
 use countersign_policy::{Severity, Unbound};
 use countersign_store::Member;
 
 use super::checker::{Checker, Scope, nearest};
 use super::nearness::{differ_in_a_code, is_near, is_slip};
-use super::{Person, SetUp, refuse};
+use super::{CallerNames, SetUp, refuse};
 use crate::Config;
 
 impl SetUp {
@@ -30,7 +31,7 @@ impl Checker<'_> {
     /// restricts.
     pub(super) fn role(
         &mut self,
-        place: &Place<'_>,
+        place: &Node<'_>,
         role: &str,
         severity: Severity,
         governed: &[Closed],
@@ -48,7 +49,7 @@ impl Checker<'_> {
 
     /// A `role` whose holders a rule lets off. While nobody holds it the rule binds everyone, so
     /// that stops the start only if it looks like a mistake.
-    pub(super) fn exempt_role(&mut self, place: &Place<'_>, role: &str) {
+    pub(super) fn exempt_role(&mut self, place: &Node<'_>, role: &str) {
         let facts = &self.set_up.config.facts;
         let is_vacant = facts.source_of_roles() == Source::Configuration
             && !facts.configured_roles().any(|it| is_near(role, it));
@@ -56,7 +57,7 @@ impl Checker<'_> {
         self.role(place, role, severity, &[]);
     }
 
-    fn role_of_nobody(&self, place: &Place<'_>, role: &str, severity: Severity) -> Option<Unbound> {
+    fn role_of_nobody(&self, place: &Node<'_>, role: &str, severity: Severity) -> Option<Unbound> {
         let facts = &self.set_up.config.facts;
         let (problem, help) = match facts.source_of_roles() {
             source if !self.set_up.gives("roles", source) => (
@@ -81,7 +82,12 @@ impl Checker<'_> {
 
     /// Nothing lists the roles that an application or a provider has, so a slip shows only when
     /// someone comes who holds the role that was meant.
-    fn misspelt_role(&self, place: &Place<'_>, role: &str, person: &Person<'_>) -> Option<Unbound> {
+    fn misspelt_role(
+        &self,
+        place: &Node<'_>,
+        role: &str,
+        person: &CallerNames<'_>,
+    ) -> Option<Unbound> {
         let held = Some(&person.facts.roles).filter(|held| !held.contains(role))?;
         let meant = held.iter().find(|it| is_slip(role, it) && !differ_in_a_code(role, it))?;
         if self.set_up.config.facts.configured_roles().any(|it| it == role) {
@@ -111,7 +117,7 @@ pub(crate) fn mistaken_keys<'a>(config: &'a Config, id: &str, names: [&str; 3]) 
     }
     let keys = people.keys().map(String::as_str);
     let is_theirs =
-        |key: &&str| is_respelt_id(key, id) || names.iter().any(|it| is_called(key, it));
+        |key: &&str| Spelling::is_same_id(key, id) || names.iter().any(|it| is_called(key, it));
     keys.filter(is_theirs).collect()
 }
 
@@ -129,12 +135,12 @@ pub fn unknown_people(config: &Config, members: &[Member]) -> Vec<Unbound> {
 
 /// People may be configured before they are added, so an unknown key is a mistake only if it is
 /// someone's name or another spelling of their id, or is no number where every id is one.
-fn not_an_id(place: &Place<'_>, key: &str, members: &[Member]) -> Option<Unbound> {
+fn not_an_id(place: &Node<'_>, key: &str, members: &[Member]) -> Option<Unbound> {
     if members.iter().any(|member| member.id == key) {
         return None;
     }
     let is_theirs = |it: &&Member| {
-        is_respelt_id(key, &it.id)
+        Spelling::is_same_id(key, &it.id)
             || it.name.iter().chain([&it.id]).any(|name| is_called(key, name))
     };
     if let Some(member) = members.iter().find(is_theirs) {
@@ -158,23 +164,8 @@ fn is_called(key: &str, name: &str) -> bool {
     !name.is_empty() && key.to_lowercase() == name.to_lowercase()
 }
 
-/// Whether the two are one number or one UUID, as `01` and `1` are.
-fn is_respelt_id(key: &str, id: &str) -> bool {
-    let plain = |text: &str| {
-        let text = text.trim();
-        let hex = text.trim_matches(['{', '}']).replace('-', "").to_ascii_lowercase();
-        let is_uuid = hex.len() == 32 && hex.bytes().all(|byte| byte.is_ascii_hexdigit());
-        match text.parse::<i128>() {
-            Ok(number) => number.to_string(),
-            Err(_) if is_uuid => hex,
-            Err(_) => text.to_owned(),
-        }
-    };
-    plain(key) == plain(id)
-}
-
-fn name_for_id(place: &Place<'_>, key: &str, id: &str) -> Unbound {
-    let problem = match is_respelt_id(key, id) {
+fn name_for_id(place: &Node<'_>, key: &str, id: &str) -> Unbound {
+    let problem = match Spelling::is_same_id(key, id) {
         true => format!("`{key}` is not how the application spells this person's id"),
         false => format!("`{key}` is a person's name, and [people] takes their id"),
     };

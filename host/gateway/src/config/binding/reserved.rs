@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 
 use countersign_core::catalog::{Input, Kind, Process};
 use countersign_core::policy::{Closed, Reserved};
-use countersign_files::place::Place;
+use countersign_files::document::Node;
 use countersign_policy::{Severity, Unbound};
 
 use super::checker::Checker;
@@ -22,7 +22,7 @@ type Keys<'a> = BTreeMap<&'a str, Vec<&'a str>>;
 
 impl Checker<'_> {
     /// The `[reserved]` table of the standard policy.
-    pub(super) fn reserved(&mut self, table: &Place<'_>) {
+    pub(super) fn reserved(&mut self, table: &Node<'_>) {
         let Some(catalog) = self.catalog.filter(|_| table.exists()) else { return };
         // These come from the application's own document, and the connector enforces them too.
         let connector = self.set_up.connector.iter().map(|it| it.top().get("application"));
@@ -38,11 +38,11 @@ impl Checker<'_> {
     }
 
     /// The `backend_inputs` of one process in a connector file.
-    pub(super) fn backend_inputs(&mut self, list: &Place<'_>, process: &Process) {
+    pub(super) fn backend_inputs(&mut self, list: &Node<'_>, process: &Process) {
         self.near_misses(&list.texts(), &keys([process]));
     }
 
-    fn near_misses(&mut self, written: &[(&str, Place<'_>)], keys: &Keys<'_>) {
+    fn near_misses(&mut self, written: &[(&str, Node<'_>)], keys: &Keys<'_>) {
         let lists = |key| {
             self.settings.iter().flat_map(move |it| it.top().get("reserved").get(key).texts())
         };

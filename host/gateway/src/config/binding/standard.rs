@@ -6,7 +6,7 @@ use countersign_core::catalog::Catalog;
 use countersign_core::policy::Closed;
 use countersign_engine::conversation::ConversationTool;
 use countersign_engine::library::Sort;
-use countersign_files::place::Place;
+use countersign_files::document::Node;
 use countersign_policy::{Severity, StandardSettings, Unbound};
 
 use super::checker::{Checker, Missing, Scope, field_names, unknown};
@@ -60,7 +60,7 @@ impl<'a> Checker<'a> {
         }
     }
 
-    fn role_whitelist(&mut self, role: &str, place: &Place<'_>, common: &Place<'_>) {
+    fn role_whitelist(&mut self, role: &str, place: &Node<'_>, common: &Node<'_>) {
         let entities = place.get("fields").members();
         let narrowed = entities.iter().flat_map(|(entity, fields)| {
             narrowed(fields).into_iter().map(move |field| Closed::field(entity, field))
@@ -75,12 +75,7 @@ impl<'a> Checker<'a> {
 
     /// Everyone's whitelist only grants. A role's entry replaces the `common` one, so it restricts
     /// unless it is `show`.
-    fn whitelist(
-        &mut self,
-        catalog: &'a Catalog,
-        entities: &Place<'_>,
-        common: Option<&Place<'_>>,
-    ) {
+    fn whitelist(&mut self, catalog: &'a Catalog, entities: &Node<'_>, common: Option<&Node<'_>>) {
         for (name, fields) in entities.members() {
             let narrowed = common.map(|_| narrowed(&fields)).unwrap_or_default();
             let Some(entity) = catalog.entity(name) else {
@@ -113,7 +108,7 @@ impl<'a> Checker<'a> {
         }
     }
 
-    fn restricted(&mut self, entry: &Place<'_>) {
+    fn restricted(&mut self, entry: &Node<'_>) {
         for (pattern, place) in entry.get("names").texts() {
             match entry.get("kind").text() {
                 Some("tool") => self.restricted_tool(&place, pattern),
@@ -133,7 +128,7 @@ impl<'a> Checker<'a> {
         }
     }
 
-    fn restricted_tool(&mut self, place: &Place<'_>, pattern: &str) {
+    fn restricted_tool(&mut self, place: &Node<'_>, pattern: &str) {
         let reads = self.catalog.into_iter().flat_map(Catalog::tools).map(|tool| &tool.name);
         let known: Vec<_> = reads.chain(&self.set_up.tools).map(String::as_str).collect();
         if known.iter().any(|name| fits(pattern, name)) {
@@ -159,7 +154,7 @@ impl<'a> Checker<'a> {
         }
     }
 
-    fn restricted_document(&mut self, place: &Place<'_>, pattern: &str, sort: Sort) {
+    fn restricted_document(&mut self, place: &Node<'_>, pattern: &str, sort: Sort) {
         let Scope::Load { library: Some(library) } = self.scope else { return };
         let (documents, reader) = match sort {
             Sort::Resource => (library.resources(), ConversationTool::ReadResource),
@@ -189,7 +184,7 @@ impl<'a> Checker<'a> {
 }
 
 /// The fields of a role's table whose entry may show less than everyone's.
-fn narrowed<'a>(fields: &Place<'a>) -> Vec<&'a str> {
+fn narrowed<'a>(fields: &Node<'a>) -> Vec<&'a str> {
     let narrowing = fields.members().into_iter().filter(|(_, it)| it.text() != Some("show"));
     narrowing.map(|(field, _)| field).collect()
 }

@@ -3,7 +3,7 @@
 
 use countersign_core::policy::Closed;
 use countersign_core::switch::{Switch, SwitchKind};
-use countersign_files::place::Document;
+use countersign_files::document::Document;
 use countersign_policy::{Severity, Unbound};
 
 use super::checker::{Checker, Missing, Scope};

@@ -14,8 +14,9 @@ use countersign_http::PROBE;
 use tokio::net::TcpListener;
 use tokio_util::task::AbortOnDropHandle;
 
-use super::{Desk, Request};
-use crate::harness::format::{Line, Reply};
+use super::Desk;
+use crate::harness::format::Reply;
+use crate::harness::request::{Line, Request};
 
 pub(crate) struct Canned {
     pub(super) address: SocketAddr,

@@ -15,8 +15,9 @@ use countersign_engine::consent::Approved;
 use secrecy::{ExposeSecret, SecretString};
 use serde_json::{Map, Value};
 
-use super::{Desk, LINKS, Request};
+use super::{Desk, LINKS};
 use crate::harness::format::{Behaviour, Declared, Rows};
+use crate::harness::request::Request;
 
 type Answer<T> = Result<T, Refusal>;
 

@@ -13,15 +13,15 @@ use countersign_engine::Error;
 use countersign_engine::connector::{Application, Identity};
 use countersign_files::ConfigError;
 use indexmap::IndexMap;
-use serde::Serialize;
-use serde_json::Value;
 use url::Url;
 
 use self::canned::Canned;
 use self::connected::Connected;
 use self::memory::Memory;
 use super::format::PersonTable;
-use super::scenario::{Backend, Scenario};
+use super::format::backend::Backend;
+use super::request::Request;
+use super::scenario::Scenario;
 
 /// Where links lead, so that a scenario can spell them out. Nothing is ever sent there.
 const LINKS: &str = "https://application.example/";
@@ -60,21 +60,6 @@ impl Double {
             }
         }
     }
-}
-
-/// One request, as the application received it.
-#[derive(Clone, Debug, Serialize)]
-pub(super) struct Request {
-    pub(super) request: String,
-    /// The person whose credential it carried.
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub(super) r#as: Option<String>,
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub(super) body: Option<Value>,
-    #[serde(skip)]
-    pub(super) writes: bool,
-    #[serde(skip)]
-    pub(super) answered: bool,
 }
 
 /// Where requests come in: it knows whose credential each carries, and keeps them.

@@ -1,7 +1,8 @@
 //! The scenario file, as types. `docs/scenarios.md` gives each key's meaning.
 
+pub(super) mod backend;
 mod catalog;
-mod place;
+mod names;
 mod process;
 mod question;
 mod reply;
@@ -12,7 +13,7 @@ use std::path::{Path, PathBuf};
 
 use countersign_core::limits::Limits;
 use countersign_core::policy::{Facts, Subject};
-use countersign_files::{ConfigError, TomlFile};
+use countersign_files::{ConfigError, Place, TomlFile};
 use indexmap::IndexMap;
 use serde::de::{DeserializeOwned, IgnoredAny};
 use serde::{Deserialize, Deserializer};
@@ -20,13 +21,12 @@ use serde_json::{Map, Value};
 
 pub(super) use self::catalog::Declared;
 use self::catalog::{EntityTable, ToolTable};
-pub(super) use self::place::Place;
 pub(super) use self::process::Behaviour;
 use self::process::ProcessTable;
 pub(super) use self::question::Asked;
+pub(super) use self::reply::Reply;
 use self::reply::ReplyTable;
-pub(super) use self::reply::{Line, Reply};
-pub(super) use self::step::{Action, Answer, Step, StepTable};
+pub(super) use self::step::{Action, Answer, Cast, Step, StepTable};
 use super::policy::{Policy, PolicyTable};
 use crate::config::Borrowed;
 

@@ -4,12 +4,13 @@ use countersign_connectors::{HasShortForm, InputKind, Short};
 use countersign_core::catalog::{
     Catalog, Entity, Field, FieldRef, Input, Kind, Process, Screen, Takes,
 };
+use countersign_files::Place;
 use indexmap::IndexMap;
 use serde::Deserialize;
 use serde_json::{Map, Value};
 
-use super::catalog::{entity, field, filters};
-use super::{Checked, Place, present};
+use super::names::{entity, field, filters};
+use super::{Checked, present};
 
 type Inputs = IndexMap<String, Short<InputTable>>;
 

@@ -7,7 +7,7 @@ use countersign_core::catalog::Catalog;
 use countersign_core::evidence::{Named, Question};
 use countersign_core::policy::{Call, PinnedFields, Subject};
 use countersign_engine::conversation::ConversationTool;
-use countersign_files::TomlFile;
+use countersign_files::{Place, TomlFile};
 use countersign_hook::Sketch;
 use indexmap::IndexMap;
 use serde::Deserialize;
@@ -15,7 +15,7 @@ use serde_json::{Map, Value};
 
 use super::catalog::{EntityTable, ToolTable};
 use super::process::ProcessTable;
-use super::{Checked, Declared, PersonTable, Place, Written, named, read_exactly};
+use super::{Checked, Declared, PersonTable, Written, named, read_exactly};
 
 #[derive(Default, Deserialize)]
 #[serde(default, deny_unknown_fields)]

@@ -4,15 +4,13 @@ use std::path::PathBuf;
 
 use axum::body::Bytes;
 use axum::http::{HeaderMap, HeaderName, HeaderValue, StatusCode, header};
-use countersign_files::ConfigError;
+use countersign_files::{ConfigError, Place};
 use indexmap::IndexMap;
-use percent_encoding::percent_decode_str;
 use serde::Deserialize;
 use serde_json::Value;
 
-use super::{Checked, PersonTable, Place, present};
-
-const METHODS: [&str; 5] = ["GET", "POST", "PUT", "PATCH", "DELETE"];
+use super::{Checked, PersonTable, present};
+use crate::harness::request::Line;
 
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]
@@ -37,41 +35,6 @@ pub(crate) struct Reply {
     pub(crate) status: StatusCode,
     pub(crate) headers: HeaderMap,
     pub(crate) body: Bytes,
-}
-
-/// A request's line, whatever its percent-encoding and the order of its parameters.
-#[derive(Clone, Debug, PartialEq)]
-pub(crate) struct Line {
-    verb: String,
-    segments: Vec<Vec<u8>>,
-    query: Vec<(String, String)>,
-}
-
-impl Line {
-    pub(crate) fn new(text: &str) -> Self {
-        let (verb, target) = text.split_once(' ').unwrap_or((text, ""));
-        let (path, query) = target.split_once('?').unwrap_or((target, ""));
-        let mut query: Vec<_> =
-            url::form_urlencoded::parse(query.as_bytes()).into_owned().collect();
-        query.sort();
-        let segments = path.split('/').map(|it| percent_decode_str(it).collect()).collect();
-        Self { verb: verb.into(), segments, query }
-    }
-
-    /// Whether `request` is this one, with any further parameters.
-    pub(crate) fn covers(&self, request: &Self) -> bool {
-        (&self.verb, &self.segments) == (&request.verb, &request.segments)
-            && self.query.iter().all(|parameter| request.query.contains(parameter))
-    }
-
-    fn http(text: &str, place: &Place) -> Checked<Self> {
-        match text.split_once(' ') {
-            Some((method, path)) if METHODS.contains(&method) && path.starts_with('/') => {
-                Ok(Self::new(text))
-            }
-            _ => Err(place.error("this is not a method and a path, as in `GET /api/orders/1`")),
-        }
-    }
 }
 
 impl ReplyTable {

@@ -5,17 +5,19 @@
 
 use countersign_core::action::{PROCESS_TOOLS, RUN_PROCESS};
 use countersign_core::hook::Event;
+use countersign_files::Place;
 use countersign_hook::Sketch;
 use indexmap::IndexMap;
 use jiff::SignedDuration;
 use serde::Deserialize;
 use serde_json::{Map, Value, json};
 
-use super::catalog::{check_rows, entity};
-use super::{Checked, PersonTable, Place, Reply, ReplyTable, Rows, numbered};
+use super::backend::Backend;
+use super::catalog::check_rows;
+use super::names::entity;
+use super::{Checked, PersonTable, Reply, ReplyTable, Rows, numbered};
 use crate::harness::expect::Expect;
 use crate::harness::policy::{Policy, PolicyTable};
-use crate::harness::scenario::{Backend, Scenario};
 
 #[derive(Default, Deserialize)]
 #[serde(default, deny_unknown_fields)]
@@ -83,15 +85,15 @@ pub(crate) enum Answer {
 }
 
 impl StepTable {
-    /// The step, with each name in it checked against the set-up of `scenario`.
-    pub(crate) fn check(mut self, scenario: &Scenario, place: Place) -> Checked<Step> {
+    /// The step, with each name in it checked against the `cast`.
+    pub(crate) fn check(mut self, cast: Cast<'_>, place: Place) -> Checked<Step> {
         let (name, person) = (self.name.take(), self.r#as.take());
         if let Some(person) = &person {
-            place.at("as").one_of("person", person, scenario.people.keys().map(String::as_str))?;
+            place.at("as").one_of("person", person, cast.people.keys().map(String::as_str))?;
         }
         let expect = Expect::new(std::mem::take(&mut self.expect), &place.at("expect"))?;
         self.refuse_strays(&place)?;
-        Ok(Step { name, person, expect, action: self.action(scenario, &place)?, place })
+        Ok(Step { name, person, expect, action: self.action(cast, &place)?, place })
     }
 
     fn refuse_strays(&self, place: &Place) -> Checked {
@@ -110,7 +112,7 @@ impl StepTable {
         }
     }
 
-    fn action(self, scenario: &Scenario, place: &Place) -> Checked<Action> {
+    fn action(self, cast: Cast<'_>, place: &Place) -> Checked<Action> {
         let card = |answer| move |card| Ok(Action::Card { card, answer });
         let call =
             |tool| Ok(Action::Call { tool, arguments: self.arguments.unwrap_or_default().into() });
@@ -129,10 +131,10 @@ impl StepTable {
             ("reject", self.reject.map(card(Answer::Reject))),
             ("look", self.look.map(card(Answer::Look))),
             ("wait", self.wait.map(|it| wait(&it, place.at("wait")))),
-            ("change", self.change.map(|it| change(it, scenario, place.at("change")))),
-            ("remove", self.remove.map(|it| remove(it, scenario, place.at("remove")))),
-            ("people", self.people.map(|it| people(it, scenario, place.at("people")))),
-            ("reply", self.reply.map(|it| reply(it, scenario, place.at("reply")))),
+            ("change", self.change.map(|it| change(it, cast, place.at("change")))),
+            ("remove", self.remove.map(|it| remove(it, cast, place.at("remove")))),
+            ("people", self.people.map(|it| people(it, cast, place.at("people")))),
+            ("reply", self.reply.map(|it| reply(it, cast, place.at("reply")))),
             ("swap", self.swap.map(swap)),
             ("unload", self.unload.map(|name| Ok(Action::Unload(name)))),
             ("hook", self.hook.map(|it| hook(it, place.at("hook")))),
@@ -154,6 +156,7 @@ impl StepTable {
 
 impl Action {
     /// The process that a call is about.
+    #[doc(hidden)]
     pub fn process(&self) -> Option<&str> {
         match self {
             Self::Call { tool, arguments } if PROCESS_TOOLS.contains(&tool.as_str()) => {
@@ -164,6 +167,7 @@ impl Action {
     }
 
     /// What a report calls a step that has no name.
+    #[doc(hidden)]
     pub fn summary(&self) -> String {
         match self {
             Self::Call { tool, .. } => match self.process() {
@@ -197,46 +201,45 @@ fn wait(text: &str, place: Place) -> Checked<Action> {
     })
 }
 
-fn change(rows: Rows, scenario: &Scenario, place: Place) -> Checked<Action> {
-    check_rows(&rows, &scenario.backend.in_memory(&place)?.catalog, &place)?;
+fn change(rows: Rows, cast: Cast<'_>, place: Place) -> Checked<Action> {
+    check_rows(&rows, &cast.backend.in_memory(&place)?.catalog, &place)?;
     Ok(Action::Change(rows))
 }
 
-fn remove(
-    ids: IndexMap<String, Vec<String>>,
-    scenario: &Scenario,
-    place: Place,
-) -> Checked<Action> {
+fn remove(ids: IndexMap<String, Vec<String>>, cast: Cast<'_>, place: Place) -> Checked<Action> {
     for name in ids.keys() {
-        entity(&scenario.backend.in_memory(&place)?.catalog, name, &place.at(name))?;
+        entity(&cast.backend.in_memory(&place)?.catalog, name, &place.at(name))?;
     }
     Ok(Action::Remove(ids))
 }
 
-fn people(
-    tables: IndexMap<String, PersonTable>,
-    scenario: &Scenario,
-    place: Place,
-) -> Checked<Action> {
+fn people(tables: IndexMap<String, PersonTable>, cast: Cast<'_>, place: Place) -> Checked<Action> {
     for (name, table) in &tables {
         let place = place.at(name);
-        place.one_of("person", name, scenario.people.keys().map(String::as_str))?;
+        place.one_of("person", name, cast.people.keys().map(String::as_str))?;
         if table.id.is_some() || table.whoami || table.names_assistant() {
             return Err(place.error(
                 "a step changes a person's facts, and not who they are or their assistant",
             ));
         }
-        if scenario.people.get(name).is_some_and(|person| person.whoami) {
+        if cast.people.get(name).is_some_and(|person| person.whoami) {
             return Err(place.error("this person's facts come from whoami, so add a `reply`"));
         }
     }
     Ok(Action::People(tables))
 }
 
-fn reply(tables: Vec<ReplyTable>, scenario: &Scenario, place: Place) -> Checked<Action> {
-    if let Backend::Memory(_) = scenario.backend {
+fn reply(tables: Vec<ReplyTable>, cast: Cast<'_>, place: Place) -> Checked<Action> {
+    if let Backend::Memory(_) = cast.backend {
         return Err(place.error("replies are only for a scenario with a `connector`"));
     }
-    let replies = numbered(tables, place).map(|(it, place)| it.check(&scenario.people, &place));
+    let replies = numbered(tables, place).map(|(it, place)| it.check(cast.people, &place));
     replies.collect::<Checked<_>>().map(Action::Reply)
+}
+
+/// The people and the application that a step can name.
+#[derive(Clone, Copy)]
+pub(crate) struct Cast<'a> {
+    pub(crate) people: &'a IndexMap<String, PersonTable>,
+    pub(crate) backend: &'a Backend,
 }

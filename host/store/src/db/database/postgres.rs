@@ -76,7 +76,7 @@ impl PostgresUrl {
     }
 
     /// What the driver connects to. Left to itself, it would take any certificate or none.
-    pub(crate) fn endpoint(&self) -> Result<Endpoint, StoreError> {
+    pub(super) fn endpoint(&self) -> Result<Endpoint, StoreError> {
         let options: PgConnectOptions =
             self.0.as_str().parse().map_err(|it| self.unreachable(it))?;
         let is_socket = options.get_socket().is_some() || options.get_host().starts_with('/');

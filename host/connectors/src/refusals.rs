@@ -1,62 +1,62 @@
-//! The connector's refusals. None quotes a reply or an argument's value.
+//! The connectors' refusals. None quotes a reply or an argument's value.
 
 use countersign_core::refusal::{Code, Refusal};
 use reqwest::StatusCode;
 
-pub(super) fn not_found() -> Refusal {
+pub(crate) fn not_found() -> Refusal {
     Refusal::new(Code::NotFound, "No such record.")
 }
 
-pub(super) fn undeclared() -> Refusal {
+pub(crate) fn undeclared() -> Refusal {
     unavailable("The connector file does not declare this.")
 }
 
-pub(super) fn credential_rejected() -> Refusal {
+pub(crate) fn credential_rejected() -> Refusal {
     Refusal::new(
         Code::CredentialRejected,
         "The application does not accept the person's credential. They need to renew it.",
     )
 }
 
-pub(super) fn unreachable() -> Refusal {
+pub(crate) fn unreachable() -> Refusal {
     Refusal::new(Code::ApplicationUnavailable, "The application could not be reached.")
 }
 
-pub(super) fn too_slow(seconds: u64) -> Refusal {
+pub(crate) fn too_slow(seconds: u64) -> Refusal {
     unavailable(format!("The application did not answer within the limit of {seconds} seconds."))
 }
 
-pub(super) fn too_large(bytes: usize) -> Refusal {
+pub(crate) fn too_large(bytes: usize) -> Refusal {
     unavailable(format!("The application's reply is larger than the limit of {bytes} bytes."))
 }
 
-pub(super) fn too_many_items(most: usize) -> Refusal {
+pub(crate) fn too_many_items(most: usize) -> Refusal {
     unavailable(format!(
         "A field of the application's reply has more than the limit of {most} items."
     ))
 }
 
-pub(super) fn broken_off() -> Refusal {
+pub(crate) fn broken_off() -> Refusal {
     unavailable("The application's reply broke off.")
 }
 
-pub(super) fn not_json() -> Refusal {
+pub(crate) fn not_json() -> Refusal {
     unavailable("The application's reply is not JSON.")
 }
 
 /// A reply with nothing usable for the connector file's `key`.
-pub(super) fn lacks(key: &str) -> Refusal {
+pub(crate) fn lacks(key: &str) -> Refusal {
     misshapen(&format!("it has no usable `{key}`"))
 }
 
 /// `how` never names a field, since the person may not be shown that it exists.
-pub(super) fn misshapen(how: &str) -> Refusal {
+pub(crate) fn misshapen(how: &str) -> Refusal {
     unavailable(format!(
         "The application's reply does not have the shape that its connector file declares: {how}."
     ))
 }
 
-pub(super) fn incomplete() -> Refusal {
+pub(crate) fn incomplete() -> Refusal {
     unavailable("The application's list could not be read to its end. Narrow the request.")
 }
 
@@ -77,7 +77,7 @@ pub(crate) fn status(status: StatusCode) -> Refusal {
 }
 
 /// `name` is the connector file's own, and was checked to be a plain one.
-pub(super) fn filter_ignored(name: &str) -> Refusal {
+pub(crate) fn filter_ignored(name: &str) -> Refusal {
     Refusal::new(
         Code::FilterIgnored,
         format!(

@@ -11,13 +11,10 @@ use countersign_engine::conversation::ConversationTool;
 use countersign_files::ConfigError;
 use countersign_gateway::Config;
 
-use super::reach::{Access, Reach, Thing, hidden, thing};
-
-/// The gateway's own rule, for what a profile lacks.
-pub(super) const PROFILE: &str = "profile";
+use crate::access::{Access, PROFILE, Reach, Thing, hidden, thing};
 
 #[derive(Clone)]
-pub(super) struct Offering {
+pub(super) struct Extras {
     /// The conversation tools that are on, by name.
     pub(super) tools: BTreeMap<String, ConversationTool>,
     /// Resources and skills.
@@ -25,7 +22,7 @@ pub(super) struct Offering {
     pub(super) profiles: BTreeMap<String, Profile>,
 }
 
-impl Offering {
+impl Extras {
     /// All that `config` offers, as its folders now are.
     pub(super) fn of(config: &Config) -> Result<Self, ConfigError> {
         let library = config.library()?;
@@ -62,14 +59,14 @@ impl Offering {
 
 /// What stands between one profile and the things that policies allow.
 #[derive(Clone, Copy)]
-pub(super) struct Gate<'a> {
+pub(super) struct ProfileFilter<'a> {
     pub(super) name: &'a str,
     pub(super) profile: &'a Profile,
-    pub(super) offering: &'a Offering,
+    pub(super) extras: &'a Extras,
     pub(super) catalog: &'a Catalog,
 }
 
-impl Gate<'_> {
+impl ProfileFilter<'_> {
     /// The most that it leaves of `thing`, if that is not all. The tools are in `reach` already.
     pub(super) fn against(&self, thing: &Thing, reach: &Reach) -> Option<Access> {
         use ConversationTool::{ReadResource, ReadSkill, SearchResources};
@@ -87,7 +84,7 @@ impl Gate<'_> {
     }
 
     fn unless_read_by(&self, readers: &[ConversationTool], reach: &Reach) -> Option<Access> {
-        let on = self.offering.tools.iter().filter(|(_, role)| readers.contains(role));
+        let on = self.extras.tools.iter().filter(|(_, role)| readers.contains(role));
         let on: Vec<_> = on.map(|(name, _)| name).collect();
         if on.iter().any(|&name| reach.get(&thing("tool", name.clone())) == Some(&Access::Open)) {
             None
@@ -99,7 +96,7 @@ impl Gate<'_> {
     }
 
     fn has(&self, tool: &str) -> bool {
-        let role = self.offering.tools.get(tool).copied();
+        let role = self.extras.tools.get(tool).copied();
         let kind = role.map_or_else(|| ActionKind::of(tool, self.catalog), |it| it.kind());
         self.profile.admits(tool, kind, role == Some(ConversationTool::UpdatePlan))
     }

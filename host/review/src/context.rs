@@ -83,7 +83,7 @@ pub enum Who {
 }
 
 /// A configuration's policies and switches, a catalog and one subject.
-pub struct Ground {
+pub struct ReviewContext {
     /// The catalog, with the person if it was read for one.
     pub survey: Survey,
     pub(super) subject: Subject,
@@ -97,7 +97,7 @@ pub struct Ground {
     pub(super) operator: Option<Operator>,
 }
 
-impl Ground {
+impl ReviewContext {
     /// Takes the catalog from the `saved` file, or else from the application as the person, or else
     /// from the connector file. Only the second calls the application.
     pub async fn gather(

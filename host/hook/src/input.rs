@@ -10,7 +10,7 @@ use serde::Deserializer;
 use serde::de::{MapAccess, Visitor};
 use serde_json::{Map, Value, json};
 
-use super::Lapse;
+use super::HookError;
 use super::agent::{Agent, Occasion, kind_of};
 
 const MAX_BYTES: u64 = 16 << 20;
@@ -23,12 +23,12 @@ const FOLDER_KEYS: [&str; 4] = ["cwd", "dir_path", "workdir", "working_directory
 const PATCH_HEADS: [&str; 4] =
     ["*** Add File:", "*** Update File:", "*** Delete File:", "*** Move to:"];
 
-pub(super) struct Heard {
+pub(super) struct HookInput {
     pub(super) occasion: Occasion,
-    pub(super) event: Result<Event, Lapse>,
+    pub(super) event: Result<Event, HookError>,
 }
 
-pub(super) fn read(agent: Agent, input: impl Read) -> Heard {
+pub(super) fn read(agent: Agent, input: impl Read) -> HookInput {
     let mut fields = Fields(Map::new());
     let outcome = fields.read(input);
     let agent = if fields.0.contains_key("cursor_version") { Agent::Cursor } else { agent };
@@ -36,7 +36,10 @@ pub(super) fn read(agent: Agent, input: impl Read) -> Heard {
         Some(name) => (agent.occasion(name), outcome),
         None => (agent.before_a_tool(), outcome.and(Err("has no `hook_event_name`".into()))),
     };
-    Heard { event: outcome.and_then(|()| fields.event(&occasion)).map_err(Lapse::Input), occasion }
+    HookInput {
+        event: outcome.and_then(|()| fields.event(&occasion)).map_err(HookError::Input),
+        occasion,
+    }
 }
 
 /// The event that `agent` means by these `fields`.

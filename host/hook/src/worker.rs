@@ -4,38 +4,40 @@ use std::sync::mpsc::{self, RecvTimeoutError, Sender};
 use std::thread;
 use std::time::Instant;
 
-use super::Lapse;
+use super::HookError;
 
 type Step = Box<dyn FnOnce() + Send>;
 
 /// One thread does step after step, since starting it takes longer than most of them. It is
 /// replaced when a step does not come back.
 #[derive(Default)]
-pub(super) struct Apart(Option<Sender<Step>>);
+pub(super) struct DeadlineWorker(Option<Sender<Step>>);
 
-impl Apart {
+impl DeadlineWorker {
     pub(super) fn run<T: Send + 'static>(
         &mut self,
         deadline: Instant,
-        step: impl FnOnce() -> Result<T, Lapse> + Send + 'static,
-    ) -> Result<T, Lapse> {
+        step: impl FnOnce() -> Result<T, HookError> + Send + 'static,
+    ) -> Result<T, HookError> {
         let worker = self.0.take().map_or_else(start, Ok)?;
         let (done, outcome) = mpsc::sync_channel(1);
-        worker.send(Box::new(move || drop(done.send(step())))).map_err(|_| Lapse::Crashed)?;
+        worker.send(Box::new(move || drop(done.send(step())))).map_err(|_| HookError::Crashed)?;
         match outcome.recv_timeout(deadline.saturating_duration_since(Instant::now())) {
             Ok(outcome) => {
                 self.0 = Some(worker);
                 outcome
             }
-            Err(RecvTimeoutError::Timeout) => Err(Lapse::Deadline),
-            Err(RecvTimeoutError::Disconnected) => Err(Lapse::Crashed),
+            Err(RecvTimeoutError::Timeout) => Err(HookError::Deadline),
+            Err(RecvTimeoutError::Disconnected) => Err(HookError::Crashed),
         }
     }
 }
 
-fn start() -> Result<Sender<Step>, Lapse> {
+fn start() -> Result<Sender<Step>, HookError> {
     let (worker, steps) = mpsc::channel::<Step>();
     let roomy = thread::Builder::new().stack_size(8 << 20);
-    roomy.spawn(move || steps.into_iter().for_each(|step| step())).map_err(|_| Lapse::Crashed)?;
+    roomy
+        .spawn(move || steps.into_iter().for_each(|step| step()))
+        .map_err(|_| HookError::Crashed)?;
     Ok(worker)
 }

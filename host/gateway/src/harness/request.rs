@@ -1,0 +1,58 @@
+//! A request that a scenario's application received, and the line that names one.
+
+use countersign_files::{ConfigError, Place};
+use percent_encoding::percent_decode_str;
+use serde::Serialize;
+use serde_json::Value;
+
+pub(super) const METHODS: [&str; 5] = ["GET", "POST", "PUT", "PATCH", "DELETE"];
+
+/// A request's line, whatever its percent-encoding and the order of its parameters.
+#[derive(Clone, Debug, PartialEq)]
+pub(crate) struct Line {
+    verb: String,
+    segments: Vec<Vec<u8>>,
+    query: Vec<(String, String)>,
+}
+
+impl Line {
+    pub(crate) fn new(text: &str) -> Self {
+        let (verb, target) = text.split_once(' ').unwrap_or((text, ""));
+        let (path, query) = target.split_once('?').unwrap_or((target, ""));
+        let mut query: Vec<_> =
+            url::form_urlencoded::parse(query.as_bytes()).into_owned().collect();
+        query.sort();
+        let segments = path.split('/').map(|it| percent_decode_str(it).collect()).collect();
+        Self { verb: verb.into(), segments, query }
+    }
+
+    /// Whether `request` is this one, with any further parameters.
+    pub(crate) fn covers(&self, request: &Self) -> bool {
+        (&self.verb, &self.segments) == (&request.verb, &request.segments)
+            && self.query.iter().all(|parameter| request.query.contains(parameter))
+    }
+
+    pub(crate) fn http(text: &str, place: &Place) -> Result<Self, ConfigError> {
+        match text.split_once(' ') {
+            Some((method, path)) if METHODS.contains(&method) && path.starts_with('/') => {
+                Ok(Self::new(text))
+            }
+            _ => Err(place.error("this is not a method and a path, as in `GET /api/orders/1`")),
+        }
+    }
+}
+
+/// One request, as the application received it.
+#[derive(Clone, Debug, Serialize)]
+pub(super) struct Request {
+    pub(super) request: String,
+    /// The person whose credential it carried.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub(super) r#as: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub(super) body: Option<Value>,
+    #[serde(skip)]
+    pub(super) writes: bool,
+    #[serde(skip)]
+    pub(super) answered: bool,
+}

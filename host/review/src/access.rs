@@ -1,0 +1,115 @@
+//! How much of each thing a subject is offered.
+
+use std::collections::BTreeMap;
+
+use countersign_core::hook::{Opinions, Stance};
+use countersign_core::offer::Offer;
+use countersign_core::policy::{Ruling, Treatment, Verdict};
+use serde::Serialize;
+
+/// Something that can be offered.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
+pub(super) struct Thing {
+    pub(super) kind: &'static str,
+    pub(super) name: String,
+}
+
+/// How much of a thing is offered.
+#[derive(Clone, Debug, PartialEq)]
+pub(super) enum Access {
+    Open,
+    /// A field, shown like this.
+    Shown(Treatment),
+    /// Named with a reason, but not usable.
+    Refused(Ruling),
+    Hidden(Ruling),
+    /// What a hook would say of an event.
+    Said(Stance, Option<Ruling>),
+}
+
+impl Access {
+    /// Whether this offers anything that `other` does not. A thing that is absent is hidden.
+    pub(super) fn exceeds(&self, other: Option<&Self>) -> bool {
+        match (self, other) {
+            (Self::Hidden(_), _) => false,
+            (Self::Said(this, _), Some(Self::Said(other, _))) => this < other,
+            (_, None | Some(Self::Hidden(_))) | (Self::Open, Some(Self::Refused(_))) => true,
+            (Self::Shown(this), Some(Self::Shown(other))) => this.exceeds(*other),
+            _ => false,
+        }
+    }
+
+    /// The lesser of this and what a gate leaves. Of two that are level, this one.
+    pub(super) fn within(self, most: Option<Self>) -> Self {
+        most.filter(|most| self.exceeds(Some(most))).unwrap_or(self)
+    }
+
+    /// Whether this is a process that only the profile keeps from being proposed.
+    pub(super) fn is_only_listed(&self) -> bool {
+        let native = Ruling::native(PROFILE, "");
+        matches!(self, Self::Refused(it) if it.policy == native.policy && it.rule == native.rule)
+    }
+
+    pub(super) fn ruling(&self) -> Option<&Ruling> {
+        match self {
+            Self::Refused(ruling) | Self::Hidden(ruling) => Some(ruling),
+            Self::Said(_, ruling) => ruling.as_ref(),
+            Self::Open | Self::Shown(_) => None,
+        }
+    }
+
+    /// One word for it, as befits the `thing`.
+    pub(super) fn word(&self, thing: &Thing) -> String {
+        match (self, thing.kind) {
+            (Self::Open, "process") => "runnable".into(),
+            (Self::Open, "input") => "settable".into(),
+            (Self::Open, "call") => "allowed".into(),
+            (Self::Open, _) => "offered".into(),
+            (Self::Shown(Treatment::Show), _) => "shown".into(),
+            (Self::Shown(treatment), _) => format!("shown as {treatment}"),
+            (Self::Said(stance, _), _) => stance.name().replace('_', " "),
+            (Self::Hidden(_), "input") => "not settable".into(),
+            (Self::Refused(_), _) => "refused".into(),
+            (Self::Hidden(_), _) => "hidden".into(),
+        }
+    }
+}
+
+impl From<Verdict> for Access {
+    fn from(verdict: Verdict) -> Self {
+        match verdict {
+            Verdict::Allow => Self::Open,
+            Verdict::Refuse(ruling, _) => Self::Refused(ruling),
+            Verdict::Hide(ruling) => Self::Hidden(ruling),
+        }
+    }
+}
+
+impl From<&Offer<'_>> for Access {
+    fn from(offer: &Offer<'_>) -> Self {
+        match offer {
+            Offer::Tool(_) | Offer::Process(_) => Self::Open,
+            Offer::Unusable(refusal) => Self::Refused(Ruling::native("inputs", &refusal.message)),
+            Offer::Withheld(verdict) => verdict.clone().into(),
+        }
+    }
+}
+
+impl From<Opinions> for Access {
+    fn from(opinions: Opinions) -> Self {
+        Self::Said(opinions.stance(), opinions.strongest().next().map(|it| it.ruling.clone()))
+    }
+}
+
+pub(super) type Reach = BTreeMap<Thing, Access>;
+
+pub(super) fn thing(kind: &'static str, name: String) -> Thing {
+    Thing { kind, name }
+}
+
+pub(super) fn hidden(rule: &str, reason: &str) -> Access {
+    Access::Hidden(Ruling::native(rule, reason))
+}
+
+/// The gateway's own rule, for what a profile lacks.
+pub(super) const PROFILE: &str = "profile";
