@@ -1,4 +1,4 @@
-//! The one classifier of tool calls, and the names of the gateway's own tools.
+//! Classifies tool calls, and names the gateway's own tools.
 
 use serde::{Deserialize, Serialize};
 
@@ -17,7 +17,7 @@ pub const GET_RUN_STATUS: &str = "get_run_status";
 pub const PROCESS_TOOLS: [&str; 4] =
     [DESCRIBE_PROCESS, GET_RUN_STATUS, LIST_PROCESSES, RUN_PROCESS];
 
-/// What a call could do. A kind never shows that anything ran.
+/// What a call could do. The kind is not evidence that the call ran.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 #[non_exhaustive]
@@ -33,7 +33,7 @@ pub enum ActionKind {
 }
 
 impl ActionKind {
-    /// The kind of a call to `tool`. What is unknown counts as a write.
+    /// Classifies a call to `tool`. An unknown tool counts as a write.
     pub fn of(tool: &str, catalog: &Catalog) -> Self {
         match tool {
             LIST_PROCESSES | DESCRIBE_PROCESS => Self::Resolve,

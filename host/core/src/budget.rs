@@ -1,4 +1,4 @@
-//! How much may be spent, by whom, and when it renews.
+//! Budgets: per-person usage limits over fixed time windows.
 
 use std::collections::BTreeSet;
 
@@ -8,7 +8,7 @@ use serde::{Deserialize, Serialize};
 use crate::policy::Subject;
 use crate::refusal::{Code, Refusal};
 
-/// The greatest limit and the greatest amount. Sums of them stay far inside 64 bits.
+/// The maximum for a limit or an amount, low enough that sums fit easily in 64 bits.
 pub const MAX_AMOUNT: u64 = 1_000_000_000_000_000;
 
 /// What a budget counts.
@@ -20,7 +20,7 @@ pub enum Measure {
     Calls,
     /// Turns, as the host reports them.
     Turns,
-    /// Bytes that reads and searches put before the model.
+    /// Bytes that reads and searches return to the model.
     EvidenceBytes,
     /// New cards.
     Cards,
@@ -44,16 +44,14 @@ impl Measure {
     }
 }
 
-/// A limit that each person whom it covers has to themselves.
+/// A usage limit, counted separately for each person that it covers.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Budget {
-    /// What refusals call it.
     pub name: String,
-    /// What it counts.
     pub measure: Measure,
-    /// The most in one window.
+    /// The maximum per window.
     pub limit: u64,
-    /// How long a window is. Windows follow each other from the start of 1970, in UTC.
+    /// The window's length. Windows are consecutive, and aligned to the Unix epoch.
     pub window: SignedDuration,
     /// The process whose records it counts.
     pub process: Option<String>,
@@ -63,7 +61,7 @@ pub struct Budget {
     pub roles: Option<BTreeSet<String>>,
 }
 
-/// Where one budget stands for one person.
+/// The state of one budget for one person.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize)]
 #[non_exhaustive]
 pub struct Allowance {
@@ -74,28 +72,26 @@ pub struct Allowance {
     /// The process whose records it counts.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub process: Option<String>,
-    /// The most in one window.
+    /// The maximum per window.
     pub limit: u64,
-    /// What is left of that.
+    /// The amount left in the current window.
     pub remaining: u64,
     /// When the next window begins.
     pub renews_at: Timestamp,
 }
 
 impl Budget {
-    /// Whether it applies to `subject`.
     pub fn covers(&self, subject: &Subject) -> bool {
         self.profiles.as_ref().is_none_or(|profiles| profiles.contains(&subject.profile))
             && self.roles.as_ref().is_none_or(|roles| !roles.is_disjoint(&subject.facts.roles))
     }
 
-    /// When the window that holds `now` began, in milliseconds.
+    /// The start of the window that contains `now`, in Unix milliseconds.
     pub fn window_start(&self, now: Timestamp) -> i64 {
         let length = i64::try_from(self.window.as_millis()).unwrap_or(i64::MAX).max(1);
         now.as_millisecond() - now.as_millisecond().rem_euclid(length)
     }
 
-    /// Where it stands at `now`, with `spent` gone.
     pub fn allowance(&self, spent: u64, now: Timestamp) -> Allowance {
         Allowance {
             budget: self.name.clone(),
@@ -107,7 +103,7 @@ impl Budget {
         }
     }
 
-    /// Says that it has no room for `amount` at `now`.
+    /// Builds the refusal for an `amount` that exceeds what is left.
     pub fn refuse(&self, amount: u64, now: Timestamp) -> Refusal {
         let (Self { name, limit, .. }, renews_at) = (self, self.renewal(now));
         let counts = self.measure.as_str();

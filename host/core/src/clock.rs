@@ -1,7 +1,7 @@
 use jiff::Timestamp;
 
-/// The time by which cards expire and leases run out. A test can supply its own.
+/// The time source for card and lease expiry. A test can supply its own.
 pub trait Clock: Send + Sync + 'static {
-    /// The present.
+    /// The current time.
     fn now(&self) -> Timestamp;
 }

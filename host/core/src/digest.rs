@@ -17,7 +17,7 @@ impl Digest {
         Self(Sha256::digest(bytes).into())
     }
 
-    /// The digest of several parts. Each is preceded by its length, so none can run into the next.
+    /// The digest of several parts. Each is length-prefixed, so boundaries are unambiguous.
     pub fn of_parts<Part: AsRef<[u8]>>(parts: impl IntoIterator<Item = Part>) -> Self {
         let mut hasher = Sha256::new();
         for part in parts {
@@ -41,10 +41,10 @@ impl Digest {
 
     /// The 64 digits alone, as for a file name.
     pub fn hex(&self) -> String {
-        self.spell(str::to_owned)
+        self.with_hex(str::to_owned)
     }
 
-    fn spell<T>(&self, read: impl FnOnce(&str) -> T) -> T {
+    fn with_hex<T>(&self, read: impl FnOnce(&str) -> T) -> T {
         let digit = |nibble: u8| if nibble < 10 { b'0' + nibble } else { b'a' + nibble - 10 };
         let digits = self.0.map(|byte| [digit(byte >> 4), digit(byte & 15)]);
         read(str::from_utf8(digits.as_flattened()).unwrap_or_default())
@@ -53,7 +53,7 @@ impl Digest {
 
 impl fmt::Display for Digest {
     fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
-        self.spell(|digits| write!(formatter, "sha256:{digits}"))
+        self.with_hex(|digits| write!(formatter, "sha256:{digits}"))
     }
 }
 

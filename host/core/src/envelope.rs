@@ -1,11 +1,11 @@
-//! The envelope around outside text: redacted, inert, and between tags that it cannot close.
+//! The envelope around untrusted text: redacted, escaped, and between tags that it cannot close.
 
 use serde_json::Value;
 
 use crate::redact::Redactor;
 use crate::text;
 
-/// `data` from `tool`. Every key and text in it is redacted first.
+/// Wraps `data` from `tool` in the envelope, after redacting every key and string.
 pub(crate) fn seal(tool: &str, data: &mut Value, redactor: &Redactor) -> String {
     redactor.redact_all(data);
     let source = if text::is_name(tool) { tool } else { "unknown" };

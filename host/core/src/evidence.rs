@@ -1,6 +1,6 @@
-//! Questions for policies, and their answers, in a form that can be stored, asked again and compared.
+//! Policy questions and answers, in a form that can be stored, replayed and compared.
 //!
-//! The audit log keeps them, and replay and monitoring put them to other policies.
+//! The audit log stores them. Replay and monitoring evaluate them against other policies.
 
 use serde::{Deserialize, Serialize};
 
@@ -12,10 +12,11 @@ use crate::policy::{
     Call, Decided, Fault, Item, Limits, Reserved, Run, Subject, Verdict, Whitelist,
 };
 
-/// Every decision of one turn, with all that it was computed from.
+/// Every policy decision of one call, with all of its inputs.
 #[derive(Debug, Serialize, Deserialize)]
 pub struct Evidence {
-    /// The chain holds this record's digest. Without a salt, that would let an erased amount be guessed.
+    /// The audit chain holds this record's digest. The salt stops erased values being guessed from
+    /// it.
     pub salt: String,
     pub subject: Subject,
     /// The stored catalog in which the questions' names are found.
@@ -48,7 +49,7 @@ pub enum Question {
     Whitelist(String),
     /// Whether this call may go ahead.
     CallCheck(Call),
-    /// What is to be said of this moment in a coding agent's work.
+    /// What the policies say about this coding-agent event.
     AgentHook(Box<hook::Event>),
 }
 
@@ -80,7 +81,7 @@ impl Named {
     }
 }
 
-/// One short line for each thing asked about. It holds no message, and so no value.
+/// One short line per item asked about. It holds no policy message, and so no user data.
 pub type Answer = Result<Vec<String>, Fault>;
 
 /// One thing that two sets of policies decide differently.
@@ -152,7 +153,7 @@ pub struct PolicyDigests {
     /// Whether it is only monitored, and its verdicts are never applied.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub monitor: bool,
-    /// A replay under other limits could come to another verdict.
+    /// Recorded because a replay under other limits could reach another verdict.
     #[serde(default, skip_serializing_if = "is_default")]
     #[doc(hidden)]
     pub limits: Limits,

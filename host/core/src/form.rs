@@ -8,8 +8,8 @@ use crate::policy::Reserved;
 use crate::redact::Redactor;
 use crate::refusal::{Code, Refusal};
 
-/// A process's inputs, less those that are reserved, that no card could show, or that set a field
-/// which the person is not shown.
+/// A process's inputs, except those that are reserved, cannot be shown on a card, or set a field
+/// that the person cannot see.
 #[derive(Clone, Debug)]
 pub struct Form {
     inputs: Vec<Input>,
@@ -32,7 +32,7 @@ impl Form {
         reserved.names.extend(process.backend_inputs.iter().chain(&process.control_names).cloned());
         let mut form = Self { inputs: Vec::new(), reserved, unshowable: Vec::new() };
         let refuse = |cause| not_runnable(process, cause);
-        // A run that could never pass a later screen is better not begun.
+        // Refuse up front if a later screen could never be completed.
         for later in process.screens.iter().skip(1) {
             form.settable(&later.inputs, is_clear).map_err(refuse)?;
             if process.durable && later.inputs.iter().any(Input::must_be_given) {
@@ -44,18 +44,18 @@ impl Form {
         Ok(form)
     }
 
-    /// What can be set.
+    /// The inputs that the assistant may set.
     pub fn inputs(&self) -> &[Input] {
         &self.inputs
     }
 
-    /// The names and patterns that cannot be.
+    /// The names and patterns that the assistant may not set.
     pub fn cannot_be_set(&self) -> Vec<&str> {
         let all = self.reserved.names.iter().chain(&self.unshowable).chain(&self.reserved.patterns);
         all.map(String::as_str).collect()
     }
 
-    /// The final inputs for `given`, each of which a card can show exactly as it will be sent.
+    /// Validates `given`. A card can show each returned input exactly as it will be sent.
     pub fn fill(
         &self,
         given: &Map<String, Value>,
@@ -106,7 +106,7 @@ impl Form {
         }
     }
 
-    /// Refuses a reserved or unshowable name among `given`, and says why it is closed.
+    /// Refuses any reserved or unshowable name in `given`, with the reason.
     pub fn refuse_closed_names(
         &self,
         given: &Map<String, Value>,
@@ -132,7 +132,7 @@ impl Form {
     }
 }
 
-/// Refuses `values`, which stand at `path`, unless a card can show them exactly as they are sent.
+/// Refuses `values`, found at `path`, if redaction would make the card differ from the request.
 pub fn refuse_secrets(values: &Arguments, path: &str, redactor: &Redactor) -> Result<(), Refusal> {
     match redactor.first_secret(values.as_map()) {
         None => Ok(()),
@@ -144,7 +144,7 @@ pub fn refuse_secrets(values: &Arguments, path: &str, redactor: &Redactor) -> Re
     }
 }
 
-/// Says that the assistant cannot run `process`, for a `cause`, and where a person can.
+/// Builds the refusal for a process that the assistant cannot run, with a link for the person.
 pub fn not_runnable(process: &Process, cause: &'static str) -> Refusal {
     let message = format!(
         "The assistant cannot run this process, because {cause}. The person can do it in the application."

@@ -1,7 +1,7 @@
-//! Countersign's vocabulary, and the rules that never bend.
+//! Countersign's domain types, and the rules that no policy can override.
 //!
-//! Nothing here reads a clock, a file or a socket, and nothing here runs a policy. Time and
-//! replies arrive as arguments, so a reviewer can read these rules without the rest.
+//! This crate does no I/O, reads no clock and runs no policy. Time and replies arrive as arguments,
+//! so these rules can be reviewed on their own.
 //!
 //! This crate is internal. Programs use what `countersign-gateway` exports.
 

@@ -31,7 +31,7 @@ pub struct Limits {
 }
 
 impl Limits {
-    /// How long one request to the application may take.
+    /// The timeout for one request to the application.
     pub fn reply_time(&self) -> Duration {
         Duration::from_secs(self.reply_seconds.get().into())
     }

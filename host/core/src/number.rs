@@ -6,7 +6,7 @@ use serde_json::{Number, Value};
 /// Far beyond any amount or id, and small enough that writing a number out in full is cheap.
 const MAX_DIGITS: usize = 100;
 
-/// The exact value of `number`, unless it is absurdly long or has an absurd exponent.
+/// The exact value of `number`. `None` if its length or scale exceeds [`MAX_DIGITS`].
 pub fn exact(number: &Number) -> Option<BigDecimal> {
     let text = Some(number.as_str()).filter(|text| text.len() <= MAX_DIGITS)?;
     let decimal: BigDecimal = text.parse().ok()?;

@@ -11,17 +11,17 @@ use crate::policy::{Closed, Facts, Item, Reserved, Ruling, Verdict};
 use crate::refusal::Refusal;
 use crate::switch::{SwitchKind, Switches};
 
-/// What narrows one person's offer beside the policies. No policy can outweigh it.
+/// The restrictions on one person's offer other than policies. No policy can override them.
 #[derive(Clone, Copy)]
 pub struct Offering<'a> {
     pub facts: &'a Facts,
-    /// `None` when a policy is reviewed alone, outside any set-up.
+    /// `None` when a policy is reviewed alone, without a configuration.
     pub switches: Option<&'a Switches>,
-    /// What a restriction that names nothing may have meant.
+    /// What is withheld because a restriction has an unresolved name.
     pub closed: &'a [Closed],
 }
 
-/// Something of the application's that could be offered.
+/// A tool or process that could be offered.
 pub enum Candidate<'a> {
     Tool(&'a ReadTool),
     /// With the names that the policies reserve for it.
@@ -69,8 +69,8 @@ impl Offering<'_> {
         })
     }
 
-    /// The first step of [`Offering::offer`]: `verdict`, within the switches, the person's
-    /// permissions and what is closed. It is the only step for what no catalog has, such as a skill.
+    /// The first step of [`Offering::offer`]: restricts `verdict` by the switches, the person's
+    /// permissions and `closed`. It is the only step for items outside the catalog, such as skills.
     pub fn narrow(&self, item: &Item<'_>, verdict: Verdict) -> Verdict {
         let objection = match item {
             Item::Tool { name, entity: Some(entity), .. } if !self.is_switched_on(name, entity) => {
@@ -87,7 +87,8 @@ impl Offering<'_> {
         objection.map_or(verdict, Verdict::Hide)
     }
 
-    /// Whether the read tool `name` of `entity` is on. The policies are asked about no other.
+    /// Whether the read tool `name` of `entity` is on. Policies are asked only about those that
+    /// are.
     pub fn is_switched_on(&self, name: &str, entity: &str) -> bool {
         let tenant = self.facts.tenant.as_deref();
         self.switches.is_none_or(|it| it.is_on(SwitchKind::Tools, entity, tenant))
@@ -95,9 +96,9 @@ impl Offering<'_> {
     }
 }
 
-/// The `parameters` of a tool or a filter on `entity` that reveal nothing off the whitelist.
+/// The `parameters` of a tool or a filter on `entity` that reveal only unmasked fields.
 ///
-/// `None` if a required one does. Without it, the call would select more than its author allows.
+/// `None` if a required one is excluded: without it, the call would select more than intended.
 pub fn open_parameters<'a, E>(
     entity: &str,
     parameters: &'a [Parameter],
@@ -117,7 +118,7 @@ pub fn open_parameters<'a, E>(
     Ok(is_usable.then_some(open))
 }
 
-/// The outer error is a failure to decide. The inner one is a decision that it cannot run.
+/// The outer error is a failure to decide. The inner one means that the process cannot run.
 fn form<E>(
     process: &Process,
     reserved: Reserved,

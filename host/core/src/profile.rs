@@ -1,4 +1,4 @@
-//! What an assistant's credential is for. The model has no say in it.
+//! Profiles: which tools an assistant's credential allows. The model cannot choose its profile.
 
 use std::collections::BTreeSet;
 
@@ -6,20 +6,19 @@ use serde::Deserialize;
 
 use crate::action::{ActionKind, PROCESS_TOOLS};
 
-/// The built-in profiles, one of which every other narrows.
+/// The built-in profiles. Every custom profile narrows one of them.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Base {
-    /// A person is there: everything.
+    /// A person is present: all tools.
     Interactive,
     /// Reads and plans. No questions, and no processes.
     Investigation,
-    /// Nobody is there: no questions, and no writes unless it is approved for them.
+    /// Unattended: no questions, and no writes unless approved for them.
     Scheduled,
 }
 
 impl Base {
-    /// Each one, with its name.
     pub const ALL: [(&str, Self); 3] = [
         ("interactive", Self::Interactive),
         ("investigation", Self::Investigation),
@@ -30,7 +29,6 @@ impl Base {
 /// Which tools are listed and can be called.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Profile {
-    /// What it starts from.
     pub base: Base,
     /// Whether a scheduled one may propose. Its cards still wait for the person.
     pub approved_for_writes: bool,
@@ -41,12 +39,12 @@ pub struct Profile {
 }
 
 impl Profile {
-    /// A built-in profile, as it comes.
     pub fn new(base: Base) -> Self {
         Self { base, approved_for_writes: false, kinds: None, tools: None }
     }
 
-    /// Whether it has the tool `name`. One that `only_plans` writes nothing but the model's notes.
+    /// Whether it allows the tool `name`. `only_plans` means that the tool writes only the model's
+    /// plan.
     pub fn admits(&self, name: &str, kind: ActionKind, only_plans: bool) -> bool {
         let looks = matches!(kind, ActionKind::Resolve | ActionKind::Read) || only_plans;
         let in_base = match self.base {

@@ -9,7 +9,8 @@ use serde_json::{Map, Value};
 pub struct Record {
     /// The id that the assistant uses, in its one canonical spelling.
     pub id: String,
-    /// What cannot pass to another record, where the id can. It is compared before each write.
+    /// An immutable id, such as a UUID. It tells this record from a later one that reuses `id`, and
+    /// is compared before each write.
     pub identity: String,
     /// Opens it in the application.
     pub url: String,
@@ -17,8 +18,8 @@ pub struct Record {
     pub fields: Map<String, Value>,
     /// Lists nested in it, such as its comments.
     pub related: Vec<Related>,
-    /// Every other value that the application gave for it. None is ever shown, stored or given to a
-    /// policy: they are what must be taken out of the application's messages.
+    /// Every other value that the application returned. These are never shown, stored or given to a
+    /// policy. They are kept only so that they can be removed from the application's messages.
     pub undeclared: Vec<Value>,
 }
 
@@ -58,7 +59,7 @@ impl Record {
         self.get(field).to_string().len()
     }
 
-    /// Takes from `other` the fields that this lacks.
+    /// Copies missing fields from `other`.
     #[doc(hidden)]
     pub fn fill_from(&mut self, other: Self) {
         for (field, value) in other.fields {
@@ -128,13 +129,13 @@ impl Listing {
     }
 }
 
-/// What looking one record up found.
+/// The result of looking up one record.
 #[derive(Clone, Debug, PartialEq)]
 pub enum Fetched {
     /// The record.
     Found(Record),
-    /// It no longer exists: it is absent while whatever holds it can still be read.
+    /// It was deleted: it is absent, and its container is still readable.
     Gone,
-    /// It is missing, or the person cannot see it. Nothing tells which.
+    /// It is missing or the person cannot see it, and the reply does not say which.
     OutOfReach,
 }

@@ -1,4 +1,4 @@
-//! The last line of defence for a secret that strayed into ordinary text.
+//! Redacts secrets from free text, as a last line of defence.
 
 use std::borrow::Cow;
 use std::ops::Range;
@@ -13,10 +13,10 @@ use crate::text::{self, Untrusted};
 
 pub(crate) const MARK: &str = "[redacted]";
 
-/// Shapes that are secrets wherever they stand. Where there is a group, it alone is the secret.
-/// A group called `slug` also fits words joined by dashes, and counts only if it looks random.
+/// Patterns for secrets. If a pattern has a capture group, only that group is redacted. A group
+/// called `slug` also matches dashed words, so it counts only if it looks random.
 ///
-/// A bare run of hexadecimal digits is not among them: that is also every commit id.
+/// Bare hexadecimal strings are not matched, since commit ids would match too.
 pub(crate) const SHAPES: &[&str] = &[
     // Countersign's own: assistant, person and browser.
     r"(?<slug>cs[aps]_[A-Za-z0-9_-]{43,})",
@@ -49,7 +49,7 @@ pub struct Redactor {
 pub struct TooManySecrets;
 
 impl Redactor {
-    /// A redactor that also knows these exact `secrets`.
+    /// A redactor that also matches these exact `secrets`.
     pub fn holding<'a>(secrets: impl IntoIterator<Item = &'a str>) -> Result<Self, TooManySecrets> {
         let secrets = secrets.into_iter().filter(|secret| !secret.is_empty());
         Ok(Self { held: Some(AhoCorasick::new(secrets).map_err(|_| TooManySecrets)?) })
@@ -80,7 +80,7 @@ impl Redactor {
         Cow::Owned(clean)
     }
 
-    /// `text` redacted, and only then cut, so that a cut cannot leave half a secret unrecognised.
+    /// Redacts, then truncates. The other order could leave half a secret unrecognised.
     pub fn excerpt(&self, text: &Untrusted, limit: usize) -> Untrusted {
         Untrusted::new(text::cut(&self.redact(text.raw()), limit))
     }
@@ -127,7 +127,7 @@ impl Redactor {
         Some(secret.pointer.trim_start_matches('/').replace('/', "."))
     }
 
-    /// False only if `text` holds no secret.
+    /// A fast pre-check. False means that `text` certainly holds no match.
     #[expect(clippy::expect_used, reason = "constant patterns, each compiled by the tests")]
     fn suspects(&self, text: &str) -> bool {
         static ANY: LazyLock<RegexSet> =
@@ -146,7 +146,7 @@ fn shaped_spans(text: &str) -> Vec<Range<usize>> {
     found.filter_map(|groups| groups.get(1).or(groups.get(0))).map(|it| it.range()).collect()
 }
 
-/// Names in addresses are short lower-case words. A token is in mixed case, or is one long run.
+/// Tells tokens (mixed case, or one long run) from URL slugs (short lower-case words).
 fn looks_random(slug: &str) -> bool {
     slug.bytes().any(|byte| byte.is_ascii_uppercase())
         || slug.split(['-', '_']).any(|run| run.len() >= 20)

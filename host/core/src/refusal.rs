@@ -1,4 +1,4 @@
-//! Why a call was turned down.
+//! Why a call was refused.
 
 use std::borrow::Cow;
 
@@ -10,16 +10,16 @@ use crate::text::{self, Untrusted};
 
 const RESPELT: &str = "spelling";
 
-/// A call that was turned down: a stable code, the gateway's own words, and any outside text.
+/// A refused call: a stable code, a message written by the gateway, and any untrusted text.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, thiserror::Error)]
 #[error("{message}")]
 #[non_exhaustive]
 pub struct Refusal {
     /// What a program matches on.
     pub code: Code,
-    /// What went wrong and what to do next. It holds no outside text.
+    /// What went wrong and what to do next. It holds no untrusted text.
     pub message: Cow<'static, str>,
-    /// Outside text, which a model sees only in the envelope.
+    /// Untrusted text, which a model sees only in the envelope.
     #[serde(default, skip_serializing_if = "Map::is_empty")]
     pub data: Map<String, Value>,
     /// Tells an unusable reply from an application that could not be reached. They share a code.
@@ -40,8 +40,8 @@ impl Refusal {
 
     /// A refusal about the key at `path`, such as `filter.state`.
     ///
-    /// The caller or the application chose that name. Unless it is a plain one, it goes in the
-    /// envelope, since a name can hold a sentence.
+    /// The key is untrusted and could hold a prompt injection, so it goes in the envelope unless it
+    /// is a plain identifier.
     pub fn about(code: Code, path: &str, problem: &str) -> Self {
         if text::is_name(path) {
             Self::new(code, format!("`{path}` {problem}"))
@@ -51,10 +51,10 @@ impl Refusal {
         }
     }
 
-    /// Says that the id at `path`, such as `inputs.project`, names a record whose id is spelt `id`.
+    /// Reports that the id at `path`, such as `inputs.project`, has the canonical spelling `id`.
     ///
-    /// The gateway then makes the call again with that spelling, so that policies judge the id that
-    /// is really used. Otherwise a rule about `acme/web` could be passed by asking for `ACME/web`.
+    /// The gateway then repeats the call with that spelling, so that policies judge the id that is
+    /// really used. Otherwise a rule about `acme/web` could be bypassed by asking for `ACME/web`.
     pub fn misspelt(path: &str, id: &str) -> Self {
         Self::misspelt_value(path, id.into())
     }
@@ -88,7 +88,7 @@ impl Refusal {
             .with("reason", message.unwrap_or(&ruling.reason))
     }
 
-    /// Adds outside text under `key`.
+    /// Adds untrusted text under `key`.
     #[must_use]
     pub fn with(mut self, key: &str, value: impl Serialize) -> Self {
         self.data.insert(key.to_owned(), serde_json::json!(value));
@@ -169,7 +169,7 @@ pub enum Code {
     FileTooLarge,
     /// The file is not text.
     NotText,
-    /// What was said of a card is not what the card says.
+    /// The model's description of a card does not match the card.
     Misstated,
     /// The person has as many unanswered questions as they may.
     TooManyQuestions,
@@ -183,7 +183,7 @@ pub enum Code {
     ProviderFault,
     /// The person's calls come faster than their limit.
     RateLimited,
-    /// The gateway has as many calls in hand as it takes.
+    /// The gateway is at its limit of concurrent calls.
     Overloaded,
 }
 

@@ -1,4 +1,4 @@
-//! A tool's result: one line of the gateway's own JSON, then the envelope around outside text.
+//! A tool's result: one line of gateway JSON, then the envelope around untrusted text.
 
 use serde::{Deserialize, Serialize, Serializer};
 use serde_json::{Map, Value, json};
@@ -35,10 +35,9 @@ pub struct ToolResult {
 pub struct Head<'a> {
     /// `ok`, or a card's status.
     pub status: &'static str,
-    /// A card's id.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub card: Option<&'a str>,
-    /// That card's page.
+    /// The URL of the card's page.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub url: Option<&'a str>,
 }
@@ -59,8 +58,8 @@ impl ToolResult {
         }
     }
 
-    /// An answer whose `data` has a list under `key`, shortened from its end until the result is
-    /// within `max_bytes`. It also gives how many items are left.
+    /// Builds an answer, dropping trailing items of the list under `key` until it fits `max_bytes`.
+    /// Also returns the number of items kept.
     #[doc(hidden)]
     pub fn list(
         tool: &str,
@@ -155,7 +154,7 @@ impl ToolResult {
         self.code
     }
 
-    /// What the call waits for, if it does. Making it again gives the outcome once there is one.
+    /// What the call waits for, if anything. Repeat the call to get the outcome.
     pub fn wait(&self) -> Option<Wait> {
         Wait::deserialize(self.head.get("wait")?).ok()
     }
@@ -166,8 +165,8 @@ impl ToolResult {
         StoredResult(self.head.clone(), self.envelope.clone(), self.code)
     }
 
-    /// MCP's `structuredContent`. Some clients show a model nothing else when it is there, so only
-    /// refusals have it, and it keeps the envelope whole.
+    /// MCP's `structuredContent`. Some clients show a model nothing else when it is present, so
+    /// only refusals have it, and it includes the whole envelope.
     pub fn structured(&self) -> Option<Value> {
         let mut members = self.code.and(self.head.as_object())?.clone();
         members.extend(self.envelope.iter().map(|it| ("data".to_owned(), it.as_str().into())));
@@ -175,7 +174,7 @@ impl ToolResult {
     }
 }
 
-/// A [`ToolResult`] that was stored, to be given again.
+/// A [`ToolResult`] in its stored form, for returning again later.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct StoredResult(Value, Option<String>, Option<Code>);
 

@@ -14,7 +14,7 @@ const MAX_LINES: usize = 50;
 /// The most characters kept of one line, or of the reason for a stop.
 const MAX_MESSAGE: usize = 1000;
 
-/// Where a run stands in the application.
+/// A run's position in the application.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[non_exhaustive]
 pub struct Position {
@@ -35,7 +35,7 @@ impl Position {
         Self::new(Value::Null, Stage::Stopped(reason.into()))
     }
 
-    /// The position as it may be kept.
+    /// Redacts the position for storage.
     #[doc(hidden)]
     #[must_use]
     pub fn redacted(self, redactor: &Redactor) -> Self {
@@ -63,7 +63,7 @@ impl Position {
 pub enum Stage {
     /// It waits at a screen, which only another card can pass.
     Halted(Page),
-    /// A step goes on in the background, with the application's word on its progress.
+    /// A step is running in the background, with the application's progress message.
     Working(Option<Untrusted>),
     /// It is a durable job, which the application runs by itself once it is started.
     Job(Job),
@@ -73,7 +73,7 @@ pub enum Stage {
     Stopped(Untrusted),
 }
 
-/// A [`Stage`] in one word.
+/// A [`Stage`] without its data.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
 #[serde(rename_all = "snake_case")]
 #[non_exhaustive]
@@ -93,7 +93,6 @@ pub enum RunState {
 }
 
 impl RunState {
-    /// The word for `stage`.
     #[doc(hidden)]
     pub fn of(stage: &Stage) -> Self {
         match stage {
@@ -167,7 +166,7 @@ impl Page {
         self.screen.is_plain() && text.is_empty() && inputs.is_empty() && self.shows_no_data()
     }
 
-    /// Whether it holds nothing that was worked out for this run.
+    /// Whether it has no run-specific data.
     pub fn shows_no_data(&self) -> bool {
         self.values.is_empty() && self.lines.is_empty() && self.list.is_none()
     }
@@ -176,7 +175,7 @@ impl Page {
         let clean = |text: &mut Untrusted| *text = redactor.redact(text.raw()).as_ref().into();
         self.screen.text.iter_mut().chain([&mut self.screen.label]).for_each(clean);
         for input in &mut self.screen.inputs {
-            // Redacted, it would be sent in the secret's place.
+            // Drop the default: if redacted instead, `[redacted]` would be sent as the value.
             input.default.take_if(|default| redactor.finds(&default.to_string()));
             input.help.iter_mut().chain([&mut input.label]).for_each(clean);
         }
@@ -243,7 +242,7 @@ impl PageList {
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[non_exhaustive]
 pub struct Line {
-    /// What kind of news it is.
+    /// Its severity.
     pub tone: Tone,
     /// How many records it is about.
     #[serde(default, skip_serializing_if = "Option::is_none")]
@@ -259,7 +258,7 @@ impl Line {
     }
 }
 
-/// What kind of news a summary line is, the worst first.
+/// The severity of a summary line, worst first.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 #[non_exhaustive]

@@ -13,7 +13,7 @@ use crate::policy::{Facts, Ruling};
 pub enum SwitchKind {
     /// An entity's read tools. They start off, unless the configuration lists the entity.
     Tools,
-    /// Every change to an entity. Off, it is read-only.
+    /// Every change to an entity. When off, the entity is read-only.
     Writes,
     /// One process.
     Process,
@@ -30,14 +30,12 @@ impl SwitchKind {
     }
 }
 
-/// One switch.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 pub struct Switch {
-    /// What it governs.
     pub kind: SwitchKind,
     /// The entity's or the process's name.
     pub name: String,
-    /// Whose it is. Without a tenant, everyone's.
+    /// `None` applies to all tenants.
     pub tenant: Option<String>,
 }
 
@@ -51,7 +49,7 @@ pub struct Switches {
 }
 
 impl Switches {
-    /// Whether `name` is on for `tenant`: by its own switch, else everyone's, else as it starts.
+    /// Whether `name` is on: by the tenant's switch, else the global one, else the default.
     pub fn is_on(&self, kind: SwitchKind, name: &str, tenant: Option<&str>) -> bool {
         let starts_on = || kind != SwitchKind::Tools || self.tools_on.contains(name);
         if self.set.is_empty() {
@@ -63,7 +61,7 @@ impl Switches {
         set(tenant).or_else(|| set(None)).copied().unwrap_or_else(starts_on)
     }
 
-    /// The missing permission or the switch that keeps `process` from someone, whatever policies say.
+    /// The missing permission or switch that withholds `process`, regardless of policies.
     pub fn against(&self, process: &Process, facts: &Facts) -> Option<Ruling> {
         if process.permission.as_ref().is_some_and(|needed| !facts.permissions.contains(needed)) {
             return Some(Ruling::native("permission", "The person lacks the permission."));

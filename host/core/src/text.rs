@@ -1,4 +1,4 @@
-//! Text that the gateway did not write, and the safe ways to put it before a reader.
+//! Untrusted text, and the functions that escape it for display.
 
 use std::borrow::Cow;
 use std::fmt::Write;
@@ -50,7 +50,7 @@ impl From<String> for Untrusted {
     }
 }
 
-/// Spells out each character that would act unseen, as in `⟨U+202E⟩`. Lines and tabs stay.
+/// Escapes invisible characters, as in `⟨U+202E⟩`. Line breaks and tabs are kept.
 pub fn plain(text: &str) -> Cow<'_, str> {
     spell_out(text, |this, next| matches!((this, next), ('\n' | '\t', _) | ('\r', Some('\n'))))
 }
@@ -135,7 +135,7 @@ fn spell_out(text: &str, is_layout: impl Fn(char, Option<char>) -> bool) -> Cow<
     while let Some(this) = characters.next() {
         if !is_invisible(this)
             || is_layout(this, characters.peek().copied())
-            || shapes(previous, this)
+            || is_needed_joiner(previous, this)
         {
             shown.push(this);
         } else {
@@ -146,8 +146,8 @@ fn spell_out(text: &str, is_layout: impl Fn(char, Option<char>) -> bool) -> Cow<
     Cow::Owned(shown)
 }
 
-/// Emoji and several scripts need a joiner or selector. A run of them is a hiding place.
-fn shapes(previous: char, this: char) -> bool {
+/// Whether `this` is a joiner or selector that emoji or a script needs. Runs could hide data.
+fn is_needed_joiner(previous: char, this: char) -> bool {
     let after_glyph = !previous.is_ascii() && !is_invisible(previous);
     match this {
         '\u{200D}' => after_glyph || previous == '\u{FE0F}',
@@ -156,7 +156,7 @@ fn shapes(previous: char, this: char) -> bool {
     }
 }
 
-/// Whether every model's interface takes `name` for a tool.
+/// Whether `name` is a valid tool name in every model API.
 pub fn is_tool_name(name: &str) -> bool {
     (1..=64).contains(&name.len())
         && name.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"_-".contains(&byte))

@@ -1,4 +1,4 @@
-//! What a person may be shown of an entity. Rows, schemas, filters and cards all ask here.
+//! Applies a whitelist to an entity. Rows, schemas, filters and cards all go through [`View`].
 
 use serde::Serialize;
 use serde_json::{Map, Value};
@@ -41,7 +41,6 @@ impl<'a> View<'a> {
         Self { entity, kept: kept.collect() }
     }
 
-    /// The entity.
     pub fn entity(&self) -> &'a Entity {
         self.entity
     }
@@ -51,7 +50,6 @@ impl<'a> View<'a> {
         self.kept.iter().map(|&(field, _)| field)
     }
 
-    /// How `field` is shown, if it is.
     pub fn treatment(&self, field: &str) -> Option<Treatment> {
         self.find(field).map(|(_, treatment)| treatment)
     }
@@ -84,13 +82,14 @@ impl<'a> View<'a> {
         Projected(row.into())
     }
 
-    /// The one of `views` through which a nested list of `entity` is shown. A list of which no
-    /// field is shown is left out whole, since even its length tells something.
+    /// Finds the view for a nested list of `entity`. A list with no whitelisted field is omitted
+    /// entirely, since even its length is information.
     pub fn of_nested<'v>(views: &'v [Self], entity: &str) -> Option<&'v Self> {
         views.iter().find(|view| view.entity.name == entity && !view.kept.is_empty())
     }
 
-    /// `value` as it is shown under `field`, if it is.
+    /// Applies `field`'s treatment to `value`. `None` if the field is hidden or `value` is an
+    /// object.
     pub fn show(&self, field: &str, value: &Value, redactor: &Redactor) -> Option<Projected> {
         let (field, treatment) = self.find(field)?;
         treat(field, treatment, value, redactor).map(Projected)
@@ -182,7 +181,7 @@ fn set_or_not(value: &Value) -> &'static str {
     if unset { "not set" } else { "set" }
 }
 
-/// A value no longer than `count` would be shown whole, so none of it is.
+/// Masks a value of `count` characters or fewer entirely, since it would otherwise show in full.
 fn mask_all_but_last(text: &str, count: usize) -> String {
     match text.chars().count().checked_sub(count) {
         Some(hidden @ 1..) => "****".chars().chain(text.chars().skip(hidden)).collect(),

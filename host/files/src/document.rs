@@ -1,4 +1,4 @@
-//! Where a name is written.
+//! Walks a parsed document while tracking locations for error messages.
 
 use std::fmt::Display;
 use std::sync::Arc;
@@ -8,7 +8,7 @@ use serde_json::Value;
 
 use crate::{ConfigError, TomlFile};
 
-/// Something in which names are written.
+/// A parsed settings or configuration document.
 #[derive(Clone)]
 pub struct Document {
     /// What a report calls it.
@@ -22,7 +22,7 @@ impl Document {
         Ok(Self { json: file.json()?, ..Self::unread(label, Some(file)) })
     }
 
-    /// One whose names the caller has already parsed, and which only gives their lines.
+    /// A document without content, used only to find lines for values that the caller has parsed.
     pub fn unread(label: &str, file: Option<TomlFile>) -> Self {
         Self { label: label.into(), json: Value::Null, file: file.map(Arc::new) }
     }
@@ -66,18 +66,18 @@ impl<'a> Node<'a> {
         (0..self.value.as_array().map_or(0, Vec::len)).map(|index| self.item(index)).collect()
     }
 
-    /// The texts in the list here, each with its place.
+    /// The strings in this list, each with its node.
     pub fn texts(&self) -> Vec<(&'a str, Self)> {
         self.items().into_iter().filter_map(|item| Some((item.text()?, item))).collect()
     }
 
-    /// The keys of the table here, each with its place.
+    /// The keys of this table, each with its node.
     pub fn members(&self) -> Vec<(&'a str, Self)> {
         let keys = self.value.as_object().into_iter().flat_map(|table| table.keys());
         keys.map(|key| (key.as_str(), self.get(key))).collect()
     }
 
-    /// The document, and the table or list that holds this place: `standard: limits[0]`.
+    /// The document's label and this node's parent path, as in `standard: limits[0]`.
     pub fn subject(&self) -> String {
         match self.parent.as_str() {
             "" => self.document.label.clone(),

@@ -60,7 +60,7 @@ impl ConfigError {
     #[doc(hidden)]
     pub fn at(mut self, text: &str, span: std::ops::Range<usize>) -> Self {
         let line = 1 + text.bytes().take(span.start).filter(|&byte| byte == b'\n').count();
-        // The excerpt goes to a terminal. Each of these is one byte, so spans still fit.
+        // The excerpt goes to a terminal. Each replaced character is one byte, so spans stay valid.
         let inert =
             text.replace(|it: char| it.is_ascii_control() && !it.is_ascii_whitespace(), "?");
         let source = NamedSource::new(self.0.file.display().to_string(), without_passwords(&inert));

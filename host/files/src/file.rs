@@ -1,4 +1,4 @@
-//! The one reader of the TOML files that people write.
+//! Reads user-written TOML files.
 
 use std::fmt;
 use std::ops::Range;
@@ -16,7 +16,7 @@ use toml::de::{DeTable, DeValue};
 use crate::pasted::{Lookalike, TokenFlaw};
 use crate::{ConfigError, decode_text};
 
-/// A TOML file's text, kept so that any later complaint can name its line.
+/// A TOML file's text, kept so that later errors can name their line.
 #[derive(Clone)]
 pub struct TomlFile {
     path: PathBuf,
@@ -32,7 +32,6 @@ impl fmt::Debug for TomlFile {
 }
 
 impl TomlFile {
-    /// Reads the file at `path`.
     pub fn read(path: &Path) -> Result<Self, ConfigError> {
         let bytes = std::fs::read(path).map_err(|error| ConfigError::unreadable(path, &error))?;
         Self::decode(path, &bytes)
@@ -44,17 +43,16 @@ impl TomlFile {
         Ok(Self { path: path.into(), text: text.replace("\r\n", "\n"), digest: Digest::of(bytes) })
     }
 
-    /// The file's path, as it was given.
     pub fn path(&self) -> &Path {
         &self.path
     }
 
-    /// Where `path` leads from this file's folder.
+    /// Resolves `path` relative to this file's folder.
     pub fn beside(&self, path: &Path) -> PathBuf {
         self.path.parent().unwrap_or(Path::new("")).join(path)
     }
 
-    /// Reads the file that this one names. If it cannot be read at all, the naming line is blamed.
+    /// Reads a file that this one names. An error without a line is reported at the naming line.
     pub fn named<T>(
         &self,
         path: &Spanned<PathBuf>,
@@ -83,10 +81,10 @@ impl TomlFile {
         self.to_json(&self.document()?)
     }
 
-    /// A complaint about the text at `span`.
+    /// Builds an error for the text at `span`.
     pub fn error(&self, span: Range<usize>, message: impl fmt::Display) -> ConfigError {
         let error = ConfigError::new(&self.path, message).at(&self.text, span.clone());
-        // A name with a false space in it looks right, and is not.
+        // Point out a Unicode lookalike space, which the reader cannot see.
         let spanned = self.text.get(span).filter(|it| !it.contains('\n'));
         error.blaming(spanned.and_then(Lookalike::blank_in))
     }
@@ -103,7 +101,7 @@ impl TomlFile {
         Err(self.error(variable.span(), message))
     }
 
-    /// A complaint about the key at a JSON `pointer`, or about its nearest parent that is there.
+    /// Builds an error for the key at a JSON `pointer`, or for its nearest existing ancestor.
     pub fn error_at(&self, pointer: &str, message: impl fmt::Display) -> ConfigError {
         let mut span = 0..0;
         let document = self.document().ok();

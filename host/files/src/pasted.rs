@@ -1,4 +1,4 @@
-//! What comes along when text is copied from a web page, a chat or a word processor.
+//! Detects stray characters in text pasted from a web page, a chat or a word processor.
 
 use std::fmt;
 
@@ -6,24 +6,24 @@ use countersign_core::text;
 
 const QUOTES: [char; 7] = ['"', '\'', '`', '“', '”', '‘', '’'];
 
-/// A character that looks like a space, like nothing or like a plain quote, and is not.
+/// A Unicode space, invisible character or curly quote that is easily mistaken for ASCII.
 #[derive(Clone, Copy, Debug)]
 pub struct Lookalike(char);
 
 impl Lookalike {
-    /// Whether `character` shows as a space or not at all, though no parser takes it so.
+    /// Whether `character` is a non-ASCII space or invisible character.
     pub(crate) fn is_blank(character: char) -> bool {
         // A variation selector is a part of the emoji before it.
         !matches!(character, '\0'..='\u{7F}' | '\u{FE00}'..='\u{FE0F}')
             && (character.is_whitespace() || text::is_invisible(character))
     }
 
-    /// The first false space or invisible character in `text`.
+    /// The first lookalike space or invisible character in `text`.
     pub(crate) fn blank_in(text: &str) -> Option<Self> {
         text.chars().find(|&it| Self::is_blank(it)).map(Self)
     }
 
-    /// The same, or failing that the first curly quote.
+    /// Like [`Self::blank_in`], falling back to the first curly quote.
     pub(crate) fn any_in(text: &str) -> Option<Self> {
         let curly = || text.chars().find(|it| !it.is_ascii() && QUOTES.contains(it)).map(Self);
         Self::blank_in(text).or_else(curly)
@@ -52,7 +52,7 @@ impl fmt::Display for Lookalike {
     }
 }
 
-/// What was pasted along with a token. Its message never repeats the token.
+/// A copy-and-paste mistake in a token. The message never includes the token.
 #[derive(Clone, Copy, Debug, thiserror::Error)]
 pub enum TokenFlaw {
     #[error("has {0} in it; copy the token again")]

@@ -1,4 +1,4 @@
-//! Where something was written, so that a complaint can name its line.
+//! A location in a TOML file, so that errors can name their line.
 
 use std::fmt::Display;
 use std::path::{Path, PathBuf};
@@ -13,7 +13,7 @@ use crate::{ConfigError, TomlFile, did_you_mean};
 #[derive(Clone, Debug)]
 pub struct Place {
     file: Arc<TomlFile>,
-    /// `None` in a step that a program gave. Its paths still lead from the file.
+    /// `None` for a step supplied by a program. Its paths are still relative to the file.
     pointer: Option<String>,
 }
 
@@ -45,7 +45,7 @@ impl Place {
         self.error_beneath("", message)
     }
 
-    /// A complaint about what stands at the JSON Pointer `rest`, counted from here.
+    /// Builds an error for the JSON Pointer `rest`, relative to this place.
     pub fn error_beneath(&self, rest: &str, message: impl Display) -> ConfigError {
         match &self.pointer {
             Some(pointer) => self.file.error_at(&format!("{pointer}{rest}"), message),
@@ -53,7 +53,7 @@ impl Place {
         }
     }
 
-    /// Takes the blame for a file that is named here, unless `error` has a line of its own.
+    /// Reports `error` at this place, unless it has a line of its own.
     pub fn blame(&self, error: ConfigError) -> ConfigError {
         match error.line() {
             Some(_) => error,
@@ -72,7 +72,7 @@ impl Place {
         if known.contains(&name) { Ok(()) } else { Err(self.unknown(kind, name, known)) }
     }
 
-    /// A complaint that nothing of this `kind` is called `name`.
+    /// Builds an "unknown name" error, with a suggestion.
     pub fn unknown<'a>(
         &self,
         kind: &str,
@@ -85,7 +85,7 @@ impl Place {
         self.error(format_args!("there is no {kind} `{name}`")).with_help(help)
     }
 
-    /// Complains unless all is `well`.
+    /// Fails with `message` unless `well` is true.
     pub fn ensure(&self, well: bool, message: impl Display) -> Result<(), ConfigError> {
         if well { Ok(()) } else { Err(self.error(message)) }
     }

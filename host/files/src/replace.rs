@@ -1,9 +1,9 @@
-//! Replacing a file in one step.
+//! Atomic file replacement.
 
 use std::path::Path;
 use std::{fs, io};
 
-/// Writes `path` whole or not at all.
+/// Writes `path` atomically, through a temporary file and a rename.
 pub fn replace(path: &Path, content: &[u8]) -> io::Result<()> {
     let draft = path.with_extension(format!("{}.draft", std::process::id()));
     fs::write(&draft, content)

@@ -41,13 +41,13 @@ pub fn json<T: DeserializeOwned>(text: &str) -> Result<T, SyntaxError> {
     })
 }
 
-/// `text` as YAML.
+/// Parses `text` as YAML.
 ///
-/// YAML takes a no-break space for a letter. One in the layout thus gives an error some lines later,
-/// or another tree and no error, so in both cases the space itself is reported.
+/// YAML treats a no-break space as a letter. One in the indentation causes an error some lines
+/// later, or silently gives a different tree. In both cases the space itself is reported.
 pub fn yaml(text: &str) -> Result<Value, SyntaxError> {
     let mut false_spaces = text.lines().zip(1..).filter_map(|(line, number)| {
-        let (column, lookalike) = false_space_in_layout(line)?;
+        let (column, lookalike) = lookalike_in_layout(line)?;
         let message = format!("this is {lookalike}; {}", lookalike.remedy());
         Some((line, SyntaxError { line: number, column, message }))
     });
@@ -73,7 +73,7 @@ pub fn yaml(text: &str) -> Result<Value, SyntaxError> {
 }
 
 fn parse_yaml(text: &str) -> Result<Value, SyntaxError> {
-    // What aliases may add to the tree follows the size of the text.
+    // Bound alias expansion in proportion to the input size.
     let repeated = 100_000 + text.len() / 4;
     let options = serde_saphyr::options! {
         budget: serde_saphyr::budget! {
@@ -84,7 +84,7 @@ fn parse_yaml(text: &str) -> Result<Value, SyntaxError> {
             enforce_alias_anchor_ratio: false,
         },
         alias_limits: serde_saphyr::alias_limits! { max_total_replayed_events: repeated },
-        // `on` and `no` are names of properties, and choices.
+        // Keep `on` and `no` as strings: they occur as property names and choices.
         strict_booleans: true,
         non_finite_float_policy: serde_saphyr::NonFiniteFloatPolicy::AsString,
         with_snippet: false,
@@ -96,9 +96,9 @@ fn parse_yaml(text: &str) -> Result<Value, SyntaxError> {
     })
 }
 
-/// A false space that begins or ends a word of `line` such as `key:`, `-` or a value of one word, with
-/// its column. One between two words of a sentence, or in quotes, is the author's choice.
-fn false_space_in_layout(line: &str) -> Option<(usize, Lookalike)> {
+/// Finds a lookalike space, and its column, at the edge of a token such as `key:`, `-` or a
+/// one-word value. One inside a sentence or in quotes is taken as intended.
+fn lookalike_in_layout(line: &str) -> Option<(usize, Lookalike)> {
     let (before, after) = line.split_at(line.find(Lookalike::is_blank)?);
     let is_layout = before.is_empty()
         || before.ends_with([' ', '\t', ':', '-', ',', '[', '{'])
@@ -106,11 +106,11 @@ fn false_space_in_layout(line: &str) -> Option<(usize, Lookalike)> {
     Some((before.len() + 1, Lookalike::blank_in(after).filter(|_| is_layout)?))
 }
 
-/// The first key or value under `node` that took a false space in the layout for part of its text.
+/// The first key or value under `node` that absorbed a lookalike space meant as layout.
 fn swallowed_layout(node: &Value) -> Option<&str> {
     let has_one = |scalar: &str| {
         let first_word = scalar.split(' ').next().unwrap_or(scalar);
-        false_space_in_layout(first_word).is_some()
+        lookalike_in_layout(first_word).is_some()
     };
     match node {
         Value::String(scalar) => Some(scalar.as_str()).filter(|it| has_one(it)),
@@ -130,9 +130,9 @@ impl SyntaxError {
         Self { line, column, message: text::cut(cause.unwrap_or(message), MAX_MESSAGE).into() }
     }
 
-    /// The same as an error in the file at `path`, which holds `text`.
+    /// Converts to an error in the file at `path`, whose content is `text`.
     ///
-    /// A document can be one line of megabytes, so the excerpt is only what is near the mistake.
+    /// A document can be one line of megabytes, so the excerpt covers only the text near the error.
     pub fn in_file(self, path: &Path, text: &str) -> ConfigError {
         let index = self.line.clamp(1, text.lines().count().max(1)) - 1;
         let line = text.lines().nth(index).unwrap_or_default();

@@ -1,10 +1,10 @@
-//! The one place where bytes become text: for every file, for stdin, and for an application's replies.
+//! Decodes bytes to text, for every file, stdin and application reply.
 
 use std::io::Read;
 
 use encoding_rs_io::DecodeReaderBytesBuilder;
 
-/// Bytes that are text in no encoding that is read.
+/// The bytes are not in a supported encoding.
 #[derive(Debug, thiserror::Error)]
 #[error("is neither UTF-8 nor UTF-16 with a byte-order mark, from line {line}; save it as UTF-8")]
 pub struct NotText {
@@ -18,7 +18,7 @@ pub fn utf8_reader(bytes: impl Read) -> impl Read {
     DecodeReaderBytesBuilder::new().utf8_passthru(true).strip_bom(true).build(bytes)
 }
 
-/// All of `bytes` as text. A NUL counts as no text, since unmarked UTF-16 is full of them.
+/// Decodes `bytes`. A NUL is an error, since it suggests UTF-16 without a byte-order mark.
 pub fn decode_text(bytes: &[u8]) -> Result<String, NotText> {
     let mut utf8 = Vec::with_capacity(bytes.len());
     utf8_reader(bytes).read_to_end(&mut utf8).map_err(|_| NotText { line: 1 })?;

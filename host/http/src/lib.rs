@@ -18,8 +18,8 @@ pub const PROBE: &str = "countersign-probe";
 
 /// A client for the server at `url`, which never retries and never follows a redirect.
 ///
-/// A proxy sees the credentials that pass it in plain HTTP, so `HTTP_PROXY` and its like, which are
-/// set for other programs, are not read. Call [`check_proxy`] first.
+/// A proxy sees credentials sent over plain HTTP, so `HTTP_PROXY` and similar variables, which are
+/// set for other programs, are ignored. Call [`check_proxy`] first.
 pub fn builder(url: &Url, limits: &Limits) -> ClientBuilder {
     let builder = reqwest::Client::builder()
         .user_agent(concat!("countersign/", env!("CARGO_PKG_VERSION")))
@@ -42,7 +42,7 @@ pub fn builder(url: &Url, limits: &Limits) -> ClientBuilder {
 /// The clients of one application.
 pub struct Clients {
     pub reads: reqwest::Client,
-    /// Keeps no connection. On a reused one, a failure cannot be told from a lost reply.
+    /// Never reuses a connection: on a reused one, an unsent request looks like a lost reply.
     pub writes: reqwest::Client,
 }
 
@@ -54,7 +54,7 @@ impl Clients {
     }
 }
 
-/// Says what is wrong with the proxy's variables, and quotes neither.
+/// Validates the proxy variables. Errors never include their values.
 pub fn check_proxy() -> Result<(), String> {
     proxy().map(drop)
 }
@@ -104,7 +104,7 @@ fn names_hosts(entry: &str) -> bool {
     }
 }
 
-/// The whole body, or none as soon as it proves longer than `most` bytes.
+/// Reads the whole body. Returns `None` as soon as it exceeds `most` bytes.
 pub async fn bytes(mut response: Response, most: usize) -> reqwest::Result<Option<Vec<u8>>> {
     let announced = usize::try_from(response.content_length().unwrap_or(0));
     let Some(announced) = announced.ok().filter(|&it| it <= most) else { return Ok(None) };
@@ -115,19 +115,19 @@ pub async fn bytes(mut response: Response, most: usize) -> reqwest::Result<Optio
         }
         body.extend_from_slice(&chunk);
     }
-    // With no length announced, it has grown by doubling.
+    // Without a `Content-Length`, the buffer may have grown to twice the size needed.
     body.shrink_to_fit();
     Ok(Some(body))
 }
 
-/// The innermost cause of `error`, without its address, which can hold an argument's value.
+/// The innermost cause of `error`. It omits the URL, which can hold an argument's value.
 pub fn cause(error: reqwest::Error) -> String {
     let error = error.without_url();
     let causes = std::iter::successors(Some(&error as &dyn Error), |&it| it.source());
     causes.last().map(ToString::to_string).unwrap_or_default()
 }
 
-/// Whether `url` is on this machine, whatever any name server says.
+/// Whether `url` has a loopback address or a `localhost` name. DNS is not consulted.
 pub fn is_loopback(url: &Url) -> bool {
     match url.host() {
         Some(Host::Ipv4(address)) => address.is_loopback(),

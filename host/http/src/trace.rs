@@ -12,7 +12,7 @@ use tracing::Instrument;
 pub const PARENT: &str = "traceparent";
 pub const STATE: &str = "tracestate";
 
-/// As much of `tracestate` as the standard asks anyone to carry.
+/// The length of `tracestate` that the standard requires to be propagated.
 const MAX_STATE: usize = 512;
 
 tokio::task_local! {
@@ -26,7 +26,7 @@ pub struct Trace {
 }
 
 impl Trace {
-    /// `None` unless `parent` is well formed. A `state` that is not, or that looks like a token, is dropped.
+    /// `None` if `parent` is malformed. A `state` that is malformed or holds a secret is dropped.
     pub fn parse(parent: Option<&str>, state: Option<&str>) -> Option<Self> {
         let is_hex = |part: &str, digits: usize| {
             part.len() == digits && part.bytes().all(|it| matches!(it, b'0'..=b'9' | b'a'..=b'f'))
@@ -34,7 +34,7 @@ impl Trace {
         let is_id = |part: &str, digits| is_hex(part, digits) && part.bytes().any(|it| it != b'0');
         let parts: Vec<_> = parent?.splitn(5, '-').collect();
         let ([version, trace, span, flags], later_parts) = parts.split_first_chunk()?;
-        // A later version begins in the same way.
+        // Later versions start with the same four fields.
         let is_known = match *version {
             "00" => later_parts.is_empty(),
             version => is_hex(version, 2) && version != "ff",
@@ -52,13 +52,13 @@ impl Trace {
         self.parent.split('-').nth(1).unwrap_or_default()
     }
 
-    /// That of the request which this task is working for.
+    /// The trace of the request that this task is serving.
     pub fn current() -> Option<Self> {
         CURRENT.try_with(Clone::clone).ok().flatten()
     }
 }
 
-/// `work`, whose requests carry `trace` and whose log lines name it.
+/// Runs `work` with `trace` attached to its requests and log lines.
 pub fn within<Work: Future>(
     trace: Option<Trace>,
     work: Work,
@@ -70,12 +70,12 @@ pub fn within<Work: Future>(
     CURRENT.scope(trace, work.instrument(span))
 }
 
-/// `work`, which keeps the current context when it becomes a task of its own.
+/// Wraps `work` so that it keeps the current trace when spawned as a task.
 pub fn carried<Work: Future>(work: Work) -> impl Future<Output = Work::Output> {
     within(Trace::current(), work)
 }
 
-/// `request`, with the current context.
+/// Adds the current trace headers to `request`.
 pub fn attach(request: RequestBuilder) -> RequestBuilder {
     let Some(Trace { parent, state }) = Trace::current() else { return request };
     state.into_iter().fold(request.header(PARENT, &*parent), |it, state| it.header(STATE, state))

@@ -1,4 +1,4 @@
-//! Putting a stored question to policies again, and a candidate policy among them.
+//! Re-evaluates stored questions, optionally with a candidate policy in the set.
 
 use std::sync::Arc;
 
@@ -10,7 +10,7 @@ use countersign_core::policy::{Decided, Item, Ruling, Subject, Verdict};
 use countersign_core::text::Untrusted;
 use countersign_sandbox::{Decision as Interface, Policy, PolicySet};
 
-/// One line of an answer, with the rule that objected and its words. Only the line is ever stored.
+/// One line of an answer, with the objecting rule and its message. Only the line is stored.
 pub struct AnswerLine {
     pub line: String,
     pub objection: Option<(Ruling, Untrusted)>,
@@ -29,14 +29,14 @@ impl From<&Verdict> for AnswerLine {
     }
 }
 
-fn said<T>(
+fn map_answer<T>(
     decided: Decided<T>,
     spell: impl FnOnce(T) -> Vec<AnswerLine>,
 ) -> Decided<Vec<AnswerLine>> {
     Decided { answer: decided.answer.map(spell), runs: decided.runs }
 }
 
-/// Puts `question` to `policies`. `None` if `catalog` lacks something that it names.
+/// Evaluates `question`. `None` if it names something that `catalog` lacks.
 pub fn ask(
     question: &Question,
     policies: &PolicySet,
@@ -47,7 +47,7 @@ pub fn ask(
     Some(answer.map(|said| said.into_iter().map(|it| it.line).collect()))
 }
 
-/// Like [`ask`], with the policies' messages and what they spent.
+/// Like [`ask`], but also returns the policies' messages and resource usage.
 pub fn put_to(
     question: &Question,
     policies: &PolicySet,
@@ -57,7 +57,7 @@ pub fn put_to(
     let processes =
         |names: &[String]| names.iter().map(|it| catalog.process(it)).collect::<Option<Vec<_>>>();
     let runnability = |items: Vec<Item<'_>>| {
-        said(policies.runnability(subject, &items), |all| {
+        map_answer(policies.runnability(subject, &items), |all| {
             all.iter().map(AnswerLine::from).collect()
         })
     };
@@ -73,16 +73,18 @@ pub fn put_to(
             runnability(processes(names)?.into_iter().map(Item::Process).collect())
         }
         Question::ReservedNames(names) => {
-            said(policies.reserved_names(subject, &processes(names)?), |it| bare(of_reserved(&it)))
+            map_answer(policies.reserved_names(subject, &processes(names)?), |it| {
+                bare(of_reserved(&it))
+            })
         }
         Question::Whitelist(name) => {
             let entity = catalog.entity(name)?;
-            said(policies.whitelist(subject, entity), |it| bare(of_whitelist(entity, &it)))
+            map_answer(policies.whitelist(subject, entity), |it| bare(of_whitelist(entity, &it)))
         }
         Question::CallCheck(call) => {
-            said(policies.call_check(subject, call), |it| vec![AnswerLine::from(&it)])
+            map_answer(policies.call_check(subject, call), |it| vec![AnswerLine::from(&it)])
         }
-        Question::AgentHook(event) => said(policies.agent_hook(event), |opinions| {
+        Question::AgentHook(event) => map_answer(policies.agent_hook(event), |opinions| {
             let objection =
                 opinions.strongest().next().map(|it| (it.ruling.clone(), it.message.clone()));
             vec![AnswerLine { line: opinions.summary(), objection }]
@@ -101,8 +103,8 @@ pub fn interface(question: &Question) -> Interface {
     }
 }
 
-/// Those of `policies` whose place `candidate` takes: the one with its name, or else each with its
-/// manifest's name. Beside an earlier version of itself, a looser one would seem to change nothing.
+/// The policies that `candidate` replaces: the one with its name, or else all with its manifest's
+/// name. If it ran beside its earlier version, a looser candidate would seem to change nothing.
 pub fn replaced_by<'a>(
     candidate: &Policy,
     policies: impl IntoIterator<Item = &'a Policy>,
@@ -113,7 +115,7 @@ pub fn replaced_by<'a>(
     if named.is_empty() { others } else { named }
 }
 
-/// Fails if `candidate` could be meant for the place of more than one of `policies`.
+/// Fails if `candidate` could replace more than one of `policies`.
 pub fn require_one_place(candidate: &Policy, policies: &[Policy]) -> Result<(), String> {
     let names = Vec::from_iter(replaced_by(candidate, policies).into_iter().map(Policy::name));
     if names.len() < 2 {
@@ -125,8 +127,8 @@ pub fn require_one_place(candidate: &Policy, policies: &[Policy]) -> Result<(), 
     ))
 }
 
-/// `policies` as they would be with `candidate`, which stands beside them unless it replaces one.
-/// It then takes that one's name and position too, so that the same verdict reads the same.
+/// Adds `candidate` to `policies`. If it replaces one, it takes that policy's name and position, so
+/// that unchanged verdicts compare equal.
 pub fn with_candidate(policies: &PolicySet, candidate: &Policy) -> PolicySet {
     let replaced = replaced_by(candidate, policies.policies());
     let each = policies.policies().iter().map(|policy| {
@@ -136,7 +138,7 @@ pub fn with_candidate(policies: &PolicySet, candidate: &Policy) -> PolicySet {
     PolicySet::new(each.chain(replaced.is_empty().then(|| candidate.clone())).collect())
 }
 
-/// The digests of these policies, each of which is monitored or not.
+/// The digests of `policies`. Each flag says whether the policy is only monitored.
 pub fn digests<'a>(policies: impl IntoIterator<Item = (&'a Policy, bool)>) -> Arc<[PolicyDigests]> {
     let each = policies.into_iter().map(|(it, monitor)| {
         PolicyDigests::new(it.name(), [it.digest(), it.settings_digest()], monitor, *it.limits())

@@ -9,15 +9,14 @@ use crate::standard::StandardSettings;
 use crate::trust::{Trust, admit};
 use crate::withdrawal::TrustRecord;
 
-/// The policies of a configuration, loaded.
 #[derive(Default)]
 pub struct LoadedPolicies {
     pub in_force: Vec<Policy>,
-    /// Asked beside the others, and never obeyed.
+    /// Evaluated alongside the others, but never enforced.
     pub monitored: Vec<Policy>,
     /// The pins and signatures under which each was loaded.
     pub admissions: Vec<TrustRecord>,
-    /// The settings of each that is the standard policy, whose names the gateway checks.
+    /// The settings of each instance of the standard policy, whose names the gateway checks.
     pub standard: Vec<StandardSettings>,
 }
 
@@ -50,7 +49,7 @@ impl LoadedPolicies {
     }
 }
 
-/// Loads the policy that `table` names, if it has its pins and any signature that `trust` requires.
+/// Loads the policy that `table` names, after checking its pins and any required signature.
 pub fn load_table(
     config: &TomlFile,
     trust: Option<&Trust>,
@@ -58,7 +57,7 @@ pub fn load_table(
     sandbox: &Sandbox,
 ) -> Result<(Policy, PolicyFiles), ConfigError> {
     let (span, found) = find(config, table)?;
-    // On the very bytes that will be loaded, and before the compiler sees any of them.
+    // Verify the same bytes that will be loaded, before the compiler sees them.
     admit(config, trust, table, &found)?;
     let policy = found.load(table.get_ref().limits, sandbox, |error| config.error(span, error))?;
     Ok((policy, found))

@@ -22,8 +22,8 @@ struct Table {
     digest: Option<Spanned<Digest>>,
 }
 
-/// Sets each `digest` of the built-in policy `name` in the configuration at `path` to that of this
-/// program's build, and gives it. The rest of the text stays as it is.
+/// Updates each `digest` pin of the built-in policy `name`, in the configuration at `path`, to this
+/// build's digest, and returns it. The rest of the file is unchanged.
 pub fn renew_pin(path: &Path, name: &str) -> Result<Digest, ConfigError> {
     let digest = builtin(name).map(Digest::of).ok_or_else(|| {
         ConfigError::new(Path::new(name), "is not a built-in policy")
@@ -43,7 +43,7 @@ pub fn renew_pin(path: &Path, name: &str) -> Result<Digest, ConfigError> {
     }
     // From the end, so that the earlier spans stay right.
     pins.iter().rev().for_each(|pin| text.replace_range(pin.span(), &format!("\"{digest}\"")));
-    // In place, so that a link and the file's owner and mode stay.
+    // Write in place, to preserve links and the file's owner and mode.
     std::fs::write(path, text)
         .map_err(|error| ConfigError::new(path, format_args!("cannot be written: {error}")))?;
     Ok(digest)

@@ -82,7 +82,6 @@ impl PolicyChoice {
         self.find(&limits)?.load(limits, sandbox, |it| ConfigError::new(&self.source, it))
     }
 
-    /// Reads its files.
     pub fn find(&self, limits: &Limits) -> Result<PolicyFiles, ConfigError> {
         let path = &self.source;
         let mut found = match path.to_str().and_then(built_in) {
@@ -98,13 +97,13 @@ impl PolicyChoice {
     }
 }
 
-/// A policy's files, read but not yet judged.
+/// A policy's files, read but not yet verified.
 pub struct PolicyFiles {
     pub name: String,
     pub component: Arc<[u8]>,
-    /// A fault in a folder's own settings counts only once they are wanted.
+    /// An error in a folder's own settings is deferred, since other settings may replace them.
     pub(super) settings: Result<Option<TomlFile>, ConfigError>,
-    /// Only a built-in policy without settings has no place for one.
+    /// `None` only for a built-in policy without settings.
     pub signature: Option<SignatureFile>,
 }
 
@@ -120,7 +119,7 @@ impl PolicyFiles {
         Ok(SignedDigests { component: Digest::of(&self.component), settings })
     }
 
-    /// A fault in the settings is blamed on their line, and any other as `blame` says.
+    /// Loads the policy. Settings errors point at their line, and `blame` locates all others.
     pub fn load(
         &self,
         limits: Limits,
@@ -149,7 +148,7 @@ impl PolicyFiles {
     }
 }
 
-/// Reads the files that `table` names, and says where it names the component.
+/// Reads the files that `table` names. Also returns the span of the key that names the component.
 pub(crate) fn find(
     config: &TomlFile,
     table: &Spanned<PolicyTable>,
@@ -210,7 +209,7 @@ fn from_file(path: &Path, limits: &Limits) -> Result<PolicyFiles, ConfigError> {
     })
 }
 
-/// Whoever ships a folder chooses what is in it, so no link in it may lead outside it.
+/// Reads a policy's folder. Its content is untrusted, so links may not lead outside it.
 fn from_folder(path: &Path, limits: &Limits) -> Result<PolicyFiles, ConfigError> {
     let folder = Dir::open_ambient_dir(path, ambient_authority())
         .map_err(|error| ConfigError::unreadable(path, &error))?;
@@ -238,7 +237,7 @@ fn from_folder(path: &Path, limits: &Limits) -> Result<PolicyFiles, ConfigError>
     })
 }
 
-/// One byte over the limit is enough for the sandbox to say that it is too large.
+/// Reads at most one byte over the limit, which is enough for the sandbox to reject the file.
 fn read_within(file: impl Read, limits: &Limits) -> io::Result<Vec<u8>> {
     let mut bytes = Vec::new();
     file.take(limits.component_bytes.saturating_add(1)).read_to_end(&mut bytes)?;

@@ -11,7 +11,7 @@ pub struct FileStamps(Vec<(PathBuf, Option<Stamp>)>);
 struct Stamp {
     length: u64,
     modified: Option<SystemTime>,
-    /// A copy can keep its original's length and time, but not these.
+    /// A copy can preserve length and modification time, but not the inode and change time.
     #[cfg(unix)]
     inode_and_change: (u64, i64, i64),
 }

@@ -5,7 +5,6 @@ use countersign_files::document::{Document, Node};
 use countersign_sandbox::Policy;
 use serde_json::Value;
 
-/// The settings of one `standard` policy.
 #[derive(Clone)]
 pub struct StandardSettings {
     document: Document,
@@ -15,7 +14,7 @@ pub struct StandardSettings {
 }
 
 impl StandardSettings {
-    /// The settings of `policy`, if it is the standard one under any name. They are in `file`.
+    /// `None` unless `policy` is the standard one, under any name. `file` is its settings file.
     pub fn of(policy: &Policy, file: Option<TomlFile>, monitor: bool) -> Option<Self> {
         let manifest = Some(policy.manifest()).filter(|it| it.name == "standard")?;
         let json = policy.settings().clone();

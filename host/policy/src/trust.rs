@@ -63,16 +63,16 @@ pub(super) fn admit(
                 _ => config.error(table.span(), problem).with_help(why.help()),
             })
         }
-        // Whoever names a signature believes that it is checked.
+        // Refuse, since the operator would otherwise assume that the signature is checked.
         (None, _, Some(named)) => Err(config
             .error(named.span(), "no key is trusted, so this signature would not be checked")
             .with_help(Some("list the keys under [trust]"))),
-        // Nothing is required, or a built-in policy without settings is all this program's own.
+        // No signature is required, or this is a built-in policy without settings.
         _ => Ok(()),
     }
 }
 
-/// An option of a suggested command, which works in any folder.
+/// Formats a path option for a suggested command. The path is absolute, so it works anywhere.
 fn option(name: &str, path: &Path) -> String {
     let path = std::path::absolute(path).unwrap_or_else(|_| path.into());
     format!(" {name} {}", shlex::try_quote(&path.to_string_lossy()).unwrap_or_default())

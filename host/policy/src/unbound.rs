@@ -1,4 +1,4 @@
-//! A name that names nothing, and what is closed because of it.
+//! Names in settings or configuration that do not resolve, and what is withheld as a result.
 
 use std::collections::BTreeSet;
 use std::fmt::Display;
@@ -10,13 +10,13 @@ use countersign_core::text;
 use countersign_files::document::Node;
 use countersign_files::{ConfigError, TomlFile};
 
-/// A name that names nothing.
+/// A name that does not resolve.
 #[derive(Clone, Debug)]
 pub struct Unbound {
-    /// Where it stands, as in `standard: limits[0]`.
+    /// Its location, as in `standard: limits[0]`.
     pub subject: String,
     pub severity: Severity,
-    /// What it may have meant, if the fault is found only when someone calls.
+    /// What it may have meant, which is withheld if the error is only found at call time.
     pub closes: BTreeSet<Closed>,
     /// Whether it is in a policy's settings, and not in the configuration or a connector file.
     pub is_in_settings: bool,
@@ -26,16 +26,16 @@ pub struct Unbound {
     pointer: String,
 }
 
-/// How much it matters, least first.
+/// The severity of an unresolved name, lowest first.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Severity {
     /// It could not be checked here, and nothing suggests a mistake.
     Unchecked,
-    /// It only grants, so without it the assistant has less.
+    /// It is in a grant, so the mistake can only reduce access.
     Grant,
-    /// It restricts, and is like nothing that this person has. Someone else may have it.
+    /// It is in a restriction, and is not in this person's catalog. Someone else may have it.
     Absent,
-    /// It restricts, and does not bind.
+    /// It is in a restriction, which therefore has no effect.
     Restriction,
 }
 
@@ -57,8 +57,8 @@ impl Unbound {
         Self { help: help.map(|help| help.to_string()), ..self }
     }
 
-    /// The same, closing these. A name that may have meant something is a mistake until it is
-    /// shown not to be.
+    /// Adds items to withhold. If there are any, the name is presumed to be a mistake, and the
+    /// severity becomes [`Severity::Restriction`].
     pub fn closing(mut self, closed: impl IntoIterator<Item = Closed>) -> Self {
         self.closes.extend(closed);
         if !self.closes.is_empty() {
@@ -67,18 +67,17 @@ impl Unbound {
         self
     }
 
-    /// What is wrong.
     pub fn problem(&self) -> String {
         text::one_line(&self.problem).into_owned()
     }
 
-    /// What is wrong, and the nearest name.
+    /// The problem, with a suggested name.
     pub fn message(&self) -> String {
         let help = self.help.iter().map(|help| format!("; {help}"));
         text::one_line(&format!("{}{}", self.problem, String::from_iter(help))).into_owned()
     }
 
-    /// The same, and what is closed because of it.
+    /// [`Self::message`], followed by what is withheld.
     pub fn consequence(&self) -> String {
         let closed = Vec::from_iter(self.closes.iter().map(Closed::to_string)).join(", ");
         match closed.as_str() {

@@ -1,7 +1,7 @@
-//! What one set of policies has lately answered.
+//! A cache of one policy set's recent answers.
 //!
-//! A policy is a pure function of the subject, the catalog and the question, so an answer is known by
-//! the digest of all three, and the fuel that it burnt is the same each time. A reload starts anew.
+//! A policy is a pure function of the subject, the catalog and the question, so the key is the
+//! digest of all three, and fuel usage is the same each time. A reload starts an empty cache.
 
 use std::any::Any;
 use std::sync::Arc;
@@ -14,7 +14,7 @@ use quick_cache::sync::Cache;
 use serde::Serialize;
 
 const MAX_BYTES: u64 = 1 << 20;
-/// About what an answer takes beside its own parts.
+/// The approximate fixed size of an entry, in bytes.
 const OVERHEAD: usize = 256;
 
 pub struct VerdictCache(Cache<Digest, Cached, BySize>);
@@ -34,7 +34,7 @@ impl Weighter<Digest, Cached> for BySize {
     }
 }
 
-/// Stands for all that a policy is given apart from the question.
+/// The digest of a policy's inputs other than the question: the subject and the catalog.
 #[derive(Clone, Copy)]
 pub struct CacheScope(Digest);
 
@@ -61,7 +61,7 @@ impl VerdictCache {
         self.0.get(&key)?.decided.downcast_ref().cloned()
     }
 
-    /// A fault is not kept, since a deadline that was passed once need not be again.
+    /// Caches `decided`. Faults are not cached, since a missed deadline may be transient.
     pub fn keep<T: Cacheable>(&self, key: Digest, decided: &Decided<T>) {
         if let Some(bytes) = decided.answer.as_ref().ok().and_then(T::bytes) {
             let bytes = OVERHEAD + bytes + decided.runs.len() * size_of::<Run>();
@@ -72,12 +72,12 @@ impl VerdictCache {
 
 /// An answer of the policies.
 pub trait Cacheable: Clone + Send + Sync + 'static {
-    /// About how much memory it takes, or `None` if it is not to be kept.
+    /// The approximate size in memory, or `None` if it must not be cached.
     fn bytes(&self) -> Option<usize>;
 }
 
 impl Cacheable for Verdict {
-    /// A refusal's message may quote an argument or a record, which must not outlive an erasure.
+    /// Refusals are not cached: their messages may quote data that must not outlive an erasure.
     fn bytes(&self) -> Option<usize> {
         (!matches!(self, Self::Refuse(..))).then_some(size_of::<Self>())
     }
@@ -102,7 +102,7 @@ impl<T: Cacheable> Cacheable for Vec<T> {
     }
 }
 
-/// In a tree, whose nodes are half empty.
+/// Estimates the size of `name` in a B-tree, assuming half-full nodes.
 fn bytes_of(name: &str) -> usize {
     2 * size_of::<String>() + name.len()
 }

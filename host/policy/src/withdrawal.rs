@@ -1,7 +1,7 @@
-//! Whether a configuration that does not load still trusts the policies that are running.
+//! Detects withdrawn trust in running policies when the new configuration fails to load.
 //!
-//! A mistake elsewhere in the file must not keep a withdrawn key or pin in force. So the keys and
-//! pins are read here on their own, as far as the file is legible.
+//! An unrelated mistake in the file must not keep a withdrawn key or pin in force. So keys and pins
+//! are parsed separately here, with error recovery.
 
 use std::path::{Path, PathBuf};
 
@@ -12,10 +12,10 @@ use toml::de::{DeTable, DeValue};
 use crate::signing::{PublicKey, SignatureFile, SignedDigests};
 use crate::source::{PolicyFiles, PolicyTable};
 
-/// The keys by which a `[[policy]]` table is recognised. The first that it has counts.
+/// The keys that identify a `[[policy]]` table. The first one present is used.
 const LABEL_KEYS: [&str; 4] = ["name", "builtin", "file", "folder"];
 
-/// The grounds on which one policy was loaded.
+/// The pins and signatures under which one policy was loaded.
 #[derive(Clone)]
 pub struct TrustRecord {
     name: String,
@@ -27,7 +27,7 @@ pub struct TrustRecord {
     was_pinned: bool,
     /// `None` for a built-in policy without settings, which needs no signature.
     signature: Option<SignatureFile>,
-    /// Who had signed it, if `[trust]` required that. The file may since have been replaced.
+    /// The signers at load time, if `[trust]` required any. The file may since have been replaced.
     signers: Option<Vec<PublicKey>>,
 }
 
@@ -73,7 +73,7 @@ struct StatedTable {
     label: Option<String>,
     monitor: bool,
     signature: Option<PathBuf>,
-    /// The pins of the component and of the settings. `Some(None)` is one that is no digest.
+    /// The component's pin and the settings' pin. `Some(None)` is present but malformed.
     pins: [Option<Option<Digest>>; 2],
 }
 
@@ -93,7 +93,7 @@ impl StatedTrust {
         })
     }
 
-    /// Why the policy that was loaded on these grounds is no longer trusted, if it is not.
+    /// Why the file withdraws trust from the policy loaded under `admission`, if it does.
     pub fn withdraws(&self, admission: &TrustRecord) -> Option<String> {
         let table = self.table_of(admission);
         let why = self.against_pins(admission, table).or(self.against_signers(admission, table))?;

@@ -1,4 +1,4 @@
-//! What deciding would cost without isolation, for the benchmark to compare with.
+//! A benchmark baseline: the cost of deciding without isolation between calls.
 
 use countersign_core::policy::{FaultKind, Item, Subject, Verdict};
 

@@ -1,4 +1,4 @@
-//! The outermost layer of a component's bytes, read without compiling anything.
+//! Reads a component's top-level sections without compiling it.
 
 use wasmparser::{
     BinaryReader, ComponentExport, ComponentImport, FromReader, MemorySectionReader, Parser,
@@ -17,16 +17,14 @@ const MEMORY_SECTION: u8 = 5;
 const IMPORT_SECTION: u8 = 10;
 const EXPORT_SECTION: u8 = 11;
 
-/// The names of what a component imports and exports, fit for a terminal.
+/// The names of a component's imports and exports, escaped for a terminal.
 #[derive(Clone, Debug, Default)]
 pub struct Outline {
-    /// What it asks of the host.
     pub imports: Vec<String>,
-    /// What it offers.
     pub exports: Vec<String>,
 }
 
-/// Outlines any component, be it a policy or not.
+/// Lists the imports and exports of any component, whether or not it is a policy.
 pub fn outline(component: &[u8]) -> Result<Outline, Defect> {
     let mut outline = Outline::default();
     for (id, content) in sections(component)? {
@@ -65,7 +63,7 @@ pub(crate) fn initial_memory(component: &[u8]) -> u64 {
     pages.unwrap_or(0).saturating_mul(PAGE_BYTES)
 }
 
-/// The sections of each. What is malformed is left for compiling to report.
+/// The sections of each core module. Malformed ones are skipped, for the compiler to report.
 fn modules(component: &[u8]) -> impl Iterator<Item = Vec<(u8, &[u8])>> {
     let sections = sections(component).unwrap_or_default();
     let modules = sections.into_iter().filter(|(id, _)| *id == MODULE_SECTION);
@@ -79,7 +77,7 @@ fn named<'a>(sections: Vec<(u8, &'a [u8])>, name: &str) -> Option<&'a [u8]> {
     })
 }
 
-/// Each section's id and content, or the plainest account of why these bytes are no component.
+/// Each section's id and content, or the most specific reason why this is not a component.
 pub fn sections(component: &[u8]) -> Result<Vec<(u8, &[u8])>, Defect> {
     if component.is_empty() {
         return Err(Defect::Empty);

@@ -23,7 +23,7 @@ pub(crate) struct Cache {
 }
 
 impl Cache {
-    /// `None` when the folder cannot be had, as on a read-only disk.
+    /// `None` if the folder cannot be created or opened, as on a read-only disk.
     pub fn open(path: &Path) -> Result<Option<Self>, LoadError> {
         match open_folder(path) {
             Ok((folder, metadata)) if is_private(&metadata) => Ok(Some(Self { folder })),
@@ -55,12 +55,12 @@ impl Cache {
         Ok(compiled)
     }
 
-    /// Whether `fact` was noted by this or an earlier process.
+    /// Whether this or an earlier process called [`Self::note`] with `fact`.
     pub fn has_noted(&self, fact: Digest) -> bool {
         self.folder.is_file(note_name(fact))
     }
 
-    /// A note that cannot be made costs only time.
+    /// Writes a marker file for `fact`. Errors are ignored, since a missing marker only costs time.
     pub fn note(&self, fact: Digest) {
         let _ = self.write(&note_name(fact), &[]);
     }
@@ -98,9 +98,9 @@ fn note_name(fact: Digest) -> String {
     format!("noted-{}", fact.hex())
 }
 
-/// Covers the name, so that one policy's entry cannot pass for another's.
+/// Includes the name, so that one policy's entry cannot pass for another's.
 ///
-/// Whoever could forge an entry could write any sum, so a cryptographic one would add only time.
+/// A CRC is enough: anyone who could forge an entry could also write a matching cryptographic hash.
 fn checksum(name: &str, code: &[u8]) -> [u8; SUM_BYTES] {
     let mut sum = crc32fast::Hasher::new();
     sum.update(name.as_bytes());

@@ -1,4 +1,4 @@
-//! Holds a component's imports and exports to the contract.
+//! Checks a component's imports and exports against the WIT contract.
 
 use wasmtime::component::types::ComponentItem;
 use wasmtime::component::{Component, ComponentExportIndex};
@@ -10,7 +10,7 @@ use crate::facts::LOOKUPS;
 const PACKAGE: &str = "countersign:policy/";
 const MAJOR_VERSION: &str = "1";
 
-/// A question on which a policy may have an opinion. Each is an exported interface.
+/// A kind of policy decision. Each is an interface that a policy may export.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub enum Decision {
@@ -42,10 +42,10 @@ impl Decision {
     }
 }
 
-/// Where one of a component's functions is.
+/// The index of an exported function.
 pub(crate) type Export = ComponentExportIndex;
 
-/// Where a component's functions are.
+/// The indices of a component's exported functions.
 pub(crate) struct Exports {
     pub describe: Export,
     pub check_settings: Export,
@@ -53,7 +53,7 @@ pub(crate) struct Exports {
 }
 
 impl Exports {
-    /// Finds them, having checked that the component imports and exports nothing else.
+    /// Finds the exports, and rejects any import or export outside the contract.
     pub fn of(component: &Component) -> Result<Self, Defect> {
         let (engine, shape) = (component.engine(), component.component_type());
         for (name, import) in shape.imports(engine) {
@@ -64,8 +64,8 @@ impl Exports {
                 _ if name.starts_with("wasi:") => return Err(Defect::Wasi(printable(name))),
                 _ => return Err(Defect::Import(printable(name))),
             };
-            if let Some(stranger) = stranger(component, name, &import.ty, offered) {
-                return Err(Defect::Import(stranger));
+            if let Some(member) = unknown_member(component, name, &import.ty, offered) {
+                return Err(Defect::Import(member));
             }
         }
 
@@ -73,7 +73,7 @@ impl Exports {
         for (name, export) in shape.exports(engine) {
             let interface = interface(name)?;
             let decision = Decision::ALL.into_iter().find(|it| interface == Some(it.name()));
-            // A second minor version of one interface is as unenforced as an unknown one.
+            // Reject a second version of the same interface, since it would never be called.
             let asked: &[&str] = match decision {
                 Some(decision) if decisions.iter().all(|(seen, _)| *seen != decision) => {
                     decisions.push((decision, function(component, name, "decide")?));
@@ -85,8 +85,8 @@ impl Exports {
                 }
                 _ => return Err(Defect::UnknownDecision(printable(name))),
             };
-            if let Some(stranger) = stranger(component, name, &export.ty, asked) {
-                return Err(Defect::UnknownDecision(stranger));
+            if let Some(member) = unknown_member(component, name, &export.ty, asked) {
+                return Err(Defect::UnknownDecision(member));
             }
         }
 
@@ -115,7 +115,7 @@ fn interface(name: &str) -> Result<Option<&str>, Defect> {
 }
 
 /// The full name of anything in an interface that is neither a plain type nor one of `known`.
-fn stranger(
+fn unknown_member(
     component: &Component,
     name: &str,
     item: &ComponentItem,

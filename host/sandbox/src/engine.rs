@@ -33,7 +33,7 @@ impl Engine {
         Ok(Self { linker, gate, compiled: Mutex::default() })
     }
 
-    /// Threads that ask for one component share one compilation, and hold up no other.
+    /// Concurrent calls for one component share a compilation, and do not block other components.
     pub fn compile(&self, bytes: &[u8], digest: Digest, cache: Option<&Cache>) -> Compilation {
         let once = Arc::clone(lock(&self.compiled).entry(digest).or_default());
         once.get_or_init(|| self.compile_anew(bytes, digest, cache)).clone()

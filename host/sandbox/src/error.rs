@@ -9,33 +9,20 @@ use miette::Diagnostic;
 #[derive(Clone, Debug, thiserror::Error, Diagnostic)]
 #[non_exhaustive]
 pub enum LoadError {
-    /// The component is at fault.
     #[error("policy `{policy}` {defect}")]
     #[diagnostic(forward(defect))]
-    Component {
-        /// The policy's name.
-        policy: String,
-        /// What is wrong with it.
-        defect: Defect,
-    },
-    /// The settings are at fault.
+    Component { policy: String, defect: Defect },
     #[error("policy `{policy}` cannot use its settings{}: {message}", at(pointer))]
     Settings {
-        /// The policy's name.
         policy: String,
         /// A JSON Pointer to the offending key or value. Empty for the settings as a whole.
         pointer: String,
-        /// What is wrong there.
         message: String,
     },
-    /// Someone else could plant native code in the cache.
+    /// Another user could plant native code in the cache.
     #[error("others can write to the cache of compiled policies, {}", path.display())]
     #[diagnostic(help("delete that folder; it will be made again, for you alone"))]
-    SharedCache {
-        /// The cache's folder.
-        path: PathBuf,
-    },
-    /// The machine is at fault.
+    SharedCache { path: PathBuf },
     #[error("the sandbox cannot start: {0}")]
     #[diagnostic(help("it reserves about 300 MiB of address space; check `ulimit -v`"))]
     Engine(String),
@@ -45,7 +32,6 @@ pub enum LoadError {
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error, Diagnostic)]
 #[non_exhaustive]
 pub enum Defect {
-    /// It has no bytes.
     #[error("is an empty file")]
     #[diagnostic(help("build it with `countersign policy build`"))]
     Empty,
@@ -53,11 +39,9 @@ pub enum Defect {
     #[error("is cut short")]
     #[diagnostic(help("copy or build it again; it may have been read while it was being written"))]
     Cut,
-    /// It does not start as WebAssembly does.
     #[error("is not WebAssembly")]
     #[diagnostic(help("name the `policy.wasm` that `countersign policy build` writes"))]
     NotWasm,
-    /// It was never made into a component.
     #[error("is a core WebAssembly module, not a component")]
     #[diagnostic(help("build it with `countersign policy build`, which makes the component"))]
     CoreModule,
@@ -67,7 +51,6 @@ pub enum Defect {
     TooLarge {
         /// How many bytes of it were read. A file is read only until it passes the limit.
         size: u64,
-        /// The limit.
         limit: u64,
     },
     /// It does not validate, or does not fit a slot of the pool.
@@ -76,17 +59,14 @@ pub enum Defect {
         "if it starts with more memory than its limit, raise `memory_bytes`; otherwise build it again"
     ))]
     Invalid(String),
-    /// It imports WASI.
     #[error("imports `{0}`, but a policy has no WASI: no clock, randomness, file or network")]
     #[diagnostic(help("build it for wasm32-unknown-unknown, or with WASI switched off"))]
     Wasi(String),
-    /// It imports something else that the contract lacks.
     #[error("imports `{0}`, which the sandbox does not offer")]
     #[diagnostic(help(
         "a policy may import only the look-ups of `countersign:policy/facts` and `shell`; a newer one needs a newer Countersign"
     ))]
     Import(String),
-    /// It exports something that would never be asked.
     #[error("exports `{0}`, which this version of Countersign would never ask")]
     #[diagnostic(help("its rules would go unenforced; upgrade Countersign, or remove the export"))]
     UnknownDecision(String),
@@ -96,15 +76,12 @@ pub enum Defect {
         "build it against `countersign:policy@1.0.0`, or change Countersign's version"
     ))]
     Version(String),
-    /// It does not say what it is.
     #[error("does not export `countersign:policy/manifest`")]
     #[diagnostic(help("in Rust, end the policy with `countersign_sdk::export!`"))]
     NoManifest,
-    /// Its functions do not have the contract's types.
     #[error("does not fit the contract: {0}")]
     #[diagnostic(help("build it against an unchanged copy of the contract's WIT"))]
     Mismatch(String),
-    /// Its manifest cannot be used.
     #[error("has a bad manifest: {0}")]
     #[diagnostic(help("mend the policy's source, and build it again"))]
     Manifest(String),
@@ -121,7 +98,7 @@ fn at(pointer: &str) -> String {
     }
 }
 
-/// Makes text from a component fit for one line of a terminal.
+/// Escapes and truncates text from a component, for one line of a terminal.
 pub(crate) fn printable(text: impl std::fmt::Display) -> String {
     use countersign_core::text::{cut, one_line};
     one_line(&cut(&format!("{text:#}"), 500)).into_owned()

@@ -1,4 +1,4 @@
-//! The look-ups: all that a policy can import.
+//! The host functions. A policy can import nothing else.
 
 use wasmtime::component::{Linker, WasmStr};
 use wasmtime::{StoreContextMut, Trap};
@@ -11,7 +11,7 @@ use crate::wire::{Node, Size};
 pub(crate) const LOOKUPS: &[&str] =
     &["setting", "setting-contains", "has-role", "has-permission", "attribute"];
 
-/// About what crossing to the host takes, counted in instructions. Each byte that crosses costs one more.
+/// The approximate cost of a host call, in instructions. Each byte copied costs one more.
 const LOOKUP_FUEL: u64 = 200;
 
 /// Parsing a byte is far more work than copying it.

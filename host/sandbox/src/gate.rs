@@ -1,4 +1,4 @@
-//! Admits decisions to the instance pool, and keeps the clock of their deadlines.
+//! Limits concurrent decisions to the pool's size, and drives the epoch for their deadlines.
 
 use std::sync::{Arc, Condvar, Mutex, MutexGuard, PoisonError};
 use std::time::Duration;
@@ -6,10 +6,10 @@ use std::{io, thread};
 
 const TICK_MS: u64 = 10;
 
-/// Lets in as many decisions as the pool has slots, and has the rest wait.
+/// A semaphore with one permit per pool slot.
 ///
-/// The first decision starts a thread that advances the engine's epoch. It sleeps without a
-/// timer while no decision runs, and ends with the gate.
+/// The first decision starts a thread that advances the engine's epoch. That thread blocks while no
+/// decision runs, and exits when the gate is dropped.
 pub(crate) struct Gate(Arc<Shared>);
 
 struct Shared {
@@ -24,7 +24,7 @@ struct Shared {
 struct State {
     running: u32,
     waiting: u32,
-    /// Whether a decision began since the last tick. Short ones would otherwise each wake the clock.
+    /// Whether a decision began since the last tick. Saves waking the clock for each short one.
     busy: bool,
     clock: Clock,
 }
@@ -38,7 +38,7 @@ enum Clock {
     Ended,
 }
 
-/// The right to one instance.
+/// A permit for one instance, released on drop.
 pub(crate) struct Slot<'gate>(&'gate Shared);
 
 impl Gate {
@@ -76,7 +76,7 @@ impl Gate {
         Ok(Slot(&self.0))
     }
 
-    /// How many epochs are sure to last `milliseconds`. The current one may be all but over.
+    /// The number of epochs that lasts at least `milliseconds`. The current one may be nearly over.
     pub fn epochs(milliseconds: u64) -> u64 {
         milliseconds.div_ceil(TICK_MS) + 1
     }

@@ -35,7 +35,7 @@ pub(crate) struct Spent {
     pub memory: u64,
 }
 
-/// A store in a slot of the pool. The fields drop in this order, so the slot is free when it is given back.
+/// A store and its pool slot. Field order matters: the store must drop before the slot is released.
 struct Guest<'program> {
     store: Store<State>,
     _slot: Slot<'program>,
@@ -61,7 +61,7 @@ impl Program {
         })
     }
 
-    /// Does `work` in a fresh instance, which is then thrown away whatever happened.
+    /// Runs `work` in a fresh instance, which is always discarded afterwards.
     pub fn run<Answer>(
         &self,
         facts: &Arc<Facts>,
@@ -84,7 +84,7 @@ impl Program {
         (answer.map_err(|error| fault(&error, memory)), spent)
     }
 
-    /// A store with every limit but fuel in place.
+    /// Waits for a pool slot, and creates a store with every limit set except fuel.
     fn admit(&self, facts: &Arc<Facts>, size: Size) -> Result<Guest<'_>, FaultKind> {
         if size.bytes > self.limits.input_bytes {
             return Err(FaultKind::InputSize);
@@ -106,7 +106,7 @@ impl Program {
     }
 }
 
-/// Uses none of the guest's own words, which could repeat a field that the person may not see.
+/// Classifies `error`. Guest text is never included, since it could quote a hidden field.
 fn fault(error: &wasmtime::Error, memory: &Memory) -> FaultKind {
     match error.downcast_ref::<Trap>() {
         _ if memory.refused => FaultKind::Memory,
@@ -115,7 +115,7 @@ fn fault(error: &wasmtime::Error, memory: &Memory) -> FaultKind {
         Some(Trap::StackOverflow) => FaultKind::Stack,
         Some(Trap::UnreachableCodeReached) => FaultKind::Crashed("it panicked or aborted".into()),
         Some(trap) => FaultKind::Crashed(trap.to_string()),
-        // Wasmtime keeps this error's type private. Were it reworded, the call would still be refused.
+        // Wasmtime's error type is private. If its wording changes, the call is still refused.
         None if error.root_cause().to_string().contains("hostcalls") => FaultKind::AnswerSize,
         None => FaultKind::Malformed("it is not a value of the contract's types".into()),
     }

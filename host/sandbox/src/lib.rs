@@ -1,7 +1,7 @@
 //! Loads, limits and composes Countersign's WebAssembly policies.
 //!
 //! A [`Sandbox`] loads each [`Policy`], and a [`PolicySet`] asks them all. Every decision runs in
-//! a fresh instance under its [`Limits`], and any fault comes back as a value that refuses the call.
+//! a fresh instance under its [`Limits`]. Any fault is returned as a value that refuses the call.
 //!
 //! This crate is internal. Programs use what `countersign-gateway` exports.
 

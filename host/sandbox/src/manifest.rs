@@ -1,4 +1,4 @@
-//! What a policy says of itself, checked.
+//! Reads and validates a policy's manifest.
 
 use std::collections::HashSet;
 
@@ -31,7 +31,7 @@ pub(crate) fn read(program: &Program) -> Result<Manifest, Defect> {
     answer.map_err(Defect::Fault)?
 }
 
-/// Ids and reasons go into logs and onto terminals as they are, so each must be one plain line.
+/// Ids and reasons are logged and printed unescaped, so each must be one plain line.
 fn check(
     Description { name, version, rules, settings_schema }: Description,
 ) -> Result<Manifest, String> {
@@ -62,7 +62,7 @@ fn check(
     Ok(Manifest { name, version, rules, settings_schema })
 }
 
-/// Compares the type of each export with the contract's. Only an instance can tell.
+/// Compares the type of each export with the contract's. This needs an instance.
 fn check_types(
     store: &mut Store<State>,
     instance: Instance,

@@ -14,16 +14,13 @@ use crate::settings::Settings;
 use crate::wire::{BadSetting, Rulings, Size};
 use crate::{Decision, Defect, Limits, LoadError, manifest, schema};
 
-/// A policy as it is configured.
 #[derive(Clone)]
 pub struct PolicySource {
     /// What verdicts, faults and the audit log call it.
     pub name: String,
-    /// The WebAssembly component.
     pub component: Arc<[u8]>,
-    /// Its settings. `null` stands for none, which is `{}`.
+    /// `null` is treated as `{}`.
     pub settings: Value,
-    /// What it may use.
     pub limits: Limits,
 }
 
@@ -107,7 +104,6 @@ impl Policy {
         &self.0.name
     }
 
-    /// The digest of its component.
     pub fn digest(&self) -> Digest {
         self.0.digest
     }
@@ -117,37 +113,32 @@ impl Policy {
         self.0.settings_digest
     }
 
-    /// What it says of itself.
     pub fn manifest(&self) -> &Manifest {
         &self.0.manifest
     }
 
-    /// What it was loaded from.
     pub fn source(&self) -> &PolicySource {
         &self.0.source
     }
 
-    /// Its component.
     pub fn component(&self) -> &Arc<[u8]> {
         &self.0.source.component
     }
 
-    /// Its settings.
     pub fn settings(&self) -> &Value {
         &self.0.source.settings
     }
 
-    /// What it may use.
     pub fn limits(&self) -> &Limits {
         &self.0.source.limits
     }
 
-    /// The decisions on which it has an opinion.
+    /// The decision interfaces that it exports.
     pub fn decisions(&self) -> impl Iterator<Item = Decision> {
         self.0.program.compiled.exports.decisions.iter().map(|(decision, _)| *decision)
     }
 
-    /// Its settings as they are stored: JSON with sorted keys, whose digest is the settings' own.
+    /// The settings as stored: JSON with sorted keys, which hashes to [`Self::settings_digest`].
     pub fn settings_json(&self) -> Vec<u8> {
         let mut settings = self.settings().clone();
         settings.sort_all_objects();
@@ -155,7 +146,7 @@ impl Policy {
     }
 }
 
-/// Asks the schema, and then the policy.
+/// Validates `settings` against the schema, and then with the policy's `check-settings`.
 fn fault_in_settings(
     program: &Program,
     manifest: &Manifest,

@@ -4,10 +4,10 @@ use wasmtime::{Config, Enabled, PoolingAllocationConfig, WasmBacktraceDetails};
 
 const MIB: u64 = 1 << 20;
 
-/// The address space that a pool's memories take together, unless two alone need more.
+/// The total address space for a pool's memories. It is exceeded if two slots need more.
 const POOL_BYTES: u64 = 256 * MIB;
-/// How much of a memory is overwritten and kept, which is cheaper than faulting it in again. It holds
-/// a question about a thousand processes.
+/// How much of a memory stays resident between instances, since resetting it is cheaper than page
+/// faults. It is enough for a question about a thousand processes.
 const RESIDENT_BYTES: usize = 2 * MIB as usize;
 const STACK_BYTES: usize = 512 * 1024;
 // Room for the component of an interpreted language, which links a few dozen modules.
@@ -15,7 +15,7 @@ const CORE_INSTANCES: u32 = 64;
 const TABLES: u32 = 4;
 pub(crate) const TABLE_ELEMENTS: usize = 32 * 1024;
 
-/// What sets one pool of instances apart from another.
+/// The parameters that identify an instance pool.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub(crate) struct Pool {
     /// The most memory that an instance can have. It is compiled into the code.
@@ -23,14 +23,14 @@ pub(crate) struct Pool {
     pub reset: Reset,
 }
 
-/// How a memory is made fresh for the next instance. All that differs is the cost.
+/// How a memory is reset for the next instance. The variants differ only in cost.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub(crate) enum Reset {
     /// Overwrites all of it, which for a few pages is quicker than a system call.
     Whole,
     /// Asks the system which pages were written, and overwrites those.
     Written,
-    /// Gives its pages back, in a process that will hardly need them again.
+    /// Releases the pages, for a short-lived process that is unlikely to reuse them.
     Unmap,
 }
 
@@ -49,7 +49,7 @@ impl Pool {
 
     pub fn config(self) -> wasmtime::Result<Config> {
         let (Self { reservation, reset }, slots) = (self, self.slots());
-        // Every total is a multiple of what one component may have, so whoever holds a slot finds room.
+        // Each total is `slots` times the per-component limit, so a slot always has room.
         let mut pool = PoolingAllocationConfig::new();
         pool.total_component_instances(slots)
             .max_core_instances_per_component(CORE_INSTANCES)
@@ -75,10 +75,10 @@ impl Pool {
             .consume_fuel(true)
             .epoch_interruption(true)
             .max_wasm_stack(STACK_BYTES)
-            // The two places where WebAssembly lets processors differ.
+            // Remove the two sources of CPU-dependent results in WebAssembly.
             .cranelift_nan_canonicalization(true)
             .relaxed_simd_deterministic(true)
-            // Nothing reads these, and the hook loads cached code at every call. Windows needs the second.
+            // Unused, and they slow the hook's load of cached code. Windows needs unwind info.
             .generate_address_map(false)
             .native_unwind_info(cfg!(windows))
             .wasm_backtrace_details(WasmBacktraceDetails::Disable)

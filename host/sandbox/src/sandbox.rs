@@ -1,4 +1,4 @@
-//! The way in: from bytes and settings to a checked policy.
+//! The entry point: turns component bytes and settings into a validated policy.
 
 use std::collections::BTreeMap;
 use std::fmt;
@@ -16,11 +16,10 @@ use crate::pool::{Pool, Reset};
 use crate::settings::Settings;
 use crate::{Defect, LoadError, Policy, PolicySource, binary, manifest};
 
-/// How a [`Sandbox`] is set up.
 #[derive(Clone, Debug, Default)]
 pub struct SandboxOptions {
-    /// A folder in which compiled policies outlast the process. It is made for its owner alone.
-    /// One that cannot be made or written costs only time.
+    /// A folder for caching compiled policies, created accessible to its owner only. If it cannot
+    /// be created or written, policies are compiled each time.
     pub cache: Option<PathBuf>,
 }
 
@@ -40,8 +39,8 @@ impl Sandbox {
         Self::open(options, false)
     }
 
-    /// For a process that makes one decision and ends. Compiling a JSON Schema would take it longer
-    /// than all else, so the cache also notes which settings a component has accepted.
+    /// For a process that makes one decision and exits. Compiling a JSON Schema would dominate its
+    /// run time, so the cache also records which settings a component has accepted.
     pub fn short_lived(options: SandboxOptions) -> Result<Self, LoadError> {
         Self::open(options, true)
     }
@@ -51,14 +50,14 @@ impl Sandbox {
         Ok(Self(Arc::new(Shared { cache, is_short_lived, engines: Mutex::default() })))
     }
 
-    /// Checks a component against the contract, and its settings against it.
+    /// Checks the component against the contract, and the settings against the component.
     pub fn load(&self, source: PolicySource) -> Result<Policy, LoadError> {
         let (digest, compiled) = self.compile(&source)?;
         let notes = self.0.cache.as_ref().filter(|_| self.0.is_short_lived);
         Policy::new(source, digest, compiled, notes)
     }
 
-    /// What a component says of itself, whether or not it would accept its settings.
+    /// Reads a component's manifest without validating its settings.
     pub fn describe(&self, source: &PolicySource) -> Result<Manifest, LoadError> {
         let (_, compiled) = self.compile(source)?;
         let settings = Arc::new(Settings::index(&source.settings));

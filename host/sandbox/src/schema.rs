@@ -1,4 +1,4 @@
-//! Holds settings to their policy's JSON Schema, and more strictly than the schema may ask.
+//! Validates settings against their policy's JSON Schema, and also rejects unknown keys.
 
 use countersign_core::pointer::child;
 use jsonschema::error::ValidationErrorKind;

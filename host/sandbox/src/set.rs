@@ -13,10 +13,10 @@ use wasmtime::component::{ComponentNamedList, Lift, Lower};
 use crate::wire::{self, Rulings, Size};
 use crate::{Decision, Policy};
 
-/// The policies in force. Each can only narrow what the others allow, so their order does not matter.
+/// The policies in force. Each can only narrow what the others allow, so order does not matter.
 ///
-/// Each method runs every policy that has an opinion once, in a fresh instance, on the calling
-/// thread. If the pool has no instance free, it waits for one.
+/// Each method runs every policy that exports the decision once, in a fresh instance, on the
+/// calling thread. It blocks while the pool has no free instance.
 #[derive(Clone, Debug, Default)]
 pub struct PolicySet {
     policies: Vec<Policy>,
@@ -28,12 +28,11 @@ impl PolicySet {
         Self { policies }
     }
 
-    /// The policies, as they were given.
     pub fn policies(&self) -> &[Policy] {
         &self.policies
     }
 
-    /// The strictest verdict on each item. All are hidden unless some policy has an opinion.
+    /// The strictest verdict on each item. All are hidden if no policy exports `runnability`.
     pub fn runnability(&self, subject: &Subject, items: &[Item<'_>]) -> Decided<Vec<Verdict>> {
         self.ask(
             Decision::Runnability,
@@ -47,7 +46,7 @@ impl PolicySet {
         )
     }
 
-    /// All that any policy reserves, for each process.
+    /// The union of the policies' reserved names, for each process.
     pub fn reserved_names(
         &self,
         subject: &Subject,
@@ -65,7 +64,7 @@ impl PolicySet {
         )
     }
 
-    /// The fields that every policy with an opinion keeps. None is kept unless there is such a policy.
+    /// The intersection of the policies' whitelists. It is empty if no policy exports `whitelist`.
     pub fn whitelist(&self, subject: &Subject, entity: &Entity) -> Decided<Whitelist> {
         self.ask(
             Decision::Whitelist,
@@ -92,7 +91,7 @@ impl PolicySet {
         )
     }
 
-    /// All that any policy has to say about a moment in a coding agent's work.
+    /// Every policy's opinion on a coding-agent event.
     pub fn agent_hook(&self, event: &Event) -> Decided<Opinions> {
         let mut size = Size::default();
         let question = (&size.event(event),);
@@ -106,7 +105,7 @@ impl PolicySet {
         )
     }
 
-    /// Puts a question that is asked for a subject.
+    /// Calls [`Self::put`] with `subject` prepended to the question.
     fn ask<Question: Lower, Raw, Answer>(
         &self,
         decision: Decision,
@@ -124,7 +123,7 @@ impl PolicySet {
         self.put(decision, &subject.facts, (question, size), read, narrow, unasked)
     }
 
-    /// Puts one question to each policy that exports `decision`, and stops at the first fault.
+    /// Asks each policy that exports `decision`, and stops at the first fault.
     fn put<Raw, Answer>(
         &self,
         decision: Decision,

@@ -22,7 +22,7 @@ impl Settings {
         index
     }
 
-    /// How many places they have.
+    /// The number of values at any depth, including lists and objects.
     pub fn count(&self) -> u64 {
         self.nodes.len() as u64
     }

@@ -1,4 +1,4 @@
-//! What an instance can reach of the host, and the limit on its memory.
+//! The host state that an instance can reach, and its memory limiter.
 
 use std::sync::Arc;
 
@@ -8,14 +8,13 @@ use wasmtime::{ResourceLimiter, bail};
 use crate::pool::TABLE_ELEMENTS;
 use crate::settings::Settings;
 
-/// All that an instance can reach of the host.
 pub(crate) struct State {
     pub settings: Arc<Settings>,
     pub facts: Arc<Facts>,
     pub memory: Memory,
 }
 
-/// Ends a guest that asks for too much, rather than telling it no: it might catch that and allow.
+/// Traps a guest that exceeds its limit. If the growth merely failed, it could carry on and allow.
 pub(crate) struct Memory {
     pub size: u64,
     pub limit: u64,

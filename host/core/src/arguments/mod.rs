@@ -1,4 +1,4 @@
-//! Checks what the assistant sent against what was declared.
+//! Validates the assistant's arguments against their declarations.
 
 mod schema;
 mod value;
@@ -10,12 +10,13 @@ use crate::catalog::Input;
 use crate::refusal::{Code, Refusal};
 use crate::text;
 
-/// Arguments that fit their declarations: final values, defaults included, in declared order.
+/// Validated arguments: final values, defaults included, in declared order.
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Arguments(Map<String, Value>);
 
 impl Arguments {
-    /// Checks `given` against `inputs`. Messages locate a key beneath `path`, which may be empty.
+    /// Validates `given` against `inputs`. Error messages prefix keys with `path`, which may be
+    /// empty.
     pub fn check<'a>(
         inputs: impl IntoIterator<Item = &'a Input>,
         given: &Map<String, Value>,
@@ -57,7 +58,7 @@ impl Arguments {
     }
 }
 
-/// Refuses `arguments` that are not an object, or are over `most_bytes` or `most_levels`.
+/// Refuses `arguments` that are not an object, or that exceed `max_bytes` or `max_depth`.
 pub fn bounded(
     arguments: Value,
     max_bytes: usize,
@@ -102,10 +103,10 @@ pub fn refuse_unknown_keys(
     }
 }
 
-/// How the refusal of a missing value ends.
+/// The last sentence of a refusal for a missing value.
 pub const ASK: &str = "Ask the person; do not invent a value.";
 
-/// Names what is missing, and leaves the value to the person.
+/// Builds the refusal for missing inputs, which tells the model to ask the person.
 pub fn refuse_missing(paths: &[String]) -> Refusal {
     match paths {
         [path] => Refusal::about(Code::MissingInput, path, &format!("is required. {ASK}")),
@@ -113,7 +114,7 @@ pub fn refuse_missing(paths: &[String]) -> Refusal {
     }
 }
 
-/// More names than this make a list, and a list belongs in the envelope.
+/// The most names quoted in a message. A longer list goes in the envelope.
 const MAX_QUOTED: usize = 20;
 
 fn about_several(code: Code, paths: &[String], problem: &str) -> Refusal {
@@ -127,7 +128,7 @@ fn about_several(code: Code, paths: &[String], problem: &str) -> Refusal {
     }
 }
 
-/// `names` in backticks, if they are few and plain enough for the gateway's own sentence.
+/// Joins `names` in backticks. `None` if there are too many, or one is not an identifier.
 fn quoted(names: &[impl AsRef<str>]) -> Option<String> {
     let quote = |name: &str| text::is_name(name).then(|| format!("`{name}`"));
     let names = Some(names).filter(|names| names.len() <= MAX_QUOTED)?;

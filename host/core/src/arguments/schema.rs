@@ -4,14 +4,14 @@ use serde_json::{Map, Value, json};
 
 use crate::catalog::{Input, Kind};
 
-/// The schema of a closed object with these `inputs`, their labels and help included.
+/// Builds the schema of a closed object with these `inputs`, including labels and help.
 ///
-/// Labels come from the application, so this belongs in an envelope.
+/// Labels are untrusted application text, so the result must go in an envelope.
 pub fn schema<'a>(inputs: impl IntoIterator<Item = &'a Input>) -> Value {
     object(inputs.into_iter().map(|input| (input, labels(input))), labelled_members)
 }
 
-/// The schema of a closed object in which only the given descriptions stand as text.
+/// Builds a schema without application labels. Its only prose is the given descriptions.
 pub fn schema_with<'a>(inputs: impl IntoIterator<Item = (&'a Input, Option<&'a str>)>) -> Value {
     let described =
         |text: Option<&str>| text.map(|it| ("description", it.into())).into_iter().collect();

@@ -11,7 +11,7 @@ use crate::catalog::Kind;
 use crate::number;
 use crate::refusal::{Code, Refusal};
 
-/// The final form of `value`, which stands at `path`. Nothing is coerced from another type.
+/// Validates and normalises `value`, found at `path`. Types are never coerced.
 pub(super) fn check(kind: &Kind, value: &Value, path: &str) -> Result<Value, Refusal> {
     let invalid = |problem: &str| Refusal::about(Code::InvalidValue, path, problem);
     let keep_if =

@@ -1,11 +1,11 @@
-//! What a finished card came to. Every page and reply that sums a card up asks here.
+//! Summarises a finished card. Every page and reply uses this one summary.
 
 use serde::Serialize;
 
 use super::{NotSent, Outcome, Receipt};
 use crate::run::RunState;
 
-/// What a finished card came to. Its status alone says only that nothing more will be sent.
+/// The overall result of a finished card. Its status only says that nothing more will be sent.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
 #[serde(rename_all = "snake_case")]
 #[non_exhaustive]
@@ -33,7 +33,7 @@ pub enum Conclusion {
 }
 
 impl Conclusion {
-    /// From the card's `outcomes` and the state of its `run`, whose summary may report errors.
+    /// Derives the conclusion. `run_has_errors` says whether the run's summary reports errors.
     #[doc(hidden)]
     pub fn of(outcomes: &[Outcome], run: Option<RunState>, run_has_errors: bool) -> Self {
         let receipts = || outcomes.iter().map(|outcome| &outcome.receipt);

@@ -1,4 +1,4 @@
-//! The effects that follow from what inputs set, so that no connector has to repeat them.
+//! Derives effects from the fields that inputs set, so connectors need not declare them.
 
 use serde_json::{Map, Value};
 
@@ -8,13 +8,11 @@ use crate::catalog::{FieldRef, Input, Kind};
 /// A value that the assistant gave, with its declaration.
 #[derive(Clone, Copy, Debug)]
 pub struct Assignment<'a> {
-    /// An input, or a member of one.
     pub input: &'a Input,
-    /// Its final value.
     pub value: &'a Value,
 }
 
-/// Each of `inputs` that has one of `values`, and each such member of those that are objects.
+/// Pairs each input with its value, recursing into objects. Inputs without a value are skipped.
 pub fn assignments<'a>(inputs: &'a [Input], values: &'a Map<String, Value>) -> Vec<Assignment<'a>> {
     let mut found = Vec::new();
     for input in inputs {
@@ -30,8 +28,8 @@ pub fn assignments<'a>(inputs: &'a [Input], values: &'a Map<String, Value>) -> V
 impl Step {
     /// Adds the effect of writing `value` to `target`, unless one is declared for that field.
     ///
-    /// `taken` is the entity of the step's records. `is_exact` says that the field will hold the
-    /// value as it stands.
+    /// `taken` is the entity of the step's records. `is_exact` means that the field will store the
+    /// value unchanged.
     #[doc(hidden)]
     pub fn imply(&mut self, taken: Option<&str>, target: &FieldRef, value: &Value, is_exact: bool) {
         let (field, value) = (target.field.clone(), value.clone());
@@ -53,7 +51,7 @@ impl Step {
         {
             return;
         }
-        // Only a connector's own effects can vouch that the request would do nothing else.
+        // Skipping a request as a no-op is safe only if the connector declared its effects.
         self.always_sent |= self.effects.is_empty() || !is_exact;
         self.effects.push(match is_exact {
             true => Effect::Set { field, value },

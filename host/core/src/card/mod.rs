@@ -1,4 +1,4 @@
-//! Cards: what is pinned, what is shown, what is sent, and what became of it.
+//! Cards: pinned records, displayed content, requests and outcomes.
 
 mod conclusion;
 mod implied;

@@ -7,7 +7,7 @@ use crate::redact::Redactor;
 use crate::refusal::{Code, Refusal};
 use crate::text::Untrusted;
 
-/// What became of one record of a card. The receipt and the verification never rewrite each other.
+/// The outcome for one record of a card. The receipt and the verification are independent.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[non_exhaustive]
 pub struct Outcome {
@@ -36,8 +36,8 @@ pub struct Outcome {
     /// When that read was made.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub observed_at: Option<Timestamp>,
-    /// Every read so far, oldest first. The three fields above repeat the weightiest: of each
-    /// observer's latest, one that contradicts, else one that verifies.
+    /// Every read so far, oldest first. The three fields above summarise each observer's latest
+    /// read, preferring one that contradicts, then one that verifies.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub observations: Vec<Observation>,
 }
@@ -45,7 +45,6 @@ pub struct Outcome {
 /// A receipt and its details, as they are stored.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Delivery {
-    /// What is known of the request.
     #[serde(flatten)]
     pub receipt: Receipt,
     /// See [`Outcome::cause`].
@@ -57,7 +56,7 @@ pub struct Delivery {
 }
 
 impl Delivery {
-    /// The delivery as it may be kept and shown: redacted, its messages cut at `limit` characters.
+    /// Redacts the delivery for storage and display, and truncates messages to `limit` characters.
     #[must_use]
     pub fn redacted(&self, redactor: &Redactor, limit: usize) -> Self {
         let mut result = self.result.clone();
@@ -98,7 +97,7 @@ pub struct Observation {
 }
 
 impl Observation {
-    /// A read through the independent `source`, or without one through the application.
+    /// An observation through the independent `source`, or through the application if `None`.
     #[doc(hidden)]
     pub fn new(verification: Verification, source: Option<String>, at: Timestamp) -> Self {
         let observer = if source.is_some() { Observer::Independent } else { Observer::Attested };
@@ -127,7 +126,7 @@ impl Outcome {
         }
     }
 
-    /// Adds a later `observation`. The earlier ones and the receipt stand.
+    /// Appends `observation`. Earlier observations and the receipt are kept.
     #[doc(hidden)]
     pub fn observe(&mut self, observation: Observation) {
         self.observations.push(observation);
@@ -137,7 +136,7 @@ impl Outcome {
             Verification::Verified => 1,
             Verification::Inconclusive | Verification::NotAttempted => 0,
         };
-        // Of two that weigh the same, the last is taken.
+        // On a tie, `max_by_key` takes the last.
         let each = [Observer::Attested, Observer::Independent].into_iter().filter_map(latest);
         if let Some(it) = each.max_by_key(weight) {
             (self.verification, self.observer, self.observed_at) =
@@ -145,7 +144,7 @@ impl Outcome {
         }
     }
 
-    /// A key that sorts those that went wrong first, and among them the causes before the rest.
+    /// A sort key: failures first, and root causes before the failures that they led to.
     #[doc(hidden)]
     pub fn concern(&self) -> impl Ord + use<> {
         let is_consequence = matches!(
@@ -169,7 +168,7 @@ impl Outcome {
     }
 }
 
-/// What is known of a request from sending it.
+/// The result of sending a request.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(tag = "receipt", rename_all = "snake_case")]
 pub enum Receipt {
@@ -179,9 +178,9 @@ pub enum Receipt {
         #[serde(default, skip_serializing_if = "Option::is_none")]
         created: Option<Link>,
     },
-    /// The application answered no.
+    /// The application refused the request.
     Refused {
-        /// Its words.
+        /// The application's error message.
         message: Untrusted,
     },
     /// The request certainly never reached the application.
@@ -207,7 +206,8 @@ impl Receipt {
         }
     }
 
-    /// The receipt as it may be kept and shown: redacted, its message cut at `limit` characters.
+    /// Redacts the receipt for storage and display, and truncates its message to `limit`
+    /// characters.
     #[doc(hidden)]
     pub fn redacted(&self, redactor: &Redactor, limit: usize) -> Self {
         let clean = |text: &str| redactor.redact(text).into_owned();
@@ -245,7 +245,7 @@ impl From<NotSent> for Receipt {
 #[serde(rename_all = "snake_case")]
 #[non_exhaustive]
 pub enum NotSent {
-    /// Its turn has not come.
+    /// The request is still queued.
     Waiting,
     /// The record was already as asked.
     AlreadySo,
@@ -265,7 +265,7 @@ pub enum NotSent {
     SameRequest,
     /// The run gave up after several records in a row could not be read.
     NotTried,
-    /// The card did not pass when it was decided again.
+    /// The card failed the re-check before sending.
     CardRefused,
     /// The person rejected the card.
     CardRejected,
@@ -308,7 +308,7 @@ impl NotSent {
     }
 }
 
-/// What a fresh read showed of a declared effect. It never says that a problem was solved.
+/// Whether a fresh read found the declared effect. It says nothing about the person's wider goal.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Verification {
@@ -323,7 +323,7 @@ pub enum Verification {
 }
 
 impl Verification {
-    /// Verified only if there were tests and all held. `None` could not tell, and is no failure.
+    /// `Verified` only if there are tests and all passed. `None` is inconclusive, not a failure.
     #[doc(hidden)]
     pub fn from_tests(tests: &[Option<bool>]) -> Self {
         match tests {

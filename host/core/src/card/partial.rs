@@ -1,6 +1,6 @@
-//! Refuses to overwrite a value with the part of it that the assistant was shown.
+//! Refuses to overwrite a value with the partial copy that the assistant was shown.
 //!
-//! A read cuts, redacts and masks. Written back, its result would destroy what was left out.
+//! Reads truncate, redact and mask values. Writing one back would destroy the omitted part.
 
 use std::collections::{HashMap, HashSet};
 
@@ -13,13 +13,13 @@ use crate::redact::{MARK, Redactor};
 use crate::refusal::{Code, Refusal};
 use crate::view::{View, flat_and_redacted};
 
-/// What ends a text or a list that was cut.
+/// Marks the end of a truncated text or list.
 const ELLIPSIS: char = '…';
 
-/// Texts are compared by their runs of at most this many characters.
+/// The longest character n-gram used to compare texts.
 const MAX_NGRAM: usize = 8;
 
-/// Below this many characters, two unrelated texts can share most of their runs.
+/// Below this many characters, two unrelated texts can share most of their n-grams.
 const MIN_COMPARABLE: usize = 12;
 
 /// Below this many characters, an unrelated text can well end in an ellipsis near the cut.
@@ -33,7 +33,7 @@ pub fn refuse_partial_values(
     view: &View<'_>,
     redactor: &Redactor,
 ) -> Result<(), Refusal> {
-    let present = |field| Present::new(field, record, view, redactor);
+    let present = |field| ReducedField::new(field, record, view, redactor);
     for effect in &step.effects {
         if let Effect::Set { field, value } | Effect::Write { field, value } = effect {
             present(field.as_str()).map_or(Ok(()), |it| it.admit(value))?;
@@ -43,7 +43,7 @@ pub fn refuse_partial_values(
     if step.effects.iter().any(|effect| effect.field().is_none()) {
         return Ok(());
     }
-    // No effect says where these go. A name that matches, or the very text that was shown, does.
+    // For inputs with no declared effect, infer the target field from its name or shown value.
     let is_declared = |field: &str| step.effects.iter().any(|it| it.field() == Some(field));
     let undeclared: Vec<_> = inputs
         .iter()
@@ -70,17 +70,17 @@ pub fn refuse_partial_values(
     Ok(())
 }
 
-/// A field's present value, where a read shows less than all of it.
-struct Present<'a> {
+/// A field's current value, for a field that reads show only in part.
+struct ReducedField<'a> {
     field: &'a str,
     record: &'a Record,
     treatment: Treatment,
-    /// As a read gives it.
+    /// The value as a read returns it.
     shown: Value,
     redactor: &'a Redactor,
 }
 
-impl<'a> Present<'a> {
+impl<'a> ReducedField<'a> {
     fn new(
         field: &'a str,
         record: &'a Record,
@@ -105,7 +105,7 @@ impl<'a> Present<'a> {
     }
 
     fn admit(&self, new: &Value) -> Result<(), Refusal> {
-        let Some(how) = self.shortfall(new) else { return Ok(()) };
+        let Some(how) = self.reduction_copied_by(new) else { return Ok(()) };
         let problem = format!(
             "was {how} when it was read, so writing that back would destroy what was left out, even \
              with changes. The person can edit it in the application, or give its whole new value."
@@ -115,8 +115,8 @@ impl<'a> Present<'a> {
             .with("url", &self.record.url))
     }
 
-    /// How the value was reduced, if `new` was made from the reduced one.
-    fn shortfall(&self, new: &Value) -> Option<&'static str> {
+    /// How the read reduced the value, if `new` appears to derive from the reduced copy.
+    fn reduction_copied_by(&self, new: &Value) -> Option<&'static str> {
         let text = texts(new).collect::<Vec<_>>().join("\n");
         if self.treatment.is_mask() {
             let has_mask = match self.treatment {
@@ -153,7 +153,7 @@ fn comes_from_cut_text(new: &str, head: &str, whole: &str) -> bool {
     if new.contains(&at_cut) && !whole.contains(&at_cut) {
         return true;
     }
-    // Each run in `new` counts once, so that a text which repeats itself is measured too.
+    // Use each n-gram of `new` only once, so that repetitive text is measured correctly.
     let mut unused = HashMap::<&str, usize>::new();
     ngrams(new, width).for_each(|ngram| *unused.entry(ngram).or_default() += 1);
     let mut is_kept = |ngram: &str| {
@@ -167,7 +167,7 @@ fn comes_from_cut_text(new: &str, head: &str, whole: &str) -> bool {
     if length < MIN_COMPARABLE {
         return new.starts_with(head);
     }
-    // A text that was shortened further still ends some of the shown words with the mark.
+    // Detect a further shortened copy: shown words followed by an ellipsis.
     let is_marked_short = new.match_indices(ELLIPSIS).any(|(at, _)| {
         let before = new.get(..at).unwrap_or_default();
         ngrams(before.trim_end(), MIN_COMPARABLE).last().is_some_and(|words| {
@@ -184,7 +184,7 @@ fn comes_from_cut_text(new: &str, head: &str, whole: &str) -> bool {
     keeps_head || is_marked_short || (length >= MIN_REWORDED && near_cut.any(|it| it == ELLIPSIS))
 }
 
-/// The same for a list of which only the first items were `shown`.
+/// Like [`comes_from_cut_text`], for a list of which only the first items were `shown`.
 fn comes_from_cut_list(new: &Value, shown: &Value, whole: &Value) -> bool {
     let (Value::Array(shown), Value::Array(whole)) = (shown, whole) else { return false };
     let more = Value::from(ELLIPSIS.to_string());
@@ -200,7 +200,7 @@ fn comes_from_cut_list(new: &Value, shown: &Value, whole: &Value) -> bool {
     new.contains(&more) || (keeps(head) && !keeps(tail))
 }
 
-/// Whether at least half hold.
+/// Whether at least half are true.
 fn mostly(each: impl Iterator<Item = bool>) -> bool {
     each.map(|holds| if holds { 1 } else { -1 }).sum::<i64>() >= 0
 }

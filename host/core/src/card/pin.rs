@@ -6,15 +6,14 @@ use super::NotSent;
 use crate::digest::Digest;
 use crate::record::{Fetched, Record};
 
-/// A record as it was when the card was made, kept to notice that it has changed.
+/// A snapshot of a record when the card was made, used to detect later changes.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Pin {
-    /// The record's id.
     pub id: String,
     identity: String,
     /// Digests, since a watched field need not be one that the person may see.
     watched: BTreeMap<String, Digest>,
-    /// The same for the fields that the filter tested, where one selected the record.
+    /// Digests of the fields that the filter tested, if a filter selected the record.
     filtered: BTreeMap<String, Digest>,
 }
 
@@ -25,7 +24,7 @@ impl Pin {
         Self { id, identity, watched: digests(record, watched), filtered: BTreeMap::new() }
     }
 
-    /// The same pin, which also breaks if `record` changes in the fields that selected it.
+    /// Also pins the `fields` by which a filter selected `record`.
     #[must_use]
     pub fn selected_by<'a>(
         self,
@@ -35,17 +34,16 @@ impl Pin {
         Self { filtered: digests(record, fields), ..self }
     }
 
-    /// The pin as it would be, however the record was named.
+    /// Drops the filter's fields, so that pins compare equal however the record was selected.
     pub fn however_named(&self) -> Self {
         Self { filtered: BTreeMap::new(), ..self.clone() }
     }
 
-    /// The fields that the filter tested.
     pub fn filtered(&self) -> impl Iterator<Item = &str> {
         self.filtered.keys().map(String::as_str)
     }
 
-    /// What cannot pass to another record.
+    /// The record's immutable id. See [`Record::identity`].
     pub fn identity(&self) -> &str {
         &self.identity
     }

@@ -63,7 +63,7 @@ pub struct ShownRow {
 }
 
 impl ShownScreen {
-    /// `page` without its list. A value that comes from a field is shown only through `views`.
+    /// Converts `page`, without its list. Values that come from fields are filtered by `views`.
     #[doc(hidden)]
     pub fn new(page: &Page, views: &[View<'_>], redactor: &Redactor) -> Self {
         let clean = |text: &Untrusted| redactor.excerpt(text, MAX_TEXT);
@@ -88,7 +88,7 @@ impl ShownScreen {
 }
 
 impl ShownList {
-    /// `list` as `view` shows it, unless its entity is closed to the assistant.
+    /// Filters `list` through `view`. `None` if no field of its entity is whitelisted.
     #[doc(hidden)]
     pub fn new(list: &PageList, view: &View<'_>, redactor: &Redactor) -> Option<Self> {
         view.fields().next()?;

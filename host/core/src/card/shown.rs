@@ -13,7 +13,7 @@ use crate::redact::Redactor;
 use crate::text::Untrusted;
 use crate::view::View;
 
-/// Everything that a card puts before its person. The card's digest covers all of it.
+/// Everything that a card shows its person. The card's digest covers all of it.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[non_exhaustive]
 pub struct Shown {
@@ -25,7 +25,7 @@ pub struct Shown {
     pub text: Vec<Untrusted>,
     /// Each input's final value, leaf by leaf, never cut or redacted.
     pub inputs: Vec<ShownInput>,
-    /// What the records are called, for their number: "task" or "tasks".
+    /// The records' label, singular or plural to match their count: "task" or "tasks".
     pub kind: Option<Untrusted>,
     /// How the records were selected. Empty when they were named one by one.
     pub filter: Vec<ShownFilter>,
@@ -50,7 +50,7 @@ pub struct Shown {
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[non_exhaustive]
 pub struct ShownInput {
-    /// Where it stands among the inputs, as a JSON Pointer.
+    /// Its location among the inputs, as a JSON Pointer.
     pub pointer: String,
     /// What a person calls it.
     pub label: Untrusted,
@@ -128,7 +128,7 @@ pub enum Manner {
 }
 
 impl Shown {
-    /// Starts the card for `process` with these final `inputs`, of which the assistant gave `given`.
+    /// Starts a card. `inputs` are the final values, and `given` is what the assistant sent.
     #[doc(hidden)]
     pub fn new(
         process: &Process,
@@ -163,14 +163,14 @@ impl Shown {
         }
     }
 
-    /// Adds the `screen` at which the run waits, which bears its own text.
+    /// Adds the `screen` at which the run waits, and drops the duplicate of its text.
     #[doc(hidden)]
     pub fn waiting_at(&mut self, screen: ShownScreen) {
         self.text.truncate(self.text.len().saturating_sub(screen.text.len()));
         self.screen = Some(screen);
     }
 
-    /// Says what the application calls the value of the input `name`.
+    /// Sets the application's label for the value of the input `name`.
     #[doc(hidden)]
     pub fn explain(&mut self, name: &str, meaning: &Untrusted, redactor: &Redactor) {
         let pointer = format!("/{}", pointer::escape(name));
@@ -228,7 +228,7 @@ impl Shown {
     }
 }
 
-/// Neither value is cut, or two that differ could look the same.
+/// Builds the before and after. Neither is truncated, or different values could look the same.
 fn change(
     effect: &Effect,
     record: &Record,

@@ -1,6 +1,6 @@
 use serde::{Deserialize, Serialize};
 
-/// Where a card stands. It only ever moves forward:
+/// A card's status. It only ever moves forward:
 ///
 /// ```text
 /// awaiting_confirmation ─┬─▶ running ─┬─▶ finished
@@ -23,7 +23,7 @@ pub enum CardStatus {
     Rejected,
     /// Its lifetime passed without an answer.
     Expired,
-    /// It was confirmed, but did not pass when decided again. Nothing was sent.
+    /// It was confirmed, but failed the re-check before sending. Nothing was sent.
     Refused,
 }
 

@@ -15,10 +15,10 @@ pub struct Step {
     pub request: Value,
     /// What it should do to each of those records.
     pub effects: Vec<Effect>,
-    /// Set where implied effects may not be all that the request does.
+    /// Set when implied effects may be incomplete, so the request is never skipped as a no-op.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub(super) always_sent: bool,
-    /// The connector's own effects, once others may have been implied. It is not stored.
+    /// The effects that the connector declared, before any were implied. Not stored.
     #[serde(skip)]
     pub(super) declared: Option<Vec<Effect>>,
 }
@@ -29,7 +29,7 @@ impl Step {
         Self { records, request, effects: Vec::new(), always_sent: false, declared: None }
     }
 
-    /// Whether this step of a card sends and claims the same as one that was `planned` afresh.
+    /// Whether this stored step has the same request and effects as a freshly `planned` one.
     ///
     /// An implied effect only repeats an input that the card shows, so the card may lack it.
     #[doc(hidden)]
@@ -48,19 +48,19 @@ impl Step {
     }
 }
 
-/// A declared effect. The one declaration gives the card its "after" and verification its test.
+/// A declared effect. It supplies both the card's "after" value and the verification test.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 #[non_exhaustive]
 pub enum Effect {
-    /// The record's field comes to equal the value.
+    /// Sets the record's field to the value.
     Set {
         /// The field's name.
         field: String,
         /// Its new value.
         value: Value,
     },
-    /// The record's list comes to contain the value.
+    /// Adds the value to the record's list field.
     Add {
         /// The field's name.
         field: String,
@@ -75,9 +75,9 @@ pub enum Effect {
         /// What the assistant gave.
         value: Value,
     },
-    /// The record ceases to exist.
+    /// Deletes the record.
     Delete,
-    /// A new record comes to exist.
+    /// Creates a record.
     Create {
         /// Its entity.
         entity: String,
@@ -123,17 +123,17 @@ impl Effect {
     }
 }
 
-/// A field that the reply lacks can only be said to be null.
+/// Whether `field` equals `value`. A missing field matches null, and is otherwise inconclusive.
 fn has(record: &Record, field: &str, value: &Value) -> Option<bool> {
     match record.fields.get(field) {
-        Some(found) => Some(same_value(found, value) || is_respelt(found, value)),
+        Some(found) => Some(same_value(found, value) || is_reformatted(found, value)),
         None => value.is_null().then_some(true),
     }
 }
 
 /// Whether `found` is `sent` as applications commonly return it: an instant in another zone or
 /// precision, or a number as text.
-fn is_respelt(found: &Value, sent: &Value) -> bool {
+fn is_reformatted(found: &Value, sent: &Value) -> bool {
     match (found, sent) {
         (Value::String(found), Value::String(sent)) => {
             found.parse::<Timestamp>().is_ok_and(|found| sent.parse().ok() == Some(found))

@@ -24,7 +24,7 @@ pub struct Input {
     #[serde(default, deserialize_with = "present", skip_serializing_if = "Option::is_none")]
     pub default: Option<Value>,
     /// The field that this input writes. It can be set only by someone who is shown that field.
-    /// Unless the step declares an effect on the field, the gateway adds one with the input's value.
+    /// Unless the step declares an effect on the field, the gateway adds one with this value.
     pub sets: Option<FieldRef>,
     /// Whether a declared effect writes it to the field that it `sets`, so that none is implied.
     #[doc(hidden)]
@@ -33,10 +33,10 @@ pub struct Input {
     /// Whether the application has a list of its possible values, which depends on who asks.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub has_choices: bool,
-    /// The other keys under which a request carries it. If one of them is reserved, so is the input.
+    /// Other keys under which a request carries it. If one of them is reserved, so is the input.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub sent_as: Vec<String>,
-    /// The entity whose record it names by its id. That entity's whitelist governs the labels of its
+    /// The entity whose record id it holds. That entity's whitelist governs the labels of its
     /// possible values, and what the application's messages may quote of the record.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub id_of: Option<String>,
@@ -72,7 +72,7 @@ impl Input {
         Self { required: true, ..self }
     }
 
-    /// Notes that a declared effect writes this input to `field`.
+    /// Records that a declared effect writes this input to `field`.
     #[doc(hidden)]
     pub fn note_effect(&mut self, field: FieldRef) {
         self.has_effect |= *self.sets.get_or_insert_with(|| field.clone()) == field;
@@ -84,7 +84,7 @@ impl Input {
     }
 }
 
-/// Keeps a default of `null` apart from no default.
+/// Distinguishes a default of `null` from no default.
 fn present<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Option<Value>, D::Error> {
     Value::deserialize(deserializer).map(Some)
 }

@@ -1,6 +1,6 @@
 //! What an application has: entities and their fields, read tools, and processes.
 //!
-//! A catalog is the ceiling. Policies choose among its parts and can add nothing to it.
+//! The catalog is an upper bound: policies can restrict it, but never add to it.
 
 mod entity;
 mod input;
@@ -31,7 +31,7 @@ pub struct Catalog {
 }
 
 impl Catalog {
-    /// Gathers the parts. Of two with one name, the later stays.
+    /// Builds a catalog. If two parts of one kind share a name, the later wins.
     pub fn new(entities: Vec<Entity>, tools: Vec<ReadTool>, processes: Vec<Process>) -> Self {
         Self {
             entities: entities.into_iter().map(|it| (it.name.clone(), it)).collect(),

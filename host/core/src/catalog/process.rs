@@ -32,7 +32,7 @@ pub struct Process {
     pub screens: Vec<Screen>,
     /// What else happens, such as an e-mail going out. It is shown on the card.
     pub side_effects: Vec<Untrusted>,
-    /// Whether a second run adds nothing. If so, a record that is already as asked is not sent.
+    /// Whether it is idempotent. If so, nothing is sent for a record that is already as asked.
     pub repeatable: bool,
     /// Whether it can be a durable job. If so, it runs only as one, created on hold.
     #[serde(default)]
@@ -103,7 +103,7 @@ impl Process {
         later.iter().filter(|it| !it.is_plain() || it.asks() || !it.text.is_empty())
     }
 
-    /// The process as it is for a run that waits at `screen`: that one, and those after it.
+    /// The process with only `screen` and the screens after it, for a run that waits there.
     #[must_use]
     pub fn at(&self, screen: &Screen) -> Self {
         let later = self.screens.iter().skip_while(|it| it.name != screen.name).skip(1);
@@ -153,7 +153,7 @@ impl Screen {
         self.components.iter().all(|it| PLAIN.contains(&it.as_str()))
     }
 
-    /// Whether a card can show all that it is made of.
+    /// Whether a card can display all of its components.
     pub fn fits_a_card(&self) -> bool {
         let known = [PLAIN, LISTS, &["view_form", "process_summary_results"]].concat();
         self.components.iter().all(|it| known.contains(&it.as_str()))
@@ -169,12 +169,12 @@ impl Screen {
         self.components.iter().any(|it| it == REVIEW)
     }
 
-    /// Whether it wants an answer, and so cannot be where a run ends.
+    /// Whether it needs a response, and so cannot be a run's last screen.
     pub fn asks(&self) -> bool {
         !self.inputs.is_empty() || self.is_review()
     }
 
-    /// All that a policy is told of it, and nothing that a run filled in.
+    /// Strips the screen to what policies see, without any value that a run filled in.
     #[doc(hidden)]
     #[must_use]
     pub fn outline(&self) -> Self {

@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 #[serde(rename_all = "snake_case")]
 #[non_exhaustive]
 pub enum Spelling {
-    /// There is one spelling, or the record that the application returns has the true one.
+    /// Ids have one spelling, or the returned record has the canonical one.
     #[default]
     Exact,
     /// A whole number. `007` and `+7` become `7` before anything sees them.
@@ -15,8 +15,8 @@ pub enum Spelling {
     /// The application may read `007` as `7` or ignore case, and no reply tells whether it does.
     /// Policies must allow a call both as it is written and in the plain spelling.
     Loose {
-        /// If that holds only for some parts of an id, a regular expression for the id, in which
-        /// their groups have names that end in `_loose`.
+        /// If only parts of an id are loose: a regular expression for the id, with a group named
+        /// `*_loose` for each such part.
         form: Option<String>,
     },
 }
@@ -26,7 +26,7 @@ impl Spelling {
         *self == Self::Exact
     }
 
-    /// The one spelling of `id`, as far as it is known without asking the application.
+    /// The canonical spelling of `id`, as far as it is known without asking the application.
     pub fn canonical(&self, id: &str) -> String {
         let number = id.parse::<i128>().ok().filter(|_| *self == Self::Integer);
         number.map_or_else(|| id.to_owned(), |number| number.to_string())
@@ -49,7 +49,7 @@ impl Spelling {
         bare(left).trim_start_matches('0') == bare(right).trim_start_matches('0')
     }
 
-    /// Whether the two are one number or one UUID, as `01` and `1` are.
+    /// Whether both spell the same number or UUID, as `01` and `1` do.
     #[doc(hidden)]
     pub fn is_same_id(key: &str, id: &str) -> bool {
         let plain = |text: &str| {

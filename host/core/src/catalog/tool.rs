@@ -44,9 +44,9 @@ pub struct Parameter {
     pub input: Input,
     /// What the model is told, outside any envelope. Never text fetched from the application.
     pub description: Option<String>,
-    /// The fields that it filters, sorts or searches. It is offered only when all are shown unmasked.
+    /// The fields that it filters, sorts or searches. It is offered only if all are unmasked.
     pub covers: Vec<String>,
-    /// The same for fields of other entities, as when a search of tasks also reads their comments.
+    /// Like `covers`, for other entities' fields, as when a task search also reads comments.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub covers_elsewhere: Vec<FieldRef>,
     /// How a card says it, before the value: "labelled", "in project".

@@ -1,4 +1,4 @@
-//! Reads the characters that a text writes as JSON, URL or HTML escapes.
+//! Decodes JSON, URL and HTML escapes, keeping each character's source position.
 
 use std::ops::Range;
 
@@ -13,15 +13,15 @@ const ACCENTS: [&str; 16] = [
     "ring", "slash", "strok", "tilde", "uml",
 ];
 
-/// A character, and where it stands in its text.
+/// A character and its byte range in the source text.
 pub(super) type Placed = (Range<usize>, char);
 
-/// The characters of `text` as they stand.
+/// The characters of `text`, without decoding escapes.
 pub(super) fn literal(text: &str) -> impl Iterator<Item = Placed> {
     text.char_indices().map(|(at, character)| (at..at + character.len_utf8(), character))
 }
 
-/// The characters of `text`, each escape as the one that it stands for. None if it has no escape.
+/// The characters of `text`, with escapes decoded. `None` if it has no escape.
 pub(super) fn decoded(text: &str) -> Option<Vec<Placed>> {
     if !text.contains(['\\', '%', '&']) {
         return None;

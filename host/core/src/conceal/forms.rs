@@ -1,4 +1,4 @@
-//! The ways in which a sentence may write one value.
+//! The formats in which a message may quote a value.
 
 use jiff::civil::Date;
 use serde_json::Value;
@@ -6,7 +6,7 @@ use serde_json::Value;
 use super::escapes;
 use crate::number;
 
-/// Hands `take` each form of each scalar inside `value`.
+/// Calls `take` with each format of each scalar inside `value`.
 pub(super) fn each(value: &Value, take: &mut dyn FnMut(&str)) {
     match value {
         Value::Null => {}

@@ -1,7 +1,7 @@
-//! Takes a record's hidden and masked values out of the application's own words.
+//! Removes a record's hidden and masked values from application messages.
 //!
-//! A whitelist governs fields, but a refusal or a summary line is a sentence that can quote any of
-//! them. So the sentence is searched for the values themselves.
+//! A whitelist filters fields, but an error or a summary line is free text that can quote any of
+//! them. So the text is searched for the values themselves.
 
 mod escapes;
 mod forms;
@@ -22,7 +22,7 @@ use crate::view::View;
 
 const MARK: &str = "[hidden]";
 
-/// Stands for words that could not be searched.
+/// Replaces a message that could not be checked for hidden values.
 const WITHHELD: &str = "The application's words are left out, because a record that they may quote \
                         could not be read.";
 
@@ -44,14 +44,14 @@ pub struct Quotable {
 }
 
 impl Quotable {
-    /// Lets words quote what `view` shows unmasked. Of any other entity, they may quote only ids.
+    /// Allows messages to quote the unmasked fields of `view`. Other entities allow only ids.
     pub fn allow(&mut self, view: &View<'_>) {
         let clear = view.fields().map(|field| field.name.clone()).filter(|it| view.is_clear(it));
         self.clear.insert(view.entity().name.clone(), clear.collect());
     }
 
-    /// Leaves alone what `screen` says before any run has filled it in. A mark there would only
-    /// tell which of its words a hidden field holds.
+    /// Exempts the static text of `screen`. Concealing part of a known text would reveal which of
+    /// its words a hidden field holds.
     pub fn expect(&mut self, screen: &Screen) {
         let help = screen.inputs.iter().flat_map(|input| &input.help);
         let texts = [&screen.label].into_iter().chain(&screen.text).chain(help);
@@ -59,7 +59,6 @@ impl Quotable {
         self.fixed.extend(screen.inputs.iter().filter_map(default_of));
     }
 
-    /// Whether `entity` is one whose whitelist is known.
     pub fn knows(&self, entity: &str) -> bool {
         self.clear.contains_key(entity)
     }
@@ -75,18 +74,17 @@ fn default_of(input: &Input) -> Option<String> {
     input.default.as_ref().map(|default| json!([input.name, default]).to_string())
 }
 
-/// The hidden values of some records, and what is shown anyway.
+/// Replaces the hidden values of a set of records in free text.
 pub struct Concealer<'a> {
     redactor: &'a Redactor,
     hidden: Phrases,
-    /// These are never replaced. Otherwise the mark would tell that a hidden field has the same value
-    /// as a shown one, or as an input that the application only echoes.
+    /// Never replaced. Otherwise `[hidden]` would reveal that a hidden field equals a shown one, or
+    /// equals an input that the application only echoes.
     shown: Phrases,
     lacks_a_record: bool,
 }
 
 impl<'a> Concealer<'a> {
-    /// A concealer that knows no record yet.
     pub fn new(redactor: &'a Redactor) -> Self {
         let (hidden, shown) = Default::default();
         let mut this = Self { redactor, hidden, shown, lacks_a_record: false };
@@ -118,7 +116,7 @@ impl<'a> Concealer<'a> {
         forms::each(value, &mut |form| self.shown.add(form));
     }
 
-    /// Notes that a record could not be read. No words can then be shown to be free of its values.
+    /// Records that a read failed. Messages then cannot be checked, and are withheld entirely.
     pub fn lack_a_record(&mut self) {
         self.lacks_a_record = true;
     }
@@ -137,7 +135,7 @@ impl<'a> Concealer<'a> {
         if let Some(decoded) = escapes::decoded(&text) {
             text = conceal(&text, Letters::of(decoded));
         }
-        // What looks like an escape may be none, as in `STAFF\nancy`.
+        // Also search undecoded, since an apparent escape may be literal, as in `STAFF\nancy`.
         conceal(&text, Letters::of(escapes::literal(&text))).into()
     }
 
@@ -166,7 +164,7 @@ impl<'a> Concealer<'a> {
         }
     }
 
-    /// Secrets go first, since a replacement could break one up so that no shape fits it.
+    /// Redacts secrets first, since concealing could split one so that no pattern matches it.
     fn searched(&self, words: &Untrusted) -> String {
         text::cut(&self.redactor.redact(words.raw()), MAX_TEXT).into_owned()
     }

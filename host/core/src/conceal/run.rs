@@ -1,4 +1,4 @@
-//! Where the application's words stand in a receipt and in a run.
+//! Applies concealment to the application's text in receipts and runs.
 
 use super::{Concealer, MARK, Quotable, default_of};
 use crate::card::Receipt;
@@ -6,7 +6,6 @@ use crate::run::{Page, Stage};
 use crate::text::Untrusted;
 
 impl Receipt {
-    /// Its message, if it has one.
     #[doc(hidden)]
     pub fn words_mut(&mut self) -> Option<&mut Untrusted> {
         match self {
@@ -17,7 +16,7 @@ impl Receipt {
 }
 
 impl Stage {
-    /// Whether it has words of the application's that `earlier` does not have as they are.
+    /// Whether it has application text that differs from `earlier`.
     #[doc(hidden)]
     pub fn has_new_words(&self, earlier: Option<&Self>) -> bool {
         match (self, earlier) {
@@ -32,7 +31,7 @@ impl Stage {
 }
 
 impl Concealer<'_> {
-    /// Conceals all of the application's words in `stage`.
+    /// Conceals hidden values in all application text in `stage`.
     pub fn conceal_stage(&self, stage: &mut Stage, quotable: &Quotable) {
         match stage {
             Stage::Halted(page) | Stage::Finished(Some(page)) => self.conceal_page(page, quotable),
@@ -52,7 +51,7 @@ impl Concealer<'_> {
         for words in texts.chain(lines.iter_mut().map(|line| &mut line.message)) {
             *words = self.conceal(words);
         }
-        // One that comes from a field is shown through that field's whitelist.
+        // A value that comes from a field is filtered by the whitelist instead.
         for value in values.iter_mut().filter(|value| value.field.is_none()) {
             self.conceal_all(&mut value.value);
         }
@@ -62,7 +61,7 @@ impl Concealer<'_> {
             }
             let mut concealed = input.default.clone();
             concealed.iter_mut().for_each(|default| self.conceal_all(default));
-            // The mark must not be sent in the value's place, nor the value apply unseen.
+            // Require the input: `[hidden]` must not be sent, nor a default applied unseen.
             if concealed != input.default {
                 (input.default, input.required) = (None, true);
             }

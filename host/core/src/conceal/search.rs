@@ -8,23 +8,23 @@ use deunicode::deunicode_char;
 
 use super::escapes::{self, Placed};
 
-/// A value of fewer letters counts only as whole words, so that `art` is not found in `start`.
+/// Shorter values match only whole words, so that `art` is not found in `start`.
 const MIN_INSIDE_A_WORD: usize = 8;
 
-/// A code in capitals of so few letters counts only in capitals, so that `IS` is not found in `it is`.
+/// Upper-case codes up to this length match only in upper case, so `IS` is not found in `it is`.
 const MAX_CODE: usize = 3;
 
-/// A date of so few digits counts only in its three parts, so that `2/3/80` is not found in `2380`.
-const MAX_PARTED: usize = 5;
+/// Dates of up to this many digits match only with separators, so `2/3/80` is not found in `2380`.
+const MAX_SHORT_DATE: usize = 5;
 
-/// Any run of so many letters from a longer value counts, since a message may quote only a part.
+/// Long values match by any substring of this length, since a message may quote only a part.
 const PIECE: usize = 16;
 
 /// The letters and digits of a text, folded.
 #[derive(Default)]
 pub(super) struct Letters {
     letters: Vec<char>,
-    /// Where each stands in the text.
+    /// Each letter's byte range in the text.
     bytes: Vec<Range<usize>>,
     /// Whether a word begins at each.
     begins_a_word: Vec<bool>,
@@ -47,7 +47,7 @@ impl Letters {
         this
     }
 
-    /// `text`, whose letters these are, with `mark` in place of each run of `picked` letters.
+    /// Replaces each run of `picked` letters with `mark`. `text` must be the source of `self`.
     pub(super) fn replace(&self, text: &str, picked: &[bool], mark: &str) -> String {
         let (mut replaced, mut end, mut is_in_a_run) = (String::new(), 0, false);
         for (bytes, &is_picked) in self.bytes.iter().zip(picked) {
@@ -76,7 +76,7 @@ impl Letters {
     }
 }
 
-/// A letter that has a case becomes plain lower-case ASCII, since a change of case can lose an accent
+/// Folds a cased letter to lower-case ASCII, since a change of case can lose an accent
 /// or change the letters: `Straße` is `STRASSE`.
 fn fold(character: char) -> impl Iterator<Item = char> {
     let each = character.to_lowercase().filter(|it| it.is_alphanumeric());
@@ -108,7 +108,7 @@ impl Phrases {
     pub(super) fn add(&mut self, value: &str) {
         let letters: Vec<char> = value.chars().flat_map(fold).collect();
         let is_date = value.split('/').count() == 3 && letters.iter().all(char::is_ascii_digit);
-        if is_date && letters.len() <= MAX_PARTED {
+        if is_date && letters.len() <= MAX_SHORT_DATE {
             self.parted.insert(Letters::of(escapes::literal(value)).parts(0..letters.len()));
             return;
         }
@@ -128,7 +128,7 @@ impl Phrases {
                 let is_found = || {
                     self.short.contains(run)
                         || (text.are_capitals(start..start + length) && self.codes.contains(run))
-                        || (length <= MAX_PARTED
+                        || (length <= MAX_SHORT_DATE
                             && self.parted.contains(&text.parts(start..start + length)))
                 };
                 if (is_whole || length >= MIN_INSIDE_A_WORD) && is_found() {
@@ -164,7 +164,7 @@ impl Matches {
         }
     }
 
-    /// For each letter, whether some match has it.
+    /// For each letter, whether a match covers it.
     pub(super) fn covered(&self) -> Vec<bool> {
         self.reach().enumerate().map(|(index, reach)| index < reach).collect()
     }

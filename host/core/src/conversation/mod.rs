@@ -39,7 +39,7 @@ pub enum ConversationTool {
     RequestConfirmation,
 }
 
-/// What a call is waiting for. The two are never taken for each other.
+/// What a call is waiting for. An answer never counts as a confirmation, nor the reverse.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 #[non_exhaustive]
@@ -95,7 +95,7 @@ impl ConversationTool {
         }
     }
 
-    /// The one wait that it may answer with.
+    /// The only kind of wait that it may return.
     pub fn wait(self) -> Option<Wait> {
         match self {
             Self::AskUser => Some(Wait::Input),
@@ -136,7 +136,6 @@ impl ConversationTool {
         }
     }
 
-    /// Its arguments.
     #[doc(hidden)]
     pub fn inputs(self) -> Vec<Input> {
         let name = |name, help| described(name, text(MAX_NAME), help);
@@ -159,7 +158,7 @@ impl ConversationTool {
         }
     }
 
-    /// Refuses `arguments` that fit their types, but not each other.
+    /// Refuses `arguments` that are valid individually but inconsistent together.
     #[doc(hidden)]
     pub fn check(self, arguments: &Arguments) -> Result<(), Refusal> {
         match self {
@@ -195,7 +194,7 @@ fn needs(arguments: &Arguments, given: &str, needed: &str) -> Result<(), Refusal
     Ok(())
 }
 
-/// Checked `members` as the type that their inputs describe.
+/// Deserialises validated `members` into the type that their inputs describe.
 fn typed<T: serde::de::DeserializeOwned>(members: &Map<String, Value>) -> Result<T, Refusal> {
     T::deserialize(members)
         .map_err(|_| Refusal::new(Code::InvalidValue, "The arguments do not fit this tool."))

@@ -1,4 +1,4 @@
-//! What a model must be able to say of a card before it asks for a decision on it.
+//! The facts that a model must quote from a card before it asks for a decision.
 
 use std::collections::{BTreeSet, HashMap};
 
@@ -11,25 +11,22 @@ use crate::catalog::{Input, Kind};
 use crate::refusal::{Code, Refusal};
 use crate::text::{cut, one_line};
 
-/// The most characters of one impact, and the most impacts of one sort. The card has the whole.
+/// Caps on characters per impact, and on impacts per kind. The card itself is not truncated.
 const MAX_IMPACT: usize = 200;
 const MAX_PER_KIND: usize = 20;
 
 /// The records that a card acts on, and what it does.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Operation {
-    /// Each record.
     pub targets: Vec<Target>,
     /// Each input, change and side effect, in a line.
     pub impacts: Vec<String>,
 }
 
-/// One record of a card.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Target {
-    /// Its id.
     pub id: String,
-    /// Stands for its watched fields, as they were when the card was made.
+    /// Identifies the state of its watched fields when the card was made.
     pub version: Option<String>,
 }
 

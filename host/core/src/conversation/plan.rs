@@ -1,4 +1,4 @@
-//! A model's plan. It is checked for shape alone: nothing in it shows that anything was done.
+//! A model's plan. Only its structure is validated: it is no evidence that anything was done.
 
 use std::collections::HashMap;
 
@@ -83,7 +83,7 @@ impl Plan {
             }
             (Some(_), Some(_)) => {
                 needs(arguments, "plan_id", "expected_revision")?;
-                // Left out, they could be meant as kept or as cleared.
+                // Omitting `issues` is ambiguous: it could mean keep them or clear them.
                 needs(arguments, "expected_revision", "issues")?;
             }
             (None, Some(_)) => {}
@@ -92,14 +92,14 @@ impl Plan {
         plan.check().map(|()| Some(plan))
     }
 
-    /// How many steps and how many issues it has.
+    /// Returns `[steps, issues]`.
     pub fn counts(&self) -> [usize; 2] {
         [self.steps.len(), self.issues.len()]
     }
 
     fn check(&self) -> Result<(), Refusal> {
-        let places = places_of("steps", self.steps.iter().map(|step| &step.id))?;
-        places_of("issues", self.issues.iter().map(|issue| &issue.id))?;
+        let places = index_by_id("steps", self.steps.iter().map(|step| &step.id))?;
+        index_by_id("issues", self.issues.iter().map(|issue| &issue.id))?;
         let resolve = |ids: &[String], path: &dyn Fn(usize) -> String| {
             let place = |(index, id): (usize, &String)| {
                 let dangling = || invalid(&path(index), "names no step of this plan.");
@@ -127,8 +127,8 @@ fn invalid(path: &str, problem: &str) -> Refusal {
     Refusal::about(Code::InvalidPlan, path, problem)
 }
 
-/// Where each of `ids` stands in the list called `list`.
-fn places_of<'a>(
+/// Maps each of `ids` to its index, and refuses duplicates. `list` names the list in errors.
+fn index_by_id<'a>(
     list: &str,
     ids: impl Iterator<Item = &'a String>,
 ) -> Result<HashMap<&'a str, usize>, Refusal> {

@@ -16,12 +16,11 @@ const MAX_CHOICES: usize = 20;
 /// What a model asked. All of it is the model's own text.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Asked {
-    /// The question.
     pub question: String,
-    /// The answers on offer. With none, any text will do.
+    /// The offered answers. If empty, any text is accepted.
     #[serde(default)]
     pub choices: Vec<String>,
-    /// Whether other text will do beside the choices.
+    /// Whether free text is accepted as well as the choices.
     #[serde(default)]
     pub allow_other: bool,
 }
@@ -53,7 +52,6 @@ impl Asked {
         }
     }
 
-    /// Whether the person may write their own answer.
     pub fn is_open(&self) -> bool {
         self.choices.is_empty() || self.allow_other
     }

@@ -14,23 +14,20 @@ pub use self::script::{Assignment, Command, Part, PartKind, Redirect, RedirectKi
 pub use self::secrets::without_secrets;
 use crate::text::cut;
 
-/// A moment in an agent's work, in no one agent's terms.
+/// A coding-agent hook event, in an agent-neutral form.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default, deny_unknown_fields)]
 pub struct Event {
-    /// Which moment it is.
     pub on: Moment,
-    /// Whose it is, such as `codex`.
+    /// The agent that sent it, such as `codex`.
     pub agent: String,
-    /// The folder in which the agent works.
     pub folder: Option<String>,
-    /// The user's home folder.
     pub home: Option<String>,
     /// The files and folders on which the hook itself depends.
     pub own_paths: Vec<String>,
-    /// The tool, before and after one runs.
+    /// Set for `pre-tool` and `post-tool` events.
     pub tool: Option<ToolUse>,
-    /// The tool's input, or what else the moment has to tell.
+    /// The tool's input, or the payload of any other event.
     pub input: Map<String, Value>,
     /// What the tool returned, under the key `output`.
     pub output: Map<String, Value>,
@@ -43,9 +40,8 @@ pub enum Moment {
     /// Before a tool runs.
     #[default]
     PreTool,
-    /// After it has.
+    /// After a tool has run.
     PostTool,
-    /// The agent's session starts.
     SessionStart,
     /// The person has written a prompt.
     Prompt,
@@ -53,18 +49,15 @@ pub enum Moment {
     Stop,
 }
 
-/// One use of a tool.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub struct ToolUse {
-    /// The agent's name for it.
     pub name: String,
-    /// What it does.
     pub kind: ToolKind,
     /// The files that a read or a write names.
     #[serde(default)]
     pub paths: Vec<String>,
-    /// A shell's line. No other tool has one.
+    /// The command line, for shell tools only.
     pub line: Option<String>,
 }
 
@@ -72,15 +65,11 @@ pub struct ToolUse {
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "kebab-case")]
 pub enum ToolKind {
-    /// Runs a shell line.
     Shell,
-    /// Reads files.
     Read,
     /// Writes, edits or deletes files.
     Write,
-    /// Calls an MCP server.
     Mcp,
-    /// Anything else.
     Other,
 }
 
@@ -103,7 +92,6 @@ impl fmt::Display for Event {
 }
 
 impl Moment {
-    /// Every one.
     pub const ALL: [Self; 5] =
         [Self::PreTool, Self::PostTool, Self::SessionStart, Self::Prompt, Self::Stop];
 
@@ -118,7 +106,6 @@ impl Moment {
         }
     }
 
-    /// Whether it is about a tool.
     pub fn has_tool(self) -> bool {
         matches!(self, Self::PreTool | Self::PostTool)
     }

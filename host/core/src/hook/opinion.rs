@@ -9,7 +9,7 @@ use crate::text::Untrusted;
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Stance {
-    /// It does not. This grants nothing.
+    /// No objection. This grants nothing.
     NoObjection,
     /// It tells the model something.
     Advise,
@@ -19,18 +19,14 @@ pub enum Stance {
     Deny,
 }
 
-/// What one policy has to say.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub struct Opinion {
-    /// How strongly.
     pub stance: Stance,
-    /// Under which rule.
     pub ruling: Ruling,
-    /// In its own words.
     pub message: Untrusted,
 }
 
-/// What several policies have to say. It is the same in any order.
+/// The opinions of several policies, independent of their order.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Opinions(BTreeSet<Opinion>);
 
@@ -47,29 +43,29 @@ impl Stance {
 }
 
 impl Opinions {
-    /// These and `others` together.
     #[must_use]
     pub fn and(mut self, others: Self) -> Self {
         self.0.extend(others.0);
         self
     }
 
-    /// The strongest stance that any takes.
+    /// The strongest stance of any opinion.
     pub fn stance(&self) -> Stance {
         self.0.last().map_or(Stance::NoObjection, |opinion| opinion.stance)
     }
 
-    /// Those that take it, by policy and rule.
+    /// The opinions with the strongest stance, ordered by policy and rule.
     pub fn strongest(&self) -> impl Iterator<Item = &Opinion> {
         self.0.iter().filter(|opinion| opinion.stance == self.stance())
     }
 
-    /// The first of those rules, as `policy/rule`.
+    /// The rule of the first strongest opinion, as `policy/rule`.
     pub fn rule(&self) -> Option<String> {
         self.strongest().next().map(|it| format!("{}/{}", it.ruling.policy, it.ruling.rule))
     }
 
-    /// `no_objection`, or as in `deny shell-guard/hard-reset`. It holds no message, and so no value.
+    /// `no_objection`, or as in `deny shell-guard/hard-reset`. It holds no message, so no user
+    /// data.
     pub fn summary(&self) -> String {
         let stance = self.stance().name();
         self.rule().map_or_else(|| stance.into(), |rule| format!("{stance} {rule}"))

@@ -2,23 +2,19 @@
 
 use std::fmt;
 
-/// All that a line could run.
+/// Every command that a line could run.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Script {
-    /// Its simple commands.
     pub commands: Vec<Command>,
-    /// Whether all of the line was read.
+    /// Whether the whole line was parsed.
     pub complete: bool,
 }
 
 /// A simple command. It prints as its words, without their quoting.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Command {
-    /// The variables that it sets.
     pub assignments: Vec<Assignment>,
-    /// The program and its arguments.
     pub words: Vec<Word>,
-    /// Where it reads and writes.
     pub redirects: Vec<Redirect>,
     /// Whether it reads from a pipe.
     pub piped: bool,
@@ -26,30 +22,24 @@ pub struct Command {
     pub subshells: Vec<u32>,
 }
 
-/// A variable that is set.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Assignment {
-    /// Its name.
     pub name: String,
     /// Each value that it takes.
     pub values: Vec<Word>,
 }
 
-/// Where a command reads or writes.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Redirect {
-    /// Which it does.
     pub kind: RedirectKind,
     /// The file's path, or the text.
     pub target: Word,
 }
 
-/// What a redirection does.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum RedirectKind {
-    /// Reads a file.
     Read,
-    /// Writes or appends to one.
+    /// Writes or appends to a file.
     Write,
     /// Reads a here-document or a here-string.
     Text,
@@ -58,23 +48,21 @@ pub enum RedirectKind {
 /// A word, with its quoting removed.
 pub type Word = Vec<Part>;
 
-/// A stretch of a word.
+/// A segment of a word.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Part {
-    /// Where its value comes from.
     pub kind: PartKind,
     /// The text, or what names its source.
     pub text: String,
-    /// Whether it is safe from splitting, and from matching file names.
+    /// Whether it is exempt from word splitting and globbing.
     pub quoted: bool,
 }
 
 /// Where a part's value comes from.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum PartKind {
-    /// The line itself.
+    /// Literal text.
     Text,
-    /// A variable.
     Variable,
     /// A user's home folder.
     Home,
@@ -82,7 +70,6 @@ pub enum PartKind {
     Output,
     /// Arithmetic, a count or a status.
     Number,
-    /// Anything else.
     Unknown,
 }
 

@@ -1,11 +1,11 @@
-//! Redaction for a process that lives for one call.
+//! Redaction for the short-lived hook process.
 
 use std::borrow::Cow;
 
 use super::Event;
 use crate::redact::Redactor;
 
-/// Each shape that the redactor knows holds one of these, in some case.
+/// Every match of a redactor pattern contains one of these, ignoring case.
 const SIGNS: &[&str] = &[
     "csa_",
     "csp_",
@@ -36,14 +36,14 @@ const SIGNS: &[&str] = &[
     "password=",
 ];
 
-/// `text`, redacted. Compiling the redactor takes as long as the rest of a hook's call, so that is
-/// done only for text that shows some sign of a secret.
+/// Redacts `text`. Compiling the patterns takes as long as the rest of a hook call, so it is done
+/// only if `text` contains one of [`SIGNS`].
 pub fn without_secrets(text: &str) -> Cow<'_, str> {
     if has_sign(text) { Redactor::default().redact(text) } else { Cow::Borrowed(text) }
 }
 
 impl Event {
-    /// This event, fit to be kept.
+    /// Redacts the event for storage.
     #[must_use]
     pub fn without_secrets(mut self) -> Self {
         if serde_json::to_string(&self).is_ok_and(|json| !has_sign(&json)) {

@@ -1,4 +1,4 @@
-//! What is withheld because a restriction may have meant it.
+//! What is withheld, to fail closed, when a name in a restriction does not resolve.
 
 use std::fmt::{self, Display};
 
@@ -22,7 +22,6 @@ pub enum Closed {
 }
 
 impl Closed {
-    /// Whether this closes `item`.
     pub fn covers(&self, item: &Item<'_>) -> bool {
         match (self, item) {
             (Self::Everything, _) | (Self::EveryProcess, Item::Process(_)) => true,
@@ -36,7 +35,6 @@ impl Closed {
         }
     }
 
-    /// Whether this closes the field `name` of the entity `of`.
     pub fn covers_field(&self, of: &str, name: &str) -> bool {
         match self {
             Self::Everything => true,

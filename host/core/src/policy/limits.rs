@@ -1,10 +1,10 @@
-//! What one policy may use.
+//! Resource limits for policies.
 
 use serde::{Deserialize, Serialize};
 
 const MIB: u64 = 1 << 20;
 
-/// What one policy may use. All but the first are for each decision.
+/// One policy's resource limits. All but `component_bytes` apply per decision.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(default, deny_unknown_fields)]
 #[non_exhaustive]
@@ -15,11 +15,11 @@ pub struct Limits {
     pub memory_bytes: u64,
     /// Fuel, of which an instruction uses about one. 20 million by default.
     pub fuel: u64,
-    /// Further fuel for each item, process, field, record or value in the question. 100,000 by default.
+    /// Extra fuel per item, process, field, record or value in the question. 100,000 by default.
     pub fuel_per_item: u64,
     /// The size of a question. 8 MiB by default.
     pub input_bytes: u64,
-    /// The size of an answer, or of each hundred in a list of them. 1 MiB by default.
+    /// The size of an answer, or of each hundred answers in a list. 1 MiB by default.
     pub answer_bytes: u64,
     /// The wall-clock backstop, in milliseconds. 5,000 by default.
     pub deadline_ms: u64,
@@ -50,7 +50,7 @@ impl Limits {
         self.answer_bytes.saturating_mul(answers.div_ceil(100).max(1))
     }
 
-    /// The address space that an instance needs. Rounded up, so that few sizes of pool exist.
+    /// The address space per instance, rounded up to keep the number of distinct pools small.
     pub fn reservation(&self) -> u64 {
         self.memory_bytes.clamp(16 * MIB, 4096 * MIB).next_power_of_two()
     }

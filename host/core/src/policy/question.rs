@@ -11,7 +11,6 @@ use crate::pointer;
 /// For whom a decision is made. It holds no credential.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Subject {
-    /// The person's immutable id in the application.
     pub id: String,
     /// How the call came: `assistant`.
     pub channel: String,
@@ -19,7 +18,6 @@ pub struct Subject {
     pub assistant: String,
     /// The profile of the assistant's credential.
     pub profile: String,
-    /// What is known of the person.
     pub facts: Arc<Facts>,
 }
 
@@ -27,7 +25,7 @@ impl Subject {
     /// The channel of everything that passes through a gateway, even once it is confirmed.
     pub const CHANNEL: &str = "assistant";
 
-    /// The person `id`, with the assistant that `person add` issues a token for.
+    /// The subject for person `id` with the default assistant, as `person add` creates it.
     pub fn usual(id: &str, facts: Arc<Facts>) -> Self {
         let (channel, assistant, profile) =
             (Self::CHANNEL.into(), "default".into(), "interactive".into());
@@ -35,7 +33,7 @@ impl Subject {
     }
 }
 
-/// What is known of a person, each part from its one configured source.
+/// A person's attributes. Each comes from a single configured source.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(default, deny_unknown_fields)]
 #[non_exhaustive]
@@ -53,20 +51,14 @@ pub struct Facts {
 /// Something that may be offered to the assistant.
 #[derive(Clone, Copy, Debug)]
 pub enum Item<'a> {
-    /// A process.
     Process(&'a Process),
-    /// A tool.
     Tool {
-        /// Its name.
         name: &'a str,
-        /// What a call to it could do.
         action: ActionKind,
         /// The entity that it reads.
         entity: Option<&'a str>,
     },
-    /// A document, by its id.
     Resource(&'a str),
-    /// A skill, by its name.
     Skill(&'a str),
 }
 
@@ -75,7 +67,6 @@ pub enum Item<'a> {
 pub struct Call {
     /// `process` or `tool`.
     pub kind: String,
-    /// The process's or the tool's name.
     pub name: String,
     /// The entity that it reads or changes.
     pub entity: Option<String>,
@@ -88,18 +79,16 @@ pub struct Call {
 /// All that a policy learns of a record.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct PinnedFields {
-    /// The record's id.
     pub id: String,
     /// Those of its fields that are declared for policies.
     pub fields: Map<String, Value>,
 }
 
-/// A scalar, an empty list or an empty object, and where it stands.
+/// A scalar, an empty list or an empty object, with its location.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Leaf<'a> {
     /// A JSON Pointer, such as `/lines/0/amount`.
     pub pointer: String,
-    /// The value there.
     pub value: &'a Value,
 }
 

@@ -8,14 +8,13 @@ use serde::{Deserialize, Serialize};
 /// `approvedBy` also reserves `approved_by` and `Approved-By`.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Reserved {
-    /// Whole names.
     pub names: BTreeSet<String>,
     /// Patterns in which `*` stands for any run of characters.
     pub patterns: BTreeSet<String>,
 }
 
 impl Reserved {
-    /// Everything that either reserves.
+    /// The union of both.
     #[must_use]
     pub fn and(mut self, other: Self) -> Self {
         self.names.extend(other.names);
@@ -23,7 +22,6 @@ impl Reserved {
         self
     }
 
-    /// Whether `name` is reserved.
     pub fn holds(&self, name: &str) -> bool {
         [str::to_lowercase, snake_case].into_iter().any(|spell| {
             let name = spell(name);

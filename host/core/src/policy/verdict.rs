@@ -10,9 +10,8 @@ use crate::text::Untrusted;
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Verdict {
-    /// No objection.
     Allow,
-    /// Turned down, with a message for the assistant.
+    /// Refused, with a message for the assistant.
     Refuse(Ruling, Untrusted),
     /// Answered as if it did not exist.
     Hide(Ruling),
@@ -25,7 +24,6 @@ impl Verdict {
         self.max(other)
     }
 
-    /// The rule that objected.
     pub fn ruling(&self) -> Option<&Ruling> {
         match self {
             Self::Allow => None,
@@ -37,9 +35,7 @@ impl Verdict {
 /// Which rule of which policy objected. Cheap to clone.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 pub struct Ruling {
-    /// The policy's name.
     pub policy: Arc<str>,
-    /// The rule's id.
     pub rule: Arc<str>,
     /// The rule's fixed reason, from the manifest. It cannot depend on any record.
     pub reason: Arc<Untrusted>,

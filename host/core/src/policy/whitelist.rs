@@ -15,12 +15,10 @@ impl Whitelist {
         self.0.into_iter().filter_map(both).map(|(treatment, name)| (name, treatment)).collect()
     }
 
-    /// How `field` is shown, if it is.
     pub fn get(&self, field: &str) -> Option<Treatment> {
         self.0.get(field).copied()
     }
 
-    /// Each kept field, sorted by name.
     pub fn iter(&self) -> impl Iterator<Item = (&str, Treatment)> {
         self.0.iter().map(|(name, treatment)| (name.as_str(), *treatment))
     }
@@ -41,11 +39,10 @@ impl FromIterator<(String, Treatment)> for Whitelist {
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Treatment {
-    /// As it is.
     Show,
-    /// Its first so many characters. This limits size, and is no mask.
+    /// Truncated to this many characters. This limits size, and does not count as a mask.
     Cut(u32),
-    /// A mask that leaves its last so many characters.
+    /// Masked, except for this many trailing characters.
     Last(u32),
     /// A mask that leaves an address's first letter and domain.
     Email,
@@ -81,8 +78,8 @@ impl Treatment {
 
     /// Whether it shows some part of a value that `other` does not.
     ///
-    /// A mask wins over a cut in [`Treatment::and`], but it leaves the end of a text, which the cut
-    /// left out.
+    /// A mask wins over a cut in [`Treatment::and`], yet it reveals the end of a text, which the
+    /// cut hides.
     pub fn exceeds(self, other: Self) -> bool {
         matches!((self, other), (Self::Last(_) | Self::Email, Self::Cut(_)))
             || self.and(other) != self

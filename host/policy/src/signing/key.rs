@@ -1,4 +1,4 @@
-//! Ed25519 keys. A private one is PKCS #8 in PEM, as OpenSSL writes it, and a public one is a line of text.
+//! Ed25519 keys. Private keys are PKCS #8 PEM, as OpenSSL writes them. Public keys are one line.
 
 use std::fmt;
 use std::fs::{self, OpenOptions};
@@ -21,13 +21,13 @@ const PEM_END: &str = "-----END PRIVATE KEY-----";
 #[serde(try_from = "String", into = "String")]
 pub struct PublicKey([u8; 32]);
 
-/// Text that is not a public key. It may be a private one, so it is not repeated.
+/// The text is not a public key. It may be a private key, so the error does not include it.
 #[derive(Debug, thiserror::Error)]
 #[error("a public key is `ed25519:` followed by 32 bytes in base64, as `policy keygen` prints it")]
 pub struct NotAPublicKey;
 
 impl PublicKey {
-    /// Reads `given` as a key or, if it does not begin like one, as the path of a file that holds one.
+    /// Reads `given` as a key if it starts with `ed25519:`, and otherwise as a key file's path.
     pub fn find(given: &Path) -> Result<Self, ConfigError> {
         let (place, key) = match given.to_str().filter(|text| text.starts_with(PREFIX)) {
             Some(text) => (Path::new("--key"), text.parse()),
@@ -79,8 +79,8 @@ pub struct PrivateKey {
 }
 
 impl PrivateKey {
-    /// Makes a key at `path`, for its owner alone, and its public half at [`PrivateKey::public_file`].
-    /// Neither file may exist.
+    /// Generates a key at `path`, readable only by its owner, and writes the public key to
+    /// [`PrivateKey::public_file`]. Fails if either file exists.
     pub fn create(path: &Path) -> Result<Self, ConfigError> {
         let failed = |_| ConfigError::new(path, "the system could not make a key");
         let key = Self { pair: Ed25519KeyPair::generate().map_err(failed)?, path: path.into() };
@@ -93,7 +93,6 @@ impl PrivateKey {
         Ok(key)
     }
 
-    /// Reads the key at `path`.
     pub fn read(path: &Path) -> Result<Self, ConfigError> {
         let pair = from_pem(&read_text(path)?).ok_or_else(|| {
             ConfigError::new(path, "is not an Ed25519 private key in unencrypted PKCS #8 PEM")
@@ -102,7 +101,6 @@ impl PrivateKey {
         Ok(Self { pair, path: path.into() })
     }
 
-    /// Its public half.
     pub fn public(&self) -> Result<PublicKey, ConfigError> {
         let bytes = self.pair.public_key().as_ref().try_into();
         bytes.map(PublicKey).map_err(|_| ConfigError::new(&self.path, "has no public key"))

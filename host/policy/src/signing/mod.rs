@@ -14,17 +14,16 @@ use serde::{Deserialize, Serialize};
 
 pub use self::key::{PrivateKey, PublicKey};
 
-/// Keeps a signature that the key made for anything else from passing for one of these.
+/// Domain separation: a signature made for another purpose cannot pass as a policy signature.
 const DOMAIN: &str = "countersign policy signature 1";
 /// Room for hundreds of keys.
 const FILE_BYTES: u64 = 64 << 10;
 
-/// What a signature vouches for, by the digests that the audit log uses.
+/// The digests that a signature covers. The audit log uses the same ones.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
 pub struct SignedDigests {
-    /// The component's.
     pub component: Digest,
-    /// The settings', whatever their layout and order.
+    /// Independent of the settings' formatting and key order.
     pub settings: Digest,
 }
 
@@ -34,41 +33,30 @@ impl SignedDigests {
     }
 }
 
-/// Why no trusted key vouches for a policy.
+/// Why a policy has no valid signature from a trusted key.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error, Diagnostic, Serialize)]
 #[serde(tag = "reason", rename_all = "snake_case")]
 pub enum SignatureError {
-    /// There is no signature.
     #[error("is not signed: there is no {}", signature.display())]
     #[diagnostic(help("sign it with `countersign policy sign`"))]
     Unsigned {
-        /// Where one was looked for.
+        /// The path that was tried.
         signature: PathBuf,
     },
-    /// Only strangers signed.
     #[error("is not signed by a trusted key")]
     #[diagnostic(help("`countersign policy inspect` shows who signed it"))]
     UntrustedKey,
-    /// The signature's file was altered.
     #[error("has a signature that names a trusted key, but was not made by it")]
     #[diagnostic(help("its file was altered or damaged; get it again from whoever signed"))]
     Invalid,
-    /// The component changed.
     #[error("is not the component that was signed, {signed}")]
     #[diagnostic(help("if the change is meant, sign it again"))]
-    OtherComponent {
-        /// The digest of the one that was.
-        signed: Digest,
-    },
-    /// The settings changed.
+    OtherComponent { signed: Digest },
     #[error("was signed with other settings, {signed}")]
     #[diagnostic(help(
         "name the settings that were signed or, if the change is meant, sign it again"
     ))]
-    OtherSettings {
-        /// The digest of those.
-        signed: Digest,
-    },
+    OtherSettings { signed: Digest },
 }
 
 /// Where a policy's signatures are, if it has any.
@@ -88,12 +76,13 @@ impl SignatureFile {
         Self::at(file.with_extension("sig"))
     }
 
-    /// It is part of a policy's folder, so it may not be a link that leads outside.
+    /// Forbids links that lead out of the file's folder, for a signature inside a policy's folder.
     pub(crate) fn confined(self) -> Self {
         Self { confined: true, ..self }
     }
 
-    /// Which of the `trusted` keys vouches for `covered`.
+    /// Returns the `trusted` key that signed `covered`. The outer error is a failure to read the
+    /// file.
     pub fn verify(
         &self,
         covered: SignedDigests,
@@ -105,7 +94,7 @@ impl SignatureFile {
         })
     }
 
-    /// Adds a signature. Those of other keys stay, if they vouch for the same.
+    /// Adds a signature. Other keys' signatures are kept if they cover the same digests.
     ///
     /// A file that holds anything but signatures is never overwritten.
     pub fn sign(&self, covered: SignedDigests, key: &PrivateKey) -> Result<(), ConfigError> {
@@ -128,7 +117,7 @@ impl SignatureFile {
         match self.open().and_then(|file| file.take(FILE_BYTES).read_to_end(&mut bytes)) {
             Err(error) if error.kind() == io::ErrorKind::NotFound => Ok(None),
             Err(error) => Err(ConfigError::unreadable(&self.path, &error)),
-            // Without its cause, which would quote a private key that was named by mistake.
+            // Drop the parse error: it could quote a private key that was named by mistake.
             Ok(_) => TomlFile::decode(&self.path, &bytes)
                 .and_then(|it| it.parse())
                 .map(Some)
@@ -169,7 +158,7 @@ struct Signature {
 }
 
 impl Signatures {
-    /// What they claim to vouch for.
+    /// The digests that the file claims are signed. They are not verified here.
     pub fn covered(&self) -> SignedDigests {
         SignedDigests { component: self.component, settings: self.settings }
     }

@@ -6,7 +6,7 @@ use countersign_core::hook::{
     Assignment, Command, Part, PartKind, Redirect, RedirectKind, Script, Word,
 };
 
-/// How many substitutions may stand one inside another.
+/// The maximum nesting depth of substitutions.
 const MAX_NESTED: usize = 16;
 
 pub(super) fn of(line: &str) -> Script {
@@ -29,12 +29,12 @@ pub(super) struct Walk {
 }
 
 impl Walk {
-    /// The line of a `$(…)`.
+    /// Walks the command line inside a `$(…)`.
     pub fn substitution(&mut self, line: &str) {
         self.deeper(|walk| walk.in_subshell(|walk| walk.line(line)));
     }
 
-    /// Parses text that was found inside other text, unless that has been done too often.
+    /// Runs `parse` one level deeper. At [`MAX_NESTED`] it marks the script incomplete instead.
     pub fn deeper(&mut self, parse: impl FnOnce(&mut Self)) {
         if self.nested == MAX_NESTED {
             self.gave_up = true;
@@ -212,7 +212,7 @@ impl Walk {
         Assignment { name: name.clone(), values }
     }
 
-    /// `None` for one that only joins or closes descriptors.
+    /// Returns `None` for a redirect that only duplicates or closes descriptors.
     fn redirect(&mut self, redirect: &ast::IoRedirect) -> Option<Redirect> {
         use ast::IoFileRedirectKind::{DuplicateInput, Read};
         use ast::IoFileRedirectTarget::{Duplicate, Fd, Filename, ProcessSubstitution};

@@ -1,14 +1,14 @@
 //! Here-documents inside `$(…)`, which is how agents write commit messages.
 //!
-//! The parser of words does not know them, so a stray quote or bracket in one misleads it about
-//! where the substitution ends. It is shown the word with their punctuation blanked out.
+//! The word parser does not support them, so a stray quote or bracket in one makes it misplace the
+//! end of the substitution. It is therefore given a copy with their punctuation blanked out.
 
 use std::ops::Range;
 
 use brush_parser::ParserOptions;
 use brush_parser::word::{self, WordPiece, WordPieceWithSource};
 
-/// The pieces of `source`. Read a substitution's line from `source`, and not from its piece.
+/// Parses `source` into pieces. Their text may be blanked, so read substitutions from `source`.
 pub(super) fn pieces(source: &str, options: &ParserOptions) -> Option<Vec<WordPieceWithSource>> {
     let bodies = bodies(source);
     if !bodies.is_empty() {
@@ -17,7 +17,7 @@ pub(super) fn pieces(source: &str, options: &ParserOptions) -> Option<Vec<WordPi
             let text = source.get(body.clone())?.replace(|it: char| it.is_ascii_punctuation(), "_");
             blanked.replace_range(body.clone(), &text);
         }
-        // Anywhere else it only looked like a here-document, and blanking it could hide a command.
+        // Outside a substitution it is not a here-document, and blanking could hide a command.
         let pieces = word::parse(&blanked, options).ok();
         if pieces.as_ref().is_some_and(|it| bodies.iter().all(|body| is_substituted(body, it))) {
             return pieces;
@@ -26,7 +26,7 @@ pub(super) fn pieces(source: &str, options: &ParserOptions) -> Option<Vec<WordPi
     word::parse(source, options).ok()
 }
 
-/// `source` without the text of each apparent here-document in which nothing is expanded.
+/// Removes the body of each apparent here-document with a quoted delimiter, which expands nothing.
 pub(super) fn without_quoted(source: &str) -> String {
     let (mut kept, mut at) = (String::new(), 0);
     for body in bodies(source) {
@@ -38,7 +38,7 @@ pub(super) fn without_quoted(source: &str) -> String {
     kept + source.get(at..).unwrap_or_default()
 }
 
-/// Where the text of each apparent here-document is.
+/// The byte range of each apparent here-document's body.
 fn bodies(source: &str) -> Vec<Range<usize>> {
     let (mut found, mut open, mut at) = (Vec::new(), None::<(&str, usize)>, 0);
     for line in source.split_inclusive('\n') {

@@ -1,6 +1,6 @@
 //! The escapes of `$'…'`.
 
-/// The text that `source` spells. `None` if it uses a rare escape, or one for a byte that is no character.
+/// Decodes `source`. `None` for an unsupported escape, or a byte escape outside ASCII.
 pub(super) fn decode(mut source: &str) -> Option<String> {
     let mut text = String::new();
     while let Some((plain, escaped)) = source.split_once('\\') {
@@ -23,7 +23,7 @@ pub(super) fn decode(mut source: &str) -> Option<String> {
     Some(text + source)
 }
 
-/// The character whose code starts `source`, and the rest. A NUL would end the word, so it is not read.
+/// Parses a leading character code, and returns the rest. Rejects NUL, which would end the word.
 fn number(source: &str, radix: u32, max_digits: usize) -> Option<(char, &str)> {
     let digits = source.chars().take(max_digits).take_while(|it| it.is_digit(radix)).count();
     let (code, rest) = source.split_at_checked(digits)?;

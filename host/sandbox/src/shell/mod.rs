@@ -1,4 +1,4 @@
-//! From a shell line to the simple commands that it could run. Nothing here knows any program.
+//! Parses a shell line into the simple commands that it could run. No program is special-cased.
 
 mod commands;
 mod documents;
@@ -12,23 +12,23 @@ use std::{panic, thread};
 use countersign_core::hook::Script;
 
 const MAX_BYTES: usize = 1 << 20;
-/// How many places in a line may open a nested construct.
+/// The most tokens in a line that may open a nested construct.
 const MAX_OPENINGS: usize = 16 * 1024;
-/// How deep brackets may seem to nest. The parser backtracks, so depth costs it much time.
+/// The maximum apparent bracket depth. The parser backtracks, so deep nesting is slow.
 const MAX_DEPTH: usize = 64;
 
-/// Generous for one level of the parser in an unoptimised build. It is reserved, and seldom touched.
+/// Stack bytes per parser level, generous even for a debug build. Reserved, but seldom touched.
 const STACK_PER_OPENING: usize = 64 * 1024;
-/// So few fit on any caller's stack, and ordinary lines are spared a thread.
+/// Up to this many openings fit on any caller's stack, so ordinary lines need no extra thread.
 const FEW_OPENINGS: usize = 4;
 
-/// Parses `line` as Bash would. What is malformed or beyond the bounds leaves the script incomplete.
+/// Parses `line` as Bash would. Malformed or over-limit input gives an incomplete script.
 pub fn parse(line: &str) -> Script {
     if line.len() > MAX_BYTES || apparent_depth(line) > MAX_DEPTH {
         return Script::default();
     }
-    // The parser recurses without a limit, and an overflow cannot be caught. Quotes can disguise a
-    // line's depth, but it cannot exceed the number of its openings, so the stack is sized by that.
+    // The parser recurses without limit, and a stack overflow cannot be caught. Quotes can disguise
+    // a line's depth, but depth never exceeds the number of openings, so that sizes the stack.
     let script = match openings(line) {
         ..=FEW_OPENINGS => catching_panics(line),
         count @ ..=MAX_OPENINGS => thread::scope(|scope| {
@@ -40,7 +40,7 @@ pub fn parse(line: &str) -> Script {
     script.unwrap_or_default()
 }
 
-/// The parser panics on some malformed lines. That is an answer like any other, so it is not printed.
+/// The parser panics on some malformed lines. Treats that as a parse failure, and prints nothing.
 fn catching_panics(line: &str) -> Option<Script> {
     thread_local!(static IS_PARSING: Cell<bool> = const { Cell::new(false) });
     static QUIETEN: Once = Once::new();
@@ -68,7 +68,7 @@ fn openings(line: &str) -> usize {
         + line.bytes().filter(|byte| signs.contains(byte)).count()
 }
 
-/// This only saves time. The stack is sized by [`openings`], which leaves nothing out.
+/// A heuristic that only bounds parse time. Stack safety relies on [`openings`].
 fn apparent_depth(line: &str) -> usize {
     let line = documents::without_quoted(line);
     let depths = line.bytes().scan(0_usize, |depth, byte| {

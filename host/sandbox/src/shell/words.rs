@@ -1,4 +1,4 @@
-//! From a word as it was written to its parts, and on into the commands that it substitutes.
+//! Splits a shell word into parts, and walks the commands that it substitutes.
 
 use brush_parser::word::{
     self, BraceExpressionMember as Member, BraceExpressionOrText as Braced, Parameter,
@@ -9,7 +9,7 @@ use countersign_core::hook::{Part, PartKind, Word};
 use super::commands::Walk;
 use super::{documents, escapes};
 
-/// Braces multiply. A word that would become more than this is unknown.
+/// A word whose braces expand to more words than this is treated as unknown.
 const MAX_EXPANSIONS: usize = 256;
 
 impl Walk {
@@ -143,7 +143,7 @@ fn parameter(expression: ParameterExpr, written: &str) -> (PartKind, String) {
     }
 }
 
-/// Each word that `pieces` spell, still as it would be written. `None` if they are too many.
+/// Expands braces into unparsed words. `None` if there are more than [`MAX_EXPANSIONS`].
 fn expand(pieces: &[Braced]) -> Option<Vec<String>> {
     pieces.iter().try_fold(vec![String::new()], |starts, piece| {
         let ends = match piece {
@@ -162,7 +162,7 @@ fn expand(pieces: &[Braced]) -> Option<Vec<String>> {
 fn choices(member: &Member) -> Option<Vec<String>> {
     match *member {
         Member::Child(ref pieces) => expand(pieces),
-        // One number that is not known stands for them all.
+        // Represent the whole sequence as one unknown number.
         Member::NumberSequence { start, .. } => Some(vec![format!("$(({start}))")]),
         Member::CharSequence { start, end, .. } => {
             let letters = (start.min(end)..=start.max(end)).filter(char::is_ascii_alphabetic);

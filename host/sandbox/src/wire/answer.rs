@@ -1,4 +1,4 @@
-//! What a policy answers, and the checked way from it to the core's types.
+//! Validates a policy's answers, and converts them to core types.
 
 use std::collections::HashMap;
 use std::sync::Arc;

@@ -1,4 +1,4 @@
-//! The types of `agent-hook` and `shell`, and the ways between them and the core's.
+//! Converts between core types and those of `agent-hook` and `shell`.
 
 use countersign_core::hook::{self, Opinions, PartKind, RedirectKind, Stance};
 use countersign_core::policy::FaultKind;

@@ -1,4 +1,4 @@
-//! Translates between the core's types and the contract's, and checks each answer on its way in.
+//! Converts between core types and WIT types, and validates every answer.
 
 mod answer;
 mod bindings;

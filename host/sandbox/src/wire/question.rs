@@ -1,4 +1,4 @@
-//! What a policy is told, and the way to it from the core's types.
+//! Converts core types into the WIT types that a policy receives.
 
 use countersign_core::action::ActionKind;
 use countersign_core::{catalog, policy};
@@ -12,9 +12,9 @@ use super::bindings::{
 /// How large a question is.
 #[derive(Clone, Copy, Default)]
 pub(crate) struct Size {
-    /// Its items, processes, fields, records and values, to which fuel is scaled.
+    /// The count of items, processes, fields, records and values. It scales the fuel limit.
     pub items: u64,
-    /// Those of them that each get an answer, to which the answer's limit is scaled.
+    /// How many items each get an answer. It scales the answer size limit.
     pub answers: u64,
     pub bytes: u64,
 }
@@ -141,13 +141,13 @@ impl Size {
     }
 }
 
-/// A text with its address and length, so that many empty ones still add up.
+/// The size of `text` plus its pointer and length, so that empty strings count too.
 fn bytes(text: &str) -> u64 {
     text.len() as u64 + 8
 }
 
 impl Value {
-    /// `leaf` must hold no other value.
+    /// Converts `leaf`, which must be a scalar, an empty list or an empty object.
     pub fn of(leaf: &Json) -> Self {
         match leaf {
             Json::Null => Self::Null,
