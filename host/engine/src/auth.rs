@@ -1,4 +1,4 @@
-//! From a token to its holder, whether the gateway issued it or the company's provider did.
+//! Authenticates tokens, whether the gateway or the company's identity provider issued them.
 
 use std::sync::{Arc, Mutex};
 use std::time::{Duration, Instant};
@@ -13,10 +13,9 @@ use tokio_util::task::TaskTracker;
 use crate::Error;
 use crate::identity::{Connect, SignIn, is_jwt};
 
-/// A client that is slow to send its request's body cannot keep a token alive by that.
+/// Bounds the reuse of a token check, so that a slow request body cannot extend a token's life.
 const MAX_CACHED_AGE: Duration = Duration::from_millis(250);
 
-/// Turns tokens into their holders.
 pub(crate) struct Authenticator {
     pub(crate) store: Arc<Store>,
     pub(crate) sign_in: Option<SignIn>,
@@ -26,7 +25,7 @@ pub(crate) struct Authenticator {
     pub(crate) tasks: TaskTracker,
 }
 
-/// A token that was good once, and is checked again at each use.
+/// A token that passed authentication, and is checked again at each use.
 #[derive(Clone)]
 pub(crate) struct Proof {
     kind: TokenKind,
@@ -43,7 +42,7 @@ enum Presented {
     Jwt(Arc<SecretString>),
 }
 
-/// How long an assistant or a person is kept.
+/// How long an `Assistant` or `Person` handle lives.
 #[derive(Clone, Copy, PartialEq)]
 pub(crate) enum TokenUse {
     ForOneRequest,
@@ -51,7 +50,7 @@ pub(crate) enum TokenUse {
 }
 
 impl Proof {
-    /// Checks `token`, and also gives the name of its person.
+    /// Authenticates `token`, and also returns its person's name.
     pub(crate) async fn of(
         auth: &Authenticator,
         kind: TokenKind,
@@ -75,7 +74,7 @@ impl Proof {
         self.kind
     }
 
-    /// Who holds the token, if it is still good.
+    /// The token's holder, if the token is still valid.
     pub(crate) async fn holder(&self, auth: &Authenticator) -> Result<Holder, Error> {
         let found = self.cached_auth.as_ref().and_then(|found| lock(found).take());
         if let Some((_, holder)) = found.filter(|(at, _)| at.elapsed() < MAX_CACHED_AGE) {
@@ -96,21 +95,21 @@ impl Proof {
 }
 
 impl Authenticator {
-    /// `holder`, with a credential for the application that was renewed if that was due.
+    /// Renews `holder`'s application credential, if renewal is due.
     pub(crate) async fn renewed(&self, holder: Holder) -> Result<Holder, Error> {
         let Some(connect) = self.connect.as_ref().filter(|_| holder.term.is_due(self.store.now()))
         else {
             return Ok(holder);
         };
         let (connect, store) = (Arc::clone(connect), Arc::clone(&self.store));
-        // A task of its own: a new refresh token that was dropped with its request is gone for good.
+        // Spawned, because cancelling the request would lose a rotated refresh token permanently.
         let renewal = self.tasks.spawn(async move { connect.renew(&store, holder).await });
         let failed =
             |_| Refusal::new(Code::ApplicationUnavailable, "Renewing a credential failed.");
         renewal.await.map_err(failed)??.ok_or(Error::Unauthenticated)
     }
 
-    /// Whoever can confirm must bring facts that are fresh, where those come from the provider.
+    /// If any facts come from the provider's claims, a token that can confirm needs recent claims.
     fn is_fresh(&self, holder: &Holder) -> bool {
         let Some(sign_in) = self.sign_in.as_ref().filter(|_| self.needs_claims) else {
             return true;

@@ -1,8 +1,8 @@
-//! No write without consent.
+//! The types that make every write depend on a person's consent.
 //!
-//! Every function that can send a change takes an [`Approved`]. Making one takes a [`Consent`],
-//! which only the person's verified answer makes, and a [`Claim`], which only the store makes.
-//! Their fields are private, so this file holds every way to make the first two.
+//! Every function that can send a change takes an [`Approved`]. Creating one requires a [`Consent`]
+//! (the person's verified confirmation) and a [`Claim`], which only the store creates. `Approved`
+//! and `Consent` have private fields, so only this file can construct them.
 
 use countersign_core::card::{Manner, Step};
 use countersign_core::refusal::{Code, Refusal};
@@ -19,8 +19,8 @@ pub struct Consent {
 }
 
 impl Consent {
-    /// Checks that `proof` is a person's own token and is still good, that the card `id` is
-    /// theirs, and that `digest` names what the card shows.
+    /// Checks that `proof` is a valid token of a person (not an assistant), that the card `id` is
+    /// theirs, and that `digest` matches the card.
     pub(crate) async fn verify(
         auth: &Authenticator,
         proof: &Proof,
@@ -55,9 +55,9 @@ impl Consent {
         self.starts_job
     }
 
-    /// Approves step number `index` of the card, once its intent is on disk.
+    /// Records the intent to send step `index` durably, and then approves the step.
     ///
-    /// `None` if `claim` is another card's or has lost its lease, or if the step was approved before.
+    /// `None` if `claim` is for another card or lost its lease, or the step was already approved.
     pub(crate) async fn approve(
         &self,
         claim: &Claim,
@@ -73,11 +73,10 @@ impl Consent {
     }
 }
 
-/// One step of a confirmed card, whose intent is on disk.
+/// One step of a confirmed card. The intent to send it has been recorded durably.
 ///
-/// Only a person's [`Consent`] makes one, once for each step. It cannot be cloned or deserialised, so
-/// `Application::execute` cannot be reached without a person's
-/// confirmation, nor twice with one.
+/// Only a person's [`Consent`] creates one, once per step. It cannot be cloned or deserialised, so
+/// each call of `Application::execute` needs a confirmed step, and no step can be sent twice.
 #[derive(Debug)]
 pub struct Approved {
     process: String,

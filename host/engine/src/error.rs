@@ -6,7 +6,7 @@ use countersign_store::{StateError, StoreError};
 
 /// Why the gateway did not start, or did not do what an operator or a person asked.
 ///
-/// An assistant never sees one: its calls always answer with a [`ToolResult`](countersign_core::result::ToolResult).
+/// An assistant's calls return a [`ToolResult`](countersign_core::result::ToolResult) instead.
 #[derive(Debug, thiserror::Error, miette::Diagnostic)]
 #[non_exhaustive]
 pub enum Error {
@@ -14,19 +14,19 @@ pub enum Error {
     #[error(transparent)]
     #[diagnostic(transparent)]
     Config(#[from] ConfigError),
-    /// The token is unknown, has ended, or is of another kind.
+    /// The token is unknown, expired or revoked, or is of the wrong kind.
     #[error("this token is not accepted here")]
     Unauthenticated,
-    /// The token is good, but lacks this scope.
+    /// The token is valid, but lacks this scope.
     #[error("this token lacks the scope `{0}`")]
     InsufficientScope(String),
     /// There is no such card, or it is another person's.
     #[error("there is no such card")]
     NotFound,
-    /// The confirmation does not name what the card shows.
+    /// The confirmation's digest does not match the card.
     #[error("the digest is not this card's; read the card again")]
     WrongDigest,
-    /// The request makes no sense as it was given.
+    /// The request is invalid.
     #[error("{0}")]
     Invalid(String),
     /// The application or a policy said no, or could not be asked.
@@ -41,7 +41,7 @@ pub enum Error {
     Store(#[from] StoreError),
 }
 
-/// For the operator's commands. An assistant is told less.
+/// For the operator's commands. An assistant gets less detail.
 impl From<Fault> for Error {
     fn from(fault: Fault) -> Self {
         Refusal::new(Code::PolicyFault, fault.to_string()).into()

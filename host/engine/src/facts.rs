@@ -20,7 +20,7 @@ pub struct Sources {
     roles: Source,
     permissions: Source,
     attributes: Source,
-    /// Roles that a rule may name although nobody is seen to hold them.
+    /// Roles that a rule may name even if nobody is known to hold them.
     known_roles: Vec<String>,
 }
 
@@ -47,7 +47,7 @@ impl Sources {
     }
 }
 
-/// The sources, and the `[people.<id>]` tables that serve as one.
+/// The `[facts]` table, and the `[people.<id>]` tables that back [`Source::Configuration`].
 #[derive(Clone, Debug)]
 pub struct ConfiguredFacts {
     sources: Sources,
@@ -55,7 +55,7 @@ pub struct ConfiguredFacts {
 }
 
 impl ConfiguredFacts {
-    /// Refuses a fact that would be ignored, since its author believes that it holds.
+    /// Rejects a configured fact that would be ignored, since its author expects it to apply.
     pub fn new(
         file: &TomlFile,
         sources: Sources,
@@ -115,7 +115,6 @@ impl ConfiguredFacts {
         self.sources.tenant
     }
 
-    /// The `[people]` tables, by their keys.
     pub fn people(&self) -> &BTreeMap<String, Facts> {
         &self.people
     }

@@ -1,6 +1,6 @@
-//! What one gateway has counted since it started, for Prometheus.
+//! Prometheus metrics for one gateway.
 //!
-//! Anyone who reaches the gateway can read it, so no label names a person, a tool or a process.
+//! They are served without authentication, so no label names a person, a tool or a process.
 
 use std::time::Duration;
 
@@ -28,7 +28,7 @@ pub struct Metrics {
     pub decisions: Decisions,
 }
 
-/// Where the answers to questions for the policies came from.
+/// Counts policy decisions by source: evaluated, or taken from the cache.
 #[derive(Clone)]
 pub struct Decisions {
     pub(crate) asked: Counter,
@@ -98,7 +98,7 @@ impl Metrics {
         self.reloads.get_or_create(&[("outcome", outcome.into())]).inc();
     }
 
-    /// All of it, in the OpenMetrics text format.
+    /// All metrics, in the OpenMetrics text format.
     pub fn text(&self, in_hand: usize) -> String {
         self.in_hand.set(in_hand as i64);
         let mut text = String::new();

@@ -1,4 +1,4 @@
-//! How the engine asks whether each restriction names something that a caller has.
+//! Checks that the names in restrictions resolve for a given caller.
 
 use std::collections::BTreeMap;
 
@@ -7,12 +7,12 @@ use countersign_core::policy::Facts;
 use countersign_core::switch::Switch;
 use countersign_policy::{StandardSettings, Unbound};
 
-/// Checks the names in a set-up that can be checked only when someone calls.
+/// Checks the configured names that can be resolved only during a call.
 pub trait NameCheck: Send + Sync {
-    /// The keys of `[people]` that are one of a person's `names`, or another spelling of their `id`.
+    /// The keys of `[people]` that match one of `names`, or are another spelling of `id`.
     fn mistaken_keys(&self, id: &str, names: [&str; 3]) -> Vec<&str>;
 
-    /// Every name that names nothing for `person`, to whom the application gave `catalog`.
+    /// The names that do not resolve for `person`, whose catalog is `catalog`.
     fn for_person(
         &self,
         settings: &[StandardSettings],
@@ -22,10 +22,10 @@ pub trait NameCheck: Send + Sync {
     ) -> Vec<Unbound>;
 }
 
-/// Someone who is calling.
+/// The caller's id and facts, against which names are resolved.
 pub struct CallerNames<'a> {
     pub id: &'a str,
-    /// The keys of `[people]` that are their name, and nobody's id.
+    /// The keys of `[people]` that match the caller's name, and are nobody's id.
     pub mistaken_keys: Vec<&'a str>,
     pub facts: &'a Facts,
 }

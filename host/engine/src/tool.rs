@@ -5,7 +5,7 @@ use serde::ser::SerializeStruct;
 use serde::{Deserialize, Serialize, Serializer};
 use serde_json::{Value, json};
 
-/// A tool, as a model is told of it. It serialises as an MCP tool.
+/// A tool's definition for a model. It serialises as an MCP tool.
 ///
 /// It holds no text fetched from the application, since no envelope surrounds it.
 #[derive(Clone, Debug, PartialEq)]
@@ -41,7 +41,7 @@ impl Serialize for Tool {
     }
 }
 
-/// A call, with what the assistant's host says of it. The model chooses only the first two fields.
+/// A tool call, with the host's metadata. The model chooses only the first two fields.
 #[derive(Clone, Debug, Default, PartialEq, Deserialize)]
 #[serde(deny_unknown_fields)]
 #[non_exhaustive]
@@ -62,7 +62,7 @@ pub struct ToolCall {
 }
 
 impl ToolCall {
-    /// A call of `tool`, of which nothing more is said.
+    /// A call of `tool`, with no metadata.
     pub fn new(tool: impl Into<String>, arguments: Value) -> Self {
         Self { tool: tool.into(), arguments, ..Self::default() }
     }

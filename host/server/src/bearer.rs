@@ -1,5 +1,5 @@
-//! A route says whose it is by taking an [`Assistant`] or a [`Person`]. Neither token opens the
-//! other's routes, and no cookie opens either.
+//! Bearer authentication. A route extracts either an [`Assistant`] or a [`Person`]. Neither's token
+//! is accepted on the other's routes, and cookies are accepted on neither.
 
 use axum::Json;
 use axum::extract::{FromRequestParts, State};
@@ -14,7 +14,7 @@ use super::error::HttpError;
 /// Where RFC 9728 puts a resource's metadata. The resource's own path may follow.
 pub(super) const METADATA: &str = "/.well-known/oauth-protected-resource";
 
-/// Whoever the request's bearer token belongs to, looked up once for the request.
+/// The holder of the request's bearer token, looked up once per request.
 pub(super) struct Bearer<Holder>(pub(super) Holder);
 
 impl FromRequestParts<Engine> for Bearer<Assistant> {
@@ -38,7 +38,7 @@ impl FromRequestParts<Engine> for Bearer<Person> {
     }
 }
 
-/// Tells an MCP client where to get a token. There is nothing to tell unless JWTs are taken.
+/// Tells an MCP client where to get a token. Responds 404 unless assistants' JWTs are accepted.
 pub(super) async fn metadata(State(gateway): State<Engine>) -> Result<Json<Value>, HttpError> {
     let table = gateway.sign_in().map(|it| &it.table);
     let Some((table, assistants)) = table.and_then(|it| Some((it, it.assistants.as_ref()?))) else {
@@ -65,7 +65,7 @@ fn token(request: &Parts) -> Result<&str, Error> {
     }
 }
 
-/// Where JWTs are taken, the challenge is RFC 6750's, and leads an assistant to the metadata.
+/// If JWTs are accepted, adds an RFC 6750 challenge, which points an assistant to the metadata.
 fn rejection(error: Error, request: &Parts, gateway: &Engine, kind: TokenKind) -> HttpError {
     let is_assistants = kind == TokenKind::Assistant;
     let (fault, mut rejection) = match error {

@@ -1,4 +1,4 @@
-//! Reads a request's body: bounded, and JSON that has only one meaning.
+//! Reads request bodies with a size limit, and rejects ambiguous JSON.
 
 use std::cell::Cell;
 use std::collections::HashSet;
@@ -16,14 +16,14 @@ use tokio::time::timeout;
 
 /// Room for JSON-RPC's own members around the arguments.
 const FRAMING_BYTES: usize = 64 << 10;
-/// Under serde_json's own limit, whose error cannot be told from a mistake in the syntax.
+/// Below serde_json's recursion limit, whose error is indistinguishable from a syntax error.
 const MAX_LEVELS: usize = 120;
-/// No value is written in less than `0,`. Parsed, even that takes a hundred bytes.
+/// The shortest value is `0,`. Even that takes about a hundred bytes of memory once parsed.
 const BYTES_PER_VALUE: usize = 2;
 /// How long the rest of a body that is too large is read and thrown away.
 const LINGER: Duration = Duration::from_secs(2);
 
-/// Reads a body that could hold arguments within the limit. The pipeline measures them exactly.
+/// Reads a body, up to a generous size limit. The pipeline applies the exact argument limit.
 pub(super) async fn read(body: Body, limits: &Limits) -> Result<Vec<u8>, Refusal> {
     let limit = limits.argument_bytes.get();
     // A client that escapes all but ASCII writes up to three bytes for one.
@@ -37,7 +37,7 @@ pub(super) async fn read(body: Body, limits: &Limits) -> Result<Vec<u8>, Refusal
     {
         let chunk = chunk.map_err(|_| broken_off())?;
         if bytes.len() + chunk.len() > most {
-            // Hanging up on a client that is still writing would cost it the reply.
+            // Drain the body: a client that is still writing would otherwise miss the reply.
             let _ = timeout(LINGER, async { while let Some(Ok(_)) = chunks.next().await {} }).await;
             return Err(too_large(limits));
         }
@@ -46,7 +46,7 @@ pub(super) async fn read(body: Body, limits: &Limits) -> Result<Vec<u8>, Refusal
     Ok(bytes)
 }
 
-/// Reads a body of JSON. An empty one is null.
+/// Reads a JSON body. An empty one is null.
 pub(super) async fn json(body: Body, limits: &Limits) -> Result<Value, Refusal> {
     let bytes = read(body, limits).await?;
     if bytes.trim_ascii().is_empty() {
@@ -61,8 +61,8 @@ pub(super) async fn json(body: Body, limits: &Limits) -> Result<Value, Refusal> 
     })
 }
 
-/// Refuses a repeated key, which two readers could take differently, and what is too deep or too
-/// dense to parse. Mistakes in the syntax are left to whoever parses `json`.
+/// Refuses duplicate keys, which parsers may resolve differently, and JSON that is too deep or has
+/// too many values. Syntax errors are left to whoever parses `json`.
 pub(super) fn refuse_ambiguity(json: &[u8], limits: &Limits) -> Result<(), Refusal> {
     let max_values = limits.argument_bytes.get().saturating_add(FRAMING_BYTES) / BYTES_PER_VALUE;
     let (found, room) = (Cell::new(None), Cell::new(max_values));
@@ -101,7 +101,7 @@ enum Ambiguity {
     TooDeep,
 }
 
-/// The parser takes the text under this key for further JSON, which this scan would not have seen.
+/// serde_json parses the string under this key as more JSON, which would bypass this scan.
 const READ_AS_JSON: &str = "$serde_json::private::RawValue";
 
 /// Walks one value without building it.
@@ -136,7 +136,7 @@ impl<'de> DeserializeSeed<'de> for Scan<'_> {
     }
 }
 
-// A number that is no 64-bit integer arrives as a map with one member.
+// A number that is not a 64-bit integer arrives as a map with one member.
 impl<'de> Visitor<'de> for Scan<'_> {
     type Value = ();
 

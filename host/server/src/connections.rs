@@ -1,4 +1,4 @@
-//! Takes connections, and lets go of those that say nothing.
+//! Accepts connections, and closes idle ones.
 
 use std::convert::Infallible;
 use std::time::Duration;
@@ -15,11 +15,11 @@ use hyper_util::server::graceful::GracefulShutdown;
 use tokio::net::TcpListener;
 use tokio_util::sync::CancellationToken;
 
-/// How long a connection may take to send a request's head. It is longer than proxies commonly keep
-/// an idle one, so that they close first.
+/// How long a connection may take to send a request's headers. It exceeds common proxy idle
+/// timeouts, so that the proxy closes first.
 const IDLE_TIME: Duration = Duration::from_secs(120);
 
-/// Has each request answered until `stopping`, and then those that are still open.
+/// Serves connections until `stopping` is cancelled, and then finishes the open requests.
 pub(super) async fn serve<Answer: Future<Output = Response> + Send + 'static>(
     mut listener: TcpListener,
     answer: impl Fn(Request) -> Answer + Clone + Send + 'static,
@@ -27,7 +27,7 @@ pub(super) async fn serve<Answer: Future<Output = Response> + Send + 'static>(
 ) {
     let (open, mut http) = (GracefulShutdown::new(), http1::Builder::new());
     http.timer(TokioTimer::new()).header_read_timeout(IDLE_TIME);
-    // This `accept` waits out a lack of file descriptors.
+    // This `accept` retries when file descriptors run out.
     while let Some((socket, _)) =
         stopping.run_until_cancelled(Listener::accept(&mut listener)).await
     {

@@ -10,14 +10,14 @@ use countersign_core::result::ToolResult;
 use countersign_engine::{Error, RETRY_AFTER};
 use serde::Serialize;
 
-/// Holds only the gateway's own words, so a client may hand it to a model.
+/// Contains only text that the gateway wrote, so a client may pass it to a model.
 #[derive(Debug, Serialize)]
 pub(super) struct HttpError {
     #[serde(skip)]
     pub(super) status: StatusCode,
     pub(super) code: Cow<'static, str>,
     pub(super) message: Cow<'static, str>,
-    /// For `WWW-Authenticate`, in place of the usual one.
+    /// Overrides the default `WWW-Authenticate` header.
     #[serde(skip)]
     pub(super) challenge: Option<HeaderValue>,
     /// Seconds until it is worth trying again.
@@ -61,7 +61,7 @@ impl From<Error> for HttpError {
             ),
             Error::Invalid(message) => Refusal::new(Code::InvalidValue, message).into(),
             Error::Refused(refusal) => refusal.into(),
-            // The cause can name a path or a database, which is the operator's business.
+            // The cause can name a path or a database, so it goes only to the log.
             cause => {
                 tracing::error!(%cause, "a request failed");
                 let message = "The gateway cannot reach its store. Try again in a moment.";
@@ -85,7 +85,7 @@ impl From<Refusal> for HttpError {
     }
 }
 
-/// The error of a call that the gateway had no room for.
+/// The HTTP error for a call that admission control refused, if `result` is one.
 pub(super) fn shed(result: &ToolResult) -> Option<HttpError> {
     let code = result.code().filter(|it| matches!(it, Code::RateLimited | Code::Overloaded))?;
     let refusal = Refusal::new(code, result.head()["message"].as_str()?.to_owned());
@@ -99,7 +99,7 @@ impl IntoResponse for HttpError {
 }
 
 impl HttpError {
-    /// Its status and headers, on a route whose errors have a form of their own.
+    /// A response with this error's status and headers, for a route with its own error format.
     pub(super) fn with_body(&self, body: impl IntoResponse) -> Response {
         let mut response = (self.status, body).into_response();
         response.headers_mut().extend(self.retry_after.map(|it| (header::RETRY_AFTER, it.into())));
@@ -112,7 +112,7 @@ impl HttpError {
     }
 }
 
-/// The status of a request that is refused before it becomes a tool call, or that is none.
+/// The HTTP status for a refusal that happens outside a tool call.
 pub(super) fn status_of(code: Code) -> StatusCode {
     match code {
         Code::InvalidValue | Code::MissingInput | Code::UnknownKey => StatusCode::BAD_REQUEST,

@@ -1,22 +1,22 @@
-//! The pages' own host name.
+//! A dedicated host name for the pages.
 //!
-//! A browser sends a host's cookies to all of its ports, so pages at 127.0.0.1 would give the
-//! person's session to every other server there. Browsers take any name under `.localhost` to
-//! loopback, so a gateway on loopback makes one for itself. Programs keep the numeric address.
+//! A browser sends a host's cookies to all of its ports, so pages at 127.0.0.1 would leak the
+//! person's session to every other server there. Browsers resolve any name under `.localhost` to
+//! loopback, so a gateway on loopback generates its own. API clients use the numeric address.
 
 use countersign_engine::Engine;
 use serde_json::json;
 use url::Url;
 
-/// The hosts that a name under `.localhost` leads to.
+/// The hosts that a name under `.localhost` resolves to.
 const LOCALHOST: [&str; 3] = ["127.0.0.1", "[::1]", "localhost"];
 
-/// Has `gateway`'s links lead to the server at `served`, unless `public_url` is configured.
+/// Points `gateway`'s links at `served`, unless `public_url` is configured.
 pub(crate) fn link(gateway: &Engine, served: Url) {
     gateway.set_served_at(own_name(gateway, &served).unwrap_or(served));
 }
 
-/// The address that `/mcp` and `/v1` lie beneath.
+/// The base URL of `/mcp` and `/v1`.
 pub fn api_url(gateway: &Engine) -> Url {
     let public = gateway.public_url();
     let mut served = LOCALHOST.into_iter().filter_map(|host| with_host(&public, host));
@@ -27,8 +27,8 @@ pub(super) fn is_localhost(url: &Url) -> bool {
     url.host_str().is_some_and(|host| LOCALHOST.contains(&host))
 }
 
-/// The pages' address for a gateway that is `served` on loopback. The store's key keeps the name
-/// across restarts, and the address tells replicas apart.
+/// The pages' URL for a gateway `served` on loopback. The name derives from the store's key and the
+/// address, so it survives restarts and differs between replicas.
 fn own_name(gateway: &Engine, served: &Url) -> Option<Url> {
     let served = Some(served).filter(|url| is_localhost(url))?;
     let tag = gateway.store().tag(&json!(["host name", served.as_str()]));

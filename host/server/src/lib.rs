@@ -1,7 +1,7 @@
-//! The ways in over a socket: MCP, REST and the person's pages.
+//! The network interfaces: MCP, REST and the person's pages.
 //!
-//! Nothing here decides a call. Each route turns one kind of credential into an
-//! [`Assistant`](countersign_engine::Assistant) or a [`Person`](countersign_engine::Person), and asks that.
+//! This crate makes no access decisions about a call. Each route turns one kind of credential into
+//! an [`Assistant`](countersign_engine::Assistant) or a [`Person`](countersign_engine::Person).
 
 mod bearer;
 mod body;
@@ -31,7 +31,7 @@ use self::notices::Notices;
 pub use self::relay::{Relay, RelayError};
 use self::routes::Routes;
 
-/// A bound socket, on which a [`Engine`] serves MCP, REST and the card pages.
+/// A bound socket, on which an [`Engine`] serves MCP, REST and the card pages.
 ///
 /// Binding comes first, so that the address is known before the gateway opens.
 #[derive(Debug)]
@@ -63,27 +63,27 @@ impl Server {
         let answer = move |request| Arc::clone(&routes).answer(request);
         let serving = connections::serve(self.listener, answer, stopping.clone());
         // A client that never finishes its request must not keep the process alive.
-        let out_of_patience = async {
+        let shutdown_deadline = async {
             stop.await;
             stopping.cancel();
             tokio::time::sleep(gateway.limits().reply_time()).await;
         };
         tokio::select! {
             () = serving => {}
-            () = out_of_patience => {}
+            () = shutdown_deadline => {}
             never = gateway.watch_switches() => match never {},
         }
         gateway.shutdown().await;
         Ok(())
     }
 
-    /// Has `gateway`'s links lead to this server, unless `public_url` is configured.
+    /// Points `gateway`'s links at this server, unless `public_url` is configured.
     pub fn link(&self, gateway: &Engine) {
         host_name::link(gateway, self.url());
     }
 }
 
-/// "Every interface" is no address to put in a link.
+/// Replaces an unspecified address such as 0.0.0.0 with loopback, for use in links.
 fn reached_at(bound: SocketAddr) -> SocketAddr {
     let ip = match bound {
         _ if !bound.ip().is_unspecified() => bound.ip(),

@@ -14,7 +14,7 @@ use super::bearer::Bearer;
 
 const LIST_CHANGED: &str = r#"{"jsonrpc":"2.0","method":"notifications/tools/list_changed"}"#;
 
-/// A notice says nothing of what changed, or for whom, so every client gets each one.
+/// A notification does not say what changed or for whom, so every client gets each one.
 #[derive(Clone, Debug)]
 pub(super) struct Notices {
     pub(super) changes: watch::Receiver<()>,
@@ -23,7 +23,7 @@ pub(super) struct Notices {
 }
 
 impl Notices {
-    /// The same notices, without those that are already past.
+    /// A clone that skips past notifications.
     pub(super) fn starting_now(&self) -> Self {
         let mut notices = self.clone();
         notices.changes.mark_unchanged();
@@ -39,7 +39,7 @@ impl Notices {
     }
 }
 
-/// `GET /mcp`: the stream that a client of the `initialize` era, or a relay, keeps open.
+/// `GET /mcp`: the notification stream for a relay, or a client that uses `initialize`.
 pub(super) async fn listen(
     _: Bearer<Assistant>,
     Extension(notices): Extension<Notices>,

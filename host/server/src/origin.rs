@@ -1,4 +1,4 @@
-//! Keeps other sites out: the checks on `Host` and `Origin`, for every route alike.
+//! The `Host` and `Origin` checks, which block DNS rebinding and cross-site requests.
 
 use std::net::SocketAddrV4;
 
@@ -10,7 +10,7 @@ use url::{Host, Url};
 use super::error::HttpError;
 use super::host_name::is_localhost;
 
-/// Admits a request only if it names this gateway, and no other site's page sent it.
+/// Admits a request only if its `Host` is this gateway's, and so is any `Origin`.
 pub(super) fn admit(gateway: &Engine, request: &Request) -> Result<(), HttpError> {
     let host = request.headers().get(header::HOST).and_then(|host| host.to_str().ok());
     let is_numeric = host.is_some_and(|host| host.parse::<SocketAddrV4>().is_ok());
@@ -32,8 +32,8 @@ pub(super) fn admit(gateway: &Engine, request: &Request) -> Result<(), HttpError
     Ok(())
 }
 
-/// Where a request for a page must go instead, if it came by a host name that other servers share.
-/// The port stays as the browser gave it, since it may be forwarded.
+/// The redirect target for a page requested under a host name that other servers share. It keeps
+/// the browser's port, which may be forwarded.
 pub(super) fn own_address(gateway: &Engine, headers: &HeaderMap) -> Result<Option<Url>, HttpError> {
     if !has_own_name(gateway) {
         return Ok(None);
@@ -49,12 +49,12 @@ pub(super) fn own_address(gateway: &Engine, headers: &HeaderMap) -> Result<Optio
     }
 }
 
-/// Whether the pages are under a name that the gateway made for itself.
+/// Whether the pages use a generated `.localhost` name. See [`crate::host_name`].
 pub(super) fn has_own_name(gateway: &Engine) -> bool {
     gateway.public_url() != crate::host_name::api_url(&gateway)
 }
 
-/// The address that the client believes it is calling.
+/// The `Host` header, as a URL.
 fn addressed(headers: &HeaderMap) -> Option<Url> {
     Url::parse(&format!("http://{}", headers.get(header::HOST)?.to_str().ok()?)).ok()
 }
@@ -64,7 +64,7 @@ fn wrong_host() -> HttpError {
     HttpError::new(StatusCode::FORBIDDEN, "wrong_host", message)
 }
 
-/// Whether nobody else's DNS record could have led here.
+/// Whether the host is an IP address or `localhost`, which DNS rebinding cannot use.
 fn is_direct(url: &Url) -> bool {
     matches!(url.host(), Some(Host::Ipv4(_) | Host::Ipv6(_) | Host::Domain("localhost")))
 }

@@ -1,4 +1,4 @@
-//! What a load balancer and Prometheus ask. None needs a token, and none tells of anyone.
+//! Health checks and metrics. They need no token, and reveal nothing about any person.
 
 use std::time::Duration;
 
@@ -9,7 +9,7 @@ use axum::response::IntoResponse;
 use axum::routing::get;
 use countersign_engine::Engine;
 
-/// Shorter than a probe's usual patience, so that it gets an answer.
+/// Shorter than a typical probe timeout, so that the probe gets an answer.
 const PING_TIME: Duration = Duration::from_secs(2);
 
 pub(super) const ROUTES: [&str; 3] = ["/healthz", "/readyz", "/metrics"];
@@ -19,7 +19,7 @@ pub(super) fn routes() -> Router<Engine> {
     each.fold(Router::new(), |router, (path, handler)| router.route(path, handler))
 }
 
-/// The application is not asked: while it is down, every replica is as ready as the next.
+/// Checks only the store, since an application outage affects every replica equally.
 async fn ready(State(gateway): State<Engine>) -> impl IntoResponse {
     let cause = match tokio::time::timeout(PING_TIME, gateway.store().ping()).await {
         Ok(Ok(())) => return (StatusCode::OK, "ok\n"),

@@ -34,7 +34,7 @@ const REPLY_TIME: Duration = Duration::from_secs(600);
 
 /// An MCP server that passes every call to a gateway's REST routes.
 ///
-/// It holds the assistant's token and nothing else, so the assistant may own its process.
+/// It holds only the assistant's token, so it is safe for the assistant to control its process.
 #[derive(Clone, Debug)]
 pub struct Relay {
     client: Client,
@@ -49,7 +49,7 @@ pub enum RelayError {
     #[error("the gateway's address must be an http or https URL, with no user, query or fragment")]
     #[diagnostic(help("use the address that `countersign serve` printed"))]
     Address,
-    /// A variable that names the proxy is unusable.
+    /// A proxy environment variable is invalid.
     #[error("{0}")]
     Proxy(String),
     /// The gateway knows no assistant by this token.
@@ -63,16 +63,16 @@ pub enum RelayError {
     #[error("the gateway at {address} cannot be reached: {cause}")]
     #[diagnostic(help("start it with `countersign serve`"))]
     Unreachable {
-        /// Where it was sought.
+        /// The address that was tried.
         address: String,
-        /// What happened instead.
+        /// The underlying error.
         cause: String,
     },
     /// Something else answered. A redirect counts, since the token must not follow it.
     #[error("{address} answered with status {status}, and not as a gateway does")]
     #[diagnostic(help("use the address that `countersign serve` printed"))]
     NoGateway {
-        /// Where it was sought.
+        /// The address that was tried.
         address: String,
         /// The reply's HTTP status.
         status: u16,
@@ -82,7 +82,7 @@ pub enum RelayError {
     Refused {
         /// The gateway's code.
         code: String,
-        /// The gateway's words.
+        /// The gateway's message.
         message: String,
     },
     /// The client on stdin did not open as MCP requires.
@@ -130,18 +130,18 @@ impl Relay {
         }
     }
 
-    /// Keeps the gateway's stream of notices open, and opens it again whenever it ends.
+    /// Keeps the gateway's notification stream open, and reconnects whenever it ends.
     async fn pass_on_notices(self, changed: watch::Sender<()>) {
         let route = self.route(["mcp"]);
         for attempt in 0_u64.. {
             let opened =
                 self.client.get(route.clone()).send().await.and_then(Response::error_for_status);
             if let Ok(mut stream) = opened {
-                // A gateway that was away may have come back with other tools.
+                // The tools may have changed while the stream was disconnected.
                 if attempt > 0 {
                     changed.send_replace(());
                 }
-                // The only other thing on it is a comment that keeps it alive, which has no brace.
+                // The stream's only other content is keep-alive comments, which have no brace.
                 while let Ok(Some(chunk)) = stream.chunk().await {
                     if chunk.contains(&b'}') {
                         changed.send_replace(());
@@ -213,7 +213,7 @@ impl Tools for Relay {
         let round = round.map(|round| round.to_string());
         for (name, value) in [(KEY, key), (CALL_ID, id), (TASK, task), (ROUND, round)] {
             if let Some(value) = value {
-                // The gateway refuses an empty one, as it would have refused this.
+                // An invalid value is sent as an empty one, which the gateway also refuses.
                 let value = HeaderValue::try_from(value).unwrap_or(HeaderValue::from_static(""));
                 request = request.header(name, value);
             }
@@ -224,12 +224,12 @@ impl Tools for Relay {
     }
 }
 
-/// Whether one segment of a path can carry `name`, as it can that of any tool or question.
+/// Whether `name` is safe as one path segment. Every real tool name and question id is.
 fn fits_a_path(name: &str) -> bool {
     !matches!(name, "" | "." | "..") && name.len() <= 128 && !name.contains(char::is_control)
 }
 
-/// Takes the MCP endpoint's address too, since that is the one that people have to hand.
+/// Also accepts the MCP endpoint's URL, since that is the one that people usually have.
 fn parse_address(address: &str) -> Option<Url> {
     let address = address.trim().trim_end_matches('/');
     let url = Url::parse(address).ok()?;

@@ -1,4 +1,4 @@
-//! Where each request goes, and what every request passes on its way there and back.
+//! The router, and the middleware that every request passes through.
 
 use std::sync::Arc;
 use std::time::Instant;
@@ -47,7 +47,7 @@ impl Routes {
         Self { gateway, notices, router: TowerToHyperService::new(router) }
     }
 
-    /// An MCP message skips the router, which copies each of its layers for every request.
+    /// A POST to `/mcp` bypasses the router, which clones each of its layers for every request.
     pub(super) async fn answer(self: Arc<Self>, request: Request) -> Response {
         let Self { gateway, notices, router } = &*self;
         if request.method() == Method::POST && request.uri().path() == MCP {
@@ -59,7 +59,7 @@ impl Routes {
     }
 }
 
-/// Every reply is one person's, runs no script and shows in no frame.
+/// Security headers on every response: no caching, no scripts and no framing.
 static PROTECTIONS: [(HeaderName, HeaderValue); 7] = [
     header("cache-control", "no-store"),
     header(
@@ -79,8 +79,8 @@ const fn header(name: &'static str, value: &'static str) -> (HeaderName, HeaderV
     (HeaderName::from_static(name), HeaderValue::from_static(value))
 }
 
-/// Has `request` handled if it is admitted. It is known by its `route`, since its path holds
-/// whatever the caller put there.
+/// Checks the origin, runs `handle`, and adds the security headers. Logs and metrics use `route`,
+/// since the path is caller-controlled.
 async fn protect_and_observe<Handled: Future<Output = Response>>(
     gateway: &Engine,
     route: &str,
@@ -92,7 +92,7 @@ async fn protect_and_observe<Handled: Future<Output = Response>>(
         [trace::PARENT, trace::STATE].map(|name| request.headers().get(name)?.to_str().ok());
     let trace = Trace::parse(parent, state);
     let trace_id = trace.as_ref().map(|trace| trace.id().to_owned());
-    // A probe comes under any name, and learns nothing.
+    // Probes skip the origin check: they may use any host name, and reveal nothing private.
     let is_probe = probes::ROUTES.contains(&route);
     let mut response = match if is_probe { Ok(()) } else { origin::admit(gateway, &request) } {
         Ok(()) => trace::within(trace, handle(request)).await,

@@ -7,11 +7,11 @@ use crate::api::person::Person;
 use crate::pipeline::action;
 use crate::pipeline::action::{ACTIONS_AT_ONCE, Action, Actions};
 
-/// How many past actions are listed at once.
+/// The number of past actions per page.
 const PAGE: usize = 50;
 
 impl Person {
-    /// Their actions that no longer wait for them, from after the one whose id is `before`.
+    /// Lists the person's past (not pending) actions, starting after the one with id `before`.
     pub async fn actions(&self, before: Option<&str>) -> Result<Actions, Error> {
         let (holder, before) = match before {
             Some(id) => self.find(id).await.map(|(holder, card)| (holder, Some(card)))?,
@@ -27,13 +27,13 @@ impl Person {
         Ok(Actions { actions, next })
     }
 
-    /// The record of their card `id`.
+    /// The action record of the person's card `id`.
     pub async fn action(&self, id: &str) -> Result<Action, Error> {
         let (holder, card) = self.find(id).await?;
         Ok(action::record_of(&self.services, &holder, card).await?)
     }
 
-    /// Reads again, as them, whatever their card `id` sent, and adds what is seen to its record.
+    /// Verifies card `id` again with fresh reads as the person, and adds the results to its record.
     pub async fn verify(&self, id: &str) -> Result<Action, Error> {
         let (holder, card) = self.find(id).await?;
         action::verify_again(&self.services, &holder, &card).await?;

@@ -55,14 +55,14 @@ impl Assistant {
         self.invoke(ToolCall::new(name, arguments)).await
     }
 
-    /// Like [`Assistant::call`], with what the assistant's host says of the call.
+    /// Like [`Assistant::call`], with the host's metadata, such as an idempotency key.
     pub async fn invoke(&self, call: ToolCall) -> ToolResult {
         let (this, name) = (self.clone(), call.tool.clone());
         let answer = self.outliving_the_caller(async move {
             let (tool, (holder, redactor)) = (call.tool.clone(), this.identify().await?);
             let call = async |cx: &CallContext<'_>, entry: &mut Entry| {
                 let result = call::answer(cx, call, entry).await?;
-                // A repeat is given what the first call came to, which may have been no success.
+                // A repeated call returns the first call's result, which may be a refusal.
                 entry.outcome = result.code().map(|code| code.to_string());
                 Ok(result)
             };
@@ -75,8 +75,8 @@ impl Assistant {
         result
     }
 
-    /// Does `work` as a task of its own. Otherwise a caller that hung up could have the application
-    /// read as the person, and leave no entry.
+    /// Spawns `work` as a separate task. Otherwise a caller could disconnect after the application
+    /// was read with the person's credential, and leave no audit entry.
     pub(crate) fn outliving_the_caller<Answer: Send + 'static, Work>(
         &self,
         work: Work,

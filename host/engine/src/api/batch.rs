@@ -1,4 +1,4 @@
-//! The calls that a model made in one breath. Once one of them waits, the rest are not made.
+//! Runs a batch of tool calls in order. Once one waits for the person, the rest are deferred.
 
 use countersign_core::redact::Redactor;
 use countersign_core::refusal::{Code, Refusal};
@@ -15,7 +15,7 @@ use crate::pipeline::repeats::KEY_LIFETIME;
 use crate::pipeline::{call, repeats};
 use crate::tool::ToolCall;
 
-/// What became of each call of a batch. It never changes.
+/// The result of each call in a batch. It never changes.
 #[derive(Clone, Debug, PartialEq, Serialize)]
 #[non_exhaustive]
 pub struct Batch {
@@ -29,18 +29,18 @@ pub struct Batch {
 #[derive(Clone, Debug, PartialEq, Serialize)]
 #[non_exhaustive]
 pub struct BatchCall {
-    /// The id that it was given.
+    /// The id that the caller gave the call.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub id: Option<String>,
-    /// Its result. One that was not made has [`Code::Deferred`].
+    /// Its result. A call that was not run has [`Code::Deferred`].
     pub result: ToolResult,
 }
 
 impl Assistant {
-    /// Makes `calls` in order, up to the first that waits for the person. The rest are recorded as
+    /// Runs `calls` in order, up to the first that waits for the person. The rest are recorded as
     /// deferred, and run only if the model makes them again.
     ///
-    /// A batch with the same idempotency `key` as an earlier one is given that one, and runs nothing.
+    /// If an earlier batch had the same idempotency `key`, returns that batch and runs nothing.
     pub async fn batch(&self, calls: Vec<ToolCall>, key: Option<&str>) -> Result<Batch, Refusal> {
         let most = self.services.settings.limits.batch_calls.get();
         if !(1..=most).contains(&calls.len()) {
@@ -56,7 +56,7 @@ impl Assistant {
         self.outliving_the_caller(async move { this.batch_once(calls, key).await }).await
     }
 
-    /// An earlier batch of this credential's.
+    /// Returns an earlier batch that was run with this assistant's credential.
     pub async fn past_batch(&self, id: &str) -> Result<Batch, Refusal> {
         let calls =
             self.services.store.conversations().batch(&self.identify().await?.0, id).await?;

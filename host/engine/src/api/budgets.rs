@@ -1,4 +1,4 @@
-//! What a host reports against budgets.
+//! Budgets: reading them, and reporting conversation turns and model costs.
 
 use countersign_core::budget::{Allowance, Measure};
 use countersign_core::refusal::Refusal;
@@ -9,7 +9,7 @@ use crate::pipeline::audited;
 use crate::pipeline::context::CallContext;
 
 impl Assistant {
-    /// Where each budget that applies to this assistant stands.
+    /// The current state of each budget that applies to this assistant.
     pub async fn budgets(&self) -> Result<Vec<Allowance>, Refusal> {
         let this = self.clone();
         self.outliving_the_caller(async move {
@@ -51,7 +51,7 @@ impl Assistant {
         .await
     }
 
-    /// Replaces a `reservation` with the `amount` that the call did cost, once and within a day.
+    /// Replaces a `reservation` with the actual cost, `amount`. Allowed once, and within a day.
     pub async fn settle(&self, reservation: &str, amount: u64) -> Result<(), Refusal> {
         let (this, id) = (self.clone(), reservation.to_owned());
         self.outliving_the_caller(async move {

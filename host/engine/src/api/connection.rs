@@ -12,22 +12,22 @@ use crate::identity::{Connect, Flow, SignIn};
 use crate::pipeline::credential;
 
 impl Engine {
-    /// The company's sign-in, if there is one.
+    /// The company's OpenID Connect sign-in, if configured.
     pub fn sign_in(&self) -> Option<&SignIn> {
         self.0.auth.sign_in.as_ref()
     }
 
-    /// The application's OAuth, if it has that.
+    /// The OAuth client for the application, if configured.
     pub fn connect(&self) -> Option<&Connect> {
         self.0.auth.connect.as_deref()
     }
 
-    /// Where a browser goes to sign in by `flow`.
+    /// The provider's authorisation URL for `flow`.
     pub async fn begin_sign_in(&self, flow: &Flow) -> Result<Url, Error> {
         Ok(self.sign_in().ok_or(Error::NotFound)?.start(flow, self.0.store.now()).await?)
     }
 
-    /// A token for the cookie of the browser that came back from `flow` with this `code`.
+    /// Completes `flow` with its authorisation `code`, and returns a browser session token.
     pub async fn finish_sign_in(&self, flow: &Flow, code: &str) -> Result<SecretString, Error> {
         let sign_in = self.sign_in().ok_or(Error::NotFound)?;
         let vouched = sign_in.finish(flow, code, self.0.store.now()).await?;
@@ -40,21 +40,21 @@ impl Engine {
 }
 
 impl Person {
-    /// Whether the gateway holds a credential of theirs that has not run out.
+    /// Whether the gateway holds an unexpired application credential for the person.
     #[doc(hidden)]
     pub async fn is_connected(&self) -> Result<bool, Error> {
         let holder = self.holder().await?;
         Ok(holder.credential.is_some() && !holder.term.is_over(self.services.store.now()))
     }
 
-    /// Keeps the tokens with which `flow` ends.
+    /// Completes the OAuth `flow`, and stores its tokens.
     #[doc(hidden)]
     pub async fn connect_by(&self, flow: &Flow, code: &str) -> Result<(), Error> {
         let connect = self.services.auth.connect.as_ref().ok_or(Error::NotFound)?;
         self.connect(connect.finish(flow, code).await?).await
     }
 
-    /// Keeps an API token of theirs. Where there is OAuth, none may get round its fixed scopes.
+    /// Stores the person's API token. Refused under OAuth, whose fixed scopes it would bypass.
     #[doc(hidden)]
     pub async fn connect_with(&self, token: SecretString) -> Result<(), Error> {
         if self.services.auth.connect.is_some() {
@@ -63,13 +63,13 @@ impl Person {
         self.connect(token.into()).await
     }
 
-    /// Has the gateway forget their credential.
+    /// Deletes the person's stored application credential.
     #[doc(hidden)]
     pub async fn disconnect(&self) -> Result<(), Error> {
         Ok(self.services.store.people().connect(&self.holder().await?, None).await?)
     }
 
-    /// The application must say that the credential is this very person's.
+    /// Stores `connection`, if the application confirms that its credential belongs to this person.
     async fn connect(&self, connection: Connection) -> Result<(), Error> {
         let there = credential::owner_of(&self.services, &connection.credential).await?;
         let holder = self.holder().await?;

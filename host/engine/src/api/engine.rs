@@ -1,4 +1,4 @@
-//! The engine's front door: opening it, adding people, and turning a token into a caller.
+//! The engine's entry point: opening it, adding people, and authenticating tokens.
 
 use std::sync::{Arc, Mutex};
 
@@ -27,7 +27,7 @@ use crate::pipeline::policies::Policies;
 use crate::pipeline::services::Services;
 use crate::{Error, Settings};
 
-/// The engine of one gateway. Clones share it. `Gateway` documents the methods that it passes on.
+/// The engine of one gateway, shared by clones. Methods that `Gateway` wraps are documented there.
 #[derive(Clone)]
 pub struct Engine(pub(crate) Arc<Services>);
 
@@ -43,7 +43,7 @@ pub struct Tokens {
     pub person: SecretString,
 }
 
-/// Everything that an [`Engine`] is made of.
+/// The arguments of [`Engine::open`].
 pub struct Parts {
     pub settings: Settings,
     pub application: Arc<dyn Application>,
@@ -58,13 +58,13 @@ pub struct Parts {
     pub store: Arc<Store>,
     pub policies: LoadedPolicies,
     pub names: Arc<dyn NameCheck>,
-    /// The digest of all that takes a restart.
+    /// The digest of the configuration that cannot change without a restart.
     pub set_up: Digest,
     pub served_at: Url,
 }
 
 impl Engine {
-    /// Stores the policies' components, and starts to keep the store's mark current.
+    /// Stores the policies' components, and spawns the task that updates the store's mark file.
     pub async fn open(parts: Parts) -> Result<Self, Error> {
         let policies = Policies::new(parts.policies);
         policies.keep_in(&parts.store).await?;
@@ -177,7 +177,7 @@ impl Engine {
         Person::of(&self.0, TokenKind::Person, token, TokenUse::ForOneRequest).await
     }
 
-    /// The person whose browser holds `session`.
+    /// Authenticates a browser's `session` token.
     pub async fn browser(&self, session: &str) -> Result<Person, Error> {
         Person::of(&self.0, TokenKind::Browser, session, TokenUse::ForOneRequest).await
     }

@@ -1,4 +1,4 @@
-//! The policies in force: swapping them, and reporting on them.
+//! The active policies: replacing them, and reporting on them.
 
 use std::convert::Infallible;
 use std::sync::Arc;
@@ -15,16 +15,16 @@ use crate::pipeline::closed;
 use crate::pipeline::identify::Freshness;
 use crate::pipeline::policies::Policies;
 
-/// How often the switches are looked at.
-const LOOK_EVERY: Duration = Duration::from_millis(250);
+/// How often the store is polled for changes to the switches.
+const POLL_INTERVAL: Duration = Duration::from_millis(250);
 
 impl Engine {
-    /// The policies in force, and after them those that are monitored.
+    /// The enforced policies, followed by the monitored ones.
     pub fn policies(&self) -> Vec<PolicyDigests> {
         self.0.policies().digests.to_vec()
     }
 
-    /// Stops the running policies if the configuration on disk no longer trusts them, and says so.
+    /// Stops the running policies if the configuration on disk distrusts one, and returns why.
     pub fn stop_untrusted(&self, stated: &StatedTrust) -> Option<String> {
         let (left, outcome) = self.0.policies().after_withdrawal(stated)?;
         *lock(&self.0.policies) = Arc::new(left);
@@ -33,13 +33,13 @@ impl Engine {
         Some(outcome)
     }
 
-    /// Records for `status` what is in force.
+    /// Records the active policies, and any load `problem`, for `countersign status`.
     pub async fn note_load(&self, problem: Option<String>) -> Result<(), Error> {
         let (digests, set_up) = (self.0.policies().digests.clone(), self.0.set_up);
         Ok(self.0.store.audit().note_policies(digests, set_up, problem).await?)
     }
 
-    /// Looks for switches that another process has set, until dropped.
+    /// Polls for switches that another process has set, until dropped.
     pub async fn watch_switches(&self) -> Infallible {
         let mut known = None;
         loop {
@@ -48,11 +48,11 @@ impl Engine {
             {
                 self.0.changes.send_replace(());
             }
-            tokio::time::sleep(LOOK_EVERY).await;
+            tokio::time::sleep(POLL_INTERVAL).await;
         }
     }
 
-    /// Tells of each reload and each switch. Either may have changed someone's tools.
+    /// Signals each policy reload and switch change. Either may have changed someone's tools.
     pub fn changes(&self) -> watch::Receiver<()> {
         self.0.changes.subscribe()
     }
@@ -77,18 +77,18 @@ impl Engine {
         self.note_load(None).await
     }
 
-    /// The restrictions that have been found to name nothing since the policies were loaded, each
-    /// with its line and what is closed because of it. `countersign status` prints the same.
+    /// The restrictions found to refer to an unknown name since the policies were loaded, each with
+    /// its line and what is blocked as a result. `countersign status` prints the same.
     ///
-    /// Only what cannot be known at load appears here, such as a name that is missing from an
-    /// [`Application`](crate::connector::Application)'s catalog. It is found when someone calls.
+    /// Only problems that cannot be detected at load appear here, such as a name missing from an
+    /// [`Application`](crate::connector::Application)'s catalog. They are found during calls.
     pub async fn unbound_restrictions(&self) -> Vec<String> {
         let policies = self.0.policies();
         policies.bindings.report.lock().await.lines()
     }
 
-    /// Every name that names nothing for the person called `name`, for `check`. From here on,
-    /// this gateway leaves what `status` says alone.
+    /// The configured names that do not resolve for the person called `name`, for `countersign
+    /// check`. After this call, the engine stops updating the report that `status` prints.
     pub async fn unbound_for(&self, name: &str) -> Result<Vec<Unbound>, Error> {
         let holder = self.0.holder_named(name, "check").await?;
         let caller = self.0.identify(&holder, Freshness::Recent).await?;

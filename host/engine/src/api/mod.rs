@@ -1,4 +1,4 @@
-//! What callers hold: the engine, an assistant and a person.
+//! The handles that callers use: the engine, an assistant and a person.
 
 pub(crate) mod actions;
 pub(crate) mod assistant;

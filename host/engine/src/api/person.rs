@@ -14,9 +14,7 @@ use crate::pipeline::card::Card;
 use crate::pipeline::services::Services;
 use crate::pipeline::{card, confirm, progress};
 
-/// A person, shown to be so by a token that no assistant holds.
-///
-/// The token is checked again at each call, so this stops working as soon as the token does.
+/// A person, authenticated by a token that no assistant holds.
 #[derive(Clone)]
 pub struct Person {
     pub(crate) services: Arc<Services>,
@@ -54,10 +52,10 @@ impl Person {
         Ok(card::present(&self.services, card, run).await?)
     }
 
-    /// Confirms the card `id`, whose `digest` names what they were shown.
+    /// Confirms the card `id`. `digest` must match the card that the person was shown.
     ///
-    /// Everything is decided again, and the card is then either running or refused. The run goes on
-    /// after this returns, and even if the future is dropped. A repeat gives the card as it stands.
+    /// All checks run again, and the card is then either running or refused. The run continues
+    /// after this returns, even if the future is dropped. A repeat returns the current card.
     pub async fn confirm(&self, id: &str, digest: &str) -> Result<Card, Error> {
         self.consent(id, digest, false).await
     }
@@ -67,14 +65,14 @@ impl Person {
         self.consent(id, digest, true).await
     }
 
-    /// Rejects the card `id`, for good. One that is no longer pending is given as it stands.
+    /// Rejects the card `id` permanently. A card that is not pending is returned unchanged.
     pub async fn reject(&self, id: &str) -> Result<Card, Error> {
         let (holder, card) = self.find(id).await?;
         self.services.store.cards().reject(&card, holder.entry(Event::Reject)).await?;
         self.card(id).await
     }
 
-    /// A token for a browser's cookie.
+    /// Creates a browser session token.
     #[doc(hidden)]
     pub async fn sign_in(&self) -> Result<SecretString, Error> {
         Ok(self.services.store.people().sign_in(&self.holder().await?).await?)

@@ -1,4 +1,4 @@
-//! The answer to an assistant's question, from its person or through its client.
+//! Answers to an assistant's questions, given by the person or through the MCP client.
 
 use countersign_core::refusal::Refusal;
 use countersign_store::{Holder, StoredQuestion};
@@ -10,7 +10,7 @@ use crate::pipeline::conversation::ask;
 use crate::pipeline::conversation::ask::{Question, no_such_question};
 
 impl Person {
-    /// The questions that wait for them, newest first.
+    /// The person's pending questions, newest first.
     pub async fn questions(&self) -> Result<Vec<Question>, Error> {
         let pending = self
             .services
@@ -27,8 +27,8 @@ impl Person {
         Ok(ask::present_question(&self.services, stored))
     }
 
-    /// Answers the question `id`, or with `None` declines to. One that no longer waits is given as
-    /// it stands.
+    /// Answers the question `id`, or declines it with `None`. A question that is not pending is
+    /// returned unchanged.
     pub async fn answer(&self, id: &str, answer: Option<&str>) -> Result<Question, Error> {
         let holder = self.holder().await?;
         let question = ask::find_question(&self.services, &holder, id).await?;
@@ -38,20 +38,20 @@ impl Person {
 }
 
 impl Assistant {
-    /// Keeps what this assistant's MCP client says that the person answered to its question `id`.
+    /// Stores the person's answer to question `id`, as reported by this assistant's MCP client.
     #[doc(hidden)]
     pub async fn pass_on_answer(&self, id: &str, answer: Option<&str>) -> Result<(), Refusal> {
         let (holder, question) = self.own_question(id).await?;
         ask::keep_reply(&self.services, &holder, &question, answer, true).await
     }
 
-    /// Notes that its client's form was closed. The question still waits on its page.
+    /// Records that the client's form was closed. The question stays pending on its page.
     #[doc(hidden)]
     pub async fn dismiss(&self, id: &str) -> Result<(), Refusal> {
         Ok(self.services.store.conversations().dismiss(&self.own_question(id).await?.1).await?)
     }
 
-    /// How often a form for the question `id` was closed, while it still waits.
+    /// How many times a form for question `id` was closed. `None` if the question is not pending.
     #[doc(hidden)]
     pub async fn dismissals(&self, id: &str) -> Result<Option<i64>, Refusal> {
         let (_, question) = self.own_question(id).await?;

@@ -1,4 +1,4 @@
-//! Reads that the operator makes as a person, to try a set-up. No process can be reached from here.
+//! Reads that the operator makes as a person, to test a configuration. They cannot run a process.
 
 use std::sync::Arc;
 
@@ -15,7 +15,7 @@ use crate::pipeline::services::Services;
 use crate::pipeline::{admit, audited, read};
 use crate::tool::ToolCall;
 
-/// What the audit log has in place of a token's id.
+/// The token id that the audit log records for these reads.
 const CREDENTIAL: &str = "check";
 
 pub struct Trial<'a> {
@@ -24,14 +24,13 @@ pub struct Trial<'a> {
     redactor: Arc<Redactor>,
 }
 
-/// A read tool, with the parameters that the person is offered.
 pub struct TrialTool {
     pub tool: ReadTool,
     pub parameters: Vec<Parameter>,
 }
 
 impl Engine {
-    /// A trial as the person called `name`.
+    /// Starts a trial as the person called `name`.
     pub async fn trial(&self, name: &str) -> Result<Trial<'_>, Error> {
         let holder = self.0.holder_named(name, CREDENTIAL).await?;
         Ok(Trial { services: &self.0, redactor: self.0.redactor(&holder).await?, holder })
@@ -53,7 +52,7 @@ impl Trial<'_> {
         audited::run(self.services, &self.holder, &self.redactor, Event::ListTools, offers).await
     }
 
-    /// What the envelope would hold, and what the audit log says of it.
+    /// Calls a read tool. Returns the envelope's data, and the records that the audit entry lists.
     pub async fn read(
         &self,
         tool: &str,

@@ -25,19 +25,20 @@ pub use self::observer::IndependentObserver;
 pub use self::runs::Runs;
 use crate::consent::Approved;
 
-/// An application, answering for one person at a time.
+/// An application, called on behalf of one person at a time.
 ///
 /// The gateway has checked every argument before it calls, and it applies the whitelist, the
 /// redactor and the envelope to whatever comes back. An implementation makes each request with the
 /// caller's own credential, and changes nothing except in [`Application::execute`].
 ///
-/// A [`Refusal`]'s message is shown outside the envelope, so the application's own words go in its
-/// data. One with [`Code::NotFound`](countersign_core::refusal::Code::NotFound) is replaced by a fixed wording. The
-/// data of one with [`Code::ApplicationRefused`](countersign_core::refusal::Code::ApplicationRefused) loses the hidden
-/// values of the records that a read or a plan was about. No other refusal may quote a record.
+/// A [`Refusal`]'s message is shown outside the envelope, so text from the application belongs in
+/// its data. A [`NotFound`](countersign_core::refusal::Code::NotFound) refusal gets a fixed
+/// message. For [`ApplicationRefused`](countersign_core::refusal::Code::ApplicationRefused), the
+/// gateway removes from the data the hidden values of the records that the read or plan was about.
+/// No other refusal may quote a record.
 #[async_trait]
 pub trait Application: Send + Sync + 'static {
-    /// Where credentials are sent. A store opens only for the address that it was made for.
+    /// Where credentials are sent. A store can be opened only with the address it was created for.
     fn address(&self) -> &str;
 
     /// Identifies this connector's definition in the audit log.
@@ -45,10 +46,10 @@ pub trait Application: Send + Sync + 'static {
         Digest::of(self.address())
     }
 
-    /// Whose `credential` this is.
+    /// Identifies the owner of `credential`.
     async fn whoami(&self, credential: &SecretString) -> Result<Identity, Refusal>;
 
-    /// What the application has, for this person.
+    /// The entities, tools and processes that the application has for this person.
     async fn catalog(&self, caller: &Caller) -> Result<Arc<Catalog>, Refusal>;
 
     /// The catalog for a confirmation, read from no cache. It needs only `process` and `entities`.
@@ -75,17 +76,17 @@ pub trait Application: Send + Sync + 'static {
         Ok(Vec::new())
     }
 
-    /// What drives `process`, if it has several screens or is a durable job. Its steps then go to
-    /// [`Runs::advance`] in place of [`Application::execute`].
+    /// The driver for `process`, if it has several screens or is a durable job. Its steps then go
+    /// to [`Runs::advance`] in place of [`Application::execute`].
     fn runs(&self, process: &str) -> Option<&dyn Runs> {
         let _ = process;
         None
     }
 
-    /// Runs a read tool. The gateway cuts a list to `wanted.rows` rows, and then says that it has more.
+    /// Runs a read tool. The gateway truncates a list to `wanted.rows`, and says that it has more.
     ///
-    /// If one record comes back whose id is not the `id` argument, policies judge the call again with
-    /// the record's own id. For an id in a filter or an input, return [`Refusal::misspelt`].
+    /// If a returned record's id is not the `id` argument, policies check the call again with the
+    /// record's own id. For an id in a filter or an input, return [`Refusal::misspelt`].
     async fn read(
         &self,
         caller: &Caller,
@@ -94,8 +95,8 @@ pub trait Application: Send + Sync + 'static {
         wanted: &Wanted,
     ) -> Result<Reading, Refusal>;
 
-    /// Every record that matches `filter`, each once. It may stop when it has `wanted.rows`, which
-    /// is more than a card may hold; short of that, it must not return a part as if it were all.
+    /// Every record that matches `filter`, each once. It may stop at `wanted.rows` rows, which is
+    /// more than a card may hold. Below that number, it must never return a partial result.
     async fn find(
         &self,
         caller: &Caller,
@@ -113,10 +114,10 @@ pub trait Application: Send + Sync + 'static {
         wanted: &Wanted,
     ) -> Result<Fetched, Refusal>;
 
-    /// The requests that would run `process` on `records`. It may read, as to look a name up.
+    /// The requests that would run `process` on `records`. It may read, say to look up a name.
     ///
-    /// It is called for the proposal and again at confirmation, and the card runs only if both
-    /// give the same steps. Each record has its watched fields, and all that the person may see.
+    /// It is called for the proposal and again at confirmation, and the card runs only if both give
+    /// the same steps. Each record has its watched fields, and all that the person may see.
     async fn plan(
         &self,
         caller: &Caller,
@@ -169,10 +170,10 @@ impl Caller {
 #[derive(Clone, Debug, Default)]
 #[non_exhaustive]
 pub struct Wanted {
-    /// The most rows.
+    /// The maximum number of rows.
     pub rows: usize,
-    /// Whether all of the record is wanted, with [`Record::undeclared`]. A message of the
-    /// application's can then be searched for its values.
+    /// Whether the whole record is wanted, including [`Record::undeclared`]. The gateway can then
+    /// search the application's messages for the record's values.
     pub whole: bool,
     fields: BTreeMap<String, BTreeSet<String>>,
 }
@@ -183,7 +184,7 @@ impl Wanted {
         self.whole || self.names(entity, field)
     }
 
-    /// Whether `field` is wanted under its name, and not only for its value.
+    /// Whether `field` was asked for by name, and not only through [`Wanted::whole`].
     #[doc(hidden)]
     pub fn names(&self, entity: &str, field: &str) -> bool {
         self.fields.get(entity).is_some_and(|fields| fields.contains(field))
@@ -193,7 +194,7 @@ impl Wanted {
         Self { rows, ..Self::default() }
     }
 
-    /// All of one record of `entity`.
+    /// One whole record of `entity`.
     pub(crate) fn whole(entity: &str, quotable: &Quotable) -> Self {
         Self { whole: true, ..Self::rows(1) }.and(entity, quotable.clear(entity))
     }

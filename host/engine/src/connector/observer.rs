@@ -1,4 +1,4 @@
-//! A second source, which checks what the application says that it did.
+//! An independent source of records, used to verify the application's writes.
 
 use async_trait::async_trait;
 use countersign_core::record::Fetched;
@@ -12,7 +12,7 @@ use super::{Identity, Wanted};
 /// the gateway compares it with a card's declared effects, and records whether they hold.
 #[async_trait]
 pub trait IndependentObserver: Send + Sync + 'static {
-    /// What the action record calls it.
+    /// Its name in the action record.
     fn name(&self) -> &str;
 
     /// Whether it has records of `entity`.

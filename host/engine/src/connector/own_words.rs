@@ -1,5 +1,5 @@
-//! What a receipt says when the application gave no words. These sentences quote no record, so
-//! nothing is taken out of them: a mark in one would tell what a hidden field holds.
+//! Fixed messages for receipts where the application supplied no text. They quote no record, so
+//! they are exempt from concealment: masking a word in one would reveal a hidden field's value.
 
 use reqwest::StatusCode;
 
@@ -15,7 +15,7 @@ const FIXED: [&str; 7] = [NO_ANSWER, TOO_SLOW, CLOSED, BROKEN_OFF, TOO_LARGE, NO
 
 const ANSWERED: &str = "The application answered ";
 
-/// For a reply that has a `status` and no reason.
+/// The message for a reply that has a `status` and no reason.
 pub fn answered(status: StatusCode) -> String {
     format!("{ANSWERED}{status}.")
 }

@@ -16,17 +16,17 @@ use crate::consent::Approved;
 /// [`Runs::plan_screen`] each later card's. The gateway keeps the run between cards.
 #[async_trait]
 pub trait Runs: Send + Sync {
-    /// Sends one confirmed step, once, and says where the run then stands.
+    /// Sends one confirmed step, once, and returns the run's new position.
     ///
-    /// It passes the screen that was on the card, and any that is empty, and halts at the first
-    /// other. It waits 15 seconds at most for work in the background. A durable process becomes a
-    /// job on hold, unless [`Approved::starts_job`].
+    /// It submits the screen that was on the card, skips empty screens, and halts at the next one.
+    /// It waits at most 15 seconds for background work. A durable process becomes a job on hold,
+    /// unless [`Approved::starts_job`].
     ///
-    /// The error is the receipt of a step that was not accepted. Unless it was not sent, the run is over.
+    /// The error is the receipt of a step that was not accepted. Unless unsent, it ends the run.
     async fn advance(&self, caller: &Caller, approved: Approved) -> Result<Position, Receipt>;
 
-    /// Where the run that was last at `position` stands now, with its screen's list if it has one.
-    /// It only reads.
+    /// Reads the current position of the run last seen at `position`, including its screen's list
+    /// if there is one. It changes nothing.
     async fn observe(
         &self,
         caller: &Caller,
@@ -34,10 +34,10 @@ pub trait Runs: Send + Sync {
         position: &Position,
     ) -> Result<Position, Refusal>;
 
-    /// The step that would pass the screen at `position`, which is the first of `process`, with
-    /// these `inputs`. It is called for the proposal and again at confirmation.
+    /// The step that would submit `inputs` to the screen at `position`, which is the first screen
+    /// of `process`. It is called for the proposal and again at confirmation.
     ///
-    /// The gateway gives it the run's records, and unless it declares effects, the last card's.
+    /// The gateway adds the run's records to the step and, if it has no effects, the last card's.
     async fn plan_screen(
         &self,
         caller: &Caller,
@@ -46,6 +46,6 @@ pub trait Runs: Send + Sync {
         inputs: &Arguments,
     ) -> Result<Step, Refusal>;
 
-    /// Whether the application, asked now, shows that it keeps an assistant's job on hold.
+    /// Asks the application whether it keeps jobs that an assistant creates on hold.
     async fn holds_jobs(&self, caller: &Caller) -> Result<bool, Refusal>;
 }

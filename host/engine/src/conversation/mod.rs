@@ -1,8 +1,8 @@
-//! The seven conversation tools, and how a Rust host takes part in them.
+//! The seven conversation tools, and the extension points for a Rust host.
 //!
-//! A host can answer any of the seven with a [`Provider`] of its own, add a [`HostTool`] beside
-//! them, and have every call put to an [`Authoriser`]. Whoever answers, policies, the profile,
-//! budgets, the envelope and the audit log apply, and a host's tool that writes gets a card.
+//! A host can implement any of the seven with a [`Provider`], add its own [`HostTool`], and check
+//! every call with an [`Authoriser`]. Policies, the profile, budgets, the envelope and the audit
+//! log apply in every case, and a host's tool that writes gets a card.
 
 mod mounts;
 mod provider;
@@ -14,7 +14,7 @@ pub use self::mounts::{Hosted, Mounted, Mounts};
 pub use self::provider::{Authoriser, Denial, HostTool, Invocation, Provided, Provider};
 use crate::Tool;
 
-/// What a gateway can mount, and what it has.
+/// The conversation tools that a gateway can mount, and the tools that it has mounted.
 #[derive(Clone, Debug, PartialEq, Serialize)]
 #[non_exhaustive]
 pub struct Inventory {

@@ -1,4 +1,4 @@
-//! The tools that a gateway has beside the application's, and who answers each.
+//! The conversation tools and host tools that a gateway mounts, and their providers.
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
@@ -10,17 +10,17 @@ use countersign_core::catalog::{Input, Process, Screen};
 use super::{Authoriser, ConversationTool, HostTool, Inventory, Provider, Wait};
 use crate::Tool;
 
-/// Ends the description of each tool that has a card.
+/// Appended to the description of each tool that needs a card.
 const HAS_A_CARD: &str = "It answers with a card and changes nothing. Give the person the card's \
     url: only they can confirm it. Then read the outcome with get_run_status.";
 
-/// What a Rust host has brought.
+/// The providers, tools and authorisers that a Rust host registered.
 #[derive(Clone, Default)]
 pub struct Hosted {
     pub providers: BTreeMap<ConversationTool, Arc<dyn Provider>>,
     pub tools: Vec<(HostTool, Arc<dyn Provider>)>,
     pub authorisers: Vec<Arc<dyn Authoriser>>,
-    /// Whether the program that serves this set-up may bring more than is here.
+    /// Whether the program that serves this configuration may register more than is listed here.
     pub is_unknown: bool,
 }
 
@@ -33,11 +33,11 @@ pub struct Mounts {
 pub struct Mounted {
     pub tool: Tool,
     pub inputs: Vec<Input>,
-    /// Which of the seven it is, unless it is the host's own.
+    /// Which conversation tool this is. `None` for a host's tool.
     pub role: Option<ConversationTool>,
-    /// Who answers it, unless the gateway does.
+    /// `None` if the gateway's built-in implementation answers.
     pub provider: Option<Arc<dyn Provider>>,
-    /// How a card presents it, if it needs one.
+    /// The process that represents the tool on a card, if it needs one.
     pub card: Option<Process>,
 }
 
@@ -49,13 +49,13 @@ impl Mounted {
     ) -> Self {
         let name = format!("{prefix}{}", role.as_str());
         let tool = HostTool::new(name, role.description(), role.kind(), role.inputs());
-        // The only one of the seven that writes is `update_plan`, and a plan is the model's notes.
+        // Only `update_plan` writes, and a plan is just the model's notes, so none needs a card.
         Self { role: Some(role), ..Self::hosted(tool.changes_only_the_conversation(), provider) }
     }
 
     pub fn hosted(tool: HostTool, provider: Option<Arc<dyn Provider>>) -> Self {
         let HostTool { name, mut description, kind, inputs, changes_only_the_conversation } = tool;
-        // Listed this way round, so that a kind which is added later gets a card.
+        // An allowlist, so that any new kind needs a card by default.
         let only_looks =
             matches!(kind, ActionKind::Resolve | ActionKind::Read | ActionKind::UserInput);
         let mut card = None;
@@ -76,7 +76,7 @@ impl Mounted {
         }
     }
 
-    /// The one wait that it may answer with.
+    /// The only kind of [`Wait`] that this tool may return.
     pub fn wait(&self) -> Option<Wait> {
         let of_host = (self.tool.kind == ActionKind::UserInput).then_some(Wait::Input);
         self.role.map_or(of_host, ConversationTool::wait)
@@ -84,7 +84,6 @@ impl Mounted {
 }
 
 impl Mounts {
-    /// What is mounted as `role`.
     pub fn of(&self, role: ConversationTool) -> Option<&Mounted> {
         self.by_name.values().find(|mounted| mounted.role == Some(role))
     }

@@ -1,4 +1,4 @@
-//! What a host implements, and what it is given.
+//! The traits that a host implements, and their argument and result types.
 
 use async_trait::async_trait;
 use countersign_core::action::ActionKind;
@@ -20,28 +20,28 @@ pub trait Provider: Send + Sync + 'static {
     async fn call(&self, invocation: &Invocation) -> Provided;
 }
 
-/// What a [`Provider`] answers. All of it but a refusal's message goes in the envelope.
+/// A [`Provider`]'s result. Everything except a refusal's message goes in the envelope.
 #[derive(Clone, Debug, PartialEq)]
 #[non_exhaustive]
 pub enum Provided {
     /// The result. It is redacted, and never shortened.
     Answer(Value),
-    /// The call waits for the person. The provider has stored the wait, and knows its repeats by
-    /// [`Invocation::fingerprint`].
+    /// The call waits for the person. The provider has stored the pending call, and recognises
+    /// repeats by [`Invocation::fingerprint`].
     ///
     /// `request_confirmation` can wait for a confirmation, and any other tool of the kind
     /// [`ActionKind::UserInput`] for input. Any other wait is a fault.
     Wait(Wait, Value),
     /// Nothing was done, so the call can be made again.
     Refused(Refusal),
-    /// It may or may not have taken effect. A repeat of a write is told so, and is not passed on.
+    /// The outcome is unknown. A repeated write gets the same result, without calling the provider.
     Unknown(Untrusted),
 }
 
-/// A host's own check of every call that has passed the gateway's. It can only narrow.
+/// A host's extra check of every call that passed the gateway's checks. It can only deny.
 #[async_trait]
 pub trait Authoriser: Send + Sync + 'static {
-    /// Lets `invocation` go ahead, or says why not. Only the operator's log gets that reason.
+    /// Allows or denies `invocation`. The reason for a denial goes only to the operator's log.
     async fn authorise(&self, invocation: &Invocation) -> Result<(), Denial>;
 }
 
@@ -62,7 +62,7 @@ pub struct Invocation {
     pub profile: String,
     /// The task, as the assistant's host named it.
     pub task: Option<String>,
-    /// The call's id there.
+    /// The call's id in the host's conversation.
     pub call_id: Option<String>,
     /// The round of the conversation.
     pub round: Option<u64>,
@@ -89,7 +89,7 @@ pub struct HostTool {
     pub name: String,
     /// What a model is told of it.
     pub description: String,
-    /// What a call could do. Profiles and policies go by it, and a write is applied once.
+    /// What a call could do. Profiles and policies match on it, and a write is applied only once.
     pub kind: ActionKind,
     /// Its arguments. Any other key is refused, and each one's `help` describes it to the model.
     pub inputs: Vec<Input>,

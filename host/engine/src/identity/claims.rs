@@ -1,4 +1,4 @@
-//! A token's claims, and the `[sign_in.claims]` table that says which of them mean what.
+//! A token's claims, and the `[sign_in.claims]` table that maps them to a person and their facts.
 
 use std::collections::{BTreeMap, BTreeSet};
 
@@ -11,7 +11,7 @@ use jiff::Timestamp;
 use serde::Deserialize;
 use serde_json::Value;
 
-/// Where providers put a token's scopes, as a list or as words.
+/// The claims that hold a token's scopes, as an array or a space-separated string.
 const SCOPES: [&str; 2] = ["scope", "scp"];
 
 #[derive(Deserialize)]
@@ -19,7 +19,7 @@ const SCOPES: [&str; 2] = ["scope", "scp"];
 pub(super) struct Claims(Value);
 
 impl Claims {
-    /// What `token` says, which anyone could have written.
+    /// Decodes `token` without verifying its signature. The result is untrusted.
     pub(super) fn unchecked(token: &str) -> Option<Self> {
         jsonwebtoken::dangerous::insecure_decode_claims(token).ok()
     }
@@ -37,29 +37,29 @@ impl Claims {
     }
 
     pub(super) fn text(&self, claim: &str) -> Option<String> {
-        spelt(self.get(claim)?)
+        scalar_text(self.get(claim)?)
     }
 
-    /// A claim by its name, or by a JSON pointer. A name may hold dots, and is often an address.
+    /// Looks up a claim by name or JSON pointer. A name may contain dots, and is often a URL.
     pub(super) fn get(&self, claim: &str) -> Option<&Value> {
         if claim.starts_with('/') { self.0.pointer(claim) } else { self.0.get(claim) }
     }
 
     fn list(&self, claim: &str) -> Option<BTreeSet<String>> {
         match self.get(claim)? {
-            Value::Array(items) => items.iter().map(spelt).collect(),
+            Value::Array(items) => items.iter().map(scalar_text).collect(),
             Value::String(words) if SCOPES.contains(&claim) => {
                 Some(words.split_whitespace().map(Into::into).collect())
             }
-            // Neither is the name of one role, and taking it for one would hide the real ones.
+            // Reading a boolean or a JSON-encoded array as one role would hide the real roles.
             Value::Bool(_) => None,
             Value::String(text) if serde_json::from_str::<Vec<Value>>(text).is_ok() => None,
-            one => Some([spelt(one)?].into()),
+            one => Some([scalar_text(one)?].into()),
         }
     }
 
-    /// Whether the token has nothing at `claim`. A pointer that meets a value of the wrong type on
-    /// its way has not shown that.
+    /// Whether `claim` is missing or null. False if a JSON pointer runs into a value of the wrong
+    /// type, since that does not prove absence.
     fn is_absent(&self, claim: &str) -> bool {
         if let Some(value) = self.get(claim) {
             return value.is_null();
@@ -76,7 +76,7 @@ impl Claims {
     }
 
     /// Whether the provider says that `claim`, or a part of it, is kept outside the token. OpenID
-    /// Connect has `_claim_names` for that, and Entra also marks a person with too many groups.
+    /// Connect has `_claim_names` for that, and Entra has markers for group overage.
     fn is_kept_elsewhere(&self, claim: &str) -> bool {
         let name = match claim.strip_prefix('/').and_then(|it| it.split('/').next()) {
             Some(first_step) => pointer::unescape(first_step),
@@ -87,7 +87,7 @@ impl Claims {
         };
         let is_named = match self.0.get("_claim_names") {
             Some(Value::Object(names)) if !names.is_empty() => names.contains_key(&name),
-            // With no readable names, any claim that is missing may be the one at the sources.
+            // Without usable `_claim_names`, any missing claim may be in `_claim_sources`.
             names => {
                 let is_unreadable = names.is_some_and(|it| !it.is_null() && !it.is_object());
                 let sources = self.0.get("_claim_sources");
@@ -105,7 +105,7 @@ impl Claims {
 #[derive(Clone, Debug, Default, Deserialize)]
 #[serde(default, deny_unknown_fields)]
 pub struct ClaimNames {
-    /// It has no default, since a `sub` that only looks like an id would be taken for someone else.
+    /// Has no default: a `sub` that resembles an application id could identify the wrong person.
     pub person: String,
     name: Option<String>,
     client: Option<String>,
@@ -114,12 +114,11 @@ pub struct ClaimNames {
     roles: Option<String>,
     permissions: Option<String>,
     attributes: BTreeMap<String, String>,
-    /// Those that a provider leaves out for someone who has none.
+    /// Claims that the provider omits when a person has no value for them.
     optional: BTreeSet<String>,
 }
 
 impl ClaimNames {
-    /// Whether the fact called `fact` has a claim.
     pub fn gives(&self, fact: &str) -> bool {
         match fact {
             "tenant" => self.tenant.is_some(),
@@ -138,7 +137,7 @@ impl ClaimNames {
         claims.text(self.name.as_deref().unwrap_or("preferred_username"))
     }
 
-    /// The program to which the token was issued.
+    /// The OAuth client to which the token was issued.
     pub(super) fn client(&self, claims: &Claims) -> Option<String> {
         match &self.client {
             Some(claim) => claims.text(claim),
@@ -146,8 +145,8 @@ impl ClaimNames {
         }
     }
 
-    /// The same for every token that one program gets for one person under one profile, since
-    /// repeats, questions and batches must outlive a refresh.
+    /// Derives a token id from the kind, person, client and profile. It stays the same when the JWT
+    /// is refreshed, so idempotency keys, questions and batches survive that.
     pub(super) fn token(
         &self,
         kind: TokenKind,
@@ -185,7 +184,7 @@ impl ClaimNames {
         Ok(facts)
     }
 
-    /// A token without the claim tells nothing, and must not pass for someone with no restricting role.
+    /// A missing claim is an error unless optional, since it might have held a restricting role.
     fn read<T>(
         &self,
         claims: &Claims,
@@ -206,7 +205,7 @@ impl ClaimNames {
     }
 }
 
-fn spelt(value: &Value) -> Option<String> {
+fn scalar_text(value: &Value) -> Option<String> {
     match value {
         Value::String(text) => Some(text.clone()).filter(|text| !text.contains('\0')),
         Value::Number(_) | Value::Bool(_) => Some(value.to_string()),
@@ -214,7 +213,7 @@ fn spelt(value: &Value) -> Option<String> {
     }
 }
 
-/// `claim` is the configuration's own word.
+/// `claim` comes from the configuration, not the token, so it is safe to quote.
 fn lacks(claim: &str) -> Refusal {
     Refusal::new(Code::NotAuthorised, format!("The token has no usable claim `{claim}`."))
 }

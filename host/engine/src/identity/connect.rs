@@ -1,4 +1,4 @@
-//! Each person's own OAuth tokens for the application: getting them, and keeping them alive.
+//! Obtains and refreshes each person's OAuth tokens for the application.
 
 use std::time::Duration;
 
@@ -11,31 +11,31 @@ use url::Url;
 use super::oauth::{Endpoints, Granted};
 use super::{Client, Flow, unavailable};
 
-const ASK_AGAIN_AFTER: Duration = Duration::from_millis(50);
+const POLL_INTERVAL: Duration = Duration::from_millis(50);
 
-/// The `[connect]` table at work.
+/// The OAuth client that the `[connect]` table configures.
 pub struct Connect {
     pub client: Client,
     pub endpoints: Endpoints,
-    /// The longest that one request to the token endpoint takes.
+    /// The timeout of one request to the token endpoint.
     pub reply_time: Duration,
 }
 
 impl Connect {
-    /// Where a browser begins `flow`.
+    /// The authorisation URL for `flow`.
     pub fn start(&self, flow: &Flow) -> Url {
         self.client.start(&self.endpoints, flow, false)
     }
 
-    /// The tokens that `flow` ends with. Whose they are is yet to be shown.
+    /// Exchanges `code` for tokens. The caller must still check whose they are.
     pub async fn finish(&self, flow: &Flow, code: &str) -> Result<Connection, Refusal> {
         Ok(self.connection(self.client.exchange(&self.endpoints, flow, code).await?, None))
     }
 
-    /// `holder`, with their credential renewed if that is due. `None` if they were removed meanwhile.
+    /// Renews `holder`'s credential if that is due. `None` if the person was removed meanwhile.
     ///
-    /// A refresh token may be good only once, so whoever wins the store's lease uses it. The others
-    /// go on with the old credential while that lasts, and otherwise wait for the new one. A failure
+    /// A refresh token may be single-use, so only the caller that wins the store's lease uses it.
+    /// Others use the old credential until it expires, and then wait for the new one. A failure
     /// leaves the old one in place. This future must not be dropped.
     pub async fn renew(
         &self,
@@ -61,7 +61,7 @@ impl Connect {
                 if !holder.term.is_over(store.now()) {
                     break;
                 }
-                sleep(ASK_AGAIN_AFTER).await;
+                sleep(POLL_INTERVAL).await;
             }
             let Some(again) = store.people().holder_again(holder).await? else { return Ok(None) };
             holder = again;
@@ -73,7 +73,7 @@ impl Connect {
         self.client.secret.clone()
     }
 
-    /// A changed configuration cannot send a stored token anywhere but where it came from.
+    /// Sends a refresh token only to the endpoint that issued it, whatever the configuration says.
     async fn refresh(&self, refresh: &Refresh) -> Result<Connection, Refusal> {
         if refresh.from != self.endpoints.token {
             tracing::warn!(from = %refresh.from, "a connection was made with another `token_url`");
@@ -83,7 +83,7 @@ impl Connect {
         Ok(self.connection(granted, Some(&refresh.token)))
     }
 
-    /// A provider that sends no new refresh token means the `former` one to be kept.
+    /// Keeps the `former` refresh token if the provider sent no new one.
     fn connection(&self, granted: Granted, former: Option<&String>) -> Connection {
         let token = granted.refresh_token.or_else(|| former.cloned());
         Connection {

@@ -1,4 +1,4 @@
-//! What every JWT must satisfy, whatever it is for: the provider's signature, and its times.
+//! The checks that apply to every JWT: signature, issuer and validity period.
 
 use std::sync::Arc;
 
@@ -15,21 +15,21 @@ const MAX_TOKEN_BYTES: usize = 16 << 10;
 /// How far the provider's clock may be ahead. Expiry gets no such grace.
 const CLOCK_SKEW: SignedDuration = SignedDuration::from_secs(60);
 
-/// Whether `token` has a JWT's three parts. None that a gateway issues has a dot.
+/// Whether `token` has a JWT's three parts. Tokens that the gateway issues contain no dot.
 pub fn is_jwt(token: &str) -> bool {
     token.len() <= MAX_TOKEN_BYTES && token.split('.').count() == 3
 }
 
-/// Claims that the provider signed, and that hold now.
+/// Claims that the provider signed, and that are currently valid.
 pub(super) struct Signed {
     pub(super) claims: Claims,
     pub(super) expires_at: Timestamp,
-    /// The [`Key::digest`] of the key that signed them.
+    /// The digest of the key that signed them.
     pub(super) key: Digest,
 }
 
 impl Signed {
-    /// Keys come from the provider's own list alone, never from a place that the token names.
+    /// Uses only the provider's published keys, never a key or URL from the token's header.
     pub(super) async fn check(
         provider: &Arc<Provider>,
         token: &str,
@@ -66,7 +66,7 @@ impl Signed {
     }
 }
 
-/// The operator learns why. Whoever presented the token does not.
+/// Logs the reason for the operator, and returns an error that does not reveal it.
 pub(super) fn refused(why: &'static str) -> Error {
     tracing::info!(why, "a JWT was refused");
     Error::Unauthenticated

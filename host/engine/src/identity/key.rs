@@ -1,4 +1,4 @@
-//! A key that the provider publishes.
+//! Signing keys from the provider's JWK set.
 
 use countersign_core::digest::Digest;
 use jsonwebtoken::jwk::{Jwk, PublicKeyUse};
@@ -7,7 +7,6 @@ use serde_json::Value;
 
 use super::claims::Claims;
 
-/// A public key with which the provider signs.
 pub(super) struct Key {
     pub(super) digest: Digest,
     id: Option<String>,
@@ -38,7 +37,7 @@ impl Key {
             && (header.kid.is_none() || header.kid == self.id)
     }
 
-    /// Checks the signature alone. Times are judged by the gateway's clock.
+    /// Verifies only the signature. The caller checks times against the gateway's clock.
     pub(super) fn open(&self, token: &str, algorithm: Algorithm) -> Option<Claims> {
         let mut validation = Validation::new(algorithm);
         validation.required_spec_claims.clear();

@@ -1,8 +1,8 @@
 //! A company's own sign-in: OpenID Connect for the pages, JWTs for assistants and for a host, and
 //! OAuth for each person's connection to the application.
 //!
-//! Nothing here keeps anything that another replica would need. A flow lives in its browser's
-//! cookie, and a connection in the store.
+//! This module holds no state that another replica needs. A flow's state is in the browser's
+//! cookie, and a connection is in the store.
 
 mod claims;
 mod connect;
@@ -35,7 +35,7 @@ use crate::Error;
 
 const MAX_VERIFIED: usize = 10_000;
 
-/// The `[sign_in]` table at work.
+/// The OpenID Connect client and JWT verifier that the `[sign_in]` table configures.
 pub struct SignIn {
     pub table: SignInTable,
     provider: Arc<Provider>,
@@ -43,9 +43,9 @@ pub struct SignIn {
     verified: Cache<(TokenKind, Digest), Arc<VerifiedToken>>,
 }
 
-/// What the provider says of whoever holds a token that it signed.
+/// The identity and facts from a verified JWT.
 pub struct VerifiedToken {
-    /// Their id in the application.
+    /// The person's id in the application.
     pub(crate) person: String,
     pub(crate) name: Option<String>,
     pub(crate) token: Token,
@@ -60,8 +60,8 @@ impl SignIn {
         Self { table, provider: provider.into(), client, verified: Cache::new(MAX_VERIFIED) }
     }
 
-    /// Checks a JWT that was presented as a token of this `kind`. Its signature is checked once, but
-    /// it stops being good as soon as it expires or its key is withdrawn.
+    /// Verifies a JWT presented as a token of this `kind`. The result is cached, but only until the
+    /// token expires or its key is withdrawn.
     pub async fn verify(
         &self,
         kind: TokenKind,
@@ -92,19 +92,19 @@ impl SignIn {
         Ok(vouched)
     }
 
-    /// Whether `token` is addressed to this gateway, whoever signed it.
+    /// Whether `token` names one of this gateway's audiences. The signature is not checked.
     pub(crate) fn is_addressed_here(&self, token: &str) -> bool {
         Claims::unchecked(token)
             .is_some_and(|it| self.table.audiences().any(|(_, to)| it.is_for(to)))
     }
 
-    /// Where a browser begins `flow`.
+    /// The authorisation URL for `flow`.
     pub async fn start(&self, flow: &Flow, now: Timestamp) -> Result<Url, Refusal> {
         let published = self.provider.published(now, |_| true).await?;
         Ok(self.client.start(&published.endpoints, flow, true))
     }
 
-    /// Who signed in by `flow`. Only the ID token is read: the others that come with it are dropped.
+    /// Exchanges `code` and verifies the ID token. The access and refresh tokens are discarded.
     pub async fn finish(
         &self,
         flow: &Flow,
@@ -125,7 +125,7 @@ impl SignIn {
         Ok(self.vouched(TokenKind::Browser, signed)?)
     }
 
-    /// Who may present a JWT as a token of this `kind`.
+    /// The requirements for a JWT of this `kind`. `None` if JWTs are not accepted for it.
     pub fn audience(&self, kind: TokenKind) -> Option<&Audience> {
         match kind {
             TokenKind::Assistant => self.table.assistants.as_ref(),
@@ -138,7 +138,7 @@ impl SignIn {
         self.client.secret.clone()
     }
 
-    /// A token for two of this gateway's audiences would let an assistant confirm, so it opens neither.
+    /// Allows only the `wanted` audience of ours: a token for two would let an assistant confirm.
     fn check_audience(&self, claims: &Claims, wanted: &str) -> Result<(), Error> {
         if self.table.audiences().all(|(_, it)| claims.is_for(it) == (it == wanted)) {
             Ok(())

@@ -22,10 +22,12 @@ use url::Url;
 
 use super::unavailable;
 
-/// One browser's way to a provider and back.
+pub(super) const MAX_REPLY_BYTES: usize = 1 << 20;
+
+/// One authorisation code flow in one browser.
 ///
-/// Its state, nonce and PKCE verifier all follow from a secret that only that browser holds, so any
-/// replica can finish it and no other browser can.
+/// Its state, nonce and PKCE verifier are derived from a secret that only that browser holds, so
+/// any replica can finish the flow and no other browser can.
 pub struct Flow {
     secret: Digest,
     back_to: Url,
@@ -53,7 +55,7 @@ impl Flow {
     }
 }
 
-/// The gateway's registration with one provider.
+/// The gateway's OAuth client registration with one provider.
 pub struct Client {
     pub id: String,
     pub secret: Option<SecretString>,
@@ -61,7 +63,7 @@ pub struct Client {
     pub http: reqwest::Client,
 }
 
-/// What a token endpoint gave.
+/// A token endpoint's successful response.
 pub(super) struct Granted {
     pub(super) access_token: SecretString,
     pub(super) refresh_token: Option<String>,
@@ -92,7 +94,7 @@ impl Client {
         granted(request.set_pkce_verifier(flow.verifier()).request_async(self).await)
     }
 
-    /// The refusal has [`Code::CredentialRejected`] if the grant is gone for good.
+    /// Fails with [`Code::CredentialRejected`] if the grant is permanently invalid.
     pub(super) async fn refresh(
         &self,
         endpoints: &Endpoints,
@@ -167,7 +169,7 @@ type Bound = oauth2::Client<
     EndpointSet,
 >;
 
-/// No reply's text is logged, except an error's code: it could quote a token.
+/// Logs only an error's code, because the rest of a reply could contain a token.
 fn granted(
     reply: Result<Reply, RequestTokenError<Unanswered, BasicErrorResponse>>,
 ) -> Result<Granted, Refusal> {
@@ -196,7 +198,7 @@ fn granted(
     })
 }
 
-/// Where a provider asks a person, and where it hands out tokens.
+/// A provider's authorisation and token endpoints.
 #[derive(Clone, Debug)]
 pub struct Endpoints {
     pub authorize: Url,
@@ -204,5 +206,3 @@ pub struct Endpoints {
     /// Whether the client's secret goes in the form, and not in a header.
     pub secret_in_body: bool,
 }
-
-pub(super) const MAX_REPLY_BYTES: usize = 1 << 20;

@@ -1,4 +1,4 @@
-//! What a provider publishes: its endpoints and its keys, fetched seldom and by one caller at a time.
+//! Fetches and caches a provider's endpoints and keys. Only one fetch runs at a time.
 
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
@@ -19,18 +19,18 @@ use super::{Endpoints, unavailable};
 
 /// How long a withdrawn key is still accepted, while the provider can be reached.
 const FETCH_AGAIN_AFTER: SignedDuration = SignedDuration::from_mins(5);
-/// And while it cannot.
+/// How long cached keys are accepted while the provider cannot be reached.
 const TRUSTED_FOR: SignedDuration = SignedDuration::from_hours(1);
-/// Anyone can present a token with an unknown key. That must not become a request to the provider.
+/// The minimum time between fetches, since anyone can trigger one with an unknown key id.
 const BETWEEN_FETCHES: SignedDuration = SignedDuration::from_secs(10);
-const PATIENCE: Duration = Duration::from_secs(3);
+const MAX_WAIT_WITH_KEYS: Duration = Duration::from_secs(3);
 
-/// An address to which a secret may be sent, or from which keys may be taken.
+/// A URL that is safe for secrets and keys: HTTPS or loopback, with no embedded credentials.
 #[derive(Clone, Debug, Deserialize)]
 #[serde(try_from = "String")]
 pub struct Address {
     pub url: Url,
-    /// As it was written, since clients compare an issuer letter by letter.
+    /// The original text, since clients compare issuers as exact strings.
     pub text: String,
 }
 
@@ -53,7 +53,7 @@ pub struct Provider {
     issuer: Address,
     http: reqwest::Client,
     published: Mutex<Option<Arc<Published>>>,
-    /// When a fetch last began. It is locked while one is under way.
+    /// When the last fetch ended. Locked during a fetch.
     tried_at: Arc<tokio::sync::Mutex<Option<Timestamp>>>,
 }
 
@@ -76,7 +76,7 @@ impl Provider {
         Self { issuer, http, published: Mutex::default(), tried_at: Arc::default() }
     }
 
-    /// What is known of the provider, fetched again if it is old or does not `suffice`.
+    /// The cached endpoints and keys, fetched again if they are stale or fail `suffice`.
     pub(super) async fn published(
         self: &Arc<Self>,
         now: Timestamp,
@@ -84,18 +84,18 @@ impl Provider {
     ) -> Result<Arc<Published>, Refusal> {
         let within = |since: Timestamp, time| now.duration_since(since).abs() < time;
         let known = || lock(&self.published).clone().filter(|it| within(it.at, TRUSTED_FOR));
-        let turn = Arc::clone(&self.tried_at);
+        let fetch_lock = Arc::clone(&self.tried_at);
         let mut tried_at = match known().filter(|it| suffice(it)) {
             Some(known) if within(known.at, FETCH_AGAIN_AFTER) => return Ok(known),
-            Some(known) => match turn.try_lock_owned() {
-                Ok(turn) => turn,
+            Some(known) => match fetch_lock.try_lock_owned() {
+                Ok(fetch_lock) => fetch_lock,
                 Err(_) => return Ok(known),
             },
-            None => turn.lock_owned().await,
+            None => fetch_lock.lock_owned().await,
         };
         if !tried_at.is_some_and(|at| within(at, BETWEEN_FETCHES)) {
             let this = Arc::clone(self);
-            // A task of its own, so that a caller who hangs up does not waste the turn.
+            // Spawned, so that a caller who disconnects does not cancel the rate-limited fetch.
             let fetch = tokio::spawn(async move {
                 let began = std::time::Instant::now();
                 match this.fetch(now).await {
@@ -107,8 +107,8 @@ impl Provider {
                 }
                 *tried_at = Some(now.saturating_add(began.elapsed()).unwrap_or(now));
             });
-            // With keys in hand, nobody waits out a slow provider. Its answer is still kept.
-            let patience = known().map_or(Duration::MAX, |_| PATIENCE);
+            // With cached keys, wait only briefly. A late response is still cached.
+            let patience = known().map_or(Duration::MAX, |_| MAX_WAIT_WITH_KEYS);
             let _ = tokio::time::timeout(patience, fetch).await;
         }
         known().ok_or_else(|| unavailable("The sign-in provider could not be reached."))

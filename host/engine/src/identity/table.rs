@@ -24,7 +24,7 @@ pub struct SignInTable {
     pub claims: ClaimNames,
 }
 
-/// Which JWTs are taken from assistants, or from a host.
+/// Which JWTs are accepted from assistants, or from a host.
 #[derive(Clone, Debug, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub struct Audience {
@@ -34,7 +34,7 @@ pub struct Audience {
     pub clients: Option<Vec<String>>,
 }
 
-/// One scope, as RFC 6749 spells it. It can therefore stand between quotes in a header.
+/// One scope in RFC 6749 syntax, which makes it safe to quote in a header.
 #[derive(Clone, Debug, Deserialize)]
 #[serde(try_from = "String")]
 pub struct Scope(pub String);
@@ -54,7 +54,7 @@ fn one_scope<'de, D: serde::Deserializer<'de>>(from: D) -> Result<Option<String>
 }
 
 impl SignInTable {
-    /// Each audience that the gateway answers to, and the key that names it.
+    /// Each of the gateway's audiences, with the JSON pointer of its configuration key.
     pub fn audiences(&self) -> impl Iterator<Item = (&'static str, &str)> {
         let bearers = [
             ("/sign_in/assistants/audience", &self.assistants),
@@ -70,7 +70,7 @@ impl SignInTable {
         SignedDuration::from_secs(self.fresh_seconds.map_or(300, NonZeroU32::get).into())
     }
 
-    /// What a store is bound to.
+    /// The issuer and person claim that a store is bound to.
     pub fn binding(&self) -> SignInBinding {
         SignInBinding::new(&self.issuer.text, &self.claims.person)
     }

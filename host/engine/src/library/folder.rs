@@ -1,7 +1,7 @@
-//! One configured folder, and nothing outside it.
+//! Read-only access, confined to one configured folder.
 //!
-//! Policies judge a file by its path, so each file has exactly one: no symbolic link is followed,
-//! and a name must match in every letter, even where the file system would not mind.
+//! Policies match a file by its path, so each file has exactly one: no symbolic link is followed,
+//! and names must match exactly, even on a case-insensitive file system.
 
 use std::io::{self, Read};
 use std::path::{Path, PathBuf};
@@ -11,22 +11,22 @@ use cap_std::fs::{Dir, DirEntry, FileType};
 use cap_std::time::SystemTime;
 use countersign_core::refusal::{Code, Refusal};
 
-/// With more, a folder is taken to be the wrong one.
+/// A folder with more files is assumed to be a configuration mistake.
 const MAX_FILES: usize = 100_000;
-/// What lies deeper is not listed.
+/// Deeper folders are not listed.
 const MAX_LEVELS: usize = 32;
 
 #[derive(Debug)]
 pub struct Folder {
-    /// Opened for each use, so that a folder which was swapped whole is followed.
+    /// Reopened on each use, so that replacing the whole folder takes effect.
     path: PathBuf,
     max_bytes: usize,
 }
 
-/// Changes when a file does.
+/// A file's size and modification time, used to detect changes.
 pub type Stamp = (u64, Option<SystemTime>);
 
-/// Why a path gives no text.
+/// Why a path could not be read as text.
 #[derive(Debug, thiserror::Error)]
 pub enum Unread {
     #[error("it is missing")]
@@ -47,7 +47,7 @@ impl Folder {
         folder.root().map(|_| folder)
     }
 
-    /// The names of the folders directly in the one at `path`, sorted.
+    /// The names of the direct subfolders of `path`, sorted.
     pub(super) fn folders(&self, path: &[&str]) -> Result<Vec<String>, Unread> {
         let entries = entries(&self.descend(path)?)?.into_iter();
         Ok(entries.filter(|(_, kind, _)| kind.is_dir()).map(|(name, ..)| name).collect())
@@ -69,7 +69,7 @@ impl Folder {
         decode(self.bytes(path)?)
     }
 
-    /// Like [`Folder::text`], for a `path` that [`Folder::files`] gave. It lists no folder again.
+    /// Like [`Folder::text`], for a `path` from [`Folder::files`]. Skips the per-segment checks.
     pub(super) fn listed_text(&self, path: &str) -> Result<String, Unread> {
         decode(self.read(self.root()?.open(path)?)?)
     }
@@ -106,7 +106,7 @@ fn decode(bytes: Vec<u8>) -> Result<String, Unread> {
     countersign_files::decode_text(&bytes).map_err(|_| Unread::NotText)
 }
 
-/// What `dir` holds, sorted, without what is hidden by a leading dot.
+/// The entries of `dir`, sorted, without dotfiles.
 fn entries(dir: &Dir) -> io::Result<Vec<(String, FileType, DirEntry)>> {
     let mut found = Vec::new();
     for entry in dir.entries()? {
@@ -153,7 +153,7 @@ impl From<io::Error> for Unread {
 }
 
 impl Unread {
-    /// The refusal of a call whose `argument` gave the path.
+    /// Converts to a refusal about `argument`, which held the path.
     pub fn about(self, argument: &str) -> Refusal {
         let about = |code, problem: &str| Refusal::about(code, argument, problem);
         match self {

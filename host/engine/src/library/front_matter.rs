@@ -9,7 +9,7 @@ pub(super) fn body(text: &str) -> &str {
     split(text).ok().flatten().map_or(text, |(_, body)| body)
 }
 
-/// The `description` in the front matter of `text`, if it has both.
+/// The `description` in the front matter of `text`, if any.
 pub(super) fn description(text: &str) -> Result<Option<String>, SyntaxError> {
     let Some((front, _)) = split(text)? else { return Ok(None) };
     let keys = syntax::yaml(front).map_err(|error| SyntaxError {
@@ -33,7 +33,7 @@ pub(super) fn description(text: &str) -> Result<Option<String>, SyntaxError> {
     Err(at_the_top(problem))
 }
 
-/// The front matter, from the top of the file so that its lines keep their numbers, and the rest.
+/// Splits into front matter and body. The first starts at line 1, so errors keep line numbers.
 fn split(text: &str) -> Result<Option<(&str, &str)>, SyntaxError> {
     let mut end = 0;
     let lines = text.split_inclusive(['\n', '\r']).map(|line| {

@@ -1,6 +1,6 @@
 //! The team's resources and skills. They are data: nothing in them is run or fetched.
 //!
-//! Files are read as they now are, so an edit needs no restart. Everything here blocks.
+//! Files are read on demand, so an edit needs no restart. Every function here does blocking I/O.
 
 mod folder;
 mod front_matter;
@@ -21,7 +21,7 @@ use self::search::Index;
 pub(crate) use self::search::{best_line, snapshot};
 pub use self::skills::{INSTRUCTIONS, Skill};
 
-/// People who may see the same documents share an index.
+/// How many search indexes are cached. People who may see the same documents share one.
 const INDEXES: usize = 16;
 
 pub struct Library {
@@ -31,7 +31,7 @@ pub struct Library {
     indexes: Cache<Digest, Arc<Index>>,
 }
 
-/// A resource as it was last read. One that gives no text is remembered too.
+/// A cached resource. `None` records that the file could not be read as text.
 type LastRead = (Stamp, Option<Arc<Document>>);
 
 /// A resource, or a skill's latest `SKILL.md`.
@@ -65,7 +65,7 @@ impl Library {
         Self { resources, skills, read: Mutex::default(), indexes: Cache::new(INDEXES) }
     }
 
-    /// Every resource that gives text.
+    /// Every resource that can be read as text.
     pub fn resources(&self) -> Result<Vec<Arc<Document>>, Unread> {
         let Some(folder) = &self.resources else { return Ok(Vec::new()) };
         let files = folder.files(&[])?;
@@ -87,7 +87,7 @@ impl Library {
         Ok(resource(id, &folder.text(&segments(id)?)?))
     }
 
-    /// Every skill whose latest `SKILL.md` gives text.
+    /// Every skill whose latest `SKILL.md` can be read as text.
     pub fn skills(&self) -> Result<Vec<Arc<Document>>, Unread> {
         let Some(folder) = &self.skills else { return Ok(Vec::new()) };
         let latest = |name: String| {
@@ -110,7 +110,7 @@ impl Library {
         Skill::find(self.skills.as_ref().ok_or(Unread::Missing)?, name, wanted)
     }
 
-    /// The text of `file`, as the skill `name` has it at exactly `version`.
+    /// The text of `file` in the skill `name`, at exactly `version`.
     pub fn skill_file(&self, name: &str, version: &str, file: &str) -> Result<String, Unread> {
         let folder = self.skills.as_ref().ok_or(Unread::Missing)?;
         let skill = Skill::find(folder, name, Some(version))?;
@@ -118,7 +118,7 @@ impl Library {
         if skill.version == version { Ok(without_tokens(&text)) } else { Err(Unread::Missing) }
     }
 
-    /// Each resource and each skill that gives no text, and why.
+    /// Each resource and skill that cannot be read as text, and why.
     pub fn unreadable(&self) -> Result<Vec<(Sort, String, Unread)>, Unread> {
         let mut found = Vec::new();
         if let Some(folder) = &self.resources {
@@ -167,7 +167,7 @@ fn description(instructions: &str) -> Result<Option<String>, String> {
     })
 }
 
-/// Before it is indexed, so that a search cannot confirm a guess at one.
+/// Redacts tokens before indexing, so that a search cannot confirm a guessed token.
 fn without_tokens(text: &str) -> String {
     Redactor::default().redact(text).into_owned()
 }
@@ -177,7 +177,7 @@ fn heading(text: &str) -> &str {
     heading.or_else(|| lines(text).next()).unwrap_or_default()
 }
 
-/// The lines of `text` that a reader would see, without their margins.
+/// The trimmed, non-empty lines of `text`, without its front matter.
 fn lines(text: &str) -> impl DoubleEndedIterator<Item = &str> {
     front_matter::body(text).split(['\n', '\r']).map(str::trim).filter(|line| !line.is_empty())
 }

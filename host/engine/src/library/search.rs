@@ -7,13 +7,13 @@ use countersign_core::digest::Digest;
 
 use super::Document;
 
-/// Hidden documents are not in it, since even how rare a word is would tell of them.
+/// Excludes hidden documents, since even word frequencies would leak information about them.
 pub(crate) struct Index {
     documents: Vec<Arc<Document>>,
     engine: SearchEngine<usize>,
 }
 
-/// Stands for `documents`, each as it now is.
+/// A digest of the ids and versions of `documents`.
 pub(crate) fn snapshot(documents: &[Arc<Document>]) -> Digest {
     Digest::of_parts(documents.iter().flat_map(|it| [it.sort.as_str(), &it.id, &it.version]))
 }
@@ -22,7 +22,7 @@ impl Index {
     pub(super) fn new(documents: Vec<Arc<Document>>) -> Self {
         let each = documents.iter().enumerate().map(|(place, document)| {
             let name = document.id.replace(['/', '.', '_', '-'], " ");
-            // Said twice, a word in the name or the title counts for more.
+            // Repeating the name and title gives their words more weight.
             let Document { title, text, .. } = &**document;
             bm25::Document::new(place, format!("{name}\n{name}\n{title}\n{text}"))
         });

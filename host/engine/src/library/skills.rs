@@ -7,14 +7,13 @@ use super::version_of;
 
 pub const INSTRUCTIONS: &str = "SKILL.md";
 
-/// One skill, at one version.
 #[derive(Debug)]
 pub struct Skill {
     name: String,
     pub(crate) version: String,
-    /// All that there are, oldest first.
+    /// All of the skill's versions, oldest first.
     pub versions: Vec<String>,
-    /// This version's files, beside `SKILL.md`.
+    /// This version's files, other than `SKILL.md`.
     pub files: Vec<String>,
     /// Whether each version has a folder.
     is_versioned: bool,
@@ -36,7 +35,6 @@ impl Skill {
         Ok(Self { name: name.into(), version, versions, files, is_versioned })
     }
 
-    /// The text of this version's `file`.
     pub(super) fn text(&self, folder: &Folder, file: &[&str]) -> Result<String, Unread> {
         let root = [self.name.as_str()].into_iter();
         let root = root.chain(self.is_versioned.then_some(self.version.as_str()));
@@ -67,7 +65,7 @@ fn digest(folder: &Folder, name: &str, files: &[String]) -> Result<String, Unrea
     for file in files {
         let content = match folder.bytes(&Vec::from_iter([name].into_iter().chain(file.split('/'))))
         {
-            // It cannot be read, so what it holds does not matter.
+            // The file is never served, so its content does not affect the version.
             Err(Unread::TooLarge(_)) => Vec::new(),
             content => content?,
         };

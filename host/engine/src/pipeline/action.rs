@@ -15,30 +15,30 @@ use crate::pipeline::progress::{RunStatus, conclusion};
 use crate::pipeline::services::Services;
 use crate::pipeline::verify::Postcondition;
 
-/// The most reads that one record's verification keeps.
+/// The maximum number of verifications stored per record.
 const MAX_OBSERVATIONS: usize = 100;
 pub(crate) const ACTIONS_AT_ONCE: usize = 8;
 
-/// All that is known of one card. No part rewrites another.
+/// The full history of one card. Later parts never overwrite earlier ones.
 #[derive(Clone, Debug, Serialize)]
 #[non_exhaustive]
 pub struct Action {
     /// Its card's id.
     pub id: String,
-    /// Its page. The link signs nobody in.
+    /// The URL of its page. The link carries no credential.
     pub url: String,
-    /// Where its card stands.
+    /// Its card's status.
     pub status: CardStatus,
-    /// What it came to, once it is finished.
+    /// The overall result, once the card is finished.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub conclusion: Option<Conclusion>,
     /// What was proposed.
     pub plan: Planned,
-    /// What its person said, once they have or it has expired.
+    /// The person's decision, once they have made it or the card has expired.
     pub decision: Option<Decision>,
     /// Each record's receipt and verifications, those that went wrong first.
     pub records: Vec<Executed>,
-    /// Where its run stands now, if it is a step of one and has been sent.
+    /// The current status of its run, if the card is a step of one and has been sent.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub run: Option<RunStatus>,
 }
@@ -61,7 +61,7 @@ pub struct Planned {
     pub at: Timestamp,
     /// The assistant that proposed it.
     pub by: Actor,
-    /// The digest that a confirmation names.
+    /// The digest that a confirmation must supply.
     pub digest: Digest,
     /// What its person was shown.
     pub shown: Shown,
@@ -73,7 +73,7 @@ pub struct Planned {
 pub struct Decision {
     /// `confirmed`, `rejected` or `expired`.
     pub answer: &'static str,
-    /// When.
+    /// When it was decided, or expired.
     pub at: Timestamp,
     /// The person, or for an expiry the gateway.
     pub by: Actor,
@@ -89,7 +89,7 @@ pub struct Executed {
     /// Its receipt and its verifications.
     #[serde(flatten)]
     pub outcome: Outcome,
-    /// Whose word the receipt is: the application's, or where it gave none the gateway's.
+    /// Who supplied the receipt: the application, or the gateway if there was no answer.
     pub receipt_by: Actor,
 }
 
@@ -121,7 +121,7 @@ pub enum Actor {
     Gateway,
 }
 
-/// The record of `card`, with its run as it stands now.
+/// Builds the action record of `card`, with its run's current status.
 pub(crate) async fn record_of(
     services: &Services,
     holder: &Holder,
@@ -131,7 +131,7 @@ pub(crate) async fn record_of(
     record_with(services, holder, card, run).await
 }
 
-/// The same, where its `run` has just been read.
+/// Like [`record_of`], for a caller that already has the `run` status.
 pub(crate) async fn record_with(
     services: &Services,
     holder: &Holder,
@@ -142,7 +142,7 @@ pub(crate) async fn record_with(
     let mut outcomes = services.store.cards().outcomes(&card).await?;
     outcomes.sort_by_key(Outcome::concern);
     let executed = |mut outcome: Outcome| {
-        // A card that never ran has no receipts of its own: its decision is what held it back.
+        // A card that never ran has no receipt times, so use the time of its decision.
         if let Receipt::NotSent {
             reason: NotSent::CardRejected | NotSent::CardExpired | NotSent::CardRefused,
         } = outcome.receipt

@@ -1,6 +1,6 @@
-//! Keeps one person's calls from taking the gateway from everyone else.
+//! Rate and concurrency limits, which stop one person's calls from starving everyone else's.
 //!
-//! It protects this process, so each replica counts for itself. Budgets hold across them.
+//! They protect this process, so each replica counts separately. Budgets apply across replicas.
 
 use std::collections::HashMap;
 use std::sync::{Arc, Mutex};
@@ -14,15 +14,15 @@ use governor::{DefaultDirectRateLimiter, Quota, RateLimiter};
 use tokio::runtime::{Handle, RuntimeFlavor};
 use tokio::sync::{OwnedSemaphorePermit, Semaphore};
 
-/// A decision that burns this much takes about a millisecond: some fifty times the usual.
+/// A decision that uses this much fuel takes about a millisecond, some fifty times the usual.
 const EXPENSIVE_FUEL: u64 = 2_000_000;
-/// For how long after such a decision its person is held to one thread.
+/// How long after such a decision the person's decisions are limited to one thread.
 const EXPENSIVE_FOR: Duration = Duration::from_secs(10);
 
-/// How many of that person's calls go on at once meanwhile.
+/// How many of that person's calls may run concurrently during that time.
 const MAX_EXPENSIVE_CALLS: usize = 8;
 
-/// Under this key, a call that there was no room for has the seconds until there may be.
+/// The key in a refusal's data that holds the seconds to wait before retrying.
 pub const RETRY_AFTER: &str = "retry_after";
 
 pub(crate) struct AdmissionControl {
@@ -32,7 +32,7 @@ pub(crate) struct AdmissionControl {
     quota: Option<Quota>,
 }
 
-/// One person's share.
+/// One person's rate and concurrency limits.
 pub(crate) struct PersonQuota {
     calls: Arc<Semaphore>,
     rate: Option<DefaultDirectRateLimiter>,
@@ -42,7 +42,7 @@ pub(crate) struct PersonQuota {
     deciding: Mutex<()>,
 }
 
-/// Room for one call, until it is dropped.
+/// The concurrency slots of one call, released on drop.
 pub(crate) struct Admission {
     quota: Arc<PersonQuota>,
     _slots: [OwnedSemaphorePermit; 2],
@@ -59,8 +59,8 @@ impl AdmissionControl {
     }
 
     pub(crate) fn of(&self, person: &str) -> Arc<PersonQuota> {
-        let mut lanes = lock(&self.by_person);
-        lanes.get(person).cloned().unwrap_or_else(|| {
+        let mut quotas = lock(&self.by_person);
+        quotas.get(person).cloned().unwrap_or_else(|| {
             let quota = PersonQuota {
                 calls: semaphore(self.person_calls),
                 rate: self.quota.map(RateLimiter::direct),
@@ -68,11 +68,11 @@ impl AdmissionControl {
                 expensive_calls: Semaphore::new(MAX_EXPENSIVE_CALLS),
                 deciding: Mutex::default(),
             };
-            Arc::clone(lanes.entry(person.into()).or_insert(quota.into()))
+            Arc::clone(quotas.entry(person.into()).or_insert(quota.into()))
         })
     }
 
-    /// Lets in a call of `person`'s, or turns it away at once.
+    /// Admits a call by `person`, or refuses it without waiting.
     pub(crate) fn admit(&self, person: &str) -> Result<Admission, Refusal> {
         let quota = self.of(person);
         let own = Arc::clone(&quota.calls).try_acquire_owned().map_err(|_| {
@@ -93,8 +93,8 @@ impl AdmissionControl {
 }
 
 impl PersonQuota {
-    /// Makes one `decision`. While this person's are expensive, they are made one at a time, on a
-    /// thread that no other call is waiting for.
+    /// Runs `decision`. While this person's decisions are expensive, they run one at a time and
+    /// under `block_in_place`, so that they do not stall other calls.
     pub(crate) fn decide<T>(&self, decision: impl FnOnce() -> T) -> T {
         if !self.is_expensive() || Handle::current().runtime_flavor() != RuntimeFlavor::MultiThread
         {
@@ -106,7 +106,7 @@ impl PersonQuota {
         })
     }
 
-    /// Notes the `fuel` that one of its person's decisions burnt.
+    /// Records the `fuel` that one of this person's decisions used.
     pub(crate) fn burnt(&self, fuel: u64) {
         if fuel >= EXPENSIVE_FUEL {
             *lock(&self.expensive_until) = Some(Instant::now() + EXPENSIVE_FOR);
@@ -119,8 +119,8 @@ impl PersonQuota {
 }
 
 impl Admission {
-    /// Does `work`. While its person's decisions are expensive, only a few of their calls go on at
-    /// once. The others wait here, where they hold no thread and no connection.
+    /// Runs `work`. While the person's decisions are expensive, only [`MAX_EXPENSIVE_CALLS`] of
+    /// their calls run at once. The others wait here, holding no thread and no connection.
     pub(crate) async fn run<Work: Future>(&self, work: Work) -> Work::Output {
         let _slot = match self.quota.is_expensive() {
             true => Some(self.quota.expensive_calls.acquire().await),

@@ -20,22 +20,21 @@ use crate::pipeline::refusals::unknown_tool;
 use crate::pipeline::repeats;
 use crate::tool::ToolCall;
 
-/// A call that has passed every check that needs no word with the application.
+/// A call that has passed every check that needs no request to the application.
 pub(crate) enum Checked<'a> {
     Read(Read<'a>),
     Process,
-    /// With its invocation, if anyone but the gateway is to see it.
+    /// Has an [`Invocation`] if a host's provider or authoriser needs one.
     Mounted(&'a Mounted, Arguments, Option<Box<Invocation>>),
 }
 
-/// A read that has passed its checks.
 pub(crate) struct Read<'a> {
     pub(crate) tool: &'a ReadTool,
     pub(crate) view: View<'a>,
     pub(crate) arguments: Arguments,
 }
 
-/// Checks `call` against the profile, its tool's schema, the policies and the host's own check.
+/// Runs the checks, and returns the checked call.
 pub(crate) async fn admit_call<'a>(
     cx: &'a CallContext<'_>,
     call: &ToolCall,
@@ -77,7 +76,7 @@ fn check_process_call(
     given: &Map<String, Value>,
 ) -> Result<(), Refusal> {
     let keys: &[&str] = match name {
-        // It finds out for itself whether it is offered, from the verdicts that it lists.
+        // `list_processes` does its own check, reusing the verdicts that it needs for its list.
         LIST_PROCESSES if given.keys().all(|key| key == "query") => return Ok(()),
         GET_RUN_STATUS if cx.tools().offers_host_cards()? => &["card"],
         _ if !cx.processes().anything_is_runnable()? => return Err(unknown_tool()),
@@ -107,7 +106,7 @@ pub(crate) fn check_mounted(
 ) -> Result<Arguments, Refusal> {
     cx.judge.allow(named(mounted), unknown_tool)?;
     let arguments = Arguments::check(&mounted.inputs, given, "").map_err(|mut refusal| {
-        // A question, a query or a plan is the model's own to write.
+        // The model writes these tools' arguments itself, so drop the hint to ask the person.
         if let (Some(_), Some(message)) = (mounted.role, refusal.message.strip_suffix(ASK)) {
             refusal.message = message.trim_end().to_owned().into();
         }
@@ -124,7 +123,7 @@ pub(crate) fn check_mounted(
     cx.call_check().check_call(call, &mounted.inputs, true).map(|()| arguments)
 }
 
-/// The invocation of `call`, with its checked `arguments`, if every authoriser allows it.
+/// Builds the [`Invocation`] for `call`, and returns it if every authoriser allows it.
 pub(crate) async fn authorise(
     cx: &CallContext<'_>,
     call: &ToolCall,
@@ -140,7 +139,7 @@ pub(crate) async fn authorise(
     ask_authorisers(cx, &call.tool, said, arguments).await
 }
 
-/// The same for a call of `tool`, of which its host `said` this.
+/// Like [`authorise`], with the host's metadata for the call given as `said`.
 pub(crate) async fn ask_authorisers(
     cx: &CallContext<'_>,
     tool: &str,

@@ -8,7 +8,7 @@ use countersign_store::{Entry, Event, Holder};
 use crate::pipeline::context::CallContext;
 use crate::pipeline::services::Services;
 
-/// Does `work` in a turn of its own. An answer that cannot be recorded, or paid for, is not given.
+/// Runs `work` in a new [`CallContext`]. Withholds the answer if it cannot be logged or charged.
 pub(crate) async fn run<Answer>(
     services: &Services,
     holder: &Holder,
@@ -37,7 +37,7 @@ pub(crate) async fn run<Answer>(
     answer
 }
 
-/// `entry`, with the outcome of its call. A call that was refused has put nothing before a model.
+/// Sets the outcome of `entry`. A refused call showed the model no records, so it lists none.
 fn concluded(mut entry: Entry, refusal: Option<&Refusal>) -> Entry {
     if let Some(refusal) = refusal {
         entry.touched.clear();

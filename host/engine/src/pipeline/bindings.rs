@@ -1,4 +1,4 @@
-//! What has been found out about the names in one set of policies.
+//! Tracks which names in a set of policies fail to resolve.
 
 use std::collections::BTreeSet;
 use std::sync::Arc;
@@ -8,26 +8,25 @@ use countersign_core::policy::Closed;
 use countersign_policy::{Severity, StandardSettings, Unbound};
 use quick_cache::sync::Cache;
 
-/// How many combinations of a person and a catalog are remembered.
+/// How many combinations of a person and a catalog are cached.
 const MAX_REMEMBERED: usize = 4096;
 
-/// What has been found out about the names in one set of policies.
 pub(crate) struct Bindings {
     pub(crate) settings: Vec<StandardSettings>,
     pub(crate) closed: Cache<Digest, Arc<[Closed]>>,
     pub(crate) report: tokio::sync::Mutex<Report>,
 }
 
-/// What the operator is told.
+/// The unresolved names to report to the operator.
 #[derive(Default)]
 pub(crate) struct Report {
-    /// The switches that it holds for.
+    /// The version of the switches that the report applies to.
     switches_version: i64,
-    /// The restrictions that did not bind for someone.
+    /// The restrictions that failed to resolve for at least one person.
     broken: BTreeSet<String>,
-    /// The names that nobody's catalog has had, once there has been a catalog.
+    /// The names missing from every catalog seen so far. `None` before the first catalog.
     absent: Option<BTreeSet<String>>,
-    /// What the store was last given.
+    /// The lines last written to the store.
     pub(crate) stored: Option<Vec<String>>,
     /// Whether this gateway only runs `check`. It sees one person, so its findings must not
     /// replace those of a gateway that serves.
@@ -54,7 +53,7 @@ impl Report {
         };
         let broken = lines(Severity::Restriction);
         self.broken.extend(broken.map(|(line, it)| format!("{line}: {}", it.consequence())));
-        // Without the nearest name, which differs from one person's catalog to another's.
+        // Omits the suggested name, which differs from one person's catalog to another's.
         let absent = lines(Severity::Absent).map(|(line, it)| format!("{line}: {}", it.problem()));
         let mut absent: BTreeSet<_> = absent.collect();
         absent.retain(|line| self.absent.as_ref().is_none_or(|before| before.contains(line)));

@@ -1,4 +1,4 @@
-//! One call: it is checked, authorised, known as a repeat or paid for, and then made.
+//! Handles one tool call: checks it, deduplicates it, charges its budgets, and dispatches it.
 
 use countersign_core::action::{
     ActionKind, DESCRIBE_PROCESS, GET_RUN_STATUS, LIST_PROCESSES, PROCESS_TOOLS, RUN_PROCESS,
@@ -19,23 +19,10 @@ use crate::pipeline::refusals::{key_reused, not_found, outcome_unknown};
 use crate::pipeline::{admit, processes, propose, read, repeats, status};
 use crate::tool::ToolCall;
 
-/// How many ids of one call are corrected, each by making the call again.
+/// How many times one call is retried with an id corrected to the application's spelling.
 const MAX_RESPELT: usize = 4;
-/// The most characters of a key, a task or a call's id.
+/// The maximum length of an idempotency key, a task or a call's id.
 const MAX_LABEL: usize = 200;
-
-/// Refuses a key, a task or an id that could not stand in a header.
-pub(crate) fn check_label(what: &str, label: Option<&str>) -> Result<(), Refusal> {
-    let fits = |label: &str| {
-        (1..=MAX_LABEL).contains(&label.len())
-            && label.bytes().all(|byte| byte.is_ascii_graphic() || byte == b' ')
-    };
-    if label.is_none_or(fits) {
-        return Ok(());
-    }
-    let message = format!("The {what} must be 1 to {MAX_LABEL} printable ASCII characters.");
-    Err(Refusal::new(Code::InvalidValue, message))
-}
 
 pub(crate) async fn answer(
     cx: &CallContext<'_>,
@@ -60,7 +47,7 @@ pub(crate) async fn answer(
     };
     let is_evidence = match kind {
         ActionKind::Read | ActionKind::Resolve => name != GET_RUN_STATUS,
-        // The one write that can be a read is that of a plan.
+        // The only write tool that can also read is `update_plan`.
         _ => is_whole && repeat.is_none() && !cx.tools().makes_a_card(name),
     };
     let answer = match repeat {
@@ -69,7 +56,7 @@ pub(crate) async fn answer(
     };
     match answer {
         Err(refusal) if refusal.code == Code::NotFound => Err(not_found()),
-        // What a write answered is not withheld for its size, nor is a plan that was accepted.
+        // The size limit does not apply to a write's result, or to a stored plan.
         Ok(result) if result.size() > limits.result_bytes.get() && !may_outgrow(entry) => {
             let message =
                 format!("The result is larger than the limit of {} bytes.", limits.result_bytes);
@@ -80,110 +67,6 @@ pub(crate) async fn answer(
             Ok(result)
         }
         answer => answer,
-    }
-}
-
-/// Names `call` in `entry`. A tool's name that is not known is the caller's text, and stays out.
-pub(crate) fn name_in(cx: &CallContext<'_>, entry: &mut Entry, call: &ToolCall) {
-    let name = call.tool.as_str();
-    let is_known = PROCESS_TOOLS.contains(&name)
-        || cx.catalog.tool(name).is_some()
-        || cx.services.mounts.by_name.contains_key(name);
-    let redacted = |label: &String| cx.redactor.redact(label).into_owned();
-    entry.tool = is_known.then(|| name.to_owned());
-    (entry.task, entry.call_id) =
-        (call.task.as_ref().map(redacted), call.id.as_ref().map(redacted));
-}
-
-pub(crate) async fn pay_and_make(
-    cx: &CallContext<'_>,
-    checked: Checked<'_>,
-    call: &ToolCall,
-    mut given: Map<String, Value>,
-    entry: &mut Entry,
-) -> Result<ToolResult, Refusal> {
-    let charges = cx.spending().charges(Measure::Calls, 1);
-    if !charges.is_empty() && !only_follows_up(cx, &checked, call, &given).await? {
-        cx.services.store.budgets().charge(&charges).await?;
-    }
-    let may_be_respelt = !matches!(checked, Checked::Mounted(..));
-    let mut answer = make(cx, checked, call, &given, entry).await;
-    // Policies compare ids as text, so they must judge, and a card must show, the true spelling.
-    for _ in 0..MAX_RESPELT {
-        if !may_be_respelt || !answer.as_ref().is_err_and(|it| it.respell(&mut given)) {
-            break;
-        }
-        answer = make(cx, admit::admit_call(cx, call, &given).await?, call, &given, entry).await;
-    }
-    answer
-}
-
-/// Whether `call` only asks what became of a card or a question, which no budget may hide.
-async fn only_follows_up(
-    cx: &CallContext<'_>,
-    checked: &Checked<'_>,
-    call: &ToolCall,
-    given: &Map<String, Value>,
-) -> Result<bool, Refusal> {
-    let store = &cx.services.store;
-    let Checked::Mounted(Mounted { role, provider: None, .. }, arguments, _) = checked else {
-        return Ok(call.tool == GET_RUN_STATUS);
-    };
-    Ok(match (role, arguments.get("operation").and_then(Value::as_str)) {
-        (Some(ConversationTool::AskUser), _) => {
-            store.conversations().was_asked(&repeats::key_of(cx, call, given)).await?
-        }
-        (Some(ConversationTool::RequestConfirmation), Some(card)) => {
-            let card = store.cards().card(&cx.holder.person, card).await?;
-            card.is_some_and(|card| card.status != CardStatus::AwaitingConfirmation)
-        }
-        _ => false,
-    })
-}
-
-/// Without a key, a proposal is a repeat only while its card is pending, which the store sees to.
-fn applies_once(cx: &CallContext<'_>, checked: &Checked<'_>, call: &ToolCall) -> bool {
-    match checked {
-        _ if cx.tools().makes_a_card(&call.tool) => call.key.is_some(),
-        Checked::Read(_) | Checked::Process => false,
-        Checked::Mounted(mounted, arguments, _) => {
-            let reads_a_plan = mounted.role == Some(ConversationTool::UpdatePlan)
-                && arguments.get("steps").is_none();
-            mounted.tool.kind == ActionKind::Write && !reads_a_plan
-        }
-    }
-}
-
-/// The rarer calls are boxed, so that a read does not carry room for them.
-async fn make(
-    cx: &CallContext<'_>,
-    checked: Checked<'_>,
-    call: &ToolCall,
-    given: &Map<String, Value>,
-    entry: &mut Entry,
-) -> Result<ToolResult, Refusal> {
-    match (checked, call.tool.as_str()) {
-        (Checked::Read(read), _) => read::answer(cx, read, call, entry).await,
-        (Checked::Mounted(mounted, arguments, invocation), _) => {
-            match (mounted.provider.as_deref().zip(invocation), &mounted.card) {
-                (Some((_, invocation)), Some(process)) => {
-                    Box::pin(host_card::propose_call(cx, process, *invocation, given, entry)).await
-                }
-                (Some((provider, invocation)), None) => {
-                    Box::pin(hosted::hand_over(cx, mounted, provider, &arguments, &invocation))
-                        .await
-                }
-                (None, _) => {
-                    Box::pin(dispatch::converse(cx, mounted, &arguments, call, given, entry)).await
-                }
-            }
-        }
-        (Checked::Process, LIST_PROCESSES) => processes::list_processes(cx, given),
-        (Checked::Process, DESCRIBE_PROCESS) => {
-            Box::pin(processes::describe_process(cx, given, entry)).await
-        }
-        (Checked::Process, RUN_PROCESS) => Box::pin(propose::run_process(cx, given, entry)).await,
-        (Checked::Process, _) => Box::pin(status::get_run_status(cx, given, entry)).await,
     }
 }
 
@@ -227,4 +110,121 @@ pub(crate) async fn once(
     };
     store.conversations().end_once(repeat, outcome.as_ref()).await?;
     answer
+}
+
+pub(crate) async fn pay_and_make(
+    cx: &CallContext<'_>,
+    checked: Checked<'_>,
+    call: &ToolCall,
+    mut given: Map<String, Value>,
+    entry: &mut Entry,
+) -> Result<ToolResult, Refusal> {
+    let charges = cx.spending().charges(Measure::Calls, 1);
+    if !charges.is_empty() && !only_follows_up(cx, &checked, call, &given).await? {
+        cx.services.store.budgets().charge(&charges).await?;
+    }
+    let may_be_respelt = !matches!(checked, Checked::Mounted(..));
+    let mut answer = make(cx, checked, call, &given, entry).await;
+    // Policies compare ids as text, so they and the card must get the application's spelling.
+    for _ in 0..MAX_RESPELT {
+        if !may_be_respelt || !answer.as_ref().is_err_and(|it| it.respell(&mut given)) {
+            break;
+        }
+        answer = make(cx, admit::admit_call(cx, call, &given).await?, call, &given, entry).await;
+    }
+    answer
+}
+
+/// Dispatches the call. Rarer branches are boxed, to keep a read's future small.
+async fn make(
+    cx: &CallContext<'_>,
+    checked: Checked<'_>,
+    call: &ToolCall,
+    given: &Map<String, Value>,
+    entry: &mut Entry,
+) -> Result<ToolResult, Refusal> {
+    match (checked, call.tool.as_str()) {
+        (Checked::Read(read), _) => read::answer(cx, read, call, entry).await,
+        (Checked::Mounted(mounted, arguments, invocation), _) => {
+            match (mounted.provider.as_deref().zip(invocation), &mounted.card) {
+                (Some((_, invocation)), Some(process)) => {
+                    Box::pin(host_card::propose_call(cx, process, *invocation, given, entry)).await
+                }
+                (Some((provider, invocation)), None) => {
+                    Box::pin(hosted::hand_over(cx, mounted, provider, &arguments, &invocation))
+                        .await
+                }
+                (None, _) => {
+                    Box::pin(dispatch::converse(cx, mounted, &arguments, call, given, entry)).await
+                }
+            }
+        }
+        (Checked::Process, LIST_PROCESSES) => processes::list_processes(cx, given),
+        (Checked::Process, DESCRIBE_PROCESS) => {
+            Box::pin(processes::describe_process(cx, given, entry)).await
+        }
+        (Checked::Process, RUN_PROCESS) => Box::pin(propose::run_process(cx, given, entry)).await,
+        (Checked::Process, _) => Box::pin(status::get_run_status(cx, given, entry)).await,
+    }
+}
+
+/// Whether `call` only asks for the outcome of a card or question. No budget may block that.
+async fn only_follows_up(
+    cx: &CallContext<'_>,
+    checked: &Checked<'_>,
+    call: &ToolCall,
+    given: &Map<String, Value>,
+) -> Result<bool, Refusal> {
+    let store = &cx.services.store;
+    let Checked::Mounted(Mounted { role, provider: None, .. }, arguments, _) = checked else {
+        return Ok(call.tool == GET_RUN_STATUS);
+    };
+    Ok(match (role, arguments.get("operation").and_then(Value::as_str)) {
+        (Some(ConversationTool::AskUser), _) => {
+            store.conversations().was_asked(&repeats::key_of(cx, call, given)).await?
+        }
+        (Some(ConversationTool::RequestConfirmation), Some(card)) => {
+            let card = store.cards().card(&cx.holder.person, card).await?;
+            card.is_some_and(|card| card.status != CardStatus::AwaitingConfirmation)
+        }
+        _ => false,
+    })
+}
+
+/// Whether `call` goes through [`once`]. The store itself deduplicates pending cards with no key.
+fn applies_once(cx: &CallContext<'_>, checked: &Checked<'_>, call: &ToolCall) -> bool {
+    match checked {
+        _ if cx.tools().makes_a_card(&call.tool) => call.key.is_some(),
+        Checked::Read(_) | Checked::Process => false,
+        Checked::Mounted(mounted, arguments, _) => {
+            let reads_a_plan = mounted.role == Some(ConversationTool::UpdatePlan)
+                && arguments.get("steps").is_none();
+            mounted.tool.kind == ActionKind::Write && !reads_a_plan
+        }
+    }
+}
+
+/// Copies `call`'s names into `entry`. An unknown tool name is untrusted text, and is left out.
+pub(crate) fn name_in(cx: &CallContext<'_>, entry: &mut Entry, call: &ToolCall) {
+    let name = call.tool.as_str();
+    let is_known = PROCESS_TOOLS.contains(&name)
+        || cx.catalog.tool(name).is_some()
+        || cx.services.mounts.by_name.contains_key(name);
+    let redacted = |label: &String| cx.redactor.redact(label).into_owned();
+    entry.tool = is_known.then(|| name.to_owned());
+    (entry.task, entry.call_id) =
+        (call.task.as_ref().map(redacted), call.id.as_ref().map(redacted));
+}
+
+/// Refuses an idempotency key, a task or a call's id that would not be valid in an HTTP header.
+pub(crate) fn check_label(what: &str, label: Option<&str>) -> Result<(), Refusal> {
+    let fits = |label: &str| {
+        (1..=MAX_LABEL).contains(&label.len())
+            && label.bytes().all(|byte| byte.is_ascii_graphic() || byte == b' ')
+    };
+    if label.is_none_or(fits) {
+        return Ok(());
+    }
+    let message = format!("The {what} must be 1 to {MAX_LABEL} printable ASCII characters.");
+    Err(Refusal::new(Code::InvalidValue, message))
 }

@@ -1,4 +1,4 @@
-//! What `call-check` policies are given: exactly what the application gets or holds, and no secret.
+//! Runs `call-check` policies. They see the exact values that the application does, and no secret.
 
 use countersign_core::arguments::Arguments;
 use countersign_core::catalog::{Input, Process, ReadTool, Spelling};
@@ -16,7 +16,7 @@ pub(crate) struct CallCheck<'a> {
 }
 
 impl CallCheck<'_> {
-    /// Lets `call` go ahead, or refuses it. `inputs` declare its arguments.
+    /// Allows or refuses `call`. `inputs` declare its arguments.
     pub(crate) fn check_call<'i>(
         self,
         call: Call,
@@ -34,8 +34,8 @@ impl CallCheck<'_> {
         })
     }
 
-    /// Lets `filter` select records for `process`, or refuses it. It is a search, so it is judged as
-    /// a call of each of the entity's tools that could be called with some of its keys.
+    /// Allows or refuses `filter` for `process`. A filter is a search, so it is checked as a call
+    /// to each of the entity's read tools that could be called with some of its keys.
     pub(crate) fn check_filter(self, process: &Process, filter: &Arguments) -> Result<(), Refusal> {
         let tools =
             self.judge.catalog().tools().filter(|it| Some(&it.entity) == process.entity.as_ref());
@@ -52,7 +52,6 @@ impl CallCheck<'_> {
         Ok(())
     }
 
-    /// Lets `tool` be called with `arguments`, or refuses it.
     pub(crate) fn check_read_call(
         self,
         tool: &ReadTool,
@@ -68,7 +67,7 @@ impl CallCheck<'_> {
         self.check_call(call, tool.parameters.iter().map(|it| &it.input), true)
     }
 
-    /// No policy may see a secret, and redacted text can hide the very word that a rule tests.
+    /// Refuses a call with a secret. Policies must not see it, and redaction could defeat a rule.
     fn refuse_secrets(self, call: &Call) -> Result<(), Refusal> {
         if let Some(path) = self.redactor.first_secret(&call.arguments) {
             let problem = "holds what looks like a secret, which is never passed on. Leave it out.";

@@ -16,14 +16,14 @@ use crate::pipeline::services::Services;
 pub struct Card {
     /// Its id.
     pub id: String,
-    /// Its page. The link signs nobody in.
+    /// The URL of its page. The link carries no credential.
     pub url: String,
-    /// Where it stands.
+    /// Its status.
     pub status: CardStatus,
-    /// What it came to, once it is finished.
+    /// The overall result, once it is finished.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub conclusion: Option<Conclusion>,
-    /// The digest of its id and of all that it shows. A confirmation must name it.
+    /// The digest of its id and of all that it shows. A confirmation must supply it.
     pub digest: Digest,
     /// The label of the assistant that proposed it.
     pub assistant: String,
@@ -41,7 +41,7 @@ pub struct Card {
     pub refusal: Option<Refusal>,
     /// What became of each record, those that went wrong first. Empty while it is pending.
     pub records: Vec<Outcome>,
-    /// Where its run stands now, if it is a step of one and has been sent.
+    /// The current status of its run, if it is a step of one and has been sent.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub run: Option<RunStatus>,
 }

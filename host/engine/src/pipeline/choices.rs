@@ -18,10 +18,10 @@ use crate::pipeline::conceal::as_id;
 use crate::pipeline::context::CallContext;
 use crate::pipeline::select::READS_AT_ONCE;
 
-/// The most possible values listed for one input. Others may still be given.
+/// The maximum number of choices listed for one input. Unlisted ones are still accepted.
 const MAX_CHOICES: usize = 25;
 
-/// What the assistant needs to fill `form` in.
+/// Describes `form` for the assistant: its input schema, and the choices for each input.
 pub(crate) async fn describe_form(
     cx: &CallContext<'_>,
     process: &Process,
@@ -29,7 +29,7 @@ pub(crate) async fn describe_form(
 ) -> Result<Map<String, Value>, Refusal> {
     let mut possible = Map::new();
     for input in form.inputs().iter().filter(|input| input.has_choices) {
-        // As with a nested list, nothing is listed of an entity of which no field is shown.
+        // As with a nested list, list no records of an entity that has no visible field.
         if source_of(cx, input)?.is_some_and(|view| view.fields().next().is_none()) {
             continue;
         }
@@ -55,7 +55,7 @@ pub(crate) async fn describe_form(
     Ok(description)
 }
 
-/// Refuses a value that is not among its input's possible ones, and gives the others' labels.
+/// Refuses a value that is not among its input's choices. Returns the labels of the chosen values.
 pub(crate) async fn check_choices<'f>(
     cx: &CallContext<'_>,
     process: &Process,
@@ -77,7 +77,7 @@ pub(crate) async fn check_choices<'f>(
     Ok(labels)
 }
 
-/// The label of `choice`. If it is a record's, only what the whitelist shows of that record stays.
+/// The label of `choice`. A record's label keeps only the values that the whitelist shows.
 async fn label_of(
     cx: &CallContext<'_>,
     input: &Input,

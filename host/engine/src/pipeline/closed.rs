@@ -1,4 +1,5 @@
-//! Finds what a restriction that names nothing may have meant for one person, and tells the operator.
+//! Fails closed when a restriction's name does not resolve: finds what it may have meant, so that
+//! the call can block it, and reports it to the operator.
 
 use std::sync::Arc;
 
@@ -14,7 +15,7 @@ use crate::name_check::CallerNames;
 use crate::pipeline::policies::Policies;
 use crate::pipeline::services::Services;
 
-/// What must be closed to this person, for whom `whole` is the application's catalog.
+/// What to block for this person, given their `whole` catalog.
 pub(crate) async fn in_whole(
     services: &Services,
     policies: &Policies,
@@ -47,8 +48,8 @@ pub(crate) async fn in_whole(
     Ok(closed)
 }
 
-/// The same for a catalog that may be only a `part`. A part lacks more names than the
-/// whole, so the whole is read only if the part would close something.
+/// Like [`in_whole`], for a catalog that may be partial. More names fail to resolve in a `part`, so
+/// if it would block anything, the whole catalog is read and decides.
 pub(crate) async fn in_part(
     services: &Services,
     policies: &Policies,
@@ -64,7 +65,7 @@ pub(crate) async fn in_part(
     in_whole(services, policies, holder, caller, &whole).await
 }
 
-/// Stands for all that the check depends on beside the policies.
+/// The cache key: a digest of every input to the check except the policies.
 fn key(holder: &Holder, caller: &Caller, catalog: &Catalog) -> Digest {
     let (identity, digest) = (&caller.identity, catalog.digest().hex());
     let version = holder.switches_version.to_string();

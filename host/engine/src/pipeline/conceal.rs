@@ -1,5 +1,5 @@
-//! Reads the records that the application's words may quote, so that their hidden values can be
-//! taken out before those words are stored or shown.
+//! Reads the records that the application's messages may quote, so that their hidden values can be
+//! removed before the messages are stored or shown.
 
 use countersign_core::arguments::Arguments;
 use countersign_core::catalog::Process;
@@ -19,7 +19,7 @@ use crate::pipeline::select;
 use crate::pipeline::select::READS_AT_ONCE;
 use crate::pipeline::services::Services;
 
-/// What some words of the application's are about, and for whom.
+/// The caller, records and inputs that a message from the application may refer to.
 #[derive(Clone, Copy)]
 pub(crate) struct Topic<'a> {
     pub(crate) services: &'a Services,
@@ -27,13 +27,13 @@ pub(crate) struct Topic<'a> {
     pub(crate) redactor: &'a Redactor,
     pub(crate) quotable: &'a Quotable,
     pub(crate) inputs: &'a Map<String, Value>,
-    /// The card's records, as far as they were read just before the words were said.
+    /// Those of the card's records that were read just before the request.
     pub(crate) before: &'a [Record],
 }
 
 impl<'a> Topic<'a> {
-    /// A concealer for the records that were read before, those that inputs name, and the card's
-    /// records with these `ids` as they are now. It fails if one that it needs cannot be read.
+    /// Builds a concealer from the `before` records, the records that inputs name, and fresh reads
+    /// of the card's records with these `ids`. Fails if a needed record cannot be read.
     pub(crate) async fn concealer(self, ids: Vec<String>) -> Result<Concealer<'a>, Refusal> {
         let Self { quotable, before, .. } = self;
         let own = quotable.entity.clone().unwrap_or_default();
@@ -55,7 +55,7 @@ impl<'a> Topic<'a> {
                 Ok(Fetched::Found(record)) => {
                     concealer.add_record(&entity, &record, quotable.clear(&entity));
                 }
-                // A source of possible values that the catalog lacks may be no entity at all.
+                // A source of choices that the catalog lacks may not be an entity at all.
                 _ if was_read || !quotable.knows(&entity) => {}
                 Ok(Fetched::Gone | Fetched::OutOfReach) => concealer.lack_a_record(),
                 Err(refusal) => return Err(refusal),
@@ -64,7 +64,7 @@ impl<'a> Topic<'a> {
         Ok(concealer)
     }
 
-    /// Conceals the words at the `position` of a run of `process` over the records with these `ids`.
+    /// Conceals hidden values in the text at `position`, for a run over the records `ids`.
     pub(crate) async fn conceal_position(
         self,
         process: &str,
@@ -80,8 +80,8 @@ impl<'a> Topic<'a> {
         Ok(())
     }
 
-    /// A concealer that withholds all words, for when the records cannot be read and there is no
-    /// later chance.
+    /// A concealer that withholds all text, for when reading the records failed and cannot be
+    /// retried.
     pub(crate) fn withholding(self) -> Concealer<'a> {
         let mut concealer = Concealer::new(self.redactor);
         concealer.lack_a_record();
@@ -102,7 +102,7 @@ impl<'a> Topic<'a> {
     }
 }
 
-/// Where the run that was last at `course` stands now, as it may be kept and shown.
+/// Reads the current position of the run `course`, concealed and redacted for storage and display.
 pub(crate) async fn observed(
     services: &Services,
     caller: &Caller,
@@ -123,7 +123,7 @@ pub(crate) async fn observed(
     Ok(position.redacted(redactor))
 }
 
-/// `earlier`, with what the application may quote when it runs `process` with these `inputs`.
+/// Adds to `earlier` what the application may quote when it runs `process` with these `inputs`.
 pub(crate) fn quotable_for(
     cx: &CallContext<'_>,
     process: &Process,
@@ -174,7 +174,7 @@ pub(crate) async fn concealed_read(
     conceal_refusal(cx, refusal, &quotable, &Map::new(), ids).await
 }
 
-/// The application's own words are in the data of a refusal that it made itself.
+/// Conceals hidden values in an `ApplicationRefused`, whose data is the application's text.
 async fn conceal_refusal(
     cx: &CallContext<'_>,
     mut refusal: Refusal,

@@ -1,4 +1,4 @@
-//! Confirmation: everything is decided again, and then the card is claimed, or closed.
+//! Confirmation: runs every check again, and then claims the card or refuses it.
 
 use std::sync::Arc;
 
@@ -20,7 +20,7 @@ use crate::pipeline::run::Run;
 use crate::pipeline::services::Services;
 use crate::pipeline::{choices, conceal, halt, plan, select};
 
-/// Why a confirmed card does not run, and the places of the records that are the cause.
+/// Why a confirmed card does not run, with the indexes of any records that changed.
 struct Stopped {
     refusal: Refusal,
     drifted: Vec<(usize, NotSent)>,
@@ -32,17 +32,17 @@ impl From<Refusal> for Stopped {
     }
 }
 
-/// What a card that passed needs in order to run, beside its steps.
+/// What a card that passed its checks needs in order to run, besides its steps.
 struct Cleared {
-    /// The run that it moves on.
+    /// The run that the card continues.
     resumed: Option<RunRecord>,
-    /// What the answers may quote.
+    /// What the application's replies may quote.
     quotable: Quotable,
     host_call: Option<ConfirmedCall>,
 }
 
-/// Returns once `card` is no longer pending. The work is a task of its own, because a claim that
-/// was abandoned with its request would leave the card running with nobody to run it.
+/// Returns once the card has left the pending state. The work is spawned, because a request
+/// cancelled after the claim would leave the card marked as running with nothing to run it.
 pub(crate) async fn begin(services: &Arc<Services>, consent: Consent) -> Result<(), Error> {
     let (tell, told) = oneshot::channel();
     let shared = Arc::clone(services);
@@ -66,7 +66,7 @@ pub(crate) async fn begin(services: &Arc<Services>, consent: Consent) -> Result<
     told.await.unwrap_or_else(|_| Err(failed().into()))
 }
 
-/// The run, unless the card was refused or someone else got to it first.
+/// Checks and claims the card. `None` if it was refused, or another request claimed it first.
 async fn claim(services: Arc<Services>, consent: Consent) -> Result<Option<Run>, Error> {
     let (holder, card) = (consent.holder(), consent.card());
     let redactor = services.redactor(holder).await?;
@@ -86,7 +86,7 @@ async fn claim(services: Arc<Services>, consent: Consent) -> Result<Option<Run>,
             let confirmed = Entry { outcome, ..entry.clone() };
             let claim = services.store.claim(card.clone(), confirmed).await?;
             if claim.is_none() && resumed.is_some() {
-                // If the card is still pending, it lost its run to another card.
+                // If the card is still pending, another card has advanced its run.
                 entry.outcome = Some(Code::Changed.to_string());
                 services.store.cards().refuse(card, &moved_on(), &[], entry).await?;
             }
@@ -114,7 +114,7 @@ async fn claim(services: Arc<Services>, consent: Consent) -> Result<Option<Run>,
     }
 }
 
-/// A turn for the confirmation of `proposal`, which relies on nothing remembered.
+/// A context for confirming `proposal`, with a fresh identity and no cached verdicts.
 async fn fresh_context<'a>(
     services: &'a Services,
     holder: &'a Holder,
@@ -132,7 +132,7 @@ async fn fresh_context<'a>(
     CallContext::over(services, holder, &proposal.assistant, redactor, caller, catalog).await
 }
 
-/// Makes the proposal's checks again, on the records as they are now. It must come to the same.
+/// Repeats the proposal's checks on the current records. The resulting steps must be the same.
 async fn decide_again(cx: &CallContext<'_>, proposal: &Proposal) -> Result<Cleared, Stopped> {
     if !cx.tools().in_profile(proposal.tool()) {
         let message = "The assistant that proposed this may no longer propose changes.";

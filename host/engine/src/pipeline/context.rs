@@ -1,4 +1,4 @@
-//! One call or one confirmation: one person, one catalog and one set of policies throughout.
+//! The context of one call or confirmation, with a fixed person, catalog and set of policies.
 
 use std::sync::{Arc, Mutex};
 
@@ -32,12 +32,12 @@ pub(crate) struct CallContext<'a> {
     pub(crate) redactor: &'a Redactor,
     pub(crate) judge: Judge,
     pub(crate) profile: &'a Profile,
-    /// What the answer costs. It is taken together with the turn's audit entry.
+    /// Budget charges for the answer, applied together with the call's audit entry.
     pub(crate) owed: Mutex<Vec<Charge>>,
 }
 
 impl<'a> CallContext<'a> {
-    /// Begins a turn for the assistant that is `holder`, on what was lately learnt of its person.
+    /// A context for a call by the assistant `holder`. It may use a cached identity and verdicts.
     pub(crate) async fn recent(
         services: &'a Services,
         holder: &'a Holder,
@@ -57,8 +57,8 @@ impl<'a> CallContext<'a> {
         Ok(cx)
     }
 
-    /// Begins a turn for `holder`'s person, judged as the doing of `assistant`. The `catalog` may
-    /// be only the part that the turn needs.
+    /// A context for `holder`'s person, in which policies see `assistant` as the caller. `catalog`
+    /// may be only the part that the call needs.
     pub(crate) async fn over(
         services: &'a Services,
         holder: &'a Holder,
@@ -75,7 +75,7 @@ impl<'a> CallContext<'a> {
         Ok(cx)
     }
 
-    /// A turn in which nothing has been closed yet for a restriction that names nothing.
+    /// A context that does not yet block anything for unresolved restrictions. See [`closed`].
     async fn unchecked(
         services: &'a Services,
         holder: &'a Holder,
@@ -112,12 +112,12 @@ impl<'a> CallContext<'a> {
         Ok(Self { services, holder, assistant, caller, catalog, redactor, judge, profile, owed })
     }
 
-    /// An entry about a change of the gateway's own state. The call's own entry has its decisions.
+    /// An audit entry for a change to the gateway's state. Decisions go in the call's own entry.
     pub(crate) fn entry(&self, event: Event) -> Entry {
         Entry { tenant: self.caller.identity.facts.tenant.clone(), ..self.holder.entry(event) }
     }
 
-    /// `entry`, with this turn's digests and the decisions that no earlier entry has.
+    /// Adds to `entry` this call's digests, and the decisions that no earlier entry recorded.
     pub(crate) fn attest(&self, entry: Entry) -> Result<Entry, StoreError> {
         let entry = Entry { connector: Some(self.services.application.digest()), ..entry };
         self.judge.attest(entry)
@@ -128,7 +128,7 @@ impl<'a> CallContext<'a> {
         self.judge.view_of(name)
     }
 
-    /// An application may answer a credential that it no longer knows with an empty list.
+    /// Rechecks the credential, since an application may answer a revoked one with an empty list.
     pub(crate) async fn trust_empty_list(&self) -> Result<(), Refusal> {
         self.services.identify(self.holder, Freshness::Fresh).await.map(drop)
     }

@@ -1,4 +1,4 @@
-//! Checks a credential for the application that someone has just given.
+//! Validates a newly supplied credential for the application.
 
 use countersign_core::refusal::Code;
 use countersign_files::TokenFlaw;
@@ -9,7 +9,7 @@ use crate::Error;
 use crate::connector::Identity;
 use crate::pipeline::services::Services;
 
-/// Asks the application whose newly given `credential` this is.
+/// Asks the application who owns `credential`.
 pub(crate) async fn owner_of(
     services: &Services,
     credential: &SecretString,
@@ -39,7 +39,7 @@ fn check_credential(services: &Services, credential: &SecretString) -> Result<()
     if let Some(flaw) = TokenFlaw::certain(token) {
         return Err(Error::Invalid(format!("the application's token {flaw}")));
     }
-    // Behind `Bearer `, the gateway's own token would still reach the application.
+    // Strip a prefix such as `Bearer `, which would let a gateway token reach the application.
     let token = token.rsplit(' ').next().unwrap_or(token);
     if TokenKind::is_issued_here(token)
         || services.auth.sign_in.as_ref().is_some_and(|it| it.is_addressed_here(token))

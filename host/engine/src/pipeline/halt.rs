@@ -1,4 +1,4 @@
-//! The screen at which a run waits. The proposal and the confirmation of its next card both read it here.
+//! Reads the screen at which a run is halted, both to propose and to confirm the run's next card.
 
 use std::sync::Arc;
 
@@ -16,18 +16,50 @@ use crate::pipeline::context::CallContext;
 use crate::pipeline::refusals::{changed, moved_on};
 use crate::pipeline::{conceal, select};
 
-/// A run that waits at a screen which a card can bear.
+/// A run that is halted at a screen that a card can show.
 pub(crate) struct Halt {
     pub(crate) run: StoredRun,
     /// The process, from that screen on.
     pub(crate) process: Process,
     pub(crate) form: Form,
     pub(crate) screen: ShownScreen,
-    /// The entities of what the screen shows.
+    /// The entities whose data the screen shows.
     pub(crate) entities: Vec<String>,
 }
 
-/// The halt that `proposal` was made at, if it continues a run. It must be as the card shows it.
+/// Reads the screen at which `run` is halted, and checks that a card can show it.
+pub(crate) async fn read_screen(
+    cx: &CallContext<'_>,
+    process: &Process,
+    mut run: StoredRun,
+) -> Result<Halt, Refusal> {
+    halted(&run.course.position.stage)?;
+    if process.durable {
+        return Err(not_runnable(process, "it now runs only as a job"));
+    }
+    cx.processes().runs(process)?;
+    run.course.position =
+        conceal::observed(cx.services, &cx.caller, &run.course, cx.redactor).await?;
+    let page = halted(&run.course.position.stage)?;
+    let (process, form) = admit_screen(cx, process, &page.screen).await?;
+    // Earlier screens' inputs are still part of the run, and its next step would act on them.
+    form.refuse_closed_names(&run.course.inputs, "inputs")?;
+
+    let views = views_of(cx, page)?;
+    let mut screen = ShownScreen::new(page, &views, cx.redactor);
+    if page.screen.has_list() || page.list.is_some() {
+        let list = page.list.as_ref().and_then(|list| {
+            let view = views.iter().find(|view| view.entity().name == list.entity)?;
+            ShownList::new(list, view, cx.redactor)
+        });
+        let closed = "its screen lists records that the assistant is not shown";
+        screen.list = Some(list.ok_or_else(|| not_runnable(&process, closed))?);
+    }
+    let entities = views.iter().map(|view| view.entity().name.clone()).collect();
+    Ok(Halt { run, process, form, screen, entities })
+}
+
+/// Rereads the screen of the run that `proposal` continues, if any. It must still match the card.
 pub(crate) async fn halt_again(
     cx: &CallContext<'_>,
     process: &Process,
@@ -43,7 +75,7 @@ pub(crate) async fn halt_again(
     Ok(Some(halt))
 }
 
-/// The step that passes `halt`'s screen. It stands for all that the run has yet to do.
+/// Plans the step that submits `halt`'s screen. It carries the run's records and pending effects.
 pub(crate) async fn plan_screen(
     cx: &CallContext<'_>,
     halt: &Halt,
@@ -59,15 +91,15 @@ pub(crate) async fn plan_screen(
     Ok(step)
 }
 
-/// `process` from `screen` on, and that screen's form, if the policies allow a screen that they
-/// may never have seen.
+/// Checks `screen` against the policies, which may not have seen it in the catalog. Returns
+/// `process` from that screen on, and the screen's form.
 pub(crate) async fn admit_screen(
     cx: &CallContext<'_>,
     process: &Process,
     screen: &Screen,
 ) -> Result<(Process, Form), Refusal> {
-    // A catalog of its own, since a verdict is computed again from the catalog that it names.
-    // That is stored in the clear, hence the outline.
+    // The screen gets its own catalog, since a verdict is replayed from the catalog that it names.
+    // Catalogs are stored unencrypted, so this one has only the screen's outline.
     let asked = process.at(&screen.outline());
     let catalog = Arc::new(Catalog::new(Vec::new(), Vec::new(), vec![asked.clone()]));
     let CallContext { services, holder, assistant, redactor, .. } = *cx;
@@ -88,7 +120,7 @@ pub(crate) async fn admit_screen(
     Ok((process, form))
 }
 
-/// The entities that `page` draws on, as this person may see them.
+/// The entities that `page` shows, as this person may see them.
 pub(crate) fn views_of<'a>(cx: &'a CallContext<'_>, page: &Page) -> Result<Vec<View<'a>>, Refusal> {
     let fields = page.values.iter().filter_map(|value| value.field.as_ref());
     let listed = page.list.iter().map(|list| &list.entity);
@@ -96,39 +128,7 @@ pub(crate) fn views_of<'a>(cx: &'a CallContext<'_>, page: &Page) -> Result<Vec<V
     entities.filter(|it| cx.catalog.entity(it).is_some()).map(|it| cx.view(it)).collect()
 }
 
-/// Reads the screen at which `run` waits, and decides whether a card can bear it.
-pub(crate) async fn read_screen(
-    cx: &CallContext<'_>,
-    process: &Process,
-    mut run: StoredRun,
-) -> Result<Halt, Refusal> {
-    halted(&run.course.position.stage)?;
-    if process.durable {
-        return Err(not_runnable(process, "it now runs only as a job"));
-    }
-    cx.processes().runs(process)?;
-    run.course.position =
-        conceal::observed(cx.services, &cx.caller, &run.course, cx.redactor).await?;
-    let page = halted(&run.course.position.stage)?;
-    let (process, form) = admit_screen(cx, process, &page.screen).await?;
-    // They are still in the run, and its next step would act on them.
-    form.refuse_closed_names(&run.course.inputs, "inputs")?;
-
-    let views = views_of(cx, page)?;
-    let mut screen = ShownScreen::new(page, &views, cx.redactor);
-    if page.screen.has_list() || page.list.is_some() {
-        let list = page.list.as_ref().and_then(|list| {
-            let view = views.iter().find(|view| view.entity().name == list.entity)?;
-            ShownList::new(list, view, cx.redactor)
-        });
-        let closed = "its screen lists records that the assistant is not shown";
-        screen.list = Some(list.ok_or_else(|| not_runnable(&process, closed))?);
-    }
-    let entities = views.iter().map(|view| view.entity().name.clone()).collect();
-    Ok(Halt { run, process, form, screen, entities })
-}
-
-/// The run's records as they are now, since its own earlier steps may have changed them.
+/// Rereads the run's records, since its earlier steps may have changed them.
 pub(crate) async fn records_of(cx: &CallContext<'_>, halt: &Halt) -> Result<Vec<Record>, Refusal> {
     let (process, pins) = (&halt.process, &halt.run.course.records);
     let ids = pins.iter().map(|pin| pin.id.clone()).collect();

@@ -1,4 +1,4 @@
-//! What is remembered of callers between calls.
+//! Identifies callers in the application, and caches the results between calls.
 
 use std::collections::HashMap;
 use std::sync::{Arc, Mutex};
@@ -11,11 +11,11 @@ use secrecy::SecretString;
 
 use crate::connector::{Application, Identity};
 
-/// How long a role that was taken away can still be relied on, except at confirmation.
+/// How long facts are cached, and so how long a revoked role still works, except at confirmation.
 pub(crate) const FACTS_LIFETIME: SignedDuration = SignedDuration::from_secs(60);
 
-/// What the gateway remembers between calls. Each part has the version of the store that
-/// it was read at, so another process's change holds from the next call.
+/// Data cached between calls. The redactor and the switches carry the store version that they were
+/// read at, so another process's change applies from the next call.
 #[derive(Default)]
 pub(crate) struct CallerCache {
     pub(crate) identities: Mutex<HashMap<String, CachedIdentity>>,
@@ -23,21 +23,20 @@ pub(crate) struct CallerCache {
     pub(crate) switches: Mutex<Option<(i64, Arc<Switches>)>>,
 }
 
-/// What the application said of a credential.
 pub(crate) struct CachedIdentity {
     pub(crate) identity: Identity,
     pub(crate) asked_at: Timestamp,
     pub(crate) credential: SecretString,
 }
 
-/// Whether remembered facts will do.
+/// Whether cached facts are acceptable (`Recent`) or must be read again (`Fresh`).
 #[derive(Clone, Copy, PartialEq)]
 pub(crate) enum Freshness {
     Recent,
     Fresh,
 }
 
-/// The `person` whose `credential` this must still be, with the facts that the application gives.
+/// Asks the application who owns `credential`, and refuses unless it is still `person`.
 pub async fn whoami(
     application: &dyn Application,
     person: &str,

@@ -1,4 +1,4 @@
-//! Asks the policies on behalf of one subject, and keeps the trail of what they answered.
+//! Evaluates the policies for one subject, and collects their decisions for the audit log.
 
 use std::collections::HashMap;
 use std::sync::{Arc, Mutex};
@@ -25,11 +25,11 @@ use crate::pipeline::admission::PersonQuota;
 use crate::pipeline::policies::Policies;
 use crate::pipeline::refusals::connector_fault;
 
-/// One turn's access to the policies and the switches.
+/// One call's access to the policies and the switches.
 pub(crate) struct Judge {
     policies: Arc<Policies>,
     switches: Arc<Switches>,
-    /// What a restriction that names nothing may have meant.
+    /// What is blocked because a restriction's name did not resolve.
     closed: Arc<[Closed]>,
     catalog: Arc<Catalog>,
     subject: Subject,
@@ -37,15 +37,15 @@ pub(crate) struct Judge {
     counts: Decisions,
     trail: Mutex<Trail>,
     whitelists: Mutex<HashMap<String, Arc<Whitelist>>>,
-    /// With these, an earlier answer to the same question will do.
-    circumstances: Option<CacheScope>,
+    /// The scope for the verdict cache. `None` disables the cache.
+    cache_scope: Option<CacheScope>,
 }
 
 #[derive(Default)]
 struct Trail {
     decisions: Vec<Decision>,
     monitored: Vec<Monitored>,
-    /// The rule that turned the call down.
+    /// The rule that refused the call.
     ruling: Option<Ruling>,
 }
 
@@ -68,16 +68,16 @@ impl Judge {
             counts,
             trail: Mutex::default(),
             whitelists: Mutex::default(),
-            circumstances: None,
+            cache_scope: None,
         }
     }
 
-    /// Lets it go by what these policies have answered before, on the very same input.
+    /// Enables the cache of these policies' earlier verdicts on identical input.
     pub(crate) fn allow_recall(&mut self) {
-        self.circumstances = CacheScope::of(&self.subject, &self.catalog);
+        self.cache_scope = CacheScope::of(&self.subject, &self.catalog);
     }
 
-    /// Keeps these from the subject, whatever the policies say.
+    /// Blocks `closed` for the subject, whatever the policies say.
     pub(crate) fn close(&mut self, closed: Arc<[Closed]>) {
         self.closed = closed;
     }
@@ -122,24 +122,23 @@ impl Judge {
         self.view(self.catalog.entity(name).ok_or_else(undeclared)?)
     }
 
-    /// A verdict for each of `tools`.
     pub(crate) fn tools(&self, tools: &[&ReadTool]) -> Result<Vec<Verdict>, Refusal> {
         let items: Vec<_> = tools.iter().copied().map(evidence::tool_item).collect();
         self.runnability(Question::Tools(tools.iter().map(|it| it.name.clone()).collect()), &items)
     }
 
-    /// A verdict for each of the things that no catalog has.
+    /// A verdict for each item that is not in the catalog: a mounted tool, a resource or a skill.
     pub(crate) fn named(&self, named: Vec<Named>) -> Result<Vec<Verdict>, Refusal> {
         let items: Vec<_> = named.iter().map(Named::item).collect();
         self.runnability(Question::Named(named.clone()), &items)
     }
 
-    /// Lets `named` be used, or refuses it. What is hidden is answered as `missing`.
+    /// Allows or refuses `named`. A hidden item gets the `missing` refusal.
     pub(crate) fn allow(&self, named: Named, missing: fn() -> Refusal) -> Result<(), Refusal> {
         self.abide_by(self.named(vec![named])?.pop(), missing)
     }
 
-    /// Goes by the `verdict` on one item. What is hidden is answered as `missing`.
+    /// Enforces the `verdict` on one item. A hidden item gets the `missing` refusal.
     pub(crate) fn abide_by(
         &self,
         verdict: Option<Verdict>,
@@ -157,7 +156,7 @@ impl Judge {
         }
     }
 
-    /// A verdict for each of `processes`. No policy can outweigh a switch or a missing permission.
+    /// A verdict for each of `processes`. No policy can override a switch or a missing permission.
     pub(crate) fn processes(&self, processes: &[&Process]) -> Result<Vec<Verdict>, Refusal> {
         let items: Vec<_> = processes.iter().copied().map(Item::Process).collect();
         self.runnability(Question::Processes(names(processes)), &items)
@@ -203,13 +202,13 @@ impl Judge {
         }
     }
 
-    /// Notes that `ruling` turned the call down, for the operator. The assistant may not learn it.
+    /// Records for the audit log that `ruling` refused the call. The assistant may not be told.
     pub(crate) fn cite<'a>(&self, ruling: &'a Ruling) -> &'a Ruling {
         lock(&self.trail).ruling = Some(ruling.clone());
         ruling
     }
 
-    /// `entry`, with the decisions made since the last one.
+    /// Moves the decisions made since the previous entry into `entry`.
     pub(crate) fn attest(&self, entry: Entry) -> Result<Entry, StoreError> {
         let Trail { decisions, monitored, ruling } = std::mem::take(&mut *lock(&self.trail));
         let mut entry = Entry {
@@ -233,7 +232,7 @@ impl Judge {
         if items.is_empty() {
             return Ok(Vec::new());
         }
-        // Not counted, since the public metrics would then tell what is hidden from what is missing.
+        // Not counted, or the public metrics would distinguish hidden items from missing ones.
         let (decided, _) =
             self.recall_or_ask(&question, |set| set.runnability(&self.subject, items));
         let verdicts = self.note(question, decided, |it| evidence::of_verdicts(it))?;
@@ -260,15 +259,15 @@ impl Judge {
         decided
     }
 
-    /// The answer to `question`, and the count that it belongs to. The question must tell all that
-    /// `ask` gives the policies beside the subject and the catalog.
+    /// Answers `question` from the cache or by `ask`, and returns the counter to increment. As the
+    /// cache key, `question` must cover every policy input besides the subject and the catalog.
     fn recall_or_ask<T: Cacheable>(
         &self,
         question: &impl Serialize,
         ask: impl FnOnce(&PolicySet) -> Decided<T>,
     ) -> (Decided<T>, &Counter) {
-        let (verdicts, key) = (&self.policies.verdicts, self.circumstances);
-        let key = key.and_then(|circumstances| circumstances.with(question));
+        let (verdicts, key) = (&self.policies.verdicts, self.cache_scope);
+        let key = key.and_then(|cache_scope| cache_scope.with(question));
         if let Some(decided) = key.and_then(|key| verdicts.recall(key)) {
             return (decided, &self.counts.recalled);
         }
@@ -278,7 +277,7 @@ impl Judge {
         (decided, &self.counts.asked)
     }
 
-    /// Puts a decision on the trail. A fault is told to the operator, and refuses the call.
+    /// Records a decision for the audit log. A policy fault is logged, and refuses the call.
     fn note<T>(
         &self,
         question: Question,
@@ -304,7 +303,7 @@ impl Judge {
         })
     }
 
-    /// Asks each monitored policy too. Only the trail hears of its answer, or of its fault.
+    /// Evaluates each monitored policy. Its answer or fault is recorded, and never enforced.
     fn monitor(&self, question: &Question, applied: &Answer) -> Vec<Answer> {
         let answers = self.policies.candidates.iter().filter_map(|(candidate, with_it)| {
             let answer = self

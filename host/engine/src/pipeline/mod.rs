@@ -1,7 +1,7 @@
-//! The steps of a call and of a confirmation. Each takes a [`CallContext`](context::CallContext).
+//! The steps of a call and of a confirmation. Most take a [`CallContext`](context::CallContext).
 //!
 //! ```text
-//! assistant ▸ audited ▸ admit ▸ call ─┬─ read ▸ view ▸ envelope
+//! assistant ▸ audited ▸ call ▸ admit ─┬─ read ▸ view ▸ envelope
 //!                                     ├─ conversation ▸ envelope
 //!                                     └─ propose ▸ select ▸ plan ▸ card
 //! person ▸ consent ▸ confirm ▸ claim ▸ run ▸ receipt ▸ verify

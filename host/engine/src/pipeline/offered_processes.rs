@@ -1,4 +1,4 @@
-//! Which processes the assistant can run. Listing, describing, proposing and confirming all ask here.
+//! Decides which processes the assistant can list, describe and propose. Confirmation asks too.
 
 use countersign_core::catalog::{Parameter, Process, Takes};
 use countersign_core::form::{Form, not_runnable};
@@ -9,7 +9,7 @@ use countersign_core::refusal::{Code, Refusal};
 use crate::connector::{Application, Runs};
 use crate::pipeline::judge::Judge;
 
-/// The most processes in one list. A query finds the rest.
+/// The maximum number of processes in one list. A query finds the rest.
 pub(crate) const MAX_LISTED: usize = 100;
 
 /// A process that is not hidden, and why the assistant cannot run it, if it cannot.
@@ -46,7 +46,7 @@ impl<'a> OfferedProcesses<'a> {
         self.judge.reserved(&[process])?.pop().ok_or_else(unknown_process)
     }
 
-    /// What drives `process` from screen to screen.
+    /// The connector's driver for the screens or job of `process`.
     pub(crate) fn runs(self, process: &Process) -> Result<&'a dyn Runs, Refusal> {
         self.application.runs(&process.name).ok_or_else(|| {
             not_runnable(process, "its connector cannot follow several screens or a job")
@@ -60,7 +60,7 @@ impl<'a> OfferedProcesses<'a> {
 
     pub(crate) fn any_can_run(self, mut allowed: Vec<Standing<'a>>) -> Result<bool, Refusal> {
         allowed.retain(|(_, blocked)| blocked.is_none());
-        // The first will nearly always do, so the rest are not asked about unless it doesn't.
+        // The first is nearly always runnable, so check it alone before the rest.
         let (first, rest) = allowed.split_at_mut_checked(1).unwrap_or_default();
         for some in [first].into_iter().chain(rest.chunks_mut(MAX_LISTED)) {
             self.block_by_inputs(some)?;
@@ -71,12 +71,12 @@ impl<'a> OfferedProcesses<'a> {
         Ok(false)
     }
 
-    /// The filter keys of `process` that reveal nothing off the whitelist.
+    /// The filter keys of `process` that reveal no field outside the whitelist.
     pub(crate) fn filters(self, process: &'a Process) -> Result<Vec<&'a Parameter>, Refusal> {
         let Some(entity) = process.entity.as_ref().filter(|_| process.takes != Takes::None) else {
             return Ok(Vec::new());
         };
-        // The whitelist is asked for even if no key needs it, so that the log has it.
+        // Evaluate the whitelist even if no key needs it, so that the audit log records it.
         self.judge.view_of(entity)?;
         let is_clear = |entity: &str, field: &str| self.judge.is_clear(entity, field);
         Ok(open_parameters(entity, &process.filters, &is_clear)?.unwrap_or_default())

@@ -1,4 +1,4 @@
-//! The tools that a person's assistant is offered.
+//! Decides which tools an assistant is offered, from its profile, the switches and the policies.
 
 use countersign_core::action::{
     ActionKind, DESCRIBE_PROCESS, GET_RUN_STATUS, LIST_PROCESSES, RUN_PROCESS,
@@ -23,7 +23,7 @@ use crate::tool::Tool;
 pub(crate) struct Offered<'a> {
     pub(crate) tool: &'a ReadTool,
     pub(crate) view: View<'a>,
-    /// Those that reveal nothing off the whitelist.
+    /// The parameters that reveal no field outside the whitelist.
     pub(crate) parameters: Vec<&'a Parameter>,
 }
 
@@ -63,7 +63,7 @@ impl<'a> OfferedTools<'a> {
         Ok(tools)
     }
 
-    /// The read tool called `name`, by the same tests as put it on the list.
+    /// The read tool called `name`, if it passes the same checks as in [`Self::list`].
     pub(crate) fn offered_tool(self, name: &str) -> Result<Offered<'a>, Refusal> {
         let tool = self
             .judge
@@ -75,13 +75,11 @@ impl<'a> OfferedTools<'a> {
         self.narrow(tool)?.ok_or_else(unknown_tool)
     }
 
-    /// What a call to `name` could do.
     pub(crate) fn kind_of(self, name: &str) -> ActionKind {
         let mounted = self.mounts.by_name.get(name);
         mounted.map_or_else(|| ActionKind::of(name, &self.judge.catalog()), |it| it.tool.kind)
     }
 
-    /// Whether the assistant's profile has the tool `name`.
     pub(crate) fn in_profile(self, name: &str) -> bool {
         let role = self.mounts.by_name.get(name).and_then(|mounted| mounted.role);
         self.profile.admits(name, self.kind_of(name), role == Some(ConversationTool::UpdatePlan))
@@ -103,7 +101,7 @@ impl<'a> OfferedTools<'a> {
         Ok(allowed.map(|(mounted, _)| mounted).collect())
     }
 
-    /// Whether the assistant is offered some tool that answers with a card.
+    /// Whether the assistant is offered a host tool that needs a card.
     pub(crate) fn offers_host_cards(self) -> Result<bool, Refusal> {
         Ok(!self.offered(self.mounts.with_cards())?.is_empty())
     }
@@ -118,7 +116,7 @@ impl<'a> OfferedTools<'a> {
         self.judge.offering().is_switched_on(&tool.name, &tool.entity)
     }
 
-    /// `tool` without the parameters that the whitelist closes, unless it cannot do without one.
+    /// `tool` without the parameters that the whitelist excludes. `None` if one is required.
     fn narrow(self, tool: &'a ReadTool) -> Result<Option<Offered<'a>>, Refusal> {
         let view = self.judge.view_of(&tool.entity)?;
         Ok(match self.judge.offer(Candidate::Tool(tool), Verdict::Allow)? {

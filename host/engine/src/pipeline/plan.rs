@@ -1,4 +1,4 @@
-//! From final inputs and records to the requests that a card stands for.
+//! Plans a card's requests from its final inputs and records.
 //!
 //! The proposal and the confirmation both come through here, so neither can skip a check.
 
@@ -16,7 +16,7 @@ use crate::pipeline::halt::Halt;
 use crate::pipeline::refusals::connector_fault;
 use crate::pipeline::{conceal, halt, select, writes};
 
-/// Puts the call to the policies, and if they agree, has the connector plan it.
+/// Checks the call against the policies, and then has the connector plan it.
 pub(crate) async fn steps(
     cx: &CallContext<'_>,
     process: &Process,
@@ -115,7 +115,7 @@ fn can_show(
     Ok(records.is_some_and(|view| effect.field().is_none_or(|field| view.is_clear(field))))
 }
 
-/// Whether every record is in exactly one step, and no request stands outside the card's records.
+/// Whether every record is in exactly one step, and no step acts outside the card's records.
 fn covers_each_once(steps: &[Step], records: &[Record]) -> bool {
     let mut planned: Vec<&String> = steps.iter().flat_map(|step| &step.records).collect();
     let mut pinned: Vec<&String> = records.iter().map(|record| &record.id).collect();

@@ -10,15 +10,15 @@ use countersign_store::{Store, StoreError};
 
 use crate::pipeline::bindings::Bindings;
 
-/// It never changes. A reload makes a new one, and a turn keeps the one that it began with.
+/// Immutable. A reload creates a new set, and a call keeps the set that it started with.
 pub(crate) struct Policies {
     pub(crate) in_force: PolicySet,
-    /// Each monitored policy, and the set as it would be with it.
+    /// Each monitored policy, and the set that would result from enforcing it.
     pub(crate) candidates: Vec<(Policy, PolicySet)>,
     pub(crate) digests: Arc<[PolicyDigests]>,
-    /// What those in force have answered.
+    /// Cached verdicts of the enforced policies.
     pub(crate) verdicts: VerdictCache,
-    /// Which of their restrictions name nothing for whom.
+    /// Which restrictions fail to resolve, and for whom.
     pub(crate) bindings: Bindings,
     admissions: Vec<TrustRecord>,
 }
@@ -36,10 +36,10 @@ impl Policies {
         Self { in_force, candidates, digests, verdicts, bindings, admissions }
     }
 
-    /// If `stated` no longer trusts one of these policies: the set that is left, and why.
+    /// If `stated` withdraws trust from one of these policies, returns the remaining set and why.
     ///
-    /// Each policy narrows what the others allow, so to drop one alone could grant more. Those in
-    /// force therefore all stop together, and so do the monitored ones.
+    /// Each policy narrows what the others allow, so dropping just one could grant more. All the
+    /// enforced policies therefore stop together, and likewise all the monitored ones.
     pub(crate) fn after_withdrawal(&self, stated: &StatedTrust) -> Option<(Self, String)> {
         let (monitored, in_force): (Vec<_>, Vec<_>) =
             self.admissions.iter().cloned().partition(|it| it.monitor);

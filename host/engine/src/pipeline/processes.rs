@@ -56,7 +56,7 @@ pub(crate) async fn describe_process(
     Ok(ToolResult::answer(DESCRIBE_PROCESS, &Head::OK, description.into(), cx.redactor))
 }
 
-/// The whole contract of the process called `name`.
+/// The full description of the process called `name`, including its input schema.
 pub(crate) async fn describe(
     cx: &CallContext<'_>,
     name: &str,

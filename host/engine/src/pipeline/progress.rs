@@ -1,4 +1,4 @@
-//! Where a card's run stands. Looking never moves a run on.
+//! Reads the status of a card's run. Reading never advances the run.
 
 use countersign_core::card::{CardStatus, Conclusion, Outcome, ShownScreen};
 use countersign_core::redact::Redactor;
@@ -13,7 +13,7 @@ use crate::pipeline::conceal;
 use crate::pipeline::identify::Freshness;
 use crate::pipeline::services::Services;
 
-/// Where a run stands.
+/// The status of a run.
 #[derive(Clone, Debug, Serialize)]
 #[non_exhaustive]
 pub struct RunStatus {
@@ -21,9 +21,9 @@ pub struct RunStatus {
     pub id: String,
     /// What it is doing.
     pub state: RunState,
-    /// The screen at which it waits or ended. Its list is on the next card alone.
+    /// The screen at which it waits or ended. The screen's list appears only on the next card.
     pub screen: Option<ShownScreen>,
-    /// The application's word on its progress, or why it stopped.
+    /// The application's progress message, or why the run stopped.
     pub message: Option<Untrusted>,
     /// The job that it became.
     pub job: Option<Job>,
@@ -47,7 +47,7 @@ impl RunStatus {
     }
 }
 
-/// What a card with this `status` came to, once it is finished.
+/// The overall result of a card, if its `status` is finished.
 pub(crate) fn conclusion(
     status: CardStatus,
     outcomes: &[Outcome],
@@ -59,7 +59,7 @@ pub(crate) fn conclusion(
         .then(|| Conclusion::of(outcomes, run.map(|run| run.state), has_errors))
 }
 
-/// Where the run that `card` moved stands, for its person.
+/// The status of the run that `card` advanced, for the person's view.
 pub(crate) async fn run_status(
     services: &Services,
     holder: &Holder,
@@ -70,7 +70,7 @@ pub(crate) async fn run_status(
     Ok(run.map(|run| RunStatus::new(&run, &[], &redactor)))
 }
 
-/// The run that `card` moved, if it did. The application is asked about what it has in hand.
+/// The run that `card` advanced, if any. Background work and jobs are read from the application.
 pub(crate) async fn follow(
     services: &Services,
     holder: &Holder,
@@ -103,7 +103,7 @@ pub(crate) async fn current_run(
         Err(error) => {
             let cause = redactor.redact(&error.message);
             tracing::warn!(run = run.id, code = %error.code, %cause, "a run could not be read");
-            out_of_sight(&mut run.course.position.stage);
+            mark_unknown(&mut run.course.position.stage);
         }
     }
     if was_working && !matches!(run.course.position.stage, Stage::Working(_)) {
@@ -128,8 +128,8 @@ async fn observe_run(
     .await
 }
 
-/// What was last heard must not pass for how things stand.
-fn out_of_sight(stage: &mut Stage) {
+/// Marks the progress as unknown, so that a stale status is not shown as current.
+fn mark_unknown(stage: &mut Stage) {
     match stage {
         Stage::Job(job) => {
             (job.state, job.on_hold) = ("unknown: it could not be read just now".into(), false);

@@ -35,45 +35,6 @@ pub(crate) async fn run_process(
     Ok(announce(cx, &store_card(cx, proposal).await?, entry))
 }
 
-/// What `run_process` says of `card`.
-pub(crate) fn announce(cx: &CallContext<'_>, card: &StoredCard, entry: &mut Entry) -> ToolResult {
-    announcement(cx, card, None, entry)
-}
-
-/// The same for a repeated call, by which time `card` may have come to its end.
-pub(crate) async fn announce_again(
-    cx: &CallContext<'_>,
-    card: &StoredCard,
-    entry: &mut Entry,
-) -> Result<ToolResult, Refusal> {
-    let conclusion = action::record_of(cx.services, cx.holder, card.clone()).await?.conclusion;
-    Ok(announcement(cx, card, conclusion, entry))
-}
-
-fn announcement(
-    cx: &CallContext<'_>,
-    card: &StoredCard,
-    conclusion: Option<Conclusion>,
-    entry: &mut Entry,
-) -> ToolResult {
-    entry.card = Some(card.id.clone());
-    let url = cx.services.card_url(&card.id);
-    let head = Head { status: card.status.as_str(), card: Some(&card.id), url: Some(&url) };
-    let Proposal { shown, pins, .. } = &card.proposal;
-    let mut data = json!({"process": shown.label, "records": pins.len()});
-    if let Some(conclusion) = conclusion {
-        data["conclusion"] = json!(conclusion);
-    }
-    if let Some(screen) = &shown.screen {
-        data["screen"] = json!(screen.label);
-    }
-    if cx.services.mounts.of(ConversationTool::RequestConfirmation).is_some() {
-        let Operation { targets, impacts } = operation(cx, card);
-        (data["targets"], data["impacts"]) = (json!(targets), json!(impacts));
-    }
-    ToolResult::answer(card.proposal.tool(), &head, data, cx.redactor)
-}
-
 async fn first_card(
     cx: &CallContext<'_>,
     given: &Map<String, Value>,
@@ -96,7 +57,43 @@ async fn first_card(
     build_proposal(cx, process, inputs, &selection, &records, steps, shown)
 }
 
-/// The final inputs for the arguments of `run_process`, and the start of their card.
+/// The proposal for `run_process {run, inputs}`. `id` may be that of any card in the run.
+pub(crate) async fn next_card(
+    cx: &CallContext<'_>,
+    id: &str,
+    given: &Map<String, Value>,
+    entry: &mut Entry,
+) -> Result<Proposal, Refusal> {
+    let card =
+        cx.services.store.cards().card(&cx.holder.person, id).await?.ok_or_else(not_found)?;
+    let name = &card.proposal.shown.process;
+    entry.process = Some(name.clone());
+    let selects = ["ids", "filter"].iter().filter_map(|it| given.get(*it)).any(|it| !is_empty(it));
+    if selects || text_argument("process", given)?.is_some_and(|given| given != name) {
+        let message = "A run keeps its process and its records. With `run`, give only `inputs`.";
+        return Err(Refusal::new(Code::InvalidValue, message));
+    }
+    let (process, _) = cx.processes().runnable(name)?;
+    let run = progress::current_run(cx.services, cx.holder, &card, cx.redactor).await?;
+    let halt = halt::read_screen(cx, process, run.ok_or_else(|| not_halted(None))?).await?;
+
+    let (inputs, mut shown) = fill(cx, &halt.process, &halt.form, given).await?;
+    let records = halt::records_of(cx, &halt).await?;
+    let steps = plan::steps(cx, &halt.process, &inputs, &records, Some(&halt)).await?;
+    let Halt { run, process, screen, entities, .. } = halt;
+    entry.touched.extend(screen.list.iter().map(|list| Touched {
+        entity: list.entity.clone(),
+        ids: list.rows.iter().map(|row| row.id.clone()).collect(),
+        fields: list.fields.clone(),
+    }));
+    shown.waiting_at(screen);
+    Ok(Proposal {
+        continues: Some(Continuation { run: run.id, version: run.version, entities }),
+        ..build_proposal(cx, &process, inputs, &Selection::Nothing, &records, steps, shown)?
+    })
+}
+
+/// Validates the inputs of `run_process`. Returns the final inputs, and the card's initial content.
 pub(crate) async fn fill(
     cx: &CallContext<'_>,
     process: &Process,
@@ -132,7 +129,7 @@ pub(crate) fn build_proposal(
     mut shown: Shown,
 ) -> Result<Proposal, Refusal> {
     let mut named = Touched::named(process.inputs(), inputs.as_map());
-    // A record that no longer matches the filter on the card is no longer what was agreed to.
+    // Pin the filtered fields too: the person agreed only to records that match the filter.
     let mut filtered = Vec::new();
     if let Selection::Filter(filter) = selection {
         shown.selected_by(process, filter, cx.redactor);
@@ -141,7 +138,7 @@ pub(crate) fn build_proposal(
             process.filters.iter().filter(|it| it.checked && filter.get(&it.input.name).is_some());
         filtered.extend(used.flat_map(|parameter| &parameter.covers).map(String::as_str));
     }
-    // A source of possible values may be no entity.
+    // A source of choices may not be an entity.
     named.retain(|it| cx.catalog.entity(&it.entity).is_some());
     let mut pins = Vec::new();
     if let Some(view) = select::records_view(cx, process)? {
@@ -216,43 +213,46 @@ pub(crate) async fn store_card(
     }
 }
 
-/// The proposal for `run_process {run, inputs}`. Any card of a run names it.
-pub(crate) async fn next_card(
-    cx: &CallContext<'_>,
-    id: &str,
-    given: &Map<String, Value>,
-    entry: &mut Entry,
-) -> Result<Proposal, Refusal> {
-    let card =
-        cx.services.store.cards().card(&cx.holder.person, id).await?.ok_or_else(not_found)?;
-    let name = &card.proposal.shown.process;
-    entry.process = Some(name.clone());
-    let selects = ["ids", "filter"].iter().filter_map(|it| given.get(*it)).any(|it| !is_empty(it));
-    if selects || text_argument("process", given)?.is_some_and(|given| given != name) {
-        let message = "A run keeps its process and its records. With `run`, give only `inputs`.";
-        return Err(Refusal::new(Code::InvalidValue, message));
-    }
-    let (process, _) = cx.processes().runnable(name)?;
-    let run = progress::current_run(cx.services, cx.holder, &card, cx.redactor).await?;
-    let halt = halt::read_screen(cx, process, run.ok_or_else(|| not_halted(None))?).await?;
-
-    let (inputs, mut shown) = fill(cx, &halt.process, &halt.form, given).await?;
-    let records = halt::records_of(cx, &halt).await?;
-    let steps = plan::steps(cx, &halt.process, &inputs, &records, Some(&halt)).await?;
-    let Halt { run, process, screen, entities, .. } = halt;
-    entry.touched.extend(screen.list.iter().map(|list| Touched {
-        entity: list.entity.clone(),
-        ids: list.rows.iter().map(|row| row.id.clone()).collect(),
-        fields: list.fields.clone(),
-    }));
-    shown.waiting_at(screen);
-    Ok(Proposal {
-        continues: Some(Continuation { run: run.id, version: run.version, entities }),
-        ..build_proposal(cx, &process, inputs, &Selection::Nothing, &records, steps, shown)?
-    })
+/// The tool result for a newly proposed `card`.
+pub(crate) fn announce(cx: &CallContext<'_>, card: &StoredCard, entry: &mut Entry) -> ToolResult {
+    announcement(cx, card, None, entry)
 }
 
-/// A version is keyed, since a watched field need not be one that the assistant may see.
+/// Like [`announce`], for a repeated call. The card may have finished by then.
+pub(crate) async fn announce_again(
+    cx: &CallContext<'_>,
+    card: &StoredCard,
+    entry: &mut Entry,
+) -> Result<ToolResult, Refusal> {
+    let conclusion = action::record_of(cx.services, cx.holder, card.clone()).await?.conclusion;
+    Ok(announcement(cx, card, conclusion, entry))
+}
+
+fn announcement(
+    cx: &CallContext<'_>,
+    card: &StoredCard,
+    conclusion: Option<Conclusion>,
+    entry: &mut Entry,
+) -> ToolResult {
+    entry.card = Some(card.id.clone());
+    let url = cx.services.card_url(&card.id);
+    let head = Head { status: card.status.as_str(), card: Some(&card.id), url: Some(&url) };
+    let Proposal { shown, pins, .. } = &card.proposal;
+    let mut data = json!({"process": shown.label, "records": pins.len()});
+    if let Some(conclusion) = conclusion {
+        data["conclusion"] = json!(conclusion);
+    }
+    if let Some(screen) = &shown.screen {
+        data["screen"] = json!(screen.label);
+    }
+    if cx.services.mounts.of(ConversationTool::RequestConfirmation).is_some() {
+        let Operation { targets, impacts } = operation(cx, card);
+        (data["targets"], data["impacts"]) = (json!(targets), json!(impacts));
+    }
+    ToolResult::answer(card.proposal.tool(), &head, data, cx.redactor)
+}
+
+/// Summarises `card`. Record versions are keyed hashes, since a watched field may be hidden.
 pub(crate) fn operation(cx: &CallContext<'_>, card: &StoredCard) -> Operation {
     let version = |pin| format!("{:.12}", cx.services.store.tag(&json!([card.id, pin])));
     Operation::of(&card.proposal.shown, card.proposal.pins.iter().map(version))

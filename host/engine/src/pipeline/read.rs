@@ -41,8 +41,8 @@ pub(crate) async fn answer(
     let named = Touched::named(tool.parameters.iter().map(|it| &it.input), arguments.as_map());
     match reading {
         Reading::One(record) => {
-            // The application may ignore case or follow a renaming. A policy does neither.
-            if let Some(respelt) = naming(&record, tool, &arguments) {
+            // The application may ignore case or follow a rename, so check the real id too.
+            if let Some(respelt) = with_real_id(&record, tool, &arguments) {
                 Box::pin(admit::admit_call(cx, call, &respelt)).await?;
             }
             entry.touched = [rows.touched(std::slice::from_ref(&record)), named].concat();
@@ -73,9 +73,13 @@ fn id_input(tool: &ReadTool) -> Option<&Input> {
     input(&tool.entity).filter(|it| it.required).or_else(|| input("id"))
 }
 
-/// The `arguments` with the id of the `record` that answered them, unless they have it already. In a
-/// tool with no [`id_input`], any argument that resembles the id is taken for it.
-fn naming(record: &Record, tool: &ReadTool, arguments: &Arguments) -> Option<Map<String, Value>> {
+/// `arguments` with the id replaced by the id of the returned `record`, or `None` if unchanged. In
+/// a tool with no [`id_input`], any argument that resembles the id is replaced.
+fn with_real_id(
+    record: &Record,
+    tool: &ReadTool,
+    arguments: &Arguments,
+) -> Option<Map<String, Value>> {
     let declared = id_input(tool);
     let mut respelt = arguments.as_map().clone();
     for (name, value) in &mut respelt {
@@ -88,7 +92,7 @@ fn naming(record: &Record, tool: &ReadTool, arguments: &Arguments) -> Option<Map
             *value = number.map_or_else(|| record.id.as_str().into(), Value::Number);
         }
     }
-    // An argument that cannot hold the record's id stands for something else.
+    // If the record's id is not valid for the argument, that argument is not an id.
     let inputs = tool.parameters.iter().map(|it| &it.input);
     Some(respelt).filter(|it| it != arguments.as_map() && Arguments::check(inputs, it, "").is_ok())
 }

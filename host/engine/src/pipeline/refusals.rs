@@ -3,13 +3,13 @@
 use countersign_core::card::NotSent;
 use countersign_core::refusal::{Code, Refusal};
 
-/// The connector broke its side of the contract, so nothing that it said can be relied on.
+/// The connector violated its contract, so its output cannot be trusted.
 pub(crate) fn connector_fault(how: &str) -> Refusal {
     tracing::error!("the connector {how}");
     Refusal::new(Code::ApplicationUnavailable, format!("The connector {how}. Nothing was done."))
 }
 
-/// The one answer for a record or a card that is missing, and for one that is someone else's.
+/// The same refusal covers a missing record or card, and one that belongs to someone else.
 pub(crate) fn not_found() -> Refusal {
     Refusal::new(
         Code::NotFound,
@@ -17,12 +17,12 @@ pub(crate) fn not_found() -> Refusal {
     )
 }
 
-/// The one answer for a tool that is hidden, switched off or missing.
+/// The same refusal covers a tool that is hidden, switched off or missing.
 pub(crate) fn unknown_tool() -> Refusal {
     Refusal::new(Code::UnknownTool, "No such tool is offered.")
 }
 
-/// Why a card is void whose records have `drifted`.
+/// The refusal for a card whose records changed or disappeared after the proposal.
 pub(crate) fn drift(drifted: &[(usize, NotSent)]) -> Refusal {
     if drifted.iter().any(|&(_, reason)| reason != NotSent::Gone) {
         return changed("A record");

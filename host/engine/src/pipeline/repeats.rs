@@ -1,4 +1,4 @@
-//! A repeated write is applied once, and each repeat is told what the first came to.
+//! Idempotency: a repeated write is applied once, and each repeat gets the first call's result.
 
 use std::time::Duration;
 
@@ -12,26 +12,26 @@ use crate::pipeline::refusals::{key_reused, outcome_unknown};
 use crate::pipeline::services::Services;
 use crate::tool::ToolCall;
 
-/// For how long a caller's key is known.
+/// How long an idempotency key is remembered.
 pub(crate) const KEY_LIFETIME: Duration = Duration::from_secs(24 * 60 * 60);
 
-const ASK_AGAIN_AFTER: Duration = Duration::from_millis(50);
+const POLL_INTERVAL: Duration = Duration::from_millis(50);
 
-/// What an earlier call came to, waiting for it if need be. `None` makes this one the first.
+/// The outcome of an earlier identical call, waiting if it is in progress. `None` if there is none.
 pub(crate) async fn earlier(
     services: &Services,
     repeat: &Repeat,
 ) -> Result<Option<StoredOutcome>, Refusal> {
-    let out_of_patience = Instant::now() + services.settings.limits.reply_time();
+    let deadline = Instant::now() + services.settings.limits.reply_time();
     loop {
         match services.store.conversations().begin_once(repeat).await? {
             IdempotencyState::First => return Ok(None),
             IdempotencyState::Done(outcome) => return Ok(Some(outcome)),
             IdempotencyState::KeyReused => return Err(key_reused()),
-            IdempotencyState::Begun if Instant::now() >= out_of_patience => {
+            IdempotencyState::Begun if Instant::now() >= deadline => {
                 return Err(outcome_unknown());
             }
-            IdempotencyState::Begun => sleep(ASK_AGAIN_AFTER).await,
+            IdempotencyState::Begun => sleep(POLL_INTERVAL).await,
         }
     }
 }

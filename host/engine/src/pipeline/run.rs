@@ -1,4 +1,5 @@
-//! Runs a claimed card: for each step, a last look, the intent, one request, its receipt, a check.
+//! Runs a claimed card. Each step rereads its records, logs its intent, sends one request, stores
+//! the receipt, and verifies the effect.
 
 use std::sync::Arc;
 
@@ -19,10 +20,10 @@ use crate::pipeline::conversation::host_card::ConfirmedCall;
 use crate::pipeline::services::Services;
 use crate::pipeline::verify::Postcondition;
 
-/// After so many failures in a row, the rest of the card is not kept waiting for the application.
+/// After this many consecutive failed reads, the remaining steps are not attempted.
 const MAX_FAILURES: usize = 3;
 
-/// The most characters kept of what the application said of a write.
+/// The maximum characters stored of the application's message about a write.
 const MAX_MESSAGE: usize = 500;
 
 pub(crate) struct Run {
@@ -31,10 +32,10 @@ pub(crate) struct Run {
     pub(crate) claim: Claim,
     pub(crate) caller: Caller,
     pub(crate) redactor: Arc<Redactor>,
-    /// The run that the card moves on, as it stood.
+    /// The run that the card continues, as it was before this card.
     pub(crate) resumed: Option<RunRecord>,
     pub(crate) quotable: Quotable,
-    /// Takes the application's place, on the card of a host's own tool.
+    /// Called in place of the application, if the card is for a host's tool.
     pub(crate) host_call: Option<ConfirmedCall>,
 }
 
@@ -53,12 +54,12 @@ impl From<NotSent> for HeldBack {
 }
 
 impl Run {
-    /// If the store fails, nothing more is sent; the lease then runs out and the card is interrupted.
+    /// Sends nothing more if the store fails. The lease then expires, and the card is interrupted.
     pub(crate) async fn carry_out(self) {
         let card = &self.claim.card().id;
         let ran = tokio::select! {
             ran = self.each_step() => ran,
-            never = self.keep_the_lease() => match never {},
+            never = self.renew_lease_forever() => match never {},
         };
         match ran {
             Ok(()) => tracing::info!(card, "a card ran"),
@@ -68,9 +69,9 @@ impl Run {
         }
     }
 
-    /// Losing the lease ends nothing here, since a request in flight still deserves its receipt.
-    /// It is the next intent that fails.
-    async fn keep_the_lease(&self) -> std::convert::Infallible {
+    /// Renews the lease forever. A failure does not cancel the run, since a request in flight still
+    /// needs its receipt. If the lease is lost, recording the next step's intent fails.
+    async fn renew_lease_forever(&self) -> std::convert::Infallible {
         loop {
             tokio::time::sleep(LEASE / 3).await;
             if let Err(error) = self.claim.renew().await {
@@ -89,13 +90,13 @@ impl Run {
             let mut before = Vec::new();
             let held_back = match failures.get(MAX_FAILURES - 1).cloned() {
                 Some(mut last) => {
-                    // The other causes hold for every record. This one may be those records' own.
+                    // Other reasons apply to every record. `Unreadable` may be specific to one.
                     if last.reason == NotSent::Unreadable {
                         last.reason = NotSent::NotTried;
                     }
                     places.iter().map(|&place| (place, last.clone())).collect()
                 }
-                None => self.last_look(step, &places, &mut before).await,
+                None => self.recheck_records(step, &places, &mut before).await,
             };
             match held_back.iter().find(|(_, it)| it.cause.is_some()) {
                 Some((_, failure)) => failures.push(failure.clone()),
@@ -114,10 +115,9 @@ impl Run {
         self.claim.finish().await
     }
 
-    /// Why each record of `step` is held back, if any is. One request cannot be sent in part.
-    ///
-    /// The records that are as they were go into `seen`.
-    async fn last_look(
+    /// Rereads the records of `step`. If any must be held back, all are, since a request cannot be
+    /// sent in part. Returns the reason for each, and adds the unchanged records to `seen`.
+    async fn recheck_records(
         &self,
         step: &Step,
         places: &[usize],
@@ -150,7 +150,7 @@ impl Run {
     /// Logs the `error` of a read before a write, and gives it as the reason for not sending.
     fn failed_read(&self, error: &Refusal) -> HeldBack {
         let reason = NotSent::after_failed_read(error);
-        // A connector's own words could tell a hidden record from a missing one.
+        // Omit the connector's message, which could distinguish a hidden record from a missing one.
         if reason == NotSent::Gone {
             return reason.into();
         }
@@ -160,7 +160,7 @@ impl Run {
         HeldBack { reason, cause: Some(cause) }
     }
 
-    /// False if the lease was lost, and the card with it.
+    /// Sends one step, stores its receipt, and verifies it. Returns false if the lease was lost.
     async fn send(
         &self,
         index: usize,
@@ -225,7 +225,7 @@ impl Run {
         self.claim.receive(step, places, &delivery.redacted(&self.redactor, MAX_MESSAGE)).await
     }
 
-    /// The step's receipt, and where it leaves its run, if it has one and moved it.
+    /// Sends the step. Returns its receipt, and the run's new position if there is one.
     async fn deliver(&self, approved: Approved) -> (Receipt, Option<Position>) {
         let Some(runs) = self.services.application.runs(approved.process()) else {
             return (self.services.application.execute(&self.caller, approved).await, None);
@@ -245,7 +245,7 @@ impl Run {
         (receipt, position)
     }
 
-    /// Stores the run's new `position`. Without one, a run that was resumed waits where it did.
+    /// Stores the run's new `position`. With `None`, a resumed run keeps its previous position.
     async fn land(&self, step: &Step, position: Option<Position>) -> Result<(), StoreError> {
         let Some(position) = position else {
             return match &self.resumed {
@@ -272,7 +272,7 @@ impl Run {
         inputs
     }
 
-    /// The whole pinned record, since the answer to the write may quote any of it.
+    /// Reads the whole pinned record, since the reply to the write may quote any of it.
     async fn fetch_pinned(&self, pin: &Pin) -> Result<Fetched, Refusal> {
         let entity = self.claim.card().proposal.entity.as_deref().unwrap_or_default();
         let wanted = Wanted::whole(entity, &self.quotable).and(entity, pin.watched());

@@ -78,7 +78,7 @@ pub(crate) async fn records(
                 Fetched::Gone | Fetched::OutOfReach => Err(not_found()),
             });
             let records: Vec<Record> = found.collect::<Result<_, _>>()?;
-            // A host's authoriser is given `ids` as they were written, so it must be asked again.
+            // Authorisers saw `ids` as written, so retry with the application's spelling.
             let spelt: Vec<_> = records.iter().map(|record| record.id.clone()).collect();
             if spelt != *ids && !cx.services.authorisers.is_empty() {
                 return Err(Refusal::misspelt_value("ids", spelt.into()));
@@ -86,7 +86,7 @@ pub(crate) async fn records(
             records
         }
     };
-    // Counted first: a connector may have stopped at the limit, with a repeat among its rows.
+    // Count before deduplicating: a connector may have stopped at the limit, duplicates included.
     check_count(cx, process, records.len(), true)?;
     let mut seen = HashSet::new();
     records.retain(|record| seen.insert(record.identity.clone()));
@@ -108,7 +108,7 @@ fn refuse_possible_repeats(
     process: &Process,
     records: &[Record],
 ) -> Result<(), Refusal> {
-    // A record with an identity of its own is known to be no other.
+    // A record with a separate immutable identity has already been deduplicated.
     let records: Vec<_> = records.iter().filter(|it| it.identity == it.id).collect();
     let mut plain: Vec<_> = records.iter().map(|record| record.id.clone()).collect();
     spelling(cx, process).make_plain(&mut plain);
@@ -177,7 +177,7 @@ pub(crate) fn wanted_for(cx: &CallContext<'_>, process: &Process) -> Result<Want
     Ok(wanted.and_shown(&view).and(&view.entity().name, always_watched(process, &view)))
 }
 
-/// The pinned records that are as they were, and the places of those that are not.
+/// Rereads the pinned records. Returns the unchanged ones, and the index and reason for the rest.
 pub(crate) async fn read_again(
     cx: &CallContext<'_>,
     process: &Process,
@@ -198,14 +198,14 @@ pub(crate) async fn read_again(
     Ok((records, drifted))
 }
 
-/// Clients fill in an optional argument with null, or with an empty one, rather than omit it.
+/// Clients often send null or an empty value for an optional argument, instead of omitting it.
 pub(crate) fn is_empty(argument: &Value) -> bool {
     argument.is_null()
         || *argument == Value::Array(vec![])
         || *argument == Value::Object(Map::new())
 }
 
-/// The fields whose change voids any card of `process`: a verdict may rest on them.
+/// The fields whose change invalidates any card of `process`, since a verdict may depend on them.
 pub(crate) fn always_watched<'a>(
     process: &'a Process,
     view: &View<'a>,

@@ -1,4 +1,4 @@
-//! What every call shares, and who its caller is in the application.
+//! The state that all calls share, and cached lookups of identities, credentials and switches.
 
 use std::panic::AssertUnwindSafe;
 use std::sync::{Arc, Mutex};
@@ -26,11 +26,10 @@ use crate::pipeline::identify::{CachedIdentity, CallerCache, FACTS_LIFETIME, Fre
 use crate::pipeline::policies::Policies;
 use crate::{Error, Settings};
 
-/// What every call shares: the application, the store, the policies in force and the caches.
 pub(crate) struct Services {
     pub(crate) settings: Settings,
     pub(crate) names: Arc<dyn NameCheck>,
-    /// The digest of the set-up, which `status` compares with the files on disk.
+    /// The digest of the configuration, which `status` compares with the files on disk.
     pub(crate) set_up: Digest,
     pub(crate) application: Arc<dyn Application>,
     pub(crate) observer: Option<Arc<dyn IndependentObserver>>,
@@ -56,7 +55,7 @@ impl Services {
         Arc::clone(&lock(&self.policies))
     }
 
-    /// The person called `name`, as if they held a token whose id is `token`.
+    /// A [`Holder`] for the person called `name`, with `token` as its token id. Checks no token.
     pub(crate) async fn holder_named(&self, name: &str, token: &str) -> Result<Holder, Error> {
         let holder = self.store.people().holder_named(name, token).await?.ok_or_else(|| {
             Error::Invalid(format!("nobody is called `{name}`; `countersign person add` adds them"))
@@ -76,7 +75,7 @@ impl Services {
         format!("{}/{pages}/{id}", self.public_url().as_str().trim_end_matches('/'))
     }
 
-    /// What `work` gives, or how it failed to.
+    /// Runs a host's `work` with a timeout, and catches panics. The error describes the failure.
     pub(crate) async fn contained<T>(
         &self,
         work: impl Future<Output = T>,
@@ -90,7 +89,7 @@ impl Services {
 }
 
 impl Services {
-    /// `holder`, as the application knows them.
+    /// Resolves `holder` to their identity, facts and credential in the application.
     pub(crate) async fn identify(
         &self,
         holder: &Holder,
@@ -137,7 +136,7 @@ impl Services {
         Ok(switches)
     }
 
-    /// `holder`'s credential for the application, or how their person can give one.
+    /// `holder`'s application credential, or a refusal with a link to the connection page.
     fn credential<'a>(&self, holder: &'a Holder) -> Result<&'a SecretString, Refusal> {
         let (code, problem) = match &holder.credential {
             Some(credential) if !holder.term.is_over(self.store.now()) => return Ok(credential),

@@ -1,4 +1,4 @@
-//! The budgets that apply to one call.
+//! Charges, reserves and settles the budgets that apply to one call.
 
 use std::sync::{Arc, Mutex};
 
@@ -13,22 +13,22 @@ pub(crate) struct Spending<'a> {
     pub(crate) budgets: &'a [Arc<Budget>],
     pub(crate) subject: &'a Subject,
     pub(crate) store: &'a Store,
-    /// What the answer costs.
+    /// Charges to apply together with the call's audit entry.
     pub(crate) owed: &'a Mutex<Vec<Charge>>,
 }
 
 impl Spending<'_> {
-    /// `amount`, from each budget of `measure` that applies.
+    /// A charge of `amount` for each applicable budget of `measure`.
     pub(crate) fn charges(self, measure: Measure, amount: u64) -> Vec<Charge> {
         self.charges_where(amount, |budget| budget.measure == measure)
     }
 
-    /// `count` records, from each budget of `process` that applies.
+    /// A charge of `count` records for each applicable budget of `process`.
     pub(crate) fn charges_for_records(self, process: &str, count: usize) -> Vec<Charge> {
         self.charges_where(count as u64, |budget| budget.process.as_deref() == Some(process))
     }
 
-    /// Has `amount` taken together with the turn's audit entry. Without room, there is no answer.
+    /// Charges `amount` when the call is logged. If that exceeds a budget, the answer is withheld.
     pub(crate) fn owe(self, measure: Measure, amount: u64) {
         lock(self.owed).extend(self.charges(measure, amount));
     }

@@ -1,4 +1,4 @@
-//! `get_run_status`: it reports, and moves nothing on.
+//! `get_run_status`: reports on a card and its run, and never advances the run.
 
 use std::collections::BTreeMap;
 
@@ -31,7 +31,7 @@ pub(crate) async fn get_run_status(
     let refusal = stored.refusal.clone();
     let run_status = run.as_ref().map(|run| RunStatus::new(run, &[], cx.redactor));
     let card = action::record_with(cx.services, cx.holder, stored, run_status).await?;
-    // Not what was shown, which may hold a field that has since left the whitelist.
+    // Omit the card's content, which may include a field since removed from the whitelist.
     let Planned { at, by, shown, .. } = &card.plan;
     let plan =
         json!({"at": at, "by": by, "process": shown.process, "records": shown.records.len()});
@@ -57,7 +57,7 @@ pub(crate) async fn get_run_status(
         members.into_iter().filter(|(_, it)| !it.is_null()).map(|(key, it)| (key.into(), it));
     let (mut data, mut status): (Map<_, _>, _) = (data.collect(), card.status.as_str());
     if let Some(run) = run {
-        // A card that is "finished" while its run is not would be reported as a change made.
+        // Report the run's state: "finished" would wrongly suggest that the change is complete.
         if card.status == CardStatus::Finished {
             status = RunState::of(&run.course.position.stage).as_str();
         }
@@ -68,7 +68,7 @@ pub(crate) async fn get_run_status(
     Ok(cx.answer_list(GET_RUN_STATUS, &head, data.into(), "records"))
 }
 
-/// Where `run` stands, and if it waits at a screen, what the next card needs or why there is none.
+/// The status of `run`. If it is halted, adds the next card's form, or why there can be none.
 async fn run_report(cx: &CallContext<'_>, run: &StoredRun) -> Result<Map<String, Value>, Refusal> {
     let stage = &run.course.position.stage;
     let views = match stage {

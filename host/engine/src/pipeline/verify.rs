@@ -1,4 +1,4 @@
-//! Fresh reads, to see whether a declared effect is there: one through the application, and one
+//! Verifies a step's declared effects with fresh reads: one through the application, and one
 //! through the independent observer.
 
 use countersign_core::card::{Effect, Observation, Pin, Receipt, Step, Verification};
@@ -11,7 +11,7 @@ use tokio::time::timeout;
 use crate::connector::{Caller, IndependentObserver, Wanted};
 use crate::pipeline::services::Services;
 
-/// One record of one step that was sent.
+/// The effects to verify for one record of a step that was sent.
 pub(crate) struct Postcondition<'a> {
     services: &'a Services,
     caller: &'a Caller,
@@ -19,7 +19,7 @@ pub(crate) struct Postcondition<'a> {
     step: &'a Step,
     /// The pinned record and its entity, if the step changes it.
     pinned: Option<(&'a str, &'a Pin)>,
-    /// It proves nothing here: it only says where to look for a record that was created.
+    /// Used only to locate a created record, never as evidence of the effect.
     receipt: &'a Receipt,
 }
 
@@ -84,7 +84,7 @@ impl<'a> Postcondition<'a> {
         found
     }
 
-    /// An observer knows a record only by its id, and its silence about a field says nothing.
+    /// Whether `record` is evidence: it has the pinned identity or, from an observer, the field.
     fn can_tell(&self, source: Source<'_>, effect: &Effect, record: &Record) -> bool {
         match source {
             None => self.pinned.is_some_and(|(_, pin)| pin.is_of(record)),

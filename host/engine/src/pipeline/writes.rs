@@ -18,7 +18,7 @@ pub(crate) fn complete_writes(
     steps: &mut [Step],
 ) -> Result<(), Refusal> {
     let given = assignments(process.inputs(), inputs.as_map());
-    // In a run, a screen's input may only feed a later step, so the connector alone can say.
+    // In a run, an input may only feed a later step, so only the connector knows its effects.
     if cx.services.application.runs(&process.name).is_none() {
         given.iter().for_each(|assignment| imply(cx, process, assignment, steps));
     }
@@ -38,8 +38,8 @@ pub(crate) fn complete_writes(
     Ok(())
 }
 
-/// Reads each of `records` whose row in a list lacks a field that `inputs` set, or that is
-/// watched. Otherwise the card would take that field for empty.
+/// Fetches each of `records` whose list row lacks a field that is watched or that `inputs` set.
+/// Otherwise the card would treat that field as empty.
 pub(crate) async fn read_what_lists_omit(
     cx: &CallContext<'_>,
     process: &Process,
@@ -75,7 +75,7 @@ fn imply(cx: &CallContext<'_>, process: &Process, assignment: &Assignment<'_>, s
 pub(crate) fn fields_set<'a>(process: &'a Process, inputs: &'a Arguments) -> Vec<&'a str> {
     let given = assignments(process.inputs(), inputs.as_map());
     let targets = given.into_iter().filter_map(|it| it.input.sets.as_ref());
-    // Where it makes a record of the same entity, the inputs are that one's.
+    // If the process creates a record of the same entity, the inputs belong to the new record.
     let own = process.entity.as_ref().filter(|_| process.creates != process.entity);
     targets.filter(|it| Some(&it.entity) == own).map(|it| it.field.as_str()).collect()
 }

@@ -1,6 +1,6 @@
-//! A well-formed `tools/call` over HTTP, answered without setting up an rmcp service for it.
+//! A fast path for a well-formed `tools/call` over HTTP, which avoids creating an rmcp service.
 //!
-//! Anything unusual about a request leaves it to rmcp, which has the last word on the protocol.
+//! Any unusual request falls back to rmcp, which is the authority on the protocol.
 
 use axum::Json;
 use axum::http::request::Parts;
@@ -58,7 +58,7 @@ struct Complete<'a> {
 }
 
 impl DirectCall {
-    /// The call `id` with these `params`, if its `head` is just what its era asks for.
+    /// Parses the call. `None` unless its headers are exactly what its protocol version requires.
     pub(super) fn of(head: &Parts, id: RequestId, params: &RawValue) -> Option<Self> {
         let header = |name: &str| {
             let mut values = head.headers.get_all(name).iter();
@@ -127,7 +127,7 @@ impl DirectCall {
     }
 }
 
-/// As [`Json`] would give it, but in a buffer that has room for it and its usual share of escapes.
+/// Same output as [`Json`], with a buffer preallocated for the result and typical escaping.
 impl IntoResponse for Answer<Complete<'_>> {
     fn into_response(self) -> Response {
         let mut body = Vec::with_capacity(512 + self.result.result.size() * 5 / 4);

@@ -1,7 +1,7 @@
-//! Elicitation: a question as a client's own form, and a card as a link for it to open.
+//! MCP elicitation: shows a question as a form in the client, and a card as a link to open.
 //!
-//! Nothing that comes back this way proves who gave it. So it can answer a question, which permits
-//! nothing, and it never decides a card.
+//! An elicitation response does not prove who gave it. It can therefore answer a question, which
+//! authorises nothing, but can never confirm or reject a card.
 
 use countersign_core::conversation::MAX_ANSWER;
 use countersign_core::text::plain;
@@ -11,16 +11,16 @@ use serde_json::{Value, json};
 
 use super::{ELICITED, Tools, typed};
 
-/// What to put to the person, for a call that waits on them.
+/// The request to show the person, for a call that waits on them.
 #[derive(Clone, Debug)]
 pub(super) struct Elicitation {
-    /// The question's id. A card has no answer to keep.
+    /// The question's id. `None` for a card.
     pub(super) question: Option<String>,
-    /// Those of `elicitation/create`.
+    /// The parameters of `elicitation/create`.
     pub(super) params: Value,
 }
 
-/// The modes that a client has declared.
+/// The elicitation modes that a client has declared.
 #[derive(Clone, Copy, Debug, Default)]
 pub(super) struct Modes {
     pub(super) form: bool,
@@ -30,7 +30,7 @@ pub(super) struct Modes {
 impl Modes {
     pub(super) const FORM: Self = Self { form: true, url: false };
 
-    /// A client that names no mode has forms.
+    /// A client that declares elicitation without a mode supports forms.
     pub(super) fn of(declared: Option<&ElicitationCapability>) -> Self {
         declared.map_or(Self::default(), |it| Self {
             form: it.form.is_some() || it.url.is_none(),
@@ -40,14 +40,14 @@ impl Modes {
 }
 
 impl Elicitation {
-    /// The result that asks a client of the stateless era for it.
+    /// The `input_required` result that carries this elicitation in the stateless protocol.
     pub(super) fn input_required(self) -> Result<InputRequiredResult, ErrorData> {
         let requests = json!({ELICITED: {"method": "elicitation/create", "params": self.params}});
         let state = self.question.unwrap_or_else(|| "card".into());
         Ok(InputRequiredResult::new(Some(typed(requests)?), Some(state)))
     }
 
-    /// `None` unless a result's `text` is one of the gateway's own waits, and the client has a mode for it.
+    /// `None` unless the result `text` is a built-in wait, in a mode that the client supports.
     pub(super) fn of(text: &str, modes: Modes) -> Option<Self> {
         let head: Value = serde_json::from_str(text.lines().next()?).ok()?;
         match head["wait"].as_str()? {
@@ -72,8 +72,8 @@ impl Elicitation {
     }
 }
 
-/// Keeps the client's `response` to the form for `question`. False if the question still waits, as
-/// when the form was closed or the answer does not fit.
+/// Stores the client's `response` to the form for `question`. Returns false if the question is
+/// still pending, as when the form was closed or the answer is invalid.
 pub(super) async fn keep(tools: &impl Tools, question: &str, response: &Value) -> bool {
     let answer = match (response["action"].as_str(), response["content"]["answer"].as_str()) {
         (Some("accept"), Some(answer)) => Some(answer),

@@ -1,7 +1,7 @@
-//! A form for a client of the `initialize` era, over HTTP and without a session.
+//! Form elicitation over HTTP, without a session, for clients that use the `initialize` handshake.
 //!
-//! The call is held open while the form is. The client posts its response to any replica, so the two
-//! meet in the store.
+//! The call stays open while the form does. The client may post its response to any replica, so the
+//! open call polls the store for it.
 
 use std::convert::Infallible;
 use std::time::Duration;
@@ -21,9 +21,8 @@ use super::elicit::{self, Elicitation};
 
 /// How long a call is held open.
 const FORM_TIME: Duration = Duration::from_secs(10 * 60);
-const ASK_AGAIN_AFTER: Duration = Duration::from_millis(250);
+const POLL_INTERVAL: Duration = Duration::from_millis(250);
 
-/// A call that waits for an answer.
 pub(super) struct Paused {
     pub(super) id: RequestId,
     pub(super) call: ToolCall,
@@ -47,7 +46,7 @@ pub(super) async fn send(
         let is_settled = async {
             loop {
                 match assistant.dismissals(&question).await {
-                    Ok(Some(now)) if now == dismissals => sleep(ASK_AGAIN_AFTER).await,
+                    Ok(Some(now)) if now == dismissals => sleep(POLL_INTERVAL).await,
                     ended => return matches!(ended, Ok(None)),
                 }
             }
@@ -56,7 +55,7 @@ pub(super) async fn send(
             Ok(Some(true)) => assistant.invoke(call).await,
             _ => waiting,
         };
-        // A form that is still open, as when the person used the page, has no more use.
+        // Cancel the form in case it is still open, as when the person answered on the page.
         let close = json!({"requestId": form});
         stream::iter([
             json!({"jsonrpc": "2.0", "method": "notifications/cancelled", "params": close}),
@@ -68,12 +67,12 @@ pub(super) async fn send(
     Some(Sse::new(events).keep_alive(KeepAlive::default()).into_response())
 }
 
-/// Takes a client's `response` to the request `id`. False if that was no form.
+/// Handles a client's `response` to the request `id`. Returns false if `id` is not a form's.
 pub(super) async fn receive(assistant: &Assistant, id: &RequestId, response: &Value) -> bool {
     let RequestId::String(id) = id else { return false };
     let Some((question, _)) = id.split_once(':') else { return false };
     if !elicit::keep(assistant, question, response).await {
-        // It fails only for a question that is not this assistant's, for which nothing waits.
+        // Fails only for another assistant's question, which no call here is waiting for.
         let _ = assistant.dismiss(question).await;
     }
     true

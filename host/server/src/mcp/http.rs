@@ -23,9 +23,9 @@ use crate::bearer::Bearer;
 use crate::body;
 use crate::notices::Notices;
 
-/// As much of a message as decides where it goes.
+/// The fields of a JSON-RPC message that are needed to route it.
 #[derive(Default, Deserialize)]
-struct Glance<'a> {
+struct RoutingFields<'a> {
     jsonrpc: Option<&'a str>,
     id: Option<RequestId>,
     method: Option<&'a str>,
@@ -33,7 +33,7 @@ struct Glance<'a> {
     result: Option<Value>,
 }
 
-/// Answers one request at `/mcp`.
+/// Handles one request to `/mcp`.
 pub(crate) async fn over_http(gateway: &Engine, notices: &Notices, request: Request) -> Response {
     let (mut head, body) = request.into_parts();
     let assistant = match Bearer::<Assistant>::from_request_parts(&mut head, gateway).await {
@@ -44,7 +44,7 @@ pub(crate) async fn over_http(gateway: &Engine, notices: &Notices, request: Requ
         Ok(message) => message,
         Err(refusal) => return turned_away(None, refusal.into()),
     };
-    let Glance { jsonrpc, id, method, params, result } =
+    let RoutingFields { jsonrpc, id, method, params, result } =
         serde_json::from_slice(&message).unwrap_or_default();
     if let Err(refusal) = body::refuse_ambiguity(&message, gateway.limits()) {
         return turned_away(id, refusal.into());

@@ -1,4 +1,4 @@
-//! MCP, in the era of the `initialize` handshake and in the stateless one after it.
+//! The MCP server, for protocol versions with the `initialize` handshake and for stateless ones.
 
 mod direct;
 mod elicit;
@@ -24,7 +24,7 @@ use self::elicit::{Elicitation, Modes};
 pub(super) use self::http::over_http;
 use super::notices::Notices;
 
-/// What an elicitation is called among a result's requests, and a retry's responses.
+/// The key of the elicitation in a result's input requests, and in a retry's responses.
 const ELICITED: &str = "person";
 
 /// Where an MCP server's tools are: in this process, or behind a [`Relay`](super::Relay).
@@ -40,16 +40,16 @@ pub(super) trait Tools: Send + Sync + 'static {
         call: ToolCall,
     ) -> impl Future<Output = Result<Option<CallToolResult>, ErrorData>> + Send;
 
-    /// Hands over what the client says the person answered to `question`. False if it was not kept.
+    /// Forwards the person's answer to `question`, as the client reports it. False if not stored.
     fn pass_on(&self, question: &str, answer: Option<&str>) -> impl Future<Output = bool> + Send;
 }
 
-/// The one MCP server, whatever the transport.
+/// The MCP handler, for both HTTP and stdio.
 #[derive(Clone)]
 pub(super) struct Mcp<T> {
     pub(super) tools: T,
     pub(super) notices: Notices,
-    /// That of the HTTP request, since rmcp calls from a task of its own.
+    /// The HTTP request's trace, passed explicitly because rmcp runs handlers on another task.
     pub(super) trace: Option<Trace>,
 }
 
@@ -77,7 +77,7 @@ impl<T: Tools> ServerHandler for Mcp<T> {
         })
     }
 
-    /// rmcp narrows it to the one notice that the capabilities offer.
+    /// rmcp narrows the filter to the one notification that the capabilities declare.
     fn accepted_subscription_filter(
         &self,
         asked: &SubscriptionFilter,
@@ -98,8 +98,8 @@ impl<T: Tools> ServerHandler for Mcp<T> {
         }
     }
 
-    /// Over stdio, a client of the `initialize` era is told without asking. Over HTTP this handler
-    /// ends with its request, and such a client has `GET /mcp`.
+    /// Over stdio, a client that sent `initialize` gets notifications without subscribing. Over
+    /// HTTP this handler ends with its request, so such a client uses `GET /mcp`.
     async fn on_initialized(&self, context: NotificationContext<RoleServer>) {
         if T::OUTLIVES_A_REQUEST {
             let mut notices = self.notices.starting_now();
@@ -122,7 +122,7 @@ impl<T: Tools> ServerHandler for Mcp<T> {
         let run = || trace::within(trace.clone(), self.tools.run(call.clone()));
         let run = async || run().await?.ok_or_else(unknown_tool);
         if let Some(question) = request.request_state {
-            // The question's id needs no seal: the store knows whose it is.
+            // The question's id needs no signature: the store checks who owns it.
             let response = request.input_responses.unwrap_or_default().remove(ELICITED);
             elicit::keep(&self.tools, &question, &response.unwrap_or_default()).await;
             return run().await.map(Into::into);
@@ -147,7 +147,7 @@ impl<T: Tools> ServerHandler for Mcp<T> {
     }
 }
 
-/// Without the name, a hidden tool and a missing one differ in no byte.
+/// Omits the tool's name, so the errors for a hidden tool and a missing one are identical.
 fn unknown_tool() -> ErrorData {
     ErrorData::invalid_params("No such tool is offered.", Some(json!({"code": Code::UnknownTool})))
 }
@@ -157,7 +157,7 @@ fn trace_of(meta: &JsonObject) -> Option<Trace> {
     Trace::parse(parent, state)
 }
 
-/// `call`, with what its `_meta` says of it.
+/// Fills in `call`'s metadata from `_meta`.
 fn described(mut call: ToolCall, meta: &JsonObject) -> Result<ToolCall, ErrorData> {
     fn member<T: DeserializeOwned>(meta: &JsonObject, key: &str) -> Result<Option<T>, ErrorData> {
         let misfit = |_| {
@@ -173,9 +173,9 @@ fn described(mut call: ToolCall, meta: &JsonObject) -> Result<ToolCall, ErrorDat
     Ok(call)
 }
 
-/// `json` as the protocol's own type.
+/// Converts `json` to an rmcp type.
 fn typed<T: DeserializeOwned>(json: Value) -> Result<T, ErrorData> {
-    // Through text, since a number that keeps its digits does not survive a buffered enum.
+    // Via a string, since arbitrary-precision numbers do not survive serde's enum buffering.
     serde_json::from_str(&json.to_string())
         .map_err(|error| ErrorData::internal_error(error.to_string(), None))
 }

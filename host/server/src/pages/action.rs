@@ -49,7 +49,7 @@ struct Summary {
     tone: Tone,
     status: &'static str,
     tally: Option<String>,
-    /// Where its run stands, unless that came to its end.
+    /// Its run's status, unless the run finished.
     run: Option<&'static str>,
     /// The state of the job that it made.
     job: Option<Text>,
@@ -64,7 +64,7 @@ struct Decided {
 
 struct Row {
     link: Link,
-    /// The receipt alone: on this page a verification does not colour it.
+    /// Based on the receipt alone, since this page lists verifications separately.
     fate: Fate,
     at: Option<Stamp>,
     by: Text,

@@ -1,4 +1,4 @@
-//! A card, and the list of those that wait.
+//! The page for a card, and the list of pending cards.
 
 use askama::Template;
 use countersign_core::card::{CardStatus, Manner, Outcome, Shown, ShownInput, ShownRecord};
@@ -54,7 +54,7 @@ pub(super) struct CardPage {
     in_turn: bool,
     makes_job: bool,
     by_screens: bool,
-    /// The screen that the card would pass.
+    /// The screen that the card would submit.
     screen: Option<Screen>,
     /// The screen at which its run has since ended.
     result: Option<Screen>,
@@ -107,7 +107,7 @@ impl CardPage {
     }
 }
 
-/// What tells one card from another.
+/// The summary that identifies a card.
 struct Heading {
     id: String,
     label: Text,
@@ -168,7 +168,7 @@ struct Row {
     title: Option<Text>,
     changes: Vec<Change>,
     already_so: bool,
-    /// What the request made, where that is not this record.
+    /// The record that the request created, if it is not this row's record.
     created: Option<Link>,
     fate: Option<Fate>,
 }

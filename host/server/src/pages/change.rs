@@ -1,4 +1,4 @@
-//! A field's before and after: for one record, and said once for all of them.
+//! A field's old and new values, for one record or summarised across records.
 
 use std::collections::HashSet;
 
@@ -10,7 +10,7 @@ use serde_json::Value;
 
 use super::words::{Datum, Text, VARIOUS};
 
-/// Beyond this many characters, a reader cannot be expected to spot what a new value lacks.
+/// For values longer than this many characters, the page points out what the change removes.
 const MAX_AT_A_GLANCE: usize = 80;
 
 #[derive(Template)]

@@ -39,7 +39,7 @@ pub(super) async fn submit(visit: Visit, form: Posted) -> Page {
 
 pub(super) async fn start(visit: Visit) -> Page {
     visit.person(Then::connection()).await?;
-    // An application may not ask a second time, so another site's link must not be enough.
+    // The application may skip its consent screen, so a cross-site link must not start the flow.
     let Some(connect) = visit.gateway.connect().filter(|_| !visit.from_elsewhere) else {
         return Ok(visit.redirect(PATH).into_response());
     };

@@ -1,4 +1,4 @@
-//! A browser's way to a provider and back, kept in a cookie of its own.
+//! OAuth redirects to a provider and back. Each flow's state is in its own cookie.
 
 use axum::extract::Query;
 use axum::extract::rejection::QueryRejection;
@@ -18,14 +18,14 @@ use super::then::Then;
 /// Time enough for a password and a second factor.
 const FLOW_SECONDS: u32 = 15 * 60;
 
-/// What a flow is for. Each has its own address, so one provider's answer cannot pass for the other's.
+/// What a flow is for. Each purpose has its own redirect URI, which prevents mix-up attacks.
 #[derive(Clone, Copy)]
 pub(super) enum Purpose {
     SignIn,
     Connect,
 }
 
-/// What a provider adds to the address to which it sends the browser back.
+/// The query parameters of a provider's redirect back to the gateway.
 #[derive(Default, Deserialize)]
 #[serde(default)]
 pub(super) struct Answer {
@@ -41,12 +41,12 @@ pub(super) struct Returned {
     pub(super) flow: Flow,
     pub(super) code: String,
     pub(super) then: Option<Then>,
-    /// Takes the flow's cookie away.
+    /// Deletes the flow's cookie.
     pub(super) forget: SetCookie,
 }
 
 impl Visit {
-    /// A new flow, and the cookie by which this browser can finish it and go on to `then`.
+    /// Starts a flow. The cookie lets this browser finish it, and continue to `then`.
     pub(super) fn depart(
         &self,
         purpose: Purpose,
@@ -59,7 +59,7 @@ impl Visit {
         Ok((flow, cookie))
     }
 
-    /// The flow to which `answered` belongs, if it is this browser's and the provider said yes.
+    /// Checks that the callback's `state` matches this browser's cookie, and that it has a code.
     pub(super) fn arrive(&self, purpose: Purpose, answered: Answered) -> Result<Returned, Detour> {
         let Answer { state, code, error } = answered.map(|it| it.0).unwrap_or_default();
         let stopped = |message| self.problem(StatusCode::FORBIDDEN, "Nothing was done", message);
@@ -88,7 +88,7 @@ impl Visit {
         })
     }
 
-    /// A connection is also bound to the sign-in under which it began.
+    /// A `Connect` flow is also bound to the session that started it.
     fn flow(&self, purpose: Purpose, kept: &str) -> Flow {
         let (path, session) = match purpose {
             Purpose::SignIn => ("/sign-in/callback", None),

@@ -32,7 +32,7 @@ use self::words::Text;
 use super::error::HttpError;
 use super::rest::Segment;
 
-/// The largest form holds an answer, each of whose characters can take twelve bytes.
+/// Fits the largest form, an answer, where one percent-encoded character can take twelve bytes.
 const FORM_BYTES: usize = 64 << 10;
 
 pub(super) fn routes() -> Router<Engine> {
@@ -63,10 +63,10 @@ pub(super) fn routes() -> Router<Engine> {
         .layer(DefaultBodyLimit::max(FORM_BYTES))
 }
 
-/// A page, or the page that says why not.
+/// A page, or a redirect or error page.
 type Page = Result<Response, Detour>;
 
-/// Where a request ends up when it cannot have what it asked for.
+/// The response to a page request that fails: a redirect to sign in, or an error page.
 enum Detour {
     SignIn(Redirect),
     Problem(StatusCode, Box<ProblemPage>),
@@ -112,7 +112,7 @@ async fn reject(visit: Visit, Segment(id): Segment, form: Posted) -> Page {
     Ok(visit.redirect(&format!("/cards/{}", card.id)).into_response())
 }
 
-/// A form that only [`Visit::genuine`] should open.
+/// A posted form. Read it only through [`Visit::genuine`], which checks the CSRF token.
 type Posted = Result<Form<Fields>, FormRejection>;
 
 /// The fields of all our forms.
@@ -129,7 +129,7 @@ struct Fields {
     decline: bool,
 }
 
-/// What every page has around its content.
+/// The data for the layout that all pages share.
 struct Frame {
     /// The path of `public_url`, for a gateway behind a proxy. It has no final slash.
     base: String,

@@ -1,4 +1,4 @@
-//! What became of a card and of each record, in a person's words.
+//! The outcome of a card and of each record, worded for the person.
 
 use countersign_core::card::{
     CardStatus, Conclusion, NotSent, Observer, Outcome, Receipt, Verification,
@@ -11,13 +11,13 @@ use serde_json::Value;
 use super::summary::{Tone, run_in_words, title};
 use super::words::{Link, Text};
 
-/// What became of a card that is no longer waiting.
+/// The outcome of a card that is not pending.
 pub(super) struct Banner {
     pub(super) tone: Tone,
     pub(super) title: &'static str,
     /// Such as "11 done, 1 refused."
     pub(super) summary: String,
-    /// The words of whoever refused the card.
+    /// The reasons given for refusing the card, or the run's messages.
     pub(super) reasons: Vec<Text>,
     pub(super) rule: Option<Text>,
     pub(super) advice: Option<&'static str>,
@@ -61,13 +61,13 @@ impl Banner {
     }
 }
 
-/// What became of one record. The receipt and the fresh read are told apart.
+/// The outcome of one record, with its receipt and its verification shown separately.
 pub(super) struct Fate {
     pub(super) tone: Tone,
     pub(super) receipt: &'static str,
     /// Why it was not sent.
     pub(super) reason: Option<&'static str>,
-    /// The application's words, or what was seen instead of them.
+    /// The application's message, or the error that occurred instead.
     pub(super) message: Option<Text>,
     pub(super) verification: Option<&'static str>,
 }
@@ -172,7 +172,7 @@ fn advice(card: &Card) -> Option<&'static str> {
     }
 }
 
-/// A refusal's own message speaks to the assistant, so it is the last resort.
+/// Prefers the reasons in the data, since a refusal's own message is written for the assistant.
 fn reasons(refusal: &Refusal) -> Vec<Text> {
     let given: Vec<_> =
         ["reason", "message"].into_iter().filter_map(|key| said(refusal, key)).collect();

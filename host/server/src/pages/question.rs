@@ -21,15 +21,15 @@ struct QuestionPage {
     asked: Asked,
     choices: Vec<Text>,
     is_open: bool,
-    /// What became of it, unless it waits.
+    /// The question's outcome. `None` while it is pending.
     ended: Option<(Tone, &'static str)>,
     answer: Option<Text>,
     through_client: bool,
-    /// Why what the person wrote was not taken, and what that was.
+    /// Why the person's answer was rejected, and the text that they entered.
     retry: Option<(Text, String)>,
 }
 
-/// What tells one question from another.
+/// The summary that identifies a question.
 pub(super) struct Asked {
     pub(super) id: String,
     pub(super) question: Text,

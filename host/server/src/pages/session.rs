@@ -1,4 +1,4 @@
-//! The browser's cookie, and the proof that a form came from one of our pages.
+//! The session cookie, and CSRF protection for forms.
 
 use axum::Form;
 use axum::extract::{FromRequestParts, MatchedPath};
@@ -18,13 +18,12 @@ use super::then::Then;
 use super::{Detour, Fields, Frame, Posted};
 use crate::origin;
 
-/// A header that sets a cookie.
 pub(super) type SetCookie = (HeaderName, String);
 
 /// One request from a browser.
 pub(super) struct Visit {
     pub(super) gateway: Engine,
-    /// A session, or before sign-in a random value that only binds the form to this browser.
+    /// The session token or, before sign-in, a random value used only for the CSRF token.
     pub(super) cookie: Option<SecretString>,
     public: Url,
     headers: HeaderMap,
@@ -36,12 +35,12 @@ impl FromRequestParts<Engine> for Visit {
     type Rejection = Response;
 
     async fn from_request_parts(request: &mut Parts, gateway: &Engine) -> Result<Self, Response> {
-        // Only a `Visit` reads or sets a cookie. The page for an unknown path sets none, and is
-        // given in place, since MCP clients try paths that are not here.
+        // Only a `Visit` reads or sets a cookie. The 404 page sets none and is not redirected,
+        // since MCP clients probe paths that do not exist.
         if request.extensions.get::<MatchedPath>().is_some() {
             let own = origin::own_address(gateway, &request.headers);
             if let Some(own) = own.map_err(IntoResponse::into_response)? {
-                return Err(lead_on(&own, request).into_response());
+                return Err(redirect_to_own_host(&own, request).into_response());
             }
         }
         let public = gateway.public_url();
@@ -59,7 +58,7 @@ impl FromRequestParts<Engine> for Visit {
 }
 
 impl Visit {
-    /// Who is signed in. Anyone else is sent to sign in, and from there back to `then`.
+    /// The signed-in person. Anyone else is redirected to sign in, and then back to `then`.
     pub(super) async fn person(&self, then: Option<Then>) -> Result<Person, Detour> {
         let found = match &self.cookie {
             Some(session) => self.gateway.browser(session.expose_secret()).await,
@@ -73,7 +72,7 @@ impl Visit {
         })
     }
 
-    /// The form's fields, if a page that we gave this very browser sent them.
+    /// The form's fields, if its CSRF token is valid and the request is not cross-site.
     pub(super) fn genuine(&self, form: Posted) -> Result<Fields, Detour> {
         let is_bound = |fields: &Fields| {
             self.csrf().is_some_and(|csrf| csrf.as_bytes().ct_eq(fields.csrf.as_bytes()).into())
@@ -100,7 +99,7 @@ impl Visit {
         Redirect::to(&format!("{}{path}", self.base()))
     }
 
-    /// The header that gives the browser `value` until it closes, or takes the cookie away.
+    /// Sets the session cookie to `value` until the browser closes, or deletes it with `None`.
     pub(super) fn set_cookie(&self, value: Option<&SecretString>) -> [SetCookie; 1] {
         let value = value.map(|it| sealed(&self.gateway, &self.public, it.expose_secret()));
         let max_age = value.is_none().then_some(0);
@@ -116,8 +115,8 @@ impl Visit {
         Some(read_cookie(&self.headers, &self.flow_cookie_name(state))?.expose_secret().into())
     }
 
-    /// The address of the page at `path`, as it is registered with a provider. Many take plain
-    /// HTTP only for a loopback address, from which the browser is led on to the pages' own name.
+    /// The redirect URI for `path`, as registered with a provider. Many providers allow plain HTTP
+    /// only for a loopback address, from which the browser is redirected to the pages' host name.
     pub(super) fn address_of(&self, path: &str) -> Url {
         let mut url = crate::host_name::api_url(&self.gateway);
         url.set_path(&format!("{}{path}", self.base()));
@@ -150,7 +149,7 @@ impl Visit {
         (header::SET_COOKIE, cookie.to_string())
     }
 
-    /// Only a holder of the cookie can compute it, and it gives nothing of the cookie away.
+    /// The CSRF token. Computing it requires the cookie, and it reveals nothing about the cookie.
     fn csrf(&self) -> Option<String> {
         Some(Digest::of_parts(["csrf", self.cookie.as_ref()?.expose_secret()]).hex())
     }
@@ -160,15 +159,15 @@ impl Visit {
     }
 }
 
-/// Sends the browser to the same page at `own`. A form is not sent on, so it does nothing.
-fn lead_on(own: &Url, request: &Parts) -> Redirect {
+/// Redirects to the same page at `own`. A form post goes to `/cards` instead, and has no effect.
+fn redirect_to_own_host(own: &Url, request: &Parts) -> Redirect {
     let page = request.uri.path_and_query().filter(|_| request.method.is_safe());
     let page = page.map_or("/cards", |it| it.as_str());
     Redirect::to(&format!("{}{page}", own.as_str().trim_end_matches('/')))
 }
 
-/// A cookie's text: `value`, and under the gateway's own name a tag that binds it there. A session
-/// that was made under a shared name, where other servers may have received it, is worth nothing.
+/// The cookie's text: `value`, plus a tag that binds it to the generated host name if there is one.
+/// This invalidates sessions created under a shared name, which other servers may have received.
 fn sealed(gateway: &Engine, public: &Url, value: &str) -> String {
     if !origin::has_own_name(gateway) {
         return value.into();

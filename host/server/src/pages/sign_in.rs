@@ -43,7 +43,7 @@ pub(super) async fn form(visit: Visit, asked: Asked) -> Page {
 pub(super) async fn submit(visit: Visit, asked: Asked, form: Posted) -> Page {
     let then = then_of(asked);
     if visit.gateway.sign_in().is_some() {
-        // The provider's rules, such as a second factor, have no way round them.
+        // Token sign-in would bypass the provider's rules, such as a second factor.
         return Ok(visit.redirect(&path(then.as_ref())).into_response());
     }
     let Ok(fields) = visit.genuine(form) else {
@@ -68,14 +68,13 @@ pub(super) async fn submit(visit: Visit, asked: Asked, form: Posted) -> Page {
     }
 }
 
-/// Sends the browser to the provider.
 pub(super) async fn start(visit: Visit, asked: Asked) -> Page {
     let (flow, cookie) = visit.depart(Purpose::SignIn, then_of(asked))?;
     let url = visit.gateway.begin_sign_in(&flow).await.map_err(|error| visit.failed(error))?;
     Ok(flow::away(&url, cookie))
 }
 
-/// Takes the browser back from the provider. A newcomer is led on to connect the application.
+/// Handles the provider's redirect. A person with no credential goes on to the connection page.
 pub(super) async fn callback(visit: Visit, answered: Answered) -> Page {
     let Returned { flow, code, then, forget } = visit.arrive(Purpose::SignIn, answered)?;
     let signed_in = async {
@@ -107,7 +106,7 @@ pub(super) async fn sign_out(visit: Visit, form: Posted) -> Page {
 
 fn show_form(mut visit: Visit, then: Option<Then>, problem: Option<&str>) -> Page {
     if let Some(sign_in) = visit.gateway.sign_in() {
-        // A link, since `form-action` keeps a form from leading to another site.
+        // A link, since the CSP's `form-action` stops a form from redirecting to another site.
         return Ok(render(&ProviderPage {
             frame: visit.frame(None),
             provider: sign_in.table.issuer.url.host_str().unwrap_or_default().into(),

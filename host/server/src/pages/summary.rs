@@ -31,7 +31,7 @@ pub(super) fn title<'a>(
     }
 }
 
-/// What to say in place of the receipts, where they are about one step of a run and not its result.
+/// Text that replaces the receipts when they describe one step of a run, and not its result.
 pub(super) fn run_in_words(conclusion: Option<Conclusion>) -> Option<&'static str> {
     Some(match conclusion? {
         Conclusion::Halted => "The run is not over: it waits at a screen for another card.",
@@ -43,7 +43,7 @@ pub(super) fn run_in_words(conclusion: Option<Conclusion>) -> Option<&'static st
     })
 }
 
-/// A colour and a mark. The words always say the same without them.
+/// A status colour and icon. The text always conveys the same meaning without them.
 #[derive(Clone, Copy)]
 pub(super) enum Tone {
     Good,

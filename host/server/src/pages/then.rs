@@ -1,6 +1,6 @@
 //! Where a browser goes once it has signed in.
 
-/// Where to go after signing in. It is a kind and an id, never an address, so it cannot lead away.
+/// A page's kind and id. It is never a URL, so it cannot be used for an open redirect.
 #[derive(Clone, Debug)]
 pub(super) struct Then {
     pub(super) kind: &'static str,
@@ -21,13 +21,13 @@ impl Then {
         Some(Self { kind: "page", id: "connection".into() })
     }
 
-    /// Its kind and its id, from which [`Then::new`] makes it again.
+    /// Serialises the kind and the id, which [`Then::new`] accepts.
     pub(super) fn pair(&self, between: &str) -> String {
         format!("{}{between}{}", self.kind, self.id)
     }
 }
 
-/// The sign-in page that leads on to `then`.
+/// The path of the sign-in page that continues to `then`.
 pub(super) fn path(then: Option<&Then>) -> String {
     format!("/sign-in{}", query(then))
 }

@@ -1,4 +1,4 @@
-//! Outside text, values and times, as a page shows them.
+//! Renders untrusted text, values and times.
 
 use askama::Template;
 use askama::filters::HtmlSafe;
@@ -7,9 +7,9 @@ use jiff::Timestamp;
 use serde_json::Value;
 use url::Url;
 
-/// Outside text: escaped, with invisible characters spelt out, and in a direction of its own.
+/// Untrusted text: HTML-escaped, with invisible characters made visible, and bidi-isolated.
 ///
-/// Pages hold outside text in no other type, so a template cannot forget any of the three.
+/// Pages hold untrusted text in no other type, so a template cannot forget any of the three.
 #[derive(Template)]
 #[template(source = "<bdi>{{ self.0 }}</bdi>", ext = "html")]
 pub(super) struct Text(String);
@@ -35,7 +35,7 @@ impl From<&Untrusted> for Text {
     }
 }
 
-/// A record's id, which is a link only when its address is a web page's.
+/// A record's id, rendered as a link only if its URL is HTTP or HTTPS.
 #[derive(Template)]
 #[template(path = "link.html")]
 pub(super) struct Link {
@@ -56,7 +56,7 @@ impl Link {
 #[derive(Template)]
 #[template(path = "value.html")]
 pub(super) enum Datum {
-    /// There is nothing to show, so the page says which kind of nothing.
+    /// A placeholder, such as "no value" or "empty list".
     Nothing(&'static str),
     /// A number, exactly as it is sent, or a boolean.
     Literal(Text),
@@ -96,7 +96,7 @@ fn could_mislead(text: &str) -> bool {
         || serde_json::from_str::<serde::de::IgnoredAny>(text).is_ok()
 }
 
-/// A time, told from now, since a page without a script cannot know the reader's zone.
+/// A relative time, since a page without JavaScript cannot know the reader's time zone.
 #[derive(Template)]
 #[template(
     source = r#"<time datetime="{{ at }}" title="{{ at.strftime("%F %T UTC") }}">{{ words }}</time>"#,
@@ -122,7 +122,7 @@ impl Moment {
     }
 }
 
-/// A time in full, for a record that is read long afterwards.
+/// An absolute time, for a record that is read long afterwards.
 #[derive(Template)]
 #[template(
     source = r#"<time datetime="{{ self.0 }}">{{ self.0.strftime("%F %T UTC") }}</time>"#,

@@ -18,7 +18,7 @@ use crate::bearer::Bearer;
 use crate::body;
 use crate::error::{shed, status_of};
 
-/// The headers in which a host says what a [`ToolCall`] holds beside its arguments.
+/// The headers that carry a [`ToolCall`]'s metadata.
 pub(crate) const KEY: &str = "idempotency-key";
 pub(crate) const CALL_ID: &str = "countersign-call-id";
 pub(crate) const TASK: &str = "countersign-task";
@@ -91,7 +91,7 @@ async fn past_batch(Bearer(assistant): Bearer<Assistant>, Segment(id): Segment) 
     Ok(Json(assistant.past_batch(&id).await?))
 }
 
-/// How `serve --stdio` hands over what its client's form was told.
+/// Receives an elicitation answer that `serve --stdio` forwards from its client.
 async fn pass_on_answer(
     State(gateway): State<Engine>,
     Bearer(assistant): Bearer<Assistant>,
@@ -146,7 +146,7 @@ async fn amount(gateway: &Engine, body: Body) -> Result<u64, Refusal> {
     Ok(amount)
 }
 
-/// `call`, with what `headers` say of it.
+/// Fills in `call`'s metadata from `headers`.
 fn described(mut call: ToolCall, headers: &HeaderMap) -> Result<ToolCall, Refusal> {
     let misfit = |name, what| Refusal::new(Code::InvalidValue, format!("`{name}` must be {what}."));
     let text = |name| {

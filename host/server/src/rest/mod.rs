@@ -42,7 +42,7 @@ async fn object<T: DeserializeOwned>(
     })
 }
 
-/// The one variable part of a route's path. What is not text names nothing.
+/// A route's single path parameter. Invalid UTF-8 or a NUL gives a 404.
 pub(super) struct Segment(pub(super) String);
 
 impl FromRequestParts<Engine> for Segment {
@@ -56,7 +56,7 @@ impl FromRequestParts<Engine> for Segment {
     }
 }
 
-/// Where a list of past actions goes on.
+/// The paging query for the list of past actions.
 #[derive(serde::Deserialize)]
 pub(super) struct Before {
     pub(super) before: Option<String>,

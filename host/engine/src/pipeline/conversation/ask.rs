@@ -1,4 +1,4 @@
-//! `ask_user`, and the answer to it. Nothing here can reach a card.
+//! `ask_user`, and the person's answer. Nothing here can affect a card.
 
 use countersign_core::arguments::Arguments;
 use countersign_core::conversation::{Asked, Wait};
@@ -14,19 +14,19 @@ use crate::pipeline::context::CallContext;
 use crate::pipeline::refusals::key_reused;
 use crate::pipeline::services::Services;
 
-/// Something that an assistant asked its person. An answer permits nothing.
+/// A question from an assistant to its person. An answer authorises nothing.
 #[derive(Clone, Debug, PartialEq, Serialize)]
 #[non_exhaustive]
 pub struct Question {
     /// Its id.
     pub id: String,
-    /// Its page. The link signs nobody in.
+    /// The URL of its page. The link carries no credential.
     pub url: String,
-    /// Where it stands.
+    /// Its status.
     pub status: QuestionStatus,
     /// The label of the assistant that asked.
     pub assistant: String,
-    /// The model's words.
+    /// The question's text, written by the model.
     pub question: Untrusted,
     /// The answers on offer, if any.
     pub choices: Vec<String>,
@@ -44,16 +44,16 @@ pub struct Question {
     pub answered_at: Option<Timestamp>,
 }
 
-/// Where a [`Question`] stands. All but the first are final.
+/// The status of a [`Question`]. All but the first are final.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
 #[serde(rename_all = "snake_case")]
 #[non_exhaustive]
 pub enum QuestionStatus {
-    /// Its person has not answered.
+    /// The person has not answered.
     AwaitingInput,
-    /// They have.
+    /// The person answered.
     Answered,
-    /// They chose not to.
+    /// The person declined to answer.
     Declined,
     /// Its lifetime passed.
     Expired,

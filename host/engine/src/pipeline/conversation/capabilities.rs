@@ -15,7 +15,7 @@ use crate::pipeline::conversation::cursor;
 use crate::pipeline::processes;
 use crate::tool::Tool;
 
-/// Room in a result for all but its rows.
+/// Bytes reserved in a result for everything except its rows.
 const FRAME_BYTES: usize = 256;
 
 enum Capability<'a> {

@@ -1,4 +1,4 @@
-//! `request_confirmation`: it holds a model to a card's facts, and runs nothing.
+//! `request_confirmation`: checks the model's description of a card against the card. Runs nothing.
 
 use countersign_core::arguments::Arguments;
 use countersign_core::card::CardStatus;
@@ -28,7 +28,7 @@ pub(crate) async fn request_confirmation(
             Wait::Confirmation.status()
         }
         CardStatus::Rejected | CardStatus::Expired => card.status.as_str(),
-        // What came of it is for the receipts to say.
+        // The outcome is reported by the receipts, not here.
         _ => "confirmed",
     }
     .into();
@@ -36,7 +36,7 @@ pub(crate) async fn request_confirmation(
     Ok(ToolResult::answer(tool, &head, data, cx.redactor))
 }
 
-/// The card that `arguments` name, if it is as they say and has not been overtaken.
+/// The card that `arguments` name, if they describe it correctly and it is not out of date.
 pub(crate) async fn card_as_claimed(
     cx: &CallContext<'_>,
     arguments: &Arguments,
@@ -49,7 +49,7 @@ pub(crate) async fn card_as_claimed(
         let message = "The person confirmed it, but it failed its final check. Nothing was sent.";
         return Err(Refusal::new(Code::Changed, message).with("refusal", refusal));
     }
-    // A card of a host's tool has no run and no records that could have moved on.
+    // A card for a host's tool has no run and no records that could have changed.
     if card.status == CardStatus::AwaitingConfirmation && card.proposal.host_call.is_none() {
         if let Some(continues) = &card.proposal.continues {
             let run = store.cards().run(person, &continues.run).await?;

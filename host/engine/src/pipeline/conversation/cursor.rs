@@ -1,4 +1,4 @@
-//! Cursors: a place in one person's view of one query's results, as they were.
+//! Authenticated paging cursors, each bound to one person, one query and one snapshot of results.
 
 use countersign_core::arguments::Arguments;
 use countersign_core::digest::Digest;
@@ -42,7 +42,7 @@ pub(crate) fn paging<'a>(
 }
 
 impl Paging<'_> {
-    /// Says in `page` whether there is more, and where it goes on.
+    /// Adds `more` to `page`, and `next_cursor` if there are more results.
     pub(crate) fn finish(&self, page: &mut Map<String, Value>, end: usize, total: usize) {
         page.insert("more".into(), (end < total).into());
         if end < total {

@@ -1,4 +1,4 @@
-//! The gateway's own answers to the conversation tools.
+//! Dispatches to the built-in implementations of the conversation tools.
 
 use countersign_core::arguments::Arguments;
 use countersign_core::refusal::Refusal;
@@ -13,7 +13,6 @@ use crate::pipeline::refusals::unknown_tool;
 use crate::pipeline::repeats;
 use crate::tool::ToolCall;
 
-/// The gateway's own answer to one of the seven.
 pub(crate) async fn converse(
     cx: &CallContext<'_>,
     mounted: &Mounted,

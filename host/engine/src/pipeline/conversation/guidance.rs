@@ -22,10 +22,11 @@ use crate::pipeline::refusals::not_found;
 
 /// The most bytes of text in one page.
 const PAGE_BYTES: usize = 16 << 10;
-/// The most characters of a title or an excerpt, and the most files listed of a skill.
+/// The maximum characters in a title or an excerpt.
 const MAX_EXCERPT: usize = 300;
+/// The maximum number of files listed for a skill.
 const MAX_FILES: usize = 200;
-/// More verdicts than this may not fit in a policy's memory, or in its answer.
+/// Documents per policy call. More verdicts may not fit in a policy's memory, or in its answer.
 const JUDGED_AT_ONCE: usize = 2000;
 
 pub(crate) async fn search_resources(
@@ -119,7 +120,6 @@ async fn list_skills(
     })
 }
 
-/// One page of `documents`, each as a `row`.
 fn list_page(
     cx: &CallContext<'_>,
     tool: &str,
@@ -141,7 +141,7 @@ fn list_page(
     Ok(ToolResult::answer(tool, &Head::OK, page.into(), cx.redactor))
 }
 
-/// One page of `text`, which is redacted whole so that no secret hides across two.
+/// One page of `text`. It is redacted before paging, so a secret cannot be split across pages.
 fn text_page(
     cx: &CallContext<'_>,
     tool: &str,
@@ -153,7 +153,7 @@ fn text_page(
     let text = cx.redactor.redact(text);
     let snapshot = Digest::of_parts([&page["version"].to_string(), &*text]);
     let paging = cursor::paging(cx, tool, arguments, snapshot)?;
-    // An escape is six bytes for one.
+    // JSON escaping can turn one byte into six.
     let most = (cx.services.settings.limits.result_bytes.get() / 8).clamp(4, PAGE_BYTES);
     let rest = text.get(paging.start..).unwrap_or_default();
     let shown = &rest[..rest.floor_char_boundary(most)];
@@ -182,7 +182,7 @@ fn brief(cx: &CallContext<'_>, text: &str) -> String {
     cut(&cx.redactor.redact(text), MAX_EXCERPT).into()
 }
 
-/// Does `work` where it may block. If it fails, `argument` is blamed.
+/// Runs `work` on the blocking pool. An error becomes a refusal about `argument`.
 async fn in_library<T: Send + 'static>(
     cx: &CallContext<'_>,
     argument: &str,

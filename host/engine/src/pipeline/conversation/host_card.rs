@@ -1,5 +1,5 @@
-//! The card of a host's own tool. It is stored, claimed and run as any other: only its checks and
-//! its one step differ.
+//! Cards for a host's own tools. They are stored, claimed and run like any other card: only their
+//! checks and their single step differ.
 
 use std::sync::Arc;
 
@@ -21,13 +21,13 @@ use crate::pipeline::select::Selection;
 use crate::pipeline::services::Services;
 use crate::pipeline::{admit, propose};
 
-/// A call that its person confirmed, and that passed every check again.
+/// A host tool call that the person confirmed, and that passed every check again.
 pub(crate) struct ConfirmedCall {
     provider: Arc<dyn Provider>,
     invocation: Invocation,
 }
 
-/// Makes the card for `invocation`, of the tool that `process` presents.
+/// Creates the card for `invocation`. `process` represents the tool.
 pub(crate) async fn propose_call(
     cx: &CallContext<'_>,
     process: &Process,
@@ -47,7 +47,7 @@ pub(crate) async fn propose_call(
     Ok(propose::announce(cx, &propose::store_card(cx, proposal).await?, entry))
 }
 
-/// Makes the checks of the call that `proposal` stands for again.
+/// Repeats the checks of the host tool call in `proposal`, at confirmation.
 pub(crate) async fn decide_call_again(
     cx: &CallContext<'_>,
     proposal: &Proposal,
@@ -79,7 +79,7 @@ fn showable(
 }
 
 impl ConfirmedCall {
-    /// Calls the provider. It takes the step's `Approved`, so this happens at most once for a card.
+    /// Calls the provider. Consuming the step's `Approved` limits this to once per card.
     pub(crate) async fn execute(&self, services: &Services, _: Approved) -> Delivery {
         let fault = |how: &str| {
             tracing::error!(tool = self.invocation.tool, "a provider {how}");

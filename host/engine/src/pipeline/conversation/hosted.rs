@@ -11,7 +11,7 @@ use crate::pipeline::context::CallContext;
 use crate::pipeline::conversation::confirmation;
 use crate::pipeline::refusals::outcome_unknown;
 
-/// Has `provider` answer in the gateway's place.
+/// Calls `provider`, and converts its result.
 pub(crate) async fn hand_over(
     cx: &CallContext<'_>,
     mounted: &Mounted,

@@ -1,4 +1,4 @@
-//! `update_plan`: it creates a plan, reads it, or replaces it whole.
+//! `update_plan`: creates, reads or replaces a plan.
 
 use countersign_core::arguments::Arguments;
 use countersign_core::conversation::Plan;
@@ -30,7 +30,7 @@ pub(crate) async fn update_plan(
     Ok(ToolResult::answer(tool, &head, data, cx.redactor))
 }
 
-/// The plan's id, its new revision, and how much it holds.
+/// Stores the plan. Returns its id, its new revision, and its counts of steps and issues.
 async fn keep_plan(
     cx: &CallContext<'_>,
     plan: &Plan,
