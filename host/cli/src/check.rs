@@ -41,7 +41,7 @@ pub async fn run(Args { person, given, setup, json }: Args) -> anyhow::Result<Ex
     })
 }
 
-/// `--person` asks for each read tool to be tried.
+/// Whether a read tool went untested, which fails a check with `--person`.
 fn skipped_a_tool(untried: &[Remark]) -> bool {
     untried.iter().any(|remark| remark.kind == "route")
 }

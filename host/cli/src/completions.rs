@@ -16,7 +16,7 @@ pub struct Args {
 }
 
 pub fn run(Args { shell }: Args) -> anyhow::Result<Exit> {
-    // The generator panics on a closed pipe.
+    // Buffer the script, because the generator panics on a closed pipe.
     let mut script = Vec::new();
     clap_complete::generate(shell, &mut Command::command(), "countersign", &mut script);
     io::stdout().write_all(&script)?;

@@ -23,9 +23,9 @@ pub struct Args {
 }
 
 pub async fn run(args: Args) -> anyhow::Result<Exit> {
-    // The tour provokes a fault on purpose, and tells of it in its own words.
+    // The tour triggers a fault on purpose and explains it itself, so logging is off.
     logs::start(if args.serve { "warn,countersign=info" } else { "off" });
-    // Left to its default, a signal would end the process with the demo's folder still there.
+    // Handle signals, so that the demo's temporary folder is removed on exit.
     let stop = signals::stop()?;
     if args.serve {
         let demo = Demo::start(args.port).await?;
@@ -41,7 +41,7 @@ pub async fn run(args: Args) -> anyhow::Result<Exit> {
     }
 }
 
-/// A tour that was proved wrong is a failed test, and no mistake of the caller's.
+/// Reports a failed tour assertion as a failed test rather than a usage error.
 fn if_untrue(error: anyhow::Error) -> anyhow::Result<Exit> {
     let Some(Error::Untrue { .. }) = error.downcast_ref() else { return Err(error) };
     exit::report(&error);

@@ -37,7 +37,7 @@ impl From<Exit> for ExitCode {
 pub fn report(error: &anyhow::Error) -> Exit {
     let plain = MietteDiagnostic::new(text::plain(&format!("{error:#}")));
     let (exit, diagnostic) = classify(error).unwrap_or((Exit::Usage, &plain));
-    // Nothing more can be said when stderr is closed.
+    // There is nowhere to report a failure to write to stderr.
     let _ = match error.downcast_ref() {
         Some(Error::Refused(refusal)) => write!(io::stderr(), "{}", render(&with_data(refusal))),
         _ => write!(io::stderr(), "{}", render(diagnostic)),
@@ -82,7 +82,7 @@ fn exit_for(error: &Error) -> Exit {
     }
 }
 
-/// A refusal's cause is often outside text, which its message leaves out.
+/// Appends the refusal's data. The cause is often untrusted text, which the message omits.
 fn with_data(refusal: &Refusal) -> MietteDiagnostic {
     let data = refusal.data.iter().map(|(key, value)| {
         let value = value.as_str().map_or_else(|| value.to_string(), str::to_owned);

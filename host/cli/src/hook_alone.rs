@@ -1,7 +1,7 @@
-//! `countersign-hook`: `countersign hook` as a program of its own.
+//! `countersign-hook`: `countersign hook` as a separate program.
 //!
-//! An agent starts the hook at every tool call, and half of that is loading the program. This one has
-//! less to load, and the system's allocator, which touches fewer pages in so short a life.
+//! An agent starts the hook at every tool call, and half of the time goes to loading the program.
+//! This one is smaller, and uses the system allocator, which touches fewer pages in a short run.
 
 #[expect(dead_code, reason = "shared with the whole command")]
 mod exit;

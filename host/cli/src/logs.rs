@@ -22,7 +22,6 @@ pub fn start(default: &str) {
     start_as(Format::Text, default);
 }
 
-/// Like [`start`], in the given `format`.
 pub fn start_as(format: Format, default: &str) {
     // rmcp reports every client that hangs up before its answer as an error.
     let default = || EnvFilter::new(format!("{default},rmcp::service=off"));
@@ -40,7 +39,7 @@ pub fn start_as(format: Format, default: &str) {
         .init();
 }
 
-/// Stderr, for one line of JSON at a time. JSON itself leaves a direction override as it is.
+/// Writes JSON lines to stderr, escaping characters that JSON allows, such as bidi overrides.
 struct InertJson;
 
 impl io::Write for InertJson {
@@ -54,12 +53,12 @@ impl io::Write for InertJson {
     }
 }
 
-/// Below warnings, libraries log whole requests, which nothing has redacted.
+/// Drops libraries' logs below warning level, since they can contain unredacted requests.
 fn may_be_logged(metadata: &Metadata<'_>) -> bool {
     metadata.target().starts_with("countersign") || *metadata.level() <= Level::WARN
 }
 
-/// Whoever logged the value, it cannot start a line or move the cursor.
+/// Sanitises every field, so that no logged value can start a line or move the cursor.
 fn write_field(line: &mut Writer<'_>, field: &Field, value: &dyn fmt::Debug) -> fmt::Result {
     let value = format!("{value:?}");
     match field.name() {

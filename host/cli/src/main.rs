@@ -1,4 +1,4 @@
-//! The `countersign` command: arguments and printing, one file a verb.
+//! The `countersign` command: argument parsing and output, with one file per subcommand.
 
 mod audit;
 mod check;
@@ -87,7 +87,7 @@ enum HookAlone {
 }
 
 fn main() -> ExitCode {
-    // Help and mistakes are left to the whole command.
+    // For help and usage errors, fall back to the full parser.
     let verb = match std::env::args_os()
         .nth(1)
         .filter(|it| it == "hook")
@@ -119,7 +119,7 @@ fn run(verb: Verb) -> anyhow::Result<Exit> {
     }
 }
 
-/// Runs a verb that waits on sockets. The others never pay for a runtime.
+/// Runs an async subcommand. Synchronous ones avoid the cost of starting a runtime.
 fn block_on(verb: impl Future<Output = anyhow::Result<Exit>>) -> anyhow::Result<Exit> {
     let runtime = tokio::runtime::Runtime::new().context("cannot start the runtime")?;
     let outcome = runtime.block_on(verb);

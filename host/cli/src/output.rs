@@ -7,12 +7,12 @@ use countersign_core::text;
 use indicatif::{ProgressBar, ProgressStyle};
 use serde::Serialize;
 
-/// Prints `report` as one line of JSON.
+/// Prints `report` as one line of JSON, with terminal control characters escaped.
 pub fn json(report: &impl Serialize) -> anyhow::Result<()> {
     Ok(writeln!(io::stdout(), "{}", text::inert_json(&serde_json::to_value(report)?))?)
 }
 
-/// Prints one line, which may hold outside text.
+/// Prints one line, sanitised because it may contain untrusted text.
 pub fn line(line: impl AsRef<str>) -> io::Result<()> {
     writeln!(io::stdout(), "{}", text::one_line(line.as_ref()))
 }
@@ -27,7 +27,7 @@ pub fn table<const COLUMNS: usize>(rows: &[[String; COLUMNS]]) -> io::Result<()>
     })
 }
 
-/// Enough of a digest for a person to tell it from another.
+/// A digest abbreviated for display.
 pub fn short(digest: Digest) -> String {
     format!("{:.12}", digest.hex())
 }
@@ -55,7 +55,7 @@ impl Progress {
         }
     }
 
-    /// Prints without tearing the bar.
+    /// Hides the bar while `print` runs.
     pub fn above<T>(&self, print: impl FnOnce() -> T) -> T {
         self.0.suspend(print)
     }

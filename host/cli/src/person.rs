@@ -15,7 +15,7 @@ use crate::serve::DEFAULT_ADDRESS;
 use crate::setup::Setup;
 use crate::{logs, output};
 
-/// More than any server takes in a header.
+/// Larger than any server accepts in a header.
 const MAX_TOKEN_BYTES: usize = 16 << 10;
 
 #[derive(clap::Subcommand)]

@@ -12,7 +12,6 @@ use crate::exit::Exit;
 use crate::setup::Setup;
 use crate::{logs, signals};
 
-/// Where `serve` listens unless it is told otherwise.
 pub const DEFAULT_ADDRESS: SocketAddr = SocketAddr::new(IpAddr::V4(Ipv4Addr::LOCALHOST), 8740);
 
 #[derive(clap::Args)]
@@ -49,7 +48,7 @@ async fn listen(Args { setup, host, port, json, .. }: Args) -> anyhow::Result<()
     })?;
     let gateway = builder.open().await?;
     server.link(&gateway);
-    // Before the address is printed, since whoever reads it may signal at once.
+    // Listen for signals before printing the address, since its reader may signal at once.
     let stop = signals::stop()?;
     // A failed reload has been logged, and has changed nothing.
     let reloads = signals::on_hang_up(async || drop(gateway.reload().await))?;

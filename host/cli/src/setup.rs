@@ -29,12 +29,12 @@ impl Setup {
         })
     }
 
-    /// Opens the store, which must exist: an empty log in a mistyped folder would look like an answer.
+    /// Opens the store, which must exist. A mistyped folder would otherwise look like an empty log.
     pub async fn existing(&self) -> anyhow::Result<Operator> {
         Ok(self.builder()?.existing_operator().await?)
     }
 
-    /// These options again, for a command that is suggested.
+    /// Formats these options for use in a suggested command.
     pub fn as_options(&self) -> String {
         let config = Some(&self.config).filter(|config| *config != Path::new(DEFAULT_CONFIG));
         let given = [("config", config), ("state", self.state.as_ref())].into_iter();
@@ -63,7 +63,7 @@ impl Log {
     }
 }
 
-/// `path` as one word of a shell.
+/// Quotes `path` for a shell.
 pub fn quoted(path: &Path) -> String {
     let path = path.to_string_lossy();
     shlex::try_quote(&path).map_or_else(|_| path.to_string(), String::from)

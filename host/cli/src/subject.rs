@@ -30,7 +30,7 @@ pub struct Subject {
 
 impl Subject {
     pub async fn context(self) -> anyhow::Result<ReviewContext> {
-        // A mistyped folder would leave out the switches and the list in force without a word.
+        // Require the store: a mistyped folder would silently omit the switches and loaded list.
         if self.setup.state.is_some() {
             self.setup.existing().await?.close().await;
         }

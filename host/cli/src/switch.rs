@@ -78,7 +78,7 @@ pub async fn run(args: Args) -> anyhow::Result<Exit> {
     }
     let mut positions = operator.switches(args.tenant.as_deref()).await?;
     operator.close().await;
-    // A tenant's own switch is shown too, since setting everyone's does not move it.
+    // Show tenants' switches too, since setting the global one does not change them.
     positions.retain(|it| {
         chosen.as_ref().is_none_or(|set| (set.kind, &set.name) == (it.switch.kind, &it.switch.name))
     });

@@ -1,4 +1,4 @@
-//! How much of each thing a subject is offered.
+//! A subject's level of access to each item.
 
 use std::collections::BTreeMap;
 
@@ -7,28 +7,27 @@ use countersign_core::offer::Offer;
 use countersign_core::policy::{Ruling, Treatment, Verdict};
 use serde::Serialize;
 
-/// Something that can be offered.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
 pub(super) struct Thing {
     pub(super) kind: &'static str,
     pub(super) name: String,
 }
 
-/// How much of a thing is offered.
+/// A subject's level of access to a [`Thing`].
 #[derive(Clone, Debug, PartialEq)]
 pub(super) enum Access {
     Open,
-    /// A field, shown like this.
+    /// A field, with its treatment.
     Shown(Treatment),
-    /// Named with a reason, but not usable.
+    /// Listed with a reason, but not usable.
     Refused(Ruling),
     Hidden(Ruling),
-    /// What a hook would say of an event.
+    /// The hook's verdict on an event.
     Said(Stance, Option<Ruling>),
 }
 
 impl Access {
-    /// Whether this offers anything that `other` does not. A thing that is absent is hidden.
+    /// Whether this allows anything that `other` does not. `None` counts as hidden.
     pub(super) fn exceeds(&self, other: Option<&Self>) -> bool {
         match (self, other) {
             (Self::Hidden(_), _) => false,
@@ -39,12 +38,12 @@ impl Access {
         }
     }
 
-    /// The lesser of this and what a gate leaves. Of two that are level, this one.
+    /// Caps this access at `most`. On a tie, returns `self`.
     pub(super) fn within(self, most: Option<Self>) -> Self {
         most.filter(|most| self.exceeds(Some(most))).unwrap_or(self)
     }
 
-    /// Whether this is a process that only the profile keeps from being proposed.
+    /// Whether this is a process that is refused only by the profile.
     pub(super) fn is_only_listed(&self) -> bool {
         let native = Ruling::native(PROFILE, "");
         matches!(self, Self::Refused(it) if it.policy == native.policy && it.rule == native.rule)
@@ -58,7 +57,7 @@ impl Access {
         }
     }
 
-    /// One word for it, as befits the `thing`.
+    /// The label for this access in reports, which depends on the kind of `thing`.
     pub(super) fn word(&self, thing: &Thing) -> String {
         match (self, thing.kind) {
             (Self::Open, "process") => "runnable".into(),
@@ -111,5 +110,5 @@ pub(super) fn hidden(rule: &str, reason: &str) -> Access {
     Access::Hidden(Ruling::native(rule, reason))
 }
 
-/// The gateway's own rule, for what a profile lacks.
+/// The name of the built-in rule that denies what a profile lacks.
 pub(super) const PROFILE: &str = "profile";

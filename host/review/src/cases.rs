@@ -1,4 +1,4 @@
-//! What a diff is judged over, and how it all stands under one side.
+//! The cases that a diff evaluates, and their results under one side.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::PathBuf;
@@ -21,14 +21,14 @@ use crate::access::{Access, Reach, thing};
 use crate::context::{Survey, made_up};
 use crate::extras::Extras;
 
-/// Some people, and what they are judged over.
+/// A set of people, with the catalogs and calls to evaluate for them.
 pub(super) struct Case {
-    /// The old side's and the new side's.
+    /// `[old, new]`.
     pub(super) catalogs: [Arc<Catalog>; 2],
-    /// Likewise.
+    /// `[old, new]`.
     pub(super) offerings: [Extras; 2],
     pub(super) people: BTreeMap<String, Subject>,
-    /// What was asked of policies, each with its person's name, and as they were then.
+    /// Recorded policy questions, each with the person's name and the subject at the time.
     pub(super) calls: Vec<(String, Subject, Question)>,
 }
 
@@ -45,7 +45,8 @@ impl Case {
         }
     }
 
-    /// A set-up has its own profiles. A single policy may meet any tool, and any profile it names.
+    /// Sets each side's profiles and tools. A set-up has its own profiles. A single policy gets
+    /// every conversation tool if the case has none, and each profile that either side names.
     fn fit_to(&mut self, sides: [&Side; 2]) {
         for (extras, side) in self.offerings.iter_mut().zip(sides) {
             if let Some(set_up) = &side.set_up {
@@ -62,10 +63,10 @@ impl Case {
     }
 }
 
-/// How everything stands for each person of each case, under each profile and then in their calls.
+/// Access by case index and person, then by profile. The `None` profile holds recorded calls.
 pub(super) type Standings = BTreeMap<(usize, String), BTreeMap<Option<String>, Reach>>;
 
-/// The given catalog's case, and each scenario's.
+/// Builds one case for the given catalog, and one for each scenario.
 pub(super) async fn gather(
     options: &DiffOptions,
     sides: [&Side; 2],
@@ -103,7 +104,7 @@ pub(super) async fn gather(
     Ok(cases)
 }
 
-/// Judges every case under `side`, with the old (0) or the new (1) catalogs.
+/// Evaluates every case under `side`, with the old (`which` = 0) or new (1) catalogs.
 pub(super) fn standings(side: &Side, which: usize, cases: &[Case]) -> Result<Standings, Error> {
     let mut all = Standings::new();
     for (index, case) in cases.iter().enumerate() {
@@ -130,7 +131,7 @@ pub(super) fn standings(side: &Side, which: usize, cases: &[Case]) -> Result<Sta
                 Question::AgentHook(event) => {
                     (event.to_string(), side.policies.agent_hook(event).answer?.into())
                 }
-                // The rest are about what is offered, all of which was decided above.
+                // Other questions concern what is offered, which was evaluated above.
                 _ => continue,
             };
             let calls = all.entry((index, name.clone())).or_default().entry(None).or_default();
@@ -140,7 +141,7 @@ pub(super) fn standings(side: &Side, which: usize, cases: &[Case]) -> Result<Sta
     Ok(all)
 }
 
-/// Each reach, in an order that is the same for all standings of the same cases.
+/// Every [`Reach`], in the same order for any standings of the same cases.
 pub(super) fn reaches(standings: &Standings) -> impl Iterator<Item = &Reach> {
     standings.values().flat_map(BTreeMap::values)
 }
@@ -168,7 +169,7 @@ fn holder_of(role: String) -> (String, Facts) {
     (name, facts)
 }
 
-/// One case for each scenario. Each runs under its own policies, only to learn what it asks.
+/// One case per scenario. Each runs under its own policies, only to record its policy questions.
 async fn of_scenarios(options: &DiffOptions, sandbox: &Sandbox) -> Result<Vec<Case>, Error> {
     let mut cases = Vec::new();
     for path in paths(options) {
@@ -178,7 +179,7 @@ async fn of_scenarios(options: &DiffOptions, sandbox: &Sandbox) -> Result<Vec<Ca
             let mut calls = Vec::new();
             for evidence in survey.evidence {
                 let known = people.iter().find(|(_, subject)| subject.id == evidence.subject.id);
-                // Only a hook's events are nobody's.
+                // Only hook events have no person.
                 let name = known.map_or("a coding agent", |(name, _)| name);
                 let asked = evidence.decisions.into_iter().map(|decision| decision.question);
                 calls.extend(
@@ -197,7 +198,7 @@ async fn of_scenarios(options: &DiffOptions, sandbox: &Sandbox) -> Result<Vec<Ca
     Ok(cases)
 }
 
-/// Both sides' own, so that a change cannot pass by deleting the scenario that would show it.
+/// Uses both sides' scenarios, so a change cannot pass by deleting the scenario that exposes it.
 fn paths(options: &DiffOptions) -> BTreeSet<PathBuf> {
     if let Some(named) = &options.scenarios {
         return [named.clone()].into();

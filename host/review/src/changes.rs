@@ -1,19 +1,17 @@
-//! The keys at which two documents differ.
+//! A structural diff of two JSON documents.
 
 use countersign_core::number::same_value;
 use serde::Serialize;
 use serde_json::Value;
 
-/// One thing that is not the same in the two set-ups.
+/// One difference between the two sides.
 #[derive(Clone, Debug, PartialEq, Serialize)]
 pub struct Change {
     /// Where: a policy's name, `connector`, `configuration` or `monitored`.
     pub of: String,
     /// What: a setting such as `limits.0.max`, or `(component)`.
     pub key: String,
-    /// Its old value, if it had one.
     pub old: Option<Value>,
-    /// Its new value, if it has one.
     pub new: Option<Value>,
     /// It is not known to narrow, and is not the cause of a widening that was found.
     pub unexamined: bool,
@@ -26,7 +24,7 @@ impl Change {
         Self { of: of.into(), key: path.join("."), old, new, unexamined: true, path }
     }
 
-    /// If a whole table came or went, the same change for each of its members.
+    /// Splits the addition or removal of a whole table into one change per member.
     pub(super) fn members(&self) -> Vec<Self> {
         let at = |key: &String| [&self.path[..], std::slice::from_ref(key)].concat();
         let member = |key, old: Option<&Value>, new: Option<&Value>| {
@@ -43,7 +41,7 @@ impl Change {
         }
     }
 
-    /// The `new` document, with this one change taken back.
+    /// The `new` document with this change reverted.
     pub(super) fn undone(&self, new: &Value) -> Option<Value> {
         let mut document = new.clone();
         let (key, parents) = self.path.split_last()?;
@@ -64,8 +62,8 @@ impl Change {
     }
 }
 
-/// Each changed value, however deep. A list of scalars is one value; so is a table that was added
-/// to a list of tables, or taken from it.
+/// Every changed value, at any depth. A list of scalars counts as one value, and so does a table
+/// added to or removed from a list of tables.
 pub(super) fn between(of: &str, old: &Value, new: &Value) -> Vec<Change> {
     let mut found = Vec::new();
     walk(of, &[], Some(old), Some(new), &mut found);
@@ -89,7 +87,7 @@ fn walk(
             }
         }
         (Some(Value::Array(old)), Some(Value::Array(new))) if is_tables(old) && is_tables(new) => {
-            // Tables that are in both are set aside. The rest are paired only if none came or went.
+            // Ignore tables in both lists. Pair up the rest only if as many were added as removed.
             let left = |these: &[Value], those: &[Value]| -> Vec<usize> {
                 let is_in_those = |it: &Value| those.iter().any(|other| same_value(it, other));
                 these
@@ -100,7 +98,7 @@ fn walk(
                     .collect()
             };
             let (went, came) = (left(old, new), left(new, old));
-            // Where the first table that fits decides, their order is a setting too.
+            // Order matters where the first matching table wins, so it is compared too.
             let stayed = |list: &[Value], gone: &[usize]| -> Value {
                 let each = list.iter().enumerate().filter(|(index, _)| !gone.contains(index));
                 each.map(|(_, table)| table.clone()).collect()

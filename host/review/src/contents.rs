@@ -1,4 +1,4 @@
-//! Digests of the files that a configuration names, which can change while it does not.
+//! Digests of the files that a configuration refers to, which can change independently of it.
 
 use std::path::Path;
 
@@ -8,10 +8,10 @@ use countersign_files::ConfigError;
 use countersign_gateway::Config;
 use serde_json::{Map, Value, json};
 
-/// The connector file is compared key by key, and the store's key is a secret that allows nothing.
+/// The connector file is compared key by key. The store's key is secret and grants no access.
 const NOT_COMPARED: [&str; 2] = ["application.connector", "key_file"];
 
-/// Adds them to the `document` of `config`. A folder that cannot be listed is null.
+/// Adds the digests to `document`. A folder that cannot be listed is null.
 pub(super) fn add_to(document: &mut Value, config: &Config) -> Result<(), ConfigError> {
     let mut files = Map::new();
     named_files(document, "", config.path(), &mut files)?;
@@ -22,7 +22,7 @@ pub(super) fn add_to(document: &mut Value, config: &Config) -> Result<(), Config
     Ok(())
 }
 
-/// Takes each text that is a file's path for one, so that no setting has to be known here.
+/// Treats every string that is the path of a file as a reference, so no list of settings is needed.
 fn named_files(
     value: &Value,
     key: &str,

@@ -1,4 +1,4 @@
-//! What a review stands on: a catalog, and somebody to judge it for.
+//! The inputs to a review: policies, a catalog and a subject.
 
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
@@ -62,7 +62,7 @@ impl Survey {
         Ok(survey)
     }
 
-    /// The catalog that the application gives the person with this `name`.
+    /// Fetches the application's catalog as the person called `name`.
     async fn of_person(operator: &Operator, name: &str) -> Result<Self, Error> {
         let caller = operator.caller(name).await?;
         let catalog = operator.gateway()?.1.catalog(&caller).await?;
@@ -73,12 +73,12 @@ impl Survey {
     }
 }
 
-/// For whom to judge.
+/// The subject of a review.
 #[derive(Clone, Debug)]
 pub enum Who {
     /// A person who was added, or saved with the catalog.
     Person(String),
-    /// Somebody made up. With no permission named, they have every one.
+    /// A synthetic person. If no permission is listed, they have all of them.
     Anyone(Facts),
 }
 
@@ -87,7 +87,7 @@ pub struct ReviewContext {
     /// The catalog, with the person if it was read for one.
     pub survey: Survey,
     pub(super) subject: Subject,
-    /// Whether the subject is a person of the store, and so has assistants there.
+    /// Whether the subject is in the store, and so has assistant tokens there.
     is_stored: bool,
     pub(super) config: Config,
     pub(super) policies: PolicySet,
@@ -137,7 +137,7 @@ impl ReviewContext {
             }
         };
         let configured = config.load_policies(&sandbox)?;
-        // The folders of documents may be on the server alone.
+        // The document folders may exist only on the server.
         set_up.require_bound(&configured.standard, config.library().ok().as_ref())?;
         set_up.require_open(&configured.standard, &survey.catalog, Some(&subject))?;
         let policies = PolicySet::new(configured.in_force);
@@ -145,8 +145,8 @@ impl ReviewContext {
         Ok(Self { survey, subject, is_stored, config, policies, switches, sandbox, operator })
     }
 
-    /// The same for the assistant with this `label`, in place of the usual one. Without a `profile`,
-    /// a stored person's assistant has that of its token.
+    /// Switches the subject to the assistant `label`. Without a `profile`, a stored person's
+    /// assistant uses its token's profile.
     pub async fn for_assistant(
         mut self,
         label: Option<String>,
@@ -175,7 +175,7 @@ impl ReviewContext {
     }
 }
 
-/// Somebody with these `facts`, and if those name no permission, each that the `catalogs` ask for.
+/// A synthetic subject. If `facts` lists no permission, it gets all those that `catalogs` require.
 pub(super) fn made_up<'a>(
     id: &str,
     mut facts: Facts,

@@ -19,15 +19,15 @@ use crate::options::DiffOptions;
 pub struct Diff {
     /// What becomes runnable, settable, visible or allowed.
     pub widened: Vec<Shift>,
-    /// What stops being so.
+    /// What stops being runnable, settable, visible or allowed.
     pub narrowed: Vec<Shift>,
     /// Each component, setting or other key that changed.
     pub changes: Vec<Change>,
-    /// What the changes could show, and the comparison could not see.
+    /// What the changes could affect but the comparison could not evaluate.
     pub unjudged: Vec<String>,
-    /// Whom the comparison covers.
+    /// The people compared.
     pub people: BTreeSet<String>,
-    /// Under which profiles.
+    /// The profiles compared.
     pub profiles: BTreeSet<String>,
     /// How many processes, tools, resources, skills, inputs and fields it covers.
     pub things: usize,
@@ -35,20 +35,18 @@ pub struct Diff {
     pub calls: usize,
 }
 
-/// One thing that stands otherwise for some people.
+/// An item whose access changed for some people.
 #[derive(Debug, Serialize)]
 pub struct Shift {
     /// `process`, `tool`, `resource`, `skill`, `input`, `field` or `call`.
     pub kind: &'static str,
-    /// Its name.
     pub name: String,
-    /// As it stood, with the rule that said so.
+    /// The old access, with the rule that decided it.
     pub old: String,
-    /// As it would stand.
+    /// The new access, with the rule that decided it.
     pub new: String,
-    /// For whom.
     pub people: BTreeSet<String>,
-    /// Under which profiles. None for a call, which was made under one.
+    /// The affected profiles. Empty for a recorded call, whose profile is fixed.
     pub profiles: BTreeSet<String>,
 }
 
@@ -66,11 +64,11 @@ pub async fn diff(options: DiffOptions, progress: Progress<'_>) -> Result<Diff, 
     if old.set_up.is_some() != new.set_up.is_some() {
         return Err(Error::Invalid("compare two policies or two set-ups, not one of each".into()));
     }
-    // The old side may be the mistake that the new one mends.
+    // Only the new side must be valid, since it may be the fix for the old one.
     if let Some(unbound) = new.set_up.as_ref().and_then(|it| it.unbound.clone()) {
         return Err(unbound.into());
     }
-    // The old side is what runs, whatever its sources have become.
+    // Only the new build must match its sources. The old one is what is deployed.
     if let (None, [proposed]) = (&new.set_up, new.policies.policies()) {
         countersign_toolchain::require_current(&options.new.source, proposed.component())?;
     }
@@ -129,7 +127,7 @@ fn shifts(
             let each = before.iter().zip(after.values());
             let each = each.map(|((profile, old), new)| (profile, old.get(thing), new.get(thing)));
             let mut moves: Vec<_> = each.filter(|&(_, old, new)| moved(old, new)).collect();
-            // Where one profile can run a process, it goes without saying that another can list it.
+            // Omit listing-only changes if another profile has a more significant change.
             if !moves.iter().all(|&(_, old, new)| is_only_listing(old, new)) {
                 moves.retain(|&(_, old, new)| !is_only_listing(old, new));
             }
@@ -155,7 +153,7 @@ fn shifts(
     .collect()
 }
 
-/// Whether a process comes or goes for a profile that cannot propose it either way.
+/// Whether only a process's listing changes, for a profile that cannot propose it on either side.
 fn is_only_listing(old: Option<&Access>, new: Option<&Access>) -> bool {
     let both = || old.into_iter().chain(new);
     both().any(Access::is_only_listed) && both().all(|it| *it != Access::Open)

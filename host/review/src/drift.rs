@@ -1,4 +1,4 @@
-//! Whether the reviewed list still fits the application.
+//! Compares the reviewed list of processes with the application's catalog.
 
 use std::collections::BTreeSet;
 use std::path::Path;
@@ -18,9 +18,8 @@ const REVIEWED: &str = "reviewed";
 /// How one policy's reviewed list has drifted. Each list is sorted.
 #[derive(Debug, Default, Serialize)]
 pub struct Drift {
-    /// The policy's name.
     pub policy: String,
-    /// Processes that only the list keeps from running.
+    /// Processes that would be runnable if they were on the list.
     pub unreviewed: Vec<String>,
     /// Entries whose process is not in the catalog.
     pub stale: Vec<String>,
@@ -33,7 +32,6 @@ pub struct Drift {
 }
 
 impl Drift {
-    /// Whether nothing was found.
     pub fn is_none(&self) -> bool {
         [&self.unreviewed, &self.stale, &self.only_in_file, &self.only_in_force]
             .iter()
@@ -72,7 +70,7 @@ pub async fn drift(context: &ReviewContext, file: Option<&Path>) -> Result<Vec<D
     Ok(drifts)
 }
 
-/// The policy itself says which are eligible: it is asked with every process listed, and with none.
+/// Finds eligible unlisted processes by asking the policy with all of them listed, then with none.
 fn unreviewed(
     context: &ReviewContext,
     policy: &Policy,

@@ -1,8 +1,7 @@
 //! Lists what changed between two sides, and marks each change that needs review.
 //!
-//! A comparison over some people and calls can show that a change widens, and never that it does
-//! not. So a change is unexamined unless it is known to narrow, or is the cause of a widening that
-//! is reported.
+//! Comparing a sample of people and calls can prove that a change widens access, but never that it
+//! does not. So a change is unexamined unless it is known to narrow, or causes a reported widening.
 
 use std::collections::BTreeSet;
 
@@ -17,10 +16,11 @@ use super::side::Side;
 use crate::access::Thing;
 use crate::operator::Progress;
 
-/// A setting is traced to a widening by deciding everything once more. Those beyond stay unexamined.
+/// Tracing a setting to a widening re-evaluates everything, so only this many are traced per
+/// policy.
 const MAX_EXAMINED: usize = 100;
 
-/// Nothing is offered until some policy makes these decisions, so the first to make one grants.
+/// These decisions deny by default, so adding the first policy that makes one grants access.
 const GRANTING: [Decision; 2] = [Decision::Runnability, Decision::Whitelist];
 
 pub(super) struct Examiner<'a> {
@@ -55,7 +55,7 @@ impl Examiner<'_> {
             let each = changes::between(of, old, new).into_iter();
             all.extend(each.map(|change| Change { unexamined: !narrows(&change), ..change }));
         };
-        // Where the application describes itself, a table in the connector file may restrict.
+        // If the application supplies its own catalog, removing a table may lift a restriction.
         let declares_all = old.declared.is_some() && new.declared.is_some();
         compare(
             "configuration",
@@ -66,7 +66,7 @@ impl Examiner<'_> {
         compare("connector", &old.connector, &new.connector, &|change| {
             declares_all && narrowing::in_connector(change)
         });
-        // Their verdicts are never applied.
+        // Monitored policies' verdicts are never applied.
         compare("monitored", &old.monitored, &new.monitored, &|_| true);
         Ok(all)
     }
@@ -98,20 +98,19 @@ impl Examiner<'_> {
             all.push(Change { unexamined: !examined, ..change });
             progress(count.min(index as u64 + 1), count);
         }
-        // A policy refuses what it lacks the fuel or the memory to decide.
+        // Limits matter too: a policy that runs out of fuel or memory refuses the call.
         let limits = [old, new].map(|policy| json!({"(sandbox)": policy.limits()}));
         all.extend(changes::between(name, &limits[0], &limits[1]));
         Ok(all)
     }
 
-    /// Whether an old policy, other than the one with this `name`, may cut a field.
+    /// Whether an old policy other than `name` may truncate a field.
     fn may_cut_beside(&self, name: Option<&str>) -> bool {
         let old = self.old.paired_with(self.new).into_iter().filter_map(|[old, _]| old);
         old.filter(|it| Some(it.name()) != name).any(narrowing::may_cut)
     }
 
-    /// Whether any of the `widened` things closes again when this one `change` to `policy`'s
-    /// settings is taken back.
+    /// Whether reverting `change` in `policy`'s settings narrows any of the `widened` items.
     fn causes_any(
         &self,
         widened: &BTreeSet<(usize, &Thing)>,
@@ -128,7 +127,7 @@ impl Examiner<'_> {
     }
 }
 
-/// Each thing of which `after` offers more than `before`, with its person's place in both.
+/// Each item to which `after` gives more access than `before`, with the index of its [`Reach`].
 fn gains<'a>(before: &Standings, after: &'a Standings) -> impl Iterator<Item = (usize, &'a Thing)> {
     reaches(before).zip(reaches(after)).enumerate().flat_map(|(place, (before, after))| {
         let more = after.iter().filter(move |(thing, access)| access.exceeds(before.get(*thing)));

@@ -12,7 +12,7 @@ use super::reach::Evaluator;
 use crate::access::{Access, Reach, Thing, hidden, thing};
 use crate::extras::Extras;
 
-/// How one process, tool, resource, skill, input or field stands for one subject.
+/// One subject's access to one process, tool, resource, skill, input or field.
 #[derive(Debug, Serialize)]
 pub struct Explanation {
     /// `process`, `tool`, `resource`, `skill`, `input` or `field`.
@@ -23,7 +23,7 @@ pub struct Explanation {
     pub standing: String,
     /// Whether the assistant can use it, or see it unmasked.
     pub open: bool,
-    /// Each objection. Lifting one leaves the others.
+    /// Every ruling against it. Each applies independently.
     pub because: Vec<Ruling>,
 }
 
@@ -76,7 +76,7 @@ pub fn explain(context: &ReviewContext, name: Option<&str>) -> Result<Vec<Explan
     }
 }
 
-/// No policy is asked about the four process tools. They come with the first runnable process.
+/// Adds the four process tools, which bypass policies and are offered if any process is runnable.
 fn note_process_tools(
     bench: Evaluator<'_>,
     subject: &Subject,
@@ -102,7 +102,7 @@ fn is_open(access: &Access) -> bool {
         || matches!(access, Access::Shown(treatment) if !treatment.is_mask())
 }
 
-/// What `policy`, whose own `reach` this is, has against `thing`.
+/// The ruling of `policy` against `thing`. `reach` was computed with that policy alone.
 fn objection(policy: &str, reach: &Reach, thing: &Thing) -> Option<Ruling> {
     let ruling = match reach.get(thing).filter(|access| !is_open(access))? {
         Access::Shown(mask) => {

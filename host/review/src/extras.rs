@@ -1,4 +1,4 @@
-//! What a set-up offers beside its application's catalog, and what each profile keeps of it all.
+//! What a set-up offers besides the application's catalog, and how profiles restrict access.
 
 use std::collections::BTreeMap;
 
@@ -23,7 +23,7 @@ pub(super) struct Extras {
 }
 
 impl Extras {
-    /// All that `config` offers, as its folders now are.
+    /// Everything that `config` offers, including the current contents of its document folders.
     pub(super) fn of(config: &Config) -> Result<Self, ConfigError> {
         let library = config.library()?;
         let unlisted = |folder: &str, why| {
@@ -41,7 +41,7 @@ impl Extras {
         Ok(Self { tools, documents: Vec::new(), profiles })
     }
 
-    /// What some set-up may offer: all seven tools, and the built-in profiles.
+    /// The default for a single policy: all conversation tools, and the built-in profiles.
     pub(super) fn of_any_set_up() -> Self {
         Self {
             tools: ConversationTool::ALL.map(|it| (it.as_str().into(), it)).into(),
@@ -57,7 +57,7 @@ impl Extras {
     }
 }
 
-/// What stands between one profile and the things that policies allow.
+/// Applies one profile's restrictions to what policies allow.
 #[derive(Clone, Copy)]
 pub(super) struct ProfileFilter<'a> {
     pub(super) name: &'a str,
@@ -67,7 +67,7 @@ pub(super) struct ProfileFilter<'a> {
 }
 
 impl ProfileFilter<'_> {
-    /// The most that it leaves of `thing`, if that is not all. The tools are in `reach` already.
+    /// The profile's cap on access to `thing`, if any. `reach` must already contain the tools.
     pub(super) fn against(&self, thing: &Thing, reach: &Reach) -> Option<Access> {
         use ConversationTool::{ReadResource, ReadSkill, SearchResources};
         match thing.kind {

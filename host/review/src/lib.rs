@@ -1,4 +1,5 @@
-//! The commands of reviewers and operators: diff, explain, check and audit. No assistant reaches them.
+//! Commands for reviewers and operators, such as diff, explain, check and audit. Assistants cannot
+//! call them.
 
 mod access;
 mod cases;

@@ -1,6 +1,6 @@
-//! The changes that are known to allow nothing more, for anyone and over any catalog.
+//! The changes that are known never to widen access, for any person and any catalog.
 //!
-//! This is a list of what passes. A key that is not named here needs review, so a new setting does.
+//! This is an allowlist. Any key not listed here, including a new setting, needs review.
 
 use std::collections::BTreeSet;
 
@@ -29,8 +29,8 @@ pub(super) fn in_connector(change: &Change) -> bool {
     })
 }
 
-/// Whether one of the changes between these policies' settings only narrows. What a setting means
-/// is known only for the `standard` component of this program, whatever another calls itself.
+/// Whether a change to policy settings only narrows. Only the built-in `standard` component's
+/// settings are understood, and it is recognised by its bytes, not its name.
 ///
 /// `is_cut_elsewhere` says whether another policy [`may_cut`].
 pub(super) fn in_settings(change: &Change, policies: [&Policy; 2], is_cut_elsewhere: bool) -> bool {
@@ -46,7 +46,7 @@ pub(super) fn in_settings(change: &Change, policies: [&Policy; 2], is_cut_elsewh
             }
             [_, "(order)"] => false,
             [list @ ("limits" | "restricted"), _, key] => tightens(list, key, old, new),
-            // Every entry must be met, so a further one only narrows.
+            // Every entry must be satisfied, so adding one only narrows.
             [list @ ("limits" | "restricted")] | [list @ ("limits" | "restricted"), _] => {
                 let kept = || entries(proposed.settings().get(list));
                 entries(new).all(|added| has_known_keys(list, added))
@@ -56,8 +56,8 @@ pub(super) fn in_settings(change: &Change, policies: [&Policy; 2], is_cut_elsewh
         })
 }
 
-/// Whether `policy` may cut some field. Another policy's mask would win over the cut, and show the
-/// end of the text.
+/// Whether `policy` may truncate a field (`cut:`). Another policy's mask would override the
+/// truncation, and could reveal the end of the text.
 pub(super) fn may_cut(policy: &Policy) -> bool {
     policy.decisions().any(|it| it == Decision::Whitelist)
         && (!is_standard(policy) || policy.settings().to_string().contains("\"cut:"))
@@ -70,7 +70,7 @@ fn is_standard(policy: &Policy) -> bool {
 /// A test of a key's path, its old value and its new one.
 type Rule<'a> = &'a dyn Fn(&[&str], Option<&Value>, Option<&Value>) -> bool;
 
-/// Whether `rule` passes `change`, or else each member of the table that came or went with it.
+/// Whether `rule` accepts `change`, or every member of the table that it adds or removes.
 fn each_part(change: &Change, rule: Rule<'_>) -> bool {
     let path = Vec::from_iter(change.path.iter().map(String::as_str));
     if rule(&path, change.old.as_ref(), change.new.as_ref()) {
@@ -80,12 +80,12 @@ fn each_part(change: &Change, rule: Rule<'_>) -> bool {
     !members.is_empty() && members.iter().all(|member| each_part(member, rule))
 }
 
-/// Whether an entry of `list` refuses no less once its `key` has gone from `old` to `new`.
+/// Whether an entry of `list` is at least as strict after `key` changes from `old` to `new`.
 fn tightens(list: &str, key: &str, old: Option<&Value>, new: Option<&Value>) -> bool {
     match (list, key, old, new) {
         ("limits", "max" | "max_records", Some(old), Some(new)) => is_at_most(new, old),
         ("limits", "max" | "max_records" | "max_field" | "input" | "field", None, _) => true,
-        // A limit without `roles` binds everyone.
+        // A limit without `roles` applies to everyone.
         ("limits", "roles", _, None) => true,
         ("limits", "roles", Some(_), _)
         | ("limits", "refuse", ..)
@@ -117,10 +117,10 @@ fn has_known_keys(list: &str, entry: &Value) -> bool {
     })
 }
 
-/// Whether nobody is shown more of a field, as the two policies themselves answer.
+/// Whether no one is shown more of a field, determined by evaluating both policies.
 ///
-/// Under each policy one role decides, or none. So whatever roles someone holds, the holder of at
-/// most two of them gets the same answers from both.
+/// Under each policy at most one role decides the treatment, so testing every set of up to two
+/// roles covers all role combinations.
 fn shows_no_more(
     entity: &str,
     field: &str,
@@ -169,7 +169,7 @@ fn is_at_most(value: &Value, bound: &Value) -> bool {
     number(value).zip(number(bound)).is_some_and(|(value, bound)| value <= bound)
 }
 
-/// The tables of a list, or the one that `value` is.
+/// The items of a list, or `value` itself if it is not a list.
 fn entries(value: Option<&Value>) -> impl Iterator<Item = &Value> {
     value.into_iter().flat_map(|it| it.as_array().map_or(std::slice::from_ref(it), Vec::as_slice))
 }

@@ -15,7 +15,7 @@ pub struct DiffOptions {
     pub catalog: Option<PathBuf>,
     /// A TOML file of people and their facts.
     pub people: Option<PathBuf>,
-    /// Roles, each held by one made-up person.
+    /// Roles to evaluate, each with one synthetic person.
     pub roles: Vec<String>,
     /// Scenarios, whose catalogs, people and calls are judged too.
     pub scenarios: Option<PathBuf>,

@@ -1,4 +1,4 @@
-//! All that one subject's assistant could run, set and see, decided without a gateway.
+//! Computes everything that one subject's assistant could run, set and see, without a gateway.
 
 use std::collections::BTreeMap;
 use std::convert::Infallible;
@@ -15,20 +15,20 @@ use countersign_policy::{Decision, PolicySet};
 use crate::access::{Access, Reach, Thing, hidden, thing};
 use crate::extras::{Extras, ProfileFilter};
 
-/// How many items go in one question, so that no catalog is too large for a policy's memory.
+/// Items per policy call, so that a large catalog fits in a policy's memory limit.
 pub(super) const AT_ONCE: usize = 500;
 
 type Views<'a> = BTreeMap<&'a str, View<'a>>;
-/// Policies, and what they are asked about.
+/// Evaluates policies over a catalog.
 #[derive(Clone, Copy)]
 pub(super) struct Evaluator<'a> {
     pub(super) policies: &'a PolicySet,
     pub(super) catalog: &'a Catalog,
     pub(super) extras: &'a Extras,
-    /// What the subject's profile has. Without it, only policies and switches object.
+    /// The subject's profile. If `None`, only policies and switches restrict access.
     pub(super) profile: Option<&'a Profile>,
-    /// The rest of a whole set-up. Without it the policies are judged as one part of some set-up,
-    /// in which others allow all that these have no opinion on.
+    /// `Some` for a whole set-up. If `None`, the policies are treated as part of a larger set-up
+    /// that allows every kind of decision that they do not make.
     pub(super) switches: Option<&'a Switches>,
 }
 
@@ -60,7 +60,7 @@ impl Evaluator<'_> {
         Ok(reach)
     }
 
-    /// The most that the subject's profile, and the tools in `reach`, leave of `thing`.
+    /// The cap on access to `thing` from the subject's profile and the tools in `reach`.
     pub(super) fn ceiling(
         &self,
         thing: &Thing,
@@ -73,7 +73,7 @@ impl Evaluator<'_> {
         gate.against(thing, reach)
     }
 
-    /// Notes what the subject is left with, of the `access` that policies give to `thing`.
+    /// Adds `thing` to `reach`, with the policies' `access` capped by the profile.
     pub(super) fn note(&self, thing: Thing, access: Access, subject: &Subject, reach: &mut Reach) {
         let access = access.within(self.ceiling(&thing, subject, reach));
         reach.insert(thing, access);
@@ -139,7 +139,7 @@ impl Evaluator<'_> {
         let is_clear = |entity: &str, field: &str| {
             Ok::<_, Infallible>(views.get(entity).is_some_and(|view| view.is_clear(field)))
         };
-        // A set-up that would close anything is refused before it is reviewed.
+        // `closed` is empty, since a set-up that would close anything is rejected before review.
         let offering =
             offer::Offering { facts: &subject.facts, switches: self.switches, closed: &[] };
         let Ok(offer) = offering.offer(candidate, verdict, &is_clear);
@@ -166,7 +166,7 @@ impl Evaluator<'_> {
     }
 }
 
-/// Notes which of the `declared` inputs beneath `path` are `settable`, members of objects included.
+/// Adds each of the `declared` inputs under `path` to `reach`, recursively, as settable or not.
 fn note_inputs(path: &str, declared: &[Input], settable: &[Input], reach: &mut Reach) {
     fn members(kind: &Kind) -> &[Input] {
         match kind {

@@ -17,7 +17,7 @@ use serde_json::{Value, json};
 use super::contents;
 use crate::extras::Extras;
 
-/// What is named on the command line.
+/// One side of a diff, as given on the command line.
 #[derive(Clone, Debug)]
 pub struct SideChoice {
     /// A configuration file or its folder; or a component, a policy's folder or a built-in name.
@@ -37,14 +37,14 @@ pub(super) struct SetUp {
     pub(super) switches: Switches,
     pub(super) declared: Option<Arc<Catalog>>,
     pub(super) extras: Extras,
-    /// Why its resources and skills are not in the offering, as where only the server has them.
+    /// Why its resources and skills could not be listed, as when only the server has them.
     unlisted: Option<String>,
-    /// The configuration without its policies, with the digests of what it names.
+    /// The configuration without its policies, plus digests of the files that it refers to.
     pub(super) configuration: Value,
     pub(super) connector: Value,
     /// The digests of each monitored policy, by its name.
     pub(super) monitored: Value,
-    /// Why it would not load: a restriction in it names nothing.
+    /// Set if it would not load because a restriction names something nonexistent.
     pub(super) unbound: Option<ConfigError>,
 }
 
@@ -93,14 +93,14 @@ impl SideChoice {
 }
 
 impl Side {
-    /// Each of its policies with the one that takes its place in `new`, and then those that are added.
+    /// Pairs each policy with its replacement in `new`. Added policies come last.
     pub(super) fn paired_with<'a>(&'a self, new: &'a Self) -> Vec<[Option<&'a Policy>; 2]> {
         let (olds, news) = (self.policies.policies(), new.policies.policies());
         if self.set_up.is_none() {
             return vec![[olds.first(), news.first()]];
         }
         let mut pairs = Vec::from_iter(olds.iter().map(|old| [Some(old), None]));
-        // A policy that keeps its name keeps its place, so those are paired first.
+        // Pair policies with unchanged names first.
         let (kept, others): (Vec<_>, Vec<_>) =
             news.iter().partition(|new| olds.iter().any(|old| old.name() == new.name()));
         for new in kept.into_iter().chain(others) {
@@ -119,12 +119,11 @@ impl Side {
         pairs
     }
 
-    /// This side, with `policy` in the place of the one with its name.
+    /// This side, with `policy` replacing the one of the same name.
     pub(super) fn with(&self, policy: &Policy) -> Self {
         Self { policies: with_candidate(&self.policies, policy), set_up: self.set_up.clone() }
     }
 
-    /// Whether any of its policies makes this `decision`.
     pub(super) fn decides(&self, decision: Decision) -> bool {
         self.policies.policies().iter().flat_map(Policy::decisions).any(|it| it == decision)
     }
@@ -153,7 +152,7 @@ impl Side {
             .any(|decision| self.decides(decision))
     }
 
-    /// The roles that have whitelists of their own in its policies' settings, or open something.
+    /// The roles that its policies' settings name in whitelists or `[[restricted]]` entries.
     pub(super) fn roles(&self) -> impl Iterator<Item = String> {
         let tables = self
             .policies

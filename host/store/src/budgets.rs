@@ -1,4 +1,4 @@
-//! Spending, and the reservations that a card or a host later corrects.
+//! Budget spending, and reservations that a card or a host settles later.
 
 use std::time::Duration;
 
@@ -16,28 +16,26 @@ use crate::key::random_id;
 /// How long after it was made a host can settle a reservation.
 const SETTLED_WITHIN: Duration = Duration::from_secs(24 * 60 * 60);
 
-/// What came of settling a reservation.
 pub enum Settled {
-    /// Now, or earlier at the same amount.
+    /// Settled by this call, or earlier at the same amount.
     Done,
-    /// Earlier, at this other amount.
+    /// Already settled at this different amount.
     Otherwise(u64),
     Unknown,
 }
 
-/// What each person has spent of each budget.
 #[derive(Clone, Copy)]
 pub struct Budgets<'a> {
     pub(crate) db: &'a Db,
 }
 
 impl Budgets<'_> {
-    /// Takes `charges` for a call, whose own entry follows. It does not wait for the disk.
+    /// Takes `charges` without syncing to disk. The call's audit entry is written separately.
     pub async fn charge(self, charges: &[Charge]) -> Result<(), Refusal> {
         self.db.writers.spend_alone(charges).await?
     }
 
-    /// Takes `charges` until they are settled under the id that this gives.
+    /// Takes `charges` provisionally, and returns the id to settle them with.
     pub async fn reserve(self, charges: &[Charge]) -> Result<String, Refusal> {
         let (id, now) = (random_id()?, self.db.now());
         let mut write = self.db.write().await?;
@@ -48,7 +46,7 @@ impl Budgets<'_> {
         Ok(id)
     }
 
-    /// Corrects the cost that `subject` reserved under `id` to `amount`, even past its limit.
+    /// Corrects the reservation `id` of `subject` to `amount`, even if that exceeds the limit.
     pub async fn settle(
         self,
         subject: &Subject,
@@ -75,7 +73,7 @@ impl Budgets<'_> {
         Ok(Settled::Done)
     }
 
-    /// Where the budget of each of `shares` stands. Their amounts are not looked at.
+    /// The current allowance in the budget of each of `shares`. Their amounts are ignored.
     pub async fn allowances(self, shares: &[Charge]) -> Result<Vec<Allowance>, StoreError> {
         let Some(Charge { person, .. }) = shares.first() else { return Ok(Vec::new()) };
         if shares.iter().any(|share| share.budget.measure == Measure::Records) {

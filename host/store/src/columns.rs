@@ -1,11 +1,11 @@
-//! How values are kept in columns.
+//! Conversions between values and database columns.
 
 use jiff::Timestamp;
 use serde::de::DeserializeOwned;
 
 use crate::error::StoreError;
 
-/// Whether `text` could be an id that the store gave out. No other text reaches a query.
+/// Whether `text` could be an id issued by the store. Lookups reject other text before querying.
 pub(crate) fn is_id(text: &str) -> bool {
     text.bytes().all(|byte| byte.is_ascii_hexdigit())
 }
@@ -14,7 +14,7 @@ pub(crate) fn time(milliseconds: i64) -> Timestamp {
     Timestamp::from_millisecond(milliseconds).unwrap_or_default()
 }
 
-/// The variant of an enum that a column names.
+/// Parses an enum variant from its stored name.
 pub(crate) fn variant<T: DeserializeOwned>(name: String) -> Result<T, StoreError> {
     Ok(serde_json::from_value(name.into())?)
 }

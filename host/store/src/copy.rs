@@ -13,15 +13,15 @@ use crate::entry::{Entry, Event};
 use crate::error::{Cause, Error, StateError, StoreError};
 use crate::store::Store;
 
-/// The most that one statement inserts.
+/// The size at which a group of rows is inserted as one statement.
 const GROUP_ROWS: usize = 256;
 const GROUP_BYTES: usize = 4 << 20;
 
 impl Store {
-    /// Copies every table to the empty database at `url`, whole or not at all, and reads it back.
-    /// Gives each table's name and its number of rows.
+    /// Atomically copies every table to the empty database at `url`, and verifies the copy by
+    /// reading it back. Returns each table's name and row count.
     ///
-    /// Pending cards and halted runs go on in the copy and end here, so that none can run in both.
+    /// Pending cards and halted runs continue in the copy and are closed here, so none runs twice.
     pub async fn copy_to(&self, url: PostgresUrl) -> Result<Vec<(String, u64)>, Error> {
         let database = url.to_string();
         let mut target = Database::Postgres(url).connect_alone().await?;
@@ -33,7 +33,7 @@ impl Store {
         Ok(copied.map_err(|card| StateError::CardRunning { card })?)
     }
 
-    /// The inner error is a running card, whose outcome the copy would never learn.
+    /// The inner error is the id of a running card, whose outcome would be missing from the copy.
     async fn fill(
         &self,
         target: &mut AnyConnection,
@@ -57,12 +57,12 @@ impl Store {
             counts.push((table.name, sent.rows));
         }
 
-        // The copy's table has an id of its own, which the first to open it records.
+        // The copied table has a different id, which is recorded when the copy is first opened.
         sqlx::query("UPDATE store SET table_id = NULL").execute(&mut *target).await?;
 
         source.expire_pending_cards(self.db.now()).await?;
         self.cards().stop_waiting_runs(&mut source, "The run goes on in the store's copy.").await?;
-        // In this order, a crash between the two loses pending cards and doubles none.
+        // In this order, a crash between the commits loses pending cards but never duplicates them.
         source.commit().await?;
         target.commit().await?;
         Ok(Ok(counts))
@@ -114,7 +114,7 @@ fn select_all(table: &Table) -> AssertSqlSafe<String> {
     AssertSqlSafe(format!("SELECT {} FROM {}", names(&table.columns), table.name))
 }
 
-/// Stands for some rows in whatever order, since the two databases sort text differently.
+/// An order-independent checksum of rows, since the two databases sort text differently.
 #[derive(Default, PartialEq, Eq)]
 struct Tally {
     rows: u64,

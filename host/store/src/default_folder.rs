@@ -12,7 +12,7 @@ use crate::error::StateError;
 use crate::folder::{StateFolder, at};
 
 impl StateFolder {
-    /// Notes that the file `config` uses this folder, for the application at `address`.
+    /// Records that the file `config` uses this folder, for the application at `address`.
     pub fn note_user(&self, config: &Path, address: &str) -> Result<(), StateError> {
         let path = self.path().join(note_name(config));
         if fs::read(&path).is_ok_and(|noted| noted == address.as_bytes()) {
@@ -21,7 +21,7 @@ impl StateFolder {
         fs::write(&path, address).map_err(at(&path))
     }
 
-    /// Refuses to start a store in the default folder `path` while `config` has one beside it.
+    /// Refuses to create a store in the default folder `path` if `config` uses a sibling folder.
     pub fn refuse_if_address_changed(
         path: &Path,
         config: &Path,

@@ -1,4 +1,4 @@
-//! What an entry of the audit log holds.
+//! Audit log entries.
 
 use std::sync::Arc;
 
@@ -40,7 +40,7 @@ pub struct Entry {
     pub task: Option<String>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub call_id: Option<String>,
-    /// Whether the call was a repeat, and was given what the first came to.
+    /// Whether the call was a repeat, and received the first call's outcome.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub repeated: bool,
     /// The cost that was reserved or settled.
@@ -69,7 +69,7 @@ pub struct Entry {
     pub policies: Option<Arc<[PolicyDigests]>>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub connector: Option<Digest>,
-    /// In a load, the digest of all that takes a restart.
+    /// For a load, the digest of the configuration that only a restart can change.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub set_up: Option<Digest>,
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
@@ -86,7 +86,7 @@ pub struct Entry {
     /// The last entry that was pruned.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub pruned: Option<Head>,
-    /// How far the log had come, before the store was rolled back.
+    /// The log's head before a rollback.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub reached: Option<Head>,
     /// The application's new address, or the sign-in provider's.
@@ -95,7 +95,7 @@ pub struct Entry {
     /// The digest of `evidence_json`, set when the entry is written.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub evidence: Option<Digest>,
-    /// What the verdicts were computed from. It is encrypted, and kept beside the chain.
+    /// The inputs to the verdicts. Stored encrypted, outside the hash chain.
     #[serde(skip)]
     pub evidence_json: Option<Vec<u8>>,
 }
@@ -118,10 +118,10 @@ impl Entry {
 pub enum Event {
     /// A person was added, or given new tokens.
     AddPerson,
-    /// One of a person's assistants was given a token, or lost it.
+    /// A token was issued to one of a person's assistants.
     IssueToken,
     RevokeToken,
-    /// The operator ended all that a person could present, removed them, or let them back in.
+    /// The operator revoked all of a person's tokens, JWTs and sign-ins.
     RotateTokens,
     RemovePerson,
     RestorePerson,
@@ -131,47 +131,42 @@ pub enum Event {
     BindSignIn,
     /// A browser signed in.
     SignIn,
-    /// A person gave the gateway a credential for the application, or it was forgotten.
+    /// A person gave the gateway a credential for the application.
     Connect,
     Disconnect,
     /// The store was bound to the application's new address.
     Move,
-    /// A gateway loaded policies, or kept those that it had.
+    /// A gateway loaded policies, or refused a new set and kept the current one.
     Load,
-    /// The operator set a switch.
     Switch,
-    /// The operator erased evidence, or a card.
+    /// The operator erased evidence, a card, conversation data or former names.
     Erase,
-    /// The operator pruned the log, changed the key, or copied the store.
+    /// The operator pruned the log.
     Prune,
     RotateKey,
     Copy,
-    /// The store was found to have gone back in time, and the operator accepted that.
+    /// A rollback was detected.
     Rollback,
     AcceptRollback,
-    /// An assistant listed its tools.
     ListTools,
-    /// An assistant called a tool.
     #[default]
     Call,
-    /// A call was not made, because an earlier one of its batch waits.
+    /// A call was deferred, because an earlier call in its batch is waiting.
     Defer,
-    /// A question was stored, or replied to.
+    /// A question was stored.
     Ask,
     Answer,
-    /// A plan was created or replaced.
     Plan,
-    /// A host reported a turn, reserved cost, or settled it.
+    /// A host reported a conversation turn.
     Turn,
     Reserve,
     Settle,
-    /// A card was made.
     Propose,
-    /// Its person confirmed it, and it was decided again.
+    /// The person confirmed a card, and the policies were evaluated again.
     Confirm,
     Reject,
     Expire,
-    /// A request is about to leave.
+    /// A request is about to be sent.
     Intent,
     Receipt,
     Verification,
@@ -182,7 +177,7 @@ pub enum Event {
     Screen,
     /// A running card's lease ran out.
     Interrupt,
-    /// A coding agent's hook was asked.
+    /// A coding agent called the hook.
     Hook,
 }
 
@@ -194,7 +189,7 @@ pub struct Touched {
     pub fields: Vec<String>,
 }
 
-/// Something that a monitored policy would have decided otherwise.
+/// A decision on which a monitored policy differed from the policies in force.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Monitored {
     pub policy: String,
@@ -202,7 +197,7 @@ pub struct Monitored {
     pub difference: Difference,
 }
 
-/// An entry that lacks only its place in the chain.
+/// A serialised entry with encrypted evidence, not yet numbered or hashed into the chain.
 pub(crate) struct Prepared {
     pub(crate) json: String,
     pub(crate) evidence: Option<Vec<u8>>,

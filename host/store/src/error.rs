@@ -2,7 +2,7 @@ use std::path::PathBuf;
 
 use countersign_core::refusal::{Code, Refusal};
 
-/// Why a store did not open, or did not do what its operator asked.
+/// An error from opening a store, or from an operator's command.
 #[derive(Debug, thiserror::Error, miette::Diagnostic)]
 pub enum Error {
     #[error(transparent)]
@@ -14,7 +14,7 @@ pub enum Error {
     Invalid(String),
 }
 
-/// The database or its mark could not be read or written. Nothing was half stored.
+/// The database or its mark could not be read or written. No partial write was committed.
 #[derive(Debug, thiserror::Error)]
 #[error(transparent)]
 pub struct StoreError(#[from] Cause);
@@ -80,7 +80,7 @@ impl From<serde_json::Error> for StoreError {
     }
 }
 
-/// The operator gets the cause, and the assistant only the consequence.
+/// The cause is logged for the operator. The assistant gets only a generic refusal.
 impl From<StoreError> for Refusal {
     fn from(error: StoreError) -> Self {
         tracing::error!(%error, "the store failed");
@@ -91,7 +91,6 @@ impl From<StoreError> for Refusal {
 /// The state folder or the store cannot be used as it is. Nothing in it was changed.
 #[derive(Debug, thiserror::Error, miette::Diagnostic)]
 #[non_exhaustive]
-#[allow(missing_docs, reason = "each message says what its variant means")]
 pub enum StateError {
     #[error("{}: {source}", path.display())]
     Io { path: PathBuf, source: std::io::Error },

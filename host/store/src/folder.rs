@@ -19,7 +19,7 @@ const POSTGRES_MARK: &str = "postgres.mark";
 pub struct StateFolder(PathBuf);
 
 impl StateFolder {
-    /// Where the user's state for the application at `address` goes, unless they say otherwise.
+    /// The default state folder for the application at `address`.
     pub fn default_for(address: &str) -> Result<PathBuf, StateError> {
         let user = etcetera::choose_base_strategy().map_err(|_| StateError::NoHome)?;
         let place = address.split_once("://").map_or(address, |(_, place)| place);
@@ -34,12 +34,12 @@ impl StateFolder {
         path.join(DATABASE).exists()
     }
 
-    /// Whether the SQLite file at `path` has been cut to nothing.
+    /// Whether the SQLite file in the folder `path` exists and is empty.
     pub fn has_emptied_store(path: &Path) -> bool {
         fs::metadata(path.join(DATABASE)).is_ok_and(|file| file.len() == 0)
     }
 
-    /// Whether the folder at `path` remembers a store in that kind of database.
+    /// Whether the folder at `path` has a mark for that kind of database.
     pub(crate) fn has_mark(path: &Path, is_postgres: bool) -> bool {
         Self(path.into()).mark(is_postgres).exists()
     }
@@ -74,27 +74,26 @@ impl StateFolder {
         &self.0
     }
 
-    /// Where compiled policies are cached.
     pub fn cache(&self) -> PathBuf {
         self.0.join("cache")
     }
 
-    /// Where the mark is, which says how far the audit log has come.
+    /// The path of the [mark](crate::db::mark) file.
     pub(crate) fn mark(&self, is_postgres: bool) -> PathBuf {
         self.0.join(if is_postgres { POSTGRES_MARK } else { SQLITE_MARK })
     }
 
-    /// Where the key is, unless the configuration names a file.
+    /// The default key file.
     pub(crate) fn key(&self) -> PathBuf {
         self.0.join("key")
     }
 
-    /// Where the key that will replace it is, during a rotation.
+    /// The new key file during a rotation.
     pub(crate) fn next_key(&self) -> PathBuf {
         self.0.join("key.next")
     }
 
-    /// The database file, made for its owner alone. SQLite gives its logs the same mode.
+    /// The database file, created with mode 0600. SQLite gives its log files the same mode.
     pub(crate) fn database(&self) -> Result<PathBuf, StateError> {
         let path = self.0.join(DATABASE);
         // Closing a second descriptor would drop this process's SQLite locks on the file.

@@ -1,4 +1,4 @@
-//! A place in the audit chain.
+//! A position in the audit chain.
 
 use std::fmt;
 use std::str::FromStr;
@@ -6,13 +6,11 @@ use std::str::FromStr;
 use countersign_core::digest::Digest;
 use serde::{Deserialize, Deserializer, Serialize, Serializer, de};
 
-/// The end of the chain at some moment, written as `412:sha256:…`. Kept elsewhere, it later shows
-/// that nothing up to it was rewritten or cut off.
+/// The chain's last entry at some moment, written as `412:sha256:…`. A head saved elsewhere later
+/// proves that nothing up to it was rewritten or truncated.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub struct Head {
-    /// The last entry's number.
     pub seq: i64,
-    /// Its hash.
     pub hash: Digest,
 }
 

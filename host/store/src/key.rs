@@ -13,20 +13,18 @@ use countersign_core::digest::Digest;
 use crate::error::{Cause, Error, StateError, StoreError};
 use crate::folder::{StateFolder, at, private_file};
 
-/// Long enough to be chosen at random for every value.
+/// Long enough that random nonces do not collide.
 const NONCE_BYTES: usize = 24;
 
-/// What the key for fingerprints is sealed for.
+/// The purpose (associated data) under which the fingerprint key is encrypted.
 const FINGERPRINT_KEY: &str = "key for fingerprints";
 
 /// Where a key is kept, as 32 bytes in base64.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum KeySource {
-    /// In the state folder.
     Folder,
-    /// In this file.
     File(PathBuf),
-    /// In the environment variable with this name.
+    /// The name of an environment variable.
     Variable(String),
 }
 
@@ -50,13 +48,13 @@ impl KeySource {
         }
     }
 
-    /// Reads the key, which must be the one that `check` stands for.
+    /// Reads the key, whose check value must equal `check`.
     pub(crate) fn read_matching(
         &self,
         folder: &StateFolder,
         check: &str,
     ) -> Result<Key, StateError> {
-        // A rotation was stopped between its commit and its last step.
+        // Finish a rotation that was interrupted after its commit.
         if *self == Self::Folder && Key::read(&folder.next_key()).is_ok_and(|it| it.check == check)
         {
             Key::promote_next_in(folder)?;
@@ -70,16 +68,16 @@ impl KeySource {
     }
 }
 
-/// The store's key. It is never used directly: each use has a key derived for it.
+/// Subkeys derived from the store's key, which is never used directly.
 pub(crate) struct Key {
     cipher: XChaCha20Poly1305,
-    /// It derives from a store's first key, and is handed on, since fingerprints cannot be redone.
+    /// Derived from the store's first key and kept across rotations, since stored fingerprints
+    /// cannot be recomputed.
     for_fingerprints: [u8; 32],
     check: String,
 }
 
 impl Key {
-    /// Reads the key at `path`.
     pub(crate) fn read(path: &Path) -> Result<Self, StateError> {
         let text = std::fs::read(path).map_err(|error| match error.kind() {
             io::ErrorKind::NotFound => StateError::KeyMissing { path: path.into() },
@@ -100,7 +98,7 @@ impl Key {
         })
     }
 
-    /// Writes a new key to `path`, whole or not at all.
+    /// Atomically writes a new random key to `path`.
     pub(crate) fn create(path: &Path) -> Result<(), Error> {
         let text = BASE64_STANDARD.encode(random::<32>()?) + "\n";
         let draft = path.with_extension("new");
@@ -113,7 +111,7 @@ impl Key {
         Ok(write().map_err(at(path))?)
     }
 
-    /// The key that will replace `folder`'s. One that is there already may be in use, and is kept.
+    /// Reads or creates `folder`'s next key. An existing one is kept, since it may be in use.
     pub(crate) fn next_in(folder: &StateFolder) -> Result<Self, Error> {
         if !folder.next_key().exists() {
             Self::create(&folder.next_key())?;
@@ -125,29 +123,29 @@ impl Key {
         rename_for_good(&folder.next_key(), &folder.key()).map_err(at(&folder.key()))
     }
 
-    /// What a store knows its key by. It tells nothing of the key.
+    /// The key check value, which identifies the key without revealing it.
     pub(crate) fn check(&self) -> &str {
         &self.check
     }
 
-    /// The key for fingerprints, sealed for the `heir`.
+    /// Encrypts the fingerprint key under `new_key`.
     pub(crate) fn bequeath_fingerprints(&self, heir: &Self) -> Result<Vec<u8>, StoreError> {
         heir.seal(FINGERPRINT_KEY, &self.for_fingerprints)
     }
 
-    /// This key, with the one for fingerprints that was left to it, if any was.
+    /// Replaces the fingerprint key with the one saved by a rotation, if any.
     pub(crate) fn inheriting(self, sealed: Option<Vec<u8>>) -> Result<Self, StoreError> {
         let Some(sealed) = sealed else { return Ok(self) };
         let inherited = self.open(FINGERPRINT_KEY, &sealed)?.try_into();
         Ok(Self { for_fingerprints: inherited.map_err(|_| Cause::Damaged)?, ..self })
     }
 
-    /// A digest that tells nothing of `bytes` to someone without the key.
+    /// A keyed hash, which reveals nothing about `bytes` without the key.
     pub(crate) fn fingerprint(&self, bytes: &[u8]) -> Digest {
         Digest::of_parts([&self.for_fingerprints, bytes])
     }
 
-    /// Encrypts `plain` for one `purpose`, so that it cannot be moved to another row.
+    /// Encrypts `plain` with `purpose` as associated data, so it cannot be moved to another row.
     pub(crate) fn seal(&self, purpose: &str, plain: &[u8]) -> Result<Vec<u8>, StoreError> {
         let nonce = random::<NONCE_BYTES>()?;
         let payload = Payload { msg: plain, aad: purpose.as_bytes() };
@@ -162,7 +160,7 @@ impl Key {
     }
 }
 
-/// Renames a file, and waits until the disk knows.
+/// Renames a file, and on Unix syncs its folder.
 fn rename_for_good(from: &Path, to: &Path) -> io::Result<()> {
     std::fs::rename(from, to)?;
     #[cfg(unix)]

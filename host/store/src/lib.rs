@@ -1,7 +1,10 @@
-//! The store: the only SQL, and all the coordination there is.
+//! The store: all of the gateway's SQL, and all coordination between gateways.
 //!
-//! Every change of state is one conditional update, committed together with its audit entry. Two
-//! gateways on one database therefore need to know nothing of each other.
+//! Every change of state is one conditional update, committed together with its audit entry, so
+//! gateways that share a database need no other communication.
+//!
+//! [`Store`] gives access to the parts: [`People`], [`Cards`], [`Audit`], [`Conversations`],
+//! [`Budgets`] and [`Switches`].
 
 mod audit;
 mod budgets;

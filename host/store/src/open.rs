@@ -1,4 +1,4 @@
-//! Opening a store, and the checks that it is this gateway's own.
+//! Opening a store, and checking that it belongs to this gateway.
 
 use std::sync::Arc;
 
@@ -22,7 +22,7 @@ use crate::store::Store;
 
 pub struct StoreOptions<'a> {
     pub folder: &'a StateFolder,
-    /// Without one, the database is SQLite, in the folder.
+    /// `None` selects SQLite, in the state folder.
     pub postgres: Option<PostgresUrl>,
     pub key: &'a KeySource,
     /// The application's address.
@@ -32,7 +32,6 @@ pub struct StoreOptions<'a> {
     pub clock: Arc<dyn Clock>,
 }
 
-/// The machine's own time.
 pub struct SystemClock;
 
 impl Clock for SystemClock {
@@ -101,7 +100,7 @@ impl Store {
 }
 
 impl StoreOptions<'_> {
-    /// The address that the store is bound to, and its key. A new store is given both.
+    /// Returns the store's application address and key, initialising both for a new store.
     async fn unlock(&self, setup: &mut AnyConnection) -> Result<(String, Key), Error> {
         let select = sqlx::query_as::<_, (String, String, Option<Vec<u8>>)>(
             "SELECT application, key_check, fingerprint_key FROM store",

@@ -1,4 +1,4 @@
-//! What is done when the store is found to have gone back in time.
+//! Recovery after a rollback is detected.
 
 use async_trait::async_trait;
 use countersign_core::card::Receipt;
@@ -30,8 +30,8 @@ impl Recovery for CloseAndRevoke {
     }
 }
 
-/// Expires the pending cards and interrupts the running ones. Each record that has no receipt
-/// is `unknown`, and stays counted in its budgets.
+/// Expires pending cards and interrupts running ones. Each record without a receipt becomes
+/// `unknown`, and stays charged to its budgets.
 async fn close_open_cards(db: &Db, write: &mut Write<'_>) -> Result<(), StoreError> {
     let close = sqlx::query_as(
         "UPDATE cards SET due_at = NULL,
@@ -45,7 +45,7 @@ async fn close_open_cards(db: &Db, write: &mut Write<'_>) -> Result<(), StoreErr
         close.bind(db.now().as_millisecond()).fetch_all(write.sql()).await?;
     let unknown = Receipt::Unknown { message: CARD_MAY_HAVE_RUN.into() };
     for (card, person, status, sealed) in closed {
-        // A card that cannot be decrypted cannot run either, and must not stop this.
+        // A card that cannot be decrypted cannot run either, and must not block recovery.
         let proposal = db.unseal::<Proposal>(&proposal_of(&card, &person), &sealed).ok();
         for place in 0..proposal.as_ref().map_or(0, |it| it.pins.len().max(1)) {
             Cards { db }.put_receipt(write, &card, place, &unknown).await?;
@@ -65,7 +65,7 @@ async fn close_open_cards(db: &Db, write: &mut Write<'_>) -> Result<(), StoreErr
     Ok(())
 }
 
-/// Applies each revocation again that a database at `found` has lost.
+/// Reapplies each revocation that a database at position `found` has lost.
 async fn repeat_revocations(db: &Db, write: &mut Write<'_>, found: Mark) -> Result<(), StoreError> {
     for revocation in db.revocations()? {
         let select = sqlx::query_scalar::<_, String>("SELECT hash FROM audit WHERE seq = $1");
@@ -85,7 +85,7 @@ async fn repeat_revocation(db: &Db, write: &mut Write<'_>, entry: Entry) -> Resu
         Event::Switch => write.repeat_switch(entry).await?,
         Event::RemovePerson => drop(People { db }.remove_in(write, &person).await?),
         Event::RestorePerson => drop(People { db }.let_back_in(write, &person).await?),
-        // Nobody learns the replacements, which only keep each assistant's label and profile.
+        // The new tokens are discarded. They only preserve each assistant's label and profile.
         Event::RotateTokens => drop(People { db }.rotate_in(write, &person).await?),
         Event::AddPerson if is_here => drop(People { db }.rotate_in(write, &person).await?),
         Event::Disconnect if is_here => {

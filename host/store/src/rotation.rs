@@ -10,9 +10,9 @@ use crate::error::{Cause, Error, StoreError};
 use crate::key::{Key, KeySource};
 use crate::store::Store;
 
-/// Each encrypted column, and in SQL the purpose that its values are sealed for.
+/// Each encrypted column, and a SQL expression for the purpose that its values are sealed under.
 ///
-/// A column of bytes that is in neither list stops a rotation before it has changed anything.
+/// A byte column listed neither here nor in [`LEFT_ALONE`] aborts a rotation, with nothing changed.
 const SEALED: &[(&str, &str)] = &[
     ("audit_evidence.evidence", "'evidence'"),
     ("batches.calls", "'calls of ' || id || ' for ' || person"),
@@ -31,15 +31,15 @@ const SEALED: &[(&str, &str)] = &[
 /// The first is not encrypted, and the second is written afresh.
 const LEFT_ALONE: &[&str] = &["artifacts.content", "store.fingerprint_key"];
 
-/// How many values are held at once.
+/// Rows fetched per query.
 const PAGE: usize = 128;
 
 impl Store {
-    /// Encrypts every value under the key at `new`, in one transaction, and counts them. From then
-    /// on, nothing that has the old key can write. Not even this store.
+    /// Re-encrypts every value under the key at `new` in one transaction, and returns the count.
+    /// Afterwards nothing with the old key can write, including this `Store`.
     ///
-    /// A new key for the state folder is made here. It is on disk before the commit, and whoever
-    /// next opens the store puts it in place if this is stopped after.
+    /// For [`KeySource::Folder`], the new key is generated and synced before the commit. If the
+    /// process stops after the commit, the next open moves the key into place.
     pub async fn rotate_key(&self, new: &KeySource) -> Result<u64, Error> {
         let _alone = self.db.folder.lock().await?;
         let key = match new {
@@ -54,14 +54,14 @@ impl Store {
         if let KeySource::Folder = new {
             Key::promote_next_in(&self.db.folder)?;
         }
-        // The store has its new key by now. An error would have the operator throw that away.
+        // The rotation is committed. Returning an error could make the operator discard the key.
         if let Err(error) = self.db.forget_deleted().await {
             tracing::warn!(%error, "values under the old key may linger in the write-ahead log");
         }
         Ok(count)
     }
 
-    /// The inner error is a running card, whose gateway could no longer record its receipts.
+    /// The inner error is the id of a running card, whose gateway would be unable to save receipts.
     async fn seal_all(&self, new: &Key) -> Result<Result<u64, String>, StoreError> {
         let tables = schema::tables().await?;
         let mut write = self.db.write().await?;

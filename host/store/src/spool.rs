@@ -1,7 +1,7 @@
-//! Audit entries on their way into the chain.
+//! A file that queues the hook's audit entries.
 //!
-//! Opening the database takes longer than a hook may, so a hook appends its entry to a file, with
-//! the evidence already sealed. Whoever next opens the database moves them all into the chain.
+//! Opening the database is too slow for a hook, so the hook appends its entry to a file, with the
+//! evidence already encrypted. The next process to open the database moves them into the chain.
 
 use std::collections::BTreeSet;
 use std::fs::File;
@@ -22,12 +22,12 @@ use crate::key::Key;
 use crate::store::Store;
 
 const SPOOL: &str = "audit.spool";
-/// Some two hundred ordinary entries.
+/// About two hundred typical entries.
 const DUE_AT_BYTES: u64 = 256 * 1024;
 /// How many entries go in one statement.
 const GROUP: usize = 64;
 
-/// The spool of a state folder, which no other process can use until this is dropped.
+/// A state folder's spool file, exclusively locked until this is dropped.
 pub struct Spool {
     file: File,
     path: PathBuf,
@@ -46,20 +46,20 @@ impl Spool {
         folder.join(SPOOL).exists()
     }
 
-    /// Waits for its turn.
+    /// Blocks until the file lock is acquired.
     pub fn lock(folder: &StateFolder) -> Result<Self, Error> {
         let key_path = folder.key();
         let path = key_path.with_file_name(SPOOL);
         let mut file = private_file(&path).map_err(at(&path))?;
         let bytes = file.lock().and_then(|()| file.seek(SeekFrom::End(0))).map_err(at(&path))?;
-        // A new key would not open what is already here.
+        // Create a key only for an unused folder, since it could not decrypt existing data.
         if bytes == 0 && !key_path.exists() && !path.parent().is_some_and(StateFolder::has_store) {
             Key::create(&key_path)?;
         }
         Ok(Self { file, key: Key::read(&key_path)?, path, bytes })
     }
 
-    /// Keeps something that entries name by `digest`, unless it is kept already.
+    /// Stores an artifact under `digest`, unless it is already stored.
     pub fn keep(
         &self,
         digest: Digest,
@@ -77,14 +77,14 @@ impl Spool {
     pub fn append(&mut self, entry: Entry) -> Result<(), Error> {
         let Prepared { json, evidence } = entry.prepare(Timestamp::now(), &self.key)?;
         let line = Line { entry: json, evidence: evidence.map(|it| BASE64_STANDARD.encode(it)) };
-        // It starts a line, in case the last writer was stopped in the middle of its own.
+        // The newline comes first, in case the previous writer left a partial line.
         let line = format!("\n{}", serde_json::to_string(&line).map_err(StoreError::from)?);
         self.file.write_all(line.as_bytes()).map_err(at(&self.path))?;
         self.bytes += line.len() as u64;
         Ok(())
     }
 
-    /// Whether so much waits that it should go into the chain now.
+    /// Whether the spool is large enough to drain.
     pub fn is_due(&self) -> bool {
         self.bytes >= DUE_AT_BYTES
     }
@@ -92,7 +92,7 @@ impl Spool {
     /// Moves every entry into `store`'s chain, once.
     pub async fn drain_into(self, store: &Store) -> Result<(), Error> {
         let mut waiting = self.waiting().map_err(at(&self.path))?;
-        // Whoever last did this may have been stopped after the commit.
+        // Skip entries already in the chain: the last drain may have stopped after its commit.
         let (head, _) = store.audit().head().await?;
         if let Some(last) = store.audit().rows(head - 1, false).next().await? {
             let chained = waiting.iter().position(|entry| entry.json == last.text);
@@ -119,7 +119,7 @@ impl Spool {
         Ok(self.file.set_len(0).map_err(at(&self.path))?)
     }
 
-    /// Leaves out a line that was cut short: its writer never finished, or reported that it failed.
+    /// Skips truncated lines, whose writers never reported success.
     fn waiting(&self) -> io::Result<Vec<Prepared>> {
         let read = |line| {
             let Line { entry, evidence } = serde_json::from_slice(line).ok()?;

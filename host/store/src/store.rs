@@ -48,7 +48,7 @@ impl Store {
         Switches { db: &self.db }
     }
 
-    /// The right to run `card`, if it is still pending. `entry` is about its confirmation.
+    /// Claims the exclusive right to run `card`, if it is still pending, and logs `entry`.
     pub async fn claim(&self, card: StoredCard, entry: Entry) -> Result<Option<Claim>, StoreError> {
         Claim::take(&self.db, card, entry).await
     }
@@ -58,7 +58,7 @@ impl Store {
         self.db.now()
     }
 
-    /// Stands for `value`, in 32 hexadecimal digits that only a holder of the key can compute.
+    /// A keyed hash of `value`, as 32 hexadecimal digits.
     pub fn tag(&self, value: &serde_json::Value) -> String {
         self.db.tag(value)
     }
@@ -68,12 +68,13 @@ impl Store {
         self.db.ping().await
     }
 
-    /// Brings the mark up to the log's head. If the store was rolled back, that is dealt with.
+    /// Advances the mark to the log's head, first recovering from a rollback if there was one.
     pub async fn update_mark(&self) -> Result<(), StoreError> {
         self.db.update_mark().await
     }
 
-    /// Keeps the mark up with every replica's entries, until the store is closed or dropped.
+    /// Periodically advances the mark past all replicas' entries, until the store is closed or
+    /// dropped.
     pub async fn keep_mark_current(store: Weak<Self>) {
         loop {
             tokio::time::sleep(MARK_INTERVAL).await;

@@ -10,7 +10,6 @@ use crate::db::write::Write;
 use crate::entry::{Entry, Event};
 use crate::error::{Cause, StoreError};
 
-/// The operator's switches.
 #[derive(Clone, Copy)]
 pub struct Switches<'a> {
     pub(crate) db: &'a Db,
@@ -34,7 +33,7 @@ impl Switches<'_> {
             .await?)
     }
 
-    /// Sets `switch`, or with no `position` lets it follow the wider one again.
+    /// Sets `switch`. `None` resets it to follow the global switch or the configuration.
     pub async fn set(self, switch: &Switch, position: Option<bool>) -> Result<(), StoreError> {
         let mut write = self.db.write().await?;
         write.set_switch(switch, position).await?;
@@ -43,7 +42,7 @@ impl Switches<'_> {
 }
 
 impl Write<'_> {
-    /// Sets a switch again, as the `entry` about it says.
+    /// Reapplies the switch change that `entry` records.
     pub(crate) async fn repeat_switch(&mut self, entry: Entry) -> Result<(), StoreError> {
         let named = entry.switch.as_deref().and_then(|switch| switch.split_once(' '));
         let (kind, name) = named.ok_or(Cause::Damaged)?;

@@ -13,7 +13,7 @@ pub enum TokenKind {
     Assistant,
     /// Sees and confirms cards.
     Person,
-    /// A signed-in browser, which does the same for a while.
+    /// A browser session. Like `Person`, but it expires.
     Browser,
 }
 
@@ -33,7 +33,7 @@ impl TokenKind {
         }
     }
 
-    /// Lets the redactor, and secret scanners, know a token on sight.
+    /// Makes tokens recognisable to the redactor and to secret scanners.
     pub(crate) fn prefix(self) -> &'static str {
         match self {
             Self::Assistant => "csa_",
@@ -52,7 +52,7 @@ pub struct Token {
 }
 
 impl Token {
-    /// A new one, with the label and the profile that `person add` gives.
+    /// A new token with the default label and profile, as `person add` issues.
     pub(crate) fn usual() -> Result<Self, StoreError> {
         let Subject { assistant: label, profile, .. } = Subject::usual("", Default::default());
         Ok(Self { id: random_id()?, label, profile })

@@ -38,7 +38,7 @@ pub async fn run(Args { setup, json, filter }: Args) -> anyhow::Result<Exit> {
     operator.list(filter.into(), print).await?;
     operator.close().await;
     match printed {
-        // As under `head`: the reader has what it wanted.
+        // A closed pipe, as with `| head`, is not an error.
         Err(error)
             if error
                 .downcast_ref()

@@ -41,7 +41,7 @@ struct Places {
     state: Option<PathBuf>,
 }
 
-/// `words` are those between the program's name and these arguments.
+/// `words` are the subcommands that invoke the hook: `["hook"]`, or none for `countersign-hook`.
 pub fn run(Args { verb, agent, places }: Args, words: &[&str]) -> anyhow::Result<Exit> {
     match (verb, agent) {
         (Some(Verb::Install(args)), _) => install::run(args, words)?,

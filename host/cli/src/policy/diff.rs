@@ -145,7 +145,8 @@ impl Style {
         format!("{} {}: {} → {}", self.quote(of), self.quote(key), value(old), value(new))
     }
 
-    /// Names come from the change under review, so in Markdown none may act as markup.
+    /// Quotes `text` as a Markdown code span, since names from the change under review are
+    /// untrusted.
     fn quote(self, text: &str) -> String {
         let Self::Markdown = self else { return text.into() };
         let longest_run = text.split(|it| it != '`').map(str::len).max().unwrap_or(0);

@@ -45,7 +45,7 @@ pub fn run(Args { policy, file, settings, cache, json }: Args) -> anyhow::Result
     }
     Ok(match evaluation {
         Evaluation { fault: Some(_), .. } => Exit::Fault,
-        // It was not asked, which is no answer.
+        // The policy does not export this decision, so nothing was evaluated.
         Evaluation { run: None, .. } => Exit::Usage,
         Evaluation { answers, .. }
             if answers.iter().any(|it| it.rule.is_some() && it.verdict != "advise") =>

@@ -1,4 +1,4 @@
-//! `countersign policy`: a policy's life.
+//! `countersign policy`
 
 mod build;
 mod diff;

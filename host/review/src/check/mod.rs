@@ -18,9 +18,8 @@ use serde::Serialize;
 /// What `countersign check` found.
 #[derive(Debug, Default, Serialize)]
 pub struct Checked {
-    /// What is wrong.
     pub findings: Vec<Remark>,
-    /// What could not be tried, and so is not known to be right.
+    /// What could not be tested.
     pub untried: Vec<Remark>,
     /// The read tools that answered.
     pub tried: Vec<String>,
@@ -31,21 +30,20 @@ pub struct Checked {
     pub refusal: Option<ConfigError>,
 }
 
-/// Something about one part of the set-up.
+/// A finding, or an untested item, in one part of the set-up.
 #[derive(Debug, PartialEq, Eq, Serialize)]
 pub struct Remark {
     /// `unknown_name`, `no_policy`, `route`, `id`, `field`, `filter`, `resource` or `skill`.
     pub kind: &'static str,
     /// A tool, `tool.filter`, `entity.field`, or a place in a policy's settings.
     pub subject: String,
-    /// What about it.
     pub message: String,
-    /// Its file and line, for a name that names nothing.
+    /// The file and line, for an unknown name.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub line: Option<String>,
 }
 
-/// As whom to try the reads.
+/// Options for testing reads against the application.
 #[derive(Debug)]
 pub struct CheckOptions {
     /// The name of a person who was added.
@@ -54,8 +52,8 @@ pub struct CheckOptions {
     pub given: BTreeMap<String, String>,
 }
 
-/// Loads every file, and with a `tryout` also reads from the application. Without one it sends
-/// nothing, and opens an existing store only to check the keys of `[people]`.
+/// Loads every file, and with `tryout` also reads from the application. Without it, sends nothing,
+/// and opens an existing store only to check the keys of `[people]`.
 pub async fn check(
     builder: GatewayBuilder,
     tryout: Option<CheckOptions>,
@@ -82,7 +80,7 @@ pub async fn check(
         checked.findings.push(Remark::new("skill", format!("{name}/{INSTRUCTIONS}"), why));
     }
     for (sort, name, why) in library.unreadable().map_err(in_folder)? {
-        // A picture among the resources is no mistake, but a skill without instructions is.
+        // An unreadable resource may just be an image, but an unreadable skill is a mistake.
         let (remarks, subject) = match sort {
             Sort::Resource => (&mut checked.untried, name),
             Sort::Skill => (&mut checked.findings, format!("{name}/{INSTRUCTIONS}")),

@@ -1,4 +1,4 @@
-//! The names in a set-up that name nothing, as findings.
+//! Reports unknown names in a set-up as findings.
 
 use std::sync::Arc;
 
@@ -11,7 +11,7 @@ use countersign_policy::{Severity, StandardSettings, Unbound};
 use super::{Checked, Remark};
 use crate::operator::OpenOperator;
 
-/// Checks the names as the start does. All those in policies' `settings` are listed.
+/// Checks names as gateway startup does, but lists every unknown name in policies' `settings`.
 pub(super) async fn at_load(
     builder: &GatewayBuilder,
     declared: Option<Arc<Catalog>>,
@@ -21,7 +21,7 @@ pub(super) async fn at_load(
 ) -> Result<(), Error> {
     let (set_up, library) = (builder.set_up(declared)?, builder.config.library()?);
     let mut unbound = set_up.at_load(settings, Some(&library));
-    // A person's catalog settles what is only suspected here.
+    // With a person, names that only seem absent are checked against their catalog later.
     unbound.retain(|it| !has_person || it.severity != Severity::Absent);
     if !builder.config.facts.people().is_empty() {
         let mut members = Vec::new();
@@ -32,7 +32,7 @@ pub(super) async fn at_load(
         }
         unbound.extend(unknown_people(&builder.config, &members));
     }
-    // Like any other mistake in the configuration or the connector file, one there ends the check.
+    // An unknown name in the configuration or connector file is fatal, like other errors there.
     refuse(unbound.iter().filter(|it| !it.is_in_settings))?;
     checked.refusal = refuse(&unbound).err();
     report(unbound, checked);

@@ -1,4 +1,4 @@
-//! Values to filter by, such that a server that ignores the filter gives itself away.
+//! Chooses filter values that reveal whether a server ignores the filter.
 
 use countersign_core::catalog::{Kind, Parameter};
 use serde_json::{Map, Value};
@@ -9,11 +9,11 @@ const MAX_CHOICES: usize = 6;
 
 /// How to try one filter.
 pub(super) enum Probe {
-    /// The gateway tests the rows. Of these values, at least one fails some row of the whole list.
+    /// The gateway checks the returned rows. At least one of these values excludes some row.
     Tested(Vec<Value>),
-    /// It cannot, but no row should come for this value.
+    /// The gateway cannot check the rows, but this value should match none.
     Nothing(Value),
-    /// Nothing would tell, for this reason.
+    /// The filter cannot be tested, for this reason.
     Blind(&'static str),
 }
 
@@ -55,7 +55,7 @@ fn seen(filter: &Parameter, kind: &Kind, rows: &[Map<String, Value>]) -> Option<
     for value in all.iter().flatten().filter(|it| !all.iter().all(|row| row.contains(it))) {
         let value = match (kind, value) {
             (_, Value::Null) => continue,
-            // Part of it was cut off.
+            // Skip empty and truncated text.
             (_, Value::String(text)) if text.is_empty() || text.ends_with('…') => continue,
             (Kind::Date, Value::String(time)) => time.get(..10).unwrap_or(time).into(),
             (Kind::Text { .. }, Value::Number(number)) => number.as_str().into(),

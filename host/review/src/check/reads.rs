@@ -11,7 +11,7 @@ use serde_json::{Map, Value};
 use super::probes::{Probe, probe};
 use super::{Checked, Remark};
 
-/// The most records that one read tool is tried on, while some field has not come.
+/// The maximum number of records to read with one tool while looking for missing fields.
 const MAX_READS: usize = 10;
 
 type Row = Map<String, Value>;
@@ -23,14 +23,14 @@ struct Run<'a> {
     entities: BTreeMap<String, Seen>,
 }
 
-/// What has come of one entity.
+/// What the reads have returned for one entity.
 #[derive(Default)]
 struct Seen {
     /// Each record's id, and that of the record in which it was nested.
     ids: Vec<(String, Option<String>)>,
     /// The whitelisted fields that no record has had yet.
     missing: Option<BTreeSet<String>>,
-    /// Whether one of its tools gave nothing, so that a field may only have had no chance.
+    /// Whether one of its tools returned nothing, so that a missing field is inconclusive.
     is_partial: bool,
 }
 
@@ -41,7 +41,7 @@ pub(super) async fn try_all(
 ) -> Result<(), Error> {
     let mut offers = trial.offers().await?;
     check_given(given, &offers)?;
-    // Lists give the ids for reads, and a record's nested lists those for reads within it.
+    // Lists run first to supply ids for reads. Nested lists supply ids for nested reads.
     offers.sort_by_key(|it| (is_read(it), it.tool.related.is_empty(), it.parameters.len()));
     if offers.is_empty() {
         let message = "no read tool is switched on and allowed for this person";
@@ -59,7 +59,7 @@ pub(super) async fn try_all(
 }
 
 impl Run<'_> {
-    /// Whether it gave any row.
+    /// Returns whether the tool returned any row.
     async fn list(&mut self, offer: &TrialTool) -> Result<bool, Error> {
         let name = &offer.tool.name;
         let Some(arguments) = self.required(offer) else { return Ok(false) };
@@ -110,7 +110,7 @@ impl Run<'_> {
                         ("filter", "the application ignores it: rows came that do not match".into())
                     }
                     Code::ApplicationUnavailable => ("route", refusal.message),
-                    // Nonsense may well be turned down.
+                    // The application may legitimately reject the nonsense value.
                     _ if expects_nothing => continue,
                     Code::ApplicationRefused => ("route", refusal.message),
                     _ => {
@@ -125,7 +125,7 @@ impl Run<'_> {
         Ok(())
     }
 
-    /// Whether it gave any record.
+    /// Returns whether the tool returned any record.
     async fn read(&mut self, offer: &TrialTool) -> Result<bool, Error> {
         let name = &offer.tool.name;
         let known = self.entities.get(&offer.tool.entity).map(|it| &it.ids[..]).unwrap_or_default();
@@ -168,7 +168,7 @@ impl Run<'_> {
         Ok(!calls.is_empty())
     }
 
-    /// The rows of one call. A refusal that is no fault of this route ends the whole check.
+    /// The rows of one call. A policy fault or a store failure aborts the whole check.
     async fn call(
         &mut self,
         offer: &TrialTool,
@@ -184,7 +184,7 @@ impl Run<'_> {
         let rows = if data.get("id").is_some() { objects(&data) } else { objects(&data["rows"]) };
         for of_entity in touched {
             let is_own = of_entity.entity == offer.tool.entity;
-            // A record that an argument only names says nothing of its entity's fields.
+            // A record that is only referenced by an argument says nothing about its fields.
             if of_entity.fields.is_empty() && (!is_own || rows.is_empty()) {
                 continue;
             }
@@ -213,7 +213,7 @@ impl Run<'_> {
         Ok(Ok(rows))
     }
 
-    /// The arguments that `offer` cannot do without, if they were all given.
+    /// The required arguments of `offer`, if all were given.
     fn required(&mut self, offer: &TrialTool) -> Option<Row> {
         let (mut arguments, mut lacking) = (Row::new(), Vec::new());
         for input in offer.parameters.iter().map(|it| &it.input).filter(|it| it.must_be_given()) {
@@ -271,7 +271,7 @@ fn is_read(offer: &TrialTool) -> bool {
     offer.parameters.first().is_some_and(|it| it.input.name == "id" && it.covers.is_empty())
 }
 
-/// A value that no tool takes is a slip, which would otherwise leave a tool untried.
+/// Rejects a `--given` name that no tool requires, since a typo would leave a tool untested.
 fn check_given(given: &BTreeMap<String, String>, offers: &[TrialTool]) -> Result<(), Error> {
     let required = offers.iter().flat_map(|offer| {
         let inputs = offer.parameters.iter().map(|it| &it.input).filter(|it| it.must_be_given());
@@ -284,7 +284,7 @@ fn check_given(given: &BTreeMap<String, String>, offers: &[TrialTool]) -> Result
     Err(Error::Invalid(format!("no tool that this person is offered requires `{name}`{hint}")))
 }
 
-/// The object that `value` is, or those that it lists.
+/// `value` as a list of objects, whether it is one object or an array.
 fn objects(value: &Value) -> Vec<Row> {
     let all = value.as_array().map_or(std::slice::from_ref(value), Vec::as_slice);
     all.iter().filter_map(Value::as_object).cloned().collect()

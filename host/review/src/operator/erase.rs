@@ -1,4 +1,4 @@
-//! Erasing the values that concern a record or a person, and leaving the chain whole.
+//! Erases the stored values about a record or a person, without breaking the audit chain.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
@@ -13,7 +13,7 @@ use serde_json::Value;
 
 use super::{Operator, Progress, Selection};
 
-/// How many entries one erasure entry lists.
+/// The maximum number of entries that one erasure entry lists.
 const BATCH: usize = 1000;
 
 const UNSEARCHED_FOR_A_RECORD: [&str; 3] = [
@@ -24,47 +24,45 @@ const UNSEARCHED_FOR_A_RECORD: [&str; 3] = [
 const UNSEARCHED_FOR_A_PERSON: &str = "records of the application that describe the person";
 const NEVER_REACHED: &str = "backups, and rows that PostgreSQL has yet to vacuum";
 
-/// Whose values are to go.
+/// What to erase.
 #[derive(Clone, Debug)]
 pub enum Erasure {
-    /// A record's. Its entity may be left out, unless the log has that id under several.
+    /// A record. `entity` is required only if the log has that id under several entities.
     Record {
-        /// Its id.
         id: String,
-        /// Its entity.
         entity: Option<String>,
     },
-    /// Those of the person with this name or id.
+    /// The person with this name or id.
     Person(String),
 }
 
 /// What an erasure did, or would do.
 #[derive(Debug, Default, Serialize)]
 pub struct Erased {
-    /// The entries whose evidence went.
+    /// The number of entries whose evidence was erased.
     pub entries: u64,
-    /// The closed cards that went.
+    /// The number of closed cards deleted.
     pub cards: u64,
-    /// The questions, plans, batches and remembered results that went.
+    /// The number of questions, plans, batches and cached results deleted.
     pub conversation_items: u64,
     /// The cards that stay, because they are pending or running.
     pub open_cards: Vec<String>,
-    /// Where values may remain, because no search reaches there.
+    /// Places that were not searched, where values may remain.
     pub not_searched: Vec<String>,
 }
 
-/// What the log has of one record or one person.
+/// The entries and cards that concern one record or person.
 #[derive(Default)]
 struct Matches {
     /// The entries that have evidence.
     seqs: BTreeSet<i64>,
     cards: BTreeSet<String>,
-    /// Those of the cards that sent a request about the record, or created it.
+    /// The subset of `cards` that sent a request about the record, or created it.
     sent: BTreeSet<String>,
 }
 
 impl Operator {
-    /// Deletes the evidence and the closed cards that concern `whose`. A `trial` only counts them.
+    /// Deletes the evidence and closed cards that concern `whose`. `trial` is a dry run.
     pub async fn erase(
         &self,
         whose: Erasure,
@@ -118,8 +116,8 @@ impl Operator {
             }
         }
         if !trial {
-            // What an interrupted prune left behind is before the log's start, where no search
-            // looks. The sweep ends by clearing the database's files of every deleted row.
+            // An interrupted prune leaves rows before the log's start, which the search skips. The
+            // sweep deletes them, then purges all deleted rows from the database's files.
             self.store.audit().sweep().await?;
         }
         Ok(erased)
@@ -137,7 +135,7 @@ impl Operator {
         Ok(matches)
     }
 
-    /// What the log has of the record `id`, and its entity if that is given or found.
+    /// Finds the matches for the record `id`. Also returns its entity, if given or found.
     async fn find_record(
         &self,
         id: &str,
@@ -204,7 +202,7 @@ fn entities_called_on<'a>(evidence: &'a Evidence, id: &str) -> Vec<&'a String> {
     let each = evidence.decisions.iter().filter_map(|decision| {
         let Question::CallCheck(call) = &decision.question else { return None };
         let entity = call.entity.as_ref()?;
-        // A tool that reads a record within another has the parent in `id`.
+        // For a nested read, `id` holds the parent's id.
         let read = call.arguments.get(entity).or(call.arguments.get("id"));
         let reads_it = call.kind == "tool" && read.and_then(Value::as_str) == Some(id);
         (reads_it || call.records.iter().any(|record| record.id == id)).then_some(entity)
@@ -212,8 +210,8 @@ fn entities_called_on<'a>(evidence: &'a Evidence, id: &str) -> Vec<&'a String> {
     each.collect()
 }
 
-/// The entity of each record with this `id` that an argument in `evidence` names. An entry's `touched`
-/// lacks those of a refused call, and so does one that an earlier release wrote.
+/// The entities of records with this `id` that arguments in `evidence` refer to. `touched` omits
+/// these for refused calls, and in entries written by earlier releases.
 fn entities_named(evidence: &Evidence, catalogs: &[Arc<Catalog>], id: &str) -> Vec<String> {
     let mut entities = Vec::new();
     for decision in &evidence.decisions {

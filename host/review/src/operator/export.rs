@@ -11,7 +11,7 @@ use serde::{Deserialize, Serialize};
 use super::verify::{against, moved};
 use super::{Break, Head, Operator, Verified};
 
-/// Far more than an entry holds. It only keeps a file of another kind from filling memory.
+/// Far larger than any entry. It only keeps a wrong file from exhausting memory.
 const MAX_LINE: u64 = 64 << 20;
 
 /// One line of an export.
@@ -26,8 +26,7 @@ pub struct Exported {
 }
 
 impl Operator {
-    /// Gives `each` entry `after` a number, or else all, as they are stored. It stops early if
-    /// `each` answers false.
+    /// Calls `each` with every entry after number `after`, or all entries, until it returns false.
     pub async fn export(
         &self,
         after: Option<i64>,

@@ -10,7 +10,6 @@ use super::{Operator, Progress, Selection};
 /// One entry, with its place in the chain.
 #[derive(Debug, Serialize)]
 pub struct Listed {
-    /// Its number.
     pub seq: i64,
     /// The entry, as the manual describes it.
     #[serde(flatten)]
@@ -18,12 +17,11 @@ pub struct Listed {
     /// The name that its person had at the time.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub person_name: Option<String>,
-    /// Its hash.
     pub hash: String,
 }
 
 impl Operator {
-    /// Gives `each` selected entry, oldest first, until it answers false.
+    /// Calls `each` with every selected entry, oldest first, until it returns false.
     pub async fn list(
         &self,
         selection: Selection,
@@ -38,7 +36,7 @@ impl Operator {
         self.each_selected(selection, false, &|_, _| (), visit).await
     }
 
-    /// Visits the selected entries of the log as it is now, until `visit` answers false.
+    /// Visits the selected entries up to the current head, until `visit` returns false.
     pub(super) async fn each_selected(
         &self,
         selection: Selection,

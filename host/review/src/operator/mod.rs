@@ -1,4 +1,5 @@
-//! What the operator does with a store: switches, and the audit log. No assistant reaches this.
+//! Operator commands on a store: people, switches, the audit log and the key. Assistants cannot
+//! call them.
 
 mod erase;
 mod export;
@@ -37,12 +38,12 @@ pub use self::selection::Selection;
 pub use self::switches::Position;
 pub use self::verify::{Break, Verified};
 
-/// Told how many entries of how many have been gone through.
+/// A progress callback, given the number of items done and the total.
 pub type Progress<'a> = &'a (dyn Fn(u64, u64) + Sync);
 
-/// Whoever has the configuration and the state folder.
+/// Administrative access to a store, for anyone who has the configuration and the state folder.
 pub struct Operator {
-    /// A hook's store has neither.
+    /// `None` for the hook's store.
     pub(crate) gateway: Option<(Config, Arc<dyn Application>)>,
     /// What the connector file declares. An application that describes itself declares nothing.
     pub(crate) declared: Option<Arc<Catalog>>,
@@ -50,17 +51,17 @@ pub struct Operator {
     pub(crate) sandbox: Sandbox,
 }
 
-/// What a serving gateway last said of its policies.
+/// The policy state that a gateway last recorded.
 #[derive(Debug, Serialize)]
 pub struct Status {
-    /// When it said so.
+    /// When it was recorded.
     pub at: Timestamp,
     /// The policies in force, and those monitored.
     pub policies: Vec<PolicyDigests>,
-    /// Why it did not load the files as they then were, or that those on disk take a restart, or
-    /// else the first of `unbound`.
+    /// The first that applies: why a reload was refused, that the files on disk need a restart, or
+    /// the first of `unbound`.
     pub problem: Option<String>,
-    /// The restrictions that were found to name nothing when someone called.
+    /// Restrictions that were found, during a call, to name something nonexistent.
     pub unbound: Vec<String>,
 }
 
@@ -103,7 +104,6 @@ impl Operator {
         }))
     }
 
-    /// Closes the store.
     pub async fn close(self) {
         self.store.close().await;
     }
@@ -132,7 +132,8 @@ impl Operator {
         Ok(Caller::new(identity, credential))
     }
 
-    /// The settings with which a gateway last had the policy called `name` in force.
+    /// The settings of the policy `name` as a gateway last loaded them. Null if it was not in
+    /// force.
     pub(crate) async fn served_settings(&self, name: &str) -> Result<Option<Value>, Error> {
         let Some(Status { policies, .. }) = self.status().await? else { return Ok(None) };
         let Some(policy) = policies.iter().find(|it| it.name == name && !it.monitor) else {

@@ -1,4 +1,4 @@
-//! Where monitored policies would have decided otherwise.
+//! Reports where monitored policies differed from those in force.
 
 use std::collections::BTreeMap;
 
@@ -12,25 +12,23 @@ use super::{Operator, Progress, Selection, Status};
 /// What the selected entries say of monitored policies.
 #[derive(Debug, Serialize)]
 pub struct MonitorReport {
-    /// In how many entries any was asked.
+    /// The number of entries in which a monitored policy was evaluated.
     pub entries: u64,
     /// Each way in which one would have decided otherwise.
     pub differences: Vec<MonitorLine>,
-    /// Each reason why finding no difference would prove nothing.
+    /// Reasons why an empty `differences` would be inconclusive.
     pub unexamined: Vec<String>,
 }
 
 /// One way in which a monitored policy would have decided otherwise.
 #[derive(Debug, Serialize)]
 pub struct MonitorLine {
-    /// The monitored policy.
     pub policy: String,
-    /// What it would have changed.
     #[serde(flatten)]
     pub difference: Difference,
-    /// In how many entries.
+    /// The number of entries with this difference.
     pub entries: u64,
-    /// The number of the latest.
+    /// The sequence number of the latest such entry.
     pub latest: i64,
 }
 
@@ -41,7 +39,7 @@ impl Operator {
         selection: Selection,
         progress: Progress<'_>,
     ) -> Result<MonitorReport, Error> {
-        // A selection that ends in the past does not ask about what is monitored today.
+        // With an end time, the currently monitored policies are not relevant.
         let status = if selection.until.is_none() { self.status().await? } else { None };
         let (mut found, mut entries) = (BTreeMap::<_, (u64, i64)>::new(), 0);
         let mut asked = Vec::<PolicyDigests>::new();
@@ -73,7 +71,7 @@ impl Operator {
     }
 }
 
-/// What an earlier version of a policy decided says nothing of the one that is monitored today.
+/// Why the report is inconclusive. Results for an older version of a policy do not count.
 fn unexamined(asked: &[PolicyDigests], status: Option<Status>) -> Vec<String> {
     if asked.is_empty() {
         return vec!["no monitored policy was asked in any selected entry".into()];

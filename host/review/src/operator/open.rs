@@ -10,7 +10,7 @@ use serde::Serialize;
 
 use super::Operator;
 
-/// The ways in which the operator's commands open a store. They work while a policy is broken.
+/// Opens a store for the operator's commands, even while a policy is broken.
 #[async_trait]
 pub trait OpenOperator {
     /// Makes a store if there is none.
@@ -26,10 +26,10 @@ pub trait OpenOperator {
     async fn copy_store(self) -> Result<Copied, Error>;
 }
 
-/// What was copied, and read back the same.
+/// The result of a verified copy.
 #[derive(Debug, Serialize)]
 pub struct Copied {
-    /// Where to, without a user or a password.
+    /// The target URL, without user or password.
     pub database: String,
     /// How many rows each table has.
     pub tables: BTreeMap<String, u64>,

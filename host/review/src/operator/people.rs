@@ -11,8 +11,8 @@ impl Operator {
         Ok(self.store.people().members().await?)
     }
 
-    /// Ends every token, JWT and sign-in of the person with this name or id, and replaces those that
-    /// the gateway issued. Their credential for the application and their cards stay.
+    /// Revokes every token, JWT and sign-in of the person with this name or id, and replaces those
+    /// that the gateway issued. Their application credential and their cards are kept.
     pub async fn rotate_person(&self, name: &str) -> Result<Rotated, Error> {
         Ok(self.store.people().rotate_tokens(&self.member(name).await?).await?)
     }
@@ -28,7 +28,7 @@ impl Operator {
         }
     }
 
-    /// Removes the person with this name or id. It gives their id, and how many cards it closed.
+    /// Removes the person with this name or id. Returns their id and the number of cards closed.
     pub async fn remove_person(&self, name: &str) -> Result<(String, usize), Error> {
         let id = self.member(name).await?;
         let closed = self.store.people().remove_person(&id).await?;

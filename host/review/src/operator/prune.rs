@@ -14,9 +14,9 @@ use super::{Head, Operator, Progress};
 /// What a pruning did, or would do.
 #[derive(Debug, Serialize)]
 pub struct Pruned {
-    /// How many entries went.
+    /// The number of entries deleted.
     pub entries: u64,
-    /// How many closed cards went with them.
+    /// The number of closed cards deleted.
     pub cards: u64,
     /// The last entry that has ever been pruned.
     pub start: Head,
@@ -27,10 +27,10 @@ pub struct Pruned {
 }
 
 impl Operator {
-    /// Deletes the entries from `before` a time, with their evidence and their closed cards. A
-    /// `trial` only counts them.
+    /// Deletes the entries older than `before`, with their evidence and closed cards. `trial` is a
+    /// dry run.
     ///
-    /// A log that is not whole is left as it is: pruning must not remove the signs of tampering.
+    /// Fails if the log does not verify, since pruning must not remove signs of tampering.
     pub async fn prune(
         &self,
         before: Timestamp,
@@ -43,7 +43,7 @@ impl Operator {
             return Err(Error::Invalid(message));
         }
         let open = self.store.cards().open_cards().await?;
-        // Read after the cards, so that a run which halts in between is among the one or the other.
+        // Read after the cards, so that a run that halts in between appears in at least one list.
         let (runs, mut run_of) = (self.store.cards().waiting_runs().await?, HashMap::new());
         for run in &runs {
             for card in self.store.cards().cards_of_run(&run.id).await? {
@@ -83,7 +83,7 @@ impl Operator {
         Ok(Pruned { entries, cards: cards.len() as u64, start, open_card, waiting_run })
     }
 
-    /// Stops the run `id`, which nobody will go on with, so that it can be pruned.
+    /// Stops the waiting run `id`, so that it can be pruned.
     pub async fn abandon_run(&self, id: &str) -> Result<(), Error> {
         match self.store.cards().stop_run(id, "The operator gave this run up.").await? {
             true => Ok(()),
@@ -91,8 +91,8 @@ impl Operator {
         }
     }
 
-    /// A job is started, and background work ends, without the store hearing of it. So the
-    /// application is asked, as the run's person. Without an answer the run stays.
+    /// Jobs start and background work ends without the store being told, so this asks the
+    /// application, as the run's person. If that fails, the run counts as waiting.
     async fn still_waits(&self, run: &WaitingRun) -> bool {
         let state_now = async {
             let (course, caller) = (&run.course, self.caller(&run.person).await.ok()?);

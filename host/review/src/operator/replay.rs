@@ -1,4 +1,4 @@
-//! Computing recorded decisions again, from what the store kept.
+//! Re-evaluates recorded decisions from their stored evidence.
 
 use std::collections::BTreeSet;
 use std::sync::Arc;
@@ -14,56 +14,51 @@ use serde::Serialize;
 
 use super::{Operator, Progress, Selection};
 
-/// How many sets of policies, and how many catalogs, are held at once.
+/// The capacity of the policy set cache and of the catalog cache.
 const MAX_HELD: usize = 16;
 
-/// What replaying one entry showed, when it is not that the answers are the same.
+/// The result of replaying an entry that did not reproduce its recorded answers.
 #[derive(Debug, Serialize)]
 #[serde(tag = "result", rename_all = "snake_case")]
 pub enum Finding {
     /// Some answer is not the recorded one.
     Differs {
-        /// Each that is not.
         differences: Vec<Difference>,
     },
     /// The operator erased its evidence.
     Erased,
-    /// Something else that it needs is damaged or gone.
+    /// Its evidence or an artifact is damaged or missing.
     Unreplayable {
-        /// What.
         cause: String,
     },
 }
 
-/// How many entries came to each result.
+/// The number of entries with each result.
 #[derive(Debug, Default, Serialize)]
 pub struct Replayed {
     /// The same answers as were recorded.
     pub same: u64,
-    /// See [`Finding::Differs`].
     pub differ: u64,
-    /// See [`Finding::Erased`].
     pub erased: u64,
-    /// See [`Finding::Unreplayable`].
     pub unreplayable: u64,
-    /// What became of the candidate, if there was one.
+    /// How the candidate policy was used, if one was given.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub candidate: Option<CandidateUse>,
 }
 
-/// The part that a candidate had in a replay.
+/// How a candidate policy was used in a replay.
 #[derive(Debug, Default, Serialize)]
 pub struct CandidateUse {
-    /// The recorded policies whose place it took.
+    /// The recorded policies that it replaced.
     pub replaced: BTreeSet<String>,
-    /// In how many entries it had a decision to make, or a policy that it replaced had.
+    /// The number of entries with a decision made by the candidate or by a policy that it replaced.
     pub entries: u64,
 }
 
 impl Replayed {
-    /// Why finding no difference would prove nothing, if it would not.
+    /// Why a replay without differences would be inconclusive, if it would be.
     pub fn unexamined(&self) -> Option<&'static str> {
-        // What the operator erased can never be examined again, like what was pruned.
+        // Erased entries, like pruned ones, can never be replayed, so having some is no failure.
         if self.unreplayable > 0 {
             Some("some selected entries could not be replayed")
         } else if self.same + self.differ == 0 && self.erased > 0 {
@@ -81,8 +76,8 @@ impl Replayed {
 }
 
 impl Operator {
-    /// Decides each selected entry again under its own policies, with `candidate` among them if one
-    /// is given. `found` is told the number of each entry that is not the same, and why.
+    /// Re-evaluates each selected entry under its recorded policies, plus `candidate` if given.
+    /// Calls `found` with the number and finding of each entry that is not reproduced.
     pub async fn replay(
         &self,
         selection: Selection,
@@ -145,7 +140,7 @@ struct Erasures {
 }
 
 impl Erasures {
-    /// Whether a later entry records the erasure of `seq`. Entries are asked about in their order.
+    /// Whether a later entry records the erasure of `seq`. Call with increasing `seq`.
     async fn records(&mut self, operator: &Operator, seq: i64) -> Result<bool, Error> {
         let mut rows = operator.store.audit().rows(self.read_to.max(seq), false);
         while !self.seqs.contains(&seq)
@@ -163,7 +158,7 @@ struct Replayer<'a> {
     operator: &'a Operator,
     candidate: Option<Policy>,
     used: CandidateUse,
-    /// Each set, with the decisions on which the candidate can make a difference in it.
+    /// Each policy set, with the decisions that the candidate can affect in it.
     sets: Held<Arc<[PolicyDigests]>, (PolicySet, Vec<Decision>)>,
     catalogs: Held<Digest, Arc<Catalog>>,
 }
@@ -253,7 +248,7 @@ impl Replayer<'_> {
     }
 }
 
-/// The few things most recently made. Neighbouring entries nearly always need the same ones.
+/// A small FIFO cache. Neighbouring entries nearly always need the same values.
 struct Held<Key, Value>(Vec<(Key, Value)>);
 
 impl<Key: PartialEq, Value: Clone> Held<Key, Value> {

@@ -1,5 +1,5 @@
-//! Which entries an audit command means. A name that names nothing is an error, since an empty
-//! answer would read as "nobody saw it".
+//! Selects entries for an audit command. An unknown name is an error, since an empty result would
+//! wrongly suggest that nothing was accessed.
 
 use std::collections::BTreeSet;
 use std::sync::Arc;
@@ -12,24 +12,20 @@ use jiff::Timestamp;
 
 use super::Operator;
 
-/// Which entries are meant. Every part that is given must match.
+/// A filter on entries. Every field that is set must match.
 #[derive(Clone, Debug, Default)]
 pub struct Selection {
     /// The id of a record that was returned, shown or written.
     pub record: Option<String>,
-    /// Its entity.
     pub entity: Option<String>,
     /// A person's id, or any name that they have had.
     pub person: Option<String>,
-    /// A tenant.
     pub tenant: Option<String>,
-    /// A process's name.
     pub process: Option<String>,
-    /// A card's id.
     pub card: Option<String>,
-    /// The earliest time.
+    /// Inclusive.
     pub since: Option<Timestamp>,
-    /// The first time that is too late.
+    /// Exclusive.
     pub until: Option<Timestamp>,
 }
 
@@ -52,7 +48,7 @@ impl Selection {
 }
 
 impl Operator {
-    /// `selection` with its person given by id, if the store or the connector knows all its names.
+    /// Resolves the person to an id. Fails if any name is unknown to the store and the connector.
     pub(super) async fn resolve(&self, mut selection: Selection) -> Result<Selection, Error> {
         if let Some((since, until)) = selection.since.zip(selection.until)
             && since >= until
@@ -82,13 +78,13 @@ impl Operator {
         Ok(selection)
     }
 
-    /// What the connector file declares, and every catalog that a call was ever decided by.
+    /// The connector file's catalog, and every catalog stored for a past call.
     pub(super) async fn catalogs(&self) -> Result<Vec<Arc<Catalog>>, Error> {
         let stored = self.store.audit().catalogs().await?.into_iter().map(Arc::new);
         Ok(self.declared.iter().cloned().chain(stored).collect())
     }
 
-    /// The id of the one person who was ever called `given`. Otherwise `given` is taken for an id.
+    /// The id of the only person ever called `given`. Otherwise `given` is treated as an id.
     async fn logged_person(&self, given: &str, names: &Names) -> Result<String, Error> {
         let current = self.person_id(given).await?;
         match names.ids_called(given).as_slice() {
@@ -103,19 +99,19 @@ impl Operator {
     }
 }
 
-/// A search for each name of a selection.
+/// Checks that each name in a selection exists.
 struct Search {
     entity: Wanted,
     person: Wanted,
     tenant: Wanted,
     process: Wanted,
     card: Wanted,
-    /// A record that nobody touched is no mistake, so only other spellings of its id are compared.
+    /// An untouched record is no error, so this only looks for other spellings of its id.
     record: Wanted,
     record_entity: Option<String>,
 }
 
-/// A name that has yet to be found, and the others that were met.
+/// A name, `None` once found, and the other names seen, for suggestions.
 struct Wanted {
     name: Option<String>,
     others: BTreeSet<String>,

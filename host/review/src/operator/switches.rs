@@ -11,20 +11,18 @@ use serde::Serialize;
 
 use super::Operator;
 
-/// Where one switch stands.
+/// The state of one switch.
 #[derive(Debug, Serialize)]
 pub struct Position {
-    /// Which one.
     #[serde(flatten)]
     pub switch: Switch,
-    /// Whether it is on.
     pub on: bool,
-    /// Whether the operator set it. Otherwise it follows everyone's switch, or stands as it starts.
+    /// Whether the operator set it. Otherwise it follows the global switch or its default.
     pub set: bool,
 }
 
 impl Operator {
-    /// Every switch as it stands for `tenant`. Without one: everyone's, and each tenant's own.
+    /// Every switch's state for `tenant`. Without a tenant, lists global and per-tenant switches.
     pub async fn switches(&self, tenant: Option<&str>) -> Result<Vec<Position>, Error> {
         let switches = Switches {
             tools_on: self.gateway()?.0.tools_on(),
@@ -52,7 +50,7 @@ impl Operator {
         Ok(all.into_iter().map(position).collect())
     }
 
-    /// Sets `switch` on or off, or with `None` resets it. It holds from every gateway's next call.
+    /// Sets `switch`, or resets it with `None`. Takes effect on every gateway's next call.
     pub async fn set_switch(&self, switch: &Switch, on: Option<bool>) -> Result<(), Error> {
         let Switch { kind, name, tenant } = switch;
         if [Some(name), tenant.as_ref()]
@@ -64,7 +62,7 @@ impl Operator {
                 "a name or a tenant must be one line of visible text".into(),
             ));
         }
-        // One for something that has left the connector can still be reset.
+        // A switch for something that was removed from the connector can still be reset.
         let is_leftover = on.is_none() && self.store.switches().all().await?.contains_key(switch);
         if let Some(known) =
             self.names(*kind).filter(|known| !is_leftover && !known.contains(name.as_str()))
@@ -94,7 +92,7 @@ impl Operator {
         Ok(self.store.switches().set(switch, on).await?)
     }
 
-    /// What has a switch of this `kind`, where the connector declares it.
+    /// The valid names for switches of this `kind`, if the connector declares a catalog.
     fn names(&self, kind: SwitchKind) -> Option<BTreeSet<&str>> {
         let catalog = self.declared.as_ref()?;
         let names: Vec<&String> = match kind {

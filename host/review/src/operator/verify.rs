@@ -11,18 +11,18 @@ use super::{Head, Operator, Progress};
 /// What a check of the chain found.
 #[derive(Debug, Serialize)]
 pub struct Verified {
-    /// What the first entry follows: nothing, or the last entry that is no longer here.
+    /// The head before the first entry: empty, or the last entry that was pruned or not exported.
     pub start: Head,
-    /// The last entry up to which the chain holds.
+    /// The last entry that verified.
     pub head: Head,
     /// How many entries' evidence was erased by the operator.
     pub erased: u64,
-    /// The first thing wrong.
+    /// The first problem found.
     pub broken: Option<Break>,
     /// The latest rollback so far, unless a later entry accepts it.
     #[serde(skip)]
     pub(super) unaccepted: Option<Break>,
-    /// Whether the chain starts at its first entry, or says itself where it was pruned.
+    /// Whether the chain starts at entry 1, or contains the prune entry that set its start.
     #[serde(skip)]
     pub(super) start_is_logged: bool,
 }
@@ -30,7 +30,6 @@ pub struct Verified {
 /// What is wrong with a chain.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, thiserror::Error)]
 #[serde(tag = "kind", rename_all = "snake_case")]
-#[allow(missing_docs, reason = "each message says what its variant means")]
 pub enum Break {
     #[error("entry {seq} was edited")]
     Edited { seq: i64 },
@@ -72,15 +71,14 @@ impl Operator {
         loop {
             let verified =
                 self.verify_from(self.store.audit().start().await?, earlier, progress).await?;
-            // Otherwise it was pruned meanwhile, which looks like a removal.
+            // Retry if a concurrent prune moved the start, since that looks like a removal.
             if self.store.audit().start().await? == verified.start {
                 return Ok(verified);
             }
         }
     }
 
-    /// Logs that the operator accepts what a rollback lost, and gives that rollback. Nothing else
-    /// that is wrong with a log can be accepted.
+    /// Logs that the operator accepts a rollback, and returns it. No other break can be accepted.
     pub async fn accept_rollback(&self, progress: Progress<'_>) -> Result<Break, Error> {
         match self.verify(None, progress).await?.broken {
             Some(rollback) if rollback.is_rollback() => {
@@ -163,9 +161,9 @@ impl Operator {
 }
 
 impl Verified {
-    /// Of a chain that goes on from `start`, before any of its entries has been looked at.
+    /// The initial state for a chain that continues from `start`.
     pub(super) fn starting(start: Head, earlier: Option<Head>) -> Self {
-        // The head of an empty log comes before every start, and tells nothing.
+        // The empty head precedes every start and proves nothing, so it is ignored.
         let too_early = earlier.filter(|it| it.seq < start.seq && *it != Head::default());
         let broken = too_early.map(|it| Break::BeforeStart { seq: it.seq });
         Self {
@@ -178,7 +176,7 @@ impl Verified {
         }
     }
 
-    /// Takes in `entry`, with which the chain holds up to `head`.
+    /// Advances past the verified `entry`, whose position is `head`.
     pub(super) fn advance(&mut self, head: Head, entry: &Entry) {
         let seq = head.seq;
         self.head = head;
@@ -191,20 +189,20 @@ impl Verified {
         };
     }
 
-    /// What is missing, if the chain once reached as far as `known`.
+    /// Reports truncation if the chain ends before `known`.
     pub(super) fn cut_off(&self, known: Option<Head>) -> Option<Break> {
         let last = known?.seq;
         (last > self.head.seq).then(|| Break::CutOff { seq: self.head.seq + 1, last })
     }
 }
 
-/// What is wrong, if `known` is another hash for the entry at `head`.
+/// Reports a rewrite if `known` has the same number as `head` but a different hash.
 pub(super) fn against(known: Option<Head>, head: Head) -> Option<Break> {
     let differs = known.is_some_and(|known| known.seq == head.seq && known != head);
     differs.then_some(Break::Rewritten { seq: head.seq })
 }
 
-/// The head after `row`, if it is what was appended to `head`, wherever it stands now.
+/// The head after `row`, if its hash shows that it was appended to `head`. Ignores `row.seq`.
 pub(super) fn following(head: Head, row: &Row) -> Option<Head> {
     Some(head.then(&row.text)).filter(|next| row.hash.parse().ok() == Some(next.hash))
 }

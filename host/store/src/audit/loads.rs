@@ -1,4 +1,4 @@
-//! Which policies a serving gateway last said that it has.
+//! Records which policies a gateway has loaded.
 
 use std::sync::Arc;
 
@@ -10,12 +10,11 @@ use crate::db::write::Write;
 use crate::entry::{Entry, Event};
 use crate::error::StoreError;
 
-/// Selects the entries of [`Audit::note_unbound`], which alone name a connector.
+/// Matches the entries written by [`Audit::note_unbound`], the only loads that name a connector.
 const NAMES_CONNECTOR: &str = r#"%"connector":"%"#;
 
 impl Audit<'_> {
-    /// Records that `policies` and `set_up` are in force, and the `problem` of a new set that was
-    /// not loaded.
+    /// Records that `policies` and `set_up` are in force. `problem` says why a new set was refused.
     pub async fn note_policies(
         self,
         policies: Arc<[PolicyDigests]>,
@@ -28,8 +27,8 @@ impl Audit<'_> {
         self.note_load(entry, problem).await
     }
 
-    /// Records which restrictions of these `policies` and this `connector` name nothing, one to a
-    /// line, unless that is what the store already says.
+    /// Records the unbound restrictions (those that name something nonexistent) for `policies` and
+    /// `connector`, one per line. Does nothing if the latest record is the same.
     pub async fn note_unbound(
         self,
         policies: &Arc<[PolicyDigests]>,
@@ -46,7 +45,7 @@ impl Audit<'_> {
             .await
     }
 
-    /// The latest such record for this `connector` and, if they are given, these `policies`.
+    /// The latest [`Audit::note_unbound`] record for `connector` and, if given, `policies`.
     pub async fn last_unbound(
         self,
         policies: Option<&[PolicyDigests]>,
@@ -74,7 +73,7 @@ impl Audit<'_> {
         let seq = write.audit(entry).await?;
         sqlx::query("INSERT INTO policy_loads (audit_seq, problem) VALUES ($1, $2)")
             .bind(seq)
-            // It quotes files, and PostgreSQL's text cannot hold a NUL.
+            // The problem may quote file contents, and PostgreSQL text cannot hold a NUL.
             .bind(problem.map(|it| it.replace('\0', "\u{FFFD}")))
             .execute(write.sql())
             .await?;
@@ -95,8 +94,8 @@ impl Audit<'_> {
 }
 
 impl Write<'_> {
-    /// Drops the loads up to the entry `through`, except those that `status` reads: the latest
-    /// load, and what was last found unbound in its policies with each connector.
+    /// Deletes load records up to entry `through`, except those that `status` reads: the latest
+    /// load, and the latest unbound record for its policies with each connector.
     pub(crate) async fn prune_loads(&mut self, through: i64) -> Result<(), StoreError> {
         let keep_entries =
             "UPDATE policy_loads SET pruned_entry = (SELECT entry FROM audit WHERE seq = audit_seq)

@@ -1,4 +1,4 @@
-//! Reading the audit log back, and erasing what lies beside it.
+//! Reading the audit log, and erasing evidence.
 
 use std::collections::VecDeque;
 
@@ -11,10 +11,10 @@ use crate::db::Db;
 use crate::entry::{Entry, Event};
 use crate::error::{Cause, StoreError};
 
-/// How many rows are held at once, however long the log is.
+/// Rows fetched per query, which bounds memory use.
 const PAGE: i64 = 256;
 
-/// One row of the log, as it is stored. Nothing about it has been checked.
+/// A stored row of the log, not yet verified.
 pub struct Row {
     pub seq: i64,
     pub text: String,
@@ -22,18 +22,18 @@ pub struct Row {
     sealed_evidence: Option<Vec<u8>>,
 }
 
-/// What lies beside an entry.
+/// The state of an entry's evidence.
 pub enum StoredEvidence {
     /// The entry made no decision.
     Nothing,
     Evidence(Evidence),
-    /// Erased, if a later entry says so.
+    /// Legitimate only if a later entry records the erasure.
     Missing,
-    /// It does not open, or is not what the entry names.
+    /// It fails to decrypt or parse, or does not match the entry's digest.
     Damaged,
 }
 
-/// Goes through the log in order, a page at a time.
+/// A paging cursor over the log, in order.
 pub struct Rows<'a> {
     db: &'a Db,
     with_evidence: bool,
@@ -74,14 +74,14 @@ impl<'a> Audit<'a> {
         Rows { db: self.db, with_evidence, after, page: VecDeque::new() }
     }
 
-    /// The number and hash of the last entry, according to the store's own note of it.
+    /// The number and hash of the last entry, as recorded in the `store` table.
     pub async fn head(self) -> Result<(i64, String), StoreError> {
         Ok(sqlx::query_as("SELECT audit_seq, audit_hash FROM store")
             .fetch_one(&self.db.readers)
             .await?)
     }
 
-    /// The evidence of `entry`, whose `row` was read with it.
+    /// Decrypts and checks the evidence of `entry`. `row` must have been read `with_evidence`.
     pub fn beside(self, row: &Row, entry: &Entry) -> StoredEvidence {
         match (entry.evidence, &row.sealed_evidence) {
             (None, _) => StoredEvidence::Nothing,
@@ -99,7 +99,7 @@ impl<'a> Audit<'a> {
         }
     }
 
-    /// The component, settings or catalog with this `digest`, if it is stored and whole.
+    /// The stored component, settings or catalog with this `digest`, if its content still matches.
     pub async fn artifact(self, digest: Digest) -> Result<Option<Vec<u8>>, StoreError> {
         let select = sqlx::query_scalar("SELECT content FROM artifacts WHERE digest = $1")
             .bind(digest.to_string());
@@ -107,7 +107,7 @@ impl<'a> Audit<'a> {
         Ok(content.filter(|content| Digest::of(content) == digest))
     }
 
-    /// Every stored catalog that is whole.
+    /// Every stored catalog that matches its digest.
     pub async fn catalogs(self) -> Result<Vec<Catalog>, StoreError> {
         let select = sqlx::query_scalar::<_, String>(
             "SELECT digest FROM artifacts WHERE substr(content, 1, 12) = $1",

@@ -1,4 +1,4 @@
-//! The audit log, and the artifacts that its entries name.
+//! The audit log, and the artifacts that its entries refer to.
 
 pub(crate) mod loads;
 pub(crate) mod log;

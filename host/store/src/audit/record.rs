@@ -1,4 +1,4 @@
-//! Appending to the audit log, and keeping what its entries name.
+//! Appending to the audit log, and storing artifacts.
 
 use std::sync::PoisonError;
 
@@ -16,7 +16,7 @@ impl Audit<'_> {
         self.record_charged(entry, Vec::new()).await.map(drop)
     }
 
-    /// Keeps something that entries name by `digest`, unless it is kept already.
+    /// Stores an artifact under `digest`, unless it is already stored.
     pub async fn keep(
         self,
         digest: Digest,

@@ -1,7 +1,7 @@
 //! Pruning the start of the audit log.
 //!
-//! One commit moves the log's start and says so in the log. The rows before it are then swept away
-//! a page at a time, so that gateways go on writing. Nothing reads them meanwhile.
+//! One commit moves the log's start and logs the move. Earlier rows, which nothing reads any more,
+//! are then deleted a page at a time so that gateways can keep writing.
 
 use std::collections::BTreeSet;
 
@@ -13,14 +13,14 @@ use crate::head::Head;
 const PAGE: i64 = 512;
 
 impl Audit<'_> {
-    /// The last entry that was pruned, or else what comes before the first.
+    /// The last pruned entry, or the empty head if nothing was pruned.
     pub async fn start(self) -> Result<Head, StoreError> {
         let select = sqlx::query_as("SELECT pruned_seq, pruned_hash FROM store");
         let (seq, hash): (i64, Option<String>) = select.fetch_one(&self.db.readers).await?;
         Ok(Head { seq, hash: hash.and_then(|it| it.parse().ok()).unwrap_or_default() })
     }
 
-    /// Has the log start after `last`, unless it does already.
+    /// Moves the log's start to just after `last`. The start never moves back.
     pub async fn start_after(self, last: Head) -> Result<(), StoreError> {
         let mut write = self.db.write().await?;
         let update =
@@ -35,11 +35,11 @@ impl Audit<'_> {
     }
 
     /// Deletes the entries before the log's start, their evidence, and the closed cards that they
-    /// name, which an erasure could no longer find.
+    /// refer to, since an erasure could not find those cards afterwards.
     pub async fn sweep(self) -> Result<(), StoreError> {
         let start = self.start().await?;
         loop {
-            // Read before the turn is taken, which leaves gateways a gap to write in.
+            // Read before taking the write lock, so that gateways can write between pages.
             let select = sqlx::query_as::<_, (i64, String)>(
                 "SELECT seq, entry FROM audit WHERE seq > 0 AND seq <= $1 ORDER BY seq LIMIT $2",
             );

@@ -1,4 +1,4 @@
-//! Running a card at most once: the claim, and each request's intent under it.
+//! Running a card at most once: claiming it, and recording the intent to send each request.
 
 use std::sync::Arc;
 use std::time::Duration;
@@ -14,23 +14,23 @@ use crate::db::write::Write;
 use crate::entry::{Entry, Event, Touched};
 use crate::error::StoreError;
 
-/// How long a running card may go unheard of before it counts as interrupted.
+/// A running card counts as interrupted if its lease is not renewed for this long.
 pub const LEASE: Duration = Duration::from_secs(30);
 
 const ASK_AGAIN_AFTER: Duration = Duration::from_millis(100);
 
-/// The right to run one card. It exists only where a conditional update changed the card's row,
-/// and a card never returns to pending, so there is never a second.
+/// The exclusive right to run one card. It is constructed only when a conditional update changed
+/// the card's row. A card never returns to pending, so it cannot be claimed twice.
 pub struct Claim {
     pub(crate) db: Arc<Db>,
     card: StoredCard,
-    /// Who confirmed, and under which policies. Each entry of the run repeats it.
+    /// Who confirmed, and under which policies. Copied into each audit entry of the run.
     context: Entry,
 }
 
 impl Claim {
-    /// Claims `card`, if it is still pending and its run has not moved on. `entry` is about its
-    /// confirmation.
+    /// Claims `card`, if it is still pending and its run has not advanced. `entry` is the audit
+    /// entry for the confirmation.
     pub(crate) async fn take(
         db: &Arc<Db>,
         card: StoredCard,
@@ -62,7 +62,7 @@ impl Claim {
         &self.card
     }
 
-    /// Waits until no other running card has any of this one's records.
+    /// Waits until it has locked this card's records against other running cards.
     pub async fn wait_for_records(&self) -> Result<(), StoreError> {
         while !self.card.proposal.pins.is_empty() && !self.cards().hold_records(&self.card).await? {
             tokio::time::sleep(ASK_AGAIN_AFTER).await;
@@ -78,8 +78,8 @@ impl Claim {
         Ok(held)
     }
 
-    /// Puts the intent to send step number `index` on disk. False if the lease is lost, or if
-    /// anything is on record for one of its records already.
+    /// Durably records the intent to send step `index`. Returns false if the lease is lost, or if
+    /// any of the step's records already has an intent or a receipt.
     pub async fn intend(&self, index: usize) -> Result<bool, StoreError> {
         let proposal = &self.card.proposal;
         let mut write = self.db.write().await?;
@@ -109,9 +109,9 @@ impl Claim {
         Ok(true)
     }
 
-    /// Records the receipt of the records at `places`, which `step` changes.
+    /// Records the receipt for the records at `places`, which `step` changes.
     ///
-    /// It needs no lease: an answer that comes after an interruption is still the truth.
+    /// Needs no lease: a response that arrives after an interruption is still accurate.
     pub async fn receive(
         &self,
         step: &Step,
@@ -180,7 +180,7 @@ impl Claim {
         Cards { db: &self.db }
     }
 
-    /// Records where this card leaves its run. Like a receipt, it needs no lease.
+    /// Saves the run's state after this card. Like a receipt, it needs no lease.
     pub async fn land(&self, course: &RunRecord) -> Result<(), StoreError> {
         let (card, run) = (self.card(), self.card().run());
         let mut write = self.db.write().await?;

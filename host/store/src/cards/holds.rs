@@ -1,17 +1,17 @@
-//! Keeps two cards from running on one record at once.
+//! Record locks, which keep two cards from running on one record at once.
 //!
-//! Each would look at the record before the other had written, so two refunds of an order's whole
-//! total would both pass. Run in turn, the second finds that the record has changed.
+//! Without them, each card could check the record before the other wrote, and two full refunds of
+//! one order would both pass. With them, the second card sees that the record has changed.
 
 use crate::cards::Cards;
 use crate::cards::proposal::StoredCard;
 use crate::error::StoreError;
 
 impl Cards<'_> {
-    /// Takes all of the running `card`'s records, or none if another running card has one.
+    /// Locks all of the running `card`'s records, or none if another running card holds one.
     ///
-    /// They are free again when the card ends or its lease does. Nobody waits while holding some,
-    /// so no two cards can wait for each other.
+    /// The locks are released when the card ends or its lease expires. No card waits while holding
+    /// a lock, so there is no deadlock.
     pub(crate) async fn hold_records(self, card: &StoredCard) -> Result<bool, StoreError> {
         let mut write = self.db.write().await?;
         sqlx::query(

@@ -1,4 +1,4 @@
-//! What became of each record of a card.
+//! The outcome of each record of a card.
 
 use countersign_core::card::{CardStatus, Delivery, NotSent, Observation, Outcome, Receipt};
 
@@ -10,7 +10,7 @@ use crate::entry::Entry;
 use crate::error::StoreError;
 
 impl Cards<'_> {
-    /// One outcome for each record of `card`, in the card's order. None while it is pending.
+    /// One outcome per record of `card`, in the card's order. Empty while the card is pending.
     pub async fn outcomes(self, card: &StoredCard) -> Result<Vec<Outcome>, StoreError> {
         let (unsent, unanswered) = match card.status {
             CardStatus::AwaitingConfirmation => return Ok(Vec::new()),
@@ -55,7 +55,7 @@ impl Cards<'_> {
         Ok(outcomes)
     }
 
-    /// Adds `observations` to the record at `place` of `card`, each with an entry like `entry`.
+    /// Adds `observations` to the record at `place`, and logs a copy of `entry` for each.
     pub async fn observe(
         self,
         card: &StoredCard,
@@ -99,7 +99,7 @@ impl Cards<'_> {
         Ok(rows.len() - rows.iter().filter(stayed).count())
     }
 
-    /// Gives the record at `place` its receipt. One that it has already is never rewritten.
+    /// Stores the receipt for the record at `place`. An existing receipt is never overwritten.
     pub(crate) async fn put_receipt(
         self,
         write: &mut Write<'_>,
@@ -110,7 +110,7 @@ impl Cards<'_> {
         self.put_delivery(write, card, place, &receipt.clone().into()).await
     }
 
-    /// The same, for a receipt with its details.
+    /// Like [`Self::put_receipt`], with the delivery's details.
     pub(crate) async fn put_delivery(
         self,
         write: &mut Write<'_>,
@@ -132,7 +132,7 @@ impl Cards<'_> {
         Ok(())
     }
 
-    /// Gives back what the card `id` reserved for records that were never sent, now that it is over.
+    /// Refunds the budget that the closed card `id` reserved for records that were never sent.
     pub(crate) async fn release_unsent(
         self,
         write: &mut Write<'_>,

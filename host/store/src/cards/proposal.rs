@@ -1,4 +1,4 @@
-//! What the store keeps of a card.
+//! The stored form of a card.
 
 use std::collections::BTreeSet;
 
@@ -24,27 +24,26 @@ pub struct Proposal {
     pub inputs: Map<String, Value>,
     /// In the same order as `shown.records`. A record's index in both is its place.
     pub pins: Vec<Pin>,
-    /// The records that its inputs and its filter name by their ids.
+    /// The records that its inputs and filter refer to by id.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub named: Vec<Touched>,
     pub steps: Vec<Step>,
     pub repeatable: bool,
     pub shown: Shown,
-    /// The run that it would move on, unless it begins one or needs none.
+    /// The run that it would advance. `None` if it starts a run or needs none.
     #[serde(default)]
     pub continues: Option<Continuation>,
-    /// Set if it stands for a call of a host's own tool, which `shown.process` then names.
+    /// Set if the card is for a call to a host's own tool. `shown.process` is then the tool's name.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub host_call: Option<HostCall>,
 }
 
 impl Proposal {
-    /// The tool whose call proposed it.
     pub fn tool(&self) -> &str {
         if self.host_call.is_some() { &self.shown.process } else { RUN_PROCESS }
     }
 
-    /// The places of the records that `step` changes. A card without records has the one place 0.
+    /// The places of the records that `step` changes. A card without records has only place 0.
     pub fn places(&self, step: &Step) -> Vec<usize> {
         if self.pins.is_empty() {
             return vec![0];
@@ -54,7 +53,7 @@ impl Proposal {
         changed.map(|(place, _)| place).collect()
     }
 
-    /// The records at `places` and these `fields`, and the named records, for the audit log.
+    /// For the audit log: the records at `places` with `fields`, followed by `self.named`.
     pub fn touched(
         &self,
         places: impl IntoIterator<Item = usize>,
@@ -69,7 +68,7 @@ impl Proposal {
 }
 
 impl Touched {
-    /// The records that `values` name by their ids, according to the `inputs` that declare them.
+    /// The records whose ids appear in `values`, for those `inputs` that declare `id_of`.
     pub fn named<'a>(
         inputs: impl IntoIterator<Item = &'a Input>,
         values: &Map<String, Value>,
@@ -89,7 +88,6 @@ impl Touched {
     }
 }
 
-/// A card as the store has it.
 #[derive(Clone, Debug)]
 pub struct StoredCard {
     pub id: String,
@@ -100,19 +98,19 @@ pub struct StoredCard {
     pub refusal: Option<Refusal>,
     pub created_at: Timestamp,
     pub expires_at: Timestamp,
-    /// When its person answered.
+    /// When the person confirmed or rejected it.
     pub decided_at: Option<Timestamp>,
     /// The id of the token that they answered with.
     pub decided_by: Option<String>,
 }
 
 impl StoredCard {
-    /// The id of its run, if it comes to have one. A run is known by its first card.
+    /// The id of the run that this card continues or would start. A run has its first card's id.
     pub fn run(&self) -> &str {
         self.proposal.continues.as_ref().map_or(&self.id, |it| &it.run)
     }
 
-    /// `entry`, made to be about this card.
+    /// Fills in `entry` with this card's id, person, tenant and process.
     pub fn about(&self, entry: Entry) -> Entry {
         Entry {
             person: Some(self.person.clone()),
@@ -123,13 +121,13 @@ impl StoredCard {
         }
     }
 
-    /// The digest of its id and of all that it shows. A confirmation must name it.
+    /// The digest of the card's id and displayed content. A confirmation must include it.
     pub fn digest(&self) -> Digest {
         Digest::of_json(&serde_json::json!([self.id, self.proposal.shown]))
     }
 }
 
-/// What a card keeps of the call that proposed it, to make that call again.
+/// What is needed to replay the host tool call that proposed a card.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct HostCall {
     pub task: Option<String>,
@@ -138,11 +136,11 @@ pub struct HostCall {
     pub fingerprint: String,
 }
 
-/// The run that a card would move on, as it was when the card was made.
+/// The run that a card would advance, as it was when the card was made.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Continuation {
     pub run: String,
     pub version: i64,
-    /// The entities of what the card's screen shows.
+    /// The entities that appear on the card's screen.
     pub entities: Vec<String>,
 }

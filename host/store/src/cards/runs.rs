@@ -1,4 +1,4 @@
-//! Runs, between their cards. Each step and each halt raises a run's version.
+//! The state of a run between its cards. Each step and each halt increments the run's version.
 
 use countersign_core::card::{CardStatus, Effect, Pin};
 use countersign_core::conceal::Quotable;
@@ -13,7 +13,6 @@ use crate::db::write::Write;
 use crate::entry::Entry;
 use crate::error::StoreError;
 
-/// A run as the store has it.
 #[derive(Clone, Debug)]
 pub struct StoredRun {
     pub id: String,
@@ -23,23 +22,23 @@ pub struct StoredRun {
     pub course: RunRecord,
 }
 
-/// What a run has been given, and where it has come to. It is stored encrypted.
+/// A run's inputs and current position. Stored encrypted.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct RunRecord {
     pub process: String,
     pub records: Vec<Pin>,
-    /// Those of all its cards so far.
+    /// The inputs of all its cards so far.
     pub inputs: Map<String, Value>,
-    /// What its cards last declared. They are verified when it ends.
+    /// The effects that its cards last declared, which are verified when the run ends.
     pub effects: Vec<Effect>,
     pub position: Position,
-    /// What the application's words about it may quote.
+    /// The values that the application's messages about this run may quote.
     #[serde(default)]
     pub quotable: Quotable,
 }
 
 impl Cards<'_> {
-    /// The run `id`, if it is this person's.
+    /// Returns the run `id`, if it belongs to `person`.
     pub async fn run(self, person: &str, id: &str) -> Result<Option<StoredRun>, StoreError> {
         let select = sqlx::query_as::<_, (i64, Option<String>, Option<String>, Vec<u8>)>(
             "SELECT version, stepping, status, course FROM runs LEFT JOIN cards ON cards.id = stepping
@@ -58,8 +57,7 @@ impl Cards<'_> {
         Ok(Some(StoredRun { id: id.into(), version, stepping, course }))
     }
 
-    /// Notes that a step which went on in the background has left `card`'s run as `run` now says,
-    /// unless someone else noted it first.
+    /// Saves `run` after a background step has advanced it, unless another caller saved it first.
     pub async fn catch_up(
         self,
         card: &StoredCard,
@@ -80,7 +78,7 @@ impl Cards<'_> {
 }
 
 impl Write<'_> {
-    /// Gives `card` the run that it continues, if any. False if the run has moved on since.
+    /// Assigns to `card` the run that it continues, if any. False if the run's version has changed.
     pub(crate) async fn take_run(&mut self, card: &StoredCard) -> Result<bool, StoreError> {
         let Some(Continuation { run, version, .. }) = &card.proposal.continues else {
             return Ok(true);

@@ -1,4 +1,4 @@
-//! Each move of a card from one status to the next.
+//! Card status transitions.
 
 use std::collections::HashSet;
 use std::time::Duration;
@@ -16,23 +16,22 @@ use crate::entry::{Entry, Event};
 use crate::error::{Cause, StoreError};
 use crate::key::random_id;
 
-/// What came of storing a proposal.
 pub enum Proposed {
-    /// Its card: a new one, or the one already pending for the same change.
+    /// A new card, or the one already pending for the same change.
     Card(Box<StoredCard>),
-    /// The person has too many pending.
+    /// The person has too many pending cards.
     TooMany,
     /// A budget has no room for it.
     OverBudget(Refusal),
 }
 
-/// What a new card must fit within.
+/// The limits and charges that apply to a new card.
 pub struct Terms {
     pub lifetime: Duration,
     pub max_pending: usize,
-    /// Taken for good.
+    /// Never refunded.
     pub for_card: Vec<Charge>,
-    /// Given back for each record that is not sent.
+    /// Refunded for each record that is not sent.
     pub for_records: Vec<Charge>,
 }
 
@@ -51,7 +50,7 @@ macro_rules! select_cards {
 }
 
 impl Cards<'_> {
-    /// Makes a card for `proposal`, with `entry` about it, unless the same change is pending.
+    /// Creates a card for `proposal`, unless the same change is already pending, and logs `entry`.
     pub async fn propose(
         self,
         person: &str,
@@ -86,7 +85,7 @@ impl Cards<'_> {
         Ok(Proposed::Card(card.into()))
     }
 
-    /// The card `id`, if it is this person's.
+    /// Returns the card `id`, if it belongs to `person`.
     pub async fn card(self, person: &str, id: &str) -> Result<Option<StoredCard>, StoreError> {
         if !is_id(id) {
             return Ok(None);
@@ -106,8 +105,8 @@ impl Cards<'_> {
         rows.into_iter().map(|row| self.read_card(row)).collect()
     }
 
-    /// Up to `most` of this person's cards that are no longer pending, newest first, from after
-    /// the card `before`.
+    /// Up to `most` of this person's non-pending cards, newest first. `before` is the paging
+    /// cursor.
     pub async fn past_cards(
         self,
         person: &str,
@@ -140,8 +139,8 @@ impl Cards<'_> {
         write.commit().await
     }
 
-    /// Closes a confirmed `card` without running it, if it is still pending. `drifted` has the
-    /// places of the records that are the cause.
+    /// Closes a confirmed `card` without running it, if it is still pending. `drifted` lists the
+    /// places of the records that caused the refusal.
     pub async fn refuse(
         self,
         card: &StoredCard,
@@ -165,7 +164,7 @@ impl Cards<'_> {
         write.commit().await
     }
 
-    /// Gives a pending, unexpired `card` its person's answer. False if it has had one, or expired.
+    /// Moves a pending, unexpired `card` to `status`. False if it was already decided or expired.
     pub(crate) async fn decide(
         self,
         write: &mut Write<'_>,
@@ -183,9 +182,9 @@ impl Cards<'_> {
         Ok(update.execute(write.sql()).await?.rows_affected() == 1)
     }
 
-    /// Expires the pending cards whose time is up, and interrupts the running ones whose lease is.
+    /// Expires overdue pending cards, and interrupts running cards whose lease has expired.
     ///
-    /// Every look at a card does this first, so no timer has to survive a restart.
+    /// Card lookups call this first, so no timer has to survive a restart.
     pub(crate) async fn expire_cards(self) -> Result<(), StoreError> {
         let now = self.db.now().as_millisecond();
         let due = select_cards!("due_at <= $1").bind(now).fetch_all(&self.db.readers).await?;
@@ -252,7 +251,7 @@ impl Cards<'_> {
         })
     }
 
-    /// The same for two proposals of the same change, however their records were named.
+    /// Equal for two proposals of the same change, however their records were selected.
     fn fingerprint(self, proposal: &Proposal) -> String {
         let mut pins: Vec<Pin> = proposal.pins.iter().map(Pin::however_named).collect();
         pins.sort_by(|a, b| a.id.cmp(&b.id));
@@ -287,8 +286,8 @@ impl Cards<'_> {
         Ok(select.fetch_all(&self.db.readers).await?.into_iter().collect())
     }
 
-    /// Deletes the card `id` and logs that it did, unless this is a `trial`. `Some(false)` if it
-    /// stays because it is pending or running, and `None` if it is gone already.
+    /// Deletes the card `id` and logs it. `trial` is a dry run. Returns `Some(false)` if the card
+    /// is kept because it is pending or running, and `None` if it does not exist.
     pub async fn erase_card(self, id: &str, trial: bool) -> Result<Option<bool>, StoreError> {
         let mut write = self.db.write().await?;
         let select =

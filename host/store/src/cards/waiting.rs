@@ -1,4 +1,4 @@
-//! The runs that are not over: finding them, and stopping them.
+//! Finding and stopping unfinished runs.
 
 use countersign_core::run::{Position, RunState};
 use sqlx::Any;
@@ -36,7 +36,6 @@ impl Cards<'_> {
         Ok(self.waiting(select_runs().fetch_all(&self.db.readers).await?))
     }
 
-    /// The ids of the cards of the run `id`.
     pub async fn cards_of_run(self, id: &str) -> Result<Vec<String>, StoreError> {
         let select = sqlx::query_scalar("SELECT id FROM cards WHERE run = $1").bind(id);
         Ok(select.fetch_all(&self.db.readers).await?)
@@ -52,7 +51,8 @@ impl Cards<'_> {
         Ok(true)
     }
 
-    /// Stops every run that a card could move on. A job is only ever started in the application.
+    /// Stops every run that a card could advance. Jobs on hold are skipped, since only the
+    /// application can start them.
     pub(crate) async fn stop_waiting_runs(
         self,
         write: &mut Write<'_>,
@@ -88,7 +88,7 @@ impl Cards<'_> {
         write.audit(entry).await.map(drop)
     }
 
-    /// A run that cannot be decrypted cannot go on.
+    /// Skips runs that cannot be decrypted, since they cannot continue.
     fn waiting(self, rows: Vec<Row>) -> Vec<WaitingRun> {
         let runs = rows.into_iter().filter_map(|(id, person, sealed)| {
             let course = self.db.unseal(&course_of(&id, &person), &sealed).ok()?;
@@ -98,7 +98,7 @@ impl Cards<'_> {
     }
 }
 
-/// Leaves out a run whose card was interrupted in the middle of a step, which has stopped.
+/// Excludes runs whose card was interrupted mid-step. Those count as stopped.
 fn select_runs() -> QueryAs<'static, Any, Row, AnyArguments> {
     sqlx::query_as(
         "SELECT runs.id, runs.person, course FROM runs LEFT JOIN cards ON cards.id = stepping

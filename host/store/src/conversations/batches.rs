@@ -1,4 +1,4 @@
-//! What became of each call of a batch.
+//! The stored results of a batch of tool calls.
 
 use std::time::Duration;
 
@@ -12,7 +12,6 @@ use crate::error::StoreError;
 use crate::key::random_id;
 use crate::people::holder::Holder;
 
-/// One call of a batch.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct StoredCall {
     pub id: Option<String>,
@@ -20,7 +19,7 @@ pub struct StoredCall {
 }
 
 impl Conversations<'_> {
-    /// Keeps `calls` for a `lifetime`, with an entry for each that was `deferred`, and gives their id.
+    /// Stores `calls` for `lifetime`, logs each `deferred` entry, and returns the batch's id.
     pub async fn keep_batch(
         self,
         holder: &Holder,
@@ -46,7 +45,7 @@ impl Conversations<'_> {
         Ok(id)
     }
 
-    /// The calls of the batch `id`, if this very credential made it.
+    /// The calls of the batch `id`, if it was made with `holder`'s token.
     pub async fn batch(
         self,
         holder: &Holder,

@@ -1,4 +1,4 @@
-//! Erasing what conversations left: questions, plans, batches and remembered results.
+//! Erasing conversation data: questions, plans, batches and cached results.
 
 use countersign_core::result::ToolResult;
 use sqlx::AssertSqlSafe;
@@ -9,7 +9,7 @@ use crate::entry::{Entry, Event};
 use crate::error::StoreError;
 
 impl Conversations<'_> {
-    /// Deletes all that the conversations of `person` left, and counts it. A `trial` only counts.
+    /// Deletes all conversation data of `person`, and returns the count. `trial` is a dry run.
     pub async fn erase_conversations(self, person: &str, trial: bool) -> Result<u64, StoreError> {
         let mut write = self.db.write().await?;
         let mut count = 0;
@@ -28,7 +28,7 @@ impl Conversations<'_> {
         Ok(count)
     }
 
-    /// Deletes the batches with a result that `concerns` what is being erased, and counts them.
+    /// Deletes the batches with a result for which `concerns` is true, and returns the count.
     pub async fn erase_batches(
         self,
         concerns: impl Fn(&ToolResult) -> bool,

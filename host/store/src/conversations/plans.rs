@@ -1,4 +1,4 @@
-//! Models' plans. Each change is one conditional update of a revision.
+//! Plans written by the model. Each change is an update conditional on the plan's revision.
 
 use serde_json::Value;
 
@@ -9,8 +9,8 @@ use crate::error::StoreError;
 use crate::key::random_id;
 
 impl Conversations<'_> {
-    /// Keeps a new `plan` at revision 1, and gives its id. Beyond the person's `most`, those that
-    /// were changed longest ago go.
+    /// Stores a new `plan` at revision 1, and returns its id. If the person would have more than
+    /// `most` plans, the least recently changed are deleted.
     pub async fn create_plan(
         self,
         person: &str,
@@ -66,7 +66,7 @@ impl Conversations<'_> {
         Ok(true)
     }
 
-    /// The revision and the content of the plan `id`, if it is this person's.
+    /// Returns the revision and content of the plan `id`, if it belongs to `person`.
     pub async fn plan(self, person: &str, id: &str) -> Result<Option<(i64, Value)>, StoreError> {
         if !is_id(id) {
             return Ok(None);

@@ -1,4 +1,4 @@
-//! Questions for the person, and their answers. Nothing here can reach a card.
+//! Questions for the person, and their answers. Nothing here can affect a card.
 
 use std::time::Duration;
 
@@ -14,10 +14,9 @@ use crate::error::StoreError;
 use crate::key::random_id;
 use crate::token::Token;
 
-/// How long after a question's expiry its outcome waits for the assistant to come back.
+/// How long after a question expires its outcome is kept for the assistant to fetch.
 pub const OUTCOME_KEPT: Duration = Duration::from_secs(7 * 24 * 60 * 60);
 
-/// A question as the store has it.
 #[derive(Clone, Debug)]
 pub struct StoredQuestion {
     pub id: String,
@@ -28,7 +27,7 @@ pub struct StoredQuestion {
     pub created_at: Timestamp,
     pub expires_at: Timestamp,
     pub dismissals: i64,
-    /// Whether it still waited when it was read.
+    /// Whether it was unanswered and unexpired when read.
     pub is_pending: bool,
 }
 
@@ -37,13 +36,12 @@ pub struct Reply {
     /// `None` if they declined.
     pub answer: Option<String>,
     pub at: Timestamp,
-    /// Whether it came through the assistant's MCP client, which proves nothing of who gave it.
+    /// Whether it came through the assistant's MCP client, which does not prove who answered.
     pub elicited: bool,
 }
 
-/// What came of asking.
 pub enum AskOutcome {
-    /// A new question, or the one that this repeats.
+    /// A new question, or the existing one if the call is a repeat.
     Question(Box<StoredQuestion>),
     TooMany,
     KeyReused,
@@ -62,10 +60,10 @@ macro_rules! select_questions {
 }
 
 impl Conversations<'_> {
-    /// Stores a question for its `lifetime`, unless it is a `repeat`.
+    /// Stores a question for `lifetime`, unless `repeat` matches an existing one.
     ///
-    /// A repeat's own lifetime starts when an outcome is first given, since a person can take
-    /// longer to answer than that, and an assistant longer to come back.
+    /// `repeat.lifetime` starts only when an outcome is first returned, since the person may take
+    /// longer than that to answer, and the assistant to ask again.
     pub async fn ask(
         self,
         repeat: &Repeat,
@@ -117,7 +115,7 @@ impl Conversations<'_> {
         Ok(AskOutcome::Question(question.into()))
     }
 
-    /// Whether `repeat` stands for a question that is stored already.
+    /// Whether `repeat` matches a stored question.
     pub async fn was_asked(self, repeat: &Repeat) -> Result<bool, StoreError> {
         let select =
             sqlx::query("SELECT id FROM questions WHERE fingerprint = $1 AND forget_at > $2");
@@ -125,7 +123,7 @@ impl Conversations<'_> {
         Ok(select.fetch_optional(&self.db.readers).await?.is_some())
     }
 
-    /// The question `id`, if it is for this person.
+    /// Returns the question `id`, if it is addressed to `person`.
     pub async fn question(
         self,
         person: &str,
@@ -152,7 +150,7 @@ impl Conversations<'_> {
         rows.into_iter().map(|row| self.read_question(row)).collect()
     }
 
-    /// Gives `question` its `reply`, unless it has one or has expired.
+    /// Stores `reply`, unless `question` is already answered or has expired.
     pub async fn reply(
         self,
         question: &StoredQuestion,
@@ -171,7 +169,7 @@ impl Conversations<'_> {
         write.commit().await
     }
 
-    /// Notes that a form for `question` was closed, for whichever replica is waiting on it.
+    /// Records that a form for `question` was dismissed, so that any waiting replica sees it.
     pub async fn dismiss(self, question: &StoredQuestion) -> Result<(), StoreError> {
         let mut write = self.db.write().await?;
         let update = sqlx::query("UPDATE questions SET dismissals = dismissals + 1 WHERE id = $1");

@@ -1,4 +1,4 @@
-//! Calls that are applied once, however often they are made.
+//! Idempotency: a repeated call is applied only once.
 
 use std::time::Duration;
 
@@ -11,40 +11,40 @@ use crate::conversations::Conversations;
 use crate::error::StoreError;
 use crate::people::holder::Holder;
 
-/// What makes a later call a repeat of this one.
+/// Identifies repeats of a call.
 #[derive(Clone, Debug)]
 pub struct Repeat {
     pub(crate) person: String,
     pub fingerprint: String,
-    /// The call itself, which differs from the fingerprint only under a caller's key.
+    /// A keyed hash of the call itself, which detects an idempotency key reused for another call.
     pub(crate) request: String,
-    /// For how long it is known.
+    /// How long repeats are recognised.
     pub(crate) lifetime: Duration,
 }
 
-/// What the first of a series of repeats came to.
+/// The outcome of the first call, which is returned to its repeats.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum StoredOutcome {
     Result(StoredResult),
-    /// It is told as it now stands.
+    /// A card's id. A repeat gets the card's current state.
     Card(String),
     Batch(String),
 }
 
-/// Where a call stands among its repeats.
+/// Whether a call has been made before.
 pub enum IdempotencyState {
-    /// It is the first, and that is on disk.
+    /// This is the first call, and that has been durably recorded.
     First,
-    /// The first has begun, and left no outcome so far.
+    /// The first call has started, and has no outcome yet.
     Begun,
     Done(StoredOutcome),
-    /// Its key belongs to another call.
+    /// The idempotency key was used for a different call.
     KeyReused,
 }
 
 impl Conversations<'_> {
-    /// What `holder`'s `request` is known by for a `lifetime`: the caller's `key`, or else itself.
+    /// Identifies `holder`'s call by the idempotency `key`, or without one by the `request` itself.
     pub fn repeat(
         self,
         holder: &Holder,
@@ -59,7 +59,7 @@ impl Conversations<'_> {
         Repeat { person: holder.person.clone(), fingerprint, request, lifetime }
     }
 
-    /// Begins the call that `repeat` stands for, unless it was begun before.
+    /// Marks the call as started, unless it already was.
     pub async fn begin_once(self, repeat: &Repeat) -> Result<IdempotencyState, StoreError> {
         if let Some(earlier) = self.precedence(repeat).await? {
             return Ok(earlier);
@@ -79,7 +79,7 @@ impl Conversations<'_> {
         })
     }
 
-    /// Keeps the `outcome` of the first call. With none it had no effect, and may be made again.
+    /// Stores the first call's `outcome`. `None` means that it had no effect and may be retried.
     pub async fn end_once(
         self,
         repeat: &Repeat,

@@ -1,7 +1,7 @@
-//! Folding SQLite's write-ahead log into the database, without making calls wait for the disk.
+//! Checkpoints SQLite's write-ahead log (WAL) without making calls wait for the disk.
 //!
-//! Most of the log is folded in the background, while commits go on. But it starts again only when
-//! all of it has been, so now and then the writers wait for the little that is left.
+//! Most of the WAL is checkpointed in the background while commits continue. It restarts only once
+//! all of it is checkpointed, so writers occasionally wait for the remainder.
 
 use std::sync::Arc;
 use std::time::{Duration, Instant};
@@ -11,29 +11,29 @@ use tokio::task::JoinHandle;
 use crate::db::shortcut::Shortcut;
 use crate::error::{Cause, StoreError};
 
-/// How much of the log is folded at once.
+/// How much the WAL grows between background checkpoints.
 const STEP_BYTES: usize = 2 << 20;
-/// How long the log may grow.
+/// The WAL size at which writers wait for a full checkpoint.
 const MAX_BYTES: usize = 32 << 20;
-/// About what a commit adds to the log beside its entries, since it writes whole pages.
+/// Approximate WAL overhead per commit, since SQLite writes whole pages.
 const COMMIT_BYTES: usize = 24 << 10;
 
-/// How long an attempt to empty the log may keep writers out while it waits for a reader.
+/// How long one attempt to truncate the WAL may block writers while it waits for a reader.
 const ATTEMPT: Duration = Duration::from_millis(100);
-/// For how long such attempts are made.
+/// How long to keep retrying.
 const PATIENCE: Duration = Duration::from_secs(5);
 
-/// It counts only the shortcut's commits, since the driver's make checkpoints of their own.
+/// Tracks only commits made by the [`Shortcut`]. The driver's commits checkpoint automatically.
 #[derive(Default)]
 pub(crate) struct Checkpoints {
     logged_bytes: usize,
-    /// How many of them the latest checkpoint takes in.
+    /// How many of `logged_bytes` the latest checkpoint covers.
     folded_bytes: usize,
     latest: Option<JoinHandle<()>>,
 }
 
 impl Checkpoints {
-    /// Counts a commit of so many `bytes`. False if it may start the log again, which takes a sync.
+    /// Accounts for a commit of `bytes`. False if that commit may restart the WAL, which syncs.
     pub(crate) async fn make_room(&mut self, shortcut: &Arc<Shortcut>, bytes: usize) -> bool {
         self.logged_bytes += COMMIT_BYTES + bytes;
         if self.logged_bytes >= MAX_BYTES {
@@ -70,7 +70,7 @@ impl Checkpoints {
     }
 }
 
-/// Folds all of the log, and cuts its file to nothing.
+/// Checkpoints the whole WAL and truncates its file.
 pub(crate) async fn empty_log(shortcut: &Arc<Shortcut>) -> Result<(), StoreError> {
     let give_up_at = Instant::now() + PATIENCE;
     while Instant::now() < give_up_at {
@@ -84,7 +84,7 @@ pub(crate) async fn empty_log(shortcut: &Arc<Shortcut>) -> Result<(), StoreError
     Err(Cause::LogInUse.into())
 }
 
-/// Rewrites the whole database through the log, unless that was done. Other writers wait meanwhile.
+/// Runs `VACUUM` if the store still needs it. Other writers wait meanwhile.
 pub(crate) async fn vacuum_once(shortcut: &Arc<Shortcut>) -> Result<(), StoreError> {
     let shortcut = Arc::clone(shortcut);
     let rewrite = tokio::task::spawn_blocking(move || {
@@ -98,7 +98,7 @@ pub(crate) async fn vacuum_once(shortcut: &Arc<Shortcut>) -> Result<(), StoreErr
     Ok(rewrite.await.map_err(|_| Cause::LogInUse)?.map_err(Cause::Vacuum)?)
 }
 
-/// False if a reader, a writer or another checkpoint was in the way.
+/// False if a reader, a writer or another checkpoint blocked it.
 fn checkpoint(shortcut: &Shortcut, mode: &str) -> rusqlite::Result<bool> {
     let connection = shortcut.connect()?;
     connection.busy_timeout(ATTEMPT)?;

@@ -1,5 +1,5 @@
-//! A deadline for every statement. A server that vanishes closes no connection, and the driver
-//! would wait for its answer for ever.
+//! A timeout for every statement. A server that disappears does not close its connections, and the
+//! driver would wait forever.
 
 use std::io;
 use std::time::Duration;
@@ -10,10 +10,10 @@ use futures_util::{FutureExt, StreamExt, TryStreamExt, stream};
 use sqlx::any::{AnyQueryResult, AnyRow, AnyStatement, AnyTypeInfo};
 use sqlx::{Any, AnyConnection, AnyPool, Either, Error, Execute, Executor, SqlStr};
 
-/// Longer than either database waits for a lock, so that it can say so itself.
+/// Longer than either database's lock timeout, so that the database's own error arrives first.
 const DEADLINE: Duration = Duration::from_secs(10);
 
-/// What `work` comes to, unless the database takes too long over it.
+/// Awaits `work` for at most [`DEADLINE`].
 pub(crate) async fn in_time<T>(work: impl Future<Output = Result<T, Error>>) -> Result<T, Error> {
     within(DEADLINE, work).await
 }
@@ -26,16 +26,15 @@ pub(crate) async fn within<T>(
     tokio::time::timeout(time, work).await.unwrap_or_else(|_| Err(late().into()))
 }
 
-/// The connections that read.
 #[derive(Debug)]
 pub(crate) struct Readers(pub(crate) AnyPool);
 
-/// A connection that writes, lent for one statement.
+/// A write connection, borrowed for one statement.
 #[derive(Debug)]
 pub(crate) struct Sql<'c>(pub(crate) &'c mut AnyConnection);
 
 impl Sql<'_> {
-    /// Lends it on, for one of several statements.
+    /// Reborrows the connection for one statement.
     pub(crate) fn lend(&mut self) -> Sql<'_> {
         Sql(self.0)
     }

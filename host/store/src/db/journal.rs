@@ -1,4 +1,4 @@
-//! Audit entries that change no state, written in groups so that calls share a commit.
+//! Group commit for audit entries that change no state.
 
 use std::sync::Arc;
 
@@ -10,10 +10,10 @@ use crate::db::write::Writers;
 use crate::entry::Prepared;
 use crate::error::{Cause, StoreError};
 
-/// Each size of group is a prepared statement, so sizes are kept few.
+/// Each group size needs its own prepared statement, so the maximum is small.
 const GROUP: usize = 32;
 
-/// An error says which budget had no room, and that the entry was left out.
+/// An error names the exhausted budget, and means that the entry was not written.
 type Paid = Result<(), Refusal>;
 
 type Waiting = ((Prepared, Vec<Charge>), oneshot::Sender<Result<Paid, String>>);
@@ -27,7 +27,7 @@ impl Journal {
         tokio::spawn(async move {
             let (mut group, mut is_busy) = (Vec::new(), false);
             while receiver.recv_many(&mut group, GROUP).await > 0 {
-                // Lets the calls that are nearly done join the group, for as long as any do.
+                // Under load, yield so that nearly finished calls can join, until none does.
                 while is_busy && group.len() < GROUP {
                     tokio::task::yield_now().await;
                     let (room, before) = (GROUP - group.len(), group.len());
@@ -40,10 +40,10 @@ impl Journal {
                 let written = write(&writers, entries).await.map_err(|error| error.to_string());
                 for (index, caller) in callers.into_iter().enumerate() {
                     let its_own = written.as_ref().map(|each| each[index].clone());
-                    // A caller that has gone sends no reply, so there is no one to tell.
+                    // A caller that was cancelled sends no reply, so it needs no result.
                     let _ = caller.send(its_own.map_err(Clone::clone));
                 }
-                // A failure can take seconds, which each further group would wait out again.
+                // Fail the queued callers too. Each further group could take seconds to fail.
                 while let Err(error) = &written
                     && let Ok((_, caller)) = receiver.try_recv()
                 {

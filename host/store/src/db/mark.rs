@@ -1,8 +1,8 @@
-//! The mark: a file in the state folder that says how far the audit log has come.
+//! The mark: a file in the state folder that records the audit log's head, to detect rollbacks.
 //!
-//! It is written after a commit, so a database that is behind it has lost something. Each mark is a
-//! new file that records its own inode and creation time, so a mark that came from a backup of the
-//! whole folder is known for a copy.
+//! It is written after a commit, so a database that is behind it has lost data. Each mark is a new
+//! file that records its own inode and creation time, which reveals a mark that was restored from a
+//! backup of the whole folder.
 
 use std::fs::File;
 use std::io::{Read, Write};
@@ -16,37 +16,37 @@ use crate::error::{Cause, StoreError};
 use crate::folder::private_file;
 use crate::head::Head;
 
-/// How far a store had come.
+/// A position in the store's history.
 #[derive(Clone, Copy, Debug, Serialize, Deserialize)]
 pub(crate) struct Mark {
-    /// How many rollbacks it had recorded. Each starts a new history, which may be shorter.
+    /// The number of rollbacks recorded. Each starts a new history, which may be shorter.
     pub(crate) rollbacks: i64,
     pub(crate) head: Head,
 }
 
 impl Mark {
-    /// Whether a store that is here has lost what an `earlier` mark saw. `hash_there` is that of
-    /// the store's entry with the earlier mark's number.
+    /// Whether a store at this position has lost history recorded by the `earlier` mark.
+    /// `hash_there` is the store's hash for the entry at `earlier.head.seq`.
     pub(crate) fn is_behind(self, earlier: Self, hash_there: Option<&str>) -> bool {
         if self.rollbacks != earlier.rollbacks {
-            // With more, another replica has dealt with a rollback since that mark was written.
+            // A higher count means that another replica has handled a rollback since that mark.
             return self.rollbacks < earlier.rollbacks;
         }
         if self.head.seq <= earlier.head.seq {
             return self.head != earlier.head;
         }
-        // An entry that is gone was pruned, or else `audit verify` names it.
+        // A missing entry was either pruned, or will be reported by `audit verify`.
         hash_there.is_some_and(|hash| hash != earlier.head.hash.to_string())
     }
 }
 
-/// Whether the file that was read is the very one that was written.
+/// Whether the mark file is the original or a copy.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Provenance {
     Original,
-    /// A copy has taken its place.
+    /// A copy at the original path.
     Restored,
-    /// It is a copy in another folder.
+    /// A copy at another path.
     Copied,
 }
 
@@ -60,7 +60,7 @@ struct Contents {
     file: Option<FileId>,
 }
 
-/// What a copy of a file does not share with it.
+/// File metadata that copying does not preserve.
 #[derive(Serialize, Deserialize)]
 struct FileId {
     inode: u64,
@@ -72,12 +72,11 @@ impl MarkFile {
         Self(path)
     }
 
-    /// `None` if there is no such file.
     pub(crate) fn read(&self) -> Result<Option<(Mark, Provenance)>, StoreError> {
         read(&self.0).map_err(|error| Cause::MarkUnreadable(self.0.clone(), error).into())
     }
 
-    /// Puts `mark` on disk, unless a later one is there.
+    /// Writes `mark`, unless the file already covers it.
     pub(crate) async fn advance(&self, mark: Mark) -> Result<(), StoreError> {
         if covers(self.read()?, mark) {
             return Ok(());
@@ -110,7 +109,7 @@ fn read(path: &Path) -> io::Result<Option<(Mark, Provenance)>> {
     Ok(Some((contents.mark, provenance)))
 }
 
-/// Gateways that share the folder take turns, so that the mark never moves back.
+/// Holds a file lock, so that gateways sharing the folder never move the mark back.
 fn replace(path: &Path, mark: Mark) -> io::Result<()> {
     let turn = private_file(&path.with_extension("lock"))?;
     turn.lock()?;
@@ -123,11 +122,11 @@ fn replace(path: &Path, mark: Mark) -> io::Result<()> {
     file.set_len(0)?;
     file.write_all(&serde_json::to_vec(&contents)?)?;
     file.sync_data()?;
-    // The folder is not synced. A power cut may undo the renaming, which leaves an earlier mark.
+    // The folder is not synced. A power cut may undo the rename, which leaves an earlier mark.
     fs::rename(draft, path)
 }
 
-/// Whether what was `found` on disk says at least as much as `mark`.
+/// Whether `found` is an original mark at or after `mark`.
 pub(crate) fn covers(found: Option<(Mark, Provenance)>, mark: Mark) -> bool {
     matches!(found, Some((found, Provenance::Original))
         if (found.rollbacks, found.head.seq) >= (mark.rollbacks, mark.head.seq))

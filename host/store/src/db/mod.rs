@@ -1,4 +1,4 @@
-//! The database: connections, transactions, encryption, and noticing a rollback.
+//! The database layer: connections, transactions, encryption and rollback detection.
 
 pub(crate) mod checkpoints;
 pub(crate) mod database;
@@ -34,7 +34,7 @@ use crate::error::{Cause, StoreError};
 use crate::folder::StateFolder;
 use crate::key::Key;
 
-/// What every part of the store reads and writes through.
+/// The connections, key and files that all parts of the store share.
 pub(crate) struct Db {
     pub(crate) readers: Readers,
     pub(crate) writers: Arc<Writers>,
@@ -43,13 +43,13 @@ pub(crate) struct Db {
     pub(crate) mark: MarkFile,
     pub(crate) key: Key,
     pub(crate) clock: Arc<dyn Clock>,
-    /// Artifacts known to be stored, so that a call need not ask.
+    /// Digests of artifacts known to be stored, which saves a query per call.
     pub(crate) kept: Mutex<HashSet<Digest>>,
     pub(crate) recovery: Box<dyn Recovery>,
 }
 
 impl Db {
-    /// Waits for the connections to close, which lets SQLite fold its log into the database.
+    /// Waits for the connections to close, which lets SQLite checkpoint its write-ahead log.
     pub(crate) async fn close(&self) {
         if !self.readers.0.is_closed()
             && let Err(error) = self.update_mark().await
@@ -72,7 +72,7 @@ impl Db {
         time(self.clock.now().as_millisecond())
     }
 
-    /// Stands for `value`, in 32 hexadecimal digits that only a holder of the key can compute.
+    /// A keyed hash of `value`, as 32 hexadecimal digits.
     pub(crate) fn tag(&self, value: &serde_json::Value) -> String {
         format!("{:.32}", self.key.fingerprint(Digest::of_json(value).as_bytes()).hex())
     }
@@ -81,7 +81,7 @@ impl Db {
         self.writers.shortcut().is_some()
     }
 
-    /// `value` as encrypted JSON that opens only for the same `purpose`.
+    /// Encrypts `value` as JSON. Decryption requires the same `purpose`.
     pub(crate) fn seal(
         &self,
         purpose: &str,
@@ -102,8 +102,8 @@ impl Db {
         entry.prepare(self.now(), &self.key)
     }
 
-    /// Clears SQLite's files of deleted rows. They linger in the write-ahead log, and in a store
-    /// from an earlier release also in unused parts of its pages, until it is rewritten once.
+    /// Purges deleted rows from SQLite's files. They remain in the write-ahead log and, in a store
+    /// created by an earlier release, in free page space until it is vacuumed once.
     pub(crate) async fn forget_deleted(&self) -> Result<(), StoreError> {
         self.writers.vacuum_once().await?;
         self.writers.checkpoint().await

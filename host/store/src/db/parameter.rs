@@ -8,13 +8,13 @@ use sqlx::Any;
 use sqlx::any::AnyArguments;
 use sqlx::query::Query;
 
-/// A statement's parameter, for either way to the database.
+/// A parameter that can be bound through either sqlx or rusqlite.
 pub(crate) enum Parameter<'a> {
     Text(Cow<'a, str>),
     Integer(i64),
 }
 
-/// `statement` with its `parameters`, for the driver.
+/// Binds `parameters` to `statement` for sqlx.
 pub(crate) fn bound<'q>(
     statement: &'static str,
     parameters: &[Parameter<'_>],

@@ -1,7 +1,7 @@
-//! The access that was taken away, kept beside the mark so that a rollback does not give it back.
+//! Revocations, kept in a file next to the mark so that a rollback cannot restore revoked access.
 //!
-//! The file has one line for each such entry of the log. After a rollback, those that the log
-//! lacks are applied again.
+//! The file has one line per revoking audit entry. After a rollback, those missing from the log are
+//! applied again.
 
 use std::io;
 use std::io::{Seek, SeekFrom, Write as _};
@@ -15,10 +15,10 @@ use crate::entry::{Entry, Event};
 use crate::error::{Cause, StoreError};
 use crate::folder::private_file;
 
-/// An entry that ended a person's tokens or credential, removed or restored them, or set a switch.
+/// An entry that revoked tokens or a credential, removed or restored a person, or set a switch.
 #[derive(Serialize, Deserialize)]
 pub(crate) struct Revocation {
-    /// Where the entry stands.
+    /// The entry's position in the log.
     pub(crate) at: Mark,
     pub(crate) entry: Entry,
 }
@@ -39,7 +39,7 @@ impl Revocation {
 }
 
 impl Db {
-    /// Puts `revocations`, whose entries are committed, on disk.
+    /// Appends `revocations` to the file and syncs it. Their entries must already be committed.
     pub(crate) async fn remember(&self, revocations: Vec<Revocation>) -> Result<(), StoreError> {
         if revocations.is_empty() {
             return Ok(());
@@ -63,7 +63,7 @@ impl Db {
 fn append(path: &Path, revocations: &[Revocation]) -> io::Result<()> {
     let mut lines = Vec::new();
     for revocation in revocations {
-        // Each starts a line, in case the last writer was stopped in the middle of its own.
+        // The newline comes first, in case the previous writer left a partial line.
         lines.push(b'\n');
         serde_json::to_writer(&mut lines, revocation)?;
     }
@@ -74,7 +74,7 @@ fn append(path: &Path, revocations: &[Revocation]) -> io::Result<()> {
     file.sync_data()
 }
 
-/// Leaves out a line that was cut short: its writer never finished, or reported that it failed.
+/// Skips truncated lines, whose writers never reported success.
 fn read(path: &Path) -> io::Result<Vec<Revocation>> {
     let bytes = match std::fs::read(path) {
         Err(error) if error.kind() == io::ErrorKind::NotFound => Vec::new(),

@@ -1,9 +1,9 @@
-//! Noticing that the store has gone back in time, and closing whatever could then run twice.
+//! Rollback detection.
 //!
-//! Every synced transaction compares the database with the [mark](crate::db::mark) before it changes
-//! anything, and moves the mark after its commit. Entries that change no state are synced
-//! within a second, and only then marked, so that a power cut leaves the database no further back
-//! than the mark.
+//! Every synced transaction compares the database with the [mark](crate::db::mark) before it
+//! changes anything, and advances the mark after its commit. Entries that change no state are
+//! synced within a second, and only then marked, so a power cut never leaves the database behind
+//! the mark.
 
 use async_trait::async_trait;
 use countersign_core::sync::lock;
@@ -18,31 +18,30 @@ use crate::entry::{Entry, Event};
 use crate::error::StoreError;
 use crate::head::Head;
 
-/// Closes whatever could run twice after a rollback, and takes away again what was taken away.
+/// After a rollback, closes anything that could run twice and reapplies lost revocations.
 #[async_trait]
 pub(crate) trait Recovery: Send + Sync {
-    /// The database was found at `found`.
+    /// `found` is the database's position after the rollback.
     async fn recover(&self, db: &Db, write: &mut Write<'_>, found: Mark) -> Result<(), StoreError>;
 }
 
 /// How the database differs from the one that was last written to.
 #[derive(Clone, Copy, Debug)]
 enum Rollback {
-    /// Its log does not reach this head, which it once had.
+    /// The log has lost this head, which the mark recorded.
     Behind(Head),
-    /// It came from a backup, and nothing says how far the original went.
+    /// It was restored from a backup, and the original's head is unknown.
     Restored,
-    /// The state folder was copied to another place. Nothing is lost, but there may be two.
+    /// The state folder was copied elsewhere. Nothing is lost, but both copies may be in use.
     Copied,
 }
 
-/// The database, compared with the mark.
 struct Comparison {
-    /// How far the database has come.
+    /// The database's position.
     current: Mark,
-    /// The most rollbacks that either of them knows of.
+    /// The greater of the database's and the mark's rollback counts.
     rollbacks: i64,
-    /// The id that the table `store` has now, and whether its row records one.
+    /// The current id of the `store` table, and whether its row has one recorded.
     table_id: i64,
     has_table_id: bool,
     rollback: Option<Rollback>,
@@ -53,19 +52,19 @@ struct Comparison {
 type Row = (i64, String, i64, Option<i64>, i64, Option<String>);
 
 impl Db {
-    /// Begins a synced transaction. If the store was rolled back, that is dealt with first.
+    /// Begins a synced transaction, first recovering from a rollback if there was one.
     pub(crate) async fn write(&self) -> Result<Write<'_>, StoreError> {
         let (mut write, comparison) = self.begin_and_compare().await?;
         let Some(rollback) = comparison.rollback else { return Ok(write) };
         write.rollbacks = comparison.rollbacks + 1;
-        // Gateways cache by these versions, so none that the lost history used may come again.
+        // Gateways key their caches by these versions, so none from the lost history may recur.
         let update = sqlx::query(
             "UPDATE store SET rollbacks = $1, table_id = $2,
                               credentials_version = $3, switches_version = $3",
         );
         let update = update.bind(write.rollbacks).bind(comparison.table_id);
         update.bind(write.rollbacks << 32).execute(write.sql()).await?;
-        // A log that was cut by hand may leave rows under the numbers that come next.
+        // A manually truncated log may leave rows with sequence numbers that will be reused.
         for delete in [
             "DELETE FROM audit_evidence WHERE seq > $1",
             "DELETE FROM policy_loads WHERE audit_seq > $1",
@@ -81,7 +80,7 @@ impl Db {
         Ok(self.begin_and_compare().await?.0)
     }
 
-    /// Brings the mark up to the log's head. If the store was rolled back, that is dealt with.
+    /// Advances the mark to the log's head, first recovering from a rollback if there was one.
     pub(crate) async fn update_mark(&self) -> Result<(), StoreError> {
         // The mark is read first, since it could otherwise move past the row that was read.
         let marked = self.mark.read()?;
@@ -95,7 +94,7 @@ impl Db {
             sqlx::query("UPDATE store SET synced_seq = audit_seq").execute(write.sql()).await?;
             write.commit().await?;
         }
-        // Only once there is a mark, since a store with this id and no mark is from a backup.
+        // Record the id only once a mark exists: an id without a mark signals a restored backup.
         if !comparison.has_table_id {
             let mut write = self.write().await?;
             let update = sqlx::query("UPDATE store SET table_id = $1").bind(comparison.table_id);
@@ -135,7 +134,7 @@ impl Db {
                 Some(Rollback::Behind(mark.head))
             }
             _ if recorded_id.is_some_and(|id| id != table_id) => Some(Rollback::Restored),
-            // A replica's state folder may be new, or a copy. Its database is somewhere else.
+            // With PostgreSQL, a new or copied state folder says nothing about the database.
             _ if !self.is_sqlite() => None,
             Some((_, Provenance::Original)) => None,
             Some((_, Provenance::Restored)) => Some(Rollback::Restored),

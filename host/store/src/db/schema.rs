@@ -1,4 +1,4 @@
-//! The migrations, and the tables that they come to.
+//! The migrations, and a description of the resulting tables.
 
 use sqlx::any::{AnyArguments, AnyRow};
 use sqlx::migrate::{MigrateError, Migration, MigrationType, Migrator};
@@ -8,7 +8,7 @@ use sqlx::{Any, AnyConnection, Connection, Row, SqlStr};
 use crate::db::database::{Database, connect, sqlite_url};
 use crate::error::{Cause, Error, StateError, StoreError};
 
-/// A released migration is never edited: a change is a further one.
+/// Never edit a released migration. Add a new one.
 const MIGRATIONS: &[(&str, &str)] = &[
     ("people, cards and audit", include_str!("../../migrations/0001_people_cards_audit.sql")),
     ("switches and loads", include_str!("../../migrations/0002_switches_and_loads.sql")),
@@ -26,13 +26,13 @@ const MIGRATIONS: &[(&str, &str)] = &[
     ),
 ];
 
-/// Brings the tables up to this release. One that is newer is refused, and left as it is.
+/// Applies pending migrations. A newer schema is refused and left unchanged.
 pub(crate) async fn migrate(connection: &mut AnyConnection) -> Result<(), Error> {
     let numbered = (1..).zip(MIGRATIONS).map(|(version, &(name, sql))| {
         Migration::new(version, name.into(), MigrationType::Simple, SqlStr::from_static(sql), false)
     });
     let mut migrator = Migrator::with_migrations(numbered.collect());
-    // The caller has the database to itself already.
+    // The caller already has exclusive access.
     match migrator.set_locking(false).run_direct(None, connection, false).await {
         Ok(()) => Ok(()),
         Err(MigrateError::VersionMissing(version)) => Err(StateError::Newer { version }.into()),
@@ -40,7 +40,7 @@ pub(crate) async fn migrate(connection: &mut AnyConnection) -> Result<(), Error>
     }
 }
 
-/// Refuses a newer SQLite file before it is opened for writing, which alone could change it.
+/// Refuses a newer SQLite file before opening it for writing, since even that could change it.
 pub(crate) async fn refuse_if_newer(database: &Database) -> Result<(), StateError> {
     let Database::Sqlite(path) = database else { return Ok(()) };
     let latest = async {
@@ -51,12 +51,11 @@ pub(crate) async fn refuse_if_newer(database: &Database) -> Result<(), StateErro
     };
     match latest.await {
         Ok(version) if version > MIGRATIONS.len() as i64 => Err(StateError::Newer { version }),
-        // A new file has no such table. Any other trouble is met again in migrating.
+        // A new file has no migrations table. Any other error will recur when migrating.
         _ => Ok(()),
     }
 }
 
-/// A table of the store.
 pub(crate) struct Table {
     pub(crate) name: String,
     pub(crate) columns: Vec<Column>,
@@ -65,7 +64,7 @@ pub(crate) struct Table {
 pub(crate) struct Column {
     pub(crate) name: String,
     pub(crate) kind: Kind,
-    /// Its place in the primary key, from one. Zero if it is no part of it.
+    /// The column's 1-based position in the primary key, or zero if it is not in the key.
     pub(crate) place_in_key: i64,
 }
 
@@ -77,8 +76,8 @@ pub(crate) enum Kind {
     Bytes,
 }
 
-/// Every table, each after those that it refers to. They are found by running the migrations in
-/// memory, so none can be forgotten, and none of another program's is taken for the store's.
+/// Every table, in dependency order. The list comes from running the migrations in memory, so it is
+/// complete and excludes other programs' tables.
 pub(crate) async fn tables() -> Result<Vec<Table>, StoreError> {
     let mut scratch = connect("sqlite::memory:").await?;
     for &(_, sql) in MIGRATIONS {
@@ -106,12 +105,12 @@ pub(crate) async fn tables() -> Result<Vec<Table>, StoreError> {
     Ok(tables)
 }
 
-/// `a, b, c`
+/// The columns' names, separated by commas.
 pub(crate) fn names<'a>(columns: impl IntoIterator<Item = &'a Column>) -> String {
     columns.into_iter().map(|column| column.name.as_str()).collect::<Vec<_>>().join(", ")
 }
 
-/// One value of a row. A null keeps its type, since PostgreSQL is told that too.
+/// One value of a row. Nulls are typed, because PostgreSQL requires that when binding.
 #[derive(Clone)]
 pub(crate) enum Cell {
     Number(Option<i64>),
@@ -120,7 +119,7 @@ pub(crate) enum Cell {
 }
 
 impl Cell {
-    /// The first values of `row`, which are those of `columns`.
+    /// Reads the leading values of `row`, which must correspond to `columns`.
     pub(crate) fn of<'a>(
         row: &AnyRow,
         columns: impl IntoIterator<Item = &'a Column>,
@@ -144,7 +143,7 @@ impl Cell {
         }
     }
 
-    /// The same for two values of one column only if they are equal.
+    /// An encoding that is unique among the values of one column.
     pub(crate) fn to_bytes(&self) -> Vec<u8> {
         let present = |bytes: &[u8]| [&[1], bytes].concat();
         let bytes = match self {

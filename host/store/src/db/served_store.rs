@@ -1,7 +1,7 @@
 //! Which PostgreSQL store a state folder serves.
 //!
-//! Compared with another store's mark, a database would seem to be rolled back. It would lose its
-//! open cards, and be given the other's revocations.
+//! Compared with another store's mark, a database would appear rolled back. Its open cards would be
+//! closed, and the other store's revocations applied to it.
 
 use std::fs;
 use std::path::Path;
@@ -16,14 +16,14 @@ use crate::folder::{StateFolder, at};
 
 const NOTE: &str = "postgres.store";
 
-/// A store, as the note in a state folder describes it.
+/// A store's identity, as saved in the state folder.
 #[derive(PartialEq, Eq, Serialize, Deserialize)]
 pub(crate) struct ServedStore {
-    /// Where it is, for messages.
+    /// The printable URL, for messages.
     database: String,
-    /// The same for a store that was emptied in its place.
+    /// Unchanged if the store is emptied in place.
     location: Digest,
-    /// When its first migration ran, in microseconds. The same for one that was restored elsewhere.
+    /// When the first migration ran, in microseconds. Unchanged if the store is restored elsewhere.
     created: i64,
 }
 
@@ -61,7 +61,7 @@ impl ServedStore {
         json.and_then(|json| fs::write(&path, json)).map_err(at(&path))
     }
 
-    /// Without a note that can be read, the mark is taken for this store's.
+    /// `None` if the note is missing or unreadable. The mark is then assumed to be this store's.
     fn noted_in(folder: &Path) -> Option<Self> {
         serde_json::from_slice(&fs::read(folder.join(NOTE)).ok()?).ok()
     }

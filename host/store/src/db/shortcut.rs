@@ -1,8 +1,8 @@
-//! The statements that every call makes, run on the caller's own thread when the store is SQLite.
+//! A SQLite fast path that runs the per-call statements on the caller's thread.
 //!
-//! They take microseconds, and a hand-over to the driver's thread and back takes ten times that. A
-//! shortcut never waits, for a lock or for a sync, and does all of its work or none. Whatever stops
-//! it is left to the driver, which tries in its turn and reports the cause.
+//! They take microseconds, and a round trip to the sqlx driver's thread takes ten times as long.
+//! The fast path is atomic and never waits for a lock or a sync. On any failure the caller falls
+//! back to the driver, which retries and reports the error.
 
 use std::path::PathBuf;
 use std::sync::{Mutex, MutexGuard, PoisonError};
@@ -21,33 +21,33 @@ use crate::entry::Prepared;
 use crate::error::{Cause, StoreError};
 use crate::head::link;
 
-/// A checkpoint syncs, so no commit may make one. A page that is split must keep no copy of the
-/// evidence that leaves it, since an erasure would miss that.
+/// Automatic checkpoints are off because they sync. `secure_delete` keeps a page split from leaving
+/// behind a copy of evidence that an erasure would miss.
 const SETTINGS: &str = "PRAGMA synchronous = NORMAL; PRAGMA wal_autocheckpoint = 0;
     PRAGMA cache_size = 64; PRAGMA fullfsync = ON; PRAGMA secure_delete = ON";
 
 pub(crate) struct Shortcut {
     path: PathBuf,
-    /// The one that was used last is taken first, since its cache is the most likely to be current.
-    /// `None` once the store is closed.
+    /// A stack, since the last used connection is the most likely to have a current cache. `None`
+    /// once the store is closed.
     idle: Mutex<Option<Vec<Connection>>>,
 }
 
-/// A row that came either way.
+/// A row from either the fast path or the driver.
 pub(crate) enum Row<'a> {
     Direct(&'a rusqlite::Row<'a>),
     Fetched(AnyRow),
 }
 
 impl Db {
-    /// What `read` makes of the first row of `select`, whose parameters must stand in their order.
+    /// Applies `read` to the first row of `select`. Placeholders must appear in numeric order.
     pub(crate) async fn look_up<T>(
         &self,
         select: &'static str,
         parameters: &[Parameter<'_>],
         read: impl FnOnce(&Row<'_>) -> Result<T, StoreError>,
     ) -> Result<Option<T>, StoreError> {
-        // It is called at most once, since the shortcut cannot fail after it has a row.
+        // `read` is called at most once, since the fast path cannot fail after it has a row.
         let mut read = Some(read);
         let mut read = |row: Row<'_>| read.take().map(|read| read(&row));
         let directly = |connection: &Connection| {

@@ -11,8 +11,8 @@ use super::parameter::{Parameter, bound};
 use crate::db::deadline::Sql;
 use crate::error::StoreError;
 
-/// Changes one row if there is room. A replica whose clock is behind adds to the newer window, and
-/// never starts an old one again.
+/// Changes one row if the budget has room. A replica with a slow clock adds to the newer window,
+/// and never reopens an old one.
 pub(crate) const TAKE: &str = "INSERT INTO spending VALUES ($1, $2, $3, $4, $5)
     ON CONFLICT (person, budget, profile) DO UPDATE SET
         spent = excluded.spent
@@ -37,7 +37,7 @@ impl Charge {
         Self { budget: Arc::clone(budget), person: subject.id.clone(), profile, amount, at }
     }
 
-    /// A budget that comes to count something else starts from nothing.
+    /// Includes the measure, so a budget whose measure changes starts from zero.
     pub(crate) fn key(&self) -> String {
         format!("{} {}", self.budget.measure.as_str(), self.budget.name)
     }
@@ -46,7 +46,8 @@ impl Charge {
         self.budget.window_start(self.at)
     }
 
-    /// Those of [`TAKE`]. `None` for more than a whole window holds, of which it could not tell.
+    /// The parameters of [`TAKE`]. `None` if the amount alone exceeds the limit, which that
+    /// statement does not check for a new window.
     pub(crate) fn parameters(&self) -> Option<[Parameter<'_>; 6]> {
         (self.amount <= self.budget.limit).then(|| {
             [
@@ -86,7 +87,7 @@ pub(crate) async fn spend(
 /// A budget, a person and a profile.
 type Share = (String, String, String);
 
-/// Adds `change` to a share. What was taken in a past window is not given back in the next.
+/// Adds `change` to a share. A refund applies only to the window in which it was charged.
 pub(crate) async fn correct(
     sql: Sql<'_>,
     (budget, person, profile): Share,

@@ -1,4 +1,4 @@
-//! Write transactions. Each holds the head of the audit chain from its first statement.
+//! Write transactions. Each locks the head of the audit chain with its first statement.
 
 use std::fmt::Write as _;
 use std::sync::Arc;
@@ -22,16 +22,15 @@ use crate::error::{Cause, StoreError};
 use crate::head::{Head, link};
 use crate::key::Key;
 
-/// The connections that write.
 pub(crate) struct Writers {
     synced: AnyPool,
     unsynced: AnyPool,
     take_head: &'static str,
     /// Only SQLite has one.
     shortcut: Option<Arc<Shortcut>>,
-    /// Once the store has another, nothing that was sealed under this one may go in.
+    /// Identifies this gateway's key. Writes are refused once the store's key differs.
     key_check: String,
-    /// One gateway's writers take turns. The database would make them, but by sleeping, and unfairly.
+    /// Serialises this gateway's writers. The database's own locking sleeps and is unfair.
     queue: Mutex<Checkpoints>,
 }
 
@@ -59,7 +58,7 @@ impl Writers {
         self.begin(&self.unsynced).await
     }
 
-    /// Commits the entries and the charges of `group` by the [`Shortcut`]. False if it cannot.
+    /// Commits the entries and charges of `group` through the [`Shortcut`]. False if it cannot.
     pub(crate) async fn append_at_once(
         &self,
         group: &[(Prepared, Vec<Charge>)],
@@ -68,7 +67,7 @@ impl Writers {
         self.by_shortcut(bytes, |shortcut| shortcut.append(&self.key_check, group)).await
     }
 
-    /// Takes `charges` in statements that each commit alone, without waiting for the disk.
+    /// Takes `charges` in autocommit statements, without syncing.
     pub(crate) async fn spend_alone(
         &self,
         charges: &[Charge],
@@ -80,7 +79,7 @@ impl Writers {
         spend(Sql(&mut *self.unsynced.acquire().await?), charges).await
     }
 
-    /// Empties SQLite's write-ahead log. PostgreSQL's is its administrator's.
+    /// Empties SQLite's write-ahead log. On PostgreSQL that is left to the administrator.
     pub(crate) async fn checkpoint(&self) -> Result<(), StoreError> {
         match &self.shortcut {
             Some(shortcut) => checkpoints::empty_log(shortcut).await,
@@ -88,7 +87,7 @@ impl Writers {
         }
     }
 
-    /// Rewrites SQLite's file, if it needs that. PostgreSQL's vacuum is its administrator's.
+    /// Vacuums SQLite's file if needed. On PostgreSQL that is left to the administrator.
     pub(crate) async fn vacuum_once(&self) -> Result<(), StoreError> {
         match &self.shortcut {
             Some(shortcut) => checkpoints::vacuum_once(shortcut).await,
@@ -107,7 +106,7 @@ impl Writers {
         self.synced.close().await;
     }
 
-    /// Has `commit` write so many `bytes`. False if it did not, and the driver must.
+    /// Runs `commit`, which writes about `bytes`. False if the caller must fall back to the driver.
     async fn by_shortcut(
         &self,
         bytes: usize,
@@ -118,8 +117,8 @@ impl Writers {
         Ok(checkpoints.make_room(shortcut, bytes).await && commit(shortcut))
     }
 
-    /// It has a deadline, so that while the database is stuck, a caller need not wait out the
-    /// failures of all before it.
+    /// Takes the writer lock. The timeout keeps a caller from waiting for every earlier caller to
+    /// fail when the database is stuck.
     async fn turn(&self) -> Result<MutexGuard<'_, Checkpoints>, sqlx::Error> {
         in_time(async { Ok(self.queue.lock().await) }).await
     }
@@ -137,7 +136,7 @@ impl Writers {
     }
 }
 
-/// A transaction, and the end of the audit chain within it. Dropped, it rolls back.
+/// A transaction and its current audit chain head. Rolls back when dropped.
 pub(crate) struct Chain<'a> {
     transaction: Transaction<'static, Any>,
     seq: i64,
@@ -170,7 +169,6 @@ impl Chain<'_> {
         Ok(())
     }
 
-    /// Writes down where the chain now ends.
     async fn note_head(&mut self) -> Result<(), StoreError> {
         let update = sqlx::query("UPDATE store SET audit_seq = $1, audit_hash = $2");
         update.bind(self.seq).bind(self.hash.to_string()).execute(self.sql()).await?;
@@ -183,7 +181,7 @@ impl Chain<'_> {
     }
 }
 
-/// A change of state and its audit entries, on disk together or not at all.
+/// A synced transaction, which commits a state change and its audit entries atomically.
 pub(crate) struct Write<'a> {
     db: &'a Db,
     chain: Chain<'a>,
@@ -217,7 +215,7 @@ impl Write<'_> {
         Ok(())
     }
 
-    /// Has every pending card expire at the next look at any card.
+    /// Makes every pending card due, so that the next card lookup expires it.
     pub(crate) async fn expire_pending_cards(&mut self, now: Timestamp) -> Result<(), StoreError> {
         let expire = sqlx::query(
             "UPDATE cards SET expires_at = $1, due_at = $1 WHERE status = 'awaiting_confirmation'",
@@ -226,7 +224,7 @@ impl Write<'_> {
         Ok(())
     }
 
-    /// Appends `entry`, and gives its number.
+    /// Appends `entry`, and returns its sequence number.
     pub(crate) async fn audit(&mut self, entry: Entry) -> Result<i64, StoreError> {
         let revocation = Revocation::is_made_by(entry.event).then(|| entry.clone());
         self.chain.append(vec![self.db.prepare(entry)?]).await?;
@@ -235,12 +233,11 @@ impl Write<'_> {
         Ok(self.chain.seq)
     }
 
-    /// Appends entries that were prepared earlier.
     pub(crate) async fn append(&mut self, entries: Vec<Prepared>) -> Result<(), StoreError> {
         self.chain.append(entries).await
     }
 
-    /// Does what a commit would do first, for a transaction that goes on to read the store whole.
+    /// Saves the chain's head before the commit, for a transaction that then reads the whole store.
     pub(crate) async fn note_head(&mut self) -> Result<(), StoreError> {
         self.chain.note_head().await
     }
@@ -261,7 +258,7 @@ impl Write<'_> {
     }
 }
 
-/// `INSERT INTO table VALUES ($1, $2), ($3, $4)`, for so many rows and columns.
+/// Builds `INSERT INTO table VALUES ($1, $2), ($3, $4)` for the given dimensions.
 pub(crate) fn insert(table: &str, rows: usize, columns: usize) -> AssertSqlSafe<String> {
     let mut sql = format!("INSERT INTO {table} VALUES (");
     for index in 0..rows * columns {
@@ -276,7 +273,7 @@ pub(crate) fn insert(table: &str, rows: usize, columns: usize) -> AssertSqlSafe<
 }
 
 impl Write<'_> {
-    /// Notes that `charges`, which were taken, may be corrected under `id`.
+    /// Records already taken `charges` as a reservation, to be settled under `id`.
     pub(crate) async fn note_reserved(
         &mut self,
         id: &str,

@@ -1,4 +1,4 @@
-//! People who come by the company's sign-in, and the credentials that they connect themselves.
+//! People who use single sign-on, and the application credentials that they connect.
 
 use std::time::Duration;
 
@@ -16,13 +16,13 @@ use crate::people::People;
 use crate::people::holder::{Holder, about};
 use crate::people::tokens::credential_of;
 
-/// A credential is renewed this long before its end, so that it outlasts a run that begins with it.
+/// A credential is renewed this long before it expires, so that it outlasts a run just starting.
 const RENEW_EARLY: Duration = Duration::from_secs(10 * 60);
 const AFTER_A_FAILURE: Duration = Duration::from_secs(5);
-/// Some providers say "never" with a number that is no date.
+/// Some providers express "never" as a lifetime too large for a timestamp.
 const MAX_LIFETIME: Duration = Duration::from_secs(100 * 365 * 24 * 60 * 60);
 
-/// A person's credential for the application, and what keeps it alive.
+/// A person's credential for the application, and the means to renew it.
 pub struct Connection {
     pub credential: SecretString,
     pub lifetime: Option<Duration>,
@@ -42,7 +42,7 @@ pub struct Refresh {
     pub from: Url,
 }
 
-/// The right to use a refresh token. It exists only where a conditional update took the lease.
+/// The exclusive right to use a refresh token, constructed only when the lease was acquired.
 pub struct Renewal {
     id: String,
     person: String,
@@ -58,8 +58,8 @@ pub enum Renewed {
 }
 
 impl People<'_> {
-    /// Signs a browser in for the `person` whom the provider vouched for, and adds them if they are
-    /// new. `None` if they have been removed.
+    /// Opens a browser session for a `person` whom the provider authenticated, adding them if they
+    /// are new. `None` if they have been removed.
     pub async fn admit(
         self,
         person: &str,
@@ -72,7 +72,7 @@ impl People<'_> {
         if removed.bind(person).fetch_optional(write.sql()).await?.is_some() {
             return Ok(None);
         }
-        // The operator finds people by name, so nobody can choose one that stands for someone else.
+        // Operators look people up by name, so a name must not match another person's name or id.
         let taken = sqlx::query("SELECT id FROM people WHERE (name = $1 OR id = $1) AND id <> $2");
         let name = match taken.bind(name).bind(person).fetch_optional(write.sql()).await? {
             Some(_) => format!("{name}-{:.6}", random_id()?),
@@ -97,7 +97,7 @@ impl People<'_> {
         Ok(Some(session))
     }
 
-    /// Gives `holder`'s person this `connection`, or takes theirs away.
+    /// Sets or, with `None`, deletes the connection of `holder`'s person.
     pub async fn connect(
         self,
         holder: &Holder,
@@ -110,7 +110,7 @@ impl People<'_> {
         write.commit().await
     }
 
-    /// Takes the `lease` on renewing this person's credential, if that is due and nobody has it.
+    /// Acquires the lease to renew this person's credential, if renewal is due and unclaimed.
     pub async fn begin_renewal(
         self,
         person: &str,
@@ -133,7 +133,7 @@ impl People<'_> {
         Ok(Some(Renewal { id, person: person.into(), refresh }))
     }
 
-    /// Keeps what came of `renewal`, unless the person has connected anew or gone meanwhile.
+    /// Stores the result of a renewal, unless the person has since reconnected or been removed.
     pub async fn end_renewal(
         self,
         Renewal { id, person, .. }: Renewal,

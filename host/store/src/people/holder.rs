@@ -1,4 +1,4 @@
-//! Whoever presented a valid token.
+//! The identity behind a token.
 
 use std::sync::Arc;
 
@@ -20,7 +20,7 @@ pub struct Holder {
     /// Their credential for the application, once they have connected it.
     pub credential: Option<SecretString>,
     pub term: Term,
-    /// What the sign-in provider says of them. A token that the gateway issued has none.
+    /// The sign-in provider's claims. `None` for an assistant's or a person's gateway token.
     pub claims: Option<Claimed>,
     /// Changes whenever anyone's credential does.
     pub credentials_version: i64,
@@ -36,14 +36,14 @@ pub struct Claimed {
 }
 
 impl Holder {
-    /// An entry about something that this holder did.
+    /// An audit entry attributed to this holder.
     pub fn entry(&self, event: Event) -> Entry {
         let (person, credential) = (Some(self.person.clone()), Some(self.token.id.clone()));
         Entry { person, credential, ..Entry::new(event) }
     }
 }
 
-/// How long a credential lasts. An API token has no end that the gateway knows of.
+/// A credential's expiry and renewal times. An API token has no known expiry.
 #[derive(Clone, Debug)]
 pub struct Term {
     pub(crate) until: Option<Timestamp>,

@@ -1,4 +1,4 @@
-//! Who stands behind a token: one query, which also tells whether anything remembered is out of date.
+//! Token lookup. One query returns the holder and the versions that invalidate cached data.
 
 use countersign_core::digest::Digest;
 
@@ -22,9 +22,9 @@ macro_rules! select_holder {
 }
 
 impl People<'_> {
-    /// Who holds the token of this `kind` whose digest is `hash`, if it is still good.
+    /// The holder of the unexpired token of this `kind` whose digest is `hash`.
     pub async fn holder(self, kind: TokenKind, hash: Digest) -> Result<Option<Holder>, StoreError> {
-        // SQLite would plan this again for each value of a bare parameter, and every call makes it.
+        // `|| ''` and `+ 0` keep SQLite from replanning this hot query for each parameter value.
         let select = select_holder!(
             "tokens.id AS token, label, profile, person, issued_at
              FROM tokens JOIN people ON people.id = person CROSS JOIN store
@@ -40,7 +40,7 @@ impl People<'_> {
             let token = Token { id: row.get("token")?, label, profile };
             let mut holder = self.read_holder(row, row.get("person")?, token)?;
             if kind == TokenKind::Browser {
-                // Another browser's sign-in does not make this one fresh.
+                // Use this session's own sign-in time, so that another browser cannot refresh it.
                 let (claims, at) = (self.read_claims(row, &holder.person)?, row.get("issued_at")?);
                 holder.claims = claims.map(|it| Claimed { at: Some(time(at)), ..it });
             }
@@ -49,8 +49,8 @@ impl People<'_> {
         self.db.look_up(select, &parameters, read).await
     }
 
-    /// The `person` for whom a JWT vouches with these `claims`, unless they or it were cut off. The
-    /// store need not know them yet.
+    /// The holder of a JWT for `person`, who need not be in the store yet. `None` if the person is
+    /// removed, or the JWT was not issued after their last rotation or restoration.
     pub async fn holder_of_jwt(
         self,
         person: &str,
@@ -72,7 +72,7 @@ impl People<'_> {
         self.read_person(person, read).await
     }
 
-    /// `holder`, with their credential as it is now. `None` if they have been removed.
+    /// Reloads `holder` with their current credential. `None` if they have been removed.
     pub async fn holder_again(self, holder: Holder) -> Result<Option<Holder>, StoreError> {
         let Holder { person, token, claims, .. } = holder;
         let read = |row: &Row<'_>| {
@@ -82,8 +82,8 @@ impl People<'_> {
         self.read_person(&person, read).await
     }
 
-    /// The person called `name`, as if their usual assistant held a token whose id is `token_id`,
-    /// with the claims of their latest sign-in.
+    /// A synthetic holder for the person called `name`: their default assistant, the token id
+    /// `token_id`, and the claims of their latest sign-in.
     pub async fn holder_named(
         self,
         name: &str,
@@ -113,7 +113,7 @@ impl People<'_> {
         self.read_person(person, read).await
     }
 
-    /// There is always a row, though all that is the person's may be null.
+    /// The query always returns a row, in which the person's columns may be null.
     async fn read_person(
         self,
         person: &str,

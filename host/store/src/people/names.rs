@@ -10,8 +10,7 @@ use crate::error::StoreError;
 use crate::people::People;
 use crate::people::holder::about;
 
-/// Everyone whom the store knows or has removed, by id, with each name by the number of the first
-/// entry that bears it.
+/// The name history of every current or removed person: id, then first entry number, then name.
 pub struct Names(BTreeMap<String, BTreeMap<i64, String>>);
 
 impl Names {
@@ -30,7 +29,6 @@ impl Names {
         called.map(|(id, _)| id.as_str()).collect()
     }
 
-    /// Every id and every name.
     pub fn all(&self) -> impl Iterator<Item = &String> {
         self.0.keys().chain(self.0.values().flat_map(BTreeMap::values))
     }
@@ -49,7 +47,7 @@ impl People<'_> {
         Ok(Names(names))
     }
 
-    /// Calls `person` by this `name` from here on. False if it is someone else's name or id.
+    /// Renames `person`. False if `name` is someone else's name or id.
     pub async fn rename_person(self, person: &str, name: &str) -> Result<bool, StoreError> {
         let mut write = self.db.write().await?;
         let taken = sqlx::query("SELECT id FROM people WHERE (name = $1 OR id = $1) AND id <> $2");
@@ -64,7 +62,7 @@ impl People<'_> {
         Ok(true)
     }
 
-    /// Forgets every name that `person` has had, but for the one by which they are still served.
+    /// Deletes every name that `person` has had, except their current one.
     pub async fn erase_former_names(self, person: &str) -> Result<(), StoreError> {
         let mut write = self.db.write().await?;
         let delete = sqlx::query(
@@ -79,7 +77,7 @@ impl People<'_> {
 }
 
 impl Write<'_> {
-    /// Notes that the entries from number `seq` on bear the name that `person` has now.
+    /// Records that `person`'s current name applies from entry `seq` on.
     pub(crate) async fn note_name(&mut self, person: &str, seq: i64) -> Result<(), StoreError> {
         let insert = sqlx::query(
             "INSERT INTO names SELECT id, $2, people.name FROM people

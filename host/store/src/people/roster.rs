@@ -1,4 +1,4 @@
-//! What the operator does about people: listing them, replacing their tokens, and removing them.
+//! Operator actions on people: listing, rotating tokens, removing and restoring.
 
 use jiff::Timestamp;
 use secrecy::SecretString;
@@ -21,7 +21,6 @@ pub struct Member {
     pub id: String,
     /// `None` once they are removed.
     pub name: Option<String>,
-    /// Where they stand.
     pub standing: Standing,
     /// When they were added, or removed.
     pub since: Timestamp,
@@ -31,12 +30,10 @@ pub struct Member {
     pub assistants: Vec<Labelled>,
 }
 
-/// An assistant that holds a token of the gateway's.
+/// An assistant that holds a gateway token.
 #[derive(Debug, Serialize)]
 pub struct Labelled {
-    /// What the operator called it.
     pub label: String,
-    /// What it may do.
     pub profile: String,
 }
 
@@ -44,9 +41,9 @@ pub struct Labelled {
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Standing {
-    /// It holds a credential of theirs.
+    /// The gateway holds their credential.
     Connected,
-    /// They have yet to give it one.
+    /// They have not connected a credential.
     NotConnected,
     /// The operator removed them.
     Removed,
@@ -55,9 +52,9 @@ pub enum Standing {
 /// The tokens that replace a person's earlier ones.
 #[derive(Debug, Default)]
 pub struct Rotated {
-    /// Each assistant's, with its label.
+    /// Each assistant's label and token.
     pub assistants: Vec<(String, SecretString)>,
-    /// Their own, if they had one.
+    /// The person's own token, if they had one.
     pub person: Option<SecretString>,
 }
 
@@ -102,8 +99,8 @@ impl People<'_> {
         Ok(members)
     }
 
-    /// Ends every token, JWT and sign-in of `person`. Each token of the gateway's own is replaced by
-    /// one with the same label and profile.
+    /// Revokes every token, JWT and sign-in of `person`. Each assistant's or person's token is
+    /// replaced by one with the same label and profile.
     pub async fn rotate_tokens(self, person: &str) -> Result<Rotated, StoreError> {
         let mut write = self.db.write().await?;
         let rotated = self.rotate_in(&mut write, person).await?;
@@ -132,8 +129,8 @@ impl People<'_> {
         Ok(rotated)
     }
 
-    /// Forgets `person` and their credential, and keeps them out. Their pending cards expire, and
-    /// their running ones send nothing further. It gives how many cards that closed.
+    /// Deletes `person` and their credential, and blocks them. Their pending cards expire, and
+    /// their running cards send nothing further. Returns the number of cards closed.
     pub async fn remove_person(self, person: &str) -> Result<usize, StoreError> {
         let mut write = self.db.write().await?;
         let closed = self.remove_in(&mut write, person).await?;
@@ -197,7 +194,7 @@ impl People<'_> {
         Ok(restored)
     }
 
-    /// Ends all that `person` could present, and gives the kind, label and profile of each token.
+    /// Revokes all of `person`'s tokens and JWTs. Returns each token's kind, label and profile.
     async fn cut_off(
         self,
         write: &mut Write<'_>,

@@ -1,14 +1,14 @@
-//! SignInBinding the store to one sign-in provider, and to the claim that says who someone is.
+//! Binds the store to one sign-in provider, and to the claim that identifies a person.
 //!
-//! Whoever the claim names gets that person's credential, so an edit to the configuration alone
-//! must change neither.
+//! Whoever the claim names gets that person's credential, so editing the configuration must not be
+//! enough to change either.
 
 use crate::db::write::Write;
 use crate::entry::{Entry, Event};
 use crate::error::{Error, StateError, StoreError};
 use crate::people::People;
 
-/// What decides which person a JWT stands for.
+/// The issuer and claim that map a JWT to a person.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct SignInBinding {
     issuer: String,
@@ -16,7 +16,7 @@ pub struct SignInBinding {
 }
 
 impl People<'_> {
-    /// Refuses a `configured` sign-in that is not the store's. A store without one is bound to it.
+    /// Fails if `configured` differs from the store's binding. An unbound store is bound to it.
     pub async fn require_sign_in(self, configured: SignInBinding) -> Result<(), Error> {
         let mut write = self.db.write().await?;
         match write.binding().await? {
@@ -32,8 +32,8 @@ impl People<'_> {
         }
     }
 
-    /// Binds the store to the `configured` sign-in, and ends all that rested on the former one.
-    /// False if it is bound to that already, or to none.
+    /// Rebinds the store to `configured`, and invalidates what depended on the former binding.
+    /// False if the store is unbound or already has this binding.
     pub async fn rebind_sign_in(
         self,
         configured: SignInBinding,
@@ -90,7 +90,7 @@ impl Write<'_> {
 }
 
 impl SignInBinding {
-    /// Discovery takes an issuer with or without its last slash, so both are the same provider.
+    /// Ignores a trailing slash in `issuer`, as provider discovery does.
     pub fn new(issuer: &str, person_claim: &str) -> Self {
         Self { issuer: issuer.trim_end_matches('/').into(), person_claim: person_claim.into() }
     }

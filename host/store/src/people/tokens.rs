@@ -16,11 +16,11 @@ use crate::token::{Token, TokenKind};
 const BROWSER_LIFETIME: Duration = Duration::from_secs(12 * 60 * 60);
 
 impl People<'_> {
-    /// Adds a person, or replaces their credential, and gives their assistant's token and their
-    /// own. All their earlier tokens stop working. `None` if someone else has that `name`.
+    /// Adds a person, or replaces their credential, and returns their assistant's token and their
+    /// own. All their earlier tokens are revoked. `None` if someone else has that `name`.
     ///
-    /// Someone who is here under another name is refused: two people's tokens that give one id
-    /// usually mean that whoami names an account which they share.
+    /// An `id` stored under another name is an error: when two people's tokens yield one id, whoami
+    /// is usually returning a shared account.
     pub async fn add_person(
         self,
         id: &str,
@@ -90,7 +90,7 @@ impl People<'_> {
         Ok(secret)
     }
 
-    /// Ends the token of the assistant `label` of `person`. False if there is none.
+    /// Revokes the token of `person`'s assistant `label`. False if there is none.
     pub async fn revoke_assistant(self, person: &str, label: &str) -> Result<bool, StoreError> {
         let mut write = self.db.write().await?;
         let ended = end_assistant(&mut write, person, label).await?;
@@ -107,7 +107,7 @@ impl People<'_> {
         Ok(token)
     }
 
-    /// Ends the token of this `kind` whose digest is `hash`.
+    /// Revokes the token of this `kind` whose digest is `hash`.
     pub async fn revoke(self, kind: TokenKind, hash: Digest) -> Result<(), StoreError> {
         let mut write = self.db.write().await?;
         let delete = sqlx::query("DELETE FROM tokens WHERE hash = $1 AND kind = $2");
@@ -121,7 +121,7 @@ impl People<'_> {
         Ok(select.bind(name).fetch_all(&self.db.readers).await?)
     }
 
-    /// Issues a token for a browser's cookie, and gives its id too.
+    /// Issues a session cookie token, and returns its id and secret.
     pub(crate) async fn open_session(
         self,
         write: &mut Write<'_>,

@@ -3,7 +3,7 @@
 use countersign_core::text;
 use countersign_gateway::tooling::SuiteReport;
 
-/// With `missed`, the rules that had to fire and did not, coverage is a test case too.
+/// `missed` lists the required rules that never fired. If given, coverage is a test case too.
 pub fn of(report: &SuiteReport, missed: Option<&Vec<String>>) -> String {
     let scenarios = report.scenarios.iter().map(|scenario| {
         let first = scenario.steps.iter().find(|step| !step.passed);
@@ -25,7 +25,7 @@ pub fn of(report: &SuiteReport, missed: Option<&Vec<String>>) -> String {
     document(&cases, failures, 0, seconds)
 }
 
-/// The report of a run that gave no result, for this `cause`.
+/// The report for a run that failed with `cause` before producing results.
 pub fn of_error(cause: &str) -> String {
     let error = Some(("error", cause.lines().next().unwrap_or_default().into(), cause.into()));
     document(&[case("the scenarios run", "", error)], 0, 1, 0.0)
@@ -55,7 +55,7 @@ fn case(name: &str, attributes: &str, problem: Option<(&str, String, String)>) -
     format!("{start}>\n      <{kind} message=\"{message}\">{details}</{kind}>\n    </testcase>\n")
 }
 
-/// XML cannot hold a control character, nor these two, even as a reference.
+/// XML cannot hold control characters, U+FFFE or U+FFFF, even as character references.
 fn escape(raw: &str) -> String {
     let plain = text::plain(raw).replace(['\u{FFFE}', '\u{FFFF}'], "\u{FFFD}");
     plain.replace('&', "&amp;").replace('<', "&lt;").replace('>', "&gt;").replace('"', "&quot;")

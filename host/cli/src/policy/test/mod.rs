@@ -47,13 +47,13 @@ pub struct Args {
 }
 
 pub async fn run(args: Args) -> anyhow::Result<Exit> {
-    // A policy's fault is in the report, and often expected.
+    // Policy faults are not logged: they are in the report, and often expected.
     logs::start(if args.serve { "warn" } else { "off,countersign_sandbox=warn" });
-    // Written first, so that no earlier report outlasts a run that is killed.
+    // Written first, so that a killed run does not leave an earlier report in place.
     args.write_junit(|| junit::of_error("the run did not finish"))?;
     let ended = test(&args).await;
     if let Err(error) = &ended {
-        // The run's own error says more than one about its report.
+        // Ignore a failure to write the report, since the run's own error matters more.
         let _ = args.write_junit(|| junit::of_error(&format!("{error:#}")));
     }
     ended
@@ -69,7 +69,7 @@ async fn test(args: &Args) -> anyhow::Result<Exit> {
         return serve::run(&harness, scenario).await;
     }
 
-    // If stdout is closed, the summary fails to be written too, and says so.
+    // Write errors are ignored here. If stdout is closed, printing the summary reports it.
     let progress = |report: &Report| drop((!args.json).then(|| print_scenario(report)));
     let report = suite.run(&harness, progress).await?;
     let missed = if args.coverage { report.coverage.missed() } else { Vec::new() };

@@ -35,7 +35,7 @@ pub async fn run(harness: &Harness, scenario: &Scenario) -> anyhow::Result<Exit>
         taken = take_steps(&mut stage, &mut exit) => taken,
         () = signalled => Ok(()),
     };
-    // Before the server stops, since that closes the store.
+    // Finish before stopping the server, which closes the store.
     let last = stage.finish().await;
     drop(running);
     serving.await?.context("the server stopped")?;
@@ -62,7 +62,7 @@ fn greeting(server: &Server, stage: &Stage) -> Value {
     })
 }
 
-/// Answers each line with one line. A line at fault ends nothing.
+/// Prints one reply per input line. An invalid line does not end the session.
 async fn take_steps(stage: &mut Stage, exit: &mut Exit) -> anyhow::Result<()> {
     let mut lines = stdin_lines();
     while let Some(line) = lines.recv().await {

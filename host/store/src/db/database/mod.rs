@@ -1,4 +1,4 @@
-//! The two databases, and all that differs between them.
+//! The differences between SQLite and PostgreSQL.
 
 mod postgres;
 #[cfg(unix)]
@@ -17,16 +17,15 @@ pub use self::postgres::PostgresUrl;
 use crate::db::deadline::{in_time, within};
 use crate::error::StoreError;
 
-/// A connection that was idle for longer is tried before use, in case the server has restarted.
+/// A connection idle for longer than this is pinged before use, in case the server restarted.
 const TRUSTED_FOR: Duration = Duration::from_secs(1);
 
-/// Where a store is.
 pub(crate) enum Database {
     Sqlite(PathBuf),
     Postgres(PostgresUrl),
 }
 
-/// What the driver connects to, for as long as this is kept.
+/// The URL for the driver, and the tunnel that must stay alive while the URL is used.
 struct Endpoint {
     url: String,
     #[cfg(unix)]
@@ -43,7 +42,6 @@ impl Endpoint {
     }
 }
 
-/// What a pool of connections is for.
 #[derive(Clone, Copy)]
 pub(crate) enum Purpose {
     Reading,
@@ -54,10 +52,9 @@ pub(crate) enum Purpose {
 }
 
 impl Database {
-    /// A connection without deadlines, for setting the store up.
+    /// An exclusive connection for setup, without statement deadlines.
     ///
-    /// On PostgreSQL only one such connection is open at a time. On SQLite the state folder's lock
-    /// does the same.
+    /// An advisory lock makes it exclusive on PostgreSQL, and the state folder's lock on SQLite.
     pub(crate) async fn connect_alone(&self) -> Result<AnyConnection, StoreError> {
         let (mut connection, settings) = match self {
             Self::Sqlite(path) => (
@@ -95,7 +92,7 @@ impl Database {
                 options.max_connections(most).connect(&url).await
             }
             Self::Postgres(_) => {
-                // A second writer lets the next transaction begin while the first is handed back.
+                // A second writer lets a transaction begin while the first returns to the pool.
                 let most = if is_for_reading { 8 } else { 2 };
                 watchful(options).max_connections(most).connect(&url).await
             }
@@ -103,7 +100,7 @@ impl Database {
         Ok(connected?)
     }
 
-    /// The first statement of every write. It makes writers take turns, and reads the chain's end.
+    /// The first statement of every write. It takes the write lock and reads the chain's head.
     pub(crate) fn take_head(&self) -> &'static str {
         match self {
             Self::Sqlite(_) => {
@@ -124,8 +121,8 @@ impl Database {
                 )
             };
         }
-        // Without `fullfsync`, a sync on macOS stops at the drive's cache. Every connection has it,
-        // since whichever closes last makes a checkpoint.
+        // Without `fullfsync`, a sync on macOS reaches only the drive's cache. Every connection
+        // sets it, since the last one to close runs a checkpoint.
         match (self, purpose) {
             (Self::Sqlite(_), Purpose::Reading) => "PRAGMA fullfsync = ON; PRAGMA query_only = ON",
             (Self::Sqlite(_), Purpose::Synced) => {
@@ -137,7 +134,7 @@ impl Database {
             (Self::Postgres(_), Purpose::Reading) => {
                 postgres!("SET default_transaction_read_only = on")
             }
-            // A server that also waits for its standbys is left to do so.
+            // Only `off` is overridden, so a setting that also waits for standbys is kept.
             (Self::Postgres(_), Purpose::Synced) => postgres!(
                 "SELECT set_config('synchronous_commit', 'on', false)
                  WHERE current_setting('synchronous_commit') = 'off'"
@@ -147,7 +144,7 @@ impl Database {
     }
 }
 
-/// Has a pool drop the connections to a server that has gone. Its own checks would wait for ever.
+/// Makes a pool drop connections to an unresponsive server. sqlx's own checks have no timeout.
 fn watchful(options: AnyPoolOptions) -> AnyPoolOptions {
     options
         .acquire_timeout(Duration::from_secs(5))
@@ -164,7 +161,7 @@ fn watchful(options: AnyPoolOptions) -> AnyPoolOptions {
         })
 }
 
-/// An error has the pool drop `connection` without a goodbye, which would be waited for too.
+/// On an error the pool drops `connection` without a graceful close, which could also hang.
 async fn answers(connection: &mut AnyConnection) -> Result<(), sqlx::Error> {
     within(Duration::from_secs(2), connection.ping()).await
 }

@@ -13,7 +13,8 @@ use crate::db::database::tls;
 use crate::db::database::{Endpoint, connect, has_store, tunnel};
 use crate::error::{Cause, StoreError};
 
-/// The driver would log any other parameter with its value, which may be a mistyped password.
+/// The allowed URL parameters. The driver logs unknown ones with their values, which could expose a
+/// password under a mistyped name.
 const PARAMETERS: &[&str] = &[
     "application_name",
     "dbname",
@@ -34,13 +35,13 @@ const PARAMETERS: &[&str] = &[
 pub struct PostgresUrl(Url);
 
 impl PostgresUrl {
-    /// An error completes a sentence whose subject is `text`, and quotes none of it.
+    /// Errors are predicates ("is not a URL…") for the caller to complete. They never quote `text`.
     pub fn parse(text: &str) -> Result<Self, String> {
         let text = text.trim();
         if !["postgres://", "postgresql://"].iter().any(|scheme| text.starts_with(scheme)) {
             return Err("is not a URL whose scheme is `postgres` or `postgresql`".into());
         }
-        // Otherwise a part of the password would be taken for the host or the database's name.
+        // Otherwise part of an unescaped password could be parsed as the host or database name.
         let is_whole = |url: &Url| url.fragment().is_none() && !url.path().contains('@');
         let url = Url::parse(text).ok().filter(is_whole);
         let url = url.ok_or("is not a valid URL; a password's symbols must be percent-encoded")?;
@@ -55,7 +56,7 @@ impl PostgresUrl {
         Ok(url)
     }
 
-    /// Stands for all that says where a store is. The user and the options can choose its schema.
+    /// A digest of everything that locates the store. The user and options can select a schema.
     pub(crate) fn location(&self) -> Digest {
         let parameters = ["host", "hostaddr", "port", "dbname", "user", "options"];
         let parameters = parameters.map(|name| self.parameter(name));
@@ -75,7 +76,7 @@ impl PostgresUrl {
         connect(&endpoint.url).await.map_err(|error| self.unreachable(error))
     }
 
-    /// What the driver connects to. Left to itself, it would take any certificate or none.
+    /// Applies the TLS policy. By default the driver would accept any certificate, or no TLS.
     pub(super) fn endpoint(&self) -> Result<Endpoint, StoreError> {
         let options: PgConnectOptions =
             self.0.as_str().parse().map_err(|it| self.unreachable(it))?;
@@ -93,7 +94,8 @@ impl PostgresUrl {
         Ok(Endpoint::at(self.with(&[("sslmode", "verify-full")])))
     }
 
-    /// The driver can only add an authority to the public ones, so a tunnel does the TLS for it.
+    /// Trusts only `authority`. The driver can only add a CA to the public roots, so a local tunnel
+    /// does the TLS instead.
     #[cfg(unix)]
     fn trusting_only(
         &self,
@@ -118,18 +120,18 @@ impl PostgresUrl {
         open().map_err(|error| self.unreachable(sqlx::Error::Tls(error.into())))
     }
 
-    /// Without Unix sockets there is no private tunnel, so the public authorities stay trusted.
+    /// Without Unix sockets there is no private tunnel, so the public CAs stay trusted.
     #[cfg(not(unix))]
     fn trusting_only(&self, _: &str, _: &PgConnectOptions) -> Result<Endpoint, StoreError> {
         Ok(Endpoint::at(self.with(&[("sslmode", "verify-full")])))
     }
 
-    /// The mode in the URL. `PGSSLMODE` is not read, so that no stray variable lowers the default.
+    /// The URL's `sslmode`. `PGSSLMODE` is ignored, so a stray variable cannot weaken the default.
     fn mode(&self) -> Option<PgSslMode> {
         self.parameter("sslmode")?.parse().ok()
     }
 
-    /// A parameter, or else the variable that the driver would read for it.
+    /// A URL parameter, or else the corresponding `PG*` environment variable.
     fn setting(&self, name: &str) -> Option<String> {
         let variable = || std::env::var(format!("PG{}", name.to_uppercase())).ok();
         self.parameter(name).or_else(|| variable().filter(|value| !value.is_empty()))

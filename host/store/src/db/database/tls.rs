@@ -1,4 +1,4 @@
-//! A TLS client that trusts one named authority, and no other.
+//! A TLS client that trusts only the configured certificate authority.
 
 use std::io;
 use std::sync::Arc;
@@ -56,7 +56,7 @@ fn read(parameter: &str, source: &str) -> io::Result<Vec<u8>> {
         return Ok(source.into());
     }
     let bytes = std::fs::read(source).map_err(|error| unusable(parameter, error))?;
-    // What is no text, such as DER, is left for the parser to refuse as no PEM.
+    // Non-text input, such as DER, is passed on for the PEM parser to reject.
     Ok(countersign_files::decode_text(&bytes).map_or(bytes, String::into_bytes))
 }
 
@@ -64,7 +64,7 @@ fn unusable(parameter: &str, cause: impl std::fmt::Display) -> io::Error {
     io::Error::other(format!("`{parameter}` cannot be used: {cause}"))
 }
 
-/// Rustls's own checks, with the host's name optional, as it is under `sslmode=verify-ca`.
+/// Rustls's standard checks, with the host name check optional for `sslmode=verify-ca`.
 #[derive(Debug)]
 struct NamedAuthority {
     named: Vec<CertificateDer<'static>>,
@@ -83,7 +83,7 @@ impl ServerCertVerifier for NamedAuthority {
         now: UnixTime,
     ) -> Result<ServerCertVerified, Error> {
         let certificate = ParsedCertificate::try_from(end_entity)?;
-        // A self-signed certificate is its own authority, and has no chain to check.
+        // A pinned certificate, such as a self-signed one, is trusted without checking a chain.
         if !self.named.iter().any(|named| named.as_ref() == end_entity.as_ref()) {
             let (roots, algorithms) = (&self.roots, self.algorithms.all);
             verify_server_cert_signed_by_trust_anchor(

@@ -1,7 +1,7 @@
-//! Carries the driver's connections from a private Unix socket to the server, over TLS.
+//! Proxies the driver's connections from a private Unix socket to the server, over TLS.
 //!
-//! The driver takes no TLS configuration of ours. Nothing that it sends is passed on until the
-//! server's certificate has been verified.
+//! The driver does not accept a custom TLS configuration. Nothing is forwarded until the server's
+//! certificate has been verified.
 
 use std::fs::{File, Permissions};
 use std::io;
@@ -21,7 +21,7 @@ use tokio_util::task::AbortOnDropHandle;
 
 /// The protocol's `SSLRequest` message.
 const SSL_REQUEST: [u8; 8] = [0, 0, 0, 8, 0x04, 0xd2, 0x16, 0x2f];
-/// The driver has given up by then.
+/// By this time the driver has timed out too.
 const CONNECT_TIME: Duration = Duration::from_secs(10);
 const ACCEPT_AGAIN_AFTER: Duration = Duration::from_millis(100);
 
@@ -33,10 +33,10 @@ pub(crate) struct Target {
     pub(crate) tls: Arc<ClientConfig>,
 }
 
-/// Takes connections until it is dropped. Those that are open go on.
+/// Accepts connections until dropped. Open connections outlive it.
 pub(crate) struct Tunnel {
     folder: TempDir,
-    /// systemd-tmpfiles leaves a locked folder alone. Another user could take a deleted one's name.
+    /// Stops systemd-tmpfiles from deleting the folder, which another user could then recreate.
     _lock: File,
     _accepting: AbortOnDropHandle<()>,
 }
@@ -67,7 +67,7 @@ impl Tunnel {
     }
 }
 
-/// Ends as soon as either side closes, so that a server which has vanished holds nothing.
+/// Ends as soon as either side closes, so that an unresponsive server cannot leak the task.
 async fn carry(mut driver: UnixStream, target: Arc<Target>) -> io::Result<u64> {
     let (mut from_driver, mut to_driver) = driver.split();
     match tokio::time::timeout(CONNECT_TIME, connect(&target)).await? {
@@ -80,7 +80,8 @@ async fn carry(mut driver: UnixStream, target: Arc<Target>) -> io::Result<u64> {
         }
         Err(cause) => {
             to_driver.write_all(&error_response(&cause)).await?;
-            // Closing with its first message unread could reset the connection before it reads why.
+            // Drain the input. Closing with unread data could reset the connection and lose the
+            // error.
             tokio::io::copy(&mut from_driver, &mut tokio::io::sink()).await
         }
     }
