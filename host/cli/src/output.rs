@@ -7,7 +7,7 @@ use countersign_core::text;
 use indicatif::{ProgressBar, ProgressStyle};
 use serde::Serialize;
 
-/// Prints `report` as one line of JSON, with terminal control characters escaped.
+/// Prints `report` as one line of JSON, with `<`, `>` and invisible characters escaped.
 pub fn json(report: &impl Serialize) -> anyhow::Result<()> {
     Ok(writeln!(io::stdout(), "{}", text::inert_json(&serde_json::to_value(report)?))?)
 }

@@ -110,7 +110,7 @@ pub(super) fn standings(side: &Side, which: usize, cases: &[Case]) -> Result<Sta
     for (index, case) in cases.iter().enumerate() {
         let switches = side.set_up.as_ref().map(|set_up| &set_up.switches);
         let (catalog, extras) = (&case.catalogs[which], &case.offerings[which]);
-        let bench =
+        let evaluator =
             Evaluator { policies: &side.policies, catalog, extras, switches, profile: None };
         for (name, subject) in &case.people {
             for wanted in case.profiles() {
@@ -118,7 +118,7 @@ pub(super) fn standings(side: &Side, which: usize, cases: &[Case]) -> Result<Sta
                 let reach = match extras.profiles.get(wanted) {
                     // A token whose profile is not configured can do nothing.
                     None => Reach::new(),
-                    profile => Evaluator { profile, ..bench }.reach(&subject)?,
+                    profile => Evaluator { profile, ..evaluator }.reach(&subject)?,
                 };
                 all.entry((index, name.clone())).or_default().insert(Some(subject.profile), reach);
             }

@@ -78,21 +78,21 @@ pub fn explain(context: &ReviewContext, name: Option<&str>) -> Result<Vec<Explan
 
 /// Adds the four process tools, which bypass policies and are offered if any process is runnable.
 fn note_process_tools(
-    bench: Evaluator<'_>,
+    evaluator: Evaluator<'_>,
     subject: &Subject,
     reach: &mut Reach,
 ) -> Result<(), Error> {
-    if bench.catalog.processes().next().is_none() {
+    if evaluator.catalog.processes().next().is_none() {
         return Ok(());
     }
-    let before_profile = Evaluator { profile: None, ..bench }.reach(subject)?;
+    let before_profile = Evaluator { profile: None, ..evaluator }.reach(subject)?;
     let runnable = |(thing, access): (&Thing, _)| thing.kind == "process" && is_open(access);
     let access = match before_profile.iter().any(runnable) {
         true => Access::Open,
         false => hidden("nothing-runnable", "No process is runnable."),
     };
     for tool in PROCESS_TOOLS {
-        bench.note(thing("tool", tool.into()), access.clone(), subject, reach);
+        evaluator.note(thing("tool", tool.into()), access.clone(), subject, reach);
     }
     Ok(())
 }

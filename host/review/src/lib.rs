@@ -1,5 +1,4 @@
-//! Commands for reviewers and operators, such as diff, explain, check and audit. Assistants cannot
-//! call them.
+//! Reviewer and operator commands: diff, explain, check and audit. Assistants cannot call them.
 
 mod access;
 mod cases;

@@ -106,7 +106,7 @@ impl Key {
             let mut file = private_file(&draft)?;
             file.write_all(text.as_bytes())?;
             file.sync_all()?;
-            rename_for_good(&draft, path)
+            rename_durably(&draft, path)
         };
         Ok(write().map_err(at(path))?)
     }
@@ -120,7 +120,7 @@ impl Key {
     }
 
     pub(crate) fn promote_next_in(folder: &StateFolder) -> Result<(), StateError> {
-        rename_for_good(&folder.next_key(), &folder.key()).map_err(at(&folder.key()))
+        rename_durably(&folder.next_key(), &folder.key()).map_err(at(&folder.key()))
     }
 
     /// The key check value, which identifies the key without revealing it.
@@ -129,8 +129,8 @@ impl Key {
     }
 
     /// Encrypts the fingerprint key under `new_key`.
-    pub(crate) fn bequeath_fingerprints(&self, heir: &Self) -> Result<Vec<u8>, StoreError> {
-        heir.seal(FINGERPRINT_KEY, &self.for_fingerprints)
+    pub(crate) fn bequeath_fingerprints(&self, new_key: &Self) -> Result<Vec<u8>, StoreError> {
+        new_key.seal(FINGERPRINT_KEY, &self.for_fingerprints)
     }
 
     /// Replaces the fingerprint key with the one saved by a rotation, if any.
@@ -161,7 +161,7 @@ impl Key {
 }
 
 /// Renames a file, and on Unix syncs its folder.
-fn rename_for_good(from: &Path, to: &Path) -> io::Result<()> {
+fn rename_durably(from: &Path, to: &Path) -> io::Result<()> {
     std::fs::rename(from, to)?;
     #[cfg(unix)]
     if let Some(folder) = to.parent() {

@@ -107,7 +107,7 @@ impl StoreOptions<'_> {
         );
         let known = select.fetch_optional(&mut *setup).await.map_err(StoreError::from)?;
         let Some((bound_to, check, fingerprint_key)) = known else {
-            return Ok((self.address.into(), self.found(setup).await?));
+            return Ok((self.address.into(), self.initialise(setup).await?));
         };
         let key = self.key.read_matching(self.folder, &check).map_err(|error| {
             match (&self.postgres, error) {
@@ -121,7 +121,7 @@ impl StoreOptions<'_> {
     }
 
     /// Binds a new store to its application and its key.
-    async fn found(&self, setup: &mut AnyConnection) -> Result<Key, Error> {
+    async fn initialise(&self, setup: &mut AnyConnection) -> Result<Key, Error> {
         if self.postgres.is_some() && StateFolder::has_store(self.folder.path()) {
             return Err(StateError::NotCopied { path: self.folder.path().into() }.into());
         }

@@ -28,10 +28,7 @@ const NEVER_REACHED: &str = "backups, and rows that PostgreSQL has yet to vacuum
 #[derive(Clone, Debug)]
 pub enum Erasure {
     /// A record. `entity` is required only if the log has that id under several entities.
-    Record {
-        id: String,
-        entity: Option<String>,
-    },
+    Record { id: String, entity: Option<String> },
     /// The person with this name or id.
     Person(String),
 }
@@ -147,10 +144,10 @@ impl Operator {
         let mut by_entity = BTreeMap::<String, Matches>::new();
         let (mut with_inputs, mut damaged) = (Vec::new(), 0);
         let visit = async |row: Row, entry: Entry| {
-            let beside = self.store.audit().beside(&row, &entry);
+            let stored = self.store.audit().beside(&row, &entry);
             let touched = entry.touched.iter().filter(|it| it.ids.iter().any(|it| it == id));
             let mut entities = Vec::from_iter(touched.map(|touched| touched.entity.clone()));
-            match &beside {
+            match &stored {
                 StoredEvidence::Evidence(evidence) => {
                     entities.extend(entities_called_on(evidence, id).into_iter().cloned());
                     entities.extend(entities_named(evidence, catalogs, id));
@@ -162,7 +159,7 @@ impl Operator {
                 StoredEvidence::Nothing | StoredEvidence::Missing => {}
             }
             for entity in entities {
-                by_entity.entry(entity).or_default().add(row.seq, &entry, &beside);
+                by_entity.entry(entity).or_default().add(row.seq, &entry, &stored);
             }
             Ok(true)
         };
@@ -187,9 +184,9 @@ impl Operator {
 }
 
 impl Matches {
-    fn add(&mut self, seq: i64, entry: &Entry, beside: &StoredEvidence) {
+    fn add(&mut self, seq: i64, entry: &Entry, stored: &StoredEvidence) {
         self.seqs.extend(
-            matches!(beside, StoredEvidence::Evidence(_) | StoredEvidence::Damaged).then_some(seq),
+            matches!(stored, StoredEvidence::Evidence(_) | StoredEvidence::Damaged).then_some(seq),
         );
         self.cards.extend(entry.card.clone());
         self.sent.extend(entry.card.clone().filter(|_| entry.event == Event::Receipt));

@@ -1,5 +1,4 @@
-//! Operator commands on a store: people, switches, the audit log and the key. Assistants cannot
-//! call them.
+//! Operator commands for people, switches, the audit log and the key. Assistants cannot call them.
 
 mod erase;
 mod export;

@@ -15,22 +15,18 @@ use serde::Serialize;
 use super::{Operator, Progress, Selection};
 
 /// The capacity of the policy set cache and of the catalog cache.
-const MAX_HELD: usize = 16;
+const CACHE_CAPACITY: usize = 16;
 
 /// The result of replaying an entry that did not reproduce its recorded answers.
 #[derive(Debug, Serialize)]
 #[serde(tag = "result", rename_all = "snake_case")]
 pub enum Finding {
     /// Some answer is not the recorded one.
-    Differs {
-        differences: Vec<Difference>,
-    },
+    Differs { differences: Vec<Difference> },
     /// The operator erased its evidence.
     Erased,
     /// Its evidence or an artifact is damaged or missing.
-    Unreplayable {
-        cause: String,
-    },
+    Unreplayable { cause: String },
 }
 
 /// The number of entries with each result.
@@ -92,8 +88,8 @@ impl Operator {
             operator: self,
             candidate,
             used: CandidateUse::default(),
-            sets: Held(Vec::new()),
-            catalogs: Held(Vec::new()),
+            sets: Cache(Vec::new()),
+            catalogs: Cache(Vec::new()),
         };
         let (mut counts, mut erasures) = (Replayed::default(), Erasures::default());
         let visit = async |row: Row, entry: Entry| {
@@ -159,8 +155,8 @@ struct Replayer<'a> {
     candidate: Option<Policy>,
     used: CandidateUse,
     /// Each policy set, with the decisions that the candidate can affect in it.
-    sets: Held<Arc<[PolicyDigests]>, (PolicySet, Vec<Decision>)>,
-    catalogs: Held<Digest, Arc<Catalog>>,
+    sets: Cache<Arc<[PolicyDigests]>, (PolicySet, Vec<Decision>)>,
+    catalogs: Cache<Digest, Arc<Catalog>>,
 }
 
 impl Replayer<'_> {
@@ -249,15 +245,15 @@ impl Replayer<'_> {
 }
 
 /// A small FIFO cache. Neighbouring entries nearly always need the same values.
-struct Held<Key, Value>(Vec<(Key, Value)>);
+struct Cache<Key, Value>(Vec<(Key, Value)>);
 
-impl<Key: PartialEq, Value: Clone> Held<Key, Value> {
+impl<Key: PartialEq, Value: Clone> Cache<Key, Value> {
     fn get(&self, key: &Key) -> Option<Value> {
         self.0.iter().find(|(held, _)| held == key).map(|(_, value)| value.clone())
     }
 
     fn hold(&mut self, key: Key, value: Value) -> Value {
-        self.0.truncate(MAX_HELD - 1);
+        self.0.truncate(CACHE_CAPACITY - 1);
         self.0.insert(0, (key, value.clone()));
         value
     }

@@ -147,6 +147,25 @@ impl Claim {
         self.cards().observe(&self.card, place, observations, entry).await
     }
 
+    /// Saves the run's state after this card. Like a receipt, it needs no lease.
+    pub async fn land(&self, course: &RunRecord) -> Result<(), StoreError> {
+        let (card, run) = (self.card(), self.card().run());
+        let mut write = self.db.write().await?;
+        sqlx::query(
+            "INSERT INTO runs VALUES ($1, $2, 1, NULL, $3) ON CONFLICT (id)
+             DO UPDATE SET version = runs.version + 1, stepping = NULL, course = excluded.course
+             WHERE runs.stepping = $4",
+        )
+        .bind(run)
+        .bind(&card.person)
+        .bind(self.db.seal(&course_of(run, &card.person), course)?)
+        .bind(&card.id)
+        .execute(write.sql())
+        .await?;
+        write.audit(self.entry(Event::Run, Some(outcome(course)), Vec::new())).await?;
+        write.commit().await
+    }
+
     /// Ends the run, unless it was interrupted first.
     pub async fn finish(&self) -> Result<(), StoreError> {
         let mut write = self.db.write().await?;
@@ -178,24 +197,5 @@ impl Claim {
 
     fn cards(&self) -> Cards<'_> {
         Cards { db: &self.db }
-    }
-
-    /// Saves the run's state after this card. Like a receipt, it needs no lease.
-    pub async fn land(&self, course: &RunRecord) -> Result<(), StoreError> {
-        let (card, run) = (self.card(), self.card().run());
-        let mut write = self.db.write().await?;
-        sqlx::query(
-            "INSERT INTO runs VALUES ($1, $2, 1, NULL, $3) ON CONFLICT (id)
-             DO UPDATE SET version = runs.version + 1, stepping = NULL, course = excluded.course
-             WHERE runs.stepping = $4",
-        )
-        .bind(run)
-        .bind(&card.person)
-        .bind(self.db.seal(&course_of(run, &card.person), course)?)
-        .bind(&card.id)
-        .execute(write.sql())
-        .await?;
-        write.audit(self.entry(Event::Run, Some(outcome(course)), Vec::new())).await?;
-        write.commit().await
     }
 }

@@ -91,12 +91,12 @@ impl Cards<'_> {
     ) -> Result<usize, StoreError> {
         let select = sqlx::query_as("SELECT place, receipt FROM card_records WHERE card = $1");
         let rows: Vec<(i64, Option<Vec<u8>>)> = select.bind(card).fetch_all(write.sql()).await?;
-        let stayed = |(place, sealed): &&(i64, Option<Vec<u8>>)| {
+        let is_unsent = |(place, sealed): &&(i64, Option<Vec<u8>>)| {
             let receipt =
                 sealed.as_ref().map(|it| self.db.unseal(&receipt_of(card, *place as usize), it));
             matches!(receipt, Some(Ok(Receipt::NotSent { .. })))
         };
-        Ok(rows.len() - rows.iter().filter(stayed).count())
+        Ok(rows.len() - rows.iter().filter(is_unsent).count())
     }
 
     /// Stores the receipt for the record at `place`. An existing receipt is never overwritten.

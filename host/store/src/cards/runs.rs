@@ -32,7 +32,7 @@ pub struct RunRecord {
     /// The effects that its cards last declared, which are verified when the run ends.
     pub effects: Vec<Effect>,
     pub position: Position,
-    /// The values that the application's messages about this run may quote.
+    /// The records and fields that the application's messages about this run may quote.
     #[serde(default)]
     pub quotable: Quotable,
 }

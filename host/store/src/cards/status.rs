@@ -164,6 +164,28 @@ impl Cards<'_> {
         write.commit().await
     }
 
+    /// The ids of the cards that are pending or running.
+    pub async fn open_cards(self) -> Result<HashSet<String>, StoreError> {
+        let select = sqlx::query_scalar("SELECT id FROM cards WHERE due_at IS NOT NULL");
+        Ok(select.fetch_all(&self.db.readers).await?.into_iter().collect())
+    }
+
+    /// Deletes the card `id` and logs it. `trial` is a dry run. Returns `Some(false)` if the card
+    /// is kept because it is pending or running, and `None` if it does not exist.
+    pub async fn erase_card(self, id: &str, trial: bool) -> Result<Option<bool>, StoreError> {
+        let mut write = self.db.write().await?;
+        let select =
+            sqlx::query_scalar::<_, Option<i64>>("SELECT due_at FROM cards WHERE id = $1").bind(id);
+        match select.fetch_optional(write.sql()).await? {
+            Some(None) if !trial => {}
+            found => return Ok(found.map(|due_at| due_at.is_none())),
+        }
+        write.delete_card(id).await?;
+        write.audit(Entry { card: Some(id.into()), ..Entry::new(Event::Erase) }).await?;
+        write.commit().await?;
+        Ok(Some(true))
+    }
+
     /// Moves a pending, unexpired `card` to `status`. False if it was already decided or expired.
     pub(crate) async fn decide(
         self,
@@ -278,28 +300,6 @@ impl Cards<'_> {
             id,
             person,
         })
-    }
-
-    /// The ids of the cards that are pending or running.
-    pub async fn open_cards(self) -> Result<HashSet<String>, StoreError> {
-        let select = sqlx::query_scalar("SELECT id FROM cards WHERE due_at IS NOT NULL");
-        Ok(select.fetch_all(&self.db.readers).await?.into_iter().collect())
-    }
-
-    /// Deletes the card `id` and logs it. `trial` is a dry run. Returns `Some(false)` if the card
-    /// is kept because it is pending or running, and `None` if it does not exist.
-    pub async fn erase_card(self, id: &str, trial: bool) -> Result<Option<bool>, StoreError> {
-        let mut write = self.db.write().await?;
-        let select =
-            sqlx::query_scalar::<_, Option<i64>>("SELECT due_at FROM cards WHERE id = $1").bind(id);
-        match select.fetch_optional(write.sql()).await? {
-            Some(None) if !trial => {}
-            found => return Ok(found.map(|due_at| due_at.is_none())),
-        }
-        write.delete_card(id).await?;
-        write.audit(Entry { card: Some(id.into()), ..Entry::new(Event::Erase) }).await?;
-        write.commit().await?;
-        Ok(Some(true))
     }
 }
 

@@ -61,7 +61,7 @@ impl Conversations<'_> {
 
     /// Marks the call as started, unless it already was.
     pub async fn begin_once(self, repeat: &Repeat) -> Result<IdempotencyState, StoreError> {
-        if let Some(earlier) = self.precedence(repeat).await? {
+        if let Some(earlier) = self.idempotency_state(repeat).await? {
             return Ok(earlier);
         }
         let now = self.db.now();
@@ -95,7 +95,10 @@ impl Conversations<'_> {
         write.commit().await
     }
 
-    async fn precedence(self, repeat: &Repeat) -> Result<Option<IdempotencyState>, StoreError> {
+    async fn idempotency_state(
+        self,
+        repeat: &Repeat,
+    ) -> Result<Option<IdempotencyState>, StoreError> {
         let select = sqlx::query_as::<_, (String, Option<Vec<u8>>)>(
             "SELECT request, outcome FROM repeats WHERE fingerprint = $1 AND forget_at > $2",
         );

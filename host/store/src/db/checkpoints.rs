@@ -19,16 +19,16 @@ const MAX_BYTES: usize = 32 << 20;
 const COMMIT_BYTES: usize = 24 << 10;
 
 /// How long one attempt to truncate the WAL may block writers while it waits for a reader.
-const ATTEMPT: Duration = Duration::from_millis(100);
+const ATTEMPT_TIMEOUT: Duration = Duration::from_millis(100);
 /// How long to keep retrying.
-const PATIENCE: Duration = Duration::from_secs(5);
+const TOTAL_TIMEOUT: Duration = Duration::from_secs(5);
 
 /// Tracks only commits made by the [`Shortcut`]. The driver's commits checkpoint automatically.
 #[derive(Default)]
 pub(crate) struct Checkpoints {
     logged_bytes: usize,
     /// How many of `logged_bytes` the latest checkpoint covers.
-    folded_bytes: usize,
+    checkpointed_bytes: usize,
     latest: Option<JoinHandle<()>>,
 }
 
@@ -46,7 +46,7 @@ impl Checkpoints {
         if self.latest.take_if(|latest| latest.is_finished()).is_some() {
             return false;
         }
-        if self.latest.is_none() && self.logged_bytes >= self.folded_bytes + STEP_BYTES {
+        if self.latest.is_none() && self.logged_bytes >= self.checkpointed_bytes + STEP_BYTES {
             self.start(shortcut);
         }
         true
@@ -61,7 +61,7 @@ impl Checkpoints {
 
     fn start(&mut self, shortcut: &Arc<Shortcut>) {
         let shortcut = Arc::clone(shortcut);
-        self.folded_bytes = self.logged_bytes;
+        self.checkpointed_bytes = self.logged_bytes;
         self.latest = Some(tokio::task::spawn_blocking(move || {
             if let Err(error) = checkpoint(&shortcut, "PASSIVE") {
                 tracing::warn!(%error, "the write-ahead log could not be folded into the database");
@@ -72,14 +72,14 @@ impl Checkpoints {
 
 /// Checkpoints the whole WAL and truncates its file.
 pub(crate) async fn empty_log(shortcut: &Arc<Shortcut>) -> Result<(), StoreError> {
-    let give_up_at = Instant::now() + PATIENCE;
+    let give_up_at = Instant::now() + TOTAL_TIMEOUT;
     while Instant::now() < give_up_at {
         let shortcut = Arc::clone(shortcut);
         let attempt = tokio::task::spawn_blocking(move || checkpoint(&shortcut, "TRUNCATE"));
         if attempt.await.unwrap_or(Ok(false)).map_err(Cause::Checkpoint)? {
             return Ok(());
         }
-        tokio::time::sleep(2 * ATTEMPT).await;
+        tokio::time::sleep(2 * ATTEMPT_TIMEOUT).await;
     }
     Err(Cause::LogInUse.into())
 }
@@ -89,7 +89,7 @@ pub(crate) async fn vacuum_once(shortcut: &Arc<Shortcut>) -> Result<(), StoreErr
     let shortcut = Arc::clone(shortcut);
     let rewrite = tokio::task::spawn_blocking(move || {
         let connection = shortcut.connect()?;
-        connection.busy_timeout(PATIENCE)?;
+        connection.busy_timeout(TOTAL_TIMEOUT)?;
         if connection.query_row("SELECT needs_vacuum FROM store", (), |row| row.get(0))? {
             connection.execute_batch("VACUUM; UPDATE store SET needs_vacuum = 0")?;
         }
@@ -101,7 +101,7 @@ pub(crate) async fn vacuum_once(shortcut: &Arc<Shortcut>) -> Result<(), StoreErr
 /// False if a reader, a writer or another checkpoint blocked it.
 fn checkpoint(shortcut: &Shortcut, mode: &str) -> rusqlite::Result<bool> {
     let connection = shortcut.connect()?;
-    connection.busy_timeout(ATTEMPT)?;
+    connection.busy_timeout(ATTEMPT_TIMEOUT)?;
     let is_busy: bool =
         connection.query_row(&format!("PRAGMA wal_checkpoint({mode})"), (), |row| row.get(0))?;
     Ok(!is_busy)

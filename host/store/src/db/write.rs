@@ -22,6 +22,120 @@ use crate::error::{Cause, StoreError};
 use crate::head::{Head, link};
 use crate::key::Key;
 
+/// A synced transaction, which commits a state change and its audit entries atomically.
+pub(crate) struct Write<'a> {
+    db: &'a Db,
+    chain: Chain<'a>,
+    /// How many rollbacks the store has recorded, for the mark.
+    pub(crate) rollbacks: i64,
+    revocations: Vec<Revocation>,
+}
+
+impl Db {
+    /// Only for [`Db::write`], which goes on to compare the database with the mark.
+    pub(crate) async fn begin(&self) -> Result<Write<'_>, StoreError> {
+        let chain = self.writers.begin(&self.writers.synced).await?;
+        Ok(Write { db: self, chain, rollbacks: 0, revocations: Vec::new() })
+    }
+}
+
+impl Write<'_> {
+    pub(crate) fn sql(&mut self) -> Sql<'_> {
+        self.chain.sql()
+    }
+
+    /// Deletes the rows of `table` whose `forget_at` has come.
+    pub(crate) async fn forget(
+        &mut self,
+        table: &'static str,
+        now: Timestamp,
+    ) -> Result<(), StoreError> {
+        let delete =
+            sqlx::query(AssertSqlSafe(format!("DELETE FROM {table} WHERE forget_at <= $1")));
+        delete.bind(now.as_millisecond()).execute(self.sql()).await?;
+        Ok(())
+    }
+
+    /// Makes every pending card due, so that the next card lookup expires it.
+    pub(crate) async fn expire_pending_cards(&mut self, now: Timestamp) -> Result<(), StoreError> {
+        let expire = sqlx::query(
+            "UPDATE cards SET expires_at = $1, due_at = $1 WHERE status = 'awaiting_confirmation'",
+        );
+        expire.bind(now.as_millisecond()).execute(self.sql()).await?;
+        Ok(())
+    }
+
+    /// Appends `entry`, and returns its sequence number.
+    pub(crate) async fn audit(&mut self, entry: Entry) -> Result<i64, StoreError> {
+        let revocation = Revocation::is_made_by(entry.event).then(|| entry.clone());
+        self.chain.append(vec![self.db.prepare(entry)?]).await?;
+        let at = self.mark();
+        self.revocations.extend(revocation.map(|entry| Revocation { at, entry }));
+        Ok(self.chain.seq)
+    }
+
+    pub(crate) async fn append(&mut self, entries: Vec<Prepared>) -> Result<(), StoreError> {
+        self.chain.append(entries).await
+    }
+
+    /// Saves the chain's head before the commit, for a transaction that then reads the whole store.
+    pub(crate) async fn note_head(&mut self) -> Result<(), StoreError> {
+        self.chain.note_head().await
+    }
+
+    /// Returns once the change is on disk, and the mark has moved past it.
+    pub(crate) async fn commit(self) -> Result<(), StoreError> {
+        let mark = self.mark();
+        self.chain.commit().await?;
+        self.db.remember(self.revocations).await?;
+        self.db.mark.advance(mark).await
+    }
+
+    fn mark(&self) -> Mark {
+        Mark {
+            rollbacks: self.rollbacks,
+            head: Head { seq: self.chain.seq, hash: self.chain.hash },
+        }
+    }
+}
+
+impl Write<'_> {
+    /// Records already taken `charges` as a reservation, to be settled under `id`.
+    pub(crate) async fn note_reserved(
+        &mut self,
+        id: &str,
+        charges: &[Charge],
+        forget_at: i64,
+    ) -> Result<(), StoreError> {
+        for charge in charges {
+            sqlx::query("INSERT INTO reservations VALUES ($1, $2, $3, $4, $5, $6, NULL, $7)")
+                .bind(id)
+                .bind(charge.key())
+                .bind(&charge.person)
+                .bind(&charge.profile)
+                .bind(charge.since())
+                .bind(charge.amount as i64)
+                .bind(forget_at)
+                .execute(self.sql())
+                .await?;
+        }
+        Ok(())
+    }
+
+    pub(crate) async fn settle(&mut self, id: &str, amount: i64) -> Result<(), StoreError> {
+        let settle = sqlx::query_as(
+            "UPDATE reservations SET settled = $1 WHERE id = $2 AND settled IS NULL
+             RETURNING budget, person, profile, since, amount",
+        );
+        let rows: Vec<(String, String, String, i64, i64)> =
+            settle.bind(amount).bind(id).fetch_all(self.sql()).await?;
+        for (budget, person, profile, since, reserved) in rows {
+            correct(self.sql(), (budget, person, profile), since, amount - reserved).await?;
+        }
+        Ok(())
+    }
+}
+
 pub(crate) struct Writers {
     synced: AnyPool,
     unsynced: AnyPool,
@@ -153,18 +267,18 @@ impl Chain<'_> {
     pub(crate) async fn append(&mut self, entries: Vec<Prepared>) -> Result<(), StoreError> {
         let with_evidence = entries.iter().filter(|entry| entry.evidence.is_some()).count();
         let mut audit = sqlx::query(insert("audit", entries.len(), 3));
-        let mut beside = sqlx::query(insert("audit_evidence", with_evidence, 2));
+        let mut evidence_rows = sqlx::query(insert("audit_evidence", with_evidence, 2));
         for Prepared { json, evidence } in entries {
             self.seq += 1;
             self.hash = link(&self.hash, self.seq, &json);
             audit = audit.bind(self.seq).bind(json).bind(self.hash.to_string());
             if let Some(evidence) = evidence {
-                beside = beside.bind(self.seq).bind(evidence);
+                evidence_rows = evidence_rows.bind(self.seq).bind(evidence);
             }
         }
         audit.execute(self.sql()).await?;
         if with_evidence > 0 {
-            beside.execute(self.sql()).await?;
+            evidence_rows.execute(self.sql()).await?;
         }
         Ok(())
     }
@@ -181,83 +295,6 @@ impl Chain<'_> {
     }
 }
 
-/// A synced transaction, which commits a state change and its audit entries atomically.
-pub(crate) struct Write<'a> {
-    db: &'a Db,
-    chain: Chain<'a>,
-    /// How many rollbacks the store has recorded, for the mark.
-    pub(crate) rollbacks: i64,
-    revocations: Vec<Revocation>,
-}
-
-impl Db {
-    /// Only for [`Db::write`], which goes on to compare the database with the mark.
-    pub(crate) async fn begin(&self) -> Result<Write<'_>, StoreError> {
-        let chain = self.writers.begin(&self.writers.synced).await?;
-        Ok(Write { db: self, chain, rollbacks: 0, revocations: Vec::new() })
-    }
-}
-
-impl Write<'_> {
-    pub(crate) fn sql(&mut self) -> Sql<'_> {
-        self.chain.sql()
-    }
-
-    /// Deletes the rows of `table` whose `forget_at` has come.
-    pub(crate) async fn forget(
-        &mut self,
-        table: &'static str,
-        now: Timestamp,
-    ) -> Result<(), StoreError> {
-        let delete =
-            sqlx::query(AssertSqlSafe(format!("DELETE FROM {table} WHERE forget_at <= $1")));
-        delete.bind(now.as_millisecond()).execute(self.sql()).await?;
-        Ok(())
-    }
-
-    /// Makes every pending card due, so that the next card lookup expires it.
-    pub(crate) async fn expire_pending_cards(&mut self, now: Timestamp) -> Result<(), StoreError> {
-        let expire = sqlx::query(
-            "UPDATE cards SET expires_at = $1, due_at = $1 WHERE status = 'awaiting_confirmation'",
-        );
-        expire.bind(now.as_millisecond()).execute(self.sql()).await?;
-        Ok(())
-    }
-
-    /// Appends `entry`, and returns its sequence number.
-    pub(crate) async fn audit(&mut self, entry: Entry) -> Result<i64, StoreError> {
-        let revocation = Revocation::is_made_by(entry.event).then(|| entry.clone());
-        self.chain.append(vec![self.db.prepare(entry)?]).await?;
-        let at = self.mark();
-        self.revocations.extend(revocation.map(|entry| Revocation { at, entry }));
-        Ok(self.chain.seq)
-    }
-
-    pub(crate) async fn append(&mut self, entries: Vec<Prepared>) -> Result<(), StoreError> {
-        self.chain.append(entries).await
-    }
-
-    /// Saves the chain's head before the commit, for a transaction that then reads the whole store.
-    pub(crate) async fn note_head(&mut self) -> Result<(), StoreError> {
-        self.chain.note_head().await
-    }
-
-    /// Returns once the change is on disk, and the mark has moved past it.
-    pub(crate) async fn commit(self) -> Result<(), StoreError> {
-        let mark = self.mark();
-        self.chain.commit().await?;
-        self.db.remember(self.revocations).await?;
-        self.db.mark.advance(mark).await
-    }
-
-    fn mark(&self) -> Mark {
-        Mark {
-            rollbacks: self.rollbacks,
-            head: Head { seq: self.chain.seq, hash: self.chain.hash },
-        }
-    }
-}
-
 /// Builds `INSERT INTO table VALUES ($1, $2), ($3, $4)` for the given dimensions.
 pub(crate) fn insert(table: &str, rows: usize, columns: usize) -> AssertSqlSafe<String> {
     let mut sql = format!("INSERT INTO {table} VALUES (");
@@ -270,41 +307,4 @@ pub(crate) fn insert(table: &str, rows: usize, columns: usize) -> AssertSqlSafe<
         let _ = write!(sql, "{separator}${}", index + 1);
     }
     AssertSqlSafe(sql + ")")
-}
-
-impl Write<'_> {
-    /// Records already taken `charges` as a reservation, to be settled under `id`.
-    pub(crate) async fn note_reserved(
-        &mut self,
-        id: &str,
-        charges: &[Charge],
-        forget_at: i64,
-    ) -> Result<(), StoreError> {
-        for charge in charges {
-            sqlx::query("INSERT INTO reservations VALUES ($1, $2, $3, $4, $5, $6, NULL, $7)")
-                .bind(id)
-                .bind(charge.key())
-                .bind(&charge.person)
-                .bind(&charge.profile)
-                .bind(charge.since())
-                .bind(charge.amount as i64)
-                .bind(forget_at)
-                .execute(self.sql())
-                .await?;
-        }
-        Ok(())
-    }
-
-    pub(crate) async fn settle(&mut self, id: &str, amount: i64) -> Result<(), StoreError> {
-        let settle = sqlx::query_as(
-            "UPDATE reservations SET settled = $1 WHERE id = $2 AND settled IS NULL
-             RETURNING budget, person, profile, since, amount",
-        );
-        let rows: Vec<(String, String, String, i64, i64)> =
-            settle.bind(amount).bind(id).fetch_all(self.sql()).await?;
-        for (budget, person, profile, since, reserved) in rows {
-            correct(self.sql(), (budget, person, profile), since, amount - reserved).await?;
-        }
-        Ok(())
-    }
 }

@@ -18,7 +18,7 @@ use crate::people::tokens::credential_of;
 
 /// A credential is renewed this long before it expires, so that it outlasts a run just starting.
 const RENEW_EARLY: Duration = Duration::from_secs(10 * 60);
-const AFTER_A_FAILURE: Duration = Duration::from_secs(5);
+const RETRY_DELAY: Duration = Duration::from_secs(5);
 /// Some providers express "never" as a lifetime too large for a timestamp.
 const MAX_LIFETIME: Duration = Duration::from_secs(100 * 365 * 24 * 60 * 60);
 
@@ -144,7 +144,7 @@ impl People<'_> {
             "UPDATE people SET renewal = NULL, renewal_until = NULL, renew_at = $1
              WHERE id = $2 AND renewal = $3",
         );
-        let update = update.bind(after(self.db.now(), AFTER_A_FAILURE)).bind(&person).bind(id);
+        let update = update.bind(after(self.db.now(), RETRY_DELAY)).bind(&person).bind(id);
         if update.execute(write.sql()).await?.rows_affected() == 1 {
             match renewed {
                 Renewed::To(connection) => {

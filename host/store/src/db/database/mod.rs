@@ -18,7 +18,7 @@ use crate::db::deadline::{in_time, within};
 use crate::error::StoreError;
 
 /// A connection idle for longer than this is pinged before use, in case the server restarted.
-const TRUSTED_FOR: Duration = Duration::from_secs(1);
+const PING_AFTER_IDLE: Duration = Duration::from_secs(1);
 
 pub(crate) enum Database {
     Sqlite(PathBuf),
@@ -94,7 +94,7 @@ impl Database {
             Self::Postgres(_) => {
                 // A second writer lets a transaction begin while the first returns to the pool.
                 let most = if is_for_reading { 8 } else { 2 };
-                watchful(options).max_connections(most).connect(&url).await
+                with_health_checks(options).max_connections(most).connect(&url).await
             }
         };
         Ok(connected?)
@@ -145,24 +145,24 @@ impl Database {
 }
 
 /// Makes a pool drop connections to an unresponsive server. sqlx's own checks have no timeout.
-fn watchful(options: AnyPoolOptions) -> AnyPoolOptions {
+fn with_health_checks(options: AnyPoolOptions) -> AnyPoolOptions {
     options
         .acquire_timeout(Duration::from_secs(5))
         .before_acquire(|connection, about| {
             Box::pin(async move {
-                if about.idle_for > TRUSTED_FOR {
-                    answers(connection).await?;
+                if about.idle_for > PING_AFTER_IDLE {
+                    ping_or_fail(connection).await?;
                 }
                 Ok(true)
             })
         })
         .after_release(|connection, _| {
-            Box::pin(async move { answers(connection).await.map(|()| true) })
+            Box::pin(async move { ping_or_fail(connection).await.map(|()| true) })
         })
 }
 
 /// On an error the pool drops `connection` without a graceful close, which could also hang.
-async fn answers(connection: &mut AnyConnection) -> Result<(), sqlx::Error> {
+async fn ping_or_fail(connection: &mut AnyConnection) -> Result<(), sqlx::Error> {
     within(Duration::from_secs(2), connection.ping()).await
 }
 

@@ -35,7 +35,7 @@ const PARAMETERS: &[&str] = &[
 pub struct PostgresUrl(Url);
 
 impl PostgresUrl {
-    /// Errors are predicates ("is not a URL…") for the caller to complete. They never quote `text`.
+    /// Errors are predicates ("is not a URL") for the caller to complete. They never quote `text`.
     pub fn parse(text: &str) -> Result<Self, String> {
         let text = text.trim();
         if !["postgres://", "postgresql://"].iter().any(|scheme| text.starts_with(scheme)) {
