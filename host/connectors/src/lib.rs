@@ -18,7 +18,7 @@ use url::Url;
 pub use self::observer::ConfiguredObserver;
 pub use self::rest::{FieldKind, HasShortForm, InputKind, Short, validate as validate_rest};
 
-/// The application that a connector `file` describes, and all that it has, if the file declares it.
+/// Loads the application that a connector `file` describes.
 pub fn load(
     file: &TomlFile,
     url: &Url,
@@ -35,7 +35,7 @@ pub fn load(
     Ok((Arc::new(rest), Some(catalog)))
 }
 
-/// An application, and what its connector file declares.
+/// An application and its catalog. Only `rest` has a fixed catalog: QQQ's varies by person.
 pub type Loaded = (Arc<dyn Application>, Option<Arc<Catalog>>);
 
 /// The one key that every connector file has.

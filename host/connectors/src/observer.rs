@@ -8,7 +8,7 @@ use secrecy::SecretString;
 
 use super::Loaded;
 
-/// An observer that a connector file describes, read with a credential of its own.
+/// An observer that reads through a connector with its own credential, not the person's.
 pub struct ConfiguredObserver {
     pub name: String,
     pub source: Loaded,

@@ -49,7 +49,7 @@ pub(crate) fn lacks(key: &str) -> Refusal {
     misshapen(&format!("it has no usable `{key}`"))
 }
 
-/// `how` never names a field, since the person may not be shown that it exists.
+/// `how` must not name a field, since the person may not be allowed to know that it exists.
 pub(crate) fn misshapen(how: &str) -> Refusal {
     unavailable(format!(
         "The application's reply does not have the shape that its connector file declares: {how}."
@@ -60,7 +60,7 @@ pub(crate) fn incomplete() -> Refusal {
     unavailable("The application's list could not be read to its end. Narrow the request.")
 }
 
-/// A read's answer that is neither success nor a missing record.
+/// The refusal for a read whose status means neither success nor a missing record.
 pub(crate) fn status(status: StatusCode) -> Refusal {
     let number = status.as_u16();
     match number {
@@ -76,7 +76,7 @@ pub(crate) fn status(status: StatusCode) -> Refusal {
     }
 }
 
-/// `name` is the connector file's own, and was checked to be a plain one.
+/// `name` is safe to quote: it comes from the connector file and was validated at load.
 pub(crate) fn filter_ignored(name: &str) -> Refusal {
     Refusal::new(
         Code::FilterIgnored,

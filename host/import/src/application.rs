@@ -1,4 +1,4 @@
-//! `[application]` and `[whoami]`.
+//! Drafts `[application]` and `[whoami]`.
 
 use serde_json::{Value, json};
 
@@ -11,7 +11,7 @@ use super::schema::{MAX_ITEMS, Schema};
 use crate::heuristics;
 
 const MAX_FORBIDDEN: usize = 32;
-/// The last words of a route that may tell who is asking, best first.
+/// Last path segments that suggest a whoami route, best first.
 const WHOAMI: [&str; 10] = [
     "whoami",
     "me",
@@ -28,10 +28,10 @@ const WHOAMI: [&str; 10] = [
 pub(super) struct Application {
     /// The document's title.
     pub(super) title: String,
-    /// The path beneath which routes lie.
+    /// The base path of all routes.
     pub(super) api: String,
     pub(super) forbidden: Vec<String>,
-    /// Both tables.
+    /// The TOML of `[application]` and `[whoami]`.
     pub(super) lines: Lines,
 }
 
@@ -93,7 +93,7 @@ impl Application {
     }
 }
 
-/// The path of the first server. Its host is of no interest: the configuration says where to go.
+/// The first server's path. Its host is ignored, since the configuration supplies the address.
 fn base_path(document: &Document) -> Option<String> {
     let mut path = if document.is_swagger {
         document.root.get("basePath")?.as_str()?.to_owned()
@@ -136,7 +136,7 @@ fn is_credential(header: &str) -> bool {
         && !name.contains("idempotency")
 }
 
-/// How a request carries the person's credential, and why that is thought.
+/// Guesses the credential header, and returns the reason for the guess.
 fn credential(schemes: &[&Value], key_header: Option<&str>) -> (Value, &'static str) {
     let headers = || schemes.iter().filter_map(|it| Some((api_key(it, "header")?, *it)));
     let has = |words: &[&str]| {
@@ -149,7 +149,7 @@ fn credential(schemes: &[&Value], key_header: Option<&str>) -> (Value, &'static 
     if let Some((_, scheme)) =
         headers().find(|(name, _)| name.eq_ignore_ascii_case("authorization"))
     {
-        // The word before the credential is only ever told in prose, and usually in quotes.
+        // The prefix, such as `Token`, appears only in the description, usually in quotes.
         let quoted = scheme["description"].as_str().and_then(|it| it.split(['"', '`']).nth(1));
         let prefix = quoted.and_then(|it| it.split_whitespace().next()).filter(|it| is_plain(it));
         return (authorization(prefix.unwrap_or("Bearer")), declared);
@@ -164,7 +164,7 @@ fn credential(schemes: &[&Value], key_header: Option<&str>) -> (Value, &'static 
     }
 }
 
-/// How likely `operation` is to tell who is asking, and its lines if it does.
+/// If `operation` looks like a whoami route, its rank (lowest is best) and its TOML.
 fn whoami(operation: &Operation<'_>) -> Option<((usize, usize), Lines)> {
     let route = &operation.route;
     let rank = WHOAMI.iter().position(|word| route.words.last().is_some_and(|it| it == word))?;

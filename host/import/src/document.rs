@@ -1,4 +1,4 @@
-//! The document as a tree, and the references within it.
+//! Parses the OpenAPI document and resolves its references.
 
 use std::collections::HashSet;
 use std::fmt;
@@ -106,14 +106,14 @@ fn json(text: &str) -> Result<Value, SyntaxError> {
         _paths: Option<Distinct<Distinct<IgnoredAny>>>,
     }
     let root = syntax::json(text)?;
-    // Of two keys of one name the tree keeps the last, so an operation would vanish unseen.
+    // Parsing keeps only the last of duplicate keys, which would silently drop an operation.
     match syntax::json::<Outline>(text) {
         Err(error) if error.message.contains("duplicate") => Err(error),
         _ => Ok(root),
     }
 }
 
-/// A mistake at the least indented line that begins with `key`, or else at the top.
+/// An error located at the least indented line that begins with `key`, or else at the top.
 fn at_key(text: &str, key: &str, message: String) -> SyntaxError {
     let found = text.lines().enumerate().filter_map(|(index, line)| {
         let rest = line.trim_start_matches([' ', '\t', '"', '\'']);
@@ -123,7 +123,7 @@ fn at_key(text: &str, key: &str, message: String) -> SyntaxError {
     SyntaxError { line: index + 1, column: indent + 1, message }
 }
 
-/// A map in which no key comes twice, with values that are `T`s.
+/// A map of `T`s that fails to deserialise if a key is repeated.
 struct Distinct<T>(std::marker::PhantomData<T>);
 
 impl<'de, T: Deserialize<'de>> Deserialize<'de> for Distinct<T> {

@@ -1,5 +1,5 @@
-//! Whether a GET says that it changes something. A read tool runs with no card, so such a GET must
-//! not become one. In doubt these rules skip it, which costs only a route to write by hand.
+//! Detects a GET whose wording suggests side effects. A read tool runs without a card, so such a
+//! GET must not become one. Doubtful cases are skipped, and can be added by hand.
 
 use super::names::snake;
 
@@ -26,10 +26,10 @@ const CHANGING_AN_OBJECT: &str = "adjust admit alter amend append attach award b
     redeem refill release remind reschedule reserve revert schedule settle share ship sign snooze \
     star store unban undo unmute unpin unstar void vote withdraw write";
 
-/// A verb with one of these endings makes its object something else, as "anonymize" does.
+/// Endings of verbs that transform their object, such as "anonymize".
 const CHANGING_ENDINGS: [&str; 3] = ["ify", "ise", "ize"];
 
-/// Verbs that read, although they have such an ending or name their own route.
+/// Verbs that only read, even if they have such an ending or their route is named after them.
 const ALSO_READING: &str = "browse calculate check classify compare compute convert describe \
     display estimate evaluate explain filter generate give identify inspect load lookup ping \
     preview print provide render report resolve serialise serialize specify stream suggest \
@@ -52,12 +52,12 @@ const READING: &str = "count download export fetch find get list obtain query re
 /// After a verb, these make it a noun: "Set of roles".
 const NOT_AN_OBJECT: &str = "are for is of";
 
-/// After a verb, these may make it a noun or make its object mere output: "Update history", "Create
-/// JSON with an example".
+/// After a verb, these suggest a noun phrase ("Update history") or that the object is only the
+/// reply ("Create JSON with an example").
 const ABOUT_A_NOUN: &str = "count date detail details endpoint history info information json list \
     log logs preview status time";
 
-/// Like the destructive verbs, these are verbs even before those words: "Clear history".
+/// Like the destructive verbs, these count as verbs even before `ABOUT_A_NOUN`: "Clear history".
 const SELDOM_NOUNS: &str = "clear flush reset set";
 
 /// Before one of these, or alone, a word in -s is a plural: "Transfers between accounts".
@@ -66,7 +66,7 @@ const AFTER_A_PLURAL: &str = "between by in on since that with";
 /// After "and" or a comma, a noun is as likely as a verb, unless one of these follows it.
 const OBJECT_OPENERS: &str = "a all an any each every it its the their them this";
 
-/// Following one of these is a change. An API that "follows a design" or a link changes nothing.
+/// "Follow" is a change only with one of these objects, and not in "follows a link".
 const FOLLOWED: &str = "account author channel member person project repository topic user";
 
 /// A later clause with one of these says how the reply is made: "and adds the roles to this list".
@@ -76,7 +76,7 @@ const OUTPUTS: [&str; 4] = [" this list", " the output", " the response", " the 
 const PREAMBLE: &str = "also and api automatically be call calling can endpoint immediately it \
     method operation permanently request route then this to use used which will";
 
-/// Only so much of a description is read, so that the time for an operation is bounded.
+/// How much of a description is read. This bounds the time spent on one operation.
 const MAX_PROSE_CHARS: usize = 2000;
 
 /// What the document says of one GET.
@@ -89,7 +89,7 @@ pub(super) struct Wording<'a> {
 }
 
 impl Wording<'_> {
-    /// The part of the operation that speaks of a change, and its verb.
+    /// Which part of the operation suggests a change, and the verb found there.
     pub(super) fn change(&self) -> Option<(&'static str, String)> {
         let id = snake(self.id);
         let id: Vec<_> = id.split('_').collect();
@@ -102,7 +102,7 @@ impl Wording<'_> {
                 [] => false,
             }
         });
-        // Generators end an id with the method, which then says nothing.
+        // Generators append the HTTP method to an id, so a trailing `get` is no evidence.
         let id_reads = id.strip_suffix(&["get"]).unwrap_or(&id).iter().any(|it| is_in(READING, it));
 
         let segments: Vec<Vec<_>> =
@@ -200,7 +200,7 @@ fn change_in_prose(text: &str, route: &[&str]) -> Option<String> {
 fn phrasal(word: &str, rest: &[&str]) -> Option<String> {
     let (verb, particles) = PHRASAL.into_iter().find(|(verb, _)| verb_in(verb, word).is_some())?;
     let particle = match rest {
-        // One checks whether, and checks for, without changing anything.
+        // "Checks whether…" and "checks for…" only read.
         ["for" | "if" | "that" | "whether", ..] | [.., "is" | "are", _] => None,
         [first, second, ..] if is_in(particles, first) && is_in(OBJECT_OPENERS, second) => {
             Some(first)
@@ -210,8 +210,8 @@ fn phrasal(word: &str, rest: &[&str]) -> Option<String> {
     particle.map(|particle| format!("{verb} {particle}"))
 }
 
-/// `word`, if it changes the object that follows it. No list has every verb, so one counts too if it
-/// is not known to read and its `route` is named after it, as `/triage` is with "Triages the case".
+/// The base form of `word`, if it is a verb that changes its object. An unlisted verb counts if it
+/// is not known to read and `route` is named after it, as in `/triage`, "Triages the case".
 fn with_object(word: &str, rest: &[&str], route: &[&str]) -> Option<String> {
     let is_reading = [READING, ALSO_READING].into_iter().any(|list| verb_in(list, word).is_some());
     // "Posts the user has written" and "Issues this week" name what is listed.

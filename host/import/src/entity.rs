@@ -26,7 +26,7 @@ pub(super) struct Entity {
 pub(super) struct KeyPart {
     pub(super) name: String,
     kind: Kind,
-    /// Where a row has it. Without this, it comes from the request.
+    /// Its path in a row. Without one, the value comes from the request.
     pub(super) from: Option<String>,
 }
 
@@ -40,7 +40,7 @@ pub(super) struct Tool {
 }
 
 impl Entity {
-    /// `read`, if given with `list`, is at the list's path and one more variable.
+    /// If both are given, `read`'s path is `list`'s path followed by one variable.
     pub(super) fn new(
         read: Option<&Get<'_>>,
         list: Option<&Get<'_>>,
@@ -73,7 +73,7 @@ impl Entity {
         Ok(Self { name: String::new(), words, key, fields, read, list, link })
     }
 
-    /// Gives it and its tools their names.
+    /// Assigns unique names to the entity and its tools.
     pub(super) fn christen(&mut self, wish: &str, entities: &mut Names, tools: &mut Names) {
         let origin = self.tools().map(|tool| tool.route.as_str()).collect::<String>();
         let role = if self.list.is_some() { "row" } else { "record" };
@@ -163,7 +163,7 @@ impl Entity {
 impl Tool {
     fn new(Get { index, operation, reply }: &Get<'_>, key: &[KeyPart]) -> Self {
         let mut notes = Lines::default();
-        // The model reads a description outside any envelope, so the document's words stay here.
+        // The model reads descriptions outside the envelope, so the summary goes in a comment.
         let said = operation.summary().map(|it| format!(": {it}")).unwrap_or_default();
         notes.comment(format_args!("GET {}{said}", brief(operation.listed.path)));
         notes.extend(&operation.warnings());
@@ -212,7 +212,7 @@ fn key(main: &Get<'_>, list: Option<&Get<'_>>, names: &mut Names) -> Result<Vec<
     Ok(key)
 }
 
-/// The property of `row` that tells it from others: if a `variable` is given, the one that fills it.
+/// The property that identifies `row`. If a path `variable` is given, the one that matches it.
 fn identifier<'a>(
     row: &Schema<'a>,
     variable: Option<(&str, Kind)>,
@@ -235,7 +235,7 @@ fn identifier<'a>(
         }
         Some(_) => [name.as_str()].into_iter().chain(TEXTS).collect(),
     };
-    // An id is always shown.
+    // Ids are always shown, so a secret cannot be one.
     let properties = row.properties(MAX_ITEMS).into_iter().filter(|(name, it)| {
         matches!(it.kind(), Kind::Text | Kind::Integer)
             && !it.has_format("password")

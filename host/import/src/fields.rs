@@ -8,7 +8,7 @@ use super::schema::{Kind, MAX_ITEMS, Schema};
 use crate::heuristics;
 
 const MAX_FIELDS: usize = 40;
-/// How far into a nested object to look, when nothing in it names it.
+/// How many properties of a nested object are examined, if it has none of `NAMING`.
 const MAX_NESTED: usize = 6;
 /// The properties that name a record, best first.
 pub(super) const NAMING: [&str; 7] =
@@ -17,7 +17,7 @@ pub(super) const NAMING: [&str; 7] =
 pub(super) struct Field {
     pub(super) name: String,
     pub(super) path: String,
-    /// Of the value, or of each item of a list.
+    /// The kind of the value, or of each item of a list.
     pub(super) kind: Kind,
     pub(super) is_list: bool,
     pub(super) secret: bool,
@@ -47,7 +47,7 @@ impl Fields {
             }
         }
 
-        // `id` and `url` are the gateway's own.
+        // The gateway reserves `id` and `url`.
         let (mut fields, mut names) = (Self::default(), Names::without(["id", "url"]));
         for mut field in found.into_iter().chain(nested) {
             if fields.at(&field.path).is_some() {
@@ -70,7 +70,7 @@ impl Fields {
         self.kept.iter().find(|field| field.path == path)
     }
 
-    /// The field that a parameter or an input called `name` is about.
+    /// The field that matches a parameter or input called `name`.
     pub(super) fn called(&self, name: &str) -> Option<&Field> {
         let name = snake(name);
         self.kept.iter().find(|field| field.name == name)

@@ -1,4 +1,4 @@
-//! What a name suggests. No document marks its secrets, so these err towards marking too much.
+//! Guesses from names. Documents rarely mark secrets, so these rules prefer false positives.
 
 use super::names::{singular, snake};
 
@@ -49,7 +49,7 @@ pub(super) fn is_secret(name: &str, place: &[String]) -> bool {
         || (is_vault && CONTENTS.contains(&name.as_str()))
 }
 
-/// The same for a number. Most numbers with such a word in their name only count or order things.
+/// Like [`is_secret`], but stricter: a number such as `token_count` is seldom a secret.
 pub(super) fn is_secret_number(name: &str) -> bool {
     const LAST_WORDS: [&str; 6] = ["otp", "password", "pin", "pwd", "secret", "totp"];
     let name = snake(name);
@@ -66,7 +66,7 @@ pub(super) fn impersonates(name: &str) -> bool {
         || ["access_token", "api_key", "api_username", "apikey", "as_user", "sudo"].contains(&name)
 }
 
-/// Whether `name` is likely to say whose something is, or to claim a right.
+/// Whether `name` is likely to identify an owner or tenant, or to grant a privilege.
 pub(super) fn is_identity(name: &str) -> bool {
     const HOLDERS: [&str; 16] = [
         "account",

@@ -1,4 +1,4 @@
-//! A schema as a process's input.
+//! Converts a schema to a process's input.
 
 use serde_json::{Map, Value, json};
 
@@ -8,21 +8,21 @@ use super::names::is_plain;
 use super::schema::{Kind, Schema};
 use crate::heuristics;
 
-/// How deep lists and objects may nest. It is also what ends a recursive schema.
+/// The maximum nesting of lists and objects. It also bounds a recursive schema.
 const MAX_DEPTH: usize = 4;
 
-/// Turns schemas into inputs, until it has looked at as many as it may.
+/// Converts schemas to inputs, visiting at most `budget` schemas.
 pub(super) struct Typing<'a> {
     pub(super) application: &'a Application,
     /// The words of the route.
     pub(super) place: &'a [String],
     pub(super) budget: usize,
-    /// The members met that seem to name a person or a tenant.
+    /// The members found that seem to name a person or a tenant.
     pub(super) identities: Vec<String>,
 }
 
 impl Typing<'_> {
-    /// The input for the value called `name`, unless no closed type fits it.
+    /// The input for the value called `name`. `None` if no input type can describe it.
     pub(super) fn input(
         &mut self,
         name: &str,

@@ -5,8 +5,8 @@
 //!                        └─ any other method ▸ process (inputs) ─┘
 //! ```
 //!
-//! Every walk from an operation is bounded by a constant, so time and memory follow the number of
-//! operations, however the document's references repeat or loop.
+//! The work for each operation is bounded by a constant, so time and memory are linear in the
+//! number of operations, even if the document's references repeat or loop.
 
 mod application;
 mod document;
@@ -39,7 +39,7 @@ use self::plan::Plan;
 /// Why an operation is not drafted.
 type Reason = String;
 
-/// A set-up that loads, and offers nothing until someone has reviewed it.
+/// Configuration files that load, but offer nothing to the assistant until they are reviewed.
 #[derive(Debug)]
 pub struct Draft {
     /// `connector.toml`
@@ -52,23 +52,21 @@ pub struct Draft {
     pub operations: Vec<Accounted>,
 }
 
-/// The part of a document to draft. An empty list does not narrow it.
+/// The part of a document to draft. An empty list matches everything.
 #[derive(Clone, Debug, Default)]
 pub struct Part {
-    /// Operations with one of these tags, in any case.
+    /// Operations with one of these tags, ignoring case.
     pub tags: Vec<String>,
     /// Operations at or beneath one of these paths.
     pub paths: Vec<String>,
 }
 
-/// What became of one operation.
+/// The outcome for one operation.
 #[derive(Debug, Serialize)]
 pub struct Accounted {
-    /// In capitals. It is `*` for a path whose operations cannot be known.
+    /// Upper case, or `*` for a path whose entry cannot be read.
     pub method: &'static str,
-    /// As the document has it.
     pub path: String,
-    /// Its name, or why it has none.
     #[serde(flatten)]
     pub fate: Fate,
 }
@@ -77,7 +75,7 @@ pub struct Accounted {
 #[derive(Clone, Debug, Serialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Fate {
-    /// It is the tool or the process of this name.
+    /// It was drafted as the tool or process with this name.
     Name(String),
     /// It cannot be drafted, for this reason.
     Skipped(String),
@@ -92,7 +90,7 @@ impl Draft {
         let document = Document::read(file)?;
         let listed = operation::list(&document);
         part.check(&listed, file)?;
-        // The whole is planned, so that a name does not depend on the part chosen.
+        // Plan the whole document, so that names do not depend on the part chosen.
         let application = Application::guess(&document, &listed);
         let mut plan = Plan::new(&listed, &application);
         for (fate, it) in plan.fates.iter_mut().zip(&listed) {
@@ -110,7 +108,7 @@ impl Part {
             && (self.paths.is_empty() || self.paths.iter().any(|path| it.is_beneath(path)))
     }
 
-    /// A choice that matches nothing is a slip, which would otherwise give an empty draft.
+    /// Rejects a tag or path that matches nothing, which would otherwise give an empty draft.
     fn check(&self, listed: &[Listed<'_>], file: &Path) -> Result<(), ConfigError> {
         if let Some(tag) = self.tags.iter().find(|tag| !listed.iter().any(|it| it.has_tag(tag))) {
             let error = ConfigError::new(file, format_args!("no operation has the tag `{tag}`"));

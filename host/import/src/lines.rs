@@ -1,4 +1,4 @@
-//! Writes commented TOML. Whatever the document said stays on one line, and inside its quotes.
+//! Writes commented TOML. Text from the document cannot escape its comment or string.
 
 use std::fmt::Display;
 
@@ -18,7 +18,7 @@ impl Lines {
         self.raw("").raw(table)
     }
 
-    /// A line of the importer's own text.
+    /// Appends `line` unescaped, so it must be the importer's own text.
     pub(super) fn raw(&mut self, line: impl Display) -> &mut Self {
         self.0 += &format!("{line}\n");
         self
@@ -61,13 +61,13 @@ impl Lines {
     }
 }
 
-/// The document's `words` as one short line, in which nothing acts unseen.
+/// The first line of untrusted `words`, truncated and with invisible characters spelt out.
 pub(super) fn brief(words: &str) -> String {
     let cut = text::cut(words, MAX_BRIEF);
     text::one_line(cut.trim().lines().next().unwrap_or_default()).into_owned()
 }
 
-/// Whether `name` can stand in the draft just as it is.
+/// Whether `name` is short enough, and needs no sanitising, to be written to the draft.
 pub(super) fn is_inert(name: &str, max_bytes: usize) -> bool {
     name.len() <= max_bytes && text::one_line(name) == name
 }

@@ -1,4 +1,4 @@
-//! A list's parameters: those that turn its pages, and those that filter it.
+//! Drafts a list's paging and filters from its query parameters.
 
 use serde_json::{Map, Value, json};
 
@@ -15,8 +15,16 @@ use crate::reply::Reply;
 
 const SEARCHES: [&str; 4] = ["q", "query", "search", "keyword"];
 const MAX_FILTERS: usize = 12;
-/// A page size above the server's own would hide the rows after the first page. A lower one is safe.
-const MODEST_PAGE: i64 = 20;
+/// The default page size. A size above the server's cap would hide rows, but a lower one is safe.
+const DEFAULT_PAGE_SIZE: i64 = 20;
+
+/// A GET whose reply schema could be interpreted.
+pub(super) struct Get<'a> {
+    /// Its index among the document's operations.
+    pub(super) index: usize,
+    pub(super) operation: Operation<'a>,
+    pub(super) reply: Reply<'a>,
+}
 
 pub(super) struct List {
     /// Its entry of `[paging]`.
@@ -26,7 +34,7 @@ pub(super) struct List {
 }
 
 impl List {
-    /// `names` are those that its filters can still take.
+    /// `names` holds the names already taken, which the filters must avoid.
     pub(super) fn new(
         get: &Get<'_>,
         fields: &Fields,
@@ -34,12 +42,12 @@ impl List {
         application: &Application,
     ) -> Result<Self, Reason> {
         let mut list = Self { paging: paging(get), query: Map::new(), filters: Lines::default() };
-        let turns_pages = |name: &str| {
+        let is_paging = |name: &str| {
             let named = |key| list.paging.as_ref().is_some_and(|it| it[key] == name);
             ["page", "offset", "cursor", "size"].into_iter().any(named)
         };
         let parameters: Vec<_> =
-            get.operation.parameters("query").filter(|it| !turns_pages(it.name)).collect();
+            get.operation.parameters("query").filter(|it| !is_paging(it.name)).collect();
         let (mut identities, mut unused) = (Vec::new(), Vec::new());
         for parameter @ &Parameter { name, required, .. } in parameters {
             let is_identity = application.forbids(name) || heuristics::is_identity(name);
@@ -75,7 +83,7 @@ fn filter(parameter: &Parameter<'_>, fields: &Fields) -> Option<(Value, &'static
     let Parameter { name, required, schema, .. } = parameter;
     let kind = schema.kind();
     if kind == Kind::Text && SEARCHES.contains(name) {
-        // A search reveals whatever it covers, and no document says what that is.
+        // A search can reveal any field that it covers, and documents do not list those fields.
         let texts = fields.kept.iter().filter(|it| it.kind == Kind::Text && !it.secret);
         let texts: Vec<_> = texts.map(|field| field.name.as_str()).collect();
         let search = sparse(json!({"search": texts, "required": required}));
@@ -122,7 +130,7 @@ fn paging(Get { operation, reply, .. }: &Get<'_>) -> Option<Value> {
 
     let size = parameter(&["limit", "per_page", "page_size", "size", "max", "max_results"]);
     let most = size.and_then(|it| it.schema.bound("maximum").or(it.schema.bound("default")));
-    let most = most.filter(|&most| most > 0).map_or(MODEST_PAGE, |most| most.min(100));
+    let most = most.filter(|&most| most > 0).map_or(DEFAULT_PAGE_SIZE, |most| most.min(100));
     let next = beside_rows(&["next_cursor", "next_page_token", "next_token", "cursor"], Kind::Text);
     let cursor = parameter(&["cursor", "page_token", "next_token", "after"]).zip(next);
     let page = parameter(&["page", "page_number", "page_no"]);
@@ -144,12 +152,4 @@ fn paging(Get { operation, reply, .. }: &Get<'_>) -> Option<Value> {
     paging["total_header"] = json!(header.filter(|_| total.is_none()));
     paging["total"] = json!(total);
     Some(sparse(paging))
-}
-
-/// A GET whose reply is understood.
-pub(super) struct Get<'a> {
-    /// Its place among the document's operations.
-    pub(super) index: usize,
-    pub(super) operation: Operation<'a>,
-    pub(super) reply: Reply<'a>,
 }

@@ -10,7 +10,11 @@ const MAX_NAME: usize = 48;
 /// An entity's name leaves room for `list_` and a plural.
 const MAX_ENTITY: usize = 40;
 
-/// The names that are taken in one place.
+/// Final path segments that are too generic to name an entity.
+const VAGUE: [&str; 10] =
+    ["all", "count", "info", "latest", "list", "me", "search", "show", "status", "tree"];
+
+/// The names taken in one namespace.
 #[derive(Clone, Default)]
 pub(super) struct Names(HashSet<String>);
 
@@ -19,12 +23,12 @@ impl Names {
         Self(taken.into_iter().map(Into::into).collect())
     }
 
-    /// The names that a template's variables can have.
+    /// A namespace for template variables, with the built-in names taken.
     pub(super) fn of_variables() -> Self {
         Self::without(["me", "null", "records", "row"])
     }
 
-    /// The first of `wishes` that is free, or else the first with a mark made from `origin`.
+    /// Takes the first free name in `wishes`, or else the first with a hash of `origin` appended.
     pub(super) fn take(&mut self, wishes: &[&str], origin: &str) -> String {
         let fits = |name: &&&str| (1..=MAX_NAME).contains(&name.len()) && !self.0.contains(**name);
         let mut name = wishes.iter().find(fits).map(|it| it.to_string());
@@ -41,7 +45,7 @@ impl Names {
     }
 }
 
-/// For each route's `words`, the fewest from their end that no other route ends in.
+/// Names each route by the shortest suffix of its words that no other route shares.
 pub(super) fn shortest_distinct(routes: &[&[String]]) -> Vec<String> {
     let endings = |words: &[String]| -> Vec<String> {
         let is_vague = words.last().is_some_and(|last| VAGUE.contains(&last.as_str()));
@@ -62,17 +66,13 @@ pub(super) fn shortest_distinct(routes: &[&[String]]) -> Vec<String> {
     all.iter().map(choose).collect()
 }
 
-/// Last words of a path that do not say what it holds.
-const VAGUE: [&str; 10] =
-    ["all", "count", "info", "latest", "list", "me", "search", "show", "status", "tree"];
-
 /// `text` in lower case with underscores, and without whatever a name cannot hold.
 pub(super) fn snake(text: &str) -> String {
     let ascii = text.chars().take(200).map(|it| if it.is_ascii_alphanumeric() { it } else { '_' });
     ascii.collect::<String>().to_snake_case()
 }
 
-/// Whether `name` is a bare key of TOML, and a name in a connector file.
+/// Whether `name` is valid both as a bare TOML key and as a name in a connector file.
 pub(super) fn is_plain(name: &str) -> bool {
     (1..=MAX_NAME).contains(&name.len())
         && name.bytes().all(|it| it.is_ascii_alphanumeric() || b"_-".contains(&it))

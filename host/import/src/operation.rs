@@ -1,4 +1,4 @@
-//! The document's operations, in one form for all three versions.
+//! The document's operations, in one form for Swagger 2.0 and OpenAPI 3.0 and 3.1.
 
 use indexmap::IndexMap;
 use serde_json::Value;
@@ -18,7 +18,7 @@ pub(super) struct Listed<'a> {
     pub(super) method: &'static str,
     pub(super) path: &'a str,
     document: &'a Document,
-    /// What it shares with the path's other operations, and its own part.
+    /// The path item, which the path's operations share, and the operation object.
     nodes: Result<(&'a Value, &'a Value), Reason>,
 }
 
@@ -48,7 +48,7 @@ pub(super) fn list(document: &Document) -> Vec<Listed<'_>> {
                 Value::Object(_) | Value::Null => Ok(it),
                 _ => Err("the path's entry is not a map".into()),
             });
-            // Operations can stand beside a reference.
+            // A path item can have operations of its own beside a `$ref`.
             let shared = shared.unwrap_or_else(|reason| {
                 add("*", Err(reason));
                 item
@@ -122,7 +122,7 @@ impl<'a> Operation<'a> {
         self.node.get("operationId")?.as_str()
     }
 
-    /// What the document says of it, as one inert line.
+    /// Its summary or description, as one sanitised line.
     pub(super) fn summary(&self) -> Option<String> {
         let said = ["summary", "description"].map(|key| self.node.get(key)?.as_str().map(brief));
         said.into_iter().flatten().find(|it| !it.is_empty())
@@ -139,7 +139,7 @@ impl<'a> Operation<'a> {
         if is_integer { Kind::Integer } else { Kind::Text }
     }
 
-    /// What a reviewer should know of it, whatever it becomes.
+    /// `review` comments for the tool or process drafted from it.
     pub(super) fn warnings(&self) -> Lines {
         let mut lines = Lines::default();
         if self.node.get("deprecated").is_some_and(|it| *it == true) {

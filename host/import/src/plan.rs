@@ -19,7 +19,7 @@ pub(super) struct Plan {
     pub(super) fates: Vec<Fate>,
 }
 
-/// What loads by itself: an entity and its processes, or one process that has none.
+/// The smallest unit that loads alone: an entity and its processes, or a process with no entity.
 pub(super) struct Group {
     pub(super) entity: Option<Entity>,
     pub(super) processes: Vec<Process>,

@@ -17,13 +17,13 @@ use super::operation::Operation;
 use super::schema::{Kind, MAX_ITEMS, Schema};
 use crate::heuristics;
 
-/// Beyond so many inputs, only required ones are drafted.
+/// Beyond this many inputs, only required ones are drafted, up to twice as many.
 const MAX_INPUTS: usize = 30;
-/// The most values within one input that is required, and within one that is not.
+/// The maximum number of nested schemas in a required input, and in an optional one.
 const MAX_VALUES: (usize, usize) = (40, 10);
 
 pub(super) struct Process {
-    /// Its place among the document's operations.
+    /// Its index among the document's operations.
     pub(super) index: usize,
     pub(super) name: String,
     /// Whether it takes or creates a record, which its entity's `get` must then read.
@@ -81,7 +81,7 @@ impl Process {
             |it: &Subject<'_>| it.entity.key.len() == operation.route.variables.len();
         let written = exact.or(taken.filter(|it| is_edit && names_no_other(it)));
         let body = operation.body()?.map(|it| form.body(&it, written));
-        // An entity's only record needs no key in the route, but it must be taken to be watched.
+        // A singleton has no key in its route, but the process must take it to watch its fields.
         let taken = taken.or(exact.filter(|it| it.is_record && form.edits.sets_any));
 
         let mut lines = Lines::default();
@@ -185,7 +185,7 @@ impl<'a> Form<'a> {
         Ok(body.into())
     }
 
-    /// Declares an input for what is sent under `key`, and gives the template that names it.
+    /// Declares an input for the value sent under `key`, and returns its `{variable}`.
     fn add(
         &mut self,
         key: &'a str,

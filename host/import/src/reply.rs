@@ -6,7 +6,7 @@ use super::names::{plural, singular, snake};
 use super::operation::Operation;
 use super::schema::{Kind, MAX_ITEMS, Schema};
 
-/// The names under which a reply wraps what was asked for.
+/// Property names under which replies commonly wrap their payload.
 const WRAPPERS: [&str; 9] =
     ["content", "data", "entries", "items", "records", "result", "results", "rows", "values"];
 
@@ -34,7 +34,7 @@ impl<'a> Reply<'a> {
     }
 }
 
-/// What was asked for and its path, if `reply` only wraps it.
+/// The payload and its path, if `reply` is only a wrapper.
 fn unwrap<'a>(reply: &Schema<'a>, operation: &Operation<'a>) -> Option<(String, Schema<'a>)> {
     let is_scalar = |name| reply.property(name).is_some_and(|it| it.kind().is_scalar());
     if ["id", "pk", "uuid", "name"].into_iter().any(is_scalar) {
@@ -57,7 +57,7 @@ fn unwrap<'a>(reply: &Schema<'a>, operation: &Operation<'a>) -> Option<(String, 
         Some((format!("{}.{inner}", step(outer)), rows))
     });
     let named = lists.iter().chain(&objects).find(|(name, _)| is_named(name));
-    // Beside rows there is little but their count, and beside a wrapped record next to nothing.
+    // A list's wrapper has few other properties, and a record's wrapper has no scalars.
     let alone = match (lists.as_slice(), objects.as_slice()) {
         ([list], _) if properties.len() <= 4 => Some(list),
         (_, [object]) if properties.values().all(|it| !it.kind().is_scalar()) => Some(object),

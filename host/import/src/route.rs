@@ -1,4 +1,4 @@
-//! An operation's path, taken apart.
+//! Parses an operation's path.
 
 use super::Reason;
 use super::lines::is_inert;
@@ -11,9 +11,9 @@ pub(super) struct Route<'a> {
     texts: Vec<&'a str>,
     /// The variables, as the document calls them.
     pub(super) variables: Vec<&'a str>,
-    /// The path with no variable's name, no extension and no closing slash: `/orders/{}`.
+    /// The path without variable names, `.json` or a trailing slash: `/orders/{}`.
     pub(super) shape: String,
-    /// Its fixed segments, as names.
+    /// Its fixed segments in snake case, without `api` or a version.
     pub(super) words: Vec<String>,
 }
 

@@ -17,10 +17,10 @@ const MAX_NAME_BYTES: usize = 64;
 #[derive(Clone)]
 pub(super) struct Schema<'a> {
     document: &'a Document,
-    /// The schemas that all hold. Of several alternatives, only the first is among them.
+    /// The schemas that all apply. For `oneOf` and `anyOf`, only the first alternative is included.
     parts: Vec<&'a Value>,
     pub(super) nullable: bool,
-    /// Whether alternatives were passed over.
+    /// Whether any alternatives were ignored.
     pub(super) has_alternatives: bool,
     /// A reference that could not be followed.
     pub(super) fault: Option<Reason>,
@@ -45,7 +45,7 @@ impl Kind {
         !matches!(self, Self::File | Self::List | Self::Object | Self::Unknown)
     }
 
-    /// Its `type` in a connector file, where that does not go without saying.
+    /// Its `type` in a connector file. `None` where the type is the default or is implied.
     pub(super) fn declared(self) -> Option<&'static str> {
         match self {
             Self::Integer => Some("integer"),
@@ -108,7 +108,6 @@ impl<'a> Schema<'a> {
         }
     }
 
-    /// A list's item.
     pub(super) fn item(&self) -> Self {
         Self::new(self.document, self.get("items").unwrap_or(&Value::Null))
     }
@@ -123,7 +122,7 @@ impl<'a> Schema<'a> {
         found.map(|node| Self::new(self.document, node))
     }
 
-    /// The first `most` properties whose names can be written down.
+    /// Those of the first `most` properties whose names are safe to write to the draft.
     pub(super) fn properties(&self, most: usize) -> IndexMap<&'a str, Self> {
         let all = self.parts.iter().filter_map(|part| part.get("properties")?.as_object());
         let mut found = IndexMap::new();
@@ -138,7 +137,7 @@ impl<'a> Schema<'a> {
         lists.flatten().take(MAX_ITEMS).filter_map(Value::as_str).collect()
     }
 
-    /// The texts allowed. They can reach a tool's schema, so each must be a name and no sentence.
+    /// The `enum` values. They can reach a tool's schema, so each must be a name and not prose.
     pub(super) fn choices(&self) -> Option<Vec<&'a str>> {
         let all = self.get("enum")?.as_array().filter(|all| all.len() <= MAX_CHOICES)?;
         let texts = all.iter().filter(|it| !it.is_null() && *it != "");
@@ -146,7 +145,7 @@ impl<'a> Schema<'a> {
         names.collect::<Option<Vec<_>>>().filter(|names| !names.is_empty())
     }
 
-    /// A bound, unless it is only that of a machine's integer.
+    /// The integer under `key`. One of ten or more characters is ignored as a machine type's limit.
     pub(super) fn bound(&self, key: &str) -> Option<i64> {
         let number = self.get(key)?.as_number().filter(|it| it.as_str().len() < 10)?;
         number.as_i64()
@@ -185,7 +184,7 @@ pub(super) fn is_name(name: &str) -> bool {
     !name.is_empty() && is_inert(name, MAX_NAME_BYTES) && name.trim() == name
 }
 
-/// OpenAPI 3.1 allows several.
+/// A schema's `type` values. OpenAPI 3.1 allows several.
 fn types(node: &Value) -> impl Iterator<Item = &str> {
     let declared = node.get("type").unwrap_or(&Value::Null);
     let all = declared.as_array().map_or(std::slice::from_ref(declared), Vec::as_slice);

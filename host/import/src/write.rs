@@ -32,7 +32,7 @@ pub(super) fn draft(
 ) -> Result<Draft, ConfigError> {
     loads(&connector(application, &[], &|_| false))?;
     for group in &groups {
-        weed(application, group, &mut fates);
+        skip_unloadable(application, group, &mut fates);
     }
     let is_drafted = |index: usize| matches!(fates[index], Fate::Name(_));
     let mut lines = Lines::default();
@@ -58,7 +58,7 @@ pub(super) fn draft(
 }
 
 /// Skips each of `group`'s operations that the loader refuses, with the loader's reason.
-fn weed(application: &Application, group: &Group, fates: &mut [Fate]) {
+fn skip_unloadable(application: &Application, group: &Group, fates: &mut [Fate]) {
     let attempt = |chosen: &dyn Fn(usize) -> bool| {
         loads(&connector(application, std::slice::from_ref(group), chosen))
     };
@@ -116,7 +116,7 @@ fn connector(application: &Application, groups: &[Group], chosen: &dyn Fn(usize)
     lines
 }
 
-/// The settings of the `standard` policy, with all that they could allow commented out.
+/// The `standard` policy's settings, with every permission commented out.
 fn settings(application: &Application, groups: &[Group], chosen: &dyn Fn(usize) -> bool) -> Lines {
     let mut lines = Lines::default();
     lines.comment(
@@ -145,7 +145,7 @@ fn settings(application: &Application, groups: &[Group], chosen: &dyn Fn(usize) 
 }
 
 impl Group {
-    /// The places of its operations in the document.
+    /// The indexes of its operations in the document.
     fn members(&self) -> Vec<usize> {
         let tools = self.entity.iter().flat_map(|entity| entity.tools()).map(|tool| tool.index);
         tools.chain(self.processes.iter().map(|process| process.index)).collect()

@@ -1,4 +1,4 @@
-//! The catalog, from the metadata that QQQ serves to one person on the assistant's channel.
+//! Builds one person's catalog from the metadata that QQQ serves on the assistant channel.
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
@@ -16,8 +16,8 @@ use super::spec::ProcessSpec;
 use super::tables::Table;
 use super::{Acting, plan, screens, wire};
 
-/// How many pieces of metadata are read at once.
-const READS_AT_ONCE: usize = 8;
+/// The maximum number of concurrent metadata requests.
+const MAX_CONCURRENT_READS: usize = 8;
 
 /// The inputs of the bulk actions' backend steps that choose which table they read and write.
 const BULK_INPUTS: [&str; 3] = ["sourceTable", "destinationTable", "tableName"];
@@ -27,7 +27,7 @@ impl Acting<'_> {
         self.catalog(self.overview().await?).await
     }
 
-    /// The part of the catalog that has `process`, its own table and `tables`.
+    /// The catalog restricted to `process`, its own table and `tables`.
     pub(super) async fn catalog_of(
         self,
         process: &str,
@@ -72,8 +72,8 @@ impl Acting<'_> {
         let tables = each(readable, |name| async move { self.table(&name, Some(paths)).await });
         let tables = tables.await?;
 
-        // A hidden process runs under no standard rule, so its screens are not worth a request.
-        // Under another policy it halts at its first, which is judged then.
+        // The standard policy runs no hidden process but the bulk actions, so other hidden screens
+        // are not fetched. If another policy allows one, it halts at its first screen for a check.
         let permitted = || overview.processes.iter().filter(|(_, it)| it.has_permission);
         let offered = permitted().filter(|(name, it)| !it.is_hidden || builtin(name, it).is_some());
         let offered = offered.map(|(name, _)| name.clone()).collect();
@@ -98,7 +98,7 @@ impl Acting<'_> {
         Ok(Catalog::new(tables.values().map(|it| it.entity.clone()).collect(), tools, processes))
     }
 
-    /// The process `name`, unless the person cannot read its table, whose whitelist governs its fields.
+    /// `None` if the person cannot read the process's table, whose whitelist governs its fields.
     fn process(
         self,
         name: &str,
@@ -139,7 +139,7 @@ impl Acting<'_> {
     }
 }
 
-/// Which of a table's two generated actions `process` is, if it is one.
+/// Identifies the bulk edit and bulk delete processes that QQQ generates for each table.
 fn builtin(name: &str, process: &wire::Process) -> Option<&'static str> {
     match name.strip_prefix(process.table_name.as_deref()?).filter(|_| process.is_hidden)? {
         ".bulkEdit" => Some("bulk_edit"),
@@ -148,7 +148,7 @@ fn builtin(name: &str, process: &wire::Process) -> Option<&'static str> {
     }
 }
 
-/// What `read` gives for each of `names`, less those that turn out closed to the person.
+/// Calls `read` for each name concurrently, and omits those that are missing or forbidden.
 async fn each<T, Read: Future<Output = Result<T, Failure>>>(
     names: Vec<String>,
     read: impl Fn(String) -> Read,
@@ -162,6 +162,6 @@ async fn each<T, Read: Future<Output = Result<T, Failure>>>(
             }
         }
     });
-    let found: Vec<_> = reads.buffer_unordered(READS_AT_ONCE).try_collect().await?;
+    let found: Vec<_> = reads.buffer_unordered(MAX_CONCURRENT_READS).try_collect().await?;
     Ok(found.into_iter().flatten().collect())
 }

@@ -1,4 +1,4 @@
-//! Every request to QQQ leaves through here, as the person and marked as the assistant's.
+//! Sends every request to QQQ, with the person's credential and the assistant channel's header.
 
 use std::borrow::Cow;
 use std::time::Duration;
@@ -19,7 +19,7 @@ use url::Url;
 use super::{Acting, wire};
 use crate::refusals;
 
-/// The name of the assistant's channel. QQQ only ever restricts a request that names it.
+/// The assistant channel's name. Sending it can only reduce what QQQ permits.
 pub(super) const CHANNEL: &str = "assistant";
 
 pub(super) struct Client {
@@ -43,7 +43,7 @@ impl Client {
         self.base.as_str().trim_end_matches('/')
     }
 
-    /// The reply's body, or its status and words if it is no success.
+    /// The body of a successful reply. Any other status becomes a failure with QQQ's message.
     async fn answer(&self, response: Response) -> Result<Vec<u8>, Failure> {
         let status = response.status();
         let body = http::bytes(response, self.reply_bytes).await;
@@ -70,7 +70,7 @@ impl<'a> Route<'a> {
         Self { versioned: true, parts, query: None }
     }
 
-    /// One of the older routes, or of the pages, which have no prefix.
+    /// An older API route or a UI page. Neither has the version prefix.
     pub(super) fn bare(parts: &'a [&'a str]) -> Self {
         Self { versioned: false, parts, query: None }
     }
@@ -93,18 +93,16 @@ impl<'a> Route<'a> {
     }
 }
 
-/// What a write carries.
 pub(super) enum Body<'a> {
     Form(&'a [(&'a str, String)]),
     Json(&'a Value),
-    /// The one request that is the person's own doing: it starts a job at their word.
+    /// JSON without the channel header. Used only to start a job that the person chose to start.
     Unmarked(&'a Value),
 }
 
-/// Why a request gave nothing to use.
 pub(super) enum Failure {
     NotSent,
-    /// With the application's words.
+    /// An error status, with the application's message if it gave one.
     Status(StatusCode, Option<String>),
     Other(&'static str),
 }
@@ -112,7 +110,7 @@ pub(super) enum Failure {
 impl Failure {
     pub(super) const MISSHAPEN: Self = Self::Other(own_words::NOT_QQQ);
 
-    /// Whether what was asked for is missing, or closed to the person.
+    /// Whether the resource is missing or forbidden.
     pub(super) fn is_absence(&self) -> bool {
         matches!(self, Self::Status(StatusCode::FORBIDDEN | StatusCode::NOT_FOUND, _))
     }
@@ -130,7 +128,7 @@ impl From<reqwest::Error> for Failure {
     }
 }
 
-/// Of a read. The application's words could quote a field that is off the whitelist.
+/// A failed read. QQQ's message is dropped, since it could quote a field not on the whitelist.
 impl From<Failure> for Refusal {
     fn from(failure: Failure) -> Self {
         match failure {
@@ -141,7 +139,7 @@ impl From<Failure> for Refusal {
     }
 }
 
-/// Of a write.
+/// A failed write.
 impl From<Failure> for Receipt {
     fn from(failure: Failure) -> Self {
         match failure {
@@ -161,15 +159,15 @@ impl From<Failure> for Receipt {
 
 impl Acting<'_> {
     pub(super) async fn get<T: DeserializeOwned>(self, route: Route<'_>) -> Result<T, Failure> {
-        data(&self.look(route).await?)
+        data(&self.get_bytes(route).await?)
     }
 
-    /// A read of how some work is going, where an error is part of the answer.
+    /// Reads the status of a step or job. Unlike `get`, it accepts a reply with an `error` member.
     pub(super) async fn outcome<T: DeserializeOwned>(self, route: Route<'_>) -> Result<T, Failure> {
-        parsed(&self.look(route).await?)
+        parsed(&self.get_bytes(route).await?)
     }
 
-    /// A read that takes a body.
+    /// A read sent as a POST with a JSON body.
     pub(super) async fn ask<T: DeserializeOwned>(
         self,
         route: Route<'_>,
@@ -177,12 +175,12 @@ impl Acting<'_> {
     ) -> Result<T, Failure> {
         data(
             &self
-                .send(marked(self.qqq.client.http.reads.post(self.url(route)?).json(body)))
+                .send(with_channel(self.qqq.client.http.reads.post(self.url(route)?).json(body)))
                 .await?,
         )
     }
 
-    /// Sends a write, once.
+    /// Sends a write. It is never retried.
     pub(super) async fn write<T: DeserializeOwned>(
         self,
         route: Route<'_>,
@@ -190,8 +188,8 @@ impl Acting<'_> {
     ) -> Result<T, Failure> {
         let request = self.qqq.client.http.writes.post(self.url(route)?);
         let request = match body {
-            Body::Form(fields) => marked(request.multipart(form(fields)?)),
-            Body::Json(value) => marked(request.json(value)),
+            Body::Form(fields) => with_channel(request.multipart(form(fields)?)),
+            Body::Json(value) => with_channel(request.json(value)),
             Body::Unmarked(value) => request.json(value),
         };
         parsed(&self.send(request).await?)
@@ -207,8 +205,8 @@ impl Acting<'_> {
         route.beneath(&self.qqq.client.base).ok_or(Failure::NotSent)
     }
 
-    async fn look(self, route: Route<'_>) -> Result<Vec<u8>, Failure> {
-        self.send(marked(self.qqq.client.http.reads.get(self.url(route)?))).await
+    async fn get_bytes(self, route: Route<'_>) -> Result<Vec<u8>, Failure> {
+        self.send(with_channel(self.qqq.client.http.reads.get(self.url(route)?))).await
     }
 
     async fn send(self, request: RequestBuilder) -> Result<Vec<u8>, Failure> {
@@ -222,7 +220,7 @@ pub(super) fn unavailable(message: impl Into<Cow<'static, str>>) -> Refusal {
     Refusal::unusable_reply(message)
 }
 
-/// What a read gave, unless it is an error that came with status 200.
+/// Parses a read's reply. QQQ can send an error with status 200, which counts as a failure.
 fn data<T: DeserializeOwned>(body: &[u8]) -> Result<T, Failure> {
     if parsed::<wire::Complaint>(body)?.error.is_some() {
         return Err(Failure::Other(own_words::AN_ERROR));
@@ -234,7 +232,7 @@ fn parsed<T: DeserializeOwned>(body: &[u8]) -> Result<T, Failure> {
     serde_json::from_slice(body).map_err(|_| Failure::MISSHAPEN)
 }
 
-fn marked(request: RequestBuilder) -> RequestBuilder {
+fn with_channel(request: RequestBuilder) -> RequestBuilder {
     request.header("X-QQQ-Client", CHANNEL)
 }
 

@@ -1,4 +1,4 @@
-//! Takes a run from screen to screen. `init` and `step` can write, so none is ever sent twice.
+//! Advances a run from screen to screen. `init` and `step` can write, so they are never retried.
 
 use std::time::{Duration, Instant};
 
@@ -17,23 +17,23 @@ use super::handle::Handle;
 use super::plan::{self, Answer, FULL_VALIDATION, RECORD_IDS, Request};
 use super::{Acting, screens, wire};
 
-/// How long a card stays open for work in the background.
-const PATIENCE: Duration = Duration::from_secs(15);
+/// How long a confirmation waits for a background step before it reports the run as working.
+const BACKGROUND_WAIT: Duration = Duration::from_secs(15);
 
 /// How long QQQ is asked to work on a step before it answers with a job to poll.
 const STEP_TIME: Duration = Duration::from_secs(3);
 
 const POLL_EVERY: Duration = Duration::from_millis(250);
 
-/// A process that shows more empty screens in a row is going round in circles.
-const MAX_PASSED: usize = 20;
+/// The maximum number of screens submitted for one card. More suggests that the process loops.
+const MAX_SCREENS: usize = 20;
 
 const FORGOTTEN: &str =
     "The application no longer tells of this run. Its last step may or may not have been done.";
 
 impl Acting<'_> {
     pub(super) async fn advance(self, approved: Approved) -> Result<Position, Receipt> {
-        let (process, give_up) = (approved.process(), Instant::now() + PATIENCE);
+        let (process, give_up) = (approved.process(), Instant::now() + BACKGROUND_WAIT);
         let request = Request::deserialize(&approved.step().request);
         let (mut handle, mut reply, mut opening) =
             match request.map_err(|_| NotSent::CardRefused)? {
@@ -49,8 +49,8 @@ impl Acting<'_> {
                     (handle, reply, None)
                 }
             };
-        for _ in 0..MAX_PASSED {
-            let stage = self.settle(process, &mut handle, reply, give_up).await?;
+        for _ in 0..MAX_SCREENS {
+            let stage = self.wait_for_stage(process, &mut handle, reply, give_up).await?;
             let Stage::Halted(page) = &stage else { return Ok(handle.at(stage)) };
             let values = match opening.take_if(|answer| answer.fits(page)) {
                 Some(answer) => answer.values,
@@ -58,7 +58,7 @@ impl Acting<'_> {
                 None => return Ok(handle.at(stage)),
             };
             reply = match self.step(process, &handle, &page.screen.name, &values).await {
-                // Earlier requests of this card did leave, and the run waits where they left it.
+                // This card's earlier requests were sent, so report the screen that they reached.
                 Err(Failure::NotSent) => return Ok(handle.at(stage)),
                 reply => reply?,
             };
@@ -81,11 +81,11 @@ impl Acting<'_> {
                     }
                     reply => reply?,
                 };
-                return Ok(match self.understand(&mut handle, reply).await {
+                return Ok(match self.stage_of(&mut handle, reply).await {
                     Ok(stage) => handle.at(stage),
-                    Err(Trouble::Unread(failure)) => return Err(failure.into()),
-                    Err(Trouble::Senseless) => Position::stopped(FORGOTTEN),
-                    Err(Trouble::Failed(words)) => Position::stopped(words),
+                    Err(ReplyError::ReadFailed(failure)) => return Err(failure.into()),
+                    Err(ReplyError::Unrecognised) => Position::stopped(FORGOTTEN),
+                    Err(ReplyError::Failed(words)) => Position::stopped(words),
                 });
             }
             Stage::Halted(page) => {
@@ -101,7 +101,7 @@ impl Acting<'_> {
             let error = Refusal::from(failure);
             tracing::warn!(process, %error, "a process could not be read, so it was not begun");
             match NotSent::after_failed_read(&error) {
-                // It is the process that is missing, and no record.
+                // `Gone` means a missing record, but here the process is missing.
                 NotSent::Gone => NotSent::Unreadable,
                 reason => reason,
             }
@@ -111,11 +111,11 @@ impl Acting<'_> {
         }
         let (mut values, mut form) = (Map::new(), Vec::new());
         if !ids.is_empty() {
-            // The field reaches only the steps before the first screen. The value lasts.
+            // The form field reaches only the steps before the first screen. `values` persists.
             form = vec![("recordsParam", RECORD_IDS.into()), (RECORD_IDS, ids.join(","))];
             values.insert(RECORD_IDS.into(), ids.join(",").into());
         }
-        // Asked for now, validation comes before the one review, so the card shows what it found.
+        // Requested at the start, validation runs before the review, so the card shows its results.
         if served.frontend_steps.iter().any(|it| it.has("VALIDATION_REVIEW_SCREEN")) {
             values.insert(FULL_VALIDATION.into(), true.into());
         }
@@ -160,8 +160,8 @@ impl Acting<'_> {
         self.outcome(Route::v1(&["processes", process, &handle.run, "status", job])).await
     }
 
-    /// Where `reply` leaves the run, once its work in the background is done or `give_up` has come.
-    async fn settle(
+    /// Polls until the background step ends or `give_up` passes, and returns the run's stage.
+    async fn wait_for_stage(
         self,
         process: &str,
         handle: &mut Handle,
@@ -169,10 +169,10 @@ impl Acting<'_> {
         give_up: Instant,
     ) -> Result<Stage, Receipt> {
         loop {
-            let stage = self.understand(handle, reply).await.map_err(|trouble| match trouble {
-                Trouble::Failed(words) => Receipt::Refused { message: words.into() },
-                Trouble::Senseless => Failure::MISSHAPEN.into(),
-                Trouble::Unread(failure) => {
+            let stage = self.stage_of(handle, reply).await.map_err(|error| match error {
+                ReplyError::Failed(words) => Receipt::Refused { message: words.into() },
+                ReplyError::Unrecognised => Failure::MISSHAPEN.into(),
+                ReplyError::ReadFailed(failure) => {
                     Receipt::Unknown { message: Refusal::from(failure).message.as_ref().into() }
                 }
             })?;
@@ -190,7 +190,7 @@ impl Acting<'_> {
         }
     }
 
-    async fn understand(self, handle: &mut Handle, reply: wire::Reply) -> Result<Stage, Trouble> {
+    async fn stage_of(self, handle: &mut Handle, reply: wire::Reply) -> Result<Stage, ReplyError> {
         match (reply.kind.as_str(), &reply.job_uuid) {
             ("COMPLETE", _) => handle.job = None,
             ("JOB_STARTED", Some(job)) => {
@@ -202,12 +202,12 @@ impl Acting<'_> {
             }
             ("ERROR", _) => {
                 let words = reply.user_facing_error.or(reply.error);
-                return Err(Trouble::Failed(words.unwrap_or("The step failed.".into())));
+                return Err(ReplyError::Failed(words.unwrap_or("The step failed.".into())));
             }
-            _ => return Err(Trouble::Senseless),
+            _ => return Err(ReplyError::Unrecognised),
         }
         if let Some(id) = reply.values.get("durableJobId").and_then(text) {
-            return Ok(Stage::Job(self.job(&id).await.map_err(Trouble::Unread)?));
+            return Ok(Stage::Job(self.job(&id).await.map_err(ReplyError::ReadFailed)?));
         }
         handle.adjust(reply.process_meta_data_adjustment);
         handle.destination = reply.values.get("destinationTable").and_then(text);
@@ -223,7 +223,7 @@ impl Acting<'_> {
         let table = match &handle.table {
             Some(table) => match self.table(table, None).await {
                 Err(failure) if failure.is_absence() => None,
-                table => Some(table.map_err(Trouble::Unread)?),
+                table => Some(table.map_err(ReplyError::ReadFailed)?),
             },
             None => None,
         };
@@ -232,7 +232,7 @@ impl Acting<'_> {
         let (served, sources) = (&handle.screens[index], &self.qqq.spec.possible_values);
         let mut page = screens::page(served, &reply.values, table.as_deref(), sources);
         let is_last = handle.is_linear && index + 1 == handle.screens.len();
-        // An only screen of plain text is the one on the card, with the work still to come.
+        // A first screen of plain text is the one that the card showed. Its work has yet to run.
         let is_opening = index == 0 && page.screen.is_plain() && page.shows_no_data();
         if is_last && !is_opening && !page.screen.asks() {
             if is_ungoverned {
@@ -246,7 +246,7 @@ impl Acting<'_> {
         Ok(Stage::Halted(page))
     }
 
-    /// `page` with its list, if the application still has the run, and the same screens.
+    /// Adds the record list to `page`. Fails if QQQ has lost the run or the screens have changed.
     async fn reread(self, process: &str, handle: &Handle, mut page: Page) -> Result<Page, Refusal> {
         if definition(&self.definition(process).await?) != handle.definition {
             let message = "The process's screens changed after the run began, so it cannot go on.";
@@ -275,7 +275,7 @@ impl Acting<'_> {
         Ok(page)
     }
 
-    /// The records of `page`, unless they are not all of one table that the person can read.
+    /// The record list of `page`. `None` unless all rows are of one table that the person can read.
     async fn list(
         self,
         handle: &Handle,
@@ -308,13 +308,13 @@ impl Answer {
     }
 }
 
-/// Why a reply gives no stage.
-enum Trouble {
-    /// The step failed, in these words.
+/// Why a reply cannot be turned into a [`Stage`].
+enum ReplyError {
+    /// The step failed, with this message.
     Failed(String),
-    /// It says nothing that a run can be doing, so asking again would not help.
-    Senseless,
-    Unread(Failure),
+    /// The reply matches no state of a run, so a retry would not help.
+    Unrecognised,
+    ReadFailed(Failure),
 }
 
 fn definition(served: &wire::Process) -> Digest {

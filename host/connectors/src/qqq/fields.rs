@@ -1,4 +1,4 @@
-//! QQQ's fields, as the catalog's fields and inputs.
+//! Converts QQQ's fields to the catalog's fields and inputs.
 
 use countersign_core::catalog::{Input, Kind};
 use countersign_core::text::Untrusted;
@@ -13,7 +13,7 @@ impl Field {
         !self.is_hidden && self.access_tier.as_deref() != Some("HIDDEN")
     }
 
-    /// Whether the application's own pages keep its value from view.
+    /// Whether the application's own UI masks the value.
     pub(super) fn is_secret(&self) -> bool {
         self.kind == "PASSWORD"
             || self.is_adorned("REVEAL")
@@ -53,7 +53,7 @@ impl Field {
     }
 }
 
-/// `value` in the one form that `kind` has here. QQQ serves some numbers and booleans as text.
+/// Normalises `value` for `kind`. QQQ serves some numbers and booleans as strings.
 pub(super) fn typed(kind: &Kind, value: &Value) -> Value {
     let converted = match (kind, value) {
         (Kind::Integer { .. } | Kind::Decimal { .. }, Value::String(text)) => {
@@ -69,7 +69,7 @@ pub(super) fn typed(kind: &Kind, value: &Value) -> Value {
     converted.unwrap_or_else(|| value.clone())
 }
 
-/// A text as it is, or a number as it is written.
+/// A string or a number as text.
 pub(super) fn text(value: &Value) -> Option<String> {
     match value {
         Value::String(text) => Some(text.clone()),
@@ -78,7 +78,7 @@ pub(super) fn text(value: &Value) -> Option<String> {
     }
 }
 
-/// Whether `name` can stand in a tool's name or schema, where no envelope surrounds it.
+/// Whether `name` is safe in a tool's name or schema, which the model reads outside the envelope.
 pub(super) fn is_identifier(name: &str) -> bool {
     (1..=56).contains(&name.len())
         && name.bytes().all(|it| it.is_ascii_alphanumeric() || it == b'_')

@@ -1,4 +1,4 @@
-//! What is remembered of a run between its requests.
+//! The state stored between a run's requests.
 
 use countersign_core::digest::Digest;
 use countersign_core::run::{Position, Stage};
@@ -8,20 +8,19 @@ use serde_json::json;
 use super::client::Failure;
 use super::wire;
 
-/// What is needed to find a run again, and to read its replies.
 #[derive(Clone, Serialize, Deserialize)]
 pub(super) struct Handle {
     pub(super) run: String,
-    /// The step that works in the background.
+    /// The job id of the step that is running in the background.
     pub(super) job: Option<String>,
     pub(super) table: Option<String>,
-    /// Only then does the last screen mean the end.
+    /// Only in a linear process does the last screen end the run.
     pub(super) is_linear: bool,
-    /// As the run has adjusted them.
+    /// The screens, with the run's adjustments applied.
     pub(super) screens: Vec<wire::Screen>,
-    /// Of the screens as the metadata had them when the run began.
+    /// The digest of the screens in the metadata when the run began.
     pub(super) definition: Digest,
-    /// The table and the number of the records under review, of which QQQ serves only the first.
+    /// The table and total count of the records under review. QQQ serves only the first rows.
     pub(super) destination: Option<String>,
     pub(super) reviewed: usize,
 }

@@ -1,4 +1,4 @@
-//! Durable jobs. QQQ holds one that comes on the assistant's channel, and starts any other at once.
+//! Durable jobs. QQQ holds those created on the assistant channel, and starts others at once.
 
 use countersign_core::card::Receipt;
 use countersign_core::refusal::Refusal;
@@ -11,11 +11,11 @@ use super::fields::text;
 
 const ON_HOLD: &str = "AWAITING_CONFIRMATION";
 
-/// The table in which a person finds jobs.
+/// The table that lists jobs in the UI.
 const TABLE: &str = "jobs_job";
 
 impl Acting<'_> {
-    /// A QQQ that does not know the channel ignores the mark, and would start the job.
+    /// Whether QQQ knows the assistant channel. If not, it ignores the header and starts the job.
     pub(super) async fn holds_jobs(self) -> Result<bool, Refusal> {
         let version: Value = match self.get(Route::v1(&["version"])).await {
             Err(failure) if failure.is_absence() => return Ok(false),

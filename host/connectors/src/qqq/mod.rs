@@ -1,7 +1,7 @@
 //! The `qqq` connector: an application built on QQQ, which describes itself in metadata.
 //!
-//! `catalog` reads that metadata for one person, `tables` reads records, `drive` takes a run from
-//! screen to screen, and `jobs` makes durable jobs. `docs/qqq.md` is the reference.
+//! `catalog` reads that metadata for one person, `tables` reads records, `drive` advances runs, and
+//! `jobs` creates durable jobs. `docs/qqq.md` is the reference.
 
 mod catalog;
 mod client;
@@ -40,19 +40,18 @@ use self::recent::Recent;
 use self::spec::Spec;
 use self::tables::Table;
 
-/// A QQQ application.
 pub(super) struct Qqq {
     spec: Spec,
     digest: Digest,
     client: Client,
-    /// Where people open its pages.
+    /// The base URL of links to its UI.
     links: Url,
     catalogs: Recent<Catalog>,
     tables: Recent<Table>,
 }
 
 impl Qqq {
-    /// Checks `file`, for the application at `url` whose pages people open at `link_url`.
+    /// Validates `file`. Requests go to `url`, and links for people point to `link_url`.
     pub(super) fn load(
         file: &TomlFile,
         url: &Url,

@@ -1,10 +1,10 @@
-//! Where each table and process is in the application's pages.
+//! The UI path of each table and process.
 
 use std::collections::HashMap;
 
 use super::wire;
 
-/// Where the application's pages are: beneath the apps that hold them.
+/// Path segments by node type and name. A page is nested under the apps that contain it.
 pub(super) struct Paths(HashMap<(String, String), Vec<String>>);
 
 impl Paths {

@@ -1,4 +1,4 @@
-//! What a card would send. Records go by their keys alone, never by a filter.
+//! Plans the request that a card stores. Records are selected by key, never by a filter.
 
 use countersign_core::arguments::Arguments;
 use countersign_core::card::{Effect, Step};
@@ -18,8 +18,8 @@ pub(super) const ENABLED_FIELDS: &str = "bulkEditEnabledFields";
 pub(super) const FULL_VALIDATION: &str = "doFullValidation";
 pub(super) const RECORD_IDS: &str = "recordIds";
 
-/// The values that the connector sets, those that would select other records than it does, and
-/// those that it reads as the application's own word.
+/// Names that an input may not have: values that the connector sets, values that would select other
+/// records, and values that the connector trusts to come from QQQ.
 pub(super) const CONTROL_NAMES: [&str; 13] = [
     ENABLED_FIELDS,
     FULL_VALIDATION,
@@ -40,9 +40,9 @@ pub(super) const CONTROL_NAMES: [&str; 13] = [
 #[derive(Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub(super) enum Request {
-    /// Begins a run, and passes its opening screen if that turns out as the card showed it.
+    /// Begins a run, and submits its first screen if that matches the one on the card.
     Init { ids: Vec<String>, opening: Option<Answer> },
-    /// Passes the screen at which a run waits.
+    /// Submits the screen at which a run waits.
     Step { handle: Handle, answer: Answer },
     /// Creates a durable job.
     Job { ids: Vec<String>, values: Map<String, Value> },
@@ -52,7 +52,7 @@ pub(super) enum Request {
 #[derive(Serialize, Deserialize)]
 pub(super) struct Answer {
     pub(super) screen: String,
-    /// Of the screen as the card showed it.
+    /// The digest of the screen as the card showed it.
     pub(super) digest: Digest,
     pub(super) values: Map<String, Value>,
 }
@@ -96,7 +96,7 @@ pub(super) fn next(
     Ok(step)
 }
 
-/// Of what QQQ serves. The table behind an input comes from the connector file, so it is left out.
+/// The digest of a screen as QQQ serves it. Omits `id_of`, which comes from the connector file.
 pub(super) fn digest(screen: &Screen) -> Digest {
     let mut screen = screen.clone();
     screen.inputs.iter_mut().for_each(|input| input.id_of = None);
@@ -123,7 +123,7 @@ fn answer(screen: &Screen, inputs: &Arguments) -> Result<Answer, Refusal> {
     Ok(Answer { screen: screen.name.clone(), digest: digest(screen), values })
 }
 
-/// Only the two bulk actions have effects that metadata tells.
+/// The metadata reveals effects only for the two bulk actions.
 fn effects(process: &Process, inputs: &Arguments) -> Vec<Effect> {
     match process.builtin.as_deref() {
         Some("bulk_delete") => vec![Effect::Delete],

@@ -1,4 +1,4 @@
-//! Metadata that was read for one person a moment ago.
+//! A short-lived cache of metadata, separate for each credential.
 
 use std::collections::HashMap;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
@@ -7,7 +7,7 @@ use std::time::{Duration, Instant};
 use countersign_core::digest::Digest;
 use secrecy::{ExposeSecret, SecretString};
 
-/// By the digest of a credential, then by name. Each has the time at which its read began.
+/// Keyed by credential digest, then by name. Each entry has the time at which its read began.
 type Cached<T> = HashMap<Digest, HashMap<String, (Instant, Arc<T>)>>;
 
 pub(super) struct Recent<T> {
@@ -20,7 +20,7 @@ impl<T> Recent<T> {
         Self { lifetime, kept: Mutex::default() }
     }
 
-    /// What was read under `name` with this `credential`, or else what `read` gives.
+    /// The entry cached for `credential` and `name`, or else the result of `read`.
     pub(super) async fn get<E>(
         &self,
         credential: &SecretString,

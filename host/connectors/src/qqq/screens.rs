@@ -1,4 +1,4 @@
-//! QQQ's screens: as the catalog expects them, and as a run fills them in.
+//! Converts QQQ's screens to the catalog's screens and to a run's pages.
 
 use countersign_core::catalog::{FieldRef, Input, Kind, Screen};
 use countersign_core::run::{Line, Page, PageValue, Tone};
@@ -13,8 +13,8 @@ const BULK_FORM: &str = "BULK_EDIT_FORM";
 const REVIEW: &str = "VALIDATION_REVIEW_SCREEN";
 const SUMMARY: &str = "PROCESS_SUMMARY_RESULTS";
 
-/// The screens of a process. A first card can bear only a screen that is known before the run, so
-/// an empty one goes ahead of any other.
+/// The screens of a process. The first card can show only a screen that is fully known before the
+/// run, so an empty screen is put ahead of a first screen that is not.
 pub(super) fn expected(
     served: &[wire::Screen],
     table: Option<&Table>,
@@ -30,8 +30,8 @@ pub(super) fn expected(
     screens.into_iter().map(|page| page.screen).collect()
 }
 
-/// `served`, filled in with a run's `values`. The process's `table` lends its whitelist to any
-/// field that is named like one of its columns.
+/// Fills in `served` with a run's `values`. The whitelist of the process's `table` applies to any
+/// field with the name of one of its columns.
 pub(super) fn page(
     served: &wire::Screen,
     values: &Map<String, Value>,
@@ -48,7 +48,7 @@ pub(super) fn page(
     let (editable, fixed): (Vec<_>, Vec<_>) = on_form.partition(|field| field.is_editable);
 
     let inputs = editable.into_iter().map(|field| {
-        let mut input = if is_bulk { switched(field) } else { filled(field, values) };
+        let mut input = if is_bulk { bulk_input(field) } else { form_input(field, values) };
         input.sets = column(field);
         let source = field.possible_value_source_name.as_ref();
         input.has_choices = source.is_some();
@@ -97,7 +97,7 @@ fn components(served: &wire::Screen) -> Vec<String> {
     names
 }
 
-/// Whether some form of the screen has a person see `field`.
+/// Whether `field` is visible on one of the screen's forms.
 fn is_on_form(served: &wire::Screen, field: &wire::Field) -> bool {
     let mut forms = served.components.iter().filter(|it| it.kind == "EDIT_FORM").peekable();
     forms.peek().is_none()
@@ -107,16 +107,16 @@ fn is_on_form(served: &wire::Screen, field: &wire::Field) -> bool {
         })
 }
 
-/// A field of the bulk edit, which writes only those that are given. One with no value is cleared,
-/// unless QQQ has a default to put in its place.
-fn switched(field: &wire::Field) -> Input {
+/// A bulk edit's input. Only the given fields are written. A null clears the field, unless QQQ has
+/// a default for it.
+fn bulk_input(field: &wire::Field) -> Input {
     let mut input = field.input();
     input.nullable = !field.is_required && field.default_value.is_null();
     input
 }
 
-/// A field of an ordinary form, with whatever the run has already put in it.
-fn filled(field: &wire::Field, values: &Map<String, Value>) -> Input {
+/// An ordinary form's input. Its default is the run's current value, if there is one.
+fn form_input(field: &wire::Field, values: &Map<String, Value>) -> Input {
     let mut input = field.input();
     input.required = field.is_required;
     let value = values.get(&field.name).filter(|it| !it.is_null()).unwrap_or(&field.default_value);

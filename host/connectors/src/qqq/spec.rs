@@ -1,4 +1,4 @@
-//! The connector file: what QQQ does not tell over HTTP.
+//! The connector file: facts that QQQ's metadata does not include.
 
 use std::collections::BTreeMap;
 use std::time::Duration;
@@ -15,7 +15,7 @@ use super::client::unavailable;
 use super::fields::text;
 use crate::Connector;
 
-/// Permissions are part of the metadata, and are never relied on for longer.
+/// Metadata includes permissions, so this bounds how stale they can be.
 const MAX_CACHE_SECONDS: u64 = 60;
 
 #[derive(Deserialize)]
@@ -33,7 +33,7 @@ pub(super) struct Spec {
     pub(super) possible_values: Sources,
 }
 
-/// What lies behind each source of possible values. QQQ's metadata gives only the source's name.
+/// Maps possible-value sources to tables. QQQ's metadata gives only a source's name.
 #[derive(Default, Deserialize)]
 #[serde(default, deny_unknown_fields)]
 pub(super) struct Sources {
@@ -44,7 +44,7 @@ pub(super) struct Sources {
 }
 
 impl Sources {
-    /// The table whose whitelist governs `source`. Any that is not declared is taken for a table.
+    /// The table whose whitelist governs `source`. An undeclared source counts as a table's name.
     pub(super) fn table_of<'a>(&'a self, source: &'a String) -> Option<&'a String> {
         self.tables.get(source).or(Some(source).filter(|source| !self.enums.contains(source)))
     }
@@ -107,7 +107,7 @@ impl Spec {
 }
 
 impl Whoami {
-    /// Whose session has these `values`. A fact that is declared and missing refuses the call.
+    /// The identity in a session's `values`. A declared id, tenant or role list must be present.
     pub(super) fn identity(&self, values: &Value) -> Result<Identity, Refusal> {
         let lacking = || unavailable("The session lacks a value that the connector file names.");
         let scalar = |pointer: &String| {

@@ -19,7 +19,7 @@ use super::{Acting, wire};
 /// The filter key that searches a table's title.
 const QUERY: &str = "query";
 
-/// A table, as one person is served it.
+/// A table's metadata, as QQQ serves it to one person.
 pub(super) struct Table {
     pub(super) entity: Entity,
     pub(super) key: wire::Field,
@@ -27,7 +27,7 @@ pub(super) struct Table {
     columns: Vec<wire::Field>,
     /// Every column but the key, whether or not the entity has it.
     pub(super) names: Vec<String>,
-    /// Its page, in parts.
+    /// The path segments of its UI page.
     path: Vec<String>,
 }
 
@@ -59,7 +59,7 @@ impl Table {
         Some(Self { entity, key, columns, names, path: paths.of_table(name) })
     }
 
-    /// Its list and read tools, if its name can stand in theirs.
+    /// Its list and read tools. `None` if the table's name is not safe in a tool's name.
     pub(super) fn tools(&self) -> Option<[ReadTool; 2]> {
         let name = Some(&self.entity.name).filter(|name| is_identifier(name))?;
         let lists = format!("Lists records of the table `{name}` that match every argument given.");
@@ -73,7 +73,7 @@ impl Table {
         Some([list, read])
     }
 
-    /// A key for each column, which must equal the value, and one that searches the title.
+    /// An equality filter for each column, and a substring search on the title.
     pub(super) fn filters(&self) -> Vec<Parameter> {
         let covering = |column: &wire::Field, input| {
             let mut parameter = Parameter::new(input);
@@ -139,7 +139,7 @@ impl Acting<'_> {
             let served = self.get(Route::v1(&["metaData", "table", name])).await?;
             let unspecified = TableSpec::default();
             let spec = self.qqq.spec.tables.get(name).unwrap_or(&unspecified);
-            // Without a key, no record of it can be named.
+            // A table without a primary key is treated as missing: its records have no ids.
             let closed = Failure::Status(reqwest::StatusCode::NOT_FOUND, None);
             Table::new(name, served, spec, paths).ok_or(closed)
         };
@@ -163,7 +163,7 @@ impl Acting<'_> {
         Ok(Reading::List(Listing::new(rows, self.page_of(&table, None))))
     }
 
-    /// The first rows that match `filter`. A message locates one of its keys after `prefix`.
+    /// The first `most` rows that match `filter`. Errors put `prefix` before a filter's name.
     pub(super) async fn find(
         self,
         table: &str,
@@ -181,7 +181,7 @@ impl Acting<'_> {
         let criteria = criteria.collect::<Result<Vec<_>, Refusal>>()?;
         let rows = self.first_rows(&table, &criteria, most).await?;
         let records = self.checked(&table, &criteria, &rows)?;
-        insist_on_spelling(filter, prefix, &records).map(|()| records)
+        require_exact_case(filter, prefix, &records).map(|()| records)
     }
 
     pub(super) async fn fetch(self, table: &str, id: &str) -> Result<Fetched, Refusal> {
@@ -207,7 +207,7 @@ impl Acting<'_> {
         Ok(closest.map_or(Fetched::Gone, Fetched::Found))
     }
 
-    /// `row` as a record. One that has yet to be inserted is called `new`.
+    /// Converts `row` to a record. A row that is not yet inserted gets the id `new`.
     pub(super) fn record(self, table: &Table, row: &wire::Row) -> Record {
         let id = row.values.get(&table.key.name).and_then(text);
         let fields = table.columns.iter().map(|column| {
@@ -272,7 +272,7 @@ impl Acting<'_> {
         self.ask(Route::v1(&route), &json!({"filter": filter})).await
     }
 
-    /// QQQ runs a query unfiltered when it cannot read the filter.
+    /// Checks that `rows` match and have unique keys. QQQ ignores a filter that it cannot parse.
     fn checked(
         self,
         table: &Table,
@@ -289,7 +289,7 @@ impl Acting<'_> {
         let records: Vec<_> = rows.iter().map(|row| self.record(table, row)).collect();
         let mut ids = HashSet::new();
         if !records.iter().all(|record| ids.insert(&record.id)) {
-            // The name is the application's text, so only a plain one may stand outside the envelope.
+            // The name is untrusted and goes outside the envelope, so it must be an identifier.
             let key = Some(table.key.name.as_str()).filter(|it| is_identifier(it)).unwrap_or("id");
             return Err(unavailable(format!(
                 "Several rows of the table have the same key (`{key}`), so they cannot be told apart."
@@ -303,9 +303,9 @@ impl Acting<'_> {
     }
 }
 
-/// A database may ignore the case of a filter's value. A policy does not, so it must judge the value
-/// that the `rows` have.
-fn insist_on_spelling(filter: &Arguments, prefix: &str, rows: &[Record]) -> Result<(), Refusal> {
+/// Refuses a filter value that matches `rows` only when case is ignored. A database may ignore case
+/// but a policy does not, so the policy must be given the stored value.
+fn require_exact_case(filter: &Arguments, prefix: &str, rows: &[Record]) -> Result<(), Refusal> {
     for (name, given) in
         filter.as_map().iter().filter(|(name, it)| *name != QUERY && it.is_string())
     {

@@ -1,4 +1,4 @@
-//! QQQ's replies, as far as the connector reads them. QQQ leaves out whatever is empty.
+//! The parts of QQQ's replies that the connector reads. QQQ omits empty members.
 
 use std::collections::BTreeMap;
 
@@ -119,12 +119,12 @@ pub(super) struct Row {
     pub(super) table_name: Option<String>,
     #[serde(deserialize_with = "or_empty")]
     pub(super) values: Map<String, Value>,
-    /// The values as QQQ's pages write them.
+    /// The values as formatted for QQQ's UI.
     #[serde(deserialize_with = "or_empty")]
     pub(super) display_values: Map<String, Value>,
 }
 
-/// Any reply, as far as it tells of an error. Whatever else it lacks would pass for empty.
+/// The `error` member of any reply. Without this check an error would parse as an empty result.
 #[derive(Deserialize)]
 pub(super) struct Complaint {
     pub(super) error: Option<IgnoredAny>,

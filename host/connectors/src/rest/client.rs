@@ -15,7 +15,7 @@ use url::Url;
 use super::spec::ApplicationSpec;
 use crate::refusals;
 
-/// Stands for the person's credential in its header's value.
+/// The placeholder for the person's credential in the header's value.
 pub(super) const CREDENTIAL: &str = "{credential}";
 
 pub(super) struct Client {
@@ -26,7 +26,6 @@ pub(super) struct Client {
     reply_time: Duration,
 }
 
-/// Why a read gave nothing.
 pub(super) enum Miss {
     /// What was asked for is missing, or hidden from the person.
     Absent(StatusCode),
@@ -39,7 +38,6 @@ impl From<Refusal> for Miss {
     }
 }
 
-/// Why a write got no answer.
 pub(super) enum Unanswered {
     NotSent,
     TimedOut,
@@ -73,7 +71,7 @@ impl Client {
         self.read_page(url, false, credential).await
     }
 
-    /// As [`Client::read`], and marks the request if it `is_probe`.
+    /// Like [`Client::read`]. If `is_probe`, the request carries the probe header.
     pub(super) async fn read_page(
         &self,
         url: Url,
@@ -92,7 +90,7 @@ impl Client {
         }
     }
 
-    /// A file, still to be read. None if it is missing, hidden, or kept somewhere else.
+    /// A file's response, with its body unread. `None` if it is missing, hidden or redirected.
     pub(super) async fn file(
         &self,
         url: Url,
@@ -109,7 +107,7 @@ impl Client {
         }
     }
 
-    /// Sends a write, once.
+    /// Sends a write. It is never retried.
     pub(super) async fn write(
         &self,
         method: Method,
@@ -117,11 +115,11 @@ impl Client {
         body: Option<String>,
         credential: &SecretString,
     ) -> Result<Response, Unanswered> {
-        let request = self.signed(self.http.writes.request(method, url), credential);
+        let request = self.authorize(self.http.writes.request(method, url), credential);
         let request = request.ok_or(Unanswered::NotSent)?;
         let request = match body {
             Some(body) => request.header(header::CONTENT_TYPE, "application/json").body(body),
-            // Some servers turn away a POST that states no length.
+            // Some servers reject a POST without a `Content-Length`.
             None => request.header(header::CONTENT_LENGTH, 0),
         };
         request.send().await.map_err(|error| {
@@ -142,7 +140,7 @@ impl Client {
             .map_err(|_| refusals::not_json())
     }
 
-    /// The whole body, or none as soon as it proves longer than `most` bytes.
+    /// The whole body, or `None` as soon as it exceeds `most` bytes.
     pub(super) async fn bytes(
         &self,
         response: Response,
@@ -156,11 +154,15 @@ impl Client {
         read: RequestBuilder,
         credential: &SecretString,
     ) -> Result<Response, Refusal> {
-        let read = self.signed(read, credential).ok_or_else(refusals::credential_rejected)?;
+        let read = self.authorize(read, credential).ok_or_else(refusals::credential_rejected)?;
         read.send().await.map_err(|error| self.failure(error))
     }
 
-    fn signed(&self, request: RequestBuilder, credential: &SecretString) -> Option<RequestBuilder> {
+    fn authorize(
+        &self,
+        request: RequestBuilder,
+        credential: &SecretString,
+    ) -> Option<RequestBuilder> {
         let (name, form) = &self.credential;
         let value = form.replace(CREDENTIAL, credential.expose_secret());
         let mut value = HeaderValue::try_from(value).ok()?;

@@ -11,7 +11,7 @@ use super::spec::{Download, EntitySpec, Query};
 use super::template::spelt;
 
 impl Acting<'_> {
-    /// The text of the file in `row`. None, if it is not one that may be read.
+    /// The text of the file that `row` describes. `None` if it is absent or not allowed.
     pub(super) async fn download(
         self,
         entity: &EntitySpec,
@@ -42,7 +42,7 @@ impl Acting<'_> {
 }
 
 impl Download {
-    /// Whether the name and the size in the file's record fit. One that is missing does not.
+    /// Whether the record's file name and size are allowed. A declared but missing one is not.
     fn admits_listed(&self, row: &Row) -> bool {
         let name_fits = |name: &Value| {
             let extension = name.as_str().and_then(|name| name.rsplit_once('.'));

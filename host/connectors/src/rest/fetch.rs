@@ -15,14 +15,14 @@ use crate::refusals;
 
 enum Sought {
     Found(Box<Row>),
-    /// Nothing is there, unless the person has lost sight of the whole place.
+    /// The record does not exist, or the person has lost access to its parent or list.
     Missing,
-    /// Something may be there, but not for this person, or not of this entity.
+    /// The record may exist, but it is hidden from the person or fails the entity's guard.
     Withheld,
 }
 
 impl<'a> Acting<'a> {
-    /// The record `id`, or what its absence shows.
+    /// The record `id`. A missing one is `Gone` only if its parent or list is still readable.
     pub(super) async fn fetch(
         self,
         entity: &EntitySpec,
@@ -32,7 +32,7 @@ impl<'a> Acting<'a> {
         let parts = entity.key.parse(id, "ids")?;
         Ok(match self.seek(entity, &parts, &entity.wanted(wanted, None)).await? {
             Sought::Found(row) => Fetched::Found(row.record),
-            Sought::Missing if self.can_read_holder(entity, &parts).await? => Fetched::Gone,
+            Sought::Missing if self.can_read_container(entity, &parts).await? => Fetched::Gone,
             Sought::Missing | Sought::Withheld => Fetched::OutOfReach,
         })
     }
@@ -48,7 +48,6 @@ impl<'a> Acting<'a> {
         self.record_with(entity, &entity.key.parse(id, path)?, fields).await
     }
 
-    /// The record with these `parts`.
     pub(super) async fn record_with(
         self,
         entity: &EntitySpec,
@@ -92,7 +91,7 @@ impl<'a> Acting<'a> {
         Ok(row.map_or(Sought::Withheld, |row| Sought::Found(row.into())))
     }
 
-    /// The parent of `entity`, if only reading it tells how the entity's ids are spelt.
+    /// The parent of `entity`, if it must be read to get the canonical spelling of the id.
     fn spelling_parent(self, entity: &EntitySpec) -> Result<Option<&'a EntitySpec>, Refusal> {
         let key = &entity.key;
         let is_needed =
@@ -112,7 +111,7 @@ impl<'a> Acting<'a> {
         let mut parts = parts.clone();
         let parent = entity.parent.as_deref().filter(|_| entity.has_list(true));
         if let Some(parent) = parent {
-            // Beneath a record that is not there, a list may answer anything.
+            // A list under a missing parent may return anything, so the parent is read first.
             let parent = self.rest.entity(parent)?;
             let Sought::Found(holder) = self.seek(parent, &parts, &[]).await? else {
                 return Ok(Sought::Withheld);
@@ -133,12 +132,12 @@ impl<'a> Acting<'a> {
     }
 
     /// Whether the person can still read the record's parent or, if it has none, its list.
-    async fn can_read_holder(self, entity: &EntitySpec, parts: &Parts) -> Result<bool, Refusal> {
+    async fn can_read_container(self, entity: &EntitySpec, parts: &Parts) -> Result<bool, Refusal> {
         if let Some(parent) = &entity.parent {
             let parent = self.seek(self.rest.entity(parent)?, parts, &[]).await?;
             return Ok(matches!(parent, Sought::Found(_)));
         }
-        // Such a list silently loses the places that the person can no longer see.
+        // An `each` list silently omits the rows under records that the person can no longer see.
         if entity.list.iter().any(|route| route.each.is_some()) {
             return Ok(false);
         }

@@ -11,7 +11,7 @@ use super::spec::InputSpec;
 use super::template::spelt;
 
 impl InputSpec {
-    /// The fields that this filter's tests read, its search aside.
+    /// The fields that this filter compares, excluding those that it searches.
     pub(super) fn tested(&self) -> impl Iterator<Item = &str> {
         let tests = [&self.equals, &self.contains, &self.at_least, &self.at_most];
         tests.into_iter().filter_map(Option::as_deref)
@@ -30,7 +30,7 @@ impl InputSpec {
                 && holds(&self.at_most, &|found| order(found, given).is_some_and(Ordering::is_le))
     }
 
-    /// Whether one of the searched fields has the `given` text in it, in any case.
+    /// Whether one of the searched fields contains the `given` text, ignoring case.
     pub(super) fn finds(&self, given: &Value, fields: &Map<String, Value>) -> bool {
         let lowered = |value| spelt(value).map(|text| text.to_lowercase());
         let sought = lowered(given).unwrap_or_default();

@@ -1,4 +1,4 @@
-//! A record's key: its parts, and the id that spells them.
+//! A record's key: its parts, and how they are formatted as an id.
 
 use countersign_core::catalog::Spelling;
 use countersign_core::refusal::{Code, Refusal};
@@ -11,19 +11,19 @@ use super::template::{Piece, Template, spelt};
 /// The values of a key's parts, by name.
 pub(super) type Parts = Map<String, Value>;
 
-/// How an entity's records are told apart.
 #[derive(Clone, Debug, Default)]
 pub(super) struct Key {
     /// The parent's parts, then its own.
     pub(super) parts: Vec<Part>,
-    /// The entity, then each one that holds it.
+    /// The entity's name, then those of its ancestors.
     pub(super) lineage: Vec<String>,
-    /// The parts that are free text and whose spelling no reply tells, not even a parent's.
+    /// The free-text parts that are copied from the request, because no reply (not even a parent's)
+    /// gives their canonical spelling.
     pub(super) echoed: Vec<String>,
     form: Option<Form>,
 }
 
-/// How an id is spelt, and read back.
+/// How an id is formatted and parsed.
 #[derive(Clone, Debug)]
 struct Form {
     template: Template,
@@ -35,7 +35,7 @@ struct Form {
 #[derive(Clone, Debug)]
 pub(super) struct Part {
     pub(super) name: String,
-    /// Where a row has it. Without one, it comes from the request.
+    /// Its path in a row. Without one, the value comes from the request.
     pub(super) from: Option<Path>,
     pub(super) inherited: bool,
     pub(super) integer: bool,
@@ -79,7 +79,7 @@ impl Key {
         })
     }
 
-    /// Which spellings of an id may mean the same.
+    /// Whether different spellings of an id may name the same record.
     pub(super) fn spelling(&self) -> Spelling {
         match self.form.as_ref().filter(|_| !self.echoed.is_empty()) {
             Some(form) => Spelling::Loose { form: Some(form.expression.to_string()) },
@@ -87,7 +87,7 @@ impl Key {
         }
     }
 
-    /// The id of the record with these `parts`, unless it would read back as another's.
+    /// Formats `parts` as an id, and normalises their types. `None` if it would parse differently.
     pub(super) fn spell(&self, parts: &mut Parts) -> Option<String> {
         let id = self.form.as_ref()?.template.text(|name| parts.get(name))?;
         for found in self.split(&id)? {
@@ -101,17 +101,17 @@ impl Key {
         Some(id)
     }
 
-    /// Whether an id alone finds a record, without its parent's.
+    /// Whether the id has every part of the key, so that the parent's id is not needed.
     pub(super) fn stands_alone(&self) -> bool {
         self.parts.iter().all(|part| self.spelt_parts().any(|name| name == part.name))
     }
 
-    /// The form of an id, for a reader: `owner/repo#number`.
+    /// The id's format, for messages: `owner/repo#number`.
     pub(super) fn form(&self) -> String {
         self.form.as_ref().map(|form| form.template.to_string()).unwrap_or_default()
     }
 
-    /// The parts that come from the request, as far as `get` has them.
+    /// The values that `get` has for the `given` parts.
     pub(super) fn given<'a>(&self, get: impl Fn(&str) -> Option<&'a Value>) -> Parts {
         let given = self.parts.iter().filter(|part| part.is_given());
         given.filter_map(|part| Some((part.name.clone(), get(&part.name)?.clone()))).collect()
@@ -125,7 +125,7 @@ impl Key {
         self.form.iter().flat_map(|form| form.template.variables())
     }
 
-    /// Each part that `id` spells, with its text.
+    /// Parses `id` into its parts, each with its text.
     fn split<'a>(
         &'a self,
         id: &'a str,
@@ -138,12 +138,12 @@ impl Key {
 }
 
 impl Part {
-    /// Whether it is the entity's own, and yet no row has it.
+    /// Whether it is a `given` part: neither inherited nor read from a row.
     pub(super) fn is_given(&self) -> bool {
         self.from.is_none() && !self.inherited
     }
 
-    /// Whether it comes from the request, in any spelling that the assistant likes.
+    /// Whether it is text from the request, whose spelling the assistant chooses.
     pub(super) fn is_free_text(&self) -> bool {
         self.from.is_none() && !self.integer
     }
@@ -154,7 +154,7 @@ impl Part {
 
     fn expression(&self) -> &str {
         match &self.pattern {
-            // An id is matched whole, and within it a part's own anchors could never match.
+            // The pattern is embedded in the whole id's, where its own anchors could not match.
             Some(pattern) => {
                 let pattern = pattern.strip_prefix('^').unwrap_or(pattern);
                 pattern.strip_suffix('$').filter(|it| !it.ends_with('\\')).unwrap_or(pattern)
@@ -165,7 +165,7 @@ impl Part {
     }
 }
 
-/// Whether `value` can stand in a route without selecting another.
+/// Whether `value` is safe as a path segment. An empty one, `.` or `..` would change the route.
 pub(super) fn fills_a_segment(value: &Value) -> bool {
     spelt(value).is_some_and(|text| !matches!(&*text, "" | "." | ".."))
 }

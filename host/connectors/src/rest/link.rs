@@ -1,27 +1,25 @@
-//! Addresses beneath the application's own.
+//! Builds URLs under the application's base URL.
 
 use serde_json::Value;
 use url::{Position, Url};
 
 use super::template::Template;
 
-/// An origin and a path, with no closing slash.
+/// An origin and a path, with no trailing slash.
 #[derive(Clone, Debug, Default)]
 pub(super) struct Base {
     text: String,
-    /// The origin alone, parsed once. Its host takes longer than all the rest of an address.
+    /// The origin, parsed once, because the host is the slowest part of a URL to parse.
     origin: Option<Url>,
 }
 
 impl Base {
-    /// `path` beneath `url`.
     pub(super) fn new(url: &Url, path: &str) -> Self {
         let origin =
             format!("{}://{}", url.scheme(), &url[Position::BeforeHost..Position::AfterPort]);
         Self { origin: origin.parse().ok(), text: origin }.beneath(url.path()).beneath(path)
     }
 
-    /// `path` beneath this.
     pub(super) fn beneath(&self, path: &str) -> Self {
         Self { text: [&self.text, path.trim_end_matches('/')].concat(), ..self.clone() }
     }
@@ -30,15 +28,15 @@ impl Base {
         &self.text
     }
 
-    /// The address of `path`, which must open with a slash.
+    /// The URL of `path`. `None` unless it starts with a slash.
     pub(super) fn join(&self, path: &str) -> Option<Url> {
         let origin = self.origin.as_ref().filter(|_| path.starts_with('/'))?;
         let above = self.text.strip_prefix(&origin[..Position::BeforePath])?;
-        // After this empty step, two slashes cannot name another host.
+        // The leading `/.` stops a path that starts with `//` from naming another host.
         origin.join(&["/.", above, path].concat()).ok()
     }
 
-    /// The link that `template` gives. One that is a whole value from a reply must be a web address.
+    /// Fills in a link. A URL taken whole from a reply must be HTTP(S), and loses its user info.
     pub(super) fn link<'a>(
         &self,
         template: &Template,

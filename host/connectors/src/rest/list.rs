@@ -20,10 +20,10 @@ use super::spec::{EntitySpec, InputSpec, ListRoute};
 use super::template::root;
 use crate::refusals;
 
-/// The most records for which an `each` route is read.
+/// The maximum number of records for which an `each` route is read.
 const MAX_EACH: usize = 100;
-/// The most requests of one list that are under way together.
-const AT_ONCE: usize = 4;
+/// The maximum number of concurrent requests for one list.
+const MAX_CONCURRENT_READS: usize = 4;
 
 /// Which rows to collect.
 #[derive(Clone, Copy)]
@@ -44,7 +44,7 @@ pub(super) enum Keep<'a> {
     Id(&'a str),
 }
 
-/// The rows kept, each once.
+/// The collected rows, without duplicates.
 #[derive(Default)]
 pub(super) struct Collected {
     pub(super) rows: VecDeque<Row>,
@@ -69,13 +69,13 @@ impl<'a> Acting<'a> {
             let (sources, cut_short) = self.sources(search).await?;
             let mut all = Collected { cut_short, ..Collected::default() };
             let reads: Vec<_> = sources.iter().map(|it| self.read_source(it, search)).collect();
-            let mut reads = stream::iter(reads).buffered(AT_ONCE);
+            let mut reads = stream::iter(reads).buffered(MAX_CONCURRENT_READS);
             let mut first_routes = HashMap::new();
             for Source { route, .. } in &sources {
                 let Some(part) = reads.next().await.transpose()? else { break };
                 for row in part.rows.iter().filter(|_| sources.len() > 1) {
                     let first = *first_routes.entry(row.record.id.clone()).or_insert(*route);
-                    if all.has_namesake(row, std::ptr::eq(first, *route).then_some(*route)) {
+                    if all.has_id_conflict(row, std::ptr::eq(first, *route).then_some(*route)) {
                         return Err(repeated_key(search.entity));
                     }
                 }
@@ -172,7 +172,7 @@ impl<'a> Acting<'a> {
             (Ok(is_whole), _) => found.cut_short = !is_whole,
             (Err(Miss::Failed(refusal)), _) => return Err(refusal),
             (Err(Miss::Absent(_)), Some(name)) => found.unavailable.push(name.clone()),
-            // What the route names may be missing or hidden, and its status could tell which.
+            // The record in the route may be missing or hidden. The status could reveal which.
             (Err(Miss::Absent(_)), None) if route.get.variables().next().is_some() => {
                 return Err(refusals::not_found());
             }
@@ -182,7 +182,7 @@ impl<'a> Acting<'a> {
     }
 }
 
-/// It names the key's parts, which everyone is shown, and no value.
+/// The message names the key's parts, which are not secret, and none of their values.
 fn repeated_key(entity: &EntitySpec) -> Refusal {
     let parts: Vec<_> = entity.key.parts.iter().map(|it| format!("`{}`", it.name)).collect();
     let key = if parts.is_empty() { "a constant `id`".into() } else { parts.join(", ") };
@@ -197,7 +197,7 @@ fn repeated_key(entity: &EntitySpec) -> Refusal {
 /// A filter's name, its declaration and the value given.
 type Given<'a> = (&'a str, &'a InputSpec, &'a Value);
 
-/// Whether a row passes the filters that were not sent. Failing one that was sent is an error.
+/// Applies the filters that were not sent. A row that fails a filter that was sent is an error.
 fn passes(filters: &[(Given<'_>, bool)], fields: &Map<String, Value>) -> Result<bool, Refusal> {
     let mut passes = true;
     for &((name, filter, value), is_sent) in filters {
@@ -258,7 +258,7 @@ impl<'a> Search<'a> {
 }
 
 impl Collected {
-    /// Adds `row` as `keep` says. Gives false once no more are wanted.
+    /// Adds `row` as `keep` says. Returns false once no more are wanted.
     fn push(&mut self, row: Row, keep: Keep<'_>) -> bool {
         let is_sought = !matches!(keep, Keep::Id(id) if id != row.record.id);
         if is_sought && self.seen.insert(row.record.id.clone()) {
@@ -270,9 +270,9 @@ impl Collected {
         self.wants_more(keep)
     }
 
-    /// Whether a different record with the id of `row` is here. Two routes may word one record
-    /// differently, so fields are compared only if both rows came by the `same_route`.
-    fn has_namesake(&self, row: &Row, same_route: Option<&ListRoute>) -> bool {
+    /// Whether a different record with the id of `row` was collected. Two routes may represent one
+    /// record differently, so fields are compared only if both rows came from the `same_route`.
+    fn has_id_conflict(&self, row: &Row, same_route: Option<&ListRoute>) -> bool {
         let new = &row.record;
         if !self.seen.contains(&new.id) {
             return false;

@@ -1,7 +1,7 @@
 //! The `rest` connector: any application with a JSON API, described by one TOML file.
 //!
-//! `spec` is that file as types, and `load` checks it and derives the catalog. The other modules
-//! carry it out. `docs/connector.md` is the reference.
+//! `spec` has the file's types, and `load` validates it and derives the catalog. The other modules
+//! make the requests that it describes. `docs/connector.md` is the reference.
 
 mod client;
 mod download;
@@ -45,7 +45,6 @@ use self::spec::{EntitySpec, Spec};
 pub use self::spec::{FieldKind, HasShortForm, InputKind, Short};
 use crate::refusals;
 
-/// An application reached as its connector file says.
 pub(crate) struct Rest {
     spec: Spec,
     pub(super) catalog: Arc<Catalog>,
@@ -58,7 +57,7 @@ pub(crate) struct Rest {
 }
 
 impl Rest {
-    /// Checks `file`, for the application at `url` whose pages people open at `link_url`.
+    /// Validates `file`. Requests go to `url`, and links for people point to `link_url`.
     pub(crate) fn load(
         file: &TomlFile,
         url: &Url,
@@ -88,7 +87,7 @@ impl Rest {
     }
 }
 
-/// Checks `file` as a start would, and keeps nothing.
+/// Runs the checks that start-up runs on `file`, without creating a client.
 pub fn validate(file: &TomlFile) -> Result<(), ConfigError> {
     load::load(file, &Base::default()).map(drop)
 }

@@ -1,4 +1,4 @@
-//! Turns what the assistant named into what a request needs: ids into keys, and names into ids.
+//! Resolves the assistant's arguments for a request: ids to keys, and names to ids.
 
 use std::collections::HashMap;
 
@@ -21,15 +21,15 @@ use crate::refusals;
 pub(super) type Looked = HashMap<(String, Vec<Url>), Value>;
 
 impl Acting<'_> {
-    /// What is known before any argument.
+    /// A scope with only the person's variables.
     pub(super) fn scope(self) -> Scope {
         Scope::new(&self.caller.identity)
     }
 
-    /// The `arguments` as variables. A message locates a key after `prefix`.
+    /// Binds `arguments` to variables. Errors put `prefix` before an argument's name.
     ///
-    /// A record that one of them names is read first, so that what lies beneath a hidden record
-    /// can never be told from what lies beneath a missing one.
+    /// A record that an argument names is read first, so that a request under a hidden record fails
+    /// in the same way as one under a missing record.
     pub(super) async fn bind(
         self,
         inputs: &Inputs,
@@ -125,7 +125,7 @@ impl Acting<'_> {
     }
 }
 
-/// An application may ignore case or leading zeros in an id. A policy does not.
+/// Requires the canonical id. An application may ignore case or leading zeros; a policy does not.
 pub(super) fn insist_on_spelling(path: &str, given: &str, found: &str) -> Result<(), Refusal> {
     if given == found { Ok(()) } else { Err(Refusal::misspelt(path, found)) }
 }

@@ -4,12 +4,10 @@ use std::str::FromStr;
 
 use serde::Deserialize;
 
-/// Where a value stands in a reply.
 #[derive(Clone, Debug, PartialEq, Eq, Hash, Deserialize)]
 #[serde(try_from = "String")]
 pub(super) struct Path(Vec<Step>);
 
-/// One step down.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub(super) enum Step {
     /// Into an object's member.

@@ -1,4 +1,4 @@
-//! Picks values from JSON while it is parsed. Nothing is built for the rest.
+//! Extracts the values at given paths while JSON is parsed, without allocating for the rest.
 
 use std::fmt;
 
@@ -11,10 +11,10 @@ use serde_json::value::RawValue;
 use super::path::{Path, Step};
 use crate::refusals;
 
-/// How many bytes of a long text are unescaped at once.
-const PIECE: usize = 16 << 10;
+/// The chunk size in bytes for unescaping a long string.
+const CHUNK_BYTES: usize = 16 << 10;
 
-/// The most items in one path's list. As a value, an item takes dozens of times its shortest text.
+/// The maximum length of one path's list. A parsed item can take dozens of times its JSON size.
 const MAX_ITEMS: usize = 250_000;
 
 /// The paths to keep, as a tree.
@@ -40,7 +40,7 @@ struct Node {
 }
 
 impl Projection {
-    /// Keeps what stands at `path`.
+    /// Adds `path`, and returns the slot that will hold its value.
     pub(super) fn add(&mut self, path: &Path) -> Slot {
         let slot = self.lists.len();
         self.lists.push(path.is_list());
@@ -63,7 +63,6 @@ impl Projection {
         Slot(slot)
     }
 
-    /// Picks from one JSON document.
     pub(super) fn pick<'a>(&self, json: &'a str) -> Result<Picked<'a>, Refusal> {
         let mut picked = self.nothing();
         parse(json, self.walk(&mut picked))?;
@@ -82,7 +81,7 @@ impl Projection {
         self.pick(outer.pick(json)?.raw(slot).ok_or_else(|| refusals::lacks("row"))?)
     }
 
-    /// Hands `take` each row of a JSON list until it answers false, and counts all the rows.
+    /// Calls `take` for each row of a JSON list until it returns false. Returns the list's length.
     pub(super) fn pick_each(
         &self,
         json: &str,
@@ -106,7 +105,7 @@ pub(super) struct Picked<'a>(Vec<PickedValue<'a>>);
 enum PickedValue<'a> {
     Missing,
     One(&'a RawValue),
-    /// Of a list that is too long, one more than [`MAX_ITEMS`].
+    /// Holds at most [`MAX_ITEMS`] + 1 items, which is enough to detect a list that is too long.
     Many(Vec<&'a RawValue>),
 }
 
@@ -117,7 +116,7 @@ impl<'a> Picked<'a> {
         match &self.0[slot.0] {
             PickedValue::Missing => return Ok(None),
             PickedValue::One(raw) if raw.get().starts_with('[') => {
-                // Counting them takes no memory.
+                // `IgnoredAny` has no size, so this counts the items without allocating.
                 let items: Vec<IgnoredAny> = serde_json::from_str(raw.get()).map_err(unusable)?;
                 within_limit(items.len())?;
                 list(&serde_json::from_str::<Vec<_>>(raw.get()).map_err(unusable)?)
@@ -158,20 +157,20 @@ fn scalar(raw: &RawValue) -> Result<Value, Refusal> {
         return Err(refusals::misshapen("a path ends at an object, or at a list of lists"));
     }
     match raw.get().strip_prefix('"').and_then(|it| it.strip_suffix('"')) {
-        // The parser has already been through it.
+        // The parser has already validated the string.
         Some(text) if !text.contains('\\') => Ok(text.into()),
-        Some(escaped) if escaped.len() > PIECE => unescape(escaped).map(Value::String),
+        Some(escaped) if escaped.len() > CHUNK_BYTES => unescape(escaped).map(Value::String),
         _ => serde_json::from_str(raw.get()),
     }
     .map_err(unusable)
 }
 
-/// A long text, a piece at a time. Given it whole, the parser would hold up to two more copies.
+/// Unescapes a long string in chunks. Given it whole, the parser would hold up to two more copies.
 fn unescape(mut escaped: &str) -> serde_json::Result<String> {
     let mut text = String::with_capacity(escaped.len());
     while !escaped.is_empty() {
         let mut end = 0;
-        while end < escaped.len() && (end < PIECE || !escaped.is_char_boundary(end)) {
+        while end < escaped.len() && (end < CHUNK_BYTES || !escaped.is_char_boundary(end)) {
             end += match escaped.as_bytes()[end..] {
                 // The two halves of a surrogate pair stay together.
                 [b'\\', b'u', b'd' | b'D', b'8' | b'9' | b'a' | b'b' | b'A' | b'B', ..] => 12,
@@ -192,7 +191,7 @@ fn parse<'a, Seed: DeserializeSeed<'a>>(json: &'a str, seed: Seed) -> Result<See
     seed.deserialize(&mut parser).and_then(|it| parser.end().map(|()| it)).map_err(unusable)
 }
 
-/// The parser's own message can quote the reply, so it goes no further.
+/// Drops the parser's message, which can quote the reply.
 fn unusable(error: serde_json::Error) -> Refusal {
     if error.is_data() {
         refusals::misshapen("a list or an object is not where its rows or a path need one")

@@ -65,7 +65,7 @@ impl Acting<'_> {
         rows: usize,
     ) -> Result<Listing, Refusal> {
         let scope = &self.bind(&entity.filters, arguments, "").await?;
-        // One row beyond those shown tells whether there are more.
+        // One extra row shows whether there are more.
         let keep = Keep::First(rows.saturating_add(1));
         let search = Search { entity, scope, nested: false, fields, keep };
         let found = self.collect(search).await?;
@@ -84,7 +84,7 @@ impl Acting<'_> {
         let links = &self.rest.links;
         for link in search.routes()?.into_iter().filter_map(|route| route.list_url.as_ref()) {
             let (mut scope, filters) = (search.scope.clone(), &search.entity.filters);
-            // The rows are right without it, so a failed look-up only widens the link.
+            // A failed look-up does not affect the rows. It only makes the link less specific.
             let used = link.variables();
             let _ = self.look_up(filters, &used, &mut scope, "", &mut Looked::default()).await;
             let path = link.path.encoded(|name| scope.get(name));
@@ -112,7 +112,7 @@ impl Acting<'_> {
         let parent = self.rest.entity(parent)?;
         let mut parts = parent.key.parse(argument("id"), "id")?;
         let own = entity.key.parse(argument(&entity.name), &entity.name)?;
-        // The parent's own spelling comes from reading it. Seeking in its list does that anyway.
+        // Read the parent for its canonical id, unless searching its list will do so anyway.
         if entity.get.is_some() || !entity.has_list(true) {
             parts = self.record_with(parent, &parts, &[]).await?.parts;
         }
@@ -122,7 +122,7 @@ impl Acting<'_> {
         insist_on_spelling("id", argument("id"), &holder).map(|()| row)
     }
 
-    /// A list nested in the record of `scope`. None, if nothing of it would be shown.
+    /// A list nested in the record of `scope`. `None` if none of its fields is wanted.
     async fn nested(
         self,
         name: &str,

@@ -104,7 +104,7 @@ impl<'a> Reader<'a> {
         })
     }
 
-    /// The record in `picked`, or none if the entity's guard turns the row away.
+    /// The record in `picked`, or `None` if the row fails the entity's guard.
     pub(super) fn row(&self, picked: &Picked<'_>) -> Result<Option<Row>, Refusal> {
         let mut parts = self.parts(picked)?;
         let id = self.entity.key.spell(&mut parts).ok_or_else(|| lacks("id"))?;
@@ -174,7 +174,7 @@ impl Source {
         }
     }
 
-    /// All that is kept of a secret: true or null.
+    /// Reduces a secret to whether it is set: true or null.
     fn flag(&self, picked: &Picked<'_>) -> Option<Value> {
         let is_set = match self {
             Self::Reply(slot) => picked.is_set(*slot)?,
@@ -184,11 +184,12 @@ impl Source {
     }
 }
 
-/// The distinct texts and numbers in `json`, keys aside. Nearly every row has a true, a false, a 0
-/// and a 1, as ordinary messages do. So 0 and 1 count only under the key of a field of `entity`.
+/// The distinct strings and numbers in `json`, excluding keys. Booleans, 0 and 1 occur in nearly
+/// every row and in ordinary messages, so booleans are skipped, and 0 and 1 count only under the
+/// key of a field of `entity`.
 ///
-/// It is scanned, not parsed, so that deep nesting or half a surrogate pair in a field that nobody
-/// declared cannot stop a write.
+/// The JSON is scanned, not parsed, so that deep nesting or a lone surrogate in an undeclared field
+/// cannot stop a write.
 fn values_in(json: &str, entity: &EntitySpec) -> Vec<Value> {
     #[expect(clippy::expect_used, reason = "a constant pattern, compiled by the tests")]
     static TOKEN: LazyLock<Regex> = LazyLock::new(|| {

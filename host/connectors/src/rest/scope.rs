@@ -26,7 +26,7 @@ pub(super) struct Scope {
 }
 
 impl Scope {
-    /// What is known before any argument: who is asking.
+    /// A scope with only `null` and the `me.…` variables.
     pub(super) fn new(me: &Identity) -> Self {
         let mut scope = Self::default();
         scope.set("null", Value::Null);
@@ -54,7 +54,7 @@ impl Scope {
         Arc::make_mut(&mut self.variables).insert(name, value);
     }
 
-    /// This scope, for the record with these `parts`: each is a variable of its own name.
+    /// Adds each of a record's `parts` as a variable, and remembers its key.
     pub(super) fn within(mut self, key: &Key, parts: &Parts) -> Self {
         Arc::make_mut(&mut self.variables).extend(parts.clone());
         for entity in &key.lineage {
@@ -63,33 +63,33 @@ impl Scope {
         self
     }
 
-    /// This scope, with the `given` ones among `parts`, which choose the list that has the record.
+    /// Adds only the `given` parts, which select the list that contains the record.
     pub(super) fn beside(mut self, key: &Key, parts: &Parts) -> Self {
         Arc::make_mut(&mut self.variables).extend(key.given(|name| parts.get(name)));
         self
     }
 
-    /// Lets `name` stand for a record's `id`, and `name.part` for each of its `parts`.
+    /// Binds `name` to a record's `id`, and `name.PART` to each of its `parts`.
     pub(super) fn name_record(&mut self, name: &str, key: &Key, id: &str, parts: &Parts) {
         self.set(name, parts.clone().into());
         self.set(name, id.into());
         self.keys.extend(key.lineage.iter().map(|entity| (entity.clone(), parts.clone())));
     }
 
-    /// The parts of the record that holds those with this `key`, if one was named.
+    /// The key parts of the parent record of `key`'s entity, if that record is in scope.
     pub(super) fn holder(&self, key: &Key) -> Option<&Parts> {
         self.keys.get(key.lineage.get(1)?)
     }
 
     /// The value of `shape`, or none if it is an input that was left out.
     pub(super) fn fill(&self, shape: &Shape) -> Result<Option<Value>, Refusal> {
-        self.insist_on_facts(shape.variables())?;
+        self.require_facts(shape.variables())?;
         Ok(shape.fill(&|name| self.get(name)))
     }
 
     /// The address of `route` beneath `base`.
     pub(super) fn url(&self, base: &Base, route: &Template, query: &Query) -> Result<Url, Refusal> {
-        self.insist_on_facts(route.variables())?;
+        self.require_facts(route.variables())?;
         if let Some(name) = route.variables().find(|it| !self.get(it).is_some_and(fills_a_segment))
         {
             return Err(Refusal::about(Code::InvalidValue, name, "cannot be empty, `.` or `..`."));
@@ -113,9 +113,9 @@ impl Scope {
         Ok(url)
     }
 
-    /// An input that was left out is left out of the request. A fact about the person never is,
-    /// since the request would then reach further than its author meant.
-    fn insist_on_facts<'a>(&self, names: impl IntoIterator<Item = &'a str>) -> Result<(), Refusal> {
+    /// Refuses if a `me.…` variable has no value. A missing input is omitted from the request, but
+    /// omitting a fact about the person would make the request broader than intended.
+    fn require_facts<'a>(&self, names: impl IntoIterator<Item = &'a str>) -> Result<(), Refusal> {
         match names.into_iter().find(|name| root(name) == "me" && self.get(name).is_none()) {
             Some(name) => Err(Refusal::about(
                 Code::ApplicationRefused,

@@ -12,10 +12,9 @@ use serde_json::Value;
 /// Everything but RFC 3986's unreserved characters.
 const RESERVED: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-').remove(b'.').remove(b'_').remove(b'~');
 
-/// Room for most ids and paths, which would otherwise grow several times as they are filled in.
+/// An initial capacity that fits most ids and paths, to avoid reallocating.
 const USUAL_BYTES: usize = 48;
 
-/// Text with variables.
 #[derive(Clone, Debug, Deserialize)]
 #[serde(try_from = "String")]
 pub(super) struct Template(Vec<Piece>);
@@ -111,7 +110,7 @@ impl TryFrom<String> for Template {
     }
 }
 
-/// With each variable's name in its place: `owner/repo#number`.
+/// Writes each variable's name without braces: `owner/repo#number`.
 impl fmt::Display for Template {
     fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
         self.0.iter().try_for_each(|(Piece::Text(it) | Piece::Variable(it))| it.fmt(formatter))
@@ -146,7 +145,7 @@ impl Shape {
         }
     }
 
-    /// The value. Whatever names a variable that has none is left out.
+    /// Fills in the variables. A member or item that uses an unset variable is omitted.
     pub(super) fn fill<'a>(&self, get: &impl Fn(&str) -> Option<&'a Value>) -> Option<Value> {
         match self {
             Self::Constant(value) => Some(value.clone()),
@@ -190,7 +189,7 @@ pub(super) fn spelt(value: &Value) -> Option<Cow<'_, str>> {
     }
 }
 
-/// What a variable is part of: `project`, for `project.owner`.
+/// A variable's first segment: `project` for `project.owner`.
 pub(super) fn root(variable: &str) -> &str {
     variable.split_once('.').map_or(variable, |(root, _)| root)
 }

@@ -83,7 +83,7 @@ fn texts_at(key: &str, path: &Path, reply: &str) -> Result<Vec<String>, Refusal>
     texts(key, &projection.pick(reply)?, slot)
 }
 
-/// Null means that the person has none. A reply that lacks the path tells nothing.
+/// Null means that the person has no such value. A reply that lacks the path is an error.
 fn texts(key: &str, picked: &Picked<'_>, slot: Slot) -> Result<Vec<String>, Refusal> {
     let value = picked.value(slot)?.ok_or_else(|| lacks(key))?;
     Ok(items(&value).iter().filter_map(spelt).map(Into::into).collect())

@@ -1,19 +1,18 @@
 //! Plans a process's requests, and sends one that was confirmed.
 
+mod implied;
+
 use countersign_core::arguments::Arguments;
 use countersign_core::card::{Effect, NotSent, Receipt, Step};
 use countersign_core::record::{Link, Record};
 use countersign_core::refusal::Refusal;
+use countersign_engine::connector::own_words;
+use countersign_engine::consent::Approved;
+use countersign_files::decode_text;
 use indexmap::IndexMap;
 use reqwest::Response;
 use reqwest::header::CONTENT_TYPE;
 use serde_json::{Map, Value, json};
-
-mod implied;
-
-use countersign_engine::connector::own_words;
-use countersign_engine::consent::Approved;
-use countersign_files::decode_text;
 
 use super::Acting;
 use super::client::Unanswered;
@@ -27,7 +26,7 @@ use super::spec::{Create, ProcessSpec, Takes};
 use super::template::Shape;
 use crate::refusals;
 
-/// A longer reason is dropped whole. Cut here, it could end in half a secret that no redactor knows.
+/// A longer error body is dropped. Truncating could leave half a secret, which redaction misses.
 const MAX_REASON_BYTES: usize = 64 << 10;
 
 impl Acting<'_> {
@@ -93,7 +92,7 @@ impl Acting<'_> {
                 request["parent"] = known.into();
             }
         }
-        // Never sent. A card is refused if they differ at confirmation, as when a name was reused.
+        // Not sent. Confirmation is refused if these identities change, as when a name is reused.
         if !scope.identities.is_empty() {
             request["named"] = scope.identities.clone().into();
         }
@@ -142,7 +141,7 @@ impl Acting<'_> {
         Receipt::Accepted { created }
     }
 
-    /// The application's words for a refusal. The rest of a JSON body may hold a record's fields.
+    /// The application's error message. The rest of a JSON body may hold a record's fields.
     async fn reason(self, response: Response) -> Option<String> {
         let served =
             response.headers().get(CONTENT_TYPE).map(|it| it.as_bytes().to_ascii_lowercase());
@@ -162,7 +161,7 @@ impl Acting<'_> {
         })
     }
 
-    /// The record that `response` says was made, beneath the `parent` that the request named.
+    /// A link to the record that `response` describes, under the `parent` that the request named.
     async fn created(
         self,
         create: &Create,

@@ -1,4 +1,4 @@
-//! Which of an entity's fields the properties of a body write.
+//! Infers which of an entity's fields a request body writes.
 
 use serde_json::Value;
 
@@ -7,17 +7,16 @@ use crate::fields::{Field, Fields, step};
 use crate::names::snake;
 use crate::schema::{Kind, Schema};
 
-/// What a body has been found to write so far.
 #[derive(Default)]
 pub(super) struct Edits {
     /// Whether some input `sets` a field.
     pub(super) sets_any: bool,
-    /// Fields that an input changes in a form of its own, as an id changes a name.
+    /// Fields that an input changes indirectly, as an owner's id changes the owner's name.
     pub(super) watched: Vec<String>,
 }
 
 impl Edits {
-    /// Gives `input`, which is sent as the property `key`, the field of `entity` that it sets.
+    /// Records which field of `entity` is set by `input`, which is sent as the property `key`.
     pub(super) fn note(
         &mut self,
         entity: &Entity,
@@ -40,7 +39,7 @@ impl Edits {
             }
             return;
         }
-        // The reply has an object here, and the request only names it.
+        // The reply has an object here, and the request has only a reference to it.
         let starts = [".", "[]."].map(|next| step(key) + next);
         let is_beneath = |it: &&Field| starts.iter().any(|start| it.path.starts_with(start));
         let beneath: Vec<_> = fields.kept.iter().filter(is_beneath).collect();
@@ -57,8 +56,8 @@ impl Edits {
         }
     }
 
-    /// The same for an edit beneath the record's path, whose body may be about something else. Only
-    /// a property that the path ends in, as `locked` does in `/posts/{id}/locked`, is surely the field.
+    /// Like `note`, for a path under the record's, whose body may describe something else. A
+    /// property sets a field only if the path ends in its name, as in `/posts/{id}/locked`.
     pub(super) fn note_beneath(
         &mut self,
         entity: &Entity,

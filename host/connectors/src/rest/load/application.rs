@@ -1,4 +1,4 @@
-//! `[application]`, `[whoami]` and `[paging]`.
+//! Validates `[application]`, `[whoami]` and `[paging]`.
 
 use countersign_files::Place;
 
@@ -7,7 +7,7 @@ use super::variables::{Variables, check_path};
 use crate::rest::client::CREDENTIAL;
 use crate::rest::spec::{ApplicationSpec, Fact, NOT_FOUND_BY_DEFAULT, Paging, Spec};
 
-/// These decide where a request goes and where it ends.
+/// Headers that control routing and framing. A connector file may not set them.
 const CLIENT_HEADERS: [&str; 4] = ["host", "connection", "content-length", "transfer-encoding"];
 
 pub(super) fn check(spec: &Spec, top: &Place) -> Checked {

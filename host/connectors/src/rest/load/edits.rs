@@ -1,4 +1,4 @@
-//! Finds the fields that an edit of a record writes, where the file does not say.
+//! Infers which fields an edit writes, where the connector file does not declare them.
 
 use heck::ToSnakeCase;
 use reqwest::Method;
@@ -9,7 +9,7 @@ use crate::rest::spec::{
 };
 use crate::rest::template::{Shape, Template, root};
 
-/// Gives each input of an edit the field that it is sent as, unless it `sets` one already.
+/// Fills in `sets` for each input of an edit. If the field's new value is unknown, it is watched.
 pub(super) fn settle(spec: &mut Spec) {
     for process in spec.processes.values_mut() {
         let entity = process.entity.as_ref().and_then(|name| spec.entities.get(name));
@@ -34,7 +34,7 @@ pub(super) fn settle(spec: &mut Spec) {
     }
 }
 
-/// Whether `process` is a PATCH or a PUT at the path of a record of `entity`, which it keeps.
+/// Whether `process` is a PATCH or PUT to a record's own path that neither creates nor deletes.
 fn is_edit(process: &ProcessSpec, entity: &EntitySpec) -> bool {
     let path = |route: &Template| route.to_string().trim_end_matches('/').to_owned();
     let route = path(&process.request.route);
@@ -51,11 +51,11 @@ fn is_edit(process: &ProcessSpec, entity: &EntitySpec) -> bool {
         && !process.effect.delete
 }
 
-/// A variable, and the keys of the body beneath which it is sent.
+/// A variable, and the path of keys under which the body sends it.
 struct Sent {
     keys: Vec<String>,
     variable: String,
-    /// Whether the key is sent whenever the variable has a value, and a card can say with what.
+    /// Whether the key is sent whenever the variable is set, with a value that a card can show.
     is_whole: bool,
 }
 
@@ -83,7 +83,7 @@ fn collect(shape: &Shape, inputs: &Inputs, keys: &[String], sent: &mut Vec<Sent>
     }
 }
 
-/// An object that is sent whole has each of its members beneath its own name.
+/// Expands an object that is sent whole into one entry for each member.
 fn collect_members(variable: &str, inputs: &Inputs, keys: &[String], sent: &mut Vec<Sent>) {
     let members = variable.split('.').try_fold(inputs, |it, name| it.get(name)?.members.as_ref());
     let Some(members) = members else {
@@ -111,7 +111,7 @@ fn input_of<'a>(inputs: &'a mut Inputs, variable: &str) -> Option<(&'a mut Input
     input_of(input.members.as_mut()?, rest)
 }
 
-/// `keys` without the object around the record: the one that its reply has, or one named after it.
+/// Strips a wrapper from the start of `keys`: the entity's `row` path, or the entity's name.
 fn unwrapped<'a>(entity: &EntitySpec, keys: &'a [String]) -> &'a [String] {
     let row = entity.row.as_ref().map(members).unwrap_or_default();
     let is_of_a_field = |key: &String| paths(entity).any(|(_, _, path)| path.first() == Some(key));
@@ -128,8 +128,8 @@ fn unwrapped<'a>(entity: &EntitySpec, keys: &'a [String]) -> &'a [String] {
     }
 }
 
-/// The fields that `input` writes at `keys`, and whether they will hold what it sends. They may not
-/// where the reply has an object and the request only names it, as by its id.
+/// The fields that `input` writes at `keys`, and whether they will equal the value sent. They may
+/// not if the reply has an object where the request has only a reference, such as an id.
 fn fields_at<'a>(
     entity: &'a EntitySpec,
     keys: &[String],

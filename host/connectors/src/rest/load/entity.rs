@@ -1,4 +1,4 @@
-//! `[entities.NAME]`.
+//! Validates `[entities.NAME]`.
 
 use countersign_core::catalog::{Entity, Field};
 use countersign_files::Place;
@@ -11,8 +11,7 @@ use crate::rest::spec::{
     Download, EntitySpec, FieldSpec, InputKind, InputSpec, MAX_BYTES, Short, Spec, TYPES,
 };
 
-/// Fills in what the file leaves unsaid: each field's path, which routes are nested, and the
-/// arguments that a list needs.
+/// Fills in defaults: each field's path, which routes are nested, and a list's required filters.
 pub(super) fn settle(spec: &mut Spec, top: &Place) -> Checked {
     for entity in spec.entities.values_mut() {
         for (name, field) in &mut entity.fields {
@@ -34,13 +33,13 @@ pub(super) fn settle(spec: &mut Spec, top: &Place) -> Checked {
             let nested = route.variables().any(is_parents);
             route.nested = nested;
         }
-        ask_for_given_parts(entity, &top.at("entities").at(&entity.name))?;
+        require_given_parts(entity, &top.at("entities").at(&entity.name))?;
     }
     Ok(())
 }
 
-/// A list takes each `given` part of the key that it sends, as a required filter that tests nothing.
-fn ask_for_given_parts(entity: &mut EntitySpec, place: &Place) -> Checked {
+/// Adds a required filter, with no test, for each `given` key part that a list route sends.
+fn require_given_parts(entity: &mut EntitySpec, place: &Place) -> Checked {
     let is_sent = |name: &str| entity.list.iter().any(|route| route.sends(name));
     for part in entity.key.parts.iter().rev().filter(|it| it.is_given() && is_sent(&it.name)) {
         let name = &part.name;
@@ -96,7 +95,7 @@ pub(super) fn check(spec: &Spec, entity: &EntitySpec, top: &Place) -> Checked<En
     Ok(described)
 }
 
-/// Checks that a request about one record says which: each of its own parts is `used`.
+/// Checks that a request identifies its record: every key part that is not inherited is `used`.
 pub(super) fn names_own_parts(
     entity: &EntitySpec,
     prefix: &str,

@@ -1,4 +1,4 @@
-//! Checks the names of an entity's fields.
+//! Validates references to entities and fields, and that none exposes a secret.
 
 use countersign_files::Place;
 
@@ -7,6 +7,21 @@ use crate::rest::path::Path;
 use crate::rest::rows::row_path;
 use crate::rest::spec::{EntitySpec, FieldSpec, Spec};
 use crate::rest::template::Template;
+
+/// The entity `name`, whose records must be readable from their ids alone.
+pub(super) fn by_id<'a>(spec: &'a Spec, name: &str, place: &Place) -> Checked<&'a EntitySpec> {
+    let entity = place.find(&spec.entities, name, "an entity")?;
+    can_be_read(entity, place)?;
+    let message = format_args!("the id of `{name}` must hold its parent's key, to be used here");
+    place.ensure(entity.key.stands_alone(), message)?;
+    Ok(entity)
+}
+
+/// Checks that one record of `entity` can be read, given its whole key.
+pub(super) fn can_be_read(entity: &EntitySpec, place: &Place) -> Checked {
+    let message = format_args!("`{}` needs a `get` or a `list`, to be read", entity.name);
+    place.ensure(entity.get.is_some() || !entity.list.is_empty(), message)
+}
 
 /// The field `name`, which `place` refers to.
 pub(super) fn any_field<'a>(
@@ -17,14 +32,7 @@ pub(super) fn any_field<'a>(
     Ok(place.find(&entity.fields, name, format_args!("a field of `{}`", entity.name))?)
 }
 
-pub(super) fn is_no_secret(entity: &EntitySpec, path: &Path, place: &Place) -> Checked {
-    entity.fields.iter().filter(|(_, field)| field.secret).try_for_each(|(name, field)| {
-        let is_its = paths(entity, name, field).any(|it| it == path);
-        place.ensure(!is_its, format_args!("this would show the secret `{name}`"))
-    })
-}
-
-/// The field `name`, whose value must be known.
+/// The field `name`, which must not be secret.
 pub(super) fn open_field<'a>(
     entity: &'a EntitySpec,
     name: &str,
@@ -38,18 +46,16 @@ pub(super) fn open_field<'a>(
     Ok(field)
 }
 
-/// Ids and links are shown to everyone.
+/// Checks that `link` uses no secret field, since links, like ids, are shown to everyone.
 pub(super) fn shows_no_secret(entity: &EntitySpec, link: &Template, place: &Place) -> Checked {
     link.variables().filter_map(row_path).try_for_each(|it| is_no_secret(entity, &it, place))
 }
 
-/// The entity `name`, whose records must be readable from their ids alone.
-pub(super) fn by_id<'a>(spec: &'a Spec, name: &str, place: &Place) -> Checked<&'a EntitySpec> {
-    let entity = place.find(&spec.entities, name, "an entity")?;
-    can_be_read(entity, place)?;
-    let message = format_args!("the id of `{name}` must hold its parent's key, to be used here");
-    place.ensure(entity.key.stands_alone(), message)?;
-    Ok(entity)
+pub(super) fn is_no_secret(entity: &EntitySpec, path: &Path, place: &Place) -> Checked {
+    entity.fields.iter().filter(|(_, field)| field.secret).try_for_each(|(name, field)| {
+        let is_its = paths(entity, name, field).any(|it| it == path);
+        place.ensure(!is_its, format_args!("this would show the secret `{name}`"))
+    })
 }
 
 /// Every path from which some route reads the field `name`.
@@ -59,10 +65,4 @@ pub(super) fn paths<'a>(
     field: &'a FieldSpec,
 ) -> impl Iterator<Item = &'a Path> {
     field.from.iter().chain(entity.list.iter().filter_map(move |route| route.from.get(name)))
-}
-
-/// Checks that one record of `entity` can be read, given its whole key.
-pub(super) fn can_be_read(entity: &EntitySpec, place: &Place) -> Checked {
-    let message = format_args!("`{}` needs a `get` or a `list`, to be read", entity.name);
-    place.ensure(entity.get.is_some() || !entity.list.is_empty(), message)
 }

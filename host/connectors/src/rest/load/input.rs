@@ -1,4 +1,4 @@
-//! An input, or what a filter has in common with one.
+//! Validates inputs and filters.
 
 use countersign_core::arguments::Arguments;
 use countersign_core::catalog::{Input, Kind};
@@ -21,7 +21,7 @@ pub(super) enum Role {
     Inner,
 }
 
-/// The input `name` as the catalog has it. What it `sets` is left to its process.
+/// Converts `declared` to the catalog's input. The process's own check fills in `sets`.
 pub(super) fn check(
     spec: &Spec,
     name: &str,
@@ -52,7 +52,7 @@ pub(super) fn check(
     Ok(input)
 }
 
-/// How to fill it in. An id's form is always told.
+/// The input's help text. For an `id_of` input it always includes the id's format.
 pub(super) fn description(spec: &Spec, declared: &InputSpec) -> Option<String> {
     let named = declared.id_of.as_ref().and_then(|entity| spec.entities.get(entity));
     let sentences = declared.description.iter().cloned().chain(named.map(|it| it.describe_id()));
@@ -75,7 +75,7 @@ pub(super) fn check_lookup(
     })
 }
 
-/// A key that could have no effect is a mistake.
+/// Rejects keys that have no effect on this kind of input.
 fn check_keys(it: &InputSpec, role: Role, place: &Place) -> Checked {
     let kind = it.kind();
     let is_text = kind == InputKind::Text;

@@ -20,7 +20,7 @@ pub(super) fn resolve(spec: &mut Spec, top: &Place) -> Checked {
     Ok(())
 }
 
-/// The key of the entity `name`, which holds those in `below`.
+/// The key of the entity `name`. `below` lists the descendants visited, to detect a cycle.
 fn key_of(spec: &Spec, name: &str, below: &[&str], entities: &Place) -> Checked<Key> {
     let place = entities.at(name);
     let entity = place.find(&spec.entities, name, "an entity")?;

@@ -1,4 +1,4 @@
-//! An entity's list routes and filters.
+//! Validates an entity's list routes and filters.
 
 use countersign_core::catalog::{FieldRef, Parameter};
 use countersign_files::Place;
@@ -37,7 +37,7 @@ pub(super) fn check(spec: &Spec, entity: &EntitySpec, place: &Place) -> Checked 
     Ok(())
 }
 
-/// The filters `names` of `entity`, which `place` offers.
+/// The parameters for the filters `names`, which the tool or process at `place` offers.
 pub(super) fn parameters<'a>(
     spec: &Spec,
     entity: &EntitySpec,
@@ -125,7 +125,7 @@ fn check_tests(entity: &EntitySpec, filter: &InputSpec, place: &Place) -> Checke
         .ensure(filter.any.as_ref().is_none_or(is_choice), "`any` must be one of the `choices`")
 }
 
-/// Adds the record that an `each` route is read for.
+/// Validates a route's `each`, and adds that record's variables.
 fn each<'a>(
     spec: &Spec,
     entity: &EntitySpec,

@@ -1,4 +1,4 @@
-//! Checks a connector file, and derives its catalog. Every complaint names its line.
+//! Validates a connector file and derives its catalog. Every error names its line.
 
 mod application;
 mod edits;
@@ -21,9 +21,9 @@ use super::spec::Spec;
 
 type Checked<T = ()> = Result<T, ConfigError>;
 
-/// The file, and its catalog with links beneath `link_url`.
+/// Returns the parsed file and its catalog, whose links are under `link_url`.
 pub(super) fn load(file: &TomlFile, link_url: &Base) -> Checked<(Spec, Catalog)> {
-    // The first reading locates mistakes. The second keeps each number's digits.
+    // The first parse gives errors their locations. The second preserves each number's digits.
     file.parse::<Spec>()?;
     let top = Place::top(file.clone());
     let mut spec = Spec::deserialize(file.json()?).map_err(|error| top.error(error))?;

@@ -1,4 +1,4 @@
-//! `[processes.NAME]`.
+//! Validates `[processes.NAME]`.
 
 use countersign_core::catalog::{self, FieldRef, Input, Kind, Process, Screen};
 use countersign_files::Place;
@@ -12,7 +12,7 @@ use crate::rest::link::Base;
 use crate::rest::spec::{EntitySpec, FieldKind, InputKind, InputSpec, ProcessSpec, Spec, Takes};
 use crate::rest::template::{Shape, root};
 
-/// A process under examination.
+/// The process being validated.
 struct Subject<'a> {
     spec: &'a Spec,
     process: &'a ProcessSpec,
@@ -50,7 +50,7 @@ pub(super) fn check(
     Ok(described)
 }
 
-/// The facts that go into the catalog as they were written.
+/// Copies the facts that need no validation into the catalog's process.
 fn describe(name: &str, process: &ProcessSpec) -> Process {
     let mut it =
         Process::new(name, process.label.clone().unwrap_or_else(|| name.replace('_', " ")));
@@ -143,7 +143,7 @@ impl<'a> Subject<'a> {
         }
         process.inputs.iter().try_for_each(|(name, input)| {
             let place = place.at("inputs").at(name);
-            // The assistant can never set these, so they only tell policies what a person would see.
+            // The assistant can never set these. They only tell policies what the form contains.
             if matches!(input.kind(), InputKind::Password | InputKind::File) {
                 return Ok(());
             }
@@ -151,7 +151,7 @@ impl<'a> Subject<'a> {
         })
     }
 
-    /// Checks each effect, and lets an input that one names count as setting that field.
+    /// Validates each effect. An input that an effect uses is recorded as setting that field.
     fn effects(&self, inputs: &mut [Input]) -> Checked {
         let (effect, place) = (&self.process.effect, self.place.at("effect"));
         let mut written = Vec::new();
@@ -206,7 +206,7 @@ impl<'a> Subject<'a> {
         Ok(())
     }
 
-    /// The names that only the connector sets. No input may go out under one of the backend's.
+    /// The names that only the connector sets. Fails if an input is sent as a `backend_inputs` key.
     fn control_names(&self) -> Checked<Vec<String>> {
         let process = self.process;
         let query = process.query.iter().map(|(key, it)| ("query", key, it.variables().collect()));
@@ -221,7 +221,7 @@ impl<'a> Subject<'a> {
             if inputs.clone().next().is_none() && !process.inputs.contains_key(key) {
                 names.push(key.clone());
             }
-            // An input of that very name is reserved itself, and so can never be given.
+            // An input with the key's own name is itself reserved, so it can never be given.
             if let Some(input) = inputs.find(|it| it != key && process.backend_inputs.contains(key))
             {
                 let message =

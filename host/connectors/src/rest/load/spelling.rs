@@ -1,4 +1,4 @@
-//! Marks which arguments are ids, and which ids the application may take in other spellings.
+//! Marks which arguments are ids, and which ids the application may accept in other spellings.
 
 use countersign_core::catalog::{Entity, Process, ReadTool, Spelling};
 
@@ -43,7 +43,7 @@ pub(super) fn mark(
     }
 }
 
-/// For an input or a filter, which may be an id or a part of the key of `entity`.
+/// The spelling of an input or filter, which may be an id or a part of `entity`'s key.
 fn of_input(spec: &Spec, entity: Option<&str>, name: &str, declared: &InputSpec) -> Spelling {
     let key = entity.and_then(|entity| spec.entities.get(entity)).map(|entity| &entity.key);
     match &declared.id_of {

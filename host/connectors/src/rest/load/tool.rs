@@ -1,4 +1,4 @@
-//! `[tools.NAME]`.
+//! Validates `[tools.NAME]`.
 
 use countersign_core::action::PROCESS_TOOLS;
 use countersign_core::catalog::{Input, Kind, Parameter, ReadTool};

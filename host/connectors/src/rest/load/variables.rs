@@ -10,10 +10,10 @@ use crate::rest::rows::row_path;
 use crate::rest::spec::{InputKind, InputSpec, Inputs, Query, Spec};
 use crate::rest::template::{Piece, Shape, Template, root};
 
-/// The names that templates keep for themselves.
-const KEPT: [&str; 4] = ["me", "null", "records", "row"];
+/// Variable names that are built into templates.
+const BUILT_IN_NAMES: [&str; 4] = ["me", "null", "records", "row"];
 
-/// The variables that exist at one place of the file.
+/// The variables in scope at one place in the file.
 #[derive(Clone)]
 pub(super) struct Variables<'a> {
     spec: &'a Spec,
@@ -28,7 +28,7 @@ struct Variable {
     optional: bool,
 }
 
-/// From what fits everywhere to what fits only in a body.
+/// Ordered from the form allowed everywhere to the form allowed only in a body.
 #[derive(Clone, Copy, PartialEq, PartialOrd)]
 enum Form {
     Scalar,
@@ -46,12 +46,12 @@ impl<'a> Variables<'a> {
         Self { spec, known: IndexMap::new(), has_row: false }
     }
 
-    /// What whoami's own reply gives.
+    /// The variables that whoami's main reply provides.
     pub(super) fn of_whoami(spec: &'a Spec) -> Self {
         Self::none(spec).and(["me.id".into(), "me.name".into()], Variable::CERTAIN)
     }
 
-    /// What every request may name.
+    /// The variables available to every request.
     pub(super) fn new(spec: &'a Spec) -> Self {
         let tenant = spec.whoami.tenant.iter().map(|_| "me.tenant".into());
         let attributes = spec.whoami.attributes.keys().map(|it| format!("me.attributes.{it}"));
@@ -60,27 +60,27 @@ impl<'a> Variables<'a> {
             .and(["null".into()], Variable { form: Form::Json, optional: false })
     }
 
-    /// These, and the parts of `key` by their own names.
+    /// Adds each part of `key` under its own name.
     pub(super) fn and_key(self, key: &Key) -> Self {
         self.and(key.parts.iter().map(|part| part.name.clone()), Variable::CERTAIN)
     }
 
-    /// These, and a record called `name`.
+    /// Adds `name`, and `name.PART` for each part of `key`.
     pub(super) fn and_record(self, name: &str, key: &Key) -> Self {
         self.and(parts_of(name, key).chain([name.into()]), Variable::CERTAIN)
     }
 
-    /// These, and the lists of a batch's key parts.
+    /// Adds the list `records.PART` for each part of a batch's `key`.
     pub(super) fn and_records(self, key: &Key) -> Self {
         self.and(parts_of("records", key), Variable { form: Form::List, optional: false })
     }
 
-    /// These, and the paths of a record's reply.
+    /// Allows `{row.…}` paths into a record's reply.
     pub(super) fn and_row(self) -> Self {
         Self { has_row: true, ..self }
     }
 
-    /// These, and the `inputs` that are declared at `place`.
+    /// Validates the names of `inputs`, and adds them.
     pub(super) fn and_inputs(mut self, inputs: &Inputs, place: &Place) -> Checked<Self> {
         for (name, input) in inputs {
             let place = place.at(name);
@@ -175,7 +175,6 @@ impl<'a> Variables<'a> {
         }
     }
 
-    /// Checks a request's body.
     pub(super) fn body(&self, body: &Shape, place: &Place) -> Checked {
         self.shape(body, Form::Json, place)
     }
@@ -217,7 +216,8 @@ impl<'a> Variables<'a> {
         }
     }
 
-    /// Text is left out with any one of its inputs, and would silently take the others along.
+    /// A string is omitted if any of its variables is unset, which would silently drop the others.
+    /// So an optional input may not share a string with another variable.
     fn text(&self, text: &Template, place: &Place) -> Checked {
         self.all_fit(text, Form::Scalar, place)?;
         for name in text.variables() {
@@ -255,7 +255,7 @@ impl<'a> Variables<'a> {
 pub(super) fn check_name(name: &str, place: &Place) -> Checked {
     place.name(name)?;
     place.ensure(
-        !KEPT.contains(&name),
+        !BUILT_IN_NAMES.contains(&name),
         format_args!("templates keep the name `{name}` for themselves"),
     )
 }

@@ -1,6 +1,6 @@
-//! What a reply's body says of the rows that it lacks, under the names that servers commonly use.
+//! Detects that a list has more rows, from the members that servers commonly use for paging.
 //!
-//! These are read without being declared, so any one that shows more rows outweighs the others.
+//! These members are not declared in the connector file, so if they disagree, "more rows" wins.
 
 use std::collections::BTreeMap;
 
@@ -8,25 +8,25 @@ use serde_json::value::RawValue;
 
 use crate::rest::path::{Path, Step};
 
-// Names are compared in lower case, with only their letters.
+// Names are compared in lower case, ignoring punctuation.
 const TOTALS: &str = "odatacount totalcount totalelements totalresults";
-/// In a record, such as an order with its lines, these may be a sum of something else.
+/// In a record, such as an order with its lines, these may not be a row count.
 const VAGUE_TOTALS: &str = "count total totalentries totalitems totalrecords totalrows totalsize";
 const MORE_FLAGS: &str = "hasmore hasnext hasnextpage";
 const NEXT_TOKENS: &str = "nextcursor nextlink nextpagetoken odatanextlink";
 /// In a record, these may name another record.
 const VAGUE_NEXTS: &str = "next nextpage nextpageurl nexttoken nexturl";
-/// The objects that hold these, besides those on the way to the rows.
+/// Objects that may hold paging members, besides those on the path to the rows.
 const HOLDERS: &str = "links meta metadata page pageinfo pagination paging responsemetadata";
-/// How deep holders are read, as in `meta.pagination.total`.
+/// How deep those objects may nest, as in `meta.pagination.total`.
 const MAX_HOLDER_DEPTH: usize = 2;
 
 /// An object with one of these is a record.
 const RECORD_MEMBERS: &str = "currency id pk subtotal uuid";
-/// Rows under one of these names stand in an envelope, whatever is beside them.
-const ENVELOPE_ROWS: &str = "data hits objects records results rows";
-/// What else an envelope has.
-const ENVELOPE_MEMBERS: &str = "code currentpage cursor error errors first kind last lastpage \
+/// An object with its rows under one of these names is a list wrapper, unless it is a record.
+const WRAPPER_ROWS: &str = "data hits objects records results rows";
+/// Other members that are usual in a list wrapper.
+const WRAPPER_MEMBERS: &str = "code currentpage cursor error errors first kind last lastpage \
     limit message object offset ok pages pagesize perpage prev previous requestid size skip start \
     success took totalpages";
 
@@ -44,7 +44,7 @@ pub(super) struct Hints {
 struct Members<'a>(BTreeMap<String, &'a RawValue>);
 
 impl Hints {
-    /// Reads each object of `body` on the way to its `rows`.
+    /// Reads the hints in each object of `body` on the path to its `rows`.
     pub(super) fn read(&mut self, body: &str, rows: &Path, is_paged: bool) {
         let mut object = body;
         for (depth, turn) in rows.turns().iter().enumerate() {
@@ -52,22 +52,22 @@ impl Hints {
             let members = Members::of(object);
             let Some(inner) = members.0.get(name).map(|&it| it.get()) else { return };
             let is_listing = is_paged && depth == 0;
-            let is_envelope = is_listing || members.is_envelope_of(name);
-            self.read_members(&members, is_envelope);
+            let is_wrapper = is_listing || members.is_wrapper_of(name);
+            self.read_members(&members, is_wrapper);
             self.read_holders(&members, is_listing || !members.is_record(), MAX_HOLDER_DEPTH);
             object = inner;
         }
     }
 
-    fn read_holders(&mut self, members: &Members<'_>, is_envelope: bool, depth: usize) {
+    fn read_holders(&mut self, members: &Members<'_>, is_wrapper: bool, depth: usize) {
         for holder in members.named(HOLDERS).filter(|_| depth > 0).map(Members::of) {
-            self.read_members(&holder, is_envelope);
-            self.read_holders(&holder, is_envelope, depth - 1);
+            self.read_members(&holder, is_wrapper);
+            self.read_holders(&holder, is_wrapper, depth - 1);
         }
     }
 
-    fn read_members(&mut self, members: &Members<'_>, is_envelope: bool) {
-        let vague = members.named(VAGUE_TOTALS).filter(|_| is_envelope);
+    fn read_members(&mut self, members: &Members<'_>, is_wrapper: bool) {
+        let vague = members.named(VAGUE_TOTALS).filter(|_| is_wrapper);
         let totals = members.named(TOTALS).chain(vague);
         let totals = totals.filter_map(|it| it.trim_matches('"').parse::<usize>().ok());
         self.total = totals.chain(self.total).max();
@@ -77,7 +77,7 @@ impl Hints {
             || members
                 .named(VAGUE_NEXTS)
                 .filter_map(token)
-                .any(|it| it.contains('?') || is_envelope && !it.contains(char::is_whitespace));
+                .any(|it| it.contains('?') || is_wrapper && !it.contains(char::is_whitespace));
     }
 }
 
@@ -96,22 +96,22 @@ impl<'a> Members<'a> {
     }
 
     /// Whether this object only wraps the list under `rows`, and has no values of its own.
-    fn is_envelope_of(&self, rows: &str) -> bool {
+    fn is_wrapper_of(&self, rows: &str) -> bool {
         let lists =
-            [TOTALS, VAGUE_TOTALS, MORE_FLAGS, NEXT_TOKENS, VAGUE_NEXTS, HOLDERS, ENVELOPE_MEMBERS];
+            [TOTALS, VAGUE_TOTALS, MORE_FLAGS, NEXT_TOKENS, VAGUE_NEXTS, HOLDERS, WRAPPER_MEMBERS];
         let is_usual = |(name, value): (&String, &&RawValue)| {
             name == rows
                 || lists.iter().any(|list| is_in(list, name))
                 || (name == "status" && is_in("ok success", value.get()))
         };
-        // The total of some lines is their sum.
+        // Beside order or invoice lines, `total` is an amount and not a row count.
         let are_lines = is_in("lineitems lines orderlines invoicelines", rows);
         !self.is_record()
-            && (is_in(ENVELOPE_ROWS, rows) || !are_lines && self.0.iter().all(is_usual))
+            && (is_in(WRAPPER_ROWS, rows) || !are_lines && self.0.iter().all(is_usual))
     }
 }
 
-/// The text, the number or the link's `href` in `json`, unless it stands for no page.
+/// The string, number or `href` in `json`. `None` for values that mean no page, such as 0 or "".
 fn token(json: &str) -> Option<String> {
     let json = Members::of(json).named("href").next().unwrap_or(json);
     let number = || json.parse::<u64>().ok().filter(|it| *it > 0).map(|it| it.to_string());

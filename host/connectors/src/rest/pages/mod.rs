@@ -22,7 +22,6 @@ use super::spec::Paging;
 /// Bounds a list whose rows are nearly all dropped, or that never ends.
 const MAX_PAGES: usize = 200;
 
-/// One list route, ready to be read.
 pub(super) struct Pages<'a> {
     pub(super) url: Url,
     pub(super) rows: Option<&'a Path>,
@@ -31,7 +30,6 @@ pub(super) struct Pages<'a> {
     pub(super) enough: usize,
 }
 
-/// How far a list has been read.
 #[derive(Default)]
 struct Progress {
     pages: usize,
@@ -48,7 +46,6 @@ struct Progress {
     is_probing: bool,
 }
 
-/// What follows a page.
 enum Next {
     Page,
     End,
@@ -57,9 +54,9 @@ enum Next {
 }
 
 impl Rest {
-    /// Hands `take` each row until it answers false. Gives false if rows were missed before that.
+    /// Calls `take` for each row until it returns false. Returns false if rows were missed.
     ///
-    /// A row that an earlier page had, byte for byte, is not handed on again.
+    /// A row that is byte for byte the same as one on an earlier page is skipped.
     pub(super) async fn each_row(
         &self,
         credential: &SecretString,
@@ -127,7 +124,7 @@ impl Progress {
         .collect()
     }
 
-    /// Takes in a `page` of `count` rows, of which `repeats` had come before.
+    /// Records a `page` of `count` rows, of which `repeats` were on earlier pages.
     fn advance(
         &mut self,
         paging: Option<&Paging>,
@@ -143,7 +140,7 @@ impl Progress {
         let is_numbered = paging.is_some_and(|it| it.page.is_some() || it.offset.is_some());
         if let Some(total) = page.total {
             let (first, latest) = self.totals.unwrap_or((total, total));
-            // When rows vanish from earlier pages, others slip past unseen.
+            // Rows deleted from earlier pages shift the offsets, so other rows were skipped.
             if !has_cursor && total < latest {
                 return Next::Incomplete;
             }
@@ -151,7 +148,7 @@ impl Progress {
         }
 
         let is_below = |total: usize| self.rows < total;
-        // An empty page outweighs a count that the connector file does not vouch for.
+        // An empty page overrides a total that was only guessed from the reply's hints.
         let likely_total = page.hints.total.filter(|_| count > 0 || !is_numbered);
         let is_announced = page.next.is_some()
             || page.hints.has_more.unwrap_or(page.hints.names_next && !is_numbered)
@@ -174,8 +171,8 @@ impl Progress {
         // Some servers name a next page after the last one too, so it is only probed.
         let names_next = page.hints.names_next && count > 0 && !is_end_known;
         if is_numbered && is_first && count > 0 && !is_full && !is_end_known {
-            // The server's cap may be below `most`. Asking for pages of the size that it gave
-            // leaves no gap, whichever of the two sizes it counts pages in.
+            // The server's cap may be below `most`. Requesting pages of the size that it returned
+            // leaves no gap, whether it numbers pages by the requested size or by its cap.
             (self.size, self.is_probing) = (count, !is_announced);
             Next::Page
         } else if !may_go_on && !names_next {
@@ -188,7 +185,8 @@ impl Progress {
         }
     }
 
-    /// Pages that overlap, as they do under an unstable order, leave other rows out.
+    /// The list is incomplete if it had fewer distinct rows than its total, as when an unstable
+    /// sort order makes pages overlap.
     fn end(&self) -> Next {
         let lacks_rows =
             |(first, latest): (usize, usize)| self.rows - self.repeats < first.min(latest);

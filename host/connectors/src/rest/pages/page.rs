@@ -1,4 +1,4 @@
-//! One reply to a list route: its rows, and what it says of the others.
+//! One page of a list: its rows and its paging metadata.
 
 use countersign_core::digest::Digest;
 use countersign_core::refusal::Refusal;
@@ -17,11 +17,11 @@ const TOTAL_HEADERS: [&str; 2] = ["x-total-count", "x-total"];
 
 pub(super) struct Page<'a> {
     pub(super) rows: &'a str,
-    /// The count of all rows, from where the connector file says that it stands.
+    /// The total number of rows, from the location that the connector file declares.
     pub(super) total: Option<usize>,
     /// The next page's cursor.
     pub(super) next: Option<String>,
-    /// What it says of the other rows without being asked.
+    /// Paging metadata that the connector file does not declare.
     pub(super) hints: Hints,
 }
 
@@ -49,7 +49,7 @@ impl<'a> Page<'a> {
         };
         let total = text(total_slot)?.map(|it| count(&it)).transpose()?.or(total);
         let rows = match picked.raw(rows).ok_or_else(|| refusals::lacks("rows"))? {
-            // Some servers write an empty list as null. Only their count tells that from a fault.
+            // Some servers send null for an empty list. It is accepted only with a total of 0.
             "null" if total == Some(0) => "[]",
             rows => rows,
         };
@@ -68,8 +68,8 @@ impl<'a> Page<'a> {
     }
 }
 
-/// Whether `body` is empty, or is JSON that has null or nothing in the place of its `rows`. Many
-/// servers write a page beyond the last so.
+/// Whether `body` is empty, or its `rows` are null or absent. Many servers answer this way for a
+/// page beyond the last.
 pub(super) fn holds_no_list(body: &str, rows: Option<&Path>) -> bool {
     let mut projection = Projection::default();
     let slot = rows.map(|rows| projection.add(rows));
@@ -78,7 +78,7 @@ pub(super) fn holds_no_list(body: &str, rows: Option<&Path>) -> bool {
     matches!(body.trim(), "" | "null") || slot.is_some_and(lacks)
 }
 
-/// Whether a reply says that it is only a part of the list at `path`, of which it has `count` items.
+/// Whether a reply with `count` items at `path` says that the list has more.
 pub(crate) fn announces_more(headers: &HeaderMap, body: &str, path: &Path, count: usize) -> bool {
     let mut hints = hints_in(headers);
     hints.read(body, path, false);
@@ -98,7 +98,7 @@ fn total_in(headers: &HeaderMap) -> Option<usize> {
     counts.filter_map(|it| it.trim().parse().ok()).max()
 }
 
-/// What RFC 8288's `Link` header says. Links to other pages, with none to a next one, mark the last.
+/// Whether the `Link` header (RFC 8288) has a next page. `None` if it has no paging links.
 fn has_more(headers: &HeaderMap) -> Option<bool> {
     let lines = headers.get_all(LINK).iter().map(|it| String::from_utf8_lossy(it.as_bytes()));
     let text = lines.collect::<Vec<_>>().join(",").to_ascii_lowercase();

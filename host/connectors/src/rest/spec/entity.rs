@@ -13,6 +13,12 @@ use crate::rest::key::Key;
 use crate::rest::path::Path;
 use crate::rest::template::{Shape, Template, root};
 
+/// The most bytes of a file that are ever read.
+pub(crate) const MAX_BYTES: usize = 64 << 10;
+
+/// The only media types that are ever read.
+pub(crate) const TYPES: [&str; 2] = ["text/markdown", "text/plain"];
+
 #[derive(Debug, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub(crate) struct EntitySpec {
@@ -45,17 +51,17 @@ pub(crate) struct EntitySpec {
 }
 
 impl EntitySpec {
-    /// Among the names of wanted fields, this asks for every value in the row. No field has it.
+    /// A pseudo-field that requests every value in the row. No real field can have this name.
     pub(crate) const WHOLE_ROW: &str = "*";
 
-    /// The names of the fields that are `wanted`, among those of a tool that names `some`.
+    /// The names of the `wanted` fields, limited to `some` if the tool lists its fields.
     pub(crate) fn wanted(&self, wanted: &Wanted, some: Option<&[String]>) -> Vec<&str> {
         let offered = self.fields.keys().filter(|name| some.is_none_or(|it| it.contains(name)));
         let named = offered.map(String::as_str).filter(|name| wanted.names(&self.name, name));
         named.chain(wanted.whole.then_some(Self::WHOLE_ROW)).collect()
     }
 
-    /// Tells a model how to write one's id.
+    /// A sentence that tells the model the id's format.
     pub(crate) fn describe_id(&self) -> String {
         let noun = self.label.clone().unwrap_or_else(|| self.name.replace('_', " "));
         match &self.id {
@@ -64,7 +70,7 @@ impl EntitySpec {
         }
     }
 
-    /// Whether it can be listed within its parent, or on its own.
+    /// Whether it has a list route that is `nested` in its parent or, if false, one that is not.
     pub(crate) fn has_list(&self, nested: bool) -> bool {
         self.list.iter().any(|route| route.nested == nested)
     }
@@ -101,7 +107,7 @@ pub(crate) struct Guard {
 #[derive(Debug, Default, Deserialize)]
 #[serde(default, deny_unknown_fields)]
 pub(crate) struct FieldSpec {
-    /// After load, none only for a constant or a download.
+    /// After loading, this is `None` only for a constant or a download.
     pub(crate) from: Option<Path>,
     pub(crate) value: Option<Value>,
     #[serde(rename = "type")]
@@ -227,9 +233,3 @@ fn text_types() -> Vec<String> {
 fn max_bytes() -> usize {
     MAX_BYTES
 }
-
-/// The most bytes of a file that are ever read.
-pub(crate) const MAX_BYTES: usize = 64 << 10;
-
-/// The only media types that are ever read.
-pub(crate) const TYPES: [&str; 2] = ["text/markdown", "text/plain"];

@@ -75,7 +75,7 @@ pub enum InputKind {
     File,
 }
 
-/// Where a name's id is found.
+/// How to resolve a name to an id.
 #[derive(Debug, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub(crate) struct Lookup {

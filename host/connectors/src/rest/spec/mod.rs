@@ -56,7 +56,7 @@ pub(super) struct ApplicationSpec {
     pub(super) error: Vec<Path>,
 }
 
-/// The statuses that mean "missing or hidden" unless a connector file takes them away.
+/// The statuses that mean "missing or hidden", unless listed in `not_found_except`.
 pub(super) const NOT_FOUND_BY_DEFAULT: [u16; 3] = [403, 404, 410];
 
 impl ApplicationSpec {

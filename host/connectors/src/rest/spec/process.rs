@@ -61,7 +61,7 @@ impl ProcessSpec {
         self.request.route.variables().chain(query_variables(&self.query)).chain(body)
     }
 
-    /// The keys of its query and its body, at any depth, beneath which the input `name` is sent.
+    /// The query and body keys, at any depth, under which the input `name` is sent, except `name`.
     pub(crate) fn keys_of(&self, name: &str) -> Vec<String> {
         let carries = |shape: &Shape| shape.variables().into_iter().any(|it| root(it) == name);
         let in_query =

@@ -1,4 +1,4 @@
-//! Forms that several tables share.
+//! TOML syntax that several tables share.
 
 use std::fmt;
 use std::marker::PhantomData;
@@ -13,12 +13,12 @@ use serde_json::{Value, json};
 
 use crate::rest::template::Shape;
 
-/// A table that can be written as the text of its main key alone.
+/// A table that can also be written as a string, which is the value of its `KEY`.
 pub trait HasShortForm: DeserializeOwned {
     const KEY: &str;
 }
 
-/// A `T` in either form. Unlike an untagged enum, it keeps the table's own errors.
+/// A `T` written as a table or a string. Unlike an untagged enum, it keeps the table's errors.
 #[derive(Debug)]
 pub struct Short<T>(pub(crate) T);
 
@@ -76,7 +76,7 @@ pub(crate) type Query = IndexMap<String, Parameter>;
 #[derive(Debug, Deserialize)]
 #[serde(try_from = "Value")]
 pub(crate) struct Parameter {
-    /// The input without which it is not sent.
+    /// The parameter is sent only if this input is set and is not false.
     pub(crate) when: Option<String>,
     pub(crate) value: Shape,
 }

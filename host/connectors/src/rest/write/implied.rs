@@ -1,6 +1,6 @@
-//! The effects of inputs that reach their field in another form than they were given in.
+//! Infers the effects of inputs that a look-up or a template transforms before they are sent.
 //!
-//! The pipeline implies the effect of every other input that `sets` a field.
+//! The engine infers the effect of every other input that `sets` a field.
 
 use countersign_core::card::Step;
 use countersign_core::refusal::Refusal;
@@ -41,7 +41,7 @@ impl Acting<'_> {
     }
 }
 
-/// The longer text in which `body` sends the input `name`, unless it also sends it as it is.
+/// The string template in `body` that embeds the input `name`. `None` if it is also sent alone.
 fn around<'a>(body: &'a Shape, name: &str) -> Option<&'a Shape> {
     let (mut pending, mut found) = (vec![body], None);
     while let Some(shape) = pending.pop() {
