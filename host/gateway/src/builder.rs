@@ -1,4 +1,4 @@
-//! Opening a gateway.
+//! Opens a gateway, or only its store.
 
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
@@ -18,8 +18,8 @@ use crate::config::binding::{SetUp, require_ids};
 use crate::reloader::Reloader;
 use crate::{Config, Gateway};
 
-/// Where `countersign serve` listens unless it is told otherwise.
-const USUAL_ADDRESS: &str = "http://127.0.0.1:8740/";
+/// The default address of `countersign serve`.
+const DEFAULT_ADDRESS: &str = "http://127.0.0.1:8740/";
 
 /// A gateway that is not open yet.
 #[derive(Clone)]
@@ -34,6 +34,7 @@ pub struct GatewayBuilder {
     state: Option<PathBuf>,
     served_at: Option<Url>,
     clock: Arc<dyn Clock>,
+    /// A sandbox shared with other gateways. If `None`, the gateway creates its own.
     pub sandbox: Option<Sandbox>,
 }
 
@@ -63,24 +64,24 @@ impl GatewayBuilder {
         Self { application: Some(application), ..self }
     }
 
-    /// Has `observer` check each change too, in place of the configuration's `[observer]` table.
+    /// Also checks each change with `observer`, in place of the configuration's `[observer]` table.
     pub fn observer(self, observer: Arc<dyn IndependentObserver>) -> Self {
         Self { observer: Some(observer), ..self }
     }
 
-    /// Has `provider` answer `tool` in place of the gateway, if the configuration turns it on.
+    /// Replaces the built-in implementation of `tool`, if the configuration enables that tool.
     pub fn provider(mut self, tool: ConversationTool, provider: Arc<dyn Provider>) -> Self {
         self.hosted.providers.insert(tool, provider);
         self
     }
 
-    /// Adds a `tool` of the host's own, which `provider` answers.
+    /// Adds a host-defined `tool`, implemented by `provider`.
     pub fn tool(mut self, tool: HostTool, provider: Arc<dyn Provider>) -> Self {
         self.hosted.tools.push((tool, provider));
         self
     }
 
-    /// Puts every call to `authoriser`, once it has passed the gateway's own checks. All must allow.
+    /// Adds a check on every call, after the gateway's own. Every authoriser must allow the call.
     pub fn authoriser(mut self, authoriser: Arc<dyn Authoriser>) -> Self {
         self.hosted.authorisers.push(authoriser);
         self
@@ -91,7 +92,7 @@ impl GatewayBuilder {
         Self { state: Some(folder.into()), ..self }
     }
 
-    /// Says where the card page will be served. Links use it unless `public_url` is configured.
+    /// Sets the URL of the card pages. Links use it unless `public_url` is configured.
     pub fn served_at(self, url: Url) -> Self {
         Self { served_at: Some(url), ..self }
     }
@@ -105,6 +106,14 @@ impl GatewayBuilder {
     #[doc(hidden)]
     pub fn sandbox(self, sandbox: Sandbox) -> Self {
         Self { sandbox: Some(sandbox), ..self }
+    }
+
+    /// For commands that only manage people. Restrictions may then name tools or documents that
+    /// only the embedding Rust host knows.
+    #[doc(hidden)]
+    pub fn without_its_host(mut self) -> Self {
+        self.hosted.is_unknown = true;
+        self
     }
 
     /// Loads the connector and the policies, and opens the store. The application is not called.
@@ -134,7 +143,7 @@ impl GatewayBuilder {
             require_ids(&self.config, &store.people().members().await?)?;
         }
         let usual =
-            || USUAL_ADDRESS.parse().map_err(|_| Error::Invalid("no address to serve".into()));
+            || DEFAULT_ADDRESS.parse().map_err(|_| Error::Invalid("no address to serve".into()));
         let engine = Engine::open(Parts {
             settings: self.config.settings(),
             application,
@@ -164,7 +173,7 @@ impl GatewayBuilder {
         Ok(Gateway { engine, reloader: Arc::new(reloader) })
     }
 
-    /// Opens the store alone, for the operator's commands. They work while a policy is broken.
+    /// Opens only the store, so that operator commands work even if a policy fails to load.
     #[doc(hidden)]
     pub async fn open_store(self) -> Result<OpenStore, Error> {
         let Site { application, declared, folder, sandbox } = self.site()?;
@@ -172,15 +181,15 @@ impl GatewayBuilder {
         Ok(OpenStore { config: self.config, application, declared, store, sandbox })
     }
 
-    /// Like [`GatewayBuilder::open_store`], but it makes no store where there is none.
+    /// Like [`GatewayBuilder::open_store`], but fails if no store exists.
     #[doc(hidden)]
     pub async fn open_existing_store(self) -> Result<OpenStore, Error> {
         self.require_store(&self.folder_for(self.connect()?.0.address())?).await?;
         self.open_store().await
     }
 
-    /// Binds the store, which knows the application at `former`, to the configured address, and
-    /// gives that. The stored credentials will be sent there.
+    /// Rebinds the store from the application address `former` to the configured address, which it
+    /// returns. Stored credentials will be sent to the new address.
     #[doc(hidden)]
     pub async fn move_store(self, former: &str) -> Result<String, Error> {
         let address = self.connect()?.0.address().to_owned();
@@ -192,12 +201,12 @@ impl GatewayBuilder {
             return Err(StateError::Occupied { path: to }.into());
         }
         self.store(&StateFolder::open(&from)?, &address, Some(former)).await?.close().await;
-        // Last, so that a move which stopped half way is finished by running it again.
+        // Renamed last, so that an interrupted move can be completed by running it again.
         std::fs::rename(&from, to).map_err(|source| StateError::Io { path: from, source })?;
         Ok(address)
     }
 
-    /// Opens the store, unless there is none or no address to find it by.
+    /// Returns `None` if no store exists, or the configuration cannot locate one.
     #[doc(hidden)]
     pub async fn open_store_if_any(self) -> Result<Option<OpenStore>, Error> {
         let is_lost =
@@ -215,8 +224,23 @@ impl GatewayBuilder {
         }
     }
 
+    /// Whether the host supplied an [`Application`].
+    #[doc(hidden)]
+    pub fn has_application(&self) -> bool {
+        self.application.is_some()
+    }
+
+    /// Builds the name checker. `declared` is the connector file's catalog.
+    #[doc(hidden)]
+    pub fn set_up(&self, declared: Option<Arc<Catalog>>) -> Result<SetUp, Error> {
+        Ok(match self.application {
+            Some(_) => SetUp::of_application(&self.config, &self.hosted)?,
+            None => SetUp::of_connector(&self.config, declared, &self.hosted)?,
+        })
+    }
+
     async fn require_store(&self, folder: &Path) -> Result<(), Error> {
-        // A store that the folder remembers is opened even if it is empty, so that its loss is logged.
+        // If the folder records that a store existed, open it even if empty, to log the loss.
         let absent = match self.config.postgres()? {
             Some(url) if url.has_store().await? => return Ok(()),
             Some(_) if StateFolder::has_store(folder) => {
@@ -230,21 +254,6 @@ impl GatewayBuilder {
             None => StateError::NoStore { path: folder.into() },
         };
         Err(absent.into())
-    }
-
-    /// Whether a Rust host has brought the application.
-    #[doc(hidden)]
-    pub fn has_application(&self) -> bool {
-        self.application.is_some()
-    }
-
-    /// What names are checked against, given what the connector file has `declared`.
-    #[doc(hidden)]
-    pub fn set_up(&self, declared: Option<Arc<Catalog>>) -> Result<SetUp, Error> {
-        Ok(match self.application {
-            Some(_) => SetUp::of_application(&self.config, &self.hosted)?,
-            None => SetUp::of_connector(&self.config, declared, &self.hosted)?,
-        })
     }
 
     fn connect(&self) -> Result<Loaded, Error> {
@@ -293,14 +302,6 @@ impl GatewayBuilder {
         }
         Ok(store)
     }
-
-    /// For a command that manages people and serves nothing. A restriction may then name a tool or
-    /// a document of the Rust host that does serve this set-up.
-    #[doc(hidden)]
-    pub fn without_its_host(mut self) -> Self {
-        self.hosted.is_unknown = true;
-        self
-    }
 }
 
 /// A store that was opened without a gateway, for the operator's commands.
@@ -308,16 +309,15 @@ impl GatewayBuilder {
 pub struct OpenStore {
     pub config: Config,
     pub application: Arc<dyn Application>,
-    /// What the connector file declares, if there is one.
+    /// The connector file's catalog, if any.
     pub declared: Option<Arc<Catalog>>,
     pub store: Store,
     pub sandbox: Sandbox,
 }
 
-/// The application, and the place where its gateway keeps things.
+/// The application, with its gateway's state folder and sandbox.
 struct Site {
     application: Arc<dyn Application>,
-    /// What its connector file declares, if it has one.
     declared: Option<Arc<Catalog>>,
     folder: StateFolder,
     sandbox: Sandbox,

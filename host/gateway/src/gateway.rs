@@ -1,4 +1,4 @@
-//! The gateway, as a Rust program sees it.
+//! The library's main type.
 
 use std::convert::Infallible;
 use std::fmt;
@@ -32,10 +32,10 @@ pub struct Gateway {
 }
 
 impl Gateway {
-    /// Checks `application_token` with the application, keeps it encrypted, and issues tokens.
+    /// Checks `application_token` with the application, stores it encrypted, and issues tokens.
     ///
-    /// For someone who was added before, it replaces the credential and ends their earlier tokens.
-    /// It must give the name that they have: another name for the same id is refused.
+    /// For an existing person, it replaces the credential and revokes their earlier tokens. `name`
+    /// must be their existing name: a different name for the same id is refused.
     pub async fn add_person(
         &self,
         name: &str,
@@ -44,8 +44,8 @@ impl Gateway {
         self.engine.add_person(name, application_token).await
     }
 
-    /// Issues a token with a `profile` for the assistant `label` of the person called `name`. Any
-    /// earlier one with that label ends.
+    /// Issues a token with `profile` for the assistant `label` of the person called `name`. Any
+    /// earlier token with that label is revoked.
     pub async fn issue_token(
         &self,
         name: &str,
@@ -55,7 +55,7 @@ impl Gateway {
         self.engine.issue_token(name, label, profile).await
     }
 
-    /// Ends the token of the assistant `label` of the person called `name`.
+    /// Revokes the token of the assistant `label` of the person called `name`.
     pub async fn revoke_token(&self, name: &str, label: &str) -> Result<(), Error> {
         self.engine.revoke_token(name, label).await
     }
@@ -65,22 +65,22 @@ impl Gateway {
         self.engine.inventory()
     }
 
-    /// The assistant that holds `token`: one that the gateway issued, or a JWT for assistants.
+    /// Authenticates an assistant, by a token that the gateway issued or a JWT for assistants.
     pub async fn assistant(&self, token: &str) -> Result<Assistant, Error> {
         self.engine.assistant(token).await
     }
 
-    /// The person who holds `token`, or for whom a host holds this JWT. An assistant's token is not accepted.
+    /// Authenticates a person, by their token or a host's JWT for them. Refuses assistant tokens.
     pub async fn person(&self, token: &str) -> Result<Person, Error> {
         self.engine.person(token).await
     }
 
-    /// The address that links to cards begin with.
+    /// The base URL of links to cards.
     pub fn public_url(&self) -> Url {
         self.engine.public_url()
     }
 
-    /// Says where the card page is served. Links use it unless `public_url` is configured.
+    /// Sets the URL of the card pages. Links use it unless `public_url` is configured.
     pub fn set_served_at(&self, url: Url) {
         self.engine.set_served_at(url)
     }
@@ -90,43 +90,44 @@ impl Gateway {
         self.engine.shutdown().await
     }
 
-    /// The address that `/mcp` and `/v1` lie beneath.
+    /// The base URL of `/mcp` and `/v1`.
     ///
-    /// It is [`Gateway::public_url`], or the address served if the pages have a name of their own.
+    /// It is [`Gateway::public_url`], or the served address if the pages have their own host name.
     pub fn api_url(&self) -> Url {
         countersign_server::api_url(&self.engine)
     }
 
-    /// The policies in force, and after them those that are monitored.
+    /// The enforced policies, followed by the monitored ones.
     pub fn policies(&self) -> Vec<PolicyDigests> {
         self.engine.policies()
     }
 
-    /// Reads the configuration's policies and their settings again, and swaps them in as one set.
+    /// Reloads the policies and their settings, and swaps them in atomically.
     ///
-    /// If any is at fault, the set in force stays, unless the configuration's keys or pins no longer
-    /// admit it. Then nothing is offered. The rest of the configuration needs a restart.
+    /// If any fails to load, the current set stays in force, unless the configured keys or pinned
+    /// digests reject it, in which case no tool is offered. Other configuration changes need a
+    /// restart.
     pub async fn reload(&self) -> Result<(), Error> {
         self.reloader.reload().await
     }
 
     /// Reloads whenever the configuration, a policy or its settings change on disk, until dropped.
     ///
-    /// Files are looked at by their paths, so a rename or a swapped link counts as a change.
+    /// Files are polled by path, so a rename or a replaced symlink counts as a change.
     pub async fn watch(&self) -> Infallible {
         self.reloader.watch().await
     }
 
-    /// The restrictions that have been found to name nothing since the policies were loaded, each
-    /// with its line and what is closed because of it. `countersign status` prints the same.
+    /// The restrictions found to match nothing since the policies were loaded, each with its line
+    /// and what it caused to be blocked. `countersign status` prints the same list.
     ///
-    /// Only what cannot be known at load appears here, such as a name that is missing from an
-    /// [`Application`](countersign_engine::connector::Application)'s catalog. It is found when someone calls.
+    /// It covers only what cannot be checked at load, such as a name that is missing from an
+    /// [`Application`](crate::Application)'s catalog. Those are detected during calls.
     pub async fn unbound_restrictions(&self) -> Vec<String> {
         self.engine.unbound_restrictions().await
     }
 
-    /// For the `countersign` command. It is no part of the API.
+    /// For the `countersign` command. Not part of the public API.
     #[doc(hidden)]
     pub fn engine(&self) -> &Engine {
         &self.engine

@@ -36,11 +36,12 @@ pub use self::config::Config;
 pub use self::gateway::Gateway;
 pub use self::serve::Server;
 
-/// The seven conversation tools, and how a Rust host takes part in them.
+/// The seven conversation tools, and their extension points for a Rust host.
 ///
-/// A host can answer any of the seven with a [`Provider`](conversation::Provider) of its own, add a [`HostTool`](conversation::HostTool) beside
-/// them, and have every call put to an [`Authoriser`](conversation::Authoriser). Whoever answers, policies, the profile,
-/// budgets, the envelope and the audit log apply, and a host's tool that writes gets a card.
+/// A host can implement any of the seven with a [`Provider`](conversation::Provider), add a
+/// [`HostTool`](conversation::HostTool), and check every call with an
+/// [`Authoriser`](conversation::Authoriser). Policies, the profile, budgets, the envelope and the
+/// audit log apply in every case, and a host tool that writes gets a card.
 pub mod conversation {
     pub use countersign_engine::conversation::{
         Authoriser, ConversationTool, Denial, HostTool, Inventory, Invocation, Provided, Provider,
@@ -74,7 +75,7 @@ pub mod application {
     pub use countersign_engine::consent::Approved;
 }
 
-/// What the `countersign` command is made of. It is no part of the API, and changes freely.
+/// Internals for the `countersign` command. Not part of the public API, and may change at any time.
 #[doc(hidden)]
 pub mod tooling {
     pub use crate::builder::OpenStore;

@@ -1,4 +1,4 @@
-//! Loads a running gateway's policies again, on request or when their files change.
+//! Reloads a running gateway's policies, on request or when their files change.
 
 use std::convert::Infallible;
 use std::sync::Arc;
@@ -12,12 +12,12 @@ use countersign_policy::{FileStamps, LoadedPolicies, Sandbox, StatedTrust};
 use crate::config::Config;
 use crate::config::binding::{SetUp, require_ids};
 
-/// How often the files are looked at. A change must also stand still for this long.
-const LOOK_EVERY: Duration = Duration::from_millis(250);
-/// How many looks a changed configuration waits for its policies' files to stand still, before its
-/// keys and pins are applied without them.
-const MAX_UNSETTLED_LOOKS: usize = 8;
-/// How often a reload starts over because a file changed under it.
+/// How often files are polled. A change is loaded once it has been stable for one interval.
+const POLL_INTERVAL: Duration = Duration::from_millis(250);
+/// After this many polls with policy files still changing, the configuration's keys and pinned
+/// digests are applied without waiting for those files.
+const MAX_UNSETTLED_POLLS: usize = 8;
+/// The most attempts that one reload makes when files change while they are read.
 const MAX_LOADS: usize = 5;
 
 pub(crate) struct Reloader {
@@ -26,7 +26,7 @@ pub(crate) struct Reloader {
     pub set_up: Arc<SetUp>,
     pub library: Arc<Library>,
     pub sandbox: Sandbox,
-    /// The policies' files as they were just before they were first loaded.
+    /// The policy files' stamps from just before the first load.
     pub files_at_start: FileStamps,
     pub reloading: tokio::sync::Mutex<()>,
 }
@@ -34,15 +34,15 @@ pub(crate) struct Reloader {
 impl Reloader {
     pub(crate) async fn reload(self: &Arc<Self>) -> Result<(), Error> {
         let _one_at_a_time = self.reloading.lock().await;
-        // A store that is down must not keep a withdrawal of trust from being applied.
+        // A store outage must not prevent a revocation of trust from taking effect.
         let members = self.engine.store().people().members().await.unwrap_or_default();
         let shared = Arc::clone(self);
         let load = move || {
-            let loaded = load_as_one(&shared.config, &shared.sandbox)?;
+            let loaded = load_consistent(&shared.config, &shared.sandbox)?;
             shared.set_up.require_bound(&loaded.standard, Some(&shared.library))?;
             require_ids(&Config::load(shared.config.path())?, &members).map(|()| loaded)
         };
-        // Compiling takes long enough to hold up calls.
+        // Compiling is slow enough to block other calls.
         let loaded = tokio::task::spawn_blocking(load).await;
         let loaded =
             loaded.unwrap_or_else(|error| Err(ConfigError::new(self.config.path(), error)));
@@ -65,20 +65,20 @@ impl Reloader {
             tracing::error!(%error, "the policies in force could not be recorded");
         }
         let mut loaded = self.files_at_start.clone();
-        let (mut previous, mut unsettled_looks) = (loaded.clone(), 0);
+        let (mut previous, mut unsettled_polls) = (loaded.clone(), 0);
         loop {
-            tokio::time::sleep(LOOK_EVERY).await;
+            tokio::time::sleep(POLL_INTERVAL).await;
             // Files that are still being written could load as a mix of old and new.
             let current = previous.again();
-            unsettled_looks = if current == previous { 0 } else { unsettled_looks + 1 };
-            if unsettled_looks >= MAX_UNSETTLED_LOOKS && current.has_same_config(&previous) {
+            unsettled_polls = if current == previous { 0 } else { unsettled_polls + 1 };
+            if unsettled_polls >= MAX_UNSETTLED_POLLS && current.has_same_config(&previous) {
                 self.stop_untrusted_while_unsettled().await;
             }
             if current != loaded && current == previous {
                 let named_now = Config::load(self.config.path())
                     .map(|config| FileStamps::of(config.policy_files()));
                 let attempt = named_now.unwrap_or_else(|_| current.clone());
-                // A set at fault is tried again when it changes; a store at fault, at the next look.
+                // Invalid policies are retried when they change, and store errors at the next poll.
                 if !matches!(self.reload().await, Err(Error::Store(_))) {
                     loaded = attempt.clone();
                 }
@@ -89,12 +89,12 @@ impl Reloader {
         }
     }
 
-    /// Stops the running policies if the configuration on disk no longer trusts them, and says so.
+    /// Stops the running policies if the configuration on disk distrusts them, and returns why.
     fn stop_untrusted(&self) -> Option<String> {
         self.engine.stop_untrusted(&StatedTrust::read(self.config.path())?)
     }
 
-    /// Records for `status` why the files were refused, and what that `stopped`.
+    /// Records, for `status`, why the reload failed and whether it `stopped` the running policies.
     async fn note_refusal(
         &self,
         error: &ConfigError,
@@ -104,8 +104,8 @@ impl Reloader {
         self.engine.note_load(Some(problem)).await
     }
 
-    /// Applies the keys and pins alone. Whoever can write to a policy's files could otherwise put
-    /// off the removal of their key, by never letting those stand still.
+    /// Applies only the trusted keys and pinned digests. Otherwise someone who can write a policy's
+    /// files could delay the revocation of their key by changing those files continuously.
     async fn stop_untrusted_while_unsettled(&self) {
         let _one_at_a_time = self.reloading.lock().await;
         if let Some(stopped) = self.stop_untrusted()
@@ -116,8 +116,8 @@ impl Reloader {
     }
 }
 
-/// Loads the policies that `running`'s file now names, from files that did not change meanwhile.
-fn load_as_one(running: &Config, sandbox: &Sandbox) -> Result<LoadedPolicies, ConfigError> {
+/// Loads the policies in the configuration on disk, retrying if any file changes meanwhile.
+fn load_consistent(running: &Config, sandbox: &Sandbox) -> Result<LoadedPolicies, ConfigError> {
     for _ in 0..MAX_LOADS {
         let files = FileStamps::of(Config::load(running.path())?.policy_files());
         let config = Config::load(running.path())?;

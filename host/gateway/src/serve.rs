@@ -1,4 +1,4 @@
-//! Serving a gateway on a socket.
+//! Serves a gateway on a socket.
 
 use std::io;
 
@@ -19,14 +19,14 @@ impl Server {
         countersign_server::Server::bind(address).await.map(Self)
     }
 
-    /// Where this machine reaches the server. Links begin with [`Gateway::public_url`].
+    /// The server's local URL. Links use [`Gateway::public_url`].
     pub fn url(&self) -> Url {
         self.0.url()
     }
 
-    /// Has `gateway`'s links lead to this server, unless `public_url` is configured.
+    /// Points `gateway`'s links at this server, unless `public_url` is configured.
     ///
-    /// [`Server::serve`] does so too. Call this to have the links right before then.
+    /// [`Server::serve`] also does this. Call it if links are needed before serving starts.
     pub fn link(&self, gateway: &Gateway) {
         self.0.link(&gateway.engine);
     }

@@ -1,10 +1,8 @@
-//! What each agent calls its events and its tools.
+//! Each coding agent's names for its hook events and tools.
 
 use countersign_core::hook::{Moment, ToolKind};
 
-/// A coding agent.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-#[allow(missing_docs, reason = "each is a product's name")]
 pub enum Agent {
     ClaudeCode,
     Codex,
@@ -12,21 +10,20 @@ pub enum Agent {
     Cursor,
 }
 
-/// One call of the hook: by whom, and for which of their events.
+/// One invocation of the hook: the calling agent and its event.
 #[derive(Clone, Debug)]
 pub(super) struct Occasion {
     pub(super) agent: Agent,
     /// The agent's name for the event.
     pub(super) name: String,
-    /// `None` for an event that no handler can be written for.
+    /// `None` for an event that handlers cannot subscribe to.
     pub(super) on: Option<Moment>,
 }
 
 impl Agent {
-    /// Every one.
     pub const ALL: [Self; 4] = [Self::ClaudeCode, Self::Codex, Self::Gemini, Self::Cursor];
 
-    /// Its name on the command line, in the log and for policies.
+    /// The name used on the command line, in the audit log and in policies.
     pub fn name(self) -> &'static str {
         match self {
             Self::ClaudeCode => "claude-code",
@@ -36,7 +33,7 @@ impl Agent {
         }
     }
 
-    /// Its name for each moment.
+    /// Pairs each [`Moment`] with this agent's event name.
     pub(super) fn events(self) -> impl Iterator<Item = (Moment, &'static str)> {
         Moment::ALL.into_iter().zip(match self {
             Self::ClaudeCode | Self::Codex => {
@@ -51,8 +48,8 @@ impl Agent {
         })
     }
 
-    /// The event that it calls `name`. Any agent's name will do, so that a hook that was set up
-    /// for the wrong one is never taken to have nothing to judge.
+    /// Looks up an event by name. Every agent's names are accepted, so that a hook installed with
+    /// the wrong `--agent` still evaluates the event.
     pub(super) fn occasion(self, name: &str) -> Occasion {
         let mut known = [self].into_iter().chain(Self::ALL);
         let found = known.find_map(|agent| {
@@ -77,7 +74,7 @@ impl Agent {
     }
 }
 
-/// The agents' own tools, by what they do. No name means two things to two agents.
+/// The agents' built-in tools, by kind. No name has different meanings in different agents.
 const TOOLS: [(ToolKind, &[&str]); 5] = [
     (ToolKind::Shell, &["Bash", "PowerShell", "Monitor", "Shell", "run_shell_command"]),
     (ToolKind::Read, &["Read", "Grep", "Glob", "read_file", "read_many_files"]),
@@ -95,11 +92,10 @@ const TOOLS: [(ToolKind, &[&str]); 5] = [
         ],
     ),
     (ToolKind::Mcp, &[]),
-    // Listed only so that a matcher for it is not taken for a misspelt `Glob`.
+    // Listed only so that a matcher for `glob` is not reported as a misspelling of `Glob`.
     (ToolKind::Other, &["glob"]),
 ];
 
-/// What a tool does.
 pub(super) fn kind_of(tool: &str) -> ToolKind {
     match TOOLS.iter().find(|(_, names)| names.contains(&tool)) {
         Some((kind, _)) => *kind,
@@ -108,7 +104,7 @@ pub(super) fn kind_of(tool: &str) -> ToolKind {
     }
 }
 
-/// Each known name that a matcher is tried on, whether a kind's or a tool's, with its kind.
+/// Every known kind name and tool name that a matcher can select, with its kind.
 pub(super) fn known_names() -> impl Iterator<Item = (ToolKind, &'static str)> {
     TOOLS.into_iter().flat_map(|(kind, tools)| {
         [kind.name()].into_iter().chain(tools.iter().copied()).map(move |name| (kind, name))

@@ -1,4 +1,4 @@
-//! `hook.toml`: which policies are asked about what.
+//! `hook.toml`: which policies handle which events.
 
 use std::cell::LazyCell;
 use std::env::consts::EXE_SUFFIX;
@@ -24,11 +24,155 @@ use super::matcher::Matcher;
 use crate::SetupError;
 
 pub(super) const USUAL_DEADLINE: Duration = Duration::from_secs(10);
-/// With the time to log, still inside the timeout that `hook install` gives the agent.
+/// Leaves time to write the log within the timeout that `hook install` sets.
 const MAX_DEADLINE_MS: u64 = 25_000;
 
 /// The id of the default handler, and the built-in policy that it runs.
 const GUARD: &str = "shell-guard";
+
+/// Overrides for the configuration and state paths. The working directory is never searched.
+#[derive(Clone, Debug, Default)]
+pub struct Options {
+    /// The configuration file, in place of the user's own.
+    pub config: Option<PathBuf>,
+    /// The state folder, in place of the configured or the default one.
+    pub state: Option<PathBuf>,
+}
+
+impl Options {
+    /// The state folder, unless a configuration names another.
+    pub(super) fn usual_state(&self) -> Option<PathBuf> {
+        self.state.as_deref().map(absolute).or_else(|| {
+            let user = user()?;
+            Some(user.state_dir().unwrap_or_else(|| user.data_dir()).join("countersign/hook"))
+        })
+    }
+}
+
+/// A validated configuration. Its policies are not loaded yet.
+pub(super) struct HookConfig {
+    file: TomlFile,
+    trust: Option<Trust>,
+    /// The file's handlers, and then the default one unless it is turned off.
+    handlers: Vec<Handler>,
+    /// The default handler's index in `handlers`.
+    default_guard: Option<usize>,
+    /// The configuration file's path, even if the file does not exist.
+    path: Option<PathBuf>,
+    /// `None` if no state folder is configured and the user has no home folder.
+    pub(super) state: Option<PathBuf>,
+    pub(super) deadline: Duration,
+}
+
+impl HookConfig {
+    /// Reads the `--config` file, or else the user's `hook.toml`, or else uses the defaults.
+    pub(super) fn find(options: &Options) -> Result<Self, SetupError> {
+        let own = || Some(user()?.config_dir().join("countersign/hook.toml"));
+        let path = options.config.as_deref().map(absolute).or_else(own);
+        // A dangling symlink is an error. It must not fall back to the defaults.
+        let file = match &path {
+            Some(path) if options.config.is_some() || path.is_symlink() || path.exists() => {
+                TomlFile::read(path)?
+            }
+            _ => TomlFile::decode(Path::new("(built in)"), b"")?,
+        };
+        let Document { state, deadline_ms, off, trust, handler: mut handlers } = file.parse()?;
+        let state = state.filter(|_| options.state.is_none()).map(|state| file.beside(&state));
+        let deadline = match deadline_ms {
+            None => USUAL_DEADLINE,
+            Some(ms) if (1..=MAX_DEADLINE_MS).contains(ms.get_ref()) => {
+                Duration::from_millis(ms.into_inner())
+            }
+            Some(ms) => {
+                let range = format_args!("must be from 1 to {MAX_DEADLINE_MS}");
+                return Err(file.error(ms.span(), range).into());
+            }
+        };
+        check(&file, &handlers)?;
+        if let Some(name) = off.iter().find(|name| name.get_ref() != GUARD) {
+            let unknown = format_args!("there is no default handler `{}`", name.get_ref());
+            let help = format_args!("the only one is `{GUARD}`");
+            return Err(file.error(name.span(), unknown).with_help(Some(help)).into());
+        }
+        let default_guard = off.is_empty().then_some(handlers.len());
+        handlers.extend(default_guard.map(|_| Handler::default_guard()));
+        let state = state.or_else(|| options.usual_state());
+        Ok(Self { file, trust, handlers, default_guard, path, state, deadline })
+    }
+
+    /// The indices of the handlers that match `event`. The command line is parsed only if needed.
+    pub(super) fn select(&self, event: &Event) -> Vec<usize> {
+        let script = LazyCell::new(|| shell::parse(event.line().unwrap_or_default()));
+        let fits_tool = |matcher: &Matcher| {
+            let mut names = event.tool.iter().flat_map(|tool| [&*tool.name, tool.kind.name()]);
+            names.any(|name| matcher.is_match(name))
+        };
+        // A line that does not parse completely could contain any command, so it matches.
+        let fits_line = |matcher: &Matcher| {
+            event.line().is_some_and(|line| {
+                let mut commands = LazyCell::force(&script).commands.iter();
+                matcher.is_match(line)
+                    || !script.complete
+                    || commands.any(|it| !it.words.is_empty() && matcher.is_match(&it.to_string()))
+            })
+        };
+        let selects = |handler: &Handler| {
+            handler.on == event.on
+                && handler.matcher.as_ref().is_none_or(fits_tool)
+                && handler.command_matcher.as_ref().is_none_or(fits_line)
+        };
+        let mut selected: Vec<_> =
+            (0..).zip(&self.handlers).filter(|(_, it)| selects(it)).collect();
+        // A configured `shell-guard` handler replaces the default one for the events it matches.
+        if selected.iter().filter(|(_, it)| it.policy.get_ref() == GUARD).count() > 1 {
+            selected.retain(|(index, _)| Some(*index) != self.default_guard);
+        }
+        selected.into_iter().map(|(index, _)| index).collect()
+    }
+
+    /// Loads the policy of each handler whose index is `wanted`.
+    pub(super) fn load(
+        &self,
+        wanted: impl Fn(usize) -> bool,
+        sandbox: &Sandbox,
+    ) -> Result<Vec<Policy>, SetupError> {
+        let load = |handler: &Handler| {
+            let table = handler.table(&self.file);
+            let (policy, _) = load_table(&self.file, self.trust.as_ref(), &table, sandbox)?;
+            if policy.decisions().all(|decision| decision != Decision::AgentHook) {
+                let unasked = "this policy does not export `agent-hook`, so it would judge nothing";
+                return Err(self.file.error(table.span(), unasked).into());
+            }
+            Ok(policy)
+        };
+        (0..)
+            .zip(&self.handlers)
+            .filter(|(index, _)| wanted(*index))
+            .map(|(_, it)| load(it))
+            .collect()
+    }
+
+    /// The paths that a policy should protect, because changing them disables or alters the hook.
+    pub(super) fn own_paths(&self) -> Vec<String> {
+        // Excludes the rest of a policy's folder, which may hold source code that anyone may edit.
+        let of_handlers =
+            self.handlers.iter().flat_map(|it| it.table(&self.file).get_ref().files(&self.file));
+        // Both executables, since different agents may be set up to call either.
+        let program = std::env::current_exe().ok();
+        let beside = |name| Some(program.as_ref()?.with_file_name(format!("{name}{EXE_SUFFIX}")));
+        let both = ["countersign", "countersign-hook"].map(beside);
+        let own = [self.path.clone(), self.state.clone(), program].into_iter().chain(both);
+        // Codex can disable hooks in `config.toml`.
+        let of_codex = users_settings(Agent::Codex).map(|it| it.with_file_name("config.toml"));
+        let own = own.chain(Agent::ALL.map(users_settings)).chain([of_codex]);
+        // Policies cannot resolve symlinks (as into a dotfiles repository), so add their targets.
+        let with_targets = own.flatten().chain(of_handlers).flat_map(|path| {
+            let target = path.canonicalize().ok().filter(|target| *target != path);
+            [path].into_iter().chain(target)
+        });
+        with_targets.map(|it| it.to_string_lossy().into()).collect()
+    }
+}
 
 /// The configuration of `countersign hook`. Paths are relative to the file's folder.
 #[derive(Deserialize, JsonSchema)]
@@ -104,7 +248,7 @@ impl Handler {
         }
     }
 
-    /// Its policy, as a gateway's configuration would name it.
+    /// The handler's policy as the equivalent `[[policy]]` table of a gateway configuration.
     fn table(&self, file: &TomlFile) -> Spanned<PolicyTable> {
         let table = PolicyTable {
             name: Some(self.id.get_ref().clone()),
@@ -117,156 +261,6 @@ impl Handler {
         };
         Spanned::new(self.policy.span(), table)
     }
-}
-
-/// A configuration, read and checked. No policy has been loaded.
-pub(super) struct HookConfig {
-    file: TomlFile,
-    trust: Option<Trust>,
-    /// The file's handlers, and then the default one unless it is turned off.
-    handlers: Vec<Handler>,
-    /// The number of the default one.
-    default_guard: Option<usize>,
-    /// Where a configuration would be read from, whether or not there is one.
-    path: Option<PathBuf>,
-    /// `None` when none is named and the user has no home folder.
-    pub(super) state: Option<PathBuf>,
-    pub(super) deadline: Duration,
-}
-
-/// The JSON Schema of the hook's configuration.
-pub fn schema() -> Value {
-    schemars::schema_for!(Document).to_value()
-}
-
-impl HookConfig {
-    /// The configuration that is named, or else the user's own, or else the usual one.
-    pub(super) fn find(options: &Options) -> Result<Self, SetupError> {
-        let own = || Some(user()?.config_dir().join("countersign/hook.toml"));
-        let path = options.config.as_deref().map(absolute).or_else(own);
-        // A link that leads nowhere is a fault, and not the lack of a file.
-        let file = match &path {
-            Some(path) if options.config.is_some() || path.is_symlink() || path.exists() => {
-                TomlFile::read(path)?
-            }
-            _ => TomlFile::decode(Path::new("(built in)"), b"")?,
-        };
-        let Document { state, deadline_ms, off, trust, handler: mut handlers } = file.parse()?;
-        let state = state.filter(|_| options.state.is_none()).map(|state| file.beside(&state));
-        let deadline = match deadline_ms {
-            None => USUAL_DEADLINE,
-            Some(ms) if (1..=MAX_DEADLINE_MS).contains(ms.get_ref()) => {
-                Duration::from_millis(ms.into_inner())
-            }
-            Some(ms) => {
-                let range = format_args!("must be from 1 to {MAX_DEADLINE_MS}");
-                return Err(file.error(ms.span(), range).into());
-            }
-        };
-        check(&file, &handlers)?;
-        if let Some(name) = off.iter().find(|name| name.get_ref() != GUARD) {
-            let unknown = format_args!("there is no default handler `{}`", name.get_ref());
-            let help = format_args!("the only one is `{GUARD}`");
-            return Err(file.error(name.span(), unknown).with_help(Some(help)).into());
-        }
-        let default_guard = off.is_empty().then_some(handlers.len());
-        handlers.extend(default_guard.map(|_| Handler::default_guard()));
-        let state = state.or_else(|| options.usual_state());
-        Ok(Self { file, trust, handlers, default_guard, path, state, deadline })
-    }
-
-    /// The numbers of the handlers that select `event`. Its line is parsed only if one needs that.
-    pub(super) fn select(&self, event: &Event) -> Vec<usize> {
-        let script = LazyCell::new(|| shell::parse(event.line().unwrap_or_default()));
-        let fits_tool = |matcher: &Matcher| {
-            let mut names = event.tool.iter().flat_map(|tool| [&*tool.name, tool.kind.name()]);
-            names.any(|name| matcher.is_match(name))
-        };
-        // A line that cannot be read might hold any command.
-        let fits_line = |matcher: &Matcher| {
-            event.line().is_some_and(|line| {
-                let mut commands = LazyCell::force(&script).commands.iter();
-                matcher.is_match(line)
-                    || !script.complete
-                    || commands.any(|it| !it.words.is_empty() && matcher.is_match(&it.to_string()))
-            })
-        };
-        let selects = |handler: &Handler| {
-            handler.on == event.on
-                && handler.matcher.as_ref().is_none_or(fits_tool)
-                && handler.command_matcher.as_ref().is_none_or(fits_line)
-        };
-        let mut selected: Vec<_> =
-            (0..).zip(&self.handlers).filter(|(_, it)| selects(it)).collect();
-        // A handler that runs the guard with settings of its own stands in for the default one, but
-        // only for the events that it selects.
-        if selected.iter().filter(|(_, it)| it.policy.get_ref() == GUARD).count() > 1 {
-            selected.retain(|(index, _)| Some(*index) != self.default_guard);
-        }
-        selected.into_iter().map(|(index, _)| index).collect()
-    }
-
-    /// Loads the policy of each handler whose number is `wanted`.
-    pub(super) fn load(
-        &self,
-        wanted: impl Fn(usize) -> bool,
-        sandbox: &Sandbox,
-    ) -> Result<Vec<Policy>, SetupError> {
-        let load = |handler: &Handler| {
-            let table = handler.table(&self.file);
-            let (policy, _) = load_table(&self.file, self.trust.as_ref(), &table, sandbox)?;
-            if policy.decisions().all(|decision| decision != Decision::AgentHook) {
-                let unasked = "this policy does not export `agent-hook`, so it would judge nothing";
-                return Err(self.file.error(table.span(), unasked).into());
-            }
-            Ok(policy)
-        };
-        (0..)
-            .zip(&self.handlers)
-            .filter(|(index, _)| wanted(*index))
-            .map(|(_, it)| load(it))
-            .collect()
-    }
-
-    /// All that the hook would stop working without, or work otherwise with.
-    pub(super) fn own_paths(&self) -> Vec<String> {
-        // Not a policy's whole folder, which may hold its source too. That is anyone's to edit.
-        let of_handlers =
-            self.handlers.iter().flat_map(|it| it.table(&self.file).get_ref().files(&self.file));
-        // Another agent may call the other program.
-        let program = std::env::current_exe().ok();
-        let beside = |name| Some(program.as_ref()?.with_file_name(format!("{name}{EXE_SUFFIX}")));
-        let both = ["countersign", "countersign-hook"].map(beside);
-        let own = [self.path.clone(), self.state.clone(), program].into_iter().chain(both);
-        // Codex can switch its hooks off in the file beside them.
-        let of_codex = users_settings(Agent::Codex).map(|it| it.with_file_name("config.toml"));
-        let own = own.chain(Agent::ALL.map(users_settings)).chain([of_codex]);
-        // A policy cannot follow a link, such as one into a repository of dotfiles.
-        let with_targets = own.flatten().chain(of_handlers).flat_map(|path| {
-            let target = path.canonicalize().ok().filter(|target| *target != path);
-            [path].into_iter().chain(target)
-        });
-        with_targets.map(|it| it.to_string_lossy().into()).collect()
-    }
-}
-
-impl Options {
-    /// The state folder, unless a configuration names another.
-    pub(super) fn usual_state(&self) -> Option<PathBuf> {
-        self.state.as_deref().map(absolute).or_else(|| {
-            let user = user()?;
-            Some(user.state_dir().unwrap_or_else(|| user.data_dir()).join("countersign/hook"))
-        })
-    }
-}
-
-/// The user's folders. A relative home would lie in the agent's project, so it counts as none.
-pub(super) fn user() -> Option<impl BaseStrategy> {
-    etcetera::choose_base_strategy().ok().filter(|user| user.home_dir().is_absolute())
-}
-
-pub(super) fn absolute(path: &Path) -> PathBuf {
-    path::absolute(path).unwrap_or_else(|_| path.into())
 }
 
 fn check(file: &TomlFile, handlers: &[Handler]) -> Result<(), ConfigError> {
@@ -295,6 +289,33 @@ fn check(file: &TomlFile, handlers: &[Handler]) -> Result<(), ConfigError> {
     Ok(())
 }
 
+/// The file that `agent` reads the user's hooks from.
+pub(super) fn users_settings(agent: Agent) -> Option<PathBuf> {
+    let (variable, folder, file) = match agent {
+        Agent::ClaudeCode => (Some("CLAUDE_CONFIG_DIR"), ".claude", "settings.json"),
+        Agent::Codex => (Some("CODEX_HOME"), ".codex", "hooks.json"),
+        Agent::Gemini => (None, ".gemini", "settings.json"),
+        Agent::Cursor => (None, ".cursor", "hooks.json"),
+    };
+    let moved =
+        variable.and_then(std::env::var_os).map(PathBuf::from).filter(|it| it.is_absolute());
+    Some(moved.or_else(|| Some(user()?.home_dir().join(folder)))?.join(file))
+}
+
+/// The user's base directories. A relative home is ignored: it would be inside the agent's project.
+pub(super) fn user() -> Option<impl BaseStrategy> {
+    etcetera::choose_base_strategy().ok().filter(|user| user.home_dir().is_absolute())
+}
+
+pub(super) fn absolute(path: &Path) -> PathBuf {
+    path::absolute(path).unwrap_or_else(|_| path.into())
+}
+
+/// The JSON Schema of the hook's configuration.
+pub fn schema() -> Value {
+    schemars::schema_for!(Document).to_value()
+}
+
 fn moments(_: &mut SchemaGenerator) -> Schema {
     json_schema!({"enum": Moment::ALL.map(Moment::name)})
 }
@@ -309,26 +330,4 @@ fn limits(_: &mut SchemaGenerator) -> Schema {
     let properties: Map<_, _> =
         each.map(|(key, _)| (key.clone(), json!({"type": "integer", "minimum": 0}))).collect();
     json_schema!({"type": "object", "properties": properties, "additionalProperties": false})
-}
-
-/// Where the hook's configuration and state are. Neither is ever sought in the working folder.
-#[derive(Clone, Debug, Default)]
-pub struct Options {
-    /// The configuration file, in place of the user's own.
-    pub config: Option<PathBuf>,
-    /// The state folder, in place of the configured or the default one.
-    pub state: Option<PathBuf>,
-}
-
-/// The file that `agent` reads the user's hooks from.
-pub(super) fn users_settings(agent: Agent) -> Option<PathBuf> {
-    let (variable, folder, file) = match agent {
-        Agent::ClaudeCode => (Some("CLAUDE_CONFIG_DIR"), ".claude", "settings.json"),
-        Agent::Codex => (Some("CODEX_HOME"), ".codex", "hooks.json"),
-        Agent::Gemini => (None, ".gemini", "settings.json"),
-        Agent::Cursor => (None, ".cursor", "hooks.json"),
-    };
-    let moved =
-        variable.and_then(std::env::var_os).map(PathBuf::from).filter(|it| it.is_absolute());
-    Some(moved.or_else(|| Some(user()?.home_dir().join(folder)))?.join(file))
 }

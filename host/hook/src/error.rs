@@ -1,5 +1,3 @@
-//! What can go wrong in the hook.
-
 use countersign_files::ConfigError;
 use countersign_policy::LoadError;
 use countersign_store::{StateError, StoreError};

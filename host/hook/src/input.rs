@@ -1,4 +1,4 @@
-//! From what an agent writes to the hook, to an [`Event`].
+//! Parses an agent's hook input into an [`Event`].
 
 use std::fmt;
 use std::io::Read;
@@ -15,11 +15,11 @@ use super::agent::{Agent, Occasion, kind_of};
 
 const MAX_BYTES: u64 = 16 << 20;
 
-/// The keys under which tools name a file.
+/// Tool input keys that hold a file path.
 const PATH_KEYS: [&str; 5] = ["file_path", "path", "notebook_path", "absolute_path", "target_file"];
-/// The keys under which a shell tool names the folder to run in.
+/// Shell tool input keys that hold the working directory.
 const FOLDER_KEYS: [&str; 4] = ["cwd", "dir_path", "workdir", "working_directory"];
-/// The lines of a patch that name a file.
+/// Prefixes of the patch lines that name a file.
 const PATCH_HEADS: [&str; 4] =
     ["*** Add File:", "*** Update File:", "*** Delete File:", "*** Move to:"];
 
@@ -42,12 +42,12 @@ pub(super) fn read(agent: Agent, input: impl Read) -> HookInput {
     }
 }
 
-/// The event that `agent` means by these `fields`.
+/// Builds an event from already parsed input `fields`.
 pub(super) fn event(agent: Agent, on: Moment, fields: Map<String, Value>) -> Result<Event, String> {
     Fields(fields).event(&Occasion { agent, name: String::new(), on: Some(on) })
 }
 
-/// The members of the agent's object. Those before a fault are kept, to tell which event it was.
+/// The members of the input object. Those before a parse error are kept, to identify the event.
 struct Fields(Map<String, Value>);
 
 impl Fields {
@@ -60,7 +60,7 @@ impl Fields {
             _ if input.limit() == 0 => Err("is larger than 16 MiB".into()),
             Ok(()) => Ok(()),
             Err(_) if text.trim_ascii().is_empty() => Err("is empty".into()),
-            // This kind of message quotes the input.
+            // Serde's data errors quote the input, so their text is not used.
             Err(error) if error.is_data() => Err("is not a JSON object".into()),
             Err(error) => Err(format!("is not JSON: {error}")),
         }
@@ -87,7 +87,7 @@ impl Fields {
 
     fn tool(&mut self, event_name: &str, event: &mut Event) -> Result<(), String> {
         let named = self.text("tool_name").ok_or("has no `tool_name`").map(String::from);
-        // Some of Cursor's events stand for one tool, and have its input beside their own fields.
+        // Some Cursor events imply a tool, and put its input among the top-level fields.
         let (name, input) = match event_name {
             "beforeShellExecution" | "afterShellExecution" => {
                 ("Shell".into(), self.take(&["command"]))
@@ -127,7 +127,7 @@ impl Fields {
         Ok(())
     }
 
-    /// The tool's input, which some events give as the text of its JSON.
+    /// The tool's input. Some events send it as a JSON-encoded string.
     fn input(&mut self) -> Map<String, Value> {
         let alone = |value| Map::from_iter([("input".into(), value)]);
         match self.0.remove("tool_input") {
@@ -149,7 +149,7 @@ impl Fields {
     }
 }
 
-/// A shell tool's line. A command in some other shape is not taken for none.
+/// A shell tool's command line. A command in any other form is an error, not a missing command.
 fn line(input: &Map<String, Value>) -> Result<Option<String>, String> {
     match input.get("command") {
         Some(Value::String(line)) => Ok(Some(line.clone())),
@@ -158,7 +158,7 @@ fn line(input: &Map<String, Value>) -> Result<Option<String>, String> {
     }
 }
 
-/// A policy that is shown no line or no file has no objection, so such a call would go unjudged.
+/// Rejects a call with no command line or file path, which policies would let through unchecked.
 fn check_subject(tool: &ToolUse, input: &Map<String, Value>) -> Result<(), &'static str> {
     match tool.kind {
         // `Monitor` can watch a socket in place of a command.

@@ -1,4 +1,4 @@
-//! Adds the hook to an agent's settings, and leaves every other byte of them as it was.
+//! Adds the hook to an agent's settings file, preserving the rest of the file.
 
 use std::io::{self, Write};
 use std::path::{Path, PathBuf};
@@ -18,22 +18,21 @@ use crate::config::users_settings;
 /// Longer than the hook's own deadline can be.
 const TIMEOUT_SECONDS: usize = 30;
 
-/// An agent's settings with the hook in them. Nothing is written until it is saved.
+/// A pending edit to an agent's settings. Nothing is written until [`Installation::save`].
 #[derive(Debug, Serialize)]
 pub struct Installation {
-    /// The settings file.
     pub path: PathBuf,
-    /// What the agent will run.
+    /// The command that the agent will run.
     pub command: String,
-    /// Whether the file is otherwise now.
+    /// Whether `text` differs from the file on disk.
     pub changed: bool,
-    /// All of the file, as it is to be.
+    /// The file's new contents.
     #[serde(skip)]
     pub text: String,
 }
 
-/// Plans to have `agent` call this program, through the user's settings or those in `file`. `verb` is
-/// what makes this program the hook.
+/// Prepares the edit that makes `agent` call this program, in `file` or else the user's settings.
+/// `verb` is the subcommand, if any, that runs the hook.
 pub fn install(
     agent: Agent,
     verb: &[&str],
@@ -51,7 +50,7 @@ pub fn install(
         read => read.map_err(|error| ConfigError::unreadable(&path, &error))?,
     };
     let command = command(agent, verb, options)?;
-    // It is written back as UTF-8 with no mark, which is what every agent reads.
+    // The file is written back as UTF-8 without a BOM, which every agent can read.
     let text = decode_text(&before).map_err(|error| error.to_string());
     let text = text.and_then(|text| with_hook(&text, agent, &command)).map_err(|problem| {
         ConfigError::new(&path, problem).with_help(Some("mend it first; it was left as it is"))
@@ -60,7 +59,7 @@ pub fn install(
 }
 
 impl Installation {
-    /// Replaces the file whole or not at all. It keeps its permissions, and a link to it stays one.
+    /// Replaces the file atomically, preserving its permissions and any symlink to it.
     pub fn save(&self) -> Result<(), ConfigError> {
         let path = fs::canonicalize(&self.path).unwrap_or_else(|_| self.path.clone());
         let draft = path.with_extension(format!("countersign-{}", std::process::id()));
@@ -81,7 +80,7 @@ impl Installation {
     }
 }
 
-/// Every path in it is absolute, since the agent runs it from any folder and with any `PATH`.
+/// The hook's command line. Paths are absolute, since the working directory and `PATH` may vary.
 fn command(
     agent: Agent,
     verb: &[&str],
@@ -130,7 +129,7 @@ fn with_hook(text: &str, agent: Agent, command: &str) -> Result<String, String> 
                 None => drop(handler.append(&key, value)),
             }),
             None if agent == Agent::Cursor => drop(list.append(CstInputValue::Object(keys))),
-            // A group without a matcher is called for every tool. The handlers choose among them.
+            // A group without a matcher fires for every tool. `hook.toml` does the filtering.
             None => {
                 let handlers = CstInputValue::Array(vec![CstInputValue::Object(keys)]);
                 list.append(CstInputValue::Object(vec![("hooks".into(), handlers)]));
@@ -153,8 +152,8 @@ fn handler(agent: Agent, on: Moment, command: &str) -> Vec<(String, CstInputValu
     keys.chain(fails_closed).map(|(key, value)| (key.into(), value)).collect()
 }
 
-/// The handler that an earlier installation left in `list`, wherever the program was then.
-/// One with a matcher or any other key is the person's own, and may not be called for every tool.
+/// Finds the entry from an earlier installation, even if the program has moved. An entry with a
+/// matcher or extra keys is the user's own and may not cover every tool, so it is skipped.
 fn earlier(
     list: &CstArray,
     agent: Agent,
@@ -177,7 +176,7 @@ fn earlier(
     handlers.into_iter().find(|handler| is_ours(handler) == Some(true))
 }
 
-/// Whether [`command`] could have written `line`, to the letter.
+/// Whether `line` has exactly the form that [`command`] generates.
 fn is_generated(line: &str, agent: Agent) -> bool {
     let words = shlex::split(line).unwrap_or_default();
     let words: Vec<&str> = words.iter().map(String::as_str).collect();

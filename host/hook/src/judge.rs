@@ -1,4 +1,4 @@
-//! Puts an event to the policies of the handlers that select it.
+//! Evaluates an event with the policies of the matching handlers.
 
 use countersign_core::hook::{Event, Opinions};
 use countersign_core::policy::{Decided, Run};
@@ -10,10 +10,23 @@ use super::HookError;
 use super::config::{HookConfig, user};
 use crate::SetupError;
 
-/// A verdict, and all that it was computed from.
+/// Returns `None`, without loading or opening anything, if no handler matches.
+pub(super) fn judge(config: &HookConfig, mut event: Event) -> Result<Option<Judged>, HookError> {
+    let selected = config.select(&event);
+    if selected.is_empty() {
+        return Ok(None);
+    }
+    event.home = user().map(|user| user.home_dir().to_string_lossy().into());
+    event.own_paths = config.own_paths();
+
+    let policies = PolicySet::new(config.load(|it| selected.contains(&it), &sandbox(config)?)?);
+    Ok(Some(Judged::of(event, policies)))
+}
+
+/// A verdict and its inputs, for the audit log.
 pub struct Judged {
     pub verdict: Result<Opinions, HookError>,
-    /// `None` if no policy could be asked.
+    /// `None` if the hook failed before any policy ran.
     pub(super) event: Option<Event>,
     pub(super) policies: PolicySet,
     pub(super) runs: Vec<Run>,
@@ -30,20 +43,7 @@ impl Judged {
     }
 }
 
-/// `None` if no handler selects it, and then nothing has been loaded or opened.
-pub(super) fn judge(config: &HookConfig, mut event: Event) -> Result<Option<Judged>, HookError> {
-    let selected = config.select(&event);
-    if selected.is_empty() {
-        return Ok(None);
-    }
-    event.home = user().map(|user| user.home_dir().to_string_lossy().into());
-    event.own_paths = config.own_paths();
-
-    let policies = PolicySet::new(config.load(|it| selected.contains(&it), &sandbox(config)?)?);
-    Ok(Some(Judged::of(event, policies)))
-}
-
-/// A cache that cannot be had, or that others can write to, is done without.
+/// Runs without the compilation cache if it is unavailable or writable by other users.
 fn sandbox(config: &HookConfig) -> Result<Sandbox, SetupError> {
     let folder = config.state.as_ref().and_then(|path| StateFolder::open(path).ok());
     Sandbox::short_lived(SandboxOptions { cache: folder.map(|folder| folder.cache()) })

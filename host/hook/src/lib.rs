@@ -1,7 +1,7 @@
-//! The hook that a coding agent calls around its own tools.
+//! The hook that a coding agent calls before and after its own tools. Start at [`answer`].
 //!
-//! Every agent lets a tool run when its hook crashes or hangs. So each step here runs apart from
-//! the thread that answers, and whatever becomes of it, there is an answer.
+//! Every agent runs the tool anyway if its hook crashes or hangs. So each step runs on a worker
+//! thread with a deadline, and the calling thread always produces a reply.
 
 mod agent;
 mod config;
@@ -34,12 +34,12 @@ pub use self::reply::Reply;
 pub use self::sketch::Sketch;
 use self::worker::DeadlineWorker;
 
-/// The least time that the log is given, even when the deadline has passed.
+/// The minimum time allowed for writing the audit log, even after the deadline.
 const TIME_TO_LOG: Duration = Duration::from_secs(2);
 
-/// Reads one event of `agent`'s from `input`, has it judged and logged, and gives the reply.
+/// Reads one event from `input`, evaluates and logs it, and returns the reply.
 ///
-/// A step that hangs is left running, so the process should end once it has replied.
+/// A step that hangs is left running, so the process should exit once it has replied.
 pub fn answer(agent: Agent, options: &Options, input: impl Read + Send + 'static) -> Reply {
     let (start, given) = (Instant::now(), options.clone());
     let mut worker = DeadlineWorker::default();
@@ -48,7 +48,7 @@ pub fn answer(agent: Agent, options: &Options, input: impl Read + Send + 'static
     let deadline = start + config.as_ref().map_or(USUAL_DEADLINE, |config| config.deadline);
     let state = config.as_ref().map_or_else(|_| options.usual_state(), |it| it.state.clone());
 
-    // What cannot be read may have come before a tool.
+    // Unreadable input is treated as a pre-tool event, so that it fails closed.
     let HookInput { occasion, event } = worker
         .run(deadline, move || Ok(input::read(agent, input)))
         .unwrap_or_else(|error| HookInput { occasion: agent.before_a_tool(), event: Err(error) });
@@ -67,7 +67,8 @@ pub fn answer(agent: Agent, options: &Options, input: impl Read + Send + 'static
         Err(error) => occasion.silence().noting(format_args!("could not judge this: {error}")),
     };
 
-    // A guard that stops all work when a disk fills up gets removed, so the verdict stands.
+    // A logging failure leaves the verdict unchanged: users would remove a hook that blocks all
+    // work when the disk is full.
     let caller = format!("{} {}", occasion.agent.name(), on.name());
     let record = move || Ok(log::record(state, caller, judged)?);
     match worker.run(deadline.max(Instant::now() + TIME_TO_LOG), record) {

@@ -1,4 +1,4 @@
-//! The hook's audit log: a store of the gateway's kind, in a folder of its own.
+//! The hook's audit log. It uses the gateway's store format, in a separate state folder.
 
 use std::path::PathBuf;
 use std::sync::Arc;
@@ -21,7 +21,6 @@ use crate::SetupError;
 /// What the store is bound to, in place of an application's address.
 const ADDRESS: &str = "countersign:hook";
 
-/// Logs one call, which came from `caller`.
 pub(super) fn record(
     state: Option<PathBuf>,
     caller: String,
@@ -39,13 +38,13 @@ pub(super) fn record(
         let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build();
         let runtime =
             runtime.map_err(|error| SetupError::Invalid(format!("no runtime: {error}")))?;
-        let store = runtime.block_on(chained(&folder, spool))?;
+        let store = runtime.block_on(open_and_drain(&folder, spool))?;
         runtime.block_on(store.close());
     }
     Ok(())
 }
 
-/// Opens the hook's store for the `audit` commands, with every entry so far in its chain.
+/// Opens the hook's store for the `audit` commands, after moving spooled entries into the chain.
 pub async fn open_log(options: &Options) -> Result<(Store, Sandbox), SetupError> {
     let path = match &options.state {
         Some(path) => path.clone(),
@@ -58,11 +57,11 @@ pub async fn open_log(options: &Options) -> Result<(Store, Sandbox), SetupError>
         )));
     }
     let folder = StateFolder::open(&path)?;
-    let store = chained(&folder, Spool::lock(&folder)?).await?;
+    let store = open_and_drain(&folder, Spool::lock(&folder)?).await?;
     Ok((store, countersign_policy::sandbox(Some(folder.cache()))?))
 }
 
-async fn chained(folder: &StateFolder, spool: Spool) -> Result<Store, SetupError> {
+async fn open_and_drain(folder: &StateFolder, spool: Spool) -> Result<Store, SetupError> {
     let clock = Arc::new(SystemClock);
     let options = StoreOptions {
         folder,
@@ -73,14 +72,14 @@ async fn chained(folder: &StateFolder, spool: Spool) -> Result<Store, SetupError
         clock,
     };
     let store = Store::open(options).await?;
-    let nothing = no_catalog()?;
+    let nothing = empty_catalog()?;
     store.audit().keep(Digest::of(&nothing), || nothing).await?;
     spool.drain_into(&store).await?;
     Ok(store)
 }
 
 impl Judged {
-    /// Its entry in the log. `caller` is the agent and its event.
+    /// Builds the audit entry. `caller` is the agent's name and the event's.
     pub fn entry(self, caller: String) -> Result<Entry, StoreError> {
         let Self { verdict, event, policies, runs } = self;
         let mut entry = Entry { hook: Some(caller), ..Entry::new(Event::Hook) };
@@ -112,13 +111,13 @@ impl Judged {
         entry.evidence_json = Some(serde_json::to_vec(&Evidence {
             salt: random_id()?,
             subject: Subject::default(),
-            catalog: Digest::of(no_catalog()?),
+            catalog: Digest::of(empty_catalog()?),
             decisions: vec![Decision { question, answer, runs, monitored: Vec::new() }],
         })?);
         Ok(entry)
     }
 }
 
-fn no_catalog() -> Result<Vec<u8>, StoreError> {
+fn empty_catalog() -> Result<Vec<u8>, StoreError> {
     Ok(serde_json::to_vec(&Catalog::default())?)
 }

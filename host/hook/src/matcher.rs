@@ -8,7 +8,7 @@ use super::agent::known_names;
 #[derive(Deserialize)]
 #[serde(try_from = "String")]
 pub(super) enum Matcher {
-    /// `^(a|b)$` of plain names, which is the usual kind. Compiling it would be a tenth of a call.
+    /// The common form `^(a|b)$` with literal names. Compiling it would take a tenth of a hook run.
     OneOf(Vec<String>),
     Regex(Regex),
 }
@@ -21,9 +21,8 @@ impl Matcher {
         }
     }
 
-    /// A plain name in it that selects no known tool or kind, and the known one that it nearly is.
-    ///
-    /// Agents keep gaining tools, so a name that is near to none may be a real one.
+    /// Finds a literal name that matches no known tool or kind but is within one edit of one, and
+    /// returns both names. Other unknown names are accepted, since agents keep adding tools.
     pub(super) fn misspelt_tool(&self) -> Option<(&str, &'static str)> {
         let names: Vec<&str> = match self {
             Self::OneOf(names) => names.iter().map(String::as_str).collect(),
@@ -41,14 +40,14 @@ impl Matcher {
             };
             let near = known_names().map(|(_, known)| known).filter(is_near);
             let nearest = near.min_by_key(|known| strsim::damerau_levenshtein(name, known))?;
-            // Beside the right name, as in `Bash|bash`, a wrong one does no harm.
+            // A misspelling is harmless if the correct name matches too, as in `Bash|bash`.
             Some((name, nearest)).filter(|_| !name.starts_with("mcp_") && !self.is_match(nearest))
         })
     }
 }
 
-/// The alternatives of `expression`, without their anchors. Those of a group that is only a part
-/// of it, as in `mcp__db__(drop|delete)`, are not names and stay together.
+/// The top-level alternatives of `expression`, without anchors. A group inside a longer
+/// alternative, as in `mcp__db__(drop|delete)`, is not split.
 fn whole_choices(expression: &str) -> Vec<&str> {
     let mut depth = 0_usize;
     let choices = expression.split(|character: char| {

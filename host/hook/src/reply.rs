@@ -1,4 +1,4 @@
-//! How each agent is answered. No reply ever says `allow`, which would skip the agent's own checks.
+//! Each agent's reply format. No reply says `allow`, which would skip the agent's own checks.
 
 use std::fmt::Display;
 
@@ -9,7 +9,7 @@ use serde_json::{Value, json};
 use super::HookError;
 use super::agent::{Agent, Occasion};
 
-/// The most characters of one policy's message.
+/// The length limit for one policy's message.
 const MAX_CHARACTERS: usize = 2000;
 
 /// What the hook prints. It then exits 0.
@@ -21,7 +21,6 @@ pub struct Reply {
 }
 
 impl Reply {
-    /// For the agent.
     pub fn stdout(&self) -> String {
         let mut body = self.body.clone();
         if !self.notes.is_empty() && self.agent != Agent::Cursor {
@@ -31,17 +30,16 @@ impl Reply {
         }
         match self.agent {
             Agent::ClaudeCode | Agent::Codex if body == json!({}) => String::new(),
-            // Given nothing, Gemini reads stderr instead, and Cursor takes it for a failure.
+            // On empty output, Gemini reads stderr instead, and Cursor assumes a failure.
             _ => format!("{body}\n"),
         }
     }
 
-    /// What went wrong, for whoever looks.
     pub fn stderr(&self) -> String {
         self.notes.iter().map(|note| format!("{note}\n")).collect()
     }
 
-    /// Tells the person of a fault that blocks nothing.
+    /// Adds a warning for the person. It does not block the call.
     pub(super) fn noting(mut self, fault: impl Display) -> Self {
         self.notes.push(one_line(&format!("Countersign's hook {fault}")).into());
         self
@@ -81,7 +79,7 @@ impl Occasion {
         self.say(Stance::Deny, &plain(&text))
     }
 
-    /// Codex, and Cursor at its other events, run the tool when they are told to ask.
+    /// Whether the agent honours `ask`. Codex, and Cursor for other events, would run the tool.
     fn can_ask(&self) -> bool {
         match self.agent {
             Agent::ClaudeCode | Agent::Gemini => self.on == Some(Moment::PreTool),
@@ -109,7 +107,7 @@ impl Occasion {
             (_, _, Advise) => {
                 json!({"hookSpecificOutput": {"hookEventName": name, "additionalContext": text}})
             }
-            // Gemini shows the person only the message when it asks.
+            // When it asks, Gemini shows the person only `systemMessage`.
             (Gemini, _, Stance::Ask) => {
                 json!({"decision": decision, "reason": text, "systemMessage": text})
             }

@@ -1,4 +1,4 @@
-//! An event as a person writes one, to try a policy on.
+//! A hand-written hook event, for testing a policy.
 
 use countersign_core::hook::{Event, Moment};
 use serde::Deserialize;
@@ -9,7 +9,7 @@ use crate::input;
 
 const HOME: &str = "/home/user";
 
-/// All of it is optional. What is left out is the same on every machine.
+/// Every field is optional. The defaults do not depend on the machine.
 #[derive(Clone, Debug, Default, Deserialize)]
 #[serde(default, deny_unknown_fields)]
 pub struct Sketch {
@@ -25,7 +25,7 @@ pub struct Sketch {
 }
 
 impl Sketch {
-    /// The event that the hook would make of it.
+    /// Builds the event as the hook would from an agent's input.
     pub fn event(self) -> Result<Event, String> {
         let Self { on, agent, tool, line, mut input, output, folder, home, own_paths } = self;
         let mut agents = Agent::ALL.into_iter();

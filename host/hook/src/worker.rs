@@ -1,4 +1,4 @@
-//! Steps done on another thread, so that neither a panic nor a hang keeps this one from answering.
+//! Runs steps on another thread, so that a panic or a hang cannot prevent a reply.
 
 use std::sync::mpsc::{self, RecvTimeoutError, Sender};
 use std::thread;
@@ -8,8 +8,8 @@ use super::HookError;
 
 type Step = Box<dyn FnOnce() + Send>;
 
-/// One thread does step after step, since starting it takes longer than most of them. It is
-/// replaced when a step does not come back.
+/// Reuses one thread, since spawning takes longer than most steps. The thread is replaced after a
+/// step panics or times out.
 #[derive(Default)]
 pub(super) struct DeadlineWorker(Option<Sender<Step>>);
 

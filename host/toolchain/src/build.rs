@@ -1,4 +1,4 @@
-//! From a policy's source to its component.
+//! Builds a policy's source into a component.
 
 use std::path::PathBuf;
 use std::{fs, io};
@@ -17,7 +17,7 @@ pub(super) const COMPONENT_FILE: &str = "policy.wasm";
 /// The custom section in which a component records the digest of its sources.
 pub(super) const SOURCES_SECTION: &str = "countersign-sources";
 
-/// The folder of a policy's source. Its component is `policy.wasm` there.
+/// A policy's source folder. The build output is `policy.wasm` in that folder.
 #[derive(Debug)]
 pub struct PolicyProject {
     folder: PathBuf,
@@ -35,35 +35,29 @@ enum Source {
 #[serde(rename_all = "snake_case")]
 #[non_exhaustive]
 pub enum Freshness {
-    /// The same bytes.
     Identical,
-    /// It records the same sources but has other bytes, as from another compiler.
+    /// Same sources but different bytes, as from another compiler version.
     Different,
-    /// It was built from other sources.
+    /// Built from different sources.
     Stale,
-    /// There is none.
     Missing,
 }
 
-/// A component, fresh from its sources.
 #[derive(Clone, Debug, Serialize)]
 #[non_exhaustive]
 pub struct BuiltPolicy {
-    /// Where it belongs.
     pub path: PathBuf,
-    /// Its bytes.
     #[serde(skip)]
     pub component: Vec<u8>,
-    /// Their digest.
     pub digest: Digest,
-    /// The digest of its sources, the SDK and the contract.
+    /// The digest of the sources, the SDK and the WIT contract.
     pub sources: Digest,
-    /// How the file at `path` compared with it, when it was built.
+    /// How the existing file at `path` compared with this build.
     pub previous: Freshness,
 }
 
 impl PolicyProject {
-    /// Reads the policy in `folder`, and brings the SDK there up to date if it uses this program's.
+    /// Opens the policy in `folder`, and refreshes its copy of the embedded SDK if it uses one.
     pub fn open(folder: impl Into<PathBuf>) -> Result<Self, BuildError> {
         let folder = folder.into();
         let language = Language::of(&folder).ok_or_else(|| BuildError::NoPolicy(folder.clone()))?;
@@ -76,8 +70,8 @@ impl PolicyProject {
         Ok(Self { folder, source })
     }
 
-    /// Fails unless every build of one source gives the same bytes. An interpreter's component
-    /// is a snapshot of its memory, with whatever random seeds it drew at the start.
+    /// Fails unless builds are reproducible. A JavaScript or Python component is a snapshot of the
+    /// interpreter's memory, which includes random seeds.
     pub fn require_reproducible(&self) -> Result<(), BuildError> {
         match self.source {
             Source::Rust(_) => Ok(()),
@@ -85,12 +79,12 @@ impl PolicyProject {
         }
     }
 
-    /// Compiles the policy, and leaves its `policy.wasm` as it is.
+    /// Compiles the policy without writing `policy.wasm`.
     ///
-    /// One Rust compiler gives the same bytes wherever the Cargo workspace lies, provided that the
-    /// policy's path dependencies lie inside it.
+    /// A given Rust compiler produces the same bytes wherever the Cargo workspace is, provided that
+    /// the policy's path dependencies are inside it.
     pub fn build(&self) -> Result<BuiltPolicy, BuildError> {
-        // Installing writes a lock file, which is among the sources.
+        // Installing writes a lock file, which the source digest covers, so it comes first.
         if let Source::Script(interpreter) = self.source {
             interpreter.install(&self.folder)?;
         }
@@ -117,7 +111,7 @@ impl PolicyProject {
         Ok(BuiltPolicy { path, digest: Digest::of(&component), component, sources, previous })
     }
 
-    /// Whether `component` records the sources that are here now. Compiles nothing.
+    /// Whether `component` records the digest of the current sources. Compiles nothing.
     pub fn is_source_of(&self, component: &[u8]) -> Result<bool, BuildError> {
         Ok(records(component, self.sources()?))
     }
@@ -132,7 +126,7 @@ impl PolicyProject {
 }
 
 impl BuiltPolicy {
-    /// Writes the component by a rename, so that a running gateway never reads half of it.
+    /// Writes the component atomically, so that a running gateway never reads a partial file.
     pub fn save(&self) -> Result<(), BuildError> {
         replace(&self.path, &self.component).map_err(BuildError::file(&self.path))
     }

@@ -1,4 +1,4 @@
-//! Running Cargo.
+//! Builds a Rust policy with Cargo.
 
 use std::ops::RangeInclusive;
 use std::path::{Path, PathBuf};
@@ -16,8 +16,8 @@ const RUSTC: Tool = Tool { program: "rustc", install: RUST };
 
 const TARGET: &str = "wasm32-unknown-unknown";
 
-/// Given on the command line, so that no manifest needs it. An overflow panics, as it does in
-/// the policy's native tests, and a panic traps.
+/// The build profile, passed on the command line so that manifests need not define it. Integer
+/// overflow panics, as in the policy's native tests, and a panic traps.
 const PROFILE: &[&str] = &[
     "inherits='release'",
     "opt-level=3",
@@ -29,12 +29,12 @@ const PROFILE: &[&str] = &[
     "debug=false",
 ];
 
-/// With this, stack, data and the first of the heap fit two pages, which the host resets quickly. The
-/// stack lies first, so overflowing it traps.
-const USUAL_STACK_KIB: u64 = 64;
+/// At this size the stack, data and initial heap fit in two Wasm pages, which the host resets
+/// quickly. The stack comes first in memory, so a stack overflow traps.
+const DEFAULT_STACK_KIB: u64 = 64;
 const STACK_KIB: RangeInclusive<u64> = 4..=8192;
 
-/// A package, as `cargo metadata` tells it.
+/// A package in the output of `cargo metadata`.
 #[derive(Debug, Deserialize)]
 pub(super) struct Package {
     manifest_path: PathBuf,
@@ -81,7 +81,7 @@ impl Package {
 
     fn stack_bytes(&self) -> Result<u64, BuildError> {
         let Some(given) = self.metadata.pointer("/countersign/stack_kib") else {
-            return Ok(USUAL_STACK_KIB << 10);
+            return Ok(DEFAULT_STACK_KIB << 10);
         };
         let kib = given.as_u64().filter(|kib| STACK_KIB.contains(kib));
         kib.map(|kib| kib << 10).ok_or_else(|| BuildError::Stack(self.manifest_path.clone()))
@@ -98,7 +98,7 @@ impl Package {
             return Err(BuildError::NoTarget);
         }
 
-        // The registry's folder must exist to be remapped, also on a machine's first build.
+        // Fetches dependencies: the registry folder must exist before it can be remapped.
         CARGO.run(self.folder(), |cargo| {
             cargo.args(["tree", "--edges=no-dev", "--target", TARGET])
         })?;
@@ -115,7 +115,7 @@ impl Package {
                 ])
                 .args(PROFILE.iter().map(|setting| format!("--config=profile.policy.{setting}")))
                 .args(["--message-format=json-render-diagnostics", "--", &stack])
-                // Outranks any flags in the environment or in Cargo's configuration.
+                // Overrides any flags in the environment or in Cargo's configuration.
                 .env("CARGO_ENCODED_RUSTFLAGS", flags)
                 .env("CARGO_INCREMENTAL", "0")
         })?;
@@ -124,18 +124,18 @@ impl Package {
         fs::read(&module).map_err(BuildError::file(&module))
     }
 
-    /// Keeps this machine's paths out of the locations that panics record. The last match counts.
+    /// Flags that keep local paths out of panic locations. rustc applies the last one that matches.
     fn remappings(&self, sysroot: &Path) -> Result<Vec<String>, BuildError> {
         let home = env::var_os("CARGO_HOME")
             .map(PathBuf::from)
             .or_else(|| Some(env::home_dir()?.join(".cargo")));
-        // Each registry has a folder named after its address, which differs behind a mirror.
+        // A registry's folder is named after its URL, which differs behind a mirror.
         let registries = home
             .iter()
             .filter_map(|home| home.join("registry/src").read_dir().ok())
             .flatten()
             .flatten();
-        // Where the standard library's sources are installed, the compiler records their real path.
+        // If the standard library's sources are installed, rustc records their local path.
         let version = RUSTC.run(self.folder(), |rustc| rustc.arg("-vV"))?;
         let commit =
             version.lines().find_map(|line| line.strip_prefix("commit-hash: ")).unwrap_or_default();

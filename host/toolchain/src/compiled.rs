@@ -1,23 +1,22 @@
-//! A component as its compiler left it.
+//! A compiler's output, and the metadata that identifies the compiler.
 
 use wasm_metadata::Producers;
 
 use crate::{BuildError, Language};
 
-/// What a compiler made, and which compiler that was.
 pub(super) struct Compiled {
     component: Vec<u8>,
     compiler: (String, String),
 }
 
 impl Compiled {
-    /// `version` is what the compiler prints for `--version`: its name, and then its number.
+    /// `version` is the compiler's `--version` output: its name, then its version number.
     pub(super) fn by(component: Vec<u8>, version: &str) -> Self {
         let (name, version) = version.trim().split_once(' ').unwrap_or((version, ""));
         Self { component, compiler: (name.into(), version.into()) }
     }
 
-    /// Names the language and the compiler where `policy inspect` and other tools look for them.
+    /// Records the language and compiler in the `producers` section, which `policy inspect` reads.
     pub(super) fn labelled(self, language: Language) -> Result<Vec<u8>, BuildError> {
         let mut producers = Producers::empty();
         producers.add("language", &language.to_string(), "");

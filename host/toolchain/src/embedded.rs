@@ -1,7 +1,7 @@
-//! The SDKs, the contract and the templates, which this program carries with it.
+//! The SDKs, the WIT contract and the templates, embedded in this program.
 //!
-//! A policy's folder gets its SDK under `.countersign`, afresh at each build. Nobody commits that
-//! copy, so a reviewer never has to wonder whether it was edited.
+//! Each build rewrites the SDK under the policy's `.countersign` folder. That copy is never
+//! committed, so a reviewer need not check it for edits.
 
 use std::collections::BTreeMap;
 use std::path::Path;
@@ -22,10 +22,9 @@ const WORKSPACE_LOCK: &str = include_str!("../../../Cargo.lock");
 
 pub(super) const HOME: &str = ".countersign";
 
-/// Each file's content, by its path with `/` between the parts.
+/// File contents by `/`-separated path.
 pub(super) type Files = BTreeMap<String, Vec<u8>>;
 
-/// What every new policy in `language` starts with.
 pub(super) fn template(language: Language) -> Files {
     let mut files = Files::new();
     for folder in ["all", language.folder()].into_iter().filter_map(|it| TEMPLATES.get_dir(it)) {
@@ -34,7 +33,7 @@ pub(super) fn template(language: Language) -> Files {
     files
 }
 
-/// The SDK for `language` and the contract, by their paths in [`HOME`].
+/// The SDK for `language` and the WIT contract, by path relative to [`HOME`].
 pub(super) fn sdk(language: Language) -> Result<Files, BuildError> {
     let mut files = Files::new();
     gather(&WIT, "wit/", &mut files);
@@ -53,20 +52,20 @@ pub(super) fn sdk(language: Language) -> Result<Files, BuildError> {
     Ok(files)
 }
 
-/// Whether the Rust policy in `folder` has this program's SDK, and not one from elsewhere.
+/// Whether the Rust policy in `folder` depends on the embedded SDK.
 pub(super) fn has_own_sdk(folder: &Path) -> bool {
     let manifest = countersign_files::read_text(&folder.join("Cargo.toml"));
     manifest.is_ok_and(|it| it.contains(&format!("{HOME}/sdk")))
 }
 
-/// Makes the SDK in the policy's `folder` this program's. A Rust policy may have one elsewhere.
+/// Writes the embedded SDK into `folder`, unless it holds a Rust policy that uses another copy.
 pub(super) fn provide_sdk(folder: &Path, language: Language) -> Result<(), BuildError> {
     if language == Language::Rust {
         if !has_own_sdk(folder) {
             return Ok(());
         }
         let manifest = fs::read(folder.join("Cargo.toml")).unwrap_or_default();
-        // The versions that the SDK was tested with. Cargo drops the packages that it does not need.
+        // Start from the versions that the SDK was tested with. Cargo prunes unused packages.
         let lock = folder.join("Cargo.lock");
         if !lock.exists() && is_workspace_root(&manifest) {
             write(&lock, WORKSPACE_LOCK.as_bytes())?;
@@ -75,9 +74,9 @@ pub(super) fn provide_sdk(folder: &Path, language: Language) -> Result<(), Build
     let (home, mut files) = (folder.join(HOME), sdk(language)?);
     files.insert(".gitignore".into(), "*\n".into());
     for part in ["sdk", "wit"] {
-        remove_strangers(&home.join(part), part, &files)?;
+        remove_unexpected(&home.join(part), part, &files)?;
     }
-    // A file that is right keeps its time, so that Cargo does not compile it again.
+    // Unchanged files keep their modification time, so that Cargo does not recompile them.
     let differs = |(name, content): &(&String, &Vec<u8>)| {
         fs::read(home.join(name)).ok().as_ref() != Some(content)
     };
@@ -95,12 +94,13 @@ fn is_workspace_root(manifest: &[u8]) -> bool {
     toml::from_slice::<Table>(manifest).is_ok_and(|manifest| manifest.contains_key("workspace"))
 }
 
-/// Cargo would run a `build.rs` that someone left there. Links are removed, and never followed.
-fn remove_strangers(path: &Path, name: &str, files: &Files) -> Result<(), BuildError> {
+/// Deletes anything not in `files`, such as a planted `build.rs` that Cargo would run. Symlinks are
+/// deleted, never followed.
+fn remove_unexpected(path: &Path, name: &str, files: &Files) -> Result<(), BuildError> {
     let Ok(found) = path.symlink_metadata() else { return Ok(()) };
     if found.is_dir() {
         for entry in path.read_dir().map_err(BuildError::file(path))?.flatten() {
-            remove_strangers(
+            remove_unexpected(
                 &entry.path(),
                 &format!("{name}/{}", entry.file_name().display()),
                 files,
@@ -116,7 +116,7 @@ fn gather(folder: &Dir, prefix: &str, files: &mut Files) {
     for entry in folder.entries() {
         let name = entry.path().file_name().unwrap_or_default().to_string_lossy();
         match entry {
-            // What an editor or a linter left in the checkout.
+            // Skip files left by editors and linters.
             _ if name.starts_with('.') || name.ends_with('~') || name == "__pycache__" => {}
             DirEntry::Dir(inner) => gather(inner, &format!("{prefix}{name}/"), files),
             DirEntry::File(file) => {
@@ -128,7 +128,7 @@ fn gather(folder: &Dir, prefix: &str, files: &mut Files) {
     }
 }
 
-/// The SDK's manifest, with what it inherits from the workspace written out.
+/// The SDK's manifest, with its workspace-inherited values inlined.
 fn standalone_manifest() -> Option<Table> {
     let root: Table = WORKSPACE_MANIFEST.parse().ok()?;
     let workspace = root.get("workspace")?;

@@ -1,7 +1,7 @@
-//! What a reviewer wants to know of a compiled policy.
+//! Describes a compiled policy for a reviewer.
 //!
-//! The outline is read from its bytes. Only the manifest and the check of the settings are the
-//! policy's own doing, in the sandbox and under its limits.
+//! Imports, exports and metadata are parsed from the binary. The policy runs only to return its
+//! manifest and validate its settings, in the sandbox and under its limits.
 
 use std::path::PathBuf;
 use std::sync::Arc;
@@ -20,63 +20,52 @@ use wasm_metadata::Producers;
 use super::build::SOURCES_SECTION;
 use super::{Shipment, Workbench};
 
-/// A component, as found.
 #[derive(Debug, Serialize)]
 pub struct Inspection {
-    /// The digest of its bytes.
     pub digest: Digest,
-    /// How many they are.
     pub size: usize,
-    /// The languages and tools that it says made it.
+    /// The languages and tools that built it. Self-reported.
     pub toolchain: Vec<String>,
-    /// The digest of the sources that it says it was built from.
+    /// The digest of its sources. Self-reported.
     pub sources: Option<String>,
-    /// What it asks of the host.
     pub imports: Vec<String>,
-    /// What it offers.
     pub exports: Vec<String>,
-    /// The exports of the contract's package, other than the manifest, by their short names.
+    /// The short names of the exported contract interfaces, except `manifest`.
     pub decisions: Vec<String>,
-    /// Its name, version, rules and schema, unless it is refused.
+    /// `None` if the component is `refused`.
     pub manifest: Option<Manifest>,
-    /// Why no gateway would load it.
+    /// Why a gateway would refuse to load the component.
     pub refused: Option<Objection>,
-    /// The digest of its settings, if they can be read.
+    /// The digest of the settings, if they can be read.
     pub settings: Option<Digest>,
-    /// Why it would not be loaded with them.
+    /// Why a gateway would refuse these settings.
     pub settings_refused: Option<Objection>,
-    /// Where its signature is, or would be.
+    /// The signature file's path, even if the file does not exist.
     pub signature_file: Option<PathBuf>,
-    /// Why that file cannot be read.
     pub signature_unreadable: Option<Objection>,
-    /// Who is named there. Whether to trust them is another question.
+    /// The signers in that file. They are not checked against any trusted keys.
     pub signers: Vec<Signer>,
 }
 
-/// What is wrong, and what to do.
 #[derive(Debug, Serialize)]
 pub struct Objection {
-    /// What is wrong.
     pub message: String,
-    /// What to do.
     pub help: Option<String>,
 }
 
-/// One signature in a policy's file of them.
 #[derive(Debug, Serialize)]
 pub struct Signer {
-    /// The key that it names.
     pub key: PublicKey,
-    /// Whether that key made it, over the digests beside it.
+    /// Whether the signature is valid for `key` over the digests in the signature file.
     pub genuine: bool,
-    /// Whether those name this component.
+    /// Whether the signed digests match this component.
     pub covers_component: bool,
-    /// Whether they name these settings.
+    /// Whether the signed digests match these settings.
     pub covers_settings: bool,
 }
 
 impl Workbench {
-    /// Describes any component. It fails only for what is none.
+    /// Describes a component, even one that a gateway would refuse. Fails if there is no component.
     pub fn inspect(&self, shipment: &Shipment) -> Result<Inspection, ConfigError> {
         let (found, Outline { imports, exports }) = self.find(shipment)?;
         let digest = Digest::of(&found.component);

@@ -1,6 +1,6 @@
-//! Building a JavaScript or Python policy, with tools that are installed in its own folder.
+//! Builds a JavaScript or Python policy, with tools installed in the policy's folder.
 //!
-//! Each SDK has a script that finds out which decisions the policy makes, and packs it.
+//! Each SDK has a build script that detects the decisions the policy implements, and packs it.
 
 use std::fs;
 use std::path::{Path, PathBuf};
@@ -32,7 +32,7 @@ pub(super) static JAVASCRIPT: Interpreter = Interpreter {
     pins: &["package.json", "package-lock.json"],
     tools: "node_modules",
     install: |folder| {
-        // None of the tools needs a script of its own to be run.
+        // None of the tools needs an install script.
         let flags = ["--include=dev", "--ignore-scripts", "--no-audit", "--no-fund"];
         NPM.run(folder, |npm| npm.arg("install").args(flags)).map(drop)
     },
@@ -61,15 +61,15 @@ pub(super) static PYTHON: Interpreter = Interpreter {
     },
 };
 
-/// A language whose components carry their interpreter.
+/// A language whose components embed their interpreter.
 #[derive(Debug)]
 pub(super) struct Interpreter {
     pub language: Language,
-    /// Of the files that are its sources.
+    /// The extensions of source files.
     pub extensions: &'static [&'static str],
-    /// The files that name the tools' versions. The first must exist.
+    /// The files that pin the tools' versions. The first must exist.
     pins: &'static [&'static str],
-    /// Where the tools go.
+    /// The folder that the tools are installed in.
     tools: &'static str,
     install: fn(&Path) -> Result<(), BuildError>,
     /// Packs the policy in a folder with its interpreter.
@@ -77,7 +77,7 @@ pub(super) struct Interpreter {
 }
 
 impl Interpreter {
-    /// Installs the pinned tools, unless they are there.
+    /// Installs the pinned tools, unless they are already installed.
     pub fn install(&self, folder: &Path) -> Result<(), BuildError> {
         let receipt = folder.join(self.tools).join(".countersign-pins");
         if fs::read_to_string(&receipt).ok() != Some(self.wanted(folder)?) {
@@ -87,13 +87,13 @@ impl Interpreter {
                 self.language
             );
             (self.install)(folder)?;
-            // Written last, so that an interrupted installation is made again.
+            // Written last, so that an interrupted installation is retried.
             fs::write(&receipt, self.wanted(folder)?).map_err(BuildError::file(&receipt))?;
         }
         Ok(())
     }
 
-    /// Covers the folder's path too, since installed scripts stop working when they are moved.
+    /// A digest of the pin files and the folder's path. Installed scripts break if they are moved.
     fn wanted(&self, folder: &Path) -> Result<String, BuildError> {
         let mut parts = vec![absolute(folder)?.into_os_string().into_encoded_bytes()];
         for (index, path) in self.pins.iter().map(|name| folder.join(name)).enumerate() {
@@ -113,11 +113,10 @@ fn take_output(folder: &Path) -> Result<Vec<u8>, BuildError> {
     component.map_err(BuildError::file(&output))
 }
 
-/// componentize-py goes on exporting the interface through which it started the interpreter, and
-/// the sandbox refuses any export that it would never ask. An export takes an index, so an empty
-/// instance stands in for it.
+/// Removes the export that componentize-py used to initialise the interpreter, since the sandbox
+/// refuses unknown exports. An empty instance replaces it, to preserve the later indices.
 fn without_initialiser(component: &[u8]) -> Result<Vec<u8>, BuildError> {
-    /// A section of one export: an instance, with the plain name `exports`.
+    /// The start of an export section with one entry: an instance named `exports`.
     const INITIALISER: &[u8] = b"\x01\x00\x07exports\x05";
 
     let mut stand_in = ComponentInstanceSection::new();

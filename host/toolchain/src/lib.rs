@@ -1,4 +1,4 @@
-//! A policy's life outside a gateway: making, building, inspecting and signing it.
+//! Creates, builds, inspects and signs policies, outside a gateway.
 
 mod build;
 mod cargo;
@@ -25,10 +25,8 @@ pub use self::new::create_policy;
 pub use self::stale::{holds_policy, load_current, require_current};
 pub use self::workbench::{Shipment, Signed, Workbench};
 
-/// What a policy is written in.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Language {
-    /// Compiled by Cargo.
     Rust,
     /// Packed with its engine by componentize-js.
     JavaScript,
@@ -43,7 +41,7 @@ impl Language {
             .find_map(|(file, language)| folder.join(file).is_file().then_some(language))
     }
 
-    /// Its folder among the templates and the SDKs.
+    /// The language's subfolder in `templates` and `sdk`.
     fn folder(self) -> &'static str {
         match self {
             Self::Rust => "rust",

@@ -1,7 +1,7 @@
-//! What a Cargo manifest says of its package's sources.
+//! Reads a package's source paths and dependencies from its `Cargo.toml`.
 //!
-//! Cargo is not asked. Signing and testing need no toolchain, and a folder can configure Cargo to
-//! run programs of its choice.
+//! This does not run Cargo: signing and testing must work without a toolchain, and a policy's
+//! folder can configure Cargo to run arbitrary programs.
 
 use std::io;
 use std::path::{Path, PathBuf};
@@ -35,13 +35,12 @@ impl Manifest {
         listed.and_then(Value::as_array).into_iter().flatten().filter_map(Value::as_str)
     }
 
-    /// Whether it depends on the package called `name`.
     pub(super) fn depends_on(&self, name: &str) -> bool {
         self.dependencies()
             .any(|(key, it)| it.get("package").and_then(Value::as_str).unwrap_or(key) == name)
     }
 
-    /// The folders of its path dependencies, when it lies in the canonical `folder`.
+    /// The folders of the path dependencies. `folder` is the package's canonical path.
     pub(super) fn path_dependencies(&self, folder: &Path) -> Result<Vec<PathBuf>, BuildError> {
         let path_of = |dependency: &Value| Some(PathBuf::from(dependency.get("path")?.as_str()?));
         let (inherited, own): (Vec<_>, Vec<_>) =
@@ -68,7 +67,7 @@ impl Manifest {
         tables.filter_map(Value::as_table).flatten().map(|(name, it)| (name.as_str(), it))
     }
 
-    /// The root that `package.workspace` names, or else the nearest one above.
+    /// The workspace root that `package.workspace` names, or else the nearest enclosing one.
     fn workspace(&self, folder: &Path) -> Result<(PathBuf, Self), BuildError> {
         let named = self.get(&["package", "workspace"]).and_then(Value::as_str);
         let start = named.map_or(folder.into(), |root| folder.join(root));

@@ -1,14 +1,14 @@
-//! A new policy, from its template.
+//! Creates a policy from a template.
 
 use std::path::{Path, PathBuf};
 
 use super::{BuildError, Language, embedded};
 
-/// What the templates call the policy.
+/// The policy's name in the templates.
 const PLACEHOLDER: &str = "my-policy";
 
-/// Makes `folder` a policy with one rule, settings and a scenario, and returns its files.
-/// The policy takes the folder's name.
+/// Creates a policy with one rule, settings and a scenario in `folder`, and returns the new files.
+/// The policy is named after the folder.
 pub fn create_policy(folder: &Path, language: Language) -> Result<Vec<PathBuf>, BuildError> {
     let whole = folder.canonicalize().unwrap_or_else(|_| folder.into());
     let name = whole.file_name().and_then(|name| name.to_str()).filter(|name| is_name(name));
@@ -19,7 +19,7 @@ pub fn create_policy(folder: &Path, language: Language) -> Result<Vec<PathBuf>, 
 
     let mut made = Vec::new();
     for (file, content) in embedded::template(language) {
-        // Under their own names, these two would act on the checkout that holds them.
+        // Stored under other names, so that Git and Cargo ignore them in this repository.
         let path = folder.join(match file.as_str() {
             "gitignore" => ".gitignore",
             "manifest.toml" => "Cargo.toml",
@@ -34,7 +34,7 @@ pub fn create_policy(folder: &Path, language: Language) -> Result<Vec<PathBuf>, 
     Ok(made)
 }
 
-/// Whether Cargo and npm both take it for a package's name.
+/// Whether `name` is a valid package name for both Cargo and npm.
 fn is_name(name: &str) -> bool {
     name.len() <= 50
         && name.starts_with(|first: char| first.is_ascii_lowercase())

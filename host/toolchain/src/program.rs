@@ -1,4 +1,4 @@
-//! Running a compiler or an installer.
+//! Runs an external compiler or installer.
 
 use std::path::Path;
 use std::process::{Command, Stdio};
@@ -8,15 +8,15 @@ use super::BuildError;
 pub(super) const RUST: &str =
     "install Rust with rustup, then run `rustup target add wasm32-unknown-unknown`";
 
-/// A program, and how to get it.
+/// An external program, with installation advice for when it is missing.
 pub(super) struct Tool<Program = &'static str> {
     pub program: Program,
     pub install: &'static str,
 }
 
 impl<Program: AsRef<Path>> Tool<Program> {
-    /// Runs it in the policy's folder, where its toolchain file applies, and returns its standard
-    /// output. Progress and errors go to our standard error.
+    /// Runs the program in the policy's folder, so that its toolchain file applies, and returns
+    /// standard output. Standard error is inherited.
     pub fn run(
         &self,
         folder: &Path,

@@ -1,6 +1,6 @@
-//! The digest of what a policy is built from.
+//! The digest of a policy's sources.
 //!
-//! Compilers differ in their bytes, so this is how a committed component is known to be current.
+//! Output varies between compilers, so this digest is what shows that a component is up to date.
 
 use std::collections::BTreeMap;
 use std::fs;
@@ -16,7 +16,7 @@ use super::{BuildError, Language};
 
 const SOURCES: [&str; 3] = ["Cargo.toml", "build.rs", "src"];
 
-/// The extensions that a script's data shares with the reports that commands write.
+/// Extensions that may be either a script's data files or reports written by commands.
 const DATA: [&str; 2] = ["json", "txt"];
 
 /// The digest that a build of the policy in `folder` would record. Nothing is run or written.
@@ -24,8 +24,8 @@ pub(super) fn digest(folder: &Path, language: Language) -> Result<Digest, BuildE
     digest_as_built(folder, language, None)
 }
 
-/// The same without the data files that were written after the time of a build. If that is the
-/// digest that the build recorded, they are all new, and so no part of it.
+/// Like [`digest`], but skips data files modified at or after `built`. If the result matches the
+/// recorded digest, the skipped files were not part of the build.
 pub(super) fn digest_as_built(
     folder: &Path,
     language: Language,
@@ -49,8 +49,8 @@ pub(super) fn modified(path: &Path) -> Option<SystemTime> {
     path.metadata().and_then(|it| it.modified()).ok()
 }
 
-/// Covers the package and those that it reaches by path, as it does the SDK. Of each it covers
-/// [`SOURCES`], and the paths that its manifest lists as `package.metadata.countersign.sources`.
+/// Covers the package and its transitive path dependencies, such as the SDK. For each, it covers
+/// [`SOURCES`] and the paths in `package.metadata.countersign.sources`.
 fn of_package(folder: &Path) -> Result<Digest, BuildError> {
     let policy = canonical(folder)?;
     let has_own_sdk = embedded::has_own_sdk(&policy);
@@ -79,13 +79,13 @@ fn of_package(folder: &Path) -> Result<Digest, BuildError> {
         waiting.extend(manifest.path_dependencies(&folder)?);
         packages.insert(folder, of_files(&files));
     }
-    // Sorted by content, so that where each package lies has no effect.
+    // Sorted by digest, so that the packages' locations do not affect the result.
     let mut digests: Vec<_> = packages.into_values().collect();
     digests.sort();
     Ok(Digest::of_parts(digests.iter().map(Digest::as_bytes)))
 }
 
-/// The SDK's package as a build writes it beside the policy. A fresh checkout has no copy of it.
+/// The digest of the embedded SDK as a build would write it. A fresh checkout has no copy on disk.
 fn of_embedded_sdk() -> Result<Digest, BuildError> {
     let from_the_package = |(name, content): (String, Vec<u8>)| {
         (name.strip_prefix("sdk/").map_or_else(|| format!("../{name}"), Into::into), content)
@@ -141,7 +141,7 @@ fn read(
     for entry in path.read_dir().map_err(BuildError::file(path))? {
         let entry = entry.map_err(BuildError::file(path))?;
         let file = entry.file_name().to_string_lossy().into_owned();
-        // What editors and file managers leave behind is no source.
+        // Skip hidden files and editor backups.
         if !file.starts_with('.') && !file.ends_with('~') && wanted(&entry.path()) {
             read(&entry.path(), format!("{name}/{file}"), wanted, files)?;
         }

@@ -1,6 +1,6 @@
-//! Refusing a `policy.wasm` that was not built from the sources beside it.
+//! Refuses a `policy.wasm` that was not built from the sources beside it.
 //!
-//! Whoever tests or signs such a folder has read the sources, and would vouch for other code.
+//! Otherwise someone who reviewed the sources would test or sign different code.
 
 use std::error::Error;
 use std::path::Path;
@@ -13,9 +13,15 @@ use super::build::{COMPONENT_FILE, SOURCES_SECTION};
 use super::manifest::Manifest;
 use super::{Language, sources};
 
+/// Loads `choice`, unless it is stale.
+pub fn load_current(choice: &PolicyChoice, sandbox: &Sandbox) -> Result<Policy, ConfigError> {
+    let policy = choice.load(sandbox)?;
+    require_current(&choice.source, policy.component()).map(|()| policy)
+}
+
 /// Fails if `component`, which was read from the file or folder at `path`, is stale.
 ///
-/// One that has no sources beside it, or that `policy build` did not make, has nothing to compare.
+/// A component passes unchecked if it has no sources beside it or `policy build` did not make it.
 pub fn require_current(path: &Path, component: &[u8]) -> Result<(), ConfigError> {
     let file = if path.is_dir() { path.join(COMPONENT_FILE) } else { path.into() };
     let folder = Path::new(".").join(file.with_file_name(""));
@@ -27,7 +33,7 @@ pub fn require_current(path: &Path, component: &[u8]) -> Result<(), ConfigError>
     let records = |built| {
         sources::digest_as_built(&folder, language, built).map(|it| recorded == it.as_bytes())
     };
-    // A report in the folder, as from `policy test --json > report.json`, is no change of sources.
+    // Ignore reports written since the build, as by `policy test --json > report.json`.
     match records(None).and_then(|is_same| Ok(is_same || records(sources::modified(&file))?)) {
         Ok(true) => Ok(()),
         Ok(false) => Err(ConfigError::new(
@@ -48,15 +54,9 @@ pub fn holds_policy(folder: &Path) -> bool {
     folder.join(COMPONENT_FILE).is_file() || language_of(folder).is_some()
 }
 
-/// Any Rust program has a `Cargo.toml`, and only a policy's has the SDK or what it is made with.
+/// A Rust package counts as a policy only if it depends on the SDK or on `wit-bindgen`.
 fn language_of(folder: &Path) -> Option<Language> {
     let is_policy = |it: Manifest| it.depends_on("countersign-sdk") || it.depends_on("wit-bindgen");
     Language::of(folder)
         .filter(|it| *it != Language::Rust || Manifest::read(folder).ok().is_none_or(is_policy))
-}
-
-/// Loads `choice`, unless it is stale.
-pub fn load_current(choice: &PolicyChoice, sandbox: &Sandbox) -> Result<Policy, ConfigError> {
-    let policy = choice.load(sandbox)?;
-    require_current(&choice.source, policy.component()).map(|()| policy)
 }

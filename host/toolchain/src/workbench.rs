@@ -1,4 +1,4 @@
-//! Signing and verifying a policy that is named on a command line.
+//! Signs and verifies a policy named on the command line.
 
 use std::path::PathBuf;
 
@@ -14,25 +14,21 @@ use serde::Serialize;
 /// A policy as it is shipped: component, settings and signature.
 #[derive(Clone, Debug)]
 pub struct Shipment {
-    /// The component and its settings.
     pub policy: PolicyChoice,
-    /// The signature's file, in place of the usual one.
+    /// Overrides the default path of the signature file.
     pub signature: Option<PathBuf>,
 }
 
-/// A signature that was made, or found good.
+/// A signature that was just created or verified.
 #[derive(Clone, Debug, Serialize)]
 pub struct Signed {
-    /// Its file.
     pub signature: PathBuf,
-    /// Whose it is.
     pub key: PublicKey,
-    /// What it vouches for.
     #[serde(flatten)]
     pub covered: SignedDigests,
 }
 
-/// A sandbox for looking at one policy, outside any gateway.
+/// A sandbox for examining one policy outside a gateway.
 #[derive(Debug)]
 pub struct Workbench {
     pub(super) sandbox: Sandbox,
@@ -49,7 +45,7 @@ impl Workbench {
         Ok(Self { sandbox, limits })
     }
 
-    /// Signs the policy, provided that it is not stale and a gateway would load it with these settings.
+    /// Signs the policy, if it is not stale and a gateway would load it with these settings.
     pub fn sign(&self, shipment: &Shipment, key: &PrivateKey) -> Result<Signed, ConfigError> {
         let (found, _) = self.find(shipment)?;
         let (file, covered) = (shipment.signature_of(&found)?, found.digests()?);
@@ -59,7 +55,7 @@ impl Workbench {
         Ok(Signed { signature: file.path.clone(), key: key.public()?, covered })
     }
 
-    /// Whether one of `keys` vouches for the policy and its settings. Nothing is compiled or run.
+    /// Checks that one of `keys` signed the policy and its settings. Nothing is compiled or run.
     pub fn verify(
         &self,
         shipment: &Shipment,
@@ -71,12 +67,12 @@ impl Workbench {
         Ok(key.map(|key| Signed { signature: file.path.clone(), key, covered }))
     }
 
-    /// Reads the policy's files, and fails unless they hold a whole component.
+    /// Reads the policy's files. Fails unless the component is complete and within the size limit.
     pub(super) fn find(&self, shipment: &Shipment) -> Result<(PolicyFiles, Outline), ConfigError> {
         let mut found = shipment.policy.find(&self.limits)?;
         found.signature = shipment.signature.clone().map(SignatureFile::at).or(found.signature);
         let (size, limit) = (found.component.len() as u64, self.limits.component_bytes);
-        // What is over the limit was not read whole, and must not be called cut.
+        // An oversized file is only partly read, so parsing would wrongly report it as truncated.
         let outline = if size > limit {
             Err(Defect::TooLarge { size, limit })
         } else {

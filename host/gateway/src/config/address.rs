@@ -25,7 +25,7 @@ impl ApplicationTable {
     }
 }
 
-/// Where the gateway reaches the application, and where people do.
+/// The application's API URL, and the URL for links that people open.
 pub(super) fn of_application(
     file: &TomlFile,
     table: &Spanned<ApplicationTable>,
@@ -36,7 +36,7 @@ pub(super) fn of_application(
     Ok((url.clone(), link_url.unwrap_or(url)))
 }
 
-/// The address that the `table` gives, as `url` or in the variable `url_env`.
+/// Reads the address from exactly one of `url` and the environment variable `url_env`.
 pub(super) fn either(
     file: &TomlFile,
     table: Range<usize>,
@@ -64,7 +64,7 @@ fn from_environment(file: &TomlFile, variable: &Spanned<String>) -> Result<Url, 
     })
 }
 
-/// `text` as an address that paths can be joined to, so that it always ends in `/`.
+/// Parses a base URL. The result ends in `/`, so that paths can be joined to it.
 pub(crate) fn base_url(text: &str) -> Result<Url, &'static str> {
     let url = Url::parse(text.trim()).ok().filter(|url| matches!(url.scheme(), "http" | "https"));
     let mut url = url.ok_or("is not an address that starts with http:// or https://")?;

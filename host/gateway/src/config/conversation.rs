@@ -24,7 +24,8 @@ pub(super) struct ConversationTable {
 }
 
 impl Config {
-    /// The tools that are on, and the host's. None may take a name from another, or from `declared`.
+    /// Mounts the enabled conversation tools and the host's tools. Fails if a name is duplicated or
+    /// is already in `declared`.
     #[doc(hidden)]
     pub fn mount(
         &self,
@@ -65,7 +66,7 @@ impl Config {
         Ok(mounts)
     }
 
-    /// The tools that are on, by name, whoever would answer them.
+    /// The enabled conversation tools by name, whether or not they have a provider.
     #[doc(hidden)]
     pub fn conversation_tools(&self) -> Result<BTreeMap<String, ConversationTool>, ConfigError> {
         let (prefix, on) = (self.prefix()?, self.conversation.tools.iter().map(Spanned::get_ref));
@@ -78,7 +79,7 @@ impl Config {
         Ok(ConversationTool::ALL.map(|role| format!("{prefix}{}", role.as_str())).into())
     }
 
-    /// The folders of resources and skills, each of which must open.
+    /// Opens the folders of resources and skills.
     #[doc(hidden)]
     pub fn library(&self) -> Result<Library, ConfigError> {
         let open = |path: &Spanned<PathBuf>| {

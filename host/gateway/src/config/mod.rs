@@ -146,13 +146,13 @@ impl Config {
         self.file.path()
     }
 
-    /// The file, for a complaint that names one of its lines.
+    /// The parsed file, for errors that point to a line in it.
     #[doc(hidden)]
     pub fn file(&self) -> &TomlFile {
         &self.file
     }
 
-    /// The application that the `[application]` table describes, and all that it declares.
+    /// Loads the application in the `[application]` table, with its declared catalog.
     #[doc(hidden)]
     pub fn connect(&self) -> Result<Loaded, ConfigError> {
         let table = self.application.as_ref().ok_or_else(|| {
@@ -184,7 +184,6 @@ impl Config {
         Err(self.file.error(name.span(), message).with_help(help))
     }
 
-    /// What the engine takes from this file.
     #[doc(hidden)]
     pub fn settings(&self) -> Settings {
         Settings {

@@ -23,7 +23,7 @@ pub(super) struct ObserverTable {
 }
 
 impl Config {
-    /// The observer, if there is one. It cannot be the application at `application`.
+    /// Loads the observer, if any. Its address must differ from `application`.
     pub(crate) fn observer(
         &self,
         application: &str,
@@ -46,13 +46,12 @@ impl Config {
         }))
     }
 
-    /// Checks all of the observer that needs neither its address nor its token.
+    /// Validates the observer's configuration, except for its address and token.
     #[doc(hidden)]
     pub fn check_observer(&self) -> Result<(), ConfigError> {
         self.observers_file()?.iter().try_for_each(|file| catalog_of(file).map(drop))
     }
 
-    /// The observer's connector file, if there is an observer.
     pub(crate) fn observers_file(&self) -> Result<Option<TomlFile>, ConfigError> {
         let Some(table) = self.observer.as_ref().map(Spanned::get_ref) else { return Ok(None) };
         if !is_tool_name(table.name.get_ref()) {
@@ -63,7 +62,7 @@ impl Config {
     }
 }
 
-/// As far as two addresses can tell.
+/// Compares host, port and path. All loopback hosts count as one; other aliases are not detected.
 fn is_same_place(one: &Url, other: &Url) -> bool {
     let is_same_host =
         one.host() == other.host() || [one, other].into_iter().all(countersign_http::is_loopback);

@@ -1,4 +1,4 @@
-//! Reading a set-up where its application cannot be reached, as in a review.
+//! Reads a configuration without contacting its application, as for a review.
 
 use std::sync::Arc;
 
@@ -12,13 +12,13 @@ use serde_json::{Value, json};
 use super::{Config, address, base_url};
 
 /// The keys that say where the store and its key are.
-const OF_THE_STORE: [&str; 5] = ["database", "database_env", "key_env", "key_file", "state"];
+const STORE_KEYS: [&str; 5] = ["database", "database_env", "key_env", "key_file", "state"];
 
-/// The keys of a `[[policy]]` table whose whole effect is in the policy that it loads.
+/// The `[[policy]]` keys whose effect is fully visible in the loaded policy.
 const LOADED: [&str; 7] = ["name", "builtin", "file", "folder", "settings", "limits", "monitor"];
 
 impl Config {
-    /// Whether the application's address is known here. It may be in a variable that is not set.
+    /// Whether the application's address is available. It may be in an unset environment variable.
     #[doc(hidden)]
     pub fn has_address(&self) -> bool {
         self.application
@@ -26,49 +26,49 @@ impl Config {
             .is_some_and(|table| address::of_application(&self.file, table).is_ok())
     }
 
-    /// Whether the file itself holds the address, and so stands for one application.
+    /// Whether the address is written in the file, which then identifies a single application.
     pub(crate) fn has_fixed_address(&self) -> bool {
         self.application.as_ref().is_some_and(|table| table.get_ref().variable().is_none())
     }
 
-    /// Whether its address is in a variable that is not set here, as in a repository's checks.
+    /// Whether the address comes from an environment variable that is unset, as in CI.
     #[doc(hidden)]
     pub fn lacks_only_its_address(&self) -> bool {
         let variable = self.application.as_ref().and_then(|table| table.get_ref().variable());
         variable.is_some_and(|name| std::env::var_os(name).is_none())
     }
 
-    /// What the connector file declares, if there is one and it declares anything.
+    /// The connector file's catalog, if it declares one.
     #[doc(hidden)]
     pub fn declared_catalog(&self) -> Result<Option<Arc<Catalog>>, ConfigError> {
         Ok(self.connector_file()?.as_ref().map(catalog_of).transpose()?.flatten())
     }
 
-    /// This file without its policies, and the connector file.
+    /// This file and the connector file as JSON, with the `[[policy]]` tables summarised.
     #[doc(hidden)]
     pub fn documents(&self) -> Result<[Value; 2], ConfigError> {
         let mut own = self.without_policies()?;
-        [own["(pinned)"], own["(policy)"]] = self.beside_policies()?;
+        [own["(pinned)"], own["(policy)"]] = self.summarise_policy_tables()?;
         Ok([own, self.connector_file()?.map_or(Ok(json!({})), |file| file.json())?])
     }
 
-    /// All of this file that a reload does not apply.
+    /// The part of this file that a reload does not apply.
     pub(crate) fn fixed_at_start(&self) -> Result<Value, ConfigError> {
         let mut document = self.without_policies()?;
         document.as_object_mut().and_then(|members| members.remove("trust"));
         Ok(document)
     }
 
-    /// A digest of all that takes a restart: that part of this file, and the connector files.
+    /// A digest of everything that needs a restart: part of this file, and the connector files.
     ///
-    /// It goes in the log, so it leaves out the way to the store, which may hold a password.
+    /// It goes in the audit log, so it omits the store's settings, which may contain a password.
     #[doc(hidden)]
     pub fn set_up_digest(&self) -> Result<Digest, ConfigError> {
         let mut own = self.fixed_at_start()?;
         if let Some(members) = own.as_object_mut() {
-            members.retain(|key, _| !OF_THE_STORE.contains(&key.as_str()));
+            members.retain(|key, _| !STORE_KEYS.contains(&key.as_str()));
         }
-        // A Rust host may bring its own application or observer, and then needs no such file.
+        // A Rust host that supplies its own application or observer needs no connector file.
         let files = [self.connector_file(), self.observers_file()];
         let [connector, observer] = files.map(|file| file.ok().flatten()?.json().ok());
         let mut all = json!([own, connector, observer]);
@@ -76,9 +76,9 @@ impl Config {
         Ok(Digest::of(all.to_string()))
     }
 
-    /// What else the tables of the policies in force say, under keys such as `refunds.wasm digest`:
-    /// which digests are pinned, whatever they are pinned to, and then every other key.
-    fn beside_policies(&self) -> Result<[Value; 2], ConfigError> {
+    /// Summarises the enforced `[[policy]]` tables, under keys such as `refunds.wasm digest`.
+    /// Returns which digests are pinned (not their values), and the other keys not in [`LOADED`].
+    fn summarise_policy_tables(&self) -> Result<[Value; 2], ConfigError> {
         let (mut pinned, mut others) = (json!({}), json!({}));
         let document = self.file.json()?;
         let tables = document["policy"].as_array().into_iter().flatten();
@@ -97,8 +97,7 @@ impl Config {
         Ok([pinned, others])
     }
 
-    /// Refuses to stand in for `running` if it could not have started a gateway itself, as when
-    /// the file was cut off.
+    /// Refuses a reload from a file that has lost its `[application]` table, as by truncation.
     pub(crate) fn can_follow(&self, running: &Self) -> Result<(), ConfigError> {
         if self.application.is_none() && running.application.is_some() {
             return Err(ConfigError::new(self.file.path(), "has no [application] table"));
@@ -112,7 +111,6 @@ impl Config {
         Ok(document)
     }
 
-    /// The connector file, if the configuration names one.
     pub(crate) fn connector_file(&self) -> Result<Option<TomlFile>, ConfigError> {
         let read = |table: &toml::Spanned<super::ApplicationTable>| {
             self.file.named(&table.get_ref().connector, TomlFile::read)
@@ -121,7 +119,7 @@ impl Config {
     }
 }
 
-/// What a connector `file` declares. Its links lead nowhere, and nothing is ever sent.
+/// The catalog that a connector `file` declares. It uses a placeholder address and sends nothing.
 pub fn catalog_of(file: &TomlFile) -> Result<Option<Arc<Catalog>>, ConfigError> {
     let nowhere =
         base_url("http://application.invalid").map_err(|it| ConfigError::new(file.path(), it))?;

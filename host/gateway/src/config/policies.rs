@@ -20,7 +20,7 @@ impl Config {
         [self.file.path().to_owned()].into_iter().chain(named).collect()
     }
 
-    /// The same without its demand for signatures, for a review: that comes before the signing.
+    /// A copy that does not require signatures, for a review, which happens before signing.
     #[doc(hidden)]
     pub fn before_signing(&self) -> Self {
         let mut config = Self { trust: None, ..self.clone() };

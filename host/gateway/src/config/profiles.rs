@@ -57,7 +57,7 @@ pub(super) fn load(
 }
 
 impl Config {
-    /// Refuses a profile that names a tool which nothing has, where all tools are known at load.
+    /// Refuses a profile that names an unknown tool. Skipped unless the catalog is known at load.
     pub(super) fn check_profiles(
         &self,
         mounts: &Mounts,

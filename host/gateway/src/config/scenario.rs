@@ -1,4 +1,4 @@
-//! What a scenario has in place of `countersign.toml`.
+//! Builds a [`Config`] for a scenario, which has no `countersign.toml`.
 
 use std::collections::BTreeMap;
 use std::path::Path;
@@ -14,7 +14,7 @@ use super::Config;
 use super::conversation::ConversationTable;
 use super::profiles::{self, ProfileTable};
 
-/// The files in which a scenario has tables that are written just as in a configuration.
+/// The scenario files that define `[conversation]` and `[profiles]`, in the configuration's format.
 #[derive(Clone, Debug, Default)]
 pub(crate) struct Borrowed {
     pub(crate) conversation: Option<TomlFile>,
@@ -39,7 +39,7 @@ impl Config {
         let tools_on = catalog.entities().map(|it| Spanned::new(0..0, it.name.clone())).collect();
         let mut config = Self { tools_on, limits, ..Self::of(TomlFile::decode(path, b"")?)? };
         if let Some(file) = &borrowed.conversation {
-            // Its folders lead from that file, and its mistakes are located there.
+            // Relative paths and error locations refer to the file that defines the table.
             (config.conversation, config.file) =
                 (file.parse::<Tables>()?.conversation, file.clone());
         }

@@ -22,7 +22,7 @@ pub(super) struct ConnectTable {
     scopes: Vec<Scope>,
 }
 
-/// Refuses what would let one kind of token pass for another, or leave a token's rights open.
+/// Refuses settings that would let one kind of token pass for another, or leave scopes unlimited.
 pub(super) fn check(
     file: &TomlFile,
     sign_in: Option<&SignInTable>,
@@ -34,7 +34,7 @@ pub(super) fn check(
             let message = "name the scopes; with none, an application may grant everything";
             return Err(file.error_at("/connect/scopes", message));
         }
-        // One registration may serve both for signing in and for connecting.
+        // One OAuth client may be used for both sign-in and connect.
         if sign_in.is_none_or(|it| it.client_id != connect.client_id) {
             audiences.push(("/connect/client_id", &connect.client_id));
         }
@@ -64,7 +64,8 @@ pub(super) fn check(
     host.iter().try_for_each(|host| check_clients(file, host, assistants.as_ref()))
 }
 
-/// Some providers give any program a token for any audience, so the audience alone is not enough.
+/// Requires the host to list its clients, none shared with assistants. Some providers issue a token
+/// for any audience to any client, so the audience alone is not enough.
 fn check_clients(
     file: &TomlFile,
     host: &Audience,
@@ -82,7 +83,7 @@ fn check_clients(
 }
 
 impl Config {
-    /// The company's sign-in, if there is one. Its provider is not called.
+    /// Builds the single sign-on client, if configured. The identity provider is not called.
     #[doc(hidden)]
     pub fn open_sign_in(&self) -> Result<Option<SignIn>, ConfigError> {
         let Some(table) = &self.sign_in else { return Ok(None) };
@@ -94,7 +95,7 @@ impl Config {
         Ok(Some(SignIn::new(table.clone(), provider, client)))
     }
 
-    /// The application's OAuth, if it has that.
+    /// Builds the OAuth client for the application, if configured.
     #[doc(hidden)]
     pub fn open_connect(&self) -> Result<Option<Connect>, ConfigError> {
         let Some(table) = &self.connect else { return Ok(None) };
@@ -118,7 +119,7 @@ impl Config {
         scopes: &[Scope],
     ) -> Result<Client, ConfigError> {
         http::check_proxy().map_err(|problem| ConfigError::new(self.path(), problem))?;
-        // With no connection kept, a refresh is never lost to one that the other side had closed.
+        // Without connection pooling, a token refresh cannot be lost on a stale connection.
         let http = http::builder(&at.url, &self.limits).pool_max_idle_per_host(0).build();
         Ok(Client {
             id: id.into(),

@@ -13,7 +13,7 @@ pub(super) enum Database {
     /// In the state folder.
     Sqlite,
     Postgres(PostgresUrl),
-    /// It is read only when the store is opened, so that offline checks do without it.
+    /// An environment variable. It is read only when the store opens, so offline checks work unset.
     Variable(Spanned<String>),
 }
 
@@ -51,7 +51,7 @@ pub(super) fn key(
     }
 }
 
-/// The secret itself may have been written here, so the error has no excerpt.
+/// Checks a variable's name. The error does not quote it, in case it is the secret itself.
 fn name_of_variable(
     file: &TomlFile,
     name: Spanned<String>,

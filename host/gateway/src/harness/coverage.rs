@@ -8,7 +8,7 @@ use serde::Serialize;
 
 use super::trail::{self, Trail};
 
-/// The SDK's own rule, for kinds of item that a later gateway may add. No scenario can make it fire.
+/// The SDK's rule for item kinds that a later gateway may add. No scenario can trigger it.
 const UNKNOWN_KIND: &str = "unknown-kind";
 
 /// Each policy that was loaded, and which rules of its manifest fired in some decision.
@@ -24,7 +24,7 @@ pub struct PolicyCoverage {
     pub policy: String,
     /// The digest of its component.
     pub digest: Digest,
-    /// Whether it was only ever named as a built-in policy.
+    /// Whether it was only ever loaded as a built-in policy.
     pub builtin: bool,
     /// Every rule of its manifest.
     pub rules: Vec<RuleCoverage>,
@@ -34,11 +34,11 @@ pub struct PolicyCoverage {
 #[derive(Clone, Debug, Serialize)]
 #[non_exhaustive]
 pub struct RuleCoverage {
-    /// Its id.
+    /// The rule's id.
     pub id: String,
-    /// Its reason.
+    /// The rule's fixed reason.
     pub reason: String,
-    /// Whether it gave a verdict.
+    /// Whether any verdict cited the rule.
     pub fired: bool,
 }
 

@@ -1,4 +1,4 @@
-//! One decision by one policy, with what it cost.
+//! `policy eval`: runs one decision on one policy, and reports its cost.
 
 use std::path::Path;
 
@@ -13,40 +13,34 @@ use serde::Serialize;
 use super::Harness;
 use super::format::Asked;
 
-/// What a policy answered. Text and JSON are two views of this.
+/// The result of `policy eval`, printed as text or JSON.
 #[derive(Debug, Serialize)]
 pub struct Evaluation {
-    /// The policy's name.
     pub policy: String,
-    /// The digest of its component.
     pub digest: Digest,
-    /// The digest of its settings.
     pub settings: Digest,
-    /// The interface that was asked.
+    /// The name of the interface that was called.
     pub decision: &'static str,
-    /// One for each thing decided. None if the policy failed, or does not export the interface.
+    /// One per item decided. Empty if the policy failed or does not export the interface.
     pub answers: Vec<Evaluated>,
-    /// How it failed.
     pub fault: Option<Fault>,
-    /// Its fuel and memory, against the production limits. None if it was not run.
+    /// Fuel and memory used, under production limits. `None` if the policy was not run.
     pub run: Option<Run>,
 }
 
-/// The answer about one thing.
 #[derive(Debug, Serialize)]
 pub struct Evaluated {
-    /// The thing.
     pub about: String,
     /// `allow`, `refuse` or `hide`; a hook's stance; a field's treatment; or the reserved names.
     pub verdict: String,
     /// The rule that objected.
     pub rule: Option<String>,
-    /// Its message, or else its fixed reason.
+    /// The rule's message, or else its fixed reason.
     pub reason: Option<Untrusted>,
 }
 
 impl Harness {
-    /// Puts the question in the file at `path` to the `chosen` policy.
+    /// Evaluates the question in the file at `path` with the `chosen` policy.
     #[doc(hidden)]
     pub fn evaluate(&self, chosen: &PolicyChoice, path: &Path) -> Result<Evaluation, Error> {
         let Asked { question, subject, catalog } = Asked::read(path)?;

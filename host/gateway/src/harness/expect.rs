@@ -1,4 +1,4 @@
-//! What a step expects, and how that is compared with what it gave.
+//! A step's `expect` table, and its comparison with the step's result.
 
 use countersign_core::number::same_value;
 use countersign_core::refusal::Code;
@@ -11,11 +11,11 @@ use super::request::{Line, Request};
 const KEYS: [&str; 10] =
     ["status", "code", "message", "rule", "reply", "card", "tools", "fault", "requests", "writes"];
 
-/// Says that a key must not be there.
+/// The marker for a key that must be absent.
 const ABSENT: &str = "{absent}";
 
-/// The refusals that a slip in the step would give, such as a misspelt process, id or input.
-const SLIPS: [Code; 7] = [
+/// The refusals that a typo in the step would cause, such as a misspelt process, id or input.
+const TYPO_CODES: [Code; 7] = [
     Code::UnknownTool,
     Code::UnknownProcess,
     Code::NotFound,
@@ -25,16 +25,16 @@ const SLIPS: [Code; 7] = [
     Code::InvalidValue,
 ];
 
-/// One place where a step gave something else than was expected.
+/// A difference between a step's expected and actual result.
 #[derive(Clone, Debug, PartialEq, Serialize)]
 #[non_exhaustive]
 pub struct Mismatch {
-    /// Where, as in `reply.rows[0].title`.
+    /// The path of the value, as in `reply.rows[0].title`.
     pub at: String,
-    /// What was expected there. `None` if nothing was to be there.
+    /// The expected value. `None` if it was expected to be absent.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub expected: Option<Value>,
-    /// What was there, if anything was.
+    /// The actual value, if any.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub actual: Option<Value>,
 }
@@ -46,7 +46,6 @@ pub(super) struct Expect {
     writes: Option<Vec<Wanted>>,
 }
 
-/// A request that is expected.
 #[derive(Clone, Debug, Deserialize)]
 #[serde(deny_unknown_fields)]
 struct Wanted {
@@ -74,7 +73,7 @@ impl Expect {
         self.values.is_empty() && self.requests.is_none() && self.writes.is_none()
     }
 
-    /// Where what a step `gave`, and what the application `received`, differ from this.
+    /// Compares the step's result, and the requests the application `received`, with this.
     pub(super) fn compare(&self, gave: &Map<String, Value>, received: &[Request]) -> Vec<Mismatch> {
         let mut found = Vec::new();
         for (key, expected) in &self.values {
@@ -90,7 +89,7 @@ impl Expect {
             found.extend(wanted.as_ref().and_then(|wanted| compare_requests(key, wanted, &actual)));
         }
 
-        // Either would let a step that expects a refusal pass for the wrong reason.
+        // A policy fault or an unanswered request could make an expected refusal pass by accident.
         let expects_fault = self.values.contains_key("fault")
             || self.values.get("code") == Some(&json!("policy_fault"));
         if !expects_fault {
@@ -106,13 +105,13 @@ impl Expect {
         found
     }
 
-    /// Why a step that `gave` a refusal fails, although all of this matches it.
+    /// Returns an error message if the step was refused and `expect` does not assert the refusal.
     pub(super) fn overlooks_refusal(&self, gave: &Map<String, Value>) -> Option<String> {
         let text = |key| gave.get(key).and_then(Value::as_str);
         let status = text("status").filter(|it| matches!(*it, "refused" | "deny"))?;
         let expects = |key: &str| self.values.get(key).is_some_and(|it| *it != ABSENT);
-        let is_slip = |code: &&str| SLIPS.iter().any(|it| it.to_string() == *code);
-        // What a rule hides is answered as missing too, but then its name was right.
+        let is_slip = |code: &&str| TYPO_CODES.iter().any(|it| it.to_string() == *code);
+        // An item hidden by a rule is also reported as missing, but that is not a typo.
         if let Some(code) = text("code").filter(is_slip).filter(|_| !gave.contains_key("rule")) {
             return (!expects("code")).then(|| {
                 format!(
@@ -135,13 +134,13 @@ impl Expect {
         })
     }
 
-    /// The keys within `reply` and `card` that must not be there, each after the path of its table.
+    /// The keys expected to be absent, each paired with the path of its table.
     pub(super) fn absent_keys(&self) -> Vec<(String, &str)> {
         self.values.iter().flat_map(|(key, it)| absent_keys(key, it)).collect()
     }
 }
 
-/// A list's items have the list's own path.
+/// List indices are omitted from paths.
 fn absent_keys<'a>(path: &str, expected: &'a Value) -> Vec<(String, &'a str)> {
     match expected {
         Value::Array(items) => items.iter().flat_map(|it| absent_keys(path, it)).collect(),
@@ -202,7 +201,7 @@ fn compare(at: String, expected: &Value, actual: Option<&Value>, found: &mut Vec
 
 fn compare_requests(key: &str, wanted: &[Wanted], actual: &[&Request]) -> Option<Mismatch> {
     let mut rest = wanted.iter();
-    // The gateway reads several records at once, so reads keep no order among themselves.
+    // The gateway reads records concurrently, so consecutive reads may come in any order.
     let agree = wanted.len() == actual.len()
         && actual.chunk_by(|a, b| !a.writes && !b.writes).all(|together| {
             let mut open: Vec<_> = rest.by_ref().take(together.len()).collect();
@@ -212,7 +211,7 @@ fn compare_requests(key: &str, wanted: &[Wanted], actual: &[&Request]) -> Option
             })
         });
 
-    // Both sides show just the parts that the scenario speaks of.
+    // Show only the parts of a request that the scenario specifies.
     let with_person = wanted.iter().any(|it| it.r#as.is_some());
     let with_body = wanted.iter().any(|it| it.body.is_some());
     let show = |line: &str, person: Option<&String>, body: Option<&Value>| {

@@ -1,4 +1,4 @@
-//! The step that asks what a coding agent's hook would.
+//! The `hook` step, which evaluates a coding agent's event.
 
 use countersign_core::hook::{Event, Moment};
 use countersign_engine::Error;
@@ -9,7 +9,7 @@ use super::Stage;
 use super::outcome::StepResult;
 
 impl Stage {
-    /// It is logged as the hook would log it, and so its rule, fault and coverage are found as any step's are.
+    /// Logs the event as the hook would, so its rule, fault and coverage come from the audit log.
     pub(super) async fn hook(&self, event: &Event) -> Result<StepResult, Error> {
         let judged = Judged::of(event.clone(), PolicySet::new(self.policies.clone()));
         let mut gave = StepResult::new();

@@ -1,4 +1,4 @@
-//! The keys that a reply or a card could have. `"{absent}"` on any other could never fail.
+//! Rejects `"{absent}"` on a key that a reply or card can never have, since it could not fail.
 
 use std::collections::BTreeSet;
 
@@ -10,7 +10,7 @@ use serde_json::Value;
 use super::format::{Action, Reply, Step};
 use super::outcome::StepResult;
 
-/// The gateway's own keys that are there only at times.
+/// The gateway's own optional keys.
 const OPTIONAL: &str = "address answer answered_at answered_by budget card choices count created \
     data default depends_on description entity evidence fault filter form id impacts job key keys \
     list list_url meaning message more next_cursor observations observed_at observer pauses_at \
@@ -18,7 +18,7 @@ const OPTIONAL: &str = "address answer answered_at answered_by budget card choic
     rows rule run runs_as_job screen source targets unavailable url versions";
 
 /// The keys of a read tool's list. Its fields are beneath `rows`.
-const OF_A_LIST: [&str; 4] = ["list_url", "more", "rows", "unavailable"];
+const LIST_KEYS: [&str; 4] = ["list_url", "more", "rows", "unavailable"];
 
 /// In a card or a process tool's reply, only these tables are keyed by the application's names.
 const NAMED_BY_APPLICATION: [&str; 5] =
@@ -26,7 +26,7 @@ const NAMED_BY_APPLICATION: [&str; 5] =
 
 #[derive(Default)]
 pub(super) struct SeenKeys {
-    /// The keys that steps have given: the read tool if it was one, the table's path, and the key.
+    /// The keys seen in step results, as (read tool if any, table path, key).
     given: BTreeSet<(Option<String>, String, String)>,
     /// The keys in canned replies, at any depth.
     canned: BTreeSet<String>,
@@ -50,7 +50,7 @@ impl SeenKeys {
         }
     }
 
-    /// Complains of the first key that `step` expects to be absent from a table that could not have it.
+    /// Reports the first key that `step` expects to be absent from a table that cannot have it.
     pub(super) fn unknown_in(
         &self,
         step: &Step,
@@ -67,7 +67,7 @@ impl SeenKeys {
         })
     }
 
-    /// The keys that the table at `path` could have, in what `action` `gave`.
+    /// The keys that the table at `path` could have in the result of `action`.
     fn possible<'a>(
         &'a self,
         action: &Action,
@@ -89,7 +89,7 @@ impl SeenKeys {
         };
         let is_list = gave.get("reply").is_some_and(|it| it.get("list_url").is_some());
         if is_list && path == "reply" {
-            return OF_A_LIST.into();
+            return LIST_KEYS.into();
         }
         let is_own = path == if is_list { "reply.rows" } else { "reply" };
         let entities = if is_own { std::slice::from_ref(&tool.entity) } else { &tool.related[..] };
@@ -106,7 +106,7 @@ fn read_tool<'a>(action: &Action, catalog: &'a Catalog) -> Option<&'a ReadTool> 
     }
 }
 
-/// Whether the table at `path`, which is no row of a read, may be keyed by fields or inputs.
+/// Whether the table at `path`, outside a read's rows, may be keyed by field or input names.
 fn may_hold_names(action: &Action, path: &str, catalog: &Catalog) -> bool {
     let has_own_shape = matches!(action, Action::Call { tool, .. }
         if !PROCESS_TOOLS.contains(&tool.as_str()) && catalog.tool(tool).is_none());

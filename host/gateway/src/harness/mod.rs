@@ -1,9 +1,9 @@
 //! Runs scenarios through the real pipeline, store and sandbox, with production limits.
 //!
-//! A [`Scenario`] is a TOML file, which `docs/scenarios.md` describes. [`Harness::run`] takes its
-//! steps, and [`Harness::open`] gives a [`Stage`] on which a test takes its own. Each has a gateway
-//! to itself, so tests run in parallel, each with its own policies. One [`Harness`] compiles each
-//! component once, so make it a `#[once]` fixture:
+//! A [`Scenario`] is a TOML file, described in `docs/scenarios.md`. [`Harness::run`] runs its
+//! steps, and [`Harness::open`] returns a [`Stage`] on which a test runs its own. Each gets its own
+//! gateway and policies, so tests can run in parallel. A [`Harness`] compiles each component once,
+//! so make it a `#[once]` fixture:
 //!
 #![doc = concat!("```ignore\n", include_str!("../../../../examples/rstest/refunds.rs"), "```")]
 
@@ -44,19 +44,19 @@ pub struct Harness {
 }
 
 impl Harness {
-    /// A harness that keeps compiled policies in memory alone.
+    /// A harness that caches compiled policies in memory only.
     pub fn new() -> Result<Self, Error> {
         Self::caching(None)
     }
 
-    /// A harness that also keeps them in `folder`, for other processes and later runs.
+    /// A harness that also caches compiled policies in `folder`, across processes and runs.
     ///
-    /// They are native code, so a folder that others can write to is refused.
+    /// The cache holds native code, so a folder that other users can write to is refused.
     pub fn with_cache(folder: impl Into<PathBuf>) -> Result<Self, Error> {
         Self::caching(Some(folder.into()))
     }
 
-    /// Takes every step of `scenario`. A failed expectation is in the report, and is no error.
+    /// Runs every step of `scenario`. A failed expectation is in the report, and is not an error.
     pub async fn run(&self, scenario: &Scenario) -> Result<Report, Error> {
         scenario.must_expect_something()?;
         let mut stage = self.open(scenario).await?;
@@ -65,7 +65,7 @@ impl Harness {
         report
     }
 
-    /// Starts a gateway as `scenario` describes it, and takes none of its steps.
+    /// Starts a gateway for `scenario` without running its steps.
     pub async fn open(&self, scenario: &Scenario) -> Result<Stage, Error> {
         Stage::open(&self.sandbox, scenario).await
     }

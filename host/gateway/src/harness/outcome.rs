@@ -1,13 +1,13 @@
-//! What a step comes to.
+//! The outcome of a step.
 
 use countersign_engine::Error;
 use serde_json::{Map, Value};
 
-/// What a step gave, under the keys that `expect` has.
+/// A step's result, with the same keys as `expect`.
 pub(super) type StepResult = Map<String, Value>;
 
 pub(super) enum Stop {
-    /// An earlier step did not leave what this one needs. It fails, and the scenario goes on.
+    /// A precondition is not met. The step fails, and the scenario continues.
     Cannot(String),
     Error(Error),
 }

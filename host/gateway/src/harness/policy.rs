@@ -18,7 +18,7 @@ pub struct Policy {
     source: Source,
     settings: Option<Settings>,
     limits: Value,
-    /// Its table, if it was written in a scenario.
+    /// The location of its table, if it was defined in a scenario file.
     place: Option<Place>,
 }
 
@@ -68,7 +68,7 @@ impl Policy {
         Self { limits, ..self }
     }
 
-    /// What verdicts call it.
+    /// The policy's name in verdicts.
     pub fn name(&self) -> &str {
         &self.name
     }
@@ -107,7 +107,7 @@ impl Policy {
         }
     }
 
-    /// Loads it. A `stand_in` gives the component and the limits, and nothing else.
+    /// Loads the policy. A `stand_in` replaces only the component and the limits.
     pub(super) fn load(
         &self,
         stand_in: Option<&Self>,
@@ -215,7 +215,7 @@ fn in_file(file: TomlFile) -> Result<(Value, Option<Place>), ConfigError> {
     Ok((file.json()?, Some(Place::top(file))))
 }
 
-/// A scenario usually names its policy as `..`, which has to be followed to have a name.
+/// Names a policy after its file or folder. Scenarios usually write `..`, which must be resolved.
 fn name_of(path: &Path) -> String {
     let folder = match path.parent() {
         Some(parent) if path.ends_with("policy.wasm") => parent,

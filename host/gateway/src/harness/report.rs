@@ -1,4 +1,4 @@
-//! What a run gave, for a program and for a person.
+//! The reports of a scenario run, as data and as text.
 
 use std::fmt;
 use std::path::PathBuf;
@@ -9,17 +9,17 @@ use serde_json::Value;
 
 use super::{Coverage, Mismatch};
 
-/// The most characters in the column of expected values, and in that of actual ones.
+/// The maximum width of the expected and actual columns, in characters.
 const COLUMN: usize = 48;
 
-/// What became of a scenario. Its `Display` shows each step that failed.
+/// The result of a scenario. Its `Display` shows each step that failed.
 #[derive(Clone, Debug, Serialize)]
 #[non_exhaustive]
 #[must_use = "a failed expectation is only in the report"]
 pub struct Report {
     /// The scenario's name.
     pub name: String,
-    /// Its file.
+    /// The scenario's file.
     #[serde(serialize_with = "lossy")]
     pub file: PathBuf,
     /// Whether every step passed.
@@ -33,23 +33,23 @@ pub struct Report {
     pub coverage: Coverage,
 }
 
-/// What became of one step. Its `Display` shows expected and actual side by side.
+/// The result of one step. Its `Display` shows expected and actual side by side.
 #[derive(Clone, Debug, Serialize)]
 #[non_exhaustive]
 #[must_use = "a failed expectation is only in the report"]
 pub struct StepReport {
-    /// Its number, counted from one.
+    /// The step's number, starting at 1.
     pub number: usize,
-    /// Its name, or else what it did.
+    /// The step's name, or else a summary of its action.
     pub name: String,
-    /// The line at which a step that failed stands in its file.
+    /// The step's line in the scenario file, if it failed.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub line: Option<usize>,
-    /// Whether it was taken, and gave what was expected.
+    /// Whether the step ran and met its expectations.
     pub passed: bool,
-    /// All that it gave, under the keys that `expect` has.
+    /// The step's full result, with the same keys as `expect`.
     pub gave: Value,
-    /// Where that is not what was expected.
+    /// Where the result differs from the expectations.
     pub mismatches: Vec<Mismatch>,
     /// Why it failed without a mismatch, as when there is no card to confirm.
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -71,7 +71,7 @@ impl StepReport {
         assert!(self.passed, "{self}");
     }
 
-    /// The step's outcome in a line, since the cause of a mismatch is often not in it.
+    /// A one-line summary of the result, which often explains a mismatch.
     fn outcome(&self) -> String {
         let words = ["/status", "/code", "/rule", "/message", "/reply/reason"];
         let words = words.into_iter().filter_map(|pointer| self.gave.pointer(pointer)?.as_str());

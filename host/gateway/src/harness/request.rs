@@ -7,7 +7,7 @@ use serde_json::Value;
 
 pub(super) const METHODS: [&str; 5] = ["GET", "POST", "PUT", "PATCH", "DELETE"];
 
-/// A request's line, whatever its percent-encoding and the order of its parameters.
+/// A request line, normalised for percent-encoding and parameter order.
 #[derive(Clone, Debug, PartialEq)]
 pub(crate) struct Line {
     verb: String,
@@ -26,7 +26,7 @@ impl Line {
         Self { verb: verb.into(), segments, query }
     }
 
-    /// Whether `request` is this one, with any further parameters.
+    /// Whether `request` matches this line, ignoring any extra query parameters.
     pub(crate) fn covers(&self, request: &Self) -> bool {
         (&self.verb, &self.segments) == (&request.verb, &request.segments)
             && self.query.iter().all(|parameter| request.query.contains(parameter))

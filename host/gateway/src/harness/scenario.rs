@@ -1,4 +1,4 @@
-//! A scenario: its file, read and checked.
+//! Loads and validates a scenario.
 
 use std::collections::HashSet;
 use std::path::Path;
@@ -21,9 +21,9 @@ pub struct Scenario {
     pub(super) policies: Vec<Policy>,
     /// Policies that are swapped in before the first step.
     pub(super) swapped_in: Vec<Policy>,
-    /// Components that run in the place of the policies with their names.
+    /// Components that replace the policies with the same names.
     pub(super) stand_ins: Vec<Policy>,
-    /// Whether a component may be older than its sources, as where no verdict is being tested.
+    /// Skips the check that components match their sources, for runs that test no verdict.
     pub(super) allows_stale: bool,
     pub(super) limits: Limits,
     pub(super) borrowed: Borrowed,
@@ -39,13 +39,13 @@ impl Scenario {
         Self::load_as(path, &path.file_stem().unwrap_or_default().to_string_lossy())
     }
 
-    /// What reports call it.
+    /// The scenario's name in reports.
     pub fn name(&self) -> &str {
         &self.name
     }
 
-    /// The same scenario with `policy` in the place of the one with its name, or else of the one
-    /// with its manifest's name, or else beside the others.
+    /// Adds `policy`. It replaces the policy with the same name, or else the one with the same
+    /// manifest name, if there is one.
     #[must_use]
     pub fn with_policy(mut self, policy: Policy) -> Self {
         match self.policies.iter_mut().find(|it| it.name() == policy.name()) {
@@ -61,15 +61,15 @@ impl Scenario {
         Self { policies: policies.into_iter().collect(), swapped_in: Vec::new(), ..self }
     }
 
-    /// The same scenario, with the component and the limits of `other` wherever it has a policy of
-    /// that name, its steps included. The settings stay. It is refused if there is no such policy.
+    /// Uses the component and limits of `other` for every policy with its name, including those
+    /// that steps swap in. Settings are kept. Fails if no policy has that name.
     pub fn with_component(mut self, other: Policy) -> Result<Self, ConfigError> {
         self.top.one_of("policy", other.name(), self.every_policy().map(Policy::name))?;
         self.stand_ins.insert(0, other);
         Ok(self)
     }
 
-    /// Reads the scenario at `path`, which is called `name` unless it says otherwise.
+    /// Reads the scenario at `path`. `name` applies if the file sets none.
     pub(super) fn load_as(path: &Path, name: &str) -> Result<Self, ConfigError> {
         let (mut written, top) = Written::read(path)?;
         let people = people(&written)?;
@@ -101,7 +101,7 @@ impl Scenario {
         self.top.file().path()
     }
 
-    /// Those that it starts with, and those that its steps swap in.
+    /// The initial policies, and those that steps swap in.
     pub(super) fn every_policy(&self) -> impl Iterator<Item = &Policy> {
         self.policies.iter().chain(&self.swapped_in).chain(self.steps.iter().filter_map(|step| {
             match &step.action {
@@ -111,7 +111,7 @@ impl Scenario {
         }))
     }
 
-    /// A scenario that cannot fail would pass for a test.
+    /// Rejects a scenario with no expectations, since it could never fail.
     pub(super) fn must_expect_something(&self) -> Result<(), ConfigError> {
         let mut asking = self.steps.iter().filter(|step| {
             matches!(

@@ -1,4 +1,4 @@
-//! A scenario's own gateway, open for steps.
+//! A running gateway for one scenario.
 
 use std::collections::HashSet;
 use std::sync::{Arc, Mutex};
@@ -33,9 +33,9 @@ use crate::config::binding::SetUp;
 /// 2030-01-01T00:00:00Z.
 const START: Timestamp = Timestamp::constant(1_893_456_000, 0);
 
-/// A gateway with a scenario's policies, people and application, and a clock that stands still.
+/// A gateway with a scenario's policies, people and application, and a frozen clock.
 ///
-/// Its state is in a temporary folder, which goes when it is dropped.
+/// Its state is in a temporary folder, which is deleted on drop.
 pub struct Stage {
     pub(super) scenario: Scenario,
     pub(super) config: Config,
@@ -46,7 +46,7 @@ pub struct Stage {
     pub(super) policies: Vec<countersign_policy::Policy>,
     /// Every card so far, oldest first, whoever proposed it.
     pub(super) cards: Vec<Proposed>,
-    /// What the decisions were computed from, if that is being kept.
+    /// The evidence of each decision. `None` unless it is being collected.
     pub(super) evidence: Option<Vec<Evidence>>,
     pub(super) keys: SeenKeys,
     sandbox: Sandbox,
@@ -59,7 +59,7 @@ pub struct Stage {
 
 pub(super) struct Proposed {
     pub(super) id: String,
-    /// Its person's id.
+    /// The id of the card's owner.
     pub(super) person: String,
     /// The name of the step that proposed it.
     pub(super) step: Option<String>,
@@ -74,16 +74,16 @@ impl Clock for StillClock {
 }
 
 impl Stage {
-    /// Takes one step, which has the keys of a `[[step]]` table.
+    /// Runs one step, given with the keys of a `[[step]]` table.
     ///
-    /// What reached the gateway by other ways since the last step counts as part of this one.
+    /// Calls made directly to the gateway since the last step count as part of this one.
     pub async fn step(&mut self, step: Value) -> Result<StepReport, Error> {
         let place = self.scenario.top.outside();
         let table = StepTable::deserialize(step).map_err(|error| place.error(error))?;
         self.take(&table.check(self.scenario.cast(), place)?).await
     }
 
-    /// Takes the steps in the scenario's file.
+    /// Runs the steps in the scenario's file.
     pub async fn play(&mut self) -> Result<Report, Error> {
         let (started, mut steps) = (Instant::now(), Vec::new());
         for step in self.scenario.steps.clone() {
@@ -99,8 +99,8 @@ impl Stage {
         })
     }
 
-    /// Checks what reached the gateway by other ways since the last step. It fails if a policy had
-    /// a fault, or a request had no reply.
+    /// Checks the calls made directly to the gateway since the last step. The report fails if a
+    /// policy faulted or a request had no reply.
     pub async fn finish(&mut self) -> Result<StepReport, Error> {
         let trail = self.catch_up(None).await?;
         let gave =
@@ -198,7 +198,7 @@ impl Stage {
             let written = policy;
             let (policy, stand_in, sandbox) =
                 (policy.clone(), stand_in.cloned(), self.sandbox.clone());
-            // Compiling takes long enough to hold other scenarios up.
+            // Compiling is slow enough to block other scenarios.
             let allows_stale = self.scenario.allows_stale;
             let policy = tokio::task::spawn_blocking(move || {
                 if !allows_stale {
@@ -233,12 +233,12 @@ impl Stage {
         }
     }
 
-    /// Reads what has happened since the last call, once every run has ended.
+    /// Waits for running cards, then reads the audit entries added since the last call.
     async fn catch_up(&mut self, step: Option<&String>) -> Result<Trail, Error> {
         self.settle().await;
         let trail = Trail::read(self.gateway.engine.store(), &mut self.seen).await?;
         self.coverage.note_fired(&trail);
-        // A change that is proposed again gives the same card, which is then the last once more.
+        // Proposing a change again returns the same card, which becomes `last` again.
         let proposals = trail.entries().filter(|entry| {
             entry.event == Event::Call && entry.tool.as_deref() == Some(RUN_PROCESS)
         });
@@ -276,7 +276,7 @@ impl Stage {
     }
 
     async fn take(&mut self, step: &Step) -> Result<StepReport, Error> {
-        // A card that was proposed over a socket must be known before the step can name it.
+        // Pick up cards proposed over a socket first, so that the step can refer to them.
         let mut trail = self.catch_up(None).await?;
         let (mut gave, problem) = match self.act(step).await {
             Ok(gave) => (gave, None),
@@ -312,9 +312,9 @@ impl Stage {
         })
     }
 
-    /// Why `step` fails although what it `gave` matches: it would have matched for a wrong reason.
+    /// Returns an error message if `step` met its expectations for the wrong reason.
     fn proves_nothing(&self, step: &Step, gave: &StepResult) -> Option<String> {
-        // A look at a card that was refused is not itself refused.
+        // Looking at a refused card does not count as a refusal.
         let is_look = matches!(step.action, Action::Card { answer: Answer::Look, .. })
             && gave.contains_key("card");
         let overlooked = step.expect.overlooks_refusal(gave).filter(|_| !is_look);

@@ -1,4 +1,4 @@
-//! What each kind of step does, and what it gives.
+//! Runs each kind of step.
 
 use countersign_core::refusal::{Code, Refusal};
 use countersign_core::sync::lock;
@@ -177,7 +177,7 @@ fn refused(Refusal { code, message, data, .. }: &Refusal) -> StepResult {
     gave(json!({"status": "refused", "code": code, "message": message, "reply": reply}))
 }
 
-/// The members of `object` that are there.
+/// The non-null members of `object`.
 fn gave(object: Value) -> StepResult {
     let Value::Object(mut members) = object else { return StepResult::new() };
     members.retain(|_, value| !value.is_null());

@@ -22,16 +22,11 @@ pub struct Suite {
     scenarios: Vec<Scenario>,
 }
 
-/// What became of a [`Suite`].
 #[derive(Debug, Default, Serialize)]
 pub struct SuiteReport {
-    /// How many scenarios passed.
     pub passed: usize,
-    /// How many did not.
     pub failed: usize,
-    /// Each of them, in order.
     pub scenarios: Vec<Report>,
-    /// Which rules fired in any of them.
     pub coverage: Coverage,
 }
 
@@ -44,7 +39,7 @@ impl Suite {
         let folder = Some(path.join("scenarios")).filter(|it| it.is_dir());
         let is_policy = ["policy.wasm", "Cargo.toml"].iter().any(|it| path.join(it).exists());
         let mut files = Vec::new();
-        // A policy's own TOML files are no scenarios.
+        // A policy's own TOML files are not scenarios.
         if folder.is_some() || !is_policy {
             gather(folder.as_deref().unwrap_or(path), "", &mut BTreeSet::new(), &mut files)?;
         }
@@ -62,8 +57,8 @@ impl Suite {
         &self.scenarios
     }
 
-    /// Refuses a policy's folder, or its `scenarios`, if they would pass without ever running that
-    /// policy with the settings that it ships with.
+    /// For a policy's folder or its `scenarios` folder, fails unless some scenario loads that
+    /// policy with the settings it ships with.
     pub fn must_load_its_policy(&self) -> Result<(), ConfigError> {
         let is_scenarios = self.path.canonicalize().is_ok_and(|it| it.ends_with("scenarios"));
         let folder = match self.path.parent() {
@@ -91,7 +86,7 @@ impl Suite {
         Err(ConfigError::new(&file, message).with_help(Some(help)))
     }
 
-    /// Keeps the scenarios whose name contains `text`, in any case.
+    /// Keeps the scenarios whose name contains `text`, ignoring case.
     pub fn filter(mut self, text: &str) -> Result<Self, ConfigError> {
         let help = did_you_mean(text, self.scenarios.iter().map(Scenario::name));
         self.scenarios.retain(|it| it.name().to_lowercase().contains(&text.to_lowercase()));
@@ -102,7 +97,7 @@ impl Suite {
         Ok(self)
     }
 
-    /// Runs `other` in the place of the policy called `name`, or of the one that is not built in.
+    /// Substitutes `other` for the policy called `name`, or else for the only non-built-in policy.
     pub fn replace(mut self, name: Option<&str>, other: Policy) -> Result<Self, ConfigError> {
         let all = || self.scenarios.iter().flat_map(Scenario::every_policy);
         let fitting = all().filter(|it| name.map_or(!it.is_builtin(), |name| it.name() == name));
@@ -121,7 +116,7 @@ impl Suite {
         Ok(self)
     }
 
-    /// Runs them side by side, and tells `progress` of each in order.
+    /// Runs the scenarios concurrently, and passes each report to `progress` in order.
     pub async fn run(
         self,
         harness: &Harness,
@@ -141,7 +136,7 @@ impl Suite {
             let report = match ran.map_err(|it| Error::Invalid(it.to_string())).flatten() {
                 Ok(report) => report,
                 Err(error) => {
-                    // Those under way must end, or the process would leave their state behind.
+                    // Wait for running scenarios, so that their temporary folders are deleted.
                     stopping.store(true, Ordering::Relaxed);
                     while reports.next().await.is_some() {}
                     return Err(error);
@@ -156,8 +151,7 @@ impl Suite {
     }
 }
 
-/// Adds each scenario beneath `folder`, by name. Links could lead in a circle, so each folder is
-/// `visited` once.
+/// Collects the scenario files beneath `folder`. `visited` guards against symlink cycles.
 fn gather(
     folder: &Path,
     prefix: &str,

@@ -1,4 +1,4 @@
-//! Running a scenario to learn what it asks of policies, and not whether it passes.
+//! Runs a scenario to collect its policy decisions, ignoring its expectations.
 
 use std::sync::Arc;
 
@@ -19,12 +19,11 @@ pub struct Survey {
     pub catalog: Arc<Catalog>,
     /// Each person by name, as policies see them before the first step.
     pub people: Vec<(String, Subject)>,
-    /// Every turn of every step, in order.
+    /// The evidence from every step, in order.
     pub evidence: Vec<Evidence>,
 }
 
 impl Scenario {
-    /// Takes every step, whatever it expects.
     #[doc(hidden)]
     pub async fn survey(&self, sandbox: &Sandbox) -> Result<Survey, Error> {
         let mut scenario = self.clone();

@@ -1,4 +1,4 @@
-//! What the audit log says of a step. It tells what the assistant is never told.
+//! Reads a step's audit entries, which hold details that the assistant is never told.
 
 use countersign_core::evidence::{Evidence, Question};
 use countersign_core::policy::Fault;
@@ -8,7 +8,7 @@ use countersign_store::{Entry, Store, StoreError, StoredEvidence};
 pub(super) struct Trail(pub(super) Vec<(Entry, Option<Evidence>)>);
 
 impl Trail {
-    /// The entries after number `seen`, which moves on past them.
+    /// Reads the entries after number `seen`, and advances `seen`.
     pub(super) async fn read(store: &Store, seen: &mut i64) -> Result<Self, StoreError> {
         let (mut rows, mut entries) = (store.audit().rows(*seen, true), Vec::new());
         while let Some(row) = rows.next().await? {
@@ -31,10 +31,10 @@ impl Trail {
         self.entries().find_map(|entry| entry.fault.as_ref())
     }
 
-    /// The rule that turned the last call down, as `policy/rule`.
+    /// The rule that refused the last call, as `policy/rule`.
     ///
-    /// When nothing at all is runnable, a call is refused before its `process` is looked at. The
-    /// verdict on that process is then only among the decisions.
+    /// If no process is runnable, a call is refused before its `process` is examined. The verdict
+    /// on that process is then found only in the evidence.
     pub(super) fn rule(&self, process: Option<&str>) -> Option<&str> {
         let (entry, evidence) = self.0.iter().rfind(|(_, evidence)| evidence.is_some())?;
         entry.rule.as_deref().or_else(|| {

@@ -1,4 +1,4 @@
-//! One pass over a set-up's names.
+//! One pass over all the names in a configuration.
 
 use std::collections::{BTreeMap, BTreeSet};
 
@@ -13,7 +13,7 @@ use countersign_policy::{Severity, StandardSettings, Unbound};
 use super::nearness::is_near;
 use super::{CallerNames, SetUp};
 
-/// When the names are checked, and what is known only then.
+/// Whether the check runs at load or during a call, with the data available at that time.
 #[derive(Clone, Copy)]
 pub(super) enum Scope<'a> {
     Load { library: Option<&'a Library> },
@@ -23,21 +23,21 @@ pub(super) enum Scope<'a> {
 pub(super) struct Checker<'a> {
     pub(super) set_up: &'a SetUp,
     pub(super) settings: Vec<&'a StandardSettings>,
-    /// At load, the whole catalog if it is declared. At a call, one person's if it is not.
+    /// At load, the declared catalog. During a call, the caller's catalog if none is declared.
     pub(super) catalog: Option<&'a Catalog>,
     pub(super) scope: Scope<'a>,
-    /// The processes and entities that the set-up grants by name. One of these that a person's
-    /// catalog lacks is taken to be someone else's.
+    /// The processes and entities granted by name. If a caller's catalog lacks one of these, it is
+    /// assumed to exist for other people.
     pub(super) granted_processes: BTreeSet<String>,
     pub(super) granted_entities: BTreeSet<String>,
     pub(super) found: Vec<Unbound>,
 }
 
-/// A name that a restriction has and the catalog lacks.
+/// A name that a restriction uses and the catalog lacks.
 pub(super) struct Missing<'a> {
-    /// The report, which closes nothing yet.
+    /// The finding, with nothing closed yet.
     pub(super) unbound: Unbound,
-    /// The names that it may have been meant for.
+    /// The known names that it may be a misspelling of.
     pub(super) meant: Vec<&'a str>,
 }
 
@@ -88,21 +88,21 @@ impl<'a> Checker<'a> {
         self.catalog.into_iter().flat_map(Catalog::entities).map(|it| it.name.as_str()).collect()
     }
 
-    /// Reports `name`, which only grants, unless it is among the `known` ones.
+    /// At load, reports an unknown `name` in a setting that only grants access.
     pub(super) fn grant(&mut self, place: &Node<'_>, name: &str, what: &str, known: &[&str]) {
         if self.is_at_load() && !known.contains(&name) {
             self.found.push(unknown(place, Severity::Grant, name, what, known));
         }
     }
 
-    /// The process that a limit or a budget counts on, if the catalog has it.
+    /// Looks up the process that a limit or budget applies to, and reports it if it is missing.
     pub(super) fn limited_process(&mut self, place: &Node<'_>, name: &str) -> Option<&'a Process> {
         self.near_a_reviewed_process(place, name, &|_| false);
         if let Some(process) = self.catalog?.process(name) {
             return Some(process);
         }
         let Missing { unbound, meant } = self.missing_process(place, name);
-        // It is on no reviewed list, so nobody can run it, and it may have meant any process.
+        // If no reviewed list has the name and no process resembles it, it could mean any process.
         let means_any = unbound.severity == Severity::Absent && !self.settings.is_empty();
         let any = (means_any && meant.is_empty()).then_some(Closed::EveryProcess);
         let near = meant.into_iter().map(|it| Closed::Process(it.into()));
@@ -110,8 +110,8 @@ impl<'a> Checker<'a> {
         None
     }
 
-    /// Until an application describes itself, only the reviewed list shows what `name` may mean.
-    /// A process that `has_entry` of its own is not meant.
+    /// At load, with no declared catalog, reports a `name` that resembles a reviewed process.
+    /// Processes for which `has_entry` is true are not candidates.
     pub(super) fn near_a_reviewed_process(
         &mut self,
         place: &Node<'_>,
@@ -139,7 +139,7 @@ impl<'a> Checker<'a> {
         self.missing(place, name, "an entity", &self.entity_names(), &is_granted)
     }
 
-    /// What to make of a restriction's `name`, which is not among the `known` ones.
+    /// Builds the finding for a restriction whose `name` is not among the `known` names.
     pub(super) fn missing(
         &self,
         place: &Node<'_>,
@@ -149,7 +149,7 @@ impl<'a> Checker<'a> {
         is_granted: &dyn Fn(&str) -> bool,
     ) -> Missing<'a> {
         let is_real = !self.is_at_load() && is_granted(name);
-        // Two names that are both granted were written as two things.
+        // If both names are granted explicitly, neither is a misspelling of the other.
         let may_be_meant = |it: &&str| is_near(name, it) && !(is_real && is_granted(it));
         let (severity, whose) = match self.scope {
             Scope::Load { .. } => (Severity::Restriction, ""),
@@ -193,7 +193,7 @@ impl<'a> Checker<'a> {
     }
 }
 
-/// Says that `name` is not `what` it should be, with the nearest of the `known` names.
+/// Reports that `name` is not `what`, and suggests the nearest of the `known` names.
 pub(super) fn unknown(
     place: &Node<'_>,
     severity: Severity,

@@ -34,16 +34,16 @@ impl Checker<'_> {
         }
     }
 
-    /// An observer is asked only about entities and fields that have the application's names.
+    /// Checks the observer's names. Only entities and fields named as in the application are read.
     pub(super) fn observer(&mut self) {
         let (Some(observer), Some(catalog)) = (&self.set_up.observer, self.catalog) else { return };
         let severity = if self.is_at_load() { Severity::Restriction } else { Severity::Absent };
         let (entities, known) = (observer.top().get("entities").members(), self.entity_names());
-        // It may have more than the application, such as the holders of its records.
+        // An observer may have extra entities, such as the parents of its records.
         let shares_none = !entities.iter().any(|(name, _)| known.contains(name));
         for (name, place) in &entities {
             let Some(entity) = catalog.entity(name) else {
-                if shares_none || is_in_place_of(name, &known, &entities) {
+                if shares_none || resembles_missing(name, &known, &entities) {
                     let what = "an entity of the application";
                     self.found.push(unknown(place, severity, name, what, &known));
                 }
@@ -51,7 +51,7 @@ impl Checker<'_> {
             };
             let (fields, known) = (place.get("fields").members(), field_names(entity));
             for (field, place) in &fields {
-                if !known.contains(field) && is_in_place_of(field, &known, &fields) {
+                if !known.contains(field) && resembles_missing(field, &known, &fields) {
                     let what = format!("a field of the application's `{name}`");
                     self.found.push(unknown(place, severity, field, &what, &known));
                 }
@@ -59,7 +59,7 @@ impl Checker<'_> {
         }
     }
 
-    /// Policies compare these with the word `assistant` exactly.
+    /// Reports misspellings of the channel `assistant`, which policies compare exactly.
     fn channels(&mut self, entry: &Node<'_>) {
         let owner = entry.get("owner");
         let written = entry.get("denied_channels").texts().into_iter();
@@ -80,7 +80,7 @@ impl Checker<'_> {
     fn process_entry(&mut self, catalog: &Catalog, name: &str, entry: &Node<'_>, all: &Node<'_>) {
         let Some(process) = catalog.process(name) else {
             let missing = self.missing_process(entry, name);
-            return self.found.push(closing_the_unnamed(missing, entry, all, Closed::Process));
+            return self.found.push(close_candidates(missing, entry, all, Closed::Process));
         };
         self.backend_inputs(&entry.get("backend_inputs"), process);
         // A `rest` connector has checked its own fields.
@@ -93,7 +93,7 @@ impl Checker<'_> {
     fn table_entry(&mut self, catalog: &Catalog, name: &str, entry: &Node<'_>, all: &Node<'_>) {
         let Some(entity) = catalog.entity(name) else {
             let missing = self.missing_entity(entry, name);
-            return self.found.push(closing_the_unnamed(missing, entry, all, Closed::Changes));
+            return self.found.push(close_candidates(missing, entry, all, Closed::Changes));
         };
         self.columns(&entry.get("for_policies"), entity, &Closed::Changes(name.into()));
         if let Some(title) = entry.get("title").text().filter(|it| entity.field(it).is_none()) {
@@ -103,7 +103,7 @@ impl Checker<'_> {
         }
     }
 
-    /// A column that is not read can be neither watched nor judged, so what depends on it is closed.
+    /// An unreadable column cannot be watched or passed to policies, so `dependent` is closed.
     fn columns(&mut self, list: &Node<'_>, entity: &Entity, dependent: &Closed) {
         for (column, place) in list.texts() {
             if column != "id" && entity.field(column).is_none() {
@@ -120,8 +120,8 @@ fn is_cosmetic(entry: &Node<'_>) -> bool {
     entry.members().iter().all(|(key, _)| COSMETIC.contains(key))
 }
 
-/// Closes what the `entry` may have been meant for, except what has an entry of its own in `all`.
-fn closing_the_unnamed(
+/// Closes the names that `entry` may be a misspelling of, except those with an entry in `all`.
+fn close_candidates(
     Missing { mut unbound, meant }: Missing<'_>,
     entry: &Node<'_>,
     all: &Node<'_>,
@@ -135,7 +135,7 @@ fn closing_the_unnamed(
     unbound.closing(unnamed.map(|name| close(name.into())))
 }
 
-/// Whether `name` is near one of the `known` names that the `written` ones lack.
-fn is_in_place_of(name: &str, known: &[&str], written: &[(&str, Node<'_>)]) -> bool {
+/// Whether `name` resembles a `known` name that is missing from `written`.
+fn resembles_missing(name: &str, known: &[&str], written: &[(&str, Node<'_>)]) -> bool {
     known.iter().any(|it| is_near(name, it) && written.iter().all(|(other, _)| other != it))
 }

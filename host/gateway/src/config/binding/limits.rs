@@ -71,7 +71,7 @@ fn unknown_input(place: &Node<'_>, process: &Process) -> Option<Unbound> {
     None
 }
 
-/// A test of records, on a process that takes none.
+/// Reports record conditions on a process that takes no records.
 fn needs_records(limit: &Node<'_>, process: &str) -> Vec<Unbound> {
     let keys = ["max_records", "field", "max_field"].into_iter();
     let unbound = keys.filter(|key| limit.get(key).exists()).map(|key| {
@@ -107,8 +107,8 @@ fn given_field<'a>(
     Err(Box::new(Unbound::new(place, Severity::Restriction, problem).with_help(Some(help))))
 }
 
-/// Whether `field` can have anything at these `steps`. A connector gives a list wherever the reply
-/// has one, so any field may have an item.
+/// Whether `field` can have a value at the path `steps`. A connector returns a list wherever the
+/// reply has one, so any field may be indexed.
 fn can_hold(field: &Field, steps: &[String]) -> bool {
     let is_flat = ["text", "integer", "decimal", "boolean", "date", "date_time", "list"]
         .contains(&field.kind.as_str());
@@ -121,8 +121,8 @@ fn can_hold(field: &Field, steps: &[String]) -> bool {
     }
 }
 
-/// A refused value that `field` can never have. The `choices` need not be all its values, so only
-/// a near miss of one is a mistake.
+/// Reports a `refuse` value that `field` cannot have: one of the wrong type, or a near miss of one
+/// of the `choices`. Other values pass, since `choices` may be incomplete.
 fn unmatched(place: &Node<'_>, field: &Field, choices: &[&str]) -> Option<Unbound> {
     let text = place.text().map_or_else(|| place.value.to_string(), |text| text.trim().into());
     let fits_type = match field.kind.as_str() {
@@ -142,8 +142,8 @@ fn unmatched(place: &Node<'_>, field: &Field, choices: &[&str]) -> Option<Unboun
     Some(Unbound::new(place, Severity::Restriction, problem).with_help(help))
 }
 
-/// A refused text that is like none of the `choices`. The application may still give it, since a
-/// filter or an input need not offer every value.
+/// Notes a `refuse` value that resembles none of the `choices`. It may still be valid, since
+/// filters and inputs need not offer every value.
 fn unlisted(place: &Node<'_>, field: &Field, choices: &[&str]) -> Option<Unbound> {
     let text = place.text()?.trim();
     let is_like = |choice: &&str| is_respelling(text, choice) || is_near(text, choice);

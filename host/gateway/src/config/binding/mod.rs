@@ -1,9 +1,9 @@
-//! Checks that every restriction names something, since one that names nothing restricts nothing.
+//! Checks that the names in restrictions exist, since a misspelt restriction would have no effect.
 //!
-//! The start, a reload, `check` and the reviewer's commands all ask here. What is known at load
-//! is checked then, and a fault refuses the set-up. An application that describes itself, and the
-//! roles that an application or a token gives, are known only for one person at a time. They are
-//! checked when that person calls, and whatever a name may have meant is closed to them.
+//! Start-up, reload, `check` and the review commands all use this module. Names known at load are
+//! checked then, and a mistake rejects the configuration. A catalog discovered at run time, and
+//! roles from an application or a token, are known only per person. They are checked when that
+//! person calls, and anything a misspelt name may refer to is closed (blocked) for that person.
 
 mod checker;
 mod connector;
@@ -33,27 +33,27 @@ pub(crate) use self::people::require_ids;
 pub use self::people::unknown_people;
 use crate::Config;
 
-/// The parts of a set-up that stay as they are until a restart.
+/// The configuration that names are checked against. It is fixed until a restart.
 pub struct SetUp {
     config: Config,
     /// What `status` compares with the files on disk.
     pub(crate) digest: Digest,
     configuration: Document,
-    /// A Rust application has none.
+    /// `None` for an application implemented in Rust.
     connector: Option<Document>,
     observer: Option<Document>,
-    /// The whole catalog, unless the application describes itself.
+    /// The full catalog, unless it is discovered at run time.
     declared: Option<Arc<Catalog>>,
     /// The conversation tools, on or off, and the host's own.
     tools: Vec<String>,
-    /// The conversation tools that the host answers.
+    /// The conversation tools that the host implements.
     provided: Vec<ConversationTool>,
     /// Whether a Rust host may add tools and documents that are not known here.
     may_have_host: bool,
 }
 
 impl SetUp {
-    /// The set-up of `config`, whose connector file describes the application.
+    /// For an application described by `config`'s connector file.
     pub fn of_connector(
         config: &Config,
         declared: Option<Arc<Catalog>>,
@@ -64,7 +64,7 @@ impl SetUp {
         Ok(Self { connector, declared, ..Self::of_application(config, hosted)? })
     }
 
-    /// The set-up of `config`, in front of an application that a Rust host brings.
+    /// For an application supplied by a Rust host.
     pub(crate) fn of_application(config: &Config, hosted: &Hosted) -> Result<Self, ConfigError> {
         let observer = config.observers_file()?.map(|file| Document::read("observer", file));
         let own = hosted.tools.iter().map(|(tool, _)| tool.name.clone());
@@ -81,12 +81,12 @@ impl SetUp {
         })
     }
 
-    /// The same for a reviewer, who has the files and not the program that serves them.
+    /// Allows for unknown host tools and documents, since a reviewer has only the files.
     pub fn under_review(self) -> Self {
         Self { may_have_host: true, ..self }
     }
 
-    /// Refuses the set-up if a restriction in it names nothing.
+    /// Fails if a restriction uses an unknown name.
     pub fn require_bound(
         &self,
         settings: &[StandardSettings],
@@ -95,7 +95,7 @@ impl SetUp {
         refuse(&self.at_load(settings, library))
     }
 
-    /// Every name that is known to name nothing before anyone calls.
+    /// The unknown names that can be detected at load.
     pub fn at_load(
         &self,
         settings: &[StandardSettings],
@@ -105,8 +105,8 @@ impl SetUp {
         Checker::new(self, settings, self.declared.as_deref(), scope).run()
     }
 
-    /// Refuses a set-up that would close something to `subject`, or without one to everybody.
-    /// The `catalog` may be only part of the application, as a scenario's is.
+    /// Fails if an unknown name would close anything to `subject`, or to everyone if that is
+    /// `None`. `catalog` may cover only part of the application, as a scenario's does.
     pub fn require_open(
         &self,
         settings: &[StandardSettings],
@@ -139,7 +139,7 @@ impl NameCheck for SetUp {
     }
 }
 
-/// Refuses a set-up for the first of these that restricts.
+/// Fails on the first finding of severity [`Severity::Restriction`].
 pub fn refuse<'a>(unbound: impl IntoIterator<Item = &'a Unbound>) -> Result<(), ConfigError> {
     let first = unbound.into_iter().find(|it| it.severity == Severity::Restriction);
     first.map_or(Ok(()), |it| Err(it.error()))

@@ -1,20 +1,19 @@
-//! Whether one name may have been meant for another.
+//! Typo detection for names. A "slip" is one edit: an insertion, deletion, substitution or swap.
 //!
-//! A suggestion can be generous. These tests close things and refuse set-ups, so they are strict.
+//! A match can block calls or reject a configuration, so this is stricter than "did you mean".
 
 use countersign_core::policy::{Reserved, matches_pattern};
 
-/// A shorter name is one slip away from too many others.
+/// Shorter names are within one edit of too many others.
 const MIN_LETTERS: usize = 4;
 
-/// A name of this many letters may have two slips.
+/// Names at least this long may differ by two edits.
 const LONG_NAME_LETTERS: usize = 10;
 
-/// A shorter pattern with a `*` at each end is one slip away from a part of too many names, as
-/// `*user*` is from `closeRecords`.
+/// A shorter `*…*` pattern is within one edit of too many names, as `*user*` is of `closeRecords`.
 const MIN_LETTERS_BETWEEN_STARS: usize = 6;
 
-/// Whether `name` fits `pattern` in any case, as the standard policy tests it.
+/// Whether `name` matches `pattern`, ignoring case, as in the standard policy.
 pub(super) fn fits(pattern: &str, name: &str) -> bool {
     matches_pattern(&pattern.to_lowercase(), &name.to_lowercase())
 }
@@ -24,17 +23,17 @@ pub(super) fn is_respelling(written: &str, name: &str) -> bool {
     fold(written) == fold(name)
 }
 
-/// Whether `written`, a name or a pattern, is at most one slip away from `name`.
+/// Whether `written`, a name or a pattern, is within one edit of `name`.
 pub(super) fn is_slip(written: &str, name: &str) -> bool {
     is_within(1, written, name)
 }
 
-/// The same, allowing a long name two slips.
+/// Like [`is_slip`], but allows two edits in a long name.
 pub(super) fn is_near(written: &str, name: &str) -> bool {
     is_within(if letters(written) < LONG_NAME_LETTERS { 1 } else { 2 }, written, name)
 }
 
-/// Whether only a two-letter word at one end tells them apart, as in `sales_uk` and `sales_us`.
+/// Whether the names differ only in a two-letter first or last word, as `sales_uk` and `sales_us`.
 pub(super) fn differ_in_a_code(one: &str, other: &str) -> bool {
     let is_separator = |it: char| !it.is_alphanumeric();
     let first = |name| str::split_once(name, is_separator);
@@ -70,7 +69,7 @@ fn is_within(slips: usize, written: &str, name: &str) -> bool {
     }
 }
 
-/// Whether a number or a single letter tells them apart, as in `tier1` or `team-a`.
+/// Whether the names have different numbers or one-letter words, as `tier1` and `tier2` do.
 fn are_siblings(one: &str, other: &str) -> bool {
     let marks = |name: &str| {
         let words = name.split(|it: char| !it.is_alphanumeric());
@@ -87,8 +86,8 @@ fn fold(name: &str) -> Vec<char> {
     kept.flat_map(char::to_lowercase).collect()
 }
 
-/// The fewest characters to add, drop, change or swap so that `name` fits `pattern`. It is the
-/// optimal string alignment distance, except that a `*` takes any run at no cost.
+/// The optimal string alignment distance from `pattern` to `name`, where `*` matches any run of
+/// characters at no cost.
 fn distance(pattern: &[char], name: &[char]) -> usize {
     let mut above: Vec<usize> = (0..=name.len()).collect();
     let mut two_above = above.clone();

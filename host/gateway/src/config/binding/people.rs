@@ -14,7 +14,7 @@ use super::{CallerNames, SetUp, refuse};
 use crate::Config;
 
 impl SetUp {
-    /// Whether anything gives people this `fact`, whose `source` is configured.
+    /// Whether `source` can supply `fact`. The application cannot if `[whoami]` does not map it.
     fn gives(&self, fact: &str, source: Source) -> bool {
         let lacks = self.connector.as_ref().is_some_and(|it| it.json["whoami"][fact].is_null());
         source != Source::Application || !lacks
@@ -27,8 +27,8 @@ impl SetUp {
 }
 
 impl Checker<'_> {
-    /// A `role` that a rule names. If the rule restricts those who hold it, `governed` is what it
-    /// restricts.
+    /// Checks a `role` that a rule names. `governed` is what the rule restricts for its holders,
+    /// and is closed if the role is misspelt.
     pub(super) fn role(
         &mut self,
         place: &Node<'_>,
@@ -38,7 +38,7 @@ impl Checker<'_> {
     ) {
         let is_configured = self.set_up.config.facts.source_of_roles() == Source::Configuration;
         let unbound = match self.scope {
-            Scope::Load { .. } => self.role_of_nobody(place, role, severity),
+            Scope::Load { .. } => self.unknown_role(place, role, severity),
             Scope::Call { .. } if is_configured || governed.is_empty() => None,
             Scope::Call { person, .. } => {
                 self.misspelt_role(place, role, person).map(|it| it.closing(governed.to_vec()))
@@ -47,8 +47,8 @@ impl Checker<'_> {
         self.found.extend(unbound);
     }
 
-    /// A `role` whose holders a rule lets off. While nobody holds it the rule binds everyone, so
-    /// that stops the start only if it looks like a mistake.
+    /// Checks a `role` that is exempt from a rule. If nobody holds it, the rule applies to
+    /// everyone, so it prevents start-up only if it looks like a mistake.
     pub(super) fn exempt_role(&mut self, place: &Node<'_>, role: &str) {
         let facts = &self.set_up.config.facts;
         let is_vacant = facts.source_of_roles() == Source::Configuration
@@ -57,7 +57,7 @@ impl Checker<'_> {
         self.role(place, role, severity, &[]);
     }
 
-    fn role_of_nobody(&self, place: &Node<'_>, role: &str, severity: Severity) -> Option<Unbound> {
+    fn unknown_role(&self, place: &Node<'_>, role: &str, severity: Severity) -> Option<Unbound> {
         let facts = &self.set_up.config.facts;
         let (problem, help) = match facts.source_of_roles() {
             source if !self.set_up.gives("roles", source) => (
@@ -80,8 +80,8 @@ impl Checker<'_> {
         Some(Unbound::new(place, severity, problem).with_help(Some(help)))
     }
 
-    /// Nothing lists the roles that an application or a provider has, so a slip shows only when
-    /// someone comes who holds the role that was meant.
+    /// The roles of an application or identity provider cannot be listed, so a typo is detected
+    /// only when a caller holds the intended role.
     fn misspelt_role(
         &self,
         place: &Node<'_>,
@@ -98,7 +98,8 @@ impl Checker<'_> {
         Some(Unbound::new(place, Severity::Restriction, problem).with_help(Some(help)))
     }
 
-    /// A caller whose facts stand under their name lacks the roles that would restrict them.
+    /// Closes everything to a caller whose `[people]` entry is not keyed by their exact id, since
+    /// they would lack the roles that restrict them.
     pub(super) fn people(&mut self) {
         let Scope::Call { person, .. } = self.scope else { return };
         let table = self.set_up.configuration.top().get("people");
@@ -108,8 +109,7 @@ impl Checker<'_> {
     }
 }
 
-/// The keys of `[people]` that are one of a person's `names` or another spelling of their `id`, if
-/// that has no entry.
+/// If `id` has no entry in `[people]`, the keys that match one of `names` or respell `id`.
 pub(crate) fn mistaken_keys<'a>(config: &'a Config, id: &str, names: [&str; 3]) -> Vec<&'a str> {
     let people = config.facts.people();
     if people.contains_key(id) {
@@ -121,7 +121,7 @@ pub(crate) fn mistaken_keys<'a>(config: &'a Config, id: &str, names: [&str; 3]) 
     keys.filter(is_theirs).collect()
 }
 
-/// Refuses a key of `[people]` that is not an id, as far as the `members` of the store show.
+/// Fails if the store's `members` show that a key of `[people]` is not an id.
 pub(crate) fn require_ids(config: &Config, members: &[Member]) -> Result<(), ConfigError> {
     refuse(&unknown_people(config, members))
 }
@@ -133,8 +133,8 @@ pub fn unknown_people(config: &Config, members: &[Member]) -> Vec<Unbound> {
     keys.filter_map(|key| not_an_id(&table.get(key), key, members)).collect()
 }
 
-/// People may be configured before they are added, so an unknown key is a mistake only if it is
-/// someone's name or another spelling of their id, or is no number where every id is one.
+/// People may be configured before they are added. So an unknown key is an error only if it is a
+/// member's name, a respelling of a member's id, or non-numeric when all ids are numeric.
 fn not_an_id(place: &Node<'_>, key: &str, members: &[Member]) -> Option<Unbound> {
     if members.iter().any(|member| member.id == key) {
         return None;

@@ -1,5 +1,5 @@
-//! Reserved names. One that no process has is no mistake, since it may guard against what an
-//! application would accept. One that is a slip away from an input is.
+//! Checks reserved names. A name that no process has is allowed, since the application may accept
+//! undeclared inputs. A name within one edit of a declared input is reported as a typo.
 
 use std::collections::BTreeMap;
 
@@ -11,13 +11,13 @@ use countersign_policy::{Severity, Unbound};
 use super::checker::Checker;
 use super::nearness::{is_slip, letters};
 
-/// Below this many letters, `file` and `fill` are simply two names.
+/// Shorter names, such as `file` and `fill`, are not treated as typos of each other.
 const MIN_LETTERS: usize = 5;
 
-/// The same for a plural, as in `values` and `value`, and for a pattern.
+/// The minimum for a pattern, or for a plural such as `values` against `value`.
 const MIN_LETTERS_IF_LOOSE: usize = 7;
 
-/// Each key under which an input is given or sent, and the processes that have it.
+/// Maps each input's name, and the key it is sent as, to the processes that have the input.
 type Keys<'a> = BTreeMap<&'a str, Vec<&'a str>>;
 
 impl Checker<'_> {
@@ -75,7 +75,7 @@ fn is_near_miss(written: &str, key: &str) -> bool {
     letters(written) >= least && is_slip(written, key)
 }
 
-/// A name with no `*` is a pattern that only it fits.
+/// Treats each name as a pattern. A pattern without `*` matches only that name.
 fn reserving<'a>(patterns: impl IntoIterator<Item = &'a str>) -> Reserved {
     Reserved { patterns: patterns.into_iter().map(Into::into).collect(), ..Reserved::default() }
 }

@@ -73,8 +73,8 @@ impl<'a> Checker<'a> {
         }
     }
 
-    /// Everyone's whitelist only grants. A role's entry replaces the `common` one, so it restricts
-    /// unless it is `show`.
+    /// Checks a field whitelist. The common whitelist only grants. A role's entry overrides the
+    /// `common` one, so it is a restriction unless it is `show`.
     fn whitelist(&mut self, catalog: &'a Catalog, entities: &Node<'_>, common: Option<&Node<'_>>) {
         for (name, fields) in entities.members() {
             let narrowed = common.map(|_| narrowed(&fields)).unwrap_or_default();
@@ -171,7 +171,7 @@ impl<'a> Checker<'a> {
         };
         let unreadable = unreadable.iter().filter(|it| it.0 == sort).map(|it| it.1.as_str());
         let known: Vec<_> = documents.iter().map(|it| it.id.as_str()).chain(unreadable).collect();
-        // A host that answers these tools has documents of its own, which cannot be listed here.
+        // A host that implements these tools has its own documents, which cannot be listed here.
         let readers = [reader, ConversationTool::SearchResources];
         let is_provided = known.is_empty()
             && (self.set_up.may_have_host
@@ -183,7 +183,7 @@ impl<'a> Checker<'a> {
     }
 }
 
-/// The fields of a role's table whose entry may show less than everyone's.
+/// The fields in a role's whitelist that may show less than the common whitelist.
 fn narrowed<'a>(fields: &Node<'a>) -> Vec<&'a str> {
     let narrowing = fields.members().into_iter().filter(|(_, it)| it.text() != Some("show"));
     narrowing.map(|(field, _)| field).collect()

@@ -1,5 +1,4 @@
-//! The switches that the operator has turned off, whose names and tenants could not all be checked
-//! when they were set.
+//! Checks the names and tenants of disabled switches, which cannot all be checked when set.
 
 use countersign_core::policy::Closed;
 use countersign_core::switch::{Switch, SwitchKind};
@@ -43,7 +42,7 @@ impl Checker<'_> {
                 }
                 _ => continue,
             };
-            // One that has a switch of its own was not meant by another.
+            // A name with its own switch is not a candidate for the misspelt one.
             let is_unset = |it: &&str| {
                 !switches.contains_key(&Switch { name: (*it).into(), ..switch.clone() })
             };

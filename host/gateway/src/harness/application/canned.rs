@@ -27,7 +27,7 @@ pub(crate) struct Canned {
 struct Script {
     desk: Arc<Desk>,
     replies: Mutex<Vec<Reply>>,
-    /// Every request so far, for the replies that wait for one.
+    /// Every request so far, for replies with an `after` condition.
     seen: Mutex<Vec<Line>>,
 }
 
@@ -59,7 +59,7 @@ async fn answer(
     let person = values.find_map(|value| script.desk.holder(value)).map(|(name, _)| name);
     let is_probe = headers.contains_key(PROBE);
     let reply = script.reply_to(Line::new(&request), person.as_ref(), is_probe);
-    // A scenario need not spell out that nothing follows a short page.
+    // A probe checks that a short page was the last. Scenarios need not define a reply to it.
     if is_probe && reply.is_none() {
         return StatusCode::NO_CONTENT.into_response();
     }
@@ -79,7 +79,7 @@ async fn answer(
 }
 
 impl Script {
-    /// A probe gets only a reply that was written for it, and not for an earlier page as well.
+    /// The last matching reply. A probe skips replies that also match an earlier request.
     fn reply_to(&self, request: Line, person: Option<&String>, is_probe: bool) -> Option<Reply> {
         let mut seen = lock(&self.seen);
         let fits = |reply: &&Reply| {

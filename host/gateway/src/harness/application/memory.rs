@@ -1,4 +1,4 @@
-//! An application that is nothing but a scenario's catalog and rows.
+//! An in-memory application, built from a scenario's catalog and rows.
 
 use std::sync::{Arc, Mutex};
 

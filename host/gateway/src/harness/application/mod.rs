@@ -1,4 +1,4 @@
-//! What stands for the application in a scenario, and keeps each request that it receives.
+//! The test double for a scenario's application. It records each request it receives.
 
 mod canned;
 mod connected;
@@ -23,7 +23,7 @@ use super::format::backend::Backend;
 use super::request::Request;
 use super::scenario::Scenario;
 
-/// Where links lead, so that a scenario can spell them out. Nothing is ever sent there.
+/// A fixed base URL for links, so that scenarios can assert on them. Nothing is sent there.
 const LINKS: &str = "https://application.example/";
 
 pub(super) struct Double {
@@ -62,14 +62,14 @@ impl Double {
     }
 }
 
-/// Where requests come in: it knows whose credential each carries, and keeps them.
+/// Records requests, and maps credentials to the scenario's people.
 pub(super) struct Desk {
     people: Mutex<IndexMap<String, PersonTable>>,
     received: Mutex<Vec<Request>>,
 }
 
 impl Desk {
-    /// The application credential of the scenario's `index`th person. None is part of another.
+    /// The application credential of the `index`th person. None is a substring of another.
     pub(super) fn credential(index: usize) -> String {
         format!("scenario-person-{index}-credential")
     }
@@ -86,14 +86,14 @@ impl Desk {
         }
     }
 
-    /// The person whose credential stands somewhere in `text`.
+    /// The person whose credential appears in `text`.
     fn holder(&self, text: &str) -> Option<(String, PersonTable)> {
         let people = lock(&self.people);
         let index = (0..people.len()).find(|&index| text.contains(&Self::credential(index)))?;
         people.get_index(index).map(|(name, person)| (name.clone(), person.clone()))
     }
 
-    /// Who holds `credential`, unless that is left to the connector.
+    /// The identity for `credential`. `None` if it is unknown or left to the connector's whoami.
     fn identity(&self, credential: &str) -> Option<Identity> {
         let (name, person) = self.holder(credential).filter(|(_, person)| !person.whoami)?;
         Some(Identity::new(person.id.as_ref().unwrap_or(&name), &name, person.facts()))

@@ -1,4 +1,4 @@
-//! What stands for the application in a scenario.
+//! A scenario's application: in-memory tables, or a connector with canned replies.
 
 use std::sync::Arc;
 
@@ -7,7 +7,6 @@ use indexmap::IndexMap;
 
 use super::{Declared, PersonTable, Reply, Written};
 
-/// What stands for the application.
 #[derive(Clone, Debug)]
 pub(crate) enum Backend {
     Memory(Arc<Declared>),
@@ -15,7 +14,7 @@ pub(crate) enum Backend {
 }
 
 impl Backend {
-    /// The application in memory, which what is written at `place` needs.
+    /// The in-memory application. Fails at `place` if the scenario uses a connector.
     pub(crate) fn in_memory(&self, place: &Place) -> Result<&Declared, ConfigError> {
         match self {
             Self::Memory(declared) => Ok(declared),

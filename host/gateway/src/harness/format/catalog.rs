@@ -73,7 +73,7 @@ impl Declared {
     }
 }
 
-/// A field that is not declared would reach no policy, and its author believes that it does.
+/// Rejects undeclared fields, which would silently never reach a policy.
 pub(crate) fn check_rows(rows: &Rows, known: &Catalog, place: &Place) -> Checked {
     for (name, by_id) in rows {
         let entity = entity(known, name, &place.at(name))?;

@@ -30,7 +30,7 @@ pub(super) use self::step::{Action, Answer, Cast, Step, StepTable};
 use super::policy::{Policy, PolicyTable};
 use crate::config::Borrowed;
 
-/// Deeper than anyone shares set-up, so a file at this depth extends itself.
+/// The maximum depth of `extends`. A longer chain is assumed to be a cycle.
 const MAX_EXTENDED: usize = 8;
 
 /// Records' fields, by entity and then by id.
@@ -48,7 +48,7 @@ struct Document {
     extends: Option<PathBuf>,
     policy: Option<Vec<PolicyTable>>,
     limits: Option<Limits>,
-    /// Read by the configuration, as is `profiles`.
+    /// Parsed by `Config::for_scenario`, as is `profiles`.
     conversation: Option<IgnoredAny>,
     profiles: Option<IgnoredAny>,
     people: IndexMap<String, PersonTable>,
@@ -65,7 +65,7 @@ struct Document {
 #[serde(default, deny_unknown_fields)]
 pub(super) struct PersonTable {
     pub(super) id: Option<String>,
-    /// Whether the connector says who they are, in place of the other keys.
+    /// Whether the person's id and facts come from the connector's whoami.
     pub(super) whoami: bool,
     /// The label of their assistant's token, and its profile.
     assistant: Option<String>,
@@ -77,7 +77,7 @@ pub(super) struct PersonTable {
 }
 
 impl PersonTable {
-    /// Whether their assistant is another than the one that `person add` gives.
+    /// Whether the assistant's label or profile is set, overriding the default of `person add`.
     pub(super) fn names_assistant(&self) -> bool {
         self.assistant.is_some() || self.profile.is_some()
     }
@@ -102,7 +102,7 @@ impl PersonTable {
     }
 }
 
-/// A file, laid over those that it extends. Nothing has been checked against anything else.
+/// A scenario file merged over the files it extends. Cross-references are not checked yet.
 #[derive(Default)]
 pub(super) struct Written {
     pub(super) name: Option<String>,
@@ -125,7 +125,7 @@ impl Written {
         Ok((Self::layer(&top, 0)?, top))
     }
 
-    /// Where the first part of an application in memory was written.
+    /// The location of the first table that declares an in-memory application.
     pub(super) fn first_in_memory(&self) -> Option<&Place> {
         let entities = self.entities.values().map(|it| &it.1);
         let tools = self.tools.values().map(|it| &it.1);
@@ -177,7 +177,7 @@ impl Written {
     }
 }
 
-/// The first reading locates mistakes. The second keeps each number's digits.
+/// Parses twice: as TOML for errors with locations, then via JSON to keep numbers' exact digits.
 fn read_exactly<T: DeserializeOwned>(top: &Place) -> Checked<T> {
     top.file().parse::<T>()?;
     let mut json = top.file().json()?;
@@ -185,7 +185,7 @@ fn read_exactly<T: DeserializeOwned>(top: &Place) -> Checked<T> {
     T::deserialize(json).map_err(|error| top.error(error))
 }
 
-/// Puts `new` wherever `value` has the text `marker`.
+/// Replaces every string equal to `marker` with `new`.
 pub(super) fn replace(value: &mut Value, marker: &str, new: &Value) {
     match value {
         Value::String(text) if text == marker => value.clone_from(new),
@@ -206,7 +206,7 @@ fn numbered<T>(tables: Vec<T>, parent: Place) -> impl Iterator<Item = (T, Place)
     tables.into_iter().enumerate().map(move |(index, table)| (table, parent.at(index)))
 }
 
-/// Keeps a value of null apart from no value.
+/// Distinguishes an explicit null from a missing key.
 fn present<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Option<Value>, D::Error> {
     Value::deserialize(deserializer).map(Some)
 }

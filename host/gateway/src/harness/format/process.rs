@@ -82,7 +82,7 @@ pub(crate) struct CreateTable {
     pub(crate) fields: Map<String, Value>,
 }
 
-/// What the application does when a process is sent.
+/// What the in-memory application does when a process is executed.
 #[derive(Debug)]
 pub(crate) struct Behaviour {
     pub(crate) effect: EffectTable,
@@ -228,7 +228,7 @@ fn inputs(tables: &Inputs, own: Option<&Entity>, place: &Place) -> Checked<Vec<I
     tables.iter().map(|(name, table)| table.check(name, own, &place.at(name))).collect()
 }
 
-/// Checks the fields that an effect writes. An input that it names is one that sets that field.
+/// Checks the fields that an effect writes, and marks each input it uses as setting its field.
 fn note_writes(
     writes: &Map<String, Value>,
     entity: &Entity,

@@ -58,7 +58,7 @@ struct CallTable {
     records: IndexMap<String, Map<String, Value>>,
 }
 
-/// A question, for whom it is asked, and the catalog that it names.
+/// A question for a policy, with its subject and catalog.
 pub(crate) struct Asked {
     pub(crate) question: Question,
     pub(crate) subject: Subject,

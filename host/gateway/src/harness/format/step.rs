@@ -1,7 +1,7 @@
-//! A step as it is written, and as it is taken.
+//! A step as written in a scenario, and its validated form.
 //!
-//! A new kind of step is a key of [`StepTable`], a line of [`StepTable::action`], a variant of
-//! [`Action`] and an arm in `steps`.
+//! To add a kind of step, add a key to [`StepTable`], a line to [`StepTable::action`], a variant to
+//! [`Action`] and a match arm in `steps.rs`.
 
 use countersign_core::action::{PROCESS_TOOLS, RUN_PROCESS};
 use countersign_core::hook::Event;
@@ -84,8 +84,15 @@ pub(crate) enum Answer {
     Look,
 }
 
+/// The people and the application that a step can name.
+#[derive(Clone, Copy)]
+pub(crate) struct Cast<'a> {
+    pub(crate) people: &'a IndexMap<String, PersonTable>,
+    pub(crate) backend: &'a Backend,
+}
+
 impl StepTable {
-    /// The step, with each name in it checked against the `cast`.
+    /// Validates the step, checking its names against `cast`.
     pub(crate) fn check(mut self, cast: Cast<'_>, place: Place) -> Checked<Step> {
         let (name, person) = (self.name.take(), self.r#as.take());
         if let Some(person) = &person {
@@ -166,7 +173,7 @@ impl Action {
         }
     }
 
-    /// What a report calls a step that has no name.
+    /// The label in reports for a step with no name.
     #[doc(hidden)]
     pub fn summary(&self) -> String {
         match self {
@@ -235,11 +242,4 @@ fn reply(tables: Vec<ReplyTable>, cast: Cast<'_>, place: Place) -> Checked<Actio
     }
     let replies = numbered(tables, place).map(|(it, place)| it.check(cast.people, &place));
     replies.collect::<Checked<_>>().map(Action::Reply)
-}
-
-/// The people and the application that a step can name.
-#[derive(Clone, Copy)]
-pub(crate) struct Cast<'a> {
-    pub(crate) people: &'a IndexMap<String, PersonTable>,
-    pub(crate) backend: &'a Backend,
 }
