@@ -52,3 +52,10 @@ enum Connector {
     Rest,
     Qqq,
 }
+
+fn no_client(file: &TomlFile, error: reqwest::Error) -> ConfigError {
+    ConfigError::new(
+        file.path(),
+        format_args!("no HTTP client could be made: {}", http::cause(error)),
+    )
+}

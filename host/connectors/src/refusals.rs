@@ -8,7 +8,7 @@ pub(crate) fn not_found() -> Refusal {
 }
 
 pub(crate) fn undeclared() -> Refusal {
-    unavailable("The connector file does not declare this.")
+    Refusal::unusable_reply("The connector file does not declare this.")
 }
 
 pub(crate) fn credential_rejected() -> Refusal {
@@ -23,25 +23,29 @@ pub(crate) fn unreachable() -> Refusal {
 }
 
 pub(crate) fn too_slow(seconds: u64) -> Refusal {
-    unavailable(format!("The application did not answer within the limit of {seconds} seconds."))
+    Refusal::unusable_reply(format!(
+        "The application did not answer within the limit of {seconds} seconds."
+    ))
 }
 
 pub(crate) fn too_large(bytes: usize) -> Refusal {
-    unavailable(format!("The application's reply is larger than the limit of {bytes} bytes."))
+    Refusal::unusable_reply(format!(
+        "The application's reply is larger than the limit of {bytes} bytes."
+    ))
 }
 
 pub(crate) fn too_many_items(most: usize) -> Refusal {
-    unavailable(format!(
+    Refusal::unusable_reply(format!(
         "A field of the application's reply has more than the limit of {most} items."
     ))
 }
 
 pub(crate) fn broken_off() -> Refusal {
-    unavailable("The application's reply broke off.")
+    Refusal::unusable_reply("The application's reply broke off.")
 }
 
 pub(crate) fn not_json() -> Refusal {
-    unavailable("The application's reply is not JSON.")
+    Refusal::unusable_reply("The application's reply is not JSON.")
 }
 
 /// A reply with nothing usable for the connector file's `key`.
@@ -51,13 +55,15 @@ pub(crate) fn lacks(key: &str) -> Refusal {
 
 /// `how` must not name a field, since the person may not be allowed to know that it exists.
 pub(crate) fn misshapen(how: &str) -> Refusal {
-    unavailable(format!(
+    Refusal::unusable_reply(format!(
         "The application's reply does not have the shape that its connector file declares: {how}."
     ))
 }
 
 pub(crate) fn incomplete() -> Refusal {
-    unavailable("The application's list could not be read to its end. Narrow the request.")
+    Refusal::unusable_reply(
+        "The application's list could not be read to its end. Narrow the request.",
+    )
 }
 
 /// The refusal for a read whose status means neither success nor a missing record.
@@ -65,14 +71,14 @@ pub(crate) fn status(status: StatusCode) -> Refusal {
     let number = status.as_u16();
     match number {
         401 => credential_rejected(),
-        300..400 => unavailable(format!(
+        300..400 => Refusal::unusable_reply(format!(
             "The application answered with a redirect ({number}), which is never followed."
         )),
         400..500 if !matches!(number, 404 | 408 | 429) => Refusal::new(
             Code::ApplicationRefused,
             format!("The application refused this read, with status {number}."),
         ),
-        _ => unavailable(format!("The application answered with status {number}.")),
+        _ => Refusal::unusable_reply(format!("The application answered with status {number}.")),
     }
 }
 
@@ -86,8 +92,4 @@ pub(crate) fn filter_ignored(name: &str) -> Refusal {
              with the person, or name the records by their ids."
         ),
     )
-}
-
-fn unavailable(message: impl Into<std::borrow::Cow<'static, str>>) -> Refusal {
-    Refusal::unusable_reply(message)
 }

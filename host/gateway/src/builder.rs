@@ -34,7 +34,7 @@ pub struct GatewayBuilder {
     state: Option<PathBuf>,
     served_at: Option<Url>,
     clock: Arc<dyn Clock>,
-    /// A sandbox shared with other gateways. If `None`, the gateway creates its own.
+    #[doc(hidden)]
     pub sandbox: Option<Sandbox>,
 }
 

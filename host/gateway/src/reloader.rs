@@ -121,7 +121,7 @@ fn load_consistent(running: &Config, sandbox: &Sandbox) -> Result<LoadedPolicies
     for _ in 0..MAX_LOADS {
         let files = FileStamps::of(Config::load(running.path())?.policy_files());
         let config = Config::load(running.path())?;
-        config.can_follow(running)?;
+        config.check_reloadable(running)?;
         let loaded = config.load_policies(sandbox);
         if files == FileStamps::of(config.policy_files()) {
             if config.fixed_at_start()? != running.fixed_at_start()? {

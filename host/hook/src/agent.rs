@@ -12,7 +12,7 @@ pub enum Agent {
 
 /// One invocation of the hook: the calling agent and its event.
 #[derive(Clone, Debug)]
-pub(super) struct Occasion {
+pub(super) struct AgentEvent {
     pub(super) agent: Agent,
     /// The agent's name for the event.
     pub(super) name: String,
@@ -50,7 +50,7 @@ impl Agent {
 
     /// Looks up an event by name. Every agent's names are accepted, so that a hook installed with
     /// the wrong `--agent` still evaluates the event.
-    pub(super) fn occasion(self, name: &str) -> Occasion {
+    pub(super) fn occasion(self, name: &str) -> AgentEvent {
         let mut known = [self].into_iter().chain(Self::ALL);
         let found = known.find_map(|agent| {
             agent.events().find(|(_, known)| *known == name).map(|(on, _)| (agent, Some(on)))
@@ -66,10 +66,10 @@ impl Agent {
         };
         // Cursor also runs the hooks in Claude Code's settings.
         let agent = if self == Self::Cursor { self } else { agent };
-        Occasion { agent, name: name.into(), on }
+        AgentEvent { agent, name: name.into(), on }
     }
 
-    pub(super) fn before_a_tool(self) -> Occasion {
+    pub(super) fn before_a_tool(self) -> AgentEvent {
         self.occasion(self.events().next().map_or("", |(_, name)| name))
     }
 }

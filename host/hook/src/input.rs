@@ -11,7 +11,7 @@ use serde::de::{MapAccess, Visitor};
 use serde_json::{Map, Value, json};
 
 use super::HookError;
-use super::agent::{Agent, Occasion, kind_of};
+use super::agent::{Agent, AgentEvent, kind_of};
 
 const MAX_BYTES: u64 = 16 << 20;
 
@@ -24,7 +24,7 @@ const PATCH_HEADS: [&str; 4] =
     ["*** Add File:", "*** Update File:", "*** Delete File:", "*** Move to:"];
 
 pub(super) struct HookInput {
-    pub(super) occasion: Occasion,
+    pub(super) occasion: AgentEvent,
     pub(super) event: Result<Event, HookError>,
 }
 
@@ -44,7 +44,7 @@ pub(super) fn read(agent: Agent, input: impl Read) -> HookInput {
 
 /// Builds an event from already parsed input `fields`.
 pub(super) fn event(agent: Agent, on: Moment, fields: Map<String, Value>) -> Result<Event, String> {
-    Fields(fields).event(&Occasion { agent, name: String::new(), on: Some(on) })
+    Fields(fields).event(&AgentEvent { agent, name: String::new(), on: Some(on) })
 }
 
 /// The members of the input object. Those before a parse error are kept, to identify the event.
@@ -66,7 +66,7 @@ impl Fields {
         }
     }
 
-    fn event(mut self, occasion: &Occasion) -> Result<Event, String> {
+    fn event(mut self, occasion: &AgentEvent) -> Result<Event, String> {
         let on = occasion.on.unwrap_or_default();
         let root = || self.0.get("workspace_roots")?.get(0)?.as_str();
         let folder = self.text("cwd").or_else(root).map(String::from);

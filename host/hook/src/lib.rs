@@ -31,7 +31,7 @@ pub use self::judge::Judged;
 use self::judge::judge;
 pub use self::log::open_log;
 pub use self::reply::Reply;
-pub use self::sketch::Sketch;
+pub use self::sketch::EventSpec;
 use self::worker::DeadlineWorker;
 
 /// The minimum time allowed for writing the audit log, even after the deadline.

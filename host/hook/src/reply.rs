@@ -7,7 +7,7 @@ use countersign_core::text::{cut, one_line, plain};
 use serde_json::{Value, json};
 
 use super::HookError;
-use super::agent::{Agent, Occasion};
+use super::agent::{Agent, AgentEvent};
 
 /// The length limit for one policy's message.
 const MAX_CHARACTERS: usize = 2000;
@@ -46,7 +46,7 @@ impl Reply {
     }
 }
 
-impl Occasion {
+impl AgentEvent {
     pub(super) fn silence(&self) -> Reply {
         self.reply(json!({}))
     }

@@ -12,7 +12,7 @@ const HOME: &str = "/home/user";
 /// Every field is optional. The defaults do not depend on the machine.
 #[derive(Clone, Debug, Default, Deserialize)]
 #[serde(default, deny_unknown_fields)]
-pub struct Sketch {
+pub struct EventSpec {
     on: Moment,
     agent: Option<String>,
     tool: Option<String>,
@@ -24,7 +24,7 @@ pub struct Sketch {
     own_paths: Vec<String>,
 }
 
-impl Sketch {
+impl EventSpec {
     /// Builds the event as the hook would from an agent's input.
     pub fn event(self) -> Result<Event, String> {
         let Self { on, agent, tool, line, mut input, output, folder, home, own_paths } = self;

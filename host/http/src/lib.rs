@@ -39,6 +39,26 @@ pub fn builder(url: &Url, limits: &Limits) -> ClientBuilder {
     if has_tls { builder } else { builder.tls_certs_only([]) }
 }
 
+/// Why a request got no answer.
+pub enum Unanswered {
+    NotSent,
+    TimedOut,
+    Lost,
+}
+
+impl Unanswered {
+    /// Classifies `error`, and logs its cause.
+    pub fn of(error: reqwest::Error) -> Self {
+        let unanswered = match &error {
+            error if error.is_connect() || error.is_builder() => Self::NotSent,
+            error if error.is_timeout() => Self::TimedOut,
+            _ => Self::Lost,
+        };
+        tracing::warn!(cause = cause(error), "a request got no answer");
+        unanswered
+    }
+}
+
 /// The clients of one application.
 pub struct Clients {
     pub reads: reqwest::Client,

@@ -4,9 +4,9 @@
 
 use std::sync::Arc;
 
-use axum::http::HeaderValue;
 use countersign_core::redact::Redactor;
 use reqwest::RequestBuilder;
+use reqwest::header::HeaderValue;
 use tracing::Instrument;
 
 pub const PARENT: &str = "traceparent";

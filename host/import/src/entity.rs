@@ -74,7 +74,7 @@ impl Entity {
     }
 
     /// Assigns unique names to the entity and its tools.
-    pub(super) fn christen(&mut self, wish: &str, entities: &mut Names, tools: &mut Names) {
+    pub(super) fn assign_names(&mut self, wish: &str, entities: &mut Names, tools: &mut Names) {
         let origin = self.tools().map(|tool| tool.route.as_str()).collect::<String>();
         let role = if self.list.is_some() { "row" } else { "record" };
         self.name = entities.take(&[wish, &format!("{wish}_{role}")], &origin);

@@ -49,7 +49,7 @@ pub struct Draft {
     /// `countersign.toml`, which names the other two.
     pub configuration: String,
     /// Every operation of the document, in its order.
-    pub operations: Vec<Accounted>,
+    pub operations: Vec<OperationReport>,
 }
 
 /// The part of a document to draft. An empty list matches everything.
@@ -63,7 +63,7 @@ pub struct Part {
 
 /// The outcome for one operation.
 #[derive(Debug, Serialize)]
-pub struct Accounted {
+pub struct OperationReport {
     /// Upper case, or `*` for a path whose entry cannot be read.
     pub method: &'static str,
     pub path: String,

@@ -35,7 +35,7 @@ impl Plan {
         let wishes: Vec<_> = entities.iter().map(|entity| entity.words.as_slice()).collect();
         let mut entity_names = Names::default();
         for (wish, entity) in names::shortest_distinct(&wishes).iter().zip(&mut entities) {
-            entity.christen(wish, &mut entity_names, &mut names);
+            entity.assign_names(wish, &mut entity_names, &mut names);
             for tool in entity.tools() {
                 plan.fates[tool.index] = Fate::Name(tool.name.clone());
             }

@@ -11,7 +11,7 @@ use super::entity::Tool;
 use super::lines::{Lines, brief};
 use super::operation::Listed;
 use super::plan::{Group, Plan};
-use super::{Accounted, Draft, Fate};
+use super::{Draft, Fate, OperationReport};
 
 const CONFIGURATION: &str = r#"[application]
 connector = "connector.toml"
@@ -51,8 +51,11 @@ pub(super) fn draft(
     }
 
     let settings = settings(application, &groups, &is_drafted).0;
-    let account =
-        |(it, fate): (&Listed<'_>, _)| Accounted { method: it.method, path: it.path.into(), fate };
+    let account = |(it, fate): (&Listed<'_>, _)| OperationReport {
+        method: it.method,
+        path: it.path.into(),
+        fate,
+    };
     let operations = listed.iter().zip(fates).map(account).collect();
     Ok(Draft { connector: lines.0, settings, configuration: CONFIGURATION.into(), operations })
 }

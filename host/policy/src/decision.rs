@@ -43,12 +43,12 @@ pub fn ask(
     subject: &Subject,
     catalog: &Catalog,
 ) -> Option<Answer> {
-    let answer = put_to(question, policies, subject, catalog)?.answer;
+    let answer = evaluate(question, policies, subject, catalog)?.answer;
     Some(answer.map(|said| said.into_iter().map(|it| it.line).collect()))
 }
 
 /// Like [`ask`], but also returns the policies' messages and resource usage.
-pub fn put_to(
+pub fn evaluate(
     question: &Question,
     policies: &PolicySet,
     subject: &Subject,

@@ -32,5 +32,5 @@ async fn ready(State(gateway): State<Engine>) -> impl IntoResponse {
 
 async fn metrics(State(gateway): State<Engine>) -> impl IntoResponse {
     let media_type = "application/openmetrics-text; version=1.0.0; charset=utf-8";
-    ([(header::CONTENT_TYPE, media_type)], gateway.metrics().text(gateway.work_in_hand()))
+    ([(header::CONTENT_TYPE, media_type)], gateway.metrics().text(gateway.tasks_in_flight()))
 }

@@ -32,7 +32,7 @@ pub struct Budgets<'a> {
 impl Budgets<'_> {
     /// Takes `charges` without syncing to disk. The call's audit entry is written separately.
     pub async fn charge(self, charges: &[Charge]) -> Result<(), Refusal> {
-        self.db.writers.spend_alone(charges).await?
+        self.db.writers.spend_autocommit(charges).await?
     }
 
     /// Takes `charges` provisionally, and returns the id to settle them with.

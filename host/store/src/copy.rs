@@ -24,7 +24,7 @@ impl Store {
     /// Pending cards and halted runs continue in the copy and are closed here, so none runs twice.
     pub async fn copy_to(&self, url: PostgresUrl) -> Result<Vec<(String, u64)>, Error> {
         let database = url.to_string();
-        let mut target = Database::Postgres(url).connect_alone().await?;
+        let mut target = Database::Postgres(url).connect_exclusive().await?;
         if has_store(&mut target).await? {
             return Err(StateError::NotEmpty { database }.into());
         }

@@ -200,7 +200,7 @@ pub enum StateError {
 }
 
 impl StateError {
-    pub(crate) fn is_for_want_of_the_key(&self) -> bool {
+    pub(crate) fn is_missing_or_wrong_key(&self) -> bool {
         matches!(
             self,
             Self::KeyMissing { .. } | Self::KeyWrong { .. } | Self::KeyVariableWrong { .. }

@@ -129,12 +129,12 @@ impl Key {
     }
 
     /// Encrypts the fingerprint key under `new_key`.
-    pub(crate) fn bequeath_fingerprints(&self, new_key: &Self) -> Result<Vec<u8>, StoreError> {
+    pub(crate) fn seal_fingerprint_key(&self, new_key: &Self) -> Result<Vec<u8>, StoreError> {
         new_key.seal(FINGERPRINT_KEY, &self.for_fingerprints)
     }
 
     /// Replaces the fingerprint key with the one saved by a rotation, if any.
-    pub(crate) fn inheriting(self, sealed: Option<Vec<u8>>) -> Result<Self, StoreError> {
+    pub(crate) fn with_fingerprint_key(self, sealed: Option<Vec<u8>>) -> Result<Self, StoreError> {
         let Some(sealed) = sealed else { return Ok(self) };
         let inherited = self.open(FINGERPRINT_KEY, &sealed)?.try_into();
         Ok(Self { for_fingerprints: inherited.map_err(|_| Cause::Damaged)?, ..self })

@@ -52,7 +52,7 @@ impl Store {
             None => Database::Sqlite(folder.database()?),
         };
         schema::refuse_if_newer(&database).await?;
-        let mut setup = database.connect_alone().await?;
+        let mut setup = database.connect_exclusive().await?;
         schema::migrate(&mut setup).await?;
         let served = match &options.postgres {
             Some(url) => Some(ServedStore::at(url, &mut setup).await?),
@@ -111,13 +111,13 @@ impl StoreOptions<'_> {
         };
         let key = self.key.read_matching(self.folder, &check).map_err(|error| {
             match (&self.postgres, error) {
-                (Some(url), error) if error.is_for_want_of_the_key() => {
+                (Some(url), error) if error.is_missing_or_wrong_key() => {
                     StateError::KeyNotShared { database: url.to_string(), cause: error.to_string() }
                 }
                 (_, error) => error,
             }
         })?;
-        Ok((bound_to, key.inheriting(fingerprint_key)?))
+        Ok((bound_to, key.with_fingerprint_key(fingerprint_key)?))
     }
 
     /// Binds a new store to its application and its key.

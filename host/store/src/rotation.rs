@@ -55,7 +55,7 @@ impl Store {
             Key::promote_next_in(&self.db.folder)?;
         }
         // The rotation is committed. Returning an error could make the operator discard the key.
-        if let Err(error) = self.db.forget_deleted().await {
+        if let Err(error) = self.db.purge_deleted().await {
             tracing::warn!(%error, "values under the old key may linger in the write-ahead log");
         }
         Ok(count)
@@ -88,7 +88,7 @@ impl Store {
         }
         sqlx::query("UPDATE store SET key_check = $1, fingerprint_key = $2")
             .bind(new.check())
-            .bind(self.db.key.bequeath_fingerprints(new)?)
+            .bind(self.db.key.seal_fingerprint_key(new)?)
             .execute(write.sql())
             .await?;
         write.audit(Entry::new(Event::RotateKey)).await?;

@@ -53,7 +53,7 @@ pub(super) fn sdk(language: Language) -> Result<Files, BuildError> {
 }
 
 /// Whether the Rust policy in `folder` depends on the embedded SDK.
-pub(super) fn has_own_sdk(folder: &Path) -> bool {
+pub(super) fn uses_embedded_sdk(folder: &Path) -> bool {
     let manifest = countersign_files::read_text(&folder.join("Cargo.toml"));
     manifest.is_ok_and(|it| it.contains(&format!("{HOME}/sdk")))
 }
@@ -61,7 +61,7 @@ pub(super) fn has_own_sdk(folder: &Path) -> bool {
 /// Writes the embedded SDK into `folder`, unless it holds a Rust policy that uses another copy.
 pub(super) fn provide_sdk(folder: &Path, language: Language) -> Result<(), BuildError> {
     if language == Language::Rust {
-        if !has_own_sdk(folder) {
+        if !uses_embedded_sdk(folder) {
             return Ok(());
         }
         let manifest = fs::read(folder.join("Cargo.toml")).unwrap_or_default();
@@ -73,7 +73,10 @@ pub(super) fn provide_sdk(folder: &Path, language: Language) -> Result<(), Build
     }
     let (home, mut files) = (folder.join(HOME), sdk(language)?);
     files.insert(".gitignore".into(), "*\n".into());
-    for part in ["sdk", "wit"] {
+    if home.is_symlink() {
+        fs::remove_file(&home).map_err(BuildError::file(&home))?;
+    }
+    for part in ["sdk", "wit", ".gitignore"] {
         remove_unexpected(&home.join(part), part, &files)?;
     }
     // Unchanged files keep their modification time, so that Cargo does not recompile them.

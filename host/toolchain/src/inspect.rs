@@ -18,7 +18,7 @@ use serde_json::json;
 use wasm_metadata::Producers;
 
 use super::build::SOURCES_SECTION;
-use super::{Shipment, Workbench};
+use super::{PolicyBundle, Workbench};
 
 #[derive(Debug, Serialize)]
 pub struct Inspection {
@@ -66,7 +66,7 @@ pub struct Signer {
 
 impl Workbench {
     /// Describes a component, even one that a gateway would refuse. Fails if there is no component.
-    pub fn inspect(&self, shipment: &Shipment) -> Result<Inspection, ConfigError> {
+    pub fn inspect(&self, shipment: &PolicyBundle) -> Result<Inspection, ConfigError> {
         let (found, Outline { imports, exports }) = self.find(shipment)?;
         let digest = Digest::of(&found.component);
         let settings = found.settings().ok().map(|settings| Digest::of_json(&settings));
@@ -92,7 +92,11 @@ impl Workbench {
         })
     }
 
-    fn manifest(&self, shipment: &Shipment, found: &PolicyFiles) -> Result<Manifest, ConfigError> {
+    fn manifest(
+        &self,
+        shipment: &PolicyBundle,
+        found: &PolicyFiles,
+    ) -> Result<Manifest, ConfigError> {
         let source = PolicySource {
             name: found.name.clone(),
             component: Arc::clone(&found.component),

@@ -53,10 +53,10 @@ pub(super) fn modified(path: &Path) -> Option<SystemTime> {
 /// [`SOURCES`] and the paths in `package.metadata.countersign.sources`.
 fn of_package(folder: &Path) -> Result<Digest, BuildError> {
     let policy = canonical(folder)?;
-    let has_own_sdk = embedded::has_own_sdk(&policy);
+    let uses_embedded_sdk = embedded::uses_embedded_sdk(&policy);
     let is_own_sdk = |path: &Path| {
         let owner = path.ancestors().nth(2).and_then(|it| it.canonicalize().ok());
-        has_own_sdk
+        uses_embedded_sdk
             && path.ends_with(Path::new(HOME).join("sdk"))
             && owner.as_ref() == Some(&policy)
     };

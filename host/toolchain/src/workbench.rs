@@ -13,7 +13,7 @@ use serde::Serialize;
 
 /// A policy as it is shipped: component, settings and signature.
 #[derive(Clone, Debug)]
-pub struct Shipment {
+pub struct PolicyBundle {
     pub policy: PolicyChoice,
     /// Overrides the default path of the signature file.
     pub signature: Option<PathBuf>,
@@ -46,7 +46,7 @@ impl Workbench {
     }
 
     /// Signs the policy, if it is not stale and a gateway would load it with these settings.
-    pub fn sign(&self, shipment: &Shipment, key: &PrivateKey) -> Result<Signed, ConfigError> {
+    pub fn sign(&self, shipment: &PolicyBundle, key: &PrivateKey) -> Result<Signed, ConfigError> {
         let (found, _) = self.find(shipment)?;
         let (file, covered) = (shipment.signature_of(&found)?, found.digests()?);
         super::require_current(&shipment.policy.source, &found.component)?;
@@ -58,7 +58,7 @@ impl Workbench {
     /// Checks that one of `keys` signed the policy and its settings. Nothing is compiled or run.
     pub fn verify(
         &self,
-        shipment: &Shipment,
+        shipment: &PolicyBundle,
         keys: &[PublicKey],
     ) -> Result<Result<Signed, SignatureError>, ConfigError> {
         let (found, _) = self.find(shipment)?;
@@ -68,7 +68,10 @@ impl Workbench {
     }
 
     /// Reads the policy's files. Fails unless the component is complete and within the size limit.
-    pub(super) fn find(&self, shipment: &Shipment) -> Result<(PolicyFiles, Outline), ConfigError> {
+    pub(super) fn find(
+        &self,
+        shipment: &PolicyBundle,
+    ) -> Result<(PolicyFiles, Outline), ConfigError> {
         let mut found = shipment.policy.find(&self.limits)?;
         found.signature = shipment.signature.clone().map(SignatureFile::at).or(found.signature);
         let (size, limit) = (found.component.len() as u64, self.limits.component_bytes);
@@ -88,14 +91,14 @@ impl Workbench {
 
     pub(super) fn load(
         &self,
-        shipment: &Shipment,
+        shipment: &PolicyBundle,
         found: &PolicyFiles,
     ) -> Result<Policy, ConfigError> {
         found.load(self.limits, &self.sandbox, |error| shipment.blame(error))
     }
 }
 
-impl Shipment {
+impl PolicyBundle {
     pub(super) fn blame(&self, error: &LoadError) -> ConfigError {
         ConfigError::new(&self.policy.source, error).with_help(error.help())
     }

@@ -73,6 +73,22 @@ fn a_new_policy_gets_every_file_of_the_sdk_and_the_contract_and_no_edit_to_them_
     assert!(!home.join("sdk/build.rs").exists());
 }
 
+#[rstest]
+#[case::the_folder(".countersign", "elsewhere")]
+#[case::a_file_in_it(".countersign/.gitignore", "elsewhere/sdk/notes")]
+fn a_link_in_place_of_the_sdk_is_not_followed(#[case] link: &str, #[case] target: &str) {
+    let folder = Folder::empty().with("elsewhere/sdk/notes", "mine");
+    policy(&folder, &["new", "mine"]);
+    let link = folder.path().join("mine").join(link);
+    fs::remove_dir_all(&link).or_else(|_| fs::remove_file(&link)).unwrap();
+    std::os::unix::fs::symlink(folder.path().join(target), &link).unwrap();
+
+    PolicyProject::open(folder.path().join("mine")).unwrap();
+
+    assert_eq!(fs::read_to_string(folder.path().join("elsewhere/sdk/notes")).unwrap(), "mine");
+    assert!(link.exists() && !link.is_symlink());
+}
+
 fn assert_same(original: &Path, copy: &Path) {
     let text = |path| fs::read_to_string(path).unwrap_or_default().replace("\r\n", "\n");
     match original.read_dir() {

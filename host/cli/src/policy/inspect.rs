@@ -4,14 +4,14 @@ use std::io;
 
 use countersign_toolchain::{Inspection, Objection, Signer};
 
-use super::shipment::ShipmentArgs;
+use super::shipment::BundleArgs;
 use crate::exit::Exit;
 use crate::output;
 
 #[derive(clap::Args)]
 pub struct Args {
     #[command(flatten)]
-    shipment: ShipmentArgs,
+    shipment: BundleArgs,
     /// Report as JSON, with the schema of its settings
     #[arg(long)]
     json: bool,

@@ -4,10 +4,10 @@ use std::path::PathBuf;
 
 use countersign_gateway::Error;
 use countersign_policy::PolicyChoice;
-use countersign_toolchain::{Shipment, Workbench};
+use countersign_toolchain::{PolicyBundle, Workbench};
 
 #[derive(clap::Args)]
-pub struct ShipmentArgs {
+pub struct BundleArgs {
     /// A policy's folder, a component, or the name of a built-in policy
     policy: PathBuf,
     /// Its settings [default: a folder's settings.toml, and otherwise none]
@@ -24,12 +24,12 @@ pub struct ShipmentArgs {
     cache: Option<PathBuf>,
 }
 
-impl ShipmentArgs {
-    pub fn open(self) -> Result<(Workbench, Shipment), Error> {
+impl BundleArgs {
+    pub fn open(self) -> Result<(Workbench, PolicyBundle), Error> {
         let policy = PolicyChoice { source: self.policy, settings: self.settings, name: None };
         Ok((
             Workbench::new(self.cache, &self.limit)?,
-            Shipment { policy, signature: self.signature },
+            PolicyBundle { policy, signature: self.signature },
         ))
     }
 }

@@ -6,7 +6,7 @@ use std::path::PathBuf;
 use countersign_policy::PrivateKey;
 use countersign_toolchain::Signed;
 
-use super::shipment::ShipmentArgs;
+use super::shipment::BundleArgs;
 use crate::exit::Exit;
 use crate::output;
 
@@ -16,7 +16,7 @@ pub struct Args {
     #[arg(long, value_name = "FILE")]
     key: PathBuf,
     #[command(flatten)]
-    shipment: ShipmentArgs,
+    shipment: BundleArgs,
     /// Report as JSON
     #[arg(long)]
     json: bool,

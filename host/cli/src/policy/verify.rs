@@ -6,7 +6,7 @@ use countersign_policy::PublicKey;
 use miette::Diagnostic;
 use serde::Serialize;
 
-use super::shipment::ShipmentArgs;
+use super::shipment::BundleArgs;
 use super::sign;
 use crate::exit::Exit;
 use crate::output;
@@ -17,7 +17,7 @@ pub struct Args {
     #[arg(long, required = true)]
     key: Vec<PathBuf>,
     #[command(flatten)]
-    shipment: ShipmentArgs,
+    shipment: BundleArgs,
     /// Report as JSON
     #[arg(long)]
     json: bool,

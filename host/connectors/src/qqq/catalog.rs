@@ -14,7 +14,7 @@ use super::fields::{text, typed};
 use super::paths::Paths;
 use super::spec::ProcessSpec;
 use super::tables::Table;
-use super::{Acting, plan, screens, wire};
+use super::{Session, plan, screens, wire};
 
 /// The maximum number of concurrent metadata requests.
 const MAX_CONCURRENT_READS: usize = 8;
@@ -22,7 +22,7 @@ const MAX_CONCURRENT_READS: usize = 8;
 /// The inputs of the bulk actions' backend steps that choose which table they read and write.
 const BULK_INPUTS: [&str; 3] = ["sourceTable", "destinationTable", "tableName"];
 
-impl Acting<'_> {
+impl Session<'_> {
     pub(super) async fn whole_catalog(self) -> Result<Catalog, Refusal> {
         self.catalog(self.overview().await?).await
     }

@@ -1,6 +1,5 @@
 //! Sends every request to QQQ, with the person's credential and the assistant channel's header.
 
-use std::borrow::Cow;
 use std::time::Duration;
 
 use countersign_core::card::{NotSent, Receipt};
@@ -16,7 +15,7 @@ use serde::de::DeserializeOwned;
 use serde_json::Value;
 use url::Url;
 
-use super::{Acting, wire};
+use super::{Session, wire};
 use crate::refusals;
 
 /// The assistant channel's name. Sending it can only reduce what QQQ permits.
@@ -118,13 +117,11 @@ impl Failure {
 
 impl From<reqwest::Error> for Failure {
     fn from(error: reqwest::Error) -> Self {
-        let failure = match &error {
-            error if error.is_connect() || error.is_builder() => Self::NotSent,
-            error if error.is_timeout() => Self::Other(own_words::TOO_SLOW),
-            _ => Self::Other(own_words::CLOSED),
-        };
-        tracing::warn!(cause = http::cause(error), "a request got no answer");
-        failure
+        match http::Unanswered::of(error) {
+            http::Unanswered::NotSent => Self::NotSent,
+            http::Unanswered::TimedOut => Self::Other(own_words::TOO_SLOW),
+            http::Unanswered::Lost => Self::Other(own_words::CLOSED),
+        }
     }
 }
 
@@ -133,7 +130,7 @@ impl From<Failure> for Refusal {
     fn from(failure: Failure) -> Self {
         match failure {
             Failure::NotSent => refusals::unreachable(),
-            Failure::Other(message) => unavailable(message),
+            Failure::Other(message) => Refusal::unusable_reply(message),
             Failure::Status(status, _) => refusals::status(status),
         }
     }
@@ -157,7 +154,7 @@ impl From<Failure> for Receipt {
     }
 }
 
-impl Acting<'_> {
+impl Session<'_> {
     pub(super) async fn get<T: DeserializeOwned>(self, route: Route<'_>) -> Result<T, Failure> {
         data(&self.get_bytes(route).await?)
     }
@@ -216,13 +213,9 @@ impl Acting<'_> {
     }
 }
 
-pub(super) fn unavailable(message: impl Into<Cow<'static, str>>) -> Refusal {
-    Refusal::unusable_reply(message)
-}
-
 /// Parses a read's reply. QQQ can send an error with status 200, which counts as a failure.
 fn data<T: DeserializeOwned>(body: &[u8]) -> Result<T, Failure> {
-    if parsed::<wire::Complaint>(body)?.error.is_some() {
+    if parsed::<wire::ErrorReply>(body)?.error.is_some() {
         return Err(Failure::Other(own_words::AN_ERROR));
     }
     parsed(body)

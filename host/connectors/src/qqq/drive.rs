@@ -15,7 +15,7 @@ use super::client::{Body, Failure, Route};
 use super::fields::text;
 use super::handle::Handle;
 use super::plan::{self, Answer, FULL_VALIDATION, RECORD_IDS, Request};
-use super::{Acting, screens, wire};
+use super::{Session, screens, wire};
 
 /// How long a confirmation waits for a background step before it reports the run as working.
 const BACKGROUND_WAIT: Duration = Duration::from_secs(15);
@@ -31,7 +31,7 @@ const MAX_SCREENS: usize = 20;
 const FORGOTTEN: &str =
     "The application no longer tells of this run. Its last step may or may not have been done.";
 
-impl Acting<'_> {
+impl Session<'_> {
     pub(super) async fn advance(self, approved: Approved) -> Result<Position, Receipt> {
         let (process, give_up) = (approved.process(), Instant::now() + BACKGROUND_WAIT);
         let request = Request::deserialize(&approved.step().request);

@@ -5,7 +5,7 @@ use countersign_core::refusal::Refusal;
 use countersign_core::run::{Job, Position, Stage};
 use serde_json::{Map, Value, json};
 
-use super::Acting;
+use super::Session;
 use super::client::{Body, CHANNEL, Failure, Route};
 use super::fields::text;
 
@@ -14,7 +14,7 @@ const ON_HOLD: &str = "AWAITING_CONFIRMATION";
 /// The table that lists jobs in the UI.
 const TABLE: &str = "jobs_job";
 
-impl Acting<'_> {
+impl Session<'_> {
     /// Whether QQQ knows the assistant channel. If not, it ignores the header and starts the job.
     pub(super) async fn holds_jobs(self) -> Result<bool, Refusal> {
         let version: Value = match self.get(Route::v1(&["version"])).await {

@@ -36,7 +36,7 @@ use serde_json::{Value, json};
 use url::Url;
 
 use self::client::{Client, Route};
-use self::recent::Recent;
+use self::recent::MetadataCache;
 use self::spec::Spec;
 use self::tables::Table;
 
@@ -46,8 +46,8 @@ pub(super) struct Qqq {
     client: Client,
     /// The base URL of links to its UI.
     links: Url,
-    catalogs: Recent<Catalog>,
-    tables: Recent<Table>,
+    catalogs: MetadataCache<Catalog>,
+    tables: MetadataCache<Table>,
 }
 
 impl Qqq {
@@ -59,12 +59,10 @@ impl Qqq {
         limits: &Limits,
     ) -> Result<Self, ConfigError> {
         let spec = Spec::read(file)?;
-        let client = Client::new(url, limits).map_err(|error| {
-            ConfigError::new(file.path(), format_args!("no HTTP client could be made: {error}"))
-        })?;
+        let client = Client::new(url, limits).map_err(|it| crate::no_client(file, it))?;
         Ok(Self {
-            catalogs: Recent::new(spec.cache_lifetime()),
-            tables: Recent::new(spec.cache_lifetime()),
+            catalogs: MetadataCache::new(spec.cache_lifetime()),
+            tables: MetadataCache::new(spec.cache_lifetime()),
             digest: file.digest(),
             links: link_url.clone(),
             client,
@@ -72,14 +70,14 @@ impl Qqq {
         })
     }
 
-    fn acting<'a>(&'a self, caller: &'a Caller) -> Acting<'a> {
-        Acting { qqq: self, credential: &caller.credential }
+    fn acting<'a>(&'a self, caller: &'a Caller) -> Session<'a> {
+        Session { qqq: self, credential: &caller.credential }
     }
 }
 
 /// The connector, acting as one person.
 #[derive(Clone, Copy)]
-struct Acting<'a> {
+struct Session<'a> {
     qqq: &'a Qqq,
     credential: &'a SecretString,
 }
@@ -96,7 +94,7 @@ impl Application for Qqq {
 
     async fn whoami(&self, credential: &SecretString) -> Result<Identity, Refusal> {
         let token = json!({"accessToken": secrecy::ExposeSecret::expose_secret(credential)});
-        let acting = Acting { qqq: self, credential };
+        let acting = Session { qqq: self, credential };
         let session: Value = acting.ask(Route::v1(&["manageSession"]), &token).await?;
         self.spec.whoami.identity(&session["values"])
     }

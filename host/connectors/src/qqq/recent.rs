@@ -10,12 +10,12 @@ use secrecy::{ExposeSecret, SecretString};
 /// Keyed by credential digest, then by name. Each entry has the time at which its read began.
 type Cached<T> = HashMap<Digest, HashMap<String, (Instant, Arc<T>)>>;
 
-pub(super) struct Recent<T> {
+pub(super) struct MetadataCache<T> {
     lifetime: Duration,
     kept: Mutex<Cached<T>>,
 }
 
-impl<T> Recent<T> {
+impl<T> MetadataCache<T> {
     pub(super) fn new(lifetime: Duration) -> Self {
         Self { lifetime, kept: Mutex::default() }
     }

@@ -11,7 +11,6 @@ use countersign_files::{ConfigError, TomlFile};
 use serde::Deserialize;
 use serde_json::Value;
 
-use super::client::unavailable;
 use super::fields::text;
 use crate::Connector;
 
@@ -109,7 +108,8 @@ impl Spec {
 impl Whoami {
     /// The identity in a session's `values`. A declared id, tenant or role list must be present.
     pub(super) fn identity(&self, values: &Value) -> Result<Identity, Refusal> {
-        let lacking = || unavailable("The session lacks a value that the connector file names.");
+        let lacking =
+            || Refusal::unusable_reply("The session lacks a value that the connector file names.");
         let scalar = |pointer: &String| {
             values.pointer(pointer).and_then(text).filter(|it| !it.is_empty()).ok_or_else(lacking)
         };

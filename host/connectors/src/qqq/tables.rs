@@ -10,11 +10,11 @@ use countersign_core::record::{Fetched, Listing, Reading, Record};
 use countersign_core::refusal::{Code, Refusal};
 use serde_json::{Value, json};
 
-use super::client::{Failure, Route, unavailable};
+use super::client::{Failure, Route};
 use super::fields::{is_identifier, text, typed};
 use super::paths::Paths;
 use super::spec::TableSpec;
-use super::{Acting, wire};
+use super::{Session, wire};
 
 /// The filter key that searches a table's title.
 const QUERY: &str = "query";
@@ -124,7 +124,7 @@ impl Criterion<'_> {
     }
 }
 
-impl Acting<'_> {
+impl Session<'_> {
     /// The table `name`. Without `paths`, the overview is read too.
     pub(super) async fn table(
         self,
@@ -155,10 +155,10 @@ impl Acting<'_> {
         if let Some(Value::String(id)) = arguments.get("id") {
             return match self.fetch(&tool.entity, id).await? {
                 Fetched::Found(record) => Ok(Reading::One(record)),
-                _ => Err(Refusal::new(Code::NotFound, "No such record.")),
+                _ => Err(crate::refusals::not_found()),
             };
         }
-        let rows = self.find(&tool.entity, arguments, "", most + 1).await?;
+        let rows = self.find(&tool.entity, arguments, "", most.saturating_add(1)).await?;
         let table = self.table(&tool.entity, None).await?;
         Ok(Reading::List(Listing::new(rows, self.page_of(&table, None))))
     }
@@ -175,7 +175,8 @@ impl Acting<'_> {
         let criteria = filter.as_map().iter().map(|(name, value)| {
             let contains = name == QUERY;
             let column = if contains { table.searched() } else { table.column(name) };
-            let column = column.ok_or_else(|| unavailable("The table's columns have changed."))?;
+            let column = column
+                .ok_or_else(|| Refusal::unusable_reply("The table's columns have changed."))?;
             Ok(Criterion { column, contains, value: typed(&column.kind(), value) })
         });
         let criteria = criteria.collect::<Result<Vec<_>, Refusal>>()?;
@@ -291,7 +292,7 @@ impl Acting<'_> {
         if !records.iter().all(|record| ids.insert(&record.id)) {
             // The name is untrusted and goes outside the envelope, so it must be an identifier.
             let key = Some(table.key.name.as_str()).filter(|it| is_identifier(it)).unwrap_or("id");
-            return Err(unavailable(format!(
+            return Err(Refusal::unusable_reply(format!(
                 "Several rows of the table have the same key (`{key}`), so they cannot be told apart."
             )));
         }

@@ -126,7 +126,7 @@ pub(super) struct Row {
 
 /// The `error` member of any reply. Without this check an error would parse as an empty result.
 #[derive(Deserialize)]
-pub(super) struct Complaint {
+pub(super) struct ErrorReply {
     pub(super) error: Option<IgnoredAny>,
 }
 

@@ -6,7 +6,7 @@ use countersign_core::limits::Limits;
 use countersign_core::refusal::Refusal;
 use countersign_files::decode_text;
 use countersign_http as http;
-use countersign_http::cause;
+use countersign_http::{Unanswered, cause};
 use reqwest::header::{self, HeaderMap, HeaderName, HeaderValue};
 use reqwest::{Method, RequestBuilder, Response, StatusCode};
 use secrecy::{ExposeSecret, SecretString};
@@ -36,12 +36,6 @@ impl From<Refusal> for Miss {
     fn from(refusal: Refusal) -> Self {
         Self::Failed(refusal)
     }
-}
-
-pub(super) enum Unanswered {
-    NotSent,
-    TimedOut,
-    Lost,
 }
 
 impl Client {
@@ -122,15 +116,7 @@ impl Client {
             // Some servers reject a POST without a `Content-Length`.
             None => request.header(header::CONTENT_LENGTH, 0),
         };
-        request.send().await.map_err(|error| {
-            let unanswered = match &error {
-                error if error.is_connect() || error.is_builder() => Unanswered::NotSent,
-                error if error.is_timeout() => Unanswered::TimedOut,
-                _ => Unanswered::Lost,
-            };
-            tracing::warn!(cause = cause(error), "a write got no answer");
-            unanswered
-        })
+        request.send().await.map_err(Unanswered::of)
     }
 
     /// The whole body, within the limit on replies.

@@ -5,12 +5,12 @@ use countersign_files::decode_text;
 use reqwest::header::CONTENT_TYPE;
 use serde_json::Value;
 
-use super::Acting;
+use super::Session;
 use super::rows::{Row, row_path};
 use super::spec::{Download, EntitySpec, Query};
 use super::template::spelt;
 
-impl Acting<'_> {
+impl Session<'_> {
     /// The text of the file that `row` describes. `None` if it is absent or not allowed.
     pub(super) async fn download(
         self,

@@ -5,7 +5,7 @@ use countersign_core::refusal::Refusal;
 use countersign_engine::connector::Wanted;
 use reqwest::StatusCode;
 
-use super::Acting;
+use super::Session;
 use super::client::Miss;
 use super::key::Parts;
 use super::list::{Keep, Search};
@@ -21,7 +21,7 @@ enum Sought {
     Withheld,
 }
 
-impl<'a> Acting<'a> {
+impl<'a> Session<'a> {
     /// The record `id`. A missing one is `Gone` only if its parent or list is still readable.
     pub(super) async fn fetch(
         self,

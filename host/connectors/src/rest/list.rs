@@ -9,10 +9,10 @@ use futures_util::{FutureExt, StreamExt, stream};
 use serde_json::{Map, Value};
 use url::Url;
 
-use super::Acting;
+use super::Session;
 use super::client::Miss;
 use super::filter::alike;
-use super::names::Looked;
+use super::names::LookupCache;
 use super::pages::Pages;
 use super::rows::{Reader, Row};
 use super::scope::Scope;
@@ -62,7 +62,7 @@ struct Source<'a> {
     url: Url,
 }
 
-impl<'a> Acting<'a> {
+impl<'a> Session<'a> {
     // Boxed, since an `each` route first collects another entity's rows.
     pub(super) fn collect(self, search: Search<'a>) -> BoxFuture<'a, Result<Collected, Refusal>> {
         async move {
@@ -94,7 +94,7 @@ impl<'a> Acting<'a> {
         let mut scope = search.scope.clone();
         let used: Vec<_> = routes.iter().flat_map(|route| route.variables()).collect();
         let filters = &search.entity.filters;
-        self.look_up(filters, &used, &mut scope, "", &mut Looked::default()).await?;
+        self.look_up(filters, &used, &mut scope, "", &mut LookupCache::default()).await?;
 
         let (mut sources, mut cut_short) = (Vec::new(), false);
         let mut holders = BTreeMap::new();

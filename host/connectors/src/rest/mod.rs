@@ -66,10 +66,8 @@ impl Rest {
     ) -> Result<Self, ConfigError> {
         let (spec, catalog) = load::load(file, &Base::new(link_url, ""))?;
         let application = &spec.application;
-        let client = Client::new(application, url, limits).map_err(|error| {
-            let cause = countersign_http::cause(error);
-            ConfigError::new(file.path(), format_args!("no HTTP client could be made: {cause}"))
-        })?;
+        let client =
+            Client::new(application, url, limits).map_err(|it| crate::no_client(file, it))?;
         Ok(Self {
             catalog: Arc::new(catalog),
             digest: file.digest(),
@@ -94,7 +92,7 @@ pub fn validate(file: &TomlFile) -> Result<(), ConfigError> {
 
 /// The connector, acting as one person.
 #[derive(Clone, Copy)]
-struct Acting<'a> {
+struct Session<'a> {
     rest: &'a Rest,
     caller: &'a Caller,
 }
@@ -125,7 +123,7 @@ impl Application for Rest {
         wanted: &Wanted,
     ) -> Result<Reading, Refusal> {
         let tool = self.spec.tools.get(&tool.name).ok_or_else(refusals::undeclared)?;
-        Acting { rest: self, caller }.read(tool, arguments, wanted).await
+        Session { rest: self, caller }.read(tool, arguments, wanted).await
     }
 
     async fn find(
@@ -136,7 +134,7 @@ impl Application for Rest {
         wanted: &Wanted,
     ) -> Result<Vec<Record>, Refusal> {
         let entity = self.entity(process.entity.as_deref().unwrap_or_default())?;
-        Acting { rest: self, caller }.find(entity, filter, wanted).await
+        Session { rest: self, caller }.find(entity, filter, wanted).await
     }
 
     async fn fetch(
@@ -146,7 +144,7 @@ impl Application for Rest {
         id: &str,
         wanted: &Wanted,
     ) -> Result<Fetched, Refusal> {
-        Acting { rest: self, caller }.fetch(self.entity(entity)?, id, wanted).await
+        Session { rest: self, caller }.fetch(self.entity(entity)?, id, wanted).await
     }
 
     async fn plan(
@@ -157,10 +155,10 @@ impl Application for Rest {
         records: &[Record],
     ) -> Result<Vec<Step>, Refusal> {
         let process = self.spec.processes.get(&process.name).ok_or_else(refusals::undeclared)?;
-        Acting { rest: self, caller }.plan(process, inputs, records).await
+        Session { rest: self, caller }.plan(process, inputs, records).await
     }
 
     async fn execute(&self, caller: &Caller, approved: Approved) -> Receipt {
-        Acting { rest: self, caller }.execute(approved).await
+        Session { rest: self, caller }.execute(approved).await
     }
 }

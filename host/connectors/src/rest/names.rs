@@ -7,7 +7,7 @@ use countersign_core::refusal::{Code, Refusal};
 use serde_json::Value;
 use url::Url;
 
-use super::Acting;
+use super::Session;
 use super::client::Miss;
 use super::filter::alike;
 use super::pages::Pages;
@@ -18,9 +18,9 @@ use super::template::{root, spelt};
 use crate::refusals;
 
 /// The ids looked up so far in one call, by the input's name and the routes that were read.
-pub(super) type Looked = HashMap<(String, Vec<Url>), Value>;
+pub(super) type LookupCache = HashMap<(String, Vec<Url>), Value>;
 
-impl Acting<'_> {
+impl Session<'_> {
     /// A scope with only the person's variables.
     pub(super) fn scope(self) -> Scope {
         Scope::new(&self.caller.identity)
@@ -64,7 +64,7 @@ impl Acting<'_> {
         used: &[&str],
         scope: &mut Scope,
         prefix: &str,
-        looked: &mut Looked,
+        looked: &mut LookupCache,
     ) -> Result<(), Refusal> {
         for (name, input) in inputs {
             let (Some(lookup), Some(given)) = (&input.lookup, scope.get(name)) else { continue };

@@ -25,7 +25,7 @@ impl Path {
         Self(vec![Step::Member(name.to_owned())])
     }
 
-    pub(super) fn turns(&self) -> &[Step] {
+    pub(super) fn steps(&self) -> &[Step] {
         &self.0
     }
 
@@ -40,25 +40,25 @@ impl FromStr for Path {
 
     fn from_str(text: &str) -> Result<Self, String> {
         let wrong = || format!("`{text}` is not a path, such as `user.login` or `labels[].name`");
-        let mut turns = Vec::new();
+        let mut steps = Vec::new();
         let mut rest = text.chars().peekable();
         loop {
             let mut name = String::new();
             while let Some(next) = rest.next_if(|it| !".[]{}".contains(*it)) {
                 name.push(if next == '\\' { rest.next().ok_or_else(wrong)? } else { next });
             }
-            let opens_with_a_list = turns.is_empty() && rest.peek() == Some(&'[');
+            let opens_with_a_list = steps.is_empty() && rest.peek() == Some(&'[');
             if !name.is_empty() && name.trim() == name {
-                turns.push(Step::Member(name));
+                steps.push(Step::Member(name));
             } else if !name.is_empty() || !opens_with_a_list {
                 return Err(wrong());
             }
             while rest.next_if_eq(&'[').is_some() {
                 rest.next_if_eq(&']').ok_or_else(wrong)?;
-                turns.push(Step::Items);
+                steps.push(Step::Items);
             }
             match rest.next() {
-                None => return Ok(Self(turns)),
+                None => return Ok(Self(steps)),
                 Some('.') => {}
                 Some(_) => return Err(wrong()),
             }

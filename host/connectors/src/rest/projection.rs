@@ -45,7 +45,7 @@ impl Projection {
         let slot = self.lists.len();
         self.lists.push(path.is_list());
         let mut node = &mut self.root;
-        for turn in path.turns() {
+        for turn in path.steps() {
             node.beneath.push(slot);
             node = match turn {
                 Step::Items => node.items.get_or_insert_default(),

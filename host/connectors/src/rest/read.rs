@@ -7,16 +7,16 @@ use countersign_engine::connector::Wanted;
 use futures_util::future::try_join_all;
 use serde_json::Value;
 
-use super::Acting;
+use super::Session;
 use super::key::Parts;
 use super::list::{Keep, Search};
-use super::names::{Looked, insist_on_spelling};
+use super::names::{LookupCache, insist_on_spelling};
 use super::rows::Row;
 use super::scope::Scope;
 use super::spec::{EntitySpec, Nested, ToolSpec};
 use crate::refusals;
 
-impl Acting<'_> {
+impl Session<'_> {
     pub(super) async fn read(
         self,
         tool: &ToolSpec,
@@ -86,7 +86,7 @@ impl Acting<'_> {
             let (mut scope, filters) = (search.scope.clone(), &search.entity.filters);
             // A failed look-up does not affect the rows. It only makes the link less specific.
             let used = link.variables();
-            let _ = self.look_up(filters, &used, &mut scope, "", &mut Looked::default()).await;
+            let _ = self.look_up(filters, &used, &mut scope, "", &mut LookupCache::default()).await;
             let path = link.path.encoded(|name| scope.get(name));
             if let Some(url) = path.and_then(|path| links.join(&path)) {
                 return scope.with_query(url, &link.query).map(Into::into);

@@ -198,8 +198,8 @@ fn values_in(json: &str, entity: &EntitySpec) -> Vec<Value> {
     });
     let paths = entity.fields.values().filter_map(|field| field.from.as_ref());
     let is_declared = |key: &str| {
-        let mut turns = paths.clone().flat_map(Path::turns);
-        turns.any(|turn| matches!(turn, Step::Member(name) if name == key))
+        let mut steps = paths.clone().flat_map(Path::steps);
+        steps.any(|turn| matches!(turn, Step::Member(name) if name == key))
     };
     let (mut tokens, mut key) = (BTreeSet::new(), "");
     for token in TOKEN.find_iter(json).map(|it| it.as_str()) {

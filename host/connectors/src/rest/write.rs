@@ -9,16 +9,16 @@ use countersign_core::refusal::Refusal;
 use countersign_engine::connector::own_words;
 use countersign_engine::consent::Approved;
 use countersign_files::decode_text;
+use countersign_http::Unanswered;
 use indexmap::IndexMap;
 use reqwest::Response;
 use reqwest::header::CONTENT_TYPE;
 use serde_json::{Map, Value, json};
 
-use super::Acting;
-use super::client::Unanswered;
+use super::Session;
 use super::filter::items;
 use super::key::Parts;
-use super::names::Looked;
+use super::names::LookupCache;
 use super::projection::Projection;
 use super::rows::Reader;
 use super::scope::Scope;
@@ -29,7 +29,7 @@ use crate::refusals;
 /// A longer error body is dropped. Truncating could leave half a secret, which redaction misses.
 const MAX_REASON_BYTES: usize = 64 << 10;
 
-impl Acting<'_> {
+impl Session<'_> {
     pub(super) async fn plan(
         self,
         process: &ProcessSpec,
@@ -37,7 +37,7 @@ impl Acting<'_> {
         records: &[Record],
     ) -> Result<Vec<Step>, Refusal> {
         let scope = self.bind(&process.inputs, inputs, "inputs.").await?;
-        let (used, mut looked) = (process.variables(), Looked::default());
+        let (used, mut looked) = (process.variables(), LookupCache::default());
         let mut steps = Vec::new();
         for (ids, mut scope) in self.requests(process, scope, records)? {
             self.look_up(&process.inputs, &used, &mut scope, "inputs.", &mut looked).await?;

@@ -35,7 +35,7 @@ impl Pin {
     }
 
     /// Drops the filter's fields, so that pins compare equal however the record was selected.
-    pub fn however_named(&self) -> Self {
+    pub fn without_filter_fields(&self) -> Self {
         Self { filtered: BTreeMap::new(), ..self.clone() }
     }
 

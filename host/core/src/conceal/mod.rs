@@ -117,7 +117,7 @@ impl<'a> Concealer<'a> {
     }
 
     /// Records that a read failed. Messages then cannot be checked, and are withheld entirely.
-    pub fn lack_a_record(&mut self) {
+    pub fn mark_record_unreadable(&mut self) {
         self.lacks_a_record = true;
     }
 

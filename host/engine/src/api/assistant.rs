@@ -39,7 +39,7 @@ impl Assistant {
     /// The tools that this assistant may call, sorted by name.
     pub async fn tools(&self) -> Result<Vec<Tool>, Refusal> {
         let this = self.clone();
-        self.outliving_the_caller(async move {
+        self.spawn_detached(async move {
             let (holder, redactor) = this.identify().await?;
             audited::run(&this.services, &holder, &redactor, Event::ListTools, async |cx, _| {
                 cx.tools().list()
@@ -58,7 +58,7 @@ impl Assistant {
     /// Like [`Assistant::call`], with the host's metadata, such as an idempotency key.
     pub async fn invoke(&self, call: ToolCall) -> ToolResult {
         let (this, name) = (self.clone(), call.tool.clone());
-        let answer = self.outliving_the_caller(async move {
+        let answer = self.spawn_detached(async move {
             let (tool, (holder, redactor)) = (call.tool.clone(), this.identify().await?);
             let call = async |cx: &CallContext<'_>, entry: &mut Entry| {
                 let result = call::answer(cx, call, entry).await?;
@@ -77,7 +77,7 @@ impl Assistant {
 
     /// Spawns `work` as a separate task. Otherwise a caller could disconnect after the application
     /// was read with the person's credential, and leave no audit entry.
-    pub(crate) fn outliving_the_caller<Answer: Send + 'static, Work>(
+    pub(crate) fn spawn_detached<Answer: Send + 'static, Work>(
         &self,
         work: Work,
     ) -> impl Future<Output = Result<Answer, Refusal>> + use<Answer, Work>

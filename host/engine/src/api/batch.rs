@@ -53,7 +53,7 @@ impl Assistant {
             check_label("task", call.task.as_deref())?;
         }
         let (this, key) = (self.clone(), key.map(str::to_owned));
-        self.outliving_the_caller(async move { this.batch_once(calls, key).await }).await
+        self.spawn_detached(async move { this.batch_once(calls, key).await }).await
     }
 
     /// Returns an earlier batch that was run with this assistant's credential.
@@ -70,7 +70,7 @@ impl Assistant {
         key: Option<String>,
     ) -> Result<Batch, Refusal> {
         let (store, (holder, redactor)) = (&self.services.store, self.identify().await?);
-        let cx = CallContext::recent(&self.services, &holder, &redactor).await?;
+        let cx = CallContext::for_call(&self.services, &holder, &redactor).await?;
         let Some(key) = key else { return self.in_order(&cx, calls).await };
 
         let request: Value = calls.iter().map(|it| json!([it.id, it.tool, it.arguments])).collect();

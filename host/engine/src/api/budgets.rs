@@ -12,9 +12,9 @@ impl Assistant {
     /// The current state of each budget that applies to this assistant.
     pub async fn budgets(&self) -> Result<Vec<Allowance>, Refusal> {
         let this = self.clone();
-        self.outliving_the_caller(async move {
+        self.spawn_detached(async move {
             let (holder, redactor) = this.identify().await?;
-            CallContext::recent(&this.services, &holder, &redactor)
+            CallContext::for_call(&this.services, &holder, &redactor)
                 .await?
                 .spending()
                 .allowances()
@@ -26,7 +26,7 @@ impl Assistant {
     /// Counts one turn of the conversation. Report it before it begins, and stop if it is refused.
     pub async fn report_turn(&self) -> Result<(), Refusal> {
         let this = self.clone();
-        self.outliving_the_caller(async move {
+        self.spawn_detached(async move {
             let (holder, redactor) = this.identify().await?;
             let count = async |cx: &CallContext<'_>, _: &mut Entry| {
                 cx.spending().owe(Measure::Turns, 1);
@@ -41,7 +41,7 @@ impl Assistant {
     /// stays charged unless it is settled. Call no model if this is refused.
     pub async fn reserve(&self, amount: u64) -> Result<String, Refusal> {
         let this = self.clone();
-        self.outliving_the_caller(async move {
+        self.spawn_detached(async move {
             let (holder, redactor) = this.identify().await?;
             let reserve = async |cx: &CallContext<'_>, entry: &mut Entry| {
                 cx.spending().reserve(amount, entry).await
@@ -54,7 +54,7 @@ impl Assistant {
     /// Replaces a `reservation` with the actual cost, `amount`. Allowed once, and within a day.
     pub async fn settle(&self, reservation: &str, amount: u64) -> Result<(), Refusal> {
         let (this, id) = (self.clone(), reservation.to_owned());
-        self.outliving_the_caller(async move {
+        self.spawn_detached(async move {
             let (holder, redactor) = this.identify().await?;
             let settle = async |cx: &CallContext<'_>, entry: &mut Entry| {
                 cx.spending().settle(&id, amount, entry).await

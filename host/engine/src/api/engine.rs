@@ -196,7 +196,7 @@ impl Engine {
     }
 
     /// How many calls, confirmations and runs are under way.
-    pub fn work_in_hand(&self) -> usize {
+    pub fn tasks_in_flight(&self) -> usize {
         self.0.runs.len()
     }
 

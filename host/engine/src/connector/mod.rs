@@ -190,6 +190,7 @@ impl Wanted {
         self.fields.get(entity).is_some_and(|fields| fields.contains(field))
     }
 
+    #[doc(hidden)]
     pub fn rows(rows: usize) -> Self {
         Self { rows, ..Self::default() }
     }

@@ -162,7 +162,7 @@ pub(crate) async fn ask_authorisers(
         budgets: cx.spending().allowances().await?,
     };
     for authoriser in &cx.services.authorisers {
-        let reason = match cx.services.contained(authoriser.authorise(&invocation)).await {
+        let reason = match cx.services.call_host(authoriser.authorise(&invocation)).await {
             Ok(Ok(())) => continue,
             Ok(Err(denial)) => cx.redactor.redact(&denial.to_string()).into_owned(),
             Err(how) => format!("the authoriser {how}"),

@@ -18,7 +18,7 @@ pub(crate) async fn run<Answer>(
 ) -> Result<Answer, Refusal> {
     let admission = services.admission.admit(&holder.person)?;
     let (mut entry, mut owed) = (holder.entry(event), Vec::new());
-    let mut answer = match CallContext::recent(services, holder, redactor).await {
+    let mut answer = match CallContext::for_call(services, holder, redactor).await {
         Ok(cx) => {
             let answer = admission.run(work(&cx, &mut entry)).await;
             entry = cx.attest(entry)?;

@@ -8,7 +8,7 @@ use countersign_core::budget::Measure;
 use countersign_core::card::CardStatus;
 use countersign_core::refusal::{Code, Refusal};
 use countersign_core::result::ToolResult;
-use countersign_store::{Entry, Repeat, StoredOutcome};
+use countersign_store::{Entry, IdempotencyKey, StoredOutcome};
 use serde_json::{Map, Value};
 
 use crate::conversation::{ConversationTool, Mounted};
@@ -70,9 +70,9 @@ pub(crate) async fn answer(
     }
 }
 
-pub(crate) async fn once(
+async fn once(
     cx: &CallContext<'_>,
-    repeat: &Repeat,
+    repeat: &IdempotencyKey,
     checked: Checked<'_>,
     call: &ToolCall,
     given: Map<String, Value>,
@@ -112,7 +112,7 @@ pub(crate) async fn once(
     answer
 }
 
-pub(crate) async fn pay_and_make(
+async fn pay_and_make(
     cx: &CallContext<'_>,
     checked: Checked<'_>,
     call: &ToolCall,

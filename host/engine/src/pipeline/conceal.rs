@@ -21,7 +21,7 @@ use crate::pipeline::services::Services;
 
 /// The caller, records and inputs that a message from the application may refer to.
 #[derive(Clone, Copy)]
-pub(crate) struct Topic<'a> {
+pub(crate) struct MessageContext<'a> {
     pub(crate) services: &'a Services,
     pub(crate) caller: &'a Caller,
     pub(crate) redactor: &'a Redactor,
@@ -31,7 +31,7 @@ pub(crate) struct Topic<'a> {
     pub(crate) before: &'a [Record],
 }
 
-impl<'a> Topic<'a> {
+impl<'a> MessageContext<'a> {
     /// Builds a concealer from the `before` records, the records that inputs name, and fresh reads
     /// of the card's records with these `ids`. Fails if a needed record cannot be read.
     pub(crate) async fn concealer(self, ids: Vec<String>) -> Result<Concealer<'a>, Refusal> {
@@ -57,7 +57,7 @@ impl<'a> Topic<'a> {
                 }
                 // A source of choices that the catalog lacks may not be an entity at all.
                 _ if was_read || !quotable.knows(&entity) => {}
-                Ok(Fetched::Gone | Fetched::OutOfReach) => concealer.lack_a_record(),
+                Ok(Fetched::Gone | Fetched::OutOfReach) => concealer.mark_record_unreadable(),
                 Err(refusal) => return Err(refusal),
             }
         }
@@ -84,7 +84,7 @@ impl<'a> Topic<'a> {
     /// retried.
     pub(crate) fn withholding(self) -> Concealer<'a> {
         let mut concealer = Concealer::new(self.redactor);
-        concealer.lack_a_record();
+        concealer.mark_record_unreadable();
         concealer
     }
 
@@ -115,7 +115,7 @@ pub(crate) async fn observed(
     })?;
     let mut position = runs.observe(caller, process, &course.position).await?;
     if position.stage.has_new_words(Some(&course.position.stage)) {
-        let topic = Topic { services: services, caller, redactor, quotable, inputs, before: &[] };
+        let topic = MessageContext { services, caller, redactor, quotable, inputs, before: &[] };
         let ids = course.records.iter().filter(|_| quotable.entity.is_some());
         let ids = ids.map(|pin| pin.id.clone()).collect();
         topic.conceal_position(process, ids, &mut position).await?;
@@ -184,7 +184,7 @@ async fn conceal_refusal(
 ) -> Refusal {
     if refusal.code == Code::ApplicationRefused && !refusal.data.is_empty() {
         let CallContext { services, caller, redactor, .. } = cx;
-        let topic = Topic { services, caller, redactor, quotable, inputs, before: &[] };
+        let topic = MessageContext { services, caller, redactor, quotable, inputs, before: &[] };
         let concealer = topic.concealer(ids).await.unwrap_or_else(|_| topic.withholding());
         refusal.data.values_mut().for_each(|words| concealer.conceal_all(words));
     }

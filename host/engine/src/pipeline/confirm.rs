@@ -129,7 +129,8 @@ async fn fresh_context<'a>(
         Some(_) => services.application.catalog(&caller).await?,
         None => services.application.catalog_afresh(&caller, process, &entities).await?,
     };
-    CallContext::over(services, holder, &proposal.assistant, redactor, caller, catalog).await
+    CallContext::with_catalog(services, holder, &proposal.assistant, redactor, caller, catalog)
+        .await
 }
 
 /// Repeats the proposal's checks on the current records. The resulting steps must be the same.

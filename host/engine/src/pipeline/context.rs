@@ -38,7 +38,7 @@ pub(crate) struct CallContext<'a> {
 
 impl<'a> CallContext<'a> {
     /// A context for a call by the assistant `holder`. It may use a cached identity and verdicts.
-    pub(crate) async fn recent(
+    pub(crate) async fn for_call(
         services: &'a Services,
         holder: &'a Holder,
         redactor: &'a Redactor,
@@ -52,14 +52,14 @@ impl<'a> CallContext<'a> {
                 .await?;
         cx.judge.close(closed);
         if services.settings.cache_verdicts {
-            cx.judge.allow_recall();
+            cx.judge.enable_cache();
         }
         Ok(cx)
     }
 
     /// A context for `holder`'s person, in which policies see `assistant` as the caller. `catalog`
     /// may be only the part that the call needs.
-    pub(crate) async fn over(
+    pub(crate) async fn with_catalog(
         services: &'a Services,
         holder: &'a Holder,
         assistant: &'a Token,
@@ -129,7 +129,7 @@ impl<'a> CallContext<'a> {
     }
 
     /// Rechecks the credential, since an application may answer a revoked one with an empty list.
-    pub(crate) async fn trust_empty_list(&self) -> Result<(), Refusal> {
+    pub(crate) async fn recheck_credential(&self) -> Result<(), Refusal> {
         self.services.identify(self.holder, Freshness::Fresh).await.map(drop)
     }
 

@@ -103,9 +103,15 @@ pub(crate) async fn admit_screen(
     let asked = process.at(&screen.outline());
     let catalog = Arc::new(Catalog::new(Vec::new(), Vec::new(), vec![asked.clone()]));
     let CallContext { services, holder, assistant, redactor, .. } = *cx;
-    let aside =
-        CallContext::over(services, holder, assistant, redactor, cx.caller.clone(), catalog)
-            .await?;
+    let aside = CallContext::with_catalog(
+        services,
+        holder,
+        assistant,
+        redactor,
+        cx.caller.clone(),
+        catalog,
+    )
+    .await?;
     let reserved = aside.processes().admit(&asked);
     let outcome = reserved.as_ref().map_or_else(|it| it.code.to_string(), |_| "ok".into());
     let (name, outcome) = (Some(process.name.clone()), Some(outcome));

@@ -73,7 +73,7 @@ impl Judge {
     }
 
     /// Enables the cache of these policies' earlier verdicts on identical input.
-    pub(crate) fn allow_recall(&mut self) {
+    pub(crate) fn enable_cache(&mut self) {
         self.cache_scope = CacheScope::of(&self.subject, &self.catalog);
     }
 
@@ -135,11 +135,11 @@ impl Judge {
 
     /// Allows or refuses `named`. A hidden item gets the `missing` refusal.
     pub(crate) fn allow(&self, named: Named, missing: fn() -> Refusal) -> Result<(), Refusal> {
-        self.abide_by(self.named(vec![named])?.pop(), missing)
+        self.enforce(self.named(vec![named])?.pop(), missing)
     }
 
     /// Enforces the `verdict` on one item. A hidden item gets the `missing` refusal.
-    pub(crate) fn abide_by(
+    pub(crate) fn enforce(
         &self,
         verdict: Option<Verdict>,
         missing: fn() -> Refusal,

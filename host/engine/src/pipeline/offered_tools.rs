@@ -71,7 +71,7 @@ impl<'a> OfferedTools<'a> {
             .tool(name)
             .filter(|it| self.is_switched_on(it))
             .ok_or_else(unknown_tool)?;
-        self.judge.abide_by(self.judge.tools(&[tool])?.pop(), unknown_tool)?;
+        self.judge.enforce(self.judge.tools(&[tool])?.pop(), unknown_tool)?;
         self.narrow(tool)?.ok_or_else(unknown_tool)
     }
 

@@ -12,7 +12,7 @@ use countersign_core::record::Record;
 use countersign_core::refusal::{Code, Refusal};
 use countersign_core::result::{Head, ToolResult};
 use countersign_store::{
-    Continuation, Entry, Event, Proposal, Proposed, StoredCard, Terms, Touched,
+    CardLimits, Continuation, Entry, Event, Proposal, Proposed, StoredCard, Touched,
 };
 use serde_json::{Map, Value, json};
 
@@ -58,7 +58,7 @@ async fn first_card(
 }
 
 /// The proposal for `run_process {run, inputs}`. `id` may be that of any card in the run.
-pub(crate) async fn next_card(
+async fn next_card(
     cx: &CallContext<'_>,
     id: &str,
     given: &Map<String, Value>,
@@ -189,7 +189,7 @@ pub(crate) async fn store_card(
 
     let entry = cx.attest(Entry { touched, ..cx.holder.entry(Event::Propose) })?;
     let most = limits.pending_cards.get();
-    let terms = Terms {
+    let terms = CardLimits {
         lifetime: limits.card_lifetime(),
         max_pending: most,
         for_card: cx.spending().charges(Measure::Cards, 1),

@@ -50,7 +50,7 @@ pub(crate) async fn answer(
         }
         Reading::List(mut listing) => {
             if listing.rows.is_empty() {
-                cx.trust_empty_list().await?;
+                cx.recheck_credential().await?;
             }
             listing.more |= listing.rows.len() > most;
             listing.rows.truncate(most);

@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use countersign_core::refusal::Refusal;
-use countersign_store::{IdempotencyState, Repeat, StoredOutcome};
+use countersign_store::{IdempotencyKey, IdempotencyState, StoredOutcome};
 use serde_json::{Map, Value, json};
 use tokio::time::{Instant, sleep};
 
@@ -20,7 +20,7 @@ const POLL_INTERVAL: Duration = Duration::from_millis(50);
 /// The outcome of an earlier identical call, waiting if it is in progress. `None` if there is none.
 pub(crate) async fn earlier(
     services: &Services,
-    repeat: &Repeat,
+    repeat: &IdempotencyKey,
 ) -> Result<Option<StoredOutcome>, Refusal> {
     let deadline = Instant::now() + services.settings.limits.reply_time();
     loop {
@@ -36,7 +36,11 @@ pub(crate) async fn earlier(
     }
 }
 
-pub(crate) fn key_of(cx: &CallContext<'_>, call: &ToolCall, given: &Map<String, Value>) -> Repeat {
+pub(crate) fn key_of(
+    cx: &CallContext<'_>,
+    call: &ToolCall,
+    given: &Map<String, Value>,
+) -> IdempotencyKey {
     let unkeyed = cx.services.settings.limits.card_lifetime();
     let lifetime = if call.key.is_some() { KEY_LIFETIME } else { unkeyed };
     let request = json!([call.tool, given]);

@@ -15,7 +15,7 @@ use serde_json::{Map, Value};
 
 use crate::connector::{Caller, Wanted, own_words};
 use crate::consent::{Approved, Consent};
-use crate::pipeline::conceal::Topic;
+use crate::pipeline::conceal::MessageContext;
 use crate::pipeline::conversation::host_card::ConfirmedCall;
 use crate::pipeline::services::Services;
 use crate::pipeline::verify::Postcondition;
@@ -107,7 +107,7 @@ impl Run {
                 self.claim.receive(step, &[place], &delivery).await?;
             }
             if !held_back.is_empty() {
-                self.land(step, None).await?;
+                self.save_run(step, None).await?;
             } else if !self.send(index, step, &places, &before).await? {
                 return Ok(());
             }
@@ -177,7 +177,7 @@ impl Run {
         }
         let (mut receipt, mut position) = self.deliver(approved).await;
         let (services, proposal) = (&self.services, &self.claim.card().proposal);
-        let topic = Topic {
+        let topic = MessageContext {
             services,
             caller: &self.caller,
             redactor: &self.redactor,
@@ -202,7 +202,7 @@ impl Run {
         }
         let stage = position.as_ref().map(|position| &position.stage);
         let effect_is_due = matches!(stage, None | Some(Stage::Finished(_) | Stage::Stopped(_)));
-        self.land(step, position).await?;
+        self.save_run(step, position).await?;
 
         for &place in places.iter().filter(|_| effect_is_due) {
             let (caller, redactor) = (&self.caller, &*self.redactor);
@@ -246,10 +246,10 @@ impl Run {
     }
 
     /// Stores the run's new `position`. With `None`, a resumed run keeps its previous position.
-    async fn land(&self, step: &Step, position: Option<Position>) -> Result<(), StoreError> {
+    async fn save_run(&self, step: &Step, position: Option<Position>) -> Result<(), StoreError> {
         let Some(position) = position else {
             return match &self.resumed {
-                Some(course) => self.claim.land(course).await,
+                Some(course) => self.claim.save_run(course).await,
                 None => Ok(()),
             };
         };
@@ -262,7 +262,7 @@ impl Run {
             position: position.redacted(&self.redactor),
             quotable: self.quotable.clone(),
         };
-        self.claim.land(&course).await
+        self.claim.save_run(&course).await
     }
 
     /// The inputs of this card, and of its run's earlier ones.

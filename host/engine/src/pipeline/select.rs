@@ -91,7 +91,7 @@ pub(crate) async fn records(
     let mut seen = HashSet::new();
     records.retain(|record| seen.insert(record.identity.clone()));
     if records.is_empty() {
-        cx.trust_empty_list().await?;
+        cx.recheck_credential().await?;
         return Err(Refusal::new(
             Code::NoRecords,
             "No record matches the filter, so there is nothing to propose.",

@@ -76,7 +76,7 @@ impl Services {
     }
 
     /// Runs a host's `work` with a timeout, and catches panics. The error describes the failure.
-    pub(crate) async fn contained<T>(
+    pub(crate) async fn call_host<T>(
         &self,
         work: impl Future<Output = T>,
     ) -> Result<T, &'static str> {
@@ -86,9 +86,7 @@ impl Services {
             Err(_) => Err("did not answer in time"),
         }
     }
-}
 
-impl Services {
     /// Resolves `holder` to their identity, facts and credential in the application.
     pub(crate) async fn identify(
         &self,

@@ -39,7 +39,7 @@ use self::conversation::ConversationTable;
 use self::observer::ObserverTable;
 pub use self::offline::catalog_of;
 use self::profiles::{ProfileTable, Profiles};
-pub(crate) use self::scenario::Borrowed;
+pub(crate) use self::scenario::ScenarioTables;
 use self::sign_in::ConnectTable;
 
 /// A configuration file, read and checked. The files that it names are read when a gateway opens.

@@ -98,7 +98,7 @@ impl Config {
     }
 
     /// Refuses a reload from a file that has lost its `[application]` table, as by truncation.
-    pub(crate) fn can_follow(&self, running: &Self) -> Result<(), ConfigError> {
+    pub(crate) fn check_reloadable(&self, running: &Self) -> Result<(), ConfigError> {
         if self.application.is_none() && running.application.is_some() {
             return Err(ConfigError::new(self.file.path(), "has no [application] table"));
         }

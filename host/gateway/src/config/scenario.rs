@@ -16,7 +16,7 @@ use super::profiles::{self, ProfileTable};
 
 /// The scenario files that define `[conversation]` and `[profiles]`, in the configuration's format.
 #[derive(Clone, Debug, Default)]
-pub(crate) struct Borrowed {
+pub(crate) struct ScenarioTables {
     pub(crate) conversation: Option<TomlFile>,
     pub(crate) profiles: Option<TomlFile>,
 }
@@ -34,7 +34,7 @@ impl Config {
         path: &Path,
         catalog: &Catalog,
         limits: Limits,
-        borrowed: &Borrowed,
+        borrowed: &ScenarioTables,
     ) -> Result<Self, ConfigError> {
         let tools_on = catalog.entities().map(|it| Spanned::new(0..0, it.name.clone())).collect();
         let mut config = Self { tools_on, limits, ..Self::of(TomlFile::decode(path, b"")?)? };

@@ -58,7 +58,7 @@ impl Harness {
         if !policy.decisions().any(|exported| exported == decision) {
             return Ok(evaluation);
         }
-        let decided = countersign_policy::decision::put_to(
+        let decided = countersign_policy::decision::evaluate(
             &question,
             &PolicySet::new(vec![policy]),
             &subject,

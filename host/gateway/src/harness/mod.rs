@@ -9,6 +9,7 @@
 
 mod application;
 mod coverage;
+#[allow(missing_docs, reason = "only the command uses it")]
 pub(crate) mod eval;
 mod expect;
 mod format;
@@ -21,6 +22,7 @@ mod request;
 mod scenario;
 mod stage;
 mod steps;
+#[allow(missing_docs, reason = "only the command uses it")]
 pub(crate) mod suite;
 mod survey;
 mod trail;

@@ -9,9 +9,9 @@ use countersign_files::{ConfigError, Place};
 use indexmap::IndexMap;
 
 use super::format::backend::Backend;
-use super::format::{Action, Cast, PersonTable, Step, Written};
+use super::format::{Action, MergedScenario, PersonTable, Step, StepContext};
 use super::policy::Policy;
-use crate::config::Borrowed;
+use crate::config::ScenarioTables;
 
 /// Policies, people, an application and steps. It can be run any number of times.
 #[derive(Clone, Debug)]
@@ -26,7 +26,7 @@ pub struct Scenario {
     /// Skips the check that components match their sources, for runs that test no verdict.
     pub(super) allows_stale: bool,
     pub(super) limits: Limits,
-    pub(super) borrowed: Borrowed,
+    pub(super) borrowed: ScenarioTables,
     pub(super) people: IndexMap<String, PersonTable>,
     pub(super) backend: Backend,
     pub(super) steps: Vec<Step>,
@@ -71,7 +71,7 @@ impl Scenario {
 
     /// Reads the scenario at `path`. `name` applies if the file sets none.
     pub(super) fn load_as(path: &Path, name: &str) -> Result<Self, ConfigError> {
-        let (mut written, top) = Written::read(path)?;
+        let (mut written, top) = MergedScenario::read(path)?;
         let people = people(&written)?;
         let mut scenario = Self {
             backend: Backend::of(&mut written, &people)?,
@@ -93,8 +93,8 @@ impl Scenario {
         Ok(scenario)
     }
 
-    pub(super) fn cast(&self) -> Cast<'_> {
-        Cast { people: &self.people, backend: &self.backend }
+    pub(super) fn cast(&self) -> StepContext<'_> {
+        StepContext { people: &self.people, backend: &self.backend }
     }
 
     pub(super) fn path(&self) -> &Path {
@@ -128,7 +128,7 @@ impl Scenario {
     }
 }
 
-fn people(written: &Written) -> Result<IndexMap<String, PersonTable>, ConfigError> {
+fn people(written: &MergedScenario) -> Result<IndexMap<String, PersonTable>, ConfigError> {
     let (mut people, mut ids) = (IndexMap::new(), HashSet::new());
     for (name, (table, place)) in &written.people {
         if table.whoami && written.connector.is_none() {

@@ -18,7 +18,7 @@ use serde::Deserialize;
 use serde_json::{Value, json};
 use tempfile::TempDir;
 
-use super::application::{Desk, Double};
+use super::application::{Double, RequestRecorder};
 use super::expect::Expect;
 use super::format::backend::Backend;
 use super::format::{Action, Answer, Step, StepTable};
@@ -254,7 +254,8 @@ impl Stage {
 
     async fn add_people(&mut self) -> Result<(), Error> {
         for (index, (name, table)) in self.scenario.people.iter().enumerate() {
-            let added = self.gateway.add_person(name, Desk::credential(index).into()).await;
+            let added =
+                self.gateway.add_person(name, RequestRecorder::credential(index).into()).await;
             let unanswered = self.double.desk.take().into_iter().find(|it| !it.answered);
             let mut tokens = added.map_err(|error| {
                 let cause = unanswered.map_or(error.to_string(), |it| {

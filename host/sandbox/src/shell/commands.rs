@@ -206,6 +206,7 @@ impl Walk {
         let values = match &assignment.value {
             ast::AssignmentValue::Scalar(value) => vec![self.word(&(before + &value.value))],
             ast::AssignmentValue::Array(items) => {
+                items.iter().flat_map(|(key, _)| key).for_each(|key| self.search(&key.value));
                 items.iter().flat_map(|(_, value)| self.words(&value.value)).collect()
             }
         };

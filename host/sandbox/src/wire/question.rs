@@ -1,6 +1,5 @@
 //! Converts core types into the WIT types that a policy receives.
 
-use countersign_core::action::ActionKind;
 use countersign_core::{catalog, policy};
 use serde_json::{Map, Value as Json};
 
@@ -36,15 +35,9 @@ impl Size {
             policy::Item::Process(process) => Item::Process(self.process(process)),
             policy::Item::Tool { name, action, entity } => {
                 self.ask_about_one();
-                let action = match action {
-                    ActionKind::Resolve => "resolve",
-                    ActionKind::Read => "read",
-                    ActionKind::UserInput => "user_input",
-                    _ => "write",
-                };
                 Item::Tool(Tool {
                     name: self.text(name),
-                    action: self.text(action),
+                    action: self.text(action.as_str()),
                     entity: entity.map(|entity| self.text(entity)),
                 })
             }

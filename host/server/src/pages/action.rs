@@ -105,7 +105,7 @@ pub(super) async fn show(visit: Visit, Segment(id): Segment) -> Page {
 
 pub(super) async fn verify(visit: Visit, Segment(id): Segment, form: Posted) -> Page {
     let person = visit.person(Then::new("action", &id)).await?;
-    visit.genuine(form)?;
+    visit.verify_csrf(form)?;
     let action = person.verify(&id).await.map_err(|error| visit.failed(error))?;
     Ok(visit.redirect(&format!("/actions/{}", action.id)).into_response())
 }

@@ -33,7 +33,7 @@ pub(super) async fn show(visit: Visit) -> Page {
 /// Takes an API token.
 pub(super) async fn submit(visit: Visit, form: Posted) -> Page {
     let person = visit.person(Then::connection()).await?;
-    let token = visit.genuine(form)?.token.trim().into();
+    let token = visit.verify_csrf(form)?.token.trim().into();
     conclude(&visit, &person, person.connect_with(token).await).await
 }
 
@@ -43,20 +43,20 @@ pub(super) async fn start(visit: Visit) -> Page {
     let Some(connect) = visit.gateway.connect().filter(|_| !visit.from_elsewhere) else {
         return Ok(visit.redirect(PATH).into_response());
     };
-    let (flow, cookie) = visit.depart(Purpose::Connect, None)?;
+    let (flow, cookie) = visit.begin_flow(Purpose::Connect, None)?;
     Ok(flow::away(&connect.start(&flow), cookie))
 }
 
 pub(super) async fn callback(visit: Visit, answered: Answered) -> Page {
     let person = visit.person(Then::connection()).await?;
-    let Returned { flow, code, forget, .. } = visit.arrive(Purpose::Connect, answered)?;
+    let Returned { flow, code, forget, .. } = visit.finish_flow(Purpose::Connect, answered)?;
     let page = conclude(&visit, &person, person.connect_by(&flow, &code).await).await;
     Ok((AppendHeaders([forget]), page).into_response())
 }
 
 pub(super) async fn end(visit: Visit, form: Posted) -> Page {
     let person = visit.person(Then::connection()).await?;
-    visit.genuine(form)?;
+    visit.verify_csrf(form)?;
     conclude(&visit, &person, person.disconnect().await).await
 }
 

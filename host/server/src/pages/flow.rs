@@ -47,7 +47,7 @@ pub(super) struct Returned {
 
 impl Visit {
     /// Starts a flow. The cookie lets this browser finish it, and continue to `then`.
-    pub(super) fn depart(
+    pub(super) fn begin_flow(
         &self,
         purpose: Purpose,
         then: Option<Then>,
@@ -60,7 +60,11 @@ impl Visit {
     }
 
     /// Checks that the callback's `state` matches this browser's cookie, and that it has a code.
-    pub(super) fn arrive(&self, purpose: Purpose, answered: Answered) -> Result<Returned, Detour> {
+    pub(super) fn finish_flow(
+        &self,
+        purpose: Purpose,
+        answered: Answered,
+    ) -> Result<Returned, Detour> {
         let Answer { state, code, error } = answered.map(|it| it.0).unwrap_or_default();
         let stopped = |message| self.problem(StatusCode::FORBIDDEN, "Nothing was done", message);
         let is_its = |kept: &String| {

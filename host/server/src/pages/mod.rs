@@ -96,7 +96,7 @@ async fn card(visit: Visit, Segment(id): Segment) -> Page {
 
 async fn confirm(visit: Visit, Segment(id): Segment, form: Posted) -> Page {
     let person = visit.person(Then::new("card", &id)).await?;
-    let Fields { digest, start, .. } = visit.genuine(form)?;
+    let Fields { digest, start, .. } = visit.verify_csrf(form)?;
     let card = match start {
         true => person.confirm_and_start(&id, &digest).await,
         false => person.confirm(&id, &digest).await,
@@ -107,7 +107,7 @@ async fn confirm(visit: Visit, Segment(id): Segment, form: Posted) -> Page {
 
 async fn reject(visit: Visit, Segment(id): Segment, form: Posted) -> Page {
     let person = visit.person(Then::new("card", &id)).await?;
-    visit.genuine(form)?;
+    visit.verify_csrf(form)?;
     let card = person.reject(&id).await.map_err(|error| visit.failed(error))?;
     Ok(visit.redirect(&format!("/cards/{}", card.id)).into_response())
 }

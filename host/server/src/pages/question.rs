@@ -78,7 +78,7 @@ pub(super) async fn show(visit: Visit, Segment(id): Segment) -> Page {
 
 pub(super) async fn answer(visit: Visit, Segment(id): Segment, form: Posted) -> Page {
     let person = visit.person(Then::new("question", &id)).await?;
-    let Fields { choice, answer, decline, .. } = visit.genuine(form)?;
+    let Fields { choice, answer, decline, .. } = visit.verify_csrf(form)?;
     let question = person.question(&id).await.map_err(|error| visit.failed(error))?;
     let written = answer.replace("\r\n", "\n");
     let chosen = choice.and_then(|index| question.choices.get(index));

@@ -73,7 +73,7 @@ impl Visit {
     }
 
     /// The form's fields, if its CSRF token is valid and the request is not cross-site.
-    pub(super) fn genuine(&self, form: Posted) -> Result<Fields, Detour> {
+    pub(super) fn verify_csrf(&self, form: Posted) -> Result<Fields, Detour> {
         let is_bound = |fields: &Fields| {
             self.csrf().is_some_and(|csrf| csrf.as_bytes().ct_eq(fields.csrf.as_bytes()).into())
         };

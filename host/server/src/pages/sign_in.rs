@@ -46,7 +46,7 @@ pub(super) async fn submit(visit: Visit, asked: Asked, form: Posted) -> Page {
         // Token sign-in would bypass the provider's rules, such as a second factor.
         return Ok(visit.redirect(&path(then.as_ref())).into_response());
     }
-    let Ok(fields) = visit.genuine(form) else {
+    let Ok(fields) = visit.verify_csrf(form) else {
         let problem = "That form was out of date. Try again, with cookies allowed.";
         return show_form(visit, then, Some(problem));
     };
@@ -69,14 +69,14 @@ pub(super) async fn submit(visit: Visit, asked: Asked, form: Posted) -> Page {
 }
 
 pub(super) async fn start(visit: Visit, asked: Asked) -> Page {
-    let (flow, cookie) = visit.depart(Purpose::SignIn, then_of(asked))?;
+    let (flow, cookie) = visit.begin_flow(Purpose::SignIn, then_of(asked))?;
     let url = visit.gateway.begin_sign_in(&flow).await.map_err(|error| visit.failed(error))?;
     Ok(flow::away(&url, cookie))
 }
 
 /// Handles the provider's redirect. A person with no credential goes on to the connection page.
 pub(super) async fn callback(visit: Visit, answered: Answered) -> Page {
-    let Returned { flow, code, then, forget } = visit.arrive(Purpose::SignIn, answered)?;
+    let Returned { flow, code, then, forget } = visit.finish_flow(Purpose::SignIn, answered)?;
     let signed_in = async {
         let session = visit.gateway.finish_sign_in(&flow, &code).await?;
         let is_connected =
@@ -96,7 +96,7 @@ pub(super) async fn callback(visit: Visit, answered: Answered) -> Page {
 }
 
 pub(super) async fn sign_out(visit: Visit, form: Posted) -> Page {
-    visit.genuine(form)?;
+    visit.verify_csrf(form)?;
     if let Some(session) = &visit.cookie {
         let ended = visit.gateway.sign_out(session.expose_secret()).await;
         ended.map_err(|error| visit.failed(error))?;

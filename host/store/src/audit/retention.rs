@@ -44,7 +44,7 @@ impl Audit<'_> {
                 "SELECT seq, entry FROM audit WHERE seq > 0 AND seq <= $1 ORDER BY seq LIMIT $2",
             );
             let page = select.bind(start.seq).bind(PAGE).fetch_all(&self.db.readers).await?;
-            let Some(&(last, _)) = page.last() else { return self.db.forget_deleted().await };
+            let Some(&(last, _)) = page.last() else { return self.db.purge_deleted().await };
             let card = |text| serde_json::from_str::<Entry>(text).ok()?.card;
             let cards = BTreeSet::from_iter(page.iter().filter_map(|(_, text)| card(text)));
 

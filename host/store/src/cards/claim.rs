@@ -148,7 +148,7 @@ impl Claim {
     }
 
     /// Saves the run's state after this card. Like a receipt, it needs no lease.
-    pub async fn land(&self, course: &RunRecord) -> Result<(), StoreError> {
+    pub async fn save_run(&self, course: &RunRecord) -> Result<(), StoreError> {
         let (card, run) = (self.card(), self.card().run());
         let mut write = self.db.write().await?;
         sqlx::query(

@@ -26,7 +26,7 @@ pub enum Proposed {
 }
 
 /// The limits and charges that apply to a new card.
-pub struct Terms {
+pub struct CardLimits {
     pub lifetime: Duration,
     pub max_pending: usize,
     /// Never refunded.
@@ -55,7 +55,7 @@ impl Cards<'_> {
         self,
         person: &str,
         proposal: Proposal,
-        Terms { lifetime, max_pending, for_card, for_records }: Terms,
+        CardLimits { lifetime, max_pending, for_card, for_records }: CardLimits,
         entry: Entry,
     ) -> Result<Proposed, StoreError> {
         self.expire_cards().await?;
@@ -275,7 +275,7 @@ impl Cards<'_> {
 
     /// Equal for two proposals of the same change, however their records were selected.
     fn fingerprint(self, proposal: &Proposal) -> String {
-        let mut pins: Vec<Pin> = proposal.pins.iter().map(Pin::however_named).collect();
+        let mut pins: Vec<Pin> = proposal.pins.iter().map(Pin::without_filter_fields).collect();
         pins.sort_by(|a, b| a.id.cmp(&b.id));
         let mut steps: Vec<&Step> = proposal.steps.iter().collect();
         steps.sort_by_key(|step| &step.records);

@@ -8,7 +8,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::columns::{after, is_id, time};
 use crate::conversations::Conversations;
-use crate::conversations::repeats::Repeat;
+use crate::conversations::repeats::IdempotencyKey;
 use crate::entry::Entry;
 use crate::error::StoreError;
 use crate::key::random_id;
@@ -66,7 +66,7 @@ impl Conversations<'_> {
     /// longer than that to answer, and the assistant to ask again.
     pub async fn ask(
         self,
-        repeat: &Repeat,
+        repeat: &IdempotencyKey,
         asking: &(Token, Asked),
         lifetime: Duration,
         max_pending: usize,
@@ -116,7 +116,7 @@ impl Conversations<'_> {
     }
 
     /// Whether `repeat` matches a stored question.
-    pub async fn was_asked(self, repeat: &Repeat) -> Result<bool, StoreError> {
+    pub async fn was_asked(self, repeat: &IdempotencyKey) -> Result<bool, StoreError> {
         let select =
             sqlx::query("SELECT id FROM questions WHERE fingerprint = $1 AND forget_at > $2");
         let select = select.bind(&repeat.fingerprint).bind(self.db.now().as_millisecond());

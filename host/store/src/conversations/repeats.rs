@@ -13,7 +13,7 @@ use crate::people::holder::Holder;
 
 /// Identifies repeats of a call.
 #[derive(Clone, Debug)]
-pub struct Repeat {
+pub struct IdempotencyKey {
     pub(crate) person: String,
     pub fingerprint: String,
     /// A keyed hash of the call itself, which detects an idempotency key reused for another call.
@@ -51,16 +51,16 @@ impl Conversations<'_> {
         key: Option<&str>,
         request: &Value,
         lifetime: Duration,
-    ) -> Repeat {
+    ) -> IdempotencyKey {
         let request = self.db.tag(request);
         let known_by = key.map_or(("request", request.as_str()), |key| ("key", key));
         let fingerprint =
             self.db.tag(&serde_json::json!([holder.person, holder.token.id, known_by]));
-        Repeat { person: holder.person.clone(), fingerprint, request, lifetime }
+        IdempotencyKey { person: holder.person.clone(), fingerprint, request, lifetime }
     }
 
     /// Marks the call as started, unless it already was.
-    pub async fn begin_once(self, repeat: &Repeat) -> Result<IdempotencyState, StoreError> {
+    pub async fn begin_once(self, repeat: &IdempotencyKey) -> Result<IdempotencyState, StoreError> {
         if let Some(earlier) = self.idempotency_state(repeat).await? {
             return Ok(earlier);
         }
@@ -82,7 +82,7 @@ impl Conversations<'_> {
     /// Stores the first call's `outcome`. `None` means that it had no effect and may be retried.
     pub async fn end_once(
         self,
-        repeat: &Repeat,
+        repeat: &IdempotencyKey,
         outcome: Option<&StoredOutcome>,
     ) -> Result<(), StoreError> {
         let change = match outcome {
@@ -97,7 +97,7 @@ impl Conversations<'_> {
 
     async fn idempotency_state(
         self,
-        repeat: &Repeat,
+        repeat: &IdempotencyKey,
     ) -> Result<Option<IdempotencyState>, StoreError> {
         let select = sqlx::query_as::<_, (String, Option<Vec<u8>>)>(
             "SELECT request, outcome FROM repeats WHERE fingerprint = $1 AND forget_at > $2",

@@ -104,7 +104,7 @@ impl Db {
 
     /// Purges deleted rows from SQLite's files. They remain in the write-ahead log and, in a store
     /// created by an earlier release, in free page space until it is vacuumed once.
-    pub(crate) async fn forget_deleted(&self) -> Result<(), StoreError> {
+    pub(crate) async fn purge_deleted(&self) -> Result<(), StoreError> {
         self.writers.vacuum_once().await?;
         self.writers.checkpoint().await
     }

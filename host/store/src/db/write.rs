@@ -182,7 +182,7 @@ impl Writers {
     }
 
     /// Takes `charges` in autocommit statements, without syncing.
-    pub(crate) async fn spend_alone(
+    pub(crate) async fn spend_autocommit(
         &self,
         charges: &[Charge],
     ) -> Result<Result<(), Refusal>, StoreError> {

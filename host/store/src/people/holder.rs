@@ -19,7 +19,7 @@ pub struct Holder {
     pub name: String,
     /// Their credential for the application, once they have connected it.
     pub credential: Option<SecretString>,
-    pub term: Term,
+    pub term: CredentialExpiry,
     /// The sign-in provider's claims. `None` for an assistant's or a person's gateway token.
     pub claims: Option<Claimed>,
     /// Changes whenever anyone's credential does.
@@ -45,13 +45,13 @@ impl Holder {
 
 /// A credential's expiry and renewal times. An API token has no known expiry.
 #[derive(Clone, Debug)]
-pub struct Term {
+pub struct CredentialExpiry {
     pub(crate) until: Option<Timestamp>,
     pub(crate) renew_at: Option<Timestamp>,
     pub(crate) renewal_until: Option<Timestamp>,
 }
 
-impl Term {
+impl CredentialExpiry {
     pub fn is_over(&self, now: Timestamp) -> bool {
         self.until.is_some_and(|until| until <= now)
     }

@@ -8,7 +8,7 @@ use crate::db::shortcut::Row;
 use crate::error::{Cause, StoreError};
 use crate::people::People;
 use crate::people::connections::claims_of;
-use crate::people::holder::{Claimed, Holder, Term};
+use crate::people::holder::{Claimed, CredentialExpiry, Holder};
 use crate::token::{Token, TokenKind};
 
 macro_rules! select_holder {
@@ -138,7 +138,7 @@ impl People<'_> {
         Ok(Holder {
             name: row.get::<Option<String>>("name")?.unwrap_or_else(|| person.clone()),
             credential: sealed.map(|it| self.open_credential(&person, &it)).transpose()?.flatten(),
-            term: Term {
+            term: CredentialExpiry {
                 until: at("credential_until")?,
                 renew_at: at("renew_at")?,
                 renewal_until: at("renewal_until")?,

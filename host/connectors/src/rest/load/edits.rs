@@ -164,7 +164,7 @@ fn paths(entity: &EntitySpec) -> impl Iterator<Item = (&String, &FieldSpec, Vec<
 }
 
 fn members(path: &Path) -> Vec<String> {
-    let members = path.turns().iter().filter_map(|turn| match turn {
+    let members = path.steps().iter().filter_map(|turn| match turn {
         Step::Member(name) => Some(name.clone()),
         Step::Items => None,
     });

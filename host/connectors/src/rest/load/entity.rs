@@ -3,7 +3,7 @@
 use countersign_core::catalog::{Entity, Field};
 use countersign_files::Place;
 
-use super::fields::{can_be_read, is_no_secret, open_field, paths, shows_no_secret};
+use super::fields::{can_be_read, is_no_secret, non_secret_field, paths, shows_no_secret};
 use super::variables::Variables;
 use super::{Checked, list};
 use crate::rest::path::Path;
@@ -65,7 +65,7 @@ pub(super) fn check(spec: &Spec, entity: &EntitySpec, top: &Place) -> Checked<En
         described.plural = plural.as_str().into();
     }
     if let Some(title) = &entity.title {
-        open_field(entity, title, &place.at("title"))?;
+        non_secret_field(entity, title, &place.at("title"))?;
         described.title = Some(title.clone());
     }
 
@@ -133,7 +133,7 @@ fn download(
     variables: Variables<'_>,
     place: &Place,
 ) -> Checked {
-    open_field(entity, &download.field, &place.at("field"))?;
+    non_secret_field(entity, &download.field, &place.at("field"))?;
     variables.and_row().route(&download.get, &place.at("get"))?;
     place.ensure(
         entity.parent.is_none() || (entity.get.is_none() && entity.has_list(true)),

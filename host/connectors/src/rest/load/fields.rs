@@ -33,7 +33,7 @@ pub(super) fn any_field<'a>(
 }
 
 /// The field `name`, which must not be secret.
-pub(super) fn open_field<'a>(
+pub(super) fn non_secret_field<'a>(
     entity: &'a EntitySpec,
     name: &str,
     place: &Place,

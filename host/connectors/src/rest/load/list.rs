@@ -4,7 +4,7 @@ use countersign_core::catalog::{FieldRef, Parameter};
 use countersign_files::Place;
 
 use super::Checked;
-use super::fields::{any_field, is_no_secret, open_field, shows_no_secret};
+use super::fields::{any_field, is_no_secret, non_secret_field, shows_no_secret};
 use super::input::{self, Role};
 use super::variables::Variables;
 use crate::rest::key::Part;
@@ -75,12 +75,12 @@ fn parameter(
     parameter.description = input::description(spec, filter);
     parameter.phrase = filter.phrase.as_deref().map_or(parameter.phrase, Into::into);
     for (other, field) in filter.covers.iter().filter_map(|it| it.split_once('.')) {
-        open_field(place.find(&spec.entities, other, "an entity")?, field, place)?;
+        non_secret_field(place.find(&spec.entities, other, "an entity")?, field, place)?;
         parameter.covers_elsewhere.push(FieldRef { entity: other.into(), field: field.into() });
     }
     let own = filter.search.iter().chain(filter.covers.iter().filter(|it| !it.contains('.')));
     for field in filter.tested().chain(own.map(String::as_str)) {
-        open_field(entity, field, place)?;
+        non_secret_field(entity, field, place)?;
         parameter.covers.push(field.to_owned());
     }
     // Ids are always shown, so a part of the key reveals nothing.

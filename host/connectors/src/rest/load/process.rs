@@ -4,7 +4,7 @@ use countersign_core::catalog::{self, FieldRef, Input, Kind, Process, Screen};
 use countersign_files::Place;
 
 use super::entity::names_own_parts;
-use super::fields::{any_field, by_id, open_field};
+use super::fields::{any_field, by_id, non_secret_field};
 use super::input::{self, Role};
 use super::variables::Variables;
 use super::{Checked, list};
@@ -180,7 +180,7 @@ impl<'a> Subject<'a> {
                 .extend(fields.map(|(name, it)| (entity, name, it, place.at("fields").at(name))));
         }
         for (entity, field, value, place) in written {
-            open_field(entity, field, &place)?;
+            non_secret_field(entity, field, &place)?;
             self.variables.value(value, &place)?;
             let named = value.variables();
             for input in
@@ -196,7 +196,7 @@ impl<'a> Subject<'a> {
         let Self { spec, process, place, .. } = self;
         for field in &process.watched {
             let place = place.at("watched");
-            open_field(self.records(&place)?, field, &place)?;
+            non_secret_field(self.records(&place)?, field, &place)?;
         }
         if !process.filters.is_empty() {
             let place = place.at("filters");

@@ -47,7 +47,7 @@ impl Hints {
     /// Reads the hints in each object of `body` on the path to its `rows`.
     pub(super) fn read(&mut self, body: &str, rows: &Path, is_paged: bool) {
         let mut object = body;
-        for (depth, turn) in rows.turns().iter().enumerate() {
+        for (depth, turn) in rows.steps().iter().enumerate() {
             let Step::Member(name) = turn else { return };
             let members = Members::of(object);
             let Some(inner) = members.0.get(name).map(|&it| it.get()) else { return };

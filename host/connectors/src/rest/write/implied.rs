@@ -5,12 +5,12 @@
 use countersign_core::card::Step;
 use countersign_core::refusal::Refusal;
 
-use crate::rest::Acting;
+use crate::rest::Session;
 use crate::rest::scope::Scope;
 use crate::rest::spec::{FieldKind, ProcessSpec};
 use crate::rest::template::Shape;
 
-impl Acting<'_> {
+impl Session<'_> {
     pub(super) fn imply(
         self,
         process: &ProcessSpec,

@@ -5,7 +5,7 @@ use countersign_core::conversation::{Asked, Wait};
 use countersign_core::refusal::{Code, Refusal};
 use countersign_core::result::ToolResult;
 use countersign_core::text::Untrusted;
-use countersign_store::{AskOutcome, Entry, Event, Holder, Repeat, Reply, StoredQuestion};
+use countersign_store::{AskOutcome, Entry, Event, Holder, IdempotencyKey, Reply, StoredQuestion};
 use jiff::Timestamp;
 use serde::Serialize;
 use serde_json::json;
@@ -63,7 +63,7 @@ pub(crate) async fn ask_user(
     cx: &CallContext<'_>,
     tool: &str,
     arguments: &Arguments,
-    repeat: &Repeat,
+    repeat: &IdempotencyKey,
     entry: &mut Entry,
 ) -> Result<ToolResult, Refusal> {
     let mut asked = Asked::of(arguments)?;

@@ -85,7 +85,7 @@ impl ConfirmedCall {
             tracing::error!(tool = self.invocation.tool, "a provider {how}");
             Receipt::Unknown { message: format!("The tool's provider {how}.").into() }
         };
-        let (receipt, result) = match services.contained(self.provider.call(&self.invocation)).await
+        let (receipt, result) = match services.call_host(self.provider.call(&self.invocation)).await
         {
             Ok(Provided::Answer(data)) => (Receipt::Accepted { created: None }, Some(data)),
             Ok(Provided::Refused(Refusal { message, data, .. })) => (

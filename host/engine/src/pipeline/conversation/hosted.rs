@@ -23,7 +23,7 @@ pub(crate) async fn hand_over(
     if mounted.role == Some(ConversationTool::RequestConfirmation) {
         confirmation::card_as_claimed(cx, arguments).await?;
     }
-    match cx.services.contained(provider.call(invocation)).await {
+    match cx.services.call_host(provider.call(invocation)).await {
         Ok(Provided::Answer(data)) => Ok(ToolResult::answer(tool, &Head::OK, data, cx.redactor)),
         Ok(Provided::Wait(wait, data)) if Some(wait) == mounted.wait() => {
             let head = json!({"status": wait.status(), "wait": wait});

@@ -14,7 +14,7 @@ use countersign_http::PROBE;
 use tokio::net::TcpListener;
 use tokio_util::task::AbortOnDropHandle;
 
-use super::Desk;
+use super::RequestRecorder;
 use crate::harness::format::Reply;
 use crate::harness::request::{Line, Request};
 
@@ -25,14 +25,14 @@ pub(crate) struct Canned {
 }
 
 struct Script {
-    desk: Arc<Desk>,
+    desk: Arc<RequestRecorder>,
     replies: Mutex<Vec<Reply>>,
     /// Every request so far, for replies with an `after` condition.
     seen: Mutex<Vec<Line>>,
 }
 
 impl Canned {
-    pub(super) async fn start(replies: Vec<Reply>, desk: Arc<Desk>) -> io::Result<Self> {
+    pub(super) async fn start(replies: Vec<Reply>, desk: Arc<RequestRecorder>) -> io::Result<Self> {
         let script =
             Arc::new(Script { desk, replies: Mutex::new(replies), seen: Mutex::default() });
         let listener = TcpListener::bind((Ipv4Addr::LOCALHOST, 0)).await?;

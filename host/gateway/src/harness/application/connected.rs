@@ -13,13 +13,13 @@ use countersign_engine::connector::{Application, Caller, Identity, Wanted};
 use countersign_engine::consent::Approved;
 use secrecy::{ExposeSecret, SecretString};
 
-use super::Desk;
+use super::RequestRecorder;
 
 type Answer<T> = Result<T, Refusal>;
 
 pub(super) struct Connected {
     pub(super) connector: Arc<dyn Application>,
-    pub(super) desk: Arc<Desk>,
+    pub(super) desk: Arc<RequestRecorder>,
 }
 
 #[async_trait]

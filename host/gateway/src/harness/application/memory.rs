@@ -15,7 +15,7 @@ use countersign_engine::consent::Approved;
 use secrecy::{ExposeSecret, SecretString};
 use serde_json::{Map, Value};
 
-use super::{Desk, LINKS};
+use super::{LINKS, RequestRecorder};
 use crate::harness::format::{Behaviour, Declared, Rows};
 use crate::harness::request::Request;
 
@@ -24,7 +24,7 @@ type Answer<T> = Result<T, Refusal>;
 pub(crate) struct Memory {
     declared: Arc<Declared>,
     rows: Mutex<Rows>,
-    desk: Arc<Desk>,
+    desk: Arc<RequestRecorder>,
 }
 
 #[async_trait]
@@ -123,7 +123,7 @@ impl Application for Memory {
 }
 
 impl Memory {
-    pub(super) fn new(declared: Arc<Declared>, desk: Arc<Desk>) -> Self {
+    pub(super) fn new(declared: Arc<Declared>, desk: Arc<RequestRecorder>) -> Self {
         Self { rows: Mutex::new(declared.rows.clone()), declared, desk }
     }
 

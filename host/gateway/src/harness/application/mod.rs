@@ -29,7 +29,7 @@ const LINKS: &str = "https://application.example/";
 pub(super) struct Double {
     pub(super) application: Arc<dyn Application>,
     pub(super) catalog: Arc<Catalog>,
-    pub(super) desk: Arc<Desk>,
+    pub(super) desk: Arc<RequestRecorder>,
     pub(super) memory: Option<Arc<Memory>>,
     pub(super) canned: Option<Canned>,
 }
@@ -37,7 +37,7 @@ pub(super) struct Double {
 impl Double {
     pub(super) async fn start(scenario: &Scenario) -> Result<Self, Error> {
         let people = Mutex::new(scenario.people.clone());
-        let desk = Arc::new(Desk { people, received: Mutex::default() });
+        let desk = Arc::new(RequestRecorder { people, received: Mutex::default() });
         match &scenario.backend {
             Backend::Memory(declared) => {
                 let memory = Arc::new(Memory::new(Arc::clone(declared), Arc::clone(&desk)));
@@ -63,12 +63,12 @@ impl Double {
 }
 
 /// Records requests, and maps credentials to the scenario's people.
-pub(super) struct Desk {
+pub(super) struct RequestRecorder {
     people: Mutex<IndexMap<String, PersonTable>>,
     received: Mutex<Vec<Request>>,
 }
 
-impl Desk {
+impl RequestRecorder {
     /// The application credential of the `index`th person. None is a substring of another.
     pub(super) fn credential(index: usize) -> String {
         format!("scenario-person-{index}-credential")

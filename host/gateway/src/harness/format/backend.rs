@@ -5,7 +5,7 @@ use std::sync::Arc;
 use countersign_files::{ConfigError, Place, TomlFile};
 use indexmap::IndexMap;
 
-use super::{Declared, PersonTable, Reply, Written};
+use super::{Declared, MergedScenario, PersonTable, Reply};
 
 #[derive(Clone, Debug)]
 pub(crate) enum Backend {
@@ -25,7 +25,7 @@ impl Backend {
     }
 
     pub(crate) fn of(
-        written: &mut Written,
+        written: &mut MergedScenario,
         people: &IndexMap<String, PersonTable>,
     ) -> Result<Self, ConfigError> {
         let Some(file) = written.connector.take() else {

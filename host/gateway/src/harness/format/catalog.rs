@@ -10,7 +10,7 @@ use indexmap::IndexMap;
 use serde::Deserialize;
 
 use super::names::{entity, field, filters};
-use super::{Behaviour, Checked, Rows, Written};
+use super::{Behaviour, Checked, MergedScenario, Rows};
 
 #[derive(Default, Deserialize)]
 #[serde(default, deny_unknown_fields)]
@@ -50,7 +50,7 @@ pub(crate) struct Declared {
 }
 
 impl Declared {
-    pub(crate) fn of(written: &Written) -> Checked<Self> {
+    pub(crate) fn of(written: &MergedScenario) -> Checked<Self> {
         let entities = written.entities.iter().map(|(name, (it, place))| it.check(name, place));
         let entities: Vec<_> = entities.collect::<Checked<_>>()?;
         let known = Catalog::new(entities.clone(), Vec::new(), Vec::new());

@@ -26,9 +26,9 @@ use self::process::ProcessTable;
 pub(super) use self::question::Asked;
 pub(super) use self::reply::Reply;
 use self::reply::ReplyTable;
-pub(super) use self::step::{Action, Answer, Cast, Step, StepTable};
+pub(super) use self::step::{Action, Answer, Step, StepContext, StepTable};
 use super::policy::{Policy, PolicyTable};
-use crate::config::Borrowed;
+use crate::config::ScenarioTables;
 
 /// The maximum depth of `extends`. A longer chain is assumed to be a cycle.
 const MAX_EXTENDED: usize = 8;
@@ -104,11 +104,11 @@ impl PersonTable {
 
 /// A scenario file merged over the files it extends. Cross-references are not checked yet.
 #[derive(Default)]
-pub(super) struct Written {
+pub(super) struct MergedScenario {
     pub(super) name: Option<String>,
     pub(super) policies: Vec<Policy>,
     pub(super) limits: Limits,
-    pub(super) borrowed: Borrowed,
+    pub(super) borrowed: ScenarioTables,
     pub(super) people: Named<PersonTable>,
     entities: Named<EntityTable>,
     tools: Named<ToolTable>,
@@ -119,7 +119,7 @@ pub(super) struct Written {
     pub(super) steps: Vec<(StepTable, Place)>,
 }
 
-impl Written {
+impl MergedScenario {
     pub(super) fn read(path: &Path) -> Result<(Self, Place), ConfigError> {
         let top = Place::top(TomlFile::read(path)?);
         Ok((Self::layer(&top, 0)?, top))

@@ -8,14 +8,14 @@ use countersign_core::evidence::{Named, Question};
 use countersign_core::policy::{Call, PinnedFields, Subject};
 use countersign_engine::conversation::ConversationTool;
 use countersign_files::{Place, TomlFile};
-use countersign_hook::Sketch;
+use countersign_hook::EventSpec;
 use indexmap::IndexMap;
 use serde::Deserialize;
 use serde_json::{Map, Value};
 
 use super::catalog::{EntityTable, ToolTable};
 use super::process::ProcessTable;
-use super::{Checked, Declared, PersonTable, Written, named, read_exactly};
+use super::{Checked, Declared, MergedScenario, PersonTable, named, read_exactly};
 
 #[derive(Default, Deserialize)]
 #[serde(default, deny_unknown_fields)]
@@ -23,7 +23,7 @@ struct Document {
     decide: Option<Decide>,
     subject: PersonTable,
     call: Option<CallTable>,
-    hook: Option<Sketch>,
+    hook: Option<EventSpec>,
     entities: IndexMap<String, EntityTable>,
     tools: IndexMap<String, ToolTable>,
     processes: IndexMap<String, ProcessTable>,
@@ -96,17 +96,17 @@ impl Asked {
             let alone = Some(sketch).filter(|_| decide.is_none() && call.is_none());
             let event = alone.map_or(
                 Err("a file asks one thing: `hook`, `call` or `decide`".into()),
-                Sketch::event,
+                EventSpec::event,
             );
             let question =
                 Question::AgentHook(event.map_err(|problem| top.at("hook").error(problem))?.into());
             return Ok(Self { question, subject, catalog: Arc::default() });
         }
-        let catalog = Declared::of(&Written {
+        let catalog = Declared::of(&MergedScenario {
             entities: named(entities, top.at("entities")).collect(),
             tools: named(tools, top.at("tools")).collect(),
             processes: named(processes, top.at("processes")).collect(),
-            ..Written::default()
+            ..MergedScenario::default()
         })?
         .catalog;
 

@@ -6,7 +6,7 @@
 use countersign_core::action::{PROCESS_TOOLS, RUN_PROCESS};
 use countersign_core::hook::Event;
 use countersign_files::Place;
-use countersign_hook::Sketch;
+use countersign_hook::EventSpec;
 use indexmap::IndexMap;
 use jiff::SignedDuration;
 use serde::Deserialize;
@@ -43,7 +43,7 @@ pub(crate) struct StepTable {
     reply: Option<Vec<ReplyTable>>,
     swap: Option<PolicyTable>,
     unload: Option<String>,
-    hook: Option<Sketch>,
+    hook: Option<EventSpec>,
 }
 
 #[derive(Deserialize)]
@@ -86,14 +86,14 @@ pub(crate) enum Answer {
 
 /// The people and the application that a step can name.
 #[derive(Clone, Copy)]
-pub(crate) struct Cast<'a> {
+pub(crate) struct StepContext<'a> {
     pub(crate) people: &'a IndexMap<String, PersonTable>,
     pub(crate) backend: &'a Backend,
 }
 
 impl StepTable {
     /// Validates the step, checking its names against `cast`.
-    pub(crate) fn check(mut self, cast: Cast<'_>, place: Place) -> Checked<Step> {
+    pub(crate) fn check(mut self, cast: StepContext<'_>, place: Place) -> Checked<Step> {
         let (name, person) = (self.name.take(), self.r#as.take());
         if let Some(person) = &person {
             place.at("as").one_of("person", person, cast.people.keys().map(String::as_str))?;
@@ -119,7 +119,7 @@ impl StepTable {
         }
     }
 
-    fn action(self, cast: Cast<'_>, place: &Place) -> Checked<Action> {
+    fn action(self, cast: StepContext<'_>, place: &Place) -> Checked<Action> {
         let card = |answer| move |card| Ok(Action::Card { card, answer });
         let call =
             |tool| Ok(Action::Call { tool, arguments: self.arguments.unwrap_or_default().into() });
@@ -163,7 +163,6 @@ impl StepTable {
 
 impl Action {
     /// The process that a call is about.
-    #[doc(hidden)]
     pub fn process(&self) -> Option<&str> {
         match self {
             Self::Call { tool, arguments } if PROCESS_TOOLS.contains(&tool.as_str()) => {
@@ -174,7 +173,6 @@ impl Action {
     }
 
     /// The label in reports for a step with no name.
-    #[doc(hidden)]
     pub fn summary(&self) -> String {
         match self {
             Self::Call { tool, .. } => match self.process() {
@@ -197,7 +195,7 @@ impl Action {
     }
 }
 
-fn hook(sketch: Sketch, place: Place) -> Checked<Action> {
+fn hook(sketch: EventSpec, place: Place) -> Checked<Action> {
     sketch.event().map(|event| Action::Hook(event.into())).map_err(|problem| place.error(problem))
 }
 
@@ -208,19 +206,27 @@ fn wait(text: &str, place: Place) -> Checked<Action> {
     })
 }
 
-fn change(rows: Rows, cast: Cast<'_>, place: Place) -> Checked<Action> {
+fn change(rows: Rows, cast: StepContext<'_>, place: Place) -> Checked<Action> {
     check_rows(&rows, &cast.backend.in_memory(&place)?.catalog, &place)?;
     Ok(Action::Change(rows))
 }
 
-fn remove(ids: IndexMap<String, Vec<String>>, cast: Cast<'_>, place: Place) -> Checked<Action> {
+fn remove(
+    ids: IndexMap<String, Vec<String>>,
+    cast: StepContext<'_>,
+    place: Place,
+) -> Checked<Action> {
     for name in ids.keys() {
         entity(&cast.backend.in_memory(&place)?.catalog, name, &place.at(name))?;
     }
     Ok(Action::Remove(ids))
 }
 
-fn people(tables: IndexMap<String, PersonTable>, cast: Cast<'_>, place: Place) -> Checked<Action> {
+fn people(
+    tables: IndexMap<String, PersonTable>,
+    cast: StepContext<'_>,
+    place: Place,
+) -> Checked<Action> {
     for (name, table) in &tables {
         let place = place.at(name);
         place.one_of("person", name, cast.people.keys().map(String::as_str))?;
@@ -236,7 +242,7 @@ fn people(tables: IndexMap<String, PersonTable>, cast: Cast<'_>, place: Place) -
     Ok(Action::People(tables))
 }
 
-fn reply(tables: Vec<ReplyTable>, cast: Cast<'_>, place: Place) -> Checked<Action> {
+fn reply(tables: Vec<ReplyTable>, cast: StepContext<'_>, place: Place) -> Checked<Action> {
     if let Backend::Memory(_) = cast.backend {
         return Err(place.error("replies are only for a scenario with a `connector`"));
     }

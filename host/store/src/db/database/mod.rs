@@ -55,7 +55,7 @@ impl Database {
     /// An exclusive connection for setup, without statement deadlines.
     ///
     /// An advisory lock makes it exclusive on PostgreSQL, and the state folder's lock on SQLite.
-    pub(crate) async fn connect_alone(&self) -> Result<AnyConnection, StoreError> {
+    pub(crate) async fn connect_exclusive(&self) -> Result<AnyConnection, StoreError> {
         let (mut connection, settings) = match self {
             Self::Sqlite(path) => (
                 connect(&sqlite_url(path)).await?,
