@@ -106,7 +106,7 @@ impl TomlFile {
         let mut span = 0..0;
         let document = self.document().ok();
         let mut here = document.as_ref();
-        for key in pointer.split('/').skip(1).map(|key| pointer::unescape(key)) {
+        for key in pointer.split('/').skip(1).map(pointer::unescape) {
             let Some((found, value)) = here.and_then(|value| child(value.get_ref(), &key)) else {
                 break;
             };

@@ -99,5 +99,5 @@ fn rejection(error: Error, request: &Parts, gateway: &Engine, kind: TokenKind) -
 }
 
 fn public(gateway: &Engine, path: &str) -> String {
-    format!("{}{path}", crate::host_name::api_url(&gateway).as_str().trim_end_matches('/'))
+    format!("{}{path}", crate::host_name::api_url(gateway).as_str().trim_end_matches('/'))
 }

@@ -51,7 +51,7 @@ pub(super) fn own_address(gateway: &Engine, headers: &HeaderMap) -> Result<Optio
 
 /// Whether the pages use a generated `.localhost` name. See [`crate::host_name`].
 pub(super) fn has_own_name(gateway: &Engine) -> bool {
-    gateway.public_url() != crate::host_name::api_url(&gateway)
+    gateway.public_url() != crate::host_name::api_url(gateway)
 }
 
 /// The `Host` header, as a URL.

@@ -254,7 +254,7 @@ fn change(
 fn label(inputs: &[Input], pointer: &str) -> Untrusted {
     let (mut members, mut item) = (inputs, None);
     let mut parts = Vec::new();
-    for key in pointer.split('/').skip(1).map(|key| pointer::unescape(key)) {
+    for key in pointer.split('/').skip(1).map(pointer::unescape) {
         let input = members.iter().find(|input| input.name == key);
         let kind = input.map(|input| &input.kind).or(item);
         parts.push(match input {

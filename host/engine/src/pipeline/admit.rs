@@ -10,7 +10,6 @@ use countersign_core::policy::Call;
 use countersign_core::refusal::{Code, Refusal};
 use countersign_core::view::View;
 use countersign_store::HostCall;
-use futures_util::FutureExt;
 use serde_json::{Map, Value};
 
 use crate::conversation::{Invocation, Mounted};

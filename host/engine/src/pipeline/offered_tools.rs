@@ -77,7 +77,7 @@ impl<'a> OfferedTools<'a> {
 
     pub(crate) fn kind_of(self, name: &str) -> ActionKind {
         let mounted = self.mounts.by_name.get(name);
-        mounted.map_or_else(|| ActionKind::of(name, &self.judge.catalog()), |it| it.tool.kind)
+        mounted.map_or_else(|| ActionKind::of(name, self.judge.catalog()), |it| it.tool.kind)
     }
 
     pub(crate) fn in_profile(self, name: &str) -> bool {

@@ -44,7 +44,7 @@ impl Harness {
     #[doc(hidden)]
     pub fn evaluate(&self, chosen: &PolicyChoice, path: &Path) -> Result<Evaluation, Error> {
         let Asked { question, subject, catalog } = Asked::read(path)?;
-        let policy = countersign_toolchain::load_current(&chosen, &self.sandbox)?;
+        let policy = countersign_toolchain::load_current(chosen, &self.sandbox)?;
         let decision = countersign_policy::decision::interface(&question);
         let mut evaluation = Evaluation {
             policy: policy.name().into(),

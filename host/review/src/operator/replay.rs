@@ -82,7 +82,7 @@ impl Operator {
         mut found: impl FnMut(i64, Finding),
     ) -> Result<Replayed, Error> {
         let candidate = candidate
-            .map(|choice| countersign_toolchain::load_current(&choice, &self.sandbox))
+            .map(|choice| countersign_toolchain::load_current(choice, &self.sandbox))
             .transpose()?;
         let mut replayer = Replayer {
             operator: self,

@@ -180,5 +180,5 @@ fn choices_of(kind: &Kind) -> &[String] {
 
 /// The keys of a JSON Pointer.
 fn steps(pointer: &str) -> impl Iterator<Item = String> {
-    pointer.split('/').skip(1).map(|key| pointer::unescape(key))
+    pointer.split('/').skip(1).map(pointer::unescape)
 }
