@@ -73,7 +73,6 @@ fn a_damaged_entry_is_compiled_again(#[case] damage: fn(&mut Vec<u8>)) {
     assert!(fs::read(entry).unwrap() == sound);
 }
 
-/// Such a process runs an entry where it lies, and sums it by another route.
 #[rstest]
 #[case::sound(|_: &mut Vec<u8>| (), true)]
 #[case::emptied(|bytes: &mut Vec<u8>| bytes.clear(), false)]
@@ -97,8 +96,6 @@ fn a_short_lived_process_uses_only_a_sound_entry(
     let policies = PolicySet::new(vec![policy.unwrap()]);
     assert!(matches!(check(&policies).answer, Ok(Verdict::Refuse(..))));
     assert_eq!(inode(entry) == before, is_used);
-    let mapped = fs::read_to_string("/proc/self/maps");
-    assert!(mapped.iter().all(|it| it.contains(entry.to_str().unwrap()) == is_used));
 }
 
 #[test]

@@ -6,6 +6,7 @@ use countersign_core::card::{NotSent, Receipt};
 use countersign_core::limits::Limits;
 use countersign_core::refusal::Refusal;
 use countersign_engine::connector::own_words;
+use countersign_engine::consent::Approved;
 use countersign_http as http;
 use reqwest::header::HeaderMap;
 use reqwest::multipart::{Form, Part};
@@ -180,6 +181,7 @@ impl Session<'_> {
     /// Sends a write. It is never retried.
     pub(super) async fn write<T: DeserializeOwned>(
         self,
+        _: &Approved,
         route: Route<'_>,
         body: Body<'_>,
     ) -> Result<T, Failure> {

@@ -35,20 +35,21 @@ impl Session<'_> {
     pub(super) async fn advance(self, approved: Approved) -> Result<Position, Receipt> {
         let (process, give_up) = (approved.process(), Instant::now() + BACKGROUND_WAIT);
         let request = Request::deserialize(&approved.step().request);
-        let (mut handle, mut reply, mut opening) =
-            match request.map_err(|_| NotSent::CardRefused)? {
-                Request::Job { ids, values } => {
-                    return self.create_job(process, ids, values, approved.starts_job()).await;
-                }
-                Request::Init { ids, opening } => {
-                    let (handle, reply) = self.init(process, &ids).await?;
-                    (handle, reply, opening)
-                }
-                Request::Step { handle, answer } => {
-                    let reply = self.step(process, &handle, &answer.screen, &answer.values).await?;
-                    (handle, reply, None)
-                }
-            };
+        let (mut handle, mut reply, mut opening) = match request
+            .map_err(|_| NotSent::CardRefused)?
+        {
+            Request::Job { ids, values } => {
+                return self.create_job(&approved, ids, values).await;
+            }
+            Request::Init { ids, opening } => {
+                let (handle, reply) = self.init(&approved, &ids).await?;
+                (handle, reply, opening)
+            }
+            Request::Step { handle, answer } => {
+                let reply = self.step(&approved, &handle, &answer.screen, &answer.values).await?;
+                (handle, reply, None)
+            }
+        };
         for _ in 0..MAX_SCREENS {
             let stage = self.wait_for_stage(process, &mut handle, reply, give_up).await?;
             let Stage::Halted(page) = &stage else { return Ok(handle.at(stage)) };
@@ -57,7 +58,7 @@ impl Session<'_> {
                 None if page.is_empty() => Map::new(),
                 None => return Ok(handle.at(stage)),
             };
-            reply = match self.step(process, &handle, &page.screen.name, &values).await {
+            reply = match self.step(&approved, &handle, &page.screen.name, &values).await {
                 // This card's earlier requests were sent, so report the screen that they reached.
                 Err(Failure::NotSent) => return Ok(handle.at(stage)),
                 reply => reply?,
@@ -96,7 +97,12 @@ impl Session<'_> {
         Ok(Position::new(position.handle.clone(), stage))
     }
 
-    async fn init(self, process: &str, ids: &[String]) -> Result<(Handle, wire::Reply), Receipt> {
+    async fn init(
+        self,
+        approved: &Approved,
+        ids: &[String],
+    ) -> Result<(Handle, wire::Reply), Receipt> {
+        let process = approved.process();
         let served = self.definition(process).await.map_err(|failure| {
             let error = Refusal::from(failure);
             tracing::warn!(process, %error, "a process could not be read, so it was not begun");
@@ -119,7 +125,7 @@ impl Session<'_> {
         if served.frontend_steps.iter().any(|it| it.has("VALIDATION_REVIEW_SCREEN")) {
             values.insert(FULL_VALIDATION.into(), true.into());
         }
-        let reply = self.post(&["processes", process, "init"], form, &values).await?;
+        let reply = self.post(approved, &["processes", process, "init"], form, &values).await?;
         let handle = Handle {
             run: reply.process_uuid.clone().unwrap_or_default(),
             job: None,
@@ -135,16 +141,18 @@ impl Session<'_> {
 
     async fn step(
         self,
-        process: &str,
+        approved: &Approved,
         handle: &Handle,
         screen: &str,
         values: &Map<String, Value>,
     ) -> Result<wire::Reply, Failure> {
-        self.post(&["processes", process, &handle.run, "step", screen], Vec::new(), values).await
+        let route = ["processes", approved.process(), &handle.run, "step", screen];
+        self.post(approved, &route, Vec::new(), values).await
     }
 
     async fn post(
         self,
+        approved: &Approved,
         route: &[&str],
         mut form: Vec<(&str, String)>,
         values: &Map<String, Value>,
@@ -152,7 +160,7 @@ impl Session<'_> {
         let step_time = STEP_TIME.min(self.qqq.client.reply_time / 2);
         form.push(("values", json!(values).to_string()));
         form.push(("stepTimeoutMillis", step_time.as_millis().to_string()));
-        self.write(Route::v1(route), Body::Form(&form)).await
+        self.write(approved, Route::v1(route), Body::Form(&form)).await
     }
 
     async fn status(self, process: &str, handle: &Handle) -> Result<wire::Reply, Failure> {

@@ -3,6 +3,7 @@
 use countersign_core::card::Receipt;
 use countersign_core::refusal::Refusal;
 use countersign_core::run::{Job, Position, Stage};
+use countersign_engine::consent::Approved;
 use serde_json::{Map, Value, json};
 
 use super::Session;
@@ -28,27 +29,29 @@ impl Session<'_> {
     /// Creates the job, with no estimate of its rows.
     pub(super) async fn create_job(
         self,
-        process: &str,
+        approved: &Approved,
         ids: Vec<String>,
         values: Map<String, Value>,
-        starts: bool,
     ) -> Result<Position, Receipt> {
+        let (process, starts) = (approved.process(), approved.starts_job());
         let mut request = json!({"values": values});
         if !ids.is_empty() {
             request["recordIds"] = ids.into();
         }
         let body = if starts { Body::Unmarked(&request) } else { Body::Json(&request) };
-        let created: Value = self.write(Route::v1(&["processes", process, "jobs"]), body).await?;
+        let created: Value =
+            self.write(approved, Route::v1(&["processes", process, "jobs"]), body).await?;
         let id = text(&created["jobId"]).ok_or(Failure::MISSHAPEN)?;
         let job = self.described(&id, &created).await;
         if starts || job.on_hold {
             return Ok(Position::new(Value::Null, Stage::Job(job)));
         }
         let cancel = ["jobs", &id, "cancel"];
-        let outcome = match self.write::<Value>(Route::v1(&cancel), Body::Json(&json!({}))).await {
-            Ok(_) => "It was told to cancel it, but part may have run",
-            Err(_) => "It could not be cancelled, and may be running",
-        };
+        let outcome =
+            match self.write::<Value>(approved, Route::v1(&cancel), Body::Json(&json!({}))).await {
+                Ok(_) => "It was told to cancel it, but part may have run",
+                Err(_) => "It could not be cancelled, and may be running",
+            };
         Ok(Position::stopped(format!(
             "The application did not hold the job. {outcome}: {}",
             job.url

@@ -4,6 +4,7 @@ use std::time::Duration;
 
 use countersign_core::limits::Limits;
 use countersign_core::refusal::Refusal;
+use countersign_engine::consent::Approved;
 use countersign_files::decode_text;
 use countersign_http as http;
 use countersign_http::{Unanswered, cause};
@@ -104,6 +105,7 @@ impl Client {
     /// Sends a write. It is never retried.
     pub(super) async fn write(
         &self,
+        _: &Approved,
         method: Method,
         url: Url,
         body: Option<String>,

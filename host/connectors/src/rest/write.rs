@@ -109,15 +109,19 @@ impl Session<'_> {
         };
         let body = request.get("body").map(Value::to_string);
         let unknown = |message: String| Receipt::Unknown { message: message.into() };
-        let response =
-            match self.rest.client.write(method, url, body, &self.caller.credential).await {
-                Ok(response) => response,
-                Err(Unanswered::NotSent) => return NotSent::Unreachable.into(),
-                Err(Unanswered::TimedOut) => return unknown(own_words::NO_ANSWER.into()),
-                Err(Unanswered::Lost) => {
-                    return unknown(own_words::CLOSED.into());
-                }
-            };
+        let response = match self
+            .rest
+            .client
+            .write(&approved, method, url, body, &self.caller.credential)
+            .await
+        {
+            Ok(response) => response,
+            Err(Unanswered::NotSent) => return NotSent::Unreachable.into(),
+            Err(Unanswered::TimedOut) => return unknown(own_words::NO_ANSWER.into()),
+            Err(Unanswered::Lost) => {
+                return unknown(own_words::CLOSED.into());
+            }
+        };
 
         let status = response.status();
         let answered = own_words::answered(status);

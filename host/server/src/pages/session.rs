@@ -5,8 +5,7 @@ use axum::extract::{FromRequestParts, MatchedPath};
 use axum::http::request::Parts;
 use axum::http::{HeaderMap, HeaderName, StatusCode, header};
 use axum::response::{IntoResponse, Redirect, Response};
-use cookie::time::Duration;
-use cookie::{Cookie, SameSite};
+use cookie::Cookie;
 use countersign_core::digest::Digest;
 use countersign_engine::{Engine, Error, Person};
 use secrecy::{ExposeSecret, SecretString};
@@ -138,15 +137,11 @@ impl Visit {
     }
 
     fn cookie_header(&self, name: &str, value: &str, max_age: Option<u32>) -> SetCookie {
-        let mut cookie = Cookie::build((name, value))
-            .path("/")
-            .http_only(true)
-            // Lax and not Strict, since a person arrives by a link in their assistant's window.
-            .same_site(SameSite::Lax)
-            .secure(self.public.scheme() == "https")
-            .build();
-        cookie.set_max_age(max_age.map(|seconds| Duration::seconds(seconds.into())));
-        (header::SET_COOKIE, cookie.to_string())
+        let max_age = max_age.map(|seconds| format!("; Max-Age={seconds}")).unwrap_or_default();
+        let secure = if self.public.scheme() == "https" { "; Secure" } else { "" };
+        // Lax and not Strict, since a person arrives by a link in their assistant's window.
+        let cookie = Cookie::new(name, value);
+        (header::SET_COOKIE, format!("{cookie}{max_age}; Path=/; HttpOnly; SameSite=Lax{secure}"))
     }
 
     /// The CSRF token. Computing it requires the cookie, and it reveals nothing about the cookie.
