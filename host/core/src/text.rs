@@ -63,17 +63,7 @@ pub fn one_line(text: &str) -> Cow<'_, str> {
 /// One line of JSON with no `<`, `>` or invisible character. Outside strings JSON has none of
 /// them, and inside one an escape means the same, so the value is unchanged.
 pub fn inert_json(value: &Value) -> String {
-    // Quicker than `to_string`, which goes through a formatter. A value always serialises.
-    inert(serde_json::to_string(value).unwrap_or_default())
-}
-
-/// Like [`inert_json`], for compact `json` that is already written.
-pub(crate) fn inert(json: String) -> String {
-    // No early exit, so that it is vectorised.
-    let is_inert = |byte: u8| matches!(byte, b' '..=b'~') && !matches!(byte, b'<' | b'>');
-    if json.bytes().fold(true, |all, byte| all & is_inert(byte)) {
-        return json;
-    }
+    let json = serde_json::to_string(value).unwrap_or_default();
     let mut inert = String::with_capacity(json.len());
     for character in json.chars() {
         if matches!(character, '<' | '>') || is_invisible(character) {

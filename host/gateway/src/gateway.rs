@@ -6,7 +6,8 @@ use std::sync::Arc;
 
 use countersign_core::evidence::PolicyDigests;
 use countersign_engine::conversation::Inventory;
-use countersign_engine::{Assistant, Engine, Error, Person, Tokens};
+use countersign_engine::{Assistant, Engine, Error, Person, Tokens, Trial};
+use countersign_policy::Unbound;
 use secrecy::SecretString;
 use url::Url;
 
@@ -15,7 +16,7 @@ use crate::reloader::Reloader;
 /// A gateway to one application. Clones share it.
 ///
 /// ```no_run
-/// # async fn example(token: &str) -> Result<(), countersign_engine::Error> {
+/// # async fn example(token: &str) -> Result<(), countersign_gateway::Error> {
 /// use countersign_gateway::{Config, Gateway};
 ///
 /// let gateway = Gateway::builder(Config::load("countersign.toml")?).open().await?;
@@ -127,10 +128,10 @@ impl Gateway {
         self.engine.unbound_restrictions().await
     }
 
-    /// For the `countersign` command. Not part of the public API.
     #[doc(hidden)]
-    pub fn engine(&self) -> &Engine {
-        &self.engine
+    pub async fn trial(&self, person: &str) -> Result<(Trial<'_>, Vec<Unbound>), Error> {
+        let unbound = self.engine.unbound_for(person).await?;
+        Ok((self.engine.trial(person).await?, unbound))
     }
 }
 

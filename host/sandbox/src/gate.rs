@@ -1,8 +1,10 @@
 //! Limits concurrent decisions to the pool's size, and drives the epoch for their deadlines.
 
-use std::sync::{Arc, Condvar, Mutex, MutexGuard, PoisonError};
+use std::sync::{Arc, Condvar, Mutex, PoisonError};
 use std::time::Duration;
 use std::{io, thread};
+
+use countersign_core::sync::lock;
 
 const TICK_MS: u64 = 10;
 
@@ -54,7 +56,7 @@ impl Gate {
 
     /// Waits for a slot. Fails only if the clock's thread cannot be started.
     pub fn enter(&self) -> io::Result<Slot<'_>> {
-        let mut state = self.0.lock();
+        let mut state = lock(&self.0.state);
         while state.running == self.0.slots {
             state.waiting += 1;
             state = self.0.slot_freed.wait(state).unwrap_or_else(PoisonError::into_inner);
@@ -83,16 +85,12 @@ impl Gate {
 }
 
 impl Shared {
-    fn lock(&self) -> MutexGuard<'_, State> {
-        self.state.lock().unwrap_or_else(PoisonError::into_inner)
-    }
-
     fn keep_time(&self) {
         loop {
             thread::sleep(Duration::from_millis(TICK_MS));
             self.engine.increment_epoch();
 
-            let mut state = self.lock();
+            let mut state = lock(&self.state);
             if state.clock == Clock::Ticking && state.running == 0 && !state.busy {
                 state.clock = Clock::Asleep;
             }
@@ -107,7 +105,7 @@ impl Shared {
 
 impl Drop for Slot<'_> {
     fn drop(&mut self) {
-        let mut state = self.0.lock();
+        let mut state = lock(&self.0.state);
         state.running -= 1;
         if state.waiting > 0 {
             self.0.slot_freed.notify_one();
@@ -117,7 +115,7 @@ impl Drop for Slot<'_> {
 
 impl Drop for Gate {
     fn drop(&mut self) {
-        self.0.lock().clock = Clock::Ended;
+        lock(&self.0.state).clock = Clock::Ended;
         self.0.clock_needed.notify_one();
     }
 }

@@ -3,10 +3,11 @@
 use std::collections::BTreeMap;
 use std::fmt;
 use std::path::PathBuf;
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::{Arc, Mutex};
 
 use countersign_core::digest::Digest;
 use countersign_core::policy::Manifest;
+use countersign_core::sync::lock;
 
 use crate::cache::Cache;
 use crate::engine::Engine;
@@ -85,7 +86,7 @@ impl Sandbox {
     }
 
     fn engine(&self, pool: Pool) -> Result<Arc<Engine>, LoadError> {
-        let mut engines = self.0.engines.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut engines = lock(&self.0.engines);
         if let Some(engine) = engines.get(&pool) {
             return Ok(Arc::clone(engine));
         }

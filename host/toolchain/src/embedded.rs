@@ -14,7 +14,8 @@ use super::{BuildError, Language};
 
 static WIT: Dir = include_dir!("$CARGO_MANIFEST_DIR/../../wit");
 static RUST_SDK: Dir = include_dir!("$CARGO_MANIFEST_DIR/../../guest-sdk/src");
-static SDKS: Dir = include_dir!("$CARGO_MANIFEST_DIR/sdk");
+static JS_SDK: Dir = include_dir!("$CARGO_MANIFEST_DIR/../../guest-sdk/js");
+static PYTHON_SDK: Dir = include_dir!("$CARGO_MANIFEST_DIR/../../guest-sdk/python");
 static TEMPLATES: Dir = include_dir!("$CARGO_MANIFEST_DIR/templates");
 const RUST_SDK_MANIFEST: &str = include_str!("../../../guest-sdk/Cargo.toml");
 const WORKSPACE_MANIFEST: &str = include_str!("../../../Cargo.toml");
@@ -37,9 +38,10 @@ pub(super) fn template(language: Language) -> Files {
 pub(super) fn sdk(language: Language) -> Result<Files, BuildError> {
     let mut files = Files::new();
     gather(&WIT, "wit/", &mut files);
-    match SDKS.get_dir(language.folder()) {
-        Some(scripts) => gather(scripts, "sdk/", &mut files),
-        None => {
+    match language {
+        Language::JavaScript => gather(&JS_SDK, "sdk/", &mut files),
+        Language::Python => gather(&PYTHON_SDK, "sdk/", &mut files),
+        Language::Rust => {
             gather(&RUST_SDK, "sdk/src/", &mut files);
             let manifest = standalone_manifest().ok_or_else(|| {
                 BuildError::file(Path::new("guest-sdk/Cargo.toml"))(

@@ -117,6 +117,29 @@ async fn a_greedy_persons_proposals_do_not_keep_the_store_from_other_people() {
 }
 
 #[tokio::test(flavor = "multi_thread", worker_threads = 2)]
+async fn a_greedy_persons_calls_still_wait_side_by_side() {
+    let counting = "(loop $more (local.set $i (i32.add (local.get $i) (i32.const 1)))
+        (br_if $more (i32.lt_u (local.get $i) (i32.const 1000000))))";
+    let policy = guests::Guest::new().call_check(&format!("{counting} {}", guests::ALLOW)).build();
+    let folder = beside_standard(policy).and("countersign.toml", "limits.fuel = 500_000_000");
+    let rig = Rig::with(folder).await;
+    let slow = Arc::new(Slow { arrived: Semaphore::new(0), released: Semaphore::new(0) });
+    let builder = rig.folder.builder().unwrap().application(rig.desk.clone());
+    let ann = rig.ann.on(&builder.authoriser(slow.clone()).open().await.unwrap()).await;
+    ann.data("list_tickets", json!({})).await;
+    let read = |_| {
+        let ann = ann.clone();
+        async move { ann.call("read_ticket", json!({"id": "1"})).await.code() }
+    };
+
+    let held: JoinSet<_> = (0..20).map(read).collect();
+    eventually(async || (slow.arrived.available_permits() == 20).then_some(())).await;
+
+    slow.released.add_permits(20);
+    assert_eq!(held.join_all().await, [None; 20]);
+}
+
+#[tokio::test(flavor = "multi_thread", worker_threads = 2)]
 async fn a_greedy_policys_backlog_is_not_ahead_of_other_people() {
     let rig = Rig::with(beside_standard(guests::endless_call_check())).await;
     rig.bob.tool_names().await;

@@ -77,11 +77,6 @@ impl Engine {
         self.note_load(None).await
     }
 
-    /// The restrictions found to refer to an unknown name since the policies were loaded, each with
-    /// its line and what is blocked as a result. `countersign status` prints the same.
-    ///
-    /// Only problems that cannot be detected at load appear here, such as a name missing from an
-    /// [`Application`](crate::connector::Application)'s catalog. They are found during calls.
     pub async fn unbound_restrictions(&self) -> Vec<String> {
         let policies = self.0.policies();
         policies.bindings.report.lock().await.lines()

@@ -19,8 +19,10 @@ const EXPENSIVE_FUEL: u64 = 2_000_000;
 /// How long after such a decision the person's decisions are limited to one thread.
 const EXPENSIVE_FOR: Duration = Duration::from_secs(10);
 
-/// How many of that person's calls may run concurrently during that time.
-const MAX_EXPENSIVE_CALLS: usize = 8;
+/// How many slots that person's calls start in during that time, and how long a call keeps one
+/// while it waits for the application.
+const MAX_EXPENSIVE_CALLS: usize = 4;
+const SLOT_TIME: Duration = Duration::from_millis(20);
 
 /// The key in a refusal's data that holds the seconds to wait before retrying.
 pub const RETRY_AFTER: &str = "retry_after";
@@ -119,13 +121,17 @@ impl PersonQuota {
 }
 
 impl Admission {
-    /// Runs `work`. While the person's decisions are expensive, only [`MAX_EXPENSIVE_CALLS`] of
-    /// their calls run at once. The others wait here, holding no thread and no connection.
+    /// Runs `work`. While the person's decisions are expensive, their calls start a few at a time.
+    /// The others wait here, holding no thread and no connection.
     pub(crate) async fn run<Work: Future>(&self, work: Work) -> Work::Output {
-        let _slot = match self.quota.is_expensive() {
-            true => Some(self.quota.expensive_calls.acquire().await),
-            false => None,
-        };
+        let mut work = std::pin::pin!(work);
+        if self.quota.is_expensive() {
+            let _slot = self.quota.expensive_calls.acquire().await;
+            // A decision never yields, so only a call that is waiting gives its slot up early.
+            if let Ok(output) = tokio::time::timeout(SLOT_TIME, &mut work).await {
+                return output;
+            }
+        }
         work.await
     }
 }

@@ -105,8 +105,9 @@ pub async fn check(
 
     let gateway = builder.open().await?;
     let tried = async {
-        names::report(gateway.engine().unbound_for(&person).await?, &mut checked);
-        reads::try_all(&gateway.engine().trial(&person).await?, &given, &mut checked).await
+        let (trial, unbound) = gateway.trial(&person).await?;
+        names::report(unbound, &mut checked);
+        reads::try_all(&trial, &given, &mut checked).await
     };
     let tried = tried.await;
     gateway.shutdown().await;

@@ -1,9 +1,8 @@
 //! Appending to the audit log, and storing artifacts.
 
-use std::sync::PoisonError;
-
 use countersign_core::digest::Digest;
 use countersign_core::refusal::Refusal;
+use countersign_core::sync::lock;
 
 use crate::audit::Audit;
 use crate::db::spending::Charge;
@@ -22,8 +21,7 @@ impl Audit<'_> {
         digest: Digest,
         content: impl FnOnce() -> Vec<u8>,
     ) -> Result<(), StoreError> {
-        let kept = || self.db.kept.lock().unwrap_or_else(PoisonError::into_inner);
-        if kept().contains(&digest) {
+        if lock(&self.db.kept).contains(&digest) {
             return Ok(());
         }
         let mut write = self.db.write().await?;
@@ -33,7 +31,7 @@ impl Audit<'_> {
             .execute(write.sql())
             .await?;
         write.commit().await?;
-        kept().insert(digest);
+        lock(&self.db.kept).insert(digest);
         Ok(())
     }
 

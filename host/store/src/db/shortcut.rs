@@ -5,10 +5,11 @@
 //! back to the driver, which retries and reports the error.
 
 use std::path::PathBuf;
-use std::sync::{Mutex, MutexGuard, PoisonError};
+use std::sync::Mutex;
 use std::time::Duration;
 
 use countersign_core::digest::Digest;
+use countersign_core::sync::lock;
 use rusqlite::types::FromSql;
 use rusqlite::{Connection, OpenFlags, params_from_iter};
 use sqlx::any::AnyRow;
@@ -103,7 +104,7 @@ impl Shortcut {
     }
 
     pub(crate) fn close(&self) {
-        self.idle().take();
+        lock(&self.idle).take();
     }
 
     fn commit(&self, work: impl FnOnce(&Connection) -> Option<()>) -> bool {
@@ -116,11 +117,11 @@ impl Shortcut {
     }
 
     fn with_connection<T>(&self, work: impl FnOnce(&Connection) -> Option<T>) -> Option<T> {
-        let idle = self.idle().as_mut()?.pop();
+        let idle = lock(&self.idle).as_mut()?.pop();
         let connection = idle.or_else(|| self.connect().ok())?;
         let done = work(&connection);
         if (connection.is_autocommit() || run(&connection, "ROLLBACK", ()).is_some())
-            && let Some(idle) = &mut *self.idle()
+            && let Some(idle) = &mut *lock(&self.idle)
         {
             idle.push(connection);
         }
@@ -133,10 +134,6 @@ impl Shortcut {
         connection.busy_timeout(Duration::ZERO)?;
         connection.execute_batch(SETTINGS)?;
         Ok(connection)
-    }
-
-    fn idle(&self) -> MutexGuard<'_, Option<Vec<Connection>>> {
-        self.idle.lock().unwrap_or_else(PoisonError::into_inner)
     }
 }
 
