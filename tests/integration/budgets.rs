@@ -4,8 +4,10 @@ use countersign_gateway::{Assistant, Clock, Code};
 use futures_util::future::join_all;
 use serde_json::json;
 
+use crate::audit::{listed, verify};
 use crate::conversation::{assert_refused, close, quoted, talkative, with_profile};
 use crate::desk::Mishap;
+use crate::postgres::Engine;
 use crate::rig::Rig;
 
 const DAY: u64 = 24 * 3600;
@@ -34,6 +36,31 @@ async fn of_fifty_simultaneous_calls_on_two_replicas_and_a_budget_of_ten_ten_pas
     assert_eq!((spent.count(), rig.desk.asked("read").len()), (40, 10));
     rig.restart().await;
     assert_eq!(rig.ann.call("list_tickets", json!({})).await.code(), Some(Code::BudgetSpent));
+}
+
+/// SQLite has a shortcut for a call's token, its charges and its entry. PostgreSQL has only the driver.
+#[tokio::test]
+async fn the_stores_shortcut_agrees_with_the_driver() {
+    let table = "[budgets.daily]\ncounts = \"calls\"\nlimit = 3\nwindow = \"1d\"
+        [budgets.bytes]\ncounts = \"evidence_bytes\"\nlimit = 100000\nwindow = \"1d\"";
+    let mut seen = Vec::new();
+    for engine in [Engine::Sqlite, Engine::Postgres] {
+        let rig = Rig::with(talkative(table).on(engine)).await;
+        rig.clock.advance(DAY - rig.clock.now().as_second() as u64 % DAY);
+        let mut codes = Vec::new();
+        for user in [&rig.ann, &rig.bob, &rig.ann, &rig.ann, &rig.ann] {
+            codes.push(user.call("list_tickets", json!({})).await.code());
+        }
+        assert_eq!(codes, [None, None, None, None, Some(Code::BudgetSpent)]);
+        assert!(rig.gateway.person(&rig.ann.assistant_token).await.is_err());
+        assert_eq!(verify(&rig, None).await.broken, None);
+        let entries = listed(&rig, Default::default()).await;
+        let keys = ["event", "person", "tool", "outcome", "touched", "fuel"];
+        let entries: Vec<_> = entries.iter().map(|it| keys.map(|key| it[key].clone())).collect();
+        seen.push((entries, remaining(&rig.ann.assistant).await));
+    }
+    assert_eq!(seen[0], seen[1]);
+    assert_eq!(seen[0].0.iter().filter(|it| it[0] == "call").count(), 5);
 }
 
 #[tokio::test]

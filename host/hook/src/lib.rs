@@ -42,7 +42,8 @@ const TIME_TO_LOG: Duration = Duration::from_secs(2);
 /// A step that hangs is left running, so the process should exit once it has replied.
 pub fn answer(agent: Agent, options: &Options, input: impl Read + Send + 'static) -> Reply {
     let (start, given) = (Instant::now(), options.clone());
-    let mut worker = DeadlineWorker::default();
+    // Ending its thread, or unloading the policies, would only delay the end of the process.
+    let mut worker = std::mem::ManuallyDrop::new(DeadlineWorker::default());
     let config =
         worker.run(start + USUAL_DEADLINE, move || Ok(Arc::new(HookConfig::find(&given)?)));
     let deadline = start + config.as_ref().map_or(USUAL_DEADLINE, |config| config.deadline);
@@ -66,6 +67,8 @@ pub fn answer(agent: Agent, options: &Options, input: impl Read + Send + 'static
         Err(error) if on == Moment::PreTool => occasion.fail_closed(error),
         Err(error) => occasion.silence().noting(format_args!("could not judge this: {error}")),
     };
+
+    std::mem::forget(judged.policies.clone());
 
     // A logging failure leaves the verdict unchanged: users would remove a hook that blocks all
     // work when the disk is full.

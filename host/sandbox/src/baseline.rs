@@ -16,6 +16,7 @@ impl Policy {
         items: &[Item<'_>],
     ) -> Result<Vec<Verdict>, FaultKind> {
         let (program, rulings) = (&self.0.program, &self.0.rulings);
+        let arena = bumpalo::Bump::new();
         let mut size = Size { items: items.len() as u64, ..Size::default() };
         let (verdicts, _) = program.run(&subject.facts, size, |store, instance, exports| {
             let Some(export) = exports.decision(Decision::Runnability) else {
@@ -25,8 +26,8 @@ impl Policy {
                 instance.get_typed_func::<_, (Vec<wire::Verdict>,)>(&mut *store, export)?;
             let mut verdicts = Vec::with_capacity(items.len());
             for item in items {
-                let (answer,) =
-                    decide.call(&mut *store, (size.subject(subject), vec![size.item(item)]))?;
+                let (answer,) = decide
+                    .call(&mut *store, (size.subject(subject), vec![size.item(item, &arena)]))?;
                 verdicts.extend(answer.into_iter().map(|verdict| rulings.verdict(verdict)));
             }
             Ok(verdicts)

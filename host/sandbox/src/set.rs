@@ -2,6 +2,7 @@
 
 use std::sync::Arc;
 
+use bumpalo::Bump;
 use countersign_core::catalog::{Entity, Process};
 use countersign_core::hook::{Event, Opinions};
 use countersign_core::policy::{
@@ -34,10 +35,11 @@ impl PolicySet {
 
     /// The strictest verdict on each item. All are hidden if no policy exports `runnability`.
     pub fn runnability(&self, subject: &Subject, items: &[Item<'_>]) -> Decided<Vec<Verdict>> {
+        let arena = Bump::new();
         self.ask(
             Decision::Runnability,
             subject,
-            |size| items.iter().map(|item| size.item(item)).collect::<Vec<_>>(),
+            |size| items.iter().map(|item| size.item(item, &arena)).collect::<Vec<_>>(),
             |verdicts, rulings| {
                 wire::each(verdicts, items.len(), |verdict| rulings.verdict(verdict))
             },
@@ -52,10 +54,13 @@ impl PolicySet {
         subject: &Subject,
         processes: &[&Process],
     ) -> Decided<Vec<Reserved>> {
+        let arena = Bump::new();
         self.ask(
             Decision::ReservedNames,
             subject,
-            |size| processes.iter().map(|process| size.process(process)).collect::<Vec<_>>(),
+            |size| {
+                processes.iter().map(|process| size.process(process, &arena)).collect::<Vec<_>>()
+            },
             |answers, _| {
                 wire::each(answers, processes.len(), |names: wire::Reserved| Ok(names.into()))
             },

@@ -1,10 +1,11 @@
 //! A short-lived cache of metadata, separate for each credential.
 
 use std::collections::HashMap;
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::{Arc, Mutex};
 use std::time::{Duration, Instant};
 
 use countersign_core::digest::Digest;
+use countersign_core::sync::lock;
 use secrecy::{ExposeSecret, SecretString};
 
 /// Keyed by credential digest, then by name. Each entry has the time at which its read began.
@@ -28,22 +29,18 @@ impl<T> MetadataCache<T> {
         read: impl Future<Output = Result<T, E>>,
     ) -> Result<Arc<T>, E> {
         let whose = Digest::of(credential.expose_secret());
-        let known = self.lock().get(&whose).and_then(|theirs| theirs.get(name).cloned());
+        let known = lock(&self.kept).get(&whose).and_then(|theirs| theirs.get(name).cloned());
         if let Some((_, found)) = known.filter(|(at, _)| at.elapsed() < self.lifetime) {
             return Ok(found);
         }
         let (at, found) = (Instant::now(), Arc::new(read.await?));
-        let mut kept = self.lock();
+        let mut kept = lock(&self.kept);
         kept.retain(|_, theirs| theirs.values().any(|(at, _)| at.elapsed() < self.lifetime));
         kept.entry(whose).or_default().insert(name.into(), (at, Arc::clone(&found)));
         Ok(found)
     }
 
     pub(super) fn forget(&self, credential: &SecretString) {
-        self.lock().remove(&Digest::of(credential.expose_secret()));
-    }
-
-    fn lock(&self) -> MutexGuard<'_, Cached<T>> {
-        self.kept.lock().unwrap_or_else(PoisonError::into_inner)
+        lock(&self.kept).remove(&Digest::of(credential.expose_secret()));
     }
 }

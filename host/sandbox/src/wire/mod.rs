@@ -3,6 +3,7 @@
 mod answer;
 mod bindings;
 mod hook;
+mod items;
 mod question;
 
 pub(crate) use self::answer::{Rulings, each, whitelist};

@@ -3,10 +3,7 @@
 use countersign_core::{catalog, policy};
 use serde_json::{Map, Value as Json};
 
-use super::bindings::{
-    Call, Entity, Field, Input, Item, Leaf, Named, Node, Operation, Pinned, Process, Screen,
-    Subject, Tool, Value,
-};
+use super::bindings::{Call, Entity, Field, Leaf, Node, Operation, Pinned, Subject, Value};
 
 /// How large a question is.
 #[derive(Clone, Copy, Default)]
@@ -27,44 +24,6 @@ impl Size {
             channel: self.text(&subject.channel),
             assistant: self.text(&subject.assistant),
             profile: self.text(&subject.profile),
-        }
-    }
-
-    pub fn item(&mut self, item: &policy::Item<'_>) -> Item {
-        match *item {
-            policy::Item::Process(process) => Item::Process(self.process(process)),
-            policy::Item::Tool { name, action, entity } => {
-                self.ask_about_one();
-                Item::Tool(Tool {
-                    name: self.text(name),
-                    action: self.text(action.as_str()),
-                    entity: entity.map(|entity| self.text(entity)),
-                })
-            }
-            policy::Item::Resource(id) => self.other("resource", id),
-            policy::Item::Skill(name) => self.other("skill", name),
-        }
-    }
-
-    fn other(&mut self, kind: &str, name: &str) -> Item {
-        self.ask_about_one();
-        Item::Other(Named { kind: self.text(kind), name: self.text(name) })
-    }
-
-    pub fn process(&mut self, process: &catalog::Process) -> Process {
-        self.ask_about_one();
-        Process {
-            name: self.text(&process.name),
-            entity: self.optional(&process.entity),
-            creates: self.optional(&process.creates),
-            builtin: self.optional(&process.builtin),
-            hidden: process.hidden,
-            reachable: process.reachable,
-            owner: self.optional(&process.owner),
-            data_access: self.text(&process.data_access),
-            denied_channels: self.texts(&process.denied_channels),
-            permission: self.optional(&process.permission),
-            screens: process.screens.iter().map(|screen| self.screen(screen)).collect(),
         }
     }
 
@@ -94,22 +53,6 @@ impl Size {
         Call { operation, arguments, records: records.collect() }
     }
 
-    fn ask_about_one(&mut self) {
-        self.items += 1;
-        self.answers += 1;
-    }
-
-    fn screen(&mut self, screen: &catalog::Screen) -> Screen {
-        let (name, components) = (self.text(&screen.name), self.texts(&screen.components));
-        let inputs = screen.inputs.iter().map(|input| Input {
-            name: self.text(&input.name),
-            kind: self.text(input.kind.name()),
-            required: input.required,
-            has_default: input.default.is_some(),
-        });
-        Screen { name, components, inputs: inputs.collect() }
-    }
-
     pub(super) fn leaves(&mut self, object: &Map<String, Json>) -> Vec<Leaf> {
         let leaves = policy::leaves(object).into_iter().map(|leaf| {
             self.items += 1;
@@ -121,8 +64,12 @@ impl Size {
     }
 
     pub(super) fn text(&mut self, text: &str) -> String {
+        self.count(text).into()
+    }
+
+    pub(super) fn count<'a>(&mut self, text: &'a str) -> &'a str {
         self.bytes += bytes(text);
-        text.into()
+        text
     }
 
     pub(super) fn optional(&mut self, text: &Option<String>) -> Option<String> {
