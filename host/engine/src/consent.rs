@@ -6,7 +6,7 @@
 
 use std::sync::Arc;
 
-use countersign_core::card::{Manner, Step};
+use countersign_core::card::{Confirmation, Manner, Step};
 use countersign_core::record::Record;
 use countersign_core::refusal::{Code, Refusal};
 use countersign_store::{Claim, Holder, NoIntent, Part, StoreError, StoredCard, TokenKind};
@@ -23,14 +23,14 @@ pub struct Consent {
 
 impl Consent {
     /// Checks that `proof` is a valid token of a person (not an assistant), that the card `id` is
-    /// theirs, and that `digest` matches the card.
+    /// theirs, and that the `confirmation` has its digest.
     pub(crate) async fn verify(
         auth: &Authenticator,
         proof: &Proof,
         id: &str,
-        digest: &str,
-        starts_job: bool,
+        confirmation: &Confirmation,
     ) -> Result<Self, Error> {
+        let &Confirmation { ref digest, starts_job, .. } = confirmation;
         if !matches!(proof.kind(), TokenKind::Person | TokenKind::Browser) {
             return Err(Error::Unauthenticated);
         }

@@ -2,6 +2,7 @@
 
 mod combined;
 mod conclusion;
+mod confirmation;
 mod implied;
 mod outcome;
 mod outline;
@@ -15,6 +16,7 @@ mod step;
 mod wait;
 
 pub use self::conclusion::{Conclusion, outcome_word};
+pub use self::confirmation::{Confirmation, LeaveOut};
 pub use self::implied::{Assignment, assignments};
 pub use self::outcome::{Delivery, NotSent, Observation, Observer, Outcome, Receipt, Verification};
 pub use self::outline::Outline;

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use countersign_admission::{BodyRoom, Check};
-use countersign_core::card::CardStatus;
+use countersign_core::card::{CardStatus, Confirmation};
 use countersign_store::{Event, Holder, StoredCard, TokenKind};
 use secrecy::SecretString;
 
@@ -63,12 +63,30 @@ impl Person {
     /// made, this fails and the card stays pending. The run continues after this returns, even if
     /// the future is dropped. A repeat waits for the check before it, and returns the current card.
     pub async fn confirm(&self, id: &str, digest: &str) -> Result<Card, Error> {
-        self.consent(id, digest, false).await
+        self.confirm_with(id, &Confirmation::new(digest)).await
     }
 
     /// Like [`Person::confirm`], for a card that makes a job, which then starts at once.
     pub async fn confirm_and_start(&self, id: &str, digest: &str) -> Result<Card, Error> {
-        self.consent(id, digest, true).await
+        let mut confirmation = Confirmation::new(digest);
+        confirmation.starts_job = true;
+        self.confirm_with(id, &confirmation).await
+    }
+
+    /// Like [`Person::confirm`], with all that a person can choose.
+    pub async fn confirm_with(&self, id: &str, confirmation: &Confirmation) -> Result<Card, Error> {
+        let auth = &self.services.auth;
+        let attempt = || async {
+            // First, so that a repeat which has waited finds the card decided.
+            let check = self.admit_check(Some(id)).await?;
+            let consent = Consent::verify(auth, &self.proof, id, confirmation).await?;
+            if consent.card().status == CardStatus::AwaitingConfirmation {
+                confirm::begin(&self.services, consent, check).await?;
+            }
+            Ok(())
+        };
+        auth.retrying(attempt, Error::refusal_code).await?;
+        self.card(id).await
     }
 
     /// Rejects the card `id` permanently. A card that is not pending is returned unchanged.
@@ -88,21 +106,6 @@ impl Person {
     #[doc(hidden)]
     pub fn body_room(&self) -> BodyRoom<'_> {
         self.services.admission.body_room(self.proof.person())
-    }
-
-    async fn consent(&self, id: &str, digest: &str, starts_job: bool) -> Result<Card, Error> {
-        let auth = &self.services.auth;
-        let attempt = || async {
-            // First, so that a repeat which has waited finds the card decided.
-            let check = self.admit_check(Some(id)).await?;
-            let consent = Consent::verify(auth, &self.proof, id, digest, starts_job).await?;
-            if consent.card().status == CardStatus::AwaitingConfirmation {
-                confirm::begin(&self.services, consent, check).await?;
-            }
-            Ok(())
-        };
-        auth.retrying(attempt, Error::refusal_code).await?;
-        self.card(id).await
     }
 
     pub(crate) async fn admit_check(&self, card: Option<&str>) -> Result<Check, Error> {

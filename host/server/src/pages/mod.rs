@@ -22,6 +22,7 @@ use axum::http::{StatusCode, header};
 use axum::response::{Html, IntoResponse, Redirect, Response};
 use axum::routing::{get, post};
 use axum::{Form, Router};
+use countersign_core::card::Confirmation;
 use countersign_engine::{Engine, Error};
 use jiff::Timestamp;
 use serde::Deserialize;
@@ -98,10 +99,9 @@ async fn card(visit: Visit, Segment(id): Segment) -> Page {
 async fn confirm(visit: Visit, Segment(id): Segment, form: Posted) -> Page {
     let person = visit.person(Then::new("card", &id)).await?;
     let Fields { digest, start, .. } = visit.verify_csrf(form)?;
-    let card = match start {
-        true => person.confirm_and_start(&id, &digest).await,
-        false => person.confirm(&id, &digest).await,
-    };
+    let mut confirmation = Confirmation::new(digest);
+    confirmation.starts_job = start;
+    let card = person.confirm_with(&id, &confirmation).await;
     // If the card is still pending, it is shown again with the reason.
     if let Err(Error::Refused(refusal)) = &card
         && let Ok(card) = person.card(&id).await

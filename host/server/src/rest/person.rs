@@ -5,6 +5,7 @@ use axum::extract::rejection::QueryRejection;
 use axum::extract::{Query, State};
 use axum::routing::{get, post};
 use axum::{Json, Router};
+use countersign_core::card::Confirmation;
 use countersign_core::refusal::{Code, Refusal};
 use countersign_engine::{Action, Actions, Card, Engine, Person, Question};
 use serde::Deserialize;
@@ -51,10 +52,9 @@ async fn confirm(
     }
     let shape = "the card's `digest`, and at most a boolean `start`";
     let Consent { digest, start } = object(&gateway, body, &mut person.body_room(), shape).await?;
-    Ok(Json(match start {
-        true => person.confirm_and_start(&id, &digest).await?,
-        false => person.confirm(&id, &digest).await?,
-    }))
+    let mut confirmation = Confirmation::new(digest);
+    confirmation.starts_job = start;
+    Ok(Json(person.confirm_with(&id, &confirmation).await?))
 }
 
 async fn reject(Bearer(person): Bearer<Person>, Segment(id): Segment) -> Reply<Card> {
