@@ -23,6 +23,7 @@ mod limits;
 mod manual;
 mod operating;
 mod pages;
+mod passkeys;
 mod pipeline;
 mod policies;
 mod postgres;

@@ -11,6 +11,7 @@ mod import;
 mod logs;
 mod move_store;
 mod output;
+mod passkey;
 mod person;
 mod policy;
 mod review;

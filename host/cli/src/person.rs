@@ -13,7 +13,7 @@ use serde_json::json;
 use crate::exit::Exit;
 use crate::serve::DEFAULT_ADDRESS;
 use crate::setup::Setup;
-use crate::{logs, output};
+use crate::{logs, output, passkey};
 
 /// Larger than any server accepts in a header.
 const MAX_TOKEN_BYTES: usize = 16 << 10;
@@ -41,6 +41,9 @@ pub enum Verb {
     Remove(Someone),
     /// Let a removed person, given by their id, sign in again
     Restore(Someone),
+    /// Issue a code for adding a passkey, list a person's passkeys, or reset lost ones
+    #[command(subcommand)]
+    Passkey(passkey::Verb),
 }
 
 #[derive(clap::Args)]
@@ -112,6 +115,7 @@ pub async fn run(verb: Verb) -> anyhow::Result<Exit> {
         Verb::Rotate(args) => rotate(args).await,
         Verb::Remove(args) => remove(args).await,
         Verb::Restore(args) => restore(args).await,
+        Verb::Passkey(verb) => passkey::run(verb).await,
     }
 }
 

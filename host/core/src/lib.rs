@@ -27,6 +27,7 @@ pub mod hook;
 pub mod limits;
 pub mod number;
 pub mod offer;
+pub mod passkey;
 pub mod pointer;
 pub mod policy;
 pub mod profile;

@@ -266,6 +266,14 @@ pub enum Code {
     Overloaded,
     /// The operator has stopped all changes.
     WritesStopped,
+    /// It needs a passkey's signature, and has none.
+    PasskeyRequired,
+    /// A passkey's signature, a new passkey or the operator's code was not accepted.
+    PasskeyRejected,
+    /// The challenge that a passkey signed has been used before.
+    ChallengeUsed,
+    /// Passkeys cannot be used at the pages' address, or not for this.
+    PasskeyUnavailable,
 }
 
 impl Code {
@@ -309,6 +317,10 @@ impl Code {
                 "Tell the person that this file cannot be read."
             }
             Self::WritesStopped => "Tell the person. Reading still works.",
+            Self::PasskeyRequired
+            | Self::PasskeyRejected
+            | Self::ChallengeUsed
+            | Self::PasskeyUnavailable => "Tell the person. Only they can use their passkey.",
             Self::KeyReused => "Call again under a new key.",
             Self::OutcomeUnknown => "Ask the person to check. Do not repeat the call.",
             Self::Deferred => "Call again once the person has answered.",

@@ -6,10 +6,16 @@
 
 use std::sync::Arc;
 
-use countersign_core::card::{Confirmation, Manner, Step};
+use countersign_core::card::{CardStatus, Confirmation, Manner, Step};
+use countersign_core::passkey::Assertion;
 use countersign_core::record::Record;
 use countersign_core::refusal::{Code, Refusal};
-use countersign_store::{Claim, Holder, NoIntent, Part, StoreError, StoredCard, TokenKind};
+use countersign_identity::Ceremonies;
+use countersign_store::{
+    Claim, Entry, Event, Holder, NoIntent, Part, StoreError, StoredCard, TokenKind,
+};
+use countersign_webauthn::{Binding, Signed};
+use tokio::sync::OnceCell;
 
 use crate::auth::{Authenticator, Proof};
 use crate::error::Error;
@@ -19,17 +25,43 @@ pub struct Consent {
     holder: Holder,
     card: StoredCard,
     starts_job: bool,
+    signed: Option<Arc<Signed>>,
+}
+
+/// The verified signature of one request. Its challenge can be used only once, so the request's
+/// attempts share it.
+#[derive(Default)]
+pub(crate) struct Signature(OnceCell<Arc<Signed>>);
+
+impl Signature {
+    /// Verifies that `assertion` signs `binding`. Without one, fails if `holder` needs a passkey.
+    async fn verify(
+        &self,
+        passkeys: &Ceremonies<'_>,
+        holder: &Holder,
+        binding: Binding,
+        assertion: Option<&Assertion>,
+    ) -> Result<Option<Arc<Signed>>, Refusal> {
+        let Some(assertion) = assertion else {
+            return passkeys.accept(&holder.person, None).await.map(|()| None);
+        };
+        let signed = self.0.get_or_try_init(|| passkeys.verify(binding, assertion)).await?;
+        Ok(Some(Arc::clone(signed)))
+    }
 }
 
 impl Consent {
     /// Checks that `proof` is a valid token of a person (not an assistant), that the card `id` is
-    /// theirs, and that the `confirmation` has its digest.
+    /// theirs, that the `confirmation` has its digest, and that their passkey signed it if they
+    /// have one. `None` if the card is no longer pending.
     pub(crate) async fn verify(
         auth: &Authenticator,
+        passkeys: &Ceremonies<'_>,
         proof: &Proof,
         id: &str,
         confirmation: &Confirmation,
-    ) -> Result<Self, Error> {
+        signature: &Signature,
+    ) -> Result<Option<Self>, Error> {
         let &Confirmation { ref digest, starts_job, .. } = confirmation;
         if !matches!(proof.kind(), TokenKind::Person | TokenKind::Browser) {
             return Err(Error::Unauthenticated);
@@ -43,7 +75,23 @@ impl Consent {
             let message = "This card makes no job, so there is nothing to start.";
             return Err(Refusal::new(Code::InvalidValue, message).into());
         }
-        Ok(Self { holder, card, starts_job })
+        if card.status != CardStatus::AwaitingConfirmation {
+            return Ok(None);
+        }
+        let binding = Binding::confirm(&holder.person, &card.id, card.digest(), confirmation);
+        let assertion = confirmation.passkey.as_ref();
+        let signed = signature.verify(passkeys, &holder, binding, assertion).await?;
+        Ok(Some(Self { holder, card, starts_job, signed }))
+    }
+
+    /// The audit entry for this consent. The claim checks its signature, or the lack of one, against
+    /// the passkeys that the person has by then.
+    pub(crate) fn entry(&self) -> Entry {
+        Entry { assertion: self.signed.clone(), ..self.holder.entry(Event::Confirm) }
+    }
+
+    pub(crate) fn signed(&self) -> Option<&Signed> {
+        self.signed.as_deref()
     }
 
     pub(crate) fn holder(&self) -> &Holder {

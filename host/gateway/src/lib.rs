@@ -61,6 +61,14 @@ pub mod card {
     pub use countersign_engine::{Actions, Actor, Decision, Executed, Planned, RunStatus};
 }
 
+/// What a [`Person`] enrols, removes and signs with a passkey.
+pub mod passkey {
+    pub use countersign_core::passkey::{
+        Assertion, AssertionResponse, Authority, Registration, RegistrationResponse,
+    };
+    pub use countersign_store::{Passkey, PasskeyList};
+}
+
 /// What an implementation of [`Application`] takes and returns.
 pub mod application {
     pub use countersign_core::arguments::Arguments;

@@ -1,5 +1,5 @@
 //! A company's own sign-in: OpenID Connect for the pages, JWTs for assistants and for a host, and
-//! OAuth for each person's connection to the application.
+//! OAuth for each person's connection to the application. Also the ceremonies of passkeys.
 //!
 //! This crate holds no state that another replica needs. A flow's state is in the browser's
 //! cookie, and a connection is in the store.
@@ -10,6 +10,7 @@ mod fault;
 mod jwt;
 mod key;
 mod oauth;
+mod passkeys;
 mod provider;
 mod reply;
 mod table;
@@ -32,6 +33,7 @@ use self::fault::Fault;
 use self::jwt::Signed;
 pub use self::jwt::{is_jwt, log_wrong_form};
 pub use self::oauth::{Client, Endpoints, Flow};
+pub use self::passkeys::Ceremonies;
 pub use self::provider::{Address, Provider};
 pub use self::table::{Audience, Scope, SignInTable};
 

@@ -37,6 +37,10 @@ use self::reconnections::Reconnections;
 pub use self::relay::{Relay, RelayError};
 use self::routes::Routes;
 
+/// Every response's policy. Pages add the one script.
+const CONTENT_SECURITY_POLICY: &str = "default-src 'none'; style-src 'self'; img-src 'self'; \
+    form-action 'self'; base-uri 'none'; frame-ancestors 'none'";
+
 /// A bound socket, on which an [`Engine`] serves MCP, REST and the card pages.
 ///
 /// Binding comes first, so that the address is known before the gateway opens.

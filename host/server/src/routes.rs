@@ -4,6 +4,7 @@ use std::sync::Arc;
 use std::time::Instant;
 
 use axum::extract::{MatchedPath, Request, State};
+use axum::http::header::CONTENT_SECURITY_POLICY;
 use axum::http::{HeaderName, HeaderValue, Method};
 use axum::middleware::{self, Next};
 use axum::response::{IntoResponse, Response};
@@ -42,7 +43,7 @@ impl Routes {
             .route(bearer::METADATA, get(bearer::metadata))
             .route(&format!("{}{MCP}", bearer::METADATA), get(bearer::metadata))
             .nest("/v1", rest::routes())
-            .merge(pages::routes())
+            .merge(pages::routes(&gateway))
             .merge(probes::routes())
             .layer(middleware::from_fn_with_state(gateway.clone(), guard))
             .with_state(gateway.clone());
@@ -77,14 +78,11 @@ fn priority_of(path: &str) -> Priority {
     }
 }
 
-/// Security headers on every response: no caching, no scripts and no framing.
+/// Security headers on every response: no caching, no scripts and no framing. A page brings a
+/// policy of its own, which allows its script.
 static PROTECTIONS: [(HeaderName, HeaderValue); 7] = [
     header("cache-control", "no-store"),
-    header(
-        "content-security-policy",
-        "default-src 'none'; style-src 'self'; img-src 'self'; form-action 'self'; \
-         base-uri 'none'; frame-ancestors 'none'",
-    ),
+    header("content-security-policy", crate::CONTENT_SECURITY_POLICY),
     header("cross-origin-opener-policy", "same-origin"),
     header("cross-origin-resource-policy", "same-origin"),
     // Under `no-referrer`, a browser would post our own forms with `Origin: null`.
@@ -125,9 +123,10 @@ async fn protect_and_observe<Handled: Future<Output = Response>>(
         }
         Err(error) => error.into_response(),
     };
-    response
-        .headers_mut()
-        .extend(PROTECTIONS.iter().map(|(name, it)| (Some(name.clone()), it.clone())));
+    let headers = response.headers_mut();
+    let own_policy = headers.remove(CONTENT_SECURITY_POLICY);
+    headers.extend(PROTECTIONS.iter().map(|(name, it)| (Some(name.clone()), it.clone())));
+    headers.extend(own_policy.map(|policy| (CONTENT_SECURITY_POLICY, policy)));
     let (status, took) = (response.status().as_u16(), started.elapsed());
     gateway.metrics().request(route, status, took);
     tracing::debug!(%method, %route, status, ?took, trace_id, "answered");

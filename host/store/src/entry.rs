@@ -6,6 +6,7 @@ use countersign_core::card::NotSent;
 use countersign_core::digest::Digest;
 use countersign_core::evidence::{Difference, Evidence, PolicyDigests};
 use countersign_core::policy::Fault;
+use countersign_webauthn::{PublicKey, Signed};
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
@@ -47,7 +48,7 @@ pub struct Entry {
     pub change: Option<usize>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub card: Option<String>,
-    /// The id of the question, plan, batch, reservation or token concerned.
+    /// The id of the question, plan, batch, reservation, token or passkey concerned.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub about: Option<String>,
     /// The task and the call, as the assistant's host named them.
@@ -107,6 +108,12 @@ pub struct Entry {
     /// The application's new address, or the sign-in provider's.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub address: Option<String>,
+    /// The passkey's signature with which the person did this.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub assertion: Option<Arc<Signed>>,
+    /// The passkey that was enrolled.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub public_key: Option<Arc<PublicKey>>,
     /// The digest of `evidence_json`, set when the entry is written.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub evidence: Option<Digest>,
@@ -162,6 +169,14 @@ pub enum Event {
     BindSignIn,
     /// A browser signed in.
     SignIn,
+    /// The operator issued a one-time code for enrolling or removing a passkey.
+    IssuePasskeyCode,
+    /// The operator listed a person's passkeys.
+    ListPasskeys,
+    EnrolPasskey,
+    RemovePasskey,
+    /// The operator deleted a person's passkeys.
+    ResetPasskeys,
     /// A person gave the gateway a credential for the application.
     Connect,
     Disconnect,

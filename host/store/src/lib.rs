@@ -3,8 +3,8 @@
 //! Every change of state is one conditional update, committed together with its audit entry, so
 //! gateways that share a database need no other communication.
 //!
-//! [`Store`] gives access to the parts: [`People`], [`Cards`], [`Audit`], [`Conversations`],
-//! [`Budgets`] and [`Switches`].
+//! [`Store`] gives access to the parts: [`People`], [`Passkeys`], [`Cards`], [`Audit`],
+//! [`Conversations`], [`Budgets`] and [`Switches`].
 
 mod audit;
 mod budgets;
@@ -21,6 +21,7 @@ mod folder;
 mod head;
 mod key;
 mod open;
+mod passkeys;
 mod people;
 mod recovery;
 mod rotation;
@@ -57,6 +58,11 @@ pub use self::folder::StateFolder;
 pub use self::head::Head;
 pub use self::key::{KeySource, random_id};
 pub use self::open::{StoreOptions, SystemClock};
+pub use self::passkeys::challenges::CHALLENGE_LIFETIME;
+pub use self::passkeys::codes::PasskeyCode;
+pub use self::passkeys::enrolment::Allowed;
+pub use self::passkeys::keys::{Passkey, PasskeyList};
+pub use self::passkeys::{Declined, Passkeys};
 pub use self::people::People;
 pub use self::people::connections::{Connection, Refresh, Renewed};
 pub use self::people::holder::{Claimed, Holder};

@@ -27,6 +27,8 @@ impl Recovery for CloseAndRevoke {
     async fn recover(&self, db: &Db, write: &mut Write<'_>, found: Mark) -> Result<(), StoreError> {
         close_open_cards(db, write).await?;
         Cards { db }.stop_waiting_runs(write, RUN_MAY_HAVE_MOVED).await?;
+        // A code may have been used since.
+        sqlx::query("DELETE FROM passkey_codes").execute(write.sql()).await?;
         repeat_revocations(db, write, found).await
     }
 }
@@ -83,6 +85,9 @@ async fn repeat_revocation(db: &Db, write: &mut Write<'_>, entry: Entry) -> Resu
     let is_here = select.fetch_optional(write.sql()).await?.is_some();
     match entry.event {
         Event::Switch => write.repeat_switch(entry).await?,
+        Event::EnrolPasskey | Event::RemovePasskey | Event::ResetPasskeys => {
+            write.repeat_passkey_change(entry).await?;
+        }
         Event::RemovePerson => drop(People { db }.remove_in(write, &person).await?),
         Event::RestorePerson => drop(People { db }.let_back_in(write, &person).await?),
         // The new tokens are discarded. They only preserve each assistant's label and profile.

@@ -19,6 +19,7 @@ const SEALED: &[(&str, &str)] = &[
     ("card_records.receipt", "'receipt ' || place || ' of ' || card"),
     ("cards.proposal", "'proposal of ' || id || ' for ' || person"),
     ("cards.refusal", "'refusal of ' || id"),
+    ("passkeys.passkey", "'passkey ' || id || ' of ' || person"),
     ("people.claims", "'claims of ' || id"),
     ("people.credential", "'credential of ' || id"),
     ("people.refresh_token", "'refresh token of ' || id"),

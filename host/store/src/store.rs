@@ -14,6 +14,7 @@ use crate::conversations::Conversations;
 use crate::db::Db;
 use crate::entry::Entry;
 use crate::error::StoreError;
+use crate::passkeys::Passkeys;
 use crate::people::People;
 use crate::switches::Switches;
 
@@ -26,6 +27,10 @@ pub struct Store {
 impl Store {
     pub fn people(&self) -> People<'_> {
         People { db: &self.db }
+    }
+
+    pub fn passkeys(&self) -> Passkeys<'_> {
+        Passkeys { db: &self.db }
     }
 
     pub fn cards(&self) -> Cards<'_> {

@@ -2,7 +2,7 @@
 
 mod entries;
 mod erasing;
-mod exporting;
+pub mod exporting;
 mod named;
 mod naming;
 mod pruning;

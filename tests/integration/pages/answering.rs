@@ -131,7 +131,9 @@ async fn no_page_can_be_framed_kept_or_scripted() {
         for rule in ["default-src 'none'", "frame-ancestors 'none'", "form-action 'self'"] {
             assert!(policy.contains(rule), "{path}: {policy}");
         }
-        assert!(!policy.contains("script-src") && !page.text.contains("<script"));
+        let ours = format!("script-src {}/passkey.js", served.pages_url);
+        assert!(policy.split("; ").all(|it| !it.starts_with("script-src") || it == ours));
+        assert!(!policy.contains("unsafe") && !page.text.contains("<script"));
         assert_eq!(page.header("x-frame-options"), "DENY");
         assert_eq!(page.header("cache-control"), "no-store");
     }

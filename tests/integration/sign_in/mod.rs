@@ -5,6 +5,7 @@ mod claims;
 mod connecting;
 mod loading;
 mod logs;
+mod passkeys;
 mod people;
 mod provider;
 mod recipes;

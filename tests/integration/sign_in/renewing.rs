@@ -11,7 +11,7 @@ use crate::desk::credential_of;
 const WITHOUT_LIFETIME: &str = r#"{"access_token": "ACCESS", "refresh_token": "REFRESH"}"#;
 
 /// Has the desk reject every access token that has been granted so far.
-fn expire_all(company: &Company) {
+pub(super) fn expire_all(company: &Company) {
     let mut desk = company.desk.state();
     desk.expired = desk.people.keys().filter(|it| it.starts_with("access-")).cloned().collect();
 }

@@ -25,7 +25,7 @@ pub async fn run(Args { setup, json }: Args) -> anyhow::Result<Exit> {
     } else {
         output::line(format!("Accepted, and logged: {accepted}."))?;
         output::line(
-            "Repeat any erasure since the backup, and any removal or switch that is not in the log.",
+            "Repeat any erasure since the backup, and any removal, switch or passkey that is not in the log.",
         )?;
     }
     Ok(Exit::Fine)

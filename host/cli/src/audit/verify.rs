@@ -46,12 +46,15 @@ pub async fn run(Args { head, file, setup, json }: Args) -> anyhow::Result<Exit>
                 output::line("If you know why, run `countersign audit accept-rollback`.")?;
             }
         }
-        Verified { start, head: end, erased, .. } => {
+        Verified { start, head: end, erased, signatures, .. } => {
             let entries = output::count(end.seq.abs_diff(start.seq), "entry", "entries");
             output::line(match file {
                 Some(_) => format!("The export is whole: {entries}."),
                 None => format!("The log is whole: {entries}, {erased} with erased evidence."),
             })?;
+            if *signatures > 0 {
+                output::line(format!("Passkey signatures verified: {signatures}."))?;
+            }
             if start.seq > 0 {
                 output::line(format!("It goes on from {start}"))?;
             }

@@ -1,5 +1,7 @@
 use serde::{Deserialize, Serialize};
 
+use crate::passkey::Assertion;
+
 /// What a person says when they confirm a card.
 #[derive(Clone, Debug, Default)]
 #[non_exhaustive]
@@ -10,6 +12,8 @@ pub struct Confirmation {
     pub starts_job: bool,
     /// What must not be sent.
     pub leave_out: Vec<LeaveOut>,
+    /// Their passkey's answer to the challenge for the fields above. Required once they have one.
+    pub passkey: Option<Assertion>,
 }
 
 impl Confirmation {

@@ -7,6 +7,7 @@ pub(crate) mod budgets;
 pub(crate) mod connection;
 pub(crate) mod engine;
 pub(crate) mod in_force;
+mod passkeys;
 pub(crate) mod person;
 pub(crate) mod questions;
 mod runs;

@@ -1,18 +1,24 @@
 //! What a person can do: see their cards, and answer them.
 
 use std::sync::Arc;
+use std::time::Duration;
 
 use countersign_admission::{BodyRoom, Check};
 use countersign_core::card::{CardStatus, Confirmation};
+use countersign_core::refusal::Code;
 use countersign_store::{Event, Holder, StoredCard, TokenKind};
 use secrecy::SecretString;
 
 use crate::Error;
 use crate::auth::{Proof, TokenUse};
-use crate::consent::Consent;
+use crate::consent::{Consent, Signature};
 use crate::pipeline::card::Card;
 use crate::pipeline::services::Services;
 use crate::pipeline::{card, confirm, progress};
+
+/// How often, and how far apart, a repeated signature looks for the outcome of its first use.
+const REPEAT_LOOKS: usize = 15;
+const REPEAT_PAUSE: Duration = Duration::from_millis(100);
 
 /// A person, authenticated by a token that no assistant holds.
 #[derive(Clone)]
@@ -73,20 +79,39 @@ impl Person {
         self.confirm_with(id, &confirmation).await
     }
 
-    /// Like [`Person::confirm`], with all that a person can choose.
+    /// Like [`Person::confirm`], with all that a person can choose. A person who has a passkey
+    /// confirms only this way: see [`Person::confirmation_challenge`].
     pub async fn confirm_with(&self, id: &str, confirmation: &Confirmation) -> Result<Card, Error> {
-        let auth = &self.services.auth;
+        let (auth, passkeys) = (&self.services.auth, self.services.passkeys());
+        let signature = Signature::default();
         let attempt = || async {
             // First, so that a repeat which has waited finds the card decided.
             let check = self.admit_check(Some(id)).await?;
-            let consent = Consent::verify(auth, &self.proof, id, confirmation).await?;
-            if consent.card().status == CardStatus::AwaitingConfirmation {
+            let consent =
+                Consent::verify(auth, &passkeys, &self.proof, id, confirmation, &signature);
+            if let Some(consent) = consent.await? {
                 confirm::begin(&self.services, consent, check).await?;
             }
             Ok(())
         };
-        auth.retrying(attempt, Error::refusal_code).await?;
+        let confirmed = auth.retrying(attempt, Error::refusal_code).await;
+        let is_repeat = Error::refusal_code(&confirmed) == Some(Code::ChallengeUsed);
+        if !(is_repeat && self.leaves(id, CardStatus::AwaitingConfirmation).await?) {
+            confirmed?;
+        }
         self.card(id).await
+    }
+
+    /// Whether the card `id` soon leaves `status`. The two halves of a double click may reach two
+    /// replicas, and the one that lost the challenge cannot see the other's check.
+    async fn leaves(&self, id: &str, status: CardStatus) -> Result<bool, Error> {
+        for _ in 0..REPEAT_LOOKS {
+            if self.find(id).await?.1.status != status {
+                return Ok(true);
+            }
+            tokio::time::sleep(REPEAT_PAUSE).await;
+        }
+        Ok(false)
     }
 
     /// Rejects the card `id` permanently. A card that is not pending is returned unchanged.

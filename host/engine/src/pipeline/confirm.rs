@@ -6,7 +6,7 @@ use std::sync::Arc;
 use countersign_core::card::{Manner, NotSent};
 use countersign_core::policy::CardChange;
 use countersign_core::refusal::{Code, Refusal};
-use countersign_store::{Entry, Event, Part, Proposal, RunRecord};
+use countersign_store::{Entry, Part, Proposal, RunRecord};
 use tokio::sync::oneshot;
 
 use crate::Error;
@@ -81,7 +81,7 @@ async fn claim(services: Arc<Services>, consent: Consent) -> Result<Option<Run>,
     let (holder, card) = (consent.holder(), consent.card());
     require_writes(&services).await?;
     let redactor = services.redactor(holder).await?;
-    let mut entry = holder.entry(Event::Confirm);
+    let mut entry = consent.entry();
     let cx = CallContext::for_confirmation(&services, holder, &card.proposal, &redactor);
     let decided = match cx.await {
         Ok(cx) => {
@@ -102,6 +102,7 @@ async fn claim(services: Arc<Services>, consent: Consent) -> Result<Option<Run>,
             let claim = services.store.claim(card.clone(), confirmed).await?;
             if claim.is_none() {
                 require_writes(&services).await?;
+                services.passkeys().accept(&holder.person, consent.signed()).await?;
             }
             if claim.is_none() && resumed.is_some() {
                 // If the card is still pending, another card has advanced its run.

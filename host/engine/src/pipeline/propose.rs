@@ -70,7 +70,17 @@ fn refuse_others(given: &Map<String, Value>, key: &str, others: &[&str]) -> Resu
 pub(crate) fn of_one(cx: &CallContext<'_>, first: Change) -> Proposal {
     let (assistant, tenant) = (cx.holder.token.clone(), cx.caller.identity.facts.tenant.clone());
     let (later, related, sums) = (Vec::new(), related::pins(cx), Vec::new());
-    Proposal { assistant, tenant, first, later, related, sums, continues: None, host_call: None }
+    Proposal {
+        assistant,
+        tenant,
+        first,
+        later,
+        related,
+        sums,
+        continues: None,
+        host_call: None,
+        salt: None,
+    }
 }
 
 fn of_changes(cx: &CallContext<'_>, changes: Vec<Change>) -> Result<Proposal, Refusal> {

@@ -9,6 +9,7 @@ use countersign_core::redact::Redactor;
 use countersign_core::refusal::{Code, Refusal};
 use countersign_core::switch::Switches;
 use countersign_core::sync::lock;
+use countersign_identity::Ceremonies;
 use countersign_library::Library;
 use countersign_store::{Holder, Store};
 use futures_util::FutureExt;
@@ -69,6 +70,10 @@ impl Services {
 
     pub(crate) fn public_url(&self) -> Url {
         self.settings.public_url.clone().unwrap_or_else(|| lock(&self.served_at).clone())
+    }
+
+    pub(crate) fn passkeys(&self) -> Ceremonies<'_> {
+        Ceremonies::new(&self.store, self.public_url())
     }
 
     pub(crate) fn card_url(&self, card: &str) -> String {

@@ -98,7 +98,8 @@ pub fn verify_export(export: impl Read, earlier: Option<Head>) -> Result<Verifie
             }
         }
     }
-    let verified = verified.ok_or_else(|| Error::Invalid("it holds no entries".into()))?;
+    let mut verified = verified.ok_or_else(|| Error::Invalid("it holds no entries".into()))?;
     let broken = verified.broken.or(verified.cut_off(earlier));
-    Ok(Verified { broken: broken.or(verified.unaccepted), ..verified })
+    verified.broken = broken.or(verified.unaccepted);
+    Ok(verified)
 }

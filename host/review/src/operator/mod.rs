@@ -5,6 +5,7 @@ mod export;
 mod list;
 mod monitor;
 mod open;
+mod passkeys;
 mod people;
 mod prune;
 mod replay;

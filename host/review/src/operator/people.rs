@@ -45,7 +45,7 @@ impl Operator {
         }
     }
 
-    async fn member(&self, name: &str) -> Result<String, Error> {
+    pub(super) async fn member(&self, name: &str) -> Result<String, Error> {
         match self.store.people().people_called(name).await?.as_slice() {
             [id] => Ok(id.clone()),
             [] => Err(Error::Invalid(format!(

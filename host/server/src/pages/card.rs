@@ -13,6 +13,7 @@ use jiff::Timestamp;
 use super::Frame;
 use super::change::{self, Change};
 use super::outcome::Banner;
+use super::passkey::Prompt;
 use super::question::Asked;
 use super::screen::Screen;
 use super::section::{Filter, Input, Rows, Section};
@@ -51,6 +52,7 @@ pub(super) struct CardPage {
     banner: Option<Banner>,
     /// Why the confirmation that was just given did not take effect.
     unconfirmed: Option<Text>,
+    pub(super) passkey: Prompt,
     /// Seconds until the page is out of date.
     refresh: Option<i64>,
     text: Vec<Text>,
@@ -93,6 +95,7 @@ impl CardPage {
             digest: card.digest,
             banner: Banner::of(card),
             unconfirmed: None,
+            passkey: Prompt::NotNeeded,
             refresh: match card.status {
                 CardStatus::Running => Some(1),
                 CardStatus::AwaitingConfirmation => {

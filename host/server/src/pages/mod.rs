@@ -1,4 +1,4 @@
-//! The person's pages, rendered here and complete without JavaScript.
+//! The person's pages, rendered here. Only a passkey needs JavaScript.
 
 mod action;
 mod card;
@@ -6,6 +6,7 @@ mod change;
 mod connection;
 mod flow;
 mod outcome;
+mod passkey;
 mod question;
 mod screen;
 mod section;
@@ -21,9 +22,9 @@ use axum::extract::rejection::FormRejection;
 use axum::http::{StatusCode, header};
 use axum::response::{Html, IntoResponse, Redirect, Response};
 use axum::routing::{get, post};
-use axum::{Form, Router};
-use countersign_core::card::Confirmation;
-use countersign_engine::{Engine, Error};
+use axum::{Form, Router, middleware};
+use countersign_core::card::{CardStatus, Confirmation};
+use countersign_engine::{Card, Engine, Error, Person};
 use jiff::Timestamp;
 use serde::Deserialize;
 
@@ -37,28 +38,37 @@ use super::rest::Segment;
 /// Fits the largest form, an answer, where one percent-encoded character can take twelve bytes.
 const FORM_BYTES: usize = 64 << 10;
 
-pub(super) fn routes() -> Router<Engine> {
+pub(super) fn routes(gateway: &Engine) -> Router<Engine> {
     let asset = |media_type, text| get(([(header::CONTENT_TYPE, media_type)], text));
     Router::new()
         .route("/", get(async |visit: Visit| visit.redirect("/cards")))
         .route("/cards", get(cards))
         .route("/cards/{id}", get(card))
         .route("/cards/{id}/confirm", post(confirm))
+        .route("/cards/{id}/confirm/challenge", post(confirmation_challenge))
         .route("/cards/{id}/reject", post(reject))
         .route("/questions/{id}", get(question::show).post(question::answer))
         .route("/actions", get(action::list))
         .route("/actions/{id}", get(action::show))
         .route("/actions/{id}/verify", post(action::verify))
         .route("/sign-in", get(sign_in::form).post(sign_in::submit))
+        .route("/sign-in/passkey", post(sign_in::with_passkey))
+        .route("/sign-in/passkey/challenge", post(sign_in::challenge))
         .route("/sign-in/start", get(sign_in::start))
         .route("/sign-in/callback", get(sign_in::callback))
         .route(connection::PATH, get(connection::show).post(connection::submit))
         .route("/connection/start", get(connection::start))
         .route("/connection/callback", get(connection::callback))
         .route("/connection/end", post(connection::end))
+        .route(passkey::PATH, get(passkey::show).post(passkey::enrol))
+        .route("/passkeys/challenge", post(passkey::enrolment_challenge))
+        .route("/passkeys/{id}/remove", post(passkey::remove))
+        .route("/passkeys/{id}/remove/challenge", post(passkey::removal_challenge))
+        .route(passkey::SCRIPT, asset("text/javascript; charset=utf-8", include_str!("passkey.js")))
         .route("/sign-out", post(sign_in::sign_out))
         .route("/style.css", asset("text/css; charset=utf-8", include_str!("style.css")))
         .route("/icon.svg", asset("image/svg+xml", include_str!("icon.svg")))
+        .route_layer(middleware::map_response_with_state(gateway.clone(), passkey::allow_script))
         .fallback(async |visit: Visit| {
             visit.problem(StatusCode::NOT_FOUND, "No such page", "Check the address.")
         })
@@ -93,25 +103,37 @@ async fn cards(visit: Visit) -> Page {
 async fn card(visit: Visit, Segment(id): Segment) -> Page {
     let person = visit.person(Then::new("card", &id)).await?;
     let card = person.card(&id).await.map_err(|error| visit.failed(error))?;
-    Ok(render(&CardPage::new(visit.frame(Some(&person)), &card, Timestamp::now())))
+    Ok(render(&card_page(&visit, &person, &card).await?))
+}
+
+async fn card_page(visit: &Visit, person: &Person, card: &Card) -> Result<CardPage, Detour> {
+    let mut page = CardPage::new(visit.frame(Some(person)), card, Timestamp::now());
+    if card.status == CardStatus::AwaitingConfirmation {
+        page.passkey = visit.prompt(person, false).await?;
+    }
+    Ok(page)
 }
 
 async fn confirm(visit: Visit, Segment(id): Segment, form: Posted) -> Page {
     let person = visit.person(Then::new("card", &id)).await?;
-    let Fields { digest, start, .. } = visit.verify_csrf(form)?;
-    let mut confirmation = Confirmation::new(digest);
-    confirmation.starts_job = start;
-    let card = person.confirm_with(&id, &confirmation).await;
+    let confirmation = visit.verify_csrf(form)?.confirmation();
+    let card = async { person.confirm_with(&id, &confirmation?).await }.await;
     // If the card is still pending, it is shown again with the reason.
     if let Err(Error::Refused(refusal)) = &card
         && let Ok(card) = person.card(&id).await
         && !card.status.is_final()
     {
-        let page = CardPage::new(visit.frame(Some(&person)), &card, Timestamp::now());
+        let page = card_page(&visit, &person, &card).await?;
         return Ok((status_of(refusal.code), render(&page.unconfirmed(refusal))).into_response());
     }
     let card = card.map_err(|error| visit.failed(error))?;
     Ok(visit.redirect(&format!("/cards/{}", card.id)).into_response())
+}
+
+async fn confirmation_challenge(visit: Visit, Segment(id): Segment, form: Posted) -> Page {
+    let person = visit.person(Then::new("card", &id)).await?;
+    let confirmation = visit.verify_csrf(form)?.confirmation();
+    passkey::ask_to_sign(async { person.confirmation_challenge(&id, &confirmation?).await }.await)
 }
 
 async fn reject(visit: Visit, Segment(id): Segment, form: Posted) -> Page {
@@ -136,6 +158,21 @@ struct Fields {
     choice: Option<usize>,
     answer: String,
     decline: bool,
+    /// A passkey's signature and a new passkey, as JSON.
+    passkey: String,
+    registration: String,
+    /// The operator's one-time code.
+    code: String,
+    name: String,
+}
+
+impl Fields {
+    fn confirmation(self) -> Result<Confirmation, Error> {
+        let mut confirmation = Confirmation::new(self.digest);
+        confirmation.starts_job = self.start;
+        confirmation.passkey = passkey::credential(&self.passkey)?;
+        Ok(confirmation)
+    }
 }
 
 /// The data for the layout that all pages share.

@@ -1,10 +1,11 @@
-//! Signing in with the person's token or at the company's provider, and out again.
+//! Signing in with the person's token, with a passkey or at the company's provider, and out again.
 
 use askama::Template;
 use axum::extract::Query;
 use axum::extract::rejection::QueryRejection;
 use axum::http::StatusCode;
 use axum::response::{AppendHeaders, IntoResponse};
+use countersign_core::digest::Digest;
 use countersign_engine::Error;
 use countersign_files::TokenFlaw;
 use secrecy::ExposeSecret;
@@ -12,13 +13,15 @@ use secrecy::ExposeSecret;
 use super::flow::{self, Answered, Purpose, Returned};
 use super::session::Visit;
 use super::then::{Then, path, query};
-use super::{Frame, Page, Posted, connection, render};
+use super::{Frame, Page, Posted, passkey, render};
 
 #[derive(Template)]
 #[template(path = "sign_in.html")]
 struct SignInPage<'a> {
     frame: Frame,
     action: String,
+    /// Where a passkey signs in, if browsers allow one here.
+    passkey_action: Option<String>,
     problem: Option<&'a str>,
 }
 
@@ -64,6 +67,29 @@ pub(super) async fn submit(visit: Visit, asked: Asked, form: Posted) -> Page {
             };
             show_form(visit, then, Some(problem))
         }
+        Err(other) => Err(visit.failed(other)),
+    }
+}
+
+/// Asks for a passkey's signature. It stores nothing, so anyone may ask.
+pub(super) async fn challenge(visit: Visit, form: Posted) -> Page {
+    let browser = Digest::of(visit.verify_csrf(form)?.csrf);
+    passkey::ask_to_sign(visit.gateway.sign_in_challenge(browser).await)
+}
+
+pub(super) async fn with_passkey(visit: Visit, asked: Asked, form: Posted) -> Page {
+    let (then, fields) = (then_of(asked), visit.verify_csrf(form)?);
+    let session = async {
+        let assertion = passkey::credential(&fields.passkey)?.ok_or(Error::Unauthenticated)?;
+        visit.gateway.sign_in_with(Digest::of(&fields.csrf), &assertion).await
+    };
+    match session.await {
+        Ok(session) => {
+            let cookie = visit.set_cookie(Some(&session));
+            Ok((cookie, visit.redirect(&destination(then))).into_response())
+        }
+        Err(Error::Unauthenticated) => show_form(visit, then, Some("No passkey was given.")),
+        Err(Error::Refused(refusal)) => show_form(visit, then, Some(&refusal.message)),
         Err(other) => Err(visit.failed(other)),
     }
 }
@@ -119,7 +145,14 @@ fn show_form(mut visit: Visit, then: Option<Then>, problem: Option<&str>) -> Pag
         new_cookie = Some(visit.set_cookie(visit.cookie.as_ref()));
     }
     let status = if problem.is_some() { StatusCode::FORBIDDEN } else { StatusCode::OK };
-    let page = SignInPage { frame: visit.frame(None), action: path(then.as_ref()), problem };
+    let passkey_action = (visit.gateway.supports_passkeys().is_ok())
+        .then(|| format!("/sign-in/passkey{}", query(then.as_ref())));
+    let page = SignInPage {
+        frame: visit.frame(None),
+        action: path(then.as_ref()),
+        passkey_action,
+        problem,
+    };
     Ok((status, new_cookie, render(&page)).into_response())
 }
 
@@ -129,7 +162,7 @@ fn then_of(asked: Asked) -> Option<Then> {
 
 fn destination(then: Option<Then>) -> String {
     match then {
-        Some(Then { kind: "page", .. }) => connection::PATH.into(),
+        Some(Then { kind: "page", id }) => format!("/{id}"),
         Some(Then { kind, id }) => format!("/{kind}s/{id}"),
         None => "/cards".into(),
     }

@@ -13,12 +13,19 @@ impl Then {
         if (kind, id) == ("page", "connection") {
             return Self::connection();
         }
+        if (kind, id) == ("page", "passkeys") {
+            return Self::passkeys();
+        }
         let kind = ["card", "question", "action"].into_iter().find(|known| *known == kind)?;
         is_id(id).then(|| Self { kind, id: id.into() })
     }
 
     pub(super) fn connection() -> Option<Self> {
         Some(Self { kind: "page", id: "connection".into() })
+    }
+
+    pub(super) fn passkeys() -> Option<Self> {
+        Some(Self { kind: "page", id: "passkeys".into() })
     }
 
     /// Serialises the kind and the id, which [`Then::new`] accepts.

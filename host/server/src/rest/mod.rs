@@ -1,6 +1,7 @@
 //! The REST routes under `/v1`.
 
 mod assistant;
+mod passkeys;
 mod person;
 
 use axum::body::Body;
@@ -15,6 +16,7 @@ use serde::de::DeserializeOwned;
 use serde_json::Value;
 
 pub(super) use self::assistant::{CALL_ID, KEY, ROUND, TASK};
+pub(super) use self::passkeys::authority;
 use super::body;
 use super::error::HttpError;
 
@@ -23,6 +25,7 @@ type Reply<T> = Result<Json<T>, HttpError>;
 pub(super) fn routes() -> Router<Engine> {
     assistant::routes()
         .merge(person::routes())
+        .merge(passkeys::routes())
         .fallback(async || no_such_route())
         .method_not_allowed_fallback(async || {
             let message = "This route does not take that method.";
@@ -32,7 +35,7 @@ pub(super) fn routes() -> Router<Engine> {
 
 /// Whether `path`, beneath `/v1/`, is anything but one of the person's routes.
 pub(super) fn is_assistants(path: &str) -> bool {
-    !matches!(path.split('/').next(), Some("cards" | "questions" | "actions"))
+    !matches!(path.split('/').next(), Some("cards" | "questions" | "actions" | "passkeys"))
 }
 
 /// Reads a body that must be an object of the given `shape`.

@@ -6,11 +6,13 @@ use axum::extract::{Query, State};
 use axum::routing::{get, post};
 use axum::{Json, Router};
 use countersign_core::card::Confirmation;
+use countersign_core::passkey::Assertion;
 use countersign_core::refusal::{Code, Refusal};
 use countersign_engine::{Action, Actions, Card, Engine, Person, Question};
 use serde::Deserialize;
 use serde_json::{Value, json};
 
+use super::passkeys::challenge;
 use super::{Before, Reply, Segment, object};
 use crate::bearer::Bearer;
 
@@ -19,6 +21,7 @@ pub(super) fn routes() -> Router<Engine> {
         .route("/cards", get(cards))
         .route("/cards/{id}", get(card))
         .route("/cards/{id}/confirm", post(confirm))
+        .route("/cards/{id}/confirm/challenge", post(confirmation_challenge))
         .route("/cards/{id}/reject", post(reject))
         .route("/questions", get(questions))
         .route("/questions/{id}", get(question))
@@ -43,18 +46,40 @@ async fn confirm(
     Segment(id): Segment,
     body: Body,
 ) -> Reply<Card> {
+    let confirmation = confirmation(&gateway, &person, body).await?;
+    Ok(Json(person.confirm_with(&id, &confirmation).await?))
+}
+
+async fn confirmation_challenge(
+    State(gateway): State<Engine>,
+    Bearer(person): Bearer<Person>,
+    Segment(id): Segment,
+    body: Body,
+) -> Reply<Value> {
+    let confirmation = confirmation(&gateway, &person, body).await?;
+    challenge(person.confirmation_challenge(&id, &confirmation).await?)
+}
+
+async fn confirmation(
+    gateway: &Engine,
+    person: &Person,
+    body: Body,
+) -> Result<Confirmation, Refusal> {
     #[derive(Deserialize)]
     #[serde(deny_unknown_fields)]
     struct Consent {
         digest: String,
         #[serde(default)]
         start: bool,
+        passkey: Option<Assertion>,
     }
-    let shape = "the card's `digest`, and at most a boolean `start`";
-    let Consent { digest, start } = object(&gateway, body, &mut person.body_room(), shape).await?;
+    let shape = "the card's `digest`, and at most a boolean `start` and a `passkey`";
+    let Consent { digest, start, passkey } =
+        object(gateway, body, &mut person.body_room(), shape).await?;
     let mut confirmation = Confirmation::new(digest);
     confirmation.starts_job = start;
-    Ok(Json(person.confirm_with(&id, &confirmation).await?))
+    confirmation.passkey = passkey;
+    Ok(confirmation)
 }
 
 async fn reject(Bearer(person): Bearer<Person>, Segment(id): Segment) -> Reply<Card> {

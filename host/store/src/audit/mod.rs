@@ -6,6 +6,7 @@ pub(crate) mod log;
 pub(crate) mod prune;
 pub(crate) mod record;
 pub(crate) mod retention;
+mod signatures;
 pub(crate) mod verify;
 
 use crate::db::Db;

@@ -6,6 +6,7 @@ use serde::Serialize;
 
 use crate::audit::Audit;
 use crate::audit::log::{Row, StoredEvidence};
+use crate::audit::signatures::Signatures;
 use crate::entry::{Entry, Event};
 use crate::error::StoreError;
 use crate::head::Head;
@@ -22,6 +23,8 @@ pub struct Verified {
     pub head: Head,
     /// How many entries' evidence was erased by the operator.
     pub erased: u64,
+    /// How many passkey signatures were verified.
+    pub signatures: u64,
     /// The first problem found.
     pub broken: Option<Break>,
     /// The latest rollback so far, unless a later entry accepts it.
@@ -30,6 +33,8 @@ pub struct Verified {
     /// Whether the chain starts at entry 1, or contains the prune entry that set its start.
     #[serde(skip)]
     pub start_is_logged: bool,
+    #[serde(skip)]
+    signed: Signatures,
 }
 
 /// What is wrong with a chain.
@@ -52,6 +57,8 @@ pub enum Break {
     EvidenceEdited { seq: i64 },
     #[error("the evidence of entry {seq} was removed, and no entry records its erasure")]
     EvidenceRemoved { seq: i64 },
+    #[error("the passkey's signature in entry {seq} is not its person's, for what the entry says")]
+    BadSignature { seq: i64 },
     #[error("the store was rolled back: entry {seq} records that it had once reached entry {last}")]
     RolledBack { seq: i64, last: i64 },
     #[error("entry {seq} records that the store is from a backup, so later entries may be lost")]
@@ -165,15 +172,22 @@ impl Verified {
             start,
             head: start,
             erased: 0,
+            signatures: 0,
+            signed: Signatures::default(),
             broken: broken.or(Break::against(earlier, start)),
             unaccepted: None,
             start_is_logged: start == Head::default(),
         }
     }
 
-    /// Advances past the verified `entry`, whose position is `head`.
+    /// Advances past the verified `entry`, whose position is `head`, unless its signature is bad.
     pub fn advance(&mut self, head: Head, entry: &Entry) {
         let seq = head.seq;
+        if !self.signed.admit(entry, self.start == Head::default()) {
+            self.broken = Some(Break::BadSignature { seq });
+            return;
+        }
+        self.signatures += u64::from(entry.assertion.is_some());
         self.head = head;
         self.start_is_logged |= entry.pruned == Some(self.start);
         self.unaccepted = match (entry.event, entry.reached) {

@@ -33,7 +33,7 @@ pub struct Claim {
 
 impl Claim {
     /// Claims `card`, if it is still pending, its run has not advanced and writes are not stopped.
-    /// `entry` is the audit entry for the confirmation.
+    /// `entry` is the audit entry for the confirmation, with the signature if its person needs one.
     pub(crate) async fn take(
         db: &Arc<Db>,
         card: StoredCard,
@@ -43,6 +43,7 @@ impl Claim {
         if !(Cards { db })
             .decide(&mut write, &card, CardStatus::Running, Some(after(db.now(), LEASE)), &entry)
             .await?
+            || !write.accepts(&card.person, entry.assertion.as_deref()).await?
             || !write.take_run(&card).await?
             || (Switches { db }).are_writes_stopped_in(write.sql()).await?
         {
@@ -58,6 +59,7 @@ impl Claim {
             monitored: Vec::new(),
             fuel: None,
             evidence_json: None,
+            assertion: None,
             ..entry.clone()
         };
         write.audit(entry).await?;

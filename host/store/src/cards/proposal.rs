@@ -38,6 +38,10 @@ pub struct Proposal {
     /// Set if the card is for a call to a host's own tool. The change's process is the tool's name.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub host_call: Option<HostCall>,
+    /// Set when the card is stored. The audit chain can hold the card's digest, and this keeps
+    /// anyone from testing guessed values against it. Older cards have none.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub salt: Option<String>,
 }
 
 impl Proposal {
@@ -144,7 +148,8 @@ impl StoredCard {
 
     /// The digest of the card's id and displayed content. A confirmation must include it.
     pub fn digest(&self) -> Digest {
-        Digest::of_json(&serde_json::json!([self.id, self.proposal.shown()]))
+        let salted = format!("{}{}", self.id, self.proposal.salt.as_deref().unwrap_or_default());
+        Digest::of_json(&serde_json::json!([salted, self.proposal.shown()]))
     }
 }
 

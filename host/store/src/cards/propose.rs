@@ -106,6 +106,7 @@ impl Cards<'_> {
     ) -> Result<StoredCard, StoreError> {
         let (id, now) = (random_id()?, self.db.now());
         let expires_at = after(now, lifetime);
+        let proposal = Proposal { salt: Some(random_id()?), ..proposal };
         sqlx::query(
             "INSERT INTO cards (id, person, status, fingerprint, proposal, created_at, expires_at, due_at, run)
              VALUES ($1, $2, 'awaiting_confirmation', $3, $4, $5, $6, $6, $7)",

@@ -15,7 +15,8 @@ use crate::entry::{Entry, Event};
 use crate::error::{Cause, StoreError};
 use crate::folder::private_file;
 
-/// An entry that revoked tokens or a credential, removed or restored a person, or set a switch.
+/// An entry that revoked tokens or a credential, removed or restored a person, set a switch, or
+/// changed a person's passkeys. An enrolment counts, since it ends a token's right to confirm.
 #[derive(Serialize, Deserialize)]
 pub(crate) struct Revocation {
     /// The entry's position in the log.
@@ -34,6 +35,9 @@ impl Revocation {
                 | Event::RemovePerson
                 | Event::RestorePerson
                 | Event::Switch
+                | Event::EnrolPasskey
+                | Event::RemovePasskey
+                | Event::ResetPasskeys
         )
     }
 }

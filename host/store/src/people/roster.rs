@@ -157,6 +157,8 @@ impl People<'_> {
         person: &str,
     ) -> Result<usize, StoreError> {
         self.cut_off(write, person).await?;
+        // Whoever is added under this id needs a passkey too, and the old ones do not sign them in.
+        write.reset_passkeys(person, None, false).await?;
         for statement in [
             "UPDATE cutoffs SET is_removed = 1 WHERE person = $1",
             "DELETE FROM people WHERE id = $1",
