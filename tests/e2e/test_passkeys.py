@@ -38,7 +38,7 @@ def photograph(page, name):
 def test_a_passkey_is_enrolled_signs_in_confirms_and_is_removed(stage, member, project, device):
     page = device.page
     sign_in(page, member)
-    page.get_by_role("link", name="Passkeys").click()
+    browser.follow(page, page.get_by_role("link", name="Passkeys"))
     page.get_by_label("One-time code").fill("0000-0000")
     page.get_by_role("button", name="Add passkey").click()
     expect(page.get_by_role("alert")).to_contain_text("wrong, used or expired")

@@ -126,7 +126,9 @@ async fn protect_and_observe<Handled: Future<Output = Response>>(
     let headers = response.headers_mut();
     let own_policy = headers.remove(CONTENT_SECURITY_POLICY);
     headers.extend(PROTECTIONS.iter().map(|(name, it)| (Some(name.clone()), it.clone())));
-    headers.extend(own_policy.map(|policy| (CONTENT_SECURITY_POLICY, policy)));
+    if let Some(policy) = own_policy {
+        headers.insert(CONTENT_SECURITY_POLICY, policy);
+    }
     let (status, took) = (response.status().as_u16(), started.elapsed());
     gateway.metrics().request(route, status, took);
     tracing::debug!(%method, %route, status, ?took, trace_id, "answered");
