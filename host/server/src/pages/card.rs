@@ -51,7 +51,7 @@ pub(super) struct CardPage {
     banner: Option<Banner>,
     /// Why the confirmation that was just given did not take effect.
     unconfirmed: Option<Text>,
-    /// Seconds until the page is out of date.
+    /// Seconds until the page reloads. A pending card's never does, since its reader may be mid-way.
     refresh: Option<i64>,
     text: Vec<Text>,
     changes: Vec<Change>,
@@ -95,9 +95,6 @@ impl CardPage {
             unconfirmed: None,
             refresh: match card.status {
                 CardStatus::Running => Some(1),
-                CardStatus::AwaitingConfirmation => {
-                    Some(card.expires_at.duration_since(now).as_secs().max(0) + 2)
-                }
                 _ => card.run.as_ref().filter(|run| run.state == RunState::Working).map(|_| 3),
             },
             text: shown.text.iter().map(Text::from).collect(),
