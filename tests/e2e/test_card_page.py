@@ -93,7 +93,6 @@ def test_a_card_of_several_changes_and_its_undo_fit_a_phone(member, project, pag
     browser.photograph(page, "several-changes")
     browser.press(page, "Confirm 4 changes")
     assert member.assistant.settled(proposal).head["outcome"] == "done"
-    page.reload()
     browser.photograph(page, "several-changes-done")
 
     project.edit(2, title="Edited since")
