@@ -53,7 +53,7 @@ pub(super) struct CardPage {
     /// Why the confirmation that was just given did not take effect.
     unconfirmed: Option<Text>,
     pub(super) passkey: Prompt,
-    /// Seconds until the page is out of date.
+    /// Seconds until the page reloads. A pending card's never does, since its reader may be mid-way.
     refresh: Option<i64>,
     text: Vec<Text>,
     changes: Vec<Change>,
@@ -98,9 +98,6 @@ impl CardPage {
             passkey: Prompt::NotNeeded,
             refresh: match card.status {
                 CardStatus::Running => Some(1),
-                CardStatus::AwaitingConfirmation => {
-                    Some(card.expires_at.duration_since(now).as_secs().max(0) + 2)
-                }
                 _ => card.run.as_ref().filter(|run| run.state == RunState::Working).map(|_| 3),
             },
             text: shown.text.iter().map(Text::from).collect(),
