@@ -31,9 +31,9 @@ pub struct Consent {
 /// The verified signature of one request. Its challenge can be used only once, so the request's
 /// attempts share it.
 #[derive(Default)]
-pub(crate) struct Signature(OnceCell<Arc<Signed>>);
+pub(crate) struct SignedOnce(OnceCell<Arc<Signed>>);
 
-impl Signature {
+impl SignedOnce {
     /// Verifies that `assertion` signs `binding`. Without one, fails if `holder` needs a passkey.
     async fn verify(
         &self,
@@ -60,7 +60,7 @@ impl Consent {
         proof: &Proof,
         id: &str,
         confirmation: &Confirmation,
-        signature: &Signature,
+        signature: &SignedOnce,
     ) -> Result<Option<Self>, Error> {
         let &Confirmation { ref digest, starts_job, .. } = confirmation;
         if !matches!(proof.kind(), TokenKind::Person | TokenKind::Browser) {

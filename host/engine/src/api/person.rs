@@ -11,7 +11,7 @@ use secrecy::SecretString;
 
 use crate::Error;
 use crate::auth::{Proof, TokenUse};
-use crate::consent::{Consent, Signature};
+use crate::consent::{Consent, SignedOnce};
 use crate::pipeline::card::Card;
 use crate::pipeline::services::Services;
 use crate::pipeline::{card, confirm, progress};
@@ -83,7 +83,7 @@ impl Person {
     /// confirms only this way: see [`Person::confirmation_challenge`].
     pub async fn confirm_with(&self, id: &str, confirmation: &Confirmation) -> Result<Card, Error> {
         let (auth, passkeys) = (&self.services.auth, self.services.passkeys());
-        let signature = Signature::default();
+        let signature = SignedOnce::default();
         let attempt = || async {
             // First, so that a repeat which has waited finds the card decided.
             let check = self.admit_check(Some(id)).await?;
