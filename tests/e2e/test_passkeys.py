@@ -107,7 +107,7 @@ def test_one_passkey_allows_another_and_no_other_script_runs(stage, member, chro
         page.get_by_role("button", name="Add passkey").click()
         expect(page.get_by_role("alert")).to_contain_text("already has a passkey")
 
-        device.move_to_a_security_key()
+        device.hide_passkey_while_creating()
         device.enrol("", name="Security key")
 
         expect(page.locator("main li")).to_have_count(2)
