@@ -16,6 +16,7 @@ mod format;
 mod hook;
 mod keys;
 mod outcome;
+mod passkey;
 mod policy;
 mod report;
 mod request;

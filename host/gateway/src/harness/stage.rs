@@ -147,7 +147,11 @@ impl Stage {
             scenario.limits.clone(),
             &scenario.borrowed,
         )?;
+        // Passkeys need a host name.
+        let pages = url::Url::parse("http://localhost:8740")
+            .map_err(|it| Error::Invalid(it.to_string()))?;
         let builder = Gateway::builder(config.clone())
+            .served_at(pages)
             .application(Arc::clone(&double.application))
             .state(state.path().join("state"))
             .sandbox(sandbox.clone())

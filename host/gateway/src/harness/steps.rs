@@ -1,6 +1,6 @@
 //! Runs each kind of step.
 
-use countersign_core::card::outcome_word;
+use countersign_core::card::{Confirmation, outcome_word};
 use countersign_core::refusal::{Code, Refusal};
 use countersign_core::sync::lock;
 use countersign_engine::{Assistant, Card, Error, Tokens};
@@ -12,6 +12,7 @@ use serde_json::{Value, json};
 
 use super::format::{Action, Answer, Step, replace};
 use super::outcome::{StepResult, Stop};
+use super::passkey::SoftwarePasskey;
 use super::stage::Proposed;
 use super::{Policy, Stage};
 
@@ -21,7 +22,7 @@ impl Stage {
         match &step.action {
             Action::Call { tool, arguments } => return self.call(person, tool, arguments).await,
             Action::ListTools => return self.list_tools(person).await,
-            Action::Card { card, answer } => return self.answer(person, card, *answer).await,
+            Action::Card { card, answer } => return self.answer(step, card, *answer).await,
             Action::Hook(event) => return Ok(self.hook(event).await?),
             Action::Wait(time) => self.wait(*time)?,
             Action::Change(rows) => self.double.memory.iter().for_each(|it| it.change(rows)),
@@ -110,23 +111,28 @@ impl Stage {
         })
     }
 
-    async fn answer(
-        &self,
-        person: Option<&str>,
-        card: &str,
-        answer: Answer,
-    ) -> Result<StepResult, Stop> {
+    async fn answer(&self, step: &Step, card: &str, answer: Answer) -> Result<StepResult, Stop> {
         let Proposed { id, person: owner, .. } = self.proposed(card)?;
         let owner = self.people.iter().find(|(_, tokens)| tokens.id == *owner);
-        let tokens = self.tokens(person.or(owner.map(|(name, _)| name.as_str())))?;
+        let tokens =
+            self.tokens(step.person.as_deref().or(owner.map(|(name, _)| name.as_str())))?;
         let person = self.gateway.person(tokens.person.expose_secret()).await?;
         let answered = async {
             let card = person.card(id).await?;
+            let passkey = match step.passkey {
+                true => Some(SoftwarePasskey::of(&self.gateway.engine, &person, &tokens.id).await?),
+                false => None,
+            };
             match answer {
                 Answer::Look => Ok(card),
                 Answer::Reject => person.reject(id).await,
                 Answer::Confirm => {
-                    person.confirm(id, &card.digest.to_string()).await?;
+                    let mut confirmation = Confirmation::new(card.digest.to_string());
+                    if let Some(passkey) = passkey {
+                        let options = person.confirmation_challenge(id, &confirmation).await?;
+                        confirmation.passkey = Some(passkey.sign(&options));
+                    }
+                    person.confirm_with(id, &confirmation).await?;
                     self.settle().await;
                     person.card(id).await
                 }

@@ -43,6 +43,7 @@ pub(crate) struct StepTable {
     confirm: Option<String>,
     reject: Option<String>,
     look: Option<String>,
+    passkey: bool,
     wait: Option<String>,
     change: Option<Rows>,
     remove: Option<IndexMap<String, Vec<String>>>,
@@ -64,6 +65,8 @@ pub(crate) struct Step {
     pub(crate) name: Option<String>,
     pub(crate) person: Option<String>,
     pub(crate) action: Action,
+    /// Whether the person signs their answer with a passkey.
+    pub(crate) passkey: bool,
     pub(crate) expect: Expect,
     pub(crate) place: Place,
 }
@@ -107,7 +110,14 @@ impl StepTable {
         }
         let expect = Expect::new(std::mem::take(&mut self.expect), &place.at("expect"))?;
         self.refuse_strays(&place)?;
-        Ok(Step { name, person, expect, action: self.action(cast, &place)?, place })
+        Ok(Step {
+            name,
+            person,
+            expect,
+            passkey: self.passkey,
+            action: self.action(cast, &place)?,
+            place,
+        })
     }
 
     fn refuse_strays(&self, place: &Place) -> Checked {
@@ -115,6 +125,7 @@ impl StepTable {
         let run_or_undo = ("run", run.1 || self.undo.is_some());
         let companions = [
             ("arguments", self.arguments.is_some(), call),
+            ("passkey", self.passkey, ("confirm", self.confirm.is_some())),
             ("inputs", self.inputs.is_some(), run),
             ("ids", self.ids.is_some(), run_or_undo),
             ("filter", self.filter.is_some(), run),
