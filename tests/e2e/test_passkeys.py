@@ -111,6 +111,6 @@ def test_one_passkey_allows_another_and_no_other_script_runs(stage, member, chro
         device.enrol("", name="Security key")
 
         expect(page.locator("main li")).to_have_count(2)
-        with pytest.raises(Exception, match="Trusted|Content Security Policy"):
+        with pytest.raises(Exception, match=r"Trusted|Content Security Policy"):
             page.add_script_tag(content="document.title = 'ran'")
         assert page.title() != "ran"
