@@ -9,8 +9,8 @@ mod connections;
 mod cors;
 mod error;
 mod host_name;
+mod list_changes;
 mod mcp;
-mod notices;
 mod origin;
 mod pages;
 mod probes;
@@ -32,7 +32,7 @@ use url::Url;
 
 use self::connections::Connections;
 pub use self::host_name::api_url;
-use self::notices::Notices;
+use self::list_changes::ListChanges;
 use self::reconnections::Reconnections;
 pub use self::relay::{Relay, RelayError};
 use self::routes::Routes;
@@ -66,10 +66,10 @@ impl Server {
         self.link(&gateway);
         let stopping = CancellationToken::new();
         let (reconnections, _polling) = Reconnections::poll(gateway.clone());
-        let notices =
-            Notices { changes: gateway.changes(), reconnections, stopping: stopping.clone() };
+        let list_changes =
+            ListChanges { changes: gateway.changes(), reconnections, stopping: stopping.clone() };
         let open = Arc::new(Connections::new(gateway.clone()));
-        let routes = Arc::new(Routes::new(gateway.clone(), Arc::clone(&open), notices));
+        let routes = Arc::new(Routes::new(gateway.clone(), Arc::clone(&open), list_changes));
         let answer = move |request| Arc::clone(&routes).answer(request);
         let serving = connections::serve(self.listener, open, answer, stopping.clone());
         // A client that never finishes its request must not keep the process alive.

@@ -23,8 +23,8 @@ use tokio_util::sync::CancellationToken;
 use tokio_util::task::AbortOnDropHandle;
 use url::Url;
 
+use super::list_changes::ListChanges;
 use super::mcp::{self, Mcp, Tools};
-use super::notices::Notices;
 use super::rest::{CALL_ID, KEY, ROUND, TASK};
 
 const CONNECT_TIME: Duration = Duration::from_secs(10);
@@ -124,15 +124,15 @@ impl Relay {
     pub async fn serve_stdio(self) -> Result<(), RelayError> {
         let (changed, changes) = watch::channel(());
         let _listening =
-            AbortOnDropHandle::new(tokio::spawn(self.clone().pass_on_notices(changed)));
-        let notices = Notices {
+            AbortOnDropHandle::new(tokio::spawn(self.clone().pass_on_list_changes(changed)));
+        let list_changes = ListChanges {
             changes,
             reconnections: Default::default(),
             stopping: CancellationToken::new(),
         };
         let (transport, printing) = mcp::over_stdio();
         let serving = async {
-            match (Mcp { tools: self, notices, trace: None }).serve(transport).await {
+            match (Mcp { tools: self, list_changes, trace: None }).serve(transport).await {
                 Ok(running) => running.waiting().await.map(drop).map_err(|_| RelayError::Client),
                 Err(ServerInitializeError::ConnectionClosed(_)) => Ok(()),
                 Err(_) => Err(RelayError::Client),
@@ -142,7 +142,7 @@ impl Relay {
     }
 
     /// Keeps the gateway's notification stream open, and reconnects whenever it ends.
-    async fn pass_on_notices(self, changed: watch::Sender<()>) {
+    async fn pass_on_list_changes(self, changed: watch::Sender<()>) {
         let route = self.route(["mcp"]);
         for attempt in 0_u64.. {
             let opened =

@@ -15,7 +15,7 @@ use hyper::service::Service;
 use hyper_util::service::TowerToHyperService;
 
 use super::connections::{Connections, Priority};
-use super::notices::{self, Notices};
+use super::list_changes::{self, ListChanges};
 use super::{bearer, mcp, origin, pages, probes, rest};
 
 const MCP: &str = "/mcp";
@@ -23,14 +23,18 @@ const MCP: &str = "/mcp";
 pub(super) struct Routes {
     gateway: Engine,
     connections: Arc<Connections>,
-    notices: Notices,
+    list_changes: ListChanges,
     router: TowerToHyperService<Router>,
 }
 
 impl Routes {
-    pub(super) fn new(gateway: Engine, connections: Arc<Connections>, notices: Notices) -> Self {
-        let other_mcp = async |State(gateway), Extension(notices), request| {
-            mcp::over_http(&gateway, &notices, request).await
+    pub(super) fn new(
+        gateway: Engine,
+        connections: Arc<Connections>,
+        list_changes: ListChanges,
+    ) -> Self {
+        let other_mcp = async |State(gateway), Extension(list_changes), request| {
+            mcp::over_http(&gateway, &list_changes, request).await
         };
         let guard = async |State(gateway), request: Request, next: Next| {
             let route = request.extensions().get::<MatchedPath>().cloned();
@@ -38,7 +42,12 @@ impl Routes {
             protect_and_observe(&gateway, route, request, |it| next.run(it)).await
         };
         let router = Router::new()
-            .route(MCP, get(notices::listen).fallback(other_mcp).layer(Extension(notices.clone())))
+            .route(
+                MCP,
+                get(list_changes::listen)
+                    .fallback(other_mcp)
+                    .layer(Extension(list_changes.clone())),
+            )
             .route(bearer::METADATA, get(bearer::metadata))
             .route(&format!("{}{MCP}", bearer::METADATA), get(bearer::metadata))
             .nest("/v1", rest::routes())
@@ -46,12 +55,12 @@ impl Routes {
             .merge(probes::routes())
             .layer(middleware::from_fn_with_state(gateway.clone(), guard))
             .with_state(gateway.clone());
-        Self { gateway, connections, notices, router: TowerToHyperService::new(router) }
+        Self { gateway, connections, list_changes, router: TowerToHyperService::new(router) }
     }
 
     /// A POST to `/mcp` bypasses the router, which clones each of its layers for every request.
     pub(super) async fn answer(self: Arc<Self>, request: Request) -> Response {
-        let Self { gateway, connections, notices, router } = &*self;
+        let Self { gateway, connections, list_changes, router } = &*self;
         let path = request.uri().path();
         if let Err(error) = connections.admit(priority_of(path)) {
             let route = probes::ROUTES.into_iter().chain([MCP]).find(|route| *route == path);
@@ -59,7 +68,7 @@ impl Routes {
             return protect_and_observe(gateway, route.unwrap_or("none"), request, refuse).await;
         }
         if request.method() == Method::POST && request.uri().path() == MCP {
-            let handle = |request| mcp::over_http(gateway, notices, request);
+            let handle = |request| mcp::over_http(gateway, list_changes, request);
             return protect_and_observe(gateway, MCP, request, handle).await;
         }
         let Ok(response) = router.call(request).await;

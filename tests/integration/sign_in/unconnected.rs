@@ -6,7 +6,7 @@ use serde_json::{Value, json};
 use super::connecting::{connected, unconnected};
 use super::{CONNECT, Company, PUBLIC, read};
 use crate::desk::credential_of;
-use crate::server::notices::hear;
+use crate::server::list_changes::hear;
 use crate::server::relay::Session;
 use crate::server::{Era, send};
 

@@ -24,7 +24,7 @@ use super::wire::{PLAIN, SESSION, WITH_FORMS, turned_away};
 use super::{Mcp, form};
 use crate::bearer::Bearer;
 use crate::body;
-use crate::notices::Notices;
+use crate::list_changes::ListChanges;
 use crate::streams::Stream;
 
 const JSON: &str = "application/json";
@@ -40,7 +40,11 @@ struct RoutingFields<'a> {
 }
 
 /// Handles one request to `/mcp`.
-pub(crate) async fn over_http(gateway: &Engine, notices: &Notices, request: Request) -> Response {
+pub(crate) async fn over_http(
+    gateway: &Engine,
+    list_changes: &ListChanges,
+    request: Request,
+) -> Response {
     let (mut head, body) = request.into_parts();
     let assistant = match Bearer::<Assistant>::from_request_parts(&mut head, gateway).await {
         Ok(Bearer(assistant)) => assistant,
@@ -52,16 +56,17 @@ pub(crate) async fn over_http(gateway: &Engine, notices: &Notices, request: Requ
         Err(refusal) => return turned_away(None, refusal.into()),
     };
     if batch::is_batch(&message) {
-        let replies = Box::pin(answer_batch(gateway, notices, &assistant, head, &message)).await;
+        let replies =
+            Box::pin(answer_batch(gateway, list_changes, &assistant, head, &message)).await;
         return replies.unwrap_or_else(|refusal| turned_away(None, refusal.into()));
     }
-    answer(gateway, notices, assistant.clone(), head, message).await
+    answer(gateway, list_changes, assistant.clone(), head, message).await
 }
 
 /// Answers the messages of a batch one after another.
 async fn answer_batch(
     gateway: &Engine,
-    notices: &Notices,
+    list_changes: &ListChanges,
     assistant: &Assistant,
     mut head: Parts,
     json: &[u8],
@@ -77,7 +82,8 @@ async fn answer_batch(
     // A form would need a stream of its own, so a question is answered as for a client without any.
     head.headers.remove(SESSION);
     for Message { json, request } in messages {
-        let response = answer(gateway, notices, assistant.clone(), head.clone(), json.into()).await;
+        let response =
+            answer(gateway, list_changes, assistant.clone(), head.clone(), json.into()).await;
         if request.is_some() {
             let unserved =
                 || batch::invalid(request, "This request is malformed, or its headers are.");
@@ -98,7 +104,7 @@ async fn json_body(response: Response) -> Option<String> {
 
 async fn answer(
     gateway: &Engine,
-    notices: &Notices,
+    list_changes: &ListChanges,
     assistant: Assistant,
     head: Parts,
     message: Vec<u8>,
@@ -112,7 +118,7 @@ async fn answer(
     match (method, id.filter(|_| jsonrpc == Some("2.0")), params) {
         (Some("tools/call"), Some(id), Some(params)) => {
             if let Some(call) = DirectCall::of(&head, id, params) {
-                return call.answer(assistant, &notices.stopping).await;
+                return call.answer(assistant, &list_changes.stopping).await;
             }
         }
         (Some("initialize"), _, Some(params)) => session = Some(session_for(params)),
@@ -127,12 +133,12 @@ async fn answer(
         }
         _ => {}
     }
-    let notices = match method {
-        Some("subscriptions/listen") => notices.starting_now_for(&assistant).await,
-        _ => notices.starting_now(),
+    let list_changes = match method {
+        Some("subscriptions/listen") => list_changes.starting_now_for(&assistant).await,
+        _ => list_changes.starting_now(),
     };
     // Made for this request's assistant alone, so no handler can act as anyone else.
-    let handler = Mcp { tools: assistant, notices, trace: Trace::current() };
+    let handler = Mcp { tools: assistant, list_changes, trace: Trace::current() };
     let mut response = Box::pin(by_rmcp(handler, Request::from_parts(head, message.into()))).await;
     if let Some(session) = session {
         response.headers_mut().insert(SESSION, HeaderValue::from_static(session));

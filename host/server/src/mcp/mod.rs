@@ -26,7 +26,7 @@ use serde_json::{Value, json};
 use self::elicit::{Elicitation, Modes};
 pub(super) use self::http::over_http;
 pub(super) use self::stdio::over_stdio;
-use super::notices::Notices;
+use super::list_changes::ListChanges;
 
 /// The key of the elicitation in a result's input requests, and in a retry's responses.
 const ELICITED: &str = "person";
@@ -52,7 +52,7 @@ pub(super) trait Tools: Send + Sync + 'static {
 #[derive(Clone)]
 pub(super) struct Mcp<T> {
     pub(super) tools: T,
-    pub(super) notices: Notices,
+    pub(super) list_changes: ListChanges,
     /// The HTTP request's trace, passed explicitly because rmcp runs handlers on another task.
     pub(super) trace: Option<Trace>,
 }
@@ -89,9 +89,9 @@ impl<T: Tools> ServerHandler for Mcp<T> {
     }
 
     async fn listen(&self, subscription: SubscriptionContext) -> Result<(), ErrorData> {
-        let mut notices = self.notices.clone();
+        let mut list_changes = self.list_changes.clone();
         let tell = async {
-            while notices.next().await
+            while list_changes.next().await
                 && subscription.sink().notify_tool_list_changed().await.is_ok()
             {}
         };
@@ -105,11 +105,11 @@ impl<T: Tools> ServerHandler for Mcp<T> {
     /// HTTP this handler ends with its request, so such a client uses `GET /mcp`.
     async fn on_initialized(&self, context: NotificationContext<RoleServer>) {
         if T::OUTLIVES_A_REQUEST {
-            let mut notices = self.notices.starting_now();
+            let mut list_changes = self.list_changes.starting_now();
             tokio::spawn(async move {
-                while notices.next().await && context.peer.notify_tool_list_changed().await.is_ok()
-                {
-                }
+                while list_changes.next().await
+                    && context.peer.notify_tool_list_changed().await.is_ok()
+                {}
             });
         }
     }

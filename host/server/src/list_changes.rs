@@ -18,26 +18,26 @@ const LIST_CHANGED: &str = r#"{"jsonrpc":"2.0","method":"notifications/tools/lis
 
 /// Every client hears of a reload or a switch, but only a person's own hear of their connection.
 #[derive(Clone, Debug)]
-pub(super) struct Notices {
+pub(super) struct ListChanges {
     pub(super) changes: watch::Receiver<()>,
     pub(super) reconnections: Reconnections,
     /// An open stream must not keep a stopping server waiting.
     pub(super) stopping: CancellationToken,
 }
 
-impl Notices {
+impl ListChanges {
     /// A clone that skips past notifications.
     pub(super) fn starting_now(&self) -> Self {
-        let mut notices = self.clone();
-        notices.changes.mark_unchanged();
-        notices
+        let mut list_changes = self.clone();
+        list_changes.changes.mark_unchanged();
+        list_changes
     }
 
-    /// Like [`Notices::starting_now`], and with those that are for `assistant`'s person alone.
+    /// Like [`ListChanges::starting_now`], and with those that are for `assistant`'s person alone.
     pub(super) async fn starting_now_for(&self, assistant: &Assistant) -> Self {
-        let mut notices = self.starting_now();
-        notices.reconnections.follow(assistant).await;
-        notices
+        let mut list_changes = self.starting_now();
+        list_changes.reconnections.follow(assistant).await;
+        list_changes
     }
 
     /// Waits for a change. False when there will be no more.
@@ -53,12 +53,16 @@ impl Notices {
 /// `GET /mcp`: the notification stream for a relay, or a client that uses `initialize`.
 pub(super) async fn listen(
     Bearer(assistant): Bearer<Assistant>,
-    Extension(notices): Extension<Notices>,
+    Extension(list_changes): Extension<ListChanges>,
 ) -> impl IntoResponse {
-    let events = stream::unfold(notices.starting_now_for(&assistant).await, async |mut notices| {
-        let changed = notices.next().await;
-        changed.then(|| (Ok::<_, Infallible>(Event::default().data(LIST_CHANGED)), notices))
-    });
+    let events = stream::unfold(
+        list_changes.starting_now_for(&assistant).await,
+        async |mut list_changes| {
+            let changed = list_changes.next().await;
+            changed
+                .then(|| (Ok::<_, Infallible>(Event::default().data(LIST_CHANGED)), list_changes))
+        },
+    );
     let events = Sse::new(events).keep_alive(KeepAlive::default());
     Stream::open(&assistant).await.map(|stream| stream.carry(events))
 }
