@@ -54,6 +54,8 @@ pub struct State {
     pub down: bool,
     /// What `close_tickets` sets.
     pub closed_state: &'static str,
+    /// The process whose one request acts on all its records, and does not list them.
+    pub in_one_request: Option<&'static str>,
     /// What a write to a ticket does, if not simply succeed.
     pub mishaps: HashMap<u32, Mishap>,
 }
@@ -100,6 +102,7 @@ impl Desk {
             down: false,
             expired: Vec::new(),
             closed_state: "closed",
+            in_one_request: None,
             mishaps: HashMap::new(),
         };
         Arc::new(Self { state: Mutex::new(state), writes: Semaphore::new(Semaphore::MAX_PERMITS) })
@@ -303,6 +306,10 @@ impl Application for Desk {
         };
         Ok(if records.is_empty() {
             vec![step(None)]
+        } else if self.state().in_one_request == Some(process.name.as_str()) {
+            let mut step = step(None);
+            step.records = records.iter().map(|it| it.id.clone()).collect();
+            vec![step]
         } else {
             records.iter().map(|it| step(Some(&it.id))).collect()
         })

@@ -21,6 +21,7 @@ mod hook;
 mod import;
 mod limits;
 mod manual;
+mod notices;
 mod operating;
 mod pages;
 mod pipeline;

@@ -1,6 +1,6 @@
 //! `countersign status`
 
-use countersign_review::{Status, StoreSize};
+use countersign_review::{Backlog, Status, StoreSize};
 use indicatif::HumanBytes;
 use serde::Serialize;
 
@@ -23,6 +23,7 @@ struct Report<'a> {
     status: &'a Status,
     writes_stopped: bool,
     store: StoreSize,
+    notices: Backlog,
     retention_days: Option<u16>,
 }
 
@@ -31,14 +32,16 @@ pub async fn run(Args { setup, json }: Args) -> anyhow::Result<Exit> {
     let status = operator.status().await?;
     let (store, retention_days) = (operator.store_size().await?, operator.retention_days());
     let writes_stopped = operator.are_writes_stopped().await?;
+    let notices = operator.notices().await?;
     operator.close().await;
     let status =
         status.ok_or_else(|| anyhow::anyhow!("no gateway has served from this store yet"))?;
     if json {
-        output::json(&Report { status: &status, writes_stopped, store, retention_days })?;
+        output::json(&Report { status: &status, writes_stopped, store, notices, retention_days })?;
     } else {
         print(&status)?;
         print_size(&store, retention_days)?;
+        print_notices(&notices)?;
         if writes_stopped {
             output::line("All writes are stopped, until `countersign resume-writes`.")?;
         }
@@ -66,6 +69,18 @@ fn print(Status { at, policies, problem, unbound }: &Status) -> std::io::Result<
     problem.iter().filter(|it| !unbound.contains(it)).try_for_each(|problem| {
         output::line(format!("The files on disk were not loaded: {problem}"))
     })
+}
+
+fn print_notices(Backlog { undelivered, dropped, error }: &Backlog) -> std::io::Result<()> {
+    if *undelivered > 0 {
+        let notices = output::count(*undelivered, "notice is", "notices are");
+        output::line(format!("{notices} not delivered yet."))?;
+    }
+    if *dropped > 0 {
+        let notices = output::count(*dropped, "notice was", "notices were");
+        output::line(format!("{notices} given up."))?;
+    }
+    error.iter().try_for_each(|error| output::line(format!("A notice last failed with: {error}")))
 }
 
 fn print_size(size: &StoreSize, retention_days: Option<u16>) -> std::io::Result<()> {

@@ -6,7 +6,7 @@
 
 use std::sync::Arc;
 
-use countersign_core::card::{Confirmation, Manner, Step};
+use countersign_core::card::{CardStatus, Confirmation, Manner, Step};
 use countersign_core::record::Record;
 use countersign_core::refusal::{Code, Refusal};
 use countersign_store::{Claim, Holder, NoIntent, Part, StoreError, StoredCard, TokenKind};
@@ -35,13 +35,17 @@ impl Consent {
             return Err(Error::Unauthenticated);
         }
         let holder = proof.holder(auth).await?;
-        let card = auth.store.cards().card(&holder.person, id).await?.ok_or(Error::NotFound)?;
+        let mut card = auth.store.cards().card(&holder.person, id).await?.ok_or(Error::NotFound)?;
         if digest.parse().ok() != Some(card.digest()) {
             return Err(Error::WrongDigest);
         }
         if starts_job && card.proposal.first.shown.manner != Manner::HeldJob {
             let message = "This card makes no job, so there is nothing to start.";
             return Err(Refusal::new(Code::InvalidValue, message).into());
+        }
+        // A card that has been answered keeps the choices of that answer.
+        if card.status == CardStatus::AwaitingConfirmation {
+            card.leave_out(&confirmation.leave_out)?;
         }
         Ok(Self { holder, card, starts_job })
     }
@@ -60,8 +64,8 @@ impl Consent {
 
     /// Records the intent to send step `index` of `part` durably, and then approves the step.
     ///
-    /// The step is the stored card's own. Only a change to new records has none, since they did not
-    /// exist. Its step must come from the card's inputs, and name only what the card created for it.
+    /// The step is the stored card's own, less any records that the person left out. Only a change
+    /// to new records has none, since they did not exist. Its step must come from the card's inputs, and name only what the card created for it.
     ///
     /// It fails if `claim` is for another card or may send nothing more, or the step has an intent.
     pub(crate) async fn approve(
@@ -71,7 +75,8 @@ impl Consent {
         index: usize,
         before: &[Record],
     ) -> Result<Result<Approved, NoIntent>, StoreError> {
-        let Some(confirmed) = self.card.proposal.parts().nth(part.index) else {
+        let Some(confirmed) = self.card.parts().into_iter().find(|it| it.index == part.index)
+        else {
             return Ok(Err(NoIntent::Lost));
         };
         let (change, step) = match confirmed.change.shown.created_by {
@@ -122,7 +127,7 @@ impl Approved {
         &self.process
     }
 
-    /// The step, exactly as it was planned for the card.
+    /// The step, exactly as it was planned for the card, less any records that were left out.
     pub fn step(&self) -> &Step {
         &self.step
     }

@@ -29,6 +29,8 @@ pub struct Metrics {
     retries: Counter,
     reloads: Family<Labels<1>, Counter>,
     in_hand: Gauge,
+    notices: Family<Labels<1>, Counter>,
+    undelivered: Gauge,
     pub decisions: Decisions,
     pub load: LoadMetrics,
 }
@@ -72,6 +74,8 @@ impl Default for Metrics {
             retries: add(it, "read_retries", "Reads tried again", Counter::default()),
             reloads: add(it, "policy_reloads", "Attempts to reload", Family::default()),
             in_hand: add(it, "work_in_hand", "Calls and runs under way", Gauge::default()),
+            notices: add(it, "notices", "Attempts to deliver a notice", Family::default()),
+            undelivered: add(it, "undelivered_notices", "Notices in the outbox", Gauge::default()),
             registry,
         }
     }
@@ -103,6 +107,14 @@ impl Metrics {
 
     pub(crate) fn wait(&self, wait: Wait) {
         self.waits.get_or_create(&[("for", wait.as_str().into())]).inc();
+    }
+
+    pub fn notice(&self, outcome: &str) {
+        self.notices.get_or_create(&[("outcome", outcome.into())]).inc();
+    }
+
+    pub fn undelivered_notices(&self, count: u64) {
+        self.undelivered.set(count as i64);
     }
 
     pub fn reload(&self, succeeded: bool) {

@@ -63,7 +63,10 @@ impl ConfigError {
         // The excerpt goes to a terminal. Each replaced character is one byte, so spans stay valid.
         let inert =
             text.replace(|it: char| it.is_ascii_control() && !it.is_ascii_whitespace(), "?");
-        let source = NamedSource::new(self.0.file.display().to_string(), without_passwords(&inert));
+        let source = NamedSource::new(
+            self.0.file.display().to_string(),
+            without_passwords(&without_notify_paths(&inert)),
+        );
         self.0.place = Some(Place { line, span: span.into(), source });
         self
     }
@@ -88,13 +91,38 @@ impl ConfigError {
 /// `text` with a star for each byte that may belong to a password, however badly it was quoted.
 fn without_passwords(text: &str) -> String {
     static SECRET: LazyLock<Result<Regex, regex::Error>> = LazyLock::new(|| {
-        Regex::new(r#"(?i)(postgres\w*:/+|password=)(.*[^"'\s])|(://)([^\s/]*:\S*@)"#)
+        Regex::new(concat!(
+            r#"(?i)(postgres\w*:/+|password=)(.*[^"'\s])|(://)([^\s/]*:\S*@)"#,
+            r"|(hooks\.slack\.com/|\bwhsec_|\btk_)([\w/+=-]{16,})"
+        ))
     });
     let mask = |found: &Captures<'_>| {
         let (whole, [kept, _]) = found.extract();
         format!("{kept}{}", "*".repeat(whole.len() - kept.len()))
     };
     SECRET.as_ref().map(|secret| secret.replace_all(text, mask).into_owned()).unwrap_or_default()
+}
+
+/// `text` with stars for the path of an address in `[notify]`, which lets anyone post there.
+fn without_notify_paths(text: &str) -> String {
+    let (mut masked, mut is_in_table) = (String::new(), false);
+    for line in text.split_inclusive('\n') {
+        let key = line.trim_start_matches(['[', ' ', '\t', '"', '\'']);
+        let names_it = key.strip_prefix("notify").is_some_and(|it| !it.starts_with('_'));
+        if line.trim_start().starts_with('[') {
+            is_in_table = names_it;
+        }
+        let mut is_in_path = false;
+        for character in line.chars() {
+            is_in_path &= !character.is_whitespace() && !matches!(character, '"' | '\'');
+            match is_in_path {
+                true => masked.push_str(&"*".repeat(character.len_utf8())),
+                false => masked.push(character),
+            }
+            is_in_path |= character == '/' && (is_in_table || names_it);
+        }
+    }
+    masked
 }
 
 impl fmt::Display for Problem {

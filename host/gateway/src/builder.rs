@@ -11,6 +11,7 @@ use countersign_engine::connector::{Application, IndependentObserver};
 use countersign_engine::conversation::{Authoriser, ConversationTool, HostTool, Hosted, Provider};
 use countersign_engine::{Engine, Error, Parts, Settings};
 use countersign_identity::{Connect, SignIn};
+use countersign_notify::Notifier;
 use countersign_policy::{FileStamps, Sandbox, SandboxOptions};
 use countersign_store::{StateError, StateFolder, Store, StoreOptions, SystemClock};
 use url::Url;
@@ -136,6 +137,11 @@ impl GatewayBuilder {
         let (sign_in, connect) = (self.config.open_sign_in()?, self.config.open_connect()?);
         secrets.extend(sign_in.as_ref().and_then(SignIn::secret));
         secrets.extend(connect.as_ref().and_then(Connect::secret));
+        let receiver = self.config.receiver()?;
+        secrets.extend(receiver.iter().flat_map(|it| it.secrets()));
+        // A host that supplies the application may still name a connector file.
+        let in_file = || receiver.as_ref().and_then(|_| self.config.declared_catalog().ok()?);
+        let reviewed = declared.clone().or_else(in_file);
         let files_at_start = FileStamps::of(self.config.policy_files());
         let configured = self.config.load_policies(&sandbox)?;
         let settings = Settings {
@@ -172,6 +178,10 @@ impl GatewayBuilder {
             served_at: self.served_at.map_or_else(usual, Ok)?,
         })
         .await?;
+        let notifier = receiver.map(|receiver| {
+            engine.store().notices().switch_on();
+            Arc::new(Notifier { engine: engine.clone(), receiver, reviewed })
+        });
         sandbox.prune_cache();
         let reloader = Reloader {
             engine: engine.clone(),
@@ -182,7 +192,7 @@ impl GatewayBuilder {
             files_at_start,
             reloading: Default::default(),
         };
-        Ok(Gateway { engine, reloader: Arc::new(reloader) })
+        Ok(Gateway { engine, reloader: Arc::new(reloader), notifier })
     }
 
     /// Opens only the store, so that operator commands work even if a policy fails to load.

@@ -7,6 +7,7 @@ use std::sync::Arc;
 use countersign_core::evidence::PolicyDigests;
 use countersign_engine::conversation::Inventory;
 use countersign_engine::{Assistant, Engine, Error, Person, Tokens, Trial};
+use countersign_notify::Notifier;
 use countersign_policy::Unbound;
 use secrecy::SecretString;
 use url::Url;
@@ -30,6 +31,7 @@ use crate::reloader::Reloader;
 pub struct Gateway {
     pub(crate) engine: Engine,
     pub(crate) reloader: Arc<Reloader>,
+    pub(crate) notifier: Option<Arc<Notifier>>,
 }
 
 impl Gateway {

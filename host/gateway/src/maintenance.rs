@@ -1,9 +1,10 @@
-//! Looks after the store while a gateway serves.
+//! Looks after the store, and delivers notices, while a gateway serves.
 
 use std::convert::Infallible;
 use std::time::Duration;
 
 use countersign_store::Pruned;
+use tokio_util::task::AbortOnDropHandle;
 
 use crate::gateway::Gateway;
 
@@ -11,12 +12,14 @@ const POLL_INTERVAL: Duration = Duration::from_secs(10 * 60);
 const DAY: Duration = Duration::from_secs(24 * 60 * 60);
 
 impl Gateway {
-    /// Until dropped, prunes the store daily if `retention_days` is set, and keeps disk space aside
-    /// so that a full disk can be pruned. Any number of replicas may do this at once.
+    /// Until dropped, delivers notices, prunes the store daily if `retention_days` is set, and keeps
+    /// disk space aside so that a full disk can be pruned. Any number of replicas may do this at once.
     ///
     /// [`Server::serve`](crate::Server::serve) calls it. A host that serves in another way should
     /// spawn it.
     pub async fn maintain(&self) -> Infallible {
+        let delivery = self.notifier.clone().map(|notifier| tokio::spawn(notifier.deliver()));
+        let _delivery = delivery.map(AbortOnDropHandle::new);
         let store = self.engine.store();
         store.people().refresh_redactor().await;
         loop {

@@ -66,6 +66,10 @@ impl Store {
         // The copied table has a different id, which is recorded when the copy is first opened.
         sqlx::query("UPDATE store SET table_id = NULL").execute(&mut *target).await?;
 
+        // People are told by the copy alone.
+        for delete in ["DELETE FROM outbox", "DELETE FROM notices"] {
+            sqlx::query(delete).execute(source.sql()).await?;
+        }
         source.expire_pending_cards(self.db.now()).await?;
         self.cards().stop_waiting_runs(&mut source, "The run goes on in the store's copy.").await?;
         // In this order, a crash between the commits loses pending cards but never duplicates them.

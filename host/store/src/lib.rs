@@ -4,7 +4,7 @@
 //! gateways that share a database need no other communication.
 //!
 //! [`Store`] gives access to the parts: [`People`], [`Cards`], [`Audit`], [`Conversations`],
-//! [`Budgets`] and [`Switches`].
+//! [`Budgets`], [`Notices`] and [`Switches`].
 
 mod audit;
 mod budgets;
@@ -20,6 +20,7 @@ mod error;
 mod folder;
 mod head;
 mod key;
+mod notices;
 mod open;
 mod people;
 mod recovery;
@@ -56,6 +57,9 @@ pub use self::error::{Error, StateError, StoreError};
 pub use self::folder::StateFolder;
 pub use self::head::Head;
 pub use self::key::{KeySource, random_id};
+pub use self::notices::Notices;
+pub use self::notices::delivery::{Attempted, MAX_NOTICE_PAUSE, NOTICE_LEASE};
+pub use self::notices::notice::{Backlog, News, Notice, NoticeContent, Queue, WaitKind};
 pub use self::open::{StoreOptions, SystemClock};
 pub use self::people::People;
 pub use self::people::connections::{Connection, Refresh, Renewed};

@@ -76,6 +76,7 @@ impl Store {
             secrets: Default::default(),
             reported: Default::default(),
             last_probe: Default::default(),
+            sends_notices: Default::default(),
             database,
         };
         let store = Self { db: Arc::new(db) };

@@ -52,7 +52,7 @@ async fn close_open_cards(db: &Db, write: &mut Write<'_>) -> Result<(), StoreErr
         for place in 0..proposal.iter().flat_map(Proposal::changes).map(|it| it.size()).sum() {
             Cards { db }.put_receipt(write, &card, place, &unknown).await?;
         }
-        Cards { db }.release_unsent(write, &card, proposal.as_ref()).await?;
+        Cards { db }.wind_up(write, &card, proposal.as_ref()).await?;
         let event = if status == "expired" { Event::Expire } else { Event::Interrupt };
         let entry = Entry {
             person: Some(person),

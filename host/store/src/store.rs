@@ -14,6 +14,7 @@ use crate::conversations::Conversations;
 use crate::db::Db;
 use crate::entry::Entry;
 use crate::error::StoreError;
+use crate::notices::Notices;
 use crate::people::People;
 use crate::switches::Switches;
 
@@ -42,6 +43,10 @@ impl Store {
 
     pub fn budgets(&self) -> Budgets<'_> {
         Budgets { db: &self.db }
+    }
+
+    pub fn notices(&self) -> Notices<'_> {
+        Notices { db: &self.db }
     }
 
     pub fn switches(&self) -> Switches<'_> {

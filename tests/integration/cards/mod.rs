@@ -2,6 +2,7 @@
 
 mod editing;
 mod host_tools;
+pub mod leaving_out;
 mod overwriting;
 mod reasons;
 mod setting;

@@ -44,7 +44,8 @@ async fn a_form_from_anywhere_else_does_nothing(#[values("confirm", "reject")] a
     let card = served.card().await;
     let (action, digest) = (format!("/cards/{}/{answer}", card.id), card.digest.to_string());
     let digest = ("digest", digest.as_str());
-    let browser = Browser::signed_in(&served, &served.ann).await;
+    let mut browser = Browser::signed_in(&served, &served.ann).await;
+    browser.open(&format!("/cards/{}", card.id)).await;
     let other_session = Browser::signed_in(&served, &served.ann).await;
     let bare = || browser.with_cookie(served.post(&action));
 
@@ -110,6 +111,7 @@ async fn a_card_that_cannot_run_says_why(#[case] meanwhile: fn(&Served), #[case]
     let served = Served::start().await;
     let card = served.card().await;
     let mut browser = Browser::signed_in(&served, &served.ann).await;
+    browser.open(&format!("/cards/{}", card.id)).await;
     meanwhile(&served);
 
     let (action, digest) = (format!("/cards/{}/confirm", card.id), card.digest.to_string());

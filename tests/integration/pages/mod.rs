@@ -2,6 +2,7 @@
 
 mod answering;
 mod host_name;
+mod leaving_out;
 mod links;
 mod showing;
 mod signing_in;
@@ -11,16 +12,17 @@ use reqwest::RequestBuilder;
 use crate::rig::User;
 use crate::server::{Reply, Served, send};
 
-/// Keeps one cookie, and the form token of the last page that had one.
+/// Keeps one cookie, and the form token and ticked boxes of the last page that had a token.
 pub struct Browser<'a> {
     served: &'a Served,
     cookie: (String, String),
     csrf: String,
+    ticked: Vec<String>,
 }
 
 impl<'a> Browser<'a> {
     pub fn new(served: &'a Served) -> Self {
-        Self { served, cookie: Default::default(), csrf: String::new() }
+        Self { served, cookie: Default::default(), csrf: String::new(), ticked: Vec::new() }
     }
 
     pub async fn signed_in(served: &'a Served, user: &User) -> Self {
@@ -41,7 +43,8 @@ impl<'a> Browser<'a> {
 
     /// A form of the last page, ready to send.
     pub fn form(&self, action: &str, fields: &[(&str, &str)]) -> RequestBuilder {
-        let fields = [fields, &[("csrf", &self.csrf)]].concat();
+        let mut fields = [fields, &[("csrf", &self.csrf)]].concat();
+        fields.extend(self.ticked.iter().map(|name| (name.as_str(), "on")));
         self.with_cookie(self.served.post(action)).form(&fields)
     }
 
@@ -66,6 +69,7 @@ impl<'a> Browser<'a> {
         }
         if let Some(csrf) = hidden(&reply, "csrf") {
             self.csrf = csrf.into();
+            self.ticked = ticked(&reply).into_iter().map(Into::into).collect();
         }
         reply
     }
@@ -73,6 +77,13 @@ impl<'a> Browser<'a> {
 
 pub fn hidden<'a>(page: &'a Reply, name: &str) -> Option<&'a str> {
     page.text.split_once(&format!(r#"name="{name}" value=""#))?.1.split('"').next()
+}
+
+/// The names of the checkboxes that are ticked.
+pub fn ticked(page: &Reply) -> Vec<&str> {
+    let tags = page.text.split("<input ").filter_map(|it| Some(it.split_once('>')?.0));
+    let ticked = tags.filter(|tag| tag.contains("checkbox") && tag.ends_with(" checked"));
+    ticked.filter_map(|tag| tag.split_once(r#"name=""#)?.1.split('"').next()).collect()
 }
 
 /// Asserts that a reader of `page` finds each of `phrases`, in this order.

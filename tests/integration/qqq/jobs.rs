@@ -7,6 +7,7 @@ use futures_util::future::select_all;
 use serde_json::json;
 
 use super::{Site, restock};
+use crate::cards::leaving_out::{confirm_without, record};
 use crate::upstream::Reply;
 
 const CREATION: &str = r#"jobs {"values":{"reason":"running low"},"recordIds":["p1","p2"]}"#;
@@ -108,4 +109,12 @@ async fn pruning_stops_at_a_job_until_the_application_says_that_it_is_off_hold()
     site.qqq.get("/qqq/v1/jobs/7", json!({"status": "COMPLETED"}));
     assert_eq!(prune().await.cards, 1);
     assert_eq!(site.qqq.writes(), [CREATION]);
+}
+
+#[tokio::test]
+async fn a_job_is_created_without_the_records_that_are_left_out() {
+    let site = with_jobs().await;
+    let card = site.ann.propose(restock()).await;
+    confirm_without(&site.ann, &card, record("p1")).await;
+    assert_eq!(site.qqq.writes(), [CREATION.replace(r#""p1","#, "")]);
 }

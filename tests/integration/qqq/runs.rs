@@ -10,6 +10,7 @@ use serde_json::json;
 
 use super::stand_in::{RUN, at, parts};
 use super::{Site, restock};
+use crate::cards::leaving_out::{confirm_without, record};
 use crate::postgres::{Engine, Postgres};
 use crate::rig::{TestClock, User, eventually};
 use crate::state::database;
@@ -308,4 +309,12 @@ async fn a_long_rate_limit_leaves_a_run_at_its_screen() {
     let card = site.ann.confirm(&card).await;
 
     assert_eq!((card.run.unwrap().state, site.qqq.writes().len()), (RunState::Halted, 1));
+}
+
+#[tokio::test]
+async fn a_run_begins_without_the_records_that_are_left_out() {
+    let site = Site::start().await;
+    let card = site.ann.propose(restock()).await;
+    confirm_without(&site.ann, &card, record("p2")).await;
+    assert_eq!(site.qqq.writes()[0], r#"init {"recordIds":"p1","doFullValidation":true}"#);
 }

@@ -4,6 +4,7 @@ use countersign_review::{OpenOperator, Selection};
 use serde_json::json;
 
 use super::{CREDENTIAL, Notes, note_with};
+use crate::cards::leaving_out::{confirm_without, record};
 use crate::upstream::Reply;
 
 const RULES: &str = r#"
@@ -95,4 +96,18 @@ async fn every_look_up_replays_from_the_log_alone() {
     assert_eq!(json!(findings), json!([]));
     assert!(json!(counts)["same"].as_u64().unwrap() >= 7, "{}", json!(counts));
     assert!(notes.upstream.take().is_empty());
+}
+
+#[tokio::test]
+async fn a_related_record_is_not_watched_for_a_record_that_is_left_out() {
+    let notes = notes().await;
+    notes.upstream.on("GET /api/folders/done", folder("done", "none"));
+    notes.upstream.on("PATCH /api/notes/1", Reply::empty(204));
+    let card = notes.ann.propose(json!({"process": "finish", "ids": ["1", "3"]})).await;
+    notes.upstream.on("GET /api/folders/done", folder("done", "SENTINEL"));
+
+    confirm_without(&notes.ann, &card, record("3")).await;
+
+    let writes = notes.requests().into_iter().filter(|it| !it.line.starts_with("GET "));
+    assert_eq!(Vec::from_iter(writes.map(|it| it.line)), ["PATCH /api/notes/1"]);
 }

@@ -335,7 +335,8 @@ impl Site {
         let cookie =
             |reply: &Reply| reply.header("set-cookie").split(';').next().unwrap().to_owned();
         let post = async |path: &str, cookie: &str, page: &Reply, field: (&str, &str)| {
-            let form = [field, ("csrf", hidden(page, "csrf").unwrap())];
+            let mut form = vec![field, ("csrf", hidden(page, "csrf").unwrap())];
+            form.extend(crate::pages::ticked(page).into_iter().map(|name| (name, "on")));
             let reply = send(client().post(at(path)).header("cookie", cookie).form(&form)).await;
             assert_eq!(reply.status, 303, "{reply:?}");
             reply

@@ -243,8 +243,10 @@ async fn a_confirmation_takes_its_facts_from_fresh_claims_of_the_persons_own() {
     let (mut browser, _) = company.sign_in(facts("globex", json!([]))).await;
     assert!(!stale.is_signed_in().await);
     let page = format!("/cards/{}", card.id);
-    browser.open(&page).await;
-    browser.submit(&format!("{page}/confirm"), &[("digest", &card.digest.to_string())]).await;
+    let (shown, digest) = (browser.open(&page).await, card.digest.to_string());
+    let mut fields = vec![("digest", digest.as_str())];
+    fields.extend(crate::pages::ticked(&shown).into_iter().map(|name| (name, "on")));
+    browser.submit(&format!("{page}/confirm"), &fields).await;
     assert!(browser.open(&page).await.text.contains("tenant changed"));
     assert_eq!(company.desk.written(), [Value::Null; 0]);
 }

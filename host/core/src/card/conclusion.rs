@@ -36,7 +36,7 @@ impl Conclusion {
     /// Derives the conclusion. `run_has_errors` says whether the run's summary reports errors.
     #[doc(hidden)]
     pub fn of(outcomes: &[Outcome], run: Option<RunState>, run_has_errors: bool) -> Self {
-        let receipts = || outcomes.iter().map(|outcome| &outcome.receipt);
+        let receipts = || outcomes.iter().filter(|it| !it.is_left_out()).map(|it| &it.receipt);
         let mut sent = receipts().filter(|it| !matches!(it, Receipt::NotSent { .. })).peekable();
         if receipts().all(|receipt| *receipt == NotSent::AlreadySo.into()) {
             return Self::AlreadySo;
@@ -79,6 +79,8 @@ pub fn outcome_word(
     match conclusion {
         _ if !status.is_final() => "waiting",
         Some(Halted | Working | JobOnHold) => "waiting",
+        // Nothing went wrong, but a model must not report all that it proposed as done.
+        Some(Accepted | AlreadySo) if outcomes.iter().any(|it| it.is_left_out()) => "partly_done",
         Some(Accepted | AlreadySo) => "done",
         Some(Job) => "unknown",
         _ if outcomes.iter().any(is_in_doubt) => "unknown",

@@ -20,7 +20,7 @@ impl Confirmation {
 }
 
 /// One record of a change, or the whole change.
-#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub struct LeaveOut {
     /// The change's number, from 1.

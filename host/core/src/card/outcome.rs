@@ -182,9 +182,14 @@ impl Outcome {
             Receipt::NotSent { reason: AlreadySo | FailedCheck | Gone | Replaced | Waiting } => {
                 false
             }
-            Receipt::NotSent { reason } => !reason.is_of_the_card(),
+            Receipt::NotSent { reason } => !reason.is_of_the_card() && !reason.is_left_out(),
             Receipt::Accepted { .. } | Receipt::Unknown { .. } => false,
         }
+    }
+
+    /// Whether the person left it out, or left out what it depends on.
+    pub fn is_left_out(&self) -> bool {
+        matches!(self.receipt, Receipt::NotSent { reason } if reason.is_left_out())
     }
 
     /// Whether the person should look at this one.
@@ -193,7 +198,9 @@ impl Outcome {
             Receipt::Accepted { .. } => {
                 matches!(self.verification, Verification::Contradicted | Verification::Inconclusive)
             }
-            Receipt::NotSent { reason } => !matches!(reason, NotSent::AlreadySo | NotSent::Waiting),
+            Receipt::NotSent { reason } => {
+                !matches!(reason, NotSent::AlreadySo | NotSent::Waiting) && !reason.is_left_out()
+            }
             Receipt::Refused { .. } | Receipt::Unknown { .. } => true,
         }
     }
@@ -305,6 +312,10 @@ pub enum NotSent {
     EarlierFailed,
     /// The change was judged again, after the card's earlier ones or a wait, and did not pass.
     FailedCheck,
+    /// The person left it out when they confirmed.
+    LeftOut,
+    /// The person left out an earlier change that was to create or change the record.
+    DependsOnLeftOut,
     /// The card failed the re-check before sending.
     CardRefused,
     /// The person rejected the card.
@@ -328,6 +339,11 @@ impl NotSent {
             _ if error.is_transient() => Self::Unavailable,
             _ => Self::Unreadable,
         }
+    }
+
+    /// Whether it follows from what the person chose to leave out.
+    pub fn is_left_out(self) -> bool {
+        matches!(self, Self::LeftOut | Self::DependsOnLeftOut)
     }
 
     /// Whether the whole card never ran, for this reason.
@@ -358,6 +374,8 @@ impl NotSent {
                 "It depends on an earlier change, which was not seen to succeed."
             }
             Self::FailedCheck => "It was checked again before its turn, and did not pass.",
+            Self::LeftOut => "It was left out when the card was confirmed.",
+            Self::DependsOnLeftOut => "It depends on an earlier change, which was left out.",
             Self::CardWithdrawn => "The card was withdrawn.",
             Self::CardRefused => "The card did not pass its final check.",
             Self::CardRejected => "The card was rejected.",

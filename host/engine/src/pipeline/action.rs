@@ -1,6 +1,8 @@
 //! The action record: a card's plan, decision, receipts and verifications, each kept apart.
 
-use countersign_core::card::{CardStatus, Conclusion, Outcome, PendingEffects, Receipt, Shown};
+use countersign_core::card::{
+    CardStatus, Conclusion, LeftOut, Outcome, PendingEffects, Receipt, Shown,
+};
 use countersign_core::digest::Digest;
 use countersign_core::refusal::{Code, Refusal};
 use countersign_core::run::Stage;
@@ -36,6 +38,9 @@ pub struct Action {
     pub plan: Planned,
     /// The person's decision, once they have made it or the card has expired.
     pub decision: Option<Decision>,
+    /// What the person left out, and what went with it.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub left_out: Vec<LeftOut>,
     /// Each record's receipt and verifications, those that went wrong first.
     pub records: Vec<Executed>,
     /// The current status of its run, if the card is a step of one and has been sent.
@@ -155,6 +160,7 @@ pub(crate) async fn record_with(
     let (digest, by, shown) = (card.digest(), proposer(&card), card.proposal.shown().into_owned());
     Ok(Action {
         url: services.url_of("actions", &card.id),
+        left_out: card.left_out(),
         id: card.id,
         status: card.status,
         conclusion: conclusion(card.status, &outcomes, run.as_ref()),
@@ -182,10 +188,10 @@ pub(crate) async fn verify_again(
         return not_now("This action has been verified as often as one can be.");
     }
     let caller = services.identify(holder, Freshness::Fresh).await?;
-    let (parts, mut checks) = (Vec::from_iter(card.proposal.parts()), Vec::new());
+    let (parts, mut checks) = (card.parts(), Vec::new());
     for part in &parts {
         let (entity, mut later) = (part.change.entity(), PendingEffects::default());
-        for it in parts.iter().skip(part.index + 1) {
+        for it in parts.iter().filter(|it| it.index > part.index) {
             later.add(it.change.entity(), &it.change.steps);
         }
         for step in &part.change.steps {

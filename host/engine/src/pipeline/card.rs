@@ -1,6 +1,6 @@
 //! A card, as its person sees it.
 
-use countersign_core::card::{CardStatus, Conclusion, Outcome, Shown, Wait};
+use countersign_core::card::{CanLeaveOut, CardStatus, Conclusion, LeftOut, Outcome, Shown, Wait};
 use countersign_core::digest::Digest;
 use countersign_core::refusal::Refusal;
 use countersign_store::{StoreError, StoredCard};
@@ -38,6 +38,12 @@ pub struct Card {
     pub decided_at: Option<Timestamp>,
     /// What would change.
     pub shown: Shown,
+    /// What can be left out of each change, while it awaits its confirmation.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub can_leave_out: Vec<CanLeaveOut>,
+    /// What its person left out, and what went with it.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub left_out: Vec<LeftOut>,
     /// Whether doing it twice is the same as doing it once.
     pub repeatable: bool,
     /// Why its status is `refused`.
@@ -61,6 +67,11 @@ pub(crate) async fn present(
         url: services.card_url(&card.id),
         digest: card.digest(),
         shown: card.proposal.shown().into_owned(),
+        can_leave_out: match card.status {
+            CardStatus::AwaitingConfirmation => card.can_leave_out(),
+            _ => Vec::new(),
+        },
+        left_out: card.left_out(),
         repeatable,
         waits_for: waits_for(services, &card).await?,
         id: card.id,

@@ -3,10 +3,10 @@
 
 use std::sync::Arc;
 
-use countersign_core::card::{Manner, NotSent};
+use countersign_core::card::{Manner, NotSent, indivisible};
 use countersign_core::policy::CardChange;
 use countersign_core::refusal::{Code, Refusal};
-use countersign_store::{Entry, Event, Part, Proposal, RunRecord};
+use countersign_store::{Entry, Event, Part, RunRecord, StoredCard};
 use tokio::sync::oneshot;
 
 use crate::Error;
@@ -27,11 +27,13 @@ use crate::pipeline::{choices, conceal, halt, plan, related, run, select, undo};
 struct Stopped {
     refusal: Refusal,
     drifted: Vec<(usize, NotSent)>,
+    /// Whether it could run with other records left out, and so stays pending.
+    is_of_the_choice: bool,
 }
 
 impl From<Refusal> for Stopped {
     fn from(refusal: Refusal) -> Self {
-        Self { refusal, drifted: Vec::new() }
+        Self { refusal, drifted: Vec::new(), is_of_the_choice: false }
     }
 }
 
@@ -85,7 +87,7 @@ async fn claim(services: Arc<Services>, consent: Consent) -> Result<Option<Run>,
     let cx = CallContext::for_confirmation(&services, holder, &card.proposal, &redactor);
     let decided = match cx.await {
         Ok(cx) => {
-            let decided = decide_again(&cx, &card.proposal).await;
+            let decided = decide_again(&cx, card).await;
             entry = cx.attest(entry)?;
             decided.map(|cleared| (cx.caller, cleared))
         }
@@ -122,13 +124,14 @@ async fn claim(services: Arc<Services>, consent: Consent) -> Result<Option<Run>,
                 has_related,
             }))
         }
+        Err(Stopped { refusal, is_of_the_choice: true, .. }) => Err(refusal.into()),
         // The card stays pending, and is checked again with a renewed token.
         Err(Stopped { refusal, .. })
             if services.auth.expire_if_rejected(holder, &refusal).await =>
         {
             Err(refusal.into())
         }
-        Err(Stopped { mut refusal, drifted }) => {
+        Err(Stopped { mut refusal, drifted, .. }) => {
             refusal.data = redactor.without_secrets(refusal.data);
             refusal.message = redactor.redact(&refusal.message).into_owned().into();
             let (code, cause) = (refusal.code, &*refusal.message);
@@ -164,7 +167,9 @@ fn still_pending(mut refusal: Refusal) -> Refusal {
 }
 
 /// Repeats the proposal's checks on the current records. The resulting steps must be the same.
-async fn decide_again(cx: &CallContext<'_>, proposal: &Proposal) -> Result<Cleared, Stopped> {
+/// What is left out is not looked at: the remainder is judged as if it were the whole card.
+async fn decide_again(cx: &CallContext<'_>, stored: &StoredCard) -> Result<Cleared, Stopped> {
+    let (proposal, parts) = (&stored.proposal, stored.parts());
     if !cx.tools().in_profile(proposal.tool()) {
         let message = "The assistant that proposed this may no longer propose changes.";
         return Err(Refusal::new(Code::NotAuthorised, message).into());
@@ -183,22 +188,24 @@ async fn decide_again(cx: &CallContext<'_>, proposal: &Proposal) -> Result<Clear
     if proposal.first.shown.shared_account != cx.services.account.is_shared() {
         return Err(changed("The account that acts").into());
     }
-    let mut card =
-        if proposal.later.is_empty() { WholeCard::single() } else { WholeCard::default() };
+    let mut card = match proposal.later.is_empty() {
+        true => WholeCard::single(),
+        false => WholeCard::of(parts.iter().map(|part| part.index).collect()),
+    };
     let mut cleared = Cleared::default();
-    for part in proposal.parts() {
-        let decided = decide_change(cx, proposal, &part, &mut card, &mut cleared).await;
-        decided.map_err(|Stopped { refusal, drifted }| match part.number {
-            Some(_) => Stopped { refusal: in_change(part.index, refusal), drifted },
-            None => Stopped { refusal, drifted },
+    for part in &parts {
+        let decided = decide_change(cx, stored, part, &mut card, &mut cleared).await;
+        decided.map_err(|it| match part.number.is_some() && !it.is_of_the_choice {
+            true => Stopped { refusal: in_change(part.index, it.refusal), ..it },
+            false => it,
         })?;
     }
     card.judge(cx).await?;
-    if !cx.spending().has_counted(proposal) {
+    if !cx.spending().has_counted(stored) {
         return Err(changed("A limit on a sum").into());
     }
     cleared.has_related = !related::pins(cx).is_empty();
-    related::require_unchanged(cx, &proposal.related).await?;
+    related::require_unchanged(cx, &related::watched_by(cx, stored)).await?;
     cleared.whole_card = card.changes();
     Ok(cleared)
 }
@@ -206,12 +213,12 @@ async fn decide_again(cx: &CallContext<'_>, proposal: &Proposal) -> Result<Clear
 /// Decides `part` again as the next change of `card`, and adds it to `cleared`.
 async fn decide_change<'a>(
     cx: &'a CallContext<'_>,
-    proposal: &Proposal,
+    stored: &StoredCard,
     part: &Part<'_>,
     card: &mut WholeCard<'a>,
     cleared: &mut Cleared,
 ) -> Result<(), Stopped> {
-    let change = &*part.change;
+    let (proposal, change) = (&stored.proposal, &*part.change);
     let (declared, form) = cx.processes().still_runnable(&change.shown.process)?;
     let halt = halt::halt_again(cx, declared, proposal).await?;
     let (process, form) = halt.as_ref().map_or((declared, &form), |it| (&it.process, &it.form));
@@ -232,18 +239,22 @@ async fn decide_change<'a>(
         return Err(changed("What can be filtered on").into());
     }
 
-    if let Some((number, creator)) = change.shown.created_by.zip(proposal.creator_of(change)) {
+    if let Some((number, creator)) = change.shown.created_by.zip(stored.creator_of(change)) {
         card.add_on_new(cx, declared, &inputs, (number, &creator.change)).await?;
     } else {
         let (records, drifted) = select::read_again(cx, process, part, &card.effects).await?;
         if !drifted.is_empty() {
-            return Err(Stopped { refusal: drift(&drifted), drifted });
+            return Err(Stopped { refusal: drift(&drifted), drifted, is_of_the_choice: false });
         }
         let beside = halt.as_ref().map_or(card.beside(), Beside::Run);
         let planned = plan::steps(cx, process, &inputs, &records, beside).await?;
         if planned.len() != change.steps.len()
             || !change.steps.iter().zip(&planned).all(|(step, it)| step.agrees_with(it))
         {
+            let whole = proposal.changes().nth(part.index).map_or(&[][..], |it| &it.steps);
+            if change.steps.iter().any(|step| !whole.contains(step)) {
+                return Err(Stopped { is_of_the_choice: true, ..indivisible(part.index).into() });
+            }
             return Err(changed("What would be sent").into());
         }
         card.add(cx, declared, &inputs, &records, &change.steps)?;

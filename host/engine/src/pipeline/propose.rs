@@ -125,7 +125,7 @@ pub(crate) async fn store_card(
     if cx.services.store.switches().are_writes_stopped().await? {
         return Err(writes_stopped());
     }
-    proposal.sums = cx.spending().sums_of(&proposal);
+    proposal.sums = cx.spending().sums_of(&proposal.processes());
     let (store, limits) = (&cx.services.store, &cx.services.settings.limits);
     let touched = proposal.parts().flat_map(|part| shown_of(cx, &part)).collect();
     let entry = cx.attest(Entry { touched, ..cx.holder.entry(Event::Propose) })?;

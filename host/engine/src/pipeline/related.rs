@@ -10,6 +10,7 @@ use countersign_core::policy::{Call, PinnedFields, RelatedRecord};
 use countersign_core::record::{Fetched, Record};
 use countersign_core::refusal::{Code, Refusal};
 use countersign_core::sync::lock;
+use countersign_store::StoredCard;
 use futures_util::{StreamExt, TryStreamExt, stream};
 
 use crate::connector::Wanted;
@@ -118,6 +119,19 @@ pub(crate) fn pins(cx: &CallContext<'_>) -> Vec<(String, Pin)> {
         Some((key.0.clone(), Pin::new(read.get(key)?.as_ref()?, fields)))
     });
     each.collect()
+}
+
+/// The related records that `card` has pinned. Of a remainder that has just been judged, only those
+/// that were looked up for it.
+pub(crate) fn watched_by(cx: &CallContext<'_>, card: &StoredCard) -> Vec<(String, Pin)> {
+    let mut pinned = card.proposal.related.clone();
+    if card.is_narrowed() {
+        let looked_up = pins(cx);
+        pinned.retain(|(entity, pin)| {
+            looked_up.iter().any(|it| it.0 == *entity && it.1.id == pin.id)
+        });
+    }
+    pinned
 }
 
 /// Refuses if one of the records that a card has `pinned` is no longer as it was.

@@ -6,7 +6,7 @@ use countersign_core::budget::{Allowance, Budget, MAX_AMOUNT, Measure};
 use countersign_core::policy::Subject;
 use countersign_core::refusal::{Code, Refusal};
 use countersign_core::sync::lock;
-use countersign_store::{Change, Charge, Entry, Proposal, Settled, Store};
+use countersign_store::{Change, Charge, Entry, Settled, Store, StoredCard};
 use serde_json::Value;
 
 #[derive(Clone, Copy)]
@@ -54,20 +54,22 @@ impl<'a> Spending<'a> {
         self.applying().filter(is_due).map(charge).collect()
     }
 
-    /// The name and limit of each sum that applies to a process of `proposal`.
-    pub(crate) fn sums_of(self, proposal: &Proposal) -> Vec<(String, u64)> {
-        let is_of_it = |process: &String| proposal.changes().any(|it| it.shown.process == *process);
+    /// The name and limit of each sum that applies to one of `processes`.
+    pub(crate) fn sums_of(self, processes: &[&str]) -> Vec<(String, u64)> {
+        let is_of_it = |process: &String| processes.contains(&process.as_str());
         let sums =
             self.applying().filter(|it| it.input.is_some() && it.process.iter().any(is_of_it));
         sums.map(|budget| (budget.name.clone(), budget.limit)).collect()
     }
 
-    /// Whether `proposal` was charged to each sum that applies now, under no higher a limit.
-    pub(crate) fn has_counted(self, proposal: &Proposal) -> bool {
+    /// Whether `card` was charged to each sum that applies now, under no higher a limit.
+    pub(crate) fn has_counted(self, card: &StoredCard) -> bool {
         let is_counted = |(name, limit): &(String, u64)| {
-            proposal.sums.iter().any(|then| then.0 == *name && then.1 <= *limit)
+            card.proposal.sums.iter().any(|then| then.0 == *name && then.1 <= *limit)
         };
-        self.sums_of(proposal).iter().all(is_counted)
+        let parts = card.parts();
+        let processes = Vec::from_iter(parts.iter().map(|it| it.change.shown.process.as_str()));
+        self.sums_of(&processes).iter().all(is_counted)
     }
 
     /// Charges `amount` when the call is logged. If that exceeds a budget, the answer is withheld.

@@ -25,6 +25,9 @@ use crate::pipeline::{action, card, choices, halt, leftovers, progress};
 const MAX_IN_FULL: usize = 12;
 const BRIEF: [&str; 5] = ["id", "change", "receipt", "reason", "verification"];
 
+const LEFT_OUT: &str = "The person left out what is under `left_out`, so that was not done. Do not \
+    propose it again unless they ask.";
+
 /// How often a waiting call looks at its card, which another replica may be running.
 const POLL_INTERVAL: Duration = Duration::from_millis(200);
 
@@ -89,6 +92,7 @@ pub(crate) async fn get_run_status(
         ("refusal", json!(refusal)),
         ("plan", plan),
         ("decision", json!(card.decision.clone().map(without_credential))),
+        ("left_out", json!(Some(&card.left_out).filter(|it| !it.is_empty()))),
         ("receipts", json!(receipts)),
         ("propose_again", json!(again)),
         ("records", card.records.iter().map(|it| report(it, card.records.len())).collect()),
@@ -104,7 +108,7 @@ pub(crate) async fn get_run_status(
     let url = cx.services.card_url(&card.id);
     let outcomes: Vec<_> = card.records.iter().map(|it| &it.outcome).collect();
     let outcome = Some(outcome_word(card.status, card.conclusion, &outcomes));
-    let next = again.map(|_| leftovers::NEXT);
+    let next = again.map(|_| leftovers::NEXT).or((!card.left_out.is_empty()).then_some(LEFT_OUT));
     let head = Head { outcome, status, card: Some(&card.id), url: Some(&url), next };
     Ok(cx.answer_list(GET_RUN_STATUS, &head, data.into(), "records"))
 }

@@ -31,12 +31,19 @@ pub(crate) struct WholeCard<'a> {
     overwritten_bytes: usize,
     /// Whether it is known to have only one change.
     is_single: bool,
+    /// The index on the card of each change, if some may be left out.
+    indexes: Vec<usize>,
 }
 
 impl<'a> WholeCard<'a> {
     /// A card of one change, which is judged in full as it is made.
     pub(crate) fn single() -> Self {
         Self { is_single: true, ..Self::default() }
+    }
+
+    /// The changes that remain of a card, which has them at these `indexes`.
+    pub(crate) fn of(indexes: Vec<usize>) -> Self {
+        Self { indexes, ..Self::default() }
     }
 
     /// What is beside the next change.
@@ -144,9 +151,14 @@ impl<'a> WholeCard<'a> {
         for (index, (process, call)) in self.calls.iter().enumerate().take(changes.len()) {
             let beside = Beside::Changes(&changes, index);
             let judged = change_check::check_if_compared(cx, process, call.clone(), beside);
-            judged.await.map_err(|refusal| in_change(index, refusal))?;
+            judged.await.map_err(|refusal| self.about(index, refusal))?;
         }
         Ok(())
+    }
+
+    /// `refusal`, saying that it is about the change that was added at `index`.
+    fn about(&self, index: usize, refusal: Refusal) -> Refusal {
+        in_change(self.indexes.get(index).copied().unwrap_or(index), refusal)
     }
 
     /// Asks the policies again about each process that is in several changes, with as many records
@@ -187,7 +199,7 @@ impl<'a> WholeCard<'a> {
                 Beside::ChangesToCome,
             )
             .await
-            .map_err(|refusal| in_change(index, refusal.with("counted", together)))?;
+            .map_err(|refusal| self.about(index, refusal.with("counted", together)))?;
         }
         Ok(())
     }

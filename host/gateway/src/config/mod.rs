@@ -5,6 +5,7 @@ mod address;
 pub mod binding;
 mod budgets;
 mod conversation;
+mod notify;
 mod observer;
 mod offline;
 mod policies;
@@ -28,6 +29,7 @@ use countersign_engine::Settings;
 use countersign_engine::facts::{ConfiguredFacts, Sources};
 use countersign_files::{ConfigError, TomlFile, did_you_mean};
 use countersign_identity::SignInTable;
+use countersign_notify::NotifyTable;
 use countersign_policy::{PolicyTable, Trust};
 use countersign_store::KeySource;
 use serde::Deserialize;
@@ -55,6 +57,7 @@ pub struct Config {
     tools_on: Vec<Spanned<String>>,
     conversation: ConversationTable,
     observer: Option<Spanned<ObserverTable>>,
+    notify: Option<Spanned<NotifyTable>>,
     sign_in: Option<SignInTable>,
     connect: Option<ConnectTable>,
     #[doc(hidden)]
@@ -108,6 +111,7 @@ struct Document {
     #[serde(default)]
     budgets: BTreeMap<Spanned<String>, BudgetTable>,
     observer: Option<Spanned<ObserverTable>>,
+    notify: Option<Spanned<NotifyTable>>,
     sign_in: Option<SignInTable>,
     connect: Option<ConnectTable>,
 }
@@ -128,11 +132,13 @@ impl Config {
         let document: Document = file.parse()?;
         let profiles = profiles::load(&file, document.profiles)?;
         sign_in::check(&file, document.sign_in.as_ref(), document.connect.as_ref())?;
+        document.notify.iter().try_for_each(|table| table.get_ref().check(&file, table.span()))?;
         let claims = document.sign_in.as_ref().map(|it| &it.claims);
         Ok(Self {
             application: document.application,
             conversation: document.conversation,
             observer: document.observer,
+            notify: document.notify,
             budgets: budgets::load(&file, document.budgets, &profiles)?,
             profiles,
             policies: document.policy,

@@ -108,6 +108,10 @@ impl Config {
     fn without_policies(&self) -> Result<Value, ConfigError> {
         let mut document = self.file.json()?;
         document.as_object_mut().and_then(|members| members.remove("policy"));
+        // The address may be a secret. A review still sees that it has changed.
+        if let Some(url) = document.pointer_mut("/notify/url") {
+            *url = Digest::of_json(url).to_string().into();
+        }
         Ok(document)
     }
 

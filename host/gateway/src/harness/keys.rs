@@ -11,7 +11,7 @@ use super::format::{Action, Reply, Step};
 use super::outcome::StepResult;
 
 /// The gateway's own optional keys.
-const OPTIONAL: &str = "address answer answered_at answered_by budget cannot_be_undone card change changes choices count created \
+const OPTIONAL: &str = "address answer answered_at answered_by budget can_leave_out cannot_be_undone card change changes choices count created \
     created_by creates cursor cursors example fields groups ids left_out nearest others_without_query \
     replaced total undoes data default depends_on description entity evidence fault filter form id impacts job key keys \
     list list_url meaning message more next_cursor observations observed_at observer pauses_at \

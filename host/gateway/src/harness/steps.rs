@@ -1,6 +1,7 @@
 //! Runs each kind of step.
 
 use countersign_core::card::outcome_word;
+use countersign_core::card::{Confirmation, LeaveOut};
 use countersign_core::refusal::{Code, Refusal};
 use countersign_core::sync::lock;
 use countersign_engine::{Assistant, Card, Error, Tokens};
@@ -21,7 +22,9 @@ impl Stage {
         match &step.action {
             Action::Call { tool, arguments } => return self.call(person, tool, arguments).await,
             Action::ListTools => return self.list_tools(person).await,
-            Action::Card { card, answer } => return self.answer(person, card, *answer).await,
+            Action::Card { card, answer, leave_out } => {
+                return self.answer(person, card, *answer, leave_out).await;
+            }
             Action::Hook(event) => return Ok(self.hook(event).await?),
             Action::Wait(time) => self.wait(*time)?,
             Action::Change(rows) => self.double.memory.iter().for_each(|it| it.change(rows)),
@@ -115,6 +118,7 @@ impl Stage {
         person: Option<&str>,
         card: &str,
         answer: Answer,
+        leave_out: &[LeaveOut],
     ) -> Result<StepResult, Stop> {
         let Proposed { id, person: owner, .. } = self.proposed(card)?;
         let owner = self.people.iter().find(|(_, tokens)| tokens.id == *owner);
@@ -126,7 +130,9 @@ impl Stage {
                 Answer::Look => Ok(card),
                 Answer::Reject => person.reject(id).await,
                 Answer::Confirm => {
-                    person.confirm(id, &card.digest.to_string()).await?;
+                    let mut confirmation = Confirmation::new(card.digest.to_string());
+                    confirmation.leave_out = leave_out.to_vec();
+                    person.confirm_with(id, &confirmation).await?;
                     self.settle().await;
                     person.card(id).await
                 }

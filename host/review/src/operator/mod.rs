@@ -26,7 +26,7 @@ use jiff::Timestamp;
 use serde::Serialize;
 use serde_json::Value;
 
-pub use countersign_store::{Break, Progress, Pruned, StoreSize, Verified};
+pub use countersign_store::{Backlog, Break, Progress, Pruned, StoreSize, Verified};
 
 pub use self::erase::{Erased, Erasure};
 pub use self::export::{Exported, verify_export};
@@ -102,6 +102,11 @@ impl Operator {
 
     pub async fn store_size(&self) -> Result<StoreSize, Error> {
         Ok(self.store.size().await?)
+    }
+
+    /// The notices that have not been delivered.
+    pub async fn notices(&self) -> Result<Backlog, Error> {
+        Ok(self.store.notices().backlog().await?)
     }
 
     /// The configured `retention_days`.

@@ -3,7 +3,7 @@
 use std::borrow::Cow;
 
 use askama::Template;
-use countersign_core::card::{CardStatus, Manner, NotUndone, Outline, Shown, ShownUndo};
+use countersign_core::card::{CardStatus, LeaveOut, Manner, NotUndone, Outline, Shown, ShownUndo};
 use countersign_core::digest::Digest;
 use countersign_core::refusal::Refusal;
 use countersign_core::run::RunState;
@@ -12,6 +12,7 @@ use jiff::Timestamp;
 
 use super::Frame;
 use super::change::{self, Change};
+use super::leave_out::Checkboxes;
 use super::outcome::Banner;
 use super::question::Asked;
 use super::screen::Screen;
@@ -75,6 +76,7 @@ pub(super) struct CardPage {
     /// Each change, if there are several. The fields above then hold only what they share.
     sections: Vec<Section>,
     undoes: Option<Undone>,
+    checkboxes: Checkboxes,
 }
 
 impl CardPage {
@@ -119,7 +121,13 @@ impl CardPage {
             rows,
             sections,
             undoes: shown.undoes.as_ref().map(Undone::from),
+            checkboxes: Checkboxes::new(card, &[]),
         }
+    }
+
+    /// Keeps the boxes as the person left them, so that a second click sends no more.
+    pub(super) fn leaving_out(self, card: &Card, chosen: &[LeaveOut]) -> Self {
+        Self { checkboxes: Checkboxes::new(card, chosen), ..self }
     }
 
     /// As the answer to a confirmation that met `refusal`. That answer cannot be refreshed.

@@ -5,6 +5,7 @@ mod card;
 mod change;
 mod connection;
 mod flow;
+mod leave_out;
 mod outcome;
 mod question;
 mod screen;
@@ -14,6 +15,8 @@ mod sign_in;
 mod summary;
 mod then;
 mod words;
+
+use std::collections::HashMap;
 
 use askama::Template;
 use axum::extract::DefaultBodyLimit;
@@ -98,9 +101,11 @@ async fn card(visit: Visit, Segment(id): Segment) -> Page {
 
 async fn confirm(visit: Visit, Segment(id): Segment, form: Posted) -> Page {
     let person = visit.person(Then::new("card", &id)).await?;
-    let Fields { digest, start, .. } = visit.verify_csrf(form)?;
+    let Fields { digest, start, others, .. } = visit.verify_csrf(form)?;
     let mut confirmation = Confirmation::new(digest);
     confirmation.starts_job = start;
+    let card = person.card(&id).await.map_err(|error| visit.failed(error))?;
+    confirmation.leave_out = leave_out::chosen(&card, &others);
     let card = person.confirm_with(&id, &confirmation).await;
     // If the card is still pending, it is shown again with the reason.
     if let Err(Error::Refused(refusal)) = &card
@@ -108,6 +113,7 @@ async fn confirm(visit: Visit, Segment(id): Segment, form: Posted) -> Page {
         && !card.status.is_final()
     {
         let page = CardPage::new(visit.frame(Some(&person)), &card, Timestamp::now());
+        let page = page.leaving_out(&card, &confirmation.leave_out);
         return Ok((status_of(refusal.code), render(&page.unconfirmed(refusal))).into_response());
     }
     let card = card.map_err(|error| visit.failed(error))?;
@@ -136,6 +142,9 @@ struct Fields {
     choice: Option<usize>,
     answer: String,
     decline: bool,
+    /// A card's checkboxes.
+    #[serde(flatten)]
+    others: HashMap<String, String>,
 }
 
 /// The data for the layout that all pages share.

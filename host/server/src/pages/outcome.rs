@@ -136,6 +136,7 @@ fn headline(outcome: &Outcome) -> (Tone, &'static str) {
         (Receipt::NotSent { reason }, _) => match reason {
             NotSent::Waiting => (Tone::Quiet, "Waiting"),
             NotSent::AlreadySo => (Tone::Quiet, "Already so"),
+            reason if reason.is_left_out() => (Tone::Quiet, "Left out"),
             reason if reason.is_of_the_card() => (Tone::Quiet, "Not sent"),
             _ => (Tone::Unsure, "Not sent"),
         },

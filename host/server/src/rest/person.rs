@@ -5,7 +5,7 @@ use axum::extract::rejection::QueryRejection;
 use axum::extract::{Query, State};
 use axum::routing::{get, post};
 use axum::{Json, Router};
-use countersign_core::card::Confirmation;
+use countersign_core::card::{Confirmation, LeaveOut};
 use countersign_core::refusal::{Code, Refusal};
 use countersign_engine::{Action, Actions, Card, Engine, Person, Question};
 use serde::Deserialize;
@@ -49,11 +49,16 @@ async fn confirm(
         digest: String,
         #[serde(default)]
         start: bool,
+        #[serde(default)]
+        leave_out: Vec<LeaveOut>,
     }
-    let shape = "the card's `digest`, and at most a boolean `start`";
-    let Consent { digest, start } = object(&gateway, body, &mut person.body_room(), shape).await?;
+    let shape = "the card's `digest`, and at most a boolean `start` and a list `leave_out`, whose \
+                 items have a number `change` and perhaps a text `id`";
+    let Consent { digest, start, leave_out } =
+        object(&gateway, body, &mut person.body_room(), shape).await?;
     let mut confirmation = Confirmation::new(digest);
     confirmation.starts_job = start;
+    confirmation.leave_out = leave_out;
     Ok(Json(person.confirm_with(&id, &confirmation).await?))
 }
 

@@ -37,7 +37,7 @@ impl Change {
 }
 
 /// A change, and the place on the card of each of its records. Receipts are stored by place.
-#[derive(Clone)]
+#[derive(Clone, Debug)]
 pub struct Part<'a> {
     pub index: usize,
     /// The change's number, from 1, if the card has several.
@@ -58,10 +58,15 @@ impl Part<'_> {
 
     /// For each record that it may create, the place whose receipt names that record.
     pub fn creating_places(&self) -> Vec<usize> {
+        self.requests().iter().filter_map(|places| places.first().copied()).collect()
+    }
+
+    /// The places of each request's records.
+    pub(crate) fn requests(&self) -> Vec<Vec<usize>> {
         if self.change.steps.is_empty() {
-            return self.places.clone();
+            return self.places.iter().map(|&place| vec![place]).collect();
         }
-        self.change.steps.iter().filter_map(|it| self.places_of(it).first().copied()).collect()
+        self.change.steps.iter().map(|step| self.places_of(step)).collect()
     }
 
     /// Each pin, with its place.

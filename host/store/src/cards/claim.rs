@@ -61,6 +61,8 @@ impl Claim {
             ..entry.clone()
         };
         write.audit(entry).await?;
+        Cards { db }.keep_left_out(&mut write, &card, &context).await?;
+        write.announce_decided(&card.id, card.size()).await?;
         if let Err(error) = write.commit().await
             && (db.is_sqlite() || !was_committed(db, &attempt, &card.id).await)
         {
@@ -75,7 +77,7 @@ impl Claim {
 
     /// Locks this card's records. False if another running card has one of them.
     pub async fn hold_records(&self) -> Result<bool, StoreError> {
-        let has_records = self.card.proposal.changes().any(|change| !change.pins.is_empty());
+        let has_records = self.card.parts().iter().any(|part| !part.change.pins.is_empty());
         Ok(!has_records || self.cards().hold_records(&self.card).await?)
     }
 
@@ -176,7 +178,7 @@ impl Claim {
     /// For each record of a `part` that acts on new ones, the record that the earlier change
     /// created, as its stored receipt names it.
     pub async fn created_for(&self, part: &Part<'_>) -> Result<Vec<Option<Link>>, StoreError> {
-        let creator = self.card.proposal.creator_of(&part.change);
+        let creator = self.card.creator_of(&part.change);
         let mut created = Vec::new();
         for place in creator.iter().flat_map(Part::creating_places) {
             let delivery = self.cards().delivery(&self.card.id, place).await?;
@@ -222,9 +224,7 @@ impl Claim {
             "UPDATE cards SET status = 'finished', due_at = NULL WHERE id = $1 AND status = 'running'",
         );
         if update.bind(&self.card.id).execute(write.sql()).await?.rows_affected() == 1 {
-            self.cards()
-                .release_unsent(&mut write, &self.card.id, Some(&self.card.proposal))
-                .await?;
+            self.cards().wind_up(&mut write, &self.card.id, Some(&self.card.proposal)).await?;
             write.audit(self.entry(Event::Finish, None, Vec::new())).await?;
         }
         write.commit().await

@@ -25,9 +25,8 @@ impl Cards<'_> {
         .bind(&card.id)
         .execute(write.sql())
         .await?;
-        let records = card
-            .proposal
-            .changes()
+        let parts = card.parts();
+        let records = (parts.iter().map(|part| &*part.change))
             .flat_map(|change| change.pins.iter().map(|pin| (&change.entity, pin.identity())));
         for record in BTreeSet::from_iter(records) {
             let record = serde_json::to_vec(&record)?;

@@ -9,6 +9,7 @@ pub(crate) mod outcomes;
 pub(crate) mod overdue;
 pub(crate) mod proposal;
 pub(crate) mod propose;
+pub(crate) mod remainder;
 pub(crate) mod runs;
 pub(crate) mod status;
 pub(crate) mod waiting;

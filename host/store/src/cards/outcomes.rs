@@ -12,7 +12,7 @@ use crate::columns::{time, variant};
 use crate::damage::{DamagedRow, InRow};
 use crate::db::raw::RawRow;
 use crate::db::write::Write;
-use crate::entry::Entry;
+use crate::entry::{Entry, Event};
 use crate::error::StoreError;
 
 const DAMAGED_RECEIPT: &str = "The gateway's stored receipt is damaged. Check in the application.";
@@ -28,8 +28,10 @@ impl Cards<'_> {
         let (mut outcomes, mut deliveries) = (Vec::<Outcome>::new(), deliveries.into_iter());
         for part in card.proposal.parts() {
             let records: Vec<_> = match card.proposal.creator_of(&part.change) {
-                Some(creator) => (creator.creating_places().into_iter())
-                    .map(|place| outcomes.get(place)?.receipt.created().cloned())
+                Some(creator) => (creator.requests().into_iter())
+                    .map(|it| {
+                        it.iter().find_map(|&at| outcomes.get(at)?.receipt.created().cloned())
+                    })
                     .collect(),
                 None => part.change.shown.records.iter().map(|it| Some(it.link())).collect(),
             };
@@ -230,9 +232,52 @@ impl Cards<'_> {
         Ok(())
     }
 
+    /// Stores what is left out of `card`, with its receipts, unless that was done before. It goes
+    /// in the transaction that logs the `confirmation`.
+    pub(crate) async fn keep_left_out(
+        self,
+        write: &mut Write<'_>,
+        card: &StoredCard,
+        confirmation: &Entry,
+    ) -> Result<(), StoreError> {
+        let Some(remainder) = &card.remainder else { return Ok(()) };
+        let update =
+            sqlx::query("UPDATE cards SET left_out = $1 WHERE id = $2 AND left_out IS NULL");
+        let update = update.bind(self.db.seal(&left_out_of(&card.id), &remainder.omissions)?);
+        if update.bind(&card.id).execute(write.sql()).await?.rows_affected() == 0 {
+            return Ok(());
+        }
+        for (part, reason, places) in card.omitted() {
+            let receipt = Receipt::from(reason);
+            for &place in &places {
+                self.put_receipt(write, &card.id, place, &receipt).await?;
+            }
+            let entry = Entry {
+                credential: confirmation.credential.clone(),
+                outcome: Some(receipt.as_str().into()),
+                reason: Some(reason),
+                touched: part.touched(&places, []),
+                ..Entry::new(Event::Receipt)
+            };
+            write.audit(part.about(card.about(entry))).await?;
+        }
+        Ok(())
+    }
+
+    /// Does what is due whenever the card `id` gets a final status.
+    pub(crate) async fn wind_up(
+        self,
+        write: &mut Write<'_>,
+        id: &str,
+        proposal: Option<&Proposal>,
+    ) -> Result<(), StoreError> {
+        write.announce_closed(id).await?;
+        self.release_unsent(write, id, proposal).await
+    }
+
     /// Refunds the budget that the closed card `id` reserved for records that were never sent.
     /// `proposal` is `None` if it cannot be decrypted, and then only its first process is refunded.
-    pub(crate) async fn release_unsent(
+    async fn release_unsent(
         self,
         write: &mut Write<'_>,
         id: &str,
@@ -274,6 +319,10 @@ pub(crate) fn reservation_of(card: &str, index: usize) -> String {
 /// The id under which `card` reserves the sums of its change at `index`.
 pub(crate) fn sum_reservation_of(card: &str, index: usize) -> String {
     format!("{card} sum {index}")
+}
+
+pub(crate) fn left_out_of(card: &str) -> String {
+    format!("left out of {card}")
 }
 
 fn receipt_of(card: &str, place: usize) -> String {

@@ -1,10 +1,11 @@
 //! The stored form of a card.
 
 use std::borrow::Cow;
+use std::sync::Arc;
 
 use countersign_core::action::RUN_PROCESS;
 use countersign_core::arguments::as_id;
-use countersign_core::card::{CardStatus, Pin, Shown};
+use countersign_core::card::{CardStatus, Omissions, Pin, Shown};
 use countersign_core::catalog::Input;
 use countersign_core::digest::Digest;
 use countersign_core::refusal::Refusal;
@@ -14,6 +15,8 @@ use serde_json::{Map, Value};
 
 use crate::cards::change::{Change, Part};
 use crate::entry::{Entry, Touched};
+use crate::notices::notice::WaitKind;
+use crate::notices::outbox::Waiting;
 use crate::token::Token;
 
 /// What a card would do, fixed when it is made. It is stored encrypted and never changes.
@@ -128,9 +131,53 @@ pub struct StoredCard {
     pub decided_at: Option<Timestamp>,
     /// The id of the token that they answered with.
     pub decided_by: Option<String>,
+    /// Set if its person left something out.
+    pub(crate) remainder: Option<Arc<Remainder>>,
+}
+
+/// What is left out of a card, and the changes that remain, each narrowed to its remaining records.
+#[derive(Debug)]
+pub(crate) struct Remainder {
+    pub(crate) omissions: Omissions,
+    pub(crate) parts: Vec<Part<'static>>,
 }
 
 impl StoredCard {
+    /// The proposal's parts without what is left out. Only these are judged, sent and undone.
+    pub fn parts(&self) -> Vec<Part<'_>> {
+        let Some(remainder) = &self.remainder else { return self.proposal.parts().collect() };
+        let each = remainder.parts.iter().map(|it| Part {
+            index: it.index,
+            number: it.number,
+            change: Cow::Borrowed(&*it.change),
+            places: it.places.clone(),
+        });
+        each.collect()
+    }
+
+    /// The one of [`StoredCard::parts`] that creates the records of `change`, if it acts on new ones.
+    pub fn creator_of(&self, change: &Change) -> Option<Part<'_>> {
+        let number = change.shown.created_by?;
+        self.parts().into_iter().find(|part| part.index + 1 == number)
+    }
+
+    /// Whether its person left something out.
+    pub fn is_narrowed(&self) -> bool {
+        self.remainder.is_some()
+    }
+
+    /// How many records it has that are not left out. A change that takes none counts as one.
+    pub(crate) fn size(&self) -> usize {
+        self.parts().iter().map(|part| part.places.len()).sum()
+    }
+
+    /// What a notice says of it, while it waits for this `kind` of answer.
+    pub(crate) fn waiting(&self, kind: WaitKind) -> Waiting<'_> {
+        let (parts, mut processes) = (self.parts(), self.proposal.processes());
+        processes.retain(|name| parts.iter().any(|part| part.change.shown.process == *name));
+        Waiting { kind, subject: &self.id, processes, records: self.size(), expires_at: None }
+    }
+
     /// The id of the run that this card continues or would start. A run has its first card's id.
     pub fn run(&self) -> &str {
         self.proposal.continues.as_ref().map_or(&self.id, |it| &it.run)

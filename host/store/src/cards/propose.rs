@@ -17,6 +17,7 @@ use crate::db::write::Write;
 use crate::entry::Entry;
 use crate::error::StoreError;
 use crate::key::random_id;
+use crate::notices::notice::WaitKind;
 
 pub enum Proposed {
     /// A new card, or the one already pending for the same change.
@@ -80,6 +81,7 @@ impl Cards<'_> {
                 let card =
                     self.insert_card(&mut write, person, proposal, &fingerprint, lifetime).await?;
                 write.put_summary(&card).await?;
+                write.announce(person, &card.waiting(WaitKind::Card)).await?;
                 for (index, charges) in for_records.iter().enumerate() {
                     let id = reservation_of(&card.id, index);
                     write.note_reserved(&id, charges, i64::MAX).await?;
@@ -129,6 +131,7 @@ impl Cards<'_> {
             expires_at: time(expires_at),
             decided_at: None,
             decided_by: None,
+            remainder: None,
         })
     }
 

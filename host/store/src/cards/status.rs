@@ -1,6 +1,7 @@
 //! Card status transitions.
 
 use std::collections::HashSet;
+use std::sync::Arc;
 
 use countersign_core::card::{CardStatus, NotSent};
 use countersign_core::refusal::Refusal;
@@ -9,21 +10,23 @@ use sqlx::query::QueryScalar;
 use sqlx::{Any, AssertSqlSafe, Executor};
 
 use crate::cards::Cards;
-use crate::cards::proposal::StoredCard;
+use crate::cards::outcomes::left_out_of;
+use crate::cards::proposal::{Proposal, Remainder, StoredCard};
 use crate::columns::{is_id, time, variant};
 use crate::damage::InRow;
 use crate::db::write::Write;
 use crate::entry::{Entry, Event};
 use crate::error::StoreError;
 
+type Sealed = Option<Vec<u8>>;
 type CardRow =
-    (String, String, String, Vec<u8>, Option<Vec<u8>>, i64, i64, Option<i64>, Option<String>);
+    (String, String, String, Vec<u8>, Sealed, i64, i64, Option<i64>, Option<String>, Sealed);
 
 macro_rules! select_cards {
     ($condition:literal) => {
         sqlx::query_as::<_, CardRow>(concat!(
             "SELECT id, person, status, proposal, refusal, created_at, expires_at, decided_at,
-                    decided_by
+                    decided_by, left_out
              FROM cards WHERE ",
             $condition
         ))
@@ -113,7 +116,7 @@ impl Cards<'_> {
     ) -> Result<bool, StoreError> {
         let is_closed = self.decide(write, card, status, None, &entry).await?;
         if is_closed {
-            self.release_unsent(write, &card.id, Some(&card.proposal)).await?;
+            self.wind_up(write, &card.id, Some(&card.proposal)).await?;
             write.audit(card.about(entry)).await?;
         }
         Ok(is_closed)
@@ -129,7 +132,8 @@ impl Cards<'_> {
         entry: Entry,
     ) -> Result<(), StoreError> {
         let mut write = self.db.write().await?;
-        if self.close(&mut write, card, CardStatus::Refused, entry).await? {
+        if self.close(&mut write, card, CardStatus::Refused, entry.clone()).await? {
+            self.keep_left_out(&mut write, card, &entry).await?;
             sqlx::query("UPDATE cards SET refusal = $1 WHERE id = $2")
                 .bind(self.db.seal(&format!("refusal of {}", card.id), refusal)?)
                 .bind(&card.id)
@@ -206,7 +210,7 @@ impl Cards<'_> {
             );
             let update = update.bind(status.as_str()).bind(&id).bind(was.as_str());
             if update.bind(now.as_millisecond()).execute(write.sql()).await?.rows_affected() == 1 {
-                self.release_unsent(&mut write, &id, card.as_ref().map(|it| &it.proposal)).await?;
+                self.wind_up(&mut write, &id, card.as_ref().map(|it| &it.proposal)).await?;
                 write.audit(entry).await?;
             }
             write.commit().await?;
@@ -215,11 +219,24 @@ impl Cards<'_> {
     }
 
     fn read_card(self, row: CardRow) -> Result<StoredCard, StoreError> {
-        let (id, person, status, proposal, refusal, created_at, expires_at, decided_at, decided_by) =
-            row;
+        let (
+            id,
+            person,
+            status,
+            proposal,
+            refusal,
+            created_at,
+            expires_at,
+            decided_at,
+            decided_by,
+            left_out,
+        ) = row;
+        let proposal: Proposal = self.db.unseal(&proposal_of(&id, &person), &proposal)?;
+        let omissions = left_out.map(|it| self.db.unseal(&left_out_of(&id), &it)).transpose()?;
         Ok(StoredCard {
             status: variant(status)?,
-            proposal: self.db.unseal(&proposal_of(&id, &person), &proposal)?,
+            remainder: omissions.map(|it| Arc::new(Remainder::of(&proposal, it))),
+            proposal,
             refusal: refusal
                 .map(|it| self.db.unseal(&format!("refusal of {id}"), &it))
                 .transpose()?,
@@ -252,6 +269,7 @@ impl Write<'_> {
             "DELETE FROM verifications WHERE card = $1",
             "DELETE FROM card_records WHERE card = $1",
             "DELETE FROM card_summaries WHERE card = $1",
+            "DELETE FROM outbox WHERE subject = $1",
             "DELETE FROM runs WHERE id IN (SELECT run FROM cards WHERE id = $1)
              AND NOT EXISTS (SELECT 1 FROM cards WHERE run = runs.id AND cards.id <> $1)",
             "DELETE FROM cards WHERE id = $1",

@@ -19,6 +19,8 @@ impl Conversations<'_> {
                 sqlx::query(AssertSqlSafe(format!("DELETE FROM {table} WHERE person = $1")));
             count += delete.bind(person).execute(write.sql()).await?.rows_affected();
         }
+        let forget = "DELETE FROM outbox WHERE person = $1 AND kind = 'question'";
+        sqlx::query(forget).bind(person).execute(write.sql()).await?;
         // The rows stay, so that a repeat is still not applied again.
         let clear = "UPDATE repeats SET outcome = NULL WHERE person = $1 AND outcome IS NOT NULL";
         count += sqlx::query(clear).bind(person).execute(write.sql()).await?.rows_affected();

@@ -14,6 +14,8 @@ use crate::db::write::Write;
 use crate::entry::Entry;
 use crate::error::StoreError;
 use crate::key::random_id;
+use crate::notices::notice::WaitKind;
+use crate::notices::outbox::Waiting;
 use crate::token::Token;
 
 /// How long after a question expires its outcome is kept for the assistant to fetch.
@@ -100,6 +102,14 @@ impl Conversations<'_> {
                 .bind(after(now, lifetime + OUTCOME_KEPT))
                 .execute(write.sql())
                 .await?;
+            let waiting = Waiting {
+                kind: WaitKind::Question,
+                subject: &id,
+                processes: Vec::new(),
+                records: 1,
+                expires_at: Some(after(now, lifetime)),
+            };
+            write.announce(person, &waiting).await?;
             write.audit(Entry { about: Some(id), ..entry }).await?;
         }
         let row = earlier().fetch_one(write.sql()).await?;
@@ -173,6 +183,8 @@ impl Conversations<'_> {
         let update = update.bind(self.db.seal(&part_of("reply", id, person), reply)?).bind(id);
         let mut write = self.db.write().await?;
         if update.bind(reply.at.as_millisecond()).execute(write.sql()).await?.rows_affected() == 1 {
+            let ending = if reply.answer.is_some() { "answered" } else { "declined" };
+            write.announce_reply(id, ending).await?;
             write.audit(Entry { about: Some(id.clone()), ..entry }).await?;
         }
         write.commit().await

@@ -18,6 +18,7 @@ pub(crate) mod spending;
 pub(crate) mod write;
 
 use std::collections::HashSet;
+use std::sync::atomic::AtomicBool;
 use std::sync::{Arc, Mutex};
 
 use countersign_core::clock::Clock;
@@ -57,6 +58,7 @@ pub(crate) struct Db {
     pub(crate) secrets: HeldSecrets,
     pub(crate) reported: Reported,
     pub(crate) last_probe: LastProbe,
+    pub(crate) sends_notices: AtomicBool,
 }
 
 impl Db {

@@ -160,6 +160,8 @@ impl People<'_> {
         for statement in [
             "UPDATE cutoffs SET is_removed = 1 WHERE person = $1",
             "DELETE FROM people WHERE id = $1",
+            "DELETE FROM outbox WHERE person = $1",
+            "DELETE FROM notices WHERE person = $1",
         ] {
             sqlx::query(statement).bind(person).execute(write.sql()).await?;
         }
@@ -176,9 +178,7 @@ impl People<'_> {
         for (card, status) in &closed {
             let cards = Cards { db: self.db };
             let stored = self.db.unless_damaged(cards.fetch(write.sql(), person, card).await)?;
-            cards
-                .release_unsent(write, card, stored.flatten().map(|it| it.proposal).as_ref())
-                .await?;
+            cards.wind_up(write, card, stored.flatten().map(|it| it.proposal).as_ref()).await?;
             let event = if status == "expired" { Event::Expire } else { Event::Interrupt };
             let (card, outcome) = (Some(card.clone()), Some("person_removed".into()));
             write.audit(Entry { card, outcome, ..about(event, person) }).await?;

@@ -110,12 +110,13 @@ async fn recheck(
     let (holder, card) = (run.consent.holder(), run.claim.card());
     let mut entry = part.about(card.about(holder.entry(Event::Recheck)));
     let mut refused = Vec::new();
+    let position = card.parts().iter().take_while(|it| it.index < part.index).count();
     let planned = loop {
         let Acting { holder, redactor, .. } = &*run.waiter.acting();
         let cx = CallContext::for_confirmation(&run.services, holder, &card.proposal, redactor);
         let (planned, cx) = match cx.await {
             Ok(cx) => {
-                let beside = Beside::Changes(&run.whole_card, part.index);
+                let beside = Beside::Changes(&run.whole_card, position);
                 (decide(&cx, (&part.change, beside), (ids, plans), &mut refused).await, Some(cx))
             }
             Err(refusal) => (Err(refusal), None),

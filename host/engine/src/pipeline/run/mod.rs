@@ -49,7 +49,7 @@ async fn renew_lease_forever(run: &Run) -> std::convert::Infallible {
 
 async fn each_change(run: &Run) -> Result<(), StoreError> {
     wait_for_records(run).await?;
-    let mut later: VecDeque<_> = run.claim.card().proposal.parts().collect();
+    let mut later = VecDeque::from(run.claim.card().parts());
     let mut history = History::default();
     for cleared in &run.changes {
         let Some(part) = later.pop_front() else { break };

@@ -22,7 +22,7 @@ impl Done {
     pub(super) async fn by(cx: &CallContext<'_>, card: &StoredCard) -> Result<Self, Refusal> {
         let cards = cx.services.store.cards();
         let (outcomes, mut effects) = (cards.outcomes(card).await?, PendingEffects::default());
-        for part in card.proposal.parts() {
+        for part in card.parts() {
             let was_made = |step: &&Step| {
                 part.places_of(step)
                     .iter()

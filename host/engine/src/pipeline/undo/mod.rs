@@ -43,7 +43,7 @@ pub(crate) async fn reverse_of(
     let mut undo =
         Undo { cx, done, ids, except, shown: ShownUndo::default(), draft: Draft::new(cx, call) };
     undo.shown.card.clone_from(&card.id);
-    for part in Vec::from_iter(card.proposal.parts()).iter().rev() {
+    for part in card.parts().iter().rev() {
         undo.add(part).await?;
     }
 

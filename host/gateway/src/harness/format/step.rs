@@ -4,6 +4,7 @@
 //! [`Action`] and a match arm in `steps.rs`.
 
 use countersign_core::action::{PROCESS_TOOLS, READ_MORE, RUN_PROCESS, WITHDRAW_CARD};
+use countersign_core::card::LeaveOut;
 use countersign_core::hook::Event;
 use countersign_files::Place;
 use countersign_hook::EventSpec;
@@ -41,6 +42,7 @@ pub(crate) struct StepTable {
     more: Option<String>,
     list: Option<Listed>,
     confirm: Option<String>,
+    leave_out: Option<Vec<LeaveOut>>,
     reject: Option<String>,
     look: Option<String>,
     wait: Option<String>,
@@ -72,7 +74,7 @@ pub(crate) struct Step {
 pub(crate) enum Action {
     Call { tool: String, arguments: Value },
     ListTools,
-    Card { card: String, answer: Answer },
+    Card { card: String, answer: Answer, leave_out: Vec<LeaveOut> },
     Wait(SignedDuration),
     Change(Rows),
     Remove(IndexMap<String, Vec<String>>),
@@ -120,6 +122,7 @@ impl StepTable {
             ("filter", self.filter.is_some(), run),
             ("where", self.r#where.is_some(), run),
             ("except", self.except.is_some(), run_or_undo),
+            ("leave_out", self.leave_out.is_some(), ("confirm", self.confirm.is_some())),
             ("replaces", self.replaces.is_some(), ("run", run.1 || self.changes.is_some())),
         ];
         match companions.into_iter().find(|(_, is_given, (_, fits))| *is_given && !fits) {
@@ -131,7 +134,9 @@ impl StepTable {
     }
 
     fn action(self, cast: StepContext<'_>, place: &Place) -> Checked<Action> {
-        let card = |answer| move |card| Ok(Action::Card { card, answer });
+        let leave_out = &self.leave_out.unwrap_or_default();
+        let card =
+            |answer| move |card| Ok(Action::Card { card, answer, leave_out: leave_out.clone() });
         let call =
             |tool| Ok(Action::Call { tool, arguments: self.arguments.unwrap_or_default().into() });
         let own = |tool: &str, arguments| Ok(Action::Call { tool: tool.into(), arguments });
@@ -210,9 +215,9 @@ impl Action {
                 _ => format!("call {tool}"),
             },
             Self::ListTools => "list tools".into(),
-            Self::Card { card, answer: Answer::Confirm } => format!("confirm {card}"),
-            Self::Card { card, answer: Answer::Reject } => format!("reject {card}"),
-            Self::Card { card, answer: Answer::Look } => format!("look at {card}"),
+            Self::Card { card, answer: Answer::Confirm, .. } => format!("confirm {card}"),
+            Self::Card { card, answer: Answer::Reject, .. } => format!("reject {card}"),
+            Self::Card { card, answer: Answer::Look, .. } => format!("look at {card}"),
             Self::Wait(time) => format!("wait {time:#}"),
             Self::Change(_) => "change rows".into(),
             Self::Remove(_) => "remove rows".into(),
