@@ -311,8 +311,9 @@ async fn slack_gets_the_connector_files_label_as_text_and_mentions_the_person() 
 #[tokio::test]
 async fn ntfy_gets_a_token_and_each_persons_own_topic() {
     // Cargo sets this variable, and a test cannot set one.
-    let mut notified = Notified::with(labelled(), "secret_env = 'CARGO_MANIFEST_DIR'").await;
+    let mut notified = Notified::with(labelled(), "").await;
     notified.rig.folder.replace("countersign.toml", "'slack'", "'ntfy'\npeople.2 = 'robert'");
+    notified.rig.folder.append("countersign.toml", "secret_env = 'CARGO_MANIFEST_DIR'");
     notified.rig.folder.replace("countersign.toml", "hook/SECRET-PATH", "cards-{person}");
     notified.rig.restart().await;
     notified.deliver();

@@ -174,7 +174,7 @@ async fn with_batches(route: &str) -> Wiki {
 #[rstest]
 #[case::body(
     "request = 'POST /archive'\nbody.ids = '{records.id}'",
-    r#"POST /archive {"ids":[2,3]}"#
+    r#"POST /archive {"ids":["2","3"]}"#
 )]
 #[case::query("request = 'POST /archive'\nquery.id = '{records.id}'", "POST /archive?id=2&id=3")]
 #[tokio::test]
