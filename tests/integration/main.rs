@@ -24,6 +24,7 @@ mod manual;
 mod notices;
 mod operating;
 mod pages;
+mod passkeys;
 mod pipeline;
 mod policies;
 mod postgres;

@@ -3,8 +3,8 @@
 //! Every change of state is one conditional update, committed together with its audit entry, so
 //! gateways that share a database need no other communication.
 //!
-//! [`Store`] gives access to the parts: [`People`], [`Cards`], [`Audit`], [`Conversations`],
-//! [`Budgets`], [`Notices`] and [`Switches`].
+//! [`Store`] gives access to the parts: [`People`], [`Passkeys`], [`Cards`], [`Audit`],
+//! [`Conversations`], [`Budgets`], [`Notices`] and [`Switches`].
 
 mod audit;
 mod budgets;
@@ -22,6 +22,7 @@ mod head;
 mod key;
 mod notices;
 mod open;
+mod passkeys;
 mod people;
 mod recovery;
 mod rotation;
@@ -61,6 +62,11 @@ pub use self::notices::Notices;
 pub use self::notices::delivery::{Attempted, MAX_NOTICE_PAUSE, NOTICE_LEASE};
 pub use self::notices::notice::{Backlog, News, Notice, NoticeContent, Queue, WaitKind};
 pub use self::open::{StoreOptions, SystemClock};
+pub use self::passkeys::challenges::CHALLENGE_LIFETIME;
+pub use self::passkeys::codes::PasskeyCode;
+pub use self::passkeys::enrolment::Allowed;
+pub use self::passkeys::keys::{Passkey, PasskeyList};
+pub use self::passkeys::{Declined, Passkeys};
 pub use self::people::People;
 pub use self::people::connections::{Connection, Refresh, Renewed};
 pub use self::people::holder::{Claimed, Holder};

@@ -15,6 +15,7 @@ use crate::db::Db;
 use crate::entry::Entry;
 use crate::error::StoreError;
 use crate::notices::Notices;
+use crate::passkeys::Passkeys;
 use crate::people::People;
 use crate::switches::Switches;
 
@@ -27,6 +28,10 @@ pub struct Store {
 impl Store {
     pub fn people(&self) -> People<'_> {
         People { db: &self.db }
+    }
+
+    pub fn passkeys(&self) -> Passkeys<'_> {
+        Passkeys { db: &self.db }
     }
 
     pub fn cards(&self) -> Cards<'_> {
