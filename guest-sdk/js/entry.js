@@ -8,5 +8,5 @@ import { connect } from "./index.js";
 
 connect(facts);
 
-export const { manifest, runnability, reservedNames, whitelist, callCheck, rowFilter } =
+export const { manifest, runnability, reservedNames, whitelist, callCheck, rowFilter, approval } =
   exportsOf(policy);

@@ -9,6 +9,7 @@ const DECISIONS = {
   whitelist: ["treatment"],
   "call-check": ["check"],
   "row-filter": ["filters", "row"],
+  approval: ["requirements"],
 };
 const REQUIRED = ["name", "version", "rules"];
 const MEMBERS = [...REQUIRED, "settingsSchema", "checkSettings", ...Object.values(DECISIONS).flat()];
@@ -64,6 +65,7 @@ export function exportsOf(policy) {
     whitelist: decision(keep),
     callCheck: decision(check),
     rowFilter: decision(filter),
+    approval: decision(demand),
   };
 }
 
@@ -108,4 +110,12 @@ function filter(policy, subject, entity, rows) {
     if (verdict?.tag === "hide" && typeof verdict.val === "string") return verdict.val;
     throw new TypeError("`row` must allow or hide");
   });
+}
+
+// A forgotten `return`, or a role that is undefined, must not pass for less than was meant.
+function demand(policy, subject, call) {
+  const requirements = policy.requirements(subject, new Call(call));
+  const isOne = (it) => typeof it?.role === "string" || it?.passkey === true;
+  if (Array.isArray(requirements) && requirements.every(isOne)) return requirements;
+  throw new TypeError("`requirements` must return a list of requirements");
 }

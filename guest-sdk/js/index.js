@@ -24,6 +24,16 @@ export class Rule {
   refuse(message) {
     return { tag: "refuse", val: { rule: this.id, message } };
   }
+
+  /** For `requirements`: another person who has `role` must approve. */
+  requireRole(role) {
+    return { rule: this.id, role, passkey: false };
+  }
+
+  /** For `requirements`: everyone who confirms or approves must use a passkey. */
+  requirePasskey() {
+    return { rule: this.id, role: undefined, passkey: true };
+  }
 }
 
 /** How much of a field is shown. */

@@ -4,6 +4,7 @@
 //! decisions whose macros were expanded.
 #![allow(missing_docs, unsafe_code)]
 
+pub use approval::exports::countersign::policy::approval::Requirement;
 pub use policy::countersign::policy::{facts, types};
 pub use policy::exports::countersign::policy::manifest::{self, BadSetting};
 
@@ -24,6 +25,7 @@ macro_rules! decision {
                 path: "../wit",
                 world: $world,
                 pub_export_macro: true,
+                additional_derives: [PartialEq, Eq],
                 with: { "countersign:policy/types@1.1.0": crate::bindings::types },
             });
             pub use exports::countersign::policy::$module::Guest;
@@ -36,4 +38,5 @@ decision!(reserved_names, "decides-reserved-names");
 decision!(whitelist, "decides-whitelist");
 decision!(call_check, "decides-call-check");
 decision!(row_filter, "decides-row-filter");
+decision!(approval, "decides-approval");
 decision!(agent_hook, "decides-agent-hook");

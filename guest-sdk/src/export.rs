@@ -6,8 +6,9 @@ use std::mem::ManuallyDrop;
 use crate::bindings::{self, manifest, types};
 use crate::hook::{Event, Opinion};
 use crate::{
-    AgentHook, BadSetting, Call, CallCheck, Entity, Pinned, Policy, Process, Refusal, Reserved,
-    ReservedNames, RowFilter, Rule, Runnability, Subject, Treatment, Verdict, Whitelist,
+    AgentHook, Approval, BadSetting, Call, CallCheck, Entity, Pinned, Policy, Process, Refusal,
+    Requirement, Reserved, ReservedNames, RowFilter, Rule, Runnability, Subject, Treatment,
+    Verdict, Whitelist,
 };
 
 /// Makes a type the policy of this crate: `export!(Mine: Runnability, CallCheck);`.
@@ -40,6 +41,7 @@ macro_rules! export {
                 + Probe::<$policy>::Whitelist as usize
                 + Probe::<$policy>::CallCheck as usize
                 + Probe::<$policy>::RowFilter as usize
+                + Probe::<$policy>::Approval as usize
                 + Probe::<$policy>::AgentHook as usize;
             assert!(
                 $(Probe::<$policy>::$decision &&)+ implemented == [$(stringify!($decision)),+].len(),
@@ -60,6 +62,7 @@ macro_rules! export {
     (@Whitelist $exports:ident) => { $crate::export!(@world whitelist $exports); };
     (@CallCheck $exports:ident) => { $crate::export!(@world call_check $exports); };
     (@RowFilter $exports:ident) => { $crate::export!(@world row_filter $exports); };
+    (@Approval $exports:ident) => { $crate::export!(@world approval $exports); };
     (@AgentHook $exports:ident) => { $crate::export!(@world agent_hook $exports); };
     (@world $world:ident $exports:ident) => {
         $crate::bindings::$world::export!($exports with_types_in $crate::bindings::$world);
@@ -151,6 +154,12 @@ impl<P: RowFilter, const J: bool> bindings::row_filter::Guest for Exports<P, J> 
     }
 }
 
+impl<P: Approval, const J: bool> bindings::approval::Guest for Exports<P, J> {
+    fn decide(subject: Subject, call: Call) -> Vec<Requirement> {
+        P::default().requirements(&subject, &call)
+    }
+}
+
 impl<P: AgentHook, const J: bool> bindings::agent_hook::Guest for Exports<P, J> {
     fn decide(event: Event) -> Opinion {
         P::default().opinion(&event)
@@ -177,7 +186,7 @@ macro_rules! probes {
     };
 }
 
-probes!(Runnability, ReservedNames, Whitelist, CallCheck, RowFilter, AgentHook);
+probes!(Runnability, ReservedNames, Whitelist, CallCheck, RowFilter, Approval, AgentHook);
 
 #[cfg(test)]
 mod tests {

@@ -1,7 +1,8 @@
 //! Write a Countersign policy as plain Rust.
 //!
 //! Implement [`Policy`] and the decisions on which you have an opinion ([`Runnability`],
-//! [`ReservedNames`], [`Whitelist`], [`CallCheck`], [`RowFilter`], [`AgentHook`]), and name them in [`export!`].
+//! [`ReservedNames`], [`Whitelist`], [`CallCheck`], [`RowFilter`], [`Approval`], [`AgentHook`]),
+//! and name them in [`export!`].
 //! `countersign policy build` makes the component, and `cargo test` runs the same code natively
 //! with the facts that [`testing`] supplies.
 //!
@@ -48,16 +49,16 @@ mod policy;
 #[cfg(not(target_arch = "wasm32"))]
 pub mod testing;
 
-pub use bindings::BadSetting;
 pub use bindings::facts::{Change, Moment, RelatedRecord};
 pub use bindings::types::{
     Call, Entity, Field, Input, Leaf, Operation, Pinned, Process, Refusal, Reserved, Screen,
     Subject, Tool, Value,
 };
+pub use bindings::{BadSetting, Requirement};
 pub use decimal::Decimal;
 pub use facts::{Setting, settings, time};
 pub use pattern::matches_pattern;
 pub use policy::{
-    AgentHook, CallCheck, Policy, ReservedNames, RowFilter, Rule, Runnability, Treatment, Verdict,
-    Whitelist,
+    AgentHook, Approval, CallCheck, Policy, ReservedNames, RowFilter, Rule, Runnability, Treatment,
+    Verdict, Whitelist,
 };

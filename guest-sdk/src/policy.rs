@@ -1,7 +1,9 @@
 //! The traits that a policy implements, and what they answer.
 
 use crate::hook::{Event, Opinion};
-use crate::{BadSetting, Call, Entity, Field, Pinned, Process, Refusal, Reserved, Subject, Tool};
+use crate::{
+    BadSetting, Call, Entity, Field, Pinned, Process, Refusal, Requirement, Reserved, Subject, Tool,
+};
 
 /// What every policy says about itself.
 ///
@@ -72,13 +74,20 @@ pub trait RowFilter: Policy {
     fn hides(&self, subject: &Subject, entity: &str, row: &Pinned) -> Option<Rule>;
 }
 
+/// Decides what a card needs besides its person's confirmation.
+pub trait Approval: Policy {
+    /// Asked about each change of a card, with [`Call::other_changes`] for the rest. `subject` is
+    /// the card's own person. See [`Rule::require_role`] and [`Rule::require_passkey`].
+    fn requirements(&self, subject: &Subject, call: &Call) -> Vec<Requirement>;
+}
+
 /// Judges what a coding agent does with its own tools.
 pub trait AgentHook: Policy {
     /// Asked for each event that a handler selects.
     fn opinion(&self, event: &Event) -> Opinion;
 }
 
-/// One reason for hiding or refusing.
+/// One reason for hiding, refusing or requiring.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Rule {
     pub(crate) id: &'static str,
@@ -100,6 +109,16 @@ impl Rule {
     /// A refusal under this rule. `message` says what is wrong and what to do instead.
     pub fn refuse(self, message: impl Into<String>) -> Refusal {
         Refusal { rule: self.id.into(), message: message.into() }
+    }
+
+    /// Under this rule, another person who has `role` must approve.
+    pub fn require_role(self, role: impl Into<String>) -> Requirement {
+        Requirement { rule: self.id.into(), role: Some(role.into()), passkey: false }
+    }
+
+    /// Under this rule, everyone who confirms or approves must use a passkey.
+    pub fn require_passkey(self) -> Requirement {
+        Requirement { rule: self.id.into(), role: None, passkey: true }
     }
 }
 

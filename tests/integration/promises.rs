@@ -19,7 +19,7 @@ const IMPORTS: &str = "
 
 #[rstest]
 #[case::consent_by_its_fields("fn f(it: Consent) -> Consent { Consent { ..it } }", "E0451")]
-#[case::consent_by_its_constructor("fn f() { let _ = Consent::verify; }", "E0624")]
+#[case::consent_by_its_constructor("fn f() { let _ = Consent::new; }", "E0624")]
 #[case::consent_by_default("fn f() -> Consent { Default::default() }", "E0277")]
 #[case::consent_by_copying("fn f(it: &Consent) -> Consent { Clone::clone(it) }", "E0277")]
 #[case::claim_by_its_fields("fn f(it: Claim) -> Claim { Claim { ..it } }", "E0451")]

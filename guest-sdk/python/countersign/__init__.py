@@ -23,6 +23,7 @@ __all__ = [
     "Policy",
     "Process",
     "RelatedRecord",
+    "Requirement",
     "Reserved",
     "Rule",
     "Setting",
@@ -50,6 +51,15 @@ def time(zone: str) -> Moment | None:
 
 
 @dataclass(frozen=True)
+class Requirement:
+    """What a card needs. `Rule.require_role` and `Rule.require_passkey` make one."""
+
+    rule: str
+    role: str | None
+    passkey: bool
+
+
+@dataclass(frozen=True)
 class Rule:
     """One reason for hiding or refusing."""
 
@@ -65,6 +75,14 @@ class Rule:
     def refuse(self, message: str) -> Verdict:
         """`message` says what is wrong and what to do instead."""
         return types.Verdict_Refuse(types.Refusal(self.id, message))
+
+    def require_role(self, role: str) -> Requirement:
+        """Another person who has `role` must approve."""
+        return Requirement(self.id, role, passkey=False)
+
+    def require_passkey(self) -> Requirement:
+        """Everyone who confirms or approves must use a passkey."""
+        return Requirement(self.id, None, passkey=True)
 
 
 @dataclass(frozen=True)
@@ -136,4 +154,8 @@ class Policy:
 
     def row(self, subject: Subject, entity: str, row: Pinned) -> Verdict:
         """Allows or hides `row`. A hidden row is answered as if it were missing."""
+        raise NotImplementedError
+
+    def requirements(self, subject: Subject, call: Call) -> list[Requirement]:
+        """What a card with this change needs besides its person's confirmation."""
         raise NotImplementedError

@@ -7,7 +7,7 @@ from componentize_py_types import Err
 from wit_world.exports import manifest
 from wit_world.imports import types
 
-from . import Call, Pinned, Policy, Rule, Subject
+from . import Call, Pinned, Policy, Requirement, Rule, Subject
 
 DECISIONS = {
     "runnability": {"process", "tool", "resource", "skill"},
@@ -15,6 +15,7 @@ DECISIONS = {
     "whitelist": {"treatment"},
     "call-check": {"check"},
     "row-filter": {"filters", "row"},
+    "approval": {"requirements"},
 }
 """The methods of a policy that make each decision."""
 
@@ -138,3 +139,13 @@ class RowFilter:
                 return rule
             case _:
                 raise TypeError("`row` must allow or hide")
+
+
+class Approval:
+    """The bindings read a record by its fields' names, so the SDK's own class serves as one."""
+
+    def decide(self, subject: types.Subject, call: types.Call) -> list[Requirement]:
+        found = policy.requirements(Subject(**vars(subject)), Call(call))
+        if not isinstance(found, list) or not all(isinstance(it, Requirement) for it in found):
+            raise TypeError("`requirements` must return a list of requirements")
+        return found

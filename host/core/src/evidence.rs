@@ -9,7 +9,8 @@ use crate::catalog::{Catalog, Entity, ReadTool};
 use crate::digest::Digest;
 use crate::hook;
 use crate::policy::{
-    Call, Decided, Fault, Item, Limits, PinnedFields, Reserved, Run, Subject, Verdict, Whitelist,
+    Call, Decided, Fault, Item, Limits, PinnedFields, Requirements, Reserved, Run, Subject,
+    Verdict, Whitelist,
 };
 
 /// Every policy decision of one call, with all of its inputs.
@@ -67,6 +68,8 @@ pub enum Question {
     Whitelist(String),
     /// Whether this call may go ahead.
     CallCheck(Call),
+    /// What a card with this change needs besides its person's confirmation.
+    Approval(Call),
     /// Which of these rows of this entity are kept. With none, whether any could be hidden.
     RowFilter(String, Vec<PinnedFields>),
     /// What the policies say about this coding-agent event.
@@ -116,6 +119,14 @@ pub struct Difference {
 }
 
 impl Question {
+    /// The call that it is about, if any.
+    pub fn call(&self) -> Option<&Call> {
+        match self {
+            Self::CallCheck(call) | Self::Approval(call) => Some(call),
+            _ => None,
+        }
+    }
+
     /// Where two answers to this question differ.
     pub fn differences(
         &self,
@@ -155,6 +166,7 @@ impl Question {
                 fields.map(|field| format!("field {entity}.{}", field.name)).collect()
             }
             Self::CallCheck(call) => vec![format!("call of {}", call.name)],
+            Self::Approval(call) => vec![format!("approval of {}", call.name)],
             Self::RowFilter(entity, rows) if rows.is_empty() => vec![format!("rows of {entity}")],
             Self::RowFilter(entity, rows) => {
                 rows.iter().map(|row| format!("row {entity} {}", row.id)).collect()
@@ -224,6 +236,24 @@ pub fn of_rows(verdicts: Option<&Vec<Verdict>>, asked: usize) -> Vec<String> {
         Some(verdicts) => of_verdicts(verdicts),
         None => of_verdicts(std::iter::repeat_n(&Verdict::Allow, asked)),
     }
+}
+
+/// `none`, or as in `require standard/needs-approval (role finance)`, with commas between several.
+pub fn of_requirements(requirements: &Requirements) -> Vec<String> {
+    let each = requirements.iter().map(|it| {
+        let alone = Requirements::from_iter([it.clone()]);
+        format!("{}/{} ({alone})", it.ruling.policy, it.ruling.rule)
+    });
+    vec![match requirements.is_empty() {
+        true => "none".into(),
+        false => format!("require {}", Vec::from_iter(each).join(", ")),
+    }]
+}
+
+/// Each rule that a line of [`of_requirements`] cites, as `policy/rule`.
+pub fn required_by(line: &str) -> impl Iterator<Item = &str> {
+    let each = line.strip_prefix("require ").into_iter().flat_map(|it| it.split("), "));
+    each.filter_map(|it| Some(it.split_once(" (")?.0))
 }
 
 pub fn of_reserved(each: &[Reserved]) -> Vec<String> {

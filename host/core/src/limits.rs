@@ -28,6 +28,7 @@ pub struct Limits {
     pub card_changes: NonZeroUsize,
     pub card_bytes: NonZeroUsize,
     card_seconds: NonZeroU32,
+    approval_seconds: NonZeroU32,
     pub pending_cards: NonZeroUsize,
     question_seconds: NonZeroU32,
     pub pending_questions: NonZeroUsize,
@@ -82,6 +83,11 @@ impl Limits {
     /// How long a card waits for its person.
     pub fn card_lifetime(&self) -> Duration {
         Duration::from_secs(self.card_seconds.get().into())
+    }
+
+    /// How long a confirmed card waits for its approvers.
+    pub fn approval_lifetime(&self) -> Duration {
+        Duration::from_secs(self.approval_seconds.get().into())
     }
 
     /// How long a question waits for its person.
@@ -171,6 +177,7 @@ impl Default for Limits {
             card_changes: size(200),
             card_bytes: size(2 << 20),
             card_seconds: seconds(15 * 60),
+            approval_seconds: seconds(24 * 60 * 60),
             pending_cards: size(100),
             question_seconds: seconds(24 * 60 * 60),
             pending_questions: size(100),

@@ -76,7 +76,7 @@ impl Proof {
         self.kind
     }
 
-    /// Whose share of the load a request takes. It does not show that the token is still valid.
+    /// The id of the token's person. It does not show that the token is still valid.
     pub(crate) fn person(&self) -> &str {
         &self.person
     }

@@ -1,27 +1,40 @@
 //! The types that make every write depend on a person's consent.
 //!
 //! Every function that can send a change takes an [`Approved`]. Creating one requires a [`Consent`]
-//! (the person's verified confirmation) and a [`Claim`], which only the store creates. `Approved`
-//! and `Consent` have private fields, so only this file can construct them.
+//! and a [`Claim`], which only the store creates. A `Consent` is the person's verified confirmation
+//! with every approval that the card needs. All of these have private fields, so only this module
+//! can construct them.
+
+mod countersignature;
 
 use std::sync::Arc;
 
 use countersign_core::card::{Confirmation, Manner, Step};
 use countersign_core::record::Record;
 use countersign_core::refusal::{Code, Refusal};
-use countersign_store::{Claim, Holder, NoIntent, Part, StoreError, StoredCard, TokenKind};
+use countersign_store::{
+    Claim, Holder, NoIntent, Part, Signature, StoreError, StoredCard, TokenKind,
+};
 
+pub(crate) use self::countersignature::{Countersignature, sign};
 use crate::auth::{Authenticator, Proof};
 use crate::error::Error;
+use countersign_core::policy::Requirements;
 
 /// A person's confirmation of one of their own cards, exactly as it was shown to them.
-pub struct Consent {
+pub(crate) struct Confirmed {
     holder: Holder,
     card: StoredCard,
     starts_job: bool,
+    has_passkey: bool,
+    /// `None` if the confirmation was given earlier, and is stored with the card.
+    proof: Option<Proof>,
 }
 
-impl Consent {
+/// A person's confirmation, with all else that the policies require of its card.
+pub struct Consent(Confirmed);
+
+impl Confirmed {
     /// Checks that `proof` is a valid token of a person (not an assistant), that the card `id` is
     /// theirs, and that the `confirmation` has its digest.
     pub(crate) async fn verify(
@@ -43,7 +56,36 @@ impl Consent {
             let message = "This card makes no job, so there is nothing to start.";
             return Err(Refusal::new(Code::InvalidValue, message).into());
         }
-        Ok(Self { holder, card, starts_job })
+        Ok(Self { holder, card, starts_job, has_passkey: false, proof: Some(proof.clone()) })
+    }
+
+    /// The confirmation that is stored with `card`. `None` if there is none, or its person has been
+    /// removed or had their tokens revoked since.
+    pub(crate) async fn restore(
+        auth: &Authenticator,
+        card: StoredCard,
+    ) -> Result<Option<Self>, Error> {
+        let request = card.approval.as_ref().filter(|it| it.confirmed.person == card.person);
+        let Some(request) = request else { return Ok(None) };
+        let Some(holder) = auth.store.people().signer(&request.confirmed).await? else {
+            return Ok(None);
+        };
+        let (starts_job, has_passkey) = (request.starts_job, request.confirmed.has_passkey);
+        let holder = auth.renewed(holder).await?;
+        Ok(Some(Self { holder, card, starts_job, has_passkey, proof: None }))
+    }
+
+    /// This confirmation, in the form in which it is stored.
+    pub(crate) async fn signature(&self, auth: &Authenticator) -> Result<Signature, Error> {
+        match (&self.card.approval, &self.proof) {
+            (Some(request), _) => Ok(request.confirmed.clone()),
+            (None, Some(proof)) => sign(auth, proof, self.has_passkey).await,
+            (None, None) => Err(Error::Unauthenticated),
+        }
+    }
+
+    pub(crate) fn has_passkey(&self) -> bool {
+        self.has_passkey
     }
 
     pub(crate) fn holder(&self) -> &Holder {
@@ -56,6 +98,25 @@ impl Consent {
 
     pub(crate) fn starts_job(&self) -> bool {
         self.starts_job
+    }
+}
+
+impl Consent {
+    /// Succeeds only if `confirmed` and `approvals` together meet all that the card `needs`.
+    pub(crate) fn new(
+        confirmed: Confirmed,
+        needs: &Requirements,
+        approvals: &[Countersignature],
+    ) -> Result<Self, Box<Confirmed>> {
+        let counted = approvals.iter().filter(|it| it.counts_for(&confirmed.card, needs));
+        let is_covered = |role: &String| counted.clone().any(|it| it.has_role(role));
+        let is_met =
+            needs.roles().iter().all(is_covered) && (confirmed.has_passkey || !needs.passkey());
+        if is_met { Ok(Self(confirmed)) } else { Err(confirmed.into()) }
+    }
+
+    pub(crate) fn holder(&self) -> &Holder {
+        &self.0.holder
     }
 
     /// Records the intent to send step `index` of `part` durably, and then approves the step.
@@ -71,7 +132,7 @@ impl Consent {
         index: usize,
         before: &[Record],
     ) -> Result<Result<Approved, NoIntent>, StoreError> {
-        let Some(confirmed) = self.card.proposal.parts().nth(part.index) else {
+        let Some(confirmed) = self.0.card.proposal.parts().nth(part.index) else {
             return Ok(Err(NoIntent::Lost));
         };
         let (change, step) = match confirmed.change.shown.created_by {
@@ -85,13 +146,13 @@ impl Consent {
                 (part, part.change.steps.get(index).filter(is_as_shown))
             }
         };
-        let Some(step) = step.filter(|_| claim.card().id == self.card.id) else {
+        let Some(step) = step.filter(|_| claim.card().id == self.0.card.id) else {
             return Ok(Err(NoIntent::Lost));
         };
         if let Err(cause) = claim.intend(change, step).await? {
             return Ok(Err(cause));
         }
-        let (process, starts_job) = (confirmed.change.shown.process.clone(), self.starts_job);
+        let (process, starts_job) = (confirmed.change.shown.process.clone(), self.0.starts_job);
         Ok(Ok(Approved {
             process,
             step: step.clone(),

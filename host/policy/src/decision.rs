@@ -4,8 +4,8 @@ use std::sync::Arc;
 
 use countersign_core::catalog::Catalog;
 use countersign_core::evidence::{
-    Answer, Named, PolicyDigests, Question, of_reserved, of_rows, of_verdicts, of_whitelist,
-    tool_item,
+    Answer, Named, PolicyDigests, Question, of_requirements, of_reserved, of_rows, of_verdicts,
+    of_whitelist, tool_item,
 };
 use countersign_core::policy::{Decided, Item, Ruling, Subject, Verdict};
 use countersign_core::text::Untrusted;
@@ -85,6 +85,10 @@ pub fn evaluate(
         Question::CallCheck(call) => {
             map_answer(policies.call_check(subject, call), |it| vec![AnswerLine::from(&it)])
         }
+        Question::Approval(call) => map_answer(policies.approval(subject, call), |all| {
+            let objection = all.iter().next().map(|it| (it.ruling.clone(), all.to_string().into()));
+            vec![AnswerLine { line: of_requirements(&all).concat(), objection }]
+        }),
         Question::RowFilter(entity, rows) => {
             map_answer(policies.row_filter(subject, entity, rows), |verdicts| match verdicts {
                 Some(verdicts) if !rows.is_empty() => {
@@ -108,6 +112,7 @@ pub fn interface(question: &Question) -> Interface {
         Question::ReservedNames(_) => Interface::ReservedNames,
         Question::Whitelist(_) => Interface::Whitelist,
         Question::CallCheck(_) => Interface::CallCheck,
+        Question::Approval(_) => Interface::Approval,
         Question::RowFilter(..) => Interface::RowFilter,
         Question::AgentHook(_) => Interface::AgentHook,
     }

@@ -8,7 +8,7 @@ use std::sync::Arc;
 
 use countersign_core::catalog::Catalog;
 use countersign_core::digest::Digest;
-use countersign_core::policy::{Decided, Reserved, Run, Subject, Verdict, Whitelist};
+use countersign_core::policy::{Decided, Requirements, Reserved, Run, Subject, Verdict, Whitelist};
 use quick_cache::Weighter;
 use quick_cache::sync::Cache;
 use serde::Serialize;
@@ -80,6 +80,13 @@ impl Cacheable for Verdict {
     /// Refusals are not cached: their messages may quote data that must not outlive an erasure.
     fn bytes(&self) -> Option<usize> {
         (!matches!(self, Self::Refuse(..))).then_some(size_of::<Self>())
+    }
+}
+
+impl Cacheable for Requirements {
+    /// Only the usual answer is cached, which is that nothing is required.
+    fn bytes(&self) -> Option<usize> {
+        self.is_empty().then_some(size_of::<Self>())
     }
 }
 

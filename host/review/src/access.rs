@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use countersign_core::hook::{Opinions, Stance};
 use countersign_core::offer::Offer;
-use countersign_core::policy::{Ruling, Treatment, Verdict};
+use countersign_core::policy::{Requirements, Ruling, Treatment, Verdict};
 use serde::Serialize;
 
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
@@ -22,6 +22,8 @@ pub(super) enum Access {
     /// Listed with a reason, but not usable.
     Refused(Ruling),
     Hidden(Ruling),
+    /// What a card with this change needs besides its confirmation.
+    Needs(Requirements),
     /// The hook's verdict on an event.
     Said(Stance, Option<Ruling>),
 }
@@ -32,6 +34,7 @@ impl Access {
         match (self, other) {
             (Self::Hidden(_), _) => false,
             (Self::Said(this, _), Some(Self::Said(other, _))) => this < other,
+            (Self::Needs(this), Some(Self::Needs(other))) => !this.imply(other),
             (_, None | Some(Self::Hidden(_))) | (Self::Open, Some(Self::Refused(_))) => true,
             (Self::Shown(this), Some(Self::Shown(other))) => this.exceeds(*other),
             _ => false,
@@ -53,6 +56,7 @@ impl Access {
         match self {
             Self::Refused(ruling) | Self::Hidden(ruling) => Some(ruling),
             Self::Said(_, ruling) => ruling.as_ref(),
+            Self::Needs(all) => all.iter().next().map(|it| &it.ruling),
             Self::Open | Self::Shown(_) => None,
         }
     }
@@ -70,6 +74,8 @@ impl Access {
             (Self::Shown(Treatment::Show), _) => "shown".into(),
             (Self::Shown(treatment), _) => format!("shown as {treatment}"),
             (Self::Said(stance, _), _) => stance.name().replace('_', " "),
+            (Self::Needs(all), _) if all.is_empty() => "not needed".into(),
+            (Self::Needs(all), _) => format!("needs {all}"),
             (Self::Hidden(_), "input") => "not settable".into(),
             (Self::Refused(_), _) => "refused".into(),
             (Self::Hidden(_), _) => "hidden".into(),

@@ -158,6 +158,17 @@ fn judge_again(
             };
             vec![(thing("call", describe(call, subject)), access)]
         }
+        Question::Approval(call) => {
+            let needs = match side.policies.approval(subject, call).answer {
+                // A change to the rule that looks them up is unexamined.
+                Err(Fault { kind: FaultKind::Unread(_), .. }) => Access::Refused(Ruling::native(
+                    "not-recorded",
+                    "A related record was not read.",
+                )),
+                answer => Access::Needs(answer?),
+            };
+            vec![(thing("approval", describe(call, subject)), needs)]
+        }
         Question::RowFilter(entity, rows) => {
             let verdicts = side.policies.row_filter(subject, entity, rows).answer?;
             let verdicts = verdicts.unwrap_or_else(|| vec![Verdict::Allow; rows.len()]);

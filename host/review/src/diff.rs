@@ -38,7 +38,8 @@ pub struct Diff {
 /// An item whose access changed for some people.
 #[derive(Debug, Serialize)]
 pub struct Shift {
-    /// `process`, `tool`, `resource`, `skill`, `input`, `field`, `rows`, `row`, `call` or `read`.
+    /// `process`, `tool`, `resource`, `skill`, `input`, `field`, `rows`, `row`, `call`,
+    /// `approval` or `read`.
     pub kind: &'static str,
     pub name: String,
     /// The old access, with the rule that decided it.
@@ -98,7 +99,7 @@ pub async fn diff(options: DiffOptions, progress: Progress<'_>) -> Result<Diff, 
         changes,
         profiles: cases.iter().flat_map(Case::profiles).cloned().collect(),
         people: after.keys().map(|(_, person)| person.clone()).collect(),
-        things: things.len() - count(&["call", "rows", "row"]),
+        things: things.len() - count(&["call", "approval", "rows", "row"]),
         calls: count(&["call"]),
     })
 }

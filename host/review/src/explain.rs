@@ -31,7 +31,7 @@ pub struct Explanation {
     pub conditions: Vec<Condition>,
 }
 
-/// One of `standard`'s `[[limits]]` or `[[rows]]`.
+/// One of `standard`'s `[[limits]]`, `[[approvals]]` or `[[rows]]`.
 #[derive(Debug, Serialize)]
 pub struct Condition {
     /// Where it is, as in `standard limits.0`.
@@ -97,9 +97,9 @@ pub fn explain(context: &ReviewContext, name: Option<&str>) -> Result<Vec<Explan
 }
 
 fn conditions(policies: &PolicySet, subject: &Subject, thing: &Thing) -> Vec<Condition> {
-    let (list, key) = match thing.kind {
-        "process" => ("limits", "process"),
-        "rows" => ("rows", "entity"),
+    let (lists, key): (&[&str], _) = match thing.kind {
+        "process" => (&["limits", "approvals"], "process"),
+        "rows" => (&["rows"], "entity"),
         _ => return Vec::new(),
     };
     let holds_one = |roles: &Value| {
@@ -112,7 +112,8 @@ fn conditions(policies: &PolicySet, subject: &Subject, thing: &Thing) -> Vec<Con
             && !holds_one(&entry["unless_roles"])
     };
     let standard = policies.policies().iter().filter(|it| it.manifest().name == "standard");
-    let each = standard.flat_map(|policy| {
+    let lists = standard.flat_map(|policy| lists.iter().map(move |&list| (policy, list)));
+    let each = lists.flat_map(|(policy, list)| {
         let entries = policy.settings()[list].as_array().into_iter().flatten().enumerate();
         entries.filter(|(_, entry)| applies(entry)).map(move |(index, entry)| Condition {
             setting: format!("{} {list}.{index}", policy.name()),

@@ -45,6 +45,11 @@ pub(super) fn in_settings(change: &Change, policies: [&Policy; 2], is_cut_elsewh
                 shows_no_more(entity, field, policies, is_cut_elsewhere)
             }
             [_, "(order)"] => false,
+            // Requirements add up, so this is safe if every entry that was there still is.
+            ["approvals", ..] => {
+                let [was, is] = policies.map(|it| it.settings().get("approvals"));
+                entries(was).all(|old| entries(is).any(|new| same_value(old, new)))
+            }
             [list @ ("limits" | "restricted" | "rows"), _, key] => tightens(list, key, old, new),
             // Every entry must be satisfied, so adding one only narrows.
             [list @ ("limits" | "restricted" | "rows")]

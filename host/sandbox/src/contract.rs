@@ -24,17 +24,20 @@ pub enum Decision {
     CallCheck,
     /// Which rows exist for the subject.
     RowFilter,
+    /// What a card needs besides its person's confirmation.
+    Approval,
     /// What a coding agent may do with its own tools.
     AgentHook,
 }
 
 impl Decision {
-    const ALL: [Self; 6] = [
+    const ALL: [Self; 7] = [
         Self::Runnability,
         Self::ReservedNames,
         Self::Whitelist,
         Self::CallCheck,
         Self::RowFilter,
+        Self::Approval,
         Self::AgentHook,
     ];
 
@@ -46,6 +49,7 @@ impl Decision {
             Self::Whitelist => "whitelist",
             Self::CallCheck => "call-check",
             Self::RowFilter => "row-filter",
+            Self::Approval => "approval",
             Self::AgentHook => "agent-hook",
         }
     }

@@ -14,7 +14,7 @@ use crate::guest::Program;
 use crate::state::State;
 use crate::wire::{
     BadSetting, Call, Description, Entity, Event, Item, Kept, Opinion, Pinned, Process, Refusal,
-    Reserved, Size, Subject, Verdict,
+    Requirement, Reserved, Size, Subject, Verdict,
 };
 
 /// Checks the types of a policy's exports, and then asks for its manifest.
@@ -84,6 +84,7 @@ fn check_types(
             Decision::RowFilter => {
                 check_type::<(Subject, String, Vec<Pinned>), Option<Vec<Option<String>>>>
             }
+            Decision::Approval => check_type::<(Subject, Call), Vec<Requirement>>,
             Decision::AgentHook => check_type::<(Event,), Opinion>,
         };
         check(store, instance, export).map_err(|error| at(decision.name(), error))

@@ -6,8 +6,8 @@ use bumpalo::Bump;
 use countersign_core::catalog::{Entity, Process};
 use countersign_core::hook::{Event, Opinions};
 use countersign_core::policy::{
-    Call, Decided, Fault, FaultKind, Item, PinnedFields, Reserved, Ruling, Run, Subject, Verdict,
-    Whitelist,
+    Call, Decided, Fault, FaultKind, Item, PinnedFields, Requirements, Reserved, Ruling, Run,
+    Subject, Verdict, Whitelist,
 };
 use wasmtime::component::{ComponentNamedList, Lift, Lower};
 
@@ -97,6 +97,21 @@ impl PolicySet {
             },
             Verdict::and,
             || Verdict::Allow,
+        )
+    }
+
+    /// All that any policy requires of a card with this change.
+    pub fn approval(&self, subject: &Subject, call: &Call) -> Decided<Requirements> {
+        let mut size = Size::default();
+        let question = (&size.subject(subject), &size.call(call));
+        let context = Context::of(subject).with_call(call, &mut size);
+        self.put(
+            Decision::Approval,
+            context,
+            (question, size),
+            |answer: Vec<wire::Requirement>, rulings| rulings.requirements(answer),
+            Requirements::and,
+            Requirements::default,
         )
     }
 

@@ -29,6 +29,9 @@ pub struct Entry {
     /// The id of the token that was presented, never the token.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub credential: Option<String>,
+    /// Who approved or rejected `person`'s card. In an approver's own answer, they are the last.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub approvers: Vec<String>,
     /// Whether the application sees an account that everyone shares, and not `person`.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub shared_account: bool,
@@ -47,7 +50,7 @@ pub struct Entry {
     pub change: Option<usize>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub card: Option<String>,
-    /// The id of the question, plan, batch, reservation or token concerned.
+    /// The id of the question, plan, batch, reservation, token or reviewed card concerned.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub about: Option<String>,
     /// The task and the call, as the assistant's host named them.
@@ -195,6 +198,10 @@ pub enum Event {
     Propose,
     /// The person confirmed a card, and the policies were evaluated again.
     Confirm,
+    /// The gateway checked whether a person may see someone else's card, to approve it.
+    Review,
+    /// An approver approved a card, and the policies were evaluated again.
+    Approve,
     Reject,
     /// The assistant took a card back.
     Withdraw,

@@ -39,7 +39,7 @@ async fn close_open_cards(db: &Db, write: &mut Write<'_>) -> Result<(), StoreErr
                  status = CASE status WHEN 'running' THEN 'interrupted' ELSE 'expired' END,
                  expires_at = CASE WHEN status <> 'running' AND expires_at > $1
                               THEN $1 ELSE expires_at END
-             WHERE status IN ('awaiting_confirmation', 'running')",
+             WHERE status IN ('awaiting_confirmation', 'awaiting_approval', 'running')",
         &["id", "person", "status", "proposal"],
     );
     let closed = close.bind(db.now().as_millisecond()).fetch_all(write.sql()).await?;

@@ -1,6 +1,7 @@
-//! The standard policy: what is runnable, which names are reserved, which rows and fields may be seen
-//! and which calls go too far, all from its settings.
+//! The standard policy: what is runnable, which names are reserved, which rows and fields may be seen,
+//! which calls go too far and which need approval, all from its settings.
 
+mod approvals;
 mod fields;
 mod hours;
 mod limits;
@@ -53,11 +54,14 @@ impl Policy for Standard {
         limits::ABOVE_SUM,
         hours::OUTSIDE_HOURS,
         rows::HIDDEN_ROW,
+        approvals::NEEDS_APPROVAL,
+        approvals::NEEDS_PASSKEY,
     ];
 
     fn check_settings(&self) -> Result<(), BadSetting> {
         fields::check_settings()?;
         rows::check_settings()?;
+        approvals::check_settings()?;
         limits::check_settings()
     }
 }
@@ -71,4 +75,4 @@ impl ReservedNames for Standard {
     }
 }
 
-countersign_sdk::export!(Standard: Runnability, ReservedNames, Whitelist, CallCheck, RowFilter);
+countersign_sdk::export!(Standard: Runnability, ReservedNames, Whitelist, CallCheck, RowFilter, Approval);

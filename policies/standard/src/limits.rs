@@ -4,7 +4,7 @@ use countersign_sdk::{
     BadSetting, Call, CallCheck, Decimal, Pinned, Refusal, Rule, Setting, Subject, settings,
 };
 
-use crate::values::{Barred, binds, check_pointer};
+use crate::values::{Barred, binds, check_pointer, sum_over_card};
 use crate::{Standard, hours};
 
 pub const TOO_MANY_RECORDS: Rule =
@@ -79,19 +79,11 @@ fn small_enough(limit: &Setting, call: &Call, (noun, records): Tested<'_>) -> Re
     Ok(())
 }
 
-/// Adds up the input over every record of the card's changes of this process.
 fn small_enough_in_all(limit: &Setting, call: &Call) -> Result<(), Refusal> {
     let Some((input, max)) = limit.get("input").text().zip(limit.get("max_sum").decimal()) else {
         return Ok(());
     };
-    let others = call.other_changes().into_iter().filter(|it| it.runs(&call.operation.name));
-    let others = others.map(|it| (it.decimal(&input), it.records.len()));
-    let mut amounts = others
-        .chain([(call.decimal(&input), call.records.len())])
-        .flat_map(|(amount, records)| std::iter::repeat_n(amount, records.max(1)));
-    // A negative amount must not make room for a larger one.
-    let zero = Decimal::from(0);
-    match amounts.try_fold(zero, |sum, amount| sum.checked_add(amount?.max(zero))) {
+    match sum_over_card(call, &input) {
         Some(sum) if sum <= max => Ok(()),
         _ => Err(ABOVE_SUM.refuse(format!(
             "`{}` must be a number, and add up to no more than {max} over the card's records.",

@@ -1,6 +1,6 @@
-//! What `[[limits]]` and `[[rows]]` share: whom an entry binds, and how values are compared.
+//! What the lists of rules share: whom an entry binds, and how values are added and compared.
 
-use countersign_sdk::{BadSetting, Setting, Subject, Value};
+use countersign_sdk::{BadSetting, Call, Decimal, Setting, Subject, Value};
 
 /// A longer text is no state's name. It is compared only exactly, which costs little fuel.
 const MAX_WORDS_BYTES: usize = 200;
@@ -9,6 +9,19 @@ const MAX_WORDS_BYTES: usize = 200;
 pub fn binds(entry: &Setting, subject: &Subject) -> bool {
     let holds_one_of = |key| entry.get(key).texts().iter().any(|role| subject.has_role(role));
     (!entry.get("roles").exists() || holds_one_of("roles")) && !holds_one_of("unless_roles")
+}
+
+/// Adds up `input` over every record of the card's changes of `call`'s process. `None` if an amount
+/// is absent or unreadable.
+pub fn sum_over_card(call: &Call, input: &str) -> Option<Decimal> {
+    let others = call.other_changes().into_iter().filter(|it| it.runs(&call.operation.name));
+    let others = others.map(|it| (it.decimal(input), it.records.len()));
+    let mut amounts = others
+        .chain([(call.decimal(input), call.records.len())])
+        .flat_map(|(amount, records)| std::iter::repeat_n(amount, records.max(1)));
+    // A negative amount must not make room for a larger one.
+    let zero = Decimal::from(0);
+    amounts.try_fold(zero, |sum, amount| sum.checked_add(amount?.max(zero)))
 }
 
 pub fn values(list: &Setting) -> Vec<Value> {

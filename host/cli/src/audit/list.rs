@@ -50,7 +50,7 @@ pub async fn run(Args { setup, json, filter }: Args) -> anyhow::Result<Exit> {
     }
 }
 
-fn describe(Listed { seq, entry, person_name, .. }: &Listed) -> String {
+fn describe(Listed { seq, entry, person_name, approver_names, .. }: &Listed) -> String {
     let text = |key: &str| entry.get(key).and_then(Value::as_str);
     let list = |key: &str| entry.get(key).and_then(Value::as_array).into_iter().flatten();
 
@@ -64,6 +64,7 @@ fn describe(Listed { seq, entry, person_name, .. }: &Listed) -> String {
         ["event", "hook", "tool", "process", "switch"].into_iter().filter_map(text).collect();
     let mut parts = vec![format!("{seq:>6}"), format!("{at:.0}"), who.into(), what.join(" ")];
     parts.extend(text("tenant").map(|tenant| format!("in {tenant}")));
+    parts.extend(approver_names.iter().map(|name| format!("approver {name}")));
     let details = ["outcome", "reason", "rule", "observer", "about"];
     parts.extend(details.into_iter().filter_map(text).map(Into::into));
     parts.extend(list("touched").map(touched));

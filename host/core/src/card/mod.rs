@@ -1,8 +1,10 @@
 //! Cards: pinned records, displayed content, requests and outcomes.
 
+mod approval;
 mod combined;
 mod conclusion;
 mod confirmation;
+mod disclosure;
 mod implied;
 mod outcome;
 mod outline;
@@ -15,8 +17,10 @@ mod status;
 mod step;
 mod wait;
 
+pub use self::approval::{Approval, ApproverAnswer};
 pub use self::conclusion::{Conclusion, outcome_word};
 pub use self::confirmation::{Confirmation, LeaveOut};
+pub use self::disclosure::Disclosure;
 pub use self::implied::{Assignment, assignments};
 pub use self::outcome::{Delivery, NotSent, Observation, Observer, Outcome, Receipt, Verification};
 pub use self::outline::Outline;

@@ -6,6 +6,7 @@ mod closed;
 mod limits;
 mod question;
 mod report;
+mod requirements;
 mod reserved;
 mod verdict;
 mod whitelist;
@@ -16,6 +17,7 @@ pub use self::question::{
     Call, CardChange, Facts, Item, Leaf, OtherChanges, PinnedFields, RelatedRecord, Subject, leaves,
 };
 pub use self::report::{Decided, Fault, FaultKind, Manifest, Rule, Run};
+pub use self::requirements::{Requirement, Requirements};
 pub(crate) use self::reserved::snake_case;
 pub use self::reserved::{Reserved, matches_pattern};
 pub use self::verdict::{Ruling, Verdict};

@@ -76,7 +76,7 @@ pub enum Item<'a> {
     Skill(&'a str),
 }
 
-/// One checked call, for `call-check`.
+/// One checked call, for `call-check` and `approval`.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Call {
     /// `process` or `tool`.

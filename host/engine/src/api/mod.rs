@@ -1,6 +1,7 @@
 //! The handles that callers use: the engine, an assistant and a person.
 
 pub(crate) mod actions;
+mod approvals;
 pub(crate) mod assistant;
 pub(crate) mod batch;
 pub(crate) mod budgets;

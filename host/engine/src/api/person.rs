@@ -9,7 +9,7 @@ use secrecy::SecretString;
 
 use crate::Error;
 use crate::auth::{Proof, TokenUse};
-use crate::consent::Consent;
+use crate::consent::Confirmed;
 use crate::pipeline::card::Card;
 use crate::pipeline::services::Services;
 use crate::pipeline::{card, confirm, progress};
@@ -18,7 +18,7 @@ use crate::pipeline::{card, confirm, progress};
 #[derive(Clone)]
 pub struct Person {
     pub(crate) services: Arc<Services>,
-    proof: Proof,
+    pub(crate) proof: Proof,
     name: String,
 }
 
@@ -38,7 +38,7 @@ impl Person {
         &self.name
     }
 
-    /// Their pending cards, newest first.
+    /// Their pending cards, newest first, and then other people's that wait for their approval.
     pub async fn cards(&self) -> Result<Vec<Card>, Error> {
         let (store, mut cards) = (self.services.store.cards(), Vec::new());
         for listed in store.pending_cards(&self.holder().await?.person).await? {
@@ -47,21 +47,26 @@ impl Person {
                 cards.push(card::present(&self.services, card, None).await?);
             }
         }
+        cards.extend(self.approvals().await?);
         Ok(cards)
     }
 
-    /// Their card `id`.
+    /// Their card `id`, or someone else's that they may approve or have answered.
     pub async fn card(&self, id: &str) -> Result<Card, Error> {
-        let (holder, card) = self.find(id).await?;
+        let (holder, card) = match self.find(id).await {
+            Err(Error::NotFound) => return Box::pin(self.others_card(id)).await,
+            found => found?,
+        };
         let run = progress::run_status(&self.services, &holder, &card).await?;
         Ok(card::present(&self.services, card, run).await?)
     }
 
     /// Confirms the card `id`. `digest` must match the card that the person was shown.
     ///
-    /// All checks run again, and the card is then either running or refused. If a check cannot be
-    /// made, this fails and the card stays pending. The run continues after this returns, even if
-    /// the future is dropped. A repeat waits for the check before it, and returns the current card.
+    /// All checks run again, and the card is then running, awaiting approval or refused. If a check
+    /// cannot be made, this fails and the card stays pending. The run continues after this returns,
+    /// even if the future is dropped. A repeat waits for the check before it, and returns the current
+    /// card.
     pub async fn confirm(&self, id: &str, digest: &str) -> Result<Card, Error> {
         self.confirm_with(id, &Confirmation::new(digest)).await
     }
@@ -79,9 +84,9 @@ impl Person {
         let attempt = || async {
             // First, so that a repeat which has waited finds the card decided.
             let check = self.admit_check(Some(id)).await?;
-            let consent = Consent::verify(auth, &self.proof, id, confirmation).await?;
-            if consent.card().status == CardStatus::AwaitingConfirmation {
-                confirm::begin(&self.services, consent, check).await?;
+            let confirmed = Confirmed::verify(auth, &self.proof, id, confirmation).await?;
+            if confirmed.card().status == CardStatus::AwaitingConfirmation {
+                confirm::begin(&self.services, confirmed, Vec::new(), check).await?;
             }
             Ok(())
         };
@@ -89,9 +94,13 @@ impl Person {
         self.card(id).await
     }
 
-    /// Rejects the card `id` permanently. A card that is not pending is returned unchanged.
+    /// Rejects the card `id` permanently, as its person or as an approver. A card that is not pending
+    /// is returned unchanged.
     pub async fn reject(&self, id: &str) -> Result<Card, Error> {
-        let (holder, card) = self.find(id).await?;
+        let (holder, card) = match self.find(id).await {
+            Err(Error::NotFound) => return Box::pin(self.reject_others(id)).await,
+            found => found?,
+        };
         self.services.store.cards().reject(&card, holder.entry(Event::Reject)).await?;
         self.card(id).await
     }

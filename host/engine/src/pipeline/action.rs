@@ -1,6 +1,8 @@
 //! The action record: a card's plan, decision, receipts and verifications, each kept apart.
 
-use countersign_core::card::{CardStatus, Conclusion, Outcome, PendingEffects, Receipt, Shown};
+use countersign_core::card::{
+    Approval, CardStatus, Conclusion, Outcome, PendingEffects, Receipt, Shown,
+};
 use countersign_core::digest::Digest;
 use countersign_core::refusal::{Code, Refusal};
 use countersign_core::run::Stage;
@@ -9,6 +11,7 @@ use futures_util::{StreamExt, TryStreamExt, stream};
 use jiff::Timestamp;
 use serde::Serialize;
 
+use crate::pipeline::approval::view;
 use crate::pipeline::identify::Freshness;
 use crate::pipeline::progress;
 use crate::pipeline::progress::{RunStatus, conclusion};
@@ -36,6 +39,9 @@ pub struct Action {
     pub plan: Planned,
     /// The person's decision, once they have made it or the card has expired.
     pub decision: Option<Decision>,
+    /// What it needed besides that decision, and who approved or rejected it.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub approval: Option<Approval>,
     /// Each record's receipt and verifications, those that went wrong first.
     pub records: Vec<Executed>,
     /// The current status of its run, if the card is a step of one and has been sent.
@@ -75,7 +81,8 @@ pub struct Decision {
     pub answer: &'static str,
     /// When it was decided, or expired.
     pub at: Timestamp,
-    /// The person, the assistant that withdrew it, or for an expiry the gateway.
+    /// The person, an approver who rejected it, the assistant that withdrew it, or for an expiry the
+    /// gateway.
     pub by: Actor,
     /// Why it did not run, though it was confirmed.
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -115,6 +122,12 @@ pub enum Actor {
         #[serde(skip_serializing_if = "Option::is_none")]
         credential: Option<String>,
     },
+    /// Another person, who was asked to approve.
+    #[non_exhaustive]
+    Approver {
+        /// Their name.
+        name: String,
+    },
     /// The application, asked as the person.
     Application,
     /// Countersign itself.
@@ -138,7 +151,8 @@ pub(crate) async fn record_with(
     card: StoredCard,
     run: Option<RunStatus>,
 ) -> Result<Action, Refusal> {
-    let decision = decision(holder, &card);
+    let approval = view::of(services, &card).await?;
+    let decision = decision(holder, &card, approval.as_ref());
     let mut outcomes = services.store.cards().outcomes(&card).await?;
     outcomes.sort_by_key(Outcome::concern);
     let executed = |mut outcome: Outcome| {
@@ -161,6 +175,7 @@ pub(crate) async fn record_with(
         plan: Planned { at: card.created_at, by, digest, shown },
         records: outcomes.into_iter().map(executed).collect(),
         decision,
+        approval,
         run,
     })
 }
@@ -229,13 +244,22 @@ fn proposer(card: &StoredCard) -> Actor {
     Actor::Assistant { label: assistant.label.clone(), profile: assistant.profile.clone() }
 }
 
-fn decision(holder: &Holder, card: &StoredCard) -> Option<Decision> {
-    let person = Actor::Person { name: holder.name.clone(), credential: card.decided_by.clone() };
+fn decision(holder: &Holder, card: &StoredCard, approval: Option<&Approval>) -> Option<Decision> {
+    let person = |credential| Actor::Person { name: holder.name.clone(), credential };
+    let rejecter = approval.and_then(|it| it.rejected_by.as_ref());
+    let rejecter = rejecter.map(|it| Actor::Approver { name: it.name.clone() });
     let (answer, at, by) = match card.status {
         CardStatus::Expired => ("expired", card.expires_at, Actor::Gateway),
         CardStatus::Withdrawn => ("withdrawn", card.decided_at?, proposer(card)),
-        CardStatus::Rejected => ("rejected", card.decided_at?, person),
-        _ => ("confirmed", card.decided_at?, person),
+        CardStatus::Rejected => (
+            "rejected",
+            card.decided_at?,
+            rejecter.unwrap_or_else(|| person(card.decided_by.clone())),
+        ),
+        _ => match card.approval.as_ref().map(|it| &it.confirmed) {
+            Some(it) => ("confirmed", it.at, person(Some(it.token.id.clone()))),
+            None => ("confirmed", card.decided_at?, person(card.decided_by.clone())),
+        },
     };
     Some(Decision { answer, at, by, refusal: card.refusal.clone() })
 }

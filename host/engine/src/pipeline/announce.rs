@@ -9,19 +9,20 @@ use countersign_store::{Change, Entry, StoredCard};
 use serde_json::{Map, Value, json};
 
 use crate::pipeline::action;
+use crate::pipeline::approval::view;
 use crate::pipeline::context::CallContext;
 
 /// The most characters repeated of a value that a new record will have.
 const MAX_VALUE: usize = 80;
 
 /// The tool result for a newly proposed `card`, and the one that it `replaced`.
-pub(crate) fn announce(
+pub(crate) async fn announce(
     cx: &CallContext<'_>,
     card: &StoredCard,
     replaced: Option<&str>,
     entry: &mut Entry,
-) -> ToolResult {
-    announcement(cx, card, ("replaced", json!(replaced)), entry)
+) -> Result<ToolResult, Refusal> {
+    announcement(cx, card, ("replaced", json!(replaced)), entry).await
 }
 
 /// Like [`announce`], for a repeated call. The card may have finished by then.
@@ -31,19 +32,26 @@ pub(crate) async fn announce_again(
     entry: &mut Entry,
 ) -> Result<ToolResult, Refusal> {
     let conclusion = action::record_of(cx.services, cx.holder, card.clone()).await?.conclusion;
-    Ok(announcement(cx, card, ("conclusion", json!(conclusion)), entry))
+    announcement(cx, card, ("conclusion", json!(conclusion)), entry).await
 }
 
-fn announcement(
+async fn announcement(
     cx: &CallContext<'_>,
     card: &StoredCard,
     (key, further): (&str, Value),
     entry: &mut Entry,
-) -> ToolResult {
+) -> Result<ToolResult, Refusal> {
     entry.card = Some(card.id.clone());
+    let approval = view::of(cx.services, card).await?;
+    let next = view::next_step(card.status, approval.as_ref());
     let url = cx.services.card_url(&card.id);
-    let head =
-        Head { status: card.status.as_str(), card: Some(&card.id), url: Some(&url), ..Head::OK };
+    let head = Head {
+        status: card.status.as_str(),
+        card: Some(&card.id),
+        url: Some(&url),
+        next,
+        ..Head::OK
+    };
     let (proposal, shown) = (&card.proposal, card.proposal.shown());
     let mut data = summary(cx, &proposal.first);
     if !proposal.later.is_empty() {
@@ -55,6 +63,9 @@ fn announcement(
         data["left_out"] = json!(undo.left_out);
         data["cannot_be_undone"] = json!(undo.cannot_be_undone);
     }
+    if let Some(approval) = approval {
+        data["approval"] = json!(approval);
+    }
     if !further.is_null() {
         data[key] = further;
     }
@@ -65,7 +76,7 @@ fn announcement(
         let Operation { targets, impacts } = operation(cx, card);
         (data["targets"], data["impacts"]) = (json!(targets), json!(impacts));
     }
-    ToolResult::answer(card.proposal.tool(), &head, data, cx.redactor)
+    Ok(ToolResult::answer(card.proposal.tool(), &head, data, cx.redactor))
 }
 
 /// Summarises `card`. Record versions are keyed hashes, since a watched field may be hidden.

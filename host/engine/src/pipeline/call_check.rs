@@ -4,7 +4,7 @@ use std::collections::HashSet;
 
 use countersign_core::arguments::Arguments;
 use countersign_core::catalog::{Input, ReadTool, Spelling};
-use countersign_core::policy::Call;
+use countersign_core::policy::{Call, Requirements};
 use countersign_core::query::Query;
 use countersign_core::redact::Redactor;
 use countersign_core::refusal::{Code, Refusal};
@@ -35,6 +35,19 @@ impl<'a> CallCheck<'a> {
                          for `ACME` or `7` for `007`, since the application may read them so.";
             refusal.with("spelling", cause)
         })
+    }
+
+    /// What a card with `call` needs, in either spelling of its ids. It has passed [`Self::check_call`].
+    pub(crate) fn requirements(
+        self,
+        call: Call,
+        inputs: &[Input],
+    ) -> Result<Requirements, Refusal> {
+        let plain = self.in_plain_spelling(&call, inputs);
+        let needs = self.judge.requirements(call)?;
+        plain
+            .into_iter()
+            .try_fold(needs, |needs, call| Ok(needs.and(self.judge.requirements(call)?)))
     }
 
     /// Allows or refuses a selection of `entity`. It is a search, so it is checked as a call to each

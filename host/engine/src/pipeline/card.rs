@@ -1,12 +1,13 @@
-//! A card, as its person sees it.
+//! A card, as its person or an approver sees it.
 
-use countersign_core::card::{CardStatus, Conclusion, Outcome, Shown, Wait};
+use countersign_core::card::{Approval, CardStatus, Conclusion, Outcome, Receipt, Shown, Wait};
 use countersign_core::digest::Digest;
 use countersign_core::refusal::Refusal;
 use countersign_store::{StoreError, StoredCard};
 use jiff::Timestamp;
 use serde::Serialize;
 
+use crate::pipeline::approval::view;
 use crate::pipeline::progress::{RunStatus, conclusion};
 use crate::pipeline::services::Services;
 
@@ -32,12 +33,15 @@ pub struct Card {
     pub assistant: String,
     /// When it was proposed.
     pub created_at: Timestamp,
-    /// When it can no longer be confirmed.
+    /// When it can no longer be confirmed or, once it awaits approval, approved.
     pub expires_at: Timestamp,
-    /// When its person answered.
+    /// When it was last answered.
     pub decided_at: Option<Timestamp>,
     /// What would change.
     pub shown: Shown,
+    /// What it needs besides its person's confirmation, and who has approved or rejected it.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub approval: Option<Approval>,
     /// Whether doing it twice is the same as doing it once.
     pub repeatable: bool,
     /// Why its status is `refused`.
@@ -63,6 +67,7 @@ pub(crate) async fn present(
         shown: card.proposal.shown().into_owned(),
         repeatable,
         waits_for: waits_for(services, &card).await?,
+        approval: view::of(services, &card).await?,
         id: card.id,
         status: card.status,
         conclusion: conclusion(card.status, &records, run.as_ref()),
@@ -74,6 +79,39 @@ pub(crate) async fn present(
         records,
         run,
     })
+}
+
+/// `card` for an approver. What the application answered, and why a check failed, was worded under
+/// the person's own whitelist, so it is left out.
+pub(crate) async fn present_to_approver(
+    services: &Services,
+    stored: StoredCard,
+) -> Result<Card, StoreError> {
+    let asker = view::name_of(services, &stored.person).await?;
+    let run = match stored.status.has_run() {
+        true => services.store.cards().run(&stored.person, stored.run()).await?,
+        false => None,
+    };
+    let run = run.map(|run| RunStatus::new(&run, &[], &Default::default()));
+    let mut card = present(services, stored, run).await?;
+    (card.run, card.shown.undoes) = (None, None);
+    card.approval.get_or_insert_default().requested_by = Some(asker);
+    let message = "It did not pass its final check. The person who asked is told why.";
+    card.refusal = card.refusal.map(|it| Refusal::new(it.code, message));
+    for outcome in &mut card.records {
+        (outcome.cause, outcome.result) = (None, None);
+        match &mut outcome.receipt {
+            Receipt::Accepted { created } => *created = None,
+            Receipt::Refused { message } | Receipt::Unknown { message } => {
+                *message = Default::default()
+            }
+            Receipt::NotSent { .. } => {}
+        }
+        if card.shown.records.iter().all(|it| it.id != outcome.id) {
+            (outcome.id, outcome.url) = ("new".into(), None);
+        }
+    }
+    Ok(card)
 }
 
 pub(crate) async fn waits_for(

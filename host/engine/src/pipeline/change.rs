@@ -16,7 +16,7 @@ use crate::pipeline::context::CallContext;
 use crate::pipeline::select::{Base, Selection, always_watched};
 use crate::pipeline::whole_card::WholeCard;
 use crate::pipeline::writes::fields_set;
-use crate::pipeline::{choices, plan, select, writes};
+use crate::pipeline::{choices, disclosure, plan, select, writes};
 
 /// The process that `given` names, and its form, if the assistant can run it.
 pub(crate) fn process_in<'a>(
@@ -152,7 +152,11 @@ pub(crate) fn build(
         _ => None,
     });
     let (inputs, repeatable) = (inputs.as_map().clone(), process.repeatable);
-    Ok(Change { entity, inputs, pins, named, steps, repeatable, shown })
+    let (needs, discloses) = Default::default();
+    let mut change =
+        Change { entity, inputs, pins, named, steps, repeatable, shown, needs, discloses };
+    change.discloses = Some(disclosure::of(cx, process, &change)?);
+    Ok(change)
 }
 
 /// The text under `name`. Null and empty text count as left out.

@@ -3,16 +3,17 @@
 use std::collections::BTreeSet;
 
 use countersign_core::arguments::Arguments;
-use countersign_core::catalog::Process;
-use countersign_core::policy::{Call, CardChange, OtherChanges, PinnedFields};
+use countersign_core::catalog::{Input, Process};
+use countersign_core::policy::{Call, CardChange, OtherChanges, PinnedFields, Requirements};
 use countersign_core::record::Record;
 use countersign_core::refusal::{Code, Refusal};
 use countersign_core::view::View;
+use countersign_policy::PolicySet;
 use serde_json::{Map, Value, json};
 
 use crate::pipeline::context::CallContext;
 use crate::pipeline::halt::Halt;
-use crate::pipeline::judge::Lack;
+use crate::pipeline::judge::{Ask, Lack};
 use crate::pipeline::related::Asker;
 use crate::pipeline::{related, rows, select};
 
@@ -45,13 +46,40 @@ pub(crate) async fn judge(
         return Err(Refusal::new(Code::CannotBeShown, message));
     }
     rows::require_named(cx, process.inputs(), inputs).await?;
-    let mut call = policy_call(cx, process, inputs, records)?;
+    let call = with_earlier_screens(policy_call(cx, process, inputs, records)?, beside);
+    check(cx, process, call, beside).await
+}
+
+/// What the policies require of a card with this `call`, which has passed their check.
+pub(crate) async fn requirements(
+    cx: &CallContext<'_>,
+    inputs: &[Input],
+    call: Call,
+    beside: Beside<'_>,
+) -> Result<Requirements, Refusal> {
+    let mut call = with_earlier_screens(call, beside);
+    supply(cx, &mut call, beside, PolicySet::approval).await?;
+    cx.call_check().requirements(call, inputs)
+}
+
+/// Like [`requirements`], for the card that submits `halt`'s screen.
+pub(crate) async fn requirements_at(
+    cx: &CallContext<'_>,
+    halt: &Halt,
+    inputs: &Arguments,
+    records: &[Record],
+) -> Result<Requirements, Refusal> {
+    let call = policy_call(cx, &halt.process, inputs, records)?;
+    requirements(cx, halt.process.inputs(), call, Beside::Run(halt)).await
+}
+
+/// A rule may be about a value that an earlier screen took.
+fn with_earlier_screens(mut call: Call, beside: Beside<'_>) -> Call {
     if let Beside::Run(halt) = beside {
-        // A rule may be about a value that an earlier screen took.
         let later = std::mem::replace(&mut call.arguments, halt.run.course.inputs.clone());
         call.arguments.extend(later);
     }
-    check(cx, process, call, beside).await
+    call
 }
 
 /// The call as policies see it.
@@ -96,7 +124,7 @@ pub(crate) async fn check(
     mut call: Call,
     beside: Beside<'_>,
 ) -> Result<(), Refusal> {
-    supply(cx, &mut call, beside).await?;
+    supply(cx, &mut call, beside, PolicySet::call_check).await?;
     ask(cx, process, call)
 }
 
@@ -107,7 +135,7 @@ pub(crate) async fn check_if_compared(
     mut call: Call,
     beside: Beside<'_>,
 ) -> Result<(), Refusal> {
-    supply(cx, &mut call, beside).await?;
+    supply(cx, &mut call, beside, PolicySet::call_check).await?;
     if call.others == OtherChanges::Later { Ok(()) } else { ask(cx, process, call) }
 }
 
@@ -123,7 +151,12 @@ fn ask(cx: &CallContext<'_>, process: &Process, call: Call) -> Result<(), Refusa
 }
 
 /// Gives `call` what the policies look up, and no more: reads cost time, and evidence space.
-async fn supply(cx: &CallContext<'_>, call: &mut Call, beside: Beside<'_>) -> Result<(), Refusal> {
+async fn supply<T>(
+    cx: &CallContext<'_>,
+    call: &mut Call,
+    beside: Beside<'_>,
+    ask: Ask<T>,
+) -> Result<(), Refusal> {
     if matches!(beside, Beside::ChangesToCome | Beside::Changes(..)) {
         call.others = OtherChanges::Later;
     }
@@ -142,7 +175,10 @@ async fn supply(cx: &CallContext<'_>, call: &mut Call, beside: Beside<'_>) -> Re
             Lack::OtherChanges => others.is_some(),
             Lack::Nothing => false,
         };
-        match (cx.judge.lacks(call).into_iter().enumerate().find(|(_, it)| is_open(it)), others) {
+        match (
+            cx.judge.lacks(call, ask).into_iter().enumerate().find(|(_, it)| is_open(it)),
+            others,
+        ) {
             (Some((0, Lack::Related(name))), _) => {
                 related::read(cx, call, &name, Asker::InForce).await?
             }

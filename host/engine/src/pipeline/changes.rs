@@ -55,14 +55,20 @@ impl<'a> Draft<'a> {
     }
 
     /// The changes, once they have been judged together.
-    pub(crate) async fn finish(self) -> Result<Vec<Change>, Refusal> {
+    pub(crate) async fn finish(mut self) -> Result<Vec<Change>, Refusal> {
         let runs = |it: &Change| self.cx.services.application.runs(&it.shown.process).is_some();
         if let Some(index) = self.made.iter().position(runs).filter(|_| self.made.len() > 1) {
             let message = "This process goes through the application's screens or runs as a job, so \
                            it needs a card of its own. Propose it separately.";
             return Err(in_change(index, Refusal::new(Code::InvalidValue, message)));
         }
-        self.card.judge(self.cx).await.map(|()| self.made)
+        self.card.judge(self.cx).await?;
+        for (needs, change) in
+            self.card.requirements(self.cx).await?.into_iter().zip(&mut self.made)
+        {
+            change.needs = needs;
+        }
+        Ok(self.made)
     }
 
     /// Makes the next change, with each id in the application's spelling.

@@ -1,17 +1,18 @@
-//! Confirmation: runs every check again, and then claims the card or refuses it. If a check
-//! cannot be made, the card stays pending.
+//! Confirmation and approval: runs every check again, and then claims the card, has it wait for an
+//! approver, or refuses it. If a check cannot be made, the card stays as it is.
 
 use std::sync::Arc;
 
 use countersign_core::card::{Manner, NotSent};
-use countersign_core::policy::CardChange;
+use countersign_core::policy::{CardChange, Requirements};
 use countersign_core::refusal::{Code, Refusal};
 use countersign_store::{Entry, Event, Part, Proposal, RunRecord};
 use tokio::sync::oneshot;
 
 use crate::Error;
-use crate::consent::Consent;
+use crate::consent::{Confirmed, Consent, Countersignature};
 use crate::pipeline::acting::Acting;
+use crate::pipeline::approval::wait;
 use crate::pipeline::change_check::Beside;
 use crate::pipeline::context::CallContext;
 use crate::pipeline::conversation::host_card;
@@ -21,7 +22,7 @@ use crate::pipeline::run::{ClearedChange, FieldsByEntity, Run};
 use crate::pipeline::services::Services;
 use crate::pipeline::waiter::Waiter;
 use crate::pipeline::whole_card::{WholeCard, in_change};
-use crate::pipeline::{choices, conceal, halt, plan, related, run, select, undo};
+use crate::pipeline::{change_check, choices, conceal, halt, plan, related, run, select, undo};
 
 /// Why a confirmed card does not run, with the indexes of any records that changed.
 struct Stopped {
@@ -45,19 +46,24 @@ struct Cleared {
     host_call: Option<ConfirmedCall>,
     whole_card: Vec<CardChange>,
     has_related: bool,
+    /// What the policies require of it now.
+    needs: Requirements,
 }
 
-/// Returns once the card has left the pending state. The work is spawned, because a request
-/// cancelled after the claim would leave the card marked as running with nothing to run it.
+/// Returns once the answer has taken effect. It is the last of `approvals`, or else the confirmation.
+///
+/// The work is spawned, because a request cancelled after the claim would leave the card marked as
+/// running with nothing to run it.
 pub(crate) async fn begin(
     services: &Arc<Services>,
-    consent: Consent,
+    confirmed: Confirmed,
+    approvals: Vec<Countersignature>,
     check: countersign_admission::Check,
 ) -> Result<(), Error> {
     let (tell, told) = oneshot::channel();
     let shared = Arc::clone(services);
     services.runs.spawn(countersign_http::trace::carried(async move {
-        match check.run(Box::pin(claim(shared, consent))).await {
+        match check.run(Box::pin(claim(shared, confirmed, approvals))).await {
             Ok(run) => {
                 let _ = tell.send(Ok(()));
                 if let Some(run) = run {
@@ -76,12 +82,16 @@ pub(crate) async fn begin(
     told.await.unwrap_or_else(|_| Err(failed().into()))
 }
 
-/// Checks and claims the card. `None` if it was refused, or another request claimed it first.
-async fn claim(services: Arc<Services>, consent: Consent) -> Result<Option<Run>, Error> {
-    let (holder, card) = (consent.holder(), consent.card());
+/// Checks and claims the card. `None` if it waits or was refused, or another request came first.
+async fn claim(
+    services: Arc<Services>,
+    confirmed: Confirmed,
+    approvals: Vec<Countersignature>,
+) -> Result<Option<Run>, Error> {
+    let (holder, card) = (confirmed.holder(), confirmed.card());
     require_writes(&services).await?;
     let redactor = services.redactor(holder).await?;
-    let mut entry = holder.entry(Event::Confirm);
+    let mut entry = wait::entry_for(holder.entry(Event::Confirm), &approvals);
     let cx = CallContext::for_confirmation(&services, holder, &card.proposal, &redactor);
     let decided = match cx.await {
         Ok(cx) => {
@@ -91,13 +101,34 @@ async fn claim(services: Arc<Services>, consent: Consent) -> Result<Option<Run>,
         }
         Err(refusal) => Err(refusal.into()),
     };
+    let decided = match decided {
+        Ok((_, cleared)) if wait::lacks_passkey(&confirmed, &cleared.needs, &approvals) => {
+            entry.outcome = Some(wait::needs_passkey().code.to_string());
+            services.store.audit().record(card.about(entry)).await?;
+            return Err(still_pending(wait::needs_passkey()).into());
+        }
+        // The person's part is over, so a passkey that is required only now can never be given.
+        Ok((_, cleared)) if cleared.needs.passkey() && !confirmed.has_passkey() => {
+            Err(changed("What the card needs").into())
+        }
+        decided => decided,
+    };
     services.metrics.confirmation(decided.as_ref().err().map(|it| it.refusal.code));
     match decided {
         Ok((
             caller,
-            Cleared { resumed, changes, compared, host_call, whole_card, has_related },
+            Cleared { resumed, changes, compared, host_call, whole_card, has_related, needs },
         )) => {
-            let outcome = Some(if consent.starts_job() { "start" } else { "ok" }.into());
+            let outcome = Some(if confirmed.starts_job() { "start" } else { "ok" }.into());
+            let card = &wait::with_approvals(card, Some(&needs), &approvals);
+            let consent = match Consent::new(confirmed, &needs, &approvals) {
+                Ok(consent) => consent,
+                Err(confirmed) => {
+                    return wait::begin(&services, &confirmed, &needs, &approvals, entry)
+                        .await
+                        .map(|()| None);
+                }
+            };
             let confirmed = Entry { outcome, ..entry.clone() };
             let claim = services.store.claim(card.clone(), confirmed).await?;
             if claim.is_none() {
@@ -108,7 +139,7 @@ async fn claim(services: Arc<Services>, consent: Consent) -> Result<Option<Run>,
                 entry.outcome = Some(Code::Changed.to_string());
                 services.store.cards().refuse(card, &moved_on(), &[], entry).await?;
             }
-            let acting = Acting { holder: holder.clone(), caller, redactor };
+            let acting = Acting { holder: consent.holder().clone(), caller, redactor };
             Ok(claim.map(Arc::new).map(|claim| Run {
                 waiter: Waiter::new(&services, &claim, acting),
                 services,
@@ -141,6 +172,7 @@ async fn claim(services: Arc<Services>, consent: Consent) -> Result<Option<Run>,
             }
             tracing::info!(card = card.id, %code, cause, "a confirmed card was refused");
             entry.reason = drifted.first().map(|&(_, reason)| reason);
+            let card = &wait::with_approvals(card, None, &approvals);
             services.store.cards().refuse(card, &refusal, &drifted, entry).await?;
             Ok(None)
         }
@@ -174,9 +206,11 @@ async fn decide_again(cx: &CallContext<'_>, proposal: &Proposal) -> Result<Clear
     }
     if let Some(said) = &proposal.host_call {
         let host_call = Some(host_card::decide_call_again(cx, proposal, said).await?);
+        let needs = host_card::requirements(cx, &proposal.first).await?;
         return Ok(Cleared {
             changes: vec![ClearedChange::default()],
             host_call,
+            needs,
             ..Cleared::default()
         });
     }
@@ -194,6 +228,11 @@ async fn decide_again(cx: &CallContext<'_>, proposal: &Proposal) -> Result<Clear
         })?;
     }
     card.judge(cx).await?;
+    // A run's later card has been asked about, with the inputs of the earlier ones.
+    if cleared.resumed.is_none() {
+        cleared.needs =
+            card.requirements(cx).await?.into_iter().fold(cleared.needs, Requirements::and);
+    }
     if !cx.spending().has_counted(proposal) {
         return Err(changed("A limit on a sum").into());
     }
@@ -247,6 +286,9 @@ async fn decide_change<'a>(
             return Err(changed("What would be sent").into());
         }
         card.add(cx, declared, &inputs, &records, &change.steps)?;
+        if let Some(halt) = &halt {
+            cleared.needs = change_check::requirements_at(cx, halt, &inputs, &records).await?;
+        }
     }
     if let Some((entity, fields)) = undo::compared_fields(cx, process, change)? {
         cleared.compared.entry(entity).or_default().extend(fields);

@@ -9,8 +9,8 @@ use countersign_core::evidence;
 use countersign_core::evidence::{Answer, Decision, Evidence, Named, Question};
 use countersign_core::offer::{Candidate, Offer, Offering};
 use countersign_core::policy::{
-    Call, Closed, Decided, FaultKind, Item, PinnedFields, Reserved, Ruling, Subject, Verdict,
-    Whitelist,
+    Call, Closed, Decided, FaultKind, Item, PinnedFields, Requirements, Reserved, Ruling, Subject,
+    Verdict, Whitelist,
 };
 use countersign_core::refusal::{Code, Refusal};
 use countersign_core::switch::Switches;
@@ -43,6 +43,9 @@ pub(crate) struct Judge {
     /// The scope for the verdict cache. `None` disables the cache.
     cache_scope: Option<CacheScope>,
 }
+
+/// One of the decisions about a call.
+pub(crate) type Ask<T> = fn(&PolicySet, &Subject, &Call) -> Decided<T>;
 
 /// What a set of policies looked up, and the call does not have yet.
 #[derive(PartialEq)]
@@ -215,13 +218,22 @@ impl Judge {
         }
     }
 
+    /// What the policies require of a card that has `call` as a change.
+    pub(crate) fn requirements(&self, call: Call) -> Result<Requirements, Refusal> {
+        let decided = self.decide(&("approval", &call), |set| set.approval(&self.subject, &call));
+        // A policy that gave no answer must not pass for one that requires nothing.
+        let is_whole = decided.runs.iter().all(|run| !run.abstained);
+        let needs = self.note(Question::Approval(call), decided, evidence::of_requirements)?;
+        let silent = || Refusal::new(Code::PolicyFault, "A policy did not say what this needs.");
+        is_whole.then_some(needs).ok_or_else(silent)
+    }
+
     /// What the policies lack for deciding `call`, without recording anything. The first answer is
     /// that of the policies in force, and the rest are with each monitored one.
-    pub(crate) fn lacks(&self, call: &Call) -> Vec<Lack> {
+    pub(crate) fn lacks<T>(&self, call: &Call, ask: Ask<T>) -> Vec<Lack> {
         let monitored = self.policies.candidates.iter().map(|(_, with_it)| with_it);
         let each = [&self.policies.in_force].into_iter().chain(monitored).map(|set| {
-            let Decided { answer, runs } =
-                self.quota.decide(|| set.call_check(&self.subject, call));
+            let Decided { answer, runs } = self.quota.decide(|| ask(set, &self.subject, call));
             self.quota.burnt(runs.iter().map(|run| run.fuel).sum());
             match answer.map_err(|fault| fault.kind) {
                 Err(FaultKind::Unread(name)) => Lack::Related(name),

@@ -4,13 +4,14 @@
 //! assistant ▸ audited ▸ call ▸ admit ─┬─ read ▸ view ▸ envelope
 //!                                     ├─ conversation ▸ envelope
 //!                                     └─ propose ▸ change ▸ select ▸ plan ▸ card
-//! person ▸ consent ▸ confirm ▸ claim ▸ run ▸ receipt ▸ verify
+//! person ▸ consent ▸ confirm ▸ approval ▸ claim ▸ run ▸ receipt ▸ verify
 //! ```
 
 pub(crate) mod acting;
 pub(crate) mod action;
 pub(crate) mod admit;
 pub(crate) mod announce;
+pub(crate) mod approval;
 pub(crate) mod audited;
 pub(crate) mod bindings;
 pub(crate) mod call;
@@ -27,6 +28,7 @@ pub(crate) mod context;
 pub(crate) mod conversation;
 pub(crate) mod credential;
 pub(crate) mod cursor;
+pub(crate) mod disclosure;
 pub(crate) mod halt;
 pub(crate) mod identify;
 pub(crate) mod judge;

@@ -18,7 +18,10 @@ use crate::pipeline::halt::{Halt, not_halted};
 use crate::pipeline::refusals::{not_found, writes_stopped};
 use crate::pipeline::select::{Selection, argument};
 use crate::pipeline::whole_card::WholeCard;
-use crate::pipeline::{change, changes, halt, plan, progress, related, select, undo, withdraw};
+use crate::pipeline::{
+    change, change_check, changes, disclosure, halt, plan, progress, related, select, undo,
+    withdraw,
+};
 use crate::tool::ToolCall;
 
 pub(crate) async fn run_process(
@@ -48,10 +51,13 @@ pub(crate) async fn run_process(
         entry.process = name.map(|process| process.name.clone());
         let (process, form) = change::process_in(cx, given)?;
         let card = &mut WholeCard::single();
-        of_one(cx, change::on_selected(cx, (process, &form), given, card).await?)
+        let change = change::on_selected(cx, (process, &form), given, card).await?;
+        let needs = card.requirements(cx).await?.pop().unwrap_or_default();
+        of_one(cx, Change { needs, ..change })
     };
     let card = store_card(cx, proposal, replaced.as_ref()).await?;
-    Ok(announce(cx, &card, replaced.as_ref().map(|it| &*it.id), entry))
+    let replaced = replaced.as_ref().map(|it| &*it.id);
+    announce(cx, &card, replaced, entry).await
 }
 
 /// Refuses any argument that would be ignored beside `key`, which takes `replaces` and `others`.
@@ -103,6 +109,7 @@ async fn next_card(
     let (inputs, mut shown) = change::fill(cx, &halt.process, &halt.form, given).await?;
     let records = halt::records_of(cx, &halt).await?;
     let steps = plan::steps(cx, &halt.process, &inputs, &records, Beside::Run(&halt)).await?;
+    let needs = change_check::requirements_at(cx, &halt, &inputs, &records).await?;
     let Halt { run, process, screen, entities, .. } = halt;
     entry.touched.extend(screen.list.iter().map(|list| Touched {
         entity: list.entity.clone(),
@@ -110,8 +117,10 @@ async fn next_card(
         fields: list.fields.clone(),
     }));
     shown.waiting_at(screen);
-    let change =
+    let mut change =
         change::build(cx, &process, inputs, &Selection::default(), &records, steps, shown)?;
+    change.needs = needs;
+    disclosure::add_screen(cx, &mut change, &entities)?;
     let continues = Some(Continuation { run: run.id, version: run.version, entities });
     Ok(Proposal { continues, ..of_one(cx, change) })
 }

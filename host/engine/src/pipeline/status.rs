@@ -14,6 +14,7 @@ use countersign_store::{Entry, StoredRun};
 use serde_json::{Map, Value, json};
 
 use crate::pipeline::action::{Actor, Decision, Executed, Planned};
+use crate::pipeline::approval::view;
 use crate::pipeline::context::CallContext;
 use crate::pipeline::process_tools::MAX_WAIT;
 use crate::pipeline::progress::RunStatus;
@@ -84,11 +85,18 @@ pub(crate) async fn get_run_status(
         ("waits_for", json!(waits_for)),
         ("url", json!(card.url)),
         ("proposed_at", json!(card.plan.at)),
-        ("expires_at", json!(decided_at.is_none().then_some(expires_at))),
+        (
+            "expires_at",
+            json!(
+                (card.status.is_pending() || card.status == CardStatus::Expired)
+                    .then_some(expires_at)
+            ),
+        ),
         ("decided_at", json!(decided_at)),
         ("refusal", json!(refusal)),
         ("plan", plan),
         ("decision", json!(card.decision.clone().map(without_credential))),
+        ("approval", json!(card.approval)),
         ("receipts", json!(receipts)),
         ("propose_again", json!(again)),
         ("records", card.records.iter().map(|it| report(it, card.records.len())).collect()),
@@ -104,7 +112,8 @@ pub(crate) async fn get_run_status(
     let url = cx.services.card_url(&card.id);
     let outcomes: Vec<_> = card.records.iter().map(|it| &it.outcome).collect();
     let outcome = Some(outcome_word(card.status, card.conclusion, &outcomes));
-    let next = again.map(|_| leftovers::NEXT);
+    let next =
+        again.map(|_| leftovers::NEXT).or(view::next_step(card.status, card.approval.as_ref()));
     let head = Head { outcome, status, card: Some(&card.id), url: Some(&url), next };
     Ok(cx.answer_list(GET_RUN_STATUS, &head, data.into(), "records"))
 }

@@ -7,7 +7,7 @@ use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
 use countersign_core::arguments::Arguments;
 use countersign_core::card::{Effect, PendingEffects, Step};
 use countersign_core::catalog::Process;
-use countersign_core::policy::{Call, CardChange, PinnedFields};
+use countersign_core::policy::{Call, CardChange, PinnedFields, Requirements};
 use countersign_core::record::Record;
 use countersign_core::refusal::{Code, Refusal};
 use countersign_store::Change;
@@ -147,6 +147,22 @@ impl<'a> WholeCard<'a> {
             judged.await.map_err(|refusal| in_change(index, refusal))?;
         }
         Ok(())
+    }
+
+    /// What the policies require of each change, given all the others.
+    pub(crate) async fn requirements(
+        &self,
+        cx: &CallContext<'_>,
+    ) -> Result<Vec<Requirements>, Refusal> {
+        let (changes, mut each) = (self.changes(), Vec::new());
+        for (index, (process, call)) in self.calls.iter().enumerate() {
+            let beside =
+                if changes.len() > 1 { Beside::Changes(&changes, index) } else { Beside::Nothing };
+            each.push(
+                change_check::requirements(cx, process.inputs(), call.clone(), beside).await?,
+            );
+        }
+        Ok(each)
     }
 
     /// Asks the policies again about each process that is in several changes, with as many records

@@ -1,4 +1,4 @@
-//! `withdraw_card`: the assistant takes back a card that its person has not answered.
+//! `withdraw_card`: the assistant takes back a card that is still pending.
 
 use countersign_core::action::WITHDRAW_CARD;
 use countersign_core::refusal::{Code, Refusal};

@@ -31,7 +31,7 @@ pub struct Evaluation {
 #[derive(Debug, Serialize)]
 pub struct Evaluated {
     pub about: String,
-    /// `allow`, `refuse` or `hide`; a hook's stance; a field's treatment; or the reserved names.
+    /// `allow`, `refuse` or `hide`; `none` or `require`; a hook's stance; a field's treatment; or the reserved names.
     pub verdict: String,
     /// The rule that objected.
     pub rule: Option<String>,

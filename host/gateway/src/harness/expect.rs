@@ -8,9 +8,9 @@ use serde_json::{Map, Value, json};
 
 use super::request::{Line, Request};
 
-const KEYS: [&str; 11] = [
-    "status", "outcome", "code", "message", "rule", "reply", "card", "tools", "fault", "requests",
-    "writes",
+const KEYS: [&str; 12] = [
+    "status", "outcome", "code", "message", "rule", "reply", "card", "approval", "tools", "fault",
+    "requests", "writes",
 ];
 
 /// The marker for a key that must be absent.

@@ -75,7 +75,8 @@ impl Stage {
             "code": head["code"],
             "message": head["message"],
             "reply": result.data(),
-            "card": card,
+            "approval": card.as_ref().and_then(|card| card.approval.as_ref()),
+        "card": card,
         })))
     }
 
@@ -124,6 +125,11 @@ impl Stage {
             let card = person.card(id).await?;
             match answer {
                 Answer::Look => Ok(card),
+                Answer::Approve => {
+                    person.approve(id, &card.digest.to_string()).await?;
+                    self.settle().await;
+                    person.card(id).await
+                }
                 Answer::Reject => person.reject(id).await,
                 Answer::Confirm => {
                     person.confirm(id, &card.digest.to_string()).await?;
@@ -196,7 +202,9 @@ impl Stage {
 fn of_card(card: &Card) -> StepResult {
     let mut all = card.refusal.as_ref().map(refused).unwrap_or_default();
     let outcome = outcome_word(card.status, card.conclusion, &Vec::from_iter(&card.records));
-    all.extend(gave(json!({"outcome": outcome, "status": card.status, "card": card})));
+    all.extend(gave(
+        json!({"outcome": outcome, "status": card.status, "approval": card.approval, "card": card}),
+    ));
     all
 }
 

@@ -1,6 +1,6 @@
 //! Reads a step's audit entries, which hold details that the assistant is never told.
 
-use countersign_core::evidence::{Evidence, Question};
+use countersign_core::evidence::{Evidence, Question, required_by};
 use countersign_core::policy::Fault;
 use countersign_store::{Entry, Store, StoreError, StoredEvidence};
 
@@ -49,10 +49,14 @@ impl Trail {
 
 /// Each rule that any of these decisions cites, as `policy/rule`.
 pub(super) fn fired(evidence: &Evidence) -> impl Iterator<Item = &str> {
-    let verdicts = evidence.decisions.iter().filter(|decision| {
-        !matches!(decision.question, Question::Whitelist(_) | Question::ReservedNames(_))
-    });
-    verdicts.flat_map(|decision| decision.answer.iter().flatten()).filter_map(|line| cited(line))
+    evidence.decisions.iter().flat_map(|decision| {
+        let lines = decision.answer.iter().flatten();
+        match decision.question {
+            Question::Whitelist(_) | Question::ReservedNames(_) => Vec::new(),
+            Question::Approval(_) => lines.flat_map(|line| required_by(line)).collect(),
+            _ => lines.filter_map(|line| cited(line)).collect(),
+        }
+    })
 }
 
 /// The rule in a verdict such as `hide standard/not-reviewed`.

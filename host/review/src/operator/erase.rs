@@ -212,7 +212,7 @@ impl Matches {
 /// touched nothing, but its evidence may still hold the record's fields.
 fn entities_called_on<'a>(evidence: &'a Evidence, id: &str) -> Vec<&'a String> {
     let each = evidence.decisions.iter().filter_map(|decision| {
-        let Question::CallCheck(call) = &decision.question else { return None };
+        let call = decision.question.call()?;
         let entity = call.entity.as_ref()?;
         // For a nested read, `id` holds the parent's id.
         let read = call.arguments.get(entity).or(call.arguments.get("id"));
@@ -230,7 +230,7 @@ fn entities_judged<'a>(evidence: &'a Evidence, id: &str) -> Vec<&'a String> {
             Question::RowFilter(entity, rows) if rows.iter().any(|row| row.id == id) => {
                 entities.push(entity)
             }
-            Question::CallCheck(call) => {
+            Question::CallCheck(call) | Question::Approval(call) => {
                 let read = call.related.values().flatten().filter(|it| it.fields.is_some());
                 entities
                     .extend(read.filter(|it| it.id.as_deref() == Some(id)).map(|it| &it.entity));

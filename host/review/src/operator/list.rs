@@ -17,6 +17,9 @@ pub struct Listed {
     /// The name that its person had at the time.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub person_name: Option<String>,
+    /// The names that its approvers had.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub approver_names: Vec<String>,
     pub hash: String,
 }
 
@@ -31,8 +34,10 @@ impl Operator {
         let names = self.store.people().names().await?;
         let visit = async |row: Row, entry: Entry| {
             let person_name = entry.person.and_then(|id| names.at(&id, row.seq).map(String::from));
+            let name = |id: &String| names.at(id, row.seq).unwrap_or(id).to_owned();
+            let approver_names = entry.approvers.iter().map(name).collect();
             let entry = serde_json::from_str(&row.text).map_err(StoreError::from)?;
-            Ok(each(Listed { seq: row.seq, entry, person_name, hash: row.hash }))
+            Ok(each(Listed { seq: row.seq, entry, person_name, approver_names, hash: row.hash }))
         };
         let unreadable = self.each_selected(selection, false, &|_, _| (), visit).await?;
         in_words(&unreadable)

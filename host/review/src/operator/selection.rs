@@ -38,7 +38,8 @@ impl Selection {
                 && self.record.as_ref().is_none_or(|id| touched.ids.contains(id))
         });
         (touches || self.record.is_none() && self.entity.is_none())
-            && is(&self.person, &entry.person)
+            && (is(&self.person, &entry.person)
+                || self.person.iter().any(|it| entry.approvers.contains(it)))
             && is(&self.tenant, &entry.tenant)
             && (is(&self.process, &entry.process)
                 || self.process.as_ref().is_some_and(|it| entry.processes.contains(it)))
@@ -139,7 +140,7 @@ impl Search {
 
     fn look_in(&mut self, entry: &Entry) {
         self.entity.compare(entry.touched.iter().map(|touched| &touched.entity));
-        self.person.compare(&entry.person);
+        self.person.compare(entry.person.iter().chain(&entry.approvers));
         self.tenant.compare(&entry.tenant);
         self.process.compare(&entry.process);
         self.card.compare(&entry.card);

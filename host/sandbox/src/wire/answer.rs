@@ -4,9 +4,15 @@ use std::collections::HashMap;
 use std::sync::Arc;
 
 use countersign_core::catalog::Entity;
-use countersign_core::policy::{self, FaultKind, Manifest, Ruling, Treatment, Whitelist};
+use countersign_core::policy::{
+    self, FaultKind, Manifest, Requirements, Ruling, Treatment, Whitelist,
+};
+use countersign_core::text::one_line;
 
-use super::bindings::{Kept, Refusal, Reserved, Verdict};
+use super::bindings::{Kept, Refusal, Requirement, Reserved, Verdict};
+
+const MAX_REQUIREMENTS: usize = 16;
+const MAX_ROLE_BYTES: usize = 200;
 
 /// A policy's rules by id, ready to be cited.
 pub(crate) struct Rulings(HashMap<String, Ruling>);
@@ -29,6 +35,21 @@ impl Rulings {
                 policy::Verdict::Refuse(self.cited(&rule)?, message.into())
             }
         })
+    }
+
+    pub fn requirements(&self, all: Vec<Requirement>) -> Result<Requirements, FaultKind> {
+        if all.len() > MAX_REQUIREMENTS {
+            return Err(malformed(format!("it holds more than {MAX_REQUIREMENTS} requirements")));
+        }
+        let is_role = |it: &str| (1..=MAX_ROLE_BYTES).contains(&it.len()) && one_line(it) == it;
+        let read = |Requirement { rule, role, passkey }| match role.as_deref() {
+            None if !passkey => Err(malformed("a requirement has neither a role nor a passkey")),
+            Some(name) if !is_role(name) => {
+                Err(malformed(format!("a role is not one line of up to {MAX_ROLE_BYTES} bytes")))
+            }
+            _ => Ok(policy::Requirement { ruling: self.cited(&rule)?, role, passkey }),
+        };
+        all.into_iter().map(read).collect()
     }
 
     pub(super) fn cited(&self, id: &str) -> Result<Ruling, FaultKind> {

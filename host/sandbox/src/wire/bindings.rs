@@ -14,6 +14,7 @@ wasmtime::component::bindgen!({
             include countersign:policy/decides-whitelist@1.1.0;
             include countersign:policy/decides-call-check@1.1.0;
             include countersign:policy/decides-row-filter@1.1.0;
+            include countersign:policy/decides-approval@1.1.0;
             include countersign:policy/decides-agent-hook@1.1.0;
         }
     ",
@@ -26,4 +27,5 @@ pub(crate) use self::countersign::policy::shell::{
 };
 pub(crate) use self::countersign::policy::types::*;
 pub(crate) use self::exports::countersign::policy::agent_hook::{Event, Opinion, ToolUse};
+pub(crate) use self::exports::countersign::policy::approval::Requirement;
 pub(crate) use self::exports::countersign::policy::manifest::{BadSetting, Description};

@@ -9,6 +9,6 @@ mod question;
 pub(crate) use self::answer::{Rulings, each, whitelist};
 pub(crate) use self::bindings::{
     BadSetting, Call, Change, Description, Entity, Event, Item, Kept, Moment, Node, Opinion,
-    Pinned, Process, Refusal, RelatedRecord, Reserved, Subject, Value, Verdict,
+    Pinned, Process, Refusal, RelatedRecord, Requirement, Reserved, Subject, Value, Verdict,
 };
 pub(crate) use self::question::Size;

@@ -11,6 +11,7 @@ use countersign_core::digest::Digest;
 use countersign_engine::{Action, Actor, CardSummary, Decision, Executed, RunStatus};
 use jiff::Timestamp;
 
+use super::approval::Approvals;
 use super::change::{self, Change};
 use super::outcome::{Fate, tally};
 use super::section::Input;
@@ -41,6 +42,7 @@ struct ActionPage {
     /// A line for each change, if there are several.
     outline: Vec<Text>,
     decision: Option<Decided>,
+    approval: Option<Approvals>,
     rows: Vec<Row>,
     can_verify: bool,
 }
@@ -110,6 +112,10 @@ pub(super) async fn show(visit: Visit, Segment(id): Segment) -> Page {
         },
         outline: shown.text.iter().filter(|_| !shown.changes.is_empty()).map(Text::from).collect(),
         decision: action.decision.as_ref().map(Decided::from),
+        approval: action
+            .approval
+            .as_ref()
+            .map(|it| Approvals::new(it, action.status, Timestamp::now())),
         rows: action.records.iter().map(Row::from).collect(),
         can_verify: action.status.is_final() && action.records.iter().any(was_sent),
     }))
@@ -202,7 +208,7 @@ fn name(actor: &Actor) -> Text {
         Actor::Assistant { label, profile, .. } => {
             format!("your assistant “{label}” ({profile})").as_str().into()
         }
-        Actor::Person { name, .. } => name.as_str().into(),
+        Actor::Person { name, .. } | Actor::Approver { name, .. } => name.as_str().into(),
         Actor::Application => "the application".into(),
         _ => "Countersign".into(),
     }

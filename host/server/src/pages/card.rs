@@ -11,6 +11,7 @@ use countersign_engine::{Card, CardSummary, Question};
 use jiff::Timestamp;
 
 use super::Frame;
+use super::approval::{Approvals, asker_of};
 use super::change::{self, Change};
 use super::outcome::Banner;
 use super::question::Asked;
@@ -24,6 +25,8 @@ pub(super) struct CardsPage {
     frame: Frame,
     cards: Vec<Heading>,
     questions: Vec<Asked>,
+    /// Other people's cards, each with its person's name.
+    approvals: Vec<(Heading, Text)>,
 }
 
 impl CardsPage {
@@ -37,7 +40,13 @@ impl CardsPage {
             frame,
             cards: cards.iter().map(|card| Heading::listed(card, now)).collect(),
             questions: asked.iter().map(|question| Asked::new(question, now)).collect(),
+            approvals: Vec::new(),
         }
+    }
+
+    pub(super) fn with_approvals(self, cards: &[Card], now: Timestamp) -> Self {
+        let each = cards.iter().filter_map(|card| Some((Heading::new(card, now), asker_of(card)?)));
+        Self { approvals: each.collect(), ..self }
     }
 }
 
@@ -75,6 +84,9 @@ pub(super) struct CardPage {
     /// Each change, if there are several. The fields above then hold only what they share.
     sections: Vec<Section>,
     undoes: Option<Undone>,
+    approval: Option<Approvals>,
+    /// The card's person, if this page is an approver's.
+    asker: Option<Text>,
 }
 
 impl CardPage {
@@ -95,7 +107,8 @@ impl CardPage {
             unconfirmed: None,
             refresh: match card.status {
                 CardStatus::Running => Some(1),
-                CardStatus::AwaitingConfirmation => {
+                CardStatus::AwaitingApproval if asker_of(card).is_none() => Some(30),
+                CardStatus::AwaitingConfirmation | CardStatus::AwaitingApproval => {
                     Some(card.expires_at.duration_since(now).as_secs().max(0) + 2)
                 }
                 _ => card.run.as_ref().filter(|run| run.state == RunState::Working).map(|_| 3),
@@ -108,7 +121,11 @@ impl CardPage {
             side_effects: shown.side_effects.iter().map(Text::from).collect(),
             pauses: shown.pauses.iter().map(Text::from).collect(),
             in_turn: shown.manner == Manner::RequestsInTurn,
-            acting: if card.shown.shared_account { "As the shared account" } else { "As you" },
+            acting: match (card.shown.shared_account, asker_of(card)) {
+                (true, _) => "As the shared account",
+                (_, Some(_)) => "As the person who asks",
+                (_, None) => "As you",
+            },
             is_shared: card.shown.shared_account,
             makes_job: shown.manner == Manner::HeldJob,
             by_screens: shown.manner == Manner::ScreenByScreen,
@@ -119,6 +136,8 @@ impl CardPage {
             rows,
             sections,
             undoes: shown.undoes.as_ref().map(Undone::from),
+            approval: card.approval.as_ref().map(|it| Approvals::new(it, card.status, now)),
+            asker: asker_of(card),
         }
     }
 
@@ -175,6 +194,7 @@ struct Heading {
     /// The first record's id and title.
     first: Option<(Text, Option<Text>)>,
     deletes: bool,
+    awaits_approval: bool,
     assistant: Text,
     created: Moment,
     expires: Moment,
@@ -183,11 +203,17 @@ struct Heading {
 impl Heading {
     fn new(card: &Card, now: Timestamp) -> Self {
         let times = (card.created_at, card.expires_at);
-        Self::of(&card.id, &Outline::of(&card.shown), &card.assistant, times, now)
+        Self {
+            awaits_approval: card.status == CardStatus::AwaitingApproval,
+            ..Self::of(&card.id, &Outline::of(&card.shown), &card.assistant, times, now)
+        }
     }
 
     fn listed(CardSummary { card, outline, assistant, .. }: &CardSummary, now: Timestamp) -> Self {
-        Self::of(&card.id, outline, assistant, (card.created_at, card.expires_at), now)
+        Self {
+            awaits_approval: card.status == CardStatus::AwaitingApproval,
+            ..Self::of(&card.id, outline, assistant, (card.created_at, card.expires_at), now)
+        }
     }
 
     fn of(
@@ -207,6 +233,7 @@ impl Heading {
             first: (outline.first.as_ref())
                 .map(|(id, title)| (id.as_str().into(), title.as_ref().map(Text::from))),
             deletes: outline.deletes,
+            awaits_approval: false,
             assistant: assistant.into(),
             created: Moment::new(created_at.min(now), now),
             expires: Moment::new(expires_at, now),

@@ -1,6 +1,7 @@
 //! The person's pages, rendered here and complete without JavaScript.
 
 mod action;
+mod approval;
 mod card;
 mod change;
 mod connection;
@@ -23,7 +24,7 @@ use axum::response::{Html, IntoResponse, Redirect, Response};
 use axum::routing::{get, post};
 use axum::{Form, Router};
 use countersign_core::card::Confirmation;
-use countersign_engine::{Engine, Error};
+use countersign_engine::{Card, Engine, Error, Person};
 use jiff::Timestamp;
 use serde::Deserialize;
 
@@ -44,6 +45,7 @@ pub(super) fn routes() -> Router<Engine> {
         .route("/cards", get(cards))
         .route("/cards/{id}", get(card))
         .route("/cards/{id}/confirm", post(confirm))
+        .route("/cards/{id}/approve", post(approve))
         .route("/cards/{id}/reject", post(reject))
         .route("/questions/{id}", get(question::show).post(question::answer))
         .route("/actions", get(action::list))
@@ -87,7 +89,9 @@ async fn cards(visit: Visit) -> Page {
     let person = visit.person(None).await?;
     let cards = person.card_summaries().await.map_err(|error| visit.failed(error))?;
     let questions = person.questions().await.map_err(|error| visit.failed(error))?;
-    Ok(render(&CardsPage::new(visit.frame(Some(&person)), &cards, &questions, Timestamp::now())))
+    let approvals = person.approvals().await.map_err(|error| visit.failed(error))?;
+    let page = CardsPage::new(visit.frame(Some(&person)), &cards, &questions, Timestamp::now());
+    Ok(render(&page.with_approvals(&approvals, Timestamp::now())))
 }
 
 async fn card(visit: Visit, Segment(id): Segment) -> Page {
@@ -102,12 +106,22 @@ async fn confirm(visit: Visit, Segment(id): Segment, form: Posted) -> Page {
     let mut confirmation = Confirmation::new(digest);
     confirmation.starts_job = start;
     let card = person.confirm_with(&id, &confirmation).await;
-    // If the card is still pending, it is shown again with the reason.
+    answered(&visit, &person, &id, card).await
+}
+
+async fn approve(visit: Visit, Segment(id): Segment, form: Posted) -> Page {
+    let person = visit.person(Then::new("card", &id)).await?;
+    let Fields { digest, .. } = visit.verify_csrf(form)?;
+    answered(&visit, &person, &id, person.approve(&id, &digest).await).await
+}
+
+/// Leads to the `card` that was answered. If it is still pending, it is shown again with the reason.
+async fn answered(visit: &Visit, person: &Person, id: &str, card: Result<Card, Error>) -> Page {
     if let Err(Error::Refused(refusal)) = &card
-        && let Ok(card) = person.card(&id).await
+        && let Ok(card) = person.card(id).await
         && !card.status.is_final()
     {
-        let page = CardPage::new(visit.frame(Some(&person)), &card, Timestamp::now());
+        let page = CardPage::new(visit.frame(Some(person)), &card, Timestamp::now());
         return Ok((status_of(refusal.code), render(&page.unconfirmed(refusal))).into_response());
     }
     let card = card.map_err(|error| visit.failed(error))?;

@@ -8,6 +8,7 @@ use countersign_engine::Card;
 use indexmap::IndexMap;
 use serde_json::Value;
 
+use super::approval::is_approvers;
 use super::summary::{Tone, run_in_words, title};
 use super::words::{Link, Text};
 
@@ -30,6 +31,13 @@ impl Banner {
         let (tone, title) = title(card.status, card.conclusion, &card.records);
         let summary = match (card.status, card.conclusion) {
             (CardStatus::AwaitingConfirmation, _) => return None,
+            (CardStatus::AwaitingApproval, _) if is_approvers(card) => return None,
+            (CardStatus::AwaitingApproval, _) => {
+                "You have confirmed it. Nothing is sent until it is approved.".into()
+            }
+            (CardStatus::Withdrawn, _) if is_approvers(card) => {
+                "It was taken back. Nothing was sent to the application.".into()
+            }
             (CardStatus::Expired, _) if card.records.iter().any(is_unknown) => tally(&card.records),
             (CardStatus::Rejected | CardStatus::Expired | CardStatus::Refused, _) => {
                 "Nothing was sent to the application.".into()
@@ -159,6 +167,7 @@ fn is_unknown(outcome: &Outcome) -> bool {
 fn advice(card: &Card) -> Option<&'static str> {
     match card.status {
         CardStatus::Running => Some("This page refreshes by itself. Closing it stops nothing."),
+        _ if is_approvers(card) => None,
         _ if card.records.iter().any(is_unknown) && !card.repeatable => Some(
             "Where the outcome is unknown, look in the application first: \
              a new card could do it a second time.",

@@ -21,6 +21,7 @@ pub(super) fn title<'a>(
         (_, Some(Conclusion::Stopped)) => (Tone::Bad, "Stopped"),
         (_, Some(_)) => (Tone::Unsure, "Finished, with problems"),
         (CardStatus::AwaitingConfirmation, _) => (Tone::Busy, "Waiting"),
+        (CardStatus::AwaitingApproval, _) => (Tone::Busy, "Waiting for approval"),
         (CardStatus::Running, _) => (Tone::Busy, "Running"),
         (CardStatus::Rejected, _) => (Tone::Quiet, "Rejected"),
         (CardStatus::Withdrawn, _) => (Tone::Quiet, "Withdrawn"),

@@ -19,6 +19,7 @@ pub(super) fn routes() -> Router<Engine> {
         .route("/cards", get(cards))
         .route("/cards/{id}", get(card))
         .route("/cards/{id}/confirm", post(confirm))
+        .route("/cards/{id}/approve", post(approve))
         .route("/cards/{id}/reject", post(reject))
         .route("/questions", get(questions))
         .route("/questions/{id}", get(question))
@@ -55,6 +56,22 @@ async fn confirm(
     let mut confirmation = Confirmation::new(digest);
     confirmation.starts_job = start;
     Ok(Json(person.confirm_with(&id, &confirmation).await?))
+}
+
+async fn approve(
+    State(gateway): State<Engine>,
+    Bearer(person): Bearer<Person>,
+    Segment(id): Segment,
+    body: Body,
+) -> Reply<Card> {
+    #[derive(Deserialize)]
+    #[serde(deny_unknown_fields)]
+    struct Approval {
+        digest: String,
+    }
+    let shape = "the card's `digest` alone";
+    let Approval { digest } = object(&gateway, body, &mut person.body_room(), shape).await?;
+    Ok(Json(person.approve(&id, &digest).await?))
 }
 
 async fn reject(Bearer(person): Bearer<Person>, Segment(id): Segment) -> Reply<Card> {

@@ -3,7 +3,8 @@
 use std::borrow::Cow;
 use std::collections::BTreeSet;
 
-use countersign_core::card::{Pin, Shown, Step};
+use countersign_core::card::{Disclosure, Pin, Shown, Step};
+use countersign_core::policy::Requirements;
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 
@@ -22,6 +23,12 @@ pub struct Change {
     pub steps: Vec<Step>,
     pub repeatable: bool,
     pub shown: Shown,
+    /// What the policies required of it when it was proposed.
+    #[serde(default, skip_serializing_if = "Requirements::is_empty")]
+    pub needs: Requirements,
+    /// What `shown` tells of the application's data. `None` on a card from an earlier release.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub discloses: Option<Vec<Disclosure>>,
 }
 
 impl Change {

@@ -52,7 +52,10 @@ impl Claim {
         let update = sqlx::query("UPDATE cards SET claim = $1 WHERE id = $2");
         update.bind(&attempt).bind(&card.id).execute(write.sql()).await?;
         let entry = card.about(entry);
+        // After an approval too, the run acts on its person's own confirmation.
+        let confirmed_with = card.approval.as_ref().map(|it| it.confirmed.token.id.clone());
         let context = Entry {
+            credential: confirmed_with.or_else(|| entry.credential.clone()),
             outcome: None,
             touched: Vec::new(),
             monitored: Vec::new(),

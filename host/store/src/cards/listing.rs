@@ -61,7 +61,8 @@ impl Cards<'_> {
         self.expire_cards().await?;
         let select = self.db.select(
             COLUMNS,
-            "FROM cards WHERE person = $1 AND status = 'awaiting_confirmation' ORDER BY created_at DESC",
+            "FROM cards WHERE person = $1 AND status IN ('awaiting_confirmation', 'awaiting_approval')
+             ORDER BY created_at DESC",
         );
         self.listed(person, &select.bind(person).fetch_all(&self.db.readers).await?)
     }
@@ -87,7 +88,7 @@ impl Cards<'_> {
         let Some(at) = at else { return Ok(None) };
         let select = self.db.select(
             COLUMNS,
-            "FROM cards WHERE person = $1 AND status <> 'awaiting_confirmation'
+            "FROM cards WHERE person = $1 AND status NOT IN ('awaiting_confirmation', 'awaiting_approval')
              AND created_at <= $2 AND (created_at < $2 OR id < $3)
              ORDER BY created_at DESC, id DESC LIMIT $4",
         );

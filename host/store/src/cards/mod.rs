@@ -1,5 +1,6 @@
 //! Cards, their claims and receipts, and the runs between cards.
 
+pub(crate) mod approvals;
 pub(crate) mod change;
 pub(crate) mod claim;
 pub(crate) mod holds;
@@ -9,6 +10,7 @@ pub(crate) mod outcomes;
 pub(crate) mod overdue;
 pub(crate) mod proposal;
 pub(crate) mod propose;
+pub(crate) mod request;
 pub(crate) mod runs;
 pub(crate) mod status;
 pub(crate) mod waiting;

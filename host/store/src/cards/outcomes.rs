@@ -20,7 +20,7 @@ const DAMAGED_RECEIPT: &str = "The gateway's stored receipt is damaged. Check in
 impl Cards<'_> {
     /// One outcome per record of `card`, in the card's order. Empty while the card is pending.
     pub async fn outcomes(self, card: &StoredCard) -> Result<Vec<Outcome>, StoreError> {
-        if card.status == CardStatus::AwaitingConfirmation {
+        if card.status.is_pending() {
             return Ok(Vec::new());
         }
         let size = card.proposal.changes().map(|change| change.size()).sum();
@@ -51,7 +51,7 @@ impl Cards<'_> {
         card: &ListedCard,
         summary: &Summary,
     ) -> Result<Vec<Outcome>, StoreError> {
-        if card.status == CardStatus::AwaitingConfirmation {
+        if card.status.is_pending() {
             return Ok(Vec::new());
         }
         let deliveries = self.deliveries(&card.person, &card.id, card.status, summary.size).await?;

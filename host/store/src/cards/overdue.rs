@@ -23,7 +23,7 @@ impl Cards<'_> {
             "FROM (SELECT id, person, status, due_at, expires_at FROM cards WHERE due_at <= $1
              UNION ALL SELECT id, person, status, due_at, expires_at FROM cards WHERE due_at > $2
              UNION ALL SELECT id, person, status, due_at, expires_at FROM cards
-             WHERE status = 'awaiting_confirmation' AND expires_at <= $1
+             WHERE status IN ('awaiting_confirmation', 'awaiting_approval') AND expires_at <= $1
              AND COALESCE(due_at, $2) BETWEEN $1 + 1 AND $2) AS due",
         );
         let select = select.bind(now.as_millisecond()).bind(after(now, NEVER));
@@ -53,7 +53,7 @@ impl Cards<'_> {
             Ok(CardStatus::Running) if due_at.is_none() => {
                 (make_due(Some(after(now, LEASE))), None)
             }
-            Ok(status @ CardStatus::AwaitingConfirmation)
+            Ok(status @ (CardStatus::AwaitingConfirmation | CardStatus::AwaitingApproval))
                 if due_at.is_none() || due_at != row.number(4).ok() =>
             {
                 (make_due(Some(now.as_millisecond())), Some(status))

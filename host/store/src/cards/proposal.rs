@@ -13,8 +13,10 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 
 use crate::cards::change::{Change, Part};
+use crate::cards::request::ApprovalRequest;
 use crate::entry::{Entry, Touched};
 use crate::token::Token;
+use countersign_core::policy::Requirements;
 
 /// What a card would do, fixed when it is made. It is stored encrypted and never changes.
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -76,6 +78,13 @@ impl Proposal {
         names
     }
 
+    /// What it needed besides its person's confirmation, when it was proposed.
+    pub fn needs(&self) -> Requirements {
+        self.changes()
+            .map(|change| change.needs.clone())
+            .fold(Requirements::default(), Requirements::and)
+    }
+
     /// All that the person is shown.
     pub fn shown(&self) -> Cow<'_, Shown> {
         match self.later.is_empty() {
@@ -124,10 +133,12 @@ pub struct StoredCard {
     pub refusal: Option<Refusal>,
     pub created_at: Timestamp,
     pub expires_at: Timestamp,
-    /// When the person confirmed or rejected it.
+    /// When it was last answered.
     pub decided_at: Option<Timestamp>,
     /// The id of the token that they answered with.
     pub decided_by: Option<String>,
+    /// Set once its person has confirmed it, if it then needed approval.
+    pub approval: Option<ApprovalRequest>,
 }
 
 impl StoredCard {

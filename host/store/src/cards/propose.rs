@@ -129,6 +129,7 @@ impl Cards<'_> {
             expires_at: time(expires_at),
             decided_at: None,
             decided_by: None,
+            approval: None,
         })
     }
 
@@ -151,7 +152,8 @@ impl Cards<'_> {
 }
 
 async fn count_pending(write: &mut Write<'_>, person: &str) -> Result<usize, StoreError> {
-    let count = "SELECT COUNT(*) FROM cards WHERE person = $1 AND status = 'awaiting_confirmation'";
+    let count = "SELECT COUNT(*) FROM cards WHERE person = $1 
+                 AND status IN ('awaiting_confirmation', 'awaiting_approval')";
     let count: i64 = sqlx::query_scalar(count).bind(person).fetch_one(write.sql()).await?;
     Ok(count as usize)
 }

@@ -10,20 +10,32 @@ use sqlx::{Any, AssertSqlSafe, Executor};
 
 use crate::cards::Cards;
 use crate::cards::proposal::StoredCard;
+use crate::cards::request::{ApprovalRequest, approval_of};
 use crate::columns::{is_id, time, variant};
 use crate::damage::InRow;
+use crate::db::raw::RawRow;
 use crate::db::write::Write;
 use crate::entry::{Entry, Event};
 use crate::error::StoreError;
 
-type CardRow =
-    (String, String, String, Vec<u8>, Option<Vec<u8>>, i64, i64, Option<i64>, Option<String>);
+type CardRow = (
+    String,
+    String,
+    String,
+    Vec<u8>,
+    Option<Vec<u8>>,
+    i64,
+    i64,
+    Option<i64>,
+    Option<String>,
+    Option<Vec<u8>>,
+);
 
 macro_rules! select_cards {
     ($condition:literal) => {
         sqlx::query_as::<_, CardRow>(concat!(
-            "SELECT id, person, status, proposal, refusal, created_at, expires_at, decided_at,
-                    decided_by
+            "SELECT id, person, status, proposal, refusal, created_at, expires_at, decided_at, decided_by,
+                    approval
              FROM cards WHERE ",
             $condition
         ))
@@ -66,7 +78,8 @@ impl Cards<'_> {
         person: &str,
         fingerprint: &str,
     ) -> Result<Option<StoredCard>, StoreError> {
-        let twin = "WHERE person = $1 AND fingerprint = $2 AND status = 'awaiting_confirmation'";
+        let twin = "WHERE person = $1 AND fingerprint = $2
+                    AND status IN ('awaiting_confirmation', 'awaiting_approval')";
         let select = self.db.select(&["id"], &format!("FROM cards {twin}"));
         let row = select.bind(person).bind(fingerprint).fetch_optional(write.sql()).await?;
         let Some(id) = row.map(|row| row.lossy(0)) else { return Ok(None) };
@@ -104,7 +117,7 @@ impl Cards<'_> {
     }
 
     /// Gives `card` a `status` in which it never runs. False if it is no longer pending.
-    async fn close(
+    pub(crate) async fn close(
         self,
         write: &mut Write<'_>,
         card: &StoredCard,
@@ -165,6 +178,9 @@ impl Cards<'_> {
     }
 
     /// Moves a pending, unexpired `card` to `status`. False if it was already decided or expired.
+    ///
+    /// A rejection or a withdrawal holds whatever the card waits for. Anything else was judged on
+    /// the card's approvals, so it holds only if those are as they were read.
     pub(crate) async fn decide(
         self,
         write: &mut Write<'_>,
@@ -173,14 +189,51 @@ impl Cards<'_> {
         due_at: Option<i64>,
         by: &Entry,
     ) -> Result<bool, StoreError> {
+        if !matches!(status, CardStatus::Rejected | CardStatus::Withdrawn)
+            && !self.replace_request(write, card).await?
+        {
+            return Ok(false);
+        }
         let update = sqlx::query(
             "UPDATE cards SET status = $1, due_at = $2, decided_at = $3, decided_by = $5,
                  waits_for = NULL, is_stopped = 0
-             WHERE id = $4 AND status = 'awaiting_confirmation' AND expires_at > $3",
+             WHERE id = $4 AND status IN ('awaiting_confirmation', 'awaiting_approval')
+               AND expires_at > $3",
         );
         let update = update.bind(status.as_str()).bind(due_at).bind(self.db.now().as_millisecond());
         let update = update.bind(&card.id).bind(by.credential.as_deref());
         Ok(update.execute(write.sql()).await?.rows_affected() == 1)
+    }
+
+    /// Stores `card`'s approvals as their next version. False if the card is no longer pending, or
+    /// they have changed since it was read.
+    pub(crate) async fn replace_request(
+        self,
+        write: &mut Write<'_>,
+        card: &StoredCard,
+    ) -> Result<bool, StoreError> {
+        let select = self.db.select(
+            &["approval"],
+            "FROM cards WHERE id = $1 AND expires_at > $2
+             AND status IN ('awaiting_confirmation', 'awaiting_approval')",
+        );
+        let select = select.bind(&card.id).bind(self.db.now().as_millisecond());
+        let Some(row) = select.fetch_optional(write.sql()).await? else { return Ok(false) };
+        let purpose = approval_of(&card.id, &card.person);
+        let stored = row.optional(0, RawRow::bytes)?;
+        let stored = stored.map(|it| self.db.unseal::<ApprovalRequest>(&purpose, &it)).transpose();
+        let version =
+            stored.in_row("cards", &card.id, Some(&card.person))?.map_or(0, |it| it.version);
+        if version != card.approval.as_ref().map_or(0, |it| it.version) {
+            return Ok(false);
+        }
+        if let Some(request) = card.approval.clone() {
+            let sealed =
+                self.db.seal(&purpose, &ApprovalRequest { version: version + 1, ..request })?;
+            let update = sqlx::query("UPDATE cards SET approval = $1 WHERE id = $2");
+            update.bind(sealed).bind(&card.id).execute(write.sql()).await?;
+        }
+        Ok(true)
     }
 
     /// Expires overdue pending cards, and interrupts running cards whose lease has expired.
@@ -191,7 +244,7 @@ impl Cards<'_> {
         for row in self.due_rows(now).await? {
             let Some((id, person, was)) = self.overdue(&row, now).await? else { continue };
             let (status, event) = match was {
-                CardStatus::AwaitingConfirmation => (CardStatus::Expired, Event::Expire),
+                _ if was.is_pending() => (CardStatus::Expired, Event::Expire),
                 _ => (CardStatus::Interrupted, Event::Interrupt),
             };
             // One card that cannot be decrypted must not keep everyone else's from being read.
@@ -215,8 +268,18 @@ impl Cards<'_> {
     }
 
     fn read_card(self, row: CardRow) -> Result<StoredCard, StoreError> {
-        let (id, person, status, proposal, refusal, created_at, expires_at, decided_at, decided_by) =
-            row;
+        let (
+            id,
+            person,
+            status,
+            proposal,
+            refusal,
+            created_at,
+            expires_at,
+            decided_at,
+            decided_by,
+            approval,
+        ) = row;
         Ok(StoredCard {
             status: variant(status)?,
             proposal: self.db.unseal(&proposal_of(&id, &person), &proposal)?,
@@ -226,6 +289,9 @@ impl Cards<'_> {
             created_at: time(created_at),
             expires_at: time(expires_at),
             decided_at: decided_at.map(time),
+            approval: approval
+                .map(|it| self.db.unseal(&approval_of(&id, &person), &it))
+                .transpose()?,
             decided_by,
             id,
             person,
@@ -252,6 +318,7 @@ impl Write<'_> {
             "DELETE FROM verifications WHERE card = $1",
             "DELETE FROM card_records WHERE card = $1",
             "DELETE FROM card_summaries WHERE card = $1",
+            "DELETE FROM approval_queues WHERE card = $1",
             "DELETE FROM runs WHERE id IN (SELECT run FROM cards WHERE id = $1)
              AND NOT EXISTS (SELECT 1 FROM cards WHERE run = runs.id AND cards.id <> $1)",
             "DELETE FROM cards WHERE id = $1",

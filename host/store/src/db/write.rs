@@ -60,7 +60,8 @@ impl Write<'_> {
     /// Makes every pending card due, so that the next card lookup expires it.
     pub(crate) async fn expire_pending_cards(&mut self, now: Timestamp) -> Result<(), StoreError> {
         let expire = sqlx::query(
-            "UPDATE cards SET expires_at = $1, due_at = $1 WHERE status = 'awaiting_confirmation'",
+            "UPDATE cards SET expires_at = $1, due_at = $1 
+             WHERE status IN ('awaiting_confirmation', 'awaiting_approval')",
         );
         expire.bind(now.as_millisecond()).execute(self.sql()).await?;
         Ok(())

@@ -77,12 +77,21 @@ impl People<'_> {
 
     /// Reloads `holder` with their current credential. `None` if they have been removed.
     pub async fn holder_again(self, holder: Holder) -> Result<Option<Holder>, StoreError> {
-        let Holder { person, token, claims, .. } = holder;
+        self.holder_as(&holder.person, holder.token, holder.claims).await
+    }
+
+    /// `person` as they are stored now, with this `token` and these `claims`, unless they are removed.
+    pub(crate) async fn holder_as(
+        self,
+        person: &str,
+        token: Token,
+        claims: Option<Claimed>,
+    ) -> Result<Option<Holder>, StoreError> {
         let read = |row: &Row<'_>| {
-            let again = Holder { claims, ..self.read_holder(row, person.clone(), token)? };
+            let again = Holder { claims, ..self.read_holder(row, person.into(), token)? };
             Ok((!is_removed(row)?).then_some(again))
         };
-        self.read_person(&person, read).await
+        self.read_person(person, read).await
     }
 
     /// A synthetic holder for the person called `name`: their default assistant, the token id

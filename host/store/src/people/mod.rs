@@ -8,6 +8,7 @@ pub(crate) mod redactor;
 pub(crate) mod rejection;
 pub(crate) mod roster;
 pub(crate) mod sign_in;
+pub(crate) mod signature;
 pub(crate) mod tokens;
 
 use crate::damage::InRow;

@@ -169,7 +169,7 @@ impl People<'_> {
         let close = sqlx::query_as(
             "UPDATE cards SET due_at = NULL,
                  status = CASE status WHEN 'running' THEN 'interrupted' ELSE 'expired' END
-             WHERE person = $1 AND status IN ('awaiting_confirmation', 'running')
+             WHERE person = $1 AND status IN ('awaiting_confirmation', 'awaiting_approval', 'running')
              RETURNING id, status",
         );
         let closed: Vec<(String, String)> = close.bind(person).fetch_all(write.sql()).await?;

@@ -27,7 +27,10 @@ pub(crate) async fn request_confirmation(
             head["wait"] = json!(Wait::Confirmation);
             Wait::Confirmation.status()
         }
-        CardStatus::Rejected | CardStatus::Withdrawn | CardStatus::Expired => card.status.as_str(),
+        CardStatus::AwaitingApproval
+        | CardStatus::Rejected
+        | CardStatus::Withdrawn
+        | CardStatus::Expired => card.status.as_str(),
         // The outcome is reported by the receipts, not here.
         _ => "confirmed",
     }

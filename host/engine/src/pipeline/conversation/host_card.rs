@@ -7,20 +7,21 @@ use countersign_core::arguments::Arguments;
 use countersign_core::card::{Delivery, Receipt, Shown, Step};
 use countersign_core::catalog::Process;
 use countersign_core::form::Form;
-use countersign_core::policy::Reserved;
+use countersign_core::policy::{Call, Requirements, Reserved};
 use countersign_core::refusal::{Code, Refusal};
 use countersign_core::result::ToolResult;
-use countersign_store::{Entry, HostCall, Proposal};
+use countersign_store::{Change, Entry, HostCall, Proposal};
 use serde_json::{Map, Value, json};
 
 use crate::consent::Approved;
 use crate::conversation::{Invocation, Provided, Provider};
 use crate::pipeline::announce::announce;
+use crate::pipeline::change_check::Beside;
 use crate::pipeline::context::CallContext;
 use crate::pipeline::refusals::changed;
 use crate::pipeline::select::Selection;
 use crate::pipeline::services::Services;
-use crate::pipeline::{admit, change, propose};
+use crate::pipeline::{admit, change, change_check, propose};
 
 /// A host tool call that the person confirmed, and that passed every check again.
 pub(crate) struct ConfirmedCall {
@@ -43,9 +44,22 @@ pub(crate) async fn propose_call(
     let mut change =
         change::build(cx, process, inputs, &Selection::default(), &[], vec![step], shown)?;
     change.named.clear();
+    change.discloses = Some(Vec::new());
+    change.needs = requirements(cx, &change).await?;
     let host_call = Some(HostCall { task, call_id, round, fingerprint });
     let proposal = Proposal { host_call, ..propose::of_one(cx, change) };
-    Ok(announce(cx, &propose::store_card(cx, proposal, None).await?, None, entry))
+    announce(cx, &propose::store_card(cx, proposal, None).await?, None, entry).await
+}
+
+/// What the policies require of the card whose `change` is a call of a host's tool.
+pub(crate) async fn requirements(
+    cx: &CallContext<'_>,
+    change: &Change,
+) -> Result<Requirements, Refusal> {
+    let (name, arguments) = (change.shown.process.clone(), change.inputs.clone());
+    let inputs = cx.services.mounts.by_name.get(&name).map_or(&[][..], |it| &it.inputs);
+    let call = Call { kind: "tool".into(), name, arguments, ..Call::default() };
+    change_check::requirements(cx, inputs, call, Beside::Nothing).await
 }
 
 /// Repeats the checks of the host tool call in `proposal`, at confirmation.

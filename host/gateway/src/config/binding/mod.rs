@@ -5,6 +5,7 @@
 //! roles from an application or a token, are known only per person. They are checked when that
 //! person calls, and anything a misspelt name may refer to is closed (blocked) for that person.
 
+mod approvals;
 mod checker;
 mod connector;
 mod limits;

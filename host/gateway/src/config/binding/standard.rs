@@ -33,6 +33,9 @@ impl<'a> Checker<'a> {
         for limit in top.get("limits").items() {
             self.limit(&limit);
         }
+        for entry in top.get("approvals").items() {
+            self.approval(&entry);
+        }
         for rule in top.get("rows").items() {
             self.row_rule(&rule);
         }

@@ -51,6 +51,7 @@ enum Decide {
     Whitelist,
     CallCheck,
     RowFilter,
+    Approval,
 }
 
 #[derive(Default, Deserialize)]
@@ -133,10 +134,17 @@ impl Asked {
             (None | Some(Decide::CallCheck), Some(call), _) => {
                 Question::CallCheck(call.check(&top.at("call"))?)
             }
-            (Some(_), Some(_), _) => {
-                return Err(top.at("call").error("only `call-check` is given a call"));
+            (Some(Decide::Approval), Some(call), _) => {
+                Question::Approval(call.check(&top.at("call"))?)
             }
-            (Some(Decide::CallCheck), None, _) => return lacks("a [call] table"),
+            (Some(_), Some(_), _) => {
+                return Err(top
+                    .at("call")
+                    .error("only `call-check` and `approval` are given a call"));
+            }
+            (Some(Decide::CallCheck | Decide::Approval), None, _) => {
+                return lacks("a [call] table");
+            }
             (Some(Decide::Runnability), ..) => match (&*processes, &*tools, &*by_name) {
                 ([_, ..], [], []) => Question::Processes(processes),
                 ([], [_, ..], []) => Question::Tools(tools),

@@ -41,6 +41,7 @@ pub(crate) struct StepTable {
     more: Option<String>,
     list: Option<Listed>,
     confirm: Option<String>,
+    approve: Option<String>,
     reject: Option<String>,
     look: Option<String>,
     wait: Option<String>,
@@ -87,6 +88,7 @@ pub(crate) enum Action {
 #[derive(Clone, Copy, Debug)]
 pub(crate) enum Answer {
     Confirm,
+    Approve,
     Reject,
     Look,
 }
@@ -107,6 +109,8 @@ impl StepTable {
         }
         let expect = Expect::new(std::mem::take(&mut self.expect), &place.at("expect"))?;
         self.refuse_strays(&place)?;
+        let has_approver = self.approve.is_none() || person.is_some();
+        place.at("approve").ensure(has_approver, "say who approves, with `as`")?;
         Ok(Step { name, person, expect, action: self.action(cast, &place)?, place })
     }
 
@@ -165,6 +169,7 @@ impl StepTable {
             ("more", self.more.map(more)),
             ("list", self.list.map(|Listed::Tools| Ok(Action::ListTools))),
             ("confirm", self.confirm.map(card(Answer::Confirm))),
+            ("approve", self.approve.map(card(Answer::Approve))),
             ("reject", self.reject.map(card(Answer::Reject))),
             ("look", self.look.map(card(Answer::Look))),
             ("wait", self.wait.map(|it| wait(&it, place.at("wait")))),
@@ -211,6 +216,7 @@ impl Action {
             },
             Self::ListTools => "list tools".into(),
             Self::Card { card, answer: Answer::Confirm } => format!("confirm {card}"),
+            Self::Card { card, answer: Answer::Approve } => format!("approve {card}"),
             Self::Card { card, answer: Answer::Reject } => format!("reject {card}"),
             Self::Card { card, answer: Answer::Look } => format!("look at {card}"),
             Self::Wait(time) => format!("wait {time:#}"),

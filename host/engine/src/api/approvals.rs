@@ -1,0 +1,129 @@
+//! What a person can do with other people's cards: see those that they may approve, and answer them.
+
+use std::sync::Arc;
+
+use countersign_core::card::CardStatus;
+use countersign_core::policy::Facts;
+use countersign_core::refusal::{Code, Refusal};
+use countersign_store::{Entry, Event, StoredAnswer, StoredCard};
+
+use crate::Error;
+use crate::api::person::Person;
+use crate::consent::{Confirmed, Countersignature, sign};
+use crate::pipeline::approval::{approvers, wait};
+use crate::pipeline::card::{Card, present_to_approver};
+use crate::pipeline::confirm;
+use crate::pipeline::identify::Freshness;
+
+/// How often an approval is tried, if other approvers' answers keep coming first.
+const MAX_TRIES: usize = 4;
+
+impl Person {
+    /// Other people's cards that wait for their approval, newest first.
+    pub async fn approvals(&self) -> Result<Vec<Card>, Error> {
+        let (holder, mut cards) = (self.holder().await?, Vec::new());
+        for card in approvers::waiting_for(&self.services, &holder).await? {
+            cards.push(present_to_approver(&self.services, card).await?);
+        }
+        Ok(cards)
+    }
+
+    /// Approves someone else's card `id`. `digest` must match the card that they were shown.
+    ///
+    /// All checks run again, as at [`Person::confirm`]. The card then runs as its own person, waits
+    /// for a further approver, or is refused. One that no longer waits is returned unchanged.
+    pub async fn approve(&self, id: &str, digest: &str) -> Result<Card, Error> {
+        if self.services.store.cards().card(self.proof.person(), id).await?.is_some() {
+            let message = "Nobody approves their own card. It takes another person.";
+            return self.holder().await.and(Err(Refusal::new(Code::NotAuthorised, message).into()));
+        }
+        for _ in 0..MAX_TRIES {
+            let attempt = || Box::pin(self.try_to_approve(id, digest));
+            self.services.auth.retrying(attempt, Error::refusal_code).await?;
+            let card = self.stored(id).await?;
+            if !card.status.is_pending() || self.has_answered(&card) {
+                return Ok(present_to_approver(&self.services, card).await?);
+            }
+        }
+        let message = "Other approvers were answering at the same time. Approve it again.";
+        Err(Refusal::new(Code::Changed, message).into())
+    }
+
+    async fn try_to_approve(&self, id: &str, digest: &str) -> Result<(), Error> {
+        let (services, auth) = (&self.services, &self.services.auth);
+        let Some((card, facts)) = self.to_answer(id).await? else { return Ok(()) };
+        let own = Countersignature::verify(auth, &self.proof, &card, digest, facts).await?;
+        let earlier = Box::pin(wait::earlier_approvals(services, &card, self.proof.person()));
+        let mut approvals = services.admission.bounded(self.proof.person(), earlier).await?;
+        approvals.push(own);
+        let Some(confirmed) = Confirmed::restore(auth, card.clone()).await? else {
+            let message =
+                "The person's tokens were revoked after they confirmed, so nothing was sent.";
+            let refusal = Refusal::new(Code::NotAuthorised, message);
+            let entry = Entry { outcome: Some(refusal.code.to_string()), ..Entry::default() };
+            let (card, entry) =
+                (wait::with_approvals(&card, None, &approvals), wait::entry_for(entry, &approvals));
+            return Ok(services.store.cards().refuse(&card, &refusal, &[], entry).await?);
+        };
+        confirm::begin(services, confirmed, approvals, self.admit_check(Some(id)).await?).await
+    }
+
+    pub(crate) async fn reject_others(&self, id: &str) -> Result<Card, Error> {
+        if let Some((card, facts)) = self.to_answer(id).await? {
+            let by = sign(&self.services.auth, &self.proof, false).await?;
+            let (approvers, credential) = (vec![by.person.clone()], Some(by.token.id.clone()));
+            let entry = Entry { approvers, credential, ..Entry::new(Event::Reject) };
+            let roles = card.approval.as_ref().map(|it| &it.needs.roles() & &facts.roles);
+            let answer = StoredAnswer { by, roles: roles.unwrap_or_default() };
+            self.services.store.cards().reject_as_approver(&card, answer, entry).await?;
+        }
+        Ok(present_to_approver(&self.services, self.stored(id).await?).await?)
+    }
+
+    /// Whoever has answered a card still sees it, since it may have changed or deleted its records.
+    pub(crate) async fn others_card(&self, id: &str) -> Result<Card, Error> {
+        let card = self.stored(id).await?;
+        if !self.has_answered(&card) {
+            self.admit_as_approver(&card).await?;
+        }
+        Ok(present_to_approver(&self.services, card).await?)
+    }
+
+    /// The card `id` with this person's present facts, if it awaits approval. `None` if they may see
+    /// it and it does not.
+    async fn to_answer(&self, id: &str) -> Result<Option<(StoredCard, Arc<Facts>)>, Error> {
+        let card = self.stored(id).await?;
+        let is_waiting = card.status == CardStatus::AwaitingApproval;
+        if !is_waiting && self.has_answered(&card) {
+            return Ok(None);
+        }
+        let facts = self.admit_as_approver(&card).await?;
+        Ok(is_waiting.then_some((card, facts)))
+    }
+
+    /// Their facts, read afresh, if they may approve `card`. Otherwise it is as if it did not exist.
+    async fn admit_as_approver(&self, card: &StoredCard) -> Result<Arc<Facts>, Error> {
+        let (services, holder) = (&self.services, self.holder().await?);
+        let request = card.approval.as_ref().ok_or(Error::NotFound)?;
+        let check = async {
+            let (caller, roles) =
+                (services.identify(&holder, Freshness::Fresh).await?, request.needs.roles());
+            let may = approvers::may_approve(services, (&holder, &caller), card, &roles).await?;
+            may.then_some(caller.identity.facts).ok_or(Error::NotFound)
+        };
+        let checked = services.admission.bounded(&holder.person, Box::pin(check)).await;
+        // Only someone who was found to be a possible approver is told why the check failed.
+        let is_known = request.possible.iter().any(|it| it.person == holder.person);
+        checked.map_err(|error| if is_known { error } else { Error::NotFound })
+    }
+
+    /// Someone's card that has awaited approval. Nothing of it may be shown before they are admitted.
+    async fn stored(&self, id: &str) -> Result<StoredCard, Error> {
+        self.holder().await?;
+        self.services.store.cards().card_for_approver(id).await?.ok_or(Error::NotFound)
+    }
+
+    fn has_answered(&self, card: &StoredCard) -> bool {
+        card.approval.as_ref().is_some_and(|it| it.was_answered_by(self.proof.person()))
+    }
+}
