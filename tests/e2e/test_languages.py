@@ -98,7 +98,7 @@ def test_a_policy_can_use_every_look_up_and_hide_rows(language: str, policy: Any
     policy("build", office)
     policy("test", office, "--coverage", "--cache", "cache")
     inspected = json.loads(policy("inspect", office, "--json", "--cache", "cache").stdout)
-    assert inspected["decisions"] == ["call-check", "row-filter"]
+    assert sorted(inspected["decisions"]) == ["approval", "call-check", "row-filter"]
 
     def evaluate(question: str, expect: int) -> list[str]:
         """Each answer's rule, or its verdict if it has none."""

@@ -183,3 +183,24 @@ async fn a_write_that_changes_only_the_conversation_needs_no_card() {
     assert_eq!(ann.data("send_mail", json!({"to": "bo"})).await["cost"], 0.5);
     assert_eq!((ann.person.cards().await.unwrap().len(), mailer.count()), (0, 1));
 }
+
+#[tokio::test]
+async fn a_hosts_tool_waits_for_the_approval_that_a_policy_requires() {
+    use crate::approvals::deciding::{deciding, requiring};
+
+    let rig = Rig::with(deciding(&requiring(crate::guests::RULE, Some("legal")))).await;
+    let (mailer, lea) = (Mailer::new(), crate::approvals::hire(&rig, "lea", &["legal"]).await);
+    let builder = rig.folder.builder().unwrap().application(rig.desk.clone());
+    let gateway =
+        builder.clock(rig.clock.clone()).tool(mail(), mailer.clone()).open().await.unwrap();
+    let (ann, lea) = (rig.ann.on(&gateway).await, lea.on(&gateway).await);
+    let card = propose(&ann).await;
+    let digest = card.digest.to_string();
+
+    let confirmed = ann.person.confirm(&card.id, &digest).await.unwrap();
+    assert_eq!((confirmed.status, mailer.count()), (CardStatus::AwaitingApproval, 0));
+    lea.person.approve(&card.id, &digest).await.unwrap();
+
+    assert_eq!((ann.settled(&card).await.status, mailer.count()), (CardStatus::Finished, 1));
+    assert_eq!(lea.person.card(&card.id).await.unwrap().records[0].result, None);
+}

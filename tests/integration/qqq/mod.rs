@@ -1,5 +1,6 @@
 //! Runs and jobs, through the `qqq` connector, against a stand-in.
 
+mod approvals;
 mod catalog;
 mod hidden;
 mod ids;

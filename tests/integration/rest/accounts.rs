@@ -144,3 +144,22 @@ async fn with_a_provider_a_name_leads_to_nobody_elses_id() {
 
     assert_eq!(added.err().unwrap().to_string(), "another person is already called `ada`");
 }
+
+#[tokio::test]
+async fn one_unverified_account_under_two_names_does_not_approve_its_own_card() {
+    let upstream = application().await;
+    let folder = without_whoami(&upstream, "account = 'unverified',");
+    folder.append("countersign.toml", "people.alias.roles = ['boss']\npeople.bob.roles = ['boss']");
+    folder.append("standard.toml", "[[approvals]]\nprocess = 'finish'\nrole = 'boss'");
+    let gateway = open(&folder).await;
+    let ann = User::add(&gateway, "ann", "credential-of-ann").await;
+    let alias = User::add(&gateway, "alias", "credential-of-ann").await;
+    let bob = User::add(&gateway, "bob", "credential-of-bob").await;
+    let card = ann.propose(finish_note()).await;
+    let digest = card.digest.to_string();
+    ann.person.confirm(&card.id, &digest).await.unwrap();
+
+    assert!(alias.person.approve(&card.id, &digest).await.is_err());
+
+    assert_eq!(bob.person.cards().await.unwrap()[0].status.as_str(), "awaiting_approval");
+}

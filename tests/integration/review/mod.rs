@@ -1,5 +1,6 @@
 //! A reviewer's questions: why something is hidden, what has drifted, and what a change does.
 
+mod approvals;
 mod conversing;
 mod diffing;
 mod evaluating;

@@ -45,7 +45,7 @@ fn shop() -> Folder {
     folder
 }
 
-async fn run(folder: &Folder, line: &str) -> Ended {
+pub(super) async fn run(folder: &Folder, line: &str) -> Ended {
     let mut command = countersign(folder, &Vec::from_iter(line.split(' ')));
     finish(command.env("XDG_CACHE_HOME", cache()).spawn().unwrap(), "").await
 }

@@ -1,5 +1,6 @@
 //! A company's sign-in: JWTs, OpenID Connect, connections to the application, and removal.
 
+mod approving;
 mod browsers;
 mod claims;
 mod connecting;

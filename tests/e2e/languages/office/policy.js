@@ -1,4 +1,4 @@
-// Uses the time, related records, the card's other changes and the row filter, as policy.py does.
+// Uses the time, related records, other changes, the row filter and approvals, as policy.py does.
 // A person's `bug` attribute has it make a mistake.
 
 import { ALLOW, Decimal, Rule, settings, time } from "./.countersign/sdk/index.js";
@@ -7,6 +7,7 @@ const CLOSED = new Rule("closed", "Refunds are made in office hours.");
 const FLAGGED = new Rule("flagged", "A flagged customer gets no refund.");
 const ABOVE_SUM = new Rule("above-sum", "One card refunds at most 100.");
 const OTHER_REGION = new Rule("other-region", "People see their own region's orders.");
+const TRAINEE = new Rule("trainee", "A trainee's refund needs finance.");
 
 const ZONE = settings.get("zone");
 const MOST = Decimal.parse("100");
@@ -14,7 +15,7 @@ const MOST = Decimal.parse("100");
 export default {
   name: "office",
   version: "1.0.0",
-  rules: [CLOSED, FLAGGED, ABOVE_SUM, OTHER_REGION],
+  rules: [CLOSED, FLAGGED, ABOVE_SUM, OTHER_REGION, TRAINEE],
   settingsSchema: { type: "object", properties: { zone: { type: "string" } }, required: ["zone"] },
 
   checkSettings() {
@@ -54,6 +55,12 @@ export default {
     if (!sum.isAbove(MOST)) return ALLOW;
     const ids = others.flatMap((change) => change.records);
     return ABOVE_SUM.refuse(`With orders [${ids.join(" ")}], this makes ${sum}.`);
+  },
+
+  requirements(subject, call) {
+    if (subject.attribute("bug") === "requires-nothing") return;
+    if (subject.attribute("trainee") === undefined) return [];
+    return [TRAINEE.requireRole("finance"), ...(call.text("/payee") ? [TRAINEE.requirePasskey()] : [])];
   },
 
   filters(subject, entity) {

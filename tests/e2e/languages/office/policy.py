@@ -1,4 +1,4 @@
-"""Uses the time, related records, the card's other changes and the row filter, as policy.js does.
+"""Uses the time, related records, other changes, the row filter and approvals, as policy.js does.
 
 A person's `bug` attribute has it make a mistake.
 """
@@ -13,6 +13,7 @@ from countersign import (
     Change,
     Pinned,
     Policy,
+    Requirement,
     Rule,
     Subject,
     Verdict,
@@ -24,6 +25,7 @@ CLOSED = Rule("closed", "Refunds are made in office hours.")
 FLAGGED = Rule("flagged", "A flagged customer gets no refund.")
 ABOVE_SUM = Rule("above-sum", "One card refunds at most 100.")
 OTHER_REGION = Rule("other-region", "People see their own region's orders.")
+TRAINEE = Rule("trainee", "A trainee's refund needs finance.")
 
 ZONE = settings.get("zone")
 MOST = Decimal(100)
@@ -32,7 +34,7 @@ MOST = Decimal(100)
 class Office(Policy):
     name = "office"
     version = "1.0.0"
-    rules = (CLOSED, FLAGGED, ABOVE_SUM, OTHER_REGION)
+    rules = (CLOSED, FLAGGED, ABOVE_SUM, OTHER_REGION, TRAINEE)
     settings_schema: ClassVar = {
         "type": "object",
         "properties": {"zone": {"type": "string"}},
@@ -75,6 +77,14 @@ class Office(Policy):
             return ALLOW
         ids = " ".join(order for change in others for order in change.records)
         return ABOVE_SUM.refuse(f"With orders [{ids}], this makes {total:f}.")
+
+    def requirements(self, subject: Subject, call: Call) -> list[Requirement]:
+        if subject.attribute("bug") == "requires-nothing":
+            return None  # type: ignore[return-value]
+        if subject.attribute("trainee") is None:
+            return []
+        passkey = [TRAINEE.require_passkey()] if call.text("/payee") else []
+        return [TRAINEE.require_role("finance"), *passkey]
 
     def filters(self, subject: Subject, entity: str) -> bool:
         if subject.attribute("bug") == "filters-nothing":

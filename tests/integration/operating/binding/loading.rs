@@ -103,6 +103,14 @@ impl Shop {
     "limits = [{ process = 'ship_orders', input = '/parcel/wieght', max = 1 }]",
     "did you mean `weight`?"
 )]
+#[case::approved_process(
+    "approvals = [{ process = 'ship_order', role = 'finance' }]",
+    "did you mean `ship_orders`?"
+)]
+#[case::approved_input(
+    "approvals = [{ process = 'ship_orders', input = '/parcel/wieght', above = 1, role = 'finance' }]",
+    "did you mean `weight`?"
+)]
 #[case::field(
     "limits = [{ process = 'ship_orders', field = '/state', refuse = ['x'] }]",
     "did you mean `status`?"

@@ -1,7 +1,8 @@
-//! Any history of proposals, answers, races, stalls and restarts, on two gateways with one store.
+//! Any history of proposals, approvals, races, stalls and restarts, on two gateways with one store.
 //!
 //! After each event, every card's status and all that the application received match the [`Model`].
 
+mod approving;
 mod model;
 
 use std::cell::RefCell;
@@ -14,7 +15,8 @@ use proptest::sample::{Index, select, subsequence};
 use serde_json::json;
 use tokio::sync::Semaphore;
 
-use self::model::{LEASE, LIFETIME, MAX_PENDING, Model};
+use self::approving::Rival;
+use self::model::{APPROVAL_LIFETIME, JUNIOR, LEASE, LIFETIME, MAX_PENDING, Model};
 use super::{for_any, runtime};
 use crate::desk::credential_of;
 use crate::rig::{Folder, Rig, User, eventually};
@@ -32,6 +34,11 @@ enum Event {
         card: Index,
         any_card: bool,
         answer: Answer,
+    },
+    /// Takes a card of the junior's as far as its approver, whose approval races these rivals.
+    Approve {
+        card: Index,
+        rivals: Vec<Rival>,
     },
     ChangeBehindItsBack {
         ticket: u32,
@@ -62,22 +69,23 @@ fn event() -> impl Strategy<Value = Event> {
         3 => select(&[Answer::Reject, Answer::WrongDigest, Answer::WrongPerson][..]),
     ];
     prop_oneof![
-        12 => (select(&[0, 0, 1][..]), subsequence(&[1, 2, 3, 4][..], 1..=3))
-            .prop_map(|(person, tickets)| Event::Propose { person, tickets }),
-        10 => (any::<Index>(), prop::bool::weighted(0.3), answer)
-            .prop_map(|(card, any_card, answer)| Event::Answer { card, any_card, answer }),
-        4 => (1..=4_u32, select(&["open", "open", "escalated"][..]))
-            .prop_map(|(ticket, state)| Event::ChangeBehindItsBack { ticket, state }),
-        2 => select(&[1, LIFETIME / 2, LIFETIME - 1, LIFETIME][..]).prop_map(Event::Wait),
-        2 => prop::bool::weighted(0.2).prop_map(Event::ApplicationIsDown),
-        1 => Just(Event::Restart),
-    ]
+            12 => (select(&[0, 0, 0, 1, 1][..]), subsequence(&[1, 2, 3, 4][..], 1..=3))
+                .prop_map(|(person, tickets)| Event::Propose { person, tickets }),
+            10 => (any::<Index>(), prop::bool::weighted(0.3), answer)
+                .prop_map(|(card, any_card, answer)| Event::Answer { card, any_card, answer }),
+            8 => (any::<Index>(), subsequence(&Rival::ALL[..], 0..=3)).prop_map(|(card, rivals)| Event::Approve { card, rivals }),
+    4 => (1..=4_u32, select(&["open", "open", "escalated"][..]))
+                .prop_map(|(ticket, state)| Event::ChangeBehindItsBack { ticket, state }),
+            2 => select(&[1, LIFETIME / 2, LIFETIME - 1, LIFETIME][..]).prop_map(Event::Wait),
+            2 => prop::bool::weighted(0.2).prop_map(Event::ApplicationIsDown),
+            1 => Just(Event::Restart),
+        ]
 }
 
 #[test]
 fn any_history_leaves_each_card_and_the_application_as_the_model_says() {
     let (runtime, reached) = (runtime(), RefCell::new(BTreeSet::new()));
-    for_any(12, prop::collection::vec((0..2_usize, event()), 1..48), |history| {
+    for_any(16, prop::collection::vec((0..2_usize, event()), 1..48), |history| {
         runtime.block_on(async {
             let mut world = World::start().await;
             for (gateway, event) in history {
@@ -89,7 +97,15 @@ fn any_history_leaves_each_card_and_the_application_as_the_model_says() {
             reached.borrow_mut().extend(world.model.cards.iter().map(|it| it.status.as_str()));
         });
     });
-    let ends = BTreeSet::from(["expired", "finished", "interrupted", "refused", "rejected"]);
+    let ends = BTreeSet::from([
+        "awaiting_approval",
+        "expired",
+        "finished",
+        "interrupted",
+        "refused",
+        "rejected",
+        "withdrawn",
+    ]);
     assert!(reached.borrow().is_superset(&ends), "the histories reached only {reached:?}");
 }
 
@@ -103,8 +119,14 @@ struct World {
 
 impl World {
     async fn start() -> Self {
-        let limits = format!("[limits]\npending_cards = {MAX_PENDING}");
-        let rig = Rig::with(Folder::standard().and("countersign.toml", &limits)).await;
+        let limits = format!(
+            "[limits]\npending_cards = {MAX_PENDING}\napproval_seconds = {APPROVAL_LIFETIME}"
+        );
+        let rule = format!("{}\nunless_roles = ['finance']", crate::approvals::RULE);
+        let folder =
+            Folder::standard().and("countersign.toml", &limits).and("standard.toml", &rule);
+        let rig = Rig::with(folder).await;
+        rig.desk.change_facts(PEOPLE[1 - JUNIOR], |it| it.roles = ["finance".into()].into());
         let first = (rig.gateway.clone(), [rig.ann.clone(), rig.bob.clone()]);
         let gateways = vec![first, Self::replica(&rig).await];
         Self { rig, gateways, cards: Vec::new(), model: Model::default() }
@@ -131,6 +153,7 @@ impl World {
                     self.answer(gateway, card.index(self.cards.len()), answer).await;
                 }
             }
+            Event::Approve { card, rivals } => self.approve(gateway, card, &rivals).await,
             Event::ChangeBehindItsBack { ticket, state } => {
                 self.rig.desk.set(ticket, "state", json!(state));
                 self.model.set_state(ticket, state);
@@ -173,12 +196,13 @@ impl World {
                 self.run_through(place);
             }
             Answer::Confirm => {
-                here.confirm(&card).await;
+                here.person.confirm(id, digest).await.unwrap();
+                at_rest(&here, &card).await;
                 self.run_through(place);
             }
             Answer::Reject => {
                 here.person.reject(id).await.unwrap();
-                self.model.reject(place);
+                self.model.close(place, CardStatus::Rejected);
             }
             Answer::Race => {
                 // Without a head start for the others, the rejection would win every time.
@@ -191,7 +215,7 @@ impl World {
                 let confirmations = [&here, &there].map(|it| it.person.confirm(id, digest));
                 tokio::try_join!(futures_util::future::try_join_all(confirmations), late).unwrap();
                 match here.settled(&card).await.status {
-                    CardStatus::Rejected => self.model.reject(place),
+                    CardStatus::Rejected => self.model.close(place, CardStatus::Rejected),
                     _ => self.run_through(place),
                 }
             }
@@ -203,7 +227,10 @@ impl World {
             Answer::WrongPerson => {
                 let stranger = self.user(gateway, 1 - person).person;
                 assert!(matches!(stranger.confirm(id, digest).await, Err(Error::NotFound)));
-                assert!(matches!(stranger.reject(id).await, Err(Error::NotFound)));
+                if person != JUNIOR || is_pending {
+                    assert!(matches!(stranger.reject(id).await, Err(Error::NotFound)));
+                    assert!(matches!(stranger.approve(id, digest).await, Err(Error::NotFound)));
+                }
             }
         }
     }
@@ -219,7 +246,8 @@ impl World {
         let [here, there] = [gateway, 1 - gateway].map(|it| self.user(it, person));
         let due = self.model.confirm(place);
         let Some((&first, rest)) = due.split_first() else {
-            here.confirm(&card).await;
+            here.person.confirm(id, digest).await.unwrap();
+            at_rest(&here, &card).await;
             return self.model.finish(place, &[]);
         };
 
@@ -273,8 +301,22 @@ impl World {
         }
         for person in 0..PEOPLE.len() {
             let listed = self.user(gateway, person).person.cards().await.unwrap();
-            let pending = self.model.pending(person).map(|card| &self.cards[card].id);
+            // The approver is asked about afresh, so has no list of approvals in an outage.
+            let approves = |card: &usize| {
+                person != JUNIOR
+                    && !self.model.is_down
+                    && self.model.cards[*card].status == CardStatus::AwaitingApproval
+            };
+            let pending =
+                self.model.pending(person).chain(self.model.pending(JUNIOR).filter(approves));
+            let pending = pending.map(|card| &self.cards[card].id);
             assert_eq!(BTreeSet::from_iter(listed.iter().map(|it| &it.id)), pending.collect());
         }
     }
+}
+
+/// The status of `card` once it is not running.
+async fn at_rest(user: &User, card: &Card) -> CardStatus {
+    let status = async || user.person.card(&card.id).await.unwrap().status;
+    eventually(async || Some(status().await).filter(|it| *it != CardStatus::Running)).await
 }

@@ -5,6 +5,9 @@ use std::collections::BTreeMap;
 use countersign_gateway::card::CardStatus::{self, *};
 
 pub const LIFETIME: u64 = 900;
+pub const APPROVAL_LIFETIME: u64 = 1000;
+/// This person's cards need approval.
+pub const JUNIOR: usize = 1;
 pub const LEASE: u64 = 30;
 pub const MAX_PENDING: usize = 3;
 
@@ -37,7 +40,9 @@ impl Model {
     }
 
     pub fn pending(&self, person: usize) -> impl Iterator<Item = usize> {
-        let is_pending = move |it: &Card| it.person == person && it.status == AwaitingConfirmation;
+        let is_pending = move |it: &Card| {
+            it.person == person && matches!(it.status, AwaitingConfirmation | AwaitingApproval)
+        };
         (0..self.cards.len()).filter(move |&card| is_pending(&self.cards[card]))
     }
 
@@ -56,20 +61,35 @@ impl Model {
         }
     }
 
-    pub fn reject(&mut self, card: usize) {
-        if self.cards[card].status == AwaitingConfirmation {
-            self.cards[card].status = Rejected;
+    /// Rejects or withdraws `card`.
+    pub fn close(&mut self, card: usize, status: CardStatus) {
+        if matches!(self.cards[card].status, AwaitingConfirmation | AwaitingApproval) {
+            self.cards[card].status = status;
         }
     }
 
     /// Confirms `card`, and gives the tickets that its run is to write.
     pub fn confirm(&mut self, card: usize) -> Vec<u32> {
-        let Card { status, pins, .. } = &self.cards[card];
-        if *status != AwaitingConfirmation || self.is_down {
+        self.answer(card, AwaitingConfirmation)
+    }
+
+    /// Likewise, for its approver.
+    pub fn approve(&mut self, card: usize) -> Vec<u32> {
+        self.answer(card, AwaitingApproval)
+    }
+
+    fn answer(&mut self, card: usize, awaited: CardStatus) -> Vec<u32> {
+        let Card { status, pins, person, .. } = &self.cards[card];
+        if *status != awaited || self.is_down {
             return Vec::new();
         }
         if pins.iter().any(|&(ticket, was)| self.state(ticket) != was) {
             self.cards[card].status = Refused;
+            return Vec::new();
+        }
+        if *person == JUNIOR && awaited == AwaitingConfirmation {
+            let card = &mut self.cards[card];
+            (card.status, card.expires) = (AwaitingApproval, self.now + APPROVAL_LIFETIME);
             return Vec::new();
         }
         let due = pins.iter().filter(|(_, was)| *was != "closed").map(|&(it, _)| it).collect();
@@ -90,12 +110,19 @@ impl Model {
         }
     }
 
+    /// The seconds for which the pending `card` still waits.
+    pub fn time_left(&self, card: usize) -> u64 {
+        self.cards[card].expires - self.now
+    }
+
     /// Lets time pass, in which no run is heard of.
     pub fn wait(&mut self, seconds: u64) {
         self.now += seconds;
         for card in &mut self.cards {
             match card.status {
-                AwaitingConfirmation if self.now >= card.expires => card.status = Expired,
+                AwaitingConfirmation | AwaitingApproval if self.now >= card.expires => {
+                    card.status = Expired
+                }
                 Running if seconds >= LEASE => card.status = Interrupted,
                 _ => {}
             }

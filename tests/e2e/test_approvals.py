@@ -1,0 +1,51 @@
+"""A card that needs a second person, from the proposal to the receipt, in two browsers."""
+
+from typing import Any
+
+from playwright.sync_api import expect
+
+from fixtures import browser
+
+RULE = """
+[[approvals]]
+process = "close_tasks"
+role = "lead"
+"""
+
+
+def test_a_second_person_approves_in_their_own_browser(
+    gitea: Any, own_stage: Any, project: Any, proxy: Any, page: Any, chromium: Any
+) -> None:
+    lead = gitea.people["owner"].id
+    stage = own_stage(f'[facts]\nroles = "configuration"\n[people.{lead}]\nroles = ["lead"]')
+    settings = stage.gateway.config.with_name("standard.toml")
+    settings.write_text(settings.read_text() + RULE)
+    stage.gateway.stop()
+    stage.gateway.start()
+    member, owner = stage["member"], stage["owner"]
+    proposal = member.assistant.propose("close_tasks", ids=[project.task(1), project.task(2)])
+
+    page.goto(proposal.head["url"])
+    browser.sign_in(page, member.account.person_token)
+    expect(page.locator(".approval")).to_contain_text("This needs a second person")
+    browser.photograph(page, "approval-ahead")
+    browser.press(page, "Confirm")
+    expect(page.locator("main")).to_contain_text("Waiting for approval")
+    browser.photograph(page, "approval-waiting")
+    assert proxy.writes() == []
+
+    with browser.window(chromium) as theirs:
+        theirs.goto(owner.account.url)
+        browser.sign_in(theirs, owner.account.person_token)
+        browser.photograph(theirs, "approval-inbox")
+        browser.follow(theirs, theirs.locator(f'a[href$="{proposal.head["card"]}"]'))
+        expect(theirs.locator(".approval")).to_contain_text("member asks for approval")
+        browser.photograph(theirs, "approval-asked")
+        browser.press(theirs, "Approve")
+        assert member.assistant.settled(proposal).head["outcome"] == "done"
+
+    page.reload()
+    expect(page.locator(".approval")).to_contain_text("Approved by owner")
+    browser.photograph(page, "approval-done")
+    assert project.states() == {1: "closed", 2: "closed", 3: "open"}
+    assert len(proxy.writes()) == 2

@@ -1,0 +1,150 @@
+//! Who sees someone else's card. To everyone else it does not exist.
+
+use countersign_gateway::Card;
+use countersign_gateway::card::CardStatus::*;
+use rstest::rstest;
+use serde_json::{Value, json};
+
+use super::{Office, close, inbox};
+use crate::pages::Browser;
+use crate::rig::User;
+use crate::server::send;
+
+const EDITS: &str = "[[approvals]]\nprocess = 'edit_ticket'\nrole = 'finance'\n\
+                     [[approvals]]\nprocess = 'open_ticket'\nrole = 'finance'";
+
+/// What each of the person's routes answers `user` about the card `id`.
+async fn answers(office: &Office, user: &User, id: &str, digest: &str) -> Vec<(u16, String)> {
+    let (browser, token) = (Browser::signed_in(office, user).await, &user.person_token);
+    let mut requests = Vec::new();
+    for pages in ["cards", "actions"] {
+        requests.push(office.get(&format!("/v1/{pages}/{id}")).bearer_auth(token));
+        requests.push(browser.with_cookie(office.get(&format!("/{pages}/{id}"))));
+    }
+    for (answer, digest) in
+        [("approve", "wrong"), ("approve", digest), ("confirm", digest), ("reject", digest)]
+    {
+        let request = office.post(&format!("/v1/cards/{id}/{answer}")).bearer_auth(token);
+        requests.push(request.json(&json!({"digest": digest})));
+        requests.push(browser.form(&format!("/cards/{id}/{answer}"), &[("digest", digest)]));
+    }
+    let mut replies = Vec::new();
+    for request in requests {
+        let reply = send(request).await;
+        replies.push((reply.status, reply.text));
+    }
+    replies
+}
+
+async fn assert_missing_to(office: &Office, user: &User, card: &Card) {
+    let (digest, status) = (card.digest.to_string(), office.status(card).await);
+    let missing = answers(office, user, &"0".repeat(card.id.len()), &digest).await;
+    assert!(missing.iter().all(|(status, _)| *status == 404), "{missing:?}");
+    assert_eq!(answers(office, user, &card.id, &digest).await, missing);
+    assert_eq!(
+        (inbox(user).await, office.status(card).await, office.writers()),
+        (vec![], status, vec![])
+    );
+}
+
+fn edit() -> Value {
+    json!({"process": "edit_ticket", "ids": ["1"], "inputs": {"cost": 5}})
+}
+
+#[rstest]
+#[case::a_record_that_the_application_hides("", close(&["1", "5"]))]
+#[case::a_record_that_is_left_out("", json!({"process": "close_tickets", "ids": ["1"], "except": ["5"]}))]
+#[case::a_row_that_a_filter_hides("[[rows]]\nentity = 'ticket'\nfield = '/cost'\nhide = [100]\nroles = ['finance']", close(&["1"]))]
+#[case::the_field_that_changes("roles.finance.fields.ticket.state = 'hide'", close(&["1"]))]
+#[case::a_masked_title("roles.finance.fields.ticket.title = 'last:2'", close(&["1"]))]
+#[case::a_field_that_was_filtered_on("roles.finance.fields.ticket.queue = 'hide'", json!({"process": "close_tickets", "filter": {"queue": "sales"}}))]
+#[case::a_field_that_an_input_sets("roles.finance.fields.ticket.cost = 'set'", edit())]
+#[case::a_field_of_a_new_record("roles.finance.fields.ticket.title = 'hide'", json!({"process": "open_ticket", "inputs": {"title": "New"}}))]
+#[case::a_later_change("roles.finance.fields.ticket.cost = 'hide'", json!({"changes": [close(&["2"]), edit()]}))]
+#[tokio::test]
+async fn a_card_does_not_exist_for_an_approver_who_may_not_see_all_of_it(
+    #[case] settings: &str,
+    #[case] proposal: Value,
+) {
+    let settings = match settings.strip_prefix("roles.finance.fields.ticket.") {
+        Some(field) => format!("[roles.finance.fields.ticket]\n{field}"),
+        None => settings.into(),
+    };
+    let office = Office::with(&format!("{EDITS}\n{settings}")).await;
+
+    let card = office.waiting_with(proposal).await;
+
+    assert_missing_to(&office, &office.bob, &card).await;
+    assert_eq!(card.approval.unwrap().no_approver_for, ["finance"]);
+}
+
+#[tokio::test]
+async fn an_approver_needs_neither_the_other_fields_nor_the_right_to_run_the_process() {
+    let office =
+        Office::with("[roles.finance.fields.ticket]\ncost = 'hide'\ntitle = 'cut:3'").await;
+    let (fay, card) = (office.hire("fay", &["finance"]).await, office.waiting().await);
+    assert_eq!(office.approved(&fay, &card).await.status, Finished);
+}
+
+#[tokio::test]
+async fn a_card_does_not_exist_without_the_role_in_its_tenant_or_before_it_is_confirmed() {
+    let office = Office::start().await;
+    assert_missing_to(&office, &office.bob, &office.ann.propose(close(&["2"])).await).await;
+    let card = office.waiting().await;
+    assert_eq!(inbox(&office.bob).await, [card.id.as_str()]);
+
+    office.give_roles("bob", &["support"]);
+    assert_missing_to(&office, &office.bob, &card).await;
+    office.give_roles("bob", &["finance"]);
+    office.desk.change_facts("bob", |it| it.tenant = Some("another".into()));
+    assert_missing_to(&office, &office.bob, &card).await;
+
+    let stranger = office.hire("sam", &[]).await;
+    office.desk.state().down = true;
+    assert_missing_to(&office, &stranger, &card).await;
+}
+
+#[tokio::test]
+async fn the_person_and_their_assistant_are_told_if_nobody_could_approve() {
+    let office = Office::start().await;
+    office.give_roles("bob", &[]);
+    office.give_roles("ann", &["finance"]);
+
+    let card = office.waiting().await;
+
+    assert!(card.approval.as_ref().unwrap().message.unwrap().contains("Nobody"));
+    let told = office.ann.call("get_run_status", json!({"card": card.id})).await;
+    assert!(told.head()["next"].as_str().unwrap().contains("nobody"), "{}", told.text());
+    office.give_roles("bob", &["finance"]);
+    assert_eq!(inbox(&office.bob).await, [card.id.as_str()]);
+    assert_eq!(office.approved(&office.bob, &card).await.status, Finished);
+}
+
+#[tokio::test]
+async fn the_person_is_told_when_the_only_approver_is_removed() {
+    let office = Office::start().await;
+    let card = office.waiting().await;
+    assert_eq!(card.approval.as_ref().unwrap().message, None);
+
+    office.operator().await.remove_person("bob").await.unwrap();
+
+    let approval = office.ann.person.card(&card.id).await.unwrap().approval.unwrap();
+    assert_eq!(approval.no_approver_for, ["finance"]);
+}
+
+#[tokio::test]
+async fn a_list_checks_fifty_cards_at_most_and_none_for_someone_without_the_role() {
+    let office = Office::with(EDITS).await;
+    let stranger = office.hire("sam", &[]).await;
+    office.give_roles("bob", &[]);
+    for cost in 0..51 {
+        office
+            .waiting_with(json!({"process": "edit_ticket", "ids": ["1"], "inputs": {"cost": cost}}))
+            .await;
+    }
+    office.give_roles("bob", &["finance"]);
+    office.desk.state().received.clear();
+
+    assert_eq!((inbox(&stranger).await.len(), office.desk.was_touched()), (0, false));
+    assert_eq!((inbox(&office.bob).await.len(), office.desk.asked("fetch").len()), (50, 50));
+}

@@ -1,0 +1,56 @@
+//! What the person and the approver read on their pages.
+
+use super::{Office, close};
+use crate::pages::{Browser, assert_reads, hidden};
+use crate::server::send;
+
+#[tokio::test]
+async fn each_side_reads_who_asks_and_who_has_answered() {
+    let office = Office::start().await;
+    let card = office.ann.propose(close(&["1"])).await;
+    let path = format!("/cards/{}", card.id);
+    let mut ann = Browser::signed_in(&office, &office.ann).await;
+    let mut bob = Browser::signed_in(&office, &office.bob).await;
+    assert_reads(&ann.open(&path).await, &["This needs a second person", "finance", "Confirm"]);
+
+    office.waiting().await;
+    let waiting = ann.open(&path).await;
+    assert_reads(&waiting, &["Waiting for approval", "finance", "Cancel the request"]);
+    assert!(!waiting.text.contains("/approve\"") && !waiting.text.contains("/confirm\""));
+    assert_reads(&ann.open("/cards").await, &["Close tickets", "Waiting for approval"]);
+    assert_reads(
+        &bob.open("/cards").await,
+        &["Waiting for your approval", "Close tickets", "Asked by ann"],
+    );
+    let page = bob.open(&path).await;
+    assert_reads(&page, &["ann asks for approval", "Approve", "Reject"]);
+
+    let (action, digest) =
+        (format!("{path}/approve"), [("digest", hidden(&page, "digest").unwrap())]);
+    let without_csrf = bob.with_cookie(office.post(&action)).form(&digest);
+    assert_eq!((send(without_csrf).await.status, office.writers()), (403, vec![]));
+    assert_eq!(send(bob.form(&action, &digest)).await.status, 303);
+    office.ann.settled(&card).await;
+    for browser in [&mut ann, &mut bob] {
+        assert_reads(&browser.open(&path).await, &["Finished", "Approved by bob"]);
+    }
+    assert_reads(
+        &ann.open(&format!("/actions/{}", card.id)).await,
+        &["Confirmed by ann", "Approved by bob"],
+    );
+}
+
+#[tokio::test]
+async fn the_page_says_that_nobody_could_approve_and_later_who_rejected() {
+    let office = Office::start().await;
+    office.give_roles("bob", &[]);
+    let (card, mut ann) = (office.waiting().await, Browser::signed_in(&office, &office.ann).await);
+    let path = format!("/cards/{}", card.id);
+    assert_reads(&ann.open(&path).await, &["Nobody was found who could approve it", "finance"]);
+
+    office.hire("<b>fay</b>", &["finance"]).await.person.reject(&card.id).await.unwrap();
+
+    let page = ann.open(&path).await;
+    assert_reads(&page, &["Rejected", "Rejected by", "fay"]);
+    assert!(!page.text.contains("<b>fay"));
+}
