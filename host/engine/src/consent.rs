@@ -6,29 +6,34 @@
 //! can construct them.
 
 mod countersignature;
+mod signed_once;
 
 use std::sync::Arc;
 
-use countersign_core::card::{Confirmation, Manner, Step};
+use countersign_core::card::{CardStatus, Confirmation, Manner, Step};
+
+use countersign_core::policy::Requirements;
 use countersign_core::record::Record;
 use countersign_core::refusal::{Code, Refusal};
+use countersign_identity::Ceremonies;
 use countersign_store::{
-    Claim, Holder, NoIntent, Part, Signature, StoreError, StoredCard, TokenKind,
+    Claim, Entry, Event, Holder, NoIntent, Part, Signature, StoreError, StoredCard, TokenKind,
 };
+use countersign_webauthn::{Binding, Signed};
 
 pub(crate) use self::countersignature::{Countersignature, sign};
+pub(crate) use self::signed_once::SignedOnce;
 use crate::auth::{Authenticator, Proof};
 use crate::error::Error;
-use countersign_core::policy::Requirements;
 
 /// A person's confirmation of one of their own cards, exactly as it was shown to them.
 pub(crate) struct Confirmed {
     holder: Holder,
     card: StoredCard,
     starts_job: bool,
-    has_passkey: bool,
     /// `None` if the confirmation was given earlier, and is stored with the card.
     proof: Option<Proof>,
+    signed: Option<Arc<Signed>>,
 }
 
 /// A person's confirmation, with all else that the policies require of its card.
@@ -36,13 +41,16 @@ pub struct Consent(Confirmed);
 
 impl Confirmed {
     /// Checks that `proof` is a valid token of a person (not an assistant), that the card `id` is
-    /// theirs, and that the `confirmation` has its digest.
+    /// theirs, that the `confirmation` has its digest, and that their passkey signed it if they
+    /// have one. `None` if the card is no longer pending.
     pub(crate) async fn verify(
         auth: &Authenticator,
+        passkeys: &Ceremonies<'_>,
         proof: &Proof,
         id: &str,
         confirmation: &Confirmation,
-    ) -> Result<Self, Error> {
+        signature: &SignedOnce,
+    ) -> Result<Option<Self>, Error> {
         let &Confirmation { ref digest, starts_job, .. } = confirmation;
         if !matches!(proof.kind(), TokenKind::Person | TokenKind::Browser) {
             return Err(Error::Unauthenticated);
@@ -56,11 +64,27 @@ impl Confirmed {
             let message = "This card makes no job, so there is nothing to start.";
             return Err(Refusal::new(Code::InvalidValue, message).into());
         }
-        Ok(Self { holder, card, starts_job, has_passkey: false, proof: Some(proof.clone()) })
+        if card.status != CardStatus::AwaitingConfirmation {
+            return Ok(None);
+        }
+        let binding = Binding::confirm(&holder.person, &card.id, card.digest(), confirmation);
+        let assertion = confirmation.passkey.as_ref();
+        let signed = signature.verify(passkeys, &holder.person, binding, assertion).await?;
+        Ok(Some(Self { holder, card, starts_job, signed, proof: Some(proof.clone()) }))
+    }
+
+    /// The audit entry for this consent. The claim checks its signature, or the lack of one, against
+    /// the passkeys that the person has by then.
+    pub(crate) fn entry(&self) -> Entry {
+        Entry { assertion: self.signed.clone(), ..self.holder.entry(Event::Confirm) }
+    }
+
+    pub(crate) fn signed(&self) -> Option<&Signed> {
+        self.signed.as_deref()
     }
 
     /// The confirmation that is stored with `card`. `None` if there is none, or its person has been
-    /// removed or had their tokens revoked since.
+    /// removed since, or what they confirmed with was revoked.
     pub(crate) async fn restore(
         auth: &Authenticator,
         card: StoredCard,
@@ -70,22 +94,23 @@ impl Confirmed {
         let Some(holder) = auth.store.people().signer(&request.confirmed).await? else {
             return Ok(None);
         };
-        let (starts_job, has_passkey) = (request.starts_job, request.confirmed.has_passkey);
+        let starts_job = request.starts_job;
         let holder = auth.renewed(holder).await?;
-        Ok(Some(Self { holder, card, starts_job, has_passkey, proof: None }))
+        Ok(Some(Self { holder, card, starts_job, signed: None, proof: None }))
     }
 
     /// This confirmation, in the form in which it is stored.
     pub(crate) async fn signature(&self, auth: &Authenticator) -> Result<Signature, Error> {
         match (&self.card.approval, &self.proof) {
             (Some(request), _) => Ok(request.confirmed.clone()),
-            (None, Some(proof)) => sign(auth, proof, self.has_passkey).await,
+            (None, Some(proof)) => sign(auth, proof, self.signed()).await,
             (None, None) => Err(Error::Unauthenticated),
         }
     }
 
     pub(crate) fn has_passkey(&self) -> bool {
-        self.has_passkey
+        self.signed.is_some()
+            || self.card.approval.as_ref().is_some_and(|it| it.confirmed.passkey.is_some())
     }
 
     pub(crate) fn holder(&self) -> &Holder {
@@ -111,7 +136,7 @@ impl Consent {
         let counted = approvals.iter().filter(|it| it.counts_for(&confirmed.card, needs));
         let is_covered = |role: &String| counted.clone().any(|it| it.has_role(role));
         let is_met =
-            needs.roles().iter().all(is_covered) && (confirmed.has_passkey || !needs.passkey());
+            needs.roles().iter().all(is_covered) && (confirmed.has_passkey() || !needs.passkey());
         if is_met { Ok(Self(confirmed)) } else { Err(confirmed.into()) }
     }
 

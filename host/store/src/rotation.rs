@@ -20,6 +20,7 @@ const SEALED: &[(&str, &str)] = &[
     ("cards.approval", "'approval of ' || id || ' for ' || person"),
     ("cards.proposal", "'proposal of ' || id || ' for ' || person"),
     ("cards.refusal", "'refusal of ' || id"),
+    ("passkeys.passkey", "'passkey ' || id || ' of ' || person"),
     ("people.claims", "'claims of ' || id"),
     ("people.credential", "'credential of ' || id"),
     ("people.refresh_token", "'refresh token of ' || id"),

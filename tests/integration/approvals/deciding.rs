@@ -65,7 +65,7 @@ async fn a_token_alone_neither_confirms_nor_approves_where_a_rule_wants_a_passke
     assert!(card.approval.as_ref().unwrap().passkey);
 
     for answer in [confirm(&office.ann, &card).await, approve(&office.bob, &waiting).await] {
-        assert!(matches!(answer, Err(Error::Refused(it)) if it.message.contains("passkey")));
+        assert!(matches!(answer, Err(Error::Refused(it)) if it.code == Code::PasskeyRequired));
     }
 
     assert_eq!(

@@ -4,6 +4,7 @@ mod answering;
 mod approvers;
 pub mod deciding;
 mod pages;
+mod passkeys;
 mod waiting;
 
 use std::ops::Deref;

@@ -3,13 +3,16 @@
 use std::sync::Arc;
 
 use countersign_core::card::CardStatus;
+use countersign_core::passkey::Assertion;
 use countersign_core::policy::Facts;
 use countersign_core::refusal::{Code, Refusal};
 use countersign_store::{Entry, Event, StoredAnswer, StoredCard};
+use countersign_webauthn::Binding;
+use serde_json::Value;
 
 use crate::Error;
-use crate::api::person::Person;
-use crate::consent::{Confirmed, Countersignature, sign};
+use crate::api::person::{Person, REPEAT_LOOKS, REPEAT_PAUSE};
+use crate::consent::{Confirmed, Countersignature, SignedOnce, sign};
 use crate::pipeline::approval::{approvers, wait};
 use crate::pipeline::card::{Card, present_to_approver};
 use crate::pipeline::confirm;
@@ -33,15 +36,41 @@ impl Person {
     /// All checks run again, as at [`Person::confirm`]. The card then runs as its own person, waits
     /// for a further approver, or is refused. One that no longer waits is returned unchanged.
     pub async fn approve(&self, id: &str, digest: &str) -> Result<Card, Error> {
+        self.approve_with(id, digest, None).await
+    }
+
+    /// The challenge whose answer [`Person::approve_with`] takes. It is bound to the card `id`.
+    pub async fn approval_challenge(&self, id: &str, digest: &str) -> Result<Value, Error> {
+        let card = self.others_card(id).await?;
+        if digest.parse().ok() != Some(card.digest) {
+            return Err(Error::WrongDigest);
+        }
+        let binding = Binding::approve(self.proof.person(), &card.id, card.digest);
+        Ok(self.services.passkeys().request(&binding).await?)
+    }
+
+    /// Like [`Person::approve`], with their `passkey`'s signature. It is required if they have a
+    /// passkey, or a rule asks for one.
+    pub async fn approve_with(
+        &self,
+        id: &str,
+        digest: &str,
+        passkey: Option<&Assertion>,
+    ) -> Result<Card, Error> {
         if self.services.store.cards().card(self.proof.person(), id).await?.is_some() {
             let message = "Nobody approves their own card. It takes another person.";
             return self.holder().await.and(Err(Refusal::new(Code::NotAuthorised, message).into()));
         }
+        let signature = SignedOnce::default();
         for _ in 0..MAX_TRIES {
-            let attempt = || Box::pin(self.try_to_approve(id, digest));
-            self.services.auth.retrying(attempt, Error::refusal_code).await?;
+            let attempt = || Box::pin(self.try_to_approve(id, (digest, passkey), &signature));
+            let tried = self.services.auth.retrying(attempt, Error::refusal_code).await;
+            let is_repeat = Error::refusal_code(&tried) == Some(Code::ChallengeUsed);
+            if !(is_repeat && self.soon_settles(id).await?) {
+                tried?;
+            }
             let card = self.stored(id).await?;
-            if !card.status.is_pending() || self.has_answered(&card) {
+            if self.is_settled(&card) {
                 return Ok(present_to_approver(&self.services, card).await?);
             }
         }
@@ -49,16 +78,38 @@ impl Person {
         Err(Refusal::new(Code::Changed, message).into())
     }
 
-    async fn try_to_approve(&self, id: &str, digest: &str) -> Result<(), Error> {
+    /// The half of a double click that lost the challenge waits for the other.
+    async fn soon_settles(&self, id: &str) -> Result<bool, Error> {
+        for _ in 0..REPEAT_LOOKS {
+            if self.is_settled(&self.stored(id).await?) {
+                return Ok(true);
+            }
+            tokio::time::sleep(REPEAT_PAUSE).await;
+        }
+        Ok(false)
+    }
+
+    fn is_settled(&self, card: &StoredCard) -> bool {
+        !card.status.is_pending() || self.has_answered(card)
+    }
+
+    async fn try_to_approve(
+        &self,
+        id: &str,
+        answer: (&str, Option<&Assertion>),
+        signature: &SignedOnce,
+    ) -> Result<(), Error> {
         let (services, auth) = (&self.services, &self.services.auth);
         let Some((card, facts)) = self.to_answer(id).await? else { return Ok(()) };
-        let own = Countersignature::verify(auth, &self.proof, &card, digest, facts).await?;
+        let passkeys = services.passkeys();
+        let own =
+            Countersignature::verify(auth, &passkeys, &self.proof, &card, answer, signature, facts)
+                .await?;
         let earlier = Box::pin(wait::earlier_approvals(services, &card, self.proof.person()));
         let mut approvals = services.admission.bounded(self.proof.person(), earlier).await?;
         approvals.push(own);
         let Some(confirmed) = Confirmed::restore(auth, card.clone()).await? else {
-            let message =
-                "The person's tokens were revoked after they confirmed, so nothing was sent.";
+            let message = "What the person confirmed with has been revoked, so nothing was sent.";
             let refusal = Refusal::new(Code::NotAuthorised, message);
             let entry = Entry { outcome: Some(refusal.code.to_string()), ..Entry::default() };
             let (card, entry) =
@@ -70,7 +121,7 @@ impl Person {
 
     pub(crate) async fn reject_others(&self, id: &str) -> Result<Card, Error> {
         if let Some((card, facts)) = self.to_answer(id).await? {
-            let by = sign(&self.services.auth, &self.proof, false).await?;
+            let by = sign(&self.services.auth, &self.proof, None).await?;
             let (approvers, credential) = (vec![by.person.clone()], Some(by.token.id.clone()));
             let entry = Entry { approvers, credential, ..Entry::new(Event::Reject) };
             let roles = card.approval.as_ref().map(|it| &it.needs.roles() & &facts.roles);

@@ -2,9 +2,13 @@
 
 use std::sync::Arc;
 
+use countersign_core::passkey::Assertion;
 use countersign_core::policy::{Facts, Requirements};
+use countersign_identity::Ceremonies;
 use countersign_store::{Signature, StoredAnswer, StoredCard, TokenKind};
+use countersign_webauthn::{Binding, Signed};
 
+use super::signed_once::SignedOnce;
 use crate::auth::{Authenticator, Proof};
 use crate::error::Error;
 
@@ -13,31 +17,43 @@ pub(crate) struct Countersignature {
     card: String,
     by: Signature,
     facts: Arc<Facts>,
+    /// The passkey's signature, if it was given just now.
+    signed: Option<Arc<Signed>>,
 }
 
 impl Countersignature {
-    /// Checks that `proof` is a valid token of a person, and that `digest` is `card`'s.
+    /// Checks that `proof` is a valid token of a person, that `digest` is `card`'s, and that their
+    /// passkey signed it if they have one.
     pub(crate) async fn verify(
         auth: &Authenticator,
+        passkeys: &Ceremonies<'_>,
         proof: &Proof,
         card: &StoredCard,
-        digest: &str,
+        (digest, assertion): (&str, Option<&Assertion>),
+        signature: &SignedOnce,
         facts: Arc<Facts>,
     ) -> Result<Self, Error> {
         if digest.parse().ok() != Some(card.digest()) {
             return Err(Error::WrongDigest);
         }
-        Ok(Self { card: card.id.clone(), by: sign(auth, proof, false).await?, facts })
+        let binding = Binding::approve(proof.person(), &card.id, card.digest());
+        let signed = signature.verify(passkeys, proof.person(), binding, assertion).await?;
+        let by = sign(auth, proof, signed.as_deref()).await?;
+        Ok(Self { card: card.id.clone(), by, facts, signed })
     }
 
     /// The approval by `person` that is stored with `card`, if there is one.
     pub(crate) fn restore(card: &StoredCard, person: &str, facts: Arc<Facts>) -> Option<Self> {
         let stored = card.approval.as_ref()?.approvals.iter().find(|it| it.by.person == person)?;
-        Some(Self { card: card.id.clone(), by: stored.by.clone(), facts })
+        Some(Self { card: card.id.clone(), by: stored.by.clone(), facts, signed: None })
     }
 
     pub(crate) fn signature(&self) -> &Signature {
         &self.by
+    }
+
+    pub(crate) fn signed(&self) -> Option<Arc<Signed>> {
+        self.signed.clone()
     }
 
     pub(crate) fn has_role(&self, role: &str) -> bool {
@@ -49,7 +65,7 @@ impl Countersignature {
         self.card == card.id
             && self.by.person != card.person
             && self.facts.tenant == card.proposal.tenant
-            && (self.by.has_passkey || !needs.passkey())
+            && (self.by.passkey.is_some() || !needs.passkey())
     }
 
     pub(crate) fn stored(&self, needs: &Requirements) -> StoredAnswer {
@@ -61,12 +77,17 @@ impl Countersignature {
 pub(crate) async fn sign(
     auth: &Authenticator,
     proof: &Proof,
-    has_passkey: bool,
+    signed: Option<&Signed>,
 ) -> Result<Signature, Error> {
     if !matches!(proof.kind(), TokenKind::Person | TokenKind::Browser) {
         return Err(Error::Unauthenticated);
     }
     // In this order, a revocation either fails the token or outdates the generation.
     let generation = auth.store.people().token_generation(proof.person()).await?;
-    Ok(Signature::new(proof.verify(auth).await?, generation, auth.store.now(), has_passkey))
+    Ok(Signature::new(
+        proof.verify(auth).await?,
+        generation,
+        auth.store.now(),
+        signed.map(|it| it.key.id()),
+    ))
 }

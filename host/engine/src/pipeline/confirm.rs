@@ -6,7 +6,7 @@ use std::sync::Arc;
 use countersign_core::card::{Manner, NotSent};
 use countersign_core::policy::{CardChange, Requirements};
 use countersign_core::refusal::{Code, Refusal};
-use countersign_store::{Entry, Event, Part, Proposal, RunRecord};
+use countersign_store::{Entry, Part, Proposal, RunRecord};
 use tokio::sync::oneshot;
 
 use crate::Error;
@@ -91,7 +91,7 @@ async fn claim(
     let (holder, card) = (confirmed.holder(), confirmed.card());
     require_writes(&services).await?;
     let redactor = services.redactor(holder).await?;
-    let mut entry = wait::entry_for(holder.entry(Event::Confirm), &approvals);
+    let mut entry = wait::entry_for(confirmed.entry(), &approvals);
     let cx = CallContext::for_confirmation(&services, holder, &card.proposal, &redactor);
     let decided = match cx.await {
         Ok(cx) => {
@@ -102,10 +102,11 @@ async fn claim(
         Err(refusal) => Err(refusal.into()),
     };
     let decided = match decided {
-        Ok((_, cleared)) if wait::lacks_passkey(&confirmed, &cleared.needs, &approvals) => {
-            entry.outcome = Some(wait::needs_passkey().code.to_string());
+        Ok((_, cleared)) if cleared.needs.passkey() && entry.assertion.is_none() => {
+            let refusal = services.passkeys().missing(entry.actor().unwrap_or(&card.person)).await;
+            entry.outcome = Some(refusal.code.to_string());
             services.store.audit().record(card.about(entry)).await?;
-            return Err(still_pending(wait::needs_passkey()).into());
+            return Err(still_pending(refusal).into());
         }
         // The person's part is over, so a passkey that is required only now can never be given.
         Ok((_, cleared)) if cleared.needs.passkey() && !confirmed.has_passkey() => {
@@ -133,6 +134,7 @@ async fn claim(
             let claim = services.store.claim(card.clone(), confirmed).await?;
             if claim.is_none() {
                 require_writes(&services).await?;
+                wait::require_accepted(&services, &entry).await?;
             }
             if claim.is_none() && resumed.is_some() {
                 // If the card is still pending, another card has advanced its run.

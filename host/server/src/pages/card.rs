@@ -14,6 +14,7 @@ use super::Frame;
 use super::approval::{Approvals, asker_of};
 use super::change::{self, Change};
 use super::outcome::Banner;
+use super::passkey::Prompt;
 use super::question::Asked;
 use super::screen::Screen;
 use super::section::{Filter, Input, Rows, Section};
@@ -60,7 +61,8 @@ pub(super) struct CardPage {
     banner: Option<Banner>,
     /// Why the confirmation that was just given did not take effect.
     unconfirmed: Option<Text>,
-    /// Seconds until the page is out of date.
+    pub(super) passkey: Prompt,
+    /// Seconds until the page reloads. A pending card's never does, since its reader may be mid-way.
     refresh: Option<i64>,
     text: Vec<Text>,
     changes: Vec<Change>,
@@ -105,12 +107,9 @@ impl CardPage {
             digest: card.digest,
             banner: Banner::of(card),
             unconfirmed: None,
+            passkey: Prompt::NotNeeded,
             refresh: match card.status {
                 CardStatus::Running => Some(1),
-                CardStatus::AwaitingApproval if asker_of(card).is_none() => Some(30),
-                CardStatus::AwaitingConfirmation | CardStatus::AwaitingApproval => {
-                    Some(card.expires_at.duration_since(now).as_secs().max(0) + 2)
-                }
                 _ => card.run.as_ref().filter(|run| run.state == RunState::Working).map(|_| 3),
             },
             text: shown.text.iter().map(Text::from).collect(),

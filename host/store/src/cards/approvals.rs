@@ -35,7 +35,11 @@ impl Cards<'_> {
     ) -> Result<bool, StoreError> {
         let Some(request) = &card.approval else { return Ok(false) };
         let mut write = self.db.write().await?;
-        if !self.replace_request(&mut write, card).await? {
+        if !self.replace_request(&mut write, card).await?
+            || !write
+                .accepts(entry.actor().unwrap_or(&card.person), entry.assertion.as_deref())
+                .await?
+        {
             return Ok(false);
         }
         let update = sqlx::query(

@@ -8,6 +8,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::json;
 
 use crate::error::StoreError;
+use crate::passkeys::Passkeys;
 use crate::people::People;
 use crate::people::holder::{Claimed, Holder};
 use crate::token::Token;
@@ -18,8 +19,8 @@ pub struct Signature {
     pub person: String,
     pub token: Token,
     pub at: Timestamp,
-    /// Whether a passkey was verified for it.
-    pub has_passkey: bool,
+    /// The id of the passkey that signed it.
+    pub passkey: Option<String>,
     /// The sign-in provider's claims, and when it gave them.
     claims: Option<(Arc<Facts>, Option<Timestamp>)>,
     /// See [`People::token_generation`].
@@ -28,10 +29,10 @@ pub struct Signature {
 
 impl Signature {
     /// `generation` must have been read before `holder`'s token was checked.
-    pub fn new(holder: Holder, generation: String, at: Timestamp, has_passkey: bool) -> Self {
+    pub fn new(holder: Holder, generation: String, at: Timestamp, passkey: Option<String>) -> Self {
         let Holder { person, token, claims, .. } = holder;
         let claims = claims.map(|it| (it.facts, it.at));
-        Self { person, token, at, has_passkey, claims, generation }
+        Self { person, token, at, passkey, claims, generation }
     }
 }
 
@@ -51,12 +52,17 @@ impl People<'_> {
     }
 
     /// Whoever made `signature`, with their present credential and their newest claims. `None` if
-    /// they have been removed since, or their tokens revoked.
+    /// they have been removed since, or their tokens or that passkey revoked.
     pub async fn signer(self, signature: &Signature) -> Result<Option<Holder>, StoreError> {
         let Signature { person, token, claims, generation, .. } = signature;
         let then = claims.clone().map(|(facts, at)| Claimed { facts, at });
         let signed_in = self.holder_with_id(person, &token.id).await?.and_then(|it| it.claims);
         let claims = then.map(|then| signed_in.filter(|it| it.at > then.at).unwrap_or(then));
+        if let Some(id) = &signature.passkey
+            && (Passkeys { db: self.db }).find(id).await?.is_none_or(|(owner, _)| owner != *person)
+        {
+            return Ok(None);
+        }
         let holder = self.holder_as(person, token.clone(), claims).await?;
         let is_in_force = self.token_generation(person).await? == *generation;
         Ok(holder.filter(|_| is_in_force))

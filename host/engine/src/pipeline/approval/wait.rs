@@ -2,7 +2,7 @@
 
 use countersign_core::card::CardStatus;
 use countersign_core::policy::Requirements;
-use countersign_core::refusal::{Code, Refusal};
+
 use countersign_store::{ApprovalRequest, Entry, Event, StoredCard};
 
 use super::approvers::{is_passing, possible_approvers};
@@ -60,21 +60,7 @@ pub(crate) fn entry_for(entry: Entry, approvals: &[Countersignature]) -> Entry {
     let Some(last) = approvals.last() else { return entry };
     let approvers = approvals.iter().map(|it| it.signature().person.clone()).collect();
     let credential = Some(last.signature().token.id.clone());
-    Entry { event: Event::Approve, approvers, credential, ..entry }
-}
-
-/// Whether the card `needs` a passkey, and whoever is answering it now has used none.
-pub(crate) fn lacks_passkey(
-    confirmed: &Confirmed,
-    needs: &Requirements,
-    approvals: &[Countersignature],
-) -> bool {
-    needs.passkey()
-        && !approvals.last().map_or(confirmed.has_passkey(), |it| it.signature().has_passkey)
-}
-
-pub(crate) fn needs_passkey() -> Refusal {
-    Refusal::new(Code::NotAuthorised, "A rule requires a passkey for this card.")
+    Entry { event: Event::Approve, approvers, credential, assertion: last.signed(), ..entry }
 }
 
 /// Stores that the `confirmed` card, which has passed its checks, waits for the rest of what it `needs`.
@@ -104,6 +90,14 @@ pub(crate) async fn begin(
     card.approval = Some(request);
     let entry = Entry { outcome: Some(CardStatus::AwaitingApproval.as_str().into()), ..entry };
     let lifetime = services.settings.limits.approval_lifetime();
-    services.store.cards().await_approval(&card, lifetime, entry).await?;
+    if !services.store.cards().await_approval(&card, lifetime, entry.clone()).await? {
+        require_accepted(services, &entry).await?;
+    }
     Ok(())
+}
+
+/// Fails if whoever gave the answer in `entry` has enrolled or lost a passkey since.
+pub(crate) async fn require_accepted(services: &Services, entry: &Entry) -> Result<(), Error> {
+    let person = entry.actor().map_or("", String::as_str);
+    Ok(services.passkeys().accept(person, entry.assertion.as_deref()).await?)
 }
