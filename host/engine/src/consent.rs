@@ -1,56 +1,45 @@
 //! The types that make every write depend on a person's consent.
 //!
 //! Every function that can send a change takes an [`Approved`]. Creating one requires a [`Consent`]
-//! (the person's verified confirmation) and a [`Claim`], which only the store creates. `Approved`
-//! and `Consent` have private fields, so only this file can construct them.
+//! and a [`Claim`], which only the store creates. A `Consent` is the person's verified confirmation
+//! with every approval that the card needs. All of these have private fields, so only this module
+//! can construct them.
+
+mod countersignature;
+mod signed_once;
 
 use std::sync::Arc;
 
 use countersign_core::card::{CardStatus, Confirmation, Manner, Step};
-use countersign_core::passkey::Assertion;
+
+use countersign_core::policy::Requirements;
 use countersign_core::record::Record;
 use countersign_core::refusal::{Code, Refusal};
 use countersign_identity::Ceremonies;
 use countersign_store::{
-    Claim, Entry, Event, Holder, NoIntent, Part, StoreError, StoredCard, TokenKind,
+    Claim, Entry, Event, Holder, NoIntent, Part, Signature, StoreError, StoredCard, TokenKind,
 };
 use countersign_webauthn::{Binding, Signed};
-use tokio::sync::OnceCell;
 
+pub(crate) use self::countersignature::{Countersignature, sign};
+pub(crate) use self::signed_once::SignedOnce;
 use crate::auth::{Authenticator, Proof};
 use crate::error::Error;
 
 /// A person's confirmation of one of their own cards, exactly as it was shown to them.
-pub struct Consent {
+pub(crate) struct Confirmed {
     holder: Holder,
     card: StoredCard,
     starts_job: bool,
+    /// `None` if the confirmation was given earlier, and is stored with the card.
+    proof: Option<Proof>,
     signed: Option<Arc<Signed>>,
 }
 
-/// The verified signature of one request. Its challenge can be used only once, so the request's
-/// attempts share it.
-#[derive(Default)]
-pub(crate) struct SignedOnce(OnceCell<Arc<Signed>>);
+/// A person's confirmation, with all else that the policies require of its card.
+pub struct Consent(Confirmed);
 
-impl SignedOnce {
-    /// Verifies that `assertion` signs `binding`. Without one, fails if `holder` needs a passkey.
-    async fn verify(
-        &self,
-        passkeys: &Ceremonies<'_>,
-        holder: &Holder,
-        binding: Binding,
-        assertion: Option<&Assertion>,
-    ) -> Result<Option<Arc<Signed>>, Refusal> {
-        let Some(assertion) = assertion else {
-            return passkeys.accept(&holder.person, None).await.map(|()| None);
-        };
-        let signed = self.0.get_or_try_init(|| passkeys.verify(binding, assertion)).await?;
-        Ok(Some(Arc::clone(signed)))
-    }
-}
-
-impl Consent {
+impl Confirmed {
     /// Checks that `proof` is a valid token of a person (not an assistant), that the card `id` is
     /// theirs, that the `confirmation` has its digest, and that their passkey signed it if they
     /// have one. `None` if the card is no longer pending.
@@ -81,8 +70,8 @@ impl Consent {
         card.leave_out(&confirmation.leave_out)?;
         let binding = Binding::confirm(&holder.person, &card.id, card.digest(), confirmation);
         let assertion = confirmation.passkey.as_ref();
-        let signed = signature.verify(passkeys, &holder, binding, assertion).await?;
-        Ok(Some(Self { holder, card, starts_job, signed }))
+        let signed = signature.verify(passkeys, &holder.person, binding, assertion).await?;
+        Ok(Some(Self { holder, card, starts_job, signed, proof: Some(proof.clone()) }))
     }
 
     /// The audit entry for this consent. The claim checks its signature, or the lack of one, against
@@ -95,6 +84,36 @@ impl Consent {
         self.signed.as_deref()
     }
 
+    /// The confirmation that is stored with `card`. `None` if there is none, or its person has been
+    /// removed since, or what they confirmed with was revoked.
+    pub(crate) async fn restore(
+        auth: &Authenticator,
+        card: StoredCard,
+    ) -> Result<Option<Self>, Error> {
+        let request = card.approval.as_ref().filter(|it| it.confirmed.person == card.person);
+        let Some(request) = request else { return Ok(None) };
+        let Some(holder) = auth.store.people().signer(&request.confirmed).await? else {
+            return Ok(None);
+        };
+        let starts_job = request.starts_job;
+        let holder = auth.renewed(holder).await?;
+        Ok(Some(Self { holder, card, starts_job, signed: None, proof: None }))
+    }
+
+    /// This confirmation, in the form in which it is stored.
+    pub(crate) async fn signature(&self, auth: &Authenticator) -> Result<Signature, Error> {
+        match (&self.card.approval, &self.proof) {
+            (Some(request), _) => Ok(request.confirmed.clone()),
+            (None, Some(proof)) => sign(auth, proof, self.signed()).await,
+            (None, None) => Err(Error::Unauthenticated),
+        }
+    }
+
+    pub(crate) fn has_passkey(&self) -> bool {
+        self.signed.is_some()
+            || self.card.approval.as_ref().is_some_and(|it| it.confirmed.passkey.is_some())
+    }
+
     pub(crate) fn holder(&self) -> &Holder {
         &self.holder
     }
@@ -105,6 +124,25 @@ impl Consent {
 
     pub(crate) fn starts_job(&self) -> bool {
         self.starts_job
+    }
+}
+
+impl Consent {
+    /// Succeeds only if `confirmed` and `approvals` together meet all that the card `needs`.
+    pub(crate) fn new(
+        confirmed: Confirmed,
+        needs: &Requirements,
+        approvals: &[Countersignature],
+    ) -> Result<Self, Box<Confirmed>> {
+        let counted = approvals.iter().filter(|it| it.counts_for(&confirmed.card, needs));
+        let is_covered = |role: &String| counted.clone().any(|it| it.has_role(role));
+        let is_met =
+            needs.roles().iter().all(is_covered) && (confirmed.has_passkey() || !needs.passkey());
+        if is_met { Ok(Self(confirmed)) } else { Err(confirmed.into()) }
+    }
+
+    pub(crate) fn holder(&self) -> &Holder {
+        &self.0.holder
     }
 
     /// Records the intent to send step `index` of `part` durably, and then approves the step.
@@ -120,7 +158,7 @@ impl Consent {
         index: usize,
         before: &[Record],
     ) -> Result<Result<Approved, NoIntent>, StoreError> {
-        let Some(confirmed) = self.card.parts().into_iter().find(|it| it.index == part.index)
+        let Some(confirmed) = self.0.card.parts().into_iter().find(|it| it.index == part.index)
         else {
             return Ok(Err(NoIntent::Lost));
         };
@@ -135,13 +173,13 @@ impl Consent {
                 (part, part.change.steps.get(index).filter(is_as_shown))
             }
         };
-        let Some(step) = step.filter(|_| claim.card().id == self.card.id) else {
+        let Some(step) = step.filter(|_| claim.card().id == self.0.card.id) else {
             return Ok(Err(NoIntent::Lost));
         };
         if let Err(cause) = claim.intend(change, step).await? {
             return Ok(Err(cause));
         }
-        let (process, starts_job) = (confirmed.change.shown.process.clone(), self.starts_job);
+        let (process, starts_job) = (confirmed.change.shown.process.clone(), self.0.starts_job);
         Ok(Ok(Approved {
             process,
             step: step.clone(),

@@ -1,8 +1,10 @@
 //! Cards: pinned records, displayed content, requests and outcomes.
 
+mod approval;
 mod combined;
 mod conclusion;
 mod confirmation;
+mod disclosure;
 mod implied;
 mod narrowing;
 mod omission;
@@ -17,8 +19,10 @@ mod status;
 mod step;
 mod wait;
 
+pub use self::approval::{Approval, ApproverAnswer};
 pub use self::conclusion::{Conclusion, outcome_word};
 pub use self::confirmation::{Confirmation, LeaveOut};
+pub use self::disclosure::Disclosure;
 pub use self::implied::{Assignment, assignments};
 pub use self::omission::{CanLeaveOut, LeftOut, Omissions, Planned, indivisible};
 pub use self::outcome::{Delivery, NotSent, Observation, Observer, Outcome, Receipt, Verification};

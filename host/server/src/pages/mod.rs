@@ -1,6 +1,7 @@
 //! The person's pages, rendered here. Only a passkey needs JavaScript.
 
 mod action;
+mod approval;
 mod card;
 mod change;
 mod connection;
@@ -49,6 +50,8 @@ pub(super) fn routes(gateway: &Engine) -> Router<Engine> {
         .route("/cards/{id}", get(card))
         .route("/cards/{id}/confirm", post(confirm))
         .route("/cards/{id}/confirm/challenge", post(confirmation_challenge))
+        .route("/cards/{id}/approve", post(approve))
+        .route("/cards/{id}/approve/challenge", post(approval_challenge))
         .route("/cards/{id}/reject", post(reject))
         .route("/questions/{id}", get(question::show).post(question::answer))
         .route("/actions", get(action::list))
@@ -100,7 +103,9 @@ async fn cards(visit: Visit) -> Page {
     let person = visit.person(None).await?;
     let cards = person.card_summaries().await.map_err(|error| visit.failed(error))?;
     let questions = person.questions().await.map_err(|error| visit.failed(error))?;
-    Ok(render(&CardsPage::new(visit.frame(Some(&person)), &cards, &questions, Timestamp::now())))
+    let approvals = person.approvals().await.map_err(|error| visit.failed(error))?;
+    let page = CardsPage::new(visit.frame(Some(&person)), &cards, &questions, Timestamp::now());
+    Ok(render(&page.with_approvals(&approvals, Timestamp::now())))
 }
 
 async fn card(visit: Visit, Segment(id): Segment) -> Page {
@@ -111,8 +116,13 @@ async fn card(visit: Visit, Segment(id): Segment) -> Page {
 
 async fn card_page(visit: &Visit, person: &Person, card: &Card) -> Result<CardPage, Detour> {
     let mut page = CardPage::new(visit.frame(Some(person)), card, Timestamp::now());
-    if card.status == CardStatus::AwaitingConfirmation {
-        page.passkey = visit.prompt(person, false).await?;
+    let is_theirs_to_answer = match card.status {
+        CardStatus::AwaitingApproval => approval::is_approvers(card),
+        status => status == CardStatus::AwaitingConfirmation,
+    };
+    if is_theirs_to_answer {
+        let by_rule = card.approval.as_ref().is_some_and(|it| it.passkey);
+        page.passkey = visit.prompt(person, by_rule).await?;
     }
     Ok(page)
 }
@@ -122,13 +132,36 @@ async fn confirm(visit: Visit, Segment(id): Segment, form: Posted) -> Page {
     let fields = visit.verify_csrf(form)?;
     let shown = person.card(&id).await.map_err(|error| visit.failed(error))?;
     let card = async { person.confirm_with(&id, &fields.confirmation(&shown)?).await }.await;
-    // If the card is still pending, it is shown again with the reason.
+    answered(&visit, &person, &id, card, &leave_out::chosen(&shown, &fields.others)).await
+}
+
+async fn approve(visit: Visit, Segment(id): Segment, form: Posted) -> Page {
+    let person = visit.person(Then::new("card", &id)).await?;
+    let Fields { digest, passkey, .. } = visit.verify_csrf(form)?;
+    let signed = passkey::credential(&passkey);
+    let card = async { person.approve_with(&id, &digest, signed?.as_ref()).await }.await;
+    answered(&visit, &person, &id, card, &[]).await
+}
+
+async fn approval_challenge(visit: Visit, Segment(id): Segment, form: Posted) -> Page {
+    let person = visit.person(Then::new("card", &id)).await?;
+    let Fields { digest, .. } = visit.verify_csrf(form)?;
+    passkey::ask_to_sign(person.approval_challenge(&id, &digest).await)
+}
+
+/// Leads to the `card` that was answered. If it is still pending, it is shown again with the reason.
+async fn answered(
+    visit: &Visit,
+    person: &Person,
+    id: &str,
+    card: Result<Card, Error>,
+    chosen: &[LeaveOut],
+) -> Page {
     if let Err(Error::Refused(refusal)) = &card
-        && let Ok(card) = person.card(&id).await
+        && let Ok(card) = person.card(id).await
         && !card.status.is_final()
     {
-        let page = card_page(&visit, &person, &card).await?;
-        let page = page.leaving_out(&card, &leave_out::chosen(&shown, &fields.others));
+        let page = card_page(visit, person, &card).await?.leaving_out(&card, chosen);
         return Ok((status_of(refusal.code), render(&page.unconfirmed(refusal))).into_response());
     }
     let card = card.map_err(|error| visit.failed(error))?;
@@ -137,7 +170,8 @@ async fn confirm(visit: Visit, Segment(id): Segment, form: Posted) -> Page {
 
 async fn confirmation_challenge(visit: Visit, Segment(id): Segment, form: Posted) -> Page {
     let person = visit.person(Then::new("card", &id)).await?;
-    let confirmation = visit.verify_csrf(form)?.confirmation();
+    let fields = visit.verify_csrf(form)?;
+    let confirmation = person.card(&id).await.and_then(|card| fields.confirmation(&card));
     passkey::ask_to_sign(async { person.confirmation_challenge(&id, &confirmation?).await }.await)
 }
 

@@ -22,6 +22,8 @@ pub(super) fn routes() -> Router<Engine> {
         .route("/cards/{id}", get(card))
         .route("/cards/{id}/confirm", post(confirm))
         .route("/cards/{id}/confirm/challenge", post(confirmation_challenge))
+        .route("/cards/{id}/approve", post(approve))
+        .route("/cards/{id}/approve/challenge", post(approval_challenge))
         .route("/cards/{id}/reject", post(reject))
         .route("/questions", get(questions))
         .route("/questions/{id}", get(question))
@@ -84,6 +86,36 @@ async fn confirmation(
     confirmation.leave_out = leave_out;
     confirmation.passkey = passkey;
     Ok(confirmation)
+}
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+struct Approval {
+    digest: String,
+    passkey: Option<Assertion>,
+}
+
+const APPROVAL: &str = "the card's `digest`, and at most a `passkey`";
+
+async fn approve(
+    State(gateway): State<Engine>,
+    Bearer(person): Bearer<Person>,
+    Segment(id): Segment,
+    body: Body,
+) -> Reply<Card> {
+    let Approval { digest, passkey } =
+        object(&gateway, body, &mut person.body_room(), APPROVAL).await?;
+    Ok(Json(person.approve_with(&id, &digest, passkey.as_ref()).await?))
+}
+
+async fn approval_challenge(
+    State(gateway): State<Engine>,
+    Bearer(person): Bearer<Person>,
+    Segment(id): Segment,
+    body: Body,
+) -> Reply<Value> {
+    let Approval { digest, .. } = object(&gateway, body, &mut person.body_room(), APPROVAL).await?;
+    challenge(person.approval_challenge(&id, &digest).await?)
 }
 
 async fn reject(Bearer(person): Bearer<Person>, Segment(id): Segment) -> Reply<Card> {

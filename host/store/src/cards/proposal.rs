@@ -14,10 +14,12 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 
 use crate::cards::change::{Change, Part};
+use crate::cards::request::ApprovalRequest;
 use crate::entry::{Entry, Touched};
 use crate::notices::notice::WaitKind;
 use crate::notices::outbox::Waiting;
 use crate::token::Token;
+use countersign_core::policy::Requirements;
 
 /// What a card would do, fixed when it is made. It is stored encrypted and never changes.
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -83,6 +85,13 @@ impl Proposal {
         names
     }
 
+    /// What it needed besides its person's confirmation, when it was proposed.
+    pub fn needs(&self) -> Requirements {
+        self.changes()
+            .map(|change| change.needs.clone())
+            .fold(Requirements::default(), Requirements::and)
+    }
+
     /// All that the person is shown.
     pub fn shown(&self) -> Cow<'_, Shown> {
         match self.later.is_empty() {
@@ -131,10 +140,12 @@ pub struct StoredCard {
     pub refusal: Option<Refusal>,
     pub created_at: Timestamp,
     pub expires_at: Timestamp,
-    /// When the person confirmed or rejected it.
+    /// When it was last answered.
     pub decided_at: Option<Timestamp>,
     /// The id of the token that they answered with.
     pub decided_by: Option<String>,
+    /// Set once its person has confirmed it, if it then needed approval.
+    pub approval: Option<ApprovalRequest>,
     /// Set if its person left something out.
     pub(crate) remainder: Option<Arc<Remainder>>,
 }

@@ -43,6 +43,7 @@ pub(crate) struct StepTable {
     list: Option<Listed>,
     confirm: Option<String>,
     leave_out: Option<Vec<LeaveOut>>,
+    approve: Option<String>,
     reject: Option<String>,
     look: Option<String>,
     wait: Option<String>,
@@ -89,6 +90,7 @@ pub(crate) enum Action {
 #[derive(Clone, Copy, Debug)]
 pub(crate) enum Answer {
     Confirm,
+    Approve,
     Reject,
     Look,
 }
@@ -109,6 +111,8 @@ impl StepTable {
         }
         let expect = Expect::new(std::mem::take(&mut self.expect), &place.at("expect"))?;
         self.refuse_strays(&place)?;
+        let has_approver = self.approve.is_none() || person.is_some();
+        place.at("approve").ensure(has_approver, "say who approves, with `as`")?;
         Ok(Step { name, person, expect, action: self.action(cast, &place)?, place })
     }
 
@@ -170,6 +174,7 @@ impl StepTable {
             ("more", self.more.map(more)),
             ("list", self.list.map(|Listed::Tools| Ok(Action::ListTools))),
             ("confirm", self.confirm.map(card(Answer::Confirm))),
+            ("approve", self.approve.map(card(Answer::Approve))),
             ("reject", self.reject.map(card(Answer::Reject))),
             ("look", self.look.map(card(Answer::Look))),
             ("wait", self.wait.map(|it| wait(&it, place.at("wait")))),
@@ -216,6 +221,7 @@ impl Action {
             },
             Self::ListTools => "list tools".into(),
             Self::Card { card, answer: Answer::Confirm, .. } => format!("confirm {card}"),
+            Self::Card { card, answer: Answer::Approve, .. } => format!("approve {card}"),
             Self::Card { card, answer: Answer::Reject, .. } => format!("reject {card}"),
             Self::Card { card, answer: Answer::Look, .. } => format!("look at {card}"),
             Self::Wait(time) => format!("wait {time:#}"),
