@@ -3,6 +3,8 @@
 mod answering;
 mod approvers;
 pub mod deciding;
+mod leaving_out;
+mod notices;
 mod pages;
 mod passkeys;
 mod waiting;

@@ -17,7 +17,7 @@ pub struct Browser<'a> {
     served: &'a Served,
     cookie: (String, String),
     csrf: String,
-    ticked: Vec<String>,
+    pub ticked: Vec<String>,
 }
 
 impl<'a> Browser<'a> {

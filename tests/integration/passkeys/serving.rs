@@ -56,6 +56,7 @@ async fn a_cookie_alone_neither_confirms_nor_enrols_nor_removes() {
     let (served, mut device) = enrolled().await;
     let (card, ann) = (served.card().await, &served.ann.person);
     let mut browser = Browser::signed_in(&served, &served.ann).await;
+    browser.open(&format!("/cards/{}", card.id)).await;
     let (confirm, digest) = (format!("/cards/{}/confirm", card.id), card.digest.to_string());
     let options = send(browser.form("/passkeys/challenge", &[])).await.json();
     let new = json!(Device::at(&served.gateway).create(&options["create"])).to_string();
@@ -83,6 +84,29 @@ async fn a_cookie_alone_neither_confirms_nor_enrols_nor_removes() {
     let reply = send(browser.form(&confirm, &[("digest", &digest), ("passkey", &signed)])).await;
     served.ann.settled(&card).await;
     assert_eq!((reply.status, served.desk.written_ids()), (303, vec![1, 2, 3]));
+}
+
+#[tokio::test]
+async fn a_signature_on_the_page_covers_the_boxes_that_are_ticked() {
+    let (served, mut device) = enrolled().await;
+    let card = served.card().await;
+    let mut browser = Browser::signed_in(&served, &served.ann).await;
+    browser.open(&format!("/cards/{}", card.id)).await;
+    browser.ticked.retain(|name| name != "keep-1-2");
+    let (confirm, digest) = (format!("/cards/{}/confirm", card.id), card.digest.to_string());
+
+    for (added, status) in [(Some(("keep-1-2", "on")), 403), (None, 303)] {
+        let options =
+            send(browser.form(&format!("{confirm}/challenge"), &[("digest", &digest)])).await;
+        let signed = json!(device.sign(&options.json()["get"])).to_string();
+        let mut fields = vec![("digest", digest.as_str()), ("passkey", signed.as_str())];
+        fields.extend(added);
+        assert_eq!(send(browser.form(&confirm, &fields)).await.status, status);
+    }
+
+    served.ann.settled(&card).await;
+    assert_eq!(served.desk.written_ids(), [1, 3]);
+    assert_eq!(verify(&served, None).await.broken, None);
 }
 
 /// A browser on the sign-in page, and `device`'s answer to its challenge.

@@ -95,7 +95,7 @@ pub(crate) async fn present(
 }
 
 /// `card` for an approver. What the application answered, and why a check failed, was worded under
-/// the person's own whitelist, so it is left out.
+/// the person's own whitelist, so it is withheld. So is all that the person left out.
 pub(crate) async fn present_to_approver(
     services: &Services,
     stored: StoredCard,
@@ -106,7 +106,14 @@ pub(crate) async fn present_to_approver(
         false => None,
     };
     let run = run.map(|run| RunStatus::new(&run, &[], &Default::default()));
-    let mut card = present(services, stored, run).await?;
+    let mut card = present(services, stored.clone(), run).await?;
+    if stored.is_narrowed() {
+        (card.shown, card.left_out) = (stored.remaining().shown().into_owned(), Vec::new());
+        card.records.retain(|outcome| !outcome.is_left_out());
+        card.records
+            .iter_mut()
+            .for_each(|it| it.change = it.change.and_then(|it| stored.renumbered(it)));
+    }
     (card.run, card.shown.undoes) = (None, None);
     card.approval.get_or_insert_default().requested_by = Some(asker);
     let message = "It did not pass its final check. The person who asked is told why.";

@@ -18,6 +18,8 @@ pub(super) struct Checkboxes {
     changes: Vec<Group>,
     /// Whether any box is clear.
     is_open: bool,
+    /// While the card awaits approval, and so has no receipts: each change's label, with the ids.
+    left_out: Vec<(Text, Option<Text>)>,
 }
 
 impl HtmlSafe for Checkboxes {}
@@ -58,7 +60,15 @@ impl Checkboxes {
                 records: records.collect(),
             })
         });
-        Self { changes: groups.collect(), is_open: !chosen.is_empty() }
+        let left_out = card.left_out.iter().filter(|_| card.status.is_pending()).filter_map(|it| {
+            let ids = (!it.ids.is_empty()).then(|| Text::from(it.ids.join(", ").as_str()));
+            Some((Text::from(&change(card, it.change)?.label), ids))
+        });
+        Self {
+            changes: groups.collect(),
+            is_open: !chosen.is_empty(),
+            left_out: left_out.collect(),
+        }
     }
 }
 

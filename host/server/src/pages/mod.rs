@@ -27,7 +27,7 @@ use axum::http::{StatusCode, header};
 use axum::response::{Html, IntoResponse, Redirect, Response};
 use axum::routing::{get, post};
 use axum::{Form, Router, middleware};
-use countersign_core::card::{CardStatus, Confirmation};
+use countersign_core::card::{CardStatus, Confirmation, LeaveOut};
 use countersign_engine::{Card, Engine, Error, Person};
 use jiff::Timestamp;
 use serde::Deserialize;

@@ -13,6 +13,7 @@ use crate::cards::request::StoredAnswer;
 use crate::columns::{after, is_id};
 use crate::entry::Entry;
 use crate::error::StoreError;
+use crate::notices::notice::WaitKind;
 
 /// The rows of other people's cards that await approval.
 const WAITING: &str = "FROM approval_queues JOIN cards ON cards.id = card
@@ -63,7 +64,10 @@ impl Cards<'_> {
             let insert = sqlx::query("INSERT INTO approval_queues VALUES ($1, $2)");
             insert.bind(queue).bind(&card.id).execute(write.sql()).await?;
         }
-        write.audit(card.about(entry)).await?;
+        write.audit(card.about(entry.clone())).await?;
+        self.keep_left_out(&mut write, card, &entry).await?;
+        let approvers = Vec::from_iter(request.possible.iter().map(|it| it.person.as_str()));
+        write.announce_only_to(&approvers, &card.waiting(WaitKind::Approval)).await?;
         write.commit().await.map(|()| true)
     }
 

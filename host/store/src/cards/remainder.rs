@@ -31,6 +31,26 @@ impl StoredCard {
         CanLeaveOut::of(&planned(&self.proposal))
     }
 
+    /// The proposal as it would be without what is left out, with its changes numbered anew. This is
+    /// all that an approver sees, and needs the right to see.
+    pub fn remaining(&self) -> Cow<'_, Proposal> {
+        let parts = self.remainder.as_ref().map_or(&[][..], |it| &it.parts);
+        let mut changes = parts.iter().map(|part| {
+            let mut change = Change::clone(&part.change);
+            change.shown.created_by = change.shown.created_by.and_then(|it| self.renumbered(it));
+            change
+        });
+        let Some(first) = changes.next() else { return Cow::Borrowed(&self.proposal) };
+        Cow::Owned(Proposal { first, later: changes.collect(), ..self.proposal.clone() })
+    }
+
+    /// What the change `number` is called in [`StoredCard::remaining`], if that has several.
+    pub fn renumbered(&self, number: usize) -> Option<usize> {
+        let Some(remainder) = &self.remainder else { return Some(number) };
+        let position = remainder.parts.iter().position(|part| part.index + 1 == number)?;
+        (remainder.parts.len() > 1).then_some(position + 1)
+    }
+
     /// The places that are left out, by change and reason.
     pub(crate) fn omitted(&self) -> Vec<(Part<'_>, NotSent, Vec<usize>)> {
         let mut omitted = Vec::new();
@@ -57,7 +77,7 @@ impl Remainder {
             let places = Some(only(&part.places, keeps)).filter(|it| !it.is_empty())?;
             let mut change = Change::clone(&part.change);
             change.pins = only(planned.pins, keeps);
-            change.shown.records = only(&planned.shown.records, keeps);
+            change.shown.keep_only(only(&planned.shown.records, keeps));
             change.steps = omissions.steps(part.index, &planned).unwrap_or_default();
             Some(Part {
                 index: part.index,

@@ -33,7 +33,8 @@ impl Write<'_> {
         }
         sqlx::query(
             "INSERT INTO outbox VALUES ($1, $2, $3, 'new', $4, $5, NULL, $6, $7)
-             ON CONFLICT DO NOTHING",
+             ON CONFLICT (subject, kind, person) DO UPDATE SET state = 'new'
+             WHERE outbox.state = 'decided'",
         )
         .bind(waiting.subject)
         .bind(waiting.kind.as_str())
@@ -51,6 +52,29 @@ impl Write<'_> {
         );
         let trim = trim.bind(person).bind(waiting.kind.as_str()).bind(i64::MAX).bind(MAX_ENDINGS);
         trim.execute(self.sql()).await?;
+        Ok(())
+    }
+
+    /// Notes that a card now waits for these `people`, and no longer for anyone else.
+    pub(crate) async fn announce_only_to(
+        &mut self,
+        people: &[&str],
+        waiting: &Waiting<'_>,
+    ) -> Result<(), StoreError> {
+        let select = self.db.select(&["person"], "FROM outbox WHERE subject = $1");
+        let rows = select.bind(waiting.subject).fetch_all(self.sql()).await?;
+        let mut others: Vec<String> = rows.iter().map(|row| row.lossy(0)).collect();
+        others.retain(|person| !people.contains(&person.as_str()));
+        for person in others {
+            let update = sqlx::query(
+                "UPDATE outbox SET state = 'decided', records = $3 WHERE subject = $1 AND person = $2",
+            );
+            let update = update.bind(waiting.subject).bind(person).bind(waiting.records as i64);
+            update.execute(self.sql()).await?;
+        }
+        for person in people {
+            self.announce(person, waiting).await?;
+        }
         Ok(())
     }
 

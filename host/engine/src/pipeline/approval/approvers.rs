@@ -55,7 +55,7 @@ pub(crate) async fn may_approve(
     )
     .await?;
     let shown = match is_tool_offered(&cx, card) {
-        Ok(true) => disclosure::open_to(&cx, &card.proposal).await,
+        Ok(true) => disclosure::open_to(&cx, &card.remaining()).await,
         other => other.map(|_| None),
     };
     let (outcome, touched) = match &shown {
@@ -125,7 +125,7 @@ pub(crate) async fn possible_approvers(
     let identified =
         stream::iter(holders).map(identify).buffered(READS_AT_ONCE).take_until(deadline);
     let mut each = identified.collect::<Vec<_>>().await.into_iter();
-    let (size, mut reads) = (disclosure::records_of(&card.proposal).len(), 0);
+    let (size, mut reads) = (disclosure::records_of(&card.remaining()).len(), 0);
     while reads < MAX_READS
         && let Some(identified) = each.next()
     {
@@ -176,7 +176,7 @@ pub(crate) async fn waiting_for(
             let card = store.card_for_approver(&id).await?.filter(|it| it.status.is_pending());
             let Some(card) = card else { continue };
             let roles = card.approval.as_ref().map(|it| it.missing()).unwrap_or_default();
-            reads += disclosure::records_of(&card.proposal).len();
+            reads += disclosure::records_of(&card.remaining()).len();
             match may_approve(services, (holder, &caller), &card, &roles).await {
                 Ok(true) => cards.push(card),
                 Err(error) if is_passing(&error) => return Err(error),

@@ -1,0 +1,63 @@
+//! A card of which the person confirms only a part.
+
+use countersign_gateway::card::CardStatus;
+use serde_json::json;
+
+use super::{Office, approve, close, inbox};
+use crate::cards::leaving_out::{confirm_without, record, try_without};
+use crate::pages::{Browser, assert_reads, ticked};
+use crate::pipeline::edit;
+use crate::rig::Folder;
+
+#[tokio::test]
+async fn the_approver_sees_and_approves_exactly_the_remainder() {
+    let office = Office::start().await;
+    let open = json!({"process": "open_ticket", "inputs": {"title": "Not for Bob"}});
+    // Only Ann sees ticket 5.
+    let card = office.ann.propose(json!({"changes": [open, close(&["1", "2", "5"])]})).await;
+    let choice = json!([{"change": 1}, {"change": 2, "id": "5"}]);
+
+    let waiting = try_without(&office.ann, &card, choice).await.unwrap();
+    let repeated = try_without(&office.ann, &card, json!([])).await.unwrap();
+
+    assert_eq!((waiting.status, waiting.left_out.len()), (CardStatus::AwaitingApproval, 2));
+    assert_eq!(repeated.left_out, waiting.left_out);
+    assert_eq!(inbox(&office.bob).await, [card.id.as_str()]);
+    let page =
+        Browser::signed_in(&office, &office.ann).await.open(&format!("/cards/{}", card.id)).await;
+    assert_reads(&page, &["You left out", "Open a ticket", "Close tickets", "5"]);
+    assert!(ticked(&page).is_empty());
+
+    let bob = office.bob.on(&office.replica().await.unwrap()).await;
+    let before = bob.person.card(&card.id).await.unwrap();
+    office.approved(&bob, &before).await;
+    assert_eq!((office.desk.written().len(), office.desk.written_ids()), (2, vec![1, 2]));
+    for seen in [before, bob.person.card(&card.id).await.unwrap()] {
+        assert_eq!(Vec::from_iter(seen.shown.records.iter().map(|it| &it.id)), ["1", "2"]);
+        let text = json!(seen).to_string();
+        for hidden in ["Not for Bob", "Ticket 5", "\"5\"", "left_out", "3 tickets"] {
+            assert!(!text.contains(hidden), "{text}");
+        }
+    }
+}
+
+#[tokio::test]
+async fn what_a_card_needs_is_judged_on_the_remainder() {
+    let rule =
+        "[[approvals]]\nprocess = 'edit_ticket'\ninput = '/cost'\nabove = 200\nrole = 'finance'";
+    let office = Office::of(Folder::standard().and("standard.toml", rule)).await;
+    let cost = |id, cost| json!({"process": "edit_ticket", "ids": [id], "inputs": {"cost": cost}});
+    let small = office.ann.propose(json!({"changes": [cost("1", 150), cost("2", 150)]})).await;
+    let large =
+        office.ann.propose(json!({"changes": [edit(r#"{"title": "A"}"#), cost("3", 201)]})).await;
+    assert!(small.approval.is_some());
+
+    let large = try_without(&office.ann, &large, record("1")).await.unwrap();
+    let small = confirm_without(&office.ann, &small, json!([{"change": 2}])).await;
+
+    assert_eq!((small.status, large.status), (CardStatus::Finished, CardStatus::AwaitingApproval));
+    assert_eq!(office.desk.written_ids(), [1]);
+    approve(&office.bob, &large).await.unwrap();
+    office.ann.settled(&large).await;
+    assert_eq!(office.desk.written_ids(), [1, 3]);
+}
