@@ -4,6 +4,7 @@
 #![allow(clippy::expect_used, clippy::panic, clippy::unwrap_used)]
 
 mod actions;
+mod approvals;
 mod audit;
 mod budgets;
 mod cards;
@@ -21,6 +22,7 @@ mod hook;
 mod import;
 mod limits;
 mod manual;
+mod notices;
 mod operating;
 mod pages;
 mod passkeys;

@@ -30,6 +30,9 @@ pub struct Entry {
     /// The id of the token that was presented, never the token.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub credential: Option<String>,
+    /// Who approved or rejected `person`'s card. In an approver's own answer, they are the last.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub approvers: Vec<String>,
     /// Whether the application sees an account that everyone shares, and not `person`.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub shared_account: bool,
@@ -48,7 +51,7 @@ pub struct Entry {
     pub change: Option<usize>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub card: Option<String>,
-    /// The id of the question, plan, batch, reservation, token or passkey concerned.
+    /// The id of the question, plan, batch, reservation, token, passkey or reviewed card concerned.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub about: Option<String>,
     /// The task and the call, as the assistant's host named them.
@@ -128,6 +131,14 @@ pub struct Entry {
 impl Entry {
     pub fn new(event: Event) -> Self {
         Self { event, ..Self::default() }
+    }
+
+    /// Who did this: in an approver's answer the approver, and otherwise its person.
+    pub fn actor(&self) -> Option<&String> {
+        self.approvers
+            .last()
+            .filter(|_| matches!(self.event, Event::Approve | Event::Reject))
+            .or(self.person.as_ref())
     }
 
     /// Leaves out of a refused call's evidence the decisions that do not fit, and counts them.
@@ -210,6 +221,10 @@ pub enum Event {
     Propose,
     /// The person confirmed a card, and the policies were evaluated again.
     Confirm,
+    /// The gateway checked whether a person may see someone else's card, to approve it.
+    Review,
+    /// An approver approved a card, and the policies were evaluated again.
+    Approve,
     Reject,
     /// The assistant took a card back.
     Withdraw,

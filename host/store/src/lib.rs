@@ -4,7 +4,7 @@
 //! gateways that share a database need no other communication.
 //!
 //! [`Store`] gives access to the parts: [`People`], [`Passkeys`], [`Cards`], [`Audit`],
-//! [`Conversations`], [`Budgets`] and [`Switches`].
+//! [`Conversations`], [`Budgets`], [`Notices`] and [`Switches`].
 
 mod audit;
 mod budgets;
@@ -20,6 +20,7 @@ mod error;
 mod folder;
 mod head;
 mod key;
+mod notices;
 mod open;
 mod passkeys;
 mod people;
@@ -38,12 +39,14 @@ pub use self::audit::prune::Pruned;
 pub use self::audit::verify::{Break, Progress, Verified};
 pub use self::budgets::{Budgets, Settled};
 pub use self::cards::Cards;
+pub use self::cards::approvals::Queues;
 pub use self::cards::change::{Change, Part};
 pub use self::cards::claim::Claim;
 pub use self::cards::lease::{LEASE, NoIntent};
 pub use self::cards::listing::{ListedCard, PastCards, Summary};
 pub use self::cards::proposal::{Continuation, HostCall, Proposal, StoredCard};
 pub use self::cards::propose::{CardLimits, Proposed};
+pub use self::cards::request::{ApprovalRequest, PossibleApprover, StoredAnswer};
 pub use self::cards::runs::{RunRecord, StoredRun};
 pub use self::cards::waiting::WaitingRun;
 pub use self::conversations::Conversations;
@@ -57,6 +60,9 @@ pub use self::error::{Error, StateError, StoreError};
 pub use self::folder::StateFolder;
 pub use self::head::Head;
 pub use self::key::{KeySource, random_id};
+pub use self::notices::Notices;
+pub use self::notices::delivery::{Attempted, MAX_NOTICE_PAUSE, NOTICE_LEASE};
+pub use self::notices::notice::{Backlog, News, Notice, NoticeContent, Queue, WaitKind};
 pub use self::open::{StoreOptions, SystemClock};
 pub use self::passkeys::challenges::CHALLENGE_LIFETIME;
 pub use self::passkeys::codes::PasskeyCode;
@@ -69,6 +75,7 @@ pub use self::people::holder::{Claimed, Holder};
 pub use self::people::names::{Names, is_persons_name};
 pub use self::people::roster::{Labelled, Member, Rotated, Standing};
 pub use self::people::sign_in::SignInBinding;
+pub use self::people::signature::Signature;
 pub use self::size::StoreSize;
 pub use self::spool::Spool;
 pub use self::store::Store;

@@ -41,7 +41,7 @@ async fn close_open_cards(db: &Db, write: &mut Write<'_>) -> Result<(), StoreErr
                  status = CASE status WHEN 'running' THEN 'interrupted' ELSE 'expired' END,
                  expires_at = CASE WHEN status <> 'running' AND expires_at > $1
                               THEN $1 ELSE expires_at END
-             WHERE status IN ('awaiting_confirmation', 'running')",
+             WHERE status IN ('awaiting_confirmation', 'awaiting_approval', 'running')",
         &["id", "person", "status", "proposal"],
     );
     let closed = close.bind(db.now().as_millisecond()).fetch_all(write.sql()).await?;
@@ -54,7 +54,7 @@ async fn close_open_cards(db: &Db, write: &mut Write<'_>) -> Result<(), StoreErr
         for place in 0..proposal.iter().flat_map(Proposal::changes).map(|it| it.size()).sum() {
             Cards { db }.put_receipt(write, &card, place, &unknown).await?;
         }
-        Cards { db }.release_unsent(write, &card, proposal.as_ref()).await?;
+        Cards { db }.wind_up(write, &card, proposal.as_ref()).await?;
         let event = if status == "expired" { Event::Expire } else { Event::Interrupt };
         let entry = Entry {
             person: Some(person),

@@ -17,6 +17,8 @@ const SEALED: &[(&str, &str)] = &[
     ("audit_evidence.evidence", "'evidence'"),
     ("batches.calls", "'calls of ' || id || ' for ' || person"),
     ("card_records.receipt", "'receipt ' || place || ' of ' || card"),
+    ("cards.approval", "'approval of ' || id || ' for ' || person"),
+    ("cards.left_out", "'left out of ' || id"),
     ("cards.proposal", "'proposal of ' || id || ' for ' || person"),
     ("cards.refusal", "'refusal of ' || id"),
     ("passkeys.passkey", "'passkey ' || id || ' of ' || person"),

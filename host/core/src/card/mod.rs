@@ -1,9 +1,13 @@
 //! Cards: pinned records, displayed content, requests and outcomes.
 
+mod approval;
 mod combined;
 mod conclusion;
 mod confirmation;
+mod disclosure;
 mod implied;
+mod narrowing;
+mod omission;
 mod outcome;
 mod outline;
 mod partial;
@@ -15,9 +19,12 @@ mod status;
 mod step;
 mod wait;
 
+pub use self::approval::{Approval, ApproverAnswer};
 pub use self::conclusion::{Conclusion, outcome_word};
 pub use self::confirmation::{Confirmation, LeaveOut};
+pub use self::disclosure::Disclosure;
 pub use self::implied::{Assignment, assignments};
+pub use self::omission::{CanLeaveOut, LeftOut, Omissions, Planned, indivisible};
 pub use self::outcome::{Delivery, NotSent, Observation, Observer, Outcome, Receipt, Verification};
 pub use self::outline::Outline;
 pub use self::partial::refuse_partial_values;

@@ -1,6 +1,6 @@
 //! A person's passkeys: listing, enrolling and removing them, and signing in with one.
 
-use countersign_core::card::Confirmation;
+use countersign_core::card::{CardStatus, Confirmation};
 use countersign_core::digest::Digest;
 use countersign_core::passkey::{Assertion, Authority, Registration};
 use countersign_core::refusal::{Code, Refusal};
@@ -67,9 +67,13 @@ impl Person {
         id: &str,
         confirmation: &Confirmation,
     ) -> Result<Value, Error> {
-        let (holder, card) = self.find(id).await?;
+        let (holder, mut card) = self.find(id).await?;
         if confirmation.digest.parse().ok() != Some(card.digest()) {
             return Err(Error::WrongDigest);
+        }
+        // Nobody is asked to sign a choice that would then be refused.
+        if card.status == CardStatus::AwaitingConfirmation {
+            card.leave_out(&confirmation.leave_out)?;
         }
         let binding = Binding::confirm(&holder.person, &card.id, card.digest(), confirmation);
         Ok(self.services.passkeys().request(&binding).await?)

@@ -1,6 +1,6 @@
 //! Runs each kind of step.
 
-use countersign_core::card::{Confirmation, outcome_word};
+use countersign_core::card::{Confirmation, LeaveOut, outcome_word};
 use countersign_core::refusal::{Code, Refusal};
 use countersign_core::sync::lock;
 use countersign_engine::{Assistant, Card, Error, Tokens};
@@ -22,7 +22,9 @@ impl Stage {
         match &step.action {
             Action::Call { tool, arguments } => return self.call(person, tool, arguments).await,
             Action::ListTools => return self.list_tools(person).await,
-            Action::Card { card, answer } => return self.answer(step, card, *answer).await,
+            Action::Card { card, answer, leave_out } => {
+                return self.answer(step, card, *answer, leave_out).await;
+            }
             Action::Hook(event) => return Ok(self.hook(event).await?),
             Action::Wait(time) => self.wait(*time)?,
             Action::Change(rows) => self.double.memory.iter().for_each(|it| it.change(rows)),
@@ -76,7 +78,8 @@ impl Stage {
             "code": head["code"],
             "message": head["message"],
             "reply": result.data(),
-            "card": card,
+            "approval": card.as_ref().and_then(|card| card.approval.as_ref()),
+        "card": card,
         })))
     }
 
@@ -111,7 +114,13 @@ impl Stage {
         })
     }
 
-    async fn answer(&self, step: &Step, card: &str, answer: Answer) -> Result<StepResult, Stop> {
+    async fn answer(
+        &self,
+        step: &Step,
+        card: &str,
+        answer: Answer,
+        leave_out: &[LeaveOut],
+    ) -> Result<StepResult, Stop> {
         let Proposed { id, person: owner, .. } = self.proposed(card)?;
         let owner = self.people.iter().find(|(_, tokens)| tokens.id == *owner);
         let tokens =
@@ -125,9 +134,19 @@ impl Stage {
             };
             match answer {
                 Answer::Look => Ok(card),
+                Answer::Approve => {
+                    let (digest, mut signed) = (card.digest.to_string(), None);
+                    if let Some(passkey) = passkey {
+                        signed = Some(passkey.sign(&person.approval_challenge(id, &digest).await?));
+                    }
+                    person.approve_with(id, &digest, signed.as_ref()).await?;
+                    self.settle().await;
+                    person.card(id).await
+                }
                 Answer::Reject => person.reject(id).await,
                 Answer::Confirm => {
                     let mut confirmation = Confirmation::new(card.digest.to_string());
+                    confirmation.leave_out = leave_out.to_vec();
                     if let Some(passkey) = passkey {
                         let options = person.confirmation_challenge(id, &confirmation).await?;
                         confirmation.passkey = Some(passkey.sign(&options));
@@ -202,7 +221,9 @@ impl Stage {
 fn of_card(card: &Card) -> StepResult {
     let mut all = card.refusal.as_ref().map(refused).unwrap_or_default();
     let outcome = outcome_word(card.status, card.conclusion, &Vec::from_iter(&card.records));
-    all.extend(gave(json!({"outcome": outcome, "status": card.status, "card": card})));
+    all.extend(gave(
+        json!({"outcome": outcome, "status": card.status, "approval": card.approval, "card": card}),
+    ));
     all
 }
 

@@ -19,11 +19,11 @@ impl Signatures {
     /// `is_from_start`, an earlier entry must also have enrolled the key for the same person.
     pub(crate) fn admit(&mut self, entry: &Entry, is_from_start: bool) -> bool {
         if let Some(signed) = &entry.assertion {
-            let is_theirs = self.enrolled.contains(&(entry.person.clone(), signed.key.digest()));
+            let is_theirs = self.enrolled.contains(&(entry.actor().cloned(), signed.key.digest()));
             let Ok(answered) = signed.verify() else { return false };
             // A confirmation whose checks are retried is logged twice, and takes effect once.
-            let takes_effect =
-                entry.card.is_none() || matches!(entry.outcome.as_deref(), Some("ok" | "start"));
+            let takes_effect = entry.card.is_none()
+                || matches!(entry.outcome.as_deref(), Some("ok" | "start" | "awaiting_approval"));
             let is_repeat = takes_effect && !self.nonces.insert(Digest::of(answered.nonce));
             if is_repeat || !is_for(signed, entry) || (is_from_start && !is_theirs) {
                 return false;
@@ -43,11 +43,12 @@ fn is_for(Signed { binding, .. }: &Signed, entry: &Entry) -> bool {
         (Purpose::SignIn, Event::SignIn) => return true,
         (Purpose::Confirm, Event::Confirm) => outcome != Some("start"),
         (Purpose::ConfirmAndStart, Event::Confirm) => outcome != Some("ok"),
+        (Purpose::Approve, Event::Approve) => true,
         (Purpose::Enrol, Event::EnrolPasskey) => {
             binding.digest == entry.public_key.as_ref().map(|key| key.digest())
         }
         (Purpose::Remove, Event::RemovePasskey) => binding.passkey == entry.about,
         _ => false,
     };
-    is_its_purpose && (&binding.person, &binding.card) == (&entry.person, &entry.card)
+    is_its_purpose && (binding.person.as_ref(), &binding.card) == (entry.actor(), &entry.card)
 }

@@ -3,7 +3,8 @@
 use std::borrow::Cow;
 use std::collections::BTreeSet;
 
-use countersign_core::card::{Pin, Shown, Step};
+use countersign_core::card::{Disclosure, Pin, Shown, Step};
+use countersign_core::policy::Requirements;
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 
@@ -22,6 +23,12 @@ pub struct Change {
     pub steps: Vec<Step>,
     pub repeatable: bool,
     pub shown: Shown,
+    /// What the policies required of it when it was proposed.
+    #[serde(default, skip_serializing_if = "Requirements::is_empty")]
+    pub needs: Requirements,
+    /// What `shown` tells of the application's data. `None` on a card from an earlier release.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub discloses: Option<Vec<Disclosure>>,
 }
 
 impl Change {
@@ -37,7 +44,7 @@ impl Change {
 }
 
 /// A change, and the place on the card of each of its records. Receipts are stored by place.
-#[derive(Clone)]
+#[derive(Clone, Debug)]
 pub struct Part<'a> {
     pub index: usize,
     /// The change's number, from 1, if the card has several.
@@ -58,10 +65,15 @@ impl Part<'_> {
 
     /// For each record that it may create, the place whose receipt names that record.
     pub fn creating_places(&self) -> Vec<usize> {
+        self.requests().iter().filter_map(|places| places.first().copied()).collect()
+    }
+
+    /// The places of each request's records.
+    pub(crate) fn requests(&self) -> Vec<Vec<usize>> {
         if self.change.steps.is_empty() {
-            return self.places.clone();
+            return self.places.iter().map(|&place| vec![place]).collect();
         }
-        self.change.steps.iter().filter_map(|it| self.places_of(it).first().copied()).collect()
+        self.change.steps.iter().map(|step| self.places_of(step)).collect()
     }
 
     /// Each pin, with its place.

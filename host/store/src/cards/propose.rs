@@ -17,6 +17,7 @@ use crate::db::write::Write;
 use crate::entry::Entry;
 use crate::error::StoreError;
 use crate::key::random_id;
+use crate::notices::notice::WaitKind;
 
 pub enum Proposed {
     /// A new card, or the one already pending for the same change.
@@ -80,6 +81,7 @@ impl Cards<'_> {
                 let card =
                     self.insert_card(&mut write, person, proposal, &fingerprint, lifetime).await?;
                 write.put_summary(&card).await?;
+                write.announce(person, &card.waiting(WaitKind::Card)).await?;
                 for (index, charges) in for_records.iter().enumerate() {
                     let id = reservation_of(&card.id, index);
                     write.note_reserved(&id, charges, i64::MAX).await?;
@@ -130,6 +132,8 @@ impl Cards<'_> {
             expires_at: time(expires_at),
             decided_at: None,
             decided_by: None,
+            approval: None,
+            remainder: None,
         })
     }
 
@@ -152,7 +156,8 @@ impl Cards<'_> {
 }
 
 async fn count_pending(write: &mut Write<'_>, person: &str) -> Result<usize, StoreError> {
-    let count = "SELECT COUNT(*) FROM cards WHERE person = $1 AND status = 'awaiting_confirmation'";
+    let count = "SELECT COUNT(*) FROM cards WHERE person = $1 
+                 AND status IN ('awaiting_confirmation', 'awaiting_approval')";
     let count: i64 = sqlx::query_scalar(count).bind(person).fetch_one(write.sql()).await?;
     Ok(count as usize)
 }

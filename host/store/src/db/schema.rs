@@ -32,6 +32,8 @@ const MIGRATIONS: &[(&str, &str)] = &[
     ),
     ("waiting runs", include_str!("../../migrations/0010_waiting_runs.sql")),
     ("passkeys", include_str!("../../migrations/0011_passkeys.sql")),
+    ("approvals", include_str!("../../migrations/0012_approvals.sql")),
+    ("left out and notices", include_str!("../../migrations/0013_left_out_and_notices.sql")),
 ];
 
 /// Applies pending migrations. A newer schema is refused and left unchanged.

@@ -162,6 +162,8 @@ impl People<'_> {
         for statement in [
             "UPDATE cutoffs SET is_removed = 1 WHERE person = $1",
             "DELETE FROM people WHERE id = $1",
+            "DELETE FROM outbox WHERE person = $1",
+            "DELETE FROM notices WHERE person = $1",
         ] {
             sqlx::query(statement).bind(person).execute(write.sql()).await?;
         }
@@ -171,16 +173,14 @@ impl People<'_> {
         let close = sqlx::query_as(
             "UPDATE cards SET due_at = NULL,
                  status = CASE status WHEN 'running' THEN 'interrupted' ELSE 'expired' END
-             WHERE person = $1 AND status IN ('awaiting_confirmation', 'running')
+             WHERE person = $1 AND status IN ('awaiting_confirmation', 'awaiting_approval', 'running')
              RETURNING id, status",
         );
         let closed: Vec<(String, String)> = close.bind(person).fetch_all(write.sql()).await?;
         for (card, status) in &closed {
             let cards = Cards { db: self.db };
             let stored = self.db.unless_damaged(cards.fetch(write.sql(), person, card).await)?;
-            cards
-                .release_unsent(write, card, stored.flatten().map(|it| it.proposal).as_ref())
-                .await?;
+            cards.wind_up(write, card, stored.flatten().map(|it| it.proposal).as_ref()).await?;
             let event = if status == "expired" { Event::Expire } else { Event::Interrupt };
             let (card, outcome) = (Some(card.clone()), Some("person_removed".into()));
             write.audit(Entry { card, outcome, ..about(event, person) }).await?;

@@ -4,6 +4,7 @@
 //! [`Action`] and a match arm in `steps.rs`.
 
 use countersign_core::action::{PROCESS_TOOLS, READ_MORE, RUN_PROCESS, WITHDRAW_CARD};
+use countersign_core::card::LeaveOut;
 use countersign_core::hook::Event;
 use countersign_files::Place;
 use countersign_hook::EventSpec;
@@ -41,6 +42,8 @@ pub(crate) struct StepTable {
     more: Option<String>,
     list: Option<Listed>,
     confirm: Option<String>,
+    leave_out: Option<Vec<LeaveOut>>,
+    approve: Option<String>,
     reject: Option<String>,
     look: Option<String>,
     passkey: bool,
@@ -75,7 +78,7 @@ pub(crate) struct Step {
 pub(crate) enum Action {
     Call { tool: String, arguments: Value },
     ListTools,
-    Card { card: String, answer: Answer },
+    Card { card: String, answer: Answer, leave_out: Vec<LeaveOut> },
     Wait(SignedDuration),
     Change(Rows),
     Remove(IndexMap<String, Vec<String>>),
@@ -90,6 +93,7 @@ pub(crate) enum Action {
 #[derive(Clone, Copy, Debug)]
 pub(crate) enum Answer {
     Confirm,
+    Approve,
     Reject,
     Look,
 }
@@ -110,6 +114,8 @@ impl StepTable {
         }
         let expect = Expect::new(std::mem::take(&mut self.expect), &place.at("expect"))?;
         self.refuse_strays(&place)?;
+        let has_approver = self.approve.is_none() || person.is_some();
+        place.at("approve").ensure(has_approver, "say who approves, with `as`")?;
         Ok(Step {
             name,
             person,
@@ -125,12 +131,17 @@ impl StepTable {
         let run_or_undo = ("run", run.1 || self.undo.is_some());
         let companions = [
             ("arguments", self.arguments.is_some(), call),
-            ("passkey", self.passkey, ("confirm", self.confirm.is_some())),
+            (
+                "passkey",
+                self.passkey,
+                ("confirm", self.confirm.is_some() || self.approve.is_some()),
+            ),
             ("inputs", self.inputs.is_some(), run),
             ("ids", self.ids.is_some(), run_or_undo),
             ("filter", self.filter.is_some(), run),
             ("where", self.r#where.is_some(), run),
             ("except", self.except.is_some(), run_or_undo),
+            ("leave_out", self.leave_out.is_some(), ("confirm", self.confirm.is_some())),
             ("replaces", self.replaces.is_some(), ("run", run.1 || self.changes.is_some())),
         ];
         match companions.into_iter().find(|(_, is_given, (_, fits))| *is_given && !fits) {
@@ -142,7 +153,9 @@ impl StepTable {
     }
 
     fn action(self, cast: StepContext<'_>, place: &Place) -> Checked<Action> {
-        let card = |answer| move |card| Ok(Action::Card { card, answer });
+        let leave_out = &self.leave_out.unwrap_or_default();
+        let card =
+            |answer| move |card| Ok(Action::Card { card, answer, leave_out: leave_out.clone() });
         let call =
             |tool| Ok(Action::Call { tool, arguments: self.arguments.unwrap_or_default().into() });
         let own = |tool: &str, arguments| Ok(Action::Call { tool: tool.into(), arguments });
@@ -176,6 +189,7 @@ impl StepTable {
             ("more", self.more.map(more)),
             ("list", self.list.map(|Listed::Tools| Ok(Action::ListTools))),
             ("confirm", self.confirm.map(card(Answer::Confirm))),
+            ("approve", self.approve.map(card(Answer::Approve))),
             ("reject", self.reject.map(card(Answer::Reject))),
             ("look", self.look.map(card(Answer::Look))),
             ("wait", self.wait.map(|it| wait(&it, place.at("wait")))),
@@ -221,9 +235,10 @@ impl Action {
                 _ => format!("call {tool}"),
             },
             Self::ListTools => "list tools".into(),
-            Self::Card { card, answer: Answer::Confirm } => format!("confirm {card}"),
-            Self::Card { card, answer: Answer::Reject } => format!("reject {card}"),
-            Self::Card { card, answer: Answer::Look } => format!("look at {card}"),
+            Self::Card { card, answer: Answer::Confirm, .. } => format!("confirm {card}"),
+            Self::Card { card, answer: Answer::Approve, .. } => format!("approve {card}"),
+            Self::Card { card, answer: Answer::Reject, .. } => format!("reject {card}"),
+            Self::Card { card, answer: Answer::Look, .. } => format!("look at {card}"),
             Self::Wait(time) => format!("wait {time:#}"),
             Self::Change(_) => "change rows".into(),
             Self::Remove(_) => "remove rows".into(),
