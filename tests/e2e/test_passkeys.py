@@ -20,8 +20,8 @@ def stage(own_stage):
     return own_stage()
 
 
-def code(stage):
-    return stage.gateway.run("person", "passkey", "code", "member")["code"]
+def code(stage, person="member"):
+    return stage.gateway.run("person", "passkey", "code", person)["code"]
 
 
 def sign_in(page, member):
@@ -114,3 +114,42 @@ def test_one_passkey_allows_another_and_no_other_script_runs(stage, member, chro
         with pytest.raises(Exception, match=r"Trusted|Content Security Policy"):
             page.add_script_tag(content="document.title = 'ran'")
         assert page.title() != "ran"
+
+
+def test_a_rule_takes_a_passkey_to_confirm_a_part_and_another_to_approve_it(
+    gitea, own_stage, project, proxy, chromium
+):
+    lead = gitea.people["owner"].id
+    stage = own_stage(f'[facts]\nroles = "configuration"\n[people.{lead}]\nroles = ["lead"]')
+    settings = stage.gateway.config.with_name("standard.toml")
+    rule = '\n[[approvals]]\nprocess = "close_tasks"\nrole = "lead"\npasskey = true\n'
+    settings.write_text(settings.read_text() + rule)
+    stage.gateway.stop()
+    stage.gateway.start()
+    member, owner = stage["member"], stage["owner"]
+    proposal = member.assistant.propose("close_tasks", ids=[project.task(1), project.task(2)])
+
+    with passkeys.device(chromium, browser.NARROW) as phone:
+        page = phone.page
+        sign_in(page, member)
+        page.goto(proposal.head["url"])
+        expect(page.locator("main")).to_contain_text("Ask the operator for a one-time code")
+        photograph(page, "passkey-missing")
+        phone.enrol(code(stage))
+        page.goto(proposal.head["url"])
+        page.get_by_text("Leave something out").click()
+        page.get_by_role("checkbox", name=project.task(2)).uncheck()
+        browser.press(page, "Confirm")
+        expect(page.locator("main")).to_contain_text("Waiting for approval")
+    assert proxy.writes() == []
+
+    with passkeys.device(chromium, browser.WIDE) as desktop:
+        sign_in(desktop.page, owner)
+        desktop.enrol(code(stage, "owner"))
+        desktop.page.goto(proposal.head["url"])
+        photograph(desktop.page, "passkey-approval")
+        browser.press(desktop.page, "Approve")
+
+    member.assistant.settled(proposal)
+    assert project.states() == {1: "closed", 2: "open", 3: "open"}
+    assert stage.gateway.run("audit", "verify")["signatures"] == 2
