@@ -15,7 +15,7 @@ from fixtures.proxy import Proxy, recording
 from fixtures.stage import User
 
 DONE = ("accepted", "verified")
-WORDING = {"label", "plural", "description"}
+WORDING = {"label", "plural", "description", "sentence"}
 
 
 @dataclass(frozen=True)
@@ -108,6 +108,8 @@ def _take_wording(connector):
         for name, it in inputs.items():
             inputs[name] = {"type": "text"} | ({"type": it} if isinstance(it, str) else it)
         tables += inputs.values()
+    for process in connector["processes"].values():
+        process.pop("context", None)
     return {table.pop(key) for table in tables for key in WORDING & table.keys()}
 
 

@@ -5,6 +5,7 @@ mod qqq;
 mod refusals;
 mod rest;
 mod reverse;
+mod sentence;
 
 use std::sync::Arc;
 
@@ -19,6 +20,7 @@ use url::Url;
 pub use self::observer::ConfiguredObserver;
 pub use self::rest::{FieldKind, HasShortForm, InputKind, Short, validate as validate_rest};
 pub use self::reverse::check_reverse;
+pub use self::sentence::check_sentence;
 
 /// Loads the application that a connector `file` describes.
 pub fn load(

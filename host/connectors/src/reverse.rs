@@ -11,6 +11,7 @@ pub fn check_reverse(
 ) -> Result<(), ConfigError> {
     let Some(reverse) = &process.reverse else { return Ok(()) };
     let place = place.at("reverse");
+    place.ensure(!process.irreversible, "an `irreversible` process has no reverse")?;
     place.one_of("process", &reverse.process, catalog.processes().map(|it| it.name.as_str()))?;
     let Some(other) = catalog.process(&reverse.process) else { return Ok(()) };
     let on_created = process.creates_records_of(other);

@@ -28,6 +28,11 @@ impl Untrusted {
         plain(&self.0)
     }
 
+    /// Like [`Untrusted::plain`], with line breaks spelt out too.
+    pub fn one_line(&self) -> Cow<'_, str> {
+        one_line(&self.0)
+    }
+
     /// Whether there is no text.
     pub fn is_empty(&self) -> bool {
         self.0.is_empty()

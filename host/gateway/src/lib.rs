@@ -53,9 +53,10 @@ pub mod conversation {
 /// The parts of a [`Card`], and of its [`Action`].
 pub mod card {
     pub use countersign_core::card::{
-        CardStatus, Conclusion, Confirmation, LeaveOut, Manner, NotSent, NotUndone, Observation,
-        Observer, Outcome, Receipt, Shown, ShownChange, ShownFilter, ShownInput, ShownList,
-        ShownRecord, ShownRow, ShownScreen, ShownUndo, ShownValue, Verification, Wait,
+        CardStatus, Conclusion, Confirmation, Drift, DriftedField, LeaveOut, Manner, NotSent,
+        NotUndone, Observation, Observer, Outcome, Precheck, Receipt, SentencePart, Shown,
+        ShownChange, ShownFact, ShownFilter, ShownInput, ShownList, ShownRecord, ShownRow,
+        ShownScreen, ShownUndo, ShownValue, Similar, Verification, Wait,
     };
     pub use countersign_core::run::{Job, Line, RunState, Tone};
     pub use countersign_engine::{Actions, Actor, Decision, Executed, Planned, RunStatus};
@@ -66,8 +67,8 @@ pub mod application {
     pub use countersign_core::arguments::Arguments;
     pub use countersign_core::card::{Effect, Step};
     pub use countersign_core::catalog::{
-        Catalog, Entity, Field, FieldRef, Input, Kind, Parameter, Process, ReadTool, Reverse,
-        Screen, Spelling, Stored, Takes,
+        Catalog, Entity, Field, FieldRef, Input, InvalidSentence, Kind, Parameter, Process,
+        ReadTool, Reverse, Screen, Sentence, Spelling, Stored, Takes,
     };
     pub use countersign_core::policy::Facts;
     pub use countersign_core::query::Sort;

@@ -30,6 +30,7 @@ pub(crate) struct Order {
     pub(crate) customer: u32,
     pub(crate) items: &'static str,
     pub(crate) status: Status,
+    pub(crate) currency: &'static str,
     pub(crate) total: Money,
     pub(crate) refunded: Money,
     /// What the customer typed at the checkout.
@@ -158,8 +159,8 @@ impl Default for Books {
             (HARBOUR, 1, "Milk jug", Paid, 2400, 0, ""),
             (SUMMIT, 3, "Two-person tent", Paid, 42000, 0, ""),
         ] {
-            let (total, refunded) = (Money(total), Money(refunded));
-            orders.add(tenant, Order { customer, items, status, total, refunded, note });
+            let (currency, total, refunded) = ("EUR", Money(total), Money(refunded));
+            orders.add(tenant, Order { customer, items, status, currency, total, refunded, note });
         }
 
         let mut refunds = Ledger::starting_at(501);

@@ -127,6 +127,9 @@ impl Session<'_> {
         process.control_names = plan::CONTROL_NAMES.map(Into::into).into();
 
         process.description = spec.description.as_deref().map(Into::into);
+        process.sentence = spec.sentence.clone();
+        process.context = spec.context.clone();
+        process.irreversible = spec.irreversible;
         process.watched = spec.watched.clone();
         process.backend_inputs = spec.backend_inputs.clone();
         if process.builtin.is_some() {

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::time::Duration;
 
-use countersign_core::catalog::Takes;
+use countersign_core::catalog::{Sentence, Takes};
 use countersign_core::policy::Facts;
 use countersign_core::refusal::Refusal;
 use countersign_engine::connector::Identity;
@@ -70,6 +70,9 @@ pub(super) struct TableSpec {
 #[serde(default, deny_unknown_fields)]
 pub(super) struct ProcessSpec {
     pub(super) description: Option<String>,
+    pub(super) sentence: Option<Sentence>,
+    pub(super) context: Vec<String>,
+    pub(super) irreversible: bool,
     pub(super) takes: Option<Takes>,
     pub(super) watched: Vec<String>,
     pub(super) backend_inputs: Vec<String>,

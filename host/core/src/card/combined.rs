@@ -30,6 +30,9 @@ impl Shown {
         Self {
             process: distinct(changes.iter().map(|it| it.process.as_str())).join(", "),
             label: joined(|it| Some(&it.label)).unwrap_or_default(),
+            sentence: Vec::new(),
+            context: Vec::new(),
+            irreversible: changes.iter().any(|it| it.irreversible),
             text: numbered().map(|(change, number)| in_change(number, &change.outline())).collect(),
             inputs: inputs.collect(),
             kind: changes.iter().any(|it| it.kind.is_some()).then(|| "records".into()),

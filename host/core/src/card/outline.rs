@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::Shown;
+use super::{SentencePart, Shown};
 use crate::text::{self, Untrusted};
 
 const MAX_TITLE: usize = 500;
@@ -11,6 +11,11 @@ const MAX_TITLE: usize = 500;
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Outline {
     pub label: Untrusted,
+    /// Its sentence, or that of the first of several changes. A card from an earlier release has none.
+    #[serde(default)]
+    pub sentence: Vec<SentencePart>,
+    #[serde(default)]
+    pub irreversible: bool,
     /// How many records it has, and what they are called.
     pub count: usize,
     pub kind: Option<Untrusted>,
@@ -28,6 +33,8 @@ impl Outline {
         let brief = |title: &Untrusted| Untrusted::new(text::cut(title.raw(), MAX_TITLE));
         Self {
             label: shown.label.clone(),
+            sentence: shown.changes.first().unwrap_or(shown).sentence.clone(),
+            irreversible: shown.irreversible,
             count: shown.records.len(),
             kind: shown.kind.clone(),
             changes: shown.changes.len(),

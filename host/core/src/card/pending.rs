@@ -8,7 +8,7 @@ use super::{Effect, Step};
 use crate::record::Record;
 
 /// The effects on each record, by its entity and id, in order.
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub struct PendingEffects(HashMap<(String, String), Vec<Effect>>);
 
 impl PendingEffects {
@@ -20,6 +20,16 @@ impl PendingEffects {
                 effects.extend(step.effects.iter().cloned());
             }
         }
+    }
+
+    /// Whether no earlier change acts on a record.
+    pub fn is_empty(&self) -> bool {
+        self.0.is_empty()
+    }
+
+    /// Whether an earlier change acts on this record, with or without a declared effect.
+    pub fn touches(&self, entity: &str, id: &str) -> bool {
+        self.0.contains_key(&(entity.into(), id.into()))
     }
 
     pub fn on(&self, entity: &str, id: &str) -> &[Effect] {

@@ -17,13 +17,27 @@ pub struct Pin {
     watched: BTreeMap<String, Digest>,
     /// Digests of the fields that the filter tested, if a filter selected the record.
     filtered: BTreeMap<String, Digest>,
+    /// Digests of fields that the card shows, and that are compared only at its confirmation.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    quoted: BTreeMap<String, Digest>,
 }
 
 impl Pin {
     /// Pins `record` by its identity and the `watched` fields.
     pub fn new<'a>(record: &Record, watched: impl IntoIterator<Item = &'a str>) -> Self {
         let (id, identity) = (record.id.clone(), record.identity.clone());
-        Self { id, identity, watched: digests(record, watched), filtered: BTreeMap::new() }
+        let (filtered, quoted) = Default::default();
+        Self { id, identity, watched: digests(record, watched), filtered, quoted }
+    }
+
+    /// Also watches `record`'s `field`.
+    pub(super) fn watch(&mut self, record: &Record, field: &str) {
+        self.watched.extend(digests(record, [field]));
+    }
+
+    /// Also pins `record`'s `field`, for [`Pin::check_as_shown`] alone.
+    pub(super) fn quote(&mut self, record: &Record, field: &str) {
+        self.quoted.extend(digests(record, [field]));
     }
 
     /// Also pins the `fields` by which a filter selected `record`.
@@ -53,6 +67,24 @@ impl Pin {
     /// The fields that must be read to check this pin.
     pub fn watched(&self) -> impl Iterator<Item = &str> {
         self.watched.keys().chain(self.filtered.keys()).map(String::as_str)
+    }
+
+    /// The fields that must be read for [`Pin::check_as_shown`].
+    pub fn fields(&self) -> impl Iterator<Item = &str> {
+        self.watched().chain(self.quoted.keys().map(String::as_str))
+    }
+
+    /// Like [`Pin::check`], before the card has sent anything, and so with all that it shows.
+    pub fn check_as_shown(&self, fetched: Fetched) -> Result<Record, NotSent> {
+        let record = self.check(fetched)?;
+        let has_changed = self.quoted.keys().any(|field| self.differs_in(&record, field));
+        if has_changed { Err(NotSent::Changed) } else { Ok(record) }
+    }
+
+    /// Whether `field` is pinned, and has another value in `record`.
+    pub(super) fn differs_in(&self, record: &Record, field: &str) -> bool {
+        let pinned = [&self.watched, &self.filtered, &self.quoted].map(|it| it.get(field));
+        pinned.into_iter().flatten().any(|pinned| *pinned != digest(record, field))
     }
 
     /// The freshly read record, if it is still the one on the card.

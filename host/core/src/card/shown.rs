@@ -21,6 +21,15 @@ pub struct Shown {
     pub process: String,
     /// What a person calls the process.
     pub label: Untrusted,
+    /// The change in one sentence. A card of several changes has one in each of them instead.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub sentence: Vec<SentencePart>,
+    /// Fields of the records and of related ones, where they are the same for every record.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub context: Vec<ShownFact>,
+    /// Whether the connector says that nothing can take it back.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub irreversible: bool,
     /// Its description, then its opening screen's text.
     pub text: Vec<Untrusted>,
     /// Each input's final value, leaf by leaf, never cut or redacted.
@@ -56,6 +65,26 @@ pub struct Shown {
     /// Whether the application will see an account that everyone shares, and not the person.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub shared_account: bool,
+}
+
+/// A piece of a card's sentence. Whoever shows a sentence must set its values apart from its words.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum SentencePart {
+    /// The connector's or the gateway's own words.
+    Words(Untrusted),
+    /// An input or a record's value, which anyone may have written. A long one is cut.
+    Value(Untrusted),
+}
+
+/// One field of a card's context.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct ShownFact {
+    /// What a person calls it.
+    pub label: Untrusted,
+    /// Its value, as the whitelist shows it. A long one is cut.
+    pub value: Value,
 }
 
 /// The card that an undo reverses, and what it leaves as it is.
@@ -138,6 +167,9 @@ pub struct ShownRecord {
     pub url: String,
     /// Its title, if the person may see that field.
     pub title: Option<Untrusted>,
+    /// The fields of the context in which the card's records differ.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub context: Vec<ShownFact>,
     /// Its declared changes.
     pub changes: Vec<ShownChange>,
     /// Whether it is already as asked, so that nothing will be sent for it.
@@ -202,6 +234,9 @@ impl Shown {
         Self {
             process: process.name.clone(),
             label: clean(&process.label),
+            sentence: vec![SentencePart::Words(clean(&process.label))],
+            context: Vec::new(),
+            irreversible: process.irreversible,
             text: process.description.iter().chain(opening).map(clean).collect(),
             inputs: inputs.collect(),
             kind: None,
@@ -305,6 +340,7 @@ impl Shown {
                     Value::String(text) => Some(text.into()),
                     other => Some(other.to_string().into()),
                 }),
+                context: Vec::new(),
                 changes: changes.collect(),
                 already_so: process.repeatable && step.is_already_so(record),
             });

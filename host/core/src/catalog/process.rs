@@ -1,7 +1,7 @@
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use super::{Input, Kind, Parameter, Reverse};
+use super::{Input, Kind, Parameter, Reverse, Sentence};
 use crate::text::Untrusted;
 
 const PLAIN: &[&str] = &["help_text", "edit_form", "bulk_edit_form"];
@@ -18,6 +18,15 @@ pub struct Process {
     pub label: Untrusted,
     /// What it does.
     pub description: Option<Untrusted>,
+    /// The sentence that its card begins with. Without one, that is its label and its records.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub sentence: Option<Sentence>,
+    /// The fields that its card shows beside the sentence: `record.total`, `customer.name`.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub context: Vec<String>,
+    /// Whether nothing can take it back, as with a payment. Its card then looks dangerous.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub irreversible: bool,
     /// The entity that it changes or creates.
     pub entity: Option<String>,
     /// The entity of the records that it creates, if it does.
@@ -69,6 +78,9 @@ impl Process {
             name: name.into(),
             label: label.into(),
             description: None,
+            sentence: None,
+            context: Vec::new(),
+            irreversible: false,
             entity: None,
             creates: None,
             takes: Takes::None,

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use countersign_admission::{BodyRoom, Check};
-use countersign_core::card::{CardStatus, Confirmation};
+use countersign_core::card::{CardStatus, Confirmation, Precheck};
 use countersign_store::{Event, Holder, StoredCard, TokenKind};
 use secrecy::SecretString;
 
@@ -12,7 +12,7 @@ use crate::auth::{Proof, TokenUse};
 use crate::consent::Consent;
 use crate::pipeline::card::Card;
 use crate::pipeline::services::Services;
-use crate::pipeline::{card, confirm, progress};
+use crate::pipeline::{card, confirm, precheck, progress};
 
 /// A person, authenticated by a token that no assistant holds.
 #[derive(Clone)]
@@ -55,6 +55,20 @@ impl Person {
         let (holder, card) = self.find(id).await?;
         let run = progress::run_status(&self.services, &holder, &card).await?;
         Ok(card::present(&self.services, card, run).await?)
+    }
+
+    /// What has happened around their card `id`: records that changed under it, like changes, and
+    /// whether writes are stopped. It reads up to 50 records, and does not fail if it cannot.
+    pub async fn precheck(&self, id: &str) -> Result<Precheck, Error> {
+        let (holder, card) = self.find(id).await?;
+        Ok(precheck::of(&self.services, &holder, &card).await?)
+    }
+
+    /// Like [`Person::precheck`], without asking the application.
+    #[doc(hidden)]
+    pub async fn stored_precheck(&self, id: &str) -> Result<Precheck, Error> {
+        let (holder, card) = self.find(id).await?;
+        Ok(precheck::from_store(&self.services, &holder, &card).await?)
     }
 
     /// Confirms the card `id`. `digest` must match the card that the person was shown.

@@ -3,7 +3,7 @@
 use std::collections::HashMap;
 
 use countersign_core::arguments::Arguments;
-use countersign_core::card::{Effect, Manner, Pin, Shown, Step};
+use countersign_core::card::{Effect, Manner, Pin, Quoted, Shown, Step};
 use countersign_core::catalog::Process;
 use countersign_core::form::Form;
 use countersign_core::query::{Condition, Filters};
@@ -16,7 +16,7 @@ use crate::pipeline::context::CallContext;
 use crate::pipeline::select::{Base, Selection, always_watched};
 use crate::pipeline::whole_card::WholeCard;
 use crate::pipeline::writes::fields_set;
-use crate::pipeline::{choices, plan, select, writes};
+use crate::pipeline::{choices, face, plan, select, writes};
 
 /// The process that `given` names, and its form, if the assistant can run it.
 pub(crate) fn process_in<'a>(
@@ -45,8 +45,10 @@ pub(crate) async fn on_selected<'a>(
     let entity = process.entity.as_deref().unwrap_or_default();
     records.iter_mut().for_each(|record| card.effects.apply(entity, record));
     let steps = plan::steps(cx, process, &inputs, &records, card.beside()).await?;
+    let earlier = card.effects.clone();
     card.add(cx, process, &inputs, &records, &steps)?;
-    build(cx, process, inputs, &selection, &records, steps, shown)
+    let change = build(cx, process, inputs.clone(), &selection, &records, steps, shown)?;
+    face::add(cx, (process, &inputs), &records, &earlier, change).await
 }
 
 /// Like [`on_selected`], for the records that `creator`, the card's change `number`, will create.
@@ -69,10 +71,11 @@ pub(crate) async fn on_created<'a>(
         shown.acting_on_new((process, number), &planned, &view, cx.redactor);
     }
     let (kind, creates) = (shown.kind.clone(), process.creates.as_ref());
-    let mut change = build(cx, process, inputs, &Selection::default(), &[], Vec::new(), shown)?;
+    let mut change =
+        build(cx, process, inputs.clone(), &Selection::default(), &[], Vec::new(), shown)?;
     change.shown.kind = kind;
     change.shown.creates = creates.and_then(|it| Some(cx.catalog.entity(it)?.label.clone()));
-    Ok(change)
+    face::add(cx, (process, &inputs), &[], &card.effects, change).await
 }
 
 /// Validates the inputs of `run_process`. Returns the final inputs, and the card's initial content.
@@ -152,7 +155,7 @@ pub(crate) fn build(
         _ => None,
     });
     let (inputs, repeatable) = (inputs.as_map().clone(), process.repeatable);
-    Ok(Change { entity, inputs, pins, named, steps, repeatable, shown })
+    Ok(Change { entity, inputs, pins, named, quoted: Quoted::default(), steps, repeatable, shown })
 }
 
 /// The text under `name`. Null and empty text count as left out.

@@ -198,7 +198,7 @@ async fn decide_again(cx: &CallContext<'_>, proposal: &Proposal) -> Result<Clear
         return Err(changed("A limit on a sum").into());
     }
     cleared.has_related = !related::pins(cx).is_empty();
-    related::require_unchanged(cx, &proposal.related).await?;
+    related::require_unchanged(cx, &proposal.related, "A record that a rule depends on").await?;
     cleared.whole_card = card.changes();
     Ok(cleared)
 }
@@ -218,6 +218,7 @@ async fn decide_change<'a>(
     let inputs = form.fill(&change.inputs, cx.redactor)?;
     if *inputs.as_map() != change.inputs
         || process.entity != change.entity
+        || (process.irreversible && !change.shown.irreversible)
         || process.durable != (change.shown.manner == Manner::HeldJob)
         || (part.number.is_some() && cx.services.application.runs(&process.name).is_some())
     {
@@ -248,6 +249,9 @@ async fn decide_change<'a>(
         }
         card.add(cx, declared, &inputs, &records, &change.steps)?;
     }
+    let quoted = change.quoted.related.iter().map(|it| (it.entity.clone(), it.pin.clone()));
+    let quoted = Vec::from_iter(quoted);
+    related::require_unchanged(cx, &quoted, "A related record that the card shows").await?;
     if let Some((entity, fields)) = undo::compared_fields(cx, process, change)? {
         cleared.compared.entry(entity).or_default().extend(fields);
     }

@@ -68,7 +68,8 @@ impl<'a> CallContext<'a> {
     ) -> Result<Self, Refusal> {
         let caller = services.identify(holder, Freshness::Fresh).await?;
         let listed = proposal.continues.iter().flat_map(|it| &it.entities);
-        let entities = proposal.changes().flat_map(|it| &it.entity).chain(listed);
+        let quoted = proposal.changes().flat_map(|it| &it.quoted.related).map(|it| &it.entity);
+        let entities = proposal.changes().flat_map(|it| &it.entity).chain(listed).chain(quoted);
         let entities: Vec<_> = entities.map(String::as_str).collect();
         let mut catalogs = Vec::new();
         for process in proposal.processes() {

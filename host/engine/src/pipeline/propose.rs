@@ -3,6 +3,7 @@
 use std::collections::BTreeSet;
 
 use countersign_core::budget::Measure;
+use countersign_core::card::PendingEffects;
 use countersign_core::refusal::{Code, Refusal};
 use countersign_core::result::ToolResult;
 use countersign_store::{
@@ -18,7 +19,9 @@ use crate::pipeline::halt::{Halt, not_halted};
 use crate::pipeline::refusals::{not_found, writes_stopped};
 use crate::pipeline::select::{Selection, argument};
 use crate::pipeline::whole_card::WholeCard;
-use crate::pipeline::{change, changes, halt, plan, progress, related, select, undo, withdraw};
+use crate::pipeline::{
+    change, changes, face, halt, plan, progress, related, select, undo, withdraw,
+};
 use crate::tool::ToolCall;
 
 pub(crate) async fn run_process(
@@ -111,7 +114,9 @@ async fn next_card(
     }));
     shown.waiting_at(screen);
     let change =
-        change::build(cx, &process, inputs, &Selection::default(), &records, steps, shown)?;
+        change::build(cx, &process, inputs.clone(), &Selection::default(), &records, steps, shown)?;
+    let change =
+        face::add(cx, (&process, &inputs), &records, &PendingEffects::default(), change).await?;
     let continues = Some(Continuation { run: run.id, version: run.version, entities });
     Ok(Proposal { continues, ..of_one(cx, change) })
 }
@@ -183,5 +188,12 @@ fn shown_of(cx: &CallContext<'_>, part: &Part<'_>) -> Vec<Touched> {
         .and_then(|it| it.title.clone())
         .filter(|_| records.clone().any(|it| it.title.is_some()));
     let changed = records.flat_map(|record| &record.changes).map(|change| change.field.clone());
-    part.touched(&part.places, title.into_iter().chain(changed))
+    let quoted = &part.change.quoted;
+    let fields = title.into_iter().chain(changed).chain(quoted.fields.iter().cloned());
+    let related = quoted.related.iter().map(|it| Touched {
+        entity: it.entity.clone(),
+        ids: vec![cx.redactor.redact(&it.pin.id).into()],
+        fields: it.seen.keys().cloned().collect(),
+    });
+    part.touched(&part.places, fields).into_iter().chain(related).collect()
 }

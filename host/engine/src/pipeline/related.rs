@@ -1,4 +1,5 @@
-//! The records that a call leads to. One is read only if a policy looks it up, and is then watched.
+//! The records that a call leads to. One is read only if a policy looks it up or a card shows it,
+//! and is then watched.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Mutex;
@@ -120,10 +121,24 @@ pub(crate) fn pins(cx: &CallContext<'_>) -> Vec<(String, Pin)> {
     each.collect()
 }
 
-/// Refuses if one of the records that a card has `pinned` is no longer as it was.
+/// Those of the records `ids` that the person can see, by id, for a card to show.
+pub(crate) async fn found(
+    cx: &CallContext<'_>,
+    entity: &str,
+    ids: BTreeSet<String>,
+) -> Result<BTreeMap<String, Record>, Refusal> {
+    let keys = BTreeSet::from_iter(ids.into_iter().map(|id| (entity.to_owned(), id)));
+    fetch_all(cx, keys.clone()).await?;
+    let read = lock(&cx.related.read);
+    let each = keys.iter().filter_map(|key| Some((key.1.clone(), read.get(key)?.clone()?)));
+    Ok(each.collect())
+}
+
+/// Refuses if one of the records that a card has `pinned` is no longer as it was. `what` names it.
 pub(crate) async fn require_unchanged(
     cx: &CallContext<'_>,
     pinned: &[(String, Pin)],
+    what: &str,
 ) -> Result<(), Refusal> {
     let key_of = |(entity, pin): &(String, Pin)| (entity.clone(), pin.id.clone());
     fetch_all(cx, pinned.iter().map(key_of).collect()).await?;
@@ -132,13 +147,14 @@ pub(crate) async fn require_unchanged(
         let record = read.get(&key_of(pinned)).cloned().flatten();
         record.is_some_and(|record| pinned.1.check(Fetched::Found(record)).is_ok())
     };
-    pinned.iter().all(holds).then_some(()).ok_or_else(|| changed("A record that a rule depends on"))
+    pinned.iter().all(holds).then_some(()).ok_or_else(|| changed(what))
 }
 
 async fn fetch_all(cx: &CallContext<'_>, mut keys: BTreeSet<Key>) -> Result<(), Refusal> {
     keys.retain(|key| !lock(&cx.related.read).contains_key(key));
     let fetch = |key: Key| async move {
-        let wanted = rows::for_judging(cx, &key.0, Wanted::rows(1));
+        let wanted = Wanted::rows(1).and(&key.0, cx.catalog.quoted_fields(&key.0));
+        let wanted = rows::for_judging(cx, &key.0, wanted);
         Ok::<_, Refusal>(match rows::fetch(cx, &key.0, &key.1, &wanted).await {
             Ok(Fetched::Found(record)) => (key, Some(record)),
             Ok(Fetched::Gone | Fetched::OutOfReach) => (key, None),

@@ -282,7 +282,7 @@ pub(crate) async fn read_again(
     earlier: &PendingEffects,
 ) -> Result<(Vec<Record>, Vec<(usize, NotSent)>), Refusal> {
     let (entity, pins) = (part.change.entity(), &part.change.pins);
-    let wanted = wanted_for(cx, process)?.and(entity, pins.iter().flat_map(|pin| pin.watched()));
+    let wanted = wanted_for(cx, process)?.and(entity, pins.iter().flat_map(|pin| pin.fields()));
     let ids = pins.iter().map(|pin| pin.id.clone()).collect();
     let fetched = fetch_all(cx, process, ids, &wanted).await?;
     let (mut records, mut drifted) = (Vec::new(), Vec::new());
@@ -290,7 +290,7 @@ pub(crate) async fn read_again(
         if let Fetched::Found(record) = &mut fetched {
             earlier.apply(entity, record);
         }
-        match pin.check(fetched) {
+        match pin.check_as_shown(fetched) {
             Ok(record) => records.push(record),
             Err(reason) => drifted.push((place, reason)),
         }

@@ -3,9 +3,9 @@
 use std::borrow::Cow;
 
 use askama::Template;
-use countersign_core::card::{CardStatus, Manner, NotUndone, Outline, Shown, ShownUndo};
+use countersign_core::card::{CardStatus, Manner, NotUndone, Outline, Precheck, Shown, ShownUndo};
 use countersign_core::digest::Digest;
-use countersign_core::refusal::Refusal;
+use countersign_core::refusal::{Code, Refusal};
 use countersign_core::run::RunState;
 use countersign_engine::{Card, CardSummary, Question};
 use jiff::Timestamp;
@@ -16,6 +16,8 @@ use super::outcome::Banner;
 use super::question::Asked;
 use super::screen::Screen;
 use super::section::{Filter, Input, Rows, Section};
+use super::sentence::{Fact, Sentence};
+use super::warnings::Warnings;
 use super::words::{Moment, Text};
 
 #[derive(Template)]
@@ -53,7 +55,9 @@ pub(super) struct CardPage {
     unconfirmed: Option<Text>,
     /// Seconds until the page is out of date.
     refresh: Option<i64>,
+    warnings: Warnings,
     text: Vec<Text>,
+    context: Vec<Fact>,
     changes: Vec<Change>,
     creates: Option<Text>,
     inputs: Vec<Input>,
@@ -87,6 +91,9 @@ impl CardPage {
         if card.run.as_ref().is_some_and(|run| !is_over(run.state)) {
             rows.leave_open();
         }
+        if card.records.is_empty() {
+            rows.without_repeats(shown);
+        }
         Self {
             frame,
             card: Heading::new(card, now),
@@ -100,6 +107,8 @@ impl CardPage {
                 }
                 _ => card.run.as_ref().filter(|run| run.state == RunState::Working).map(|_| 3),
             },
+            warnings: Warnings::default(),
+            context: shown.context.iter().map(Fact::from).collect(),
             text: shown.text.iter().map(Text::from).collect(),
             changes: change::in_common(&shown.records),
             creates: shown.creates.as_ref().map(Text::from),
@@ -120,6 +129,16 @@ impl CardPage {
             sections,
             undoes: shown.undoes.as_ref().map(Undone::from),
         }
+    }
+
+    /// Whether `card` waits for an answer, or was refused because something changed.
+    pub(super) fn needs_precheck(&self, card: &Card) -> bool {
+        self.banner.is_none() || card.refusal.as_ref().is_some_and(|it| it.code == Code::Changed)
+    }
+
+    pub(super) fn with(self, precheck: &Precheck, now: Timestamp) -> Self {
+        let kind = (self.banner.is_none(), self.card.count > 1);
+        Self { warnings: Warnings::new(&self.frame.base, precheck, kind, now), ..self }
     }
 
     /// As the answer to a confirmation that met `refusal`. That answer cannot be refreshed.
@@ -166,6 +185,9 @@ impl From<&ShownUndo> for Undone {
 struct Heading {
     id: String,
     label: Text,
+    /// Its own, or that of the first of its changes.
+    sentence: Option<Sentence>,
+    irreversible: bool,
     count: usize,
     kind: Text,
     /// How many changes it has, if several.
@@ -200,6 +222,8 @@ impl Heading {
         Self {
             id: id.into(),
             label: (&outline.label).into(),
+            sentence: Sentence::of(&outline.sentence),
+            irreversible: outline.irreversible,
             count: outline.count,
             kind: outline.kind.as_ref().map_or("records".into(), Text::from),
             changes: outline.changes,

@@ -9,6 +9,7 @@ use countersign_core::policy::{Leaf, leaves};
 use indexmap::IndexMap;
 use serde_json::Value;
 
+use super::difference::Difference;
 use super::words::{Datum, Text, VARIOUS};
 
 /// For values longer than this many characters, the page points out what the change removes.
@@ -22,6 +23,14 @@ pub(super) struct Change {
     before: Option<Datum>,
     after: Datum,
     lost: Option<Lost>,
+    /// Shown in the place of both values, if they are long texts.
+    difference: Option<Difference>,
+}
+
+fn difference(change: &ShownChange) -> Option<Difference> {
+    let (before, after) = (change.before.as_str()?, change.after.as_str()?);
+    let is_long = [before, after].iter().any(|it| it.chars().count() > MAX_AT_A_GLANCE);
+    (is_long && !before.is_empty() && before != after).then(|| Difference::of(before, after))
 }
 
 /// The part of a long or free-form value that the new one lacks.
@@ -34,6 +43,13 @@ struct Lost {
 }
 
 impl Lost {
+    fn in_words(&self) -> String {
+        let Self { count, unit, part } = self;
+        let (all, plural) =
+            (if part.is_none() { "all " } else { "" }, if *count > 1 { "s" } else { "" });
+        format!("Removes or rewrites {all}{count} {unit}{plural}")
+    }
+
     fn of(change: &ShownChange) -> Option<Self> {
         let ShownChange { before, after, .. } = change;
         if !before.is_object() && before.to_string().chars().count() <= MAX_AT_A_GLANCE {
@@ -80,6 +96,7 @@ impl From<&ShownChange> for Change {
             before: Some((&change.before).into()),
             after: (&change.after).into(),
             lost: Lost::of(change),
+            difference: difference(change),
         }
     }
 }
@@ -103,7 +120,7 @@ fn summarise(changes: &[&ShownChange]) -> Option<Change> {
             [item] => item.into(),
             _ => Datum::List(items.iter().map(Datum::from).collect()),
         };
-        return Some(Change { label, before: None, after, lost: None });
+        return Some(Change { label, before: None, after, lost: None, difference: None });
     }
     let one_or_various = |value: Option<&Value>| value.map_or(Datum::Nothing(VARIOUS), Datum::from);
     Some(Change {
@@ -111,6 +128,7 @@ fn summarise(changes: &[&ShownChange]) -> Option<Change> {
         before: Some(one_or_various(the_same(changes, |change| &change.before))),
         after: one_or_various(the_same(changes, |change| &change.after)),
         lost: the_same(changes, |change| change).and_then(Lost::of),
+        difference: the_same(changes, |change| change).and_then(difference),
     })
 }
 

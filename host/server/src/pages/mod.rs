@@ -4,15 +4,18 @@ mod action;
 mod card;
 mod change;
 mod connection;
+mod difference;
 mod flow;
 mod outcome;
 mod question;
 mod screen;
 mod section;
+mod sentence;
 mod session;
 mod sign_in;
 mod summary;
 mod then;
+mod warnings;
 mod words;
 
 use askama::Template;
@@ -23,7 +26,8 @@ use axum::response::{Html, IntoResponse, Redirect, Response};
 use axum::routing::{get, post};
 use axum::{Form, Router};
 use countersign_core::card::Confirmation;
-use countersign_engine::{Engine, Error};
+use countersign_core::refusal::{Code, Refusal};
+use countersign_engine::{Card, Engine, Error, Person};
 use jiff::Timestamp;
 use serde::Deserialize;
 
@@ -93,12 +97,45 @@ async fn cards(visit: Visit) -> Page {
 async fn card(visit: Visit, Segment(id): Segment) -> Page {
     let person = visit.person(Then::new("card", &id)).await?;
     let card = person.card(&id).await.map_err(|error| visit.failed(error))?;
-    Ok(render(&CardPage::new(visit.frame(Some(&person)), &card, Timestamp::now())))
+    Ok(render(&card_page(&visit, &person, &card).await?))
+}
+
+/// The page of `card`, with what has happened around it.
+async fn card_page(visit: &Visit, person: &Person, card: &Card) -> Result<CardPage, Detour> {
+    let page = CardPage::new(visit.frame(Some(person)), card, Timestamp::now());
+    if !page.needs_precheck(card) {
+        return Ok(page);
+    }
+    let precheck = person.precheck(&card.id).await.map_err(|error| visit.failed(error))?;
+    Ok(page.with(&precheck, Timestamp::now()))
+}
+
+/// The card's page again, if a like change was made after the page with this `mark` was shown.
+async fn unless_informed(
+    visit: &Visit,
+    person: &Person,
+    id: &str,
+    mark: Option<i64>,
+) -> Result<Option<Response>, Detour> {
+    let Some(mark) = mark else { return Ok(None) };
+    let precheck = person.stored_precheck(id).await.map_err(|error| visit.failed(error))?;
+    if warnings::latest(&precheck) <= mark {
+        return Ok(None);
+    }
+    let card = person.card(id).await.map_err(|error| visit.failed(error))?;
+    let message = "A like change was made after you opened this page. Nothing was sent. Confirm \
+                   again if you still want this one.";
+    let page = card_page(visit, person, &card).await?;
+    let page = page.unconfirmed(&Refusal::new(Code::Changed, message));
+    Ok(Some((StatusCode::CONFLICT, render(&page)).into_response()))
 }
 
 async fn confirm(visit: Visit, Segment(id): Segment, form: Posted) -> Page {
     let person = visit.person(Then::new("card", &id)).await?;
-    let Fields { digest, start, .. } = visit.verify_csrf(form)?;
+    let Fields { digest, start, similar, .. } = visit.verify_csrf(form)?;
+    if let Some(page) = unless_informed(&visit, &person, &id, similar).await? {
+        return Ok(page);
+    }
     let mut confirmation = Confirmation::new(digest);
     confirmation.starts_job = start;
     let card = person.confirm_with(&id, &confirmation).await;
@@ -107,7 +144,7 @@ async fn confirm(visit: Visit, Segment(id): Segment, form: Posted) -> Page {
         && let Ok(card) = person.card(&id).await
         && !card.status.is_final()
     {
-        let page = CardPage::new(visit.frame(Some(&person)), &card, Timestamp::now());
+        let page = card_page(&visit, &person, &card).await?;
         return Ok((status_of(refusal.code), render(&page.unconfirmed(refusal))).into_response());
     }
     let card = card.map_err(|error| visit.failed(error))?;
@@ -131,6 +168,8 @@ struct Fields {
     csrf: String,
     digest: String,
     start: bool,
+    /// The time up to which the card's page told of like changes.
+    similar: Option<i64>,
     token: String,
     /// The index of one of a question's choices.
     choice: Option<usize>,

@@ -7,6 +7,7 @@ use indexmap::IndexMap;
 
 use super::change::Change;
 use super::outcome::Fate;
+use super::sentence::{Fact, Sentence};
 use super::words::{Datum, Link, Text};
 
 /// A change on a card of several.
@@ -15,6 +16,9 @@ use super::words::{Datum, Link, Text};
 pub(super) struct Section {
     number: usize,
     label: Text,
+    sentence: Option<Sentence>,
+    context: Vec<Fact>,
+    is_final: bool,
     count: usize,
     kind: Text,
     /// Left out if an earlier change has the same.
@@ -37,6 +41,9 @@ impl Section {
             Self {
                 number: index + 1,
                 label: (&shown.label).into(),
+                sentence: Sentence::of(&shown.sentence),
+                context: shown.context.iter().map(Fact::from).collect(),
+                is_final: shown.deletes || shown.irreversible,
                 count: shown.records.len(),
                 kind: shown.kind.as_ref().map_or("records".into(), Text::from),
                 text: shown.text.iter().filter(|_| !is_said).map(Text::from).collect(),
@@ -123,6 +130,15 @@ impl Rows {
         self.rows.is_empty()
     }
 
+    /// Drops each record's changes if they are all alike, since the card then says them once.
+    pub(super) fn without_repeats(&mut self, shown: &Shown) {
+        let mut changing = shown.records.iter().filter(|it| !it.already_so).map(|it| &it.changes);
+        let first = changing.next();
+        if changing.all(|changes| Some(changes) == first) {
+            self.rows.iter_mut().for_each(|row| row.changes.clear());
+        }
+    }
+
     pub(super) fn leave_open(&mut self) {
         self.rows.iter_mut().filter_map(|row| row.fate.as_mut()).for_each(Fate::leave_open);
     }
@@ -131,6 +147,7 @@ impl Rows {
 struct Row {
     link: Link,
     title: Option<Text>,
+    context: Vec<Fact>,
     changes: Vec<Change>,
     already_so: bool,
     /// The record that the request created, if it is not this row's record.
@@ -165,6 +182,7 @@ fn row(link: Link, record: Option<&ShownRecord>) -> Row {
     Row {
         link,
         title: record.and_then(|record| record.title.as_ref()).map(Text::from),
+        context: record.iter().flat_map(|record| &record.context).map(Fact::from).collect(),
         changes: changing.iter().flat_map(|record| &record.changes).map(Change::from).collect(),
         already_so: record.is_some_and(|record| record.already_so),
         created: None,

@@ -17,6 +17,11 @@ pub(super) struct Text(String);
 impl HtmlSafe for Text {}
 
 impl Text {
+    /// For a value inside a sentence, where a line break could pass for the sentence's end.
+    pub(super) fn on_one_line(text: &Untrusted) -> Self {
+        Self(text.one_line().into())
+    }
+
     /// For `<title>`, which takes no markup. The template still escapes it.
     pub(super) fn bare(&self) -> &str {
         &self.0

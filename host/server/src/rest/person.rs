@@ -5,7 +5,7 @@ use axum::extract::rejection::QueryRejection;
 use axum::extract::{Query, State};
 use axum::routing::{get, post};
 use axum::{Json, Router};
-use countersign_core::card::Confirmation;
+use countersign_core::card::{Confirmation, Precheck};
 use countersign_core::refusal::{Code, Refusal};
 use countersign_engine::{Action, Actions, Card, Engine, Person, Question};
 use serde::Deserialize;
@@ -18,6 +18,7 @@ pub(super) fn routes() -> Router<Engine> {
     Router::new()
         .route("/cards", get(cards))
         .route("/cards/{id}", get(card))
+        .route("/cards/{id}/precheck", get(precheck))
         .route("/cards/{id}/confirm", post(confirm))
         .route("/cards/{id}/reject", post(reject))
         .route("/questions", get(questions))
@@ -35,6 +36,10 @@ async fn cards(Bearer(person): Bearer<Person>) -> Reply<Value> {
 
 async fn card(Bearer(person): Bearer<Person>, Segment(id): Segment) -> Reply<Card> {
     Ok(Json(person.card(&id).await?))
+}
+
+async fn precheck(Bearer(person): Bearer<Person>, Segment(id): Segment) -> Reply<Precheck> {
+    Ok(Json(person.precheck(&id).await?))
 }
 
 async fn confirm(

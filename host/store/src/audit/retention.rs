@@ -16,7 +16,7 @@ const PAGE_BYTES: i64 = 2 << 20;
 
 /// Lets PostgreSQL use the room of the deleted rows at once. It blocks no reader or writer.
 const VACUUM: &str = "VACUUM (SKIP_LOCKED) audit, audit_evidence, cards, card_summaries, \
-    card_records, verifications, runs";
+    card_records, sent_changes, verifications, runs";
 
 impl Audit<'_> {
     /// The last pruned entry, or the empty head if nothing was pruned.

@@ -3,7 +3,7 @@
 use std::borrow::Cow;
 use std::collections::BTreeSet;
 
-use countersign_core::card::{Pin, Shown, Step};
+use countersign_core::card::{Pin, Quoted, Shown, Step};
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 
@@ -19,6 +19,8 @@ pub struct Change {
     /// The records that its inputs and filter refer to by id.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub named: Vec<Touched>,
+    #[serde(default, skip_serializing_if = "Quoted::is_empty")]
+    pub quoted: Quoted,
     pub steps: Vec<Step>,
     pub repeatable: bool,
     pub shown: Shown,

@@ -114,6 +114,7 @@ impl Claim {
                 return Ok(Err(NoIntent::Lost));
             }
         }
+        self.cards().note_sent(&mut write, &self.card, part, &places).await?;
         let written = step.effects.iter().filter_map(Effect::field).map(str::to_owned);
         let entry = self.entry(Event::Intent, None, part.touched(&places, written));
         write.audit(part.about(entry)).await?;
@@ -134,7 +135,10 @@ impl Claim {
                 "DELETE FROM card_records WHERE card = $1 AND place = $2 AND receipt IS NULL",
             );
             let delete = delete.bind(&self.card.id).bind(place as i64);
-            deleted += delete.execute(write.sql()).await?.rows_affected();
+            if delete.execute(write.sql()).await?.rows_affected() > 0 {
+                write.settle_sent(&self.card.id, place, &reason.into()).await?;
+                deleted += 1;
+            }
         }
         if deleted > 0 {
             let outcome = Some(Receipt::from(reason).as_str());
@@ -158,6 +162,7 @@ impl Claim {
         let mut write = self.db.write().await?;
         for &place in places {
             self.cards().put_delivery(&mut write, &self.card.id, place, delivery).await?;
+            write.settle_sent(&self.card.id, place, receipt).await?;
         }
         let mut touched = part.touched(places, []);
         touched.extend(effects.iter().filter_map(|effect| {

@@ -10,6 +10,7 @@ pub(crate) mod overdue;
 pub(crate) mod proposal;
 pub(crate) mod propose;
 pub(crate) mod runs;
+pub(crate) mod similar;
 pub(crate) mod status;
 pub(crate) mod waiting;
 

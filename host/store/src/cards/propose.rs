@@ -145,7 +145,10 @@ impl Cards<'_> {
             format!("{change}{created_by}{}", shown.undoes.as_ref().map_or("", |it| &it.card))
         };
         let related = proposal.related.iter().map(|pinned| json!(pinned).to_string());
-        let changes: String = proposal.changes().map(essence).chain(related).collect();
+        let quoted = proposal.changes().flat_map(|change| &change.quoted.related);
+        let quoted = quoted.map(|it| json!([it.entity, it.pin]).to_string());
+        let changes: String =
+            proposal.changes().map(essence).chain(related).chain(quoted).collect();
         self.db.key.fingerprint(changes.as_bytes()).to_string()
     }
 }

@@ -251,6 +251,7 @@ impl Write<'_> {
         for delete in [
             "DELETE FROM verifications WHERE card = $1",
             "DELETE FROM card_records WHERE card = $1",
+            "DELETE FROM sent_changes WHERE card = $1",
             "DELETE FROM card_summaries WHERE card = $1",
             "DELETE FROM runs WHERE id IN (SELECT run FROM cards WHERE id = $1)
              AND NOT EXISTS (SELECT 1 FROM cards WHERE run = runs.id AND cards.id <> $1)",

@@ -21,6 +21,7 @@ use serde::Deserialize;
 use super::link::Base;
 use super::spec::Spec;
 use crate::reverse::check_reverse;
+use crate::sentence::check_sentence;
 
 type Checked<T = ()> = Result<T, ConfigError>;
 
@@ -59,7 +60,9 @@ pub(super) fn load(file: &TomlFile, link_url: &Base) -> Checked<(Spec, Catalog)>
     spelling::mark(&spec, &mut entities, &mut tools, &mut processes);
     let catalog = Catalog::new(entities, tools, processes);
     for process in catalog.processes() {
-        check_reverse(&catalog, process, &top.at("processes").at(&process.name))?;
+        let place = top.at("processes").at(&process.name);
+        check_reverse(&catalog, process, &place)?;
+        check_sentence(&catalog, process, &place)?;
     }
     Ok((spec, catalog))
 }

@@ -66,6 +66,9 @@ fn describe(name: &str, process: &ProcessSpec) -> Process {
     };
     it.description = process.description.as_deref().map(Into::into);
     it.side_effects = process.side_effects.iter().map(|text| text.as_str().into()).collect();
+    it.sentence = process.sentence.clone();
+    it.context = process.context.clone();
+    it.irreversible = process.irreversible;
     it.watched = process.watched.clone();
     it.repeatable = process.repeatable;
     it.reverse = process.reverse.as_deref().cloned();

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use countersign_core::catalog::{FieldRef, Reverse};
+use countersign_core::catalog::{FieldRef, Reverse, Sentence};
 use indexmap::IndexMap;
 use reqwest::Method;
 use reqwest::header::HeaderName;
@@ -20,6 +20,11 @@ use crate::rest::template::{Shape, Template, root};
 pub(crate) struct ProcessSpec {
     pub(crate) label: Option<String>,
     pub(crate) description: Option<String>,
+    pub(crate) sentence: Option<Sentence>,
+    #[serde(default)]
+    pub(crate) context: Vec<String>,
+    #[serde(default)]
+    pub(crate) irreversible: bool,
     #[serde(default)]
     pub(crate) text: Vec<String>,
     #[serde(default)]

@@ -3,7 +3,7 @@
 use std::collections::HashMap;
 use std::sync::Arc;
 
-use countersign_connectors::{FieldKind, HasShortForm, Short, check_reverse};
+use countersign_connectors::{FieldKind, HasShortForm, Short, check_reverse, check_sentence};
 use countersign_core::catalog::{Catalog, Entity, Field, Input, Kind, Parameter, ReadTool};
 use countersign_files::Place;
 use indexmap::IndexMap;
@@ -83,6 +83,7 @@ impl Declared {
                 input.id_of.iter().try_for_each(|it| entity(&catalog, it, &place).map(drop))?;
             }
             catalog.process(name).iter().try_for_each(|it| check_reverse(&catalog, it, place))?;
+            catalog.process(name).iter().try_for_each(|it| check_sentence(&catalog, it, place))?;
         }
         Ok(Self { catalog, behaviours, rows })
     }

@@ -2,7 +2,7 @@
 
 use countersign_connectors::{HasShortForm, InputKind, Short};
 use countersign_core::catalog::{
-    Catalog, Entity, Field, FieldRef, Input, Kind, Process, Reverse, Screen, Takes,
+    Catalog, Entity, Field, FieldRef, Input, Kind, Process, Reverse, Screen, Sentence, Takes,
 };
 use countersign_files::Place;
 use indexmap::IndexMap;
@@ -19,6 +19,9 @@ type Inputs = IndexMap<String, Short<InputTable>>;
 pub(super) struct ProcessTable {
     label: Option<String>,
     description: Option<String>,
+    sentence: Option<Sentence>,
+    context: Vec<String>,
+    irreversible: bool,
     side_effects: Vec<String>,
     entity: Option<String>,
     takes: Option<Takes>,
@@ -158,6 +161,9 @@ impl ProcessTable {
         process.description = self.description.as_deref().map(Into::into);
         process.side_effects = self.side_effects.iter().map(|it| it.as_str().into()).collect();
         process.reverse = self.reverse.as_deref().cloned();
+        process.sentence.clone_from(&self.sentence);
+        process.context.clone_from(&self.context);
+        process.irreversible = self.irreversible;
         process.entity.clone_from(&self.entity);
         process.watched.clone_from(&self.watched);
         process.permission.clone_from(&self.permission);
