@@ -101,3 +101,50 @@ def test_a_card_of_several_changes_and_its_undo_fit_a_phone(member, project, pag
     expect(page.locator(".undo")).to_contain_text(project.task(2))
     browser.photograph(page, "undo")
     assert project.states() == {1: "closed", 2: "closed", 3: "open", 4: "open"}
+
+
+def test_a_deletion_is_red_and_names_every_task_above_its_button(stage, project, proxy, page):
+    owner = stage["owner"]
+    more = [
+        {"process": "create_task", "inputs": {"project": project.id, "title": f"Old idea {number}"}}
+        for number in range(4, 15)
+    ]
+    owner.confirm(owner.assistant.call("run_process", changes=more))
+    proposal = owner.assistant.propose("delete_tasks", filter={"project": project.id})
+    proxy.reset()
+
+    open_card(page, owner, proposal)
+    browser.photograph(page, "deletion")
+    page.emulate_media(color_scheme="dark")
+    browser.photograph(page, "deletion-dark")
+    page.emulate_media(color_scheme="light")
+
+    page.set_viewport_size({"width": browser.NARROW, "height": 800})
+    expect(page.get_by_role("heading", level=1)).to_contain_text("Delete 14 tasks")
+    rows, button = page.locator(".records > li"), page.get_by_role("button", name="Confirm")
+    expect(rows).to_have_count(14)
+    expect(rows.first).to_be_in_viewport()
+    assert rows.last.bounding_box()["y"] < button.bounding_box()["y"]
+    expect(button).to_have_css("background-color", "rgb(176, 38, 28)")
+    assert proxy.writes() == []
+
+
+def test_an_edit_is_a_difference_and_a_colleagues_edit_is_told(member, project, proxy, page):
+    steps = "".join(f"{number}. Check the next valve, and note its pressure.\n" for number in range(12))
+    project.edit(1, body=f"Due within ten days.\n{steps}Ask Sam for the keys.")
+    inputs = {"title": "Inspect the valves", "body": f"Due within thirty working days.\n{steps}"}
+    proposal = member.assistant.propose("edit_task", ids=[project.task(1)], inputs=inputs)
+
+    open_card(page, member, proposal)
+    expect(page.locator("del")).to_have_text(["ten", "Ask Sam for the keys."])
+    expect(page.locator("ins")).to_have_text(["thirty working"])
+    browser.photograph(page, "difference")
+
+    project.edit(1, title="Replace the valves")
+    page.reload()
+    expect(page.locator(".drift")).to_contain_text("is now Replace the valves")
+    browser.photograph(page, "out-of-date")
+    browser.press(page, "Confirm")
+    expect(page.locator(".drift")).to_contain_text("is now Replace the valves")
+    browser.photograph(page, "refused-as-changed")
+    assert proxy.writes() == []

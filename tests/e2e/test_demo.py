@@ -71,3 +71,34 @@ def test_the_served_demo_takes_a_browser_and_an_mcp_client(demo, page):
             page.locator(f'a[href="{refund_url}"]').press("Enter")
         expect(new_tab.value.get_by_role("cell", name="19.90")).to_be_visible()
         browser.photograph(new_tab.value, "demo-shop")
+
+
+def test_a_refund_leads_with_what_the_decision_needs_and_a_repeat_says_so(demo, page):
+    with demo("--serve", "--port", "0", "--json") as running:
+        served = json.loads(running.stdout.readline())
+        support = served["people"]["support"]
+        page.goto(served["card_url"])
+        browser.sign_in(page, support["person_token"])
+        inputs = {"amount": 12.17, "reason": "Two more cups were chipped"}
+
+        with connected(served["url"], support["assistant_token"], "stdio") as assistant:
+            first = assistant.propose("refund_order", ids=["1004"], inputs=inputs)
+            page.goto(first.head["url"])
+            sentence = "Refund 12.17 EUR on order 1004 to Tomás Reyes"
+            expect(page.get_by_role("heading", level=1)).to_have_text(sentence)
+            expect(page.locator(".context")).to_contain_text("order total 54.00")
+            expect(page.locator(".context")).to_contain_text("earlier refunds 9.00")
+            expect(page.locator(".similar")).to_have_count(0)
+            browser.photograph(page, "refund")
+            browser.press(page, "Confirm")
+            assistant.settled(first)
+            again = assistant.propose("refund_order", ids=["1004"], inputs=inputs)
+
+        page.goto(again.head["url"])
+        expect(page.locator(".similar")).to_contain_text(sentence)
+        expect(page.locator(".context")).to_contain_text("earlier refunds 21.17")
+        page.emulate_media(color_scheme="dark")
+        browser.photograph(page, "refund-again-dark")
+        browser.follow(page, page.get_by_role("link", name="Countersign"))
+        expect(page.locator("main")).to_contain_text(sentence)
+        browser.photograph(page, "refund-inbox-dark")

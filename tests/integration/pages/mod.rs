@@ -1,6 +1,7 @@
 //! The person's pages, as a browser without scripts sees them.
 
 mod answering;
+mod deciding;
 mod host_name;
 mod links;
 mod showing;

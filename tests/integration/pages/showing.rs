@@ -21,7 +21,7 @@ fn edit(inputs: Value) -> Value {
 }
 
 #[tokio::test]
-async fn what_will_change_is_said_once_before_the_buttons_and_then_for_each_record() {
+async fn what_will_change_is_said_once_and_each_record_is_named_before_the_buttons() {
     let served = Served::start().await;
     served.desk.set(2, "state", "closed".into());
 
@@ -31,13 +31,13 @@ async fn what_will_change_is_said_once_before_the_buttons_and_then_for_each_reco
         "Close tickets: 3 tickets",
         "Closed tickets leave the queue.",
         "state: open → closed",
+        "Ticket 1 1 Ticket 2 2 Already so Ticket 3",
         "queue is sales",
         "1 of 3, already as asked",
         "Each customer gets an e-mail.",
         "one request after another",
         "Your assistant “default”",
         "Confirm Reject Expires in 14 minutes",
-        "Ticket 1 1 state: open → closed Ticket 2 2 Already so Ticket 3",
     ];
     assert_reads(&page, &summary);
     assert!(page.text.contains(r#"href="http://desk.test/tickets/3""#));
@@ -49,7 +49,7 @@ async fn records_that_differ_are_not_summed_up_as_alike() {
     let served = Served::start().await;
     served.desk.set(3, "state", "held".into());
     let page = page(&served, &served.card().await).await;
-    assert_reads(&page, &["state: various → closed", "Confirm", "state: held → closed"]);
+    assert_reads(&page, &["state: various → closed", "state: held → closed", "Confirm"]);
 }
 
 #[tokio::test]
@@ -77,7 +77,7 @@ async fn no_two_values_look_alike_and_none_is_cut() {
         (r#"{"note": "“5”"}"#, "note““5””"),
         (r#"{"reference": {"number": 5}}"#, "reference › number5"),
         (r#"{"cost": 19.90}"#, "cost: 100 → 19.90"),
-        (r#"{"notify": false}"#, "notifyfalse How"),
+        (r#"{"notify": false}"#, "notifyfalse The ticket"),
         ("{}", "notifytrue default"),
         (&json!({"note": long}).to_string(), &long),
     ] {

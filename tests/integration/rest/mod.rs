@@ -15,6 +15,7 @@ mod partial_lists;
 mod reading;
 mod related;
 mod routes;
+mod sentences;
 mod tracing;
 mod whole_lists;
 mod writing;

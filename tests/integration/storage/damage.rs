@@ -164,6 +164,7 @@ async fn no_column_of_one_persons_rows_stops_another_person_or_the_operator(
         ("card_records", "receipt receipt_at", of_his_cards),
         ("verifications", "verification observed_at", of_his_cards),
         ("card_summaries", "summary", of_his_cards),
+        ("sent_changes", "sent_at is_accepted", his),
         ("cards", "due_at", "person = '2' AND status = 'finished'"),
         ("cards", "claim waits_for is_stopped proposal refusal created_at run status", his),
         ("runs", "course version", his),

@@ -88,8 +88,8 @@ impl FromStr for Sentence {
             return invalid("a `[` needs a `]`");
         }
         clauses.push(clause);
-        let fixed = clauses.iter().filter(|it| !it.is_optional).flat_map(|it| &it.pieces);
-        if !fixed.into_iter().any(|it| matches!(it, Piece::Words(it) if !it.trim().is_empty())) {
+        let mut fixed = clauses.iter().filter(|it| !it.is_optional).flat_map(|it| &it.pieces);
+        if !fixed.any(|it| matches!(it, Piece::Words(it) if !it.trim().is_empty())) {
             return invalid("a sentence needs words of its own, outside any brackets");
         }
         Ok(Self { source: source.into(), clauses })

@@ -43,22 +43,15 @@ struct Lost {
 }
 
 impl Lost {
-    fn in_words(&self) -> String {
-        let Self { count, unit, part } = self;
-        let (all, plural) =
-            (if part.is_none() { "all " } else { "" }, if *count > 1 { "s" } else { "" });
-        format!("Removes or rewrites {all}{count} {unit}{plural}")
-    }
-
     fn of(change: &ShownChange) -> Option<Self> {
         let ShownChange { before, after, .. } = change;
         if !before.is_object() && before.to_string().chars().count() <= MAX_AT_A_GLANCE {
             return None;
         }
         let (count, unit, part) = match before {
-            Value::String(text) => {
-                let part = differing(text, after.as_str().unwrap_or_default());
-                (part.chars().count(), "character", Value::from(part))
+            // A text that becomes another text is shown as a difference instead.
+            Value::String(text) if !after.is_string() => {
+                (text.chars().count(), "character", before.clone())
             }
             Value::Array(items) => {
                 let kept: HashSet<_> = after.as_array().into_iter().flatten().collect();
@@ -75,16 +68,6 @@ impl Lost {
         };
         (count > 0).then(|| Self { count, unit, part: (part != *before).then(|| (&part).into()) })
     }
-}
-
-/// `old`, without the start and the end that `new` has too.
-fn differing<'a>(old: &'a str, new: &str) -> &'a str {
-    fn shared(old: impl Iterator<Item = char>, new: impl Iterator<Item = char>) -> usize {
-        old.zip(new).take_while(|(old, new)| old == new).map(|(it, _)| it.len_utf8()).sum()
-    }
-    let start = shared(old.chars(), new.chars());
-    let (old, new) = (&old[start..], &new[start..]);
-    &old[..old.len() - shared(old.chars().rev(), new.chars().rev())]
 }
 
 impl HtmlSafe for Change {}

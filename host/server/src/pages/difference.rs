@@ -6,9 +6,8 @@ use similar::{Algorithm, DiffTag, DiffableStr, capture_diff_slices};
 
 use super::words::Text;
 
-/// The most lines or words that are compared at once, since the work grows with their square. More
-/// are shown as removed and added whole.
-const MAX_TOKENS: usize = 1500;
+/// The most lines or words of each text that are compared at once. The work grows with its square.
+const WINDOW: usize = 300;
 /// How many unchanged words and spaces stay in view beside a change, and at most how many bytes.
 const MARGIN: usize = 16;
 const MARGIN_BYTES: usize = 160;
@@ -17,6 +16,8 @@ const MARGIN_BYTES: usize = 160;
 #[template(path = "difference.html")]
 pub(super) struct Difference {
     pieces: Vec<Piece>,
+    /// How many characters it removes or rewrites.
+    pub(super) removed: usize,
 }
 
 impl HtmlSafe for Difference {}
@@ -48,28 +49,38 @@ impl Difference {
             pieces.extend((!old.is_empty()).then(|| Piece::Removed(old.as_str().into())));
             pieces.extend((!new.is_empty()).then(|| Piece::Added(new.as_str().into())));
         }
-        Self { pieces }
+        let changed = stretches.iter().filter(|(old, new)| old != new);
+        Self { pieces, removed: changed.map(|(old, _)| old.chars().count()).sum() }
     }
 }
 
+/// Compares a window at a time, so that the work grows only in step with the text.
 fn compare(old: &[&str], new: &[&str]) -> Vec<Stretch> {
+    let kept = |tokens: &[&str]| (tokens.concat(), tokens.concat());
     let start = old.iter().zip(new).take_while(|(old, new)| old == new).count();
     let ((head, old), new) = (old.split_at(start), &new[start..]);
     let end = old.iter().rev().zip(new.iter().rev()).take_while(|(old, new)| old == new).count();
-    let ((old, tail), new) = (old.split_at(old.len() - end), &new[..new.len() - end]);
+    let ((mut old, tail), mut new) = (old.split_at(old.len() - end), &new[..new.len() - end]);
 
-    let mut stretches = vec![(head.concat(), head.concat())];
-    if old.len() + new.len() > MAX_TOKENS {
-        stretches.push((old.concat(), new.concat()));
-    } else {
-        for operation in capture_diff_slices(Algorithm::Myers, old, new) {
-            let (tag, from, to) = operation.as_tag_tuple();
-            let from = if tag == DiffTag::Insert { String::new() } else { old[from].concat() };
-            let to = if tag == DiffTag::Delete { String::new() } else { new[to].concat() };
-            stretches.push((from, to));
+    let mut stretches = vec![kept(head)];
+    while !old.is_empty() || !new.is_empty() {
+        let (left, right) = (&old[..old.len().min(WINDOW)], &new[..new.len().min(WINDOW)]);
+        let operations = capture_diff_slices(Algorithm::Myers, left, right);
+        let (mut from, mut to) = (0, 0);
+        for (index, operation) in operations.iter().enumerate() {
+            // A change at the window's edge may match what follows, so the next window has it again.
+            let is_at_edge = index + 1 == operations.len() && operation.tag() != DiffTag::Equal;
+            if is_at_edge && from + to >= WINDOW / 2 {
+                break;
+            }
+            let removed = &left[from..from + operation.old_range().len()];
+            let added = &right[to..to + operation.new_range().len()];
+            stretches.push((removed.concat(), added.concat()));
+            (from, to) = (from + removed.len(), to + added.len());
         }
+        (old, new) = (&old[from..], &new[to..]);
     }
-    stretches.push((tail.concat(), tail.concat()));
+    stretches.push(kept(tail));
     stretches
 }
 
