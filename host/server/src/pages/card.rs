@@ -13,6 +13,7 @@ use jiff::Timestamp;
 use super::Frame;
 use super::change::{self, Change};
 use super::outcome::Banner;
+use super::passkey::Prompt;
 use super::question::Asked;
 use super::screen::Screen;
 use super::section::{Filter, Input, Rows, Section};
@@ -53,7 +54,8 @@ pub(super) struct CardPage {
     banner: Option<Banner>,
     /// Why the confirmation that was just given did not take effect.
     unconfirmed: Option<Text>,
-    /// Seconds until the page is out of date.
+    pub(super) passkey: Prompt,
+    /// Seconds until the page reloads. A pending card's never does, since its reader may be mid-way.
     refresh: Option<i64>,
     warnings: Warnings,
     text: Vec<Text>,
@@ -100,11 +102,9 @@ impl CardPage {
             digest: card.digest,
             banner: Banner::of(card),
             unconfirmed: None,
+            passkey: Prompt::NotNeeded,
             refresh: match card.status {
                 CardStatus::Running => Some(1),
-                CardStatus::AwaitingConfirmation => {
-                    Some(card.expires_at.duration_since(now).as_secs().max(0) + 2)
-                }
                 _ => card.run.as_ref().filter(|run| run.state == RunState::Working).map(|_| 3),
             },
             warnings: Warnings::default(),
