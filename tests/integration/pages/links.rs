@@ -83,8 +83,8 @@ impl Application for Readdressed {
         unreachable!("showing a card reads nothing")
     }
 
-    async fn fetch(&self, _: &Caller, _: &str, _: &str, _: &Wanted) -> Answer<Fetched> {
-        unreachable!("showing a card fetches nothing")
+    async fn fetch(&self, by: &Caller, of: &str, id: &str, wanted: &Wanted) -> Answer<Fetched> {
+        self.0.fetch(by, of, id, wanted).await
     }
 
     async fn execute(&self, _: &Caller, _: Approved) -> Receipt {

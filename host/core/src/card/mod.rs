@@ -5,6 +5,7 @@ mod combined;
 mod conclusion;
 mod confirmation;
 mod disclosure;
+mod face;
 mod implied;
 mod narrowing;
 mod omission;
@@ -13,6 +14,7 @@ mod outline;
 mod partial;
 mod pending;
 mod pin;
+mod precheck;
 mod screen;
 mod shown;
 mod status;
@@ -23,6 +25,7 @@ pub use self::approval::{Approval, ApproverAnswer};
 pub use self::conclusion::{Conclusion, outcome_word};
 pub use self::confirmation::{Confirmation, LeaveOut};
 pub use self::disclosure::Disclosure;
+pub use self::face::{Face, Quoted, QuotedRecord, Relation};
 pub use self::implied::{Assignment, assignments};
 pub use self::omission::{CanLeaveOut, LeftOut, Omissions, Planned, indivisible};
 pub use self::outcome::{Delivery, NotSent, Observation, Observer, Outcome, Receipt, Verification};
@@ -30,9 +33,11 @@ pub use self::outline::Outline;
 pub use self::partial::refuse_partial_values;
 pub use self::pending::PendingEffects;
 pub use self::pin::Pin;
+pub use self::precheck::{Drift, DriftedField, Precheck, Similar};
 pub use self::screen::{ShownList, ShownRow, ShownScreen, ShownValue};
 pub use self::shown::{
-    Manner, NotUndone, Shown, ShownChange, ShownFilter, ShownInput, ShownRecord, ShownUndo,
+    Manner, NotUndone, SentencePart, Shown, ShownChange, ShownFact, ShownFilter, ShownInput,
+    ShownRecord, ShownUndo,
 };
 pub use self::status::CardStatus;
 pub use self::step::{Effect, Step};

@@ -195,6 +195,8 @@ impl Shown {
             self.kind = Some("record".into());
         }
         self.records = records;
+        // The connector's sentence may count or name what is left out.
+        self.sentence = self.default_sentence();
     }
 }
 

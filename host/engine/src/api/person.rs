@@ -4,7 +4,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use countersign_admission::{BodyRoom, Check};
-use countersign_core::card::{CardStatus, Confirmation};
+use countersign_core::card::{CardStatus, Confirmation, Precheck};
 use countersign_core::refusal::Code;
 use countersign_store::{Event, Holder, StoredCard, TokenKind};
 use secrecy::SecretString;
@@ -14,7 +14,7 @@ use crate::auth::{Proof, TokenUse};
 use crate::consent::{Confirmed, SignedOnce};
 use crate::pipeline::card::Card;
 use crate::pipeline::services::Services;
-use crate::pipeline::{card, confirm, progress};
+use crate::pipeline::{card, confirm, precheck, progress};
 
 /// How often, and how far apart, a repeated signature looks for the outcome of its first use.
 pub(crate) const REPEAT_LOOKS: usize = 15;
@@ -65,6 +65,20 @@ impl Person {
         };
         let run = progress::run_status(&self.services, &holder, &card).await?;
         Ok(card::present(&self.services, card, run).await?)
+    }
+
+    /// What has happened around their card `id`: records that changed under it, like changes, and
+    /// whether writes are stopped. It reads up to 50 records, and does not fail if it cannot.
+    pub async fn precheck(&self, id: &str) -> Result<Precheck, Error> {
+        let (holder, card) = self.find(id).await?;
+        Ok(precheck::of(&self.services, &holder, &card).await?)
+    }
+
+    /// Like [`Person::precheck`], without asking the application.
+    #[doc(hidden)]
+    pub async fn stored_precheck(&self, id: &str) -> Result<Precheck, Error> {
+        let (holder, card) = self.find(id).await?;
+        Ok(precheck::from_store(&self.services, &holder, &card).await?)
     }
 
     /// Confirms the card `id`. `digest` must match the card that the person was shown.

@@ -246,7 +246,12 @@ async fn decide_again(cx: &CallContext<'_>, stored: &StoredCard) -> Result<Clear
         return Err(changed("A limit on a sum").into());
     }
     cleared.has_related = !related::pins(cx).is_empty();
-    related::require_unchanged(cx, &related::watched_by(cx, stored)).await?;
+    related::require_unchanged(
+        cx,
+        &related::watched_by(cx, stored),
+        "A record that a rule depends on",
+    )
+    .await?;
     cleared.whole_card = card.changes();
     Ok(cleared)
 }
@@ -266,6 +271,7 @@ async fn decide_change<'a>(
     let inputs = form.fill(&change.inputs, cx.redactor)?;
     if *inputs.as_map() != change.inputs
         || process.entity != change.entity
+        || (process.irreversible && !change.shown.irreversible)
         || process.durable != (change.shown.manner == Manner::HeldJob)
         || (part.number.is_some() && cx.services.application.runs(&process.name).is_some())
     {
@@ -303,6 +309,9 @@ async fn decide_change<'a>(
             cleared.needs = change_check::requirements_at(cx, halt, &inputs, &records).await?;
         }
     }
+    let quoted = change.quoted.related.iter().map(|it| (it.entity.clone(), it.pin.clone()));
+    let quoted = Vec::from_iter(quoted);
+    related::require_unchanged(cx, &quoted, "A related record that the card shows").await?;
     if let Some((entity, fields)) = undo::compared_fields(cx, process, change)? {
         cleared.compared.entry(entity).or_default().extend(fields);
     }

@@ -2,10 +2,11 @@
 
 use std::collections::BTreeSet;
 
-use countersign_core::card::{Disclosure, Step, assignments};
+use countersign_core::card::{Disclosure, Quoted, Step, assignments};
 use countersign_core::catalog::Process;
 use countersign_core::record::Fetched;
 use countersign_core::refusal::Refusal;
+use countersign_core::view::View;
 use countersign_store::{Change, Proposal, Touched};
 use futures_util::{StreamExt, stream};
 
@@ -59,6 +60,24 @@ pub(crate) fn of(
         }
     }
     Ok(distinct)
+}
+
+/// Adds what the sentence and the context of `change` show. `own` is the view of its records.
+pub(crate) fn add_quoted(
+    cx: &CallContext<'_>,
+    own: Option<&View<'_>>,
+    change: &mut Change,
+) -> Result<(), Refusal> {
+    let Quoted { fields, related, .. } = &change.quoted;
+    let all = change.discloses.get_or_insert_default();
+    let own = own.filter(|_| !fields.is_empty());
+    all.extend(own.map(|view| Disclosure::as_in(view, fields.iter().map(String::as_str))));
+    for record in related {
+        let shown =
+            Disclosure::as_in(&cx.view(&record.entity)?, record.seen.keys().map(String::as_str));
+        all.push(Disclosure { ids: vec![record.pin.id.clone()], ..shown });
+    }
+    Ok(())
 }
 
 /// Adds the screen of `change`. Its text may quote any field of the run's records or of `entities`.

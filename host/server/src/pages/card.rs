@@ -3,9 +3,11 @@
 use std::borrow::Cow;
 
 use askama::Template;
-use countersign_core::card::{CardStatus, LeaveOut, Manner, NotUndone, Outline, Shown, ShownUndo};
+use countersign_core::card::{
+    CardStatus, LeaveOut, Manner, NotUndone, Outline, Precheck, Shown, ShownUndo,
+};
 use countersign_core::digest::Digest;
-use countersign_core::refusal::Refusal;
+use countersign_core::refusal::{Code, Refusal};
 use countersign_core::run::RunState;
 use countersign_engine::{Card, CardSummary, Question};
 use jiff::Timestamp;
@@ -19,6 +21,8 @@ use super::passkey::Prompt;
 use super::question::Asked;
 use super::screen::Screen;
 use super::section::{Filter, Input, Rows, Section};
+use super::sentence::{Fact, Sentence};
+use super::warnings::Warnings;
 use super::words::{Moment, Text};
 
 #[derive(Template)]
@@ -65,7 +69,9 @@ pub(super) struct CardPage {
     pub(super) passkey: Prompt,
     /// Seconds until the page reloads. A pending card's never does, since its reader may be mid-way.
     refresh: Option<i64>,
+    warnings: Warnings,
     text: Vec<Text>,
+    context: Vec<Fact>,
     changes: Vec<Change>,
     creates: Option<Text>,
     inputs: Vec<Input>,
@@ -103,6 +109,9 @@ impl CardPage {
         if card.run.as_ref().is_some_and(|run| !is_over(run.state)) {
             rows.leave_open();
         }
+        if card.records.is_empty() {
+            rows.without_repeats(shown);
+        }
         Self {
             frame,
             card: Heading::new(card, now),
@@ -114,6 +123,8 @@ impl CardPage {
                 CardStatus::Running => Some(1),
                 _ => card.run.as_ref().filter(|run| run.state == RunState::Working).map(|_| 3),
             },
+            warnings: Warnings::default(),
+            context: shown.context.iter().map(Fact::from).collect(),
             text: shown.text.iter().map(Text::from).collect(),
             changes: change::in_common(&shown.records),
             creates: shown.creates.as_ref().map(Text::from),
@@ -146,6 +157,19 @@ impl CardPage {
     /// Keeps the boxes as the person left them, so that a second click sends no more.
     pub(super) fn leaving_out(self, card: &Card, chosen: &[LeaveOut]) -> Self {
         Self { checkboxes: Checkboxes::new(card, chosen), ..self }
+    }
+
+    /// Whether `card` waits for an answer, or was refused because something changed.
+    pub(super) fn needs_precheck(&self, card: &Card) -> bool {
+        // A precheck tells of the person's own records and cards, so an approver gets none.
+        self.asker.is_none()
+            && (self.banner.is_none()
+                || card.refusal.as_ref().is_some_and(|it| it.code == Code::Changed))
+    }
+
+    pub(super) fn with(self, precheck: &Precheck, now: Timestamp) -> Self {
+        let kind = (self.banner.is_none(), self.card.count > 1);
+        Self { warnings: Warnings::new(&self.frame.base, precheck, kind, now), ..self }
     }
 
     /// As the answer to a confirmation that met `refusal`. That answer cannot be refreshed.
@@ -192,6 +216,9 @@ impl From<&ShownUndo> for Undone {
 struct Heading {
     id: String,
     label: Text,
+    /// Its own, or that of the first of its changes.
+    sentence: Option<Sentence>,
+    irreversible: bool,
     count: usize,
     kind: Text,
     /// How many changes it has, if several.
@@ -233,6 +260,8 @@ impl Heading {
         Self {
             id: id.into(),
             label: (&outline.label).into(),
+            sentence: Sentence::of(&outline.sentence),
+            irreversible: outline.irreversible,
             count: outline.count,
             kind: outline.kind.as_ref().map_or("records".into(), Text::from),
             changes: outline.changes,

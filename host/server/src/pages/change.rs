@@ -9,6 +9,7 @@ use countersign_core::policy::{Leaf, leaves};
 use indexmap::IndexMap;
 use serde_json::Value;
 
+use super::difference::Difference;
 use super::words::{Datum, Text, VARIOUS};
 
 /// For values longer than this many characters, the page points out what the change removes.
@@ -22,6 +23,14 @@ pub(super) struct Change {
     before: Option<Datum>,
     after: Datum,
     lost: Option<Lost>,
+    /// Shown in the place of both values, if they are long texts.
+    difference: Option<Difference>,
+}
+
+fn difference(change: &ShownChange) -> Option<Difference> {
+    let (before, after) = (change.before.as_str()?, change.after.as_str()?);
+    let is_long = [before, after].iter().any(|it| it.chars().count() > MAX_AT_A_GLANCE);
+    (is_long && !before.is_empty() && before != after).then(|| Difference::of(before, after))
 }
 
 /// The part of a long or free-form value that the new one lacks.
@@ -40,9 +49,9 @@ impl Lost {
             return None;
         }
         let (count, unit, part) = match before {
-            Value::String(text) => {
-                let part = differing(text, after.as_str().unwrap_or_default());
-                (part.chars().count(), "character", Value::from(part))
+            // A text that becomes another text is shown as a difference instead.
+            Value::String(text) if !after.is_string() => {
+                (text.chars().count(), "character", before.clone())
             }
             Value::Array(items) => {
                 let kept: HashSet<_> = after.as_array().into_iter().flatten().collect();
@@ -61,16 +70,6 @@ impl Lost {
     }
 }
 
-/// `old`, without the start and the end that `new` has too.
-fn differing<'a>(old: &'a str, new: &str) -> &'a str {
-    fn shared(old: impl Iterator<Item = char>, new: impl Iterator<Item = char>) -> usize {
-        old.zip(new).take_while(|(old, new)| old == new).map(|(it, _)| it.len_utf8()).sum()
-    }
-    let start = shared(old.chars(), new.chars());
-    let (old, new) = (&old[start..], &new[start..]);
-    &old[..old.len() - shared(old.chars().rev(), new.chars().rev())]
-}
-
 impl HtmlSafe for Change {}
 
 impl From<&ShownChange> for Change {
@@ -80,6 +79,7 @@ impl From<&ShownChange> for Change {
             before: Some((&change.before).into()),
             after: (&change.after).into(),
             lost: Lost::of(change),
+            difference: difference(change),
         }
     }
 }
@@ -103,7 +103,7 @@ fn summarise(changes: &[&ShownChange]) -> Option<Change> {
             [item] => item.into(),
             _ => Datum::List(items.iter().map(Datum::from).collect()),
         };
-        return Some(Change { label, before: None, after, lost: None });
+        return Some(Change { label, before: None, after, lost: None, difference: None });
     }
     let one_or_various = |value: Option<&Value>| value.map_or(Datum::Nothing(VARIOUS), Datum::from);
     Some(Change {
@@ -111,6 +111,7 @@ fn summarise(changes: &[&ShownChange]) -> Option<Change> {
         before: Some(one_or_various(the_same(changes, |change| &change.before))),
         after: one_or_various(the_same(changes, |change| &change.after)),
         lost: the_same(changes, |change| change).and_then(Lost::of),
+        difference: the_same(changes, |change| change).and_then(difference),
     })
 }
 

@@ -5,6 +5,7 @@ mod approval;
 mod card;
 mod change;
 mod connection;
+mod difference;
 mod flow;
 mod leave_out;
 mod outcome;
@@ -12,10 +13,12 @@ mod passkey;
 mod question;
 mod screen;
 mod section;
+mod sentence;
 mod session;
 mod sign_in;
 mod summary;
 mod then;
+mod warnings;
 mod words;
 
 use std::collections::HashMap;
@@ -28,6 +31,7 @@ use axum::response::{Html, IntoResponse, Redirect, Response};
 use axum::routing::{get, post};
 use axum::{Form, Router, middleware};
 use countersign_core::card::{CardStatus, Confirmation, LeaveOut};
+use countersign_core::refusal::{Code, Refusal};
 use countersign_engine::{Card, Engine, Error, Person};
 use jiff::Timestamp;
 use serde::Deserialize;
@@ -114,6 +118,7 @@ async fn card(visit: Visit, Segment(id): Segment) -> Page {
     Ok(render(&card_page(&visit, &person, &card).await?))
 }
 
+/// The page of `card`, with what has happened around it.
 async fn card_page(visit: &Visit, person: &Person, card: &Card) -> Result<CardPage, Detour> {
     let mut page = CardPage::new(visit.frame(Some(person)), card, Timestamp::now());
     let is_theirs_to_answer = match card.status {
@@ -124,12 +129,40 @@ async fn card_page(visit: &Visit, person: &Person, card: &Card) -> Result<CardPa
         let by_rule = card.approval.as_ref().is_some_and(|it| it.passkey);
         page.passkey = visit.prompt(person, by_rule).await?;
     }
-    Ok(page)
+    if !page.needs_precheck(card) {
+        return Ok(page);
+    }
+    let precheck = person.precheck(&card.id).await.map_err(|error| visit.failed(error))?;
+    Ok(page.with(&precheck, Timestamp::now()))
+}
+
+/// The card's page again, if a like change was made after the form with these `fields` was shown.
+async fn unless_informed(
+    visit: &Visit,
+    person: &Person,
+    id: &str,
+    fields: &Fields,
+) -> Result<Option<Response>, Detour> {
+    let Some(mark) = fields.similar else { return Ok(None) };
+    let precheck = person.stored_precheck(id).await.map_err(|error| visit.failed(error))?;
+    if warnings::latest(&precheck) <= mark {
+        return Ok(None);
+    }
+    let card = person.card(id).await.map_err(|error| visit.failed(error))?;
+    let message = "A like change was made after you opened this page. Nothing was sent. Confirm \
+                   again if you still want this one.";
+    let page = card_page(visit, person, &card).await?;
+    let page = page.leaving_out(&card, &leave_out::chosen(&card, &fields.others));
+    let page = page.unconfirmed(&Refusal::new(Code::Changed, message));
+    Ok(Some((StatusCode::CONFLICT, render(&page)).into_response()))
 }
 
 async fn confirm(visit: Visit, Segment(id): Segment, form: Posted) -> Page {
     let person = visit.person(Then::new("card", &id)).await?;
     let fields = visit.verify_csrf(form)?;
+    if let Some(page) = unless_informed(&visit, &person, &id, &fields).await? {
+        return Ok(page);
+    }
     let shown = person.card(&id).await.map_err(|error| visit.failed(error))?;
     let card = async { person.confirm_with(&id, &fields.confirmation(&shown)?).await }.await;
     answered(&visit, &person, &id, card, &leave_out::chosen(&shown, &fields.others)).await
@@ -192,6 +225,8 @@ struct Fields {
     csrf: String,
     digest: String,
     start: bool,
+    /// The time up to which the card's page told of like changes.
+    similar: Option<i64>,
     token: String,
     /// The index of one of a question's choices.
     choice: Option<usize>,

@@ -5,7 +5,7 @@ use axum::extract::rejection::QueryRejection;
 use axum::extract::{Query, State};
 use axum::routing::{get, post};
 use axum::{Json, Router};
-use countersign_core::card::{Confirmation, LeaveOut};
+use countersign_core::card::{Confirmation, LeaveOut, Precheck};
 use countersign_core::passkey::Assertion;
 use countersign_core::refusal::{Code, Refusal};
 use countersign_engine::{Action, Actions, Card, Engine, Person, Question};
@@ -20,6 +20,7 @@ pub(super) fn routes() -> Router<Engine> {
     Router::new()
         .route("/cards", get(cards))
         .route("/cards/{id}", get(card))
+        .route("/cards/{id}/precheck", get(precheck))
         .route("/cards/{id}/confirm", post(confirm))
         .route("/cards/{id}/confirm/challenge", post(confirmation_challenge))
         .route("/cards/{id}/approve", post(approve))
@@ -40,6 +41,10 @@ async fn cards(Bearer(person): Bearer<Person>) -> Reply<Value> {
 
 async fn card(Bearer(person): Bearer<Person>, Segment(id): Segment) -> Reply<Card> {
     Ok(Json(person.card(&id).await?))
+}
+
+async fn precheck(Bearer(person): Bearer<Person>, Segment(id): Segment) -> Reply<Precheck> {
+    Ok(Json(person.precheck(&id).await?))
 }
 
 async fn confirm(

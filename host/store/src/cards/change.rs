@@ -3,7 +3,7 @@
 use std::borrow::Cow;
 use std::collections::BTreeSet;
 
-use countersign_core::card::{Disclosure, Pin, Shown, Step};
+use countersign_core::card::{Disclosure, Pin, Quoted, Shown, Step};
 use countersign_core::policy::Requirements;
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
@@ -20,6 +20,8 @@ pub struct Change {
     /// The records that its inputs and filter refer to by id.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub named: Vec<Touched>,
+    #[serde(default, skip_serializing_if = "Quoted::is_empty")]
+    pub quoted: Quoted,
     pub steps: Vec<Step>,
     pub repeatable: bool,
     pub shown: Shown,

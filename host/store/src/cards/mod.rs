@@ -13,6 +13,7 @@ pub(crate) mod propose;
 pub(crate) mod remainder;
 pub(crate) mod request;
 pub(crate) mod runs;
+pub(crate) mod similar;
 pub(crate) mod status;
 pub(crate) mod waiting;
 

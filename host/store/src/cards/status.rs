@@ -325,6 +325,7 @@ impl Write<'_> {
         for delete in [
             "DELETE FROM verifications WHERE card = $1",
             "DELETE FROM card_records WHERE card = $1",
+            "DELETE FROM sent_changes WHERE card = $1",
             "DELETE FROM card_summaries WHERE card = $1",
             "DELETE FROM approval_queues WHERE card = $1",
             "DELETE FROM outbox WHERE subject = $1",

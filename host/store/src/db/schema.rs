@@ -34,6 +34,7 @@ const MIGRATIONS: &[(&str, &str)] = &[
     ("passkeys", include_str!("../../migrations/0011_passkeys.sql")),
     ("approvals", include_str!("../../migrations/0012_approvals.sql")),
     ("left out and notices", include_str!("../../migrations/0013_left_out_and_notices.sql")),
+    ("sent changes", include_str!("../../migrations/0014_sent_changes.sql")),
 ];
 
 /// Applies pending migrations. A newer schema is refused and left unchanged.
