@@ -90,7 +90,7 @@ def test_a_question_outlasts_a_crash_and_leads_to_a_card_and_its_record(demo, pa
             expect(page.locator(f"#{fact}")).to_contain_text(words)
         expect(page.locator("#verification .badge")).to_have_text(["Verified"] * 2)
         browser.photograph(page, "action")
-        browser.follow(page, page.get_by_role("link", name="Past actions"))
+        browser.follow(page, page.get_by_role("link", name="History"))
         expect(page.get_by_role("listitem")).to_have_count(1)
         browser.photograph(page, "actions")
 

@@ -42,7 +42,7 @@ pub enum Error {
 }
 
 impl Error {
-    pub(crate) fn refusal_code(outcome: &Result<(), Self>) -> Option<Code> {
+    pub(crate) fn refusal_code<T>(outcome: &Result<T, Self>) -> Option<Code> {
         if let Err(Self::Refused(refusal)) = outcome { Some(refusal.code) } else { None }
     }
 }

@@ -59,6 +59,9 @@ pub struct ToolCall {
     pub task: Option<String>,
     /// The round of the conversation.
     pub round: Option<u64>,
+    /// Whether the person makes the call, and not their assistant.
+    #[serde(skip)]
+    pub(crate) by_person: bool,
 }
 
 impl ToolCall {

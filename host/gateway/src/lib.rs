@@ -53,12 +53,14 @@ pub mod conversation {
 /// The parts of a [`Card`], and of its [`Action`].
 pub mod card {
     pub use countersign_core::card::{
-        CardStatus, Conclusion, Confirmation, LeaveOut, Manner, NotSent, NotUndone, Observation,
-        Observer, Outcome, Receipt, Shown, ShownChange, ShownFilter, ShownInput, ShownList,
-        ShownRecord, ShownRow, ShownScreen, ShownUndo, ShownValue, Verification, Wait,
+        ActionSearch, CardStatus, Conclusion, Confirmation, LeaveOut, Manner, NotSent, NotUndone,
+        Observation, Observer, Outcome, Receipt, Shown, ShownChange, ShownFilter, ShownInput,
+        ShownList, ShownRecord, ShownRow, ShownScreen, ShownUndo, ShownValue, Verification, Wait,
     };
     pub use countersign_core::run::{Job, Line, RunState, Tone};
-    pub use countersign_engine::{Actions, Actor, Decision, Executed, Planned, RunStatus};
+    pub use countersign_engine::{
+        Actions, Actor, Decision, Executed, Planned, RunStatus, UndoOffer,
+    };
 }
 
 /// What an implementation of [`Application`] takes and returns.

@@ -120,7 +120,9 @@ pub(super) fn status_of(code: Code) -> StatusCode {
         Code::ArgumentsTooLarge => StatusCode::PAYLOAD_TOO_LARGE,
         Code::Unauthenticated => StatusCode::UNAUTHORIZED,
         Code::NotFound => StatusCode::NOT_FOUND,
-        Code::KeyReused | Code::Changed | Code::OutcomeUnknown => StatusCode::CONFLICT,
+        Code::KeyReused | Code::Changed | Code::OutcomeUnknown | Code::NoRecords => {
+            StatusCode::CONFLICT
+        }
         Code::BudgetSpent | Code::RateLimited => StatusCode::TOO_MANY_REQUESTS,
         Code::PolicyFault => StatusCode::INTERNAL_SERVER_ERROR,
         Code::ApplicationUnavailable => StatusCode::BAD_GATEWAY,

@@ -8,6 +8,7 @@ mod body;
 mod connections;
 mod cors;
 mod error;
+mod history_query;
 mod host_name;
 mod mcp;
 mod notices;

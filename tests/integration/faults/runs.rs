@@ -10,8 +10,10 @@ use serde_json::json;
 
 use super::{Site, finish, is_write, waits};
 use crate::desk::Mishap;
+use crate::pages::{Browser, assert_reads};
 use crate::pipeline::{close_sales, edit};
 use crate::rig::{Rig, TestClock, User, eventually};
+use crate::server::Served;
 use crate::state::execute;
 use crate::upstream::Reply;
 use crate::wire::Condition;
@@ -40,6 +42,15 @@ async fn a_rate_limit_costs_only_the_write_that_met_it(
     assert_eq!(outcomes[0], format!("6 {receipt} contradicted"));
     assert!(outcomes[1..].iter().all(|it| it.ends_with("accepted verified")), "{outcomes:?}");
     assert_eq!(site.notes.state().written, Vec::from_iter(1..=12));
+    let limited = site.ann.person.card(&card.id).await.unwrap().records[0].rate_limited;
+    assert_eq!(limited, receipt == "refused");
+    if limited {
+        let Site { gateway, folder, ann, .. } = site;
+        let served = Served::over(Rig { gateway, folder, ann, ..Rig::start().await }).await;
+        let mut browser = Browser::signed_in(&served, &served.ann).await;
+        let page = browser.open(&format!("/cards/{}", card.id)).await;
+        assert_reads(&page, &["1 refused by a rate limit.", "A new card may succeed later."]);
+    }
 }
 
 #[tokio::test]

@@ -1,10 +1,15 @@
 //! The person's pages, as a browser without scripts sees them.
 
 mod answering;
+mod history;
 mod host_name;
+mod leading_on;
 mod links;
 mod showing;
 mod signing_in;
+mod typing;
+mod under_way;
+mod undoing;
 
 use reqwest::RequestBuilder;
 
@@ -84,4 +89,18 @@ pub fn assert_reads(page: &Reply, phrases: &[&str]) {
     phrases.iter().fold(text.as_str(), |rest, phrase| {
         rest.split_once(phrase).unwrap_or_else(|| panic!("no {phrase:?} in order in: {text}")).1
     });
+}
+
+/// Whether `page` has a form that posts to `action`.
+fn has_form(page: &Reply, action: &str) -> bool {
+    page.text.contains(&format!(r#"action="{action}""#))
+}
+
+/// Where the link with this `label` leads.
+#[track_caller]
+fn link(page: &Reply, label: &str) -> String {
+    let before = page.text.split_once(&format!(">{label}</a>"));
+    let (before, _) = before.unwrap_or_else(|| panic!("no link {label:?} in: {}", page.text));
+    let href = before.rsplit_once(r#"href=""#).unwrap().1.split('"').next().unwrap();
+    href.replace("&#38;", "&").replace("&amp;", "&")
 }

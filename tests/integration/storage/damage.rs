@@ -183,7 +183,7 @@ async fn no_column_of_one_persons_rows_stops_another_person_or_the_operator(
             let ann = rig.ann.on(&replica).await;
             let card = ann.propose(close(&["4"])).await;
             assert_eq!(ann.confirm(&card).await.status, CardStatus::Finished, "{table}.{column}");
-            ann.person.action_summaries(None).await.unwrap();
+            ann.person.history(&Default::default(), None).await.unwrap();
             replica.shutdown().await;
         }
         assert_eq!(rig.operator().await.people().await.unwrap().len(), 2);
@@ -294,9 +294,9 @@ async fn a_damaged_summary_stops_no_rotation_and_the_old_key_reports_no_damage(
 
     rig.operator().await.rotate_key(KeySource::Folder).await.unwrap();
 
-    assert!(rig.ann.person.action_summaries(None).await.is_err());
+    assert!(rig.ann.person.history(&Default::default(), None).await.is_err());
     rig.restart().await;
-    assert_eq!(rig.ann.person.action_summaries(None).await.unwrap().0.len(), 1);
+    assert_eq!(rig.ann.person.history(&Default::default(), None).await.unwrap().cards.len(), 1);
     assert!(!log.text().contains("damaged"), "{}", log.text());
 }
 
@@ -315,7 +315,7 @@ async fn a_damaged_receipt_is_unknown_and_the_others_stand(
     outcomes.sort();
 
     assert_eq!(outcomes, ["1 unknown verified", "2 accepted inconclusive", "3 accepted verified"]);
-    let (listed, _) = rig.ann.person.action_summaries(None).await.unwrap();
+    let listed = rig.ann.person.history(&Default::default(), None).await.unwrap().cards;
     assert_eq!(listed[0].conclusion, Some(Conclusion::Problems));
     log.assert_names("card_records", &format!("{} 0", card.id), Some("1"));
     log.assert_names("verifications", &format!("{} 1", card.id), Some("1"));
@@ -348,7 +348,7 @@ async fn a_damaged_run_question_or_plan_fails_only_itself(
     execute(&rig.folder, "INSERT INTO runs SELECT id, person, 1, NULL, proposal FROM cards").await;
     rig.ann.confirm(&rig.ann.propose(close(&["2"])).await).await;
     assert_eq!(rig.ann.person.actions(None).await.unwrap().actions.len(), 1);
-    assert_eq!(rig.ann.person.action_summaries(None).await.unwrap().0.len(), 1);
+    assert_eq!(rig.ann.person.history(&Default::default(), None).await.unwrap().cards.len(), 1);
     log.assert_names("runs", &card.id, Some("1"));
 }
 

@@ -26,10 +26,11 @@ pub async fn assert_lists_agree(person: &Person) {
             it.records.iter().map(|it| (it.outcome.receipt.as_str(), it.outcome.verification));
         json!([it.id, it.status, it.conclusion, Vec::from_iter(each), it.run])
     });
-    let brief = person.action_summaries(None).await.unwrap().0.into_iter().map(|it| {
-        let each = it.outcomes.iter().map(|it| (it.receipt.as_str(), it.verification));
-        json!([it.card.id, it.card.status, it.conclusion, Vec::from_iter(each), it.run])
-    });
+    let brief =
+        person.history(&Default::default(), None).await.unwrap().cards.into_iter().map(|it| {
+            let each = it.outcomes.iter().map(|it| (it.receipt.as_str(), it.verification));
+            json!([it.card.id, it.card.status, it.conclusion, Vec::from_iter(each), it.run])
+        });
     let (brief, whole) = (Vec::from_iter(brief), Vec::from_iter(whole));
     assert_eq!((whole, brief.is_empty()), (brief, false));
 }
@@ -56,17 +57,17 @@ async fn the_lists_of_cards_read_none_of_them_whole(
         let before = served.gateway.decrypted_bytes();
         let (pending, past) = (browser.open("/cards").await, browser.open("/actions").await);
         assert_eq!(pending.text.matches("Edit a ticket").count(), 4);
-        assert_reads(&past, &["Finished", "1 accepted."]);
-        assert_reads(&past, &["Rejected", "1 not sent."]);
+        assert_reads(&past, &["Finished", "1 “Ticket 1”"]);
+        assert_reads(&past, &["Rejected", "1 “Ticket 1”"]);
         (served.gateway.decrypted_bytes() - before) as usize
     };
 
-    assert!(decrypted_by_the_lists().await < 4_000);
+    assert!(decrypted_by_the_lists().await < 8_000);
 
     // As in a store of an earlier release.
     execute(&served.folder, "DELETE FROM card_summaries").await;
     assert!(decrypted_by_the_lists().await > 6 * NOTE_BYTES);
-    assert!(decrypted_by_the_lists().await < 4_000);
+    assert!(decrypted_by_the_lists().await < 8_000);
 }
 
 #[tokio::test]

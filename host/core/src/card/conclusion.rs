@@ -71,10 +71,8 @@ pub fn outcome_word(
         _ => false,
     };
     let has_effect = |it: &&Outcome| match &it.receipt {
-        Receipt::Accepted { created } => {
-            created.is_some() || it.verification != Verification::Contradicted
-        }
-        _ => it.verification == Verification::Verified,
+        Receipt::Accepted { created } => created.is_some() || !it.is_contradicted(),
+        _ => it.verification == Verification::Verified || it.changed_since,
     };
     match conclusion {
         _ if !status.is_final() => "waiting",

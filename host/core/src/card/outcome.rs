@@ -26,6 +26,18 @@ pub struct Outcome {
     /// The error that kept the request from being sent, if one did.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub cause: Option<Untrusted>,
+    /// Whether the application refused it while asking for a pause, so a new card may succeed.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub rate_limited: bool,
+    /// Whether its card is running and awaits the answer. The receipt is `unknown` until then.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub in_flight: bool,
+    /// Whether each observer that now contradicts the effect had verified it before.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub changed_since: bool,
+    /// Whether the gateway noted how the request left the record, as an undo needs.
+    #[serde(skip)]
+    is_noted: bool,
     /// What the provider answered, on the card of a host's own tool.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub result: Option<Value>,
@@ -41,7 +53,7 @@ pub struct Outcome {
     #[serde(skip_serializing_if = "Option::is_none")]
     pub observed_at: Option<Timestamp>,
     /// Every read so far, oldest first. The three fields above summarise each observer's latest
-    /// read, preferring one that contradicts, then one that verifies.
+    /// read that could tell, preferring one that contradicts, then one that verifies.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub observations: Vec<Observation>,
 }
@@ -64,6 +76,12 @@ pub struct Delivery {
     /// Whether the application accepted the request for later, so that its effect may take a while.
     #[serde(skip)]
     pub is_queued: bool,
+    /// See [`Outcome::rate_limited`].
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub rate_limited: bool,
+    /// See [`Outcome::in_flight`].
+    #[serde(skip)]
+    pub in_flight: bool,
 }
 
 impl Delivery {
@@ -77,14 +95,22 @@ impl Delivery {
             cause: self.cause.as_ref().map(|cause| redactor.excerpt(cause, limit)),
             result,
             left: self.left.clone(),
-            is_queued: self.is_queued,
+            ..*self
         }
     }
 }
 
 impl From<Receipt> for Delivery {
     fn from(receipt: Receipt) -> Self {
-        Self { receipt, cause: None, result: None, left: Vec::new(), is_queued: false }
+        Self {
+            receipt,
+            cause: None,
+            result: None,
+            left: Vec::new(),
+            is_queued: false,
+            rate_limited: false,
+            in_flight: false,
+        }
     }
 }
 
@@ -122,7 +148,8 @@ impl Outcome {
     /// The outcome for the pinned `record`, or for none, before any verification.
     #[doc(hidden)]
     pub fn new(record: Option<Link>, delivery: impl Into<Delivery>) -> Self {
-        let Delivery { receipt, cause, result, .. } = delivery.into();
+        let Delivery { receipt, cause, result, left, rate_limited, in_flight, .. } =
+            delivery.into();
         let link = record.or_else(|| receipt.created().cloned());
         let (id, url) = link.map_or(("new".into(), None), |link| (link.id, Some(link.url)));
         Self {
@@ -131,6 +158,10 @@ impl Outcome {
             url,
             receipt,
             cause,
+            rate_limited,
+            in_flight,
+            changed_since: false,
+            is_noted: !left.is_empty(),
             result,
             receipt_at: None,
             verification: Verification::NotAttempted,
@@ -144,18 +175,34 @@ impl Outcome {
     #[doc(hidden)]
     pub fn observe(&mut self, observation: Observation) {
         self.observations.push(observation);
-        let latest = |observer| self.observations.iter().rfind(|it| it.observer == observer);
+        let by = |observer| self.observations.iter().filter(move |it| it.observer == observer);
         let weight = |it: &&Observation| match it.verification {
             Verification::Contradicted => 2,
             Verification::Verified => 1,
             Verification::Inconclusive | Verification::NotAttempted => 0,
         };
         // On a tie, `max_by_key` takes the last.
+        let latest = |observer| by(observer).max_by_key(|it| weight(it) > 0);
         let each = [Observer::Attested, Observer::Independent].into_iter().filter_map(latest);
+        let mut against = each.clone().filter(|it| it.verification == Verification::Contradicted);
+        let saw_it = |observer| by(observer).any(|it| it.verification == Verification::Verified);
+        self.changed_since = against.clone().count() > 0 && against.all(|it| saw_it(it.observer));
         if let Some(it) = each.max_by_key(weight) {
             (self.verification, self.observer, self.observed_at) =
                 (it.verification, Some(it.observer), Some(it.at));
         }
+    }
+
+    /// Whether a read contradicts the effect, which a later change does not explain.
+    #[doc(hidden)]
+    pub fn is_contradicted(&self) -> bool {
+        self.verification == Verification::Contradicted && !self.changed_since
+    }
+
+    /// Whether it was changed by a process with a reverse, and is not known to have changed since.
+    #[doc(hidden)]
+    pub fn is_reversible(&self) -> bool {
+        self.is_noted && self.verification != Verification::Contradicted
     }
 
     /// A sort key: failures first, and root causes before the failures that they led to.
@@ -178,7 +225,9 @@ impl Outcome {
     pub fn can_be_proposed_again(&self) -> bool {
         use NotSent::{AlreadySo, FailedCheck, Gone, Replaced, Waiting};
         match self.receipt {
-            Receipt::Refused { .. } => self.verification != Verification::Verified,
+            Receipt::Refused { .. } => {
+                self.verification != Verification::Verified && !self.changed_since
+            }
             Receipt::NotSent { reason: AlreadySo | FailedCheck | Gone | Replaced | Waiting } => {
                 false
             }
@@ -191,10 +240,10 @@ impl Outcome {
     pub fn went_wrong(&self) -> bool {
         match &self.receipt {
             Receipt::Accepted { .. } => {
-                matches!(self.verification, Verification::Contradicted | Verification::Inconclusive)
+                self.is_contradicted() || self.verification == Verification::Inconclusive
             }
             Receipt::NotSent { reason } => !matches!(reason, NotSent::AlreadySo | NotSent::Waiting),
-            Receipt::Refused { .. } | Receipt::Unknown { .. } => true,
+            Receipt::Refused { .. } | Receipt::Unknown { .. } => !self.in_flight,
         }
     }
 }

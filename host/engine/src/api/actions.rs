@@ -1,47 +1,44 @@
 //! A person's past actions.
 
-use countersign_store::{Holder, ListedCard, PastCards};
+use countersign_core::card::ActionSearch;
+use countersign_store::Holder;
 use futures_util::{StreamExt, TryStreamExt, stream};
 
 use crate::Error;
+use crate::api::history::History;
 use crate::api::person::Person;
+use crate::api::summaries::CardSummary;
+use crate::pipeline::action;
 use crate::pipeline::action::{ACTIONS_AT_ONCE, Action, Actions};
-use crate::pipeline::progress::RunStatus;
-use crate::pipeline::{action, progress};
-
-/// The number of past actions per page.
-const PAGE: usize = 50;
 
 impl Person {
     /// Lists the person's past (not pending) actions, starting after the one with id `before`.
     pub async fn actions(&self, before: Option<&str>) -> Result<Actions, Error> {
-        let (holder, past) = self.past_cards(before).await?;
-        let each = Vec::from_iter(past.cards.iter().map(|it| self.record_of(&holder, it)));
-        let actions: Vec<_> = stream::iter(each).buffered(ACTIONS_AT_ONCE).try_collect().await?;
-        Ok(Actions { actions: actions.into_iter().flatten().collect(), next: past.next })
+        self.search_actions(&ActionSearch::default(), before).await
     }
 
-    /// `None` if the card or its run is damaged.
-    async fn record_of(
+    /// Like [`Person::actions`], for those that `search` takes. One call looks through a bounded
+    /// number of cards, so a page may be short or empty and still have a `next`.
+    pub async fn search_actions(
         &self,
-        holder: &Holder,
-        listed: &ListedCard,
-    ) -> Result<Option<Action>, Error> {
-        let (services, redactor) = (&self.services, self.services.redactor(holder).await?);
-        let Some(card) = services.store.cards().whole(listed).await? else { return Ok(None) };
-        let run = progress::follow(services, holder, &card, &redactor).await;
-        let Some(run) = services.store.unless_damaged(run)? else { return Ok(None) };
-        let run = run.map(|run| RunStatus::new(&run, &[], &redactor));
-        Ok(Some(action::record_with(services, holder, card, run).await?))
-    }
-
-    pub(crate) async fn past_cards(
-        &self,
+        search: &ActionSearch,
         before: Option<&str>,
-    ) -> Result<(Holder, PastCards), Error> {
+    ) -> Result<Actions, Error> {
         let holder = self.holder().await?;
-        let past = self.services.store.cards().past_cards(&holder.person, before, PAGE).await?;
-        Ok((holder, past.ok_or(Error::NotFound)?))
+        let History { cards, next, .. } = self.history_of(&holder, search, before).await?;
+        let each = Vec::from_iter(cards.into_iter().map(|it| self.record_of(&holder, it)));
+        let actions: Vec<_> = stream::iter(each).buffered(ACTIONS_AT_ONCE).try_collect().await?;
+        Ok(Actions { actions: actions.into_iter().flatten().collect(), next })
+    }
+
+    /// `None` if the card is damaged.
+    async fn record_of(&self, holder: &Holder, it: CardSummary) -> Result<Option<Action>, Error> {
+        let services = &self.services;
+        let Some(card) = services.store.cards().whole(&it.card).await? else { return Ok(None) };
+        Ok(Some(match card.status == it.card.status && !it.has_moved_on {
+            true => action::record_with(services, holder, card, it.run).await?,
+            false => action::record_of(services, holder, card).await?,
+        }))
     }
 
     /// The action record of the person's card `id`.

@@ -6,10 +6,22 @@ use countersign_store::{Connection, is_persons_name};
 use secrecy::SecretString;
 use url::Url;
 
-use crate::Error;
 use crate::api::engine::Engine;
 use crate::api::person::Person;
 use crate::pipeline::credential;
+use crate::pipeline::identify::Freshness;
+use crate::{Account, Error};
+
+/// What the application says of a person's credential.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum ConnectionState {
+    /// The gateway holds none, or it has run out.
+    Missing,
+    Accepted,
+    Rejected,
+    /// The application could not be asked, or has no way to say.
+    Unchecked,
+}
 
 impl Engine {
     /// The company's OpenID Connect sign-in, if configured.
@@ -47,6 +59,29 @@ impl Person {
         let has_own =
             holder.credential.is_some() && !holder.term.is_over(self.services.store.now());
         Ok(has_own || self.services.account.is_shared())
+    }
+
+    /// Asks the application whether it still accepts the person's credential.
+    #[doc(hidden)]
+    pub async fn connection_state(&self) -> Result<ConnectionState, Error> {
+        if !self.is_connected().await? {
+            return Ok(ConnectionState::Missing);
+        }
+        if !matches!(self.services.account, Account::Personal) {
+            return Ok(ConnectionState::Unchecked);
+        }
+        let attempt = || async {
+            let (check, holder) = (self.admit_check(None).await?, self.holder().await?);
+            Ok(check.run(Box::pin(self.services.identify(&holder, Freshness::Fresh))).await?)
+        };
+        match self.services.auth.retrying(attempt, Error::refusal_code).await {
+            Ok(_) => Ok(ConnectionState::Accepted),
+            Err(Error::Refused(refusal)) => Ok(match refusal.code {
+                Code::CredentialRejected | Code::NotConnected => ConnectionState::Rejected,
+                _ => ConnectionState::Unchecked,
+            }),
+            Err(error) => Err(error),
+        }
     }
 
     /// Completes the OAuth `flow`, and stores its tokens.

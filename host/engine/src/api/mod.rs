@@ -6,6 +6,8 @@ pub(crate) mod batch;
 pub(crate) mod budgets;
 pub(crate) mod connection;
 pub(crate) mod engine;
+pub(crate) mod follow_up;
+pub(crate) mod history;
 pub(crate) mod in_force;
 pub(crate) mod person;
 pub(crate) mod questions;

@@ -1,10 +1,12 @@
 //! The action record: a card's plan, decision, receipts and verifications, each kept apart.
 
-use countersign_core::card::{CardStatus, Conclusion, Outcome, PendingEffects, Receipt, Shown};
+use countersign_core::card::{
+    CardStatus, Conclusion, Outcome, PendingEffects, Receipt, Shown, Step,
+};
 use countersign_core::digest::Digest;
 use countersign_core::refusal::{Code, Refusal};
-use countersign_core::run::Stage;
-use countersign_store::{Event, Holder, StoredCard};
+use countersign_core::run::RunState;
+use countersign_store::{Event, Holder, Part, StoredCard, WaitingRun};
 use futures_util::{StreamExt, TryStreamExt, stream};
 use jiff::Timestamp;
 use serde::Serialize;
@@ -41,6 +43,10 @@ pub struct Action {
     /// The current status of its run, if the card is a step of one and has been sent.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub run: Option<RunStatus>,
+    /// Whether there is an effect that a fresh read could verify now.
+    pub can_verify: bool,
+    /// Whether it changed a record by a process that has a reverse. Only then can it be undone.
+    pub reversible: bool,
 }
 
 /// A page of past actions, newest first.
@@ -59,7 +65,7 @@ pub struct Actions {
 pub struct Planned {
     /// When it was proposed.
     pub at: Timestamp,
-    /// The assistant that proposed it.
+    /// The assistant that proposed it, or the person.
     pub by: Actor,
     /// The digest that a confirmation must supply.
     pub digest: Digest,
@@ -140,6 +146,9 @@ pub(crate) async fn record_with(
 ) -> Result<Action, Refusal> {
     let decision = decision(holder, &card);
     let mut outcomes = services.store.cards().outcomes(&card).await?;
+    let parts = Vec::from_iter(card.proposal.parts());
+    let can_verify = verifiable(&card, &parts, &outcomes, run.as_ref().map(|it| it.state)).is_ok();
+    drop(parts);
     outcomes.sort_by_key(Outcome::concern);
     let executed = |mut outcome: Outcome| {
         // A card that never ran has no receipt times, so use the time of its decision.
@@ -152,13 +161,19 @@ pub(crate) async fn record_with(
         };
         Executed { outcome, receipt_by }
     };
-    let (digest, by, shown) = (card.digest(), proposer(&card), card.proposal.shown().into_owned());
+    let by = match card.proposal.by_person {
+        true => Actor::Person { name: holder.name.clone(), credential: None },
+        false => proposer(&card),
+    };
+    let (digest, shown) = (card.digest(), card.proposal.shown().into_owned());
     Ok(Action {
         url: services.url_of("actions", &card.id),
         id: card.id,
         status: card.status,
         conclusion: conclusion(card.status, &outcomes, run.as_ref()),
         plan: Planned { at: card.created_at, by, digest, shown },
+        can_verify,
+        reversible: card.status.is_final() && outcomes.iter().any(Outcome::is_reversible),
         records: outcomes.into_iter().map(executed).collect(),
         decision,
         run,
@@ -170,20 +185,43 @@ pub(crate) async fn verify_again(
     holder: &Holder,
     card: &StoredCard,
 ) -> Result<(), Refusal> {
-    let not_now = |why| Err(Refusal::new(Code::InvalidValue, why));
     let redactor = services.redactor(holder).await?;
     let run = progress::follow(services, holder, card, &redactor).await?;
-    let stage = run.as_ref().map(|run| &run.course.position.stage);
-    if !card.status.is_final() || matches!(stage, Some(Stage::Halted(_) | Stage::Working(_))) {
+    let state = run.map(|run| RunState::of(&run.course.position.stage));
+    let (cards, parts) = (services.store.cards(), Vec::from_iter(card.proposal.parts()));
+    let outcomes = cards.outcomes(card).await?;
+    let places = verifiable(card, &parts, &outcomes, state)?;
+    let caller = services.identify(holder, Freshness::Fresh).await?;
+    let mut checks = Vec::new();
+    for (part, step, place, receipt) in places {
+        let due = Postcondition::of(services, &caller, &redactor, part, step, place, receipt);
+        checks.extend(due.map(|due| async move {
+            let entry = holder.entry(Event::Verification);
+            cards.observe(card, part, place, due.observe().await, entry).await
+        }));
+    }
+    Ok(stream::iter(checks).buffered(ACTIONS_AT_ONCE).try_collect().await?)
+}
+
+/// A record that a read could verify: its change, its step, its place and its receipt.
+type Verifiable<'a> = (&'a Part<'a>, &'a Step, usize, &'a Receipt);
+
+/// The records of `card` that can be verified now, or why there are none.
+fn verifiable<'a>(
+    card: &StoredCard,
+    parts: &'a [Part<'a>],
+    outcomes: &'a [Outcome],
+    run: Option<RunState>,
+) -> Result<Vec<Verifiable<'a>>, Refusal> {
+    let not_now = |why| Err(Refusal::new(Code::InvalidValue, why));
+    if !card.status.is_final() || run.is_some_and(WaitingRun::waits_in) {
         return not_now("This action is not over, so there is nothing to verify yet.");
     }
-    let outcomes = services.store.cards().outcomes(card).await?;
     if outcomes.iter().any(|outcome| outcome.observations.len() >= MAX_OBSERVATIONS) {
         return not_now("This action has been verified as often as one can be.");
     }
-    let caller = services.identify(holder, Freshness::Fresh).await?;
-    let (parts, mut checks) = (Vec::from_iter(card.proposal.parts()), Vec::new());
-    for part in &parts {
+    let mut places = Vec::new();
+    for part in parts {
         let (entity, mut later) = (part.change.entity(), PendingEffects::default());
         for it in parts.iter().skip(part.index + 1) {
             later.add(it.change.entity(), &it.change.steps);
@@ -196,32 +234,16 @@ pub(crate) async fn verify_again(
                 if writes.any(|effect| later.iter().any(|it| effect.is_overwritten_by(it))) {
                     continue;
                 }
-                let due = outcomes.get(place).and_then(|outcome| {
-                    Postcondition::of(
-                        services,
-                        &caller,
-                        &redactor,
-                        part,
-                        step,
-                        place,
-                        &outcome.receipt,
-                    )
-                });
-                checks.extend(due.map(|due| async move {
-                    let entry = holder.entry(Event::Verification);
-                    services
-                        .store
-                        .cards()
-                        .observe(card, part, place, due.observe().await, entry)
-                        .await
-                }));
+                let receipt = outcomes.get(place).map(|outcome| &outcome.receipt);
+                let receipt = receipt.filter(|it| Postcondition::is_due(step, it));
+                places.extend(receipt.map(|receipt| (part, step, place, receipt)));
             }
         }
     }
-    if checks.is_empty() {
+    if places.is_empty() {
         return not_now("This action sent nothing whose effect is declared.");
     }
-    Ok(stream::iter(checks).buffered(ACTIONS_AT_ONCE).try_collect().await?)
+    Ok(places)
 }
 
 fn proposer(card: &StoredCard) -> Actor {

@@ -30,6 +30,9 @@ pub struct Card {
     pub digest: Digest,
     /// The label of the assistant that proposed it.
     pub assistant: String,
+    /// Whether the person asked for it themselves, within the rights of that assistant.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub by_person: bool,
     /// When it was proposed.
     pub created_at: Timestamp,
     /// When it can no longer be confirmed.
@@ -66,6 +69,7 @@ pub(crate) async fn present(
         id: card.id,
         status: card.status,
         conclusion: conclusion(card.status, &records, run.as_ref()),
+        by_person: card.proposal.by_person,
         assistant: card.proposal.assistant.label,
         created_at: card.created_at,
         expires_at: card.expires_at,

@@ -67,7 +67,7 @@ async fn later_changes(
     card: &StoredCard,
 ) -> Result<Option<Vec<Change>>, StoreError> {
     let cards = services.store.cards();
-    let page = cards.past_cards(&card.person, None, MAX_CARDS).await?;
+    let page = cards.past_cards(&card.person, None, i64::MIN..i64::MAX, MAX_CARDS).await?;
     let Some(page) = page.filter(|it| it.cards.iter().any(|it| it.id == card.id)) else {
         return Ok(None);
     };

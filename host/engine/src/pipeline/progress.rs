@@ -27,13 +27,18 @@ pub struct RunStatus {
     pub message: Option<Untrusted>,
     /// The job that it became.
     pub job: Option<Job>,
+    /// Whether the screen at which it waits needs an input that has no default.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub needs_input: bool,
 }
 
 impl RunStatus {
     pub(crate) fn new(run: &StoredRun, views: &[View<'_>], redactor: &Redactor) -> Self {
         let stage = &run.course.position.stage;
         let (id, state) = (run.id.clone(), RunState::of(stage));
-        let mut status = Self { id, state, screen: None, message: None, job: None };
+        let needs_input = matches!(stage, Stage::Halted(page)
+            if page.screen.inputs.iter().any(|it| it.required && it.default.is_none()));
+        let mut status = Self { id, state, screen: None, message: None, job: None, needs_input };
         match stage {
             Stage::Halted(page) | Stage::Finished(Some(page)) => {
                 status.screen = Some(ShownScreen::new(page, views, redactor));
@@ -101,7 +106,8 @@ pub(crate) async fn current_run(
     Ok(Some(run))
 }
 
-/// The run `id` as it is now, and whether its background step has ended since it was stored.
+/// The run `id` as it is now, and whether its background step or its job's hold has ended since it
+/// was stored.
 pub(crate) async fn observed(
     services: &Services,
     holder: &Holder,
@@ -116,15 +122,17 @@ pub(crate) async fn observed(
         return Ok(Some((run, false)));
     }
     let look = Box::pin(observe_run(services, holder, &run.course, redactor));
+    let was = RunState::of(&run.course.position.stage);
     match services.admission.bounded(&holder.person, look).await {
         Ok(position) => run.course.position = position,
         Err(error) => {
             let cause = redactor.redact(&error.message);
             tracing::warn!(run = run.id, code = %error.code, %cause, "a run could not be read");
             mark_unknown(&mut run.course.position.stage);
+            return Ok(Some((run, false)));
         }
     }
-    let has_moved_on = was_working && !matches!(run.course.position.stage, Stage::Working(_));
+    let has_moved_on = was != RunState::Job && was != RunState::of(&run.course.position.stage);
     Ok(Some((run, has_moved_on)))
 }
 

@@ -50,6 +50,7 @@ pub(crate) async fn run_process(
         let card = &mut WholeCard::single();
         of_one(cx, change::on_selected(cx, (process, &form), given, card).await?)
     };
+    let proposal = Proposal { by_person: call.by_person, ..proposal };
     let card = store_card(cx, proposal, replaced.as_ref()).await?;
     Ok(announce(cx, &card, replaced.as_ref().map(|it| &*it.id), entry))
 }
@@ -70,7 +71,17 @@ fn refuse_others(given: &Map<String, Value>, key: &str, others: &[&str]) -> Resu
 pub(crate) fn of_one(cx: &CallContext<'_>, first: Change) -> Proposal {
     let (assistant, tenant) = (cx.holder.token.clone(), cx.caller.identity.facts.tenant.clone());
     let (later, related, sums) = (Vec::new(), related::pins(cx), Vec::new());
-    Proposal { assistant, tenant, first, later, related, sums, continues: None, host_call: None }
+    Proposal {
+        assistant,
+        by_person: false,
+        tenant,
+        first,
+        later,
+        related,
+        sums,
+        continues: None,
+        host_call: None,
+    }
 }
 
 fn of_changes(cx: &CallContext<'_>, changes: Vec<Change>) -> Result<Proposal, Refusal> {

@@ -134,7 +134,8 @@ async fn run_report(cx: &CallContext<'_>, run: &StoredRun) -> Result<Map<String,
         Stage::Halted(page) | Stage::Finished(Some(page)) => halt::views_of(cx, page, &run.course)?,
         _ => Vec::new(),
     };
-    let RunStatus { id, state, screen, message, job } = RunStatus::new(run, &views, cx.redactor);
+    let RunStatus { id, state, screen, message, job, .. } =
+        RunStatus::new(run, &views, cx.redactor);
     let mut report = Map::from_iter([("run".into(), id.into()), ("state".into(), json!(state))]);
     report.extend(screen.map(|screen| ("screen".into(), json!(screen))));
     report.extend(message.map(|message| ("message".into(), json!(message))));

@@ -55,8 +55,12 @@ impl<'a> Postcondition<'a> {
     ) -> Option<Self> {
         let changes_it = step.effects.iter().any(|effect| !matches!(effect, Effect::Create { .. }));
         let pinned = part.change.entity.as_deref().zip(part.pin(place)).filter(|_| changes_it);
-        let is_due = !step.effects.is_empty() && !matches!(receipt, Receipt::NotSent { .. });
+        let is_due = Self::is_due(step, receipt);
         is_due.then_some(Self { services, caller, redactor, step, pinned, receipt, waiter: None })
+    }
+
+    pub(crate) fn is_due(step: &Step, receipt: &Receipt) -> bool {
+        !step.effects.is_empty() && !matches!(receipt, Receipt::NotSent { .. })
     }
 
     /// Has its reads through the application wait out passing faults.

@@ -31,6 +31,10 @@ pub(crate) async fn withdraw_card(
 pub(crate) async fn own_card(cx: &CallContext<'_>, id: &str) -> Result<StoredCard, Refusal> {
     let card =
         cx.services.store.cards().card(&cx.holder.person, id).await?.ok_or_else(not_found)?;
+    if card.proposal.by_person {
+        let message = "The person asked for that card themselves. Only they can reject it.";
+        return Err(Refusal::new(Code::NotAuthorised, message));
+    }
     if card.proposal.assistant.label != cx.assistant.label {
         let message =
             "Another of the person's assistants proposed that card. The person can reject it.";

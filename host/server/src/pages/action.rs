@@ -1,33 +1,20 @@
-//! An action's record, and the list of past ones.
+//! An action's record.
 
 use askama::Template;
-use axum::extract::Query;
-use axum::extract::rejection::QueryRejection;
 use axum::response::IntoResponse;
-use countersign_core::card::{
-    CardStatus, Conclusion, Observation, Outcome, Outline, Receipt, Verification,
-};
+use countersign_core::card::{Observation, Verification};
 use countersign_core::digest::Digest;
-use countersign_engine::{Action, Actor, CardSummary, Decision, Executed, RunStatus};
-use jiff::Timestamp;
+use countersign_engine::{Action, Actor, Decision, Executed};
 
 use super::change::{self, Change};
-use super::outcome::{Fate, tally};
+use super::outcome::Fate;
 use super::section::Input;
 use super::session::Visit;
 use super::summary::{Tone, run_in_words, title};
 use super::then::Then;
-use super::words::{Link, Stamp, Text};
+use super::under_way::NextStep;
+use super::words::{Link, Stamp, Text, for_reader};
 use super::{Frame, Page, Posted, Segment, render};
-use crate::rest::Before;
-
-#[derive(Template)]
-#[template(path = "actions.html")]
-struct ActionsPage {
-    frame: Frame,
-    actions: Vec<Summary>,
-    next: Option<String>,
-}
 
 #[derive(Template)]
 #[template(path = "action.html")]
@@ -43,6 +30,9 @@ struct ActionPage {
     decision: Option<Decided>,
     rows: Vec<Row>,
     can_verify: bool,
+    /// Whether it can be undone, or why not. `None` if it has no reverse.
+    undo: Option<Result<(), Text>>,
+    next: Option<NextStep>,
 }
 
 struct Summary {
@@ -53,7 +43,6 @@ struct Summary {
     at: Stamp,
     tone: Tone,
     status: &'static str,
-    tally: Option<String>,
     /// Its run's status, unless the run finished.
     run: Option<&'static str>,
     /// The state of the job that it made.
@@ -84,20 +73,16 @@ struct Read {
     at: Stamp,
 }
 
-pub(super) async fn list(visit: Visit, query: Result<Query<Before>, QueryRejection>) -> Page {
-    let person = visit.person(None).await?;
-    let before = query.ok().and_then(|Query(it)| it.before);
-    let page = person.action_summaries(before.as_deref()).await;
-    let (actions, next) = page.map_err(|error| visit.failed(error))?;
-    let actions = actions.iter().map(Summary::from).collect();
-    Ok(render(&ActionsPage { frame: visit.frame(Some(&person)), actions, next }))
-}
-
 pub(super) async fn show(visit: Visit, Segment(id): Segment) -> Page {
     let person = visit.person(Then::new("action", &id)).await?;
     let action = person.action(&id).await.map_err(|error| visit.failed(error))?;
     let shown = &action.plan.shown;
-    let was_sent = |it: &Executed| !matches!(it.outcome.receipt, Receipt::NotSent { .. });
+    let mut undo = None;
+    if action.reversible {
+        // If the trial cannot be made just now, the button stays, and pressing it gives the cause.
+        let reason = person.undo_offer(&id).await.ok().and_then(|offer| offer.reason);
+        undo = Some(reason.map_or(Ok(()), |reason| Err(reason.as_str().into())));
+    }
     Ok(render(&ActionPage {
         frame: visit.frame(Some(&person)),
         action: (&action).into(),
@@ -109,9 +94,11 @@ pub(super) async fn show(visit: Visit, Segment(id): Segment) -> Page {
             _ => Vec::new(),
         },
         outline: shown.text.iter().filter(|_| !shown.changes.is_empty()).map(Text::from).collect(),
-        decision: action.decision.as_ref().map(Decided::from),
+        decision: action.decision.as_ref().map(|it| Decided::new(it, shown.shared_account)),
         rows: action.records.iter().map(Row::from).collect(),
-        can_verify: action.status.is_final() && action.records.iter().any(was_sent),
+        can_verify: action.can_verify,
+        undo,
+        next: NextStep::of(&action.id, action.run.as_ref()),
     }))
 }
 
@@ -122,48 +109,34 @@ pub(super) async fn verify(visit: Visit, Segment(id): Segment, form: Posted) -> 
     Ok(visit.redirect(&format!("/actions/{}", action.id)).into_response())
 }
 
+pub(super) async fn undo(visit: Visit, Segment(id): Segment, form: Posted) -> Page {
+    let person = visit.person(Then::new("action", &id)).await?;
+    visit.verify_csrf(form)?;
+    let card = person.undo(&id).await.map_err(|error| visit.failed(error))?;
+    Ok(visit.redirect(&format!("/cards/{}", card.id)).into_response())
+}
+
 impl From<&Action> for Summary {
     fn from(Action { id, status, conclusion, plan, records, run, .. }: &Action) -> Self {
-        let outcomes = Vec::from_iter(records.iter().map(|record| &record.outcome));
-        let outline = Outline::of(&plan.shown);
-        Self::new((id, &outline, plan.at), (*status, *conclusion), &outcomes, run.as_ref())
-    }
-}
-
-impl From<&CardSummary> for Summary {
-    fn from(CardSummary { card, outline, conclusion, outcomes, run, .. }: &CardSummary) -> Self {
-        let (plan, outcomes) = ((&*card.id, outline, card.created_at), Vec::from_iter(outcomes));
-        Self::new(plan, (card.status, *conclusion), &outcomes, run.as_ref())
-    }
-}
-
-impl Summary {
-    fn new(
-        (id, outline, at): (&str, &Outline, Timestamp),
-        (status, conclusion): (CardStatus, Option<Conclusion>),
-        outcomes: &[&Outcome],
-        run: Option<&RunStatus>,
-    ) -> Self {
-        let (tone, status) = title(status, conclusion, outcomes.iter().copied());
+        let (tone, status) = title(*status, *conclusion, records.iter().map(|it| &it.outcome));
         Self {
-            id: id.into(),
-            label: (&outline.label).into(),
-            records: outline.kind.as_ref().map(|kind| (outline.count, kind.into())),
-            at: Stamp(at),
-            tally: (!outcomes.is_empty()).then(|| tally(outcomes.iter().copied())),
-            run: run_in_words(conclusion),
-            job: run.and_then(|run| Some((&run.job.as_ref()?.state).into())),
+            id: id.clone(),
+            label: (&plan.shown.label).into(),
+            records: plan.shown.kind.as_ref().map(|kind| (plan.shown.records.len(), kind.into())),
+            at: Stamp(plan.at),
+            run: run_in_words(*conclusion),
+            job: run.as_ref().and_then(|run| Some((&run.job.as_ref()?.state).into())),
             tone,
             status,
         }
     }
 }
 
-impl From<&Decision> for Decided {
-    fn from(decision: &Decision) -> Self {
+impl Decided {
+    fn new(decision: &Decision, is_shared: bool) -> Self {
         let refusal = decision.refusal.as_ref().map(|refusal| {
             let reason = refusal.data.get("reason").and_then(|reason| reason.as_str());
-            reason.unwrap_or(&refusal.message).into()
+            reason.unwrap_or(&for_reader(refusal.code, &refusal.message, is_shared)).into()
         });
         Self { answer: decision.answer, at: Stamp(decision.at), by: name(&decision.by), refusal }
     }
@@ -179,14 +152,22 @@ impl From<&Executed> for Row {
             fate: (&receipt).into(),
             at: outcome.receipt_at.map(Stamp),
             by: name(receipt_by),
-            reads: outcome.observations.iter().map(Read::from).collect(),
+            reads: outcome
+                .observations
+                .iter()
+                .enumerate()
+                .map(|(at, it)| Read::new(it, &outcome.observations[..at]))
+                .collect(),
         }
     }
 }
 
-impl From<&Observation> for Read {
-    fn from(observation: &Observation) -> Self {
+impl Read {
+    fn new(observation: &Observation, earlier: &[Observation]) -> Self {
+        let mut own = earlier.iter().filter(|it| it.observer == observation.observer);
+        let was_verified = own.any(|it| it.verification == Verification::Verified);
         let (tone, found) = match observation.verification {
+            Verification::Contradicted if was_verified => (Tone::Quiet, "Changed since"),
             Verification::Verified => (Tone::Good, "Verified"),
             Verification::Contradicted => (Tone::Bad, "Contradicted"),
             Verification::Inconclusive => (Tone::Unsure, "Inconclusive"),

@@ -12,11 +12,13 @@ use jiff::Timestamp;
 
 use super::Frame;
 use super::change::{self, Change};
+use super::history::Row;
 use super::outcome::Banner;
 use super::question::Asked;
 use super::screen::Screen;
 use super::section::{Filter, Input, Rows, Section};
-use super::words::{Moment, Text};
+use super::under_way::NextStep;
+use super::words::{Moment, Text, for_reader};
 
 #[derive(Template)]
 #[template(path = "cards.html")]
@@ -24,6 +26,9 @@ pub(super) struct CardsPage {
     frame: Frame,
     cards: Vec<Heading>,
     questions: Vec<Asked>,
+    /// The runs and jobs that need the person, and the cards that go on by themselves.
+    held: Vec<Row>,
+    running: Vec<Row>,
 }
 
 impl CardsPage {
@@ -37,7 +42,15 @@ impl CardsPage {
             frame,
             cards: cards.iter().map(|card| Heading::listed(card, now)).collect(),
             questions: asked.iter().map(|question| Asked::new(question, now)).collect(),
+            held: Vec::new(),
+            running: Vec::new(),
         }
+    }
+
+    /// Adds the cards that are confirmed and not over.
+    pub(super) fn with(self, under_way: &[CardSummary]) -> Self {
+        let (held, running) = under_way.iter().map(Row::from).partition(|row| row.needs_person);
+        Self { held, running, ..self }
     }
 }
 
@@ -121,7 +134,8 @@ impl CardPage {
 
     /// As the answer to a confirmation that met `refusal`. That answer cannot be refreshed.
     pub(super) fn unconfirmed(self, refusal: &Refusal) -> Self {
-        Self { unconfirmed: Some(refusal.message.as_ref().into()), refresh: None, ..self }
+        let reason = for_reader(refusal.code, &refusal.message, self.is_shared);
+        Self { unconfirmed: Some(reason.as_str().into()), refresh: None, ..self }
     }
 }
 
@@ -173,6 +187,7 @@ struct Heading {
     first: Option<(Text, Option<Text>)>,
     deletes: bool,
     assistant: Text,
+    by_person: bool,
     created: Moment,
     expires: Moment,
 }
@@ -180,11 +195,17 @@ struct Heading {
 impl Heading {
     fn new(card: &Card, now: Timestamp) -> Self {
         let times = (card.created_at, card.expires_at);
-        Self::of(&card.id, &Outline::of(&card.shown), &card.assistant, times, now)
+        let heading = Self::of(&card.id, &Outline::of(&card.shown), &card.assistant, times, now);
+        Self { by_person: card.by_person, ..heading }
     }
 
-    fn listed(CardSummary { card, outline, assistant, .. }: &CardSummary, now: Timestamp) -> Self {
-        Self::of(&card.id, outline, assistant, (card.created_at, card.expires_at), now)
+    fn listed(
+        CardSummary { card, outline, assistant, by_person, .. }: &CardSummary,
+        now: Timestamp,
+    ) -> Self {
+        let heading =
+            Self::of(&card.id, outline, assistant, (card.created_at, card.expires_at), now);
+        Self { by_person: *by_person, ..heading }
     }
 
     fn of(
@@ -205,6 +226,7 @@ impl Heading {
                 .map(|(id, title)| (id.as_str().into(), title.as_ref().map(Text::from))),
             deletes: outline.deletes,
             assistant: assistant.into(),
+            by_person: false,
             created: Moment::new(created_at.min(now), now),
             expires: Moment::new(expires_at, now),
         }

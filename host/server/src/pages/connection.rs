@@ -4,7 +4,7 @@ use askama::Template;
 use axum::http::StatusCode;
 use axum::response::{AppendHeaders, IntoResponse};
 use countersign_core::refusal::Code;
-use countersign_engine::{Error, Person};
+use countersign_engine::{ConnectionState, Error, Person};
 
 use super::flow::{self, Answered, Purpose, Returned};
 use super::session::Visit;
@@ -19,6 +19,9 @@ pub(super) const PATH: &str = "/connection";
 #[template(path = "connection.html")]
 struct ConnectionPage {
     frame: Frame,
+    state: ConnectionState,
+    /// Whether the gateway holds a credential, and whether that is not known to be rejected.
+    has_credential: bool,
     is_connected: bool,
     is_shared: bool,
     /// What OAuth asks for, where the application has that.
@@ -71,9 +74,12 @@ async fn conclude(visit: &Visit, person: &Person, outcome: Result<(), Error>) ->
 
 async fn page(visit: &Visit, person: &Person, problem: Option<(StatusCode, Text)>) -> Page {
     let (status, problem) = problem.unzip();
+    let state = person.connection_state().await.map_err(|error| visit.failed(error))?;
     let page = ConnectionPage {
+        state,
+        has_credential: state != ConnectionState::Missing,
         frame: visit.frame(Some(person)),
-        is_connected: person.is_connected().await.map_err(|error| visit.failed(error))?,
+        is_connected: matches!(state, ConnectionState::Accepted | ConnectionState::Unchecked),
         is_shared: visit.gateway.has_shared_account(),
         scopes: visit.gateway.connect().map(|it| it.client.scopes.clone()),
         problem,

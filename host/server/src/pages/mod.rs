@@ -5,7 +5,9 @@ mod card;
 mod change;
 mod connection;
 mod flow;
+mod history;
 mod outcome;
+mod problem;
 mod question;
 mod screen;
 mod section;
@@ -13,6 +15,7 @@ mod session;
 mod sign_in;
 mod summary;
 mod then;
+mod under_way;
 mod words;
 
 use askama::Template;
@@ -28,10 +31,11 @@ use jiff::Timestamp;
 use serde::Deserialize;
 
 use self::card::{CardPage, CardsPage};
+use self::problem::ProblemPage;
 use self::session::Visit;
 use self::then::Then;
 use self::words::Text;
-use super::error::{HttpError, status_of};
+use super::error::status_of;
 use super::rest::Segment;
 
 /// Fits the largest form, an answer, where one percent-encoded character can take twelve bytes.
@@ -45,10 +49,12 @@ pub(super) fn routes() -> Router<Engine> {
         .route("/cards/{id}", get(card))
         .route("/cards/{id}/confirm", post(confirm))
         .route("/cards/{id}/reject", post(reject))
+        .route("/cards/{id}/next", post(under_way::next_card))
         .route("/questions/{id}", get(question::show).post(question::answer))
-        .route("/actions", get(action::list))
+        .route("/actions", get(history::show))
         .route("/actions/{id}", get(action::show))
         .route("/actions/{id}/verify", post(action::verify))
+        .route("/actions/{id}/undo", post(action::undo))
         .route("/sign-in", get(sign_in::form).post(sign_in::submit))
         .route("/sign-in/start", get(sign_in::start))
         .route("/sign-in/callback", get(sign_in::callback))
@@ -60,6 +66,8 @@ pub(super) fn routes() -> Router<Engine> {
         .route("/style.css", asset("text/css; charset=utf-8", include_str!("style.css")))
         .route("/icon.svg", asset("image/svg+xml", include_str!("icon.svg")))
         .fallback(async |visit: Visit| {
+            // The page names whoever is signed in, and needs nobody to be.
+            let _ = visit.person(None).await;
             visit.problem(StatusCode::NOT_FOUND, "No such page", "Check the address.")
         })
         .layer(DefaultBodyLimit::max(FORM_BYTES))
@@ -87,7 +95,9 @@ async fn cards(visit: Visit) -> Page {
     let person = visit.person(None).await?;
     let cards = person.card_summaries().await.map_err(|error| visit.failed(error))?;
     let questions = person.questions().await.map_err(|error| visit.failed(error))?;
-    Ok(render(&CardsPage::new(visit.frame(Some(&person)), &cards, &questions, Timestamp::now())))
+    let under_way = person.under_way().await.map_err(|error| visit.failed(error))?;
+    let page = CardsPage::new(visit.frame(Some(&person)), &cards, &questions, Timestamp::now());
+    Ok(render(&page.with(&under_way)))
 }
 
 async fn card(visit: Visit, Segment(id): Segment) -> Page {
@@ -118,10 +128,14 @@ async fn reject(visit: Visit, Segment(id): Segment, form: Posted) -> Page {
     let person = visit.person(Then::new("card", &id)).await?;
     visit.verify_csrf(form)?;
     let card = person.reject(&id).await.map_err(|error| visit.failed(error))?;
+    if card.status.has_run() {
+        let message = "This card had already been confirmed, so rejecting it stopped nothing.";
+        return Err(visit.problem(StatusCode::CONFLICT, "Too late to reject", message));
+    }
     Ok(visit.redirect(&format!("/cards/{}", card.id)).into_response())
 }
 
-/// A posted form. Read it only through [`Visit::genuine`], which checks the CSRF token.
+/// A posted form. Read it only through [`Visit::verify_csrf`], which checks the CSRF token.
 type Posted = Result<Form<Fields>, FormRejection>;
 
 /// The fields of all our forms.
@@ -136,6 +150,10 @@ struct Fields {
     choice: Option<usize>,
     answer: String,
     decline: bool,
+    /// The digest of a typed answer that the person has been told would be dropped.
+    warned: String,
+    /// Whether signing in again should lead back to the page that was signed out of.
+    come_back: bool,
 }
 
 /// The data for the layout that all pages share.
@@ -144,34 +162,12 @@ struct Frame {
     base: String,
     csrf: String,
     person: Option<Text>,
-}
-
-#[derive(Template)]
-#[template(path = "problem.html")]
-struct ProblemPage {
-    frame: Frame,
-    title: &'static str,
-    message: Text,
-}
-
-impl Visit {
-    fn problem(&self, status: StatusCode, title: &'static str, message: &str) -> Detour {
-        let page = ProblemPage { frame: self.frame(None), title, message: message.into() };
-        Detour::Problem(status, page.into())
-    }
-
-    fn failed(&self, error: Error) -> Detour {
-        let missing = if matches!(error, Error::NotFound) { "No such card" } else { "Not found" };
-        let HttpError { status, message, .. } = error.into();
-        match status {
-            StatusCode::NOT_FOUND => self.problem(
-                status,
-                missing,
-                "Check the link, and that you are signed in as the person whose assistant gave it.",
-            ),
-            _ => self.problem(status, "That did not go through", &message),
-        }
-    }
+    /// The path of the page, without `base`.
+    path: String,
+    /// Whether the reader has asked that the page not reload by itself.
+    is_still: bool,
+    /// Whether they are here to sign in because a form was sent after their session had ended.
+    is_unsent: bool,
 }
 
 fn render(page: &impl Template) -> Response {

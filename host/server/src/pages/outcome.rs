@@ -3,13 +3,14 @@
 use countersign_core::card::{
     CardStatus, Conclusion, NotSent, Observer, Outcome, Receipt, Verification,
 };
-use countersign_core::refusal::Refusal;
+use countersign_core::refusal::{Code, Refusal};
 use countersign_engine::Card;
 use indexmap::IndexMap;
 use serde_json::Value;
 
 use super::summary::{Tone, run_in_words, title};
-use super::words::{Link, Text};
+use super::under_way::NextStep;
+use super::words::{Link, Text, for_reader, needs_connecting};
 
 /// The outcome of a card that is not pending.
 pub(super) struct Banner {
@@ -23,6 +24,11 @@ pub(super) struct Banner {
     pub(super) advice: Option<&'static str>,
     /// The job that the card made, and its state.
     pub(super) job: Option<(Link, Text)>,
+    /// How many of how many records have had their turn, while the card runs.
+    pub(super) progress: Option<(usize, usize)>,
+    pub(super) next: Option<NextStep>,
+    /// Whether the page reloads by itself, unless the reader stops that.
+    pub(super) is_live: bool,
 }
 
 impl Banner {
@@ -38,19 +44,33 @@ impl Banner {
                 "Your assistant took it back. Nothing was sent to the application.".into()
             }
             (_, Some(Conclusion::Halted)) => "The run is not over. It waits at this screen:".into(),
-            (_, Some(Conclusion::Working)) => "This page refreshes by itself.".into(),
+            (_, Some(Conclusion::Working)) => "The application is still working.".into(),
             (_, conclusion) => run_in_words(conclusion).map_or(tally(&card.records), Into::into),
         };
-        let refusal = card.refusal.as_ref();
+        let (refusal, is_shared) = (card.refusal.as_ref(), card.shown.shared_account);
+        let rejected = Receipt::from(NotSent::CredentialRejected);
+        let was_rejected = card.records.iter().any(|it| it.receipt == rejected);
+        let code = refusal.map(|it| it.code).or(was_rejected.then_some(Code::CredentialRejected));
+        let must_connect = code.is_some_and(|code| needs_connecting(code, is_shared));
+        let is_running = card.status == CardStatus::Running;
+        let is_due = |it: &&Outcome| it.in_flight || it.receipt == NotSent::Waiting.into();
+        let (due, all) = (card.records.iter().filter(is_due).count(), card.records.len());
         let mut banner = Self {
             tone,
             title,
             summary,
-            reasons: refusal.map(reasons).unwrap_or_default(),
+            reasons: refusal.map(|it| reasons(it, is_shared)).unwrap_or_default(),
             rule: refusal.and_then(|refusal| said(refusal, "rule")),
             advice: advice(card),
             job: None,
+            progress: (is_running && all > 1).then_some((all - due, all)),
+            next: NextStep::of(&card.id, card.run.as_ref()),
+            is_live: is_running || card.conclusion == Some(Conclusion::Working),
         };
+        if must_connect {
+            banner.advice = Some("Connect again, and then ask your assistant for a new card.");
+            banner.next = Some(NextStep::Connect);
+        }
         if let Some(wait) = card.waits_for {
             banner.title = "Waiting";
             banner.summary = format!("{} So far: {}", wait.in_words(), banner.summary);
@@ -61,7 +81,10 @@ impl Banner {
                 .map(|job| (Link::new(&job.id, Some(&job.url)), Text::from(&job.state)));
             if card.conclusion == Some(Conclusion::Halted) {
                 banner.reasons.extend(run.screen.as_ref().map(|screen| Text::from(&screen.label)));
-                banner.advice = Some("To go on, ask your assistant for the next card.");
+                banner.advice = Some(match run.needs_input {
+                    true => "It needs your input. To go on, ask your assistant for the next card.",
+                    false => "To go on, open the next card, or ask your assistant for it.",
+                });
             }
         }
         Some(banner)
@@ -72,7 +95,7 @@ impl Banner {
 pub(super) struct Fate {
     pub(super) tone: Tone,
     pub(super) receipt: &'static str,
-    /// Why it was not sent.
+    /// Why it was not sent, or was refused.
     pub(super) reason: Option<&'static str>,
     /// The application's message, or the error that occurred instead.
     pub(super) message: Option<Text>,
@@ -100,11 +123,18 @@ impl From<&Outcome> for Fate {
                 let cause = outcome.cause.as_ref().filter(|it| it.plain() != reason.in_words());
                 (Some(reason.in_words()), cause.map(Text::from))
             }
+            Receipt::Unknown { .. } if outcome.in_flight => (None, None),
             Receipt::Refused { message } | Receipt::Unknown { message } => {
-                (None, Some(message).filter(|message| !message.is_empty()).map(Text::from))
+                let limited =
+                    "The application had asked for a pause. A new card may succeed later.";
+                (
+                    outcome.rate_limited.then_some(limited),
+                    Some(message).filter(|message| !message.is_empty()).map(Text::from),
+                )
             }
         };
         let verification = match outcome.verification {
+            _ if outcome.changed_since => Some("Verified then; changed since."),
             Verification::Verified if outcome.observer == Some(Observer::Independent) => {
                 Some("Verified: an independent observer shows it.")
             }
@@ -124,13 +154,17 @@ impl From<&Outcome> for Fate {
 
 fn headline(outcome: &Outcome) -> (Tone, &'static str) {
     match (&outcome.receipt, outcome.verification) {
-        (Receipt::Accepted { .. }, Verification::Contradicted) => {
+        (Receipt::Accepted { .. }, _) if outcome.is_contradicted() => {
             (Tone::Bad, "Accepted but contradicted")
         }
         (Receipt::Accepted { .. }, Verification::Inconclusive) => {
             (Tone::Unsure, "Accepted but unverified")
         }
         (Receipt::Accepted { .. }, _) => (Tone::Good, "Accepted"),
+        (Receipt::Refused { .. }, _) if outcome.rate_limited => {
+            (Tone::Unsure, "Refused by a rate limit")
+        }
+        (Receipt::Unknown { .. }, _) if outcome.in_flight => (Tone::Busy, "Being sent"),
         (Receipt::Refused { .. }, _) => (Tone::Bad, "Refused"),
         (Receipt::Unknown { .. }, _) => (Tone::Unsure, "Outcome unknown"),
         (Receipt::NotSent { reason }, _) => match reason {
@@ -158,7 +192,7 @@ fn is_unknown(outcome: &Outcome) -> bool {
 
 fn advice(card: &Card) -> Option<&'static str> {
     match card.status {
-        CardStatus::Running => Some("This page refreshes by itself. Closing it stops nothing."),
+        CardStatus::Running => Some("Closing this page stops nothing."),
         _ if card.records.iter().any(is_unknown) && !card.repeatable => Some(
             "Where the outcome is unknown, look in the application first: \
              a new card could do it a second time.",
@@ -172,11 +206,11 @@ fn advice(card: &Card) -> Option<&'static str> {
 }
 
 /// Prefers the reasons in the data, since a refusal's own message is written for the assistant.
-fn reasons(refusal: &Refusal) -> Vec<Text> {
+fn reasons(refusal: &Refusal, is_shared: bool) -> Vec<Text> {
     let given: Vec<_> =
         ["reason", "message"].into_iter().filter_map(|key| said(refusal, key)).collect();
     if given.is_empty() {
-        return vec![refusal.message.as_ref().into()];
+        return vec![for_reader(refusal.code, &refusal.message, is_shared).as_str().into()];
     }
     let change =
         refusal.data.get("change").map(|it| format!("Change {it} did not pass:").as_str().into());

@@ -1,9 +1,11 @@
 //! The session cookie, and CSRF protection for forms.
 
+use std::sync::OnceLock;
+
 use axum::Form;
 use axum::extract::{FromRequestParts, MatchedPath};
 use axum::http::request::Parts;
-use axum::http::{HeaderMap, HeaderName, StatusCode, header};
+use axum::http::{HeaderMap, HeaderName, StatusCode, Uri, header};
 use axum::response::{IntoResponse, Redirect, Response};
 use cookie::Cookie;
 use countersign_core::digest::Digest;
@@ -26,6 +28,11 @@ pub(super) struct Visit {
     pub(super) cookie: Option<SecretString>,
     public: Url,
     headers: HeaderMap,
+    uri: Uri,
+    /// Whether the request is a form's post.
+    is_form: bool,
+    /// The signed-in person's name, once it is known.
+    name: OnceLock<String>,
     /// Whether another site's page made the request.
     pub(super) from_elsewhere: bool,
 }
@@ -52,6 +59,9 @@ impl FromRequestParts<Engine> for Visit {
             from_elsewhere: site.is_some_and(|site| site != "same-origin" && site != "none"),
             public,
             headers: request.headers.clone(),
+            uri: request.uri.clone(),
+            is_form: !request.method.is_safe(),
+            name: OnceLock::new(),
         })
     }
 }
@@ -63,9 +73,16 @@ impl Visit {
             Some(session) => self.gateway.browser(session.expose_secret()).await,
             None => Err(Error::Unauthenticated),
         };
+        if let Ok(person) = &found {
+            self.name.get_or_init(|| person.name().into());
+        }
         found.map_err(|error| match error {
             Error::Unauthenticated => {
-                Detour::SignIn(self.redirect(&super::then::path(then.as_ref())))
+                let mut path = super::then::path(then.as_ref());
+                if self.is_form {
+                    path = format!("{path}{}unsent", if then.is_some() { '&' } else { '?' });
+                }
+                Detour::SignIn(self.redirect(&path))
             }
             other => self.failed(other),
         })
@@ -81,7 +98,8 @@ impl Visit {
             _ => Err(self.problem(
                 StatusCode::FORBIDDEN,
                 "Nothing was done",
-                "That form is out of date, or did not come from here. Open the card again.",
+                "You have signed in again since that form was opened, perhaps in another tab, or \
+                 it did not come from here. Open the page again, and repeat what you did.",
             )),
         }
     }
@@ -90,8 +108,29 @@ impl Visit {
         Frame {
             base: self.base().to_owned(),
             csrf: self.csrf().unwrap_or_default(),
-            person: person.map(|person| person.name().into()),
+            person: person
+                .map(Person::name)
+                .or(self.name.get().map(String::as_str))
+                .map(Into::into),
+            path: self.uri.path().into(),
+            is_still: self.has_flag("still"),
+            is_unsent: self.has_flag("unsent"),
         }
+    }
+
+    /// The page whose form this request posts.
+    pub(super) fn page_of_form(&self) -> Option<Then> {
+        Then::of_path(self.uri.path()).filter(|_| self.is_form)
+    }
+
+    /// The page of ours from which the browser came.
+    pub(super) fn referring_page(&self) -> Option<Then> {
+        let url = Url::parse(self.headers.get(header::REFERER)?.to_str().ok()?).ok()?;
+        Then::of_path(url.path().strip_prefix(self.base())?)
+    }
+
+    fn has_flag(&self, flag: &str) -> bool {
+        self.uri.query().is_some_and(|query| query.split('&').any(|it| it == flag))
     }
 
     pub(super) fn redirect(&self, path: &str) -> Redirect {

@@ -12,7 +12,7 @@ use secrecy::ExposeSecret;
 use super::flow::{self, Answered, Purpose, Returned};
 use super::session::Visit;
 use super::then::{Then, path, query};
-use super::{Frame, Page, Posted, connection, render};
+use super::{Detour, Frame, Page, Posted, render};
 
 #[derive(Template)]
 #[template(path = "sign_in.html")]
@@ -47,6 +47,10 @@ pub(super) async fn submit(visit: Visit, asked: Asked, form: Posted) -> Page {
         return Ok(visit.redirect(&path(then.as_ref())).into_response());
     }
     let Ok(fields) = visit.verify_csrf(form) else {
+        if visit.person(None).await.is_ok() {
+            // Another tab has signed in since this form was opened.
+            return Ok(visit.redirect(&destination(then)).into_response());
+        }
         let problem = "That form was out of date. Try again, with cookies allowed.";
         return show_form(visit, then, Some(problem));
     };
@@ -96,12 +100,17 @@ pub(super) async fn callback(visit: Visit, answered: Answered) -> Page {
 }
 
 pub(super) async fn sign_out(visit: Visit, form: Posted) -> Page {
-    visit.verify_csrf(form)?;
+    if let Err(Detour::SignIn(_)) = visit.person(None).await {
+        // The session has ended already, perhaps in another tab.
+        return Ok(visit.redirect(&path(None)).into_response());
+    }
+    let come_back = visit.verify_csrf(form)?.come_back;
+    let then = visit.referring_page().filter(|_| come_back);
     if let Some(session) = &visit.cookie {
         let ended = visit.gateway.sign_out(session.expose_secret()).await;
         ended.map_err(|error| visit.failed(error))?;
     }
-    Ok((visit.set_cookie(None), visit.redirect(&path(None))).into_response())
+    Ok((visit.set_cookie(None), visit.redirect(&path(then.as_ref()))).into_response())
 }
 
 fn show_form(mut visit: Visit, then: Option<Then>, problem: Option<&str>) -> Page {
@@ -128,9 +137,5 @@ fn then_of(asked: Asked) -> Option<Then> {
 }
 
 fn destination(then: Option<Then>) -> String {
-    match then {
-        Some(Then { kind: "page", .. }) => connection::PATH.into(),
-        Some(Then { kind, id }) => format!("/{kind}s/{id}"),
-        None => "/cards".into(),
-    }
+    then.map_or("/cards".into(), |then| then.destination())
 }

@@ -8,8 +8,12 @@ pub(super) fn title<'a>(
     conclusion: Option<Conclusion>,
     outcomes: impl IntoIterator<Item = &'a Outcome>,
 ) -> (Tone, &'static str) {
-    let may_have_run = outcomes.into_iter().any(|it| matches!(it.receipt, Receipt::Unknown { .. }));
+    let outcomes = Vec::from_iter(outcomes);
+    let may_have_run = outcomes.iter().any(|it| matches!(it.receipt, Receipt::Unknown { .. }));
     match (status, conclusion) {
+        (_, Some(Conclusion::Accepted)) if outcomes.iter().any(|it| it.changed_since) => {
+            (Tone::Quiet, "Verified then; changed since")
+        }
         (_, Some(Conclusion::Accepted)) => (Tone::Good, "Finished"),
         (_, Some(Conclusion::AlreadySo)) => (Tone::Quiet, "Nothing to change"),
         (_, Some(Conclusion::Refused)) => (Tone::Bad, "Refused by the application"),

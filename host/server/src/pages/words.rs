@@ -2,6 +2,7 @@
 
 use askama::Template;
 use askama::filters::HtmlSafe;
+use countersign_core::refusal::Code;
 use countersign_core::text::{self, Untrusted};
 use jiff::Timestamp;
 use serde_json::Value;
@@ -131,6 +132,33 @@ impl Moment {
 pub struct Stamp(pub(super) Timestamp);
 
 impl HtmlSafe for Stamp {}
+
+/// A refusal's `message`, which is about the person, as it is said to them.
+pub(super) fn for_reader(code: Code, message: &str, is_shared: bool) -> String {
+    match code {
+        Code::CredentialRejected if is_shared => {
+            "The application no longer accepts the shared account. Ask the gateway’s operator to renew it.".into()
+        }
+        Code::CredentialRejected => "The application no longer accepts your credential.".into(),
+        Code::NotConnected => "You are not connected to the application.".into(),
+        _ => {
+            let message = message.split(" They can connect it at ").next().unwrap_or(message);
+            let swaps = [
+                ("The person's", "Your"),
+                ("the person's", "your"),
+                ("The person has", "You have"),
+                ("the person can", "you can"),
+                ("They must", "You must"),
+            ];
+            swaps.into_iter().fold(message.into(), |text: String, (from, to)| text.replace(from, to))
+        }
+    }
+}
+
+/// Whether the reader can mend a refusal with this `code` on the connection page.
+pub(super) fn needs_connecting(code: Code, is_shared: bool) -> bool {
+    matches!(code, Code::CredentialRejected | Code::NotConnected) && !is_shared
+}
 
 fn counted(count: u64, unit: &str) -> String {
     format!("{count} {unit}{}", if count == 1 { "" } else { "s" })

@@ -63,12 +63,6 @@ impl FromRequestParts<Engine> for Segment {
     }
 }
 
-/// The paging query for the list of past actions.
-#[derive(serde::Deserialize)]
-pub(super) struct Before {
-    pub(super) before: Option<String>,
-}
-
 fn no_such_route() -> HttpError {
     HttpError::new(StatusCode::NOT_FOUND, "not_found", "There is no such route.")
 }

@@ -1,18 +1,18 @@
 //! The person's routes: cards, questions and past actions.
 
 use axum::body::Body;
-use axum::extract::rejection::QueryRejection;
-use axum::extract::{Query, State};
+use axum::extract::{RawQuery, State};
 use axum::routing::{get, post};
 use axum::{Json, Router};
 use countersign_core::card::Confirmation;
 use countersign_core::refusal::{Code, Refusal};
-use countersign_engine::{Action, Actions, Card, Engine, Person, Question};
+use countersign_engine::{Action, Actions, Card, Engine, Error, Person, Question, UndoOffer};
 use serde::Deserialize;
 use serde_json::{Value, json};
 
-use super::{Before, Reply, Segment, object};
+use super::{Reply, Segment, object};
 use crate::bearer::Bearer;
+use crate::history_query::HistoryQuery;
 
 pub(super) fn routes() -> Router<Engine> {
     Router::new()
@@ -20,6 +20,7 @@ pub(super) fn routes() -> Router<Engine> {
         .route("/cards/{id}", get(card))
         .route("/cards/{id}/confirm", post(confirm))
         .route("/cards/{id}/reject", post(reject))
+        .route("/cards/{id}/next", post(next_card))
         .route("/questions", get(questions))
         .route("/questions/{id}", get(question))
         .route("/questions/{id}/answer", post(answer))
@@ -27,6 +28,7 @@ pub(super) fn routes() -> Router<Engine> {
         .route("/actions", get(actions))
         .route("/actions/{id}", get(action))
         .route("/actions/{id}/verify", post(verify))
+        .route("/actions/{id}/undo", get(undo_offer).post(undo))
 }
 
 async fn cards(Bearer(person): Bearer<Person>) -> Reply<Value> {
@@ -89,12 +91,15 @@ async fn decline(Bearer(person): Bearer<Person>, Segment(id): Segment) -> Reply<
     Ok(Json(person.answer(&id, None).await?))
 }
 
-async fn actions(
-    Bearer(person): Bearer<Person>,
-    query: Result<Query<Before>, QueryRejection>,
-) -> Reply<Actions> {
-    let unclear = |_| Refusal::new(Code::InvalidValue, "The query takes one `before`.");
-    Ok(Json(person.actions(query.map_err(unclear)?.before.as_deref()).await?))
+async fn actions(Bearer(person): Bearer<Person>, RawQuery(query): RawQuery) -> Reply<Actions> {
+    let (search, before) = HistoryQuery::new(query.as_deref()).parse()?;
+    let unknown = |error| match error {
+        Error::NotFound => {
+            Refusal::about(Code::NotFound, "before", "is none of your cards.").into()
+        }
+        error => error,
+    };
+    Ok(Json(person.search_actions(&search, before.as_deref()).await.map_err(unknown)?))
 }
 
 async fn action(Bearer(person): Bearer<Person>, Segment(id): Segment) -> Reply<Action> {
@@ -103,4 +108,16 @@ async fn action(Bearer(person): Bearer<Person>, Segment(id): Segment) -> Reply<A
 
 async fn verify(Bearer(person): Bearer<Person>, Segment(id): Segment) -> Reply<Action> {
     Ok(Json(person.verify(&id).await?))
+}
+
+async fn undo_offer(Bearer(person): Bearer<Person>, Segment(id): Segment) -> Reply<UndoOffer> {
+    Ok(Json(person.undo_offer(&id).await?))
+}
+
+async fn undo(Bearer(person): Bearer<Person>, Segment(id): Segment) -> Reply<Card> {
+    Ok(Json(person.undo(&id).await?))
+}
+
+async fn next_card(Bearer(person): Bearer<Person>, Segment(id): Segment) -> Reply<Card> {
+    Ok(Json(person.next_card(&id).await?))
 }

@@ -1,6 +1,8 @@
 //! Lists of a person's cards. A list reads no proposal, and leaves out a card that is damaged.
 
-use countersign_core::card::{CardStatus, Outline};
+use std::ops::Range;
+
+use countersign_core::card::{CardStatus, Index, Outline};
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
@@ -14,7 +16,10 @@ use crate::db::write::Write;
 use crate::error::StoreError;
 
 /// The lists' indexes have all of these.
-const COLUMNS: &[&str] = &["id", "status", "created_at", "expires_at"];
+pub(super) const COLUMNS: &[&str] = &["id", "status", "created_at", "expires_at"];
+
+/// A larger card gets its index only in the history, so that the list of pending cards stays cheap.
+const MAX_INDEXED_AT_ONCE: usize = 20;
 
 /// A card's place in a list.
 pub struct ListedCard {
@@ -38,6 +43,12 @@ pub struct Summary {
     pub outline: Outline,
     /// The label of the assistant that proposed it.
     pub assistant: String,
+    /// See [`Proposal::by_person`](crate::Proposal::by_person).
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub by_person: bool,
+    /// Missing from a large pending card's summary, and from one of an earlier release.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub index: Option<Index>,
     /// See [`StoredCard::run`].
     pub run: String,
     /// How many receipts the card has.
@@ -46,11 +57,19 @@ pub struct Summary {
 
 impl Summary {
     fn of(card: &StoredCard) -> Self {
+        let (changes, size) =
+            (card.proposal.changes(), card.proposal.changes().map(Change::size).sum());
+        let index = || {
+            let mentions = changes.clone().flat_map(|it| &it.named).flat_map(|it| it.ids.clone());
+            Index::of(changes.clone().map(|it| &it.shown), mentions.collect())
+        };
         Self {
+            by_person: card.proposal.by_person,
+            index: (size <= MAX_INDEXED_AT_ONCE || is_past(card.status)).then(index),
             outline: Outline::of(&card.proposal.shown()),
             assistant: card.proposal.assistant.label.clone(),
             run: card.run().into(),
-            size: card.proposal.changes().map(Change::size).sum(),
+            size,
         }
     }
 }
@@ -66,12 +85,23 @@ impl Cards<'_> {
         self.listed(person, &select.bind(person).fetch_all(&self.db.readers).await?)
     }
 
-    /// Up to `most` of this person's other cards, after their card `before`. `None` if they have
-    /// no such card.
+    /// This person's running cards, newest first.
+    pub async fn running_cards(self, person: &str) -> Result<Vec<ListedCard>, StoreError> {
+        self.expire_cards().await?;
+        let select = self.db.select(
+            COLUMNS,
+            "FROM cards WHERE person = $1 AND status = 'running' ORDER BY created_at DESC",
+        );
+        self.listed(person, &select.bind(person).fetch_all(&self.db.readers).await?)
+    }
+
+    /// Up to `most` of this person's cards that are not pending, after their card `before`, and
+    /// proposed within `period`, in milliseconds. `None` if they have no such card.
     pub async fn past_cards(
         self,
         person: &str,
         before: Option<&str>,
+        period: Range<i64>,
         most: usize,
     ) -> Result<Option<PastCards>, StoreError> {
         self.expire_cards().await?;
@@ -89,9 +119,11 @@ impl Cards<'_> {
             COLUMNS,
             "FROM cards WHERE person = $1 AND status <> 'awaiting_confirmation'
              AND created_at <= $2 AND (created_at < $2 OR id < $3)
-             ORDER BY created_at DESC, id DESC LIMIT $4",
+             AND created_at >= $4 AND created_at < $5
+             ORDER BY created_at DESC, id DESC LIMIT $6",
         );
         let select = select.bind(person).bind(at).bind(before.unwrap_or_default());
+        let select = select.bind(period.start).bind(period.end);
         let mut rows = select.bind(most as i64 + 1).fetch_all(&self.db.readers).await?;
         let has_more = rows.len() > most;
         rows.truncate(most);
@@ -105,14 +137,16 @@ impl Cards<'_> {
         Ok(self.db.unless_damaged(card)?.flatten())
     }
 
-    /// The summary of a `listed` card. One that is missing or damaged is made again from the card.
+    /// The summary of a `listed` card. One that is missing or damaged, or that lacks the index of
+    /// a past card, is made again from the card.
     pub async fn summary(self, listed: &ListedCard) -> Result<Option<Summary>, StoreError> {
         let ListedCard { id, person, .. } = listed;
         let select = self.db.select(&["summary"], "FROM card_summaries WHERE card = $1");
         if let Some(row) = select.bind(id).fetch_optional(&self.db.readers).await? {
-            let summary = self.db.unseal(&summary_of(id), &row.bytes(0)?);
+            let summary: Result<Summary, _> = self.db.unseal(&summary_of(id), &row.bytes(0)?);
             let summary = summary.in_row("card_summaries", id, Some(person));
-            if let Some(summary) = self.db.unless_damaged(summary)? {
+            let is_whole = |it: &Summary| it.index.is_some() || !is_past(listed.status);
+            if let Some(summary) = self.db.unless_damaged(summary)?.filter(is_whole) {
                 return Ok(Some(summary));
             }
         }
@@ -128,7 +162,11 @@ impl Cards<'_> {
         Ok(Some(Summary::of(&card)))
     }
 
-    fn listed(self, person: &str, rows: &[RawRow]) -> Result<Vec<ListedCard>, StoreError> {
+    pub(super) fn listed(
+        self,
+        person: &str,
+        rows: &[RawRow],
+    ) -> Result<Vec<ListedCard>, StoreError> {
         let read = |row: &RawRow| {
             Ok::<_, StoreError>(ListedCard {
                 id: row.text(0)?,
@@ -154,6 +192,11 @@ impl Write<'_> {
         insert.bind(&card.id).bind(sealed).execute(self.sql()).await?;
         Ok(())
     }
+}
+
+/// Whether a card with this `status` is in the history.
+fn is_past(status: CardStatus) -> bool {
+    status != CardStatus::AwaitingConfirmation
 }
 
 fn summary_of(card: &str) -> String {

@@ -56,7 +56,7 @@ impl Cards<'_> {
         }
         let deliveries = self.deliveries(&card.person, &card.id, card.status, summary.size).await?;
         let each = deliveries.into_iter().map(|(delivery, _, observations)| {
-            let mut outcome = Outcome::new(None, delivery.receipt);
+            let mut outcome = Outcome::new(None, delivery);
             observations.into_iter().for_each(|it| outcome.observe(it));
             outcome
         });
@@ -101,7 +101,10 @@ impl Cards<'_> {
             if slot.is_none() {
                 let delivery = match row.optional(1, RawRow::bytes)? {
                     Some(sealed) => self.db.unseal(&receipt_of(card, place), &sealed),
-                    None => Ok(unknown(unanswered)),
+                    None => Ok(Delivery {
+                        in_flight: status == CardStatus::Running,
+                        ..unknown(unanswered)
+                    }),
                 };
                 let delivery = delivery.in_row("card_records", &id, Some(person));
                 let delivery = self.db.unless_damaged(delivery)?;

@@ -21,6 +21,9 @@ use crate::token::Token;
 pub struct Proposal {
     /// The assistant's token that proposed it.
     pub assistant: Token,
+    /// Whether the person asked for it themselves, within the rights of that assistant.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub by_person: bool,
     pub tenant: Option<String>,
     #[serde(flatten)]
     pub first: Change,

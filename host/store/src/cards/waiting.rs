@@ -1,8 +1,10 @@
 //! Finding and stopping unfinished runs.
 
 use countersign_core::run::{Position, RunState};
+use jiff::Timestamp;
 
 use crate::cards::Cards;
+use crate::cards::listing::{COLUMNS, ListedCard};
 use crate::cards::runs::{RunRecord, course_of};
 use crate::damage::InRow;
 use crate::db::raw::{RawQuery, RawRow};
@@ -32,6 +34,34 @@ impl WaitingRun {
 impl Cards<'_> {
     pub async fn waiting_runs(self) -> Result<Vec<WaitingRun>, StoreError> {
         Ok(self.waiting(self.select_runs().fetch_all(&self.db.readers).await?))
+    }
+
+    /// Those of this person's `most` newest runs that wait, and that began after `since`.
+    pub async fn waiting_runs_of(
+        self,
+        person: &str,
+        since: Timestamp,
+        most: usize,
+    ) -> Result<Vec<WaitingRun>, StoreError> {
+        let select = self.db.select(
+            &["runs.id", "runs.person", "course"],
+            "FROM cards JOIN runs ON runs.id = cards.id
+             WHERE cards.person = $1 AND created_at > $2 AND stepping IS NULL
+             ORDER BY created_at DESC LIMIT $3",
+        );
+        let select = select.bind(person).bind(since.as_millisecond()).bind(most as i64);
+        Ok(self.waiting(select.fetch_all(&self.db.readers).await?))
+    }
+
+    /// The cards of this person's run `id`, newest first.
+    pub async fn listed_in_run(
+        self,
+        person: &str,
+        id: &str,
+    ) -> Result<Vec<ListedCard>, StoreError> {
+        let rest = "FROM cards WHERE run = $1 AND person = $2 ORDER BY created_at DESC";
+        let select = self.db.select(COLUMNS, rest).bind(id).bind(person);
+        self.listed(person, &select.fetch_all(&self.db.readers).await?)
     }
 
     pub async fn cards_of_run(self, id: &str) -> Result<Vec<String>, StoreError> {

@@ -154,6 +154,7 @@ impl Sender<'_> {
             Receipt::Refused { .. } => waiter.rate_limit().is_some(),
             _ => matches!(receipt, Receipt::Unknown { .. }),
         };
+        let rate_limited = history.was_write_faulty && matches!(receipt, Receipt::Refused { .. });
         history.pauses_at_write = waiter.pauses();
         if history.was_write_faulty {
             let (card, receipt) = (&claim.card().id, receipt.as_str());
@@ -168,7 +169,8 @@ impl Sender<'_> {
             let concealer = context.concealer(Vec::new()).await;
             *words = concealer.unwrap_or_else(|_| context.withholding()).conceal(words);
         }
-        self.record(step, places, &Delivery { cause, ..receipt.clone().into() }).await?;
+        self.record(step, places, &Delivery { cause, rate_limited, ..receipt.clone().into() })
+            .await?;
         if let Some(position) =
             position.as_mut().filter(|it| !is_own && it.stage.has_new_words(None))
         {

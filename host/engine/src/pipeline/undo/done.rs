@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeSet, HashMap};
 
-use countersign_core::card::{Outcome, PendingEffects, Pin, Receipt, Step, Verification};
+use countersign_core::card::{Outcome, PendingEffects, Pin, Receipt, Step};
 use countersign_core::record::{Fetched, Record};
 use countersign_core::refusal::Refusal;
 use countersign_store::{Change, Part, StoredCard};
@@ -78,10 +78,9 @@ pub(super) fn require_changed(change: &Change, index: usize, outcome: &Outcome) 
 }
 
 fn doubt(outcome: &Outcome) -> Option<Why> {
-    match (&outcome.receipt, outcome.verification) {
-        (Receipt::Accepted { .. }, Verification::Contradicted) => Some(Why::InDoubt),
-        (Receipt::Accepted { .. }, _) => None,
-        (Receipt::Unknown { .. }, _) => Some(Why::InDoubt),
+    match outcome.receipt {
+        Receipt::Accepted { .. } => outcome.is_contradicted().then_some(Why::InDoubt),
+        Receipt::Unknown { .. } => Some(Why::InDoubt),
         _ => Some(Why::Unchanged),
     }
 }
