@@ -63,6 +63,14 @@ pub mod card {
     };
 }
 
+/// What a [`Person`] enrols, removes and signs with a passkey.
+pub mod passkey {
+    pub use countersign_core::passkey::{
+        Assertion, AssertionResponse, Authority, Registration, RegistrationResponse,
+    };
+    pub use countersign_store::{Passkey, PasskeyList};
+}
+
 /// What an implementation of [`Application`] takes and returns.
 pub mod application {
     pub use countersign_core::arguments::Arguments;

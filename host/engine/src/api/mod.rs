@@ -9,6 +9,7 @@ pub(crate) mod engine;
 pub(crate) mod follow_up;
 pub(crate) mod history;
 pub(crate) mod in_force;
+mod passkeys;
 pub(crate) mod person;
 pub(crate) mod questions;
 mod runs;

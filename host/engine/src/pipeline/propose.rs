@@ -81,6 +81,7 @@ pub(crate) fn of_one(cx: &CallContext<'_>, first: Change) -> Proposal {
         sums,
         continues: None,
         host_call: None,
+        salt: None,
     }
 }
 

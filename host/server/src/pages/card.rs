@@ -14,6 +14,7 @@ use super::Frame;
 use super::change::{self, Change};
 use super::history::Row;
 use super::outcome::Banner;
+use super::passkey::Prompt;
 use super::question::Asked;
 use super::screen::Screen;
 use super::section::{Filter, Input, Rows, Section};
@@ -64,6 +65,7 @@ pub(super) struct CardPage {
     banner: Option<Banner>,
     /// Why the confirmation that was just given did not take effect.
     unconfirmed: Option<Text>,
+    pub(super) passkey: Prompt,
     /// Seconds until the page reloads. A pending card's never does, since its reader may be mid-way.
     refresh: Option<i64>,
     text: Vec<Text>,
@@ -106,6 +108,7 @@ impl CardPage {
             digest: card.digest,
             banner: Banner::of(card),
             unconfirmed: None,
+            passkey: Prompt::NotNeeded,
             refresh: match card.status {
                 CardStatus::Running => Some(1),
                 _ => card.run.as_ref().filter(|run| run.state == RunState::Working).map(|_| 3),

@@ -18,6 +18,9 @@ impl Then {
         if (kind, id) == ("page", "connection") {
             return Self::connection();
         }
+        if (kind, id) == ("page", "passkeys") {
+            return Self::passkeys();
+        }
         if kind == "history" {
             return Some(Self::history(&String::from_utf8(from_hex(id)?).ok()?));
         }
@@ -27,6 +30,10 @@ impl Then {
 
     pub(super) fn connection() -> Option<Self> {
         Some(Self { kind: "page", id: "connection".into() })
+    }
+
+    pub(super) fn passkeys() -> Option<Self> {
+        Some(Self { kind: "page", id: "passkeys".into() })
     }
 
     /// The history with this `query`, in hexadecimal so that it is one word.
@@ -40,6 +47,7 @@ impl Then {
         let mut parts = path.split('/').skip(1);
         match parts.next()? {
             "connection" => Self::connection(),
+            "passkeys" => Self::passkeys(),
             kinds => Self::new(kinds.strip_suffix('s')?, parts.next()?),
         }
     }
