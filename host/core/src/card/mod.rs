@@ -7,6 +7,7 @@ mod confirmation;
 mod disclosure;
 mod face;
 mod implied;
+mod index;
 mod narrowing;
 mod omission;
 mod outcome;
@@ -16,6 +17,7 @@ mod pending;
 mod pin;
 mod precheck;
 mod screen;
+mod search;
 mod shown;
 mod status;
 mod step;
@@ -27,6 +29,7 @@ pub use self::confirmation::{Confirmation, LeaveOut};
 pub use self::disclosure::Disclosure;
 pub use self::face::{Face, Quoted, QuotedRecord, Relation};
 pub use self::implied::{Assignment, assignments};
+pub use self::index::{Index, NamedOutcome};
 pub use self::omission::{CanLeaveOut, LeftOut, Omissions, Planned, indivisible};
 pub use self::outcome::{Delivery, NotSent, Observation, Observer, Outcome, Receipt, Verification};
 pub use self::outline::Outline;
@@ -35,6 +38,7 @@ pub use self::pending::PendingEffects;
 pub use self::pin::Pin;
 pub use self::precheck::{Drift, DriftedField, Precheck, Similar};
 pub use self::screen::{ShownList, ShownRow, ShownScreen, ShownValue};
+pub use self::search::ActionSearch;
 pub use self::shown::{
     Manner, NotUndone, SentencePart, Shown, ShownChange, ShownFact, ShownFilter, ShownInput,
     ShownRecord, ShownUndo,

@@ -56,6 +56,7 @@ pub(crate) async fn run_process(
         let needs = card.requirements(cx).await?.pop().unwrap_or_default();
         of_one(cx, Change { needs, ..change })
     };
+    let proposal = Proposal { by_person: call.by_person, ..proposal };
     let card = store_card(cx, proposal, replaced.as_ref()).await?;
     let replaced = replaced.as_ref().map(|it| &*it.id);
     announce(cx, &card, replaced, entry).await
@@ -79,6 +80,7 @@ pub(crate) fn of_one(cx: &CallContext<'_>, first: Change) -> Proposal {
     let (later, related, sums) = (Vec::new(), related::pins(cx), Vec::new());
     Proposal {
         assistant,
+        by_person: false,
         tenant,
         first,
         later,

@@ -15,6 +15,7 @@ use jiff::Timestamp;
 use super::Frame;
 use super::approval::{Approvals, asker_of};
 use super::change::{self, Change};
+use super::history::Row;
 use super::leave_out::Checkboxes;
 use super::outcome::Banner;
 use super::passkey::Prompt;
@@ -22,8 +23,9 @@ use super::question::Asked;
 use super::screen::Screen;
 use super::section::{Filter, Input, Rows, Section};
 use super::sentence::{Fact, Sentence};
+use super::under_way::NextStep;
 use super::warnings::Warnings;
-use super::words::{Moment, Text};
+use super::words::{Moment, Text, for_reader};
 
 #[derive(Template)]
 #[template(path = "cards.html")]
@@ -33,6 +35,9 @@ pub(super) struct CardsPage {
     questions: Vec<Asked>,
     /// Other people's cards, each with its person's name.
     approvals: Vec<(Heading, Text)>,
+    /// The runs and jobs that need the person, and the cards that go on by themselves.
+    held: Vec<Row>,
+    running: Vec<Row>,
 }
 
 impl CardsPage {
@@ -47,12 +52,20 @@ impl CardsPage {
             cards: cards.iter().map(|card| Heading::listed(card, now)).collect(),
             questions: asked.iter().map(|question| Asked::new(question, now)).collect(),
             approvals: Vec::new(),
+            held: Vec::new(),
+            running: Vec::new(),
         }
     }
 
     pub(super) fn with_approvals(self, cards: &[Card], now: Timestamp) -> Self {
         let each = cards.iter().filter_map(|card| Some((Heading::new(card, now), asker_of(card)?)));
         Self { approvals: each.collect(), ..self }
+    }
+
+    /// Adds the cards that are confirmed and not over.
+    pub(super) fn with(self, under_way: &[CardSummary]) -> Self {
+        let (held, running) = under_way.iter().map(Row::from).partition(|row| row.needs_person);
+        Self { held, running, ..self }
     }
 }
 
@@ -174,7 +187,8 @@ impl CardPage {
 
     /// As the answer to a confirmation that met `refusal`. That answer cannot be refreshed.
     pub(super) fn unconfirmed(self, refusal: &Refusal) -> Self {
-        Self { unconfirmed: Some(refusal.message.as_ref().into()), refresh: None, ..self }
+        let reason = for_reader(refusal.code, &refusal.message, self.is_shared);
+        Self { unconfirmed: Some(reason.as_str().into()), refresh: None, ..self }
     }
 }
 
@@ -230,6 +244,7 @@ struct Heading {
     deletes: bool,
     awaits_approval: bool,
     assistant: Text,
+    by_person: bool,
     created: Moment,
     expires: Moment,
 }
@@ -238,13 +253,18 @@ impl Heading {
     fn new(card: &Card, now: Timestamp) -> Self {
         let times = (card.created_at, card.expires_at);
         Self {
+            by_person: card.by_person,
             awaits_approval: card.status == CardStatus::AwaitingApproval,
             ..Self::of(&card.id, &Outline::of(&card.shown), &card.assistant, times, now)
         }
     }
 
-    fn listed(CardSummary { card, outline, assistant, .. }: &CardSummary, now: Timestamp) -> Self {
+    fn listed(
+        CardSummary { card, outline, assistant, by_person, .. }: &CardSummary,
+        now: Timestamp,
+    ) -> Self {
         Self {
+            by_person: *by_person,
             awaits_approval: card.status == CardStatus::AwaitingApproval,
             ..Self::of(&card.id, outline, assistant, (card.created_at, card.expires_at), now)
         }
@@ -271,6 +291,7 @@ impl Heading {
             deletes: outline.deletes,
             awaits_approval: false,
             assistant: assistant.into(),
+            by_person: false,
             created: Moment::new(created_at.min(now), now),
             expires: Moment::new(expires_at, now),
         }

@@ -26,6 +26,9 @@ use countersign_core::policy::Requirements;
 pub struct Proposal {
     /// The assistant's token that proposed it.
     pub assistant: Token,
+    /// Whether the person asked for it themselves, within the rights of that assistant.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub by_person: bool,
     pub tenant: Option<String>,
     #[serde(flatten)]
     pub first: Change,
