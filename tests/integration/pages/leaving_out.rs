@@ -30,6 +30,9 @@ async fn only_what_is_ticked_is_sent_and_a_second_try_keeps_the_ticks() {
     let page = browser.open(&path).await;
     assert_reads(&page, &["2 left out", "Ticket 2", "Left out"]);
     assert!(ticked(&page).is_empty() && !page.text.contains("with problems"));
+    let history = browser.open("/actions?outcome=partly_done").await;
+    assert_reads(&history, &["Finished", "Left out"]);
+    assert!(!history.text.contains("with problems"));
 }
 
 #[tokio::test]
@@ -56,6 +59,18 @@ async fn a_form_that_is_cut_or_mangled_sends_no_more_than_was_ticked() {
     assert_eq!(post("&keep-1-7=on&keep-1-500=on&keep-1-4").await.status, 303);
     served.ann.settled(&card).await;
     assert_eq!(served.desk.written_ids(), [7, 500]);
+}
+
+#[tokio::test]
+async fn a_card_that_is_out_of_date_says_that_a_part_can_be_left_out() {
+    let served = Served::start().await;
+    let card = served.card().await;
+    served.desk.set(2, "state", "held".into());
+
+    let mut browser = Browser::signed_in(&served, &served.ann).await;
+    let page = browser.open(&format!("/cards/{}", card.id)).await;
+
+    assert_reads(&page, &["out of date", "leave out below", "Leave something out"]);
 }
 
 #[tokio::test]

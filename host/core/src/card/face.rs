@@ -43,6 +43,9 @@ pub struct QuotedRecord {
     pub entity: String,
     pub pin: Pin,
     pub seen: Map<String, Value>,
+    /// The ids of the change's records that lead to it. Empty where an input does.
+    #[serde(default, skip_serializing_if = "BTreeSet::is_empty")]
+    pub of: BTreeSet<String>,
 }
 
 /// The records that one relation of a change leads to.
@@ -245,7 +248,9 @@ impl Face<'_> {
             let shown = fields.iter().copied().filter(|it| self.show(view, record, it).is_some());
             let pin = Pin::new(record, shown);
             let seen = seen(&pin, record, view, self.redactor);
-            QuotedRecord { entity: view.entity().name.clone(), pin, seen }
+            let leading = records.iter().filter(|(_, it)| it.id == record.id);
+            let of = leading.map(|(own, _)| own.clone()).collect::<Option<_>>().unwrap_or_default();
+            QuotedRecord { entity: view.entity().name.clone(), pin, seen, of }
         });
         each.filter(|it| !it.seen.is_empty()).collect()
     }

@@ -5,7 +5,7 @@ use std::time::Duration;
 use countersign_core::card::{CardStatus, Drift, NotSent, PendingEffects, Pin, Precheck, Receipt};
 use countersign_core::record::Fetched;
 use countersign_core::refusal::{Code, Refusal};
-use countersign_store::{Holder, ListedCard, StoreError, StoredCard};
+use countersign_store::{Holder, ListedCard, Proposal, StoreError, StoredCard};
 use futures_util::{StreamExt, stream};
 use jiff::SignedDuration;
 use serde_json::{Map, Value};
@@ -46,7 +46,8 @@ pub(crate) async fn of(
     card: &StoredCard,
 ) -> Result<Precheck, StoreError> {
     let mut found = from_store(services, holder, card).await?;
-    let mut targets = targets(card);
+    let remaining = card.remaining();
+    let mut targets = targets(&remaining);
     if card.refusal.as_ref().is_some_and(|it| it.code == Code::Changed) {
         keep_the_cause(services, card, &mut targets).await?;
     } else if !is_pending(card) {
@@ -55,7 +56,7 @@ pub(crate) async fn of(
     found.unchecked = targets.len();
     targets.truncate(MAX_READS);
     if !targets.is_empty() {
-        let look = Box::pin(compare(services, holder, card, &targets, &mut found));
+        let look = Box::pin(compare(services, holder, &remaining, &targets, &mut found));
         let look = services.admission.bounded(&holder.person, look);
         // What could not be read stays `unchecked`. A confirmation reads it all again anyway.
         if let Ok(Err(refusal)) = tokio::time::timeout(PATIENCE, look).await {
@@ -98,9 +99,9 @@ fn is_pending(card: &StoredCard) -> bool {
 }
 
 /// The changes' own records in the card's order, and then the related ones.
-fn targets(card: &StoredCard) -> Vec<Target<'_>> {
+fn targets(proposal: &Proposal) -> Vec<Target<'_>> {
     let (mut targets, mut related) = (Vec::new(), Vec::new());
-    for (index, change) in card.proposal.changes().enumerate() {
+    for (index, change) in proposal.changes().enumerate() {
         for pin in &change.pins {
             let seen = change.quoted.seen.get(&pin.id);
             targets.push(Target { entity: change.entity(), pin, seen, role: Role::Changed(index) });
@@ -110,7 +111,7 @@ fn targets(card: &StoredCard) -> Vec<Target<'_>> {
             related.push(Target { entity, pin: &it.pin, seen, role: Role::Quoted });
         }
     }
-    for (entity, pin) in &card.proposal.related {
+    for (entity, pin) in &proposal.related {
         related.push(Target { entity, pin, seen: None, role: Role::LookedUp });
     }
     targets.extend(related);
@@ -136,13 +137,13 @@ async fn keep_the_cause(
 async fn compare(
     services: &Services,
     holder: &Holder,
-    card: &StoredCard,
+    proposal: &Proposal,
     targets: &[Target<'_>],
     found: &mut Precheck,
 ) -> Result<(), Refusal> {
     let redactor = services.redactor(holder).await?;
-    let cx = CallContext::for_confirmation(services, holder, &card.proposal, &redactor).await?;
-    if cx.caller.identity.facts.tenant != card.proposal.tenant {
+    let cx = CallContext::for_confirmation(services, holder, proposal, &redactor).await?;
+    if cx.caller.identity.facts.tenant != proposal.tenant {
         // The same ids now name another tenant's records.
         found.similar.clear();
         return Ok(());
@@ -158,7 +159,7 @@ async fn compare(
     for target in targets {
         let Some(mut fetched) = reads.next().await.transpose()? else { break };
         if let Role::Changed(index) = target.role {
-            for change in card.proposal.changes().take(index).skip(applied) {
+            for change in proposal.changes().take(index).skip(applied) {
                 earlier.add(change.entity(), &change.steps);
             }
             applied = index;

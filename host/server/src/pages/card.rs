@@ -182,7 +182,9 @@ impl CardPage {
 
     pub(super) fn with(self, precheck: &Precheck, now: Timestamp) -> Self {
         let kind = (self.banner.is_none(), self.card.count > 1);
-        Self { warnings: Warnings::new(&self.frame.base, precheck, kind, now), ..self }
+        let mut warnings = Warnings::new(&self.frame.base, precheck, kind, now);
+        warnings.can_leave_out = self.checkboxes.has_any();
+        Self { warnings, ..self }
     }
 
     /// As the answer to a confirmation that met `refusal`. That answer cannot be refreshed.

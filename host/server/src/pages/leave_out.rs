@@ -39,6 +39,10 @@ struct Checkbox {
 }
 
 impl Checkboxes {
+    pub(super) fn has_any(&self) -> bool {
+        !self.changes.is_empty()
+    }
+
     /// With the boxes cleared for what is `chosen` to be left out.
     pub(super) fn new(card: &Card, chosen: &[LeaveOut]) -> Self {
         let groups = card.can_leave_out.iter().filter_map(|can| {

@@ -21,6 +21,7 @@ pub(super) struct Warnings {
     similar: Vec<Like>,
     more_similar: bool,
     pub(super) unchecked: usize,
+    pub(super) can_leave_out: bool,
     /// The time up to which the page tells of like changes. Its form sends that back.
     pub(super) mark: i64,
 }
@@ -43,6 +44,7 @@ impl Warnings {
             similar: precheck.similar.iter().map(|it| Like::new(it, is_bulk, now)).collect(),
             more_similar: precheck.more_similar,
             unchecked: precheck.unchecked,
+            can_leave_out: false,
             mark: latest(precheck).max(precheck.checked_at.as_millisecond()),
         }
     }

@@ -5,7 +5,9 @@
 
 use std::borrow::Cow;
 
-use countersign_core::card::{CanLeaveOut, LeaveOut, LeftOut, NotSent, Omissions, Planned};
+use countersign_core::card::{
+    CanLeaveOut, LeaveOut, LeftOut, NotSent, Omissions, Planned, QuotedRecord,
+};
 use countersign_core::refusal::Refusal;
 
 use crate::cards::change::{Change, Part};
@@ -79,6 +81,7 @@ impl Remainder {
             change.pins = only(planned.pins, keeps);
             change.shown.keep_only(only(&planned.shown.records, keeps));
             change.steps = omissions.steps(part.index, &planned).unwrap_or_default();
+            forget_related(&mut change);
             Some(Part {
                 index: part.index,
                 number: part.number,
@@ -89,6 +92,25 @@ impl Remainder {
         let parts = proposal.parts().zip(planned(proposal)).filter_map(narrowed).collect();
         Self { omissions, parts }
     }
+}
+
+/// Drops the related records that `change` showed only beside records that it no longer has.
+fn forget_related(change: &mut Change) {
+    let Change { pins, quoted, discloses, .. } = change;
+    let (kept, dropped): (Vec<_>, Vec<_>) =
+        std::mem::take(&mut quoted.related).into_iter().partition(|it| {
+            it.of.is_empty() || pins.is_empty() || pins.iter().any(|pin| it.of.contains(&pin.id))
+        });
+    if let Some(discloses) = discloses {
+        // A record that an input names has no fields there, and stays.
+        discloses.retain(|it| {
+            let is_of = |record: &QuotedRecord| {
+                record.entity == it.entity && it.ids == [record.pin.id.as_str()]
+            };
+            it.fields.is_empty() || kept.iter().any(is_of) || !dropped.iter().any(is_of)
+        });
+    }
+    quoted.related = kept;
 }
 
 fn planned(proposal: &Proposal) -> Vec<Planned<'_>> {
