@@ -15,6 +15,8 @@ use crate::server::client;
 pub(super) async fn unconnected(company: &Company) -> (Browser, Assistant) {
     let (mut browser, _) = company.sign_in(json!({})).await;
     browser.open("/connection").await;
+    // That page has asked the application about the credential that she had.
+    company.desk.state().received.clear();
     assert_eq!(browser.submit("/connection/end", &[]).await.status, 303);
     (browser, company.assistant(json!({})).await)
 }
