@@ -53,13 +53,15 @@ pub mod conversation {
 /// The parts of a [`Card`], and of its [`Action`].
 pub mod card {
     pub use countersign_core::card::{
-        CardStatus, Conclusion, Confirmation, Drift, DriftedField, LeaveOut, Manner, NotSent,
-        NotUndone, Observation, Observer, Outcome, Precheck, Receipt, SentencePart, Shown,
+        ActionSearch, CardStatus, Conclusion, Confirmation, Drift, DriftedField, LeaveOut, Manner,
+        NotSent, NotUndone, Observation, Observer, Outcome, Precheck, Receipt, SentencePart, Shown,
         ShownChange, ShownFact, ShownFilter, ShownInput, ShownList, ShownRecord, ShownRow,
         ShownScreen, ShownUndo, ShownValue, Similar, Verification, Wait,
     };
     pub use countersign_core::run::{Job, Line, RunState, Tone};
-    pub use countersign_engine::{Actions, Actor, Decision, Executed, Planned, RunStatus};
+    pub use countersign_engine::{
+        Actions, Actor, Decision, Executed, Planned, RunStatus, UndoOffer,
+    };
 }
 
 /// What a [`Person`] enrols, removes and signs with a passkey.

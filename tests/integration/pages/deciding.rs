@@ -28,7 +28,7 @@ async fn with_a_sentence() -> Served {
 }
 
 #[tokio::test]
-async fn the_sentence_leads_the_card_and_the_inbox_and_rest_gives_its_parts() {
+async fn the_sentence_leads_the_card_the_inbox_and_the_history_and_rest_gives_its_parts() {
     let served = with_a_sentence().await;
     let card = served.ann.propose(edit(json!({"note": "urgent"}))).await;
 
@@ -42,6 +42,8 @@ async fn the_sentence_leads_the_card_and_the_inbox_and_rest_gives_its_parts() {
     assert_reads(&browser.open("/cards").await, &[sentence]);
     assert_eq!(rest["shown"]["sentence"][1], json!({"value": "urgent"}));
     assert!(!page.text.contains(SENTINEL) && !page.text.contains("carol"));
+    served.ann.confirm(&card).await;
+    assert_reads(&browser.open("/actions").await, &[sentence, "Finished"]);
 }
 
 #[tokio::test]

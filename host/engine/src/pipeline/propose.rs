@@ -53,6 +53,7 @@ pub(crate) async fn run_process(
         let card = &mut WholeCard::single();
         of_one(cx, change::on_selected(cx, (process, &form), given, card).await?)
     };
+    let proposal = Proposal { by_person: call.by_person, ..proposal };
     let card = store_card(cx, proposal, replaced.as_ref()).await?;
     Ok(announce(cx, &card, replaced.as_ref().map(|it| &*it.id), entry))
 }
@@ -75,6 +76,7 @@ pub(crate) fn of_one(cx: &CallContext<'_>, first: Change) -> Proposal {
     let (later, related, sums) = (Vec::new(), related::pins(cx), Vec::new());
     Proposal {
         assistant,
+        by_person: false,
         tenant,
         first,
         later,
