@@ -44,7 +44,7 @@ async fn each_row_says_what_happened_to_which_record() {
 
     assert_reads(
         &all,
-        &["Open a ticket Finished created 6", "Close tickets Finished, with problems"],
+        &["Open a ticket Finished created 6", "Close tickets: 5 tickets Finished, with problems"],
     );
     assert_reads(&all, &["5 “Ticket 5” Refused 1 “", "Bold", "And 2 more. 4 accepted, 1 refused."]);
     assert!(!all.text.contains("<b>") && !all.text.contains("Ticket 4"));

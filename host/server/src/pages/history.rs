@@ -9,6 +9,7 @@ use countersign_core::run::RunState;
 use countersign_engine::{CardSummary, Error, History};
 
 use super::outcome::{Fate, tally};
+use super::sentence::Sentence;
 use super::session::Visit;
 use super::summary::{Tone, run_in_words, title};
 use super::then::Then;
@@ -35,6 +36,8 @@ struct HistoryPage {
 pub(super) struct Row {
     pub(super) id: String,
     pub(super) label: Text,
+    /// Shown in the place of the label, unless the card has several changes.
+    pub(super) sentence: Option<Sentence>,
     pub(super) at: Stamp,
     pub(super) tone: Tone,
     pub(super) status: &'static str,
@@ -146,6 +149,7 @@ impl From<&CardSummary> for Row {
         Self {
             id: card.id.clone(),
             label: (&outline.label).into(),
+            sentence: Sentence::of(&outline.sentence).filter(|_| outline.changes == 0),
             at: Stamp(card.created_at),
             tone,
             status,
