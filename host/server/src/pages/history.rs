@@ -4,7 +4,7 @@ use askama::Template;
 use axum::extract::RawQuery;
 use axum::http::StatusCode;
 use axum::response::IntoResponse;
-use countersign_core::card::{ActionSearch, Conclusion, NamedOutcome, Outcome};
+use countersign_core::card::{ActionSearch, Conclusion, NamedOutcome, Outcome, Receipt};
 use countersign_core::run::RunState;
 use countersign_engine::{CardSummary, Error, History};
 
@@ -67,7 +67,7 @@ pub(super) async fn show(visit: Visit, RawQuery(raw): RawQuery) -> Page {
     let person = visit.person(Some(Then::history(raw.as_deref().unwrap_or_default()))).await?;
     let query = HistoryQuery::new(raw.as_deref());
     let found = match query.parse() {
-        Err(refusal) => Err((StatusCode::BAD_REQUEST, refusal.message.replace('`', ""))),
+        Err(refusal) => Err((StatusCode::BAD_REQUEST, refusal.message.replace('`', "\""))),
         Ok((search, before)) => match person.history(&search, before.as_deref()).await {
             Ok(history) => Ok(history),
             Err(Error::NotFound) => {
@@ -94,7 +94,7 @@ pub(super) async fn show(visit: Visit, RawQuery(raw): RawQuery) -> Page {
             Ok(render(&page))
         }
         Err((status, problem)) => {
-            page.problem = Some(capitalised(&problem).as_str().into());
+            page.problem = Some(problem.as_str().into());
             Ok((status, render(&page)).into_response())
         }
     }
@@ -138,10 +138,10 @@ impl From<&CardSummary> for Row {
         let state = run.as_ref().map(|run| run.state);
         let needs_person = matches!(state, Some(RunState::Halted | RunState::JobOnHold));
         let of_run = run_in_words(*conclusion);
-        // A step's receipt is not the run's result, and one accepted record needs no badge.
-        let has_fates = card.status.has_run()
-            && of_run.is_none()
-            && (outcomes.len() > 1 || *conclusion != Some(Conclusion::Accepted));
+        let is_plain = |it: &Outcome| matches!(it.receipt, Receipt::Accepted { .. });
+        let all_done = *conclusion == Some(Conclusion::Accepted) && outcomes.iter().all(is_plain);
+        // A step's receipt is not the run's result, and "Finished" says it all of accepted records.
+        let has_fates = card.status.has_run() && of_run.is_none() && !all_done;
         let needs_tally = card.status.has_run() && outcomes.len() > named.len();
         Self {
             id: card.id.clone(),
