@@ -45,6 +45,19 @@ impl Sources {
             ("attributes", attributes),
         ]
     }
+
+    fn of_given(&self, facts: &Facts) -> impl Iterator<Item = (&'static str, Source)> + use<> {
+        let Facts { tenant, roles, permissions, attributes, .. } = facts;
+        let given =
+            [tenant.is_some(), !roles.is_empty(), !permissions.is_empty(), !attributes.is_empty()];
+        self.each().into_iter().zip(given).filter_map(|(it, is_given)| is_given.then_some(it))
+    }
+}
+
+/// Gives the facts that a sign-in provider would claim, for a scenario, which has no provider.
+pub trait ClaimSource: std::fmt::Debug + Send + Sync {
+    /// The claims about the person with this `id`.
+    fn claims_of(&self, id: &str) -> Facts;
 }
 
 /// The `[facts]` table, and the `[people.<id>]` tables that back [`Source::Configuration`].
@@ -52,6 +65,8 @@ impl Sources {
 pub struct ConfiguredFacts {
     sources: Sources,
     people: BTreeMap<String, Facts>,
+    /// If set, no token's claims are read.
+    claim_source: Option<Arc<dyn ClaimSource>>,
 }
 
 impl ConfiguredFacts {
@@ -74,15 +89,8 @@ impl ConfiguredFacts {
                 .with_help(Some(help)))
         };
         for (id, facts) in &people {
-            let Facts { tenant, roles, permissions, attributes, .. } = facts;
-            let given = [
-                tenant.is_some(),
-                !roles.is_empty(),
-                !permissions.is_empty(),
-                !attributes.is_empty(),
-            ];
-            for ((fact, source), is_given) in sources.each().into_iter().zip(given) {
-                if is_given && source != Source::Configuration {
+            for (fact, source) in sources.of_given(facts) {
+                if source != Source::Configuration {
                     let id = pointer::escape(id);
                     return ignored(&format!("/people/{id}/{fact}"), fact, source, "configuration");
                 }
@@ -104,7 +112,18 @@ impl ConfiguredFacts {
                 }
             }
         }
-        Ok(Self { sources, people })
+        Ok(Self { sources, people, claim_source: None })
+    }
+
+    /// The same sources, with the claims taken from `source` and not from tokens.
+    #[must_use]
+    pub fn with_claims_from(self, source: Arc<dyn ClaimSource>) -> Self {
+        Self { claim_source: Some(source), ..self }
+    }
+
+    /// The name and the source of each fact that `facts` has a value for.
+    pub fn sources_of(&self, facts: &Facts) -> impl Iterator<Item = (&'static str, Source)> {
+        self.sources.of_given(facts)
     }
 
     pub fn source_of_roles(&self) -> Source {
@@ -131,7 +150,7 @@ impl ConfiguredFacts {
 
     /// Whether any fact comes from a token's claims.
     pub fn need_claims(&self) -> bool {
-        self.sources.each().iter().any(|it| it.1 == Source::Token)
+        self.claim_source.is_none() && self.sources.each().iter().any(|it| it.1 == Source::Token)
     }
 
     /// `identity`, with each fact taken from its own source alone.
@@ -153,6 +172,8 @@ impl ConfiguredFacts {
         }
         let Sources { tenant, roles, permissions, attributes, .. } = self.sources;
         let none = Facts::default();
+        let supplied = self.claim_source.as_ref().map(|it| it.claims_of(&identity.id));
+        let claimed = supplied.as_ref().or(claimed);
         let (configured, claimed) =
             (self.people.get(&identity.id).unwrap_or(&none), claimed.unwrap_or(&none));
         let mut facts = Arc::unwrap_or_clone(identity.facts);

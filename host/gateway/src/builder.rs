@@ -29,6 +29,8 @@ pub struct GatewayBuilder {
     #[doc(hidden)]
     pub config: Config,
     application: Option<Arc<dyn Application>>,
+    /// The connector file's catalog, if `application` was loaded from that file.
+    declared: Option<Arc<Catalog>>,
     observer: Option<Arc<dyn IndependentObserver>>,
     #[doc(hidden)]
     pub hosted: Hosted,
@@ -52,6 +54,7 @@ impl GatewayBuilder {
             state: config.state.clone(),
             config,
             application: None,
+            declared: None,
             observer: None,
             hosted: Hosted::default(),
             served_at: None,
@@ -63,6 +66,11 @@ impl GatewayBuilder {
     /// Serves `application`, in place of the configuration's `[application]` table.
     pub fn application(self, application: Arc<dyn Application>) -> Self {
         Self { application: Some(application), ..self }
+    }
+
+    /// Says that the application is the configuration's own connector, which declares `catalog`.
+    pub(crate) fn declaring(self, catalog: Arc<Catalog>) -> Self {
+        Self { declared: Some(catalog), ..self }
     }
 
     /// Also checks each change with `observer`, in place of the configuration's `[observer]` table.
@@ -255,9 +263,9 @@ impl GatewayBuilder {
     /// Builds the name checker. `declared` is the connector file's catalog.
     #[doc(hidden)]
     pub fn set_up(&self, declared: Option<Arc<Catalog>>) -> Result<SetUp, Error> {
-        Ok(match self.application {
-            Some(_) => SetUp::of_application(&self.config, &self.hosted)?,
-            None => SetUp::of_connector(&self.config, declared, &self.hosted)?,
+        Ok(match (&self.application, &self.declared) {
+            (Some(_), None) => SetUp::of_application(&self.config, &self.hosted)?,
+            _ => SetUp::of_connector(&self.config, declared, &self.hosted)?,
         })
     }
 
@@ -280,7 +288,7 @@ impl GatewayBuilder {
 
     fn connect(&self) -> Result<Loaded, Error> {
         Ok(match &self.application {
-            Some(application) => (Arc::clone(application), None),
+            Some(application) => (Arc::clone(application), self.declared.clone()),
             None => self.config.connect()?,
         })
     }

@@ -8,6 +8,7 @@ mod expecting;
 mod false_passes;
 mod files;
 mod paging;
+mod shipped;
 mod steps;
 
 use std::sync::LazyLock;

@@ -22,6 +22,12 @@ impl Config {
         self.account_kind() == AccountKind::Shared
     }
 
+    /// Whether the application is asked who each person is.
+    #[doc(hidden)]
+    pub fn identifies_people(&self) -> bool {
+        self.account_kind() == AccountKind::Personal
+    }
+
     /// The account, with a shared one's credential read from the environment.
     #[doc(hidden)]
     pub fn account(&self) -> Result<Account, ConfigError> {

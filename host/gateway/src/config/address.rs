@@ -28,6 +28,13 @@ pub(super) struct ApplicationTable {
 }
 
 impl ApplicationTable {
+    /// The same connector and kind of account, with no address and no credential.
+    pub(super) fn without_address(&self) -> Self {
+        let (url, url_env, link_url, ca_file, token_env) = Default::default();
+        let (connector, account) = (self.connector.clone(), self.account);
+        Self { connector, account, url, url_env, link_url, ca_file, token_env }
+    }
+
     /// The environment variable that holds the address, if nothing else gives one.
     pub(super) fn variable(&self) -> Option<&str> {
         self.url_env.as_ref().filter(|_| self.url.is_none()).map(|name| name.get_ref().as_str())

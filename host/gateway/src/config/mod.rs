@@ -5,6 +5,7 @@ mod address;
 pub mod binding;
 mod budgets;
 mod conversation;
+mod isolated;
 mod observer;
 mod offline;
 mod policies;
@@ -180,10 +181,19 @@ impl Config {
         let connector = self.file.named(&table.get_ref().connector, TomlFile::read)?;
         let (application, catalog) =
             connectors::load(&connector, &server, &link_url, &self.limits)?;
+        self.check_connector(&connector, catalog.as_deref())?;
+        Ok((application, catalog))
+    }
+
+    /// Refuses an account or a switch that does not fit `connector`, which declares `catalog`.
+    fn check_connector(
+        &self,
+        connector: &TomlFile,
+        catalog: Option<&Catalog>,
+    ) -> Result<(), ConfigError> {
         // QQQ, whose catalog is not declared, always says who a person is.
         self.check_account(catalog.is_none() || connector.json()?.get("whoami").is_some())?;
-        catalog.iter().try_for_each(|catalog| self.check_switches(catalog))?;
-        Ok((application, catalog))
+        catalog.map_or(Ok(()), |catalog| self.check_switches(catalog))
     }
 
     /// The entities whose read tools start switched on.

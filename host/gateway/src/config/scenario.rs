@@ -1,4 +1,4 @@
-//! Builds a [`Config`] for a scenario, which has no `countersign.toml`.
+//! Builds a [`Config`] for a scenario that names no `countersign.toml`.
 
 use std::collections::BTreeMap;
 use std::num::NonZeroU32;
@@ -33,18 +33,24 @@ struct Tables {
     budgets: BTreeMap<Spanned<String>, BudgetTable>,
 }
 
+/// `limits` for a gateway whose clock stands still.
+pub(super) fn without_real_time(mut limits: Limits) -> Limits {
+    // A scenario's faults never pass, so waiting would only delay the same outcome.
+    limits.run_wait_seconds = 0;
+    // The rate is measured in real time, in which a scenario's days pass in a moment.
+    limits.calls_per_minute.get_or_insert(NonZeroU32::MAX);
+    limits
+}
+
 impl Config {
     /// For the scenario at `path`: no policy yet, and every read tool of `catalog` switched on.
     pub(crate) fn for_scenario(
         path: &Path,
         catalog: &Catalog,
-        mut limits: Limits,
+        limits: Limits,
         borrowed: &ScenarioTables,
     ) -> Result<Self, ConfigError> {
-        // A scenario's faults never pass, so waiting would only delay the same outcome.
-        limits.run_wait_seconds = 0;
-        // The rate is measured in real time, in which a scenario's days pass in a moment.
-        limits.calls_per_minute.get_or_insert(NonZeroU32::MAX);
+        let limits = without_real_time(limits);
         let tools_on = catalog.entities().map(|it| Spanned::new(0..0, it.name.clone())).collect();
         let mut config = Self { tools_on, limits, ..Self::of(TomlFile::decode(path, b"")?)? };
         if let Some(file) = &borrowed.conversation {

@@ -20,6 +20,7 @@ mod policy;
 mod report;
 mod request;
 mod scenario;
+mod set_up;
 mod stage;
 mod steps;
 #[allow(missing_docs, reason = "only the command uses it")]

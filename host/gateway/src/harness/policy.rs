@@ -9,6 +9,7 @@ use countersign_toolchain as toolchain;
 use miette::Diagnostic;
 use serde::Deserialize;
 use serde_json::Value;
+use toml::Spanned;
 
 /// A policy for a [`Scenario`](super::Scenario). Nothing is read before the scenario runs.
 #[derive(Clone, Debug)]
@@ -179,6 +180,20 @@ pub(super) struct PolicyTable {
     folder: Option<PathBuf>,
     settings: Option<Value>,
     limits: Option<Limits>,
+}
+
+impl From<&countersign_policy::PolicyTable> for PolicyTable {
+    fn from(table: &countersign_policy::PolicyTable) -> Self {
+        let path = |path: &Option<Spanned<PathBuf>>| path.clone().map(Spanned::into_inner);
+        Self {
+            name: table.name.clone(),
+            builtin: table.builtin.clone().map(Spanned::into_inner),
+            file: path(&table.file),
+            folder: path(&table.folder),
+            settings: path(&table.settings).map(|it| it.to_string_lossy().into()),
+            limits: Some(table.limits),
+        }
+    }
 }
 
 impl PolicyTable {

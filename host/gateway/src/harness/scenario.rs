@@ -10,7 +10,7 @@ use indexmap::IndexMap;
 use jiff::Timestamp;
 
 use super::format::backend::Backend;
-use super::format::{Action, MergedScenario, PersonTable, START, Step, StepContext};
+use super::format::{Action, MergedScenario, PersonTable, START, Shipped, Step, StepContext};
 use super::policy::Policy;
 use crate::config::ScenarioTables;
 
@@ -19,6 +19,8 @@ use crate::config::ScenarioTables;
 pub struct Scenario {
     name: String,
     pub(super) top: Place,
+    /// The configuration that its set-up comes from, unless it has its own.
+    pub(super) shipped: Option<Shipped>,
     pub(super) policies: Vec<Policy>,
     /// Policies that are swapped in before the first step.
     pub(super) swapped_in: Vec<Policy>,
@@ -75,11 +77,13 @@ impl Scenario {
     /// Reads the scenario at `path`. `name` applies if the file sets none.
     pub(super) fn load_as(path: &Path, name: &str) -> Result<Self, ConfigError> {
         let (mut written, top) = MergedScenario::read(path)?;
+        let shipped = Shipped::of(&mut written)?;
         let people = people(&written)?;
         let mut scenario = Self {
             backend: Backend::of(&mut written, &people)?,
             name: written.name.unwrap_or_else(|| name.into()),
             top,
+            shipped,
             policies: written.policies,
             swapped_in: Vec::new(),
             stand_ins: Vec::new(),
@@ -98,7 +102,7 @@ impl Scenario {
     }
 
     pub(super) fn cast(&self) -> StepContext<'_> {
-        StepContext { people: &self.people, backend: &self.backend }
+        StepContext { people: &self.people, backend: &self.backend, shipped: self.shipped.as_ref() }
     }
 
     pub(super) fn path(&self) -> &Path {

@@ -25,7 +25,7 @@ use super::format::{Action, Answer, Step, StepTable};
 use super::keys::SeenKeys;
 use super::outcome::{StepResult, Stop};
 use super::trail::Trail;
-use super::{Coverage, Policy, Report, Scenario, StepReport};
+use super::{Coverage, Policy, Report, Scenario, StepReport, set_up};
 use crate::Gateway;
 use crate::config::Config;
 use crate::config::binding::SetUp;
@@ -141,20 +141,13 @@ impl Stage {
             .map_err(|error| Error::Invalid(format!("cannot make a temporary folder: {error}")))?;
         let double = Double::start(scenario).await?;
         let clock = Arc::new(StillClock(Mutex::new(scenario.time)));
-        let config = Config::for_scenario(
-            scenario.path(),
-            &double.catalog,
-            scenario.limits.clone(),
-            &scenario.borrowed,
-        )?;
-        let builder = Gateway::builder(config.clone())
-            .application(Arc::clone(&double.application))
+        let builder = set_up::builder(scenario, &double)?
             .state(state.path().join("state"))
             .sandbox(sandbox.clone())
             .clock(clock.clone());
         let mut stage = Self {
             scenario: scenario.clone(),
-            config,
+            config: builder.config.clone(),
             gateway: builder.open().await?,
             double,
             clock,
@@ -219,11 +212,15 @@ impl Stage {
     }
 
     pub(super) async fn put_in_force(&self) -> Result<(), Error> {
-        let in_force = self.policies.clone();
-        self.gateway
-            .engine
-            .put_in_force(LoadedPolicies { in_force, ..LoadedPolicies::default() })
-            .await
+        let mut all = LoadedPolicies { in_force: self.policies.clone(), ..Default::default() };
+        if let Some(shipped) = &self.scenario.shipped {
+            // With these, the gateway checks the settings' names at each call.
+            let standard = self.policies.iter().map(|it| StandardSettings::of(it, None, false));
+            all.standard = standard.flatten().collect();
+            let monitored = shipped.monitored.iter().map(|it| it.load(None, &self.sandbox));
+            all.monitored = monitored.collect::<Result<_, _>>()?;
+        }
+        self.gateway.engine.put_in_force(all).await
     }
 
     /// Waits until every confirmed card has run.
@@ -254,8 +251,14 @@ impl Stage {
 
     async fn add_people(&mut self) -> Result<(), Error> {
         for (index, (name, table)) in self.scenario.people.iter().enumerate() {
-            let added =
-                self.gateway.add_person(name, RequestRecorder::credential(index).into()).await;
+            // Where the application cannot say who they are, their first name becomes their id.
+            let id = table.id.as_ref().filter(|_| !self.config.identifies_people());
+            let added_as = id.unwrap_or(name);
+            let credential = match self.config.has_shared_account() {
+                true => String::new(),
+                false => RequestRecorder::credential(index),
+            };
+            let added = self.gateway.add_person(added_as, credential.into()).await;
             let unanswered = self.double.desk.take().into_iter().find(|it| !it.answered);
             let mut tokens = added.map_err(|error| {
                 let cause = unanswered.map_or(error.to_string(), |it| {
@@ -265,7 +268,8 @@ impl Stage {
             })?;
             if table.names_assistant() {
                 let subject = table.subject(name);
-                let issued = self.gateway.issue_token(name, &subject.assistant, &subject.profile);
+                let issued =
+                    self.gateway.issue_token(added_as, &subject.assistant, &subject.profile);
                 let place = self.scenario.top.at("people").at(name);
                 tokens.assistant = issued.await.map_err(|error| {
                     place.error(format_args!("cannot add the assistant of `{name}`: {error}"))

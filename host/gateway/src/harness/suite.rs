@@ -37,10 +37,11 @@ impl Suite {
             return Ok(Self { path: path.into(), scenarios: vec![Scenario::load(path)?] });
         }
         let folder = Some(path.join("scenarios")).filter(|it| it.is_dir());
-        let is_policy = ["policy.wasm", "Cargo.toml"].iter().any(|it| path.join(it).exists());
+        let marks = ["policy.wasm", "Cargo.toml", "countersign.toml"];
+        let has_own_files = marks.iter().any(|it| path.join(it).exists());
         let mut files = Vec::new();
-        // A policy's own TOML files are not scenarios.
-        if folder.is_some() || !is_policy {
+        // A policy's or a set-up's own TOML files are not scenarios.
+        if folder.is_some() || !has_own_files {
             gather(folder.as_deref().unwrap_or(path), "", &mut BTreeSet::new(), &mut files)?;
         }
         if files.is_empty() {

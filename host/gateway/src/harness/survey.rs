@@ -47,8 +47,11 @@ impl Stage {
             let holder =
                 self.gateway.engine.store().people().holder(TokenKind::Assistant, token).await?;
             let holder = holder.ok_or(Error::Unauthenticated)?;
-            let credential = holder.credential.ok_or(Error::Unauthenticated)?;
-            let identity = self.double.application.whoami(&credential).await?;
+            let (account, application) = (self.config.account()?, &*self.double.application);
+            let credential = account.shared_credential().or(holder.credential.as_ref());
+            let credential = credential.ok_or(Error::Unauthenticated)?;
+            let identity = account.identify(application, &holder, credential).await?;
+            let identity = self.config.facts.apply(identity, None)?;
             let subject = Subject {
                 id: identity.id,
                 channel: "assistant".into(),

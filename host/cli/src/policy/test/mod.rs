@@ -17,7 +17,7 @@ use crate::{logs, output};
 
 #[derive(clap::Args)]
 pub struct Args {
-    /// A scenario, a folder of them, or a policy's folder with `scenarios` in it
+    /// A scenario, a folder of them, or a policy's or a set-up's folder with `scenarios` in it
     path: PathBuf,
     /// Run only the scenarios whose name contains this
     #[arg(long, value_name = "TEXT")]

@@ -8,9 +8,11 @@ use std::sync::{Arc, Mutex};
 
 use countersign_connectors as connectors;
 use countersign_core::catalog::Catalog;
+use countersign_core::policy::Facts;
 use countersign_core::sync::lock;
 use countersign_engine::Error;
 use countersign_engine::connector::{Application, Identity};
+use countersign_engine::facts::ClaimSource;
 use countersign_files::ConfigError;
 use indexmap::IndexMap;
 use url::Url;
@@ -64,9 +66,18 @@ impl Double {
 }
 
 /// Records requests, and maps credentials to the scenario's people.
+#[derive(Debug)]
 pub(super) struct RequestRecorder {
     people: Mutex<IndexMap<String, PersonTable>>,
     received: Mutex<Vec<Request>>,
+}
+
+impl ClaimSource for RequestRecorder {
+    fn claims_of(&self, id: &str) -> Facts {
+        let people = lock(&self.people);
+        let theirs = people.iter().find(|&(name, it)| it.id.as_ref().unwrap_or(name) == id);
+        theirs.map(|(_, person)| person.facts()).unwrap_or_default()
+    }
 }
 
 impl RequestRecorder {

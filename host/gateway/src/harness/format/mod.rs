@@ -6,6 +6,7 @@ mod names;
 mod process;
 mod question;
 mod reply;
+mod shipped;
 mod step;
 
 use std::collections::{BTreeMap, BTreeSet};
@@ -27,9 +28,10 @@ use self::process::ProcessTable;
 pub(super) use self::question::Asked;
 pub(super) use self::reply::Reply;
 use self::reply::ReplyTable;
+pub(super) use self::shipped::Shipped;
 pub(super) use self::step::{Action, Answer, Step, StepContext, StepTable};
 use super::policy::{Policy, PolicyTable};
-use crate::config::ScenarioTables;
+use crate::config::{Config, ScenarioTables};
 
 /// The time in a file that sets none: 2030-01-01T00:00:00Z.
 pub const START: Timestamp = Timestamp::constant(1_893_456_000, 0);
@@ -50,6 +52,7 @@ type Named<T> = IndexMap<String, (T, Place)>;
 struct Document {
     name: Option<String>,
     extends: Option<PathBuf>,
+    config: Option<PathBuf>,
     time: Option<Value>,
     policy: Option<Vec<PolicyTable>>,
     limits: Option<Limits>,
@@ -65,6 +68,21 @@ struct Document {
     connector: Option<PathBuf>,
     reply: Vec<ReplyTable>,
     step: Vec<StepTable>,
+}
+
+impl Document {
+    /// The first of its keys that a configuration has too.
+    fn set_up_key(&self) -> Option<&'static str> {
+        let keys = [
+            ("policy", self.policy.is_some()),
+            ("connector", self.connector.is_some()),
+            ("limits", self.limits.is_some()),
+            ("conversation", self.conversation.is_some()),
+            ("profiles", self.profiles.is_some()),
+            ("budgets", self.budgets.is_some()),
+        ];
+        keys.into_iter().find_map(|(key, is_given)| is_given.then_some(key))
+    }
 }
 
 #[derive(Clone, Debug, Default, Deserialize)]
@@ -112,6 +130,9 @@ impl PersonTable {
 #[derive(Default)]
 pub(super) struct MergedScenario {
     pub(super) name: Option<String>,
+    config: Option<Config>,
+    /// A key that does not go with `config`, and the file that has it.
+    own_set_up: Option<(&'static str, Place)>,
     pub(super) policies: Vec<Policy>,
     pub(super) limits: Limits,
     pub(super) time: Option<Timestamp>,
@@ -158,6 +179,10 @@ impl MergedScenario {
             return Err(place.error("a file that another extends can have no steps"));
         }
 
+        if let Some(path) = &own.config {
+            all.config = Some(Shipped::read(path, &top.at("config"))?);
+        }
+        all.own_set_up = own.set_up_key().map(|key| (key, top.clone())).or(all.own_set_up);
         if let Some(tables) = own.policy {
             let each = numbered(tables, top.at("policy"));
             all.policies = each.map(|(it, place)| it.check(place)).collect::<Result<_, _>>()?;

@@ -15,6 +15,7 @@ use serde_json::{Map, Value, json};
 use super::backend::Backend;
 use super::catalog::check_rows;
 use super::names::entity;
+use super::shipped::{Shipped, overrides};
 use super::{Checked, PersonTable, Reply, ReplyTable, Rows, numbered};
 use crate::harness::expect::Expect;
 use crate::harness::policy::{Policy, PolicyTable};
@@ -96,6 +97,7 @@ pub(crate) enum Answer {
 pub(crate) struct StepContext<'a> {
     pub(crate) people: &'a IndexMap<String, PersonTable>,
     pub(crate) backend: &'a Backend,
+    pub(crate) shipped: Option<&'a Shipped>,
 }
 
 impl StepTable {
@@ -107,6 +109,11 @@ impl StepTable {
         }
         let expect = Expect::new(std::mem::take(&mut self.expect), &place.at("expect"))?;
         self.refuse_strays(&place)?;
+        for (key, is_given) in [("swap", self.swap.is_some()), ("unload", self.unload.is_some())] {
+            if is_given && cast.shipped.is_some() {
+                return Err(overrides(key, &place));
+            }
+        }
         Ok(Step { name, person, expect, action: self.action(cast, &place)?, place })
     }
 
@@ -273,6 +280,7 @@ fn people(
         if cast.people.get(name).is_some_and(|person| person.whoami) {
             return Err(place.error("this person's facts come from whoami, so add a `reply`"));
         }
+        cast.shipped.map_or(Ok(()), |shipped| shipped.check_person(table, &place))?;
     }
     Ok(Action::People(tables))
 }

@@ -1,0 +1,66 @@
+//! `config`: the team's own `countersign.toml`, from which a scenario takes its whole set-up.
+
+use std::path::Path;
+
+use countersign_files::{ConfigError, Place};
+
+use super::{Checked, MergedScenario, PersonTable};
+use crate::Config;
+use crate::harness::policy::{Policy, PolicyTable};
+
+/// The configuration that a scenario runs against.
+#[derive(Clone, Debug)]
+pub(crate) struct Shipped {
+    /// It has no address, secret or state.
+    pub(crate) config: Config,
+    /// The policies that are evaluated and never enforced.
+    pub(crate) monitored: Vec<Policy>,
+}
+
+impl Shipped {
+    /// Reads the file at `path`, or the `countersign.toml` in that folder.
+    pub(super) fn read(path: &Path, place: &Place) -> Checked<Config> {
+        let path = place.beside(path);
+        let path = if path.is_dir() { path.join("countersign.toml") } else { path };
+        Config::load(path).and_then(|it| it.isolated()).map_err(|error| place.blame(error))
+    }
+
+    /// Gives `written` the policies, connector and limits of its configuration, if it names one.
+    pub(crate) fn of(written: &mut MergedScenario) -> Checked<Option<Self>> {
+        let Some(config) = written.config.take() else { return Ok(None) };
+        if let Some((key, place)) = &written.own_set_up {
+            return Err(overrides(key, place));
+        }
+        if config.declared_catalog()?.is_some() {
+            if let Some(place) = written.first_in_memory() {
+                let error = place.error("the configuration's connector declares the application");
+                return Err(error.with_help(Some("give its records as [[reply]] tables")));
+            }
+            written.connector = config.connector_file()?;
+        }
+        let mut monitored = Vec::new();
+        for (table, place) in config.policy_tables() {
+            let list = if table.monitor { &mut monitored } else { &mut written.policies };
+            list.push(PolicyTable::from(table).check(place)?);
+        }
+        written.limits = config.limits.clone();
+        let shipped = Self { config, monitored };
+        written.people.values().try_for_each(|(it, place)| shipped.check_person(it, place))?;
+        Ok(Some(shipped))
+    }
+
+    /// Refuses a person whom the configuration could not have.
+    pub(crate) fn check_person(&self, person: &PersonTable, place: &Place) -> Checked {
+        if person.whoami && !self.config.identifies_people() {
+            return Err(place.at("whoami").error("this application cannot say who a person is"));
+        }
+        self.config.check_facts(&person.facts(), place)
+    }
+}
+
+/// The error for a `key` that would make a scenario test something other than what ships.
+pub(super) fn overrides(key: &str, place: &Place) -> ConfigError {
+    let message = format_args!("`{key}` would override the configuration in `config`");
+    let help = "change the configuration itself, or use a scenario without `config`";
+    place.at(key).error(message).with_help(Some(help))
+}
