@@ -13,6 +13,7 @@ mod move_store;
 mod output;
 mod person;
 mod policy;
+mod report;
 mod review;
 mod serve;
 mod setup;
@@ -62,6 +63,8 @@ enum Verb {
     Explain(explain::Args),
     /// Check the reviewed list of processes against the application's catalog
     Review(review::Args),
+    /// Write a set-up's review report: who can read and change what, and what deserves attention
+    Report(report::Args),
     /// Search, check, replay, export, erase or prune the audit log
     #[command(subcommand)]
     Audit(audit::Verb),
@@ -115,6 +118,7 @@ fn run(verb: Verb) -> anyhow::Result<Exit> {
         Verb::ResumeWrites(args) => block_on(stop_writes::run(args, false)),
         Verb::Explain(args) => block_on(explain::run(args)),
         Verb::Review(args) => block_on(review::run(args)),
+        Verb::Report(args) => report::run(args),
         Verb::Audit(verb) => block_on(audit::run(verb)),
         Verb::Store(verb) => block_on(store::run(verb)),
         Verb::Hook(args) => hook::run(args, &["hook"]),

@@ -27,6 +27,14 @@ pub fn table<const COLUMNS: usize>(rows: &[[String; COLUMNS]]) -> io::Result<()>
     })
 }
 
+/// `text` as a Markdown code span on one line, in which nothing is markup.
+pub fn code_span(text: &str) -> String {
+    let text = text::one_line(if text.is_empty() { " " } else { text });
+    let longest_run = text.split(|it| it != '`').map(str::len).max().unwrap_or(0);
+    let (fence, pad) = ("`".repeat(longest_run + 1), if longest_run > 0 { " " } else { "" });
+    format!("{fence}{pad}{text}{pad}{fence}")
+}
+
 /// A digest abbreviated for display.
 pub fn short(digest: Digest) -> String {
     format!("{:.12}", digest.hex())

@@ -153,6 +153,11 @@ impl Budget {
         Ok(units.unwrap_or(u64::MAX).min(MAX_AMOUNT + 1))
     }
 
+    /// The limit as it was written, with any decimals.
+    pub fn limit_in_full(&self) -> String {
+        self.measure.amount(self.limit).to_plain_string()
+    }
+
     pub fn covers(&self, subject: &Subject) -> bool {
         self.profiles.as_ref().is_none_or(|profiles| profiles.contains(&subject.profile))
             && self.roles.as_ref().is_none_or(|roles| !roles.is_disjoint(&subject.facts.roles))

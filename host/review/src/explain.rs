@@ -32,7 +32,7 @@ pub struct Explanation {
 }
 
 /// One of `standard`'s `[[limits]]` or `[[rows]]`.
-#[derive(Debug, Serialize)]
+#[derive(Debug, PartialEq, Serialize)]
 pub struct Condition {
     /// Where it is, as in `standard limits.0`.
     pub setting: String,
@@ -96,7 +96,7 @@ pub fn explain(context: &ReviewContext, name: Option<&str>) -> Result<Vec<Explan
     }
 }
 
-fn conditions(policies: &PolicySet, subject: &Subject, thing: &Thing) -> Vec<Condition> {
+pub(super) fn conditions(policies: &PolicySet, subject: &Subject, thing: &Thing) -> Vec<Condition> {
     let (list, key) = match thing.kind {
         "process" => ("limits", "process"),
         "rows" => ("rows", "entity"),

@@ -15,6 +15,7 @@ mod narrowing;
 mod operator;
 mod options;
 mod reach;
+mod report;
 mod side;
 
 pub use self::changes::Change;
@@ -22,7 +23,11 @@ pub use self::check::{CheckOptions, Checked, Remark, check, has_placeholder_addr
 pub use self::context::{ReviewContext, Survey, Who};
 pub use self::diff::{Diff, Shift, diff};
 pub use self::drift::{Drift, drift};
-pub use self::explain::{Explanation, explain};
+pub use self::explain::{Condition, Explanation, explain};
 pub use self::operator::*;
 pub use self::options::DiffOptions;
+pub use self::report::{
+    Attention, BudgetLine, Changeable, PolicyReport, Readable, Report, ReportOptions, RoleAccess,
+    SignerReport, report,
+};
 pub use self::side::SideChoice;

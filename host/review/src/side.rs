@@ -132,21 +132,8 @@ impl Side {
         self.set_up.as_ref()?.declared.clone()
     }
 
-    /// The routes that its connector reads or counts by POST, each with the rest of its request. On a
-    /// route such as `/graphql`, that is what says whether it reads.
     pub(super) fn post_reads(&self) -> BTreeSet<(&str, String)> {
-        let (mut routes, mut pending) =
-            (BTreeSet::new(), Vec::from_iter(self.set_up.iter().map(|it| &it.connector)));
-        while let Some(value) = pending.pop() {
-            pending.extend(value.as_object().into_iter().flat_map(|it| it.values()));
-            pending.extend(value.as_array().into_iter().flatten());
-            if let Some(route) = value["post"].as_str().filter(|it| it.starts_with('/')) {
-                let count = value["count"].as_str().or(value["count"]["path"].as_str());
-                let rest = ["query", "headers", "body", "sort"].map(|key| value[key].to_string());
-                routes.extend([route].into_iter().chain(count).map(|it| (it, rest.join(" "))));
-            }
-        }
-        routes
+        self.set_up.iter().flat_map(|it| post_reads(&it.connector)).collect()
     }
 
     pub(super) fn extras(&self) -> Extras {
@@ -194,4 +181,20 @@ impl Side {
         let names = entries.filter_map(move |entry| entry[key].as_array()).flatten();
         names.filter_map(Value::as_str).map(Into::into)
     }
+}
+
+/// The routes that a `connector` file reads or counts by POST, each with the rest of its request. On
+/// a route such as `/graphql`, that is what says whether it reads.
+pub(super) fn post_reads(connector: &Value) -> BTreeSet<(&str, String)> {
+    let (mut routes, mut pending) = (BTreeSet::new(), vec![connector]);
+    while let Some(value) = pending.pop() {
+        pending.extend(value.as_object().into_iter().flat_map(|it| it.values()));
+        pending.extend(value.as_array().into_iter().flatten());
+        if let Some(route) = value["post"].as_str().filter(|it| it.starts_with('/')) {
+            let count = value["count"].as_str().or(value["count"]["path"].as_str());
+            let rest = ["query", "headers", "body", "sort"].map(|key| value[key].to_string());
+            routes.extend([route].into_iter().chain(count).map(|it| (it, rest.join(" "))));
+        }
+    }
+    routes
 }

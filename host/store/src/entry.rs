@@ -78,6 +78,9 @@ pub struct Entry {
     /// What was returned, shown or written.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub touched: Vec<Touched>,
+    /// The records that a refused proposal was about.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub attempted: Vec<Attempted>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub fuel: Option<u64>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
@@ -172,6 +175,8 @@ pub enum Event {
     Switch,
     /// The operator erased evidence, a card, conversation data or former names.
     Erase,
+    /// The operator looked at a card's values.
+    Show,
     /// The operator pruned the log.
     Prune,
     RotateKey,
@@ -222,6 +227,18 @@ pub struct Touched {
     pub entity: String,
     pub ids: Vec<String>,
     pub fields: Vec<String>,
+}
+
+/// The records of one entity that a refused proposal was about.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Attempted {
+    pub entity: String,
+    /// Those that the application had found, as it spells them.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub ids: Vec<String>,
+    /// The others. A model wrote them, so they could be any text. See `Store::hash_of_id`.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub hashed_ids: Vec<String>,
 }
 
 /// A decision on which a monitored policy differed from the policies in force.

@@ -51,7 +51,7 @@ pub use self::conversations::questions::{AskOutcome, OUTCOME_KEPT, Reply, Stored
 pub use self::conversations::repeats::{IdempotencyKey, IdempotencyState, StoredOutcome};
 pub use self::db::database::PostgresUrl;
 pub use self::db::spending::Charge;
-pub use self::entry::{Entry, Event, Monitored, Touched};
+pub use self::entry::{Attempted, Entry, Event, Monitored, Touched};
 pub use self::error::{Error, StateError, StoreError};
 pub use self::folder::StateFolder;
 pub use self::head::Head;

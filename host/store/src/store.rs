@@ -3,6 +3,7 @@
 use std::sync::{Arc, Weak};
 use std::time::Duration;
 
+use countersign_core::catalog::Spelling;
 use jiff::Timestamp;
 
 use crate::audit::Audit;
@@ -61,6 +62,14 @@ impl Store {
     /// A keyed hash of `value`, as 32 hexadecimal digits.
     pub fn tag(&self, value: &serde_json::Value) -> String {
         self.db.tag(value)
+    }
+
+    /// A keyed hash by which the log can be searched for a record's `id` without holding it. It is
+    /// the same for `007` and `7`, and in any case.
+    pub fn hash_of_id(&self, id: &str) -> String {
+        let mut id = id.to_owned();
+        Spelling::Loose { form: None }.make_plain([&mut id]);
+        format!("{:.16}", self.tag(&serde_json::json!(["record", id])))
     }
 
     /// Whether the database answers, still has this gateway's key, and can be written. The last is

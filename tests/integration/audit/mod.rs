@@ -1,5 +1,6 @@
 //! The audit log.
 
+mod attempts;
 mod entries;
 mod erasing;
 mod exporting;
@@ -10,6 +11,7 @@ mod reading;
 mod refusals;
 pub mod restoring;
 mod selecting;
+mod showing;
 mod verifying;
 
 use countersign_review::{Replayed, Selection};

@@ -5,6 +5,7 @@ mod diffing;
 mod evaluating;
 mod explaining;
 mod passing;
+mod reporting;
 mod rules;
 
 use std::path::{Path, PathBuf};

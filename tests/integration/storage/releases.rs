@@ -109,6 +109,12 @@ impl Released {
         assert!(replayed.unwrap().same >= 10);
         assert!(operator.switches(None).await.unwrap().iter().any(|switch| switch.set));
         assert!(operator.status().await.unwrap().is_some());
+        for (_, then) in cards() {
+            let story = operator.show(then["id"].as_str().unwrap()).await.unwrap();
+            assert!(story.is_whole() && story.proposed.is_some(), "{story:?}");
+            let told = json!(story);
+            assert_eq!([&told["digest"], &told["status"]], [&then["digest"], &then["status"]]);
+        }
 
         // Fingerprints and tags still match: a repeat gives what the first call made.
         let pending = card("awaiting_confirmation");

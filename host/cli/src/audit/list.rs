@@ -31,7 +31,7 @@ pub async fn run(Args { setup, json, filter }: Args) -> anyhow::Result<Exit> {
         printed = if json {
             output::json(&listed)
         } else {
-            output::line(describe(&listed)).map_err(Into::into)
+            output::line(describe(&listed) + &under(&listed)).map_err(Into::into)
         };
         printed.is_ok()
     };
@@ -50,7 +50,8 @@ pub async fn run(Args { setup, json, filter }: Args) -> anyhow::Result<Exit> {
     }
 }
 
-fn describe(Listed { seq, entry, person_name, .. }: &Listed) -> String {
+/// One line for an entry, apart from its policies.
+pub(super) fn describe(Listed { seq, entry, person_name, .. }: &Listed) -> String {
     let text = |key: &str| entry.get(key).and_then(Value::as_str);
     let list = |key: &str| entry.get(key).and_then(Value::as_array).into_iter().flatten();
 
@@ -67,8 +68,21 @@ fn describe(Listed { seq, entry, person_name, .. }: &Listed) -> String {
     let details = ["outcome", "reason", "rule", "observer", "about"];
     parts.extend(details.into_iter().filter_map(text).map(Into::into));
     parts.extend(list("touched").map(touched));
-    parts.extend(list("policies").filter(|it| it["monitor"] != true).map(policy));
+    parts.extend(list("attempted").map(attempted));
     parts.join("  ")
+}
+
+/// The end of an entry's line: its card, and the policies that were enforced.
+fn under(Listed { entry, .. }: &Listed) -> String {
+    let card = entry.get("card").and_then(Value::as_str).map(|card| format!("card {card}"));
+    let policies = entry.get("policies").and_then(Value::as_array).into_iter().flatten();
+    let policies = policies.filter(|it| it["monitor"] != true).map(policy);
+    card.into_iter().chain(policies).flat_map(|part| ["  ".into(), part]).collect::<String>()
+}
+
+fn attempted(attempted: &Value) -> String {
+    let hashed = attempted["hashed_ids"].as_array().map(|it| format!(" ({} hashed)", it.len()));
+    format!("attempted on {}{}", touched(attempted).trim_end(), hashed.unwrap_or_default())
 }
 
 fn touched(touched: &Value) -> String {

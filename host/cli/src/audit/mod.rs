@@ -7,6 +7,7 @@ mod list;
 mod monitor;
 mod prune;
 mod replay;
+mod show;
 mod verify;
 
 use countersign_review::Selection;
@@ -19,6 +20,8 @@ use crate::exit::Exit;
 pub enum Verb {
     /// List entries: who saw or changed what, and under which policies
     List(list::Args),
+    /// Tell one card's whole story, with its values. The look is logged
+    Show(show::Args),
     /// Check the chain, and print its head
     Verify(verify::Args),
     /// Accept that the store was restored from a backup or lost entries, so that `verify` passes
@@ -38,6 +41,7 @@ pub enum Verb {
 pub async fn run(verb: Verb) -> anyhow::Result<Exit> {
     match verb {
         Verb::List(args) => list::run(args).await,
+        Verb::Show(args) => show::run(args).await,
         Verb::Verify(args) => verify::run(args).await,
         Verb::AcceptRollback(args) => accept_rollback::run(args).await,
         Verb::Replay(args) => replay::run(args).await,
@@ -51,7 +55,7 @@ pub async fn run(verb: Verb) -> anyhow::Result<Exit> {
 #[derive(clap::Args)]
 #[command(next_help_heading = "Which entries")]
 struct Filter {
-    /// Those that returned, showed or wrote the record with this id
+    /// Those that returned, showed, wrote or created the record with this id, or refused a change to it
     #[arg(long, value_name = "ID")]
     record: Option<String>,
     /// Those that did so for a record of this entity

@@ -30,6 +30,7 @@ pub(crate) async fn run<Answer>(
     let answer = match answered {
         Ok((cx, answer)) => {
             if let Err(refusal) = &answer {
+                entry.attempted = cx.attempt.for_the_log(&services.store, redactor);
                 services.auth.expire_if_rejected(holder, refusal).await;
                 if refusal.data.get("limit").is_some_and(|it| it == "total_reply_bytes") {
                     services.metrics.load.count("total_reply_bytes");

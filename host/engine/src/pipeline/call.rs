@@ -42,6 +42,9 @@ pub(crate) async fn answer(
     }
     name_in(cx, entry, &call);
     let from = &translate(cx, &mut call, &mut given, entry)?;
+    if call.tool == RUN_PROCESS {
+        cx.attempt.note_call(&cx.catalog, &given);
+    }
 
     let checked = admit::admit_call(cx, &call, &given).await?;
     let (kind, name) = (cx.tools().kind_of(&call.tool), call.tool.as_str());
@@ -111,6 +114,7 @@ fn translate(
     let typed = call.tool.strip_prefix(typed_tools::PREFIX);
     let is_offered = || cx.services.settings.typed_tools && cx.tools().in_profile(RUN_PROCESS);
     if let Some(process) = typed.filter(|_| is_offered() && !cx.tools().is_taken(&call.tool)) {
+        cx.attempt.note_change(&cx.catalog, process, given);
         *given = typed_tools::as_run_process(cx.processes(), process, given)?;
         call.tool = RUN_PROCESS.into();
         entry.tool = Some(RUN_PROCESS.into());

@@ -39,10 +39,11 @@ pub(crate) async fn on_selected<'a>(
     let (inputs, shown) = fill(cx, process, form, given).await?;
     let selection = select::parse(cx, process, given)?;
     let mut records = select::records(cx, process, &selection).await?;
+    let entity = process.entity.as_deref().unwrap_or_default();
+    cx.attempt.note_found(entity, &records);
     if matches!(selection.base, Base::Filter(_)) {
         writes::read_what_lists_omit(cx, process, &inputs, &mut records).await?;
     }
-    let entity = process.entity.as_deref().unwrap_or_default();
     records.iter_mut().for_each(|record| card.effects.apply(entity, record));
     let steps = plan::steps(cx, process, &inputs, &records, card.beside()).await?;
     card.add(cx, process, &inputs, &records, &steps)?;

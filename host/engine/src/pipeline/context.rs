@@ -13,6 +13,7 @@ use countersign_store::{Charge, Entry, Event, Holder, Proposal, StoreError, Toke
 use serde_json::Value;
 
 use crate::connector::Caller;
+use crate::pipeline::attempt::Attempt;
 use crate::pipeline::call_check::CallCheck;
 use crate::pipeline::closed;
 use crate::pipeline::identify::Freshness;
@@ -38,6 +39,7 @@ pub(crate) struct CallContext<'a> {
     pub(crate) owed: Mutex<Vec<Charge>>,
     pub(crate) parents: KeptParents,
     pub(crate) related: LookedUp,
+    pub(crate) attempt: Attempt,
 }
 
 /// How much of the person's catalog a context has.
@@ -156,6 +158,7 @@ impl<'a> CallContext<'a> {
             owed,
             parents,
             related,
+            attempt: Attempt::default(),
         })
     }
 

@@ -11,6 +11,7 @@ pub(crate) mod acting;
 pub(crate) mod action;
 pub(crate) mod admit;
 pub(crate) mod announce;
+mod attempt;
 pub(crate) mod audited;
 pub(crate) mod bindings;
 pub(crate) mod call;

@@ -102,6 +102,7 @@ async fn next_card(
 
     let (inputs, mut shown) = change::fill(cx, &halt.process, &halt.form, given).await?;
     let records = halt::records_of(cx, &halt).await?;
+    cx.attempt.note_found(process.entity.as_deref().unwrap_or_default(), &records);
     let steps = plan::steps(cx, &halt.process, &inputs, &records, Beside::Run(&halt)).await?;
     let Halt { run, process, screen, entities, .. } = halt;
     entry.touched.extend(screen.list.iter().map(|list| Touched {

@@ -6,8 +6,8 @@ use countersign_files::{ConfigError, Place, TomlFile};
 use countersign_policy::PolicyTable;
 use toml::Spanned;
 
+use super::Config;
 use super::scenario::without_real_time;
-use super::{Config, catalog_of};
 
 impl Config {
     /// A copy with all that decides what is allowed, and with no address, secret or state.
@@ -15,10 +15,7 @@ impl Config {
     /// It names what it keeps, so that a new table reaches no scenario by accident. Signatures are
     /// not required, since a set-up is tested before it is signed.
     pub(crate) fn isolated(&self) -> Result<Self, ConfigError> {
-        if let Some(connector) = self.connector_file()? {
-            self.check_connector(&connector, catalog_of(&connector)?.as_deref())?;
-        }
-        self.check_observer()?;
+        self.check_offline()?;
         let shipped = self.before_signing();
         Ok(Self {
             application: (shipped.application)
@@ -39,7 +36,8 @@ impl Config {
     }
 
     /// Each `[[policy]]` table, with where it is written.
-    pub(crate) fn policy_tables(&self) -> impl Iterator<Item = (&PolicyTable, Place)> {
+    #[doc(hidden)]
+    pub fn policy_tables(&self) -> impl Iterator<Item = (&PolicyTable, Place)> {
         let all = Place::top(self.file.clone()).at("policy");
         self.policies.iter().enumerate().map(move |(index, it)| (it.get_ref(), all.at(index)))
     }

@@ -44,6 +44,15 @@ impl Config {
         Ok(self.connector_file()?.as_ref().map(catalog_of).transpose()?.flatten())
     }
 
+    /// Refuses an account, a switch or an observer that would stop a start, whatever the addresses.
+    #[doc(hidden)]
+    pub fn check_offline(&self) -> Result<(), ConfigError> {
+        if let Some(connector) = self.connector_file()? {
+            self.check_connector(&connector, catalog_of(&connector)?.as_deref())?;
+        }
+        self.check_observer()
+    }
+
     /// This file and the connector file as JSON, with the `[[policy]]` tables summarised.
     #[doc(hidden)]
     pub fn documents(&self) -> Result<[Value; 2], ConfigError> {
@@ -111,7 +120,8 @@ impl Config {
         Ok(document)
     }
 
-    pub(crate) fn connector_file(&self) -> Result<Option<TomlFile>, ConfigError> {
+    #[doc(hidden)]
+    pub fn connector_file(&self) -> Result<Option<TomlFile>, ConfigError> {
         let read = |table: &toml::Spanned<super::ApplicationTable>| {
             self.file.named(&table.get_ref().connector, TomlFile::read)
         };

@@ -8,7 +8,7 @@ use countersign_core::catalog::Catalog;
 use countersign_core::evidence::{Evidence, Question};
 use countersign_core::result::ToolResult;
 use countersign_engine::Error;
-use countersign_store::{Entry, Event, Row, StoredEvidence, Touched};
+use countersign_store::{Entry, Row, StoredEvidence, Touched};
 use serde::Serialize;
 use serde_json::Value;
 
@@ -56,8 +56,6 @@ struct Matches {
     /// The entries that have evidence.
     seqs: BTreeSet<i64>,
     cards: BTreeSet<String>,
-    /// The subset of `cards` that sent a request about the record, or created it.
-    sent: BTreeSet<String>,
 }
 
 impl Operator {
@@ -188,8 +186,9 @@ impl Operator {
         }
         let entity = entity.or_else(|| by_entity.keys().next().cloned());
         let mut matches = entity.as_ref().and_then(|it| by_entity.remove(it)).unwrap_or_default();
-        // A new record has no id until its receipt, but its values are its card's inputs.
-        let inputs = with_inputs.into_iter().filter(|(card, _)| matches.sent.contains(card));
+        // Any of a card's decisions may repeat its inputs: those of a record that had no id yet, or
+        // those of its other changes.
+        let inputs = with_inputs.into_iter().filter(|(card, _)| matches.cards.contains(card));
         matches.seqs.extend(inputs.map(|(_, seq)| seq));
         if damaged > 0 {
             erased.not_searched.push(format!("entries whose evidence is damaged: {damaged}"));
@@ -204,7 +203,6 @@ impl Matches {
             matches!(stored, StoredEvidence::Evidence(_) | StoredEvidence::Damaged).then_some(seq),
         );
         self.cards.extend(entry.card.clone());
-        self.sent.extend(entry.card.clone().filter(|_| entry.event == Event::Receipt));
     }
 }
 

@@ -1,10 +1,11 @@
 //! Finding entries.
 
 use countersign_engine::Error;
-use countersign_store::{Entry, Row, StoreError};
+use countersign_store::{Entry, Names, Row, StoreError};
 use serde::Serialize;
 use serde_json::{Map, Value};
 
+use super::records::RecordFilter;
 use super::{Operator, Progress, Selection};
 
 /// One entry, with its place in the chain.
@@ -20,6 +21,18 @@ pub struct Listed {
     pub hash: String,
 }
 
+impl Listed {
+    pub(super) fn of(row: &Row, entry: &Entry, names: &Names) -> Result<Self, StoreError> {
+        let person_name = entry.person.as_ref().and_then(|id| names.at(id, row.seq));
+        Ok(Self {
+            seq: row.seq,
+            entry: serde_json::from_str(&row.text)?,
+            person_name: person_name.map(String::from),
+            hash: row.hash.clone(),
+        })
+    }
+}
+
 impl Operator {
     /// Calls `each` with every selected entry, oldest first, until it returns false. Afterwards,
     /// fails if it passed an entry that cannot be read.
@@ -29,11 +42,7 @@ impl Operator {
         mut each: impl FnMut(Listed) -> bool,
     ) -> Result<(), Error> {
         let names = self.store.people().names().await?;
-        let visit = async |row: Row, entry: Entry| {
-            let person_name = entry.person.and_then(|id| names.at(&id, row.seq).map(String::from));
-            let entry = serde_json::from_str(&row.text).map_err(StoreError::from)?;
-            Ok(each(Listed { seq: row.seq, entry, person_name, hash: row.hash }))
-        };
+        let visit = async |row: Row, entry: Entry| Ok(each(Listed::of(&row, &entry, &names)?));
         let unreadable = self.each_selected(selection, false, &|_, _| (), visit).await?;
         in_words(&unreadable)
             .map_or(Ok(()), |problem| Err(Error::Invalid(format!("left out {problem}"))))
@@ -51,6 +60,7 @@ impl Operator {
         let mut unreadable = Vec::new();
         let selection = self.resolve(selection).await?;
         let (last, _) = self.store.audit().head().await?;
+        let records = RecordFilter::of(&selection, &self.store).await?;
         let mut rows =
             self.store.audit().rows(self.store.audit().start().await?.seq, with_evidence);
         while let Some(row) = rows.next().await?.filter(|row| row.seq <= last) {
@@ -59,7 +69,8 @@ impl Operator {
                 unreadable.push(row.seq);
                 continue;
             };
-            if selection.holds(&entry) && !visit(row, entry).await? {
+            let is_about = records.as_ref().is_none_or(|it| it.holds(&entry));
+            if is_about && selection.holds(&entry) && !visit(row, entry).await? {
                 break;
             }
         }

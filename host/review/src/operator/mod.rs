@@ -7,9 +7,11 @@ mod monitor;
 mod open;
 mod people;
 mod prune;
+mod records;
 mod replay;
 mod selection;
 mod storage;
+mod story;
 mod switches;
 mod verify;
 
@@ -35,6 +37,7 @@ pub use self::monitor::{MonitorLine, MonitorReport};
 pub use self::open::{Copied, OpenOperator};
 pub use self::replay::{CandidateUse, Finding, Replayed};
 pub use self::selection::Selection;
+pub use self::story::{Act, CardContent, Judged, Retention, SentRequest, Story, StoryEntry};
 pub use self::switches::Position;
 
 /// Administrative access to a store, for anyone who has the configuration and the state folder.

@@ -15,7 +15,8 @@ use super::Operator;
 /// A filter on entries. Every field that is set must match.
 #[derive(Clone, Debug, Default)]
 pub struct Selection {
-    /// The id of a record that was returned, shown or written.
+    /// The id of a record that was returned, shown, written or created, or that a refused proposal
+    /// was about.
     pub record: Option<String>,
     pub entity: Option<String>,
     /// A person's id, or any name that they have had.
@@ -30,15 +31,11 @@ pub struct Selection {
 }
 
 impl Selection {
+    /// Whether `entry` fits all but `record` and `entity`, which a `RecordFilter` applies.
     pub(super) fn holds(&self, entry: &Entry) -> bool {
         let is =
             |wanted: &Option<String>, found: &Option<String>| wanted.is_none() || wanted == found;
-        let touches = entry.touched.iter().any(|touched| {
-            self.entity.as_ref().is_none_or(|entity| *entity == touched.entity)
-                && self.record.as_ref().is_none_or(|id| touched.ids.contains(id))
-        });
-        (touches || self.record.is_none() && self.entity.is_none())
-            && is(&self.person, &entry.person)
+        is(&self.person, &entry.person)
             && is(&self.tenant, &entry.tenant)
             && (is(&self.process, &entry.process)
                 || self.process.as_ref().is_some_and(|it| entry.processes.contains(it)))
@@ -138,15 +135,16 @@ impl Search {
     }
 
     fn look_in(&mut self, entry: &Entry) {
-        self.entity.compare(entry.touched.iter().map(|touched| &touched.entity));
+        let touched = entry.touched.iter().map(|it| (&it.entity, &it.ids));
+        let records = touched.chain(entry.attempted.iter().map(|it| (&it.entity, &it.ids)));
+        self.entity.compare(records.clone().map(|(entity, _)| entity));
         self.person.compare(&entry.person);
         self.tenant.compare(&entry.tenant);
         self.process.compare(&entry.process);
         self.card.compare(&entry.card);
         if let Some(wanted) = self.record.name.as_deref().map(loose_spelling) {
             let entity = self.record_entity.as_ref();
-            let touched = entry.touched.iter().filter(|it| entity.is_none_or(|e| *e == it.entity));
-            let ids = touched.flat_map(|touched| &touched.ids);
+            let ids = records.filter(|it| entity.is_none_or(|e| e == it.0)).flat_map(|it| it.1);
             self.record.compare(ids.filter(|id| loose_spelling(id) == wanted));
         }
     }

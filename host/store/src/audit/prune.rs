@@ -176,7 +176,7 @@ impl Audit<'_> {
 fn changes_its_card(entry: &Entry) -> bool {
     match entry.event {
         // Otherwise each look at an old card would hold up all pruning for another period.
-        Event::Call | Event::Erase => false,
+        Event::Call | Event::Show | Event::Erase => false,
         // A plain expiry is logged whenever it is noticed, which may be by this pruning.
         Event::Expire => entry.outcome.is_some(),
         // A run that no person moved was given up, so that it can be pruned.

@@ -1,0 +1,214 @@
+//! One card's whole story, from the log, its evidence and the stored card.
+
+mod content;
+mod evidence;
+
+use std::collections::HashSet;
+
+use countersign_core::catalog::Catalog;
+use countersign_core::digest::Digest;
+use countersign_core::text::one_line;
+use countersign_engine::Error;
+use countersign_store::{Entry, Event, Names, Row, StoredEvidence};
+use jiff::Timestamp;
+use serde::Serialize;
+
+pub use self::content::{CardContent, SentRequest};
+pub use self::evidence::Judged;
+use super::{Listed, Operator, Selection};
+
+/// All that the store knows of one card.
+#[derive(Debug, Serialize)]
+pub struct Story {
+    pub card: String,
+    /// What became of the stored card, which has `content`.
+    pub values: Retention,
+    pub proposed: Option<Act>,
+    pub confirmed: Option<Act>,
+    #[serde(flatten)]
+    pub content: Option<CardContent>,
+    /// Its entries in the log, oldest first, without the one for this look.
+    pub entries: Vec<StoryEntry>,
+    /// The numbers of the log's entries that cannot be read, any of which may be about it.
+    pub unreadable: Vec<i64>,
+}
+
+/// What became of some stored values.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Retention {
+    Kept,
+    Erased,
+    Pruned,
+    /// They are gone, and the log records no erasure or pruning.
+    Missing,
+    Damaged,
+}
+
+/// Who did something to a card, and when.
+#[derive(Debug, Serialize)]
+pub struct Act {
+    /// The number of its entry.
+    pub seq: i64,
+    pub at: Timestamp,
+    pub person: String,
+    /// The name that they had at the time.
+    pub person_name: Option<String>,
+    /// The id of the token that was presented.
+    pub credential: Option<String>,
+}
+
+/// One entry about a card, with what its evidence adds.
+#[derive(Debug, Serialize)]
+pub struct StoryEntry {
+    #[serde(flatten)]
+    pub listed: Listed,
+    /// The digest of the configuration that a gateway had last loaded.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub set_up: Option<Digest>,
+    /// What became of its evidence, if it had any.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub values: Option<Retention>,
+    #[serde(flatten)]
+    pub judged: Option<Judged>,
+}
+
+/// What the log says of one card.
+struct Logged {
+    /// Each with the digest of the configuration that was last loaded before it.
+    entries: Vec<(Row, Entry, Option<Digest>)>,
+    /// The numbers of those whose evidence was erased.
+    erased: HashSet<i64>,
+    unreadable: Vec<i64>,
+    is_pruned: bool,
+}
+
+impl Story {
+    /// Whether everything is either there, or was erased or pruned on record.
+    pub fn is_whole(&self) -> bool {
+        let mut all = self.entries.iter().filter_map(|it| it.values).chain([self.values]);
+        self.unreadable.is_empty()
+            && !all.any(|it| matches!(it, Retention::Missing | Retention::Damaged))
+    }
+}
+
+impl Operator {
+    /// The story of the card `id`. The look is logged first, and nothing is returned if it cannot be.
+    pub async fn show(&self, id: &str) -> Result<Story, Error> {
+        // This closes the card if it is overdue, so that the log and the card agree.
+        self.store.unless_damaged(self.store.cards().status(id).await)?;
+        let logged = self.logged(id).await?;
+        let look = Entry { card: Some(id.into()), ..Entry::new(Event::Show) };
+        self.store.audit().record(look).await?;
+
+        let (values, content) = self.content(id, &logged).await?;
+        let names = self.store.people().names().await?;
+        let mut entries = Vec::new();
+        for (row, entry, set_up) in &logged.entries {
+            let (values, judged) = match values {
+                // An earlier release's erasure may have left evidence that repeats the inputs.
+                Retention::Erased | Retention::Pruned => (entry.evidence.map(|_| values), None),
+                _ => self.evidence_of(row.seq, entry, &logged).await?,
+            };
+            let listed = Listed::of(row, entry, &names)?;
+            entries.push(StoryEntry { listed, set_up: *set_up, values, judged });
+        }
+        let proposed = logged.acts(Event::Propose, &names).next();
+        let confirmed = logged.acts(Event::Confirm, &names).last();
+        Ok(Story {
+            card: id.into(),
+            values,
+            proposed,
+            confirmed,
+            content,
+            entries,
+            unreadable: logged.unreadable,
+        })
+    }
+
+    /// Fails if the log has nothing about the card `id`.
+    async fn logged(&self, id: &str) -> Result<Logged, Error> {
+        let (mut entries, mut erased, mut set_up) = (Vec::new(), HashSet::new(), None);
+        let visit = async |row: Row, entry: Entry| {
+            set_up = entry.set_up.or(set_up);
+            if !entries.is_empty() {
+                erased.extend(entry.erased.iter().copied());
+            }
+            if entry.card.as_deref() == Some(id) {
+                entries.push((row, entry, set_up));
+            }
+            Ok(true)
+        };
+        let unreadable = self.each_selected(Selection::default(), false, &|_, _| (), visit).await?;
+        let pruned = self.store.audit().start().await?.seq;
+        if entries.is_empty() {
+            let help = match pruned {
+                0 => "`countersign audit list` shows cards' ids".into(),
+                _ => format!("it may have been pruned, with the entries up to {pruned}"),
+            };
+            return Err(Error::Invalid(format!("the log has no card `{}`; {help}", one_line(id))));
+        }
+        Ok(Logged { entries, erased, unreadable, is_pruned: pruned > 0 })
+    }
+
+    async fn content(
+        &self,
+        id: &str,
+        logged: &Logged,
+    ) -> Result<(Retention, Option<CardContent>), Error> {
+        let find = |event| logged.entries.iter().map(|it| &it.1).find(|it| it.event == event);
+        if find(Event::Erase).is_some() {
+            return Ok((Retention::Erased, None));
+        }
+        let Some(person) = find(Event::Propose).and_then(|entry| entry.person.as_ref()) else {
+            let values = if logged.is_pruned { Retention::Pruned } else { Retention::Missing };
+            return Ok((values, None));
+        };
+        let cards = self.store.cards();
+        Ok(match self.store.unless_damaged(cards.card(person, id).await)? {
+            Some(Some(card)) => {
+                (Retention::Kept, Some(CardContent::of(&card, cards.outcomes(&card).await?)))
+            }
+            Some(None) => (Retention::Missing, None),
+            None => (Retention::Damaged, None),
+        })
+    }
+
+    async fn evidence_of(
+        &self,
+        seq: i64,
+        entry: &Entry,
+        logged: &Logged,
+    ) -> Result<(Option<Retention>, Option<Judged>), Error> {
+        if entry.evidence.is_none() {
+            return Ok((None, None));
+        }
+        let audit = self.store.audit();
+        let row = audit.rows(seq - 1, true).next().await?.filter(|row| row.seq == seq);
+        let values = match row.map_or(StoredEvidence::Missing, |row| audit.beside(&row, entry)) {
+            StoredEvidence::Evidence(evidence) => {
+                // Only the names of a whitelist's fields come from the catalog.
+                let catalog = audit.artifact(evidence.catalog).await?;
+                let catalog: Option<Catalog> =
+                    catalog.and_then(|it| serde_json::from_slice(&it).ok());
+                let judged = Judged::of(evidence, &catalog.unwrap_or_default(), entry);
+                return Ok((Some(Retention::Kept), Some(judged)));
+            }
+            StoredEvidence::Damaged => Retention::Damaged,
+            _ if logged.erased.contains(&seq) => Retention::Erased,
+            _ => Retention::Missing,
+        };
+        Ok((Some(values), None))
+    }
+}
+
+impl Logged {
+    fn acts<'a>(&'a self, event: Event, names: &'a Names) -> impl Iterator<Item = Act> + 'a {
+        self.entries.iter().filter(move |it| it.1.event == event).filter_map(|(row, entry, _)| {
+            let person = entry.person.clone()?;
+            let person_name = names.at(&person, row.seq).map(String::from);
+            let (seq, at, credential) = (row.seq, entry.at, entry.credential.clone());
+            Some(Act { seq, at, person, person_name, credential })
+        })
+    }
+}
