@@ -130,6 +130,8 @@ impl Serving {
         let address = (Ipv4Addr::LOCALHOST, port);
         let server = Server::bind(address).await.map_err(|cause| Error::Listen(port, cause))?;
         let config = Config::load(files.config()).map_err(countersign_gateway::Error::from)?;
+        // Nobody has signed the demo, whatever keys the environment trusts.
+        let config = config.before_signing();
         let rest = tooling::connector(&config)?;
         let http = reqwest::Client::builder().no_proxy().redirect(redirect::Policy::none());
         let http = http.timeout(Duration::from_secs(15)).pool_max_idle_per_host(0).build()?;

@@ -3,7 +3,7 @@
 use countersign_review::{CheckOptions, Checked, Remark, check};
 
 use crate::exit::Exit;
-use crate::setup::Setup;
+use crate::setup::{Setup, TrustedKeys};
 use crate::{logs, output};
 
 #[derive(clap::Args)]
@@ -16,16 +16,18 @@ pub struct Args {
     given: Vec<(String, String)>,
     #[command(flatten)]
     setup: Setup,
+    #[command(flatten)]
+    keys: TrustedKeys,
     /// Report as JSON
     #[arg(long)]
     json: bool,
 }
 
-pub async fn run(Args { person, given, setup, json }: Args) -> anyhow::Result<Exit> {
+pub async fn run(Args { person, given, setup, keys, json }: Args) -> anyhow::Result<Exit> {
     logs::start("warn");
     let is_offline = person.is_none();
     let tryout = person.map(|person| CheckOptions { person, given: given.into_iter().collect() });
-    let checked = check(setup.builder()?, tryout).await?;
+    let checked = check(keys.apply(setup.builder()?)?, tryout).await?;
     if json {
         output::json(&checked)?;
     } else {

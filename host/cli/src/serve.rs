@@ -9,7 +9,7 @@ use countersign_gateway::{Relay, Server};
 use serde_json::json;
 
 use crate::exit::Exit;
-use crate::setup::Setup;
+use crate::setup::{Setup, TrustedKeys};
 use crate::{logs, signals};
 
 pub const DEFAULT_ADDRESS: SocketAddr = SocketAddr::new(IpAddr::V4(Ipv4Addr::LOCALHOST), 8740);
@@ -18,6 +18,8 @@ pub const DEFAULT_ADDRESS: SocketAddr = SocketAddr::new(IpAddr::V4(Ipv4Addr::LOC
 pub struct Args {
     #[command(flatten)]
     setup: Setup,
+    #[command(flatten)]
+    keys: TrustedKeys,
     /// The port; 0 takes any free one
     #[arg(long, value_name = "N", default_value_t = DEFAULT_ADDRESS.port())]
     port: u16,
@@ -32,7 +34,7 @@ pub struct Args {
     log_format: logs::Format,
     /// Relay MCP on stdin and stdout to the gateway at COUNTERSIGN_URL, with the assistant's token
     /// from COUNTERSIGN_TOKEN. Opens no configuration and no state
-    #[arg(long, conflicts_with_all = ["port", "host", "json"])]
+    #[arg(long, conflicts_with_all = ["port", "host", "json", "trust"])]
     stdio: bool,
 }
 
@@ -41,8 +43,8 @@ pub async fn run(args: Args) -> anyhow::Result<Exit> {
     if args.stdio { relay().await } else { listen(args).await }.map(|()| Exit::Fine)
 }
 
-async fn listen(Args { setup, host, port, json, .. }: Args) -> anyhow::Result<()> {
-    let builder = setup.for_its_application()?;
+async fn listen(Args { setup, keys, host, port, json, .. }: Args) -> anyhow::Result<()> {
+    let builder = keys.apply(setup.for_its_application()?)?;
     let server = Server::bind((host.as_str(), port)).await;
     let is_starved = matches!(&server, Err(error) if error.kind() == io::ErrorKind::QuotaExceeded);
     let server = server.with_context(|| match is_starved {

@@ -6,7 +6,7 @@ use countersign_gateway::{Config, ConfigError, Gateway, GatewayBuilder};
 use countersign_hook as hook;
 use countersign_review::{OpenOperator, Operator};
 
-const DEFAULT_CONFIG: &str = "countersign.toml";
+pub const DEFAULT_CONFIG: &str = "countersign.toml";
 
 /// Where the configuration and the state are.
 #[derive(clap::Args)]
@@ -50,6 +50,24 @@ impl Setup {
         let config = Some(&self.config).filter(|config| *config != Path::new(DEFAULT_CONFIG));
         let given = [("config", config), ("state", self.state.as_ref())].into_iter();
         given.filter_map(|(name, path)| Some(format!(" --{name} {}", quoted(path?)))).collect()
+    }
+}
+
+/// Trusted keys that whoever edits the configuration cannot change.
+#[derive(clap::Args)]
+pub struct TrustedKeys {
+    /// Trust only this public key, as `ed25519:…` or its file, in place of [trust] and
+    /// COUNTERSIGN_TRUSTED_KEYS; can be repeated
+    #[arg(long, value_name = "KEY")]
+    trust: Vec<PathBuf>,
+}
+
+impl TrustedKeys {
+    pub fn apply(&self, mut builder: GatewayBuilder) -> Result<GatewayBuilder, ConfigError> {
+        if !self.trust.is_empty() {
+            builder.config = builder.config.with_trusted_keys(&self.trust)?;
+        }
+        Ok(builder)
     }
 }
 

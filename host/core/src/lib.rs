@@ -36,6 +36,7 @@ pub mod redact;
 pub mod refusal;
 pub mod result;
 pub mod run;
+pub mod serial;
 pub mod switch;
 pub mod sync;
 pub mod text;

@@ -17,7 +17,7 @@ use url::Url;
 
 use crate::config::binding::{SetUp, require_ids};
 use crate::reloader::Reloader;
-use crate::{Config, Gateway};
+use crate::{Config, Gateway, serials};
 
 /// The default address of `countersign serve`.
 const DEFAULT_ADDRESS: &str = "http://127.0.0.1:8740/";
@@ -37,6 +37,8 @@ pub struct GatewayBuilder {
     clock: Arc<dyn Clock>,
     #[doc(hidden)]
     pub sandbox: Option<Sandbox>,
+    /// Whether opening raises the serials that the store remembers.
+    raises_serials: bool,
 }
 
 impl Gateway {
@@ -57,6 +59,7 @@ impl GatewayBuilder {
             served_at: None,
             clock: Arc::new(SystemClock),
             sandbox: None,
+            raises_serials: true,
         }
     }
 
@@ -114,13 +117,21 @@ impl GatewayBuilder {
     #[doc(hidden)]
     pub fn without_its_host(mut self) -> Self {
         self.hosted.is_unknown = true;
-        self
+        self.not_for_serving()
+    }
+
+    /// For commands that serve nobody. Trying a later set-up must not outdate the one in service.
+    #[doc(hidden)]
+    pub fn not_for_serving(self) -> Self {
+        Self { raises_serials: false, ..self }
     }
 
     /// Loads the connector and the policies, and opens the store. The application is not called.
     ///
     /// It raises the process's soft limit on file descriptors as far as `[limits]` needs.
-    pub async fn open(self) -> Result<Gateway, Error> {
+    pub async fn open(mut self) -> Result<Gateway, Error> {
+        let files_at_start = FileStamps::of(self.config.policy_files());
+        self.config = self.config.with_connectors_read();
         let Site { application, declared, folder, sandbox } = self.site()?;
         let mounts = self.config.mount(&self.hosted, declared.as_deref())?;
         let library = Arc::new(self.config.library()?);
@@ -136,7 +147,6 @@ impl GatewayBuilder {
         let (sign_in, connect) = (self.config.open_sign_in()?, self.config.open_connect()?);
         secrets.extend(sign_in.as_ref().and_then(SignIn::secret));
         secrets.extend(connect.as_ref().and_then(Connect::secret));
-        let files_at_start = FileStamps::of(self.config.policy_files());
         let configured = self.config.load_policies(&sandbox)?;
         let settings = Settings {
             limits: descriptors::fit(&self.config.limits),
@@ -151,6 +161,10 @@ impl GatewayBuilder {
         }
         if !self.config.facts.people().is_empty() {
             require_ids(&self.config, &store.people().members().await?)?;
+        }
+        match self.raises_serials {
+            true => serials::advance(&store, &self.config, &configured).await?,
+            false => serials::check(&store, &self.config, &configured).await?,
         }
         let usual =
             || DEFAULT_ADDRESS.parse().map_err(|_| Error::Invalid("no address to serve".into()));

@@ -13,6 +13,7 @@ mod gateway;
 pub mod harness;
 mod maintenance;
 mod reloader;
+mod serials;
 mod serve;
 
 pub use countersign_core::action::ActionKind;
@@ -85,6 +86,7 @@ pub mod tooling {
     pub use crate::harness::START;
     pub use crate::harness::eval::{Evaluated, Evaluation};
     pub use crate::harness::suite::{Suite, SuiteReport};
+    pub use crate::serials::check as check_serials;
 
     /// The application that `config`'s connector file describes, for the demo to build on.
     pub fn connector(

@@ -7,10 +7,11 @@ use std::time::Duration;
 use countersign_engine::{Engine, Error};
 use countersign_files::ConfigError;
 use countersign_library::Library;
-use countersign_policy::{FileStamps, LoadedPolicies, Sandbox, StatedTrust};
+use countersign_policy::{FileStamps, LoadedPolicies, Sandbox};
 
 use crate::config::Config;
 use crate::config::binding::{SetUp, require_ids};
+use crate::serials;
 
 /// How often files are polled. A change is loaded once it has been stable for one interval.
 const POLL_INTERVAL: Duration = Duration::from_millis(250);
@@ -40,12 +41,18 @@ impl Reloader {
         let load = move || {
             let loaded = load_consistent(&shared.config, &shared.sandbox)?;
             shared.set_up.require_bound(&loaded.standard, Some(&shared.library))?;
-            require_ids(&Config::load(shared.config.path())?, &members).map(|()| loaded)
+            require_ids(&shared.config.read_again()?, &members).map(|()| loaded)
         };
         // Compiling is slow enough to block other calls.
         let loaded = tokio::task::spawn_blocking(load).await;
         let loaded =
             loaded.unwrap_or_else(|error| Err(ConfigError::new(self.config.path(), error)));
+        let loaded = match loaded {
+            Ok(loaded) => {
+                serials::advance(self.engine.store(), &self.config, &loaded).await.map(|()| loaded)
+            }
+            Err(error) => Err(error.into()),
+        };
         self.engine.metrics().reload(loaded.is_ok());
         match loaded {
             Ok(configured) => {
@@ -56,7 +63,17 @@ impl Reloader {
                 self.sandbox.prune_cache();
                 Ok(())
             }
+            // The watcher tries again at its next poll, so this is not recorded as a refusal.
+            Err(Error::Store(error)) if !error.is_damage() => {
+                self.stop_untrusted();
+                Err(error.into())
+            }
             Err(error) => {
+                // A damaged row stays damaged, so the watcher must not take it for an outage.
+                let error = match error {
+                    Error::Config(error) => error,
+                    other => ConfigError::new(self.config.path(), other),
+                };
                 tracing::error!(%error, "the new policies were not loaded");
                 self.note_refusal(&error, self.stop_untrusted()).await?;
                 self.sandbox.prune_cache();
@@ -84,8 +101,8 @@ impl Reloader {
                 self.stop_untrusted_while_unsettled().await;
             }
             if current != loaded && current == previous {
-                let named_now = Config::load(self.config.path())
-                    .map(|config| FileStamps::of(config.policy_files()));
+                let named_now =
+                    self.config.read_again().map(|config| FileStamps::of(config.policy_files()));
                 let attempt = named_now.unwrap_or_else(|_| current.clone());
                 // Invalid policies are retried when they change, and store errors at the next poll.
                 if !matches!(self.reload().await, Err(Error::Store(_))) {
@@ -100,7 +117,7 @@ impl Reloader {
 
     /// Stops the running policies if the configuration on disk distrusts them, and returns why.
     fn stop_untrusted(&self) -> Option<String> {
-        self.engine.stop_untrusted(&StatedTrust::read(self.config.path())?)
+        self.engine.stop_untrusted(&self.config.stated_trust()?)
     }
 
     /// Records, for `status`, why the reload failed and whether it `stopped` the running policies.
@@ -128,12 +145,12 @@ impl Reloader {
 /// Loads the policies in the configuration on disk, retrying if any file changes meanwhile.
 fn load_consistent(running: &Config, sandbox: &Sandbox) -> Result<LoadedPolicies, ConfigError> {
     for _ in 0..MAX_LOADS {
-        let files = FileStamps::of(Config::load(running.path())?.policy_files());
-        let config = Config::load(running.path())?;
+        let files = FileStamps::of(running.read_again()?.policy_files());
+        let config = running.read_again()?;
         config.check_reloadable(running)?;
-        let loaded = config.load_policies(sandbox);
+        let loaded = config.reload_policies(running, sandbox);
         if files == FileStamps::of(config.policy_files()) {
-            if config.fixed_at_start()? != running.fixed_at_start()? {
+            if loaded.is_ok() && config.fixed_at_start()? != running.fixed_at_start()? {
                 tracing::warn!(
                     "the configuration changed outside its policies, which takes a restart"
                 );

@@ -6,6 +6,7 @@
 pub mod decision;
 mod load;
 mod pin;
+mod set_up;
 mod signing;
 mod source;
 mod stamps;
@@ -24,7 +25,11 @@ pub use countersign_sandbox::{
 
 pub use self::load::{LoadedPolicies, load_table};
 pub use self::pin::renew_pin;
-pub use self::signing::{PrivateKey, PublicKey, SignatureError, SignatureFile, SignedDigests};
+pub use self::set_up::{FixedParts, SetUpFiles};
+pub use self::signing::{
+    Covered, Labels, MAX_SERIAL, Parts, PrivateKey, PublicKey, SignatureError, SignatureFile,
+    Signed, SignedDigests, Statement,
+};
 pub use self::source::{PolicyChoice, PolicyFiles, PolicyTable, Shipped};
 pub use self::stamps::FileStamps;
 pub use self::standard::{StandardSettings, budgets_of};

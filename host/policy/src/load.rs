@@ -1,13 +1,21 @@
 //! Loads the policies that a configuration names into the sandbox.
 
+use std::sync::Arc;
+
+use countersign_core::serial::SignedVersion;
 use countersign_files::{ConfigError, TomlFile};
 use countersign_sandbox::{Policy, Sandbox};
 use toml::Spanned;
 
+use crate::set_up::{Listed, SetUpFiles};
+use crate::signing::Signed;
 use crate::source::{PolicyFiles, PolicyTable, find};
 use crate::standard::StandardSettings;
-use crate::trust::{Trust, admit};
-use crate::withdrawal::TrustRecord;
+use crate::trust::{Trust, admit, admit_set_up, require_pins};
+use crate::withdrawal::{SetUpProof, TrustRecord};
+
+/// The place that a store remembers a set-up's signature under.
+const SET_UP: &str = "set-up";
 
 #[derive(Default)]
 pub struct LoadedPolicies {
@@ -18,25 +26,45 @@ pub struct LoadedPolicies {
     pub admissions: Vec<TrustRecord>,
     /// The settings of each instance of the standard policy, whose names the gateway checks.
     pub standard: Vec<StandardSettings>,
+    /// What the store must accept before these are enforced. Empty if no key is trusted.
+    pub versions: Vec<SignedVersion>,
 }
 
 impl LoadedPolicies {
     /// Loads every policy, or none.
     pub fn load(
-        config: &TomlFile,
+        files: &SetUpFiles<'_>,
         trust: Option<&Trust>,
-        tables: &[Spanned<PolicyTable>],
         sandbox: &Sandbox,
     ) -> Result<LoadedPolicies, ConfigError> {
-        let mut all = LoadedPolicies::default();
-        for (position, table) in tables.iter().enumerate() {
-            let (policy, found) = load_table(config, trust, table, sandbox)?;
-            let has_trust = trust.is_some();
-            all.admissions.push(TrustRecord::new(position, table.get_ref(), &found, has_trust)?);
-            let file = found.settings.ok().flatten();
-            all.standard.extend(StandardSettings::of(&policy, file, table.get_ref().monitor));
-            let peers =
-                if table.get_ref().monitor { &mut all.monitored } else { &mut all.in_force };
+        let (config, mut all) = (files.config, LoadedPolicies::default());
+        let whole = trust.map(|trust| admit_set_up(files, trust)).transpose()?.flatten();
+        all.versions.extend(trust.map(|_| version_of_set_up(whole.as_ref())));
+        let proof = Arc::new(SetUpProof {
+            signature: files.signature(),
+            covered: files.covered().ok(),
+            is_required: whole.is_some() || files.fixed.has_connector,
+        });
+        for (position, Listed { table, span, found }) in files.policies.iter().enumerate() {
+            require_pins(config, table, found)?;
+            let own = if whole.is_some() { None } else { admit(config, trust, table, found)? };
+            let PolicyTable { limits, monitor, .. } = *table.get_ref();
+            let policy = found.load(limits, sandbox, |error| config.error(span.clone(), error))?;
+
+            let signed = whole.as_ref().or(own.as_ref());
+            all.admissions.push(TrustRecord::new(
+                position,
+                table.get_ref(),
+                found,
+                &proof,
+                signed,
+            )?);
+            // A candidate's serial would otherwise outdate the policy that is still enforced.
+            let place = format!("policy {}", found.name);
+            all.versions.extend(own.filter(|_| !monitor).map(|it| it.statement.version(place)));
+            let file = found.settings.clone().ok().flatten();
+            all.standard.extend(StandardSettings::of(&policy, file, monitor));
+            let peers = if monitor { &mut all.monitored } else { &mut all.in_force };
             if peers.iter().any(|earlier| earlier.name() == policy.name()) {
                 let message = format_args!("two policies are called `{}`", policy.name());
                 return Err(config
@@ -49,6 +77,15 @@ impl LoadedPolicies {
     }
 }
 
+/// A set-up with no signature of its own has the lowest serial, so deleting one is a rollback.
+fn version_of_set_up(signed: Option<&Signed>) -> SignedVersion {
+    let (place, name, content) = (SET_UP.into(), String::new(), Default::default());
+    match signed {
+        Some(signed) => signed.statement.version(place),
+        None => SignedVersion { place, name, serial: 0, content },
+    }
+}
+
 /// Loads the policy that `table` names, after checking its pins and any required signature.
 pub fn load_table(
     config: &TomlFile,
@@ -58,6 +95,7 @@ pub fn load_table(
 ) -> Result<(Policy, PolicyFiles), ConfigError> {
     let (span, found) = find(config, table)?;
     // Verify the same bytes that will be loaded, before the compiler sees them.
+    require_pins(config, table, &found)?;
     admit(config, trust, table, &found)?;
     let policy = found.load(table.get_ref().limits, sandbox, |error| config.error(span, error))?;
     Ok((policy, found))

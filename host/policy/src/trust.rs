@@ -8,7 +8,8 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 use toml::Spanned;
 
-use crate::signing::{PublicKey, SignatureError, SignatureFile, SignedDigests};
+use crate::set_up::SetUpFiles;
+use crate::signing::{Covered, PublicKey, SignatureError, SignatureFile, Signed, SignedDigests};
 use crate::source::{PolicyFiles, PolicyTable};
 
 /// With this table, one of its keys must have signed each policy and its settings.
@@ -17,18 +18,47 @@ use crate::source::{PolicyFiles, PolicyTable};
 pub struct Trust {
     /// Public keys, as `countersign policy keygen` prints them.
     #[schemars(with = "Vec<String>")]
-    keys: Vec<PublicKey>,
+    pub(crate) keys: Vec<PublicKey>,
 }
 
-/// Fails unless `found` has each digest that `table` pins, and any signature that `trust` requires.
-pub(super) fn admit(
+impl Trust {
+    pub fn of(keys: Vec<PublicKey>) -> Self {
+        Self { keys }
+    }
+}
+
+/// Verifies the set-up's own signature. Only a set-up with no connector may lack one, and then its
+/// policies need theirs.
+pub(super) fn admit_set_up(
+    files: &SetUpFiles<'_>,
+    trust: &Trust,
+) -> Result<Option<Signed>, ConfigError> {
+    let path = files.config.path();
+    match files.signature().verify(&files.covered()?, &trust.keys)? {
+        Ok(signed) => Ok(Some(signed)),
+        Err(SignatureError::Unsigned { .. }) if !files.fixed.has_connector => Ok(None),
+        Err(why @ SignatureError::Unsigned { .. }) => Err(ConfigError::new(
+            path,
+            format_args!(
+                "no signature covers the connector, since the set-up {why}. Sign it with \
+                 `countersign policy sign {} --key PRIVATE_KEY_FILE`",
+                quoted(path)
+            ),
+        )),
+        Err(why) => {
+            Err(ConfigError::new(path, format_args!("the set-up {why}")).with_help(why.help()))
+        }
+    }
+}
+
+/// Fails unless `found` has each digest that `table` pins.
+pub(super) fn require_pins(
     config: &TomlFile,
-    trust: Option<&Trust>,
     table: &Spanned<PolicyTable>,
     found: &PolicyFiles,
 ) -> Result<(), ConfigError> {
     let (name, actual) = (&found.name, found.digests()?);
-    let PolicyTable { builtin, digest, settings_digest, signature, .. } = table.get_ref();
+    let PolicyTable { builtin, digest, settings_digest, .. } = table.get_ref();
     let builtin = builtin.as_ref().map(Spanned::get_ref);
     for (pin, actual, what, builtin) in [
         (digest, actual.component, "component", builtin),
@@ -50,10 +80,25 @@ pub(super) fn admit(
                 .with_help(Some("if the change is meant, pin the new digest")),
         });
     }
+    Ok(())
+}
 
+/// Verifies the policy's own signature, if `trust` requires one.
+pub(super) fn admit(
+    config: &TomlFile,
+    trust: Option<&Trust>,
+    table: &Spanned<PolicyTable>,
+    found: &PolicyFiles,
+) -> Result<Option<Signed>, ConfigError> {
+    let (name, actual) = (&found.name, found.digests()?);
+    let PolicyTable { builtin, signature, .. } = table.get_ref();
+    let builtin = builtin.as_ref().map(Spanned::get_ref);
     match (trust, &found.signature, signature) {
         (Some(trust), Some(file), _) => {
-            let Err(why) = file.verify(actual, &trust.keys)? else { return Ok(()) };
+            let why = match file.verify(&Covered::Policy(actual), &trust.keys)? {
+                Ok(signed) => return Ok(Some(signed)),
+                Err(why) => why,
+            };
             let problem = format!("policy `{name}` {why}");
             Err(match (builtin, &why) {
                 (Some(builtin), SignatureError::OtherComponent { .. }) => {
@@ -68,14 +113,18 @@ pub(super) fn admit(
             .error(named.span(), "no key is trusted, so this signature would not be checked")
             .with_help(Some("list the keys under [trust]"))),
         // No signature is required, or this is a built-in policy without settings.
-        _ => Ok(()),
+        _ => Ok(None),
     }
 }
 
-/// Formats a path option for a suggested command. The path is absolute, so it works anywhere.
 fn option(name: &str, path: &Path) -> String {
+    format!(" {name} {}", quoted(path))
+}
+
+/// Formats a path for a suggested command. The path is absolute, so it works anywhere.
+fn quoted(path: &Path) -> String {
     let path = std::path::absolute(path).unwrap_or_else(|_| path.into());
-    format!(" {name} {}", shlex::try_quote(&path.to_string_lossy()).unwrap_or_default())
+    shlex::try_quote(&path.to_string_lossy()).unwrap_or_default().into()
 }
 
 /// Says how to sign this build of a built-in policy, when `signature` is over another build.
@@ -89,7 +138,7 @@ fn renewal(
     let options = String::from_iter(settings.chain([option("--signature", &signature.path)]));
     // A new signature would also vouch for a change that has nothing to do with the upgrade.
     let caution = match signature.read()? {
-        Some(signed) if signed.covered().settings == actual.settings => "",
+        Some(signed) if signed.digests().is_some_and(|it| it.settings == actual.settings) => "",
         _ => " Its settings are not the signed ones either, so review them first.",
     };
     Ok(format!(

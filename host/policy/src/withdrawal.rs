@@ -4,13 +4,15 @@
 //! are parsed separately here, with error recovery.
 
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 
 use countersign_core::digest::Digest;
 use countersign_files::{ConfigError, read_text};
 use toml::de::{DeTable, DeValue};
 
-use crate::signing::{PublicKey, SignatureFile, SignedDigests};
+use crate::signing::{Covered, PublicKey, SignatureFile, Signed, SignedDigests};
 use crate::source::{PolicyFiles, PolicyTable};
+use crate::trust::Trust;
 
 /// The keys that identify a `[[policy]]` table. The first one present is used.
 const LABEL_KEYS: [&str; 4] = ["name", "builtin", "file", "folder"];
@@ -27,8 +29,18 @@ pub struct TrustRecord {
     was_pinned: bool,
     /// `None` for a built-in policy without settings, which needs no signature.
     signature: Option<SignatureFile>,
+    set_up: Arc<SetUpProof>,
     /// The signers at load time, if `[trust]` required any. The file may since have been replaced.
     signers: Option<Vec<PublicKey>>,
+}
+
+/// What a signature must cover to vouch for the running set-up, with all its policies.
+pub(super) struct SetUpProof {
+    pub signature: SignatureFile,
+    /// `None` if a part could not be read.
+    pub covered: Option<Covered>,
+    /// Whether the policies' own signatures are not enough.
+    pub is_required: bool,
 }
 
 impl TrustRecord {
@@ -36,7 +48,8 @@ impl TrustRecord {
         position: usize,
         table: &PolicyTable,
         found: &PolicyFiles,
-        has_trust: bool,
+        set_up: &Arc<SetUpProof>,
+        signed: Option<&Signed>,
     ) -> Result<Self, ConfigError> {
         let covered = found.digests()?;
         let path = table.file.as_ref().or(table.folder.as_ref());
@@ -50,7 +63,8 @@ impl TrustRecord {
             covered,
             was_pinned: table.digest.is_some() || table.settings_digest.is_some(),
             signature: found.signature.clone(),
-            signers: found.signature.as_ref().filter(|_| has_trust).map(|it| signers(it, covered)),
+            set_up: Arc::clone(set_up),
+            signers: signed.map(|it| it.signers.clone()),
         })
     }
 }
@@ -78,17 +92,19 @@ struct StatedTable {
 }
 
 impl StatedTrust {
-    /// `None` if the file cannot be opened, and so states nothing.
-    pub fn read(path: &Path) -> Option<Self> {
+    /// `None` if the file cannot be opened, and so states nothing. Keys from `outside` the file
+    /// replace its own.
+    pub fn read(path: &Path, outside: Option<&Trust>) -> Option<Self> {
         std::fs::File::open(path).ok()?;
         let text = read_text(path);
         let (document, errors) = DeTable::parse_recoverable(text.as_deref().unwrap_or_default());
         let document = DeValue::Table(document.into_inner());
         let folder = path.parent().unwrap_or(Path::new(""));
         let tables = member(&document, "policy").into_iter().flat_map(items);
+        let outside = outside.map(|it| StatedKeys { keys: it.keys.clone(), is_malformed: false });
         Some(Self {
             is_legible: text.is_ok() && errors.is_empty(),
-            trust: member(&document, "trust").map(StatedKeys::of),
+            trust: outside.or_else(|| member(&document, "trust").map(StatedKeys::of)),
             tables: tables.map(|table| StatedTable::of(table, folder)).collect(),
         })
     }
@@ -122,7 +138,8 @@ impl StatedTrust {
         admission: &TrustRecord,
         table: Option<&StatedTable>,
     ) -> Option<&str> {
-        let signature = admission.signature.as_ref()?;
+        let SetUpProof { signature: whole, covered, is_required } = &*admission.set_up;
+        let own = if *is_required { None } else { Some(admission.signature.as_ref()?) };
         let was_signed = admission.signers.is_some();
         let Some(StatedKeys { keys, is_malformed }) = &self.trust else {
             return (was_signed && !self.is_legible).then_some("needs keys that cannot be read");
@@ -132,7 +149,10 @@ impl StatedTrust {
         }
         // A new key may have signed the running policy since it was loaded.
         let named = table.and_then(|table| table.signature.clone()).map(SignatureFile::at);
-        let since = named.iter().chain([signature]).flat_map(|it| signers(it, admission.covered));
+        let policy = Covered::Policy(admission.covered);
+        let own = own.into_iter().flat_map(|own| named.iter().chain([own]));
+        let since = own.map(|file| (file, &policy)).chain(covered.iter().map(|it| (whole, it)));
+        let since = since.flat_map(|(file, covered)| signers(file, covered));
         let mut all = admission.signers.iter().flatten().copied().chain(since);
         (!all.any(|key| keys.contains(&key))).then_some("is not signed by a trusted key")
     }
@@ -162,10 +182,9 @@ impl StatedTable {
 }
 
 /// The keys whose signature in `file` is valid for `covered`.
-fn signers(file: &SignatureFile, covered: SignedDigests) -> Vec<PublicKey> {
-    let signatures = file.read().ok().flatten().filter(|it| it.covered() == covered);
-    let valid = signatures.iter().flat_map(|it| it.signers()).filter(|(_, is_valid)| *is_valid);
-    valid.map(|(key, _)| key).collect()
+fn signers(file: &SignatureFile, covered: &Covered) -> Vec<PublicKey> {
+    let signatures = file.read().ok().flatten().filter(|it| it.statement.covered == *covered);
+    signatures.map(|it| it.genuine_signers()).unwrap_or_default()
 }
 
 fn member<'a, 'text>(table: &'a DeValue<'text>, key: &str) -> Option<&'a DeValue<'text>> {

@@ -86,8 +86,7 @@ impl Cache {
     /// were at the last call. A process that has already opened an entry can still read it.
     pub fn prune(&self) {
         let Some(mut used) = self.leases.if_changed() else { return };
-        let files = self.folder.entries().into_iter().flatten().flatten();
-        let names: Vec<_> = files.filter_map(|file| file.file_name().into_string().ok()).collect();
+        let names = self.names();
         for name in &names {
             let is_note = name.strip_prefix(NOTE_PREFIX).is_some_and(|key| is_hex(key, 64));
             if (is_note || is_draft(name)) && self.is_old(name) {
@@ -97,10 +96,41 @@ impl Cache {
             }
         }
         for name in names.iter().filter(|name| is_entry(name) && !used.contains(name)) {
-            let Ok(entry) = self.folder.open(name).map(File::into_std) else { continue };
-            if !matches!(entry.try_lock(), Err(TryLockError::WouldBlock)) {
-                self.remove(name);
+            self.remove_unless_leased(name);
+        }
+    }
+
+    /// Removes old drafts, and the oldest entries until the rest fit in `max_bytes`.
+    pub fn trim(&self, max_bytes: u64) {
+        let mut entries = Vec::new();
+        for name in self.names() {
+            if is_draft(&name) && self.is_old(&name) {
+                self.remove(&name);
+            } else if is_entry(&name)
+                && let Ok(about) = self.folder.metadata(&name)
+            {
+                entries.push((about.modified().ok().map(|it| it.into_std()), about.len(), name));
             }
+        }
+        entries.sort();
+        let mut total = 0;
+        for (_, bytes, name) in entries.iter().rev() {
+            total += bytes;
+            if total > max_bytes {
+                self.remove_unless_leased(name);
+            }
+        }
+    }
+
+    fn names(&self) -> Vec<String> {
+        let files = self.folder.entries().into_iter().flatten().flatten();
+        files.filter_map(|file| file.file_name().into_string().ok()).collect()
+    }
+
+    fn remove_unless_leased(&self, name: &str) {
+        let Ok(entry) = self.folder.open(name).map(File::into_std) else { return };
+        if !matches!(entry.try_lock(), Err(TryLockError::WouldBlock)) {
+            self.remove(name);
         }
     }
 

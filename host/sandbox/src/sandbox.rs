@@ -95,6 +95,11 @@ impl Sandbox {
         }
     }
 
+    /// Removes the oldest builds that no process uses from the cache, until it fits in `max_bytes`.
+    pub fn trim_cache(&self, max_bytes: u64) {
+        self.0.cache.iter().for_each(|cache| cache.trim(max_bytes));
+    }
+
     /// How many compiled components are in memory.
     pub fn components(&self) -> usize {
         let engines: Vec<_> = lock(&self.0.engines).values().filter_map(Weak::upgrade).collect();

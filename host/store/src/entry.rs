@@ -6,6 +6,7 @@ use countersign_core::card::NotSent;
 use countersign_core::digest::Digest;
 use countersign_core::evidence::{Difference, Evidence, PolicyDigests};
 use countersign_core::policy::Fault;
+use countersign_core::serial::SignedVersion;
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
@@ -95,6 +96,9 @@ pub struct Entry {
     /// The switch that was set, as in `tools task`.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub switch: Option<String>,
+    /// The signed version that became the highest in its place.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub signature: Option<Box<SignedVersion>>,
     /// The numbers of the entries whose evidence was erased.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub erased: Vec<i64>,
@@ -169,6 +173,10 @@ pub enum Event {
     Move,
     /// A gateway loaded policies, or refused a new set and kept the current one.
     Load,
+    /// A gateway loaded a signature with a higher serial than any before.
+    AcceptSignature,
+    /// The operator let an earlier signature, or another's, be loaded.
+    RollBackSignature,
     Switch,
     /// The operator erased evidence, a card, conversation data or former names.
     Erase,

@@ -4,7 +4,7 @@
 //! gateways that share a database need no other communication.
 //!
 //! [`Store`] gives access to the parts: [`People`], [`Cards`], [`Audit`], [`Conversations`],
-//! [`Budgets`] and [`Switches`].
+//! [`Budgets`], [`Serials`] and [`Switches`].
 
 mod audit;
 mod budgets;
@@ -24,6 +24,7 @@ mod open;
 mod people;
 mod recovery;
 mod rotation;
+mod serials;
 mod size;
 mod spool;
 mod store;
@@ -63,6 +64,7 @@ pub use self::people::holder::{Claimed, Holder};
 pub use self::people::names::{Names, is_persons_name};
 pub use self::people::roster::{Labelled, Member, Rotated, Standing};
 pub use self::people::sign_in::SignInBinding;
+pub use self::serials::Serials;
 pub use self::size::StoreSize;
 pub use self::spool::Spool;
 pub use self::store::Store;

@@ -83,6 +83,7 @@ async fn repeat_revocation(db: &Db, write: &mut Write<'_>, entry: Entry) -> Resu
     let is_here = select.fetch_optional(write.sql()).await?.is_some();
     match entry.event {
         Event::Switch => write.repeat_switch(entry).await?,
+        Event::AcceptSignature | Event::RollBackSignature => write.repeat_serial(entry).await?,
         Event::RemovePerson => drop(People { db }.remove_in(write, &person).await?),
         Event::RestorePerson => drop(People { db }.let_back_in(write, &person).await?),
         // The new tokens are discarded. They only preserve each assistant's label and profile.

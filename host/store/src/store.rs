@@ -15,6 +15,7 @@ use crate::db::Db;
 use crate::entry::Entry;
 use crate::error::StoreError;
 use crate::people::People;
+use crate::serials::Serials;
 use crate::switches::Switches;
 
 const REFRESH_INTERVAL: Duration = Duration::from_secs(1);
@@ -42,6 +43,10 @@ impl Store {
 
     pub fn budgets(&self) -> Budgets<'_> {
         Budgets { db: &self.db }
+    }
+
+    pub fn serials(&self) -> Serials<'_> {
+        Serials { db: &self.db }
     }
 
     pub fn switches(&self) -> Switches<'_> {

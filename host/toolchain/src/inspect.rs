@@ -11,7 +11,7 @@ use countersign_core::policy::Manifest;
 use countersign_core::text;
 use countersign_files::ConfigError;
 use countersign_policy::binary::{Outline, custom_section};
-use countersign_policy::{PolicyFiles, PolicySource, PublicKey, SignatureFile, SignedDigests};
+use countersign_policy::{PolicyFiles, PolicySource, PublicKey, SignatureFile};
 use miette::Diagnostic;
 use serde::Serialize;
 use serde_json::json;
@@ -58,6 +58,9 @@ pub struct Signer {
     pub key: PublicKey,
     /// Whether the signature is valid for `key` over the digests in the signature file.
     pub genuine: bool,
+    /// The name in the signature. `None` in format 1, whose serial is zero.
+    pub name: Option<String>,
+    pub serial: u64,
     /// Whether the signed digests match this component.
     pub covers_component: bool,
     /// Whether the signed digests match these settings.
@@ -123,12 +126,14 @@ fn signers(
     of_settings: Option<Digest>,
 ) -> Result<Vec<Signer>, ConfigError> {
     let Some(signatures) = file.read()? else { return Ok(Vec::new()) };
-    let SignedDigests { component, settings } = signatures.covered();
+    let signed = signatures.digests();
     let signers = signatures.signers().map(|(key, genuine)| Signer {
         key,
         genuine,
-        covers_component: component == digest,
-        covers_settings: Some(settings) == of_settings,
+        name: signatures.statement.name.clone(),
+        serial: signatures.statement.serial,
+        covers_component: signed.is_some_and(|it| it.component == digest),
+        covers_settings: signed.is_some_and(|it| Some(it.settings) == of_settings),
     });
     Ok(signers.collect())
 }

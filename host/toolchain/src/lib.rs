@@ -23,7 +23,7 @@ pub use self::error::BuildError;
 pub use self::inspect::{Inspection, Objection, Signer};
 pub use self::new::create_policy;
 pub use self::stale::{holds_policy, load_current, require_current};
-pub use self::workbench::{PolicyBundle, Signed, Workbench};
+pub use self::workbench::{PolicyBundle, Workbench};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Language {

@@ -5,11 +5,10 @@ use std::path::PathBuf;
 use countersign_files::{ConfigError, TomlFile};
 use countersign_policy::binary::{Outline, outline};
 use countersign_policy::{
-    Defect, Limits, LoadError, Policy, PolicyChoice, PolicyFiles, PrivateKey, PublicKey, Sandbox,
-    SignatureError, SignatureFile, SignedDigests,
+    Covered, Defect, Labels, Limits, LoadError, Policy, PolicyChoice, PolicyFiles, PrivateKey,
+    PublicKey, Sandbox, SignatureError, SignatureFile, Signed,
 };
 use miette::Diagnostic;
-use serde::Serialize;
 
 /// A policy as it is shipped: component, settings and signature.
 #[derive(Clone, Debug)]
@@ -17,15 +16,6 @@ pub struct PolicyBundle {
     pub policy: PolicyChoice,
     /// Overrides the default path of the signature file.
     pub signature: Option<PathBuf>,
-}
-
-/// A signature that was just created or verified.
-#[derive(Clone, Debug, Serialize)]
-pub struct Signed {
-    pub signature: PathBuf,
-    pub key: PublicKey,
-    #[serde(flatten)]
-    pub covered: SignedDigests,
 }
 
 /// A sandbox for examining one policy outside a gateway.
@@ -46,13 +36,17 @@ impl Workbench {
     }
 
     /// Signs the policy, if it is not stale and a gateway would load it with these settings.
-    pub fn sign(&self, shipment: &PolicyBundle, key: &PrivateKey) -> Result<Signed, ConfigError> {
+    pub fn sign(
+        &self,
+        shipment: &PolicyBundle,
+        labels: Labels,
+        key: &PrivateKey,
+    ) -> Result<Signed, ConfigError> {
         let (found, _) = self.find(shipment)?;
         let (file, covered) = (shipment.signature_of(&found)?, found.digests()?);
         super::require_current(&shipment.policy.source, &found.component)?;
         self.load(shipment, &found)?;
-        file.sign(covered, key)?;
-        Ok(Signed { signature: file.path.clone(), key: key.public()?, covered })
+        file.sign(Covered::Policy(covered), labels, key)
     }
 
     /// Checks that one of `keys` signed the policy and its settings. Nothing is compiled or run.
@@ -63,8 +57,7 @@ impl Workbench {
     ) -> Result<Result<Signed, SignatureError>, ConfigError> {
         let (found, _) = self.find(shipment)?;
         let (file, covered) = (shipment.signature_of(&found)?, found.digests()?);
-        let key = file.verify(covered, keys)?;
-        Ok(key.map(|key| Signed { signature: file.path.clone(), key, covered }))
+        file.verify(&Covered::Policy(covered), keys)
     }
 
     /// Reads the policy's files. Fails unless the component is complete and within the size limit.

@@ -21,7 +21,7 @@ use crate::state::execute;
 
 /// Each after those that it refers to.
 const TABLES: &str = "store people tokens cutoffs names cards card_records verifications runs switches \
-                      audit audit_evidence policy_loads spending reservations";
+                      audit audit_evidence policy_loads spending reservations signatures";
 
 /// Keeps the store's rows as they are now, for [`restore`].
 pub async fn back_up(folder: &Folder) {

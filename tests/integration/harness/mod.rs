@@ -1,6 +1,7 @@
 //! The harness: its steps, its expectations, its files, its Rust API and `policy test`.
 
 mod api;
+mod caching;
 mod command;
 #[path = "../../../examples/rstest/refunds.rs"]
 mod example;
@@ -16,7 +17,7 @@ use countersign_gateway::harness::{Harness, Report, Scenario};
 
 use crate::rig::Folder;
 
-pub static HARNESS: LazyLock<Harness> = LazyLock::new(|| Harness::new().unwrap());
+pub static HARNESS: LazyLock<Harness> = LazyLock::new(|| Harness::without_cache().unwrap());
 
 const DESK: &str = r#"
 [[policy]]

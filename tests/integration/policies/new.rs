@@ -8,6 +8,7 @@ use crate::rig::Folder;
 
 fn policy(folder: &Folder, arguments: &[&str]) -> (i32, String, String) {
     let mut command = Command::new(env!("CARGO_BIN_EXE_countersign"));
+    command.env("COUNTERSIGN_CACHE", "off");
     outcome(command.arg("policy").args(arguments).current_dir(folder.path()))
 }
 

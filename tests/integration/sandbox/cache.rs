@@ -230,3 +230,21 @@ fn a_short_lived_process_keeps_one_build_for_each_owner_and_name() {
     assert_eq!(builds_in(cache.path()), [0, 1, 9]);
     assert_eq!(entries(cache.path()).len(), 6, "three entries, and a note for each");
 }
+
+#[test]
+fn trimming_keeps_the_newest_builds_that_fit_and_those_in_use() {
+    let state = tempfile::tempdir().unwrap();
+    let cache = state.path().join("cache");
+    let running = open(&cache).unwrap();
+    running.load(build(0)).unwrap();
+    for number in 1..4 {
+        for entry in entries(&cache) {
+            let earlier = entry.metadata().unwrap().modified().unwrap() - Duration::from_secs(60);
+            fs::File::open(entry).unwrap().set_modified(earlier).unwrap();
+        }
+        open(&cache).unwrap().load(build(number)).unwrap();
+    }
+    let largest = entries(&cache).iter().map(|it| it.metadata().unwrap().len()).max().unwrap();
+    open(&cache).unwrap().trim_cache(2 * largest);
+    assert_eq!(builds_in(&cache), [0, 2, 3]);
+}

@@ -1,6 +1,8 @@
 //! A compiled policy on its way to a gateway: inspected, signed, verified, pinned and trusted.
 
 mod inspecting;
+mod serials;
+mod set_ups;
 mod signing;
 mod trusting;
 mod withdrawing;

@@ -19,7 +19,7 @@ pub async fn trusting() -> Folder {
 }
 
 /// A reload and a start both fail with `words`, and the former set still lets a read through.
-async fn assert_refused(rig: &Rig, words: &str) {
+pub async fn assert_refused(rig: &Rig, words: &str) {
     let before = rig.gateway.policies();
     let (reload, start) = (rig.gateway.reload().await.err(), rig.replica().await.err());
     for error in [reload, start] {

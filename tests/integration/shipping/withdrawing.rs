@@ -26,7 +26,7 @@ async fn pinning() -> (Folder, String) {
 
 /// After `change` and a refused reload, nothing is read, a pending card sends nothing, and `status`
 /// gives the `reason`. The files as they were then load again.
-async fn assert_stops(folder: Folder, change: impl FnOnce(&Folder), reason: &str) {
+pub async fn assert_stops(folder: Folder, change: impl FnOnce(&Folder), reason: &str) {
     let rig = Rig::with(folder).await;
     let (card, operator) = (rig.ann.propose(close_sales()).await, rig.operator().await);
     let config = text(&rig.folder, CONFIG);

@@ -66,6 +66,10 @@ fn describe(Listed { seq, entry, person_name, .. }: &Listed) -> String {
     parts.extend(text("tenant").map(|tenant| format!("in {tenant}")));
     let details = ["outcome", "reason", "rule", "observer", "about"];
     parts.extend(details.into_iter().filter_map(text).map(Into::into));
+    parts.extend(entry.get("signature").map(|it| {
+        let text = |key: &str| it[key].as_str().unwrap_or_default();
+        format!("{} `{}` serial {}", text("place"), text("name"), it["serial"])
+    }));
     parts.extend(list("touched").map(touched));
     parts.extend(list("policies").filter(|it| it["monitor"] != true).map(policy));
     parts.join("  ")

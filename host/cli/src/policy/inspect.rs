@@ -70,5 +70,6 @@ fn signer(signer: &Signer) -> String {
         Signer { covers_settings: false, .. } => "signed this component with other settings",
         _ => "signed this component and these settings",
     };
-    format!("{} {standing}", signer.key)
+    let label = signer.name.as_ref().map(|name| format!(" (`{name}` serial {})", signer.serial));
+    format!("{} {standing}{}", signer.key, label.unwrap_or_default())
 }

@@ -7,6 +7,7 @@ mod inspect;
 mod keygen;
 mod new;
 mod repin;
+mod rollback;
 mod shipment;
 mod sign;
 mod test;
@@ -30,10 +31,12 @@ pub enum Verb {
     Inspect(inspect::Args),
     /// Make a key for signing policies
     Keygen(keygen::Args),
-    /// Sign a policy and its settings
+    /// Sign a whole set-up, or a policy and its settings
     Sign(sign::Args),
-    /// Check that a trusted key signed a policy and its settings
+    /// Check that a trusted key signed a set-up, or a policy and its settings
     Verify(verify::Args),
+    /// Let the store load an earlier signed set-up or policy, and log that
+    Rollback(rollback::Args),
     /// Renew a configuration's pin of a built-in policy, after an upgrade
     Repin(repin::Args),
 }
@@ -49,6 +52,7 @@ pub fn run(verb: Verb) -> anyhow::Result<Exit> {
         Verb::Keygen(args) => keygen::run(args),
         Verb::Sign(args) => sign::run(args),
         Verb::Verify(args) => verify::run(args),
+        Verb::Rollback(args) => crate::block_on(rollback::run(args)),
         Verb::Repin(args) => repin::run(args),
     }
 }

@@ -32,14 +32,20 @@ struct Report<Details> {
 
 pub fn run(args: Args) -> anyhow::Result<Exit> {
     let keys = args.key.iter().map(|key| PublicKey::find(key)).collect::<Result<Vec<_>, _>>()?;
-    let (workbench, shipment) = args.shipment.open()?;
-    let outcome = workbench.verify(&shipment, &keys)?;
+    let named = args.shipment.policy.clone();
+    let outcome = match args.shipment.set_up()? {
+        Some(config) => config.verify(&keys)?,
+        None => {
+            let (workbench, shipment) = args.shipment.open()?;
+            workbench.verify(&shipment, &keys)?
+        }
+    };
     match &outcome {
         Ok(details) if args.json => output::json(&Report { verified: true, details })?,
         Err(details) if args.json => output::json(&Report { verified: false, details })?,
         Ok(signed) => sign::print("Verified", signed)?,
         Err(why) => {
-            output::line(format!("{} {why}", shipment.policy.source.display()))?;
+            output::line(format!("{} {why}", named.display()))?;
             why.help().map_or(Ok(()), |help| output::line(format!("  help: {help}")))?;
         }
     }

@@ -28,7 +28,7 @@ pub(crate) struct Policies {
 
 impl Policies {
     pub(crate) fn new(configured: LoadedPolicies) -> Self {
-        let LoadedPolicies { in_force, monitored, admissions, standard } = configured;
+        let LoadedPolicies { in_force, monitored, admissions, standard, .. } = configured;
         let all =
             in_force.iter().map(|it| (it, false)).chain(monitored.iter().map(|it| (it, true)));
         let digests = countersign_policy::decision::digests(all);
@@ -54,7 +54,7 @@ impl Policies {
         let outcome = format!("Monitoring has stopped, since {}", withdrawn(&monitored)?);
         let (admissions, in_force) = (in_force, self.in_force.policies().to_vec());
         let standard = self.bindings.settings.clone();
-        let left = LoadedPolicies { in_force, monitored: Vec::new(), admissions, standard };
+        let left = LoadedPolicies { in_force, admissions, standard, ..LoadedPolicies::default() };
         Some((Self::new(left), outcome))
     }
 

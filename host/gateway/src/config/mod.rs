@@ -11,6 +11,7 @@ mod policies;
 mod profiles;
 mod scenario;
 mod sign_in;
+mod signing;
 mod storage;
 
 use std::collections::{BTreeMap, BTreeSet};
@@ -51,6 +52,10 @@ pub struct Config {
     application: Option<Spanned<ApplicationTable>>,
     policies: Vec<Spanned<PolicyTable>>,
     trust: Option<Trust>,
+    /// Keys from outside the file, which replace `trust`.
+    outside_trust: Option<Trust>,
+    /// Set by [`Config::with_connectors_read`].
+    connectors: Option<Arc<Connectors>>,
     database: storage::Database,
     tools_on: Vec<Spanned<String>>,
     conversation: ConversationTable,
@@ -72,6 +77,13 @@ pub struct Config {
     pub(crate) limits: Limits,
     #[doc(hidden)]
     pub facts: ConfiguredFacts,
+}
+
+/// The connector files, as they were at one moment.
+#[derive(Debug)]
+struct Connectors {
+    application: Result<Option<TomlFile>, ConfigError>,
+    observer: Result<Option<TomlFile>, ConfigError>,
 }
 
 #[derive(Deserialize)]
@@ -120,8 +132,17 @@ struct Switches {
 
 impl Config {
     /// Reads the file at `path`. The paths inside it are relative to its folder.
+    ///
+    /// If `COUNTERSIGN_TRUSTED_KEYS` is set, it is given to [`Config::with_trusted_keys`].
     pub fn load(path: impl AsRef<Path>) -> Result<Self, ConfigError> {
-        Self::of(TomlFile::read(path.as_ref())?)
+        Self::of(TomlFile::read(path.as_ref())?)?.with_keys_of_environment()
+    }
+
+    /// A copy that reads the connector files now and never again, so that the bytes which a
+    /// signature is checked against are the bytes which are loaded.
+    pub(crate) fn with_connectors_read(&self) -> Self {
+        let (application, observer) = (self.connector_file(), self.observers_file());
+        Self { connectors: Some(Arc::new(Connectors { application, observer })), ..self.clone() }
     }
 
     fn of(file: TomlFile) -> Result<Self, ConfigError> {
@@ -137,6 +158,8 @@ impl Config {
             profiles,
             policies: document.policy,
             trust: document.trust,
+            outside_trust: None,
+            connectors: None,
             tools_on: document.switches.tools_on,
             public_url: document.public_url.map(|url| address::parse(&file, &url)).transpose()?,
             allowed_origins: address::origins(&file, &document.allowed_origins)?,
@@ -172,12 +195,13 @@ impl Config {
     /// Loads the application in the `[application]` table, with its declared catalog.
     #[doc(hidden)]
     pub fn connect(&self) -> Result<Loaded, ConfigError> {
-        let table = self.application.as_ref().ok_or_else(|| {
+        let absent = || {
             ConfigError::new(self.file.path(), "has no [application] table")
                 .with_help(Some("give it `connector`, and `url` or `url_env`"))
-        })?;
+        };
+        let table = self.application.as_ref().ok_or_else(absent)?;
         let (server, link_url) = address::of_application(&self.file, table)?;
-        let connector = self.file.named(&table.get_ref().connector, TomlFile::read)?;
+        let connector = self.connector_file()?.ok_or_else(absent)?;
         let (application, catalog) =
             connectors::load(&connector, &server, &link_url, &self.limits)?;
         // QQQ, whose catalog is not declared, always says who a person is.

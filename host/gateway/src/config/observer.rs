@@ -16,7 +16,7 @@ use super::{Config, address, catalog_of};
 #[serde(deny_unknown_fields)]
 pub(super) struct ObserverTable {
     name: Spanned<String>,
-    connector: Spanned<PathBuf>,
+    pub(super) connector: Spanned<PathBuf>,
     url: Option<Spanned<String>>,
     url_env: Option<Spanned<String>>,
     token_env: Spanned<String>,
@@ -55,6 +55,9 @@ impl Config {
     }
 
     pub(crate) fn observers_file(&self) -> Result<Option<TomlFile>, ConfigError> {
+        if let Some(read) = &self.connectors {
+            return read.observer.clone();
+        }
         let Some(table) = self.observer.as_ref().map(Spanned::get_ref) else { return Ok(None) };
         if !is_tool_name(table.name.get_ref()) {
             let message = "a name is 1 to 64 letters, digits, `_` and `-`";

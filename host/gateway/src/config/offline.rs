@@ -112,6 +112,9 @@ impl Config {
     }
 
     pub(crate) fn connector_file(&self) -> Result<Option<TomlFile>, ConfigError> {
+        if let Some(read) = &self.connectors {
+            return read.application.clone();
+        }
         let read = |table: &toml::Spanned<super::ApplicationTable>| {
             self.file.named(&table.get_ref().connector, TomlFile::read)
         };

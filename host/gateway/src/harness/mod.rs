@@ -8,6 +8,7 @@
 #![doc = concat!("```ignore\n", include_str!("../../../../examples/rstest/refunds.rs"), "```")]
 
 mod application;
+mod cache;
 mod coverage;
 #[allow(missing_docs, reason = "only the command uses it")]
 pub(crate) mod eval;
@@ -48,12 +49,20 @@ pub struct Harness {
 }
 
 impl Harness {
-    /// A harness that caches compiled policies in memory only.
+    /// A harness that keeps compiled policies in the user's cache folder, across processes and runs.
+    ///
+    /// `COUNTERSIGN_CACHE` names another folder, or is `off`. If the folder cannot be written, or
+    /// other users can write to it, policies are compiled as by [`Harness::without_cache`].
     pub fn new() -> Result<Self, Error> {
+        Ok(Self { sandbox: cache::usual_sandbox()? })
+    }
+
+    /// A harness that keeps compiled policies in memory only.
+    pub fn without_cache() -> Result<Self, Error> {
         Self::caching(None)
     }
 
-    /// A harness that also caches compiled policies in `folder`, across processes and runs.
+    /// A harness that keeps compiled policies in `folder`, in place of the user's.
     ///
     /// The cache holds native code, so a folder that other users can write to is refused.
     pub fn with_cache(folder: impl Into<PathBuf>) -> Result<Self, Error> {

@@ -1,6 +1,7 @@
-//! Ed25519 signatures over a policy's component and its settings, in a file beside them.
+//! Ed25519 signatures over a policy or a whole set-up, in a file beside it.
 
 mod key;
+mod statement;
 
 use std::io::{self, Read};
 use std::path::{Path, PathBuf};
@@ -13,27 +14,33 @@ use miette::Diagnostic;
 use serde::{Deserialize, Serialize};
 
 pub use self::key::{PrivateKey, PublicKey};
+pub use self::statement::{Covered, MAX_SERIAL, Parts, SignedDigests, Statement};
 
-/// Domain separation: a signature made for another purpose cannot pass as a policy signature.
-const DOMAIN: &str = "countersign policy signature 1";
-/// Room for hundreds of keys.
-const FILE_BYTES: u64 = 64 << 10;
+/// Room for thousands of keys and parts.
+const FILE_BYTES: u64 = 1 << 20;
+/// The stems of the signature files that are called after their folder by default.
+const USUAL_STEMS: [&str; 2] = ["policy", "countersign"];
 
-/// The digests that a signature covers. The audit log uses the same ones.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
-pub struct SignedDigests {
-    pub component: Digest,
-    /// Independent of the settings' formatting and key order.
-    pub settings: Digest,
+/// A signature that was just made or verified.
+#[derive(Clone, Debug, Serialize)]
+pub struct Signed {
+    pub signature: PathBuf,
+    pub key: PublicKey,
+    #[serde(flatten)]
+    pub statement: Statement,
+    /// Every key that made this statement, whether or not it is trusted.
+    #[serde(skip)]
+    pub signers: Vec<PublicKey>,
 }
 
-impl SignedDigests {
-    fn message(self) -> String {
-        format!("{DOMAIN}\n{}\n{}\n", self.component, self.settings)
-    }
+/// The name and serial for a new signature, where the signer chooses them.
+#[derive(Clone, Debug, Default)]
+pub struct Labels {
+    pub name: Option<String>,
+    pub serial: Option<u64>,
 }
 
-/// Why a policy has no valid signature from a trusted key.
+/// Why a policy or a set-up has no valid signature from a trusted key.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error, Diagnostic, Serialize)]
 #[serde(tag = "reason", rename_all = "snake_case")]
 pub enum SignatureError {
@@ -44,7 +51,7 @@ pub enum SignatureError {
         signature: PathBuf,
     },
     #[error("is not signed by a trusted key")]
-    #[diagnostic(help("`countersign policy inspect` shows who signed it"))]
+    #[diagnostic(help("its signature file lists the keys that signed it"))]
     UntrustedKey,
     #[error("has a signature that names a trusted key, but was not made by it")]
     #[diagnostic(help("its file was altered or damaged; get it again from whoever signed"))]
@@ -57,9 +64,15 @@ pub enum SignatureError {
         "name the settings that were signed or, if the change is meant, sign it again"
     ))]
     OtherSettings { signed: Digest },
+    #[error("differs from what was signed, in: {}", differing.join(", "))]
+    #[diagnostic(help("if the change is meant, review it and sign again"))]
+    OtherParts { differing: Vec<String> },
+    #[error("has a policy's signature in the place of a set-up's, or the reverse")]
+    #[diagnostic(help("get the right file from whoever signed"))]
+    OtherKind,
 }
 
-/// Where a policy's signatures are, if it has any.
+/// Where a policy's or a set-up's signatures are, if it has any.
 #[derive(Clone, Debug)]
 pub struct SignatureFile {
     pub path: PathBuf,
@@ -72,7 +85,7 @@ impl SignatureFile {
     }
 
     /// `policy.sig` for `policy.wasm`.
-    pub(crate) fn beside(file: &Path) -> Self {
+    pub fn beside(file: &Path) -> Self {
         Self::at(file.with_extension("sig"))
     }
 
@@ -81,35 +94,54 @@ impl SignatureFile {
         Self { confined: true, ..self }
     }
 
-    /// Returns the `trusted` key that signed `covered`. The outer error is a failure to read the
-    /// file.
+    /// Checks that a `trusted` key signed `actual`. The outer error is a failure to read the file.
     pub fn verify(
         &self,
-        covered: SignedDigests,
+        actual: &Covered,
         trusted: &[PublicKey],
-    ) -> Result<Result<PublicKey, SignatureError>, ConfigError> {
+    ) -> Result<Result<Signed, SignatureError>, ConfigError> {
         Ok(match self.read()? {
-            Some(signatures) => signatures.vouch(covered, trusted),
+            Some(file) => file.vouch(actual, trusted).map(|key| self.signed(key, file)),
             None => Err(SignatureError::Unsigned { signature: self.path.clone() }),
         })
     }
 
-    /// Adds a signature. Other keys' signatures are kept if they cover the same digests.
+    /// Adds a signature. Other keys' signatures are kept if they make the same statement.
     ///
+    /// Unless `labels` say otherwise, the name stays, and the serial rises if anything has changed.
     /// A file that holds anything but signatures is never overwritten.
-    pub fn sign(&self, covered: SignedDigests, key: &PrivateKey) -> Result<(), ConfigError> {
-        let new = Signature { key: key.public()?, value: key.sign(covered.message().as_bytes())? };
-        let mut signature = self.read()?.map(|earlier| earlier.signature).unwrap_or_default();
-        signature.retain(|earlier| earlier.key != new.key && earlier.is_over(covered));
-        signature.push(new);
+    pub fn sign(
+        &self,
+        covered: Covered,
+        labels: Labels,
+        key: &PrivateKey,
+    ) -> Result<Signed, ConfigError> {
+        let (last, mut signature) = match self.read()? {
+            Some(Signatures { statement, signature }) => (Some(statement), signature),
+            None => (None, Vec::new()),
+        };
+        let name = labels.name.or_else(|| last.as_ref()?.name.clone());
+        let name = name.or_else(|| self.usual_name());
+        let next = last.map_or(1, |last| {
+            last.serial + u64::from(last.name != name || last.covered != covered)
+        });
+        let statement = Statement { name, serial: labels.serial.unwrap_or(next), covered };
+        if let Some(flaw) = statement.flaw() {
+            let help = "choose them with --name and --serial";
+            return Err(ConfigError::new(&self.path, flaw).with_help(Some(help)));
+        }
 
-        let SignedDigests { component, settings } = covered;
-        toml::to_string(&Signatures { component, settings, signature })
+        let (public, message) = (key.public()?, statement.message());
+        signature.retain(|earlier| earlier.key != public && earlier.is_over(&message));
+        signature.push(Signature { key: public, value: key.sign(message.as_bytes())? });
+        let file = Signatures { statement, signature };
+        toml::to_string(&file.document())
             .map_err(io::Error::other)
             .and_then(|text| replace(&self.path, text.as_bytes()))
             .map_err(|error| {
                 ConfigError::new(&self.path, format_args!("cannot be written: {error}"))
-            })
+            })?;
+        Ok(self.signed(public, file))
     }
 
     pub fn read(&self) -> Result<Option<Signatures>, ConfigError> {
@@ -120,14 +152,36 @@ impl SignatureFile {
             // Drop the parse error: it could quote a private key that was named by mistake.
             Ok(_) => TomlFile::decode(&self.path, &bytes)
                 .and_then(|it| it.parse())
+                .ok()
+                .and_then(Signatures::of)
                 .map(Some)
-                .map_err(|_| {
-                    ConfigError::new(&self.path, "is not a policy's signature, or is damaged")
-                        .with_help(Some(
-                            "get it again from whoever signed, or remove it and sign anew",
-                        ))
+                .ok_or_else(|| {
+                    ConfigError::new(
+                        &self.path,
+                        "is not a policy's signature or a set-up's, or is damaged",
+                    )
+                    .with_help(Some("get it again from whoever signed, or remove it and sign anew"))
                 }),
         }
+    }
+
+    fn signed(&self, key: PublicKey, file: Signatures) -> Signed {
+        let signers = file.genuine_signers();
+        Signed { signature: self.path.clone(), key, statement: file.statement, signers }
+    }
+
+    /// `refunds`, for both `refunds.sig` and `refunds/policy.sig`.
+    fn usual_name(&self) -> Option<String> {
+        let stem = self.path.file_stem()?.to_string_lossy();
+        if !USUAL_STEMS.contains(&stem.as_ref()) {
+            return Some(stem.into());
+        }
+        let folder = self.path.parent()?;
+        // `.` and `..` have no name of their own.
+        let own = folder.file_name().map(ToOwned::to_owned);
+        let resolved =
+            || Some(Path::new(".").join(folder).canonicalize().ok()?.file_name()?.to_owned());
+        Some(own.or_else(resolved)?.to_string_lossy().into())
     }
 
     fn open(&self) -> io::Result<std::fs::File> {
@@ -141,15 +195,26 @@ impl SignatureFile {
 }
 
 /// What a [`SignatureFile`] holds.
-#[derive(Debug, Serialize, Deserialize)]
-#[serde(deny_unknown_fields)]
+#[derive(Debug)]
 pub struct Signatures {
-    component: Digest,
-    settings: Digest,
+    /// What the file claims is signed. It is not verified here.
+    pub statement: Statement,
     signature: Vec<Signature>,
 }
 
-#[derive(Debug, Serialize, Deserialize)]
+/// The file's keys.
+#[derive(Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+struct Document {
+    name: Option<String>,
+    serial: Option<u64>,
+    component: Option<Digest>,
+    settings: Option<Digest>,
+    parts: Option<Parts>,
+    signature: Vec<Signature>,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
 struct Signature {
     key: PublicKey,
@@ -158,38 +223,60 @@ struct Signature {
 }
 
 impl Signatures {
-    /// The digests that the file claims are signed. They are not verified here.
-    pub fn covered(&self) -> SignedDigests {
-        SignedDigests { component: self.component, settings: self.settings }
+    fn of(document: Document) -> Option<Self> {
+        let Document { name, serial, component, settings, parts, signature } = document;
+        let covered = match (component, settings, parts) {
+            (Some(component), Some(settings), None) => {
+                Covered::Policy(SignedDigests { component, settings })
+            }
+            (None, None, Some(parts)) => Covered::SetUp { parts },
+            _ => return None,
+        };
+        let statement = Statement { name, serial: serial.unwrap_or(0), covered };
+        statement.flaw().is_none().then_some(Self { statement, signature })
     }
 
-    /// Each key that is named, and whether it really signed [`Signatures::covered`].
+    fn document(&self) -> Document {
+        let Statement { name, serial, covered } = self.statement.clone();
+        let (component, settings, parts) = match covered {
+            Covered::Policy(it) => (Some(it.component), Some(it.settings), None),
+            Covered::SetUp { parts } => (None, None, Some(parts)),
+        };
+        let signature = self.signature.clone();
+        Document { name, serial: Some(serial), component, settings, parts, signature }
+    }
+
+    /// The digests that the file names, if it is a policy's. They are not verified here.
+    pub fn digests(&self) -> Option<SignedDigests> {
+        match self.statement.covered {
+            Covered::Policy(digests) => Some(digests),
+            Covered::SetUp { .. } => None,
+        }
+    }
+
+    /// Each key that is named, and whether it really made the statement.
     pub fn signers(&self) -> impl Iterator<Item = (PublicKey, bool)> {
-        self.signature.iter().map(|it| (it.key, it.is_over(self.covered())))
+        let message = self.statement.message();
+        self.signature.iter().map(move |it| (it.key, it.is_over(&message)))
     }
 
-    fn vouch(
-        &self,
-        actual: SignedDigests,
-        trusted: &[PublicKey],
-    ) -> Result<PublicKey, SignatureError> {
+    /// The keys that really made the statement.
+    pub fn genuine_signers(&self) -> Vec<PublicKey> {
+        self.signers().filter_map(|(key, is_genuine)| is_genuine.then_some(key)).collect()
+    }
+
+    fn vouch(&self, actual: &Covered, trusted: &[PublicKey]) -> Result<PublicKey, SignatureError> {
         let best = self.signers().filter(|(key, _)| trusted.contains(key)).max_by_key(|it| it.1);
         match best {
             None => Err(SignatureError::UntrustedKey),
             Some((_, false)) => Err(SignatureError::Invalid),
-            _ if self.component != actual.component => {
-                Err(SignatureError::OtherComponent { signed: self.component })
-            }
-            _ if self.settings != actual.settings => {
-                Err(SignatureError::OtherSettings { signed: self.settings })
-            }
-            Some((key, true)) => Ok(key),
+            Some((key, true)) => self.statement.covered.difference(actual).map_or(Ok(key), Err),
         }
     }
 }
 
 impl Signature {
-    fn is_over(&self, covered: SignedDigests) -> bool {
-        self.key.signed(covered.message().as_bytes(), &self.value)
+    fn is_over(&self, message: &str) -> bool {
+        self.key.signed(message.as_bytes(), &self.value)
     }
 }

@@ -16,10 +16,12 @@ use countersign_engine::Error;
 use countersign_engine::conversation::Inventory;
 use countersign_files::ConfigError;
 use countersign_gateway::GatewayBuilder;
+use countersign_gateway::tooling::check_serials;
 use countersign_library::{INSTRUCTIONS, Sort};
 use serde::Serialize;
 
 pub use self::address::has_placeholder_address;
+use crate::operator::OpenOperator;
 
 /// What `countersign check` found.
 #[derive(Debug, Default, Serialize)]
@@ -63,7 +65,7 @@ pub struct CheckOptions {
 }
 
 /// Loads every file, and with `tryout` also reads from the application. Without it, sends nothing,
-/// and opens an existing store only to check the keys of `[people]`.
+/// and opens an existing store only to check the keys of `[people]` and the signatures' serials.
 pub async fn check(
     builder: GatewayBuilder,
     tryout: Option<CheckOptions>,
@@ -116,7 +118,15 @@ pub async fn check(
     }
     // Opening the gateway would bind a new store to that address.
     let tryout = tryout.filter(|_| !is_nowhere);
-    let builder = builder.sandbox(sandbox);
+    let builder = builder.sandbox(sandbox).not_for_serving();
+    if !policies.versions.is_empty()
+        && (builder.has_application() || config.has_address())
+        && let Some(operator) = builder.clone().operator_if_stored().await?
+    {
+        let current = check_serials(&operator.store, &config, &policies).await;
+        operator.close().await;
+        current?;
+    }
     names::at_load(&builder, declared.clone(), &policies.standard, tryout.is_some(), &mut checked)
         .await?;
     let Some(CheckOptions { person, given }) = tryout.filter(|_| checked.refusal.is_none()) else {

@@ -9,6 +9,7 @@ mod people;
 mod prune;
 mod replay;
 mod selection;
+mod serials;
 mod storage;
 mod switches;
 mod verify;

@@ -15,7 +15,8 @@ use crate::entry::{Entry, Event};
 use crate::error::{Cause, StoreError};
 use crate::folder::private_file;
 
-/// An entry that revoked tokens or a credential, removed or restored a person, or set a switch.
+/// An entry that revoked tokens or a credential, removed or restored a person, or set a switch or
+/// a serial.
 #[derive(Serialize, Deserialize)]
 pub(crate) struct Revocation {
     /// The entry's position in the log.
@@ -34,6 +35,8 @@ impl Revocation {
                 | Event::RemovePerson
                 | Event::RestorePerson
                 | Event::Switch
+                | Event::AcceptSignature
+                | Event::RollBackSignature
         )
     }
 }

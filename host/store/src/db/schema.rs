@@ -31,6 +31,7 @@ const MIGRATIONS: &[(&str, &str)] = &[
         include_str!("../../migrations/0009_summaries_copies_and_retention.sql"),
     ),
     ("waiting runs", include_str!("../../migrations/0010_waiting_runs.sql")),
+    ("signatures", include_str!("../../migrations/0011_signatures.sql")),
 ];
 
 /// Applies pending migrations. A newer schema is refused and left unchanged.

@@ -37,9 +37,13 @@ pub struct Args {
     /// One of that component's limits, as in memory_bytes=67108864
     #[arg(long, value_name = "KEY=N", requires = "replace", value_parser = limit)]
     limit: Vec<(String, u64)>,
-    /// Keep compiled policies in this folder, for the next run
+    /// Keep compiled policies in this folder, for the next run [default: COUNTERSIGN_CACHE, or
+    /// else your own cache folder]
     #[arg(long, value_name = "DIR")]
     cache: Option<PathBuf>,
+    /// Compile every policy, and keep none
+    #[arg(long, conflicts_with = "cache")]
+    no_cache: bool,
     /// Keep one scenario open on a free loopback port: print its address and tokens as JSON, and
     /// take steps as JSON lines on stdin
     #[arg(long, conflicts_with_all = ["junit", "coverage"])]
@@ -48,7 +52,11 @@ pub struct Args {
 
 pub async fn run(args: Args) -> anyhow::Result<Exit> {
     // Policy faults are not logged: they are in the report, and often expected.
-    logs::start(if args.serve { "warn" } else { "off,countersign_sandbox=warn" });
+    logs::start(if args.serve {
+        "warn"
+    } else {
+        "off,countersign_sandbox=warn,countersign_gateway::harness::cache=warn"
+    });
     // Written first, so that a killed run does not leave an earlier report in place.
     args.write_junit(|| junit::of_error("the run did not finish"))?;
     let ended = test(&args).await;
@@ -61,7 +69,11 @@ pub async fn run(args: Args) -> anyhow::Result<Exit> {
 
 async fn test(args: &Args) -> anyhow::Result<Exit> {
     let suite = args.suite()?;
-    let harness = args.cache.as_ref().map_or_else(Harness::new, Harness::with_cache)?;
+    let harness = match &args.cache {
+        Some(folder) => Harness::with_cache(folder)?,
+        None if args.no_cache => Harness::without_cache()?,
+        None => Harness::new()?,
+    };
     if args.serve {
         let [scenario] = suite.scenarios() else {
             bail!("--serve takes one scenario, and there are {}", suite.scenarios().len());

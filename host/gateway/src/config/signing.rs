@@ -1,0 +1,132 @@
+//! What a set-up's signature covers of the configuration, and which keys are trusted.
+
+use std::env;
+use std::path::Path;
+
+use countersign_core::digest::Digest;
+use countersign_files::ConfigError;
+use countersign_policy::{
+    FixedParts, Labels, LoadedPolicies, Parts, PrivateKey, PublicKey, Sandbox, SignatureError,
+    Signed, Trust,
+};
+use countersign_toolchain::require_current;
+use serde_json::Value;
+
+use super::Config;
+use super::binding::SetUp;
+
+const KEYS_VARIABLE: &str = "COUNTERSIGN_TRUSTED_KEYS";
+
+/// The keys that a signature leaves out, by table: addresses, secrets and local paths, which differ
+/// between deployments. Every other key is covered, so a new one is safe by default.
+const NOT_COVERED: [(&str, &[&str]); 5] = [
+    ("application", &["connector", "url", "url_env", "link_url", "token_env", "ca_file"]),
+    ("observer", &["connector", "url", "url_env", "token_env", "ca_file"]),
+    ("sign_in", &["client_secret_env", "ca_file"]),
+    ("connect", &["authorize_url", "token_url", "client_secret_env", "ca_file"]),
+    ("notify", &["url", "url_env", "secret_env"]),
+];
+
+/// The same, at the top of the file. `trust` changes when keys are rotated, and `policy` is covered
+/// together with the policies' files.
+const NOT_COVERED_AT_TOP: [&str; 8] =
+    ["public_url", "state", "database", "database_env", "key_file", "key_env", "trust", "policy"];
+
+impl Config {
+    /// Trusts only `keys`, whatever the file's `[trust]` says now or at a reload. Each is a public
+    /// key as `ed25519:…`, or the path of a file that holds one.
+    pub fn with_trusted_keys(
+        self,
+        keys: impl IntoIterator<Item = impl AsRef<Path>>,
+    ) -> Result<Self, ConfigError> {
+        let keys = keys.into_iter().map(|key| PublicKey::find(key.as_ref()));
+        Ok(Self { outside_trust: Some(Trust::of(keys.collect::<Result<_, _>>()?)), ..self })
+    }
+
+    /// Takes the trusted keys from the environment, if it has any.
+    pub(super) fn with_keys_of_environment(self) -> Result<Self, ConfigError> {
+        let Some(value) = env::var_os(KEYS_VARIABLE) else { return Ok(self) };
+        let (value, place) = (value.to_string_lossy(), Path::new(KEYS_VARIABLE));
+        let keys = value.split([',', '\n']).map(str::trim).filter(|key| !key.is_empty());
+        let keys = Vec::from_iter(keys);
+        // An empty value is more likely a secret that failed to arrive than a wish to trust all.
+        if keys.is_empty() {
+            return Err(ConfigError::new(place, "is set, but names no key")
+                .with_help(Some("give public keys or their files, separated by commas")));
+        }
+        // The error names no path, which could be a private key that was pasted by mistake.
+        self.with_trusted_keys(keys).map_err(|error| ConfigError::new(place, error.cause()))
+    }
+
+    /// The keys that must have signed this set-up, if any must.
+    pub(super) fn trust(&self) -> Option<&Trust> {
+        self.outside_trust.as_ref().or(self.trust.as_ref())
+    }
+
+    /// Signs the set-up, if its files load and no policy is stale. It needs no address or secret.
+    #[doc(hidden)]
+    pub fn sign(
+        &self,
+        key: &PrivateKey,
+        labels: Labels,
+        sandbox: &Sandbox,
+    ) -> Result<Signed, ConfigError> {
+        let config = self.before_signing().with_connectors_read();
+        let declared = config.declared_catalog()?;
+        declared.iter().try_for_each(|catalog| config.check_switches(catalog))?;
+        config.check_observer()?;
+        let files = config.files(config.fixed_parts())?;
+        for (table, found) in files.policies() {
+            if let Some(path) = table.file.as_ref().or(table.folder.as_ref()) {
+                require_current(&config.file.beside(path.get_ref()), &found.component)?;
+            }
+        }
+        let loaded = LoadedPolicies::load(&files, None, sandbox)?;
+        let names = SetUp::of_connector(&config, declared, &Default::default())?.under_review();
+        names.require_bound(&loaded.standard, config.library().ok().as_ref())?;
+        files.signature().sign(files.covered()?, labels, key)
+    }
+
+    /// Checks that one of `keys` signed the set-up. Nothing is compiled or run.
+    #[doc(hidden)]
+    pub fn verify(
+        &self,
+        keys: &[PublicKey],
+    ) -> Result<Result<Signed, SignatureError>, ConfigError> {
+        let files = self.files(self.fixed_parts())?;
+        files.signature().verify(&files.covered()?, keys)
+    }
+
+    /// What a signature covers besides the policies.
+    pub(super) fn fixed_parts(&self) -> FixedParts {
+        let has_connector = self.application.is_some() || self.observer.is_some();
+        FixedParts { digests: self.fixed_digests(), has_connector }
+    }
+
+    fn fixed_digests(&self) -> Result<Parts, ConfigError> {
+        let mut parts = Parts::new();
+        let document = self.file.json()?;
+        let members = document.as_object().into_iter().flatten();
+        for (key, value) in members.filter(|(key, _)| !NOT_COVERED_AT_TOP.contains(&key.as_str())) {
+            parts.insert(format!("configuration {key}"), Digest::of_json(&covered(key, value)));
+        }
+        let files =
+            [("connector", self.connector_file()?), ("observer connector", self.observers_file()?)];
+        for (part, file) in files {
+            if let Some(file) = file {
+                parts.insert(part.into(), Digest::of_json(&file.json()?));
+            }
+        }
+        Ok(parts)
+    }
+}
+
+/// The `value` of the top-level `key`, without the members that are not covered.
+fn covered(key: &str, value: &Value) -> Value {
+    let mut value = value.clone();
+    let left_out = NOT_COVERED.iter().find(|(table, _)| *table == key);
+    if let (Some((_, left_out)), Some(members)) = (left_out, value.as_object_mut()) {
+        members.retain(|member, _| !left_out.contains(&member.as_str()));
+    }
+    value
+}
