@@ -114,6 +114,32 @@ need_powershell() {
   from_conda_forge powershell 'powershell=7'
 }
 
+# Sets ORAS_BINARY, unless the caller has.
+need_oras() {
+  export ORAS_BINARY=${ORAS_BINARY:-$COUNTERSIGN_TOOLS/oras/bin/oras}
+  [[ -x $ORAS_BINARY ]] && return
+  [[ $ORAS_BINARY == "$COUNTERSIGN_TOOLS"/* ]] || missing "ORAS_BINARY names $ORAS_BINARY, which is not a program"
+  have micromamba || missing "install micromamba, or set ORAS_BINARY to an oras 1.2"
+  from_conda_forge oras --no-deps 'oras=1.2'
+}
+
+# Sets OCI_REGISTRY, unless the caller has. The package is only unpacked, since installing it starts
+# a server on every interface.
+need_registry() {
+  local prefix=$COUNTERSIGN_TOOLS/registry
+  export OCI_REGISTRY=${OCI_REGISTRY:-$prefix/usr/bin/docker-registry}
+  [[ -x $OCI_REGISTRY ]] && return
+  [[ $OCI_REGISTRY == "$COUNTERSIGN_TOOLS"/* ]] || missing "OCI_REGISTRY names $OCI_REGISTRY, which is not a program"
+  have apt-get || missing "set OCI_REGISTRY to the program of a Distribution registry 2.8"
+  say "Unpacking docker-registry into $prefix"
+  rm -rf "$prefix" "$prefix.part"
+  mkdir "$prefix.part"
+  [[ $EUID != 0 ]] || apt-get update -qq
+  (cd "$prefix.part" && apt-get download -qq docker-registry && dpkg-deb --extract ./*.deb . && rm ./*.deb) ||
+    missing "run \`sudo apt-get update\`, or set OCI_REGISTRY to the program of a Distribution registry 2.8"
+  mv "$prefix.part" "$prefix"
+}
+
 need_chromium() {
   [[ -n ${CHROMIUM:-} ]] || have chromium || have chromium-browser && return
   from_debian fonts-dejavu-core chromium ||

@@ -1,56 +1,76 @@
-"""Each test has a gateway of its own. Run with `pytest examples/pytest`."""
+"""Each test has a gateway of its own. See README.md for how to run them."""
 
+from decimal import Decimal
 from pathlib import Path
 
 import pytest
-from served import serve
+from pytest_countersign import Gateway, Policy, Request, Serve, ToolResult
 
-SHOP = Path(__file__).parent.parent / "refund-policy/scenarios/_shop.toml"
-
-
-@pytest.fixture(scope="session")
-def compiled(tmp_path_factory):
-    """Only the first test waits for the policies to compile."""
-    return tmp_path_factory.mktemp("compiled")
+REFUNDS = Path(__file__).parent.parent / "refund-policy"
+SHOP = Path(__file__).parent / "shop.toml"
 
 
 @pytest.fixture
-def shop(compiled):
-    with serve(SHOP, cache=compiled) as served:
-        yield served
+def shop(countersign: Serve) -> Gateway:
+    return countersign(SHOP)
 
 
-def refund(shop, amount):
-    return shop.call(
-        "sam", "run_process", process="refund_order", ids=["1"], inputs={"amount": amount}
+def refund(shop: Gateway, amount: int | Decimal) -> ToolResult:
+    inputs = {"amount": amount}
+    return shop.assistant("sam").call(
+        "run_process", process="refund_order", ids=["1"], inputs=inputs
     )
 
 
-def test_a_refund_is_sent_only_once_it_is_confirmed(shop):
+def test_a_refund_is_sent_only_once_it_is_confirmed(shop: Gateway) -> None:
+    assert refund(shop, 80).status == "awaiting_confirmation"
+    assert shop.person("fay").cards() == []
+    assert shop.writes() == []
+
+    assert shop.person("sam").confirm()["status"] == "finished"
+
+    assert shop.writes() == [Request("refund_order order/1", "sam", {"amount": 80})]
+    assert shop.assistant("sam").call("list_orders").data["rows"][0]["refunded"] == 80
+
+
+def test_a_rejected_card_sends_nothing(shop: Gateway) -> None:
     refund(shop, 80)
-    shop.step(look="last", expect={"status": "awaiting_confirmation", "writes": []})
 
-    gave = shop.step(confirm="last")
-
-    assert gave["writes"] == [
-        {"request": "refund_order order/1", "as": "sam", "body": {"amount": 80}}
-    ]
+    assert shop.person("sam").reject()["status"] == "rejected"
+    assert shop.writes() == []
 
 
-@pytest.mark.parametrize(("limit", "is_refused"), [(100, False), (50, True)])
-def test_the_limit_is_a_setting(shop, limit, is_refused):
-    shop.step(swap={"folder": "..", "settings": {"support_limit": limit}})
+@pytest.mark.parametrize(("amount", "is_refused"), [("50.00", False), ("50.01", True)])
+def test_the_limit_is_a_setting(countersign: Serve, amount: str, is_refused: bool) -> None:
+    standard = Policy(
+        builtin="standard", settings={"reviewed": ["refund_order"], "writable": ["order"]}
+    )
+    refunds = Policy(folder=REFUNDS, settings={"support_limit": 50})
+    shop = countersign(SHOP, policies=[standard, refunds])
 
-    assert refund(shop, 80)["isError"] is is_refused
+    assert refund(shop, Decimal(amount)).is_error is is_refused
 
 
-def test_a_card_expires(shop):
+def test_a_card_is_judged_again_when_it_is_confirmed(shop: Gateway) -> None:
+    refund(shop, 80)
+    shop.swap(Policy(folder=REFUNDS, settings={"support_limit": 50}))
+
+    assert shop.person("sam").confirm()["status"] == "refused"
+    assert shop.writes() == []
+
+
+def test_the_person_answers_a_question(shop: Gateway) -> None:
+    assistant = shop.assistant("sam")
+    asked = assistant.call("ask_user", question="Which order?")
+
+    shop.person("sam").answer("The first")
+
+    answered = assistant.call("ask_user", question_id=asked.head["question"])
+    assert answered.data["answer"] == "The first"
+
+
+def test_a_card_expires(shop: Gateway) -> None:
     refund(shop, 80)
     shop.step(wait="16m")
 
     shop.step(confirm="last", expect={"status": "expired", "writes": []})
-
-
-def test_an_expectation_that_does_not_hold_fails_the_test(shop):
-    with pytest.raises(AssertionError, match=r'"ok" +│ "refused"'):
-        shop.step(run="refund_order", ids=["1"], inputs={"amount": 501}, expect={"status": "ok"})

@@ -38,6 +38,7 @@ pub const ALL: &[(&str, Benchmark)] = &[
     ("whole_list", whole_list::run),
     ("row_filter", row_filter::run),
     ("scenario", scenario::run),
+    ("second_run", scenario::run_second),
     ("listing", listing::run),
     ("search", conversation::run_search),
     ("plan", conversation::run_plan),
