@@ -40,15 +40,20 @@ def test_a_rejected_card_sends_nothing(shop: Gateway) -> None:
     assert shop.writes() == []
 
 
-@pytest.mark.parametrize(("amount", "is_refused"), [("50.00", False), ("50.01", True)])
-def test_the_limit_is_a_setting(countersign: Serve, amount: str, is_refused: bool) -> None:
-    standard = Policy(
-        builtin="standard", settings={"reviewed": ["refund_order"], "writable": ["order"]}
-    )
+@pytest.mark.parametrize(
+    ("amount", "status"), [("50.00", "awaiting_confirmation"), ("50.01", "refused")]
+)
+def test_the_limit_is_a_setting(countersign: Serve, amount: str, status: str) -> None:
+    allowed = {
+        "reviewed": ["refund_order"],
+        "writable": ["order"],
+        "fields": {"order": {"refunded": "show"}},
+    }
+    standard = Policy(builtin="standard", settings=allowed)
     refunds = Policy(folder=REFUNDS, settings={"support_limit": 50})
     shop = countersign(SHOP, policies=[standard, refunds])
 
-    assert refund(shop, Decimal(amount)).is_error is is_refused
+    assert refund(shop, Decimal(amount)).status == status
 
 
 def test_a_card_is_judged_again_when_it_is_confirmed(shop: Gateway) -> None:
