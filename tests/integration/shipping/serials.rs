@@ -83,7 +83,7 @@ async fn an_older_policy_is_refused_even_under_another_name() {
 async fn another_set_up_cannot_take_the_place(#[case] flags: &str, #[case] words: &str) {
     let (rig, _) = set_up_at_serial_two().await;
     rig.folder.replace(SETTINGS, "50", "50000");
-    succeed(&rig.folder, &format!("{SIGN} {flags}")).await;
+    succeed(&rig.folder, &format!("sign . --key ours {flags}")).await;
     assert_refused(&rig, words).await;
 }
 
