@@ -10,6 +10,7 @@ mod prune;
 mod records;
 mod replay;
 mod selection;
+mod serials;
 mod storage;
 mod story;
 mod switches;
