@@ -28,7 +28,7 @@ pub use self::pin::renew_pin;
 pub use self::set_up::{FixedParts, SetUpFiles};
 pub use self::signing::{
     Covered, Labels, MAX_SERIAL, Parts, PrivateKey, PublicKey, SignatureError, SignatureFile,
-    Signed, SignedDigests, Statement,
+    SignatureSummary, Signed, SignedDigests, SignerSummary, Statement,
 };
 pub use self::source::{PolicyChoice, PolicyFiles, PolicyTable, Shipped};
 pub use self::stamps::FileStamps;

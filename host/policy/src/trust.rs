@@ -22,6 +22,10 @@ pub struct Trust {
 }
 
 impl Trust {
+    pub fn keys(&self) -> &[PublicKey] {
+        &self.keys
+    }
+
     pub fn of(keys: Vec<PublicKey>) -> Self {
         Self { keys }
     }

@@ -28,6 +28,6 @@ pub use self::operator::*;
 pub use self::options::DiffOptions;
 pub use self::report::{
     Attention, BudgetLine, Changeable, PolicyReport, Readable, Report, ReportOptions, RoleAccess,
-    SignerReport, report,
+    report,
 };
 pub use self::side::SideChoice;

@@ -136,20 +136,27 @@ fn a_shared_account_post_reads_and_free_form_values_are_found_in_the_prefect_exa
 }
 
 #[tokio::test]
-async fn a_policys_signer_is_named_and_a_change_since_is_noticed() {
+async fn the_signer_and_serial_are_named_and_a_change_since_is_noticed() {
     let folder = checked_out();
     let key = PrivateKey::create(&folder.path().join("key")).unwrap().public().unwrap();
     folder.append("countersign.toml", &format!("[trust]\nkeys = ['{key}']"));
-    assert_eq!(attention(&reported(&folder)), ["unsigned standard"]);
-
     let sign = ["policy", "sign", "standard", "--settings", "standard.toml", "--key", "key"];
     assert_eq!(run(&folder, &sign).await.code, 0);
+    let signers = json!([{"key": key, "valid": true, "trusted": true}]);
     let report = reported(&folder);
-    let signer = json!({"key": key, "valid": true, "trusted": true});
-    assert_eq!((attention(&report), &report["policies"][0]["signers"][0]), (vec![], &signer));
+    assert_eq!(report["policies"][0]["signature"]["signers"], signers);
+    assert_eq!(attention(&report), ["unsigned set-up"]);
 
-    folder.replace("standard.toml", "max = 500", "max = 900");
-    assert_eq!(attention(&reported(&folder)), ["unsigned standard"]);
+    let sign = ["policy", "sign", ".", "--key", "key", "--name", "shop", "--serial", "7"];
+    assert_eq!(run(&folder, &sign).await.code, 0);
+
+    let report = reported(&folder);
+    assert_eq!(report["signature"], json!({"name": "shop", "serial": 7, "signers": signers}));
+    assert_eq!(attention(&report), [""; 0]);
+    let line = format!("- Signature: `shop`, serial 7, by `{key}` (trusted)");
+    assert!(run_report(&folder, &[]).await.stdout.contains(&line));
+    folder.replace("connector.toml", "status = \"status\"", "status = \"margin\"");
+    assert_eq!(attention(&reported(&folder)), ["unsigned set-up"]);
 }
 
 #[tokio::test]

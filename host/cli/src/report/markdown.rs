@@ -1,9 +1,9 @@
 //! A review report as Markdown. Whatever comes from the set-up's files is in a code span.
 
 use countersign_gateway::application::Takes;
+use countersign_policy::{SignatureSummary, SignerSummary};
 use countersign_review::{
     Attention, BudgetLine, Changeable, Condition, PolicyReport, Readable, Report, RoleAccess,
-    SignerReport,
 };
 
 use crate::output::code_span as code;
@@ -28,6 +28,7 @@ pub fn of(report: &Report) -> String {
 fn summary(report: &Report) -> Vec<String> {
     let limits = report.limits.iter().map(|(name, most)| format!("{name} = {most}"));
     let mut lines = vec![format!("- Set-up: `{}`", report.set_up)];
+    lines.push(format!("- Signature: {}", report.signature.as_ref().map_or("none".into(), signed)));
     lines.extend(report.connector.map(|digest| format!("- Connector: `{digest}`")));
     lines.push(format!("- Catalog: `{}`", report.catalog));
     lines.push(format!("- The gateway's limits: {}", list(limits)));
@@ -52,7 +53,10 @@ fn policy(policy: &PolicyReport) -> Vec<String> {
         format!("- Manifest: {}{marks}", code(&policy.manifest)),
         format!("- Component: `{}`", policy.component),
         format!("- Settings: `{}`", policy.settings_digest),
-        format!("- Signed by: {}", signers(&policy.signers)),
+        format!(
+            "- Signature: {}",
+            policy.signature.as_ref().map_or("none of its own".into(), signed)
+        ),
         format!("- Decides: {}", list(&policy.decisions)),
     ];
     // The standard policy's settings are under each role, and its rules are in the manual.
@@ -64,13 +68,14 @@ fn policy(policy: &PolicyReport) -> Vec<String> {
     lines
 }
 
-fn signers(signers: &[SignerReport]) -> String {
-    let each = signers.iter().map(|SignerReport { key, valid, trusted }| {
+fn signed(SignatureSummary { name, serial, signers }: &SignatureSummary) -> String {
+    let each = signers.iter().map(|SignerSummary { key, valid, trusted }| {
         let trusted = if *trusted { "trusted" } else { "not trusted" };
-        let valid = if *valid { "" } else { ", but its signature does not fit" };
+        let valid = if *valid { "" } else { ", and not of what is there now" };
         format!("`{key}` ({trusted}{valid})")
     });
-    if signers.is_empty() { "nobody".into() } else { Vec::from_iter(each).join(", ") }
+    let name = name.as_deref().map_or("no name".into(), code);
+    format!("{name}, serial {serial}, by {}", Vec::from_iter(each).join(", "))
 }
 
 fn access(access: &RoleAccess) -> Vec<String> {

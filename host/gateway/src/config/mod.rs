@@ -45,6 +45,7 @@ pub use self::offline::catalog_of;
 use self::profiles::{ProfileTable, Profiles};
 pub(crate) use self::scenario::ScenarioTables;
 use self::sign_in::ConnectTable;
+pub use self::signing::Signatures;
 
 /// A configuration file, read and checked. The files that it names are read when a gateway opens.
 #[derive(Clone, Debug)]

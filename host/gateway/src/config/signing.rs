@@ -6,8 +6,8 @@ use std::path::Path;
 use countersign_core::digest::Digest;
 use countersign_files::ConfigError;
 use countersign_policy::{
-    FixedParts, Labels, LoadedPolicies, Parts, PrivateKey, PublicKey, Sandbox, SignatureError,
-    Signed, Trust,
+    Covered, FixedParts, Labels, LoadedPolicies, Parts, PrivateKey, PublicKey, Sandbox,
+    SignatureError, SignatureSummary, Signed, Trust,
 };
 use countersign_toolchain::require_current;
 use serde_json::Value;
@@ -31,6 +31,16 @@ const NOT_COVERED: [(&str, &[&str]); 5] = [
 /// together with the policies' files.
 const NOT_COVERED_AT_TOP: [&str; 8] =
     ["public_url", "state", "database", "database_env", "key_file", "key_env", "trust", "policy"];
+
+/// The signatures of a set-up.
+#[doc(hidden)]
+pub struct Signatures {
+    /// Whether any key is trusted, by the file or from outside it.
+    pub has_trust: bool,
+    pub set_up: Option<SignatureSummary>,
+    /// Each policy's own, in the configuration's order.
+    pub policies: Vec<Option<SignatureSummary>>,
+}
 
 impl Config {
     /// Trusts only `keys`, whatever the file's `[trust]` says now or at a reload. Each is a public
@@ -95,6 +105,21 @@ impl Config {
     ) -> Result<Result<Signed, SignatureError>, ConfigError> {
         let files = self.files(self.fixed_parts())?;
         files.signature().verify(&files.covered()?, keys)
+    }
+
+    /// What the signature files say, whether or not a gateway would accept them.
+    #[doc(hidden)]
+    pub fn signatures(&self) -> Result<Signatures, ConfigError> {
+        let files = self.files(self.fixed_parts())?;
+        let keys = self.trust().map(Trust::keys).unwrap_or_default();
+        let mut policies = Vec::new();
+        for (_, found) in files.policies() {
+            let actual = Covered::Policy(found.digests()?);
+            let own = found.signature.as_ref().map(|file| file.summary(&actual, keys));
+            policies.push(own.transpose()?.flatten());
+        }
+        let set_up = files.signature().summary(&files.covered()?, keys)?;
+        Ok(Signatures { has_trust: self.trust().is_some(), set_up, policies })
     }
 
     /// What a signature covers besides the policies.

@@ -2,6 +2,7 @@
 
 mod key;
 mod statement;
+mod summary;
 
 use std::io::{self, Read};
 use std::path::{Path, PathBuf};
@@ -15,6 +16,7 @@ use serde::{Deserialize, Serialize};
 
 pub use self::key::{PrivateKey, PublicKey};
 pub use self::statement::{Covered, MAX_SERIAL, Parts, SignedDigests, Statement};
+pub use self::summary::{SignatureSummary, SignerSummary};
 
 /// Room for thousands of keys and parts.
 const FILE_BYTES: u64 = 1 << 20;

@@ -4,6 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use countersign_core::catalog::{Kind, Takes};
 use countersign_core::profile::Base;
+use countersign_policy::SignatureSummary;
 use serde::Serialize;
 use serde_json::Value;
 
@@ -99,7 +100,8 @@ fn in_configuration(reviewed: &Reviewed) -> Vec<(Concern, String)> {
     let is_shared = config.has_shared_account();
     let keys = [
         (reviewed.in_force.policies().is_empty(), NO_POLICY, "policy"),
-        (configuration["trust"].is_null(), NO_TRUST, "trust"),
+        (!reviewed.signatures.has_trust, NO_TRUST, "trust"),
+        (is_signed_whole(reviewed) && !vouches(&reviewed.signatures.set_up), UNSIGNED, "set-up"),
         (is_shared, SHARED_ACCOUNT, "application.account"),
         (!is_shared && !config.identifies_people(), UNVERIFIED_ACCOUNT, "application.account"),
         (is_plain_http(&configuration["application"]["url"]), PLAIN_HTTP, "application.url"),
@@ -121,13 +123,12 @@ fn in_configuration(reviewed: &Reviewed) -> Vec<(Concern, String)> {
 }
 
 fn in_policies(reviewed: &Reviewed, policies: &[PolicyReport]) -> Vec<(Concern, String)> {
-    let has_trust = !reviewed.configuration["trust"].is_null();
+    let is_signed_singly = reviewed.signatures.has_trust && !is_signed_whole(reviewed);
     let mut found = Vec::new();
     for policy in policies {
         let needs_signature = !policy.builtin || policy.settings != serde_json::json!({});
-        let is_signed = policy.signers.iter().any(|it| it.valid && it.trusted);
         let concerns = [
-            (has_trust && needs_signature && !is_signed, UNSIGNED),
+            (is_signed_singly && needs_signature && !vouches(&policy.signature), UNSIGNED),
             (policy.monitor, MONITORED),
             (!policy.builtin && !policy.monitor, OWN_POLICY),
             (policy.own_limits, OWN_LIMITS),
@@ -139,6 +140,16 @@ fn in_policies(reviewed: &Reviewed, policies: &[PolicyReport]) -> Vec<(Concern, 
         reviewed.standard().flat_map(|it| texts(&it.settings()["unbarred"])),
     ));
     found
+}
+
+/// Whether a gateway would require the set-up's signature, and not each policy's.
+fn is_signed_whole(Reviewed { signatures, configuration, .. }: &Reviewed) -> bool {
+    let has_connector = ["application", "observer"].iter().any(|it| !configuration[it].is_null());
+    signatures.has_trust && (has_connector || signatures.set_up.is_some())
+}
+
+fn vouches(signature: &Option<SignatureSummary>) -> bool {
+    signature.as_ref().is_some_and(SignatureSummary::vouches)
 }
 
 fn in_access(reviewed: &Reviewed, access: &RoleAccess) -> Vec<(Concern, String)> {

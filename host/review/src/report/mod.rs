@@ -15,15 +15,15 @@ use countersign_core::digest::Digest;
 use countersign_core::switch::Switches;
 use countersign_engine::Error;
 use countersign_gateway::Config;
-use countersign_gateway::tooling::binding;
-use countersign_policy::{Policy, PolicySet};
+use countersign_gateway::tooling::{Signatures, binding};
+use countersign_policy::{Policy, PolicySet, SignatureSummary};
 use jiff::Timestamp;
 use serde::Serialize;
 use serde_json::Value;
 
 pub use self::access::{BudgetLine, Changeable, Readable, RoleAccess};
 pub use self::attention::Attention;
-pub use self::policies::{PolicyReport, SignerReport};
+pub use self::policies::PolicyReport;
 use crate::context::Survey;
 use crate::extras::Extras;
 
@@ -50,6 +50,8 @@ pub struct Report {
     /// The digest of the connector file, as each entry has it.
     pub connector: Option<Digest>,
     pub catalog: Digest,
+    /// The signature over the whole set-up.
+    pub signature: Option<SignatureSummary>,
     /// The time that policies looked up.
     pub at: Timestamp,
     /// The gateway's own limits on a card and on a list.
@@ -68,6 +70,7 @@ struct Reviewed {
     catalog: Arc<Catalog>,
     in_force: PolicySet,
     monitored: Vec<Policy>,
+    signatures: Signatures,
     switches: Switches,
     extras: Extras,
     /// False if its folders of resources and skills cannot be listed here.
@@ -83,12 +86,13 @@ pub fn report(options: &ReportOptions) -> Result<Report, Error> {
     for role in [None].into_iter().chain(roles.into_iter().map(Some)) {
         access.extend(access::of_role(&reviewed, role, options.at)?);
     }
-    let policies = policies::of(&reviewed)?;
+    let policies = policies::of(&reviewed);
     let limits = reviewed.config.settings().limits;
     Ok(Report {
         set_up: reviewed.config.set_up_digest()?,
         connector: reviewed.config.connector_file()?.map(|file| file.digest()),
         catalog: reviewed.catalog.digest(),
+        signature: reviewed.signatures.set_up.clone(),
         at: options.at,
         limits: BTreeMap::from([
             ("card_changes", limits.card_changes.get()),
@@ -138,6 +142,7 @@ impl Reviewed {
             catalog,
             in_force: PolicySet::new(policies.in_force),
             monitored: policies.monitored,
+            signatures: config.signatures()?,
             switches: Switches { tools_on: config.tools_on(), set: BTreeMap::new() },
             extras,
             has_documents,

@@ -2,8 +2,7 @@
 
 use countersign_core::digest::Digest;
 use countersign_core::policy::Rule;
-use countersign_engine::Error;
-use countersign_policy::{Limits, Policy, PolicyTable, PublicKey, SignatureFile, SignedDigests};
+use countersign_policy::{Limits, Policy, PolicyTable, SignatureSummary};
 use serde::Serialize;
 use serde_json::Value;
 
@@ -23,41 +22,34 @@ pub struct PolicyReport {
     pub pinned: bool,
     /// Whether its sandbox limits are not the default ones.
     pub own_limits: bool,
-    pub signers: Vec<SignerReport>,
+    /// Its own signature. A gateway reads it only if the set-up has none.
+    pub signature: Option<SignatureSummary>,
     pub decisions: Vec<&'static str>,
     pub rules: Vec<Rule>,
     pub settings: Value,
 }
 
-/// A key that a signature file names.
-#[derive(Debug, Serialize)]
-pub struct SignerReport {
-    pub key: PublicKey,
-    /// Whether it signed exactly what is there now.
-    pub valid: bool,
-    pub trusted: bool,
-}
-
 /// The policies, in the configuration's order.
-pub(super) fn of(reviewed: &Reviewed) -> Result<Vec<PolicyReport>, Error> {
+pub(super) fn of(reviewed: &Reviewed) -> Vec<PolicyReport> {
     let mut in_force = reviewed.in_force.policies().iter();
     let mut monitored = reviewed.monitored.iter();
-    let each = reviewed.config.policy_tables().filter_map(|(table, _)| {
+    let tables = reviewed.config.policy_tables().zip(&reviewed.signatures.policies);
+    let each = tables.filter_map(|((table, _), signature)| {
         let policy = if table.monitor { monitored.next() } else { in_force.next() }?;
-        Some(of_one(reviewed, table, policy))
+        Some(of_one(table, policy, signature.clone()))
     });
     each.collect()
 }
 
 fn of_one(
-    reviewed: &Reviewed,
     table: &PolicyTable,
     policy: &Policy,
-) -> Result<PolicyReport, Error> {
+    signature: Option<SignatureSummary>,
+) -> PolicyReport {
     let manifest = policy.manifest();
     let mut settings = policy.settings().clone();
     settings.sort_all_objects();
-    Ok(PolicyReport {
+    PolicyReport {
         name: policy.name().into(),
         manifest: format!("{} {}", manifest.name, manifest.version),
         builtin: table.builtin.is_some(),
@@ -66,28 +58,9 @@ fn of_one(
         settings_digest: policy.settings_digest(),
         pinned: table.digest.is_some(),
         own_limits: table.limits != Limits::default(),
-        signers: signers(reviewed, table, policy)?,
+        signature,
         decisions: policy.decisions().map(|it| it.name()).collect(),
         rules: manifest.rules.clone(),
         settings,
-    })
-}
-
-fn signers(
-    reviewed: &Reviewed,
-    table: &PolicyTable,
-    policy: &Policy,
-) -> Result<Vec<SignerReport>, Error> {
-    let file = table.files(reviewed.config.file()).into_iter().next().map(SignatureFile::at);
-    let Some(signatures) = file.map(|it| it.read()).transpose()?.flatten() else {
-        return Ok(Vec::new());
-    };
-    let actual = SignedDigests { component: policy.digest(), settings: policy.settings_digest() };
-    let trusted = reviewed.configuration["trust"]["keys"].as_array();
-    let each = signatures.signers().map(|(key, is_genuine)| SignerReport {
-        key,
-        valid: is_genuine && signatures.covered() == actual,
-        trusted: trusted.is_some_and(|keys| keys.contains(&key.to_string().into())),
-    });
-    Ok(each.collect())
+    }
 }
