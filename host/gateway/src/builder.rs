@@ -18,7 +18,7 @@ use url::Url;
 
 use crate::config::binding::{SetUp, require_ids};
 use crate::reloader::Reloader;
-use crate::{Config, Gateway};
+use crate::{Config, Gateway, serials};
 
 /// The default address of `countersign serve`.
 const DEFAULT_ADDRESS: &str = "http://127.0.0.1:8740/";
@@ -30,6 +30,8 @@ pub struct GatewayBuilder {
     #[doc(hidden)]
     pub config: Config,
     application: Option<Arc<dyn Application>>,
+    /// The connector file's catalog, if `application` was loaded from that file.
+    declared: Option<Arc<Catalog>>,
     observer: Option<Arc<dyn IndependentObserver>>,
     #[doc(hidden)]
     pub hosted: Hosted,
@@ -38,6 +40,8 @@ pub struct GatewayBuilder {
     clock: Arc<dyn Clock>,
     #[doc(hidden)]
     pub sandbox: Option<Sandbox>,
+    /// Whether opening raises the serials that the store remembers.
+    raises_serials: bool,
 }
 
 impl Gateway {
@@ -53,17 +57,24 @@ impl GatewayBuilder {
             state: config.state.clone(),
             config,
             application: None,
+            declared: None,
             observer: None,
             hosted: Hosted::default(),
             served_at: None,
             clock: Arc::new(SystemClock),
             sandbox: None,
+            raises_serials: true,
         }
     }
 
     /// Serves `application`, in place of the configuration's `[application]` table.
     pub fn application(self, application: Arc<dyn Application>) -> Self {
         Self { application: Some(application), ..self }
+    }
+
+    /// Says that the application is the configuration's own connector, which declares `catalog`.
+    pub(crate) fn declaring(self, catalog: Arc<Catalog>) -> Self {
+        Self { declared: Some(catalog), ..self }
     }
 
     /// Also checks each change with `observer`, in place of the configuration's `[observer]` table.
@@ -115,13 +126,21 @@ impl GatewayBuilder {
     #[doc(hidden)]
     pub fn without_its_host(mut self) -> Self {
         self.hosted.is_unknown = true;
-        self
+        self.not_for_serving()
+    }
+
+    /// For commands that serve nobody. Trying a later set-up must not outdate the one in service.
+    #[doc(hidden)]
+    pub fn not_for_serving(self) -> Self {
+        Self { raises_serials: false, ..self }
     }
 
     /// Loads the connector and the policies, and opens the store. The application is not called.
     ///
     /// It raises the process's soft limit on file descriptors as far as `[limits]` needs.
-    pub async fn open(self) -> Result<Gateway, Error> {
+    pub async fn open(mut self) -> Result<Gateway, Error> {
+        let files_at_start = FileStamps::of(self.config.policy_files());
+        self.config = self.config.with_connectors_read();
         let Site { application, declared, folder, sandbox } = self.site()?;
         let mounts = self.config.mount(&self.hosted, declared.as_deref())?;
         let library = Arc::new(self.config.library()?);
@@ -142,7 +161,6 @@ impl GatewayBuilder {
         // A host that supplies the application may still name a connector file.
         let in_file = || receiver.as_ref().and_then(|_| self.config.declared_catalog().ok()?);
         let reviewed = declared.clone().or_else(in_file);
-        let files_at_start = FileStamps::of(self.config.policy_files());
         let configured = self.config.load_policies(&sandbox)?;
         let settings = Settings {
             limits: descriptors::fit(&self.config.limits),
@@ -157,6 +175,10 @@ impl GatewayBuilder {
         }
         if !self.config.facts.people().is_empty() {
             require_ids(&self.config, &store.people().members().await?)?;
+        }
+        match self.raises_serials {
+            true => serials::advance(&store, &self.config, &configured).await?,
+            false => serials::check(&store, &self.config, &configured).await?,
         }
         let usual =
             || DEFAULT_ADDRESS.parse().map_err(|_| Error::Invalid("no address to serve".into()));
@@ -265,9 +287,9 @@ impl GatewayBuilder {
     /// Builds the name checker. `declared` is the connector file's catalog.
     #[doc(hidden)]
     pub fn set_up(&self, declared: Option<Arc<Catalog>>) -> Result<SetUp, Error> {
-        Ok(match self.application {
-            Some(_) => SetUp::of_application(&self.config, &self.hosted)?,
-            None => SetUp::of_connector(&self.config, declared, &self.hosted)?,
+        Ok(match (&self.application, &self.declared) {
+            (Some(_), None) => SetUp::of_application(&self.config, &self.hosted)?,
+            _ => SetUp::of_connector(&self.config, declared, &self.hosted)?,
         })
     }
 
@@ -290,7 +312,7 @@ impl GatewayBuilder {
 
     fn connect(&self) -> Result<Loaded, Error> {
         Ok(match &self.application {
-            Some(application) => (Arc::clone(application), None),
+            Some(application) => (Arc::clone(application), self.declared.clone()),
             None => self.config.connect()?,
         })
     }

@@ -13,6 +13,7 @@ mod gateway;
 pub mod harness;
 mod maintenance;
 mod reloader;
+mod serials;
 mod serve;
 
 pub use countersign_core::action::ActionKind;
@@ -93,10 +94,11 @@ pub mod application {
 #[doc(hidden)]
 pub mod tooling {
     pub use crate::builder::OpenStore;
-    pub use crate::config::{binding, catalog_of};
+    pub use crate::config::{Signatures, binding, catalog_of};
     pub use crate::harness::START;
     pub use crate::harness::eval::{Evaluated, Evaluation};
     pub use crate::harness::suite::{Suite, SuiteReport};
+    pub use crate::serials::check as check_serials;
 
     /// The application that `config`'s connector file describes, for the demo to build on.
     pub fn connector(

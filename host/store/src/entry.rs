@@ -7,6 +7,7 @@ use countersign_core::digest::Digest;
 use countersign_core::evidence::{Difference, Evidence, PolicyDigests};
 use countersign_core::policy::Fault;
 use countersign_webauthn::{PublicKey, Signed};
+use countersign_core::serial::SignedVersion;
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
@@ -82,6 +83,9 @@ pub struct Entry {
     /// What was returned, shown or written.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub touched: Vec<Touched>,
+    /// The records that a refused proposal was about.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub attempted: Vec<Attempted>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub fuel: Option<u64>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
@@ -99,6 +103,9 @@ pub struct Entry {
     /// The switch that was set, as in `tools task`.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub switch: Option<String>,
+    /// The signed version that became the highest in its place.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub signature: Option<Box<SignedVersion>>,
     /// The numbers of the entries whose evidence was erased.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub erased: Vec<i64>,
@@ -195,9 +202,15 @@ pub enum Event {
     Move,
     /// A gateway loaded policies, or refused a new set and kept the current one.
     Load,
+    /// A gateway loaded a signature with a higher serial than any before.
+    AcceptSignature,
+    /// The operator let an earlier signature, or another's, be loaded.
+    RollBackSignature,
     Switch,
     /// The operator erased evidence, a card, conversation data or former names.
     Erase,
+    /// The operator looked at a card's values.
+    Show,
     /// The operator pruned the log.
     Prune,
     RotateKey,
@@ -252,6 +265,18 @@ pub struct Touched {
     pub entity: String,
     pub ids: Vec<String>,
     pub fields: Vec<String>,
+}
+
+/// The records of one entity that a refused proposal was about.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Attempted {
+    pub entity: String,
+    /// Those that the application had found, as it spells them.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub ids: Vec<String>,
+    /// The others. A model wrote them, so they could be any text. See `Store::hash_of_id`.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub hashed_ids: Vec<String>,
 }
 
 /// A decision on which a monitored policy differed from the policies in force.

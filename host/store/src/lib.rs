@@ -4,7 +4,7 @@
 //! gateways that share a database need no other communication.
 //!
 //! [`Store`] gives access to the parts: [`People`], [`Passkeys`], [`Cards`], [`Audit`],
-//! [`Conversations`], [`Budgets`], [`Notices`] and [`Switches`].
+//! [`Conversations`], [`Budgets`], [`Notices`], [`Serials`] and [`Switches`].
 
 mod audit;
 mod budgets;
@@ -26,6 +26,7 @@ mod passkeys;
 mod people;
 mod recovery;
 mod rotation;
+mod serials;
 mod size;
 mod spool;
 mod store;
@@ -55,7 +56,7 @@ pub use self::conversations::questions::{AskOutcome, OUTCOME_KEPT, Reply, Stored
 pub use self::conversations::repeats::{IdempotencyKey, IdempotencyState, StoredOutcome};
 pub use self::db::database::PostgresUrl;
 pub use self::db::spending::Charge;
-pub use self::entry::{Entry, Event, Monitored, Touched};
+pub use self::entry::{Attempted, Entry, Event, Monitored, Touched};
 pub use self::error::{Error, StateError, StoreError};
 pub use self::folder::StateFolder;
 pub use self::head::Head;
@@ -76,6 +77,7 @@ pub use self::people::names::{Names, is_persons_name};
 pub use self::people::roster::{Labelled, Member, Rotated, Standing};
 pub use self::people::sign_in::SignInBinding;
 pub use self::people::signature::Signature;
+pub use self::serials::Serials;
 pub use self::size::StoreSize;
 pub use self::spool::Spool;
 pub use self::store::Store;

@@ -88,6 +88,7 @@ async fn repeat_revocation(db: &Db, write: &mut Write<'_>, entry: Entry) -> Resu
         Event::EnrolPasskey | Event::RemovePasskey | Event::ResetPasskeys => {
             write.repeat_passkey_change(entry).await?;
         }
+        Event::AcceptSignature | Event::RollBackSignature => write.repeat_serial(entry).await?,
         Event::RemovePerson => drop(People { db }.remove_in(write, &person).await?),
         Event::RestorePerson => drop(People { db }.let_back_in(write, &person).await?),
         // The new tokens are discarded. They only preserve each assistant's label and profile.

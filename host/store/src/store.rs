@@ -3,6 +3,7 @@
 use std::sync::{Arc, Weak};
 use std::time::Duration;
 
+use countersign_core::catalog::Spelling;
 use jiff::Timestamp;
 
 use crate::audit::Audit;
@@ -17,6 +18,7 @@ use crate::error::StoreError;
 use crate::notices::Notices;
 use crate::passkeys::Passkeys;
 use crate::people::People;
+use crate::serials::Serials;
 use crate::switches::Switches;
 
 const REFRESH_INTERVAL: Duration = Duration::from_secs(1);
@@ -54,6 +56,10 @@ impl Store {
         Notices { db: &self.db }
     }
 
+    pub fn serials(&self) -> Serials<'_> {
+        Serials { db: &self.db }
+    }
+
     pub fn switches(&self) -> Switches<'_> {
         Switches { db: &self.db }
     }
@@ -71,6 +77,14 @@ impl Store {
     /// A keyed hash of `value`, as 32 hexadecimal digits.
     pub fn tag(&self, value: &serde_json::Value) -> String {
         self.db.tag(value)
+    }
+
+    /// A keyed hash by which the log can be searched for a record's `id` without holding it. It is
+    /// the same for `007` and `7`, and in any case.
+    pub fn hash_of_id(&self, id: &str) -> String {
+        let mut id = id.to_owned();
+        Spelling::Loose { form: None }.make_plain([&mut id]);
+        format!("{:.16}", self.tag(&serde_json::json!(["record", id])))
     }
 
     /// Whether the database answers, still has this gateway's key, and can be written. The last is

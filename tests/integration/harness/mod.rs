@@ -1,6 +1,7 @@
 //! The harness: its steps, its expectations, its files, its Rust API and `policy test`.
 
 mod api;
+mod caching;
 mod command;
 #[path = "../../../examples/rstest/refunds.rs"]
 mod example;
@@ -8,6 +9,7 @@ mod expecting;
 mod false_passes;
 mod files;
 mod paging;
+mod shipped;
 mod steps;
 
 use std::sync::LazyLock;
@@ -16,7 +18,7 @@ use countersign_gateway::harness::{Harness, Report, Scenario};
 
 use crate::rig::Folder;
 
-pub static HARNESS: LazyLock<Harness> = LazyLock::new(|| Harness::new().unwrap());
+pub static HARNESS: LazyLock<Harness> = LazyLock::new(|| Harness::without_cache().unwrap());
 
 const DESK: &str = r#"
 [[policy]]

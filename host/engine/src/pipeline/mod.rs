@@ -12,6 +12,7 @@ pub(crate) mod action;
 pub(crate) mod admit;
 pub(crate) mod announce;
 pub(crate) mod approval;
+mod attempt;
 pub(crate) mod audited;
 pub(crate) mod bindings;
 pub(crate) mod call;

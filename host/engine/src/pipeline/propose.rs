@@ -121,6 +121,7 @@ async fn next_card(
 
     let (inputs, mut shown) = change::fill(cx, &halt.process, &halt.form, given).await?;
     let records = halt::records_of(cx, &halt).await?;
+    cx.attempt.note_found(process.entity.as_deref().unwrap_or_default(), &records);
     let steps = plan::steps(cx, &halt.process, &inputs, &records, Beside::Run(&halt)).await?;
     let needs = change_check::requirements_at(cx, &halt, &inputs, &records).await?;
     let Halt { run, process, screen, entities, .. } = halt;

@@ -8,9 +8,12 @@ mod open;
 mod passkeys;
 mod people;
 mod prune;
+mod records;
 mod replay;
 mod selection;
+mod serials;
 mod storage;
+mod story;
 mod switches;
 mod verify;
 
@@ -36,6 +39,7 @@ pub use self::monitor::{MonitorLine, MonitorReport};
 pub use self::open::{Copied, OpenOperator};
 pub use self::replay::{CandidateUse, Finding, Replayed};
 pub use self::selection::Selection;
+pub use self::story::{Act, CardContent, Judged, Retention, SentRequest, Story, StoryEntry};
 pub use self::switches::Position;
 
 /// Administrative access to a store, for anyone who has the configuration and the state folder.

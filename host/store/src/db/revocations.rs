@@ -15,8 +15,9 @@ use crate::entry::{Entry, Event};
 use crate::error::{Cause, StoreError};
 use crate::folder::private_file;
 
-/// An entry that revoked tokens or a credential, removed or restored a person, set a switch, or
-/// changed a person's passkeys. An enrolment counts, since it ends a token's right to confirm.
+/// An entry that revoked tokens or a credential, removed or restored a person, set a switch or a
+/// serial, or changed a person's passkeys. An enrolment counts, since it ends a token's right to
+/// confirm.
 #[derive(Serialize, Deserialize)]
 pub(crate) struct Revocation {
     /// The entry's position in the log.
@@ -38,6 +39,8 @@ impl Revocation {
                 | Event::EnrolPasskey
                 | Event::RemovePasskey
                 | Event::ResetPasskeys
+                | Event::AcceptSignature
+                | Event::RollBackSignature
         )
     }
 }

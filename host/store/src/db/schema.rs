@@ -35,6 +35,7 @@ const MIGRATIONS: &[(&str, &str)] = &[
     ("approvals", include_str!("../../migrations/0012_approvals.sql")),
     ("left out and notices", include_str!("../../migrations/0013_left_out_and_notices.sql")),
     ("sent changes", include_str!("../../migrations/0014_sent_changes.sql")),
+    ("signatures", include_str!("../../migrations/0015_signatures.sql")),
 ];
 
 /// Applies pending migrations. A newer schema is refused and left unchanged.
