@@ -84,6 +84,7 @@ pub mod tooling {
     pub use crate::config::{binding, catalog_of};
     pub use crate::harness::START;
     pub use crate::harness::eval::{Evaluated, Evaluation};
+    pub use crate::harness::mutation::{MutantReport, MutantStatus, MutationReport};
     pub use crate::harness::suite::{Suite, SuiteReport};
 
     /// The application that `config`'s connector file describes, for the demo to build on.

@@ -7,13 +7,13 @@ use std::sync::Arc;
 use countersign_core::catalog::Catalog;
 use countersign_core::evidence::Question;
 use countersign_core::policy::{
-    Call, Facts, Fault, FaultKind, OtherChanges, PinnedFields, Ruling, Subject, Verdict,
+    Call, Facts, Fault, FaultKind, Item, OtherChanges, PinnedFields, Ruling, Subject, Verdict,
 };
 use countersign_core::profile::{Base, Profile};
 use countersign_engine::Error;
 use countersign_files::TomlFile;
 use countersign_gateway::tooling::{START, Suite};
-use countersign_policy::Sandbox;
+use countersign_policy::{Decision, Sandbox};
 use serde_json::json;
 
 use super::DiffOptions;
@@ -71,11 +71,11 @@ pub(super) type Standings = BTreeMap<(usize, String), BTreeMap<Option<String>, R
 /// Builds one case for the given catalog, and one for each scenario.
 pub(super) async fn gather(
     options: &DiffOptions,
+    survey: Option<Survey>,
     sides: [&Side; 2],
     sandbox: &Sandbox,
 ) -> Result<Vec<Case>, Error> {
     let named = named_people(options)?;
-    let survey = options.catalog.as_deref().map(Survey::of_file).transpose()?;
     let catalogs = sides
         .map(|side| survey.as_ref().map(|it| Arc::clone(&it.catalog)).or_else(|| side.declared()));
     let mut cases = of_scenarios(options, sandbox).await?;
@@ -127,7 +127,10 @@ pub(super) fn standings(side: &Side, which: usize, cases: &[Case]) -> Result<Sta
             }
         }
         for (name, subject, question) in &case.calls {
-            let judged = judge_again(side, subject, question)?;
+            let mut judged = judge_again(side, subject, question)?;
+            if let Some(hidden) = hidden_process(side, subject, question, catalog)? {
+                judged.iter_mut().for_each(|(_, access)| *access = hidden.clone());
+            }
             if !judged.is_empty() {
                 all.entry((index, name.clone()))
                     .or_default()
@@ -138,6 +141,22 @@ pub(super) fn standings(side: &Side, which: usize, cases: &[Case]) -> Result<Sta
         }
     }
     Ok(all)
+}
+
+/// Why `side` hides the process that `question` is about, if it does. Its limits then do not matter.
+fn hidden_process(
+    side: &Side,
+    subject: &Subject,
+    question: &Question,
+    catalog: &Catalog,
+) -> Result<Option<Access>, Error> {
+    let Question::CallCheck(call) = question else { return Ok(None) };
+    let process = catalog.process(&call.name).filter(|_| call.kind == "process");
+    let Some(process) = process.filter(|_| side.decides(Decision::Runnability)) else {
+        return Ok(None);
+    };
+    let verdicts = side.policies.runnability(subject, &[Item::Process(process)]).answer?;
+    Ok(verdicts.into_iter().find(|it| matches!(it, Verdict::Hide(_))).map(Access::from))
 }
 
 /// What `side` answers to a recorded `question`, unless that is about what is offered.

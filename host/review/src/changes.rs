@@ -15,13 +15,29 @@ pub struct Change {
     pub new: Option<Value>,
     /// It is not known to narrow, and is not the cause of a widening that was found.
     pub unexamined: bool,
+    /// It is known to take something away. Not set for `standard`'s settings, which count as one.
+    #[serde(skip)]
+    pub(super) narrows: bool,
     #[serde(skip)]
     pub(super) path: Vec<String>,
 }
 
 impl Change {
     pub(super) fn new(of: &str, path: Vec<String>, old: Option<Value>, new: Option<Value>) -> Self {
-        Self { of: of.into(), key: path.join("."), old, new, unexamined: true, path }
+        Self {
+            of: of.into(),
+            key: path.join("."),
+            old,
+            new,
+            unexamined: true,
+            narrows: false,
+            path,
+        }
+    }
+
+    /// The change back.
+    pub(super) fn reversed(&self) -> Self {
+        Self::new(&self.of, self.path.clone(), self.new.clone(), self.old.clone())
     }
 
     /// Splits the addition or removal of a whole table into one change per member.

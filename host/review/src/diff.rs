@@ -2,8 +2,9 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
+use countersign_analysis::is_standard;
 use countersign_engine::Error;
-use countersign_policy::Decision;
+use countersign_policy::{Decision, Policy};
 use serde::Serialize;
 
 use super::Change;
@@ -11,18 +12,24 @@ use super::cases::{self, Case, Standings, reaches, standings};
 use super::examine::Examiner;
 use super::side::Side;
 use crate::access::{Access, Reach, Thing};
+use crate::context::Survey;
+use crate::exact::{self, Exact};
 use crate::operator::Progress;
 use crate::options::DiffOptions;
+use crate::shift::{DiffVerdict, Shift};
 
 /// The differences, widening first.
 #[derive(Debug, Default, Serialize)]
 pub struct Diff {
+    pub verdict: DiffVerdict,
     /// What becomes runnable, settable, visible or allowed.
     pub widened: Vec<Shift>,
     /// What stops being runnable, settable, visible or allowed.
     pub narrowed: Vec<Shift>,
     /// Each component, setting or other key that changed.
     pub changes: Vec<Change>,
+    /// Why a change to `standard`'s settings is neither shown to widen nor proved not to.
+    pub undecided: Vec<String>,
     /// What the changes could affect but the comparison could not evaluate.
     pub unjudged: Vec<String>,
     /// The people compared.
@@ -35,29 +42,15 @@ pub struct Diff {
     pub calls: usize,
 }
 
-/// An item whose access changed for some people.
-#[derive(Debug, Serialize)]
-pub struct Shift {
-    /// `process`, `tool`, `resource`, `skill`, `input`, `field`, `rows`, `row`, `call` or `read`.
-    pub kind: &'static str,
-    pub name: String,
-    /// The old access, with the rule that decided it.
-    pub old: String,
-    /// The new access, with the rule that decided it.
-    pub new: String,
-    pub people: BTreeSet<String>,
-    /// The affected profiles. Empty for a recorded call, whose profile is fixed.
-    pub profiles: BTreeSet<String>,
-}
-
 impl Diff {
     /// Whether a reviewer must look: something widens, or may.
     pub fn needs_review(&self) -> bool {
-        !self.widened.is_empty() || self.changes.iter().any(|change| change.unexamined)
+        !matches!(self.verdict, DiffVerdict::Equal | DiffVerdict::Narrower)
     }
 }
 
-/// Compares the two sides. Shifts are found only for the given catalog, people and calls.
+/// Compares the two sides: `standard`'s settings for anyone, and the whole for the given catalog,
+/// people and calls.
 pub async fn diff(options: DiffOptions, progress: Progress<'_>) -> Result<Diff, Error> {
     let sandbox = countersign_policy::sandbox(options.cache.clone())?;
     let (old, new) = (options.old.load(&sandbox)?, options.new.load(&sandbox)?);
@@ -72,7 +65,9 @@ pub async fn diff(options: DiffOptions, progress: Progress<'_>) -> Result<Diff, 
     if let (None, [proposed]) = (&new.set_up, new.policies.policies()) {
         countersign_toolchain::require_current(&options.new.source, proposed.component())?;
     }
-    let cases = cases::gather(&options, [&old, &new], &sandbox).await?;
+    let survey = options.catalog.as_deref().map(Survey::of_file).transpose()?;
+    let exact = Exact::of(&old, &new, survey.as_ref().map(|it| &it.catalog));
+    let cases = cases::gather(&options, survey, [&old, &new], &sandbox).await?;
 
     let (before, after) = (standings(&old, 0, &cases)?, standings(&new, 1, &cases)?);
     let examiner = Examiner {
@@ -81,6 +76,7 @@ pub async fn diff(options: DiffOptions, progress: Progress<'_>) -> Result<Diff, 
         cases: &cases,
         before: &before,
         after: &after,
+        doubts: exact.as_ref().map(|it| &it.comparison.doubts[..]),
         sandbox: &sandbox,
     };
     let things: BTreeSet<&Thing> =
@@ -89,11 +85,27 @@ pub async fn diff(options: DiffOptions, progress: Progress<'_>) -> Result<Diff, 
     let mut widened = shifts(&before, &after, |old, new| new.is_some_and(|new| new.exceeds(old)));
     widened.extend(new_post_reads(&old, &new));
     let changes = examiner.changes(progress)?;
+    let narrowed = shifts(&before, &after, |old, new| {
+        old.is_some_and(|old| old.exceeds(new)) && !new.is_some_and(|new| new.exceeds(old))
+    });
+    let narrows = exact.as_ref().is_some_and(|it| it.narrows);
+    let found = exact.map(|it| it.comparison).unwrap_or_default();
+    exact::merge(&mut widened, found.widenings);
+    let undecided = Vec::from_iter(found.doubts.into_iter().map(|it| it.reason));
+    let verdict = if !widened.is_empty() {
+        DiffVerdict::Wider
+    } else if !undecided.is_empty() || changes.iter().any(|it| it.unexamined) {
+        DiffVerdict::NeedsReview
+    } else if narrows || !narrowed.is_empty() || changes.iter().any(|it| it.narrows) {
+        DiffVerdict::Narrower
+    } else {
+        DiffVerdict::Equal
+    };
     Ok(Diff {
+        verdict,
         widened,
-        narrowed: shifts(&before, &after, |old, new| {
-            old.is_some_and(|old| old.exceeds(new)) && !new.is_some_and(|new| new.exceeds(old))
-        }),
+        narrowed,
+        undecided,
         unjudged: unjudged([&old, &new], &cases, &changes),
         changes,
         profiles: cases.iter().flat_map(Case::profiles).cloned().collect(),
@@ -113,6 +125,7 @@ fn new_post_reads(old: &Side, new: &Side) -> Vec<Shift> {
         new: "sent with no card, on the connector's word that it changes nothing".into(),
         people: ["everyone".into()].into(),
         profiles: BTreeSet::new(),
+        example: None,
     });
     each.collect()
 }
@@ -122,7 +135,10 @@ fn unjudged(sides: [&Side; 2], cases: &[Case], changes: &[Change]) -> Vec<String
     let unlisted = sides.iter().filter_map(|side| side.unlisted());
     let mut all: Vec<_> = unlisted.map(|why| format!("resources and skills: {why}")).collect();
     all.dedup();
-    let could_hide = |side: &&Side| side.set_up.is_none() && side.decides(Decision::Runnability);
+    let could_hide =
+        |it: &Policy| !is_standard(it) && it.decisions().any(|it| it == Decision::Runnability);
+    let could_hide =
+        |side: &&Side| side.set_up.is_none() && side.policies.policies().iter().any(could_hide);
     let knows_none = cases.iter().flat_map(|it| &it.offerings).all(|it| it.documents.is_empty());
     if knows_none && !changes.is_empty() && sides.iter().any(could_hide) {
         let remedy = "compare two set-ups, or give a scenario that has some";
@@ -165,6 +181,7 @@ fn shifts(
         new,
         people,
         profiles,
+        example: None,
     })
     .collect()
 }

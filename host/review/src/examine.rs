@@ -2,11 +2,13 @@
 //!
 //! Comparing a sample of people and calls can prove that a change widens access, but never that it
 //! does not. So a change is unexamined unless it is known to narrow, or causes a reported widening.
+//! Only `standard`'s settings are compared exactly, and those are unexamined where a doubt is left.
 
 use std::collections::BTreeSet;
 
+use countersign_analysis::{Area, Doubt, is_standard};
 use countersign_engine::Error;
-use countersign_policy::{Decision, Policy, PolicySource, Sandbox};
+use countersign_policy::{Decision, Limits, Policy, PolicySource, Sandbox};
 use serde_json::json;
 
 use super::cases::{Case, Standings, reaches, standings};
@@ -29,6 +31,8 @@ pub(super) struct Examiner<'a> {
     pub(super) cases: &'a [Case],
     pub(super) before: &'a Standings,
     pub(super) after: &'a Standings,
+    /// What the exact comparison left open. `None` unless both sides have a `standard`.
+    pub(super) doubts: Option<&'a [Doubt]>,
     pub(super) sandbox: &'a Sandbox,
 }
 
@@ -38,22 +42,35 @@ impl Examiner<'_> {
         for pair in self.old.paired_with(self.new) {
             match pair {
                 [Some(old), Some(new)] => all.extend(self.between(old, new, progress)?),
+                // Their settings were compared together with those of the others.
+                [old @ Some(one), new @ None] | [old @ None, new @ Some(one)]
+                    if is_standard(one)
+                        && *one.limits() == Limits::default()
+                        && self.doubts.is_some() =>
+                {
+                    let unexamined = self.doubts.is_some_and(|it| !it.is_empty());
+                    all.push(Change { unexamined, ..component(one.name(), old, new) });
+                }
                 [Some(old), None] => all.push(component(old.name(), Some(old), None)),
                 [None, Some(new)] => {
                     let grants = |it| GRANTING.contains(&it) && !self.old.decides(it);
-                    let lifts_a_cut =
-                        |it: Decision| it == Decision::Whitelist && self.may_cut_beside(None);
-                    let unexamined = new.decisions().any(|it| grants(it) || lifts_a_cut(it));
-                    all.push(Change { unexamined, ..component(new.name(), None, Some(new)) });
+                    let may_reveal = |it| it == Decision::Whitelist && self.may_hiding_reveal();
+                    let unexamined = new.decisions().any(|it| grants(it) || may_reveal(it));
+                    let added = component(new.name(), None, Some(new));
+                    all.push(Change { unexamined, narrows: true, ..added });
                 }
                 [None, None] => {}
             }
         }
         let (Some(old), Some(new)) = (&self.old.set_up, &self.new.set_up) else { return Ok(all) };
 
-        let mut compare = |of, old, new, narrows: &dyn Fn(&Change) -> bool| {
+        let mut compare = |of, old, new, passes: &dyn Fn(&Change) -> bool| {
             let each = changes::between(of, old, new).into_iter();
-            all.extend(each.map(|change| Change { unexamined: !narrows(&change), ..change }));
+            all.extend(each.map(|change| Change {
+                unexamined: !passes(&change),
+                narrows: !passes(&change.reversed()),
+                ..change
+            }));
         };
         // If the application supplies its own catalog, removing a table may lift a restriction.
         let declares_all = old.declared.is_some() && new.declared.is_some();
@@ -90,11 +107,14 @@ impl Examiner<'_> {
         }
         let widened: BTreeSet<_> = gains(self.before, self.after).collect();
         let settings = changes::between(name, old.settings(), new.settings());
-        let is_cut_elsewhere = self.may_cut_beside(Some(old.name()));
+        let doubts = self.doubts.filter(|_| is_standard(old) && is_standard(new));
         let count = settings.len().min(MAX_EXAMINED) as u64;
         for (index, change) in settings.into_iter().enumerate() {
-            let examined = narrowing::in_settings(&change, [old, new], is_cut_elsewhere)
-                || index < MAX_EXAMINED && self.causes_any(&widened, new, &change)?;
+            let examined = match doubts {
+                Some(doubts) => (change.path.first().and_then(|key| Area::of(key)))
+                    .is_some_and(|area| doubts.iter().all(|it| it.area != area)),
+                None => index < MAX_EXAMINED && self.causes_any(&widened, new, &change)?,
+            };
             all.push(Change { unexamined: !examined, ..change });
             progress(count.min(index as u64 + 1), count);
         }
@@ -104,10 +124,12 @@ impl Examiner<'_> {
         Ok(all)
     }
 
-    /// Whether an old policy other than `name` may truncate a field.
-    fn may_cut_beside(&self, name: Option<&str>) -> bool {
-        let old = self.old.paired_with(self.new).into_iter().filter_map(|[old, _]| old);
-        old.filter(|it| Some(it.name()) != name).any(narrowing::may_cut)
+    /// Whether one more whitelist could show more. Its mask would override a cut, and free-form JSON
+    /// is withheld for a masked field within it, but not for a hidden one.
+    fn may_hiding_reveal(&self) -> bool {
+        let entities = self.cases.iter().flat_map(|it| it.catalogs[1].entities());
+        entities.flat_map(|it| &it.fields).any(|field| !field.inside.is_empty())
+            || self.old.policies.policies().iter().any(narrowing::may_cut)
     }
 
     /// Whether reverting `change` in `policy`'s settings narrows any of the `widened` items.

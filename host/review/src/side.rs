@@ -4,6 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::path::PathBuf;
 use std::sync::Arc;
 
+use countersign_analysis::is_standard;
 use countersign_core::catalog::Catalog;
 use countersign_core::switch::Switches;
 use countersign_engine::Error;
@@ -162,11 +163,12 @@ impl Side {
         self.set_up.as_ref().is_some_and(|it| !it.extras.tools.is_empty())
     }
 
-    /// Whether any of its decisions is about a catalog, and so could not be compared without one.
+    /// Whether a policy decides about a catalog, and could not be compared without one.
     pub(super) fn needs_catalog(&self) -> bool {
-        [Decision::Runnability, Decision::ReservedNames, Decision::Whitelist]
-            .into_iter()
-            .any(|decision| self.decides(decision))
+        let others = self.policies.policies().iter().filter(|it| !is_standard(it));
+        others.flat_map(Policy::decisions).any(|it| {
+            matches!(it, Decision::Runnability | Decision::ReservedNames | Decision::Whitelist)
+        })
     }
 
     /// The roles that its policies' settings name in whitelists, `[[restricted]]` or `[[rows]]`.

@@ -77,10 +77,12 @@ fn print(diff: &Diff, style: Style) -> io::Result<()> {
         diff.changes.iter().partition(|change| change.unexamined);
     let shifts = |shifts: &[Shift]| shifts.iter().map(|it| style.shift(it, diff)).collect();
     let changes = |changes: Vec<&Change>| changes.into_iter().map(|it| style.change(it)).collect();
-    let sections: [(&str, Vec<String>); 5] = [
+    let quoted = |lines: &[String]| lines.iter().map(|it| style.quote(it)).collect();
+    let sections: [(&str, Vec<String>); 6] = [
         ("Widened", shifts(&diff.widened)),
+        ("Undecided: these may widen, so they need review", quoted(&diff.undecided)),
         ("Unexamined: these are not known to narrow, so they need review", changes(unexamined)),
-        ("Not judged", diff.unjudged.iter().map(|it| style.quote(it)).collect()),
+        ("Not judged", quoted(&diff.unjudged)),
         ("Narrowed", shifts(&diff.narrowed)),
         ("Changed", changes(others)),
     ];
@@ -97,12 +99,19 @@ fn print(diff: &Diff, style: Style) -> io::Result<()> {
         items.iter().try_for_each(|item| output::line(format!("{mark} {item}")))?;
         output::line("")?;
     }
-    let verdict = match diff.needs_review() {
+    let verdict: &str = diff.verdict.into();
+    output::line(match style {
+        Style::Plain => format!("Verdict: {verdict}"),
+        Style::Markdown => format!("**Verdict: {verdict}**"),
+    })?;
+    output::line("")?;
+    let proof = match diff.needs_review() {
         true => "It is no proof about any others.",
         false => "No change allows more, for them or for anyone else.",
     };
     output::line(format!(
-        "This covers {} of the given catalog and {}, for {}. {verdict}",
+        "Settings of the standard policy are compared for all people and calls. For the rest, this \
+         covers {} of the given catalog and {}, for {}. {proof}",
         count(diff.things as u64, "item", "items"),
         count(diff.calls as u64, "call", "calls"),
         count(diff.people.len() as u64, "person", "people"),
@@ -117,7 +126,7 @@ enum Style {
 
 impl Style {
     fn shift(self, shift: &Shift, diff: &Diff) -> String {
-        let (Shift { kind, name, old, new, people, profiles }, everyone) =
+        let (Shift { kind, name, old, new, people, profiles, .. }, everyone) =
             (shift, diff.people.len());
         let names = Vec::from_iter(people.iter().map(|name| self.quote(name)));
         let whom = if names.len() == everyone && everyone > 1 {

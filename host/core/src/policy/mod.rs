@@ -16,7 +16,6 @@ pub use self::question::{
     Call, CardChange, Facts, Item, Leaf, OtherChanges, PinnedFields, RelatedRecord, Subject, leaves,
 };
 pub use self::report::{Decided, Fault, FaultKind, Manifest, Rule, Run};
-pub(crate) use self::reserved::snake_case;
-pub use self::reserved::{Reserved, matches_pattern};
+pub use self::reserved::{Reserved, matches_pattern, snake_case};
 pub use self::verdict::{Ruling, Verdict};
 pub use self::whitelist::{Treatment, Whitelist};

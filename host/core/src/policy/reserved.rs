@@ -32,7 +32,7 @@ impl Reserved {
 }
 
 /// `name` in lower case, with `_` between its words. Every other character stays, `*` included.
-pub(crate) fn snake_case(name: &str) -> String {
+pub fn snake_case(name: &str) -> String {
     let mut spelt = String::with_capacity(name.len() + 4);
     let mut previous = '_';
     for character in name.chars() {

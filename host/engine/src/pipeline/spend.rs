@@ -51,7 +51,11 @@ impl<'a> Spending<'a> {
             let amount = budget.amount_in(&inputs)?.saturating_mul(change.size() as u64);
             Ok(Charge::new(budget, self.subject, amount, self.store.now()))
         };
-        self.applying().filter(is_due).map(charge).collect()
+        // Limits of one name share one sum, which is charged once and held to the lowest.
+        let mut due = Vec::from_iter(self.applying().filter(is_due));
+        due.sort_by(|one, other| (&one.name, one.limit).cmp(&(&other.name, other.limit)));
+        due.dedup_by(|one, other| one.name == other.name);
+        due.into_iter().map(charge).collect()
     }
 
     /// The name and limit of each sum that applies to a process of `proposal`.

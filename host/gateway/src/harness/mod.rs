@@ -15,6 +15,8 @@ mod expect;
 mod format;
 mod hook;
 mod keys;
+#[allow(missing_docs, reason = "only the command uses it")]
+pub(crate) mod mutation;
 mod outcome;
 mod policy;
 mod report;

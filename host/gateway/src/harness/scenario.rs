@@ -26,6 +26,8 @@ pub struct Scenario {
     pub(super) stand_ins: Vec<Policy>,
     /// Skips the check that components match their sources, for runs that test no verdict.
     pub(super) allows_stale: bool,
+    /// The one mistake that this run is made with.
+    pub(super) mutation: Option<Mutation>,
     pub(super) limits: Limits,
     /// When its clock starts.
     pub(super) time: Timestamp,
@@ -33,6 +35,26 @@ pub struct Scenario {
     pub(super) people: IndexMap<String, PersonTable>,
     pub(super) backend: Backend,
     pub(super) steps: Vec<Step>,
+}
+
+/// What takes the place of a policy wherever a scenario loads it.
+#[derive(Clone, Debug)]
+pub(super) struct Mutation {
+    pub(super) original: countersign_policy::Policy,
+    /// `None` takes the policy out, whatever its settings.
+    pub(super) mutant: Option<countersign_policy::Policy>,
+}
+
+impl Mutation {
+    pub(super) fn applies_to(&self, policy: &countersign_policy::Policy) -> bool {
+        let Self { original, mutant } = self;
+        (policy.name(), policy.digest()) == (original.name(), original.digest())
+            && (mutant.is_none() || policy.settings_digest() == original.settings_digest())
+    }
+
+    pub(super) fn takes_out(&self, name: &str) -> bool {
+        self.mutant.is_none() && self.original.name() == name
+    }
 }
 
 impl Scenario {
@@ -84,6 +106,7 @@ impl Scenario {
             swapped_in: Vec::new(),
             stand_ins: Vec::new(),
             allows_stale: false,
+            mutation: None,
             limits: written.limits,
             time: written.time.unwrap_or(START),
             borrowed: written.borrowed,

@@ -41,6 +41,8 @@ pub struct Stage {
     pub(super) clock: Arc<StillClock>,
     pub(super) people: IndexMap<String, Tokens>,
     pub(super) policies: Vec<countersign_policy::Policy>,
+    /// Every policy that was loaded, whether or not it is still in force.
+    pub(super) ever_loaded: Vec<countersign_policy::Policy>,
     /// Every card so far, oldest first, whoever proposed it.
     pub(super) cards: Vec<Proposed>,
     /// The evidence of each decision. `None` unless it is being collected.
@@ -160,6 +162,7 @@ impl Stage {
             clock,
             people: IndexMap::new(),
             policies: Vec::new(),
+            ever_loaded: Vec::new(),
             cards: Vec::new(),
             evidence: None,
             keys: SeenKeys::default(),
@@ -207,6 +210,11 @@ impl Stage {
                 policy.load(stand_in.as_ref(), &sandbox)
             });
             let policy = policy.await.map_err(|error| Error::Invalid(error.to_string()))??;
+            self.ever_loaded.push(policy.clone());
+            let mutation = self.scenario.mutation.as_ref().filter(|it| it.applies_to(&policy));
+            let Some(policy) = mutation.map_or(Some(policy), |it| it.mutant.clone()) else {
+                continue;
+            };
             // Settings may be shared by scenarios that each declare a part of the application.
             let settings = Vec::from_iter(StandardSettings::of(&policy, None, false));
             SetUp::of_application(&self.config, &Default::default())?

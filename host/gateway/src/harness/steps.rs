@@ -166,6 +166,9 @@ impl Stage {
 
     async fn unload(&mut self, name: &str) -> Result<(), Stop> {
         let index = self.policies.iter().position(|policy| policy.name() == name);
+        if index.is_none() && self.scenario.mutation.as_ref().is_some_and(|it| it.takes_out(name)) {
+            return Ok(());
+        }
         let index = index.ok_or_else(|| Stop::Cannot(format!("no policy `{name}` is in force")))?;
         self.policies.remove(index);
         Ok(self.put_in_force().await?)

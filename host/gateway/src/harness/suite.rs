@@ -16,7 +16,7 @@ use tokio_util::task::AbortOnDropHandle;
 use super::{Coverage, Harness, Policy, Report, Scenario};
 
 /// The scenarios at one path, each read and checked. There is at least one.
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 pub struct Suite {
     path: PathBuf,
     scenarios: Vec<Scenario>,

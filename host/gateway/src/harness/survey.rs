@@ -7,7 +7,7 @@ use countersign_core::digest::Digest;
 use countersign_core::evidence::Evidence;
 use countersign_core::policy::Subject;
 use countersign_engine::Error;
-use countersign_policy::Sandbox;
+use countersign_policy::{Policy, Sandbox};
 use countersign_store::TokenKind;
 use secrecy::ExposeSecret;
 
@@ -21,6 +21,10 @@ pub struct Survey {
     pub people: Vec<(String, Subject)>,
     /// The evidence from every step, in order.
     pub evidence: Vec<Evidence>,
+    /// Every policy that it loads.
+    pub policies: Vec<Policy>,
+    /// Whether `catalog` is a connector's, and not a part that the scenario declares.
+    pub has_connector: bool,
 }
 
 impl Scenario {
@@ -34,8 +38,10 @@ impl Scenario {
         let _expectations_aside = stage.play().await?;
         let evidence = stage.evidence.take().unwrap_or_default();
         let (config, catalog) = (stage.config.clone(), Arc::clone(&stage.double.catalog));
+        let policies = std::mem::take(&mut stage.ever_loaded);
+        let has_connector = stage.double.canned.is_some();
         stage.close().await;
-        Ok(Survey { config, catalog, people, evidence })
+        Ok(Survey { config, catalog, people, evidence, policies, has_connector })
     }
 }
 

@@ -1,10 +1,15 @@
 //! The report as JUnit XML: a test case for each scenario.
 
 use countersign_core::text;
-use countersign_gateway::tooling::SuiteReport;
+use countersign_gateway::tooling::{MutantStatus, MutationReport, SuiteReport};
 
-/// `missed` lists the required rules that never fired. If given, coverage is a test case too.
-pub fn of(report: &SuiteReport, missed: Option<&Vec<String>>) -> String {
+/// `missed` lists the required rules that never fired. If given, coverage is a test case too, and so
+/// is `mutation`.
+pub fn of(
+    report: &SuiteReport,
+    missed: Option<&Vec<String>>,
+    mutation: Option<&MutationReport>,
+) -> String {
     let scenarios = report.scenarios.iter().map(|scenario| {
         let first = scenario.steps.iter().find(|step| !step.passed);
         let failure = first.map(|step| {
@@ -17,10 +22,17 @@ pub fn of(report: &SuiteReport, missed: Option<&Vec<String>>) -> String {
     let failure = uncovered.map(|it| {
         ("failure", format!("never fired: {}", it.join(", ")), report.coverage.to_string())
     });
-    let cases: Vec<_> =
-        scenarios.chain(missed.map(|_| case("every rule fires", "", failure))).collect();
+    let unnoticed = mutation.filter(|it| it.survived > 0).map(|it| {
+        let survivors = it.mutants.iter().filter(|it| it.status == MutantStatus::Survived);
+        let lines = survivors.map(|it| format!("{} {}: {}\n", it.policy, it.setting, it.change));
+        ("failure", format!("{} survived", it.survived), String::from_iter(lines))
+    });
+    let failures =
+        report.failed + usize::from(uncovered.is_some()) + usize::from(unnoticed.is_some());
+    let coverage = missed.map(|_| case("every rule fires", "", failure));
+    let mutation = mutation.map(|_| case("every mutant is caught", "", unnoticed));
+    let cases: Vec<_> = scenarios.chain(coverage).chain(mutation).collect();
 
-    let failures = report.failed + usize::from(uncovered.is_some());
     let seconds: f64 = report.scenarios.iter().map(|it| it.seconds).sum();
     document(&cases, failures, 0, seconds)
 }

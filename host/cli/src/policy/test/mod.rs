@@ -1,6 +1,7 @@
 //! `countersign policy test`
 
 mod junit;
+mod mutate;
 mod serve;
 
 use std::io::{self, Write};
@@ -9,7 +10,8 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, bail};
 use countersign_core::text::one_line;
 use countersign_gateway::harness::{Harness, Policy, Report};
-use countersign_gateway::tooling::{Suite, SuiteReport};
+use countersign_gateway::tooling::{MutationReport, Suite, SuiteReport};
+use serde::Serialize;
 use serde_json::{Map, Value};
 
 use crate::exit::Exit;
@@ -31,6 +33,9 @@ pub struct Args {
     /// Exit 1 unless every rule fired, apart from those of built-in policies
     #[arg(long)]
     coverage: bool,
+    /// Loosen each setting in turn and take out each policy; exit 1 unless a scenario fails each time
+    #[arg(long)]
+    mutate: bool,
     /// Run this component in the place of the policy NAME, or of the one that is not built in
     #[arg(long, value_name = "[NAME=]PATH")]
     replace: Option<String>,
@@ -42,7 +47,7 @@ pub struct Args {
     cache: Option<PathBuf>,
     /// Keep one scenario open on a free loopback port: print its address and tokens as JSON, and
     /// take steps as JSON lines on stdin
-    #[arg(long, conflicts_with_all = ["junit", "coverage"])]
+    #[arg(long, conflicts_with_all = ["junit", "coverage", "mutate"])]
     serve: bool,
 }
 
@@ -71,15 +76,33 @@ async fn test(args: &Args) -> anyhow::Result<Exit> {
 
     // Write errors are ignored here. If stdout is closed, printing the summary reports it.
     let progress = |report: &Report| drop((!args.json).then(|| print_scenario(report)));
-    let report = suite.run(&harness, progress).await?;
+    let report = suite.clone().run(&harness, progress).await?;
     let missed = if args.coverage { report.coverage.missed() } else { Vec::new() };
-    args.write_junit(|| junit::of(&report, args.coverage.then_some(&missed)))?;
-    if args.json {
-        output::json(&report)?;
-    } else {
+    if !args.json {
         print_summary(&report, &missed)?;
     }
-    Ok(if report.failed == 0 && missed.is_empty() { Exit::Fine } else { Exit::Denied })
+    let mutated = match args.mutate {
+        true => mutate::run(&suite, &report, &harness).await.map(Some),
+        false => Ok(None),
+    };
+    if args.json {
+        let mutation = mutated.as_ref().ok().and_then(Option::as_ref);
+        output::json(&Json { report: &report, mutation })?;
+    }
+    let mutation = mutated?;
+    mutation.iter().filter(|_| !args.json).try_for_each(mutate::print)?;
+    args.write_junit(|| junit::of(&report, args.coverage.then_some(&missed), mutation.as_ref()))?;
+    let has_passed =
+        report.failed == 0 && missed.is_empty() && mutation.is_none_or(|it| it.survived == 0);
+    Ok(if has_passed { Exit::Fine } else { Exit::Denied })
+}
+
+#[derive(Serialize)]
+struct Json<'a> {
+    #[serde(flatten)]
+    report: &'a SuiteReport,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    mutation: Option<&'a MutationReport>,
 }
 
 impl Args {
