@@ -7,6 +7,7 @@ mod example;
 mod expecting;
 mod false_passes;
 mod files;
+mod mutating;
 mod paging;
 mod steps;
 

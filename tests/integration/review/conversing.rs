@@ -122,12 +122,12 @@ async fn documents_that_cannot_be_listed_are_said_to_be_unjudged() {
     old.replace("standard.toml", "['hr/*']", "['*']");
     new.replace("standard.toml", "'resource'\nnames = ['hr/*']", "'tool'\nnames = ['*']");
     let found = compared(&old, &new).await;
-    assert_eq!(unexamined(&found), ["restricted.0.kind"]);
+    assert_eq!(unexamined(&found), ["restricted.0.kind", "restricted.0.names"]);
     assert!(found.unjudged[0].contains("only-on-the-server"), "{found:?}");
 }
 
 #[tokio::test]
-async fn single_policies_keep_their_own_names_and_say_what_they_cannot_judge() {
+async fn single_policies_keep_their_own_names_and_need_no_documents() {
     let standard = countersign_sandbox::builtin("standard").unwrap();
     let home = checked_out()
         .with("before/policy.wasm", standard)
@@ -138,8 +138,7 @@ async fn single_policies_keep_their_own_names_and_say_what_they_cannot_judge() {
     let ended = finish(countersign(&home, &arguments).arg(cache()).spawn().unwrap(), "").await;
     for words in [
         "tool ask_user: hidden (before/restricted) → offered, for no role, role hr (interactive)\n",
-        "need review\n  after restricted.0: ",
-        "Not judged\n  resources and skills: a single policy has none",
+        "resource hr/x: hidden (before/restricted) → offered, for no role (interactive)\n",
     ] {
         assert!(ended.code == 1 && ended.stdout.contains(words), "{words}\n{}", ended.stdout);
     }

@@ -10,6 +10,8 @@ use crate::cli::{countersign, finish};
 use crate::guests;
 use crate::rig::Folder;
 
+const RAISED: &str = r#"+ call refund_order {"amount":501}: allowed, for no role"#;
+
 pub(crate) fn options(old: impl Into<PathBuf>, new: impl Into<PathBuf>) -> DiffOptions {
     let [old, new] = [old.into(), new.into()].map(|source| SideChoice { source, settings: None });
     DiffOptions {
@@ -54,8 +56,8 @@ pub(super) async fn in_brief(options: DiffOptions) -> Vec<String> {
 #[case::masked("standard.toml", "email = \"show\"", "email = \"set\"", &["- field order.email: shown as set, for role finance"])]
 #[case::unreserved("standard.toml", "\"ledger\"", "", &["+ input refund_order.ledger: settable, for no role and role finance"])]
 #[case::reviewed("standard.toml", "[\"refund_order\"]", "[\"refund_order\", \"cancel_order\"]", &["+ process cancel_order: runnable, for no role and role finance"])]
-#[case::limit_raised("standard.toml", "max = 500", "max = 50000", &["? standard limits.0.max"])]
-#[case::limit_lifted("standard.toml", "max = 500", "max = 500\nunless_roles = [\"support\"]", &["? standard limits.0.unless_roles"])]
+#[case::limit_raised("standard.toml", "max = 500", "max = 50000", &[RAISED])]
+#[case::limit_lifted("standard.toml", "max = 500", "max = 500\nunless_roles = [\"support\"]", &[r#"+ call refund_order {"amount":501}: allowed, for role support"#])]
 #[case::switched_off("countersign.toml", "[\"order\"]", "[]", &["- tool read_order: hidden (countersign/switched-off), for no role and role finance"])]
 #[case::larger_cards("countersign.toml", "[switches]", "[limits]\ncard_records = 9000\n[switches]", &["? configuration limits"])]
 #[case::rerouted("connector.toml", "/refunds", "/payouts", &["? connector processes.refund_order.request"])]
@@ -80,7 +82,7 @@ async fn a_raised_limit_cannot_hide_behind_a_change_that_shows() {
     new.replace("standard.toml", "status = \"show\"", "");
     assert_eq!(
         in_brief(options(old.path(), new.path())).await,
-        ["- field order.status: hidden, for no role and role finance", "? standard limits.0.max"]
+        [RAISED, "- field order.status: hidden, for no role and role finance"]
     );
 }
 
@@ -152,7 +154,7 @@ async fn a_scenarios_call_between_two_limits_shows_which_way_the_limit_moved() {
     let call = r#"call refund_order {"amount":600}"#;
     assert_eq!(
         in_brief(options(low.path(), high.path())).await,
-        [format!("+ {call}: allowed, for someone")]
+        [format!("+ {call}: allowed, for someone"), RAISED.into()]
     );
     assert_eq!(
         in_brief(options(high.path(), low.path())).await,
@@ -181,15 +183,12 @@ async fn a_hook_policy_that_stops_denying_a_scenarios_line_widens() {
 }
 
 #[rstest]
-#[case::raised_for_all("max = 50000", "? standard limits.0.max")]
-#[case::lifted_for_another(
-    "max = 500\nunless_roles = [\"intern\"]",
-    "? standard limits.0.unless_roles"
-)]
+#[case::raised_for_all("max = 50000", "no role")]
+#[case::lifted_for_another("max = 500\nunless_roles = [\"intern\"]", "role intern")]
 #[tokio::test]
 async fn a_call_that_narrows_does_not_vouch_for_a_widening_beside_it(
     #[case] limit: &str,
-    #[case] unexamined: &str,
+    #[case] person: &str,
 ) {
     let scenario = r#"
         policy = [{ builtin = "standard", settings = { reviewed = ["refund_order"] } }]
@@ -201,7 +200,10 @@ async fn a_call_that_narrows_does_not_vouch_for_a_widening_beside_it(
     old.replace("standard.toml", "max = 500", "max = 500\nunless_roles = [\"finance\"]");
     new.replace("standard.toml", "max = 500", limit);
     let lines = in_brief(options(old.path(), new.path())).await;
-    assert!(lines[0].starts_with("- call") && lines.last().unwrap() == unexamined, "{lines:?}");
+    assert!(
+        lines[0] == RAISED.replace("no role", person) && lines[1].starts_with("- call"),
+        "{lines:?}"
+    );
 }
 
 #[tokio::test]
@@ -214,7 +216,7 @@ async fn what_a_connector_gains_is_unexamined_when_another_catalog_is_judged() {
 }
 
 #[tokio::test]
-async fn reordered_tables_and_a_removed_pin_are_unexamined() {
+async fn reordered_limits_pass_and_a_removed_pin_is_unexamined() {
     let other = "[[limits]]\nprocess = \"cancel_order\"\nmax_records = 1\n";
     let digest = countersign_gateway::Digest::of(countersign_sandbox::builtin("standard").unwrap());
     let old = checked_out()
@@ -224,6 +226,6 @@ async fn reordered_tables_and_a_removed_pin_are_unexamined() {
     new.replace("standard.toml", "[[limits]]", &format!("{other}[[limits]]"));
     assert_eq!(
         in_brief(options(old.path(), new.path())).await,
-        ["? standard limits.(order)", "? configuration (pinned).standard digest"]
+        ["? configuration (pinned).standard digest"]
     );
 }

@@ -1,9 +1,12 @@
 //! A reviewer's questions: why something is hidden, what has drifted, and what a change does.
 
 mod conversing;
+mod differential;
 mod diffing;
 mod evaluating;
+mod exact;
 mod explaining;
+mod gating;
 mod passing;
 mod rules;
 

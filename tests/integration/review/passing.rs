@@ -21,9 +21,11 @@ names = ["read_order"]
 roles = ["finance", "support"]
 "#;
 
+const REVIEWED: &str = "[\"refund_order\", \"cancel_order\"]";
+
 fn shop() -> Folder {
     let settings = ["unbarred = [\"audit*\"]", super::SETTINGS, MORE_SETTINGS].concat();
-    checked_out().with("standard.toml", settings)
+    checked_out().with("standard.toml", settings.replace("[\"refund_order\"]", REVIEWED))
 }
 
 /// Judges one person alone, so that no verdict rests on what the comparison happens to see.
@@ -37,8 +39,12 @@ fn unexamined(found: &Diff) -> Vec<&str> {
     found.changes.iter().filter(|it| it.unexamined).map(|it| it.key.as_str()).collect()
 }
 
+fn widened(found: &Diff) -> Vec<&str> {
+    found.widened.iter().map(|it| it.name.as_str()).collect()
+}
+
 #[rstest]
-#[case::unlisted("standard.toml", "[\"refund_order\"]", "[]")]
+#[case::unlisted("standard.toml", REVIEWED, "[]")]
 #[case::read_only("standard.toml", "[\"order\"]", "[]")]
 #[case::barred("standard.toml", "writable =", "barred = [\"cancel_*\"]\nwritable =")]
 #[case::barred_again("standard.toml", "[\"audit*\"]", "[]")]
@@ -90,9 +96,15 @@ async fn a_limit_that_moves_to_another_process_needs_review_although_a_call_narr
     for side in [&old, &new] {
         side.replace("connector.toml", "[processes.purge_order]", amount);
     }
+    for side in [&old, &new] {
+        side.replace("standard.toml", "[\"refund_order\"]", "['refund_order', 'cancel_order']");
+    }
     new.replace("standard.toml", "process = \"refund_order\"", "process = \"cancel_order\"");
     let found = compared(&old, &new).await;
-    assert_eq!((found.narrowed.len(), unexamined(&found)), (1, vec!["limits.0.process"]));
+    assert_eq!(
+        (found.narrowed.len(), widened(&found)),
+        (1, vec![r#"refund_order {"amount":501}"#])
+    );
 }
 
 #[tokio::test]
@@ -101,7 +113,9 @@ async fn a_mask_that_shows_less_to_each_role_and_more_to_the_holder_of_both_need
         "[roles.a.fields.order]\nmargin = 'email'\n[roles.b.fields.order]\nmargin = 'last:4'";
     let (old, new) = (shop().and("standard.toml", roles), shop().and("standard.toml", roles));
     new.replace("standard.toml", "margin = 'email'", "margin = 'set'");
-    assert_eq!(unexamined(&compared(&old, &new).await), ["roles.a.fields.order.margin"]);
+    let found = compared(&old, &new).await;
+    assert_eq!(widened(&found), ["order.margin"]);
+    assert_eq!(found.widened[0].people, ["roles a + b".to_owned()].into());
 }
 
 #[rstest]
@@ -142,10 +156,8 @@ async fn a_mask_that_would_win_over_another_policys_cut_needs_review() {
         cutting().with("two.toml", settings).and("countersign.toml", table)
     };
     let masking = with_second("last:20");
-    for (old, key) in
-        [(cutting(), "(component)"), (with_second("show"), "roles.a.fields.order.margin")]
-    {
-        assert_eq!(unexamined(&compared(&old, &masking).await), [key]);
+    for old in [cutting(), with_second("show")] {
+        assert_eq!(widened(&compared(&old, &masking).await), ["order.margin"]);
     }
 }
 
