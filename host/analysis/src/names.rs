@@ -47,7 +47,6 @@ pub(crate) fn search_reserved(
         let others = new.names.iter().chain(&new.patterns).map(String::as_str);
         let name = if is_pattern { general_name(written, others) } else { written.clone() };
         let is_covered = SPELLINGS.iter().all(|spell| {
-            // Spelling comes first, since it can put a `_` beside a letter but not beside a star.
             let (spelt, patterns) =
                 (spell(written), Vec::from_iter(new.patterns.iter().map(|it| spell(it))));
             let has_star = is_pattern && spelt.contains('*');

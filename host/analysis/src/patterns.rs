@@ -19,7 +19,7 @@ pub(crate) fn general_name<'a>(
     };
     match characters.find(is_unused) {
         Some(unused) => pattern.replace('*', &unused.to_string()),
-        // No literal star can stand in a pattern either.
+        // A star in a name can only be taken by a star, so it serves too.
         None => pattern.into(),
     }
 }

@@ -54,7 +54,8 @@ impl Examiner<'_> {
                 [Some(old), None] => all.push(component(old.name(), Some(old), None)),
                 [None, Some(new)] => {
                     let grants = |it| GRANTING.contains(&it) && !self.old.decides(it);
-                    let may_reveal = |it| it == Decision::Whitelist && self.may_hiding_reveal();
+                    let may_reveal =
+                        |it: Decision| it == Decision::Whitelist && self.may_hiding_reveal();
                     let unexamined = new.decisions().any(|it| grants(it) || may_reveal(it));
                     let added = component(new.name(), None, Some(new));
                     all.push(Change { unexamined, narrows: true, ..added });

@@ -1,6 +1,6 @@
 //! The single tests that a `[[limits]]` entry is made of.
 
-use bigdecimal::{BigDecimal, ToPrimitive};
+use bigdecimal::{BigDecimal, Signed, ToPrimitive};
 use countersign_core::budget::Budget;
 use serde_json::Value;
 
@@ -140,7 +140,7 @@ impl<'a> Bounds<'a> {
     /// Whether they contradict each other, whatever the time.
     pub(super) fn allow_nothing(self) -> bool {
         self.0.iter().any(|it| match it {
-            Bound::Sum(_, max) => *max < BigDecimal::from(0),
+            Bound::Sum(_, max) => max.is_negative(),
             Bound::MaxField(_, place) => place.related.is_none() && self.most_records() == 0,
             _ => false,
         })

@@ -5,7 +5,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use bigdecimal::{BigDecimal, RoundingMode, ToPrimitive};
+use bigdecimal::{BigDecimal, RoundingMode, Signed, ToPrimitive};
 use countersign_core::catalog::{Process, Takes};
 use countersign_core::policy::{Call, PinnedFields, RelatedRecord};
 use serde_json::{Map, Value};
@@ -97,7 +97,7 @@ impl Drafter<'_> {
             Bound::Sum(input, max) => {
                 let Some(total) = above(max, new.most_in_all(input)) else { return Ok(None) };
                 let amount = match new.most(input) {
-                    Some(most) if most <= max && *max >= BigDecimal::from(0) => {
+                    Some(most) if most <= max && !max.is_negative() => {
                         let (records, amount) = spread(max, &total, most, most_records)?;
                         draft.records = records;
                         amount

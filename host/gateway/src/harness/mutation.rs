@@ -10,6 +10,7 @@ use countersign_engine::Error;
 use countersign_policy::{Policy, PolicySet, PolicySource};
 use futures_util::{StreamExt, stream};
 use serde::Serialize;
+use serde_json::Value;
 use tokio_util::task::AbortOnDropHandle;
 
 use super::scenario::Mutation;
@@ -58,7 +59,7 @@ type Surveyed = Arc<(Scenario, Survey)>;
 struct Trial {
     original: Policy,
     /// `None` takes the policy out.
-    settings: Option<serde_json::Value>,
+    settings: Option<Value>,
     users: Vec<Surveyed>,
     report: MutantReport,
 }
@@ -140,7 +141,7 @@ fn vocabulary(users: &[Surveyed]) -> Vocabulary {
         }
         for decision in survey.evidence.iter().flat_map(|it| &it.decisions) {
             if let Question::RowFilter(entity, rows) = &decision.question {
-                let rows = rows.iter().map(|row| row.fields.clone().into());
+                let rows = rows.iter().map(|row| Value::from(row.fields.clone()));
                 all.rows.entry(entity.clone()).or_default().extend(rows);
             }
         }
