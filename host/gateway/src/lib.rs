@@ -97,6 +97,7 @@ pub mod tooling {
     pub use crate::config::{Signatures, binding, catalog_of};
     pub use crate::harness::START;
     pub use crate::harness::eval::{Evaluated, Evaluation};
+    pub use crate::harness::mutation::{MutantReport, MutantStatus, MutationReport};
     pub use crate::harness::suite::{Suite, SuiteReport};
     pub use crate::serials::check as check_serials;
 

@@ -8,6 +8,7 @@ mod contents;
 mod context;
 mod diff;
 mod drift;
+mod exact;
 mod examine;
 mod explain;
 mod extras;
@@ -16,12 +17,13 @@ mod operator;
 mod options;
 mod reach;
 mod report;
+mod shift;
 mod side;
 
 pub use self::changes::Change;
 pub use self::check::{CheckOptions, Checked, Remark, check, has_placeholder_address};
 pub use self::context::{ReviewContext, Survey, Who};
-pub use self::diff::{Diff, Shift, diff};
+pub use self::diff::{Diff, diff};
 pub use self::drift::{Drift, drift};
 pub use self::explain::{Condition, Explanation, explain};
 pub use self::operator::*;
@@ -30,4 +32,5 @@ pub use self::report::{
     Attention, BudgetLine, Changeable, PolicyReport, Readable, Report, ReportOptions, RoleAccess,
     report,
 };
+pub use self::shift::{DiffVerdict, Shift};
 pub use self::side::SideChoice;

@@ -8,6 +8,7 @@ mod example;
 mod expecting;
 mod false_passes;
 mod files;
+mod mutating;
 mod paging;
 mod shipped;
 mod steps;

@@ -2,9 +2,12 @@
 
 mod approvals;
 mod conversing;
+mod differential;
 mod diffing;
 mod evaluating;
+mod exact;
 mod explaining;
+mod gating;
 mod passing;
 mod reporting;
 mod rules;

@@ -18,7 +18,6 @@ pub use self::question::{
 };
 pub use self::report::{Decided, Fault, FaultKind, Manifest, Rule, Run};
 pub use self::requirements::{Requirement, Requirements};
-pub(crate) use self::reserved::snake_case;
-pub use self::reserved::{Reserved, matches_pattern};
+pub use self::reserved::{Reserved, matches_pattern, snake_case};
 pub use self::verdict::{Ruling, Verdict};
 pub use self::whitelist::{Treatment, Whitelist};
