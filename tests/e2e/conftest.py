@@ -86,6 +86,6 @@ def project(gitea):
 
 
 @pytest.fixture
-def page(chromium):
-    with browser.window(chromium) as page:
+def page(chromium, request):
+    with browser.window(chromium, getattr(request, "param", browser.WIDE)) as page:
         yield page

@@ -13,6 +13,7 @@ role = "lead"
 """
 
 
+@browser.at_both_widths
 def test_a_second_person_approves_in_their_own_browser(
     gitea: Any, own_stage: Any, project: Any, proxy: Any, page: Any, chromium: Any
 ) -> None:
@@ -23,29 +24,32 @@ def test_a_second_person_approves_in_their_own_browser(
     stage.gateway.stop()
     stage.gateway.start()
     member, owner = stage["member"], stage["owner"]
-    proposal = member.assistant.propose("close_tasks", ids=[project.task(1), project.task(2)])
+    proposal = member.assistant.propose("close_tasks", ids=[project.task(it) for it in (1, 2, 3)])
 
     page.goto(proposal.head["url"])
     browser.sign_in(page, member.account.person_token)
     expect(page.locator(".approval")).to_contain_text("This needs a second person")
-    browser.photograph(page, "approval-ahead")
+    browser.tab_to(page, page.get_by_text("Leave something out"))
+    page.keyboard.press("Enter")
+    page.get_by_role("checkbox", name=project.task(3)).press("Space")
+    browser.photograph_as_is(page, "approval-ahead")
     browser.press(page, "Confirm")
     expect(page.locator("main")).to_contain_text("Waiting for approval")
-    browser.photograph(page, "approval-waiting")
+    browser.photograph_as_is(page, "approval-waiting")
     assert proxy.writes() == []
 
-    with browser.window(chromium) as theirs:
+    with browser.window(chromium, page.viewport_size["width"]) as theirs:
         theirs.goto(owner.account.url)
         browser.sign_in(theirs, owner.account.person_token)
-        browser.photograph(theirs, "approval-inbox")
+        browser.photograph_as_is(theirs, "approval-inbox")
         browser.follow(theirs, theirs.locator(f'a[href$="{proposal.head["card"]}"]'))
         expect(theirs.locator(".approval")).to_contain_text("member asks for approval")
-        browser.photograph(theirs, "approval-asked")
+        browser.photograph_as_is(theirs, "approval-asked")
         browser.press(theirs, "Approve")
         assert member.assistant.settled(proposal).head["outcome"] == "done"
 
     page.reload()
     expect(page.locator(".approval")).to_contain_text("Approved by owner")
-    browser.photograph(page, "approval-done")
+    browser.photograph_as_is(page, "approval-done")
     assert project.states() == {1: "closed", 2: "closed", 3: "open"}
     assert len(proxy.writes()) == 2

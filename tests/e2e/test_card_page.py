@@ -128,6 +128,7 @@ def test_a_deletion_is_red_and_names_every_task_above_its_button(stage, project,
     assert proxy.writes() == []
 
 
+@browser.at_both_widths
 def test_an_edit_is_a_difference_and_a_colleagues_edit_is_told(member, project, proxy, page):
     steps = "".join(f"{number}. Check the next valve, and note its pressure.\n" for number in range(12))
     project.edit(1, body=f"Due within ten days.\n{steps}Ask Sam for the keys.")
@@ -137,13 +138,13 @@ def test_an_edit_is_a_difference_and_a_colleagues_edit_is_told(member, project, 
     open_card(page, member, proposal)
     expect(page.locator("del")).to_have_text(["ten", "Ask Sam for the keys."])
     expect(page.locator("ins")).to_have_text(["thirty working"])
-    browser.photograph(page, "difference")
+    browser.photograph_as_is(page, "difference")
 
     project.edit(1, title="Replace the valves")
     page.reload()
     expect(page.locator(".drift")).to_contain_text("is now Replace the valves")
-    browser.photograph(page, "out-of-date")
+    browser.photograph_as_is(page, "out-of-date")
     browser.press(page, "Confirm")
     expect(page.locator(".drift")).to_contain_text("is now Replace the valves")
-    browser.photograph(page, "refused-as-changed")
+    browser.photograph_as_is(page, "refused-as-changed")
     assert proxy.writes() == []

@@ -38,6 +38,7 @@ def confirm(page, assistant, proposal, button="Confirm"):
     return assistant.settled(proposal)
 
 
+@browser.at_both_widths
 def test_one_orders_refund_is_found_and_what_waits_is_listed(shop, page):
     for order in ("1004", "1001", "1002"):
         inputs = {"amount": 5, "reason": "Damaged"}
@@ -47,7 +48,7 @@ def test_one_orders_refund_is_found_and_what_waits_is_listed(shop, page):
 
     browser.follow(page, page.get_by_role("link", name="History"))
     expect(page.locator(".past")).to_have_count(5)
-    browser.photograph(page, "history")
+    browser.photograph_as_is(page, "history")
     type_into(page, "Record", "1004")
     browser.press(page, "Search")
     expect(page.locator(".past")).to_have_count(1)
@@ -56,11 +57,11 @@ def test_one_orders_refund_is_found_and_what_waits_is_listed(shop, page):
     page.goto(f"{page.url.partition('?')[0]}?record=1004&from=2030-02-02&to=2030-02-01")
     expect(page.get_by_role("alert")).to_contain_text("later than")
     expect(page.get_by_label("Record")).to_have_value("1004")
-    browser.photograph(page, "history-bad-search")
+    browser.photograph_as_is(page, "history-bad-search")
 
     browser.follow(page, page.get_by_role("link", name="Waiting", exact=True))
     expect(page.locator(".past")).to_have_count(2)
-    browser.photograph(page, "waiting-runs")
+    browser.photograph_as_is(page, "waiting-runs")
     job = page.get_by_role("link", name="Open the job to start it").get_attribute("href")
     assert "/jobs/" in job
 
@@ -85,6 +86,7 @@ def test_a_typed_answer_is_kept(shop, page):
     assert shop.call("ask_user", **question).data["answer"] == "It never came"
 
 
+@browser.at_both_widths
 def test_a_run_is_watched_and_then_undone_from_the_history(member, project, proxy, page):
     proposal = member.assistant.propose("close_tasks", filter={"project": project.id})
     sign_in_at(page, proposal.head["url"], member)
@@ -104,14 +106,14 @@ def test_a_run_is_watched_and_then_undone_from_the_history(member, project, prox
     finally:
         go_on.set()
     member.assistant.settled(proposal)
-    browser.photograph(page, "running")
+    browser.photograph_as_is(page, "running")
 
     browser.follow(page, page.get_by_role("link", name="History"))
     type_into(page, "Record", project.task(2))
     browser.press(page, "Search")
-    browser.photograph(page, "history-undo")
+    browser.photograph_as_is(page, "history-undo")
     browser.follow(page, page.get_by_role("link", name="Undo"))
-    browser.photograph(page, "action-undo")
+    browser.photograph_as_is(page, "action-undo")
     browser.press(page, "Propose an undo")
     assert set(project.states().values()) == {"closed"}
     browser.press(page, "Confirm")

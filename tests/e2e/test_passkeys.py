@@ -29,12 +29,6 @@ def sign_in(page, member):
     browser.sign_in(page, member.account.person_token)
 
 
-def photograph(page, name):
-    size = page.viewport_size
-    browser.photograph(page, name)
-    page.set_viewport_size(size)
-
-
 def test_a_passkey_is_enrolled_signs_in_confirms_and_is_removed(stage, member, project, device):
     page = device.page
     sign_in(page, member)
@@ -42,7 +36,7 @@ def test_a_passkey_is_enrolled_signs_in_confirms_and_is_removed(stage, member, p
     page.get_by_label("One-time code").fill("0000-0000")
     page.get_by_role("button", name="Add passkey").click()
     expect(page.get_by_role("alert")).to_contain_text("wrong, used or expired")
-    photograph(page, "passkeys-wrong-code")
+    browser.photograph_as_is(page, "passkeys-wrong-code")
     device.enrol(code(stage))
     expect(page.locator("main li")).to_contain_text("My phone")
 
@@ -50,17 +44,17 @@ def test_a_passkey_is_enrolled_signs_in_confirms_and_is_removed(stage, member, p
     assert member.account.confirm(proposal.head["card"]).json()["code"] == "passkey_required"
     browser.press(page, "Sign out")
     page.goto(proposal.head["url"])
-    photograph(page, "passkey-sign-in")
+    browser.photograph_as_is(page, "passkey-sign-in")
     browser.press(page, "Use a passkey")
     assert page.url == proposal.head["url"]
-    photograph(page, "passkey-card")
+    browser.photograph_as_is(page, "passkey-card")
     browser.press(page, "Confirm")
     assert member.assistant.settled(proposal).head["outcome"] == "done"
     assert project.states()[1] == "closed"
 
     page.goto(proposal.head["url"].partition("/cards/")[0] + "/passkeys")
     page.get_by_text("Remove", exact=True).click()
-    photograph(page, "passkeys")
+    browser.photograph_as_is(page, "passkeys")
     browser.press(page, "Remove this passkey")
     expect(page.locator("main li")).to_have_count(0)
     assert stage.gateway.run("audit", "verify")["signatures"] == 3
@@ -81,7 +75,7 @@ def test_a_bad_or_replayed_assertion_confirms_nothing(stage, member, project, pr
         page.goto(proposal.head["url"])
         browser.press(page, "Confirm")
         expect(page.get_by_role("alert")).to_contain_text(words)
-    photograph(page, "passkey-refused")
+    browser.photograph_as_is(page, "passkey-refused")
     device.spoil()
 
     stage.gateway.run("stop-writes")
@@ -134,7 +128,7 @@ def test_a_rule_takes_a_passkey_to_confirm_a_part_and_another_to_approve_it(
         sign_in(page, member)
         page.goto(proposal.head["url"])
         expect(page.locator("main")).to_contain_text("Ask the operator for a one-time code")
-        photograph(page, "passkey-missing")
+        browser.photograph(page, "passkey-missing")
         phone.enrol(code(stage))
         page.goto(proposal.head["url"])
         page.get_by_text("Leave something out").click()
@@ -147,7 +141,7 @@ def test_a_rule_takes_a_passkey_to_confirm_a_part_and_another_to_approve_it(
         sign_in(desktop.page, owner)
         desktop.enrol(code(stage, "owner"))
         desktop.page.goto(proposal.head["url"])
-        photograph(desktop.page, "passkey-approval")
+        browser.photograph(desktop.page, "passkey-approval")
         browser.press(desktop.page, "Approve")
 
     member.assistant.settled(proposal)

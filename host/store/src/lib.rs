@@ -69,7 +69,7 @@ pub use self::passkeys::challenges::CHALLENGE_LIFETIME;
 pub use self::passkeys::codes::PasskeyCode;
 pub use self::passkeys::enrolment::Allowed;
 pub use self::passkeys::keys::{Passkey, PasskeyList};
-pub use self::passkeys::{Declined, Passkeys};
+pub use self::passkeys::{Declined, MAX_PASSKEYS, Passkeys};
 pub use self::people::People;
 pub use self::people::connections::{Connection, Refresh, Renewed};
 pub use self::people::holder::{Claimed, Holder};

@@ -1,8 +1,14 @@
 //! What the person and the approver read on their pages.
 
+use countersign_gateway::Error;
+use countersign_gateway::catalog::Takes;
+use serde_json::json;
+
 use super::{Office, close};
+use crate::cards::leaving_out::{record, try_without};
+use crate::desk::SENTINEL;
 use crate::pages::{Browser, assert_reads, hidden};
-use crate::server::send;
+use crate::server::{Reply, send};
 
 #[tokio::test]
 async fn each_side_reads_who_asks_and_who_has_answered() {
@@ -53,4 +59,56 @@ async fn the_page_says_that_nobody_could_approve_and_later_who_rejected() {
     let page = ann.open(&path).await;
     assert_reads(&page, &["Rejected", "Rejected by", "fay"]);
     assert!(!page.text.contains("<b>fay"));
+}
+
+#[tokio::test]
+async fn both_sides_are_told_what_changed_under_a_card_that_awaits_approval() {
+    let office = Office::start().await;
+    office.desk.change_process("close_tickets", |it| it.watched = vec!["internal".into()]);
+    let card = office.waiting_with(close(&["1", "2"])).await;
+    office.desk.set(1, "state", "held".into());
+    office.desk.set(2, "internal", "other secret".into());
+
+    let path = format!("/cards/{}", card.id);
+    let ann = Browser::signed_in(&office, &office.ann).await.open(&path).await;
+    let bob = Browser::signed_in(&office, &office.bob).await.open(&path).await;
+
+    let changed = "The ticket 1 changed: state: was open, is now held";
+    assert_reads(&ann, &["out of date", changed, "2 changed in a field", "Cancel the request"]);
+    assert_reads(&bob, &["out of date", changed, "Reject it, so that", "Approve"]);
+    assert!(["not shown here", SENTINEL, "other secret"].iter().all(|it| !bob.text.contains(it)));
+    assert!(!ann.text.contains("Outcome"));
+    let outsider = office.hire("eve", &[]).await;
+    assert!(matches!(outsider.person.precheck(&card.id).await, Err(Error::NotFound)));
+}
+
+#[tokio::test]
+async fn an_approver_is_told_of_like_changes_to_the_remainder_and_of_nothing_else() {
+    let rule = "[[approvals]]\nprocess = 'edit_ticket'\ninput = '/cost'\nabove = 200\nrole = 'finance'";
+    let office = Office::with(rule).await;
+    office.desk.change_process("edit_ticket", |it| it.takes = Takes::Many);
+    let charge = async |ids: &[&str], cost: u32| {
+        office.ann.propose(json!({"process": "edit_ticket", "ids": ids, "inputs": {"cost": cost}})).await
+    };
+    office.ann.confirm(&charge(&["2"], 150).await).await;
+    let card = try_without(&office.ann, &charge(&["1", "2"], 300).await, record("2")).await.unwrap();
+    let (mut bob, path) =
+        (Browser::signed_in(&office, &office.bob).await, format!("/cards/{}", card.id));
+    let opened = bob.open(&path).await;
+    assert!(!opened.text.contains("like change"));
+
+    office.clock.advance(5);
+    let other = json!({"process": "edit_ticket", "ids": ["1"], "inputs": {"cost": 1, "note": "private"}});
+    let other = office.ann.confirm(&office.ann.propose(other).await).await;
+    let approve = |browser: &Browser<'_>, page: &Reply| {
+        let fields = ["digest", "similar"].map(|name| (name, hidden(page, name).unwrap()));
+        send(browser.form(&format!("{path}/approve"), &fields))
+    };
+    let eve = Browser::signed_in(&office, &office.hire("eve", &[]).await).await;
+    assert_eq!(approve(&eve, &opened).await.status, 404);
+    let warned = approve(&bob, &opened).await;
+
+    assert_reads(&warned, &["Not approved", "after you opened this page", "By someone else"]);
+    assert!(!warned.text.contains(&other.id) && !warned.text.contains("private"));
+    assert_eq!(approve(&bob, &warned).await.status, 303);
 }

@@ -1,6 +1,7 @@
 //! What a card's page tells a person who is about to decide.
 
 use countersign_gateway::Card;
+use countersign_gateway::catalog::Takes;
 use serde_json::{Value, json};
 
 use super::{Browser, assert_reads, hidden};
@@ -43,7 +44,22 @@ async fn the_sentence_leads_the_card_the_inbox_and_the_history_and_rest_gives_it
     assert_eq!(rest["shown"]["sentence"][1], json!({"value": "urgent"}));
     assert!(!page.text.contains(SENTINEL) && !page.text.contains("carol"));
     served.ann.confirm(&card).await;
-    assert_reads(&browser.open("/actions").await, &[sentence, "Finished"]);
+    for path in ["/actions".into(), format!("/actions/{}", card.id)] {
+        assert_reads(&browser.open(&path).await, &[sentence, "Finished"]);
+    }
+}
+
+#[tokio::test]
+async fn an_amount_for_several_records_is_not_taken_for_their_total() {
+    let served = Served::start().await;
+    served.desk.change_process("edit_ticket", |it| it.takes = Takes::Many);
+    let mut proposal = edit(json!({"cost": 150, "note": "urgent"}));
+    let one = page(&served, &served.ann.propose(proposal.clone()).await).await;
+    proposal["ids"] = json!(["1", "2"]);
+    let two = page(&served, &served.ann.propose(proposal).await).await;
+
+    assert_reads(&two, &["150 for each of the 2 tickets", "Confirm"]);
+    assert_eq!([one, two].map(|it| it.text.matches("for each").count()), [0, 1]);
 }
 
 #[tokio::test]

@@ -85,10 +85,16 @@ async fn nobody_takes_over_anothers_credential_id_or_enrols_more_than_twenty() {
 
     assert_refused(attempt(anns).await, Code::PasskeyRejected, "enrolled already");
     assert!(!bob.passkeys().await.unwrap().required);
-    for _ in 0..20 {
+    for _ in 0..19 {
         attempt(Device::at(&served.gateway)).await.unwrap();
     }
-    assert_refused(attempt(Device::at(&served.gateway)).await, Code::PasskeyRejected, "at most 20");
+    let late = Device::at(&served.gateway).create(&bob.creation_challenge(None).await.unwrap());
+    attempt(Device::at(&served.gateway)).await.unwrap();
+
+    // No device is asked to make a passkey that could not be enrolled.
+    assert_refused(bob.creation_challenge(None).await, Code::PasskeyRejected, "at most 20");
+    let code = Authority::Code(code_for(&served, "bob").await);
+    assert_refused(bob.enrol_passkey("Key", &late, &code).await, Code::PasskeyRejected, "at most 20");
 }
 
 #[tokio::test]

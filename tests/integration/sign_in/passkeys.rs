@@ -35,3 +35,19 @@ async fn a_passkey_does_not_sign_in_past_the_provider() {
     let reply = browser.submit("/sign-in/passkey/challenge", &[]).await;
     assert_eq!((reply.status, &reply.json()["code"]), (403, &json!("passkey_unavailable")));
 }
+
+#[rstest::rstest]
+#[tokio::test]
+async fn a_passkey_stays_with_its_id_under_another_provider_only_if_the_ids_are_the_same(
+    #[values(false, true)] keep_credentials: bool,
+) {
+    let (company, _, _) = connected().await;
+    enrol(&company, &company.ann.on(&company.gateway).await).await;
+    company.folder.replace("countersign.toml", r#"= "sub""#, r#"= "employee""#);
+
+    let operator = company.operator().await;
+    operator.rebind_sign_in(keep_credentials).await.unwrap();
+
+    let list = operator.passkeys("ann").await.unwrap();
+    assert_eq!((list.required, list.passkeys.len()), (true, usize::from(keep_credentials)));
+}

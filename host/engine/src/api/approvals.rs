@@ -11,7 +11,7 @@ use countersign_webauthn::Binding;
 use serde_json::Value;
 
 use crate::Error;
-use crate::api::person::{Person, REPEAT_LOOKS, REPEAT_PAUSE};
+use crate::api::person::Person;
 use crate::consent::{Confirmed, Countersignature, SignedOnce, sign};
 use crate::pipeline::approval::{approvers, wait};
 use crate::pipeline::card::{Card, present_to_approver};
@@ -65,10 +65,7 @@ impl Person {
         for _ in 0..MAX_TRIES {
             let attempt = || Box::pin(self.try_to_approve(id, (digest, passkey), &signature));
             let tried = self.services.auth.retrying(attempt, Error::refusal_code).await;
-            let is_repeat = Error::refusal_code(&tried) == Some(Code::ChallengeUsed);
-            if !(is_repeat && self.soon_settles(id).await?) {
-                tried?;
-            }
+            self.forgive_repeat(id, tried, |card| self.is_settled(card)).await?;
             let card = self.stored(id).await?;
             if self.is_settled(&card) {
                 return Ok(present_to_approver(&self.services, card).await?);
@@ -76,17 +73,6 @@ impl Person {
         }
         let message = "Other approvers were answering at the same time. Approve it again.";
         Err(Refusal::new(Code::Changed, message).into())
-    }
-
-    /// The half of a double click that lost the challenge waits for the other.
-    async fn soon_settles(&self, id: &str) -> Result<bool, Error> {
-        for _ in 0..REPEAT_LOOKS {
-            if self.is_settled(&self.stored(id).await?) {
-                return Ok(true);
-            }
-            tokio::time::sleep(REPEAT_PAUSE).await;
-        }
-        Ok(false)
     }
 
     fn is_settled(&self, card: &StoredCard) -> bool {
@@ -169,7 +155,7 @@ impl Person {
     }
 
     /// Someone's card that has awaited approval. Nothing of it may be shown before they are admitted.
-    async fn stored(&self, id: &str) -> Result<StoredCard, Error> {
+    pub(crate) async fn stored(&self, id: &str) -> Result<StoredCard, Error> {
         self.holder().await?;
         self.services.store.cards().card_for_approver(id).await?.ok_or(Error::NotFound)
     }

@@ -17,8 +17,8 @@ use crate::pipeline::services::Services;
 use crate::pipeline::{card, confirm, precheck, progress};
 
 /// How often, and how far apart, a repeated signature looks for the outcome of its first use.
-pub(crate) const REPEAT_LOOKS: usize = 15;
-pub(crate) const REPEAT_PAUSE: Duration = Duration::from_millis(100);
+const REPEAT_LOOKS: usize = 15;
+const REPEAT_PAUSE: Duration = Duration::from_millis(100);
 
 /// A person, authenticated by a token that no assistant holds.
 #[derive(Clone)]
@@ -67,18 +67,25 @@ impl Person {
         Ok(card::present(&self.services, card, run).await?)
     }
 
-    /// What has happened around their card `id`: records that changed under it, like changes, and
-    /// whether writes are stopped. It reads up to 50 records, and does not fail if it cannot.
+    /// What has happened around the [card](Person::card) `id`: records that changed under it, like
+    /// changes, and whether writes are stopped. It reads up to 50 records, and does not fail if it cannot.
     pub async fn precheck(&self, id: &str) -> Result<Precheck, Error> {
-        let (holder, card) = self.find(id).await?;
+        let (holder, card) = self.find_anyones(id).await?;
+        if card.person != holder.person {
+            Box::pin(self.others_card(id)).await?;
+        }
         Ok(precheck::of(&self.services, &holder, &card).await?)
     }
 
-    /// Like [`Person::precheck`], without asking the application.
+    /// The [card](Person::card) `id`, if a like change was made after `millisecond`.
     #[doc(hidden)]
-    pub async fn stored_precheck(&self, id: &str) -> Result<Precheck, Error> {
-        let (holder, card) = self.find(id).await?;
-        Ok(precheck::from_store(&self.services, &holder, &card).await?)
+    pub async fn card_if_repeated(&self, id: &str, millisecond: i64) -> Result<Option<Card>, Error> {
+        let (holder, card) = self.find_anyones(id).await?;
+        let found = precheck::from_store(&self.services, &holder, &card).await?;
+        match found.similar.first().is_some_and(|it| it.at.as_millisecond() > millisecond) {
+            true => self.card(id).await.map(Some),
+            false => Ok(None),
+        }
     }
 
     /// Confirms the card `id`. `digest` must match the card that the person was shown.
@@ -114,23 +121,28 @@ impl Person {
             Ok(())
         };
         let confirmed = auth.retrying(attempt, Error::refusal_code).await;
-        let is_repeat = Error::refusal_code(&confirmed) == Some(Code::ChallengeUsed);
-        if !(is_repeat && self.leaves(id, CardStatus::AwaitingConfirmation).await?) {
-            confirmed?;
-        }
+        let is_settled = |card: &StoredCard| card.status != CardStatus::AwaitingConfirmation;
+        self.forgive_repeat(id, confirmed, is_settled).await?;
         self.card(id).await
     }
 
-    /// Whether the card `id` soon leaves `status`. The two halves of a double click may reach two
-    /// replicas, and the one that lost the challenge cannot see the other's check.
-    async fn leaves(&self, id: &str, status: CardStatus) -> Result<bool, Error> {
-        for _ in 0..REPEAT_LOOKS {
-            if self.find(id).await?.1.status != status {
-                return Ok(true);
+    /// What was `answered`, unless it met a used challenge and the card `id` soon `is_settled`. The
+    /// two halves of a double click may reach two replicas, and neither sees the other's check.
+    pub(crate) async fn forgive_repeat(
+        &self,
+        id: &str,
+        answered: Result<(), Error>,
+        is_settled: impl Fn(&StoredCard) -> bool,
+    ) -> Result<(), Error> {
+        if Error::refusal_code(&answered) == Some(Code::ChallengeUsed) {
+            for _ in 0..REPEAT_LOOKS {
+                if is_settled(&self.find_anyones(id).await?.1) {
+                    return Ok(());
+                }
+                tokio::time::sleep(REPEAT_PAUSE).await;
             }
-            tokio::time::sleep(REPEAT_PAUSE).await;
         }
-        Ok(false)
+        answered
     }
 
     /// Rejects the card `id` permanently, as its person or as an approver. A card that is not pending
@@ -169,6 +181,14 @@ impl Person {
         let card =
             self.services.store.cards().card(&holder.person, id).await?.ok_or(Error::NotFound)?;
         Ok((holder, card))
+    }
+
+    /// Their own card, or one that has awaited approval. That is shown only to an admitted approver.
+    async fn find_anyones(&self, id: &str) -> Result<(Holder, StoredCard), Error> {
+        match self.find(id).await {
+            Err(Error::NotFound) => Ok((self.holder().await?, self.stored(id).await?)),
+            found => found,
+        }
     }
 }
 

@@ -39,24 +39,28 @@ enum Role {
     LookedUp,
 }
 
-/// All of the precheck of `card`, as `holder`'s person may see it.
+/// All of the precheck of `card`, as `holder`'s person may see it. They are its own person, or have
+/// been admitted as its approver.
 pub(crate) async fn of(
     services: &Services,
     holder: &Holder,
     card: &StoredCard,
 ) -> Result<Precheck, StoreError> {
     let mut found = from_store(services, holder, card).await?;
-    let remaining = card.remaining();
+    let (mut remaining, is_own) = (card.remaining(), holder.person == card.person);
+    if !is_own {
+        keep_what_is_shown(remaining.to_mut());
+    }
     let mut targets = targets(&remaining);
-    if card.refusal.as_ref().is_some_and(|it| it.code == Code::Changed) {
+    if is_own && card.refusal.as_ref().is_some_and(|it| it.code == Code::Changed) {
         keep_the_cause(services, card, &mut targets).await?;
-    } else if !is_pending(card) {
+    } else if !card.status.is_pending() {
         targets.clear();
     }
     found.unchecked = targets.len();
     targets.truncate(MAX_READS);
     if !targets.is_empty() {
-        let look = Box::pin(compare(services, holder, &remaining, &targets, &mut found));
+        let look = Box::pin(compare(services, (holder, is_own), &remaining, &targets, &mut found));
         let look = services.admission.bounded(&holder.person, look);
         // What could not be read stays `unchecked`. A confirmation reads it all again anyway.
         if let Ok(Err(refusal)) = tokio::time::timeout(PATIENCE, look).await {
@@ -74,7 +78,7 @@ pub(crate) async fn from_store(
 ) -> Result<Precheck, StoreError> {
     let (store, mut found) = (&services.store, Precheck::default());
     found.checked_at = store.now();
-    if !is_pending(card) {
+    if !card.status.is_pending() {
         return Ok(found);
     }
     found.writes_stopped = store.switches().are_writes_stopped().await?;
@@ -94,8 +98,17 @@ pub(crate) async fn from_store(
     Ok(found)
 }
 
-fn is_pending(card: &StoredCard) -> bool {
-    !card.status.is_final() && card.status != CardStatus::Running
+/// Unpins what the card does not show. An approver need not be able to read that, and may not learn it.
+fn keep_what_is_shown(proposal: &mut Proposal) {
+    proposal.related.clear();
+    for change in std::iter::once(&mut proposal.first).chain(&mut proposal.later) {
+        let own = change.discloses.iter().flatten();
+        let own = own.filter(|it| it.ids.is_empty() && it.entity == change.entity());
+        let shown = Vec::from_iter(own.flat_map(|it| &it.fields).map(|(field, _)| field.clone()));
+        for pin in &mut change.pins {
+            *pin = pin.clone().only(|field| shown.iter().any(|it| it == field));
+        }
+    }
 }
 
 /// The changes' own records in the card's order, and then the related ones.
@@ -136,13 +149,16 @@ async fn keep_the_cause(
 /// Reads each of `targets` as `holder`'s person, and notes in `found` how it differs.
 async fn compare(
     services: &Services,
-    holder: &Holder,
+    (holder, is_own): (&Holder, bool),
     proposal: &Proposal,
     targets: &[Target<'_>],
     found: &mut Precheck,
 ) -> Result<(), Refusal> {
     let redactor = services.redactor(holder).await?;
-    let cx = CallContext::for_confirmation(services, holder, proposal, &redactor).await?;
+    let cx = match is_own {
+        true => CallContext::for_confirmation(services, holder, proposal, &redactor).await?,
+        false => CallContext::for_call(services, holder, &redactor).await?,
+    };
     if cx.caller.identity.facts.tenant != proposal.tenant {
         // The same ids now name another tenant's records.
         found.similar.clear();

@@ -8,7 +8,7 @@ use std::sync::Arc;
 use countersign_core::digest::Digest;
 use countersign_core::passkey::{Assertion, AssertionResponse, Authority, Registration};
 use countersign_core::refusal::{Code, Refusal};
-use countersign_store::{Allowed, Declined, Holder, Store, is_persons_name};
+use countersign_store::{Allowed, Declined, Holder, MAX_PASSKEYS, Store, is_persons_name};
 use countersign_webauthn::{Answered, Binding, PublicKey, RelyingParty, Signed, key_id};
 use secrecy::SecretString;
 use serde_json::Value;
@@ -106,8 +106,11 @@ impl<'a> Ceremonies<'a> {
             Some(_) => return Err(declined(Declined::Code)),
             None => drop(self.usable_keys(person).await?),
         }
-        let known = passkeys.of(person).await?.passkeys.into_iter().filter_map(|it| it.key);
-        let known = Vec::from_iter(known);
+        let known = passkeys.of(person).await?.passkeys;
+        if known.len() >= MAX_PASSKEYS {
+            return Err(declined(Declined::TooMany));
+        }
+        let known = Vec::from_iter(known.into_iter().filter_map(|it| it.key));
         let challenge = passkeys.challenge(&Binding::create(person)).await?;
         Ok(options::creation(&party, challenge, self.user_handle(person), &holder.name, &known))
     }

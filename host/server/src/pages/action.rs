@@ -11,6 +11,7 @@ use super::approval::Approvals;
 use super::change::{self, Change};
 use super::outcome::Fate;
 use super::section::Input;
+use super::sentence::Sentence;
 use super::session::Visit;
 use super::summary::{Tone, run_in_words, title};
 use super::then::Then;
@@ -41,6 +42,8 @@ struct ActionPage {
 struct Summary {
     id: String,
     label: Text,
+    /// A card of several changes has none of its own.
+    sentence: Option<Sentence>,
     /// As in "3 tasks".
     records: Option<(usize, Text)>,
     at: Stamp,
@@ -91,7 +94,7 @@ pub(super) async fn show(visit: Visit, Segment(id): Segment) -> Page {
         action: (&action).into(),
         planner: name(&action.plan.by),
         digest: action.plan.digest,
-        inputs: shown.inputs.iter().map(Input::from).collect(),
+        inputs: Input::all(shown),
         changes: match &shown.changes[..] {
             [] => change::in_common(&shown.records),
             _ => Vec::new(),
@@ -129,6 +132,7 @@ impl From<&Action> for Summary {
         Self {
             id: id.clone(),
             label: (&plan.shown.label).into(),
+            sentence: Sentence::of(&plan.shown.sentence).filter(|_| plan.shown.changes.is_empty()),
             records: plan.shown.kind.as_ref().map(|kind| (plan.shown.records.len(), kind.into())),
             at: Stamp(plan.at),
             run: run_in_words(*conclusion),

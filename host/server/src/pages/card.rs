@@ -75,8 +75,10 @@ pub(super) struct CardPage {
     frame: Frame,
     card: Heading,
     digest: Digest,
-    /// `None` while the card waits for its answer.
+    /// `None` while the card waits for the reader's answer.
     banner: Option<Banner>,
+    /// Whether it waits for anyone's.
+    is_pending: bool,
     /// Why the confirmation that was just given did not take effect.
     unconfirmed: Option<Text>,
     pub(super) passkey: Prompt,
@@ -130,6 +132,7 @@ impl CardPage {
             card: Heading::new(card, now),
             digest: card.digest,
             banner: Banner::of(card),
+            is_pending: card.status.is_pending(),
             unconfirmed: None,
             passkey: Prompt::NotNeeded,
             refresh: match card.status {
@@ -141,7 +144,7 @@ impl CardPage {
             text: shown.text.iter().map(Text::from).collect(),
             changes: change::in_common(&shown.records),
             creates: shown.creates.as_ref().map(Text::from),
-            inputs: shown.inputs.iter().map(Input::from).collect(),
+            inputs: Input::all(shown),
             filter: Filter::of(shown),
             side_effects: shown.side_effects.iter().map(Text::from).collect(),
             pauses: shown.pauses.iter().map(Text::from).collect(),
@@ -174,16 +177,22 @@ impl CardPage {
 
     /// Whether `card` waits for an answer, or was refused because something changed.
     pub(super) fn needs_precheck(&self, card: &Card) -> bool {
-        // A precheck tells of the person's own records and cards, so an approver gets none.
-        self.asker.is_none()
-            && (self.banner.is_none()
-                || card.refusal.as_ref().is_some_and(|it| it.code == Code::Changed))
+        self.is_pending
+            || (self.asker.is_none()
+                && card.refusal.as_ref().is_some_and(|it| it.code == Code::Changed))
     }
 
     pub(super) fn with(self, precheck: &Precheck, now: Timestamp) -> Self {
-        let kind = (self.banner.is_none(), self.card.count > 1);
+        let kind = (self.is_pending, self.card.count > 1);
         let mut warnings = Warnings::new(&self.frame.base, precheck, kind, now);
-        warnings.can_leave_out = self.checkboxes.has_any();
+        warnings.advice = match (&self.asker, self.checkboxes.has_any()) {
+            (Some(_), _) => "Reject it, so that its person can ask for a new card.",
+            (None, true) => {
+                "If you still want this, leave out below what is affected, or ask your assistant \
+                 for a new card."
+            }
+            (None, false) => "If you still want this, ask your assistant for a new card.",
+        };
         Self { warnings, ..self }
     }
 

@@ -153,12 +153,9 @@ async fn unless_informed(
     fields: &Fields,
 ) -> Result<Option<Response>, Detour> {
     let Some(mark) = fields.similar else { return Ok(None) };
-    let precheck = person.stored_precheck(id).await.map_err(|error| visit.failed(error))?;
-    if warnings::latest(&precheck) <= mark {
-        return Ok(None);
-    }
-    let card = person.card(id).await.map_err(|error| visit.failed(error))?;
-    let message = "A like change was made after you opened this page. Nothing was sent. Confirm \
+    let card = person.card_if_repeated(id, mark).await.map_err(|error| visit.failed(error))?;
+    let Some(card) = card else { return Ok(None) };
+    let message = "A like change was made after you opened this page. Nothing was sent. Answer \
                    again if you still want this one.";
     let page = card_page(visit, person, &card).await?;
     let page = page.leaving_out(&card, &leave_out::chosen(&card, &fields.others));
@@ -179,9 +176,12 @@ async fn confirm(visit: Visit, Segment(id): Segment, form: Posted) -> Page {
 
 async fn approve(visit: Visit, Segment(id): Segment, form: Posted) -> Page {
     let person = visit.person(Then::new("card", &id)).await?;
-    let Fields { digest, passkey, .. } = visit.verify_csrf(form)?;
-    let signed = passkey::credential(&passkey);
-    let card = async { person.approve_with(&id, &digest, signed?.as_ref()).await }.await;
+    let fields = visit.verify_csrf(form)?;
+    if let Some(page) = unless_informed(&visit, &person, &id, &fields).await? {
+        return Ok(page);
+    }
+    let signed = passkey::credential(&fields.passkey);
+    let card = async { person.approve_with(&id, &fields.digest, signed?.as_ref()).await }.await;
     answered(&visit, &person, &id, card, &[]).await
 }
 

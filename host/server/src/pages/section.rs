@@ -2,7 +2,7 @@
 
 use askama::Template;
 use askama::filters::HtmlSafe;
-use countersign_core::card::{Outcome, Shown, ShownInput, ShownRecord};
+use countersign_core::card::{Manner, Outcome, Shown, ShownInput, ShownRecord};
 use indexmap::IndexMap;
 
 use super::change::Change;
@@ -49,7 +49,7 @@ impl Section {
                 text: shown.text.iter().filter(|_| !is_said).map(Text::from).collect(),
                 created_by: shown.created_by,
                 creates: shown.creates.as_ref().map(Text::from),
-                inputs: shown.inputs.iter().map(Input::from).collect(),
+                inputs: Input::all(shown),
                 filter: Filter::of(shown),
                 rows: Rows::new(shown, &Vec::from_iter(own)),
             }
@@ -63,16 +63,23 @@ pub(super) struct Input {
     pub(super) value: Datum,
     pub(super) default: bool,
     pub(super) meaning: Option<Text>,
+    /// The records that each get this number, which could otherwise be read as their total.
+    pub(super) for_each: Option<(usize, Text)>,
 }
 
-impl From<&ShownInput> for Input {
-    fn from(input: &ShownInput) -> Self {
-        Self {
+impl Input {
+    pub(super) fn all(shown: &Shown) -> Vec<Self> {
+        let count = shown.records.len();
+        let is_repeated = shown.changes.is_empty() && shown.manner == Manner::RequestsInTurn;
+        let kind = shown.kind.as_ref().filter(|_| is_repeated && count > 1);
+        let input = |input: &ShownInput| Self {
             label: (&input.label).into(),
             value: (&input.value).into(),
             default: input.default,
             meaning: input.meaning.as_ref().map(Text::from),
-        }
+            for_each: kind.filter(|_| input.value.is_number()).map(|kind| (count, kind.into())),
+        };
+        shown.inputs.iter().map(input).collect()
     }
 }
 

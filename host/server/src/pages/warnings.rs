@@ -21,7 +21,8 @@ pub(super) struct Warnings {
     similar: Vec<Like>,
     more_similar: bool,
     pub(super) unchecked: usize,
-    pub(super) can_leave_out: bool,
+    /// What the reader can do about a card that is out of date.
+    pub(super) advice: &'static str,
     /// The time up to which the page tells of like changes. Its form sends that back.
     pub(super) mark: i64,
 }
@@ -36,6 +37,7 @@ impl Warnings {
         (is_pending, is_bulk): (bool, bool),
         now: Timestamp,
     ) -> Self {
+        let latest = precheck.similar.first().map(|it| it.at).unwrap_or_default();
         Self {
             base: base.into(),
             is_pending,
@@ -44,8 +46,8 @@ impl Warnings {
             similar: precheck.similar.iter().map(|it| Like::new(it, is_bulk, now)).collect(),
             more_similar: precheck.more_similar,
             unchecked: precheck.unchecked,
-            can_leave_out: false,
-            mark: latest(precheck).max(precheck.checked_at.as_millisecond()),
+            advice: "",
+            mark: latest.max(precheck.checked_at).as_millisecond(),
         }
     }
 
@@ -53,11 +55,6 @@ impl Warnings {
     pub(super) fn is_blocked(&self) -> bool {
         self.writes_stopped || !self.changed.is_empty()
     }
-}
-
-/// The time of the latest like change.
-pub(super) fn latest(precheck: &Precheck) -> i64 {
-    precheck.similar.first().map_or(0, |it| it.at.as_millisecond())
 }
 
 struct Changed {

@@ -21,15 +21,15 @@ const MAX_ROWS: usize = 1000;
 
 impl Cards<'_> {
     /// The other cards that have run one of `card`'s processes on the same record `since` then,
-    /// newest first. Only those of the person `reader` have their id.
+    /// newest first. Only those of the person `reader` have their id. What is left out does not count.
     pub async fn similar(
         self,
         card: &StoredCard,
         reader: &str,
         since: Timestamp,
     ) -> Result<Vec<Similar>, StoreError> {
-        let mut ids = HashMap::new();
-        for change in card.proposal.changes() {
+        let (remaining, mut ids) = (card.remaining(), HashMap::new());
+        for change in remaining.changes() {
             if change.shown.records.is_empty() && card.person == reader {
                 ids.insert(self.target(card, change, None), None);
             }

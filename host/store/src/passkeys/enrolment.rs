@@ -44,7 +44,7 @@ impl Passkeys<'_> {
             Err(declined) => return Ok(Err(declined)),
         };
         let count = sqlx::query_scalar::<_, i64>("SELECT COUNT(*) FROM passkeys WHERE person = $1");
-        if count.bind(person).fetch_one(write.sql()).await? >= MAX_PASSKEYS {
+        if count.bind(person).fetch_one(write.sql()).await? >= MAX_PASSKEYS as i64 {
             return Ok(Err(Declined::TooMany));
         }
         if !write.put_passkey(person, &key, name, answered.counter).await? {

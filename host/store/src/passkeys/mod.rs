@@ -31,4 +31,4 @@ pub enum Declined {
     Code,
 }
 
-const MAX_PASSKEYS: i64 = 20;
+pub const MAX_PASSKEYS: usize = 20;

@@ -55,6 +55,8 @@ impl People<'_> {
             let people = select.fetch_all(write.sql()).await?;
             for person in people {
                 self.put_connection(&mut write, &person, None).await?;
+                // The id may be someone else's now.
+                write.reset_passkeys(&person, None, false).await?;
             }
         }
         let outcome = if keep_credentials { "credentials_kept" } else { "credentials_forgotten" };
