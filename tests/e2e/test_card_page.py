@@ -130,7 +130,9 @@ def test_a_deletion_is_red_and_names_every_task_above_its_button(stage, project,
 
 @browser.at_both_widths
 def test_an_edit_is_a_difference_and_a_colleagues_edit_is_told(member, project, proxy, page):
-    steps = "".join(f"{number}. Check the next valve, and note its pressure.\n" for number in range(12))
+    steps = "".join(
+        f"{number}. Check the next valve, and note its pressure.\n" for number in range(12)
+    )
     project.edit(1, body=f"Due within ten days.\n{steps}Ask Sam for the keys.")
     inputs = {"title": "Inspect the valves", "body": f"Due within thirty working days.\n{steps}"}
     proposal = member.assistant.propose("edit_task", ids=[project.task(1)], inputs=inputs)

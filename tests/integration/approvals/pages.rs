@@ -1,7 +1,7 @@
 //! What the person and the approver read on their pages.
 
 use countersign_gateway::Error;
-use countersign_gateway::catalog::Takes;
+use countersign_gateway::application::Takes;
 use serde_json::json;
 
 use super::{Office, close};
@@ -84,21 +84,27 @@ async fn both_sides_are_told_what_changed_under_a_card_that_awaits_approval() {
 
 #[tokio::test]
 async fn an_approver_is_told_of_like_changes_to_the_remainder_and_of_nothing_else() {
-    let rule = "[[approvals]]\nprocess = 'edit_ticket'\ninput = '/cost'\nabove = 200\nrole = 'finance'";
+    let rule =
+        "[[approvals]]\nprocess = 'edit_ticket'\ninput = '/cost'\nabove = 200\nrole = 'finance'";
     let office = Office::with(rule).await;
     office.desk.change_process("edit_ticket", |it| it.takes = Takes::Many);
     let charge = async |ids: &[&str], cost: u32| {
-        office.ann.propose(json!({"process": "edit_ticket", "ids": ids, "inputs": {"cost": cost}})).await
+        office
+            .ann
+            .propose(json!({"process": "edit_ticket", "ids": ids, "inputs": {"cost": cost}}))
+            .await
     };
     office.ann.confirm(&charge(&["2"], 150).await).await;
-    let card = try_without(&office.ann, &charge(&["1", "2"], 300).await, record("2")).await.unwrap();
+    let card =
+        try_without(&office.ann, &charge(&["1", "2"], 300).await, record("2")).await.unwrap();
     let (mut bob, path) =
         (Browser::signed_in(&office, &office.bob).await, format!("/cards/{}", card.id));
     let opened = bob.open(&path).await;
     assert!(!opened.text.contains("like change"));
 
     office.clock.advance(5);
-    let other = json!({"process": "edit_ticket", "ids": ["1"], "inputs": {"cost": 1, "note": "private"}});
+    let other =
+        json!({"process": "edit_ticket", "ids": ["1"], "inputs": {"cost": 1, "note": "private"}});
     let other = office.ann.confirm(&office.ann.propose(other).await).await;
     let approve = |browser: &Browser<'_>, page: &Reply| {
         let fields = ["digest", "similar"].map(|name| (name, hidden(page, name).unwrap()));

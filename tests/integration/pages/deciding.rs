@@ -1,7 +1,7 @@
 //! What a card's page tells a person who is about to decide.
 
 use countersign_gateway::Card;
-use countersign_gateway::catalog::Takes;
+use countersign_gateway::application::Takes;
 use serde_json::{Value, json};
 
 use super::{Browser, assert_reads, hidden};

@@ -94,7 +94,11 @@ async fn nobody_takes_over_anothers_credential_id_or_enrols_more_than_twenty() {
     // No device is asked to make a passkey that could not be enrolled.
     assert_refused(bob.creation_challenge(None).await, Code::PasskeyRejected, "at most 20");
     let code = Authority::Code(code_for(&served, "bob").await);
-    assert_refused(bob.enrol_passkey("Key", &late, &code).await, Code::PasskeyRejected, "at most 20");
+    assert_refused(
+        bob.enrol_passkey("Key", &late, &code).await,
+        Code::PasskeyRejected,
+        "at most 20",
+    );
 }
 
 #[tokio::test]

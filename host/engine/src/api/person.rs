@@ -79,7 +79,11 @@ impl Person {
 
     /// The [card](Person::card) `id`, if a like change was made after `millisecond`.
     #[doc(hidden)]
-    pub async fn card_if_repeated(&self, id: &str, millisecond: i64) -> Result<Option<Card>, Error> {
+    pub async fn card_if_repeated(
+        &self,
+        id: &str,
+        millisecond: i64,
+    ) -> Result<Option<Card>, Error> {
         let (holder, card) = self.find_anyones(id).await?;
         let found = precheck::from_store(&self.services, &holder, &card).await?;
         match found.similar.first().is_some_and(|it| it.at.as_millisecond() > millisecond) {
