@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use countersign_core::catalog::Catalog;
 use countersign_engine::Engine;
-use countersign_store::{Attempted, Notice, StoreError};
+use countersign_store::{Notice, NoticeOutcome, StoreError};
 use jiff::SignedDuration;
 use tokio::task::JoinSet;
 
@@ -72,12 +72,12 @@ impl Notifier {
         let (store, id) = (self.engine.store(), &notice.id);
         let message = Message::of(notice, &self.engine, self.reviewed.as_deref()).await?;
         let (outcome, attempted) = match self.receiver.send(id, &message, store.now()).await {
-            Ok(()) => ("delivered", Attempted::Delivered),
+            Ok(()) => ("delivered", NoticeOutcome::Delivered),
             Err(Failure { cause, .. })
                 if store.now().duration_since(notice.content.at) >= GIVE_UP_AFTER =>
             {
                 tracing::error!(notice = id, cause, "a notice was given up");
-                ("dropped", Attempted::Dropped(cause))
+                ("dropped", NoticeOutcome::Dropped(cause))
             }
             Err(Failure { cause, retry_after }) => {
                 tracing::warn!(
@@ -87,7 +87,7 @@ impl Notifier {
                 );
                 let backoff =
                     countersign_http::backoff(FIRST_BACKOFF, MAX_BACKOFF, notice.attempts);
-                ("failed", Attempted::Failed(cause, backoff.max(retry_after)))
+                ("failed", NoticeOutcome::Failed(cause, backoff.max(retry_after)))
             }
         };
         store.notices().settle(notice, attempted).await?;

@@ -6,8 +6,8 @@ use countersign_core::card::NotSent;
 use countersign_core::digest::Digest;
 use countersign_core::evidence::{Difference, Evidence, PolicyDigests};
 use countersign_core::policy::Fault;
-use countersign_webauthn::{PublicKey, Signed};
 use countersign_core::serial::SignedVersion;
+use countersign_webauthn::{PublicKey, Signed};
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 

@@ -62,7 +62,7 @@ pub use self::folder::StateFolder;
 pub use self::head::Head;
 pub use self::key::{KeySource, random_id};
 pub use self::notices::Notices;
-pub use self::notices::delivery::{Attempted, MAX_NOTICE_PAUSE, NOTICE_LEASE};
+pub use self::notices::delivery::{MAX_NOTICE_PAUSE, NOTICE_LEASE, NoticeOutcome};
 pub use self::notices::notice::{Backlog, News, Notice, NoticeContent, Queue, WaitKind};
 pub use self::open::{StoreOptions, SystemClock};
 pub use self::passkeys::challenges::CHALLENGE_LIFETIME;

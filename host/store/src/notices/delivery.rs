@@ -24,7 +24,7 @@ pub const MAX_NOTICE_PAUSE: Duration = Duration::from_secs(60 * 60);
 const BURST: u16 = 10;
 
 /// What became of an attempt.
-pub enum Attempted {
+pub enum NoticeOutcome {
     Delivered,
     /// With the error, and the pause before the next attempt.
     Failed(String, Duration),
@@ -159,20 +159,20 @@ impl Notices<'_> {
     }
 
     /// Records what became of the attempt to deliver `notice`.
-    pub async fn settle(self, notice: &Notice, attempted: Attempted) -> Result<(), StoreError> {
+    pub async fn settle(self, notice: &Notice, attempted: NoticeOutcome) -> Result<(), StoreError> {
         let update = match attempted {
-            Attempted::Delivered => sqlx::query(
+            NoticeOutcome::Delivered => sqlx::query(
                 "UPDATE notices SET id = NULL, content = NULL, attempts = 0, error = NULL, dropped = 0
                  WHERE id = $1",
             )
             .bind(&notice.id),
-            Attempted::Failed(error, pause) => {
+            NoticeOutcome::Failed(error, pause) => {
                 sqlx::query("UPDATE notices SET error = $2, due_at = $3 WHERE id = $1")
                     .bind(&notice.id)
                     .bind(error)
                     .bind(after(self.db.now(), pause.min(MAX_NOTICE_PAUSE)))
             }
-            Attempted::Dropped(error) => sqlx::query(
+            NoticeOutcome::Dropped(error) => sqlx::query(
                 "UPDATE notices SET id = NULL, content = NULL, attempts = 0, error = $2,
                      dropped = dropped + 1
                  WHERE id = $1",
