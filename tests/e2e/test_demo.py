@@ -36,14 +36,14 @@ def demo(tmp_path):
     return start
 
 
-def test_the_tour_fits_two_screens_and_its_json_holds_the_replies(demo):
+def test_the_tour_fits_three_screens_and_its_json_holds_the_replies(demo):
     with demo() as running:
         text = running.communicate(timeout=120)[0].decode()
     with demo("--json") as running:
         scenes = json.loads(running.communicate(timeout=120)[0])["scenes"]
 
-    assert len(text.splitlines()) <= 60
-    assert len(scenes) == 8
+    assert len(text.splitlines()) <= 72
+    assert len(scenes) == 9
     for number, scene in enumerate(scenes, start=1):
         assert f"{number}. {scene['title']}\n" in text
     assert scenes[-1]["exchanges"][0]["reply"]["head"]["code"] == "policy_fault"
@@ -102,3 +102,25 @@ def test_a_refund_leads_with_what_the_decision_needs_and_a_repeat_says_so(demo, 
         browser.follow(page, page.get_by_role("link", name="Countersign"))
         expect(page.locator("main")).to_contain_text(sentence)
         browser.photograph(page, "refund-inbox-dark")
+
+
+def test_a_large_refund_goes_from_support_to_finance_and_back(demo, page):
+    with demo("--serve", "--port", "0", "--json") as running:
+        served = json.loads(running.stdout.readline())
+        support, finance = served["people"]["support"], served["people"]["finance"]
+        inputs = {"amount": 249, "reason": "The boiler leaks"}
+
+        with connected(served["url"], support["assistant_token"], "stdio") as assistant:
+            proposal = assistant.propose("refund_order", ids=["1002"], inputs=inputs)
+            page.goto(proposal.head["url"])
+            browser.sign_in(page, support["person_token"])
+            expect(page.locator("main")).to_contain_text("finance")
+            browser.photograph(page, "refund-needs-finance")
+            browser.press(page, "Confirm")
+
+            page.context.clear_cookies()
+            page.goto(proposal.head["url"])
+            browser.sign_in(page, finance["person_token"])
+            browser.press(page, "Approve")
+
+            assert assistant.settled(proposal).outcomes == {"1002": ("accepted", "verified")}

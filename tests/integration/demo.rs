@@ -67,7 +67,7 @@ async fn a_refund_against_a_rule_gets_no_card(
 
 #[rstest]
 #[case::the_whole_total(Staff::Support, KETTLE, "79.90")]
-#[case::the_limit_itself(Staff::Support, ESPRESSO_MACHINE, "500.00")]
+#[case::the_most_without_approval(Staff::Support, ESPRESSO_MACHINE, "200.00")]
 #[case::above_the_limit_from_finance(Staff::Finance, ESPRESSO_MACHINE, "500.01")]
 #[tokio::test]
 async fn a_refund_within_the_rules_arrives_with_its_exact_digits(
@@ -85,6 +85,21 @@ async fn a_refund_within_the_rules_arrives_with_its_exact_digits(
     assert_eq!(demo.shop().writes(), [paid(staff, order, amount)]);
     let order = call(&demo, staff, "read_order", json!({"id": order})).await;
     assert_eq!(order.data["refunded"].to_string(), amount);
+}
+
+#[rstest]
+#[case::a_cent_above_the_threshold("200.01")]
+#[case::the_limit_itself("500.00")]
+#[tokio::test]
+async fn a_large_refund_is_paid_once_finance_approves(#[case] amount: &str) {
+    let demo = demo().await;
+    let proposal = refund(&demo, Staff::Support, ESPRESSO_MACHINE, amount).await;
+    assert_eq!(confirm(&demo, Staff::Support, &proposal).await["status"], "awaiting_approval");
+    assert_eq!(demo.shop().writes(), []);
+
+    demo.desk(Staff::Finance).approve(proposal.card().unwrap()).await.unwrap();
+
+    assert_eq!(demo.shop().writes(), [paid(Staff::Support, ESPRESSO_MACHINE, amount)]);
 }
 
 #[tokio::test]
@@ -184,7 +199,7 @@ async fn the_shop_checks_tenants_and_permissions_but_no_refund_rule(
 }
 
 #[tokio::test]
-async fn the_tour_proves_its_eight_scenes_in_lines_that_fit_a_terminal() {
+async fn the_tour_proves_its_nine_scenes_in_lines_that_fit_a_terminal() {
     let mut scenes = Vec::new();
 
     let played = tour(|scene| {
@@ -193,7 +208,7 @@ async fn the_tour_proves_its_eight_scenes_in_lines_that_fit_a_terminal() {
     });
     played.await.unwrap();
 
-    assert_eq!(scenes.len(), 8);
+    assert_eq!(scenes.len(), 9);
     let too_wide = scenes.iter().flat_map(|it| it.lines()).find(|it| it.chars().count() > 100);
     assert_eq!(too_wide, None);
 }

@@ -60,8 +60,17 @@ impl Desk<'_> {
 
     /// Confirms a card as it was shown, as the person, and returns once its run is over.
     pub async fn confirm(&self, card: &str) -> Result<Value, Error> {
+        self.countersign(card, "confirm").await
+    }
+
+    /// Approves someone else's card as it was shown, and returns once its run is over.
+    pub async fn approve(&self, card: &str) -> Result<Value, Error> {
+        self.countersign(card, "approve").await
+    }
+
+    async fn countersign(&self, card: &str, verb: &str) -> Result<Value, Error> {
         let shown = json!({"digest": self.card(card).await?["digest"]});
-        let request = self.confirmation(card).json(&shown);
+        let request = self.card_request(card, verb).json(&shown);
         let mut state = answer(request.bearer_auth(self.person_token())).await?;
         while state["status"] == "running" {
             tokio::time::sleep(Duration::from_millis(10)).await;
@@ -70,9 +79,9 @@ impl Desk<'_> {
         Ok(state)
     }
 
-    /// The request that confirms `card`, as yet without a token or a body.
-    pub(crate) fn confirmation(&self, card: &str) -> RequestBuilder {
-        self.demo.http.post(self.route(&format!("cards/{card}/confirm")))
+    /// The request to confirm or approve `card`, as yet without a token or a body.
+    pub(crate) fn card_request(&self, card: &str, verb: &str) -> RequestBuilder {
+        self.demo.http.post(self.route(&format!("cards/{card}/{verb}")))
     }
 
     fn route(&self, path: &str) -> String {

@@ -28,11 +28,12 @@ const FILES: [(&str, &[u8]); 11] = [
 pub(crate) struct Files(TempDir);
 
 impl Files {
-    pub(crate) fn write(shop_url: &str) -> io::Result<Self> {
+    pub(crate) fn write(shop_url: &str, chat_url: &str) -> io::Result<Self> {
         let folder = tempfile::Builder::new().prefix("countersign-demo-").tempdir()?;
         // Setting a variable of our own process would be unsound once threads run.
         let config = include_str!("../countersign.toml")
-            .replace(r#"url_env = "SHOP_URL""#, &format!(r#"url = "{shop_url}""#));
+            .replace(r#"url_env = "SHOP_URL""#, &format!(r#"url = "{shop_url}""#))
+            + &format!("\n[notify]\nformat = \"slack\"\nurl = \"{chat_url}\"\n");
         for (name, content) in FILES.into_iter().chain([(CONFIG, config.as_bytes())]) {
             let file = folder.path().join(name);
             file.parent().map(fs::create_dir_all).transpose()?;

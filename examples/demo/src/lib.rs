@@ -4,6 +4,7 @@
 //! connector, set up by the TOML files beside this crate's manifest. `runs` adds a process with
 //! several screens and a durable job, in Rust.
 
+mod chat;
 mod desk;
 mod files;
 mod runs;
@@ -22,6 +23,7 @@ use secrecy::SecretString;
 use tokio::task::JoinHandle;
 use tokio_util::sync::{CancellationToken, DropGuard};
 
+pub use self::chat::Chat;
 pub use self::desk::{Desk, Reply};
 use self::files::Files;
 use self::runs::WithRuns;
@@ -33,6 +35,7 @@ pub use self::tour::{INTRODUCTION, propose_a_refund, tour};
 #[derive(Debug)]
 pub struct Demo {
     shop: Shop,
+    chat: Chat,
     gateway: Serving,
     /// In the order of [`Staff::ALL`]: their tokens, and one for an investigation.
     tokens: Vec<(Tokens, SecretString)>,
@@ -68,8 +71,8 @@ pub enum Error {
 impl Demo {
     /// Opens the shop, serves a gateway on `port` (0 takes any free one), and adds all the staff.
     pub async fn start(port: u16) -> Result<Self, Error> {
-        let shop = Shop::open().await?;
-        let files = Files::write(shop.url())?;
+        let (shop, chat) = (Shop::open().await?, Chat::open().await?);
+        let files = Files::write(shop.url(), chat.url())?;
         let (serving, gateway) = Serving::start(&files, port).await?;
         let mut tokens = Vec::new();
         for staff in Staff::ALL {
@@ -78,12 +81,17 @@ impl Demo {
                 .push((own, gateway.issue_token(staff.name(), "research", "investigation").await?));
         }
         let http = reqwest::Client::builder().no_proxy().build()?;
-        Ok(Self { shop, gateway: serving, tokens, http, files })
+        Ok(Self { shop, chat, gateway: serving, tokens, http, files })
     }
 
     /// The application behind the gateway.
     pub fn shop(&self) -> &Shop {
         &self.shop
+    }
+
+    /// Where the gateway sends its notices.
+    pub fn chat(&self) -> &Chat {
+        &self.chat
     }
 
     /// The gateway's address, without a trailing slash.

@@ -26,6 +26,7 @@ pub async fn tour<E: From<Error>>(mut show: impl FnMut(Scene) -> Result<(), E>) 
     show(scene)?;
     show(confirmation(support, &card).await?)?;
     show(verification(support, &card).await?)?;
+    show(second_person(support, finance).await?)?;
 
     let demo = demo.with_runaway_policy().await?;
     show(runaway_policy(demo.desk(Staff::Support)).await?)?;
@@ -115,7 +116,8 @@ async fn proposal(desk: Desk<'_>) -> Result<(Scene, String), Error> {
     let card = scene.call(desk, "run_process", fair_refund(), link).await?.card()?.to_owned();
 
     let digest = json!({"digest": desk.card(&card).await?["digest"]});
-    let attempt = desk.confirmation(&card).json(&digest).bearer_auth(desk.assistant_token());
+    let attempt =
+        desk.card_request(&card, "confirm").json(&digest).bearer_auth(desk.assistant_token());
     let answer = attempt.send().await?;
     let status = answer.status();
     let request = "POST /v1/cards/…/confirm, with the assistant's token";
@@ -167,6 +169,44 @@ async fn verification(desk: Desk<'_>, card: &str) -> Result<Scene, Error> {
     Ok(scene)
 }
 
+async fn second_person(support: Desk<'_>, finance: Desk<'_>) -> Result<Scene, Error> {
+    let mut scene = Scene::new(
+        "A large refund needs finance too",
+        "Each is told in the shop's chat. A notice has no value from the record, only a link.",
+    );
+    let (shop, chat) = (support.demo.shop(), support.demo.chat());
+    let needs = |reply: &Reply| {
+        let roles = each(&reply.head["approval"]["roles"], ", ", plain);
+        format!("{}, and then the approval of {roles}", plain(&reply.head["status"]))
+    };
+    let call = refund(ESPRESSO_MACHINE, "249.00", "Leaks");
+    let card = scene.call(support, "run_process", call, needs).await?.card()?.to_owned();
+    chat.notice(Staff::Support, &card, "waits for you").await?;
+
+    let waiting = support.confirm(&card).await?;
+    let asked = chat.notice(Staff::Finance, &card, "waits for your approval").await?;
+    let gist = format!("{}\n{}", plain(&waiting["status"]), in_chat(&asked));
+    scene.note("POST /v1/cards/…/confirm", &gist, waiting);
+    scene.check("no write without finance", shop.writes().len() == 1)?;
+
+    finance.approve(&card).await?;
+    let told = chat.notice(Staff::Support, &card, "is done").await?;
+    let done = support.card(&card).await?;
+    let [receipt, verification] = ["receipt", "verification"].map(|it| &done["records"][0][it]);
+    let is_done = receipt == "accepted" && verification == "verified";
+    let gist = format!("{}, {}\n{}", plain(receipt), plain(verification), in_chat(&told));
+    scene.note("POST /v1/cards/…/approve (as finance)", &gist, done);
+    scene.check("an accepted and verified refund", is_done)?;
+    let senders: Vec<_> = shop.writes().into_iter().map(|write| write.from).collect();
+    scene.check("one more write, as support", senders == [Some(Staff::Support); 2])?;
+    Ok(scene)
+}
+
+/// A notice without its link, which is in angle brackets.
+fn in_chat(notice: &str) -> String {
+    format!("Chat: {}", notice.split('<').next().unwrap_or_default().trim())
+}
+
 async fn runaway_policy(desk: Desk<'_>) -> Result<Scene, Error> {
     let mut scene = Scene::new(
         "A runaway policy is stopped",
@@ -179,7 +219,7 @@ async fn runaway_policy(desk: Desk<'_>) -> Result<Scene, Error> {
     let reply = scene.call(desk, "run_process", fair_refund(), fault).await?;
     let is_named = fault(&reply) == "policy_fault: runaway-policy ran out of fuel";
     scene.check("the policy and its limit, by name", is_named)?;
-    scene.check("no further write", desk.demo.shop().writes().len() == 1)?;
+    scene.check("no further write", desk.demo.shop().writes().len() == 2)?;
     let next = desk.call("list_processes", &json!({})).await?;
     scene.check("an answer to the next call", next.head["status"] == "ok")?;
     Ok(scene)

@@ -2,7 +2,7 @@
 
 use std::io::{self, Write};
 
-use countersign_demo::{Demo, Error, INTRODUCTION, Staff, propose_a_refund, tour};
+use countersign_demo::{Chat, Demo, Error, INTRODUCTION, Staff, propose_a_refund, tour};
 use serde_json::{Map, Value, json};
 
 use crate::exit::{self, Exit};
@@ -30,7 +30,10 @@ pub async fn run(args: Args) -> anyhow::Result<Exit> {
     if args.serve {
         let demo = Demo::start(args.port).await?;
         announce(&demo, args.json).await?;
-        stop.await;
+        tokio::select! {
+            () = print_notices(demo.chat()) => {}
+            () = stop => {}
+        }
         demo.stop().await?;
         Ok(Exit::Fine)
     } else {
@@ -71,6 +74,16 @@ async fn announce(demo: &Demo, json: bool) -> anyhow::Result<()> {
     let text =
         if json { for_programs(demo, &card_url).to_string() } else { for_people(demo, &card_url) };
     Ok(writeln!(io::stdout(), "{text}")?)
+}
+
+/// On standard error, since with `--json` standard output is one line.
+async fn print_notices(chat: &Chat) {
+    let mut index = 0;
+    while let Some(text) = chat.message(index).await {
+        // A closed terminal is no reason to stop serving.
+        let _ = writeln!(io::stderr(), "Chat: {text}");
+        index += 1;
+    }
 }
 
 fn for_programs(demo: &Demo, card_url: &str) -> Value {
@@ -130,7 +143,7 @@ Connect an MCP client as support's assistant. For Claude Code:
 For a client that starts a command:
   COUNTERSIGN_URL={url} COUNTERSIGN_TOKEN={token} countersign serve --stdio
 
-Then ask it to refund the espresso machine in full, to exchange the kettle (two cards), or to send
-its invoice (a job that waits for you)."
+Then ask it to refund 249.00 of the espresso machine (`finance` must approve), to exchange the kettle
+(two cards), or to send its invoice (a job that waits for you). Notices appear below."
     )
 }

@@ -35,7 +35,8 @@ impl Selection {
     pub(super) fn holds(&self, entry: &Entry) -> bool {
         let is =
             |wanted: &Option<String>, found: &Option<String>| wanted.is_none() || wanted == found;
-        (is(&self.person, &entry.person) || self.person.iter().any(|it| entry.approvers.contains(it)))
+        (is(&self.person, &entry.person)
+            || self.person.iter().any(|it| entry.approvers.contains(it)))
             && is(&self.tenant, &entry.tenant)
             && (is(&self.process, &entry.process)
                 || self.process.as_ref().is_some_and(|it| entry.processes.contains(it)))
