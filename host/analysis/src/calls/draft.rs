@@ -192,7 +192,8 @@ fn above(max: &BigDecimal, most: Option<&BigDecimal>) -> Option<BigDecimal> {
 
 /// An amount for `input` that keeps the `new` bounds on this many `records`: 1 if they allow it.
 fn ordinary(input: &str, new: Bounds<'_>, records: u64) -> BigDecimal {
-    let fits = new.most_in_all(input).is_none_or(|most| BigDecimal::from(records.max(1)) <= *most);
+    let least_sum = BigDecimal::from(records.max(1));
+    let fits = new.most_in_all(input).is_none_or(|most| least_sum <= *most);
     let amount = BigDecimal::from(u8::from(fits));
     new.most(input).map_or(amount.clone(), |most| most.clone().min(amount))
 }

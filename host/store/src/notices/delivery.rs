@@ -159,8 +159,8 @@ impl Notices<'_> {
     }
 
     /// Records what became of the attempt to deliver `notice`.
-    pub async fn settle(self, notice: &Notice, attempted: NoticeOutcome) -> Result<(), StoreError> {
-        let update = match attempted {
+    pub async fn settle(self, notice: &Notice, outcome: NoticeOutcome) -> Result<(), StoreError> {
+        let update = match outcome {
             NoticeOutcome::Delivered => sqlx::query(
                 "UPDATE notices SET id = NULL, content = NULL, attempts = 0, error = NULL, dropped = 0
                  WHERE id = $1",
