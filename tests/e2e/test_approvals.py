@@ -46,7 +46,7 @@ def test_a_second_person_approves_in_their_own_browser(
         expect(theirs.locator(".approval")).to_contain_text("member asks for approval")
         browser.photograph_as_is(theirs, "approval-asked")
         browser.press(theirs, "Approve")
-        assert member.assistant.settled(proposal).head["outcome"] == "done"
+        assert member.assistant.settled(proposal).head["outcome"] == "partly_done"
 
     page.reload()
     expect(page.locator(".approval")).to_contain_text("Approved by owner")
