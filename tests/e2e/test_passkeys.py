@@ -128,6 +128,7 @@ def test_a_rule_takes_a_passkey_to_confirm_a_part_and_another_to_approve_it(
         sign_in(page, member)
         page.goto(proposal.head["url"])
         expect(page.locator("main")).to_contain_text("Ask the operator for a one-time code")
+        expect(page.locator("main")).not_to_contain_text("http://")
         browser.photograph(page, "passkey-missing")
         phone.enrol(code(stage))
         page.goto(proposal.head["url"])

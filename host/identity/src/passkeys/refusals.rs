@@ -49,7 +49,7 @@ pub(super) fn none_usable(public_url: &Url, list: &PasskeyList) -> Refusal {
         None => "the gateway's record of yours is damaged".into(),
     };
     let message = format!(
-        "This needs a passkey, and {problem}. Ask the operator for a one-time code, and add one at \
+        "This needs a passkey, and {problem}. Ask the operator for a one-time code for a new one. Add it at \
          {}/passkeys",
         base(public_url)
     );

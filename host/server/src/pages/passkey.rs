@@ -48,7 +48,11 @@ impl Visit {
         let base = self.frame(None).base;
         match person.require_usable_passkey().await {
             Ok(()) => Ok(Prompt::Sign(base)),
-            Err(Error::Refused(it)) => Ok(Prompt::Impossible(base, it.message.as_ref().into())),
+            Err(Error::Refused(it)) => {
+                // The page has a link in place of the address.
+                let reason = it.message.split(" Add it at ").next().unwrap_or_default();
+                Ok(Prompt::Impossible(base, reason.into()))
+            }
             Err(error) => Err(self.failed(error)),
         }
     }
