@@ -20,10 +20,10 @@ pub struct Comparison {
     pub doubts: Vec<Doubt>,
 }
 
-/// Something that the sandbox refused under the old policies and allowed under the new ones.
+/// Something that the sandbox allowed under the new policies, and not as freely under the old.
 #[derive(Debug)]
 pub struct Widening {
-    /// `process`, `tool`, `resource`, `skill`, `input`, `field`, `row` or `call`.
+    /// `process`, `tool`, `resource`, `skill`, `input`, `field`, `row`, `call` or `approval`.
     pub kind: &'static str,
     pub name: String,
     /// Each side's answer, with the rule that decided it.
@@ -103,6 +103,7 @@ fn search(
                 Ok(())
             }
             Area::Limits => calls::search(sides, scope, &work, &mut found),
+            Area::Approvals => calls::approvals::search(sides, scope, &work, &mut found),
         });
         found.note(&format!("the settings of {area:?}").to_lowercase(), ended.map(|()| None));
         (area, found)

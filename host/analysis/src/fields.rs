@@ -14,6 +14,9 @@ use crate::settings::{Fields, Settings};
 /// `None` is `hide`.
 type Entry = Option<Treatment>;
 
+const MAY_BE_HELD: Undecided =
+    "hiding it would show any free-form JSON that holds it; give --catalog to rule that out";
+
 /// `has_other_whitelist` says whether a policy other than `standard` may cut a field.
 pub(crate) fn search(
     sides: [&[Settings]; 2],
@@ -29,7 +32,8 @@ pub(crate) fn search(
         tables.flatten().flat_map(|(entity, fields)| fields.keys().map(move |it| (entity, it)));
     let roles = BTreeSet::from_iter(all().flat_map(|it| it.roles.keys()));
 
-    for (entity, field) in BTreeSet::from_iter(names) {
+    let names = BTreeSet::from_iter(names);
+    for &(entity, field) in &names {
         let entries_of = |settings: &Settings, role: &String| {
             entry(&settings.roles.get(role)?.fields, entity, field)
         };
@@ -54,6 +58,7 @@ pub(crate) fn search(
         }
         let known = scope.entity(entity).filter(|it| it.field(field).is_some());
         let holders = known.and_then(|it| it.field(field)).map_or(&[][..], |it| &it.inside);
+        let is_unknown = known.is_none() && !scope.is_whole_catalog;
         let mut reported = Vec::new();
         // In each policy one role decides, so more roles than policies add no case.
         for held in subsets(&distinct, all().count(), work)? {
@@ -68,7 +73,14 @@ pub(crate) fn search(
                 }
                 (Some(old), Some(new)) if new.exceeds(old) => std::slice::from_ref(field),
                 // Free-form JSON is withheld while it holds a masked field, but not a hidden one.
-                (Some(old), None) if old.is_mask() => holders,
+                (Some(old), None) if old.is_mask() || has_other_whitelist => {
+                    let others = names.iter().filter(|it| it.0 == entity && it.1 != field);
+                    let mut others = others.map(|it| it.1);
+                    if is_unknown && others.any(|it| is_ever_clear(sides[1], entity, it)) {
+                        found.note(&format!("field {entity}.{field}"), Err(MAY_BE_HELD));
+                    }
+                    holders
+                }
                 _ => &[],
             };
             let is_shown = |name: &&String| shown(sides[1], &held, entity, name).is_some();
@@ -92,6 +104,14 @@ pub(crate) fn search(
         }
     }
     Ok(())
+}
+
+/// Whether each of `side` shows `field` to someone with no mask.
+fn is_ever_clear(side: &[Settings], entity: &str, field: &str) -> bool {
+    side.iter().all(|settings| {
+        let tables = settings.roles.values().map(|it| &it.fields).chain([&settings.fields]);
+        tables.filter_map(|it| entry(it, entity, field)?).any(|it| !it.is_mask())
+    })
 }
 
 /// Each set of at most `most` of `roles`, the smaller first.

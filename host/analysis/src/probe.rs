@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use countersign_core::budget::Budget;
 use countersign_core::catalog::{Entity, Process, ReadTool};
 use countersign_core::evidence::{Named, tool_item};
-use countersign_core::policy::{Call, Fault, Item, PinnedFields, Subject, Treatment, Verdict};
+use countersign_core::policy::{Call, Fault, Item, OtherChanges, PinnedFields, Requirements, Subject, Treatment, Verdict};
 use countersign_core::view::View;
 use countersign_policy::{PolicySet, budgets_of};
 use jiff::Timestamp;
@@ -20,8 +20,10 @@ pub(crate) enum Probe {
     Field(Entity, String),
     /// A row of the entity with this name.
     Row(String, PinnedFields),
-    /// Each on a card of its own, in order.
+    /// In order. Each is on a card of its own, unless it has the others beside it.
     Calls(Process, Vec<Repeated>),
+    /// What those cards need besides their confirmation.
+    Approval(Process, Vec<Repeated>),
 }
 
 /// One call, made `times` over in one minute.
@@ -42,6 +44,7 @@ pub(crate) struct Answer {
 enum Level {
     Closed,
     Shown(Treatment),
+    Needs(Requirements),
     Open,
 }
 
@@ -49,7 +52,8 @@ impl Answer {
     pub(crate) fn exceeds(&self, old: &Self) -> bool {
         match (&self.level, &old.level) {
             (Level::Shown(new), Level::Shown(old)) => new.exceeds(*old),
-            (Level::Open | Level::Shown(_), Level::Closed) => true,
+            (Level::Needs(new), Level::Needs(old)) => !new.imply(old),
+            (Level::Open | Level::Shown(_) | Level::Needs(_), Level::Closed) => true,
             _ => false,
         }
     }
@@ -65,6 +69,14 @@ impl Answer {
             Verdict::Refuse(it, _) => Self::closed(format!("refused ({}/{})", it.policy, it.rule)),
             Verdict::Hide(it) => Self::closed(format!("hidden ({}/{})", it.policy, it.rule)),
         }
+    }
+
+    fn needing(all: Requirements) -> Self {
+        let words = match all.iter().next() {
+            Some(it) => format!("needs {all} ({}/{})", it.ruling.policy, it.ruling.rule),
+            None => "not needed".into(),
+        };
+        Self { level: Level::Needs(all), words }
     }
 
     fn is_open(&self) -> bool {
@@ -102,17 +114,23 @@ impl Probe {
                 let verdicts = policies.row_filter(subject, entity, std::slice::from_ref(row));
                 Answer::of(verdicts.answer?.unwrap_or_default(), "kept")
             }
-            Self::Calls(process, calls) => match offered(Item::Process(process), "allowed")? {
-                answer if answer.is_open() => propose(calls, policies, subject)?,
-                answer => answer,
-            },
+            Self::Calls(process, calls) | Self::Approval(process, calls) => {
+                let mut answer = offered(Item::Process(process), "allowed")?;
+                if answer.is_open() {
+                    answer = propose(calls, policies, subject)?;
+                }
+                if answer.is_open() && matches!(self, Self::Approval(..)) {
+                    answer = Answer::needing(requirements(calls, policies, subject)?);
+                }
+                answer
+            }
         })
     }
 
     /// The permission that the person needs, for the question to be about the settings.
     pub(crate) fn permission(&self) -> Option<&String> {
         match self {
-            Self::Process(process) | Self::Calls(process, _) => process.permission.as_ref(),
+            Self::Process(process) | Self::Calls(process, _) | Self::Approval(process, _) => process.permission.as_ref(),
             _ => None,
         }
     }
@@ -127,6 +145,7 @@ impl Probe {
             Self::Field(..) => "field",
             Self::Row(..) => "row",
             Self::Calls(..) => "call",
+            Self::Approval(..) => "approval",
         }
     }
 
@@ -141,12 +160,18 @@ impl Probe {
             Self::Input(process, name) => format!("{}.{name}", process.name),
             Self::Field(entity, field) => format!("{}.{field}", entity.name),
             Self::Row(entity, row) => format!("{entity} {}", json!(row.fields)),
-            Self::Calls(_, calls) => match &calls[..] {
-                [first, .., last] if calls.len() > 3 => {
-                    format!("{first}, then {} more, then {last}", calls.len() - 2)
+            Self::Calls(_, calls) | Self::Approval(_, calls) => {
+                let parts = match &calls[..] {
+                    [first, between @ .., last] if between.len() > 1 => {
+                        vec![first.to_string(), format!("{} more", between.len()), last.to_string()]
+                    }
+                    _ => Vec::from_iter(calls.iter().map(Repeated::to_string)),
+                };
+                match calls.iter().all(|it| it.call.others == OtherChanges::default()) {
+                    true => parts.join(", then "),
+                    false => format!("{} on one card", parts.join(" and ")),
                 }
-                _ => Vec::from_iter(calls.iter().map(Repeated::to_string)).join(", then "),
-            },
+            }
         }
     }
 
@@ -156,7 +181,7 @@ impl Probe {
             Self::Input(process, name) => json!({"process": process.name, "input": name}),
             Self::Field(entity, field) => json!({"entity": entity.name, "field": field}),
             Self::Row(entity, row) => json!({"entity": entity, "row": row}),
-            Self::Calls(_, calls) => {
+            Self::Calls(_, calls) | Self::Approval(_, calls) => {
                 let each = calls
                     .iter()
                     .map(|it| json!({"call": it.call, "time": it.time, "times": it.times}));
@@ -192,6 +217,12 @@ fn propose(calls: &[Repeated], policies: &PolicySet, subject: &Subject) -> Resul
         }
     }
     Ok(Answer::of([], "allowed"))
+}
+
+fn requirements(calls: &[Repeated], policies: &PolicySet, subject: &Subject) -> Result<Requirements, Fault> {
+    calls.iter().try_fold(Requirements::default(), |all, it| {
+        Ok(all.and(policies.approval(&subject.clone().at(it.time), &it.call).answer?))
+    })
 }
 
 impl std::fmt::Display for Repeated {

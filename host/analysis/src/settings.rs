@@ -22,11 +22,12 @@ pub enum Area {
     Fields,
     Rows,
     Limits,
+    Approvals,
 }
 
 impl Area {
-    pub(crate) const ALL: [Self; 6] =
-        [Self::Processes, Self::Reserved, Self::Restricted, Self::Fields, Self::Rows, Self::Limits];
+    pub(crate) const ALL: [Self; 7] =
+        [Self::Processes, Self::Reserved, Self::Restricted, Self::Fields, Self::Rows, Self::Limits, Self::Approvals];
 
     /// The area of a key at the top of the settings.
     pub fn of(key: &str) -> Option<Self> {
@@ -37,6 +38,7 @@ impl Area {
             "fields" | "roles" => Self::Fields,
             "rows" => Self::Rows,
             "limits" => Self::Limits,
+            "approvals" => Self::Approvals,
             _ => return None,
         })
     }
@@ -59,6 +61,7 @@ pub(crate) struct Settings {
     pub roles: BTreeMap<String, RoleTable>,
     pub rows: Vec<RowEntry>,
     pub limits: Vec<LimitEntry>,
+    pub approvals: Vec<ApprovalEntry>,
 }
 
 impl Settings {
@@ -152,6 +155,25 @@ pub(crate) struct LimitEntry {
 impl LimitEntry {
     pub(crate) fn guard(&self) -> Guard {
         Guard { roles: self.roles.clone(), unless: self.unless_roles.clone().unwrap_or_default() }
+    }
+}
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+pub(crate) struct ApprovalEntry {
+    pub process: String,
+    #[serde(default)]
+    unless_roles: Roles,
+    pub input: Option<String>,
+    pub above: Option<Value>,
+    pub role: Option<String>,
+    #[serde(default)]
+    pub passkey: bool,
+}
+
+impl ApprovalEntry {
+    pub(crate) fn guard(&self) -> Guard {
+        Guard { roles: None, unless: self.unless_roles.clone() }
     }
 }
 

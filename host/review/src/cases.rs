@@ -143,14 +143,14 @@ pub(super) fn standings(side: &Side, which: usize, cases: &[Case]) -> Result<Sta
     Ok(all)
 }
 
-/// Why `side` hides the process that `question` is about, if it does. Its limits then do not matter.
+/// Why `side` hides the process that `question` is about, if it does. Its rules then do not matter.
 fn hidden_process(
     side: &Side,
     subject: &Subject,
     question: &Question,
     catalog: &Catalog,
 ) -> Result<Option<Access>, Error> {
-    let Question::CallCheck(call) = question else { return Ok(None) };
+    let (Question::CallCheck(call) | Question::Approval(call)) = question else { return Ok(None) };
     let process = catalog.process(&call.name).filter(|_| call.kind == "process");
     let Some(process) = process.filter(|_| side.decides(Decision::Runnability)) else {
         return Ok(None);
@@ -178,13 +178,16 @@ fn judge_again(
             vec![(thing("call", describe(call, subject)), access)]
         }
         Question::Approval(call) => {
-            let needs = match side.policies.approval(subject, call).answer {
+            let checked = side.policies.call_check(subject, call).answer;
+            let needs = match (checked, side.policies.approval(subject, call).answer) {
+                // A call that is refused gets no card.
+                (Ok(refusal @ Verdict::Refuse(..)), _) => refusal.into(),
                 // A change to the rule that looks them up is unexamined.
-                Err(Fault { kind: FaultKind::Unread(_), .. }) => Access::Refused(Ruling::native(
+                (_, Err(Fault { kind: FaultKind::Unread(_), .. })) => Access::Refused(Ruling::native(
                     "not-recorded",
                     "A related record was not read.",
                 )),
-                answer => Access::Needs(answer?),
+                (_, answer) => Access::Needs(answer?),
             };
             vec![(thing("approval", describe(call, subject)), needs)]
         }

@@ -5,6 +5,8 @@
 use std::collections::BTreeSet;
 
 use countersign_analysis::is_standard;
+use countersign_core::limits::Limits;
+use countersign_core::number::exact;
 use countersign_policy::{Decision, Policy};
 use serde_json::Value;
 
@@ -14,6 +16,15 @@ use super::Change;
 pub(super) fn in_configuration(change: &Change) -> bool {
     each_part(change, &|path, old, new| match path {
         ["switches", "tools_on"] | ["conversation", "tools"] => is_subset(new, old),
+        ["budgets", _, "limit"] => is_lower(new, old),
+        // A `rows` budget replaces the default one, and a `cost` budget lets a host reserve.
+        ["budgets", _] => {
+            let counts = new.and_then(|it| it["counts"].as_str());
+            old.is_none() && counts.is_some_and(|it| !matches!(it, "rows" | "cost"))
+        }
+        ["limits", key] => default_card_size(key).is_some_and(|default| {
+            is_lower(new.or(Some(&default)), old.or(Some(&default)))
+        }),
         ["(pinned)", _] => old.is_none(),
         ["(resources)" | "(skills)", _] => new.is_none(),
         _ => false,
@@ -45,6 +56,21 @@ fn each_part(change: &Change, rule: Rule<'_>) -> bool {
     }
     let members = change.members();
     !members.is_empty() && members.iter().all(|member| each_part(member, rule))
+}
+
+/// The default of a key of `[limits]` that bounds only how much one card may do.
+fn default_card_size(key: &str) -> Option<Value> {
+    match key {
+        "card_records" => Some(Limits::default().card_records.get().into()),
+        "card_changes" => Some(Limits::default().card_changes.get().into()),
+        _ => None,
+    }
+}
+
+/// Whether both are numbers, and `this` is no greater than `that`.
+fn is_lower(this: Option<&Value>, that: Option<&Value>) -> bool {
+    let [this, that] = [this, that].map(|it| exact(it?.as_number()?));
+    this.zip(that).is_some_and(|(this, that)| this <= that)
 }
 
 /// Whether each item of the list `part` is in `whole`. An absent list is an empty one.

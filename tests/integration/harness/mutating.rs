@@ -109,6 +109,13 @@ fields.order = { status = "show", total = "show", email = "show" }
         r#"limits.0.hours.days: with "sun""#,
     ]
 )]
+#[case::approvals(
+    "approvals = [{ process = 'refund', input = '/amount', above = 5, role = 'finance', passkey = true, unless_roles = ['finance'] }]",
+    &[
+        "approvals: without {", r#"approvals.0.unless_roles: with "support""#, "approvals.0.above: 5 → 6",
+        "approvals.0: without role", "approvals.0: without passkey", r#"approvals.0.role: "finance" → "support""#,
+    ]
+)]
 #[tokio::test]
 async fn each_kind_of_setting_is_loosened_and_reported_if_no_step_notices(
     #[case] more: &str,
@@ -206,6 +213,16 @@ No scenario noticed
     assert_eq!(report["mutation"]["mutants"][2]["status"], "survived");
     let xml = std::fs::read_to_string(home.path().join("report.xml")).unwrap();
     assert!(xml.contains(r#"failures="1""#) && xml.contains("limits.0.max: 5 → 6"), "{xml}");
+}
+
+#[tokio::test]
+async fn a_set_up_that_none_of_its_scenarios_loads_is_an_error() {
+    let home = Folder::empty().with("shop/countersign.toml", "").with("shop/scenarios/it.toml", PAYING);
+
+    for path in ["shop", "shop/scenarios"] {
+        let ended = test(&home, &[path, "--mutate"]).await;
+        assert!(ended.code == 2 && ended.stderr.contains("is loaded by no scenario"), "{ended:?}");
+    }
 }
 
 #[tokio::test]

@@ -6,9 +6,9 @@ use std::collections::BTreeMap;
 
 use countersign_analysis::{Scope, compare};
 use countersign_core::action::ActionKind;
-use countersign_core::catalog::{Entity, Field, Process};
+use countersign_core::catalog::{Catalog, Entity, Field, Process};
 use countersign_core::policy::{
-    Call, CardChange, Facts, Item, OtherChanges, PinnedFields, RelatedRecord, Subject, Treatment,
+    Call, CardChange, Facts, Item, OtherChanges, PinnedFields, RelatedRecord, Requirements, Subject, Treatment,
     Verdict,
 };
 use countersign_gateway::tooling::START;
@@ -41,6 +41,7 @@ enum Topic {
     Limits,
     Hours,
     Windows,
+    Approvals,
 }
 
 /// One entry of the settings, as three seeds: for whom it is, what it tests, and against what.
@@ -119,6 +120,21 @@ fn limit(topic: Topic, test: &mut Rng, value: &mut Rng) -> Value {
     entry
 }
 
+fn approval(test: &mut Rng, value: &mut Rng) -> Value {
+    let mut entry = match test.u8(..6) {
+        0 => json!({"passkey": true}),
+        1 => json!({"role": "f", "passkey": value.bool()}),
+        2 => json!({"role": "g"}),
+        _ => json!({"role": "f"}),
+    };
+    entry["input"] = pick(test, &["/x", "/x", "/y"]).into();
+    if value.u8(..4) > 0 {
+        entry["above"] = pick(value, &[json!(-1), json!(0), json!(2), json!(4.5), json!("5")]);
+    }
+    entry["process"] = "pay".into();
+    entry
+}
+
 fn write(topic: Topic, entry: Entry, settings: &mut Value) {
     let [mut whom, mut test, mut value] = entry.seeds.map(Rng::with_seed);
     let (whom, test, value) = (&mut whom, &mut test, &mut value);
@@ -162,7 +178,14 @@ fn write(topic: Topic, entry: Entry, settings: &mut Value) {
             }
             push(&mut settings["rows"], guarded(whom, entry, by_role));
         }
-        Topic::Limits | Topic::Hours | Topic::Windows => {
+        Topic::Approvals if test.u8(..4) > 0 => {
+            let mut entry = approval(test, value);
+            if whom.bool() {
+                entry["unless_roles"] = json!(some(whom, &ROLES));
+            }
+            push(&mut settings["approvals"], entry);
+        }
+        Topic::Limits | Topic::Hours | Topic::Windows | Topic::Approvals => {
             push(&mut settings["limits"], guarded(whom, limit(topic, test, value), by_role));
         }
     }
@@ -267,6 +290,24 @@ fn allows(side: &PolicySet, subject: &Subject, call: &Call) -> bool {
     side.call_check(subject, call).answer.unwrap() == Verdict::Allow
 }
 
+/// Whether `card` can go ahead without each role in turn, and without a passkey.
+fn goes_without(side: &PolicySet, subject: &Subject, card: &[Call]) -> [bool; 3] {
+    if !card.iter().all(|call| allows(side, subject, call)) {
+        return [false; 3];
+    }
+    let each = card.iter().map(|call| side.approval(subject, call).answer.unwrap());
+    let needs = each.fold(Requirements::default(), Requirements::and);
+    [!needs.roles().contains("f"), !needs.roles().contains("g"), !needs.passkey()]
+}
+
+fn card(rng: &mut Rng) -> Vec<Call> {
+    beside_each_other(&Vec::from_iter((0..pick(rng, &[1, 1, 1, 2])).map(|_| change(rng))))
+}
+
+fn order() -> Entity {
+    Entity::new("order", ["f", "g"].map(|it| Field::new(it, "text")).into())
+}
+
 /// Whether a person's cards, each with its minute and amount, all pass.
 fn allows_history(side: &PolicySet, subject: &Subject, history: &[(i64, Value)]) -> bool {
     let budgets = budgets_of(side.policies());
@@ -333,9 +374,7 @@ fn answers(topic: Topic, side: &PolicySet, seed: u64) -> Vec<Option<Treatment>> 
                 }
             }
             Topic::Fields => {
-                let entity =
-                    Entity::new("order", ["f", "g"].map(|it| Field::new(it, "text")).into());
-                let whitelist = side.whitelist(&subject, &entity).answer.unwrap();
+                let whitelist = side.whitelist(&subject, &order()).answer.unwrap();
                 shown.extend(["f", "g"].map(|it| whitelist.get(it)));
             }
             Topic::Rows => {
@@ -350,9 +389,11 @@ fn answers(topic: Topic, side: &PolicySet, seed: u64) -> Vec<Option<Treatment>> 
                 allowed.extend(verdicts.into_iter().map(|it| it == Verdict::Allow));
             }
             Topic::Limits => allowed.extend((0..20).map(|_| {
-                let card = Vec::from_iter((0..pick(rng, &[1, 1, 1, 2])).map(|_| change(rng)));
-                beside_each_other(&card).iter().all(|call| allows(side, &subject, call))
+                card(rng).iter().all(|call| allows(side, &subject, call))
             })),
+            Topic::Approvals => {
+                allowed.extend((0..12).flat_map(|_| goes_without(side, &subject, &card(rng))));
+            }
             Topic::Hours => allowed.extend((0..20).map(|_| {
                 let (week, day, hour) =
                     (rng.i64(..).rem_euclid(52), pick(rng, &[0, 1, 5, 6, 7]), rng.i64(0..24));
@@ -387,12 +428,15 @@ fn answers(topic: Topic, side: &PolicySet, seed: u64) -> Vec<Option<Treatment>> 
 #[case(Topic::Limits, 40)]
 #[case(Topic::Hours, 20)]
 #[case(Topic::Windows, 20)]
+#[case(Topic::Approvals, 30)]
 fn the_diff_never_passes_settings_under_which_some_call_widens_and_is_rarely_undecided(
     #[case] topic: Topic,
     #[case] pairs: u32,
 ) {
     let [passed, wider, seen_wider, undecided] = [(); 4].map(|()| Cell::new(0));
     let count = |counter: &Cell<u32>| counter.set(counter.get() + 1);
+    let catalog = Catalog::new(vec![order()], Vec::new(), Vec::new());
+    let catalog = matches!(topic, Topic::Fields).then_some(&catalog);
     for_any(pairs, any::<u64>().no_shrink(), |seed| {
         let written = pair(&mut Rng::with_seed(seed)).map(|it| settings(topic, &it));
         let sides = written.each_ref().map(|it| standard(it));
@@ -402,7 +446,7 @@ fn the_diff_never_passes_settings_under_which_some_call_widens_and_is_rarely_und
                 (Some(old), Some(new)) => new.exceeds(*old),
                 (old, new) => old.is_none() && new.is_some(),
             });
-            let found = compare(&sides[old], &sides[new], Scope::any(START)).unwrap();
+            let found = compare(&sides[old], &sides[new], Scope { catalog, ..Scope::any(START) }).unwrap();
             if !found.widenings.is_empty() {
                 count(&wider);
                 seen_wider.set(seen_wider.get() + u32::from(widens));

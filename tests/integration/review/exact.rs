@@ -80,7 +80,13 @@ fn entries(list: &str, common: &str, text: &str) -> Value {
 #[case::product(
     "input='/x', max_sum=10",
     "input='/x', max=5, max_records=2",
-    "? calls of pay: only `max` and `max_records` now bound the sum"
+    r#"call pay {"x":3.6} and pay {"x":3.5} and pay {"x":3.4} on one card, for no role"#
+)]
+#[case::nothing_for_a_sum("input='/x', max_sum=10", "input='/x', max=0", "narrower")]
+#[case::a_sum_of_very_many(
+    "input='/x', max_sum=1000",
+    "input='/x', max=1, max_records=1",
+    "? calls of pay: only a card with very many records could tell them apart"
 )]
 #[case::another_field(
     "input='/x', max_field='/f'",
@@ -156,6 +162,38 @@ fn limits_are_compared_by_what_they_refuse(
 }
 
 #[rstest]
+#[case::lowered("role='f', above=5", "role='f', above='4.99'", "narrower")]
+#[case::raised("role='f', above=5", "role='f', above=5.01", r#"approval pay {"x":5.01}, for no role"#)]
+#[case::always("role='f', above=5", "role='f'", "narrower")]
+#[case::no_longer_always("role='f'", "role='f', above=0", r#"approval pay {"x":0}, for no role"#)]
+#[case::below_any_sum("role='f'", "role='f', above=-1", "equal")]
+#[case::another_role("role='f'", "role='g'", "approval pay {}, for no role")]
+#[case::a_further_role("role='f'", "role='g'; role='f'", "narrower")]
+#[case::split("role='f', passkey=true", "passkey=true; role='f', passkey=false", "equal")]
+#[case::no_passkey("role='f', passkey=true", "role='f'", "approval pay {}, for no role")]
+#[case::a_passkey_for_a_role("role='f'", "passkey=true", "approval pay {}, for no role")]
+#[case::two_roles_together(
+    "role='f'",
+    "role='f', unless_roles=['a']; role='f', unless_roles=['b']",
+    "approval pay {}, for roles a + b"
+)]
+fn approvals_are_compared_by_what_a_card_needs(#[case] old: &str, #[case] new: &str, #[case] expected: &str) {
+    let common = "process='pay', input='/x'";
+    assert_eq!(verdict([old, new].map(|it| entries("approvals", common, it))), expected);
+}
+
+#[rstest]
+#[case("max_sum=5", "narrower")]
+#[case("max_sum=5, unless_roles=['a']", r#"approval pay {"x":6}, for role a"#)]
+#[case("max=5", r#"approval pay {"x":3} on 2 records, for no role"#)]
+#[case("max=5, max_records=1", r#"approval pay {"x":3} and pay {"x":2.9} on one card, for no role"#)]
+fn an_approval_may_go_only_if_limits_refuse_every_card_that_needed_it(#[case] limit: &str, #[case] expected: &str) {
+    let common = "process='pay', input='/x'";
+    let sides = [entries("approvals", common, "above=5, role='f'"), entries("limits", common, limit)];
+    assert_eq!(verdict(sides), expected);
+}
+
+#[rstest]
 #[case::split("hide=['a', 'b']", "hide=['B']; hide=['a']", "equal")]
 #[case::fewer("keep=['a', 'b']", "keep=['a']", "narrower")]
 #[case::more("keep=['a']", "keep=['a', 'b']", r#"row order {"f":"b"}, for no role"#)]
@@ -213,6 +251,12 @@ fn rows_are_compared_by_what_they_keep(
     "fields.o.f='set'",
     "field o.f, for role a"
 )]
+#[case::a_mask_that_json_may_depend_on(
+    "fields.o={f='set', g='show'}",
+    "fields.o={g='show'}",
+    "? field o.f: hiding it would show any free-form JSON that holds it; give --catalog to rule that out"
+)]
+#[case::a_mask_beside_only_masks("fields.o={f='set', g='set'}", "fields.o={g='set'}", "narrower")]
 #[case::both_conditions_apart(
     "restricted=[{kind='skill', names=['a*'], roles=['r'], profiles=['p']}]",
     "restricted=[{kind='skill', names=['A*'], roles=['r']}, {kind='skill', names=['a*'], profiles=['p']}]",
@@ -286,6 +330,28 @@ async fn hiding_a_masked_field_widens_where_that_shows_the_json_which_holds_it()
     });
     let found = diff(options(old.path(), new.path()), &|_, _| ()).await.unwrap();
     assert!(found.needs_review(), "{found:?}");
+}
+
+#[tokio::test]
+async fn hiding_a_shown_field_needs_review_where_another_policys_mask_may_withhold_the_json() {
+    let [old, new] = ["show", "hide"].map(|treatment| {
+        let roles = format!("[roles.a.fields.order]\nraw = 'show'\nphone = '{treatment}'");
+        let folder = checked_out().and("standard.toml", &roles);
+        let fields = "fields = { raw = { type = 'json' }, phone = 'raw.phone',";
+        folder.replace("connector.toml", "fields = {", fields);
+        // With a custom section more, it is another component.
+        let other = [builtin("standard").unwrap(), b"\0\x02\x01x"].concat();
+        let masks = "[fields.order]\nraw = 'show'\nphone = 'last:2'";
+        let table = "[[policy]]\nfile = 'masks.wasm'\nsettings = 'masks.toml'";
+        folder.with("masks.wasm", other).with("masks.toml", masks).and("countersign.toml", table)
+    });
+    // The sample does not have the role.
+    let mut options = options(old.path(), new.path());
+    options.roles = vec!["finance".into()];
+
+    let found = diff(options, &|_, _| ()).await.unwrap();
+
+    assert_eq!(Vec::from_iter(found.widened.iter().map(|it| &it.name)), ["order.raw"], "{found:?}");
 }
 
 #[tokio::test]

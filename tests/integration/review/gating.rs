@@ -11,6 +11,8 @@ use crate::cli::{Ended, finish};
 use crate::rig::Folder;
 
 const SETTINGS: &str = "ci/shop/standard.toml";
+const SIGN: &str =
+    r#""$COUNTERSIGN" policy sign ci/shop --key release.key --cache "$COUNTERSIGN_CACHE" >&2"#;
 
 fn example() -> PathBuf {
     Path::new(env!("CARGO_MANIFEST_DIR")).join("../../examples/ci")
@@ -32,19 +34,20 @@ async fn repository() -> Folder {
     let script = r#"
         cp -R "$EXAMPLE" ci
         git init -q -b main
-        git add .
-        git -c user.name=Test -c user.email=test@example.com commit -qm Shop
         "$COUNTERSIGN" policy keygen release.key
     "#;
-    let ended = shell(&home, script).await;
-    assert_eq!(ended.code, 0, "{ended:?}");
+    sign_and_commit(&home, script).await;
     home
 }
 
+async fn sign_and_commit(home: &Folder, first: &str) {
+    let commit = "git add ci\ngit -c user.name=Test -c user.email=test@example.com commit -qm Shop";
+    let ended = shell(home, &format!("{first}\n{SIGN}\n{commit}")).await;
+    assert_eq!(ended.code, 0, "{ended:?}");
+}
+
 async fn signed_and_gated(home: &Folder) -> Ended {
-    let sign =
-        r#""$COUNTERSIGN" policy sign ci/shop --key release.key --cache "$COUNTERSIGN_CACHE" >&2"#;
-    shell(home, &format!("{sign}\nci/gate ci/shop release.key.pub main")).await
+    shell(home, &format!("{SIGN}\nci/gate ci/shop release.key.pub main")).await
 }
 
 fn move_the_limit(home: &Folder, to: &str) {
@@ -80,6 +83,11 @@ async fn the_gate_passes_a_signed_narrowing() {
     "[\"refund_order\"]",
     "[\"refund_order\", \"cancel_order\"]",
     "- process `cancel_order`: `hidden (standard/not-reviewed)` → `runnable`"
+)]
+#[case::a_higher_threshold(
+    "above = 200.00",
+    "above = 300.00",
+    r#"- approval `refund_order {"amount":201.00} on"#
 )]
 #[case::longer_hours(
     "17:00",
@@ -120,13 +128,26 @@ async fn the_gate_fails_a_widening_whose_scenarios_were_changed_to_fit() {
 }
 
 #[tokio::test]
+async fn the_gate_fails_a_widening_of_a_file_that_the_base_reads_from_the_change() {
+    let home = repository().await;
+    let absolute = format!("{:?}", home.path().join(SETTINGS));
+    home.replace("ci/shop/countersign.toml", "\"standard.toml\"", &absolute);
+    sign_and_commit(&home, "").await;
+    home.replace(SETTINGS, "500.", "900.");
+
+    let Ended { code, stdout, .. } = signed_and_gated(&home).await;
+
+    assert!(code == 1 && stdout.contains("**Failed: Signature of the base"), "{stdout}");
+}
+
+#[tokio::test]
 async fn the_gate_fails_what_does_not_build_is_not_tested_or_is_not_signed() {
     let home = repository().await.with("ci/shop/policies/mine/Cargo.toml", "not a manifest");
     home.replace(SETTINGS, "500.", "400.");
 
     let ended = shell(&home, "ci/gate ci/shop release.key.pub main").await;
 
-    let last = "**Failed: Build, Tests and mutants, Signature**\n";
+    let last = "**Failed: Tests and mutants, Signature, Build**\n";
     assert!(ended.code == 1 && ended.stdout.ends_with(last), "{ended:?}");
     assert_eq!(shell(&home, "ci/gate ci/shop release.key.pub no-such-branch").await.code, 2);
 }

@@ -63,6 +63,7 @@ fn widened(found: &Diff) -> Vec<&str> {
 #[case::exempts_none("standard.toml", "unless_roles = [\"finance\"]", "")]
 #[case::fewer_admitted("standard.toml", "[\"finance\", \"support\"]", "[\"finance\"]")]
 #[case::switched_off("countersign.toml", "[\"order\"]", "[]")]
+#[case::smaller_cards("countersign.toml", "[switches]", "[limits]\ncard_records = 9\n[switches]")]
 #[tokio::test]
 async fn a_narrowing_passes_and_its_reverse_does_not(
     #[case] file: &str,
@@ -74,6 +75,28 @@ async fn a_narrowing_passes_and_its_reverse_does_not(
     let found = compared(&wide, &narrow).await;
     assert!(!found.changes.is_empty() && !found.needs_review(), "{found:?}");
     assert!(compared(&narrow, &wide).await.needs_review());
+}
+
+#[rstest]
+#[case::lowered(Some(("cards", 9)), Some(("cards", 8)), true)]
+#[case::raised(Some(("cards", 9)), Some(("cards", 10)), false)]
+#[case::added(None, Some(("cards", 9)), true)]
+#[case::removed(Some(("cards", 9)), None, false)]
+#[case::another_measure(Some(("cards", 9)), Some(("turns", 8)), false)]
+#[case::in_place_of_the_default(None, Some(("rows", 20_000)), false)]
+#[tokio::test]
+async fn a_budget_passes_if_it_is_lowered_or_only_added(
+    #[case] old: Option<(&str, u32)>,
+    #[case] new: Option<(&str, u32)>,
+    #[case] passes: bool,
+) {
+    let [old, new] = [old, new].map(|budget| {
+        let table = budget.map(|(counts, limit)| {
+            format!("[budgets.daily]\ncounts = '{counts}'\nlimit = {limit}\nwindow = '1d'")
+        });
+        shop().and("countersign.toml", &table.unwrap_or_default())
+    });
+    assert_eq!(!compared(&old, &new).await.needs_review(), passes);
 }
 
 #[tokio::test]

@@ -20,6 +20,8 @@ pub(super) enum Bound {
     /// Over the records of one card.
     Sum(String, BigDecimal),
     Window(String, Window),
+    /// No call keeps it.
+    Never,
 }
 
 /// A field of the call's own records, or of those that a name leads to.
@@ -67,7 +69,7 @@ impl Bound {
             | Self::MaxField(input, _)
             | Self::Sum(input, _)
             | Self::Window(input, _) => Some(input),
-            Self::Hours(_) | Self::Records(_) | Self::Refuse(..) => None,
+            Self::Hours(_) | Self::Records(_) | Self::Refuse(..) | Self::Never => None,
         }
     }
 
@@ -140,6 +142,7 @@ impl<'a> Bounds<'a> {
     /// Whether they contradict each other, whatever the time.
     pub(super) fn allow_nothing(self) -> bool {
         self.0.iter().any(|it| match it {
+            Bound::Never => true,
             Bound::Sum(_, max) => max.is_negative(),
             Bound::MaxField(_, place) => place.related.is_none() && self.most_records() == 0,
             _ => false,

@@ -7,7 +7,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use bigdecimal::{BigDecimal, RoundingMode, Signed, ToPrimitive};
 use countersign_core::catalog::{Process, Takes};
-use countersign_core::policy::{Call, PinnedFields, RelatedRecord};
+use countersign_core::policy::{Call, CardChange, OtherChanges, PinnedFields, RelatedRecord};
 use serde_json::{Map, Value};
 
 use super::bound::{Bound, Bounds, Place};
@@ -20,7 +20,12 @@ use crate::values::{Barred, decimal, number, put};
 /// The most records in a counterexample.
 const MAX_RECORDS: u64 = 5_000;
 
-const TOO_MANY_RECORDS: Undecided = "only a call with thousands of records could tell them apart";
+/// The most changes on a counterexample's card. A gateway takes this many by default.
+const MAX_CHANGES: u64 = 200;
+
+const TOO_MANY_RECORDS: Undecided = "only a card with very many records could tell them apart";
+
+const TOO_ALIKE: Undecided = "two sums are too alike";
 
 pub(super) struct Drafter<'a> {
     pub process: &'a Process,
@@ -35,6 +40,8 @@ pub(super) struct Drafter<'a> {
 #[derive(Clone, Default)]
 struct Draft<'a> {
     records: u64,
+    /// If it takes a card of several changes: an input, and its amount in each.
+    shares: Vec<(&'a str, BigDecimal)>,
     amounts: BTreeMap<&'a str, BigDecimal>,
     fields: BTreeMap<&'a Place, Value>,
 }
@@ -56,8 +63,8 @@ impl Drafter<'_> {
         let Some(draft) = draft? else { return Ok(None) };
         let is_timed = closed.is_some() || !new.hours().is_empty();
         let once = |draft: Draft<'_>| {
-            let call = self.call(draft, new);
-            vec![Repeated { call, time: time_of(minute), is_timed, times: 1 }]
+            let each = self.card(draft, new).into_iter();
+            Vec::from_iter(each.map(|call| Repeated { call, time: time_of(minute), is_timed, times: 1 }))
         };
         let Bound::Window(input, window) = old else { return Ok(Some(once(draft))) };
 
@@ -86,7 +93,7 @@ impl Drafter<'_> {
         let usual = u64::from(self.process.takes != Takes::None);
         let mut draft = Draft { records: usual.min(most_records), ..Draft::default() };
         match old {
-            Bound::Hours(_) => {}
+            Bound::Hours(_) | Bound::Never => {}
             Bound::Records(most) if most_records <= *most => return Ok(None),
             Bound::Records(most) if *most >= MAX_RECORDS => return Err(TOO_MANY_RECORDS),
             Bound::Records(most) => draft.records = most + 1,
@@ -98,8 +105,19 @@ impl Drafter<'_> {
                 let Some(total) = above(max, new.most_in_all(input)) else { return Ok(None) };
                 let amount = match new.most(input) {
                     Some(most) if most <= max && !max.is_negative() => {
-                        let (records, amount) = spread(max, &total, most, most_records)?;
-                        draft.records = records;
+                        if !most.is_positive() {
+                            return Ok(None);
+                        }
+                        let (count, amount) = spread(max, &total, most)?;
+                        match (count <= most_records, self.process.takes) {
+                            (true, Takes::Many) => draft.records = count,
+                            _ if count > MAX_CHANGES => return Err(TOO_MANY_RECORDS),
+                            (true, _) => draft.shares = vec![(input.as_str(), amount.clone()); count as usize],
+                            (false, _) => {
+                                let each = unequal(&amount, count, max)?.into_iter();
+                                draft.shares = each.map(|it| (input.as_str(), it)).collect();
+                            }
+                        }
                         amount
                     }
                     most => most.map_or(total.clone(), |most| most.min(&total).clone()),
@@ -134,11 +152,39 @@ impl Drafter<'_> {
         Ok(Some(draft))
     }
 
+    /// The changes of one card, each with the others that it can look up.
+    fn card<'b>(&self, draft: Draft<'b>, new: Bounds<'b>) -> Vec<Call> {
+        if draft.shares.is_empty() {
+            return vec![self.call(draft, new)];
+        }
+        let each = draft.shares.iter().zip(1_u64..).map(|((input, amount), id)| {
+            let mut draft = draft.clone();
+            draft.amounts.insert(input, amount.clone());
+            let mut call = self.call(draft, new);
+            call.records.iter_mut().for_each(|it| it.id = id.to_string());
+            call
+        });
+        let mut calls = Vec::from_iter(each);
+        let changes = Vec::from_iter(calls.iter().map(|it| CardChange {
+            process: it.name.clone(),
+            entity: it.entity.clone(),
+            arguments: it.arguments.clone(),
+            ids: it.records.iter().map(|it| it.id.clone()).collect(),
+        }));
+        for (own, call) in calls.iter_mut().enumerate() {
+            let mut others = changes.clone();
+            others.remove(own);
+            call.others = OtherChanges::Known(others);
+        }
+        calls
+    }
+
     fn call<'b>(&self, mut draft: Draft<'b>, new: Bounds<'b>) -> Call {
+        let count = draft.records.max(1).max(draft.shares.len() as u64);
         for input in new.0.iter().copied().filter_map(Bound::input) {
             let under = |(place, _): &(&&Place, &Value)| new.inputs_under(place).contains(&input);
             let ceilings = draft.fields.iter().filter(under).filter_map(|(_, it)| decimal(it));
-            let amount = ceilings.fold(ordinary(input, new, draft.records), Ord::min);
+            let amount = ceilings.fold(ordinary(input, new, count), Ord::min);
             draft.amounts.entry(input).or_insert(amount);
         }
         for place in new.0.iter().copied().filter_map(Bound::place) {
@@ -197,23 +243,29 @@ fn ordinary(input: &str, new: Bounds<'_>, records: u64) -> BigDecimal {
     new.most(input).map_or(amount.clone(), |most| most.clone().min(amount))
 }
 
+/// `count` different amounts of at most `most`, which add up to more than `max`. Changes with the
+/// same inputs would count as one call towards `max_records`.
+fn unequal(most: &BigDecimal, count: u64, max: &BigDecimal) -> Result<Vec<BigDecimal>, Undecided> {
+    let in_steps = |places| {
+        Vec::from_iter((0..count).map(|steps| (most - BigDecimal::new(steps.into(), places)).normalized()))
+    };
+    let is_enough = |all: &Vec<BigDecimal>| {
+        all.iter().all(Signed::is_positive) && all.iter().sum::<BigDecimal>() > *max
+    };
+    (0..30).map(in_steps).find(is_enough).ok_or(TOO_ALIKE)
+}
+
 /// The fewest records, and an amount of at most `each`, that add up to more than `max` and to no
 /// more than `total`.
 fn spread(
     max: &BigDecimal,
     total: &BigDecimal,
     each: &BigDecimal,
-    most_records: u64,
 ) -> Result<(u64, BigDecimal), Undecided> {
-    // Not a proof: `max_sum` also refuses amounts whose sum has more digits than a policy can hold.
-    const ONLY_THE_PRODUCT: Undecided = "only `max` and `max_records` now bound the sum";
-    if each * BigDecimal::from(most_records.max(1)) <= *max {
-        return Err(ONLY_THE_PRODUCT);
-    }
     let whole = (max / each).with_scale_round(0, RoundingMode::Floor).to_u64();
     let records = whole.filter(|it| *it < MAX_RECORDS).ok_or(TOO_MANY_RECORDS)? + 1;
     let count = BigDecimal::from(records);
     let share = (total / &count).min(each.clone());
     let mut rounded = (0..30).map(|places| share.with_scale_round(places, RoundingMode::Floor));
-    Ok((records, rounded.find(|it| it * &count > *max).ok_or(ONLY_THE_PRODUCT)?))
+    Ok((records, rounded.find(|it| it * &count > *max).ok_or(TOO_ALIKE)?))
 }

@@ -1,5 +1,6 @@
 //! `[[limits]]`: which calls go too far.
 
+pub(crate) mod approvals;
 mod bound;
 mod draft;
 pub(crate) mod hours;
@@ -13,9 +14,9 @@ use self::bound::Bound;
 use self::draft::Drafter;
 use crate::Scope;
 use crate::candidate::{Candidate, Findings};
-use crate::probe::Probe;
+use crate::probe::{Probe, Repeated};
 use crate::processes::{Runnable, made_up, made_up_bulk};
-use crate::search::{Rule, Undecided, Work, escape};
+use crate::search::{Rule, Search, Undecided, Work, escape};
 use crate::settings::Settings;
 
 type ByProcess<'a> = BTreeMap<&'a str, Vec<Rule<Bound>>>;
@@ -29,23 +30,34 @@ pub(crate) fn search(
     let (old, new) = (limits(sides[0])?, limits(sides[1])?);
     let runnable = Runnable::of(sides[1]);
     for (name, rules) in &old {
-        // What does not run needs no limit.
-        let Some((process, is_hypothetical)) = running(name, &runnable, scope) else { continue };
         let rivals = Vec::from_iter(new.get(name).into_iter().flatten());
-        let places = rules.iter().chain(rivals.iter().copied()).filter_map(|it| it.test.place());
-        let related = BTreeSet::from_iter(places.filter_map(|it| it.related.as_deref()));
-        let drafter =
-            Drafter { process: &process, related, from: hours::minute_of(scope.from), work };
-        for old in rules {
-            let ended = escape(old, &rivals, work, |_, new| drafter.breaking(&old.test, new));
-            let candidate = |(roles, calls)| {
-                let candidate = Candidate::new(roles, Probe::Calls(process.clone(), calls));
-                candidate.hypothetical_if(is_hypothetical)
-            };
-            found.note(&format!("calls of {name}"), ended.map(|it| it.map(candidate)));
+        for ended in escapes(name, rules, &rivals, &runnable, scope, work, Probe::Calls) {
+            found.note(&format!("calls of {name}"), ended);
         }
     }
     Ok(())
+}
+
+/// For each `old` rule, a `probe` of calls of the process `name` that break it and keep all the `new`.
+fn escapes(
+    name: &str,
+    old: &[Rule<Bound>],
+    new: &[&Rule<Bound>],
+    runnable: &Runnable<'_>,
+    scope: Scope<'_>,
+    work: &Work,
+    probe: fn(Process, Vec<Repeated>) -> Probe,
+) -> Vec<Search<Candidate>> {
+    // What does not run needs no rule.
+    let Some((process, is_hypothetical)) = running(name, runnable, scope) else { return Vec::new() };
+    let places = old.iter().chain(new.iter().copied()).filter_map(|it| it.test.place());
+    let related = BTreeSet::from_iter(places.filter_map(|it| it.related.as_deref()));
+    let drafter = Drafter { process: &process, related, from: hours::minute_of(scope.from), work };
+    let candidate = |(roles, calls)| {
+        Candidate::new(roles, probe(process.clone(), calls)).hypothetical_if(is_hypothetical)
+    };
+    let each = old.iter().map(|old| escape(old, new, work, |_, new| drafter.breaking(&old.test, new)));
+    each.map(|ended| ended.map(|it| it.map(candidate))).collect()
 }
 
 fn limits(side: &[Settings]) -> Result<ByProcess<'_>, Undecided> {

@@ -57,6 +57,10 @@ pub(super) fn loosen(editor: &mut Editor<'_>, policy: &Policy, vocabulary: &Voca
         guarded(editor, &at, vocabulary);
         limit(editor, &at, entry);
     }
+    for (at, entry) in editor.items("/approvals") {
+        guarded(editor, &at, vocabulary);
+        approval(editor, &at, entry, vocabulary);
+    }
 }
 
 fn processes(editor: &mut Editor<'_>, policy: &Policy, vocabulary: &Vocabulary) {
@@ -145,6 +149,18 @@ fn limit(editor: &mut Editor<'_>, at: &str, entry: &Value) {
         }
     }
     add_each(editor, &format!("{at}/hours/days"), &DAYS.map(String::from));
+}
+
+fn approval(editor: &mut Editor<'_>, at: &str, entry: &Value, vocabulary: &Vocabulary) {
+    raise(editor, &child(at, "above"));
+    let Some(role) = entry.get("role") else { return };
+    if entry["passkey"] == true {
+        editor.remove_keys(at, &["role"]);
+        editor.remove_keys(at, &["passkey"]);
+    }
+    for other in vocabulary.roles.iter().filter(|it| *role != it.as_str()) {
+        editor.replace(&child(at, "role"), role, other.as_str().into());
+    }
 }
 
 fn raise(editor: &mut Editor<'_>, pointer: &str) {

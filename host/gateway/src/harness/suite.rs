@@ -61,12 +61,7 @@ impl Suite {
     /// For a policy's folder or its `scenarios` folder, fails unless some scenario loads that
     /// policy with the settings it ships with.
     pub fn must_load_its_policy(&self) -> Result<(), ConfigError> {
-        let is_scenarios = self.path.canonicalize().is_ok_and(|it| it.ends_with("scenarios"));
-        let folder = match self.path.parent() {
-            Some(parent) if self.path.ends_with("scenarios") => Path::new(".").join(parent),
-            _ if is_scenarios => self.path.join(".."),
-            _ => self.path.clone(),
-        };
+        let folder = self.folder_under_test();
         if !holds_policy(&folder) {
             return Ok(());
         }
@@ -85,6 +80,28 @@ impl Suite {
             return Ok(());
         };
         Err(ConfigError::new(&file, message).with_help(Some(help)))
+    }
+
+    /// For a set-up's folder or its `scenarios` folder, fails unless some scenario runs against
+    /// that set-up's configuration.
+    pub fn must_load_its_set_up(&self) -> Result<(), ConfigError> {
+        let file = self.folder_under_test().join("countersign.toml");
+        let Ok(own) = file.canonicalize() else { return Ok(()) };
+        let mut loaded = self.scenarios.iter().filter_map(|it| it.shipped.as_ref());
+        if loaded.any(|it| it.config.path().canonicalize().is_ok_and(|it| it == own)) {
+            return Ok(());
+        }
+        let help = "give a scenario `config = \"../countersign.toml\"`";
+        Err(ConfigError::new(&file, "is loaded by no scenario").with_help(Some(help)))
+    }
+
+    fn folder_under_test(&self) -> PathBuf {
+        let is_scenarios = self.path.canonicalize().is_ok_and(|it| it.ends_with("scenarios"));
+        match self.path.parent() {
+            Some(parent) if self.path.ends_with("scenarios") => Path::new(".").join(parent),
+            _ if is_scenarios => self.path.join(".."),
+            _ => self.path.clone(),
+        }
     }
 
     /// Keeps the scenarios whose name contains `text`, ignoring case.

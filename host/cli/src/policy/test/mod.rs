@@ -128,6 +128,9 @@ impl Args {
         if self.replace.is_none() {
             suite.must_load_its_policy()?;
         }
+        if self.mutate {
+            suite.must_load_its_set_up()?;
+        }
         if let Some(text) = &self.filter {
             suite = suite.filter(text)?;
         }
