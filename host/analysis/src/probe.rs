@@ -5,7 +5,9 @@ use std::collections::BTreeMap;
 use countersign_core::budget::Budget;
 use countersign_core::catalog::{Entity, Process, ReadTool};
 use countersign_core::evidence::{Named, tool_item};
-use countersign_core::policy::{Call, Fault, Item, OtherChanges, PinnedFields, Requirements, Subject, Treatment, Verdict};
+use countersign_core::policy::{
+    Call, Fault, Item, OtherChanges, PinnedFields, Requirements, Subject, Treatment, Verdict,
+};
 use countersign_core::view::View;
 use countersign_policy::{PolicySet, budgets_of};
 use jiff::Timestamp;
@@ -130,7 +132,9 @@ impl Probe {
     /// The permission that the person needs, for the question to be about the settings.
     pub(crate) fn permission(&self) -> Option<&String> {
         match self {
-            Self::Process(process) | Self::Calls(process, _) | Self::Approval(process, _) => process.permission.as_ref(),
+            Self::Process(process) | Self::Calls(process, _) | Self::Approval(process, _) => {
+                process.permission.as_ref()
+            }
             _ => None,
         }
     }
@@ -219,7 +223,11 @@ fn propose(calls: &[Repeated], policies: &PolicySet, subject: &Subject) -> Resul
     Ok(Answer::of([], "allowed"))
 }
 
-fn requirements(calls: &[Repeated], policies: &PolicySet, subject: &Subject) -> Result<Requirements, Fault> {
+fn requirements(
+    calls: &[Repeated],
+    policies: &PolicySet,
+    subject: &Subject,
+) -> Result<Requirements, Fault> {
     calls.iter().try_fold(Requirements::default(), |all, it| {
         Ok(all.and(policies.approval(&subject.clone().at(it.time), &it.call).answer?))
     })

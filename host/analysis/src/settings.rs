@@ -26,8 +26,15 @@ pub enum Area {
 }
 
 impl Area {
-    pub(crate) const ALL: [Self; 7] =
-        [Self::Processes, Self::Reserved, Self::Restricted, Self::Fields, Self::Rows, Self::Limits, Self::Approvals];
+    pub(crate) const ALL: [Self; 7] = [
+        Self::Processes,
+        Self::Reserved,
+        Self::Restricted,
+        Self::Fields,
+        Self::Rows,
+        Self::Limits,
+        Self::Approvals,
+    ];
 
     /// The area of a key at the top of the settings.
     pub fn of(key: &str) -> Option<Self> {

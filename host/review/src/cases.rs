@@ -183,10 +183,9 @@ fn judge_again(
                 // A call that is refused gets no card.
                 (Ok(refusal @ Verdict::Refuse(..)), _) => refusal.into(),
                 // A change to the rule that looks them up is unexamined.
-                (_, Err(Fault { kind: FaultKind::Unread(_), .. })) => Access::Refused(Ruling::native(
-                    "not-recorded",
-                    "A related record was not read.",
-                )),
+                (_, Err(Fault { kind: FaultKind::Unread(_), .. })) => Access::Refused(
+                    Ruling::native("not-recorded", "A related record was not read."),
+                ),
                 (_, answer) => Access::Needs(answer?),
             };
             vec![(thing("approval", describe(call, subject)), needs)]

@@ -22,9 +22,8 @@ pub(super) fn in_configuration(change: &Change) -> bool {
             let counts = new.and_then(|it| it["counts"].as_str());
             old.is_none() && counts.is_some_and(|it| !matches!(it, "rows" | "cost"))
         }
-        ["limits", key] => default_card_size(key).is_some_and(|default| {
-            is_lower(new.or(Some(&default)), old.or(Some(&default)))
-        }),
+        ["limits", key] => default_card_size(key)
+            .is_some_and(|default| is_lower(new.or(Some(&default)), old.or(Some(&default)))),
         ["(pinned)", _] => old.is_none(),
         ["(resources)" | "(skills)", _] => new.is_none(),
         _ => false,

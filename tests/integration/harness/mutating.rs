@@ -217,7 +217,8 @@ No scenario noticed
 
 #[tokio::test]
 async fn a_set_up_that_none_of_its_scenarios_loads_is_an_error() {
-    let home = Folder::empty().with("shop/countersign.toml", "").with("shop/scenarios/it.toml", PAYING);
+    let home =
+        Folder::empty().with("shop/countersign.toml", "").with("shop/scenarios/it.toml", PAYING);
 
     for path in ["shop", "shop/scenarios"] {
         let ended = test(&home, &[path, "--mutate"]).await;

@@ -41,9 +41,17 @@ async fn eval_says_what_a_card_needs(#[case] amount: u32, #[case] code: i32, #[c
 
 #[rstest]
 #[case::beyond_a_case("above = 200", "above = 400", "+ approval refund_order")]
-#[case::within_every_case("above = 200", "above = 250", r#"+ approval refund_order {"amount":201}: not needed, for no role"#)]
+#[case::within_every_case(
+    "above = 200",
+    "above = 250",
+    r#"+ approval refund_order {"amount":201}: not needed, for no role"#
+)]
 #[case::another_role("role = 'finance'", "role = 'support'", "+ approval refund_order")]
-#[case::an_exemption("above = 200", "above = 200\nunless_roles = ['lead']", r#"+ approval refund_order {"amount":201}: not needed, for role lead"#)]
+#[case::an_exemption(
+    "above = 200",
+    "above = 200\nunless_roles = ['lead']",
+    r#"+ approval refund_order {"amount":201}: not needed, for role lead"#
+)]
 #[case::dropped(RULE, "", "+ approval refund_order")]
 #[case::a_further_entry(RULE, &format!("{RULE}\n[[approvals]]\nprocess = 'refund_order'\npasskey = true"), "- approval refund_order")]
 #[tokio::test]
@@ -63,7 +71,10 @@ async fn a_diff_passes_a_change_to_approvals_only_if_it_adds_to_them(
 
 #[rstest]
 #[case::lowered("above = 200", "above = 100")]
-#[case::refused_instead(RULE, "[[limits]]\nprocess = 'refund_order'\ninput = '/amount'\nmax_sum = 200")]
+#[case::refused_instead(
+    RULE,
+    "[[limits]]\nprocess = 'refund_order'\ninput = '/amount'\nmax_sum = 200"
+)]
 #[case::beside_a_lowered_limit("max = 500", "max = 400")]
 #[tokio::test]
 async fn a_narrowing_of_a_set_up_with_approvals_passes(#[case] from: &str, #[case] to: &str) {

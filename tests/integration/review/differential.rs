@@ -8,8 +8,8 @@ use countersign_analysis::{Scope, compare};
 use countersign_core::action::ActionKind;
 use countersign_core::catalog::{Catalog, Entity, Field, Process};
 use countersign_core::policy::{
-    Call, CardChange, Facts, Item, OtherChanges, PinnedFields, RelatedRecord, Requirements, Subject, Treatment,
-    Verdict,
+    Call, CardChange, Facts, Item, OtherChanges, PinnedFields, RelatedRecord, Requirements,
+    Subject, Treatment, Verdict,
 };
 use countersign_gateway::tooling::START;
 use countersign_policy::{PolicySet, budgets_of};
@@ -388,9 +388,8 @@ fn answers(topic: Topic, side: &PolicySet, seed: u64) -> Vec<Option<Treatment>> 
                 let verdicts = verdicts.unwrap_or_else(|| vec![Verdict::Allow; rows.len()]);
                 allowed.extend(verdicts.into_iter().map(|it| it == Verdict::Allow));
             }
-            Topic::Limits => allowed.extend((0..20).map(|_| {
-                card(rng).iter().all(|call| allows(side, &subject, call))
-            })),
+            Topic::Limits => allowed
+                .extend((0..20).map(|_| card(rng).iter().all(|call| allows(side, &subject, call)))),
             Topic::Approvals => {
                 allowed.extend((0..12).flat_map(|_| goes_without(side, &subject, &card(rng))));
             }
@@ -446,7 +445,8 @@ fn the_diff_never_passes_settings_under_which_some_call_widens_and_is_rarely_und
                 (Some(old), Some(new)) => new.exceeds(*old),
                 (old, new) => old.is_none() && new.is_some(),
             });
-            let found = compare(&sides[old], &sides[new], Scope { catalog, ..Scope::any(START) }).unwrap();
+            let found =
+                compare(&sides[old], &sides[new], Scope { catalog, ..Scope::any(START) }).unwrap();
             if !found.widenings.is_empty() {
                 count(&wider);
                 seen_wider.set(seen_wider.get() + u32::from(widens));

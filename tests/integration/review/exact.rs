@@ -163,7 +163,11 @@ fn limits_are_compared_by_what_they_refuse(
 
 #[rstest]
 #[case::lowered("role='f', above=5", "role='f', above='4.99'", "narrower")]
-#[case::raised("role='f', above=5", "role='f', above=5.01", r#"approval pay {"x":5.01}, for no role"#)]
+#[case::raised(
+    "role='f', above=5",
+    "role='f', above=5.01",
+    r#"approval pay {"x":5.01}, for no role"#
+)]
 #[case::always("role='f', above=5", "role='f'", "narrower")]
 #[case::no_longer_always("role='f'", "role='f', above=0", r#"approval pay {"x":0}, for no role"#)]
 #[case::below_any_sum("role='f'", "role='f', above=-1", "equal")]
@@ -177,7 +181,11 @@ fn limits_are_compared_by_what_they_refuse(
     "role='f', unless_roles=['a']; role='f', unless_roles=['b']",
     "approval pay {}, for roles a + b"
 )]
-fn approvals_are_compared_by_what_a_card_needs(#[case] old: &str, #[case] new: &str, #[case] expected: &str) {
+fn approvals_are_compared_by_what_a_card_needs(
+    #[case] old: &str,
+    #[case] new: &str,
+    #[case] expected: &str,
+) {
     let common = "process='pay', input='/x'";
     assert_eq!(verdict([old, new].map(|it| entries("approvals", common, it))), expected);
 }
@@ -186,10 +194,17 @@ fn approvals_are_compared_by_what_a_card_needs(#[case] old: &str, #[case] new: &
 #[case("max_sum=5", "narrower")]
 #[case("max_sum=5, unless_roles=['a']", r#"approval pay {"x":6}, for role a"#)]
 #[case("max=5", r#"approval pay {"x":3} on 2 records, for no role"#)]
-#[case("max=5, max_records=1", r#"approval pay {"x":3} and pay {"x":2.9} on one card, for no role"#)]
-fn an_approval_may_go_only_if_limits_refuse_every_card_that_needed_it(#[case] limit: &str, #[case] expected: &str) {
+#[case(
+    "max=5, max_records=1",
+    r#"approval pay {"x":3} and pay {"x":2.9} on one card, for no role"#
+)]
+fn an_approval_may_go_only_if_limits_refuse_every_card_that_needed_it(
+    #[case] limit: &str,
+    #[case] expected: &str,
+) {
     let common = "process='pay', input='/x'";
-    let sides = [entries("approvals", common, "above=5, role='f'"), entries("limits", common, limit)];
+    let sides =
+        [entries("approvals", common, "above=5, role='f'"), entries("limits", common, limit)];
     assert_eq!(verdict(sides), expected);
 }
 

@@ -64,7 +64,12 @@ impl Drafter<'_> {
         let is_timed = closed.is_some() || !new.hours().is_empty();
         let once = |draft: Draft<'_>| {
             let each = self.card(draft, new).into_iter();
-            Vec::from_iter(each.map(|call| Repeated { call, time: time_of(minute), is_timed, times: 1 }))
+            Vec::from_iter(each.map(|call| Repeated {
+                call,
+                time: time_of(minute),
+                is_timed,
+                times: 1,
+            }))
         };
         let Bound::Window(input, window) = old else { return Ok(Some(once(draft))) };
 
@@ -112,7 +117,10 @@ impl Drafter<'_> {
                         match (count <= most_records, self.process.takes) {
                             (true, Takes::Many) => draft.records = count,
                             _ if count > MAX_CHANGES => return Err(TOO_MANY_RECORDS),
-                            (true, _) => draft.shares = vec![(input.as_str(), amount.clone()); count as usize],
+                            (true, _) => {
+                                draft.shares =
+                                    vec![(input.as_str(), amount.clone()); count as usize]
+                            }
                             (false, _) => {
                                 let each = unequal(&amount, count, max)?.into_iter();
                                 draft.shares = each.map(|it| (input.as_str(), it)).collect();
@@ -248,7 +256,9 @@ fn ordinary(input: &str, new: Bounds<'_>, records: u64) -> BigDecimal {
 /// same inputs would count as one call towards `max_records`.
 fn unequal(most: &BigDecimal, count: u64, max: &BigDecimal) -> Result<Vec<BigDecimal>, Undecided> {
     let in_steps = |places| {
-        Vec::from_iter((0..count).map(|steps| (most - BigDecimal::new(steps.into(), places)).normalized()))
+        Vec::from_iter(
+            (0..count).map(|steps| (most - BigDecimal::new(steps.into(), places)).normalized()),
+        )
     };
     let is_enough = |all: &Vec<BigDecimal>| {
         all.iter().all(Signed::is_positive) && all.iter().sum::<BigDecimal>() > *max

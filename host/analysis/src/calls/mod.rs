@@ -49,14 +49,17 @@ fn escapes(
     probe: fn(Process, Vec<Repeated>) -> Probe,
 ) -> Vec<Search<Candidate>> {
     // What does not run needs no rule.
-    let Some((process, is_hypothetical)) = running(name, runnable, scope) else { return Vec::new() };
+    let Some((process, is_hypothetical)) = running(name, runnable, scope) else {
+        return Vec::new();
+    };
     let places = old.iter().chain(new.iter().copied()).filter_map(|it| it.test.place());
     let related = BTreeSet::from_iter(places.filter_map(|it| it.related.as_deref()));
     let drafter = Drafter { process: &process, related, from: hours::minute_of(scope.from), work };
     let candidate = |(roles, calls)| {
         Candidate::new(roles, probe(process.clone(), calls)).hypothetical_if(is_hypothetical)
     };
-    let each = old.iter().map(|old| escape(old, new, work, |_, new| drafter.breaking(&old.test, new)));
+    let each =
+        old.iter().map(|old| escape(old, new, work, |_, new| drafter.breaking(&old.test, new)));
     each.map(|ended| ended.map(|it| it.map(candidate))).collect()
 }
 
