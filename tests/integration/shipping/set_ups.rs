@@ -26,11 +26,12 @@ const APPLICATION: &str = "[application]\nconnector = 'connector.toml'\nurl_env 
 async fn signed() -> Folder {
     let config = format!(
         "public_url = 'https://one.example'\nkey_env = 'STORE_KEY'\n{APPLICATION}\n\
-         [observer]\nname = 'mirror'\nconnector = 'observer.toml'\nurl_env = 'MIRROR_URL'\n\
+         [observer]\nname = 'mirror'\nconnector = 'observer.toml'\nurl = 'https://mirror.example'\n\
          token_env = 'MIRROR_TOKEN'\n\
          [facts]\nroles = 'configuration'\n[people.7]\nroles = ['support']\n\
          [profiles.night]\nlike = 'investigation'\n\
          [budgets.calls]\ncounts = 'calls'\nlimit = 10\nwindow = '1d'\n\
+         [notify]\nurl = 'https://hooks.example/a'\nsecret_env = 'NOTIFY_SECRET'\n\
          [conversation]\ntools = ['read_resource']\nresources = 'handbook'\n\
          [[policy]]\nbuiltin = 'read-only'\n[[policy]]\nfolder = 'mine'\n"
     );
@@ -74,6 +75,13 @@ async fn a_change_to_any_part_of_a_set_up_is_named() {
         (CONFIG, "url_env = 'DESK_URL'", "account = 'shared'", "configuration application"),
         (CONFIG, "[facts]", "[limits]\ncard_records = 9999\n[facts]", "configuration limits"),
         (CONFIG, "public_url", "typed_tools = true\npublic_url", "configuration typed_tools"),
+        (CONFIG, "[facts]", "[limits]\napproval_seconds = 1\n[facts]", "configuration limits"),
+        (CONFIG, "[notify]", "[notify]\npeople.7 = 'eve'", "configuration notify"),
+        (CONFIG, "public_url", "state = 'shipped'\npublic_url", "configuration state"),
+        (CONFIG, "STORE_KEY", "OTHER_KEY", "configuration key_env"),
+        (CONFIG, "MIRROR_TOKEN", "STORE_KEY", "configuration observer"),
+        (CONFIG, "NOTIFY_SECRET", "STORE_KEY", "configuration notify"),
+        (CONFIG, "url_env = 'DESK_URL'", "url = 'https://a.example'", "configuration application"),
     ] {
         let before = fs::read(folder.path().join(file)).unwrap();
         folder.replace(file, from, to);
@@ -104,10 +112,10 @@ async fn a_set_ups_signature_outlasts_new_addresses_paths_and_layout() {
     );
     for (from, to) in [
         ("'connector.toml'", "'shop.toml'"),
-        ("url_env = 'DESK_URL'", "url = 'https://desk.example'\nca_file = 'ca.pem'"),
+        ("mirror.example'", "copy.example'\nca_file = 'ca.pem'"),
+        ("hooks.example/a'", "hooks.example/b'\nca_file = 'ca.pem'"),
+        ("url_env = 'DESK_URL'", "url_env = 'DESK_URL'\nlink_url = 'https://desk.example'"),
         ("one.example", "two.example"),
-        ("key_env = 'STORE_KEY'", "state = 'elsewhere'"),
-        ("MIRROR_TOKEN", "OTHER_TOKEN"),
         ("counts = 'calls'\nlimit = 10", "limit = 10 # Agreed.\ncounts = \"calls\""),
         ("folder = 'mine'", "file = 'mine/policy.wasm'\nsettings = 'mine/settings.toml'"),
         ("[facts]", "[trust]\nkeys = []\n[facts]"),
@@ -115,6 +123,20 @@ async fn a_set_ups_signature_outlasts_new_addresses_paths_and_layout() {
         folder.replace(CONFIG, from, to);
     }
     assert_eq!(succeed(&folder, "verify countersign.toml --key ours.pub").await["serial"], 1);
+}
+
+#[tokio::test]
+async fn a_database_can_move_but_cannot_be_added() {
+    let folder = signed().await.on(crate::postgres::Engine::Sqlite);
+    succeed(&folder, "sign . --key ours").await;
+
+    folder.replace(CONFIG, "public_url", "database = 'postgres://one.example/store'\npublic_url");
+    let found = report(&folder, "verify . --key ours.pub").await.1;
+    assert_eq!(found["differing"], json!(["configuration database"]));
+
+    succeed(&folder, "sign . --key ours").await;
+    folder.replace(CONFIG, "postgres://one", "postgres://two");
+    succeed(&folder, "verify . --key ours.pub").await;
 }
 
 #[tokio::test]

@@ -17,20 +17,21 @@ use super::binding::SetUp;
 
 const KEYS_VARIABLE: &str = "COUNTERSIGN_TRUSTED_KEYS";
 
-/// The keys that a signature leaves out, by table: addresses, secrets and local paths, which differ
-/// between deployments. Every other key is covered, so a new one is safe by default.
+/// The keys that a signature leaves out, by table: addresses and local paths, which differ between
+/// deployments. Every other key is covered, so a new one is safe by default. That includes the name
+/// of each variable, which decides what secret goes to what address.
 const NOT_COVERED: [(&str, &[&str]); 5] = [
-    ("application", &["connector", "url", "url_env", "link_url", "token_env", "ca_file"]),
-    ("observer", &["connector", "url", "url_env", "token_env", "ca_file"]),
-    ("sign_in", &["client_secret_env", "ca_file"]),
-    ("connect", &["authorize_url", "token_url", "client_secret_env", "ca_file"]),
-    ("notify", &["url", "url_env", "secret_env"]),
+    ("application", &["connector", "url", "link_url", "ca_file"]),
+    ("observer", &["connector", "url", "ca_file"]),
+    ("sign_in", &["ca_file"]),
+    ("connect", &["authorize_url", "token_url", "ca_file"]),
+    ("notify", &["url", "ca_file"]),
 ];
 
 /// The same, at the top of the file. `trust` changes when keys are rotated, and `policy` is covered
-/// together with the policies' files.
-const NOT_COVERED_AT_TOP: [&str; 8] =
-    ["public_url", "state", "database", "database_env", "key_file", "key_env", "trust", "policy"];
+/// together with the policies' files. `state` is covered, since that folder holds the serials, the
+/// people and native code.
+const NOT_COVERED_AT_TOP: [&str; 4] = ["public_url", "key_file", "trust", "policy"];
 
 /// The signatures of a set-up.
 #[doc(hidden)]
@@ -148,6 +149,10 @@ impl Config {
 
 /// The `value` of the top-level `key`, without the members that are not covered.
 fn covered(key: &str, value: &Value) -> Value {
+    // The address may hold a password. Adding one would replace the store, so that much is covered.
+    if key == "database" {
+        return Value::Null;
+    }
     let mut value = value.clone();
     let left_out = NOT_COVERED.iter().find(|(table, _)| *table == key);
     if let (Some((_, left_out)), Some(members)) = (left_out, value.as_object_mut()) {
