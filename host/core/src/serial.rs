@@ -6,6 +6,9 @@ use serde::{Deserialize, Serialize};
 
 use crate::digest::Digest;
 
+/// The place of a set-up's own signature.
+pub const SET_UP: &str = "set-up";
+
 /// Which signed version of a set-up or a policy is in one place.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct SignedVersion {
@@ -27,15 +30,27 @@ pub struct Superseded {
 }
 
 impl SignedVersion {
-    /// Why this may not be loaded by a store that remembers `known`, if it may not.
-    pub fn superseded_by(&self, known: &[Self]) -> Option<Superseded> {
+    /// Why a store that remembers `known` may not load this as one of `offered`, if it may not.
+    pub fn superseded_by(&self, known: &[Self], offered: &[Self]) -> Option<Superseded> {
         let obstacle = match known.iter().find(|it| it.place == self.place) {
             Some(last) if last == self => None,
             Some(last) => (last.name != self.name || last.serial >= self.serial).then_some(last),
-            // Renaming a policy in the configuration does not make its old signature new.
-            None => known.iter().find(|it| it.name == self.name && it.serial > self.serial),
+            None => known.iter().find(|it| it.name == self.name && self.may_precede(it)),
         };
+        let obstacle = obstacle.or_else(|| known.iter().find(|it| self.displaces(it, offered)));
         obstacle.map(|known| Superseded { offered: self.clone(), known: known.clone() })
+    }
+
+    /// Whether `other` may be a later version of this policy, and its place is no longer `offered`.
+    /// Renaming a policy in the configuration does not make its old signature new.
+    pub fn displaces(&self, other: &Self, offered: &[Self]) -> bool {
+        self.may_precede(other) && offered.iter().all(|it| it.place != other.place)
+    }
+
+    /// Format 1 has no name, so it may be an earlier version of any policy.
+    fn may_precede(&self, other: &Self) -> bool {
+        let are_policies = self.place != SET_UP && other.place != SET_UP;
+        are_policies && self.serial < other.serial && (self.serial == 0 || self.name == other.name)
     }
 }
 

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use countersign_core::serial::SignedVersion;
+use countersign_core::serial::{SET_UP, SignedVersion};
 use countersign_files::{ConfigError, TomlFile};
 use countersign_sandbox::{Policy, Sandbox};
 use toml::Spanned;
@@ -13,9 +13,6 @@ use crate::source::{PolicyFiles, PolicyTable, find};
 use crate::standard::StandardSettings;
 use crate::trust::{Trust, admit, admit_set_up, require_pins};
 use crate::withdrawal::{SetUpProof, TrustRecord};
-
-/// The place that a store remembers a set-up's signature under.
-const SET_UP: &str = "set-up";
 
 #[derive(Default)]
 pub struct LoadedPolicies {

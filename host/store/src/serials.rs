@@ -39,7 +39,7 @@ impl Serials<'_> {
     }
 
     /// Makes each of `offered` the highest in its place, and returns those that had been refused.
-    /// Damaged rows are dropped.
+    /// It forgets damaged rows, and the later versions that these displace.
     pub async fn roll_back(
         self,
         offered: &[SignedVersion],
@@ -48,14 +48,15 @@ impl Serials<'_> {
         let rows = self.rows(write.sql()).await?;
         let known = Vec::from_iter(rows.iter().filter_map(|row| version_in(row).ok()));
         let is_damaged = known.len() < rows.len();
-        if is_damaged {
-            sqlx::query("DELETE FROM signatures").execute(write.sql()).await?;
-            for version in &known {
+        let is_refused =
+            |it: &&SignedVersion| is_damaged || it.superseded_by(&known, offered).is_some();
+        let refused = Vec::from_iter(offered.iter().filter(is_refused).cloned());
+        sqlx::query("DELETE FROM signatures").execute(write.sql()).await?;
+        for version in &known {
+            if !refused.iter().any(|it| it.displaces(version, offered)) {
                 write.put_serial(version).await?;
             }
         }
-        let refused = offered.iter().filter(|it| is_damaged || it.superseded_by(&known).is_some());
-        let refused = Vec::from_iter(refused.cloned());
         for version in &refused {
             write.set_serial(Event::RollBackSignature, version).await?;
         }
@@ -112,7 +113,7 @@ impl Write<'_> {
 }
 
 fn first_superseded(offered: &[SignedVersion], known: &[SignedVersion]) -> Option<Superseded> {
-    offered.iter().find_map(|it| it.superseded_by(known))
+    offered.iter().find_map(|it| it.superseded_by(known, offered))
 }
 
 fn version_in(row: &RawRow) -> Result<SignedVersion, StoreError> {

@@ -184,19 +184,55 @@ key = "ed25519:Z8l9qVu14OSLvdW1lqFN+Cj7X1iX4yKM1B74cyM+D9w="
 value = "6CdMUxlGx5RE9roWDuL7wlCEdfxRI81GsssPsDVaDItWXAC0gsaco12BYDkfDq2qdibmNRdWhrazpMRbNGvoAw=="
 "#;
 
-#[tokio::test]
-async fn format_1_loads_as_the_lowest_serial() {
+async fn with_format_1() -> Rig {
     let released = "../../tests/releases/0007/refund-policy/policy.wasm";
     let component = fs::read(Path::new(env!("CARGO_MANIFEST_DIR")).join(released)).unwrap();
     let folder = trusting().await.with("old.wasm", component).with("old.sig", FORMAT_1);
     let key = FORMAT_1.lines().find_map(|line| line.strip_prefix("key = ")).unwrap();
     folder.replace(CONFIG, "keys = [", &format!("keys = [{key}, "));
-    let rig = Rig::with(folder.and(CONFIG, "[[policy]]\nfile = 'old.wasm'")).await;
+    Rig::with(folder.and(CONFIG, "[[policy]]\nfile = 'old.wasm'")).await
+}
+
+#[tokio::test]
+async fn format_1_loads_as_the_lowest_serial() {
+    let rig = with_format_1().await;
+    rig.gateway.reload().await.unwrap();
 
     assert_eq!(succeed(&rig.folder, "sign old.wasm --key ours").await["serial"], 1);
     rig.gateway.reload().await.unwrap();
     rig.folder.write("old.sig", FORMAT_1);
     assert_refused(&rig, "the policy old has no signature with a serial").await;
+
+    rig.operator().await.roll_back_signatures().await.unwrap();
+    rig.gateway.reload().await.unwrap();
+}
+
+#[tokio::test]
+async fn format_1_does_not_come_back_under_another_name() {
+    let rig = with_format_1().await;
+    succeed(&rig.folder, "sign old.wasm --key ours").await;
+    rig.gateway.reload().await.unwrap();
+
+    rig.folder.write("old.sig", FORMAT_1);
+    rig.folder.append(CONFIG, "name = 'fresh'");
+    assert_refused(&rig, "the policy fresh has no signature with a serial").await;
+
+    rig.operator().await.roll_back_signatures().await.unwrap();
+    rig.gateway.reload().await.unwrap();
+}
+
+#[tokio::test]
+async fn an_older_policy_does_not_come_back_under_its_former_name() {
+    let folder = trusting().await;
+    let first = Saved::of(&folder, &[CONFIG, SETTINGS, SIGNATURE]);
+    let rig = Rig::with(folder).await;
+    rig.folder.append(CONFIG, "name = 'renamed'");
+    rig.folder.replace(SETTINGS, "500", "50");
+    succeed(&rig.folder, "sign mine --key ours").await;
+    rig.gateway.reload().await.unwrap();
+
+    first.put_back(&rig.folder);
+    assert_refused(&rig, "the policy mine has serial 1, which is older than `mine` serial 2").await;
 
     rig.operator().await.roll_back_signatures().await.unwrap();
     rig.gateway.reload().await.unwrap();
