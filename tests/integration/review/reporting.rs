@@ -71,6 +71,25 @@ fn each_role_and_profile_has_its_fields_rows_processes_and_limits() {
 }
 
 #[tokio::test]
+async fn approvals_are_listed_and_only_a_second_person_counts_as_a_bound() {
+    let rules = "unless_roles = ['lead', 'clerk']
+        [[approvals]]\nprocess = 'refund_order'\nrole = 'audit'\nunless_roles = ['lead']
+        [[approvals]]\nprocess = 'refund_order'\npasskey = true";
+    let folder = checked_out().and("standard.toml", rules);
+
+    let report = reported(&folder);
+
+    let approvals = |role| &access(&report, Some(role), "interactive")["changes"][0]["approvals"];
+    assert_eq!(approvals("audit")[0]["entry"]["role"], "audit");
+    assert_eq!(approvals("lead")[0]["setting"], "standard approvals.1");
+    let found = &report["attention"][1];
+    assert_eq!(found["kind"], "irreversible_without_limit");
+    assert_eq!(found["roles"], json!(["lead"]));
+    let line = "  - Approval: `passkey = true`, from `standard approvals.1`";
+    assert!(run_report(&folder, &[]).await.stdout.contains(line));
+}
+
+#[tokio::test]
 async fn a_report_says_what_a_gateway_offers_and_calls_no_application() {
     let upstream = Upstream::start().await;
     let folder = set_up(&upstream.url);
@@ -107,6 +126,11 @@ async fn a_report_says_what_a_gateway_offers_and_calls_no_application() {
     "countersign.toml",
     "[profiles.scheduled]\napproved_for_writes = true",
     "unattended_writes scheduled"
+)]
+#[case(
+    "countersign.toml",
+    "[notify]\nformat = 'slack'\nurl = 'http://chat.example/hook'",
+    "plain_http notify.url"
 )]
 #[case("countersign.toml", "[conversation]\nresources = 'elsewhere'", "unlisted conversation")]
 #[case(

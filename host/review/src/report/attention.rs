@@ -106,6 +106,7 @@ fn in_configuration(reviewed: &Reviewed) -> Vec<(Concern, String)> {
         (!is_shared && !config.identifies_people(), UNVERIFIED_ACCOUNT, "application.account"),
         (is_plain_http(&configuration["application"]["url"]), PLAIN_HTTP, "application.url"),
         (is_plain_http(&configuration["observer"]["url"]), PLAIN_HTTP, "observer.url"),
+        (is_plain_http(&configuration["notify"]["url"]), PLAIN_HTTP, "notify.url"),
         (is_plain_http(&configuration["public_url"]), PLAIN_HTTP, "public_url"),
         (!reviewed.has_documents, UNLISTED, "conversation"),
     ];
@@ -174,7 +175,9 @@ fn in_access(reviewed: &Reviewed, access: &RoleAccess) -> Vec<(Concern, String)>
 
 fn unbounded(change: &Changeable, access: &RoleAccess) -> Option<Concern> {
     let has_budget = access.budgets.iter().any(|it| it.process.as_ref() == Some(&change.process));
-    if change.reversible || has_budget || !change.approvals.is_empty() {
+    // A rule that asks only for a passkey brings in no second person.
+    let has_approver = change.approvals.iter().any(|it| !it.entry["role"].is_null());
+    if change.reversible || has_budget || has_approver {
         return None;
     }
     let bounds_card = |key: &&str| change.limits.iter().any(|it| !it.entry[*key].is_null());
