@@ -110,6 +110,27 @@ async fn the_shipped_rules_apply() {
 }
 
 #[tokio::test]
+async fn the_shipped_approvals_apply() {
+    let case = r#"
+        people = { sam = {}, fay.roles = ["finance"] }
+        step = [
+          { run = "refund", ids = ["1"], inputs.amount = 5, expect.approval.roles = ["finance"] },
+          { confirm = "last", expect.code = "passkey_required" },
+          { confirm = "last", passkey = true, expect = { status = "awaiting_approval", writes = [] } },
+          { as = "fay", approve = "last", passkey = true, expect.writes = ["POST /orders/1/refunds"] },
+          { run = "refund", ids = ["1"], inputs.amount = 6 },
+          { confirm = "last", passkey = true, expect.status = "awaiting_approval" },
+          { wait = "61s" },
+          { look = "last", expect.status = "expired" },
+        ]
+    "#;
+    let rule = "approvals = [{ process = 'refund', role = 'finance', passkey = true }]";
+    let folder = shop("limits.approval_seconds = 60", case).and("standard.toml", rule);
+
+    run(&folder).await.assert_passed();
+}
+
+#[tokio::test]
 async fn no_address_secret_or_state_of_the_configuration_is_used() {
     let real = Upstream::start().await;
     let keys = Folder::empty();
@@ -123,6 +144,7 @@ async fn no_address_secret_or_state_of_the_configuration_is_used() {
         database_env = "COUNTERSIGN_TEST_UNSET"
         trust.keys = ["{key}"]
         observer = {{ name = "ledger", connector = "connector.toml", url = "URL/ledger", token_env = "COUNTERSIGN_TEST_UNSET" }}
+        notify = {{ url = "URL/notices", secret_env = "COUNTERSIGN_TEST_UNSET" }}
         connect = {{ authorize_url = "URL/authorize", token_url = "URL/token", client_id = "shop", scopes = ["read"] }}
         {SIGN_IN}"#
     );

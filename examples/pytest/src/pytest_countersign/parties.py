@@ -3,7 +3,7 @@
 import json
 import urllib.error
 import urllib.request
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 from urllib.parse import quote
@@ -72,18 +72,24 @@ class Person(_Party):
     _settle: Callable[[], object] = field(repr=False)
 
     def cards(self) -> list[Item]:
-        """The pending cards, newest first."""
+        """Their own pending cards, and then those that wait for their approval."""
         return list(self._send("cards")["cards"])
 
     def card(self, card: Item | str | None = None) -> Item:
         return dict(self._send("cards", _id_of(card, self.cards, "cards")))
 
-    def confirm(self, card: Item | str | None = None, **choices: object) -> Item:
-        """Returns the card once it has run. `choices` are further keys, such as `leave_out`."""
-        shown = card if isinstance(card, dict) else self.card(card)
-        self._send("cards", shown["id"], "confirm", body={"digest": shown["digest"], **choices})
-        self._settle()
-        return self.card(shown)
+    def confirm(
+        self, card: Item | str | None = None, *, leave_out: Sequence[Mapping[str, object]] = ()
+    ) -> Item:
+        """Returns the card once it has run, or waits for an approver.
+
+        Each of `leave_out` names a `change`, counted from 1, and optionally one record's `id`.
+        """
+        return self._agree(card, "confirm", leave_out=list(leave_out))
+
+    def approve(self, card: Item | str | None = None) -> Item:
+        """Approves another person's card. Returns it once it has run, or waits for another role."""
+        return self._agree(card, "approve")
 
     def reject(self, card: Item | str | None = None) -> Item:
         return dict(self._send("cards", _id_of(card, self.cards, "cards"), "reject", body={}))
@@ -99,6 +105,12 @@ class Person(_Party):
     def decline(self, question: Item | str | None = None) -> Item:
         asked = _id_of(question, self.questions, "questions")
         return dict(self._send("questions", asked, "decline", body={}))
+
+    def _agree(self, card: Item | str | None, verb: str, **choices: object) -> Item:
+        shown = card if isinstance(card, dict) else self.card(card)
+        self._send("cards", shown["id"], verb, body={"digest": shown["digest"], **choices})
+        self._settle()
+        return self.card(shown)
 
 
 def _id_of(item: Item | str | None, pending: Callable[[], list[Item]], kind: str) -> str:
