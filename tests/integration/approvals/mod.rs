@@ -7,6 +7,7 @@ mod leaving_out;
 mod notices;
 mod pages;
 mod passkeys;
+mod showing;
 mod waiting;
 
 use std::ops::Deref;

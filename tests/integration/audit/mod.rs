@@ -42,7 +42,7 @@ pub async fn replayed(rig: &Rig) -> (Replayed, Vec<Value>) {
 }
 
 /// Runs the binary on `folder`'s state, with an application's token on stdin.
-async fn run(folder: &Folder, arguments: &str) -> Ended {
+pub async fn run(folder: &Folder, arguments: &str) -> Ended {
     let arguments: Vec<_> = arguments.split_whitespace().chain(["--state", "state"]).collect();
     finish(countersign(folder, &arguments).spawn().unwrap(), "credential-of-ann").await
 }

@@ -86,6 +86,7 @@ async fn a_refused_card_says_by_which_rule_and_that_nothing_was_sent() {
 
     assert_eq!([&story["status"], &story["refusal"]["code"]], ["refused", "policy_refused"]);
     assert_eq!(story["requests"][0]["sent"], false);
+    assert_eq!(story["confirmed"]["refused"], "policy_refused");
     let [propose, confirm] = ["propose", "confirm"].map(|event| entry(&story, event));
     assert_ne!(propose["policies"], confirm["policies"]);
     assert!(confirm["verdicts"].to_string().contains("refuse standard/"), "{confirm}");

@@ -189,6 +189,12 @@ async fn one_request_for_several_records_is_sent_without_those_left_out(
     confirm_without(&wiki.ann, &card, record("1")).await;
 
     assert_eq!(wiki.writes(), [sent]);
+    let told = crate::audit::run(&wiki.folder, &format!("audit show --card {}", card.id)).await;
+    let mut lines = told.stdout.lines().map(str::trim);
+    assert!(lines.any(|it| it == r#"change 1, records ["1"]: by the person's choice"#), "{told:?}");
+    let request = lines.find(|it| it.starts_with("sent: ")).unwrap();
+    assert!(request.starts_with(r#"sent: other ["2","3"]"#), "{request}");
+    assert!(!request.contains(r#""1""#), "{request}");
 }
 
 #[tokio::test]

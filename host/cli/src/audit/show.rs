@@ -2,8 +2,10 @@
 //!
 //! Outside text is printed as JSON, so that its quotes set it apart from the command's own words.
 
-use countersign_gateway::card::{Outcome, Shown};
-use countersign_review::{Act, CardContent, Judged, Retention, SentRequest, Story, StoryEntry};
+use countersign_gateway::card::{LeftOut, NotSent, Outcome, Shown};
+use countersign_review::{
+    Act, ApprovalState, CardContent, Judged, Retention, SentRequest, Story, StoryEntry,
+};
 use serde_json::{Value, json};
 
 use super::list::describe;
@@ -40,8 +42,10 @@ fn lines(story: &Story) -> Vec<String> {
         Some(content) => format!("Card {} is {}", story.card, content.status.as_str()),
         None => format!("Card {}: its values {}", story.card, fate(story.values)),
     }];
-    let acts = [("Proposed", &story.proposed), ("Confirmed", &story.confirmed)];
-    lines.extend(acts.into_iter().filter_map(|(what, it)| Some(act(what, it.as_ref()?))));
+    lines.extend(story.proposed.iter().map(|it| act("Proposed", it)));
+    lines.extend(story.confirmed.iter().map(|it| act("Confirmed", it)));
+    lines.extend(story.approved.iter().map(|it| act("Approved", it)));
+    lines.extend(story.rejected.iter().map(|it| act("Rejected", it)));
     let mut section = |title: &str, body: Vec<String>| {
         if !body.is_empty() {
             lines.extend([String::new(), title.into()]);
@@ -50,6 +54,8 @@ fn lines(story: &Story) -> Vec<String> {
     };
     if let Some(content) = &story.content {
         section("Shown", [header(content), shown(&content.shown)].concat());
+        section("Left out", content.left_out.iter().map(left_out).collect());
+        section("Approval", content.approval.iter().flat_map(approval).collect());
         section("Requests", content.requests.iter().map(request).collect());
         section("Refused", content.refusal.iter().map(|it| json!(it).to_string()).collect());
         section("Receipts", content.records.iter().flat_map(receipt).collect());
@@ -70,16 +76,39 @@ fn fate(values: Retention) -> &'static str {
     }
 }
 
-fn act(what: &str, Act { at, person, person_name, credential, .. }: &Act) -> String {
+fn act(what: &str, act: &Act) -> String {
+    let Act { at, person, person_name, credential, passkey, refused, .. } = act;
     let name = person_name.as_ref().map(|it| format!("{}, ", json!(it))).unwrap_or_default();
-    let token = credential.as_ref().map(|it| format!(", with token {it}")).unwrap_or_default();
-    format!("  {what:9} at {at:.0} by {name}id {}{token}", json!(person))
+    let details =
+        [(", with token", credential), (" and passkey", passkey), ("; refused as", refused)];
+    let details =
+        details.iter().filter_map(|(words, it)| Some(format!("{words} {}", it.as_ref()?)));
+    format!("  {what:9} at {at:.0} by {name}id {}{}", json!(person), String::from_iter(details))
 }
 
-fn header(CardContent { digest, assistant, profile, run, .. }: &CardContent) -> Vec<String> {
-    let assistant = format!("assistant: {}, profile {}", json!(assistant), json!(profile));
+fn header(
+    CardContent { digest, assistant, profile, by_person, run, .. }: &CardContent,
+) -> Vec<String> {
+    let own = if *by_person { ", but the person asked for it themselves" } else { "" };
+    let assistant = format!("assistant: {}, profile {}{own}", json!(assistant), json!(profile));
     let run = run.iter().map(|run| format!("continues: {run}"));
     [format!("digest: {digest}"), assistant].into_iter().chain(run).collect()
+}
+
+fn left_out(LeftOut { change, ids, reason, .. }: &LeftOut) -> String {
+    let records = if ids.is_empty() { String::new() } else { format!(", records {}", json!(ids)) };
+    let why = match reason {
+        NotSent::LeftOut => "by the person's choice",
+        _ => "since it depends on what the person left out",
+    };
+    format!("change {change}{records}: {why}")
+}
+
+fn approval(ApprovalState { roles, passkey, covered_by }: &ApprovalState) -> Vec<String> {
+    let needs = format!("needs: {}{}", json!(roles), if *passkey { ", with passkeys" } else { "" });
+    let covered =
+        covered_by.iter().map(|(id, it)| format!("id {} covers {}", json!(id), json!(it)));
+    [needs].into_iter().chain(covered).collect()
 }
 
 /// All of `card`. A part that has no wording here is printed under its key, so none is left out.

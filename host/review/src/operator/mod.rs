@@ -39,7 +39,9 @@ pub use self::monitor::{MonitorLine, MonitorReport};
 pub use self::open::{Copied, OpenOperator};
 pub use self::replay::{CandidateUse, Finding, Replayed};
 pub use self::selection::Selection;
-pub use self::story::{Act, CardContent, Judged, Retention, SentRequest, Story, StoryEntry};
+pub use self::story::{
+    Act, ApprovalState, CardContent, Judged, Retention, SentRequest, Story, StoryEntry,
+};
 pub use self::switches::Position;
 
 /// Administrative access to a store, for anyone who has the configuration and the state folder.

@@ -61,10 +61,14 @@ impl<'a> RecordFilter<'a> {
 
 /// Whether `entry` proposes a card, refuses it or looks at its values.
 fn concerns_whole_card(entry: &Entry) -> bool {
-    let is_code = |outcome: &str| serde_json::from_value::<Code>(outcome.into()).is_ok();
     match entry.event {
         Event::Propose | Event::Show => true,
         Event::Call | Event::Receipt => false,
-        _ => entry.outcome.as_deref().is_some_and(is_code),
+        _ => entry.outcome.as_deref().is_some_and(is_refusal),
     }
+}
+
+/// Whether an entry's `outcome` is a refusal's code.
+pub(super) fn is_refusal(outcome: &str) -> bool {
+    serde_json::from_value::<Code>(outcome.into()).is_ok()
 }

@@ -5,6 +5,7 @@ mod evidence;
 
 use std::collections::HashSet;
 
+use countersign_core::card::CardStatus;
 use countersign_core::catalog::Catalog;
 use countersign_core::digest::Digest;
 use countersign_core::text::one_line;
@@ -13,8 +14,9 @@ use countersign_store::{Entry, Event, Names, Row, StoredEvidence};
 use jiff::Timestamp;
 use serde::Serialize;
 
-pub use self::content::{CardContent, SentRequest};
+pub use self::content::{ApprovalState, CardContent, SentRequest};
 pub use self::evidence::Judged;
+use super::records::is_refusal;
 use super::{Listed, Operator, Selection};
 
 /// All that the store knows of one card.
@@ -25,6 +27,10 @@ pub struct Story {
     pub values: Retention,
     pub proposed: Option<Act>,
     pub confirmed: Option<Act>,
+    /// Each approval, oldest first.
+    pub approved: Vec<Act>,
+    /// By its person, or by an approver.
+    pub rejected: Option<Act>,
     #[serde(flatten)]
     pub content: Option<CardContent>,
     /// Its entries in the log, oldest first, without the one for this look.
@@ -56,6 +62,11 @@ pub struct Act {
     pub person_name: Option<String>,
     /// The id of the token that was presented.
     pub credential: Option<String>,
+    /// The id of the passkey that signed it.
+    pub passkey: Option<String>,
+    /// The refusal's code, if the checks that followed this answer refused the card.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub refused: Option<String>,
 }
 
 /// One entry about a card, with what its evidence adds.
@@ -96,7 +107,7 @@ impl Operator {
     /// The story of the card `id`. The look is logged first, and nothing is returned if it cannot be.
     pub async fn show(&self, id: &str) -> Result<Story, Error> {
         // This closes the card if it is overdue, so that the log and the card agree.
-        self.store.unless_damaged(self.store.cards().status(id).await)?;
+        let status = self.store.unless_damaged(self.store.cards().status(id).await)?.flatten();
         let logged = self.logged(id).await?;
         let look = Entry { card: Some(id.into()), ..Entry::new(Event::Show) };
         self.store.audit().record(look).await?;
@@ -113,13 +124,14 @@ impl Operator {
             let listed = Listed::of(row, entry, &names)?;
             entries.push(StoryEntry { listed, set_up: *set_up, values, judged });
         }
-        let proposed = logged.acts(Event::Propose, &names).next();
-        let confirmed = logged.acts(Event::Confirm, &names).last();
+        let acts = |event| logged.acts(event, status, &names);
         Ok(Story {
             card: id.into(),
             values,
-            proposed,
-            confirmed,
+            proposed: acts(Event::Propose).into_iter().next(),
+            confirmed: acts(Event::Confirm).pop(),
+            approved: acts(Event::Approve),
+            rejected: acts(Event::Reject).pop(),
             content,
             entries,
             unreadable: logged.unreadable,
@@ -203,12 +215,43 @@ impl Operator {
 }
 
 impl Logged {
-    fn acts<'a>(&'a self, event: Event, names: &'a Names) -> impl Iterator<Item = Act> + 'a {
-        self.entries.iter().filter(move |it| it.1.event == event).filter_map(|(row, entry, _)| {
-            let person = entry.person.clone()?;
-            let person_name = names.at(&person, row.seq).map(String::from);
-            let (seq, at, credential) = (row.seq, entry.at, entry.credential.clone());
-            Some(Act { seq, at, person, person_name, credential })
-        })
+    /// Each `event` that took effect. A failed attempt, which left the card as it was, did not.
+    fn acts(&self, event: Event, status: Option<CardStatus>, names: &Names) -> Vec<Act> {
+        let refused_at = self.refused_at(status);
+        let each = self.entries.iter().filter(|it| it.1.event == event);
+        let each = each.filter_map(|(row, entry, _)| {
+            let refused = entry.outcome.clone().filter(|it| is_answer(entry) && is_refusal(it));
+            if refused.is_some() && refused_at != Some(row.seq) {
+                return None;
+            }
+            let person = entry.actor()?.clone();
+            Some(Act {
+                seq: row.seq,
+                at: entry.at,
+                person_name: names.at(&person, row.seq).map(String::from),
+                person,
+                credential: entry.credential.clone(),
+                passkey: entry.assertion.as_ref().map(|it| it.key.id()),
+                refused,
+            })
+        });
+        each.collect()
     }
+
+    /// The number of the answer whose checks refused the card. An erased card has no `status`, and
+    /// was refused if the log has no other end for it.
+    fn refused_at(&self, status: Option<CardStatus>) -> Option<i64> {
+        use Event::{Expire, Finish, Interrupt, Reject, Withdraw};
+        let mut events = self.entries.iter().map(|it| it.1.event);
+        let was_refused = match status {
+            Some(status) => status == CardStatus::Refused,
+            None => !events.any(|it| matches!(it, Expire | Finish | Interrupt | Reject | Withdraw)),
+        };
+        self.entries.iter().rfind(|it| was_refused && is_answer(&it.1)).map(|it| it.0.seq)
+    }
+}
+
+/// Whether `entry` is a confirmation or an approval.
+fn is_answer(entry: &Entry) -> bool {
+    matches!(entry.event, Event::Confirm | Event::Approve)
 }
