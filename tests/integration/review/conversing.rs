@@ -122,7 +122,7 @@ async fn documents_that_cannot_be_listed_are_said_to_be_unjudged() {
     old.replace("standard.toml", "['hr/*']", "['*']");
     new.replace("standard.toml", "'resource'\nnames = ['hr/*']", "'tool'\nnames = ['*']");
     let found = compared(&old, &new).await;
-    assert_eq!(unexamined(&found), ["restricted.0.kind", "restricted.0.names"]);
+    assert!(found.widened.iter().any(|it| it.kind == "resource"), "{found:?}");
     assert!(found.unjudged[0].contains("only-on-the-server"), "{found:?}");
 }
 
