@@ -52,6 +52,8 @@ pub struct State {
     pub tickets: BTreeMap<u32, Ticket>,
     pub received: Vec<Received>,
     pub down: bool,
+    /// A person, and a ticket whose every fetch by them meets a fault.
+    pub unreadable: Option<(&'static str, &'static str)>,
     /// What `close_tickets` sets.
     pub closed_state: &'static str,
     /// The process whose one request acts on all its records, and does not list them.
@@ -100,6 +102,7 @@ impl Desk {
             tickets,
             received: Vec::new(),
             down: false,
+            unreadable: None,
             expired: Vec::new(),
             closed_state: "closed",
             in_one_request: None,
@@ -273,6 +276,10 @@ impl Application for Desk {
         _: &Wanted,
     ) -> Result<Fetched, Refusal> {
         let state = self.receive("fetch", &caller.credential, json!(id))?;
+        if state.unreadable == Some((&caller.identity.name, id)) {
+            let fault = Refusal::new(Code::ApplicationUnavailable, "The desk lost a shelf.");
+            return Err(fault.with("message", "The shelf is in the cellar."));
+        }
         let exists = state.tickets.keys().any(|it| it.to_string() == id);
         let absent = if exists { Fetched::OutOfReach } else { Fetched::Gone };
         Ok(state.visible(caller).find(|it| it.id == id).map_or(absent, Fetched::Found))

@@ -37,7 +37,10 @@ pub(crate) struct Confirmed {
 }
 
 /// A person's confirmation, with all else that the policies require of its card.
-pub struct Consent(Confirmed);
+pub struct Consent {
+    confirmed: Confirmed,
+    met: Requirements,
+}
 
 impl Confirmed {
     /// Checks that `proof` is a valid token of a person (not an assistant), that the card `id` is
@@ -138,11 +141,16 @@ impl Consent {
         let is_covered = |role: &String| counted.clone().any(|it| it.has_role(role));
         let is_met =
             needs.roles().iter().all(is_covered) && (confirmed.has_passkey() || !needs.passkey());
-        if is_met { Ok(Self(confirmed)) } else { Err(confirmed.into()) }
+        if is_met { Ok(Self { confirmed, met: needs.clone() }) } else { Err(confirmed.into()) }
+    }
+
+    /// Whether it also meets what a change `needs` once the card is under way.
+    pub(crate) fn meets(&self, needs: &Requirements) -> bool {
+        self.met.imply(needs)
     }
 
     pub(crate) fn holder(&self) -> &Holder {
-        &self.0.holder
+        &self.confirmed.holder
     }
 
     /// Records the intent to send step `index` of `part` durably, and then approves the step.
@@ -158,7 +166,8 @@ impl Consent {
         index: usize,
         before: &[Record],
     ) -> Result<Result<Approved, NoIntent>, StoreError> {
-        let Some(confirmed) = self.0.card.parts().into_iter().find(|it| it.index == part.index)
+        let Some(confirmed) =
+            self.confirmed.card.parts().into_iter().find(|it| it.index == part.index)
         else {
             return Ok(Err(NoIntent::Lost));
         };
@@ -173,13 +182,14 @@ impl Consent {
                 (part, part.change.steps.get(index).filter(is_as_shown))
             }
         };
-        let Some(step) = step.filter(|_| claim.card().id == self.0.card.id) else {
+        let Some(step) = step.filter(|_| claim.card().id == self.confirmed.card.id) else {
             return Ok(Err(NoIntent::Lost));
         };
         if let Err(cause) = claim.intend(change, step).await? {
             return Ok(Err(cause));
         }
-        let (process, starts_job) = (confirmed.change.shown.process.clone(), self.0.starts_job);
+        let (process, starts_job) =
+            (confirmed.change.shown.process.clone(), self.confirmed.starts_job);
         Ok(Ok(Approved {
             process,
             step: step.clone(),

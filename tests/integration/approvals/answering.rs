@@ -219,3 +219,16 @@ async fn an_approver_learns_the_outcome_without_the_applications_words() {
     assert!(!json!(seen).to_string().contains("eyes of Ann"));
     assert!(matches!(office.bob.person.action(&card.id).await, Err(Error::NotFound)));
 }
+
+#[tokio::test]
+async fn an_approver_is_not_told_why_the_persons_own_check_could_not_be_made() {
+    let office = Office::start().await;
+    let card = office.waiting().await;
+    office.desk.state().unreadable = Some(("ann", "1"));
+
+    let Err(Error::Refused(refusal)) = approve(&office.bob, &card).await else { panic!() };
+
+    assert_eq!(refusal.code, Code::ApplicationUnavailable);
+    assert!(!json!(refusal).to_string().contains("shelf"), "{refusal:?}");
+    assert_eq!((office.status(&card).await, office.writers()), (AwaitingApproval, vec![]));
+}

@@ -16,7 +16,7 @@ const EDITS: &str = "[[approvals]]\nprocess = 'edit_ticket'\nrole = 'finance'\n\
 /// What each of the person's routes answers `user` about the card `id`.
 async fn answers(office: &Office, user: &User, id: &str, digest: &str) -> Vec<(u16, String)> {
     let (browser, token) = (Browser::signed_in(office, user).await, &user.person_token);
-    let mut requests = Vec::new();
+    let mut requests = vec![office.get(&format!("/v1/cards/{id}/precheck")).bearer_auth(token)];
     for pages in ["cards", "actions"] {
         requests.push(office.get(&format!("/v1/{pages}/{id}")).bearer_auth(token));
         requests.push(browser.with_cookie(office.get(&format!("/{pages}/{id}"))));
@@ -26,7 +26,9 @@ async fn answers(office: &Office, user: &User, id: &str, digest: &str) -> Vec<(u
     {
         let request = office.post(&format!("/v1/cards/{id}/{answer}")).bearer_auth(token);
         requests.push(request.json(&json!({"digest": digest})));
-        requests.push(browser.form(&format!("/cards/{id}/{answer}"), &[("digest", digest)]));
+        requests.push(
+            browser.form(&format!("/cards/{id}/{answer}"), &[("digest", digest), ("similar", "0")]),
+        );
     }
     let mut replies = Vec::new();
     for request in requests {
@@ -147,4 +149,15 @@ async fn a_list_checks_fifty_cards_at_most_and_none_for_someone_without_the_role
 
     assert_eq!((inbox(&stranger).await.len(), office.desk.was_touched()), (0, false));
     assert_eq!((inbox(&office.bob).await.len(), office.desk.asked("fetch").len()), (50, 50));
+}
+
+#[tokio::test]
+async fn a_card_that_cannot_be_checked_hides_no_other_from_its_approver() {
+    let office = Office::start().await;
+    office.waiting().await;
+    let other = office.waiting_with(close(&["2"])).await;
+
+    office.desk.state().unreadable = Some(("bob", "1"));
+
+    assert_eq!(inbox(&office.bob).await, [other.id]);
 }

@@ -6,7 +6,7 @@ use countersign_review::Selection;
 use rstest::rstest;
 use serde_json::json;
 
-use super::{AND_LEGAL, Office, RULE, approve, close, confirm, inbox};
+use super::{AND_LEGAL, Office, RULE, approve, close, confirm, hire, inbox};
 use crate::desk::SETTINGS;
 use crate::guests::{Guest, RULE as CITED, text};
 use crate::pipeline::beside_standard;
@@ -124,4 +124,35 @@ async fn a_monitored_requirement_is_reported_and_not_applied() {
         found,
         [("approval of close_tickets", "require standard/needs-approval (role finance)")]
     );
+}
+
+#[rstest]
+#[tokio::test]
+async fn a_change_to_a_new_record_is_sent_only_with_the_approval_that_the_real_record_needs(
+    #[values(false, true)] is_approved: bool,
+) {
+    // The policy asks for legal if the first record's id has one character, as no stand-in's has.
+    let has_records = "(i32.ne (i32.load offset=84 (local.get 0)) (i32.const 0))";
+    let is_real = "(i32.eq (i32.load offset=4 (i32.load offset=80 (local.get 0))) (i32.const 1))";
+    let rig = Rig::with(deciding(&format!(
+        "(if (result i32) (i32.and {has_records} {is_real}) (then {}) (else (call $alloc (i32.const 8))))",
+        requiring(CITED, Some("legal"))
+    )))
+    .await;
+    let mut changes = vec![
+        json!({"process": "open_ticket", "inputs": {"title": "New"}}),
+        json!({"process": "edit_ticket", "created_by": 1, "inputs": {"cost": 5}}),
+    ];
+    changes.extend(is_approved.then(|| close(&["1"])));
+    let card = rig.ann.propose(json!({"changes": changes})).await;
+    assert_eq!(card.approval.is_some(), is_approved);
+
+    confirm(&rig.ann, &card).await.unwrap();
+    if is_approved {
+        approve(&hire(&rig, "lea", &["legal"]).await, &card).await.unwrap();
+    }
+
+    let card = rig.ann.settled(&card).await;
+    assert_eq!(rig.desk.written_ids(), if is_approved { &[6, 1][..] } else { &[] });
+    assert_eq!(json!(card.records).to_string().contains("now needs an approval"), !is_approved);
 }

@@ -14,7 +14,8 @@ async fn the_approver_sees_and_approves_exactly_the_remainder() {
     let office = Office::start().await;
     let open = json!({"process": "open_ticket", "inputs": {"title": "Not for Bob"}});
     // Only Ann sees ticket 5.
-    let card = office.ann.propose(json!({"changes": [open, close(&["1", "2", "5"])]})).await;
+    let proposal = json!({"changes": [open, close(&["1", "2", "5"])]});
+    let card = office.ann.propose(proposal.clone()).await;
     let choice = json!([{"change": 1}, {"change": 2, "id": "5"}]);
 
     let waiting = try_without(&office.ann, &card, choice).await.unwrap();
@@ -22,6 +23,8 @@ async fn the_approver_sees_and_approves_exactly_the_remainder() {
 
     assert_eq!((waiting.status, waiting.left_out.len()), (CardStatus::AwaitingApproval, 2));
     assert_eq!(repeated.left_out, waiting.left_out);
+    let again = office.ann.data("run_process", proposal).await;
+    assert_eq!(again["left_out_by_person"], json!(waiting.left_out));
     assert_eq!(inbox(&office.bob).await, [card.id.as_str()]);
     let page =
         Browser::signed_in(&office, &office.ann).await.open(&format!("/cards/{}", card.id)).await;
@@ -50,7 +53,12 @@ async fn what_a_card_needs_is_judged_on_the_remainder() {
     let small = office.ann.propose(json!({"changes": [cost("1", 150), cost("2", 150)]})).await;
     let large =
         office.ann.propose(json!({"changes": [edit(r#"{"title": "A"}"#), cost("3", 201)]})).await;
-    assert!(small.approval.is_some());
+    let page =
+        Browser::signed_in(&office, &office.ann).await.open(&format!("/cards/{}", small.id)).await;
+    assert_reads(
+        &page,
+        &["This needs a second person", "needs no second person, it is sent at once"],
+    );
 
     let large = try_without(&office.ann, &large, record("1")).await.unwrap();
     let small = confirm_without(&office.ann, &small, json!([{"change": 2}])).await;

@@ -1,6 +1,9 @@
 //! What the person and the approver read on their pages.
 
-use super::{Office, close};
+use serde_json::json;
+
+use super::{Office, close, confirm};
+use crate::cards::leaving_out::{record, try_without};
 use crate::pages::{Browser, assert_reads, hidden};
 use crate::server::send;
 
@@ -53,4 +56,28 @@ async fn the_page_says_that_nobody_could_approve_and_later_who_rejected() {
     let page = ann.open(&path).await;
     assert_reads(&page, &["Rejected", "Rejected by", "fay"]);
     assert!(!page.text.contains("<b>fay"));
+}
+
+#[tokio::test]
+async fn an_approver_is_warned_of_a_like_change_to_what_remains() {
+    let office = Office::start().await;
+    // Closing now sets what is there already, so one card does not void the other.
+    office.desk.state().closed_state = "open";
+    office.desk.change_process("close_tickets", |it| it.repeatable = false);
+    let card = office.ann.propose(close(&["1", "2"])).await;
+    try_without(&office.ann, &card, record("2")).await.unwrap();
+    let (mut bob, path) =
+        (Browser::signed_in(&office, &office.bob).await, format!("/cards/{}", card.id));
+    let page = bob.open(&path).await;
+    let fields = ["digest", "similar"].map(|name| (name, hidden(&page, name).unwrap()));
+
+    office.clock.advance(60);
+    let other = office.ann.propose(close(&["1", "2", "3"])).await;
+    office.approved(&office.bob, &confirm(&office.ann, &other).await.unwrap()).await;
+
+    let warned = send(bob.form(&format!("{path}/approve"), &fields)).await;
+    assert_eq!((warned.status, office.desk.written_ids()), (409, vec![1, 2, 3]));
+    assert_reads(&warned, &["Approve again", "A like change was made recently"]);
+    let similar = json!(office.bob.person.precheck(&card.id).await.unwrap().similar);
+    assert_eq!((&similar[0]["ids"], &similar[0]["card"]), (&json!(["1"]), &json!(null)));
 }

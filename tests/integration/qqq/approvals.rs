@@ -31,6 +31,7 @@ async fn confirm_and_start_is_remembered_until_the_approval() {
     site.qqq.offer_job(&["assistant"]);
     let card = site.ann.propose(restock()).await;
     let card = site.ann.person.confirm_and_start(&card.id, &card.digest.to_string()).await.unwrap();
+    assert!(bob.person.card(&card.id).await.unwrap().approval.unwrap().starts_job);
 
     approve(&site, &bob, &card).await;
 

@@ -20,6 +20,9 @@ pub struct Approval {
     /// When its person confirmed it.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub confirmed_at: Option<Timestamp>,
+    /// Whether they chose "confirm and start", so that its job starts as soon as it is approved.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub starts_job: bool,
     /// The roles that no approval covers yet, while the card waits for approval.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub waiting_for: Vec<String>,

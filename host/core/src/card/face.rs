@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 
-use super::{PendingEffects, Pin, SentencePart, Shown, ShownFact};
+use super::{Effect, PendingEffects, Pin, SentencePart, Shown, ShownFact};
 use crate::arguments::Arguments;
 use crate::catalog::{Piece, Process, Reference, Sentence};
 use crate::policy::Treatment;
@@ -46,6 +46,16 @@ pub struct QuotedRecord {
     /// The ids of the change's records that lead to it. Empty where an input does.
     #[serde(default, skip_serializing_if = "BTreeSet::is_empty")]
     pub of: BTreeSet<String>,
+    /// Whether the card shows a value that one of its earlier changes is yet to write.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub is_foreseen: bool,
+}
+
+impl QuotedRecord {
+    /// Whether it is shown beside this `record` of its change, or beside one that has no pin.
+    pub fn is_beside(&self, record: Option<&Pin>) -> bool {
+        self.of.is_empty() || record.is_none_or(|it| self.of.contains(&it.id))
+    }
 }
 
 /// The records that one relation of a change leads to.
@@ -250,7 +260,10 @@ impl Face<'_> {
             let seen = seen(&pin, record, view, self.redactor);
             let leading = records.iter().filter(|(_, it)| it.id == record.id);
             let of = leading.map(|(own, _)| own.clone()).collect::<Option<_>>().unwrap_or_default();
-            QuotedRecord { entity: view.entity().name.clone(), pin, seen, of }
+            let entity = view.entity().name.clone();
+            let mut written = self.earlier.on(&entity, &record.id).iter().filter_map(Effect::field);
+            let is_foreseen = written.any(|it| seen.contains_key(it));
+            QuotedRecord { entity, pin, seen, of, is_foreseen }
         });
         each.filter(|it| !it.seen.is_empty()).collect()
     }

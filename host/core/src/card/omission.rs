@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, HashMap, HashSet};
 
 use serde::{Deserialize, Serialize};
 
-use super::{LeaveOut, NotSent, Pin, Shown, ShownRecord, Step};
+use super::{LeaveOut, NotSent, Pin, QuotedRecord, Shown, ShownRecord, Step};
 use crate::refusal::{Code, Refusal};
 
 /// Some records of one change that were left out for one reason.
@@ -37,6 +37,7 @@ pub struct Planned<'a> {
     pub shown: &'a Shown,
     pub pins: &'a [Pin],
     pub steps: &'a [Step],
+    pub related: &'a [QuotedRecord],
 }
 
 /// Why each record is left out, by the index of its change and then its index there. A change that
@@ -126,17 +127,19 @@ impl Omissions {
         Ok(omissions)
     }
 
-    /// A later change was shown and judged as the earlier ones would leave its record, so it goes
-    /// with them, as it does with the change that was to create the record.
+    /// A later change was shown and judged as the earlier ones would leave its record and the related
+    /// ones, so it goes with them, as it does with the change that was to create the record.
     fn add_dependants(&mut self, changes: &[Planned<'_>]) {
         let mut dropped = HashSet::new();
         for (index, change) in changes.iter().enumerate() {
-            for (record, target) in change.targets().enumerate() {
-                if dropped.contains(&target) {
+            for record in 0..change.size() {
+                let target = change.target(record);
+                if change.foreseen(record).chain(target).any(|it| dropped.contains(&it)) {
                     let records = self.0.entry(index).or_default();
                     records.entry(record).or_insert(NotSent::DependsOnLeftOut);
-                } else if self.reason(index, record).is_some() {
-                    dropped.insert(target);
+                }
+                if self.reason(index, record).is_some() {
+                    dropped.extend(target);
                 }
             }
             if !self.0.contains_key(&index) {
@@ -205,11 +208,18 @@ impl<'a> Planned<'a> {
         self.shown.records.len().max(1)
     }
 
-    fn targets(&self) -> impl Iterator<Item = Target<'a>> {
-        (0..self.shown.records.len()).filter_map(|record| match self.shown.created_by {
+    fn target(&self, record: usize) -> Option<Target<'a>> {
+        match self.shown.created_by {
             Some(number) => Some(Target::New(number, record)),
             None => Some(Target::Existing(self.entity, self.pins.get(record)?.identity())),
-        })
+        }
+    }
+
+    /// The related records that are shown beside `record` as earlier changes would leave them.
+    fn foreseen(&self, record: usize) -> impl Iterator<Item = Target<'a>> {
+        let pin = self.pins.get(record);
+        let related = self.related.iter().filter(move |it| it.is_foreseen && it.is_beside(pin));
+        related.map(|it| Target::Existing(&it.entity, it.pin.identity()))
     }
 
     /// The indexes of each request's records. Each request may create one record.

@@ -2,10 +2,10 @@
 
 use std::sync::Arc;
 
-use countersign_core::card::CardStatus;
+use countersign_core::card::{CardStatus, Precheck};
 use countersign_core::passkey::Assertion;
 use countersign_core::policy::Facts;
-use countersign_core::refusal::{Code, Refusal};
+use countersign_core::refusal::{Code, RETRY_AFTER, Refusal};
 use countersign_store::{Entry, Event, StoredAnswer, StoredCard};
 use countersign_webauthn::Binding;
 use serde_json::Value;
@@ -15,8 +15,8 @@ use crate::api::person::{Person, REPEAT_LOOKS, REPEAT_PAUSE};
 use crate::consent::{Confirmed, Countersignature, SignedOnce, sign};
 use crate::pipeline::approval::{approvers, wait};
 use crate::pipeline::card::{Card, present_to_approver};
-use crate::pipeline::confirm;
 use crate::pipeline::identify::Freshness;
+use crate::pipeline::{confirm, precheck};
 
 /// How often an approval is tried, if other approvers' answers keep coming first.
 const MAX_TRIES: usize = 4;
@@ -106,9 +106,12 @@ impl Person {
             Countersignature::verify(auth, &passkeys, &self.proof, &card, answer, signature, facts)
                 .await?;
         let earlier = Box::pin(wait::earlier_approvals(services, &card, self.proof.person()));
-        let mut approvals = services.admission.bounded(self.proof.person(), earlier).await?;
+        let earlier = services.admission.bounded(self.proof.person(), earlier).await;
+        let mut approvals = earlier.map_err(without_cause)?;
         approvals.push(own);
-        let Some(confirmed) = Confirmed::restore(auth, card.clone()).await? else {
+        let Some(confirmed) =
+            Confirmed::restore(auth, card.clone()).await.map_err(without_cause)?
+        else {
             let message = "What the person confirmed with has been revoked, so nothing was sent.";
             let refusal = Refusal::new(Code::NotAuthorised, message);
             let entry = Entry { outcome: Some(refusal.code.to_string()), ..Entry::default() };
@@ -116,7 +119,8 @@ impl Person {
                 (wait::with_approvals(&card, None, &approvals), wait::entry_for(entry, &approvals));
             return Ok(services.store.cards().refuse(&card, &refusal, &[], entry).await?);
         };
-        confirm::begin(services, confirmed, approvals, self.admit_check(Some(id)).await?).await
+        let check = self.admit_check(Some(id)).await?;
+        confirm::begin(services, confirmed, approvals, check).await.map_err(without_cause)
     }
 
     pub(crate) async fn reject_others(&self, id: &str) -> Result<Card, Error> {
@@ -131,13 +135,23 @@ impl Person {
         Ok(present_to_approver(&self.services, self.stored(id).await?).await?)
     }
 
-    /// Whoever has answered a card still sees it, since it may have changed or deleted its records.
     pub(crate) async fn others_card(&self, id: &str) -> Result<Card, Error> {
+        Ok(present_to_approver(&self.services, self.visible(id).await?).await?)
+    }
+
+    /// The like changes, without the changed records, which are read as the card's own person.
+    pub(crate) async fn others_precheck(&self, id: &str) -> Result<Precheck, Error> {
+        let card = self.visible(id).await?;
+        Ok(precheck::from_store(&self.services, &self.holder().await?, &card).await?)
+    }
+
+    /// Whoever has answered a card still sees it, since it may have changed or deleted its records.
+    async fn visible(&self, id: &str) -> Result<StoredCard, Error> {
         let card = self.stored(id).await?;
         if !self.has_answered(&card) {
             self.admit_as_approver(&card).await?;
         }
-        Ok(present_to_approver(&self.services, card).await?)
+        Ok(card)
     }
 
     /// The card `id` with this person's present facts, if it awaits approval. `None` if they may see
@@ -176,5 +190,21 @@ impl Person {
 
     fn has_answered(&self, card: &StoredCard) -> bool {
         card.approval.as_ref().is_some_and(|it| it.was_answered_by(self.proof.person()))
+    }
+}
+
+/// `error`, without what the application said of a request that was made as someone else.
+fn without_cause(error: Error) -> Error {
+    match error {
+        Error::Refused(mut it)
+            if matches!(it.code, Code::ApplicationUnavailable | Code::CredentialRejected) =>
+        {
+            it.message = "The application could not be asked about this card. Nothing was sent. \
+                          The card still waits, and can be approved again."
+                .into();
+            it.data.retain(|key, _| key == RETRY_AFTER);
+            Error::Refused(it)
+        }
+        other => other,
     }
 }

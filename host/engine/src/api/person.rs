@@ -69,15 +69,23 @@ impl Person {
 
     /// What has happened around their card `id`: records that changed under it, like changes, and
     /// whether writes are stopped. It reads up to 50 records, and does not fail if it cannot.
+    ///
+    /// An approver gets it too, without the records that changed.
     pub async fn precheck(&self, id: &str) -> Result<Precheck, Error> {
-        let (holder, card) = self.find(id).await?;
+        let (holder, card) = match self.find(id).await {
+            Err(Error::NotFound) => return Box::pin(self.others_precheck(id)).await,
+            found => found?,
+        };
         Ok(precheck::of(&self.services, &holder, &card).await?)
     }
 
     /// Like [`Person::precheck`], without asking the application.
     #[doc(hidden)]
     pub async fn stored_precheck(&self, id: &str) -> Result<Precheck, Error> {
-        let (holder, card) = self.find(id).await?;
+        let (holder, card) = match self.find(id).await {
+            Err(Error::NotFound) => return Box::pin(self.others_precheck(id)).await,
+            found => found?,
+        };
         Ok(precheck::from_store(&self.services, &holder, &card).await?)
     }
 

@@ -63,6 +63,9 @@ async fn announcement(
         data["left_out"] = json!(undo.left_out);
         data["cannot_be_undone"] = json!(undo.cannot_be_undone);
     }
+    if card.is_narrowed() {
+        data["left_out_by_person"] = json!(card.left_out());
+    }
     if let Some(approval) = approval {
         data["approval"] = json!(approval);
     }

@@ -62,15 +62,15 @@ pub(crate) async fn requirements(
     cx.call_check().requirements(call, inputs)
 }
 
-/// Like [`requirements`], for the card that submits `halt`'s screen.
-pub(crate) async fn requirements_at(
+/// Like [`requirements`], for a change that has passed [`judge`].
+pub(crate) async fn requirements_of(
     cx: &CallContext<'_>,
-    halt: &Halt,
+    process: &Process,
     inputs: &Arguments,
     records: &[Record],
+    beside: Beside<'_>,
 ) -> Result<Requirements, Refusal> {
-    let call = policy_call(cx, &halt.process, inputs, records)?;
-    requirements(cx, halt.process.inputs(), call, Beside::Run(halt)).await
+    requirements(cx, process.inputs(), policy_call(cx, process, inputs, records)?, beside).await
 }
 
 /// A rule may be about a value that an earlier screen took.

@@ -28,7 +28,7 @@ use crate::pipeline::{change_check, choices, conceal, halt, plan, related, run, 
 struct Stopped {
     refusal: Refusal,
     drifted: Vec<(usize, NotSent)>,
-    /// Whether it could run with other records left out, and so stays pending.
+    /// Whether its person could still leave other records out, so that it stays pending.
     is_of_the_choice: bool,
 }
 
@@ -299,14 +299,15 @@ async fn decide_change<'a>(
             || !change.steps.iter().zip(&planned).all(|(step, it)| step.agrees_with(it))
         {
             let whole = proposal.changes().nth(part.index).map_or(&[][..], |it| &it.steps);
-            if change.steps.iter().any(|step| !whole.contains(step)) {
+            if stored.approval.is_none() && change.steps.iter().any(|step| !whole.contains(step)) {
                 return Err(Stopped { is_of_the_choice: true, ..indivisible(part.index).into() });
             }
             return Err(changed("What would be sent").into());
         }
         card.add(cx, declared, &inputs, &records, &change.steps)?;
-        if let Some(halt) = &halt {
-            cleared.needs = change_check::requirements_at(cx, halt, &inputs, &records).await?;
+        if halt.is_some() {
+            cleared.needs =
+                change_check::requirements_of(cx, process, &inputs, &records, beside).await?;
         }
     }
     let quoted = change.quoted.related.iter().map(|it| (it.entity.clone(), it.pin.clone()));

@@ -123,7 +123,9 @@ async fn next_card(
     let records = halt::records_of(cx, &halt).await?;
     cx.attempt.note_found(process.entity.as_deref().unwrap_or_default(), &records);
     let steps = plan::steps(cx, &halt.process, &inputs, &records, Beside::Run(&halt)).await?;
-    let needs = change_check::requirements_at(cx, &halt, &inputs, &records).await?;
+    let needs =
+        change_check::requirements_of(cx, &halt.process, &inputs, &records, Beside::Run(&halt))
+            .await?;
     let Halt { run, process, screen, entities, .. } = halt;
     entry.touched.extend(screen.list.iter().map(|list| Touched {
         entity: list.entity.clone(),

@@ -96,6 +96,8 @@ pub(super) struct CardPage {
     acting: &'static str,
     is_shared: bool,
     makes_job: bool,
+    /// Whether an approval starts that job.
+    starts_job: bool,
     by_screens: bool,
     /// The screen that the card would submit.
     screen: Option<Screen>,
@@ -153,6 +155,7 @@ impl CardPage {
             },
             is_shared: card.shown.shared_account,
             makes_job: shown.manner == Manner::HeldJob,
+            starts_job: card.approval.as_ref().is_some_and(|it| it.starts_job),
             by_screens: shown.manner == Manner::ScreenByScreen,
             screen: shown.screen.as_ref().map(Screen::from),
             result: (card.run.as_ref().filter(|run| run.state == RunState::Finished))
@@ -174,10 +177,7 @@ impl CardPage {
 
     /// Whether `card` waits for an answer, or was refused because something changed.
     pub(super) fn needs_precheck(&self, card: &Card) -> bool {
-        // A precheck tells of the person's own records and cards, so an approver gets none.
-        self.asker.is_none()
-            && (self.banner.is_none()
-                || card.refusal.as_ref().is_some_and(|it| it.code == Code::Changed))
+        self.banner.is_none() || card.refusal.as_ref().is_some_and(|it| it.code == Code::Changed)
     }
 
     pub(super) fn with(self, precheck: &Precheck, now: Timestamp) -> Self {

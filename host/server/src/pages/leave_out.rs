@@ -18,6 +18,8 @@ pub(super) struct Checkboxes {
     changes: Vec<Group>,
     /// Whether any box is clear.
     is_open: bool,
+    /// Whether the whole card needs a second person.
+    needs_approval: bool,
     /// While the card awaits approval, and so has no receipts: each change's label, with the ids.
     left_out: Vec<(Text, Option<Text>)>,
 }
@@ -71,6 +73,7 @@ impl Checkboxes {
         Self {
             changes: groups.collect(),
             is_open: !chosen.is_empty(),
+            needs_approval: card.approval.as_ref().is_some_and(|it| !it.roles.is_empty()),
             left_out: left_out.collect(),
         }
     }

@@ -158,8 +158,11 @@ async fn unless_informed(
         return Ok(None);
     }
     let card = person.card(id).await.map_err(|error| visit.failed(error))?;
-    let message = "A like change was made after you opened this page. Nothing was sent. Confirm \
-                   again if you still want this one.";
+    let verb = if approval::is_approvers(&card) { "Approve" } else { "Confirm" };
+    let message = format!(
+        "A like change was made after you opened this page. Nothing was sent. {verb} again if you \
+         still want this one."
+    );
     let page = card_page(visit, person, &card).await?;
     let page = page.leaving_out(&card, &leave_out::chosen(&card, &fields.others));
     let page = page.unconfirmed(&Refusal::new(Code::Changed, message));
@@ -179,7 +182,11 @@ async fn confirm(visit: Visit, Segment(id): Segment, form: Posted) -> Page {
 
 async fn approve(visit: Visit, Segment(id): Segment, form: Posted) -> Page {
     let person = visit.person(Then::new("card", &id)).await?;
-    let Fields { digest, passkey, .. } = visit.verify_csrf(form)?;
+    let fields = visit.verify_csrf(form)?;
+    if let Some(page) = unless_informed(&visit, &person, &id, &fields).await? {
+        return Ok(page);
+    }
+    let Fields { digest, passkey, .. } = fields;
     let signed = passkey::credential(&passkey);
     let card = async { person.approve_with(&id, &digest, signed?.as_ref()).await }.await;
     answered(&visit, &person, &id, card, &[]).await

@@ -97,10 +97,9 @@ impl Remainder {
 /// Drops the related records that `change` showed only beside records that it no longer has.
 fn forget_related(change: &mut Change) {
     let Change { pins, quoted, discloses, .. } = change;
-    let (kept, dropped): (Vec<_>, Vec<_>) =
-        std::mem::take(&mut quoted.related).into_iter().partition(|it| {
-            it.of.is_empty() || pins.is_empty() || pins.iter().any(|pin| it.of.contains(&pin.id))
-        });
+    let (kept, dropped): (Vec<_>, Vec<_>) = std::mem::take(&mut quoted.related)
+        .into_iter()
+        .partition(|it| pins.is_empty() || pins.iter().any(|pin| it.is_beside(Some(pin))));
     if let Some(discloses) = discloses {
         // A record that an input names has no fields there, and stays.
         discloses.retain(|it| {
@@ -119,6 +118,7 @@ fn planned(proposal: &Proposal) -> Vec<Planned<'_>> {
         shown: &change.shown,
         pins: &change.pins,
         steps: &change.steps,
+        related: &change.quoted.related,
     });
     each.collect()
 }

@@ -28,8 +28,8 @@ impl Cards<'_> {
         reader: &str,
         since: Timestamp,
     ) -> Result<Vec<Similar>, StoreError> {
-        let mut ids = HashMap::new();
-        for change in card.proposal.changes() {
+        let (mut ids, parts) = (HashMap::new(), card.parts());
+        for change in parts.iter().map(|part| &*part.change) {
             if change.shown.records.is_empty() && card.person == reader {
                 ids.insert(self.target(card, change, None), None);
             }

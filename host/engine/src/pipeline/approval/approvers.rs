@@ -26,6 +26,8 @@ const MAX_PEOPLE: usize = 200;
 const MAX_CARDS: usize = 50;
 /// After this many reads of records, a search or a list checks no further person or card.
 const MAX_READS: usize = 2000;
+/// A list checks no further card once this many could not be checked.
+const MAX_FAILURES: usize = 3;
 /// The token id that the audit log records for a search's checks.
 const CREDENTIAL: &str = "approvers";
 
@@ -171,7 +173,7 @@ pub(crate) async fn waiting_for(
     let Some(queues) = store.queues(&holder.person).await? else { return Ok(Vec::new()) };
     let list = async {
         let caller = services.identify(holder, Freshness::Fresh).await?;
-        let (mut cards, mut reads) = (Vec::new(), 0);
+        let (mut cards, mut reads, mut failures) = (Vec::new(), 0, 0);
         for id in store.awaiting(&queues, &caller.identity.facts, MAX_CARDS).await? {
             let card = store.card_for_approver(&id).await?.filter(|it| it.status.is_pending());
             let Some(card) = card else { continue };
@@ -179,10 +181,17 @@ pub(crate) async fn waiting_for(
             reads += disclosure::records_of(&card.remaining()).len();
             match may_approve(services, (holder, &caller), &card, &roles).await {
                 Ok(true) => cards.push(card),
-                Err(error) if is_passing(&error) => return Err(error),
+                Err(error) if is_passing(&error) => {
+                    tracing::warn!(
+                        person = holder.person,
+                        card = id,
+                        "an approval could not be listed"
+                    );
+                    failures += 1;
+                }
                 Ok(false) | Err(_) => {}
             }
-            if reads >= MAX_READS {
+            if reads >= MAX_READS || failures == MAX_FAILURES {
                 break;
             }
         }

@@ -15,7 +15,7 @@ pub(crate) async fn of(
 ) -> Result<Option<Approval>, StoreError> {
     let Some(request) = &card.approval else { return Ok(beforehand(card)) };
     let mut approval = Approval::of(&request.needs);
-    approval.confirmed_at = Some(request.confirmed.at);
+    (approval.confirmed_at, approval.starts_job) = (Some(request.confirmed.at), request.starts_job);
     for answer in &request.approvals {
         approval.approved_by.push(named(services, answer).await?);
     }

@@ -4,12 +4,15 @@
 use std::borrow::Cow;
 use std::collections::HashMap;
 
+use countersign_core::arguments::Arguments;
 use countersign_core::card::{NotSent, Step};
-use countersign_core::record::Fetched;
+use countersign_core::catalog::Process;
+use countersign_core::record::{Fetched, Record};
 use countersign_core::refusal::{Code, Refusal};
 use countersign_store::{Change, Entry, Event, Part, StoreError};
 
 use super::state::{ClearedChange, HeldBack, History, MAX_MESSAGE, Run};
+use crate::consent::Consent;
 use crate::pipeline::acting::Acting;
 use crate::pipeline::change_check::Beside;
 use crate::pipeline::context::CallContext;
@@ -24,13 +27,21 @@ pub(super) async fn prepare<'a>(
     cleared: &ClearedChange,
     history: &mut History,
 ) -> Result<(Part<'a>, HashMap<String, HeldBack>), StoreError> {
+    // The related records that the card showed with a value which they did not get.
+    let misshown = part.change.quoted.related.iter().filter(|it| {
+        it.is_foreseen && history.failed.contains(&(it.entity.clone(), it.pin.id.clone()))
+    });
+    let misshown = Vec::from_iter(misshown);
+    if part.change.pins.is_empty() && !misshown.is_empty() {
+        return Ok((without_steps(run, part, history).await?, HashMap::new()));
+    }
     if part.change.shown.created_by.is_some() {
         return Ok((on_new_records(run, part, history).await?, HashMap::new()));
     }
     let (mut blocked, mut changed) = (HashMap::new(), Vec::new());
     for pin in &part.change.pins {
         let record = (part.change.entity().to_owned(), pin.id.clone());
-        if history.failed.contains(&record) {
+        if history.failed.contains(&record) || misshown.iter().any(|it| it.is_beside(Some(pin))) {
             blocked.insert(record.1, NotSent::EarlierFailed.into());
         } else if history.changed.contains(&record) {
             changed.push(record.1);
@@ -49,6 +60,19 @@ pub(super) async fn judge_again(
     step: &Step,
 ) -> Result<Option<HeldBack>, StoreError> {
     Ok(recheck(run, part, &step.records, false).await?.first_failure)
+}
+
+/// Holds back all of a `part` that has no pinned record.
+async fn without_steps<'a>(
+    run: &Run,
+    mut part: Part<'a>,
+    history: &mut History,
+) -> Result<Part<'a>, StoreError> {
+    let created = run.waiter.store(|| run.claim.created_for(&part)).await?.into_iter().flatten();
+    history.failed.extend(created.map(|it| (part.change.entity().to_owned(), it.id)));
+    run.receive(&part, &[], &part.places, &NotSent::EarlierFailed.into()).await?;
+    part.change.to_mut().steps.clear();
+    Ok(part)
 }
 
 /// Plans `part` for the records that were created for it. Each other place gets its receipt here.
@@ -117,7 +141,8 @@ async fn recheck(
         let (planned, cx) = match cx.await {
             Ok(cx) => {
                 let beside = Beside::Changes(&run.whole_card, position);
-                (decide(&cx, (&part.change, beside), (ids, plans), &mut refused).await, Some(cx))
+                let change = (&*part.change, beside);
+                (decide(&cx, &run.consent, change, (ids, plans), &mut refused).await, Some(cx))
             }
             Err(refusal) => (Err(refusal), None),
         };
@@ -148,6 +173,7 @@ async fn recheck(
 /// Adds each record that is missing or refused by itself to `refused`, and judges the rest together.
 async fn decide(
     cx: &CallContext<'_>,
+    consent: &Consent,
     (change, beside): (&Change, Beside<'_>),
     (ids, plans): (&[String], bool),
     refused: &mut Vec<(String, Refusal)>,
@@ -158,6 +184,7 @@ async fn decide(
         return Err(changed("The process's definition"));
     }
     let wanted = select::wanted_for(cx, process)?;
+    let change_to = (process, &inputs);
     let mut records = Vec::new();
     for (id, fetched) in
         ids.iter().zip(select::fetch_all(cx, process, ids.to_vec(), &wanted).await?)
@@ -165,7 +192,7 @@ async fn decide(
         let judged = match fetched {
             Fetched::Found(record) => {
                 let alone = std::slice::from_ref(&record);
-                change_check::judge(cx, process, &inputs, alone, beside).await.map(|()| record)
+                judge(cx, consent, change_to, alone, beside).await.map(|()| record)
             }
             Fetched::Gone | Fetched::OutOfReach => Err(not_found()),
         };
@@ -179,9 +206,12 @@ async fn decide(
         return Ok(None);
     }
     if !plans {
-        return change_check::judge(cx, process, &inputs, &records, beside).await.map(|()| None);
+        return judge(cx, consent, change_to, &records, beside).await.map(|()| None);
     }
     let steps = plan::steps(cx, process, &inputs, &records, beside).await?;
+    if records.len() > 1 {
+        require_met(cx, consent, change_to, &records, beside).await?;
+    }
     let mut shown = change.shown.clone();
     shown.records.clear();
     let built = change::build(cx, process, inputs, &Selection::default(), &records, steps, shown)?;
@@ -190,6 +220,32 @@ async fn decide(
         return Err(Refusal::new(Code::CannotBeShown, message));
     }
     Ok(Some(built))
+}
+
+async fn judge(
+    cx: &CallContext<'_>,
+    consent: &Consent,
+    (process, inputs): (&Process, &Arguments),
+    records: &[Record],
+    beside: Beside<'_>,
+) -> Result<(), Refusal> {
+    change_check::judge(cx, process, inputs, records, beside).await?;
+    require_met(cx, consent, (process, inputs), records, beside).await
+}
+
+/// Refuses a change that now needs more than its card did. Otherwise an earlier change could bring
+/// a record under a rule, and a later one escape it.
+async fn require_met(
+    cx: &CallContext<'_>,
+    consent: &Consent,
+    (process, inputs): (&Process, &Arguments),
+    records: &[Record],
+    beside: Beside<'_>,
+) -> Result<(), Refusal> {
+    let needs = change_check::requirements_of(cx, process, inputs, records, beside).await?;
+    let message =
+        "It now needs an approval or a passkey that its card did not. It takes a new card.";
+    consent.meets(&needs).then_some(()).ok_or_else(|| Refusal::new(Code::NotAuthorised, message))
 }
 
 fn held_back(run: &Run, refusal: &Refusal) -> HeldBack {
