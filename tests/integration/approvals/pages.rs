@@ -1,14 +1,13 @@
 //! What the person and the approver read on their pages.
 
 use countersign_gateway::Error;
-use countersign_gateway::application::Takes;
 use serde_json::json;
 
-use super::{Office, close};
+use super::{Office, close, confirm};
 use crate::cards::leaving_out::{record, try_without};
 use crate::desk::SENTINEL;
 use crate::pages::{Browser, assert_reads, hidden};
-use crate::server::{Reply, send};
+use crate::server::send;
 
 #[tokio::test]
 async fn each_side_reads_who_asks_and_who_has_answered() {
@@ -83,38 +82,25 @@ async fn both_sides_are_told_what_changed_under_a_card_that_awaits_approval() {
 }
 
 #[tokio::test]
-async fn an_approver_is_told_of_like_changes_to_the_remainder_and_of_nothing_else() {
-    let rule =
-        "[[approvals]]\nprocess = 'edit_ticket'\ninput = '/cost'\nabove = 200\nrole = 'finance'";
-    let office = Office::with(rule).await;
-    office.desk.change_process("edit_ticket", |it| it.takes = Takes::Many);
-    let charge = async |ids: &[&str], cost: u32| {
-        office
-            .ann
-            .propose(json!({"process": "edit_ticket", "ids": ids, "inputs": {"cost": cost}}))
-            .await
-    };
-    office.ann.confirm(&charge(&["2"], 150).await).await;
-    let card =
-        try_without(&office.ann, &charge(&["1", "2"], 300).await, record("2")).await.unwrap();
+async fn an_approver_is_warned_of_a_like_change_to_what_remains() {
+    let office = Office::start().await;
+    // Closing now sets what is there already, so one card does not void the other.
+    office.desk.state().closed_state = "open";
+    office.desk.change_process("close_tickets", |it| it.repeatable = false);
+    let card = office.ann.propose(close(&["1", "2"])).await;
+    try_without(&office.ann, &card, record("2")).await.unwrap();
     let (mut bob, path) =
         (Browser::signed_in(&office, &office.bob).await, format!("/cards/{}", card.id));
-    let opened = bob.open(&path).await;
-    assert!(!opened.text.contains("like change"));
+    let page = bob.open(&path).await;
+    let fields = ["digest", "similar"].map(|name| (name, hidden(&page, name).unwrap()));
 
-    office.clock.advance(5);
-    let other =
-        json!({"process": "edit_ticket", "ids": ["1"], "inputs": {"cost": 1, "note": "private"}});
-    let other = office.ann.confirm(&office.ann.propose(other).await).await;
-    let approve = |browser: &Browser<'_>, page: &Reply| {
-        let fields = ["digest", "similar"].map(|name| (name, hidden(page, name).unwrap()));
-        send(browser.form(&format!("{path}/approve"), &fields))
-    };
-    let eve = Browser::signed_in(&office, &office.hire("eve", &[]).await).await;
-    assert_eq!(approve(&eve, &opened).await.status, 404);
-    let warned = approve(&bob, &opened).await;
+    office.clock.advance(60);
+    let other = office.ann.propose(close(&["1", "2", "3"])).await;
+    office.approved(&office.bob, &confirm(&office.ann, &other).await.unwrap()).await;
 
-    assert_reads(&warned, &["Not approved", "after you opened this page", "By someone else"]);
-    assert!(!warned.text.contains(&other.id) && !warned.text.contains("private"));
-    assert_eq!(approve(&bob, &warned).await.status, 303);
+    let warned = send(bob.form(&format!("{path}/approve"), &fields)).await;
+    assert_eq!((warned.status, office.desk.written_ids()), (409, vec![1, 2, 3]));
+    assert_reads(&warned, &["Approve again", "A like change was made recently"]);
+    let similar = json!(office.bob.person.precheck(&card.id).await.unwrap().similar);
+    assert_eq!((&similar[0]["ids"], &similar[0]["card"]), (&json!(["1"]), &json!(null)));
 }

@@ -72,7 +72,7 @@ impl Person {
     pub async fn precheck(&self, id: &str) -> Result<Precheck, Error> {
         let (holder, card) = self.find_anyones(id).await?;
         if card.person != holder.person {
-            Box::pin(self.others_card(id)).await?;
+            Box::pin(self.visible(id)).await?;
         }
         Ok(precheck::of(&self.services, &holder, &card).await?)
     }

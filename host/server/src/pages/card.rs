@@ -98,6 +98,8 @@ pub(super) struct CardPage {
     acting: &'static str,
     is_shared: bool,
     makes_job: bool,
+    /// Whether an approval starts that job.
+    starts_job: bool,
     by_screens: bool,
     /// The screen that the card would submit.
     screen: Option<Screen>,
@@ -156,6 +158,7 @@ impl CardPage {
             },
             is_shared: card.shown.shared_account,
             makes_job: shown.manner == Manner::HeldJob,
+            starts_job: card.approval.as_ref().is_some_and(|it| it.starts_job),
             by_screens: shown.manner == Manner::ScreenByScreen,
             screen: shown.screen.as_ref().map(Screen::from),
             result: (card.run.as_ref().filter(|run| run.state == RunState::Finished))

@@ -155,8 +155,11 @@ async fn unless_informed(
     let Some(mark) = fields.similar else { return Ok(None) };
     let card = person.card_if_repeated(id, mark).await.map_err(|error| visit.failed(error))?;
     let Some(card) = card else { return Ok(None) };
-    let message = "A like change was made after you opened this page. Nothing was sent. Answer \
-                   again if you still want this one.";
+    let verb = if approval::is_approvers(&card) { "Approve" } else { "Confirm" };
+    let message = format!(
+        "A like change was made after you opened this page. Nothing was sent. {verb} again if you \
+         still want this one."
+    );
     let page = card_page(visit, person, &card).await?;
     let page = page.leaving_out(&card, &leave_out::chosen(&card, &fields.others));
     let page = page.unconfirmed(&Refusal::new(Code::Changed, message));
