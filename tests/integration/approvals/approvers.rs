@@ -6,7 +6,7 @@ use rstest::rstest;
 use serde_json::{Value, json};
 
 use super::{Office, close, inbox};
-use crate::pages::Browser;
+use crate::pages::{Browser, hidden};
 use crate::rig::User;
 use crate::server::send;
 
@@ -33,7 +33,9 @@ async fn answers(office: &Office, user: &User, id: &str, digest: &str) -> Vec<(u
     let mut replies = Vec::new();
     for request in requests {
         let reply = send(request).await;
-        replies.push((reply.status, reply.text));
+        // Each session has its own.
+        let csrf = hidden(&reply, "csrf").unwrap_or_default();
+        replies.push((reply.status, reply.text.replace(csrf, "")));
     }
     replies
 }

@@ -15,8 +15,8 @@ use crate::api::person::Person;
 use crate::consent::{Confirmed, Countersignature, SignedOnce, sign};
 use crate::pipeline::approval::{approvers, wait};
 use crate::pipeline::card::{Card, present_to_approver};
-use crate::pipeline::identify::Freshness;
 use crate::pipeline::confirm;
+use crate::pipeline::identify::Freshness;
 
 /// How often an approval is tried, if other approvers' answers keep coming first.
 const MAX_TRIES: usize = 4;
