@@ -42,6 +42,7 @@ pub struct GatewayBuilder {
     pub sandbox: Option<Sandbox>,
     /// Whether opening raises the serials that the store remembers.
     raises_serials: bool,
+    is_scratch: bool,
 }
 
 impl Gateway {
@@ -64,6 +65,7 @@ impl GatewayBuilder {
             clock: Arc::new(SystemClock),
             sandbox: None,
             raises_serials: true,
+            is_scratch: false,
         }
     }
 
@@ -103,6 +105,11 @@ impl GatewayBuilder {
     /// Keeps state in `folder`, in place of the configured or the default one.
     pub fn state(self, folder: impl Into<PathBuf>) -> Self {
         Self { state: Some(folder.into()), ..self }
+    }
+
+    /// Like [`GatewayBuilder::state`], for a `folder` that is deleted when the gateway closes.
+    pub(crate) fn scratch_state(self, folder: PathBuf) -> Self {
+        Self { is_scratch: true, ..self.state(folder) }
     }
 
     /// Sets the URL of the card pages. Links use it unless `public_url` is configured.
@@ -350,6 +357,7 @@ impl GatewayBuilder {
             address,
             moved_from,
             clock: Arc::clone(&self.clock),
+            is_scratch: self.is_scratch,
         })
         .await?;
         if self.state.is_none() {

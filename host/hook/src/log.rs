@@ -70,6 +70,7 @@ async fn open_and_drain(folder: &StateFolder, spool: Spool) -> Result<Store, Set
         address: ADDRESS,
         moved_from: None,
         clock,
+        is_scratch: false,
     };
     let store = Store::open(options).await?;
     let nothing = empty_catalog()?;

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use countersign_core::clock::Clock;
 use countersign_core::digest::Digest;
-use sqlx::{AnyConnection, Connection};
+use sqlx::{AnyConnection, Connection, Executor};
 
 use crate::damage::InRow;
 use crate::db::database::{Database, PostgresUrl, Purpose};
@@ -31,6 +31,8 @@ pub struct StoreOptions<'a> {
     /// Its former address, when the operator says that it has moved.
     pub moved_from: Option<&'a str>,
     pub clock: Arc<dyn Clock>,
+    /// Whether the store is deleted when its process ends. Commits then do not wait for the disk.
+    pub is_scratch: bool,
 }
 
 pub struct SystemClock;
@@ -43,7 +45,7 @@ impl Clock for SystemClock {
 
 impl Store {
     pub async fn open(options: StoreOptions<'_>) -> Result<Self, Error> {
-        let StoreOptions { folder, address, moved_from, .. } = options;
+        let StoreOptions { folder, address, moved_from, is_scratch, .. } = options;
         let _alone = folder.lock().await?;
         let database = match &options.postgres {
             Some(url) => Database::Postgres(url.clone()),
@@ -54,6 +56,10 @@ impl Store {
         };
         schema::refuse_if_unusable(&database).await?;
         let mut setup = database.connect_exclusive().await?;
+        let commits = if is_scratch { Purpose::Scratch } else { Purpose::Synced };
+        if is_scratch {
+            setup.execute(database.settings(commits)).await.map_err(StoreError::from)?;
+        }
         schema::migrate(&mut setup).await?;
         let served = match &options.postgres {
             Some(url) => Some(ServedStore::at(url, &mut setup).await?),
@@ -62,13 +68,13 @@ impl Store {
         served.iter().try_for_each(|served| served.refuse_if_other(folder))?;
         let (bound_to, key) = options.unlock(&mut setup).await?;
 
-        let writers = Arc::new(Writers::open(&database, &key).await?);
+        let writers = Arc::new(Writers::open(&database, &key, commits).await?);
         let db = Db {
             readers: Readers(database.pool(Purpose::Reading).await?),
             journal: Journal::start(Arc::clone(&writers)),
             writers,
             folder: folder.clone(),
-            mark: MarkFile::at(folder.mark(options.postgres.is_some())),
+            mark: MarkFile::at(folder.mark(options.postgres.is_some()), !is_scratch),
             key,
             clock: options.clock,
             kept: Default::default(),

@@ -148,7 +148,7 @@ impl Stage {
             .map_err(|it| Error::Invalid(it.to_string()))?;
         let builder = set_up::builder(scenario, &double)?
             .served_at(pages)
-            .state(state.path().join("state"))
+            .scratch_state(state.path().join("state"))
             .sandbox(sandbox.clone())
             .clock(clock.clone());
         let mut stage = Self {

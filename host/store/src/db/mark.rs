@@ -51,7 +51,10 @@ pub(crate) enum Provenance {
 }
 
 #[derive(Clone)]
-pub(crate) struct MarkFile(PathBuf);
+pub(crate) struct MarkFile {
+    path: PathBuf,
+    syncs: bool,
+}
 
 #[derive(Serialize, Deserialize)]
 struct Contents {
@@ -68,12 +71,12 @@ struct FileId {
 }
 
 impl MarkFile {
-    pub(crate) fn at(path: PathBuf) -> Self {
-        Self(path)
+    pub(crate) fn at(path: PathBuf, syncs: bool) -> Self {
+        Self { path, syncs }
     }
 
     pub(crate) fn read(&self) -> Result<Option<(Mark, Provenance)>, StoreError> {
-        read(&self.0).map_err(|error| Cause::MarkUnreadable(self.0.clone(), error).into())
+        read(&self.path).map_err(|error| Cause::MarkUnreadable(self.path.clone(), error).into())
     }
 
     /// Writes `mark`, unless the file already covers it.
@@ -81,10 +84,10 @@ impl MarkFile {
         if covers(self.read()?, mark) {
             return Ok(());
         }
-        let path = self.0.clone();
-        let written = tokio::task::spawn_blocking(move || replace(&path, mark)).await;
+        let Self { path, syncs } = self.clone();
+        let written = tokio::task::spawn_blocking(move || replace(&path, mark, syncs)).await;
         let written = written.map_err(io::Error::from).flatten();
-        written.map_err(|error| Cause::MarkUnwritable(self.0.clone(), error).into())
+        written.map_err(|error| Cause::MarkUnwritable(self.path.clone(), error).into())
     }
 }
 
@@ -110,7 +113,7 @@ fn read(path: &Path) -> io::Result<Option<(Mark, Provenance)>> {
 }
 
 /// Holds a file lock, so that gateways sharing the folder never move the mark back.
-fn replace(path: &Path, mark: Mark) -> io::Result<()> {
+fn replace(path: &Path, mark: Mark, syncs: bool) -> io::Result<()> {
     let turn = private_file(&path.with_extension("lock"))?;
     turn.lock()?;
     if covers(read(path)?, mark) {
@@ -121,7 +124,9 @@ fn replace(path: &Path, mark: Mark) -> io::Result<()> {
     let contents = Contents { mark, path: path.to_string_lossy().into(), file: FileId::of(&file)? };
     file.set_len(0)?;
     file.write_all(&serde_json::to_vec(&contents)?)?;
-    file.sync_data()?;
+    if syncs {
+        file.sync_data()?;
+    }
     // The folder is not synced. A power cut may undo the rename, which leaves an earlier mark.
     fs::rename(draft, path)
 }

@@ -168,9 +168,14 @@ pub(crate) struct Writers {
 }
 
 impl Writers {
-    pub(crate) async fn open(database: &Database, key: &Key) -> Result<Self, StoreError> {
+    /// `commits` is for the transactions that must outlast a power cut.
+    pub(crate) async fn open(
+        database: &Database,
+        key: &Key,
+        commits: Purpose,
+    ) -> Result<Self, StoreError> {
         Ok(Self {
-            synced: database.pool(Purpose::Synced).await?,
+            synced: database.pool(commits).await?,
             unsynced: database.pool(Purpose::Unsynced).await?,
             take_head: database.take_head(),
             shortcut: match database {

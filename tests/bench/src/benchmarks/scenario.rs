@@ -14,7 +14,8 @@ use crate::report::{Report, Target};
 /// Five steps under two policies: a refusal, two cards, a confirmed write and a read.
 const SCENARIO: &str = "../../examples/refund-policy/scenarios/limit.toml";
 /// The examples that have scenarios.
-const EXAMPLES: [&str; 2] = ["examples/refund-policy", "examples/git-policy"];
+const EXAMPLES: [&str; 4] =
+    ["examples/refund-policy", "examples/git-policy", "examples/prefect", "examples/ci/shop"];
 const ROUNDS: usize = 21;
 
 pub fn run(report: &mut Report) -> anyhow::Result<()> {

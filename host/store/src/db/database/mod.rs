@@ -47,6 +47,8 @@ pub(crate) enum Purpose {
     Synced,
     /// A commit survives the gateway being killed, but not the database's machine losing power.
     Unsynced,
+    /// Nothing need outlast the process.
+    Scratch,
 }
 
 impl Database {
@@ -113,7 +115,7 @@ impl Database {
         }
     }
 
-    fn settings(&self, purpose: Purpose) -> &'static str {
+    pub(crate) fn settings(&self, purpose: Purpose) -> &'static str {
         /// A replica that freezes in a transaction must not keep the others from writing.
         macro_rules! postgres {
             ($more:literal) => {
@@ -134,6 +136,7 @@ impl Database {
             (Self::Sqlite(_), Purpose::Unsynced) => {
                 "PRAGMA synchronous = NORMAL; PRAGMA fullfsync = ON; PRAGMA secure_delete = ON"
             }
+            (Self::Sqlite(_), Purpose::Scratch) => "PRAGMA synchronous = OFF",
             (Self::Postgres(_), Purpose::Reading) => {
                 postgres!("SET default_transaction_read_only = on")
             }
@@ -142,7 +145,9 @@ impl Database {
                 "SELECT set_config('synchronous_commit', 'on', false)
                  WHERE current_setting('synchronous_commit') = 'off'"
             ),
-            (Self::Postgres(_), Purpose::Unsynced) => postgres!("SET synchronous_commit = off"),
+            (Self::Postgres(_), Purpose::Unsynced | Purpose::Scratch) => {
+                postgres!("SET synchronous_commit = off")
+            }
         }
     }
 }
