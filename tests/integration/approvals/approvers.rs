@@ -14,8 +14,13 @@ const EDITS: &str = "[[approvals]]\nprocess = 'edit_ticket'\nrole = 'finance'\n\
                      [[approvals]]\nprocess = 'open_ticket'\nrole = 'finance'";
 
 /// What each of the person's routes answers `user` about the card `id`.
-async fn answers(office: &Office, user: &User, id: &str, digest: &str) -> Vec<(u16, String)> {
-    let (browser, token) = (Browser::signed_in(office, user).await, &user.person_token);
+async fn answers(
+    office: &Office,
+    (user, browser): (&User, &Browser<'_>),
+    id: &str,
+    digest: &str,
+) -> Vec<(u16, String)> {
+    let token = &user.person_token;
     let mut requests = vec![office.get(&format!("/v1/cards/{id}/precheck")).bearer_auth(token)];
     for pages in ["cards", "actions"] {
         requests.push(office.get(&format!("/v1/{pages}/{id}")).bearer_auth(token));
@@ -40,9 +45,10 @@ async fn answers(office: &Office, user: &User, id: &str, digest: &str) -> Vec<(u
 
 async fn assert_missing_to(office: &Office, user: &User, card: &Card) {
     let (digest, status) = (card.digest.to_string(), office.status(card).await);
-    let missing = answers(office, user, &"0".repeat(card.id.len()), &digest).await;
+    let visitor = (user, &Browser::signed_in(office, user).await);
+    let missing = answers(office, visitor, &"0".repeat(card.id.len()), &digest).await;
     assert!(missing.iter().all(|(status, _)| *status == 404), "{missing:?}");
-    assert_eq!(answers(office, user, &card.id, &digest).await, missing);
+    assert_eq!(answers(office, visitor, &card.id, &digest).await, missing);
     assert_eq!(
         (inbox(user).await, office.status(card).await, office.writers()),
         (vec![], status, vec![])
