@@ -72,7 +72,7 @@ async fn a_confirmation_recalls_no_verdict() {
     served.ann.confirm(&card).await;
 
     assert_eq!(served.desk.written_ids(), [1, 2, 3]);
-    assert_eq!(decisions(&served).await, [asked + 3, recalled]);
+    assert_eq!(decisions(&served).await, [asked + 4, recalled]);
 }
 
 #[rstest]

@@ -38,7 +38,7 @@ async fn the_assistants_token_opens_no_page_as_a_password_a_cookie_or_a_header()
     assert_eq!(browser.open("/sign-in").await.status, 200);
     let reply = send(browser.form(&confirm, &[("digest", &digest)]).bearer_auth(token)).await;
 
-    assert_eq!(reply.header("location"), format!("/sign-in?card={}", card.id));
+    assert_eq!(reply.header("location"), format!("/sign-in?card={}&unsent", card.id));
     served.assert_untouched(&card).await;
 }
 
