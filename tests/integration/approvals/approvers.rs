@@ -6,7 +6,7 @@ use rstest::rstest;
 use serde_json::{Value, json};
 
 use super::{Office, close, inbox};
-use crate::pages::{Browser, hidden};
+use crate::pages::Browser;
 use crate::rig::User;
 use crate::server::send;
 
@@ -38,9 +38,7 @@ async fn answers(
     let mut replies = Vec::new();
     for request in requests {
         let reply = send(request).await;
-        // Each session has its own.
-        let csrf = hidden(&reply, "csrf").unwrap_or_default();
-        replies.push((reply.status, reply.text.replace(csrf, "")));
+        replies.push((reply.status, reply.text));
     }
     replies
 }
