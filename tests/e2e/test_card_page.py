@@ -140,6 +140,8 @@ def test_an_edit_is_a_difference_and_a_colleagues_edit_is_told(member, project, 
     open_card(page, member, proposal)
     expect(page.locator("del")).to_have_text(["ten", "Ask Sam for the keys."])
     expect(page.locator("ins")).to_have_text(["thirty working"])
+    case = "all => all.map(it => getComputedStyle(it, '::first-letter').textTransform)"
+    assert set(page.locator(".field, dt").evaluate_all(case)) == {"uppercase"}
     browser.photograph_as_is(page, "difference")
 
     project.edit(1, title="Replace the valves")

@@ -202,7 +202,10 @@ async fn an_earlier_approval_lapses_with_its_approvers_role_or_tokens(
         false => office.give_roles("bob", &[]),
     }
 
-    assert_eq!(approve(&lea, &card).await.unwrap().approval.unwrap().waiting_for, ["finance"]);
+    let approval = approve(&lea, &card).await.unwrap().approval.unwrap();
+
+    assert_eq!(approval.waiting_for, ["finance"]);
+    assert_eq!(Vec::from_iter(approval.approved_by.iter().map(|it| &it.name)), ["lea"]);
     assert_eq!(office.writers(), [""; 0]);
 }
 

@@ -1,11 +1,12 @@
 //! Who sees someone else's card. To everyone else it does not exist.
 
 use countersign_gateway::Card;
+use countersign_gateway::application::{Input, Kind};
 use countersign_gateway::card::CardStatus::*;
 use rstest::rstest;
 use serde_json::{Value, json};
 
-use super::{Office, close, inbox};
+use super::{AND_LEGAL, Office, approve, close, inbox};
 use crate::pages::Browser;
 use crate::rig::User;
 use crate::server::send;
@@ -165,5 +166,43 @@ async fn a_card_that_cannot_be_checked_hides_no_other_from_its_approver() {
 
     office.desk.state().unreadable = Some(("bob", "1"));
 
+    assert_eq!(inbox(&office.bob).await, [other.id]);
+}
+
+#[rstest]
+#[tokio::test]
+async fn an_answered_card_is_gone_for_whoever_loses_its_role_or_its_tenant(
+    #[values(true, false)] is_over: bool,
+) {
+    let office = Office::with(AND_LEGAL).await;
+    let card = office.waiting().await;
+    match is_over {
+        true => office.bob.person.reject(&card.id).await.unwrap(),
+        false => approve(&office.bob, &card).await.unwrap(),
+    };
+    assert_eq!(office.bob.person.card(&card.id).await.unwrap().id, card.id);
+
+    office.give_roles("bob", &["support"]);
+    assert_missing_to(&office, &office.bob, &card).await;
+    office.give_roles("bob", &["finance"]);
+    office.desk.change_facts("bob", |it| it.tenant = None);
+    assert_missing_to(&office, &office.bob, &card).await;
+}
+
+#[tokio::test]
+async fn a_card_does_not_exist_for_an_approver_whose_filter_hides_what_it_creates() {
+    let rows = "[[rows]]\nentity = 'ticket'\nfield = '/cost'\nhide = [7]\nroles = ['finance']";
+    let office = Office::with(&format!("{EDITS}\n{rows}")).await;
+    office.desk.change_process("open_ticket", |it| {
+        let mut cost = Input::new("cost", Kind::DECIMAL);
+        cost.sets = it.screens[0].inputs[0].sets.clone();
+        cost.sets.as_mut().unwrap().field = "cost".into();
+        it.screens[0].inputs.push(cost);
+    });
+    let open = |cost| json!({"process": "open_ticket", "inputs": {"title": "New", "cost": cost}});
+
+    assert_missing_to(&office, &office.bob, &office.waiting_with(open(7)).await).await;
+
+    let other = office.waiting_with(open(8)).await;
     assert_eq!(inbox(&office.bob).await, [other.id]);
 }

@@ -30,6 +30,8 @@ async fn the_approver_sees_and_approves_exactly_the_remainder() {
         Browser::signed_in(&office, &office.ann).await.open(&format!("/cards/{}", card.id)).await;
     assert_reads(&page, &["You left out", "Open a ticket", "Close tickets", "5"]);
     assert!(ticked(&page).is_empty());
+    assert_reads(&page, &["Ticket 2", "Ticket 5 5 Left out"]);
+    assert_eq!(page.text.matches(">Left out<").count(), 1);
 
     let bob = office.bob.on(&office.replica().await.unwrap()).await;
     let before = bob.person.card(&card.id).await.unwrap();
@@ -68,4 +70,27 @@ async fn what_a_card_needs_is_judged_on_the_remainder() {
     approve(&office.bob, &large).await.unwrap();
     office.ann.settled(&large).await;
     assert_eq!(office.desk.written_ids(), [1, 3]);
+}
+
+#[tokio::test]
+async fn the_remainder_has_the_connectors_sentence_and_its_person_sees_what_is_left_out() {
+    let office = Office::start().await;
+    let sentence = "Close {records} in {record.queue}, {count} in all";
+    office.desk.change_process("close_tickets", |it| it.sentence = sentence.parse().ok());
+    let mut ann = Browser::signed_in(&office, &office.ann).await;
+    let mut bob = Browser::signed_in(&office, &office.bob).await;
+
+    for (ids, remains) in [
+        (&["1", "2"][..], "Close ticket 1 in sales, 1 in all"),
+        (&["1", "2", "3"][..], "Close 2 tickets in sales, 2 in all"),
+    ] {
+        let card = office.ann.propose(close(ids)).await;
+        try_without(&office.ann, &card, record("2")).await.unwrap();
+
+        let path = format!("/cards/{}", card.id);
+        assert_reads(&bob.open(&path).await, &[remains]);
+        let hers = ann.open(&path).await;
+        assert_reads(&hers, &["Ticket 2 2 Left out"]);
+        assert_eq!(hers.text.matches(">Left out<").count(), 1);
+    }
 }

@@ -3,7 +3,7 @@
 use countersign_gateway::Error;
 use serde_json::json;
 
-use super::{Office, close, confirm};
+use super::{AND_LEGAL, Office, approve, close, confirm};
 use crate::cards::leaving_out::{record, try_without};
 use crate::desk::SENTINEL;
 use crate::pages::{Browser, assert_reads, hidden};
@@ -39,6 +39,8 @@ async fn each_side_reads_who_asks_and_who_has_answered() {
     for browser in [&mut ann, &mut bob] {
         assert_reads(&browser.open(&path).await, &["Finished", "Approved by bob"]);
     }
+    assert_reads(&bob.open(&path).await, &["ann asked for approval"]);
+    assert_reads(&bob.open("/actions").await, &["one of your own cards", "in their history"]);
     assert_reads(
         &ann.open(&format!("/actions/{}", card.id)).await,
         &["Confirmed by ann", "Approved by bob"],
@@ -77,6 +79,8 @@ async fn both_sides_are_told_what_changed_under_a_card_that_awaits_approval() {
     assert_reads(&bob, &["out of date", changed, "Reject it, so that", "Approve"]);
     assert!(["not shown here", SENTINEL, "other secret"].iter().all(|it| !bob.text.contains(it)));
     assert!(!ann.text.contains("Outcome"));
+    let refused = approve(&office.bob, &card).await.unwrap().refusal.unwrap();
+    assert!(refused.message.starts_with("A record, or something else"), "{refused:?}");
     let outsider = office.hire("eve", &[]).await;
     assert!(matches!(outsider.person.precheck(&card.id).await, Err(Error::NotFound)));
 }
@@ -101,6 +105,42 @@ async fn an_approver_is_warned_of_a_like_change_to_what_remains() {
     let warned = send(bob.form(&format!("{path}/approve"), &fields)).await;
     assert_eq!((warned.status, office.desk.written_ids()), (409, vec![1, 2, 3]));
     assert_reads(&warned, &["Approve again", "A like change was made recently"]);
+    let hers = Browser::signed_in(&office, &office.ann).await.open(&path).await;
+    assert_reads(&hers, &["Waiting for approval", "A like change was made recently"]);
     let similar = json!(office.bob.person.precheck(&card.id).await.unwrap().similar);
     assert_eq!((&similar[0]["ids"], &similar[0]["card"]), (&json!(["1"]), &json!(null)));
+}
+
+#[tokio::test]
+async fn an_approver_is_warned_when_a_value_in_the_context_is_stale() {
+    let office = Office::start().await;
+    office.desk.change_process("close_tickets", |it| it.context = vec!["record.cost".into()]);
+    let mut bob = Browser::signed_in(&office, &office.bob).await;
+    let cards = [office.waiting().await, office.waiting_with(close(&["1", "2"])).await];
+
+    office.desk.set(1, "cost", 250.into());
+
+    for card in cards {
+        let page = bob.open(&format!("/cards/{}", card.id)).await;
+        assert_reads(&page, &["out of date", "cost: was 100, is now 250"]);
+    }
+}
+
+#[tokio::test]
+async fn only_those_whose_role_is_still_needed_are_asked_to_approve() {
+    let office = Office::with(AND_LEGAL).await;
+    let (fay, lea) = (office.hire("fay", &["finance"]).await, office.hire("lea", &["legal"]).await);
+    let card = office.waiting().await;
+    approve(&office.bob, &card).await.unwrap();
+
+    for (user, is_asked) in [(&office.bob, false), (&fay, false), (&lea, true)] {
+        let page =
+            Browser::signed_in(&office, user).await.open(&format!("/cards/{}", card.id)).await;
+        let has = ["Waiting for your", "/approve\"", "nothing more from you"]
+            .map(|it| page.text.contains(it));
+        assert_eq!(has, [is_asked, is_asked, !is_asked], "{}", page.text);
+        assert_reads(&page, &["Approved by bob", "It waits for approval by legal", "Reject"]);
+        let approval = user.person.card(&card.id).await.unwrap().approval.unwrap();
+        assert_eq!(approval.waits_for_you, is_asked);
+    }
 }

@@ -108,6 +108,8 @@ async fn a_long_texts_change_is_a_difference_with_both_texts_at_hand() {
         &page,
         &["characters unchanged", "Before Pay within ten", "After Pay within ninety"],
     );
+    assert_reads(&page, &["in full in the change to “title”"]);
+    assert_eq!(page.text.matches("Pay within ninety working days.").count(), 1);
 }
 
 #[tokio::test]

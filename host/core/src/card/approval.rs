@@ -26,7 +26,10 @@ pub struct Approval {
     /// The roles that no approval covers yet, while the card waits for approval.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub waiting_for: Vec<String>,
-    /// Those of them for which the gateway found nobody who could approve.
+    /// Whether the approver who is given this has one of them.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub waits_for_you: bool,
+    /// Those roles for which the gateway found nobody who could approve.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub no_approver_for: Vec<String>,
     /// Says so in words, if there are any.

@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 
-use super::{Effect, PendingEffects, Pin, SentencePart, Shown, ShownFact};
+use super::{Effect, PendingEffects, Pin, SentencePart, Shown, ShownFact, ShownRecord};
 use crate::arguments::Arguments;
 use crate::catalog::{Piece, Process, Reference, Sentence};
 use crate::policy::Treatment;
@@ -29,6 +29,25 @@ pub struct Quoted {
     pub related: Vec<QuotedRecord>,
     /// By record id, each pinned field that the person could see, as they could see it.
     pub seen: BTreeMap<String, Map<String, Value>>,
+    /// If it has several records, what it takes to word it for fewer.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    wording: Option<Wording>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+struct Wording {
+    /// What one record is called.
+    singular: Untrusted,
+    sentence: Vec<Slot>,
+}
+
+/// A piece of a sentence that holds for any of its records, since they agree on each of its values.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+enum Slot {
+    Part(SentencePart),
+    Records,
+    Count,
 }
 
 impl Quoted {
@@ -82,12 +101,14 @@ pub struct Face<'a> {
 impl Face<'_> {
     /// Writes the sentence and the context on `shown`, and makes `pins` watch what they show.
     pub fn fill(&self, shown: &mut Shown, pins: &mut [Pin]) -> Quoted {
-        let (written, used) = self.sentence(shown).unwrap_or_default();
-        shown.sentence = if written.is_empty() { shown.default_sentence() } else { written };
+        let (sentence, used) = self.sentence(shown).unwrap_or_default();
+        shown.sentence = shown.worded(&sentence);
         let context = Vec::from_iter(self.process.context.iter().map(|it| self.reference(it)));
         context.iter().for_each(|&reference| self.add_fact(reference, shown));
 
-        let mut quoted = Quoted::default();
+        let several = self.view.filter(|_| shown.records.len() > 1);
+        let wording = several.map(|it| Wording { singular: it.entity().label.clone(), sentence });
+        let mut quoted = Quoted { wording, ..Quoted::default() };
         let all = [&used[..], &context[..]].concat();
         for (pin, record) in pins.iter_mut().zip(self.records) {
             let Some(view) = self.view else { break };
@@ -120,7 +141,7 @@ impl Face<'_> {
     }
 
     /// The sentence, and what it refers to. `None` if it lacks a value that it cannot do without.
-    fn sentence(&self, shown: &Shown) -> Option<(Vec<SentencePart>, Vec<Reference<'_>>)> {
+    fn sentence(&self, shown: &Shown) -> Option<(Vec<Slot>, Vec<Reference<'_>>)> {
         let Sentence { clauses, .. } = self.process.sentence.as_ref()?;
         let (mut parts, mut used) = (Vec::new(), Vec::new());
         for clause in clauses {
@@ -129,11 +150,11 @@ impl Face<'_> {
             for piece in &clause.pieces {
                 each.push(match piece {
                     Piece::Words(words) => {
-                        Some(vec![SentencePart::words(self.redactor.redact(words))])
+                        Some(vec![Slot::Part(SentencePart::words(self.redactor.redact(words)))])
                     }
                     Piece::Placeholder(name) => {
                         references.push(self.reference(name));
-                        self.parts_of(self.reference(name), shown)
+                        self.slots_of(self.reference(name), shown)
                     }
                 });
             }
@@ -149,10 +170,10 @@ impl Face<'_> {
         Some((parts, used))
     }
 
-    fn parts_of(&self, reference: Reference<'_>, shown: &Shown) -> Option<Vec<SentencePart>> {
+    fn slots_of(&self, reference: Reference<'_>, shown: &Shown) -> Option<Vec<Slot>> {
         let value = match reference {
-            Reference::Records => return shown.records_in_words(),
-            Reference::Count => return Some(vec![SentencePart::words(shown.records.len())]),
+            Reference::Records => return shown.records_in_words().map(|_| vec![Slot::Records]),
+            Reference::Count => return Some(vec![Slot::Count]),
             Reference::Id => match &shown.records[..] {
                 [record] if shown.created_by.is_none() => record.id.as_str().into(),
                 _ => return None,
@@ -177,7 +198,7 @@ impl Face<'_> {
             parts.push(SentencePart::value(&spelt));
         }
         parts.extend((items.len() > MAX_ITEMS).then(|| SentencePart::words(" and more")));
-        Some(parts).filter(|parts| !parts.is_empty())
+        (!parts.is_empty()).then(|| parts.into_iter().map(Slot::Part).collect())
     }
 
     /// Adds one item of the context: once if the records agree on it, and otherwise to each.
@@ -280,9 +301,30 @@ impl SentencePart {
 }
 
 impl Shown {
-    /// The label, and then the records: "Close tasks: 14 tasks".
-    pub(super) fn default_sentence(&self) -> Vec<SentencePart> {
+    /// Narrows this change, which `quoted` belongs to, to these of its `records`.
+    #[doc(hidden)]
+    pub fn keep_only(&mut self, records: Vec<ShownRecord>, Quoted { wording, .. }: &Quoted) {
+        if records.len() == self.records.len() {
+            return;
+        }
+        if records.len() == 1 {
+            self.kind = Some(wording.as_ref().map_or("record".into(), |it| it.singular.clone()));
+        }
+        self.records = records;
+        self.sentence = self.worded(wording.as_ref().map_or(&[], |it| &it.sentence));
+    }
+
+    /// `sentence` for these records. Without one, the label and the records: "Close tasks: 14 tasks".
+    fn worded(&self, sentence: &[Slot]) -> Vec<SentencePart> {
         let records = self.records_in_words().unwrap_or_default();
+        if !sentence.is_empty() {
+            let filled = sentence.iter().flat_map(|slot| match slot {
+                Slot::Part(part) => vec![part.clone()],
+                Slot::Records => records.clone(),
+                Slot::Count => vec![SentencePart::words(self.records.len())],
+            });
+            return filled.collect();
+        }
         let colon = (!records.is_empty()).then(|| SentencePart::words(": "));
         [SentencePart::Words(self.label.clone())].into_iter().chain(colon).chain(records).collect()
     }

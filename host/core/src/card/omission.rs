@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, HashMap, HashSet};
 
 use serde::{Deserialize, Serialize};
 
-use super::{LeaveOut, NotSent, Pin, QuotedRecord, Shown, ShownRecord, Step};
+use super::{LeaveOut, NotSent, Pin, QuotedRecord, Shown, Step};
 use crate::refusal::{Code, Refusal};
 
 /// Some records of one change that were left out for one reason.
@@ -183,23 +183,6 @@ impl CanLeaveOut {
             }
         });
         each.filter(|it| it.whole || it.records).collect()
-    }
-}
-
-impl Shown {
-    /// Narrows this change to these of its `records`.
-    #[doc(hidden)]
-    pub fn keep_only(&mut self, records: Vec<ShownRecord>) {
-        if records.len() == self.records.len() {
-            return;
-        }
-        // The card has only the plural of what they are called.
-        if records.len() == 1 {
-            self.kind = Some("record".into());
-        }
-        self.records = records;
-        // The connector's sentence may count or name what is left out.
-        self.sentence = self.default_sentence();
     }
 }
 

@@ -26,7 +26,7 @@ impl Person {
     pub async fn approvals(&self) -> Result<Vec<Card>, Error> {
         let (holder, mut cards) = (self.holder().await?, Vec::new());
         for card in approvers::waiting_for(&self.services, &holder).await? {
-            cards.push(present_to_approver(&self.services, card).await?);
+            cards.push(present_to_approver(&self.services, card, true).await?);
         }
         Ok(cards)
     }
@@ -68,7 +68,7 @@ impl Person {
             self.forgive_repeat(id, tried, |card| self.is_settled(card)).await?;
             let card = self.stored(id).await?;
             if self.is_settled(&card) {
-                return Ok(present_to_approver(&self.services, card).await?);
+                return Ok(present_to_approver(&self.services, card, false).await?);
             }
         }
         let message = "Other approvers were answering at the same time. Approve it again.";
@@ -118,20 +118,24 @@ impl Person {
             let answer = StoredAnswer { by, roles: roles.unwrap_or_default() };
             self.services.store.cards().reject_as_approver(&card, answer, entry).await?;
         }
-        Ok(present_to_approver(&self.services, self.stored(id).await?).await?)
+        Ok(present_to_approver(&self.services, self.stored(id).await?, false).await?)
     }
 
     pub(crate) async fn others_card(&self, id: &str) -> Result<Card, Error> {
-        Ok(present_to_approver(&self.services, self.visible(id).await?).await?)
+        let (card, facts) = self.visible(id).await?;
+        let is_awaited = card.status == CardStatus::AwaitingApproval
+            && card.approval.as_ref().is_some_and(|it| !it.missing().is_disjoint(&facts.roles));
+        Ok(present_to_approver(&self.services, card, is_awaited).await?)
     }
 
-    /// Whoever has answered a card still sees it, since it may have changed or deleted its records.
-    pub(crate) async fn visible(&self, id: &str) -> Result<StoredCard, Error> {
+    /// The card `id`, if this person may see it, with their present facts.
+    pub(crate) async fn visible(&self, id: &str) -> Result<(StoredCard, Arc<Facts>), Error> {
         let card = self.stored(id).await?;
-        if !self.has_answered(&card) {
-            self.admit_as_approver(&card).await?;
-        }
-        Ok(card)
+        let facts = match self.has_answered(&card) {
+            true => self.admit_as_answerer(&card).await?,
+            false => self.admit_as_approver(&card).await?,
+        };
+        Ok((card, facts))
     }
 
     /// The card `id` with this person's present facts, if it awaits approval. `None` if they may see
@@ -140,10 +144,21 @@ impl Person {
         let card = self.stored(id).await?;
         let is_waiting = card.status == CardStatus::AwaitingApproval;
         if !is_waiting && self.has_answered(&card) {
-            return Ok(None);
+            return self.admit_as_answerer(&card).await.map(|_| None);
         }
         let facts = self.admit_as_approver(&card).await?;
         Ok(is_waiting.then_some((card, facts)))
+    }
+
+    /// Their facts, read afresh, if they may still see `card`, which they have answered. Its records
+    /// are not read again, since it may have changed or deleted them.
+    async fn admit_as_answerer(&self, card: &StoredCard) -> Result<Arc<Facts>, Error> {
+        let (services, holder) = (&self.services, self.holder().await?);
+        let check = async {
+            let facts = services.identify(&holder, Freshness::Fresh).await?.identity.facts;
+            approvers::has_standing(&facts, card).then_some(facts).ok_or(Error::NotFound)
+        };
+        services.admission.bounded(&holder.person, Box::pin(check)).await
     }
 
     /// Their facts, read afresh, if they may approve `card`. Otherwise it is as if it did not exist.

@@ -4,7 +4,7 @@ use countersign_core::card::{
     Approval, CanLeaveOut, CardStatus, Conclusion, LeftOut, Outcome, Receipt, Shown, Wait,
 };
 use countersign_core::digest::Digest;
-use countersign_core::refusal::Refusal;
+use countersign_core::refusal::{Code, Refusal};
 use countersign_store::{StoreError, StoredCard};
 use jiff::Timestamp;
 use serde::Serialize;
@@ -100,9 +100,11 @@ pub(crate) async fn present(
 
 /// `card` for an approver. What the application answered, and why a check failed, was worded under
 /// the person's own whitelist, so it is withheld. So is all that the person left out.
+/// `is_awaited` says that the card waits for one of their roles.
 pub(crate) async fn present_to_approver(
     services: &Services,
     stored: StoredCard,
+    is_awaited: bool,
 ) -> Result<Card, StoreError> {
     let asker = view::name_of(services, &stored.person).await?;
     let run = match stored.status.has_run() {
@@ -119,9 +121,16 @@ pub(crate) async fn present_to_approver(
             .for_each(|it| it.change = it.change.and_then(|it| stored.renumbered(it)));
     }
     (card.run, card.shown.undoes) = (None, None);
-    card.approval.get_or_insert_default().requested_by = Some(asker);
-    let message = "It did not pass its final check. The person who asked is told why.";
-    card.refusal = card.refusal.map(|it| Refusal::new(it.code, message));
+    let approval = card.approval.get_or_insert_default();
+    (approval.requested_by, approval.waits_for_you) = (Some(asker), is_awaited);
+    let message = |code| match code {
+        Code::Changed => {
+            "A record, or something else that the card depends on, changed after it was made. \
+             The person who asked is told what."
+        }
+        _ => "It did not pass its final check. The person who asked is told why.",
+    };
+    card.refusal = card.refusal.map(|it| Refusal::new(it.code, message(it.code)));
     for outcome in &mut card.records {
         (outcome.cause, outcome.result) = (None, None);
         match &mut outcome.receipt {

@@ -10,10 +10,10 @@ use countersign_core::view::View;
 use countersign_store::{Change, Proposal, Touched};
 use futures_util::{StreamExt, stream};
 
-use crate::connector::Wanted;
+use crate::connector::{RowFilter, Wanted};
 use crate::pipeline::context::CallContext;
-use crate::pipeline::rows::{self, READS_AT_ONCE};
-use crate::pipeline::select;
+use crate::pipeline::rows::{self, READS_AT_ONCE, RowJudge};
+use crate::pipeline::{change_check, select};
 
 /// All that `change` shows or sets, apart from the ids of its own records.
 pub(crate) fn of(
@@ -124,6 +124,9 @@ pub(crate) async fn open_to(
             }
         }
     }
+    if hides_a_new_record(cx, proposal)? {
+        return Ok(None);
+    }
     let records = records_of(proposal);
     if records.iter().any(|(entity, _)| cx.catalog.entity(entity).is_none()) {
         return Ok(None);
@@ -142,4 +145,22 @@ pub(crate) async fn open_to(
         }
     }
     Ok(Some(touched))
+}
+
+/// Whether a row filter hides a record that `proposal` creates. One can be judged only if the card
+/// gives every field that policies see.
+fn hides_a_new_record(cx: &CallContext<'_>, proposal: &Proposal) -> Result<bool, Refusal> {
+    let judge = RowJudge::new(&cx.judge, cx.redactor);
+    for (change, number) in proposal.changes().zip(1..) {
+        for ((name, fields), index) in change.steps.iter().filter_map(Step::creates).zip(1..) {
+            let Some(entity) = cx.catalog.entity(name) else { return Ok(true) };
+            let record = change_check::new_record(number, index, fields.clone());
+            if entity.policy_fields().all(|it| fields.contains_key(&it.name))
+                && judge.keeps(name, &[record])?.contains(&false)
+            {
+                return Ok(true);
+            }
+        }
+    }
+    Ok(false)
 }

@@ -13,6 +13,7 @@ use super::words::{Moment, Text};
 pub(super) struct Approvals {
     /// Whether the card has yet to be confirmed.
     is_ahead: bool,
+    is_pending: bool,
     /// The roles that are still needed.
     roles: Vec<Text>,
     needs_passkey: bool,
@@ -48,6 +49,7 @@ impl Approvals {
         let asker = approval.requested_by.as_deref().map(Text::from);
         Self {
             is_ahead,
+            is_pending: status.is_pending(),
             roles: texts(if is_ahead { &approval.roles } else { &approval.waiting_for }),
             needs_passkey: approval.passkey && status.is_pending(),
             reasons: approval
@@ -72,4 +74,9 @@ pub(super) fn asker_of(card: &Card) -> Option<Text> {
 
 pub(super) fn is_approvers(card: &Card) -> bool {
     asker_of(card).is_some()
+}
+
+/// Whether `card` waits for the approval of whoever it is being shown to.
+pub(super) fn awaits_reader(card: &Card) -> bool {
+    card.approval.as_ref().is_some_and(|it| it.waits_for_you)
 }

@@ -118,10 +118,10 @@ pub(super) struct CardPage {
 
 impl CardPage {
     pub(super) fn new(frame: Frame, card: &Card, now: Timestamp) -> Self {
-        let sections = Section::all(&card.shown.changes, &card.records);
+        let sections = Section::all(&card.shown.changes, &card.records, &card.left_out);
         let shown = &shared(&card.shown);
         let outcomes = card.records.iter().filter(|_| sections.is_empty());
-        let mut rows = Rows::new(shown, &Vec::from_iter(outcomes));
+        let mut rows = Rows::new(shown, &Vec::from_iter(outcomes), (1, &card.left_out));
         let is_over = |state| matches!(state, RunState::Finished | RunState::Stopped);
         if card.run.as_ref().is_some_and(|run| !is_over(run.state)) {
             rows.leave_open();

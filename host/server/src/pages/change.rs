@@ -33,6 +33,16 @@ fn difference(change: &ShownChange) -> Option<Difference> {
     (is_long && !before.is_empty() && before != after).then(|| Difference::of(before, after))
 }
 
+/// The label of the field that gets `value` in each of `records` that changes, if that is a long text.
+/// The field's change then shows it in full.
+pub(super) fn holder_of(value: &Value, records: &[ShownRecord]) -> Option<Text> {
+    value.as_str().filter(|it| it.chars().count() > MAX_AT_A_GLANCE)?;
+    let mut changing = records.iter().filter(|it| !it.already_so).map(|it| &it.changes);
+    let first = changing.next()?.iter().find(|it| it.after == *value)?;
+    let is_alike = |it: &ShownChange| it.field == first.field && it.after == *value;
+    changing.all(|changes| changes.iter().any(is_alike)).then(|| (&first.label).into())
+}
+
 /// The part of a long or free-form value that the new one lacks.
 struct Lost {
     count: usize,

@@ -131,7 +131,7 @@ async fn card(visit: Visit, Segment(id): Segment) -> Page {
 async fn card_page(visit: &Visit, person: &Person, card: &Card) -> Result<CardPage, Detour> {
     let mut page = CardPage::new(visit.frame(Some(person)), card, Timestamp::now());
     let is_theirs_to_answer = match card.status {
-        CardStatus::AwaitingApproval => approval::is_approvers(card),
+        CardStatus::AwaitingApproval => approval::awaits_reader(card),
         status => status == CardStatus::AwaitingConfirmation,
     };
     if is_theirs_to_answer {

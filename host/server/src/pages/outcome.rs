@@ -8,7 +8,7 @@ use countersign_engine::Card;
 use indexmap::IndexMap;
 use serde_json::Value;
 
-use super::approval::is_approvers;
+use super::approval::{awaits_reader, is_approvers};
 use super::summary::{Tone, run_in_words, title};
 use super::under_way::NextStep;
 use super::words::{Link, Text, for_reader, needs_connecting};
@@ -37,7 +37,11 @@ impl Banner {
         let (tone, title) = title(card.status, card.conclusion, &card.records);
         let summary = match (card.status, card.conclusion) {
             (CardStatus::AwaitingConfirmation, _) => return None,
-            (CardStatus::AwaitingApproval, _) if is_approvers(card) => return None,
+            (CardStatus::AwaitingApproval, _) if awaits_reader(card) => return None,
+            (CardStatus::AwaitingApproval, _) if is_approvers(card) => {
+                "It needs nothing more from you. Nothing is sent until another role approves."
+                    .into()
+            }
             (CardStatus::AwaitingApproval, _) => {
                 "You have confirmed it. Nothing is sent until it is approved.".into()
             }

@@ -2,10 +2,10 @@
 
 use askama::Template;
 use askama::filters::HtmlSafe;
-use countersign_core::card::{Manner, Outcome, Shown, ShownInput, ShownRecord};
+use countersign_core::card::{LeftOut, Manner, Outcome, Shown, ShownInput, ShownRecord};
 use indexmap::IndexMap;
 
-use super::change::Change;
+use super::change::{self, Change};
 use super::outcome::Fate;
 use super::sentence::{Fact, Sentence};
 use super::words::{Datum, Link, Text};
@@ -33,8 +33,8 @@ pub(super) struct Section {
 impl HtmlSafe for Section {}
 
 impl Section {
-    /// One for each of `changes`. `outcomes` are those of the whole card.
-    pub(super) fn all(changes: &[Shown], outcomes: &[Outcome]) -> Vec<Self> {
+    /// One for each of `changes`. `outcomes` and `left_out` are those of the whole card.
+    pub(super) fn all(changes: &[Shown], outcomes: &[Outcome], left_out: &[LeftOut]) -> Vec<Self> {
         let section = |(index, shown): (usize, &Shown)| {
             let is_said = changes[..index].iter().any(|earlier| earlier.text == shown.text);
             let own = outcomes.iter().filter(|outcome| outcome.change == Some(index + 1));
@@ -51,7 +51,7 @@ impl Section {
                 creates: shown.creates.as_ref().map(Text::from),
                 inputs: Input::all(shown),
                 filter: Filter::of(shown),
-                rows: Rows::new(shown, &Vec::from_iter(own)),
+                rows: Rows::new(shown, &Vec::from_iter(own), (index + 1, left_out)),
             }
         };
         changes.iter().enumerate().map(section).collect()
@@ -61,6 +61,8 @@ impl Section {
 pub(super) struct Input {
     pub(super) label: Text,
     pub(super) value: Datum,
+    /// The changed field that shows this long text in full, so that it is not repeated.
+    pub(super) shown_under: Option<Text>,
     pub(super) default: bool,
     pub(super) meaning: Option<Text>,
     /// The records that each get this number, which could otherwise be read as their total.
@@ -72,12 +74,19 @@ impl Input {
         let count = shown.records.len();
         let is_repeated = shown.changes.is_empty() && shown.manner == Manner::RequestsInTurn;
         let kind = shown.kind.as_ref().filter(|_| is_repeated && count > 1);
+        // Not every page lists the changed fields of several changes, or those of a new record.
+        let lists_changes = shown.changes.is_empty() && shown.created_by.is_none();
+        let is_number = |value: &serde_json::Value| {
+            value.is_number()
+                || value.as_str().is_some_and(|it| it.parse::<serde_json::Number>().is_ok())
+        };
         let input = |input: &ShownInput| Self {
             label: (&input.label).into(),
             value: (&input.value).into(),
+            shown_under: change::holder_of(&input.value, &shown.records).filter(|_| lists_changes),
             default: input.default,
             meaning: input.meaning.as_ref().map(Text::from),
-            for_each: kind.filter(|_| input.value.is_number()).map(|kind| (count, kind.into())),
+            for_each: kind.filter(|_| is_number(&input.value)).map(|kind| (count, kind.into())),
         };
         shown.inputs.iter().map(input).collect()
     }
@@ -129,8 +138,24 @@ pub(super) struct Rows {
 impl HtmlSafe for Rows {}
 
 impl Rows {
-    pub(super) fn new(shown: &Shown, outcomes: &[&Outcome]) -> Self {
-        Self { rows: rows(shown, outcomes), deletes: shown.deletes }
+    /// For the card's change `number`. Until it has `outcomes`, what is `left_out` is marked instead.
+    pub(super) fn new(
+        shown: &Shown,
+        outcomes: &[&Outcome],
+        (number, left_out): (usize, &[LeftOut]),
+    ) -> Self {
+        let mut rows = rows(shown, outcomes);
+        for left in left_out.iter().filter(|it| it.change == number && outcomes.is_empty()) {
+            // New records all have one id, so each mention marks one row.
+            let mut ids = Vec::from_iter(&left.ids);
+            for (row, record) in rows.iter_mut().zip(&shown.records).filter(|it| !it.0.is_left_out)
+            {
+                let mention = ids.iter().position(|id| **id == record.id).map(|at| ids.remove(at));
+                row.is_left_out = left.ids.is_empty() || mention.is_some();
+            }
+        }
+        rows.iter_mut().filter(|row| row.is_left_out).for_each(|row| row.changes.clear());
+        Self { rows, deletes: shown.deletes }
     }
 
     pub(super) fn is_empty(&self) -> bool {
@@ -157,6 +182,7 @@ struct Row {
     context: Vec<Fact>,
     changes: Vec<Change>,
     already_so: bool,
+    is_left_out: bool,
     /// The record that the request created, if it is not this row's record.
     created: Option<Link>,
     fate: Option<Fate>,
@@ -192,6 +218,7 @@ fn row(link: Link, record: Option<&ShownRecord>) -> Row {
         context: record.iter().flat_map(|record| &record.context).map(Fact::from).collect(),
         changes: changing.iter().flat_map(|record| &record.changes).map(Change::from).collect(),
         already_so: record.is_some_and(|record| record.already_so),
+        is_left_out: false,
         created: None,
         fate: None,
     }

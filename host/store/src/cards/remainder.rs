@@ -79,7 +79,7 @@ impl Remainder {
             let places = Some(only(&part.places, keeps)).filter(|it| !it.is_empty())?;
             let mut change = Change::clone(&part.change);
             change.pins = only(planned.pins, keeps);
-            change.shown.keep_only(only(&planned.shown.records, keeps));
+            change.shown.keep_only(only(&planned.shown.records, keeps), &change.quoted);
             change.steps = omissions.steps(part.index, &planned).unwrap_or_default();
             forget_related(&mut change);
             Some(Part {

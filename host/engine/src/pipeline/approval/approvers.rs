@@ -71,6 +71,14 @@ pub(crate) async fn may_approve(
     Ok(shown?.is_some())
 }
 
+/// Whether someone with these `facts` is in `card`'s tenant, and has a role that it needs or needed.
+/// An answer counts, and shows its giver the card, only while that holds.
+pub(crate) fn has_standing(facts: &Facts, card: &StoredCard) -> bool {
+    let mut roles = card.proposal.needs().roles();
+    roles.extend(card.approval.iter().flat_map(|it| it.needs.roles()));
+    facts.tenant == card.proposal.tenant && !facts.roles.is_disjoint(&roles)
+}
+
 /// Whether `holder` is the card's own person, under any name.
 async fn is_own(services: &Services, holder: &Holder, card: &StoredCard) -> Result<bool, Error> {
     let is_same = Spelling::is_same_id(&holder.person, &card.person);

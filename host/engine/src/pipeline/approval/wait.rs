@@ -5,14 +5,14 @@ use countersign_core::policy::Requirements;
 
 use countersign_store::{ApprovalRequest, Entry, Event, StoredCard};
 
-use super::approvers::{is_passing, possible_approvers};
+use super::approvers::{has_standing, is_passing, possible_approvers};
 use crate::Error;
 use crate::consent::{Confirmed, Countersignature};
 use crate::pipeline::identify::Freshness;
 use crate::pipeline::services::Services;
 
 /// The approvals that are stored with `card`, but for that of `except`, each with its person's facts
-/// as they are now. One whose person has been removed, or can no longer be identified, has lapsed.
+/// as they are now. One has lapsed if its person can no longer be identified, or has lost their standing.
 pub(crate) async fn earlier_approvals(
     services: &Services,
     card: &StoredCard,
@@ -28,7 +28,8 @@ pub(crate) async fn earlier_approvals(
             let holder = services.store.people().signer(&answer.by).await?;
             let holder = services.auth.renewed(holder.ok_or(Error::Unauthenticated)?).await?;
             let caller = services.identify(&holder, Freshness::Fresh).await?;
-            Ok(Countersignature::restore(card, &holder.person, caller.identity.facts))
+            let facts = Some(caller.identity.facts).filter(|it| has_standing(it, card));
+            Ok(facts.and_then(|it| Countersignature::restore(card, &holder.person, it)))
         };
         match restored.await {
             Ok(approval) => approvals.extend(approval),
