@@ -111,6 +111,18 @@ async fn a_long_texts_change_is_a_difference_with_both_texts_at_hand() {
 }
 
 #[tokio::test]
+async fn a_change_to_a_text_without_spaces_is_singled_out() {
+    let served = Served::start().await;
+    let filler = "この部分は変わりません。".repeat(40);
+    served.desk.set(1, "title", format!("{filler}札幌で会う。{filler}").into());
+    let title = format!("{filler}京都で会う。{filler}");
+
+    let page = page(&served, &served.ann.propose(edit(json!({"title": title}))).await).await;
+
+    assert!(page.text.contains("<del><bdi>札幌</bdi></del><ins><bdi>京都</bdi></ins>"));
+}
+
+#[tokio::test]
 async fn a_record_that_changed_is_shown_from_and_to_before_and_after_the_refusal() {
     let served = Served::start().await;
     let card = served.card().await;

@@ -44,7 +44,9 @@ async fn the_undo_button_gives_an_ordinary_card_and_changes_nothing() {
         [format!("/cards/{}", undo.id).as_str(); 2]
     );
     assert_eq!(served.desk.written().len(), 1);
-    assert_reads(&browser.open(pressed.header("location")).await, &["Proposed by", "You, "]);
+    let page = browser.open(pressed.header("location")).await;
+    assert_reads(&page, &["Proposed by", "You, "]);
+    assert!(!page.text.contains("like change"));
     assert!(matches!(ann.person.action(&undo.id).await.unwrap().plan.by, Actor::Person { .. }));
     let withdrawn = ann.call("withdraw_card", json!({"card": undo.id})).await;
     assert_eq!(withdrawn.code(), Some(Code::NotAuthorised));

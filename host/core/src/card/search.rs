@@ -4,6 +4,7 @@ use std::ops::Range;
 
 use jiff::civil::Date;
 use jiff::tz::Offset;
+use unicode_normalization::UnicodeNormalization;
 
 use super::CardStatus;
 use crate::refusal::{Code, Refusal};
@@ -71,8 +72,8 @@ impl ActionSearch {
             };
             match key {
                 _ if value.is_empty() => {}
-                "record" => search.record = Some(value.to_lowercase()),
-                "process" => search.process = Some(value.to_lowercase()),
+                "record" => search.record = Some(folded(value)),
+                "process" => search.process = Some(folded(value)),
                 "from" => search.from = Some(date()?),
                 "to" => search.to = Some(date()?),
                 _ => {
@@ -121,9 +122,14 @@ impl ActionSearch {
     }
 }
 
-/// Whether `text` holds the lower-case `words`, and not as part of a longer word or number.
+/// In lower case, and with one spelling of each accent.
+fn folded(text: &str) -> String {
+    text.to_lowercase().nfc().collect()
+}
+
+/// Whether `text` holds the [`folded`] `words`, and not as part of a longer word or number.
 fn has_words(text: &str, words: &str) -> bool {
-    let text = text.to_lowercase();
+    let text = folded(text);
     let joins = |left: &str, right: &str| {
         left.ends_with(char::is_alphanumeric) && right.starts_with(char::is_alphanumeric)
     };
@@ -147,8 +153,10 @@ mod tests {
     #[case("acme/web#12", "#12", true)]
     #[case("refund_order", "refund", true)]
     #[case("ÄRGER im Büro", "ärger im", true)]
+    #[case("Cafe\u{301} Nord", "café", true)]
+    #[case("Café Nord", "CAFE\u{301}", true)]
     #[case("東京支店の注文", "支店", true)]
     fn only_whole_words_match(#[case] text: &str, #[case] words: &str, #[case] matches: bool) {
-        assert_eq!(has_words(text, words), matches);
+        assert_eq!(has_words(text, &folded(words)), matches);
     }
 }

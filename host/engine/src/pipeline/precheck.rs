@@ -84,6 +84,10 @@ pub(crate) async fn from_store(
     found.writes_stopped = store.switches().are_writes_stopped().await?;
     let since = store.now().checked_sub(RECENT).unwrap_or_default();
     found.similar = store.cards().similar(card, &holder.person, since).await?;
+    // An undo is meant to follow the card that it reverses.
+    if let Some(undone) = &card.proposal.first.shown.undoes {
+        found.similar.retain(|it| it.card.as_ref() != Some(&undone.card));
+    }
     found.more_similar = found.similar.len() > MAX_SIMILAR;
     found.similar.truncate(MAX_SIMILAR);
     for similar in &mut found.similar {

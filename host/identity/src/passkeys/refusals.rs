@@ -50,7 +50,7 @@ pub(super) fn none_usable(public_url: &Url, list: &PasskeyList) -> Refusal {
     };
     let message = format!(
         "This needs a passkey, and {problem}. Ask the operator for a one-time code for a new one. Add it at \
-         {}/passkeys",
+         {}/passkeys and try again.",
         base(public_url)
     );
     Refusal::new(Code::PasskeyRequired, message)

@@ -37,7 +37,7 @@ impl Difference {
     pub(super) fn of(old: &str, new: &str) -> Self {
         let by_line = compare(&old.tokenize_lines(), &new.tokenize_lines());
         let by_word = by_line.iter().flat_map(|(old, new)| {
-            compare(&old.as_str().tokenize_words(), &new.as_str().tokenize_words())
+            compare(&old.as_str().tokenize_unicode_words(), &new.as_str().tokenize_unicode_words())
         });
         let stretches = joined(by_word);
         let mut pieces = Vec::new();
@@ -112,7 +112,7 @@ fn abridged(text: &str, follows_one: bool, precedes_one: bool) -> Vec<Piece> {
         });
         ends.take_while(|&bytes| bytes <= MARGIN_BYTES).last().unwrap_or(0)
     }
-    let words = text.tokenize_words();
+    let words = text.tokenize_unicode_words();
     let from = if follows_one { margin(words.iter()) } else { 0 };
     let to = text.len() - if precedes_one { margin(words.iter().rev()) } else { 0 };
     if to < from + MARGIN_BYTES {
