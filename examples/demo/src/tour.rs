@@ -176,11 +176,16 @@ async fn second_person(support: Desk<'_>, finance: Desk<'_>) -> Result<Scene, Er
     );
     let (shop, chat) = (support.demo.shop(), support.demo.chat());
     let needs = |reply: &Reply| {
-        let roles = each(&reply.head["approval"]["roles"], ", ", plain);
+        let roles = each(&reply.data["approval"]["roles"], ", ", plain);
         format!("{}, and then the approval of {roles}", plain(&reply.head["status"]))
     };
     let call = refund(ESPRESSO_MACHINE, "249.00", "Leaks");
-    let card = scene.call(support, "run_process", call, needs).await?.card()?.to_owned();
+    let reply = scene.call(support, "run_process", call, needs).await?;
+    scene.check(
+        "a card that needs finance",
+        reply.data["approval"]["roles"] == json!(["finance"]),
+    )?;
+    let card = reply.card()?.to_owned();
     chat.notice(Staff::Support, &card, "waits for you").await?;
 
     let waiting = support.confirm(&card).await?;
