@@ -29,6 +29,8 @@ pub struct Widening {
     /// Each side's answer, with the rule that decided it.
     pub old: String,
     pub new: String,
+    /// A value that shows the difference, where the answers alone would suggest a narrowing.
+    pub short_value: Option<String>,
     /// The person, in words.
     pub person: String,
     /// Their assistant's profile, if it can matter.
@@ -46,6 +48,17 @@ pub struct Doubt {
     pub is_hypothetical: bool,
 }
 
+/// Something of which less may be shown.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Concealed {
+    /// A field, after its entity.
+    Field(String, String),
+    /// Some rows of this entity.
+    Rows(String),
+    /// It is not known what.
+    Anything,
+}
+
 /// Compares the settings of the `standard` policies among `old` with those among `new`. The other
 /// policies take part only in confirming. `None` unless both have a `standard`.
 pub fn compare(old: &PolicySet, new: &PolicySet, scope: Scope<'_>) -> Option<Comparison> {
@@ -57,6 +70,10 @@ pub fn compare(old: &PolicySet, new: &PolicySet, scope: Scope<'_>) -> Option<Com
             all.doubts.push(Doubt { area, reason, is_hypothetical: false });
         }
         for mut candidate in found.candidates {
+            if let Probe::Row(entity, _) = &candidate.probe {
+                candidate.is_hypothetical |=
+                    scope.is_whole_catalog && scope.entity(entity).is_none();
+            }
             let permission = candidate.probe.permission().cloned();
             candidate.subject = candidate.subject.at(scope.from);
             Arc::make_mut(&mut candidate.subject.facts).permissions.extend(permission);
@@ -77,6 +94,24 @@ pub fn may_widen(old: &PolicySet, new: &PolicySet, scope: Scope<'_>) -> bool {
     !search(old, new, scope).is_some_and(|all| all.iter().all(is_empty))
 }
 
+/// What the `new` settings may show less of than the `old` ones, to anyone.
+pub fn concealed(old: &PolicySet, new: &PolicySet, scope: Scope<'_>) -> Vec<Concealed> {
+    let mut all = Vec::new();
+    for (area, found) in search(new, old, scope).into_iter().flatten() {
+        if matches!(area, Area::Fields | Area::Rows) && !found.undecided.is_empty() {
+            all.push(Concealed::Anything);
+        }
+        all.extend(found.candidates.into_iter().filter_map(|it| match it.probe {
+            Probe::Field(entity, field) => Some(Concealed::Field(entity.name, field)),
+            Probe::Row(entity, _) => Some(Concealed::Rows(entity)),
+            _ => None,
+        }));
+    }
+    all.sort();
+    all.dedup();
+    all
+}
+
 fn search(
     old: &PolicySet,
     new: &PolicySet,
@@ -85,9 +120,9 @@ fn search(
     if ![old, new].iter().all(|side| side.policies().iter().any(is_standard)) {
         return None;
     }
-    let may_cut =
+    let may_mask =
         |it: &Policy| !is_standard(it) && it.decisions().any(|it| it == Decision::Whitelist);
-    let has_other_whitelist = old.policies().iter().any(may_cut);
+    let has_other_whitelist = old.policies().iter().any(may_mask);
     let settings = Settings::of_each(old).ok().zip(Settings::of_each(new).ok());
     Some(Area::ALL.map(|area| {
         let (work, mut found) = (Work::default(), Findings::default());
@@ -140,6 +175,7 @@ fn confirm(area: Area, candidate: &Candidate, sides: [&PolicySet; 2]) -> Result<
     Ok(Widening {
         kind: probe.kind(),
         name: probe.name(),
+        short_value: new.short_value(&old),
         old: old.words,
         new: new.words,
         person: in_words(subject),

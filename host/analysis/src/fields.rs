@@ -17,7 +17,7 @@ type Entry = Option<Treatment>;
 const MAY_BE_HELD: Undecided =
     "hiding it would show any free-form JSON that holds it; give --catalog to rule that out";
 
-/// `has_other_whitelist` says whether a policy other than `standard` may cut a field.
+/// `has_other_whitelist` says whether a policy other than `standard` may mask a field.
 pub(crate) fn search(
     sides: [&[Settings]; 2],
     has_other_whitelist: bool,
@@ -65,12 +65,6 @@ pub(crate) fn search(
             let [old, new] = sides.map(|side| shown(side, &held, entity, field));
             let exposed = match (old, new) {
                 (None, Some(_)) => std::slice::from_ref(field),
-                // A mask overrides another policy's cut, and can show the end that the cut hid.
-                (Some(old), Some(new @ (Treatment::Last(_) | Treatment::Email)))
-                    if has_other_whitelist && !old.is_mask() || new.exceeds(old) =>
-                {
-                    std::slice::from_ref(field)
-                }
                 (Some(old), Some(new)) if new.exceeds(old) => std::slice::from_ref(field),
                 // Free-form JSON is withheld while it holds a masked field, but not a hidden one.
                 (Some(old), None) if old.is_mask() || has_other_whitelist => {

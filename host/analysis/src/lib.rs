@@ -23,7 +23,7 @@ mod search;
 mod settings;
 mod values;
 
-pub use self::comparison::{Comparison, Doubt, Widening, compare, may_widen};
+pub use self::comparison::{Comparison, Concealed, Doubt, Widening, compare, concealed, may_widen};
 pub use self::mutants::{Mutant, Vocabulary, mutants};
 pub use self::scope::Scope;
 pub use self::settings::{Area, is_standard};

@@ -3,11 +3,12 @@
 use std::collections::BTreeMap;
 
 use countersign_core::budget::Budget;
-use countersign_core::catalog::{Entity, Process, ReadTool};
+use countersign_core::catalog::{Entity, Field, Process, ReadTool};
 use countersign_core::evidence::{Named, tool_item};
 use countersign_core::policy::{
     Call, Fault, Item, OtherChanges, PinnedFields, Requirements, Subject, Treatment, Verdict,
 };
+use countersign_core::redact::Redactor;
 use countersign_core::view::View;
 use countersign_policy::{PolicySet, budgets_of};
 use jiff::Timestamp;
@@ -58,6 +59,23 @@ impl Answer {
             (Level::Open | Level::Shown(_) | Level::Needs(_), Level::Closed) => true,
             _ => false,
         }
+    }
+
+    /// A value that `old` masks whole, and of which a shorter `last` shows the end, in words.
+    pub(crate) fn short_value(&self, old: &Self) -> Option<String> {
+        let (Level::Shown(new @ Treatment::Last(less)), Level::Shown(old @ Treatment::Last(more))) =
+            (&self.level, &old.level)
+        else {
+            return None;
+        };
+        let length = Some(*less).filter(|less| less < more && *less < 100)? as usize + 1;
+        let value = json!(String::from_iter("1234567890".chars().cycle().take(length)));
+        let entity = Entity::new("", vec![Field::new("", "text")]);
+        let [old, new] = [old, new].map(|treatment| {
+            let whitelist = [(String::new(), *treatment)].into_iter().collect();
+            json!(View::new(&entity, &whitelist).show("", &value, &Redactor::default()))
+        });
+        Some(format!("{value} was {old} and is {new}"))
     }
 
     fn closed(words: impl Into<String>) -> Self {

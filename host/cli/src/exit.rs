@@ -35,6 +35,10 @@ impl From<Exit> for ExitCode {
 
 /// Prints `error` to stderr, and chooses its exit code.
 pub fn report(error: &anyhow::Error) -> Exit {
+    // Whoever closed the pipe, as `head` does, has read enough. The command did not finish.
+    if error.downcast_ref().is_some_and(|it: &io::Error| it.kind() == io::ErrorKind::BrokenPipe) {
+        return Exit::Usage;
+    }
     let plain = MietteDiagnostic::new(text::plain(&format!("{error:#}")));
     let (exit, diagnostic) = classify(error).unwrap_or((Exit::Usage, &plain));
     // There is nowhere to report a failure to write to stderr.

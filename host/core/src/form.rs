@@ -2,7 +2,7 @@
 
 use serde_json::{Map, Value};
 
-use crate::arguments::Arguments;
+use crate::arguments::{Arguments, refuse_unknown_keys};
 use crate::card::assignments;
 use crate::catalog::{FieldRef, Input, Kind, Process};
 use crate::free_form::has_named_secret;
@@ -11,10 +11,12 @@ use crate::redact::Redactor;
 use crate::refusal::{Code, Refusal};
 
 /// A process's inputs, except those that are reserved, cannot be shown on a card, or set a field
-/// that the person cannot see.
+/// that the person cannot see. An input that a policy reserves still has its default sent.
 #[derive(Clone, Debug)]
 pub struct Form {
     inputs: Vec<Input>,
+    /// The same, with each reserved input that has a default.
+    sent: Vec<Input>,
     reserved: Reserved,
     /// Passwords and the like.
     unshowable: Vec<String>,
@@ -32,23 +34,31 @@ impl Form {
         let disguised: Vec<_> = process.inputs().iter().filter(is_disguised).collect();
         reserved.names.extend(disguised.into_iter().map(|input| input.name.clone()));
         reserved.names.extend(process.backend_inputs.iter().chain(&process.control_names).cloned());
-        let mut form = Self { inputs: Vec::new(), reserved, unshowable: Vec::new() };
+        let mut form =
+            Self { inputs: Vec::new(), sent: Vec::new(), reserved, unshowable: Vec::new() };
         let refuse = |cause| not_runnable(process, cause);
         // Refuse up front if a later screen could never be completed.
         for later in process.screens.iter().skip(1) {
-            form.settable(&later.inputs, is_clear).map_err(refuse)?;
+            form.sendable(process, &later.inputs, is_clear).map_err(refuse)?;
             if process.durable && later.inputs.iter().any(Input::must_be_given) {
                 return Err(refuse("it runs as a job, and a later screen needs a value"));
             }
         }
         form.unshowable.clear();
-        form.inputs = form.settable(process.inputs(), is_clear).map_err(refuse)?;
+        form.sent = form.sendable(process, process.inputs(), is_clear).map_err(refuse)?;
+        form.inputs = form.sent.clone();
+        drop_reserved(&mut form.inputs, &form.reserved);
         Ok(form)
     }
 
     /// The inputs that the assistant may set.
     pub fn inputs(&self) -> &[Input] {
         &self.inputs
+    }
+
+    /// The inputs that a request may carry: those that can be set, and those fixed at a default.
+    pub fn sent(&self) -> &[Input] {
+        &self.sent
     }
 
     /// The names and patterns that the assistant may not set.
@@ -64,8 +74,10 @@ impl Form {
         redactor: &Redactor,
     ) -> Result<Arguments, Refusal> {
         self.refuse_closed_names(given, "inputs")?;
-        let inputs = Arguments::check(&self.inputs, given, "inputs")?;
-        let free_form = assignments(&self.inputs, inputs.as_map());
+        let known = Vec::from_iter(self.inputs.iter().map(|input| input.name.as_str()));
+        refuse_unknown_keys(given, &known, "inputs")?;
+        let inputs = Arguments::check(&self.sent, given, "inputs")?;
+        let free_form = assignments(&self.sent, inputs.as_map());
         let mut free_form = free_form.iter().filter(|it| it.input.kind.has_json());
         if let Some(it) = free_form.find(|it| has_named_secret(it.value)) {
             return Err(holds_a_secret(&format!("inputs.{}", it.input.name)));
@@ -73,19 +85,62 @@ impl Form {
         refuse_secrets(&inputs, "inputs", redactor).map(|()| inputs)
     }
 
-    fn settable(
+    /// Validates again what [`Form::fill`] returned. A reserved input may hold only its default.
+    pub fn refill(
+        &self,
+        filled: &Map<String, Value>,
+        redactor: &Redactor,
+    ) -> Result<Arguments, Refusal> {
+        let mut given = filled.clone();
+        self.drop_fixed(&self.sent, &mut given);
+        self.fill(&given, redactor)
+    }
+
+    fn drop_fixed(&self, inputs: &[Input], values: &mut Map<String, Value>) {
+        for input in inputs {
+            if self.reserved.holds(&input.name) {
+                let fixed = Arguments::check([input], &Map::new(), "");
+                if fixed.is_ok_and(|it| it.get(&input.name) == values.get(&input.name)) {
+                    values.shift_remove(&input.name);
+                }
+            } else if let Some(value) = values.get_mut(&input.name) {
+                self.drop_fixed_in(&input.kind, value);
+            }
+        }
+    }
+
+    fn drop_fixed_in(&self, kind: &Kind, value: &mut Value) {
+        match (kind, value) {
+            (Kind::Object(members), Value::Object(values)) => self.drop_fixed(members, values),
+            (Kind::List(item), Value::Array(items)) => {
+                items.iter_mut().for_each(|it| self.drop_fixed_in(item, it));
+            }
+            _ => {}
+        }
+    }
+
+    /// No policy may take a default out of a request, since that request could not be sent before.
+    /// So an input with a default is kept, or else the process cannot run.
+    fn sendable(
         &mut self,
+        process: &Process,
         inputs: &[Input],
         is_clear: &dyn Fn(&FieldRef) -> bool,
     ) -> Result<Vec<Input>, &'static str> {
+        let names = process.backend_inputs.iter().chain(&process.control_names).cloned();
+        let internal = Reserved { names: names.collect(), ..Reserved::default() };
         let mut kept = Vec::new();
         for input in inputs {
-            let (kind, needed) = if self.reserved.holds(&input.name) {
-                (Err("a required field has a reserved name"), input.must_be_given())
+            let is_fixed = input.default.is_some()
+                && !internal.holds(&input.name)
+                && !matches!(input.kind, Kind::Password | Kind::Other(_));
+            let needed = is_fixed || input.must_be_given();
+            let (kind, needed) = if self.reserved.holds(&input.name) && !is_fixed {
+                (Err("a required field has a reserved name"), needed)
             } else if !input.sets.iter().chain(&input.touches).all(is_clear) {
-                (Err("it sets a field that the assistant is not shown"), input.required)
+                (Err("it sets a field that the assistant is not shown"), needed || input.required)
             } else {
-                (self.settable_kind(&input.name, &input.kind, is_clear), input.must_be_given())
+                (self.sendable_kind(process, &input.name, &input.kind, is_clear), needed)
             };
             match kind {
                 Ok(kind) => kept.push(Input { kind, ..input.clone() }),
@@ -96,15 +151,18 @@ impl Form {
         Ok(kept)
     }
 
-    fn settable_kind(
+    fn sendable_kind(
         &mut self,
+        process: &Process,
         name: &str,
         kind: &Kind,
         is_clear: &dyn Fn(&FieldRef) -> bool,
     ) -> Result<Kind, &'static str> {
         match kind {
-            Kind::Object(members) => self.settable(members, is_clear).map(Kind::Object),
-            Kind::List(item) => Ok(Kind::List(self.settable_kind(name, item, is_clear)?.into())),
+            Kind::Object(members) => self.sendable(process, members, is_clear).map(Kind::Object),
+            Kind::List(item) => {
+                Ok(Kind::List(self.sendable_kind(process, name, item, is_clear)?.into()))
+            }
             Kind::Password | Kind::Other(_) => {
                 self.unshowable.push(name.to_owned());
                 Err("it needs a password, a file or something else that no card can show")
@@ -147,6 +205,19 @@ impl Form {
             Value::Array(items) => (items.iter().enumerate())
                 .try_for_each(|(at, it)| self.refuse_closed_names_in(it, &format!("{path}.{at}"))),
             _ => Ok(()),
+        }
+    }
+}
+
+fn drop_reserved(inputs: &mut Vec<Input>, reserved: &Reserved) {
+    inputs.retain(|input| !reserved.holds(&input.name));
+    for input in inputs {
+        let mut kind = &mut input.kind;
+        while let Kind::List(item) = kind {
+            kind = item;
+        }
+        if let Kind::Object(members) = kind {
+            drop_reserved(members, reserved);
         }
     }
 }
@@ -214,7 +285,15 @@ mod tests {
 
         assert_eq!(fill(given).unwrap_err().code, code);
         let rest = json!({"options": {}, "note": "hello"});
-        assert_eq!(json!(fill(rest.clone()).unwrap().as_map()), rest);
+        let mut sent = fill(rest).unwrap().as_map().clone();
+        let fixed = json!({"sourceTable": "orders"});
+        assert_eq!(
+            json!(sent),
+            json!({"sourceTable": "orders", "options": fixed, "note": "hello"})
+        );
+        assert_eq!(*form.refill(&sent, &Redactor::default()).unwrap().as_map(), sent);
+        sent["sourceTable"] = "people".into();
+        assert_eq!(form.refill(&sent, &Redactor::default()).unwrap_err().code, Code::ReservedName);
         assert_eq!(form.cannot_be_set(), ["recordIds", "pin", "source*"]);
     }
 

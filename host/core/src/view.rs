@@ -267,6 +267,8 @@ fn treat_scalar(
     };
     let shown = match treatment {
         Treatment::Show | Treatment::Cut(_) => text,
+        // Every mask tells whether there is a value, so that `set` shows no more than any of them.
+        Treatment::Last(_) | Treatment::Email if text.is_empty() => text,
         Treatment::Last(count) => mask_all_but_last(&text, count as usize).into(),
         Treatment::Email => mask_email(&text).into(),
         Treatment::Set => set_or_not(value).into(),
@@ -340,6 +342,29 @@ mod tests {
         #[case] expected: Value,
     ) {
         assert_eq!(shown(Field::new("it", "text"), treatment, value), Some(expected));
+    }
+
+    /// A treatment shows no more than another if it tells no two values apart that the other cannot.
+    #[test]
+    fn treatments_compare_and_combine_by_what_they_show_of_values() {
+        let all = [Show, Cut(1), Cut(3), Last(1), Last(2), Last(4), Email, Set];
+        let texts =
+            " 1 2 12 13 123 124 1234 1235 12345 12346 22345 abc1@x.org abc2@x.org abc1@y.org";
+        let values = Vec::from_iter(texts.split(' ').map(Value::from));
+        let of = |treatment| {
+            let each =
+                values.iter().map(|it| shown(Field::new("it", "text"), treatment, it.clone()));
+            Vec::from_iter(each)
+        };
+        let tells_more = |this, other| {
+            let pairs = Vec::from_iter(of(this).into_iter().zip(of(other)));
+            pairs.iter().any(|a| pairs.iter().any(|b| a.0 != b.0 && a.1 == b.1))
+        };
+        for (a, b) in all.into_iter().flat_map(|a| all.map(|b| (a, b))) {
+            assert!(a.exceeds(b) || !tells_more(a, b), "{a} after {b}");
+            assert!(!tells_more(a.and(b), a), "{a} and {b}");
+        }
+        assert!(tells_more(Last(2), Last(4)) && tells_more(Email, Cut(3)));
     }
 
     #[test]

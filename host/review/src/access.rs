@@ -35,6 +35,8 @@ impl Access {
             (Self::Hidden(_), _) => false,
             (Self::Said(this, _), Some(Self::Said(other, _))) => this < other,
             (Self::Needs(this), Some(Self::Needs(other))) => !this.imply(other),
+            // A call that becomes possible is reported as that call, or as its process.
+            (Self::Needs(_), _) => false,
             (_, None | Some(Self::Hidden(_))) | (Self::Open, Some(Self::Refused(_))) => true,
             (Self::Shown(this), Some(Self::Shown(other))) => this.exceeds(*other),
             _ => false,

@@ -47,6 +47,28 @@ impl Case {
         }
     }
 
+    /// If this is a scenario of one side's own set-up, gives each side its own catalog and documents.
+    fn follow(&mut self, sides: [&Side; 2]) {
+        let [Some(old), Some(new)] = sides.map(Side::declared) else { return };
+        if ![&old, &new].iter().any(|it| it.digest() == self.catalogs[0].digest()) {
+            return;
+        }
+        let is_removed = |call: &Call| match call.kind.as_str() {
+            "process" => old.process(&call.name).is_some() && new.process(&call.name).is_none(),
+            _ => old.tool(&call.name).is_some() && new.tool(&call.name).is_none(),
+        };
+        self.calls.retain(|(_, _, question)| match question {
+            Question::CallCheck(call) | Question::Approval(call) => !is_removed(call),
+            Question::RowFilter(entity, _) => new.entity(entity).is_some(),
+            _ => true,
+        });
+        self.catalogs = [old, new];
+        if sides.iter().any(|side| json!(side.extras().named()) == json!(self.offerings[0].named()))
+        {
+            self.offerings = sides.map(Side::extras);
+        }
+    }
+
     /// Sets each side's profiles and tools. A set-up has its own profiles. A single policy gets
     /// every conversation tool if the case has none, and each profile that either side names.
     fn fit_to(&mut self, sides: [&Side; 2]) {
@@ -79,6 +101,7 @@ pub(super) async fn gather(
     let catalogs = sides
         .map(|side| survey.as_ref().map(|it| Arc::clone(&it.catalog)).or_else(|| side.declared()));
     let mut cases = of_scenarios(options, sandbox).await?;
+    cases.iter_mut().for_each(|case| case.follow(sides));
     let catalogs = match catalogs {
         [Some(old), Some(new)] => Some([old, new]),
         _ if cases.is_empty() && sides.iter().any(|side| side.needs_catalog()) => {

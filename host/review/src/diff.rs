@@ -1,6 +1,7 @@
 //! What two policies, or two set-ups, decide differently.
 
 use std::collections::{BTreeMap, BTreeSet};
+use std::sync::Arc;
 
 use countersign_analysis::is_standard;
 use countersign_engine::Error;
@@ -67,6 +68,7 @@ pub async fn diff(options: DiffOptions, progress: Progress<'_>) -> Result<Diff, 
     }
     let survey = options.catalog.as_deref().map(Survey::of_file).transpose()?;
     let exact = Exact::of(&old, &new, survey.as_ref().map(|it| &it.catalog));
+    let catalog = new.declared().or_else(|| survey.as_ref().map(|it| Arc::clone(&it.catalog)));
     let cases = cases::gather(&options, survey, [&old, &new], &sandbox).await?;
 
     let (before, after) = (standings(&old, 0, &cases)?, standings(&new, 1, &cases)?);
@@ -74,6 +76,7 @@ pub async fn diff(options: DiffOptions, progress: Progress<'_>) -> Result<Diff, 
         old: &old,
         new: &new,
         cases: &cases,
+        catalog: catalog.as_deref(),
         before: &before,
         after: &after,
         doubts: exact.as_ref().map(|it| &it.comparison.doubts[..]),
@@ -89,9 +92,11 @@ pub async fn diff(options: DiffOptions, progress: Progress<'_>) -> Result<Diff, 
         old.is_some_and(|old| old.exceeds(new)) && !new.is_some_and(|new| new.exceeds(old))
     });
     let narrows = exact.as_ref().is_some_and(|it| it.narrows);
-    let found = exact.map(|it| it.comparison).unwrap_or_default();
+    let (found, looser_cards) =
+        exact.map(|it| (it.comparison, it.looser_cards)).unwrap_or_default();
     exact::merge(&mut widened, found.widenings);
-    let undecided = Vec::from_iter(found.doubts.into_iter().map(|it| it.reason));
+    let undecided =
+        Vec::from_iter(found.doubts.into_iter().map(|it| it.reason).chain(looser_cards));
     let verdict = if !widened.is_empty() {
         DiffVerdict::Wider
     } else if !undecided.is_empty() || changes.iter().any(|it| it.unexamined) {

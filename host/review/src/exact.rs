@@ -3,11 +3,12 @@
 use std::collections::HashMap;
 use std::sync::Arc;
 
-use countersign_analysis::{Comparison, Scope, Widening, compare, may_widen};
+use countersign_analysis::{Comparison, Scope, Widening, compare, concealed, may_widen};
 use countersign_core::catalog::Catalog;
 use countersign_core::evidence::Named;
 use jiff::Timestamp;
 
+use crate::cards;
 use crate::shift::Shift;
 use crate::side::Side;
 
@@ -49,6 +50,8 @@ pub(super) struct Exact {
     pub(super) comparison: Comparison,
     /// Whether the old settings may allow something that the new ones do not.
     pub(super) narrows: bool,
+    /// How cards may be looser, because they show less.
+    pub(super) looser_cards: Vec<String>,
 }
 
 impl Exact {
@@ -58,7 +61,10 @@ impl Exact {
         let now = Timestamp::now().as_second();
         let from = Timestamp::from_second(now - now.rem_euclid(24 * 60 * 60)).unwrap_or_default();
         let (was, is) = (Known::of(old, given), Known::of(new, given));
+        let hidden = concealed(&old.policies, &new.policies, was.scope(from));
+        let loosens = |it| cards::loosened_by(it, is.catalog.as_deref(), &new.policies);
         Some(Self {
+            looser_cards: hidden.iter().filter_map(loosens).collect(),
             comparison: compare(&old.policies, &new.policies, is.scope(from))?,
             narrows: may_widen(&new.policies, &old.policies, was.scope(from)),
         })
@@ -71,10 +77,12 @@ pub(super) fn merge(shifts: &mut Vec<Shift>, widenings: Vec<Widening>) {
     let each =
         each.map(|(index, it)| ((it.kind, [&it.name, &it.old, &it.new].map(String::clone)), index));
     let mut known: HashMap<_, _> = each.collect();
-    for Widening { kind, name, old, new, person, profile, example } in widenings {
+    for Widening { kind, name, old, new, short_value, person, profile, example } in widenings {
         let example = Some(example);
-        match known.remove(&(kind, [&name, &old, &new].map(String::clone))) {
-            Some(index) => shifts[index].example = example,
+        let place = known.remove(&(kind, [&name, &old, &new].map(String::clone)));
+        let new = new + &short_value.map(|it| format!(" ({it})")).unwrap_or_default();
+        match place {
+            Some(index) => (shifts[index].new, shifts[index].example) = (new, example),
             None => shifts.push(Shift {
                 kind,
                 name,

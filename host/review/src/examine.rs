@@ -6,11 +6,13 @@
 
 use std::collections::BTreeSet;
 
-use countersign_analysis::{Area, Doubt, is_standard};
+use countersign_analysis::{Area, Concealed, Doubt, is_standard};
+use countersign_core::catalog::Catalog;
 use countersign_engine::Error;
 use countersign_policy::{Decision, Limits, Policy, PolicySource, Sandbox};
 use serde_json::json;
 
+use super::cards;
 use super::cases::{Case, Standings, reaches, standings};
 use super::changes::{self, Change};
 use super::narrowing;
@@ -29,6 +31,8 @@ pub(super) struct Examiner<'a> {
     pub(super) old: &'a Side,
     pub(super) new: &'a Side,
     pub(super) cases: &'a [Case],
+    /// The new side's own catalog, or else the given one.
+    pub(super) catalog: Option<&'a Catalog>,
     pub(super) before: &'a Standings,
     pub(super) after: &'a Standings,
     /// What the exact comparison left open. `None` unless both sides have a `standard`.
@@ -54,9 +58,7 @@ impl Examiner<'_> {
                 [Some(old), None] => all.push(component(old.name(), Some(old), None)),
                 [None, Some(new)] => {
                     let grants = |it| GRANTING.contains(&it) && !self.old.decides(it);
-                    let may_reveal =
-                        |it: Decision| it == Decision::Whitelist && self.may_hiding_reveal();
-                    let unexamined = new.decisions().any(|it| grants(it) || may_reveal(it));
+                    let unexamined = new.decisions().any(|it| grants(it) || self.may_loosen(it));
                     let added = component(new.name(), None, Some(new));
                     all.push(Change { unexamined, narrows: true, ..added });
                 }
@@ -125,12 +127,19 @@ impl Examiner<'_> {
         Ok(all)
     }
 
-    /// Whether one more whitelist could show more. Its mask would override a cut, and free-form JSON
-    /// is withheld for a masked field within it, but not for a hidden one.
-    fn may_hiding_reveal(&self) -> bool {
+    /// Whether one more policy that makes `decision` could allow more. A card relies on what it shows,
+    /// and free-form JSON is withheld for a masked field within it, but not for a hidden one.
+    fn may_loosen(&self, decision: Decision) -> bool {
         let entities = self.cases.iter().flat_map(|it| it.catalogs[1].entities());
-        entities.flat_map(|it| &it.fields).any(|field| !field.inside.is_empty())
-            || self.old.policies.policies().iter().any(narrowing::may_cut)
+        let is_nested = entities.flat_map(|it| &it.fields).any(|field| !field.inside.is_empty());
+        let loosens = |it| cards::loosened_by(&it, self.catalog, &self.new.policies).is_some();
+        match decision {
+            Decision::Whitelist => is_nested || loosens(Concealed::Anything),
+            Decision::RowFilter => self.catalog.is_none_or(|catalog| {
+                catalog.entities().any(|it| loosens(Concealed::Rows(it.name.clone())))
+            }),
+            _ => false,
+        }
     }
 
     /// Whether reverting `change` in `policy`'s settings narrows any of the `widened` items.

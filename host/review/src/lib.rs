@@ -1,6 +1,7 @@
 //! Reviewer and operator commands: diff, explain, check and audit. Assistants cannot call them.
 
 mod access;
+mod cards;
 mod cases;
 mod changes;
 mod check;

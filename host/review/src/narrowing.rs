@@ -4,10 +4,8 @@
 
 use std::collections::BTreeSet;
 
-use countersign_analysis::is_standard;
 use countersign_core::limits::Limits;
 use countersign_core::number::exact;
-use countersign_policy::{Decision, Policy};
 use serde_json::Value;
 
 use super::Change;
@@ -35,13 +33,6 @@ pub(super) fn in_connector(change: &Change) -> bool {
     each_part(change, &|path, _, new| {
         matches!(path, ["entities" | "tools" | "processes", _]) && new.is_none()
     })
-}
-
-/// Whether `policy` may truncate a field (`cut:`). Another policy's mask would override the
-/// truncation, and could reveal the end of the text.
-pub(super) fn may_cut(policy: &Policy) -> bool {
-    policy.decisions().any(|it| it == Decision::Whitelist)
-        && (!is_standard(policy) || policy.settings().to_string().contains("\"cut:"))
 }
 
 /// A test of a key's path, its old value and its new one.

@@ -83,16 +83,15 @@ fn payment(amount: u32) -> Call {
     serde_json::from_value(call).unwrap()
 }
 
-/// The manual's rule: a mask wins over a cut, the shorter of a kind, and two kinds of mask give `set`.
-fn least(treatments: Vec<Treatment>) -> Treatment {
-    use Treatment::{Cut, Email, Last, Set, Show};
+/// The manual's rule: the shorter cut wins, and a mask with anything else but `show` gives `set`.
+fn least(mut treatments: Vec<Treatment>) -> Treatment {
+    use Treatment::{Cut, Set, Show};
+    treatments.retain(|it| *it != Show);
     let cut = treatments.iter().filter_map(|it| if let Cut(n) = it { Some(*n) } else { None });
-    let last = treatments.iter().filter_map(|it| if let Last(n) = it { Some(*n) } else { None });
-    match (treatments.contains(&Set), treatments.contains(&Email), last.min()) {
-        (true, ..) | (_, true, Some(_)) => Set,
-        (_, true, None) => Email,
-        (_, false, Some(shortest)) => Last(shortest),
-        (_, false, None) => cut.min().map_or(Show, Cut),
+    match treatments.iter().find(|it| it.is_mask()) {
+        Some(mask) if treatments.iter().all(|it| it == mask) => *mask,
+        Some(_) => Set,
+        None => cut.min().map_or(Show, Cut),
     }
 }
 

@@ -193,7 +193,9 @@ async fn a_reserved_field_of_a_later_form_cannot_be_set_and_the_rest_can(
     site.ann
         .confirm(&site.ann.propose(json!({"run": run.id, "inputs": {"extra": "y"}})).await)
         .await;
-    assert_eq!(site.qqq.writes(), [r#"next {"extra":"y"}"#]);
+    // A policy leaves the run's value in the request. The connector's own names are never sent.
+    let kept = if name == "reportName" { r#""reportName":"kept","# } else { "" };
+    assert_eq!(site.qqq.writes(), [format!(r#"next {{{kept}"extra":"y"}}"#)]);
 }
 
 #[tokio::test]

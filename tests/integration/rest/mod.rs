@@ -2,6 +2,7 @@
 
 mod accounts;
 mod bodies;
+mod defaults;
 mod downloads;
 mod editing;
 mod following;

@@ -9,8 +9,10 @@ use countersign_core::action::ActionKind;
 use countersign_core::catalog::{Catalog, Entity, Field, Process};
 use countersign_core::policy::{
     Call, CardChange, Facts, Item, OtherChanges, PinnedFields, RelatedRecord, Requirements,
-    Subject, Treatment, Verdict,
+    Subject, Verdict,
 };
+use countersign_core::redact::Redactor;
+use countersign_core::view::View;
 use countersign_gateway::tooling::START;
 use countersign_policy::{PolicySet, budgets_of};
 use fastrand::Rng;
@@ -28,6 +30,7 @@ const PATTERNS: [&str; 10] = ["a*", "*b", "a*b", "*a*", "ab", "AB*", "b", "*", "
 const KEYS: [&str; 8] = ["ab", "aB", "a_b", "A-b", "a*", "*_b", "*B", "b"];
 const TREATMENTS: [&str; 8] =
     ["show", "cut:5", "cut:9", "last:2", "last:4", "email", "set", "hide"];
+const TEXTS: &str = " 1 2 123 124 1234 2234 12345 22345 1234567 1234568 abcdefghij1@x.org abcdefghij2@x.org abcdefghij1@y.org abcdefghij1@x.com";
 const VALUES: &str =
     r#"["open", "Open", "on hold", "on_hold", "7", 7, 7.0, true, "true", null, "a"]"#;
 
@@ -328,10 +331,10 @@ fn allows_history(side: &PolicySet, subject: &Subject, history: &[(i64, Value)])
     })
 }
 
-/// What `side` answers to the questions that `seed` gives. `Show` stands for "allowed".
-fn answers(topic: Topic, side: &PolicySet, seed: u64) -> Vec<Option<Treatment>> {
+/// What `side` answers to the questions that `seed` gives: whether each is allowed.
+fn answers(topic: Topic, side: &PolicySet, seed: u64) -> Vec<bool> {
     let rng = &mut Rng::with_seed(seed);
-    let (mut allowed, mut shown) = (Vec::new(), Vec::new());
+    let mut allowed = Vec::new();
     let offered = |subject: &Subject, items: &[Item<'_>]| {
         side.runnability(subject, items).answer.unwrap().into_iter().map(|it| it == Verdict::Allow)
     };
@@ -375,7 +378,15 @@ fn answers(topic: Topic, side: &PolicySet, seed: u64) -> Vec<Option<Treatment>> 
             }
             Topic::Fields => {
                 let whitelist = side.whitelist(&subject, &order()).answer.unwrap();
-                shown.extend(["f", "g"].map(|it| whitelist.get(it)));
+                let (order, redactor) = (order(), Redactor::default());
+                let view = View::new(&order, &whitelist);
+                for field in ["f", "g"] {
+                    // Whether it is there, and whether each two values can be told apart.
+                    let all = TEXTS.split(' ').map(|it| view.show(field, &it.into(), &redactor));
+                    let all = Vec::from_iter(all);
+                    allowed.push(all[0].is_some());
+                    allowed.extend(all.iter().flat_map(|a| all.iter().map(move |b| a != b)));
+                }
             }
             Topic::Rows => {
                 let all = field_values();
@@ -415,7 +426,7 @@ fn answers(topic: Topic, side: &PolicySet, seed: u64) -> Vec<Option<Treatment>> 
             })),
         }
     }
-    allowed.into_iter().map(|it| it.then_some(Treatment::Show)).chain(shown).collect()
+    allowed
 }
 
 #[rstest]
@@ -441,10 +452,7 @@ fn the_diff_never_passes_settings_under_which_some_call_widens_and_is_rarely_und
         let sides = written.each_ref().map(|it| standard(it));
         let answers = sides.each_ref().map(|side| answers(topic, side, seed));
         for (old, new) in [(0, 1), (1, 0)] {
-            let widens = answers[old].iter().zip(&answers[new]).any(|pair| match pair {
-                (Some(old), Some(new)) => new.exceeds(*old),
-                (old, new) => old.is_none() && new.is_some(),
-            });
+            let widens = answers[old].iter().zip(&answers[new]).any(|(old, new)| *new && !old);
             let found =
                 compare(&sides[old], &sides[new], Scope { catalog, ..Scope::any(START) }).unwrap();
             if !found.widenings.is_empty() {

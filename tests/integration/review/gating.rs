@@ -151,3 +151,23 @@ async fn the_gate_fails_what_does_not_build_is_not_tested_or_is_not_signed() {
     assert!(ended.code == 1 && ended.stdout.ends_with(last), "{ended:?}");
     assert_eq!(shell(&home, "ci/gate ci/shop release.key.pub no-such-branch").await.code, 2);
 }
+
+#[rstest]
+#[case::another_name(
+    "--name other --serial 9",
+    "It is signed as \"other\", and the base as \"shop\"."
+)]
+#[case::the_same_serial("--serial 1", "Its serial is 1, and must be above the base's 1.")]
+#[tokio::test]
+async fn the_gate_fails_a_signature_that_a_gateway_would_refuse_after_the_base(
+    #[case] labels: &str,
+    #[case] cause: &str,
+) {
+    let home = repository().await;
+    home.replace(SETTINGS, "500.", "400.");
+    let sign = format!("rm ci/shop/countersign.sig\n{SIGN} {labels}");
+
+    let ended = shell(&home, &format!("{sign}\nci/gate ci/shop release.key.pub main")).await;
+
+    assert!(ended.stdout.contains(cause) && ended.stdout.ends_with("Signature**\n"), "{ended:?}");
+}

@@ -1,6 +1,6 @@
 //! `policy diff` passes only what is known to allow nothing more.
 
-use countersign_review::{Diff, diff};
+use countersign_review::{Diff, DiffVerdict, diff};
 use rstest::rstest;
 
 use super::checked_out;
@@ -145,7 +145,7 @@ async fn a_mask_that_shows_less_to_each_role_and_more_to_the_holder_of_both_need
 #[case("show", "cut:10 cut:20 last:4 last:20 email set hide")]
 #[case("cut:20", "cut:10 set hide")]
 #[case("cut:10", "set hide")]
-#[case("last:20", "last:4 set hide")]
+#[case("last:20", "set hide")]
 #[case("last:4", "set hide")]
 #[case("email", "set hide")]
 #[case("set", "hide")]
@@ -169,9 +169,13 @@ async fn a_treatment_passes_only_if_it_shows_nothing_that_the_old_one_left_out(
     }
 }
 
+#[rstest]
 #[tokio::test]
-async fn a_mask_that_would_win_over_another_policys_cut_needs_review() {
-    let cutting = || shop().and("standard.toml", "[roles.a.fields.order]\nmargin = 'cut:9'");
+async fn a_mask_beside_another_policys_cut_or_mask_only_narrows(
+    #[values("cut:9", "last:21")] first: &str,
+) {
+    let cutting =
+        || shop().and("standard.toml", &format!("[roles.a.fields.order]\nmargin = '{first}'"));
     let with_second = |margin: &str| {
         let fields = format!("email = 'show'\n[roles.a.fields.order]\nmargin = '{margin}'");
         let settings = super::SETTINGS.replace("email = \"show\"", &fields);
@@ -180,8 +184,77 @@ async fn a_mask_that_would_win_over_another_policys_cut_needs_review() {
     };
     let masking = with_second("last:20");
     for old in [cutting(), with_second("show")] {
-        assert_eq!(widened(&compared(&old, &masking).await), ["order.margin"]);
+        assert_eq!(compared(&old, &masking).await.verdict, DiffVerdict::Narrower);
     }
+}
+
+#[tokio::test]
+async fn a_shorter_last_is_wider_with_a_short_value_as_its_example() {
+    let [old, new] = ["last:4", "last:2"].map(|mask| {
+        shop().and("standard.toml", &format!("[roles.a.fields.order]\nmargin = '{mask}'"))
+    });
+    let found = compared(&old, &new).await;
+    assert_eq!(found.widened[0].new, r#"shown as last:2 ("123" was "****" and is "****23")"#);
+}
+
+const CUSTOMER: &str = r#"
+[entities.customer]
+url = "/customers/{id}"
+get = "/customers/{id}"
+fields = { name = "name", vip = { type = "boolean", for_policies = true } }
+"#;
+const NO_VIPS: &str = "[[rows]]\nentity = 'customer'\nfield = '/vip'\nhide = [true]";
+const NO_STATUS: &str = "[roles.a.fields.order]\nstatus = 'hide'";
+const APPROVAL: &str = "[[approvals]]\nprocess = 'refund_order'\nrole = 'finance'";
+
+#[rstest]
+#[case::context("context = ['record.status']", "", NO_STATUS, true)]
+#[case::sentence("sentence = 'Refund a {record.status} order'", "", NO_STATUS, true)]
+#[case::another_field("context = ['record.total']", "", NO_STATUS, false)]
+#[case::title_with_approvers("", APPROVAL, NO_STATUS, true)]
+#[case::link("context = ['buyer.name']", "", "[roles.a.fields.order]\nbuyer = 'set'", true)]
+#[case::related_rows("context = ['buyer.name']", "", NO_VIPS, true)]
+#[case::other_rows("context = ['record.status']", "", NO_VIPS, false)]
+#[tokio::test]
+async fn showing_less_of_what_a_card_relies_on_needs_review(
+    #[case] card: &str,
+    #[case] both: &str,
+    #[case] added: &str,
+    #[case] needs_review: bool,
+) {
+    let [old, new] = ["", added].map(|added| {
+        let settings = format!("[fields.customer]\nname = 'show'\n{both}\n{added}");
+        let folder = shop().and("connector.toml", CUSTOMER).and("standard.toml", &settings);
+        let link = "title = 'status'\nfields = { buyer = { id_of = 'customer' }, status";
+        folder.replace("connector.toml", "fields = { status", link);
+        folder.replace("connector.toml", "inputs = {", &format!("{card}\ninputs = {{"));
+        folder.replace("standard.toml", "total = ", "buyer = 'show'\ntotal = ");
+        folder
+    });
+    let found = compared(&old, &new).await;
+    let names_the_card = found.undecided.iter().any(|it| it.contains("the card of"));
+    assert_eq!((found.needs_review(), names_the_card), (needs_review, needs_review), "{found:?}");
+}
+
+#[rstest]
+#[case::tool(
+    "[tools.other]\ndescription = 'Reads.'\nread = 'order'",
+    "[[restricted]]\nkind = 'tool'\nnames = ['other']"
+)]
+#[case::entity(CUSTOMER, NO_VIPS)]
+#[tokio::test]
+async fn what_is_removed_with_its_restriction_is_no_widening(
+    #[case] declared: &str,
+    #[case] restriction: &str,
+) {
+    let scenario = r#"
+        config = "../countersign.toml"
+        people.sam.roles = ["finance"]
+        step = [{ as = "sam", call = "list_processes" }]
+    "#;
+    let tested = || shop().with("scenarios/any.toml", scenario);
+    let old = tested().and("connector.toml", declared).and("standard.toml", restriction);
+    assert_eq!(widened(&compared(&old, &tested()).await), [""; 0]);
 }
 
 /// The shop, with this component and these settings beside `standard`.

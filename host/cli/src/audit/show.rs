@@ -2,7 +2,7 @@
 //!
 //! Outside text is printed as JSON, so that its quotes set it apart from the command's own words.
 
-use countersign_gateway::card::{LeftOut, NotSent, Outcome, Shown};
+use countersign_gateway::card::{LeftOut, NotSent, Outcome, SentencePart, Shown};
 use countersign_review::{
     Act, ApprovalState, CardContent, Judged, Retention, SentRequest, Story, StoryEntry,
 };
@@ -122,7 +122,14 @@ fn shown(card: &Shown) -> Vec<String> {
         }
         return lines;
     }
-    lines.extend(members(&json!(card), &["inputs", "records"]));
+    let text = |it| json!(it).as_str().unwrap_or_default().to_owned();
+    let sentence = card.sentence.iter().map(|part| match part {
+        SentencePart::Words(words) => text(words),
+        SentencePart::Value(value) => format!("“{}”", text(value)),
+    });
+    let sentence = Some(String::from_iter(sentence)).filter(|it| !it.is_empty());
+    lines.extend(sentence.map(|it| format!("sentence: {}", json!(it))));
+    lines.extend(members(&json!(card), &["sentence", "inputs", "records"]));
     for input in &card.inputs {
         let rest = members(&json!(input), &["pointer", "label", "value"]);
         let line = format!("input {}: {}", json!(input.label), input.value);
@@ -151,7 +158,7 @@ fn receipt(outcome: &Outcome) -> Vec<String> {
     let in_words =
         ["id", "url", "receipt", "verification", "observer", "observed_at", "observations"];
     let (receipt, verification) = (outcome.receipt.as_str(), outcome.verification.as_str());
-    let first = format!("record {}: {receipt}, {verification}", json!(outcome.id));
+    let first = format!("record {}: {receipt}, verification: {verification}", json!(outcome.id));
     let reads = outcome.observations.iter().map(|it| {
         let by = it.source.as_deref().unwrap_or("the application");
         format!("read at {:.0} from {by}: {}", it.at, it.verification.as_str())

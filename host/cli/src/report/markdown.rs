@@ -30,6 +30,7 @@ fn summary(report: &Report) -> Vec<String> {
     let mut lines = vec![format!("- Set-up: `{}`", report.set_up)];
     lines.push(format!("- Signature: {}", report.signature.as_ref().map_or("none".into(), signed)));
     lines.extend(report.connector.map(|digest| format!("- Connector: `{digest}`")));
+    lines.extend(report.connector_as_signed.map(|it| format!("- Connector, as signed: `{it}`")));
     lines.push(format!("- Catalog: `{}`", report.catalog));
     lines.push(format!("- The gateway's limits: {}", list(limits)));
     lines.push(format!("- The time that policies looked up: {}", report.at));

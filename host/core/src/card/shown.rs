@@ -4,7 +4,7 @@ use serde_json::{Map, Value};
 use super::screen::MAX_TEXT;
 use super::{Effect, ShownScreen, Step};
 use crate::arguments::Arguments;
-use crate::catalog::{Input, Kind, Process};
+use crate::catalog::{Input, Kind, Parameter, Process};
 use crate::pointer;
 use crate::policy::leaves;
 use crate::query::Condition;
@@ -273,8 +273,8 @@ impl Shown {
 
     /// Adds the `filter` that selected the records.
     #[doc(hidden)]
-    pub fn selected_by(&mut self, process: &Process, filter: &Arguments, redactor: &Redactor) {
-        let conditions = process.filters.iter().filter_map(|parameter| {
+    pub fn selected_by(&mut self, keys: &[&Parameter], filter: &Arguments, redactor: &Redactor) {
+        let conditions = keys.iter().filter_map(|parameter| {
             let mut value = filter.get(&parameter.input.name)?.clone();
             redactor.redact_all(&mut value);
             Some(ShownFilter {

@@ -8,7 +8,7 @@ use serde::{Deserialize, Serialize};
 pub struct Whitelist(BTreeMap<String, Treatment>);
 
 impl Whitelist {
-    /// The fields that both keep, each with the treatment that shows least.
+    /// The fields that both keep, each with the most that both show.
     #[must_use]
     pub fn and(self, other: Self) -> Self {
         let both = |(name, mine): (String, Treatment)| Some((mine.and(other.get(&name)?), name));
@@ -24,7 +24,7 @@ impl Whitelist {
     }
 }
 
-/// A field named twice takes the treatment that shows least.
+/// A field named twice takes the most that both treatments show.
 impl FromIterator<(String, Treatment)> for Whitelist {
     fn from_iter<Fields: IntoIterator<Item = (String, Treatment)>>(fields: Fields) -> Self {
         let mut kept = BTreeMap::<String, Treatment>::new();
@@ -63,26 +63,23 @@ impl Treatment {
         }
     }
 
-    /// The one that shows least. Two different masks leave only [`Treatment::Set`].
+    /// The most that both show, for every value.
+    ///
+    /// A mask shows an end that a cut hides, and `last:2` shows a part of `1234`, which `last:4`
+    /// masks whole. So a mask and anything else but `show` leave only [`Treatment::Set`].
     #[must_use]
     pub fn and(self, other: Self) -> Self {
         match (self, other) {
             (Self::Show, kept) | (kept, Self::Show) => kept,
             (Self::Cut(a), Self::Cut(b)) => Self::Cut(a.min(b)),
-            (Self::Cut(_), mask) | (mask, Self::Cut(_)) => mask,
-            (Self::Last(a), Self::Last(b)) => Self::Last(a.min(b)),
-            (Self::Email, Self::Email) => Self::Email,
+            _ if self == other => self,
             _ => Self::Set,
         }
     }
 
     /// Whether it shows some part of a value that `other` does not.
-    ///
-    /// A mask wins over a cut in [`Treatment::and`], yet it reveals the end of a text, which the
-    /// cut hides.
     pub fn exceeds(self, other: Self) -> bool {
-        matches!((self, other), (Self::Last(_) | Self::Email, Self::Cut(_)))
-            || self.and(other) != self
+        self.and(other) != self
     }
 
     /// Whether it hides the value.

@@ -5,7 +5,7 @@ use serde_json::{Map, Value};
 use super::condition::Operator;
 use super::scalar::{Operand, Shown};
 use super::{Condition, Fields, Query};
-use crate::arguments::Arguments;
+use crate::arguments::{Arguments, refuse_unknown_keys};
 use crate::catalog::{Kind, Parameter};
 use crate::refusal::{Code, Refusal};
 
@@ -21,13 +21,18 @@ impl Query {
     ///
     /// An equality goes to a filter that tests the same. A filter's default is lifted from a field
     /// that the query asks about, or "state is closed" would search only the open records.
+    /// Only the open `parameters` can be given. The other `declared` ones keep their defaults.
     pub fn filters(
         &self,
-        parameters: &[&Parameter],
+        (parameters, declared): (&[&Parameter], &[Parameter]),
         mut given: Map<String, Value>,
         path: &str,
         fields: &Fields<'_>,
     ) -> Result<Filters, Refusal> {
+        let open = Vec::from_iter(parameters.iter().map(|it| it.input.name.as_str()));
+        refuse_unknown_keys(&given, &open, path)?;
+        let is_open = |it: &Parameter| open.contains(&it.input.name.as_str());
+        let sent = declared.iter().filter(|it| is_open(it) || it.input.default.is_some());
         let mut has_every_condition = true;
         for condition in &self.conditions {
             parameters.iter().try_for_each(|it| condition.require_choices_of(it))?;
@@ -39,13 +44,17 @@ impl Query {
         }
         let asked: Vec<_> =
             self.conditions.iter().map(Condition::field).chain(self.group_by.as_deref()).collect();
-        for parameter in parameters {
+        for parameter in sent.clone() {
             let name = &parameter.input.name;
             // A flag such as `mine` tests nothing while it is false.
             let tests = |default: &Value| *default != false || parameter.equals.is_some();
             let narrows = (parameter.checked || parameter.any.is_some())
                 && parameter.input.default.as_ref().is_some_and(tests)
                 && parameter.covers.iter().any(|field| asked.contains(&field.as_str()));
+            if narrows && !is_open(parameter) {
+                let message = "A filter that cannot be set narrows the field asked about.";
+                return Err(Refusal::new(Code::InvalidValue, message));
+            }
             if narrows && !given.contains_key(name) {
                 let problem = "has a default that narrows the field asked about. Give it too.";
                 let any = parameter.any.clone();
@@ -53,7 +62,7 @@ impl Query {
                 given.insert(name.clone(), any);
             }
         }
-        let arguments = Arguments::check(parameters.iter().map(|it| &it.input), &given, path)?;
+        let arguments = Arguments::check(sent.map(|it| &it.input), &given, path)?;
         Ok(Filters { arguments, has_every_condition })
     }
 }

@@ -121,7 +121,7 @@ pub(crate) fn check_read<'a>(
     let (filters, asked) = present().partition(|(key, _)| own.contains(&&**key));
     let fields = Fields::new(&view, tool.fields.as_deref(), cx.redactor);
     let query = Query::parse(&asked, &fields, cx.services.settings.limits.max_list_rows())?;
-    let filters = query.filters(&parameters, filters, "", &fields)?;
+    let filters = query.filters((&parameters, &tool.parameters), filters, "", &fields)?;
 
     let read = Read { tool, view, filters, query, given: present().collect() };
     cx.call_check().check_read_call(tool, read.arguments())?;

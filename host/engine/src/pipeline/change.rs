@@ -121,12 +121,18 @@ pub(crate) fn build(
     // Pin the filtered fields too: the person agreed only to records that match the filter.
     let tested = selection.query.conditions.iter().map(Condition::field);
     let mut filtered: Vec<_> = tested.filter(|field| *field != "id").collect();
+    // The default of a filter on a hidden field is watched, but showing it would show that field.
+    let mut unseen = Vec::new();
     if let Base::Filter(Filters { arguments: filter, .. }) = &selection.base {
-        shown.selected_by(process, filter, cx.redactor);
+        let open = cx.processes().filters(process)?;
+        shown.selected_by(&open, filter, cx.redactor);
         named.extend(Touched::named(process.filters.iter().map(|it| &it.input), filter.as_map()));
         let used =
             process.filters.iter().filter(|it| it.checked && filter.get(&it.input.name).is_some());
-        filtered.extend(used.flat_map(|parameter| &parameter.covers).map(String::as_str));
+        for parameter in used {
+            let fields = if open.contains(&parameter) { &mut filtered } else { &mut unseen };
+            fields.extend(parameter.covers.iter().map(String::as_str));
+        }
     }
     shown.narrowed_by(&selection.query.conditions, &selection.except, cx.redactor);
     let entity = process.entity.clone();
@@ -146,7 +152,7 @@ pub(crate) fn build(
         let set = fields_set(process, &inputs);
         pins.extend(planned.iter().map(|(record, step)| {
             let changed = step.effects.iter().filter_map(Effect::field);
-            let changed = changed.chain(set.iter().copied());
+            let changed = changed.chain(set.iter().copied()).chain(unseen.iter().copied());
             Pin::new(record, always_watched(process, &view).chain(changed))
                 .selected_by(record, filtered.iter().copied())
         }));

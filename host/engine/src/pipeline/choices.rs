@@ -62,7 +62,7 @@ pub(crate) async fn check_choices<'f>(
     inputs: &Arguments,
 ) -> Result<Vec<(&'f str, Untrusted)>, Refusal> {
     let mut labels = Vec::new();
-    for input in form.inputs().iter().filter(|input| input.has_choices) {
+    for input in form.sent().iter().filter(|input| input.has_choices) {
         let Some(value) = inputs.get(&input.name).filter(|it| !it.is_null()) else { continue };
         let found = possible_values(cx, process, input, Some(value)).await?;
         let choice = found.into_iter().find(|it| same_value(&it.value, value));

@@ -268,7 +268,7 @@ async fn decide_change<'a>(
     let (declared, form) = cx.processes().still_runnable(&change.shown.process)?;
     let halt = halt::halt_again(cx, declared, proposal).await?;
     let (process, form) = halt.as_ref().map_or((declared, &form), |it| (&it.process, &it.form));
-    let inputs = form.fill(&change.inputs, cx.redactor)?;
+    let inputs = form.refill(&change.inputs, cx.redactor)?;
     if *inputs.as_map() != change.inputs
         || process.entity != change.entity
         || (process.irreversible && !change.shown.irreversible)

@@ -78,7 +78,8 @@ pub(crate) fn parse(
         cx.call_check().check_filter(entity, &Arguments::default(), &query)?;
         Base::Ids(ids)
     } else if !filter.is_empty() || !(query.conditions.is_empty() || keys.is_empty()) {
-        let filters = query.filters(&keys, filter.clone(), "filter", &fields)?;
+        let filters =
+            query.filters((&keys, &process.filters), filter.clone(), "filter", &fields)?;
         require_as_read(cx, given, "filter", || under_keys_of(&filter, &filters.arguments))?;
         refuse_secrets(&filters.arguments, "filter", cx.redactor)?;
         cx.call_check().check_filter(entity, &filters.arguments, &query)?;
@@ -268,8 +269,10 @@ pub(crate) fn wanted_for(cx: &CallContext<'_>, process: &Process) -> Result<Want
     let wanted = Wanted::rows(cx.services.settings.limits.card_records.get() + 1);
     let Some(view) = records_view(cx, process)? else { return Ok(wanted) };
     let entity = &view.entity().name;
+    let defaults = process.filters.iter().filter(|it| it.checked && it.input.default.is_some());
     Ok(rows::for_judging(cx, entity, wanted)
         .and_shown(&view)
+        .and(entity, defaults.flat_map(|it| &it.covers).map(String::as_str))
         .and(entity, always_watched(process, &view)))
 }
 

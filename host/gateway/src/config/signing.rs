@@ -123,6 +123,12 @@ impl Config {
         Ok(Signatures { has_trust: self.trust().is_some(), set_up, policies })
     }
 
+    /// The connector's digest in a signature of this set-up.
+    #[doc(hidden)]
+    pub fn signed_connector_digest(&self) -> Result<Option<Digest>, ConfigError> {
+        Ok(self.fixed_digests()?.get("connector").copied())
+    }
+
     /// What a signature covers besides the policies.
     pub(super) fn fixed_parts(&self) -> FixedParts {
         let has_connector = self.application.is_some() || self.observer.is_some();

@@ -49,6 +49,8 @@ pub struct Report {
     pub set_up: Digest,
     /// The digest of the connector file, as each entry has it.
     pub connector: Option<Digest>,
+    /// The digest of the same file, as a signature has it.
+    pub connector_as_signed: Option<Digest>,
     pub catalog: Digest,
     /// The signature over the whole set-up.
     pub signature: Option<SignatureSummary>,
@@ -91,6 +93,7 @@ pub fn report(options: &ReportOptions) -> Result<Report, Error> {
     Ok(Report {
         set_up: reviewed.config.set_up_digest()?,
         connector: reviewed.config.connector_file()?.map(|file| file.digest()),
+        connector_as_signed: reviewed.config.signed_connector_digest()?,
         catalog: reviewed.catalog.digest(),
         signature: reviewed.signatures.set_up.clone(),
         at: options.at,

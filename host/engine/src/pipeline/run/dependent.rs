@@ -179,7 +179,7 @@ async fn decide(
     refused: &mut Vec<(String, Refusal)>,
 ) -> Result<Option<Change>, Refusal> {
     let (process, form) = cx.processes().still_runnable(&change.shown.process)?;
-    let inputs = form.fill(&change.inputs, cx.redactor)?;
+    let inputs = form.refill(&change.inputs, cx.redactor)?;
     if *inputs.as_map() != change.inputs || process.entity != change.entity {
         return Err(changed("The process's definition"));
     }
