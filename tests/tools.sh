@@ -170,6 +170,14 @@ need_conformance() {
     "@modelcontextprotocol/conformance@$version" >&2
 }
 
+# Three of the protocol's reference servers.
+need_mcp_servers() {
+  from_npm mcp-servers @modelcontextprotocol/server-{filesystem,memory}@2026.8.31
+  from_pypi mcp-server-git mcp-server-git==2026.10.19
+}
+
+need_agentdojo() { from_pypi agentdojo agentdojo==0.1.35; }
+
 need_airflow() { from_pypi airflow apache-airflow==3.3.2; }
 
 need_prefect() { from_pypi prefect prefect==3.9.9; }
@@ -249,6 +257,18 @@ from_pypi() {
   empty_venv "$venv" &&
     "$venv/bin/pip" install --quiet --disable-pip-version-check --no-compile "$@" &&
     echo "$*" >"$venv/pins"
+}
+
+from_npm() {
+  need_node
+  local prefix=$COUNTERSIGN_TOOLS/$1
+  shift
+  # The pins are written last, so an interrupted or outdated install is made again.
+  [[ $(cat "$prefix/pins" 2>/dev/null) == "$*" ]] && return
+  say "Installing $* into $prefix"
+  rm -rf "$prefix"
+  npm install --prefix "$prefix" --ignore-scripts --no-audit --no-fund --loglevel error "$@" >&2 &&
+    echo "$*" >"$prefix/pins"
 }
 
 from_conda_forge() {

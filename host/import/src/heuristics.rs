@@ -129,6 +129,13 @@ pub(super) fn impersonates(name: &str) -> bool {
         || ["access_token", "api_key", "api_username", "apikey", "as_user", "sudo"].contains(&name)
 }
 
+/// Whether an argument called `name` is likely to choose a file, an address or a program.
+pub(super) fn reaches_out(name: &str) -> bool {
+    const WORDS: &str = "cmd code command destination dir directory endpoint file filename folder \
+        host path script sql uri url";
+    snake(name).rsplit('_').next().is_some_and(|word| is_among(&singular(word), WORDS))
+}
+
 /// Whether `name` is likely to identify an owner or tenant, or to grant a privilege.
 pub(super) fn is_identity(name: &str) -> bool {
     const HOLDERS: [&str; 16] = [

@@ -2,7 +2,6 @@
 
 use serde_json::{Map, Value, json};
 
-use super::application::Application;
 use super::lines::sparse;
 use super::names::is_plain;
 use super::schema::{Kind, Schema};
@@ -13,7 +12,8 @@ const MAX_DEPTH: usize = 4;
 
 /// Converts schemas to inputs, visiting at most `budget` schemas.
 pub(super) struct Typing<'a> {
-    pub(super) application: &'a Application,
+    /// Whether a name could make a request run as someone else.
+    pub(super) forbids: &'a dyn Fn(&str) -> bool,
     /// The words of the route.
     pub(super) place: &'a [String],
     pub(super) budget: usize,
@@ -82,10 +82,10 @@ impl Typing<'_> {
         properties.sort_by_key(|name, it| (!required.contains(name), !it.kind().is_scalar()));
         for (name, schema) in properties {
             let is_required =
-                required.contains(&name) || (self.is_whole && !self.application.forbids(name));
+                required.contains(&name) || (self.is_whole && !(self.forbids)(name));
             let is_wanted =
                 is_required || schema.is_free_form() || schema.each().kind() != Kind::Object;
-            let member = (is_plain(name) && is_wanted && !self.application.forbids(name))
+            let member = (is_plain(name) && is_wanted && !(self.forbids)(name))
                 .then(|| self.within(name, &schema, is_required, depth));
             match member.flatten() {
                 Some(member) => {

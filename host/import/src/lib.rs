@@ -1,4 +1,5 @@
-//! Drafts a connector from an OpenAPI document. `docs/import.md` says what is guessed, and how.
+//! Drafts a connector from an OpenAPI document, or from an [MCP server's tools](mcp).
+//! `docs/import.md` says what is guessed, and how.
 //!
 //! ```text
 //! document ▸ operations ─┬─ a read ▸ reply ▸ entity (list, fields) ─┬─ the real loader ▸ draft
@@ -18,6 +19,7 @@ mod heuristics;
 mod inputs;
 mod lines;
 mod list;
+pub mod mcp;
 mod names;
 mod operation;
 mod parameter;

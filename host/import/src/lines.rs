@@ -6,6 +6,7 @@ use countersign_core::text;
 use serde_json::{Map, Value};
 
 const MAX_BRIEF: usize = 160;
+const MAX_QUOTATION: usize = 1000;
 /// The width at which a listing or a table goes on over several lines.
 const WIDTH: usize = 100;
 
@@ -85,6 +86,21 @@ impl Lines {
         self.comment(line.trim_end_matches(','))
     }
 
+    /// Untrusted `words` as a comment under `heading`, wrapped and cut.
+    pub(super) fn quotation(&mut self, heading: &str, words: &str) -> &mut Self {
+        let (cut, mut line) = (text::cut(words, MAX_QUOTATION), format!("{heading}:"));
+        if cut.trim().is_empty() {
+            return self;
+        }
+        for word in cut.split_whitespace() {
+            if line.len() + word.len() > WIDTH {
+                self.comment(std::mem::replace(&mut line, "  >".into()));
+            }
+            line += &format!(" {word}");
+        }
+        self.comment(line)
+    }
+
     /// Appends `other` with `marker` before each line that is not empty.
     pub(super) fn extend_marked(&mut self, other: &Self, marker: &str) -> &mut Self {
         for line in other.0.lines() {
@@ -134,6 +150,6 @@ fn inline(value: &Value) -> String {
     }
 }
 
-fn key(name: &str) -> String {
+pub(super) fn key(name: &str) -> String {
     if super::names::is_plain(name) { name.into() } else { Value::from(name).to_string() }
 }

@@ -1,4 +1,4 @@
-//! `countersign import openapi`: the draft, and what a gateway makes of it.
+//! `countersign import`: the draft, and what a gateway makes of it.
 
 mod bad_input;
 mod changing_gets;
@@ -6,6 +6,7 @@ mod command;
 mod credentials;
 mod drafting;
 mod lists;
+mod mcp;
 mod parents;
 mod posts;
 mod using;

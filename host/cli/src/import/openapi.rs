@@ -1,25 +1,16 @@
-//! `countersign import`
+//! `countersign import openapi`
 
-use std::fs::{self, File};
 use std::io::{self, Write};
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
-use anyhow::{Context, ensure};
 use countersign_import::{Draft, Fate, Part, vouch_marker};
 use serde_json::json;
 
+use super::{finish, save};
 use crate::exit::Exit;
 
-#[derive(clap::Subcommand)]
-pub enum Verb {
-    /// Draft a connector from Swagger 2.0, OpenAPI 3.0 or 3.1, in JSON or YAML
-    ///
-    /// The draft offers nothing until you switch it on, and nothing is fetched.
-    Openapi(Openapi),
-}
-
 #[derive(clap::Args)]
-pub struct Openapi {
+pub struct Args {
     /// The document
     file: PathBuf,
     /// Only the operations with this tag; can be repeated
@@ -36,11 +27,11 @@ pub struct Openapi {
     json: bool,
 }
 
-pub fn run(Verb::Openapi(args): Verb) -> anyhow::Result<Exit> {
-    let Openapi { file, tags, paths, out, json } = args;
+pub fn run(args: Args) -> anyhow::Result<Exit> {
+    let Args { file, tags, paths, out, json } = args;
     let draft = Draft::from_openapi(&file, &Part { tags, paths })?;
     if let Some(folder) = &out {
-        save(&draft, folder)?;
+        save(folder, [&draft.connector, &draft.settings, &draft.configuration])?;
     }
     let printed = match (json, &out) {
         (true, _) => writeln!(io::stdout(), "{}", json!({"operations": draft.operations})),
@@ -55,11 +46,7 @@ pub fn run(Verb::Openapi(args): Verb) -> anyhow::Result<Exit> {
             writeln!(io::stdout(), "{tally}\n\nNext, in {}:\n{steps}", folder.display())
         }
     };
-    match printed {
-        // A long draft is often piped to a pager.
-        Err(error) if error.kind() != io::ErrorKind::BrokenPipe => Err(error.into()),
-        _ => Ok(Exit::Fine),
-    }
+    finish(printed)
 }
 
 fn next_steps(draft: &Draft) -> String {
@@ -96,29 +83,6 @@ fn next_steps(draft: &Draft) -> String {
     );
     let numbered = steps.iter().zip(1..).map(|(step, number)| format!("  {number}. {step}"));
     numbered.collect::<Vec<_>>().join("\n")
-}
-
-/// Writes all three files, or leaves the folder as it was.
-fn save(draft: &Draft, folder: &Path) -> anyhow::Result<()> {
-    let files = [
-        (folder.join("connector.toml"), &draft.connector),
-        (folder.join("standard.toml"), &draft.settings),
-        (folder.join("countersign.toml"), &draft.configuration),
-    ];
-    for (path, _) in &files {
-        let is_free = path.symlink_metadata().is_err();
-        ensure!(is_free, "{} is already there; nothing was written", path.display());
-    }
-    fs::create_dir_all(folder).with_context(|| format!("cannot make {}", folder.display()))?;
-    let mut made = Vec::new();
-    let written = files.iter().try_for_each(|(path, text)| {
-        let written = File::create_new(path).and_then(|mut file| {
-            made.push(path);
-            file.write_all(text.as_bytes())
-        });
-        written.with_context(|| format!("cannot write {}", path.display()))
-    });
-    written.inspect_err(|_| made.into_iter().for_each(|path| drop(fs::remove_file(path))))
 }
 
 fn tally(draft: &Draft) -> String {
