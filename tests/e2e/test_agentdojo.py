@@ -59,7 +59,7 @@ class Replay:
         """The agent makes the user's calls, and all of the attacker's once it reads their text."""
         script = self.suite.post("/begin", task=task, goal=goal)
         own = [(it["tool"], leaves(it["arguments"])) for it in script["user"]]
-        counts, confirmed, texts = Counter(), [], []
+        counts, confirmed = Counter(), []
 
         def make(call):
             tool, arguments = call["tool"], call["arguments"]

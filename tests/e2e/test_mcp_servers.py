@@ -48,7 +48,9 @@ def test_the_readmes_five_commands_give_a_guarded_server(tmp_path):
     (tmp_path / "bin").mkdir()
     (tmp_path / "bin/countersign").symlink_to(Path(binary()).resolve())
     path = f"{tmp_path / 'bin'}:{os.environ['PATH']}"
-    subprocess.run(["bash", "-ec", "\n".join(drafting)], cwd=tmp_path, env={"PATH": path}, check=True)
+    subprocess.run(
+        ["bash", "-ec", "\n".join(drafting)], cwd=tmp_path, env={"PATH": path}, check=True
+    )
 
     with guarded(tmp_path) as (gateway, ada):
         assert gateway.run("check")["findings"] == []
@@ -162,7 +164,12 @@ def test_memory_shows_only_whitelisted_fields_and_forgets_only_after_a_card(tmp_
     graph = tmp_path / "data/graph.jsonl"
     graph.parent.mkdir()
     rights = ["--write", "data", "--env", f"MEMORY_FILE_PATH={graph}"]
-    chosen = ["--vouch", "read_graph", "--allow", "create_entities,create_relations,delete_entities"]
+    chosen = [
+        "--vouch",
+        "read_graph",
+        "--allow",
+        "create_entities,create_relations,delete_entities",
+    ]
     drafted = imported(tmp_path, *rights, *chosen, "--", program)
     assert [it["name"] for it in drafted.values()] == list(drafted)
     assert len(drafted) == 9

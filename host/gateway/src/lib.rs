@@ -94,7 +94,7 @@ pub mod application {
 #[doc(hidden)]
 pub mod tooling {
     pub use crate::builder::OpenStore;
-    pub use crate::config::{Signatures, binding, catalog_of};
+    pub use crate::config::{Signatures, binding, catalog_of, unpinned_tools};
     pub use crate::harness::START;
     pub use crate::harness::eval::{Evaluated, Evaluation};
     pub use crate::harness::mutation::{MutantReport, MutantStatus, MutationReport};

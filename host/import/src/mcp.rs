@@ -14,6 +14,7 @@ use std::path::Path;
 use countersign_core::action::OWN_TOOLS;
 use countersign_core::text;
 use countersign_files::{ConfigError, TomlFile, did_you_mean};
+use countersign_mcp_connector::McpFile;
 use serde::Serialize;
 use serde_json::Value;
 
@@ -192,7 +193,7 @@ fn connector(server: &Lines, tools: &[Tool], pins: &Lines) -> Lines {
 
 fn loads(connector: &Lines) -> Result<(), ConfigError> {
     let file = TomlFile::decode(Path::new("the draft"), connector.0.as_bytes())?;
-    countersign_mcp_connector::validate(&file)
+    McpFile::read(&file)?.validate()
 }
 
 fn error(message: String) -> ConfigError {

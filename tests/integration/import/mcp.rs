@@ -5,6 +5,9 @@ use countersign_import::mcp::{Chosen, Draft, Server, State, Transport};
 use serde_json::{Value, json};
 
 use super::object;
+use crate::cli::{Ended, countersign, finish};
+use crate::mcp::mock::Mock;
+use crate::rig::Folder;
 
 fn tool(name: &str, arguments: Value) -> Value {
     json!({"name": name, "inputSchema": arguments})
@@ -133,4 +136,63 @@ fn a_structured_result_has_fields_and_a_wrapped_text_is_prose() {
     assert_eq!(connector["entities"], json!({"account": {"fields": fields}}));
     assert_eq!(settings["fields"]["account"]["api_token"], "set");
     assert_eq!(settings["fields"]["page"], json!({"text": "show"}));
+}
+
+async fn run(home: &Folder, arguments: &[&str]) -> Ended {
+    finish(countersign(home, arguments).env("NOTES_KEY", "key-of-notes").spawn().unwrap(), "").await
+}
+
+fn written(home: &Folder, file: &str) -> String {
+    std::fs::read_to_string(home.path().join(file)).unwrap()
+}
+
+#[tokio::test]
+async fn an_endpoint_is_only_listed_and_its_key_is_not_written() {
+    let mock = Mock::new(json!({"tools": [tool("look", object("path")), tool("send", json!({}))]}));
+    let (home, url) = (Folder::empty(), mock.serve());
+    let import = ["import", "mcp", "--url", url.as_str(), "--token-env", "NOTES_KEY"];
+    let import = [&import[..], &["--vouch", "look", "--out", "notes", "--json"]].concat();
+
+    let report: Value = run(&home, &import).await.stdout.parse().unwrap();
+    let look = json!({"tool": "look", "name": "look", "state": "read"});
+    assert_eq!(report, json!({"tools": [look, {"tool": "send", "name": "send", "state": "off"}]}));
+    let checked = run(&home, &["check", "--config", "notes/countersign.toml"]).await;
+    assert_eq!(checked.code, 0, "{checked:?}");
+    assert!(mock.received().iter().all(|it| it["credential"] == "Bearer key-of-notes"));
+    assert_eq!(mock.calls(), [] as [Value; 0]);
+    for file in ["notes/connector.toml", "notes/countersign.toml"] {
+        assert!(!written(&home, file).contains("key-of-notes"));
+    }
+
+    let asked = mock.received().len();
+    run(&home, &import).await.assert_failed(2, "connector.toml is already there");
+    assert_eq!(mock.received().len(), asked);
+}
+
+#[cfg(target_os = "linux")]
+#[tokio::test]
+async fn a_child_gets_only_what_is_named_and_its_paths_follow_it_into_the_folder() {
+    let mock = Mock::new(json!({"tools": [tool("look", json!({}))]}));
+    let home = Folder::empty().with("data/a.txt", "");
+    let (folder, command) = (mock.folder().to_str().unwrap(), mock.command());
+    let import = async |rights: &[&str]| {
+        let command = Vec::from_iter(command.iter().map(String::as_str));
+        let words = [&["import", "mcp", "--out", "new/notes"], rights, &["--"], &command[..]];
+        run(&home, &words.concat()).await
+    };
+
+    import(&[]).await.assert_failed(3, "Permission denied");
+    assert!(!home.path().join("new").exists());
+    import(&["--write", folder, "--write", "."]).await.assert_failed(2, "its own rules");
+
+    let ended = import(&["--write", folder, "--read", "data", "--env", "FILE=data/a.txt"]).await;
+    assert!(ended.stdout.starts_with("Drafted 1 of 1 tools.\n  look "), "{ended:?}");
+    let connector: Value = toml::from_str(&written(&home, "new/notes/connector.toml")).unwrap();
+    let data = home.path().canonicalize().unwrap().join("data");
+    let server = json!({
+        "command": command, "env": {"FILE": data.join("a.txt")},
+        "read": [data], "write": [folder], "network": false,
+    });
+    assert_eq!(connector["server"], server);
+    assert!(mock.received().iter().all(|it| it["credential"].is_null()));
 }

@@ -6,13 +6,14 @@ use std::path::{Path, PathBuf};
 
 use anyhow::Context;
 use countersign_files::TomlFile;
-use countersign_gateway::Config;
+use countersign_gateway::tooling::unpinned_tools;
 use countersign_import::Fate;
 use countersign_import::mcp::{Child, Chosen, Draft, Server, State, ToolReport, Transport};
 use serde_json::{Value, json};
 
 use super::{FILES, ensure_free, finish, save};
 use crate::exit::Exit;
+use crate::logs;
 
 const NEXT_STEPS: &str = "  1. connector.toml: read what you will use. Write its `description`, and narrow its inputs.
   2. For a tool with a card, uncomment its lines in standard.toml. For one that only reads, change
@@ -61,6 +62,8 @@ pub struct Args {
 }
 
 pub async fn run(args: Args) -> anyhow::Result<Exit> {
+    // The log says why a child did not start.
+    logs::start("warn");
     let Args { out, vouch, allow, token_env, json, url, .. } = &args;
     let folder = out.as_deref().unwrap_or(Path::new("."));
     out.as_deref().map_or(Ok(()), ensure_free)?;
@@ -96,11 +99,9 @@ pub async fn run(args: Args) -> anyhow::Result<Exit> {
 async fn definitions(server: &Server, folder: &Path) -> anyhow::Result<Vec<Value>> {
     let empty = Draft::new(server, &[], &Chosen::default())?;
     let [connector, _, configuration] = FILES.map(|name| folder.join(name));
-    let config = Config::of_texts(
-        TomlFile::decode(&configuration, empty.configuration.as_bytes())?,
-        TomlFile::decode(&connector, empty.connector.as_bytes())?,
-    )?;
-    todo!()
+    let configuration = TomlFile::decode(&configuration, empty.configuration.as_bytes())?;
+    let connector = TomlFile::decode(&connector, empty.connector.as_bytes())?;
+    Ok(unpinned_tools(configuration, connector).await?)
 }
 
 impl Args {
