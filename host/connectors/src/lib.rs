@@ -2,7 +2,7 @@
 
 mod observer;
 mod qqq;
-mod refusals;
+pub mod refusals;
 mod rest;
 mod reverse;
 mod sentence;
@@ -18,7 +18,7 @@ use serde::Deserialize;
 use url::Url;
 
 pub use self::observer::ConfiguredObserver;
-pub use self::rest::{FieldKind, HasShortForm, InputKind, Short, validate as validate_rest};
+pub use self::rest::{FieldKind, HasShortForm, InputKind, Short, routed, validate as validate_rest};
 pub use self::reverse::check_reverse;
 pub use self::sentence::check_sentence;
 
@@ -31,6 +31,9 @@ pub fn load(
 ) -> Result<Loaded, ConfigError> {
     http::check_proxy().map_err(|problem| ConfigError::new(file.path(), problem))?;
     let chosen: Chosen = file.parse()?;
+    if chosen.connector == Connector::Mcp {
+        return Err(file.error_at("/connector", "an MCP server can only be the [application]"));
+    }
     if chosen.connector == Connector::Qqq {
         return Ok((Arc::new(qqq::Qqq::load(file, server, link_url, limits)?), None));
     }
@@ -55,6 +58,8 @@ enum Connector {
     #[default]
     Rest,
     Qqq,
+    /// It has a crate of its own.
+    Mcp,
 }
 
 fn no_client(file: &TomlFile, error: reqwest::Error) -> ConfigError {

@@ -10,11 +10,11 @@ pub(crate) fn not_found() -> Refusal {
     Refusal::new(Code::NotFound, "No such record.")
 }
 
-pub(crate) fn undeclared() -> Refusal {
+pub fn undeclared() -> Refusal {
     Refusal::unusable_reply("The connector file does not declare this.")
 }
 
-pub(crate) fn credential_rejected() -> Refusal {
+pub fn credential_rejected() -> Refusal {
     Refusal::new(
         Code::CredentialRejected,
         "The application does not accept the credential. The person needs to renew it, or the \
@@ -73,7 +73,7 @@ pub(crate) fn next_page_elsewhere() -> Refusal {
     )
 }
 
-pub(crate) fn not_json() -> Refusal {
+pub fn not_json() -> Refusal {
     Refusal::unusable_reply("The application's reply is not JSON.")
 }
 
@@ -84,7 +84,7 @@ pub(crate) fn lacks(key: &str) -> Refusal {
 
 /// `how` must not name a field, since the person may not be allowed to know that it exists. The
 /// refusal's `hint` can.
-pub(crate) fn misshapen(how: &str) -> Refusal {
+pub fn misshapen(how: &str) -> Refusal {
     Refusal::unusable_reply(format!(
         "The application's reply does not have the shape that its connector file declares: {how}."
     ))
@@ -97,7 +97,7 @@ pub(crate) fn incomplete() -> Refusal {
 }
 
 /// The refusal for a read whose status means neither success nor a missing record.
-pub(crate) fn status(status: StatusCode) -> Refusal {
+pub fn status(status: StatusCode) -> Refusal {
     let number = status.as_u16();
     match number {
         401 => credential_rejected(),

@@ -14,7 +14,7 @@ pub struct Record {
     /// An immutable id, such as a UUID. It tells this record from a later one that reuses `id`, and
     /// is compared before each write.
     pub identity: String,
-    /// Opens it in the application.
+    /// Opens it in the application. Empty if nothing does.
     pub url: String,
     /// Declared fields by name: scalars, lists of scalars, or free-form JSON where that is the
     /// field's type. One that the reply lacks is left out.
@@ -26,6 +26,8 @@ pub struct Record {
     pub undeclared: Vec<Value>,
     /// The id of the record that contains it, if its entity has a parent.
     pub parent: Option<String>,
+    /// The kinds of content that came with it and that no field can hold, such as `image`.
+    pub left_out: Vec<&'static str>,
     /// The reply that it was read from, for a write that sends parts of it back.
     #[doc(hidden)]
     pub reply: Option<Arc<RawReply>>,
@@ -42,8 +44,8 @@ impl Record {
     /// A record whose id is also its identity.
     pub fn new(id: impl Into<String>, url: impl Into<String>, fields: Map<String, Value>) -> Self {
         let id = id.into();
-        let (url, (related, undeclared, parent, reply)) = (url.into(), Default::default());
-        Self { identity: id.clone(), id, url, fields, related, undeclared, parent, reply }
+        let (url, (related, undeclared, parent, left_out, reply)) = (url.into(), Default::default());
+        Self { identity: id.clone(), id, url, fields, related, undeclared, parent, left_out, reply }
     }
 
     /// The value of `field`, or null.

@@ -55,6 +55,8 @@ pub enum Hint {
     Nearest(Vec<String>),
     /// The reply's value for it does not have the declared shape.
     Misshapen,
+    /// An error that the application gave in place of its value.
+    Error(String),
 }
 
 impl Refusal {

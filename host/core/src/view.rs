@@ -113,7 +113,12 @@ impl<'a> View<'a> {
                 row.entry(&field.name).or_insert(shown);
             }
         }
-        row.insert("url".into(), record.url.as_str().into());
+        if !record.url.is_empty() {
+            row.insert("url".into(), record.url.as_str().into());
+        }
+        if !record.left_out.is_empty() {
+            row.entry("left_out").or_insert(record.left_out.clone().into());
+        }
         for list in &record.related {
             let Some(view) = View::of_nested(related, &list.entity) else { continue };
             let within = |position: Position| cursor(position.within(&list.name));

@@ -317,15 +317,17 @@ impl GatewayBuilder {
         Err(absent.into())
     }
 
-    fn connect(&self) -> Result<Loaded, Error> {
+    /// Loads the application, without calling it.
+    #[doc(hidden)]
+    pub fn connect(&self) -> Result<Loaded, Error> {
         Ok(match &self.application {
             Some(application) => (Arc::clone(application), self.declared.clone()),
-            None => self.config.connect()?,
+            None => self.config.connect_beside(self.state.as_deref())?,
         })
     }
 
     fn folder_for(&self, address: &str) -> Result<PathBuf, StateError> {
-        self.state.clone().map_or_else(|| StateFolder::default_for(address), Ok)
+        self.state.clone().map_or_else(|| self.config.default_state(address), Ok)
     }
 
     fn site(&self) -> Result<Site, Error> {

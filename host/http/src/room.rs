@@ -94,3 +94,10 @@ impl<T> Deref for Held<T> {
         &self.value
     }
 }
+
+/// A body that is not counted.
+impl<T> From<T> for Held<T> {
+    fn from(value: T) -> Self {
+        Self { value, reservation: Reservation::default() }
+    }
+}

@@ -83,7 +83,7 @@ pub async fn diff(options: DiffOptions, progress: Progress<'_>) -> Result<Diff, 
         reaches(&before).chain(reaches(&after)).flat_map(Reach::keys).collect();
     let count = |kinds: &[&str]| things.iter().filter(|it| kinds.contains(&it.kind)).count();
     let mut widened = shifts(&before, &after, |old, new| new.is_some_and(|new| new.exceeds(old)));
-    widened.extend(new_post_reads(&old, &new));
+    widened.extend(new_vouched_reads(&old, &new));
     let changes = examiner.changes(progress)?;
     let narrowed = shifts(&before, &after, |old, new| {
         old.is_some_and(|old| old.exceeds(new)) && !new.is_some_and(|new| new.exceeds(old))
@@ -115,12 +115,12 @@ pub async fn diff(options: DiffOptions, progress: Progress<'_>) -> Result<Diff, 
     })
 }
 
-/// Each POST that the new connector says only reads, and the old one did not. It needs no card.
-fn new_post_reads(old: &Side, new: &Side) -> Vec<Shift> {
-    let (old, new) = (old.post_reads(), new.post_reads());
+/// Each POST or call that the new connector says only reads, and the old one did not. It needs no card.
+fn new_vouched_reads(old: &Side, new: &Side) -> Vec<Shift> {
+    let (old, new) = (old.vouched_reads(), new.vouched_reads());
     let each = new.difference(&old).map(|(route, _)| Shift {
         kind: "read",
-        name: format!("POST {route}"),
+        name: route.clone(),
         old: if old.iter().any(|it| it.0 == *route) { "another request" } else { "absent" }.into(),
         new: "sent with no card, on the connector's word that it changes nothing".into(),
         people: ["everyone".into()].into(),

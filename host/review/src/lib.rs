@@ -19,6 +19,7 @@ mod reach;
 mod report;
 mod shift;
 mod side;
+mod vouched;
 
 pub use self::changes::Change;
 pub use self::check::{CheckOptions, Checked, Remark, check, has_placeholder_address};

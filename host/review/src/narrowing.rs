@@ -33,7 +33,7 @@ pub(super) fn in_configuration(change: &Change) -> bool {
 /// Whether a change to a connector file that declares its whole catalog only narrows.
 pub(super) fn in_connector(change: &Change) -> bool {
     each_part(change, &|path, _, new| {
-        matches!(path, ["entities" | "tools" | "processes", _]) && new.is_none()
+        matches!(path, ["entities" | "tools" | "processes" | "pins", _]) && new.is_none()
     })
 }
 

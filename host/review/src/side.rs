@@ -17,6 +17,7 @@ use serde_json::{Value, json};
 
 use super::contents;
 use crate::extras::Extras;
+use crate::vouched;
 
 /// One side of a diff, as given on the command line.
 #[derive(Clone, Debug)]
@@ -133,8 +134,8 @@ impl Side {
         self.set_up.as_ref()?.declared.clone()
     }
 
-    pub(super) fn post_reads(&self) -> BTreeSet<(&str, String)> {
-        self.set_up.iter().flat_map(|it| post_reads(&it.connector)).collect()
+    pub(super) fn vouched_reads(&self) -> BTreeSet<(String, String)> {
+        self.set_up.iter().flat_map(|it| vouched::reads(&it.connector)).collect()
     }
 
     pub(super) fn extras(&self) -> Extras {
@@ -183,20 +184,4 @@ impl Side {
         let names = entries.filter_map(move |entry| entry[key].as_array()).flatten();
         names.filter_map(Value::as_str).map(Into::into)
     }
-}
-
-/// The routes that a `connector` file reads or counts by POST, each with the rest of its request. On
-/// a route such as `/graphql`, that is what says whether it reads.
-pub(super) fn post_reads(connector: &Value) -> BTreeSet<(&str, String)> {
-    let (mut routes, mut pending) = (BTreeSet::new(), vec![connector]);
-    while let Some(value) = pending.pop() {
-        pending.extend(value.as_object().into_iter().flat_map(|it| it.values()));
-        pending.extend(value.as_array().into_iter().flatten());
-        if let Some(route) = value["post"].as_str().filter(|it| it.starts_with('/')) {
-            let count = value["count"].as_str().or(value["count"]["path"].as_str());
-            let rest = ["query", "headers", "body", "sort"].map(|key| value[key].to_string());
-            routes.extend([route].into_iter().chain(count).map(|it| (it, rest.join(" "))));
-        }
-    }
-    routes
 }

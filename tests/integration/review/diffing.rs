@@ -26,7 +26,7 @@ pub(crate) fn options(old: impl Into<PathBuf>, new: impl Into<PathBuf>) -> DiffO
 }
 
 /// As in `+ field order.margin: shown, for no role`, then `-` for narrowing, `?` for unexamined.
-pub(super) async fn in_brief(options: DiffOptions) -> Vec<String> {
+pub(crate) async fn in_brief(options: DiffOptions) -> Vec<String> {
     let found: Diff = diff(options, &|_, _| ()).await.unwrap();
     let line = |sign: char, it: &Shift| {
         format!(

@@ -3,7 +3,7 @@
 mod approvals;
 mod conversing;
 mod differential;
-mod diffing;
+pub mod diffing;
 mod evaluating;
 mod exact;
 mod explaining;
@@ -88,6 +88,6 @@ fn checked_out() -> Folder {
 }
 
 /// Lets tests that make a sandbox of their own compile each policy once.
-fn cache() -> PathBuf {
+pub fn cache() -> PathBuf {
     Path::new(env!("CARGO_TARGET_TMPDIR")).join("compiled")
 }

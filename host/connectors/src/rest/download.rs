@@ -27,7 +27,7 @@ impl Session<'_> {
         }
         let request = self.rest.request_beneath(&self.rest.web, download.route(), &scope)?;
         let max_bytes = |served: &str| download.admits_type(served).then_some(download.bytes);
-        self.rest.client.file(request, &self.caller.credential, max_bytes).await
+        self.rest.client()?.file(request, &self.caller.credential, max_bytes).await
     }
 }
 

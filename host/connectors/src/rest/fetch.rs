@@ -80,7 +80,7 @@ impl<'a> Session<'a> {
         let scope = self.scope().within(&entity.key, &parts);
         let request = self.rest.request(route, &scope)?;
         let Reply { headers, body, .. } =
-            match self.rest.client.read(request, &self.caller.credential).await {
+            match self.rest.reply_to(request, &self.caller.credential).await {
                 Ok(reply) => reply,
                 Err(Miss::Absent(StatusCode::NOT_FOUND | StatusCode::GONE)) => {
                     return Ok(Sought::Missing);

@@ -42,6 +42,9 @@ impl Base {
         template: &Template,
         get: impl Fn(&str) -> Option<&'a Value>,
     ) -> Option<String> {
+        if template.pieces().is_empty() {
+            return Some(String::new());
+        }
         let Some(name) = template.sole() else {
             return Some([self.as_str(), &template.encoded(get)?].concat());
         };

@@ -19,6 +19,7 @@ mod path;
 mod projection;
 mod read;
 mod request;
+pub mod routed;
 mod rows;
 mod scope;
 mod spec;
@@ -44,8 +45,9 @@ use countersign_http::Server;
 use secrecy::SecretString;
 use url::Url;
 
-use self::client::Client;
+use self::client::{Client, Miss, Reply};
 use self::link::Base;
+use self::request::Request;
 use self::spec::{EntitySpec, Spec};
 pub use self::spec::{FieldKind, HasShortForm, InputKind, Short};
 use crate::refusals;
@@ -54,12 +56,18 @@ pub(crate) struct Rest {
     spec: Spec,
     pub(super) catalog: Arc<Catalog>,
     digest: Digest,
-    client: Client,
+    transport: Transport,
     address: Base,
     public_address: Base,
     api: Base,
     web: Base,
     links: Base,
+}
+
+enum Transport {
+    Http(Box<Client>),
+    /// Another connector's, through which only reads are sent.
+    Routed(Arc<dyn routed::Reads>),
 }
 
 impl Rest {
@@ -77,7 +85,7 @@ impl Rest {
         Ok(Self {
             catalog: Arc::new(catalog),
             digest: file.digest(),
-            client,
+            transport: Transport::Http(client.into()),
             address: Base::new(url, ""),
             public_address: Base::new(link_url, ""),
             api: Base::new(url, &application.api),
@@ -85,6 +93,21 @@ impl Rest {
             links: Base::new(link_url, &application.links),
             spec,
         })
+    }
+
+    fn client(&self) -> Result<&Client, Refusal> {
+        match &self.transport {
+            Transport::Http(client) => Ok(client),
+            Transport::Routed(_) => Err(refusals::undeclared()),
+        }
+    }
+
+    /// The successful reply to a read.
+    async fn reply_to(&self, request: Request, credential: &SecretString) -> Result<Reply, Miss> {
+        match &self.transport {
+            Transport::Http(client) => client.read(request, credential).await,
+            Transport::Routed(reads) => routed::read(&**reads, request, credential).await,
+        }
     }
 
     fn entity(&self, name: &str) -> Result<&EntitySpec, Refusal> {
@@ -115,11 +138,11 @@ impl Application for Rest {
     }
 
     fn pause(&self, caller: &Caller) -> Option<Duration> {
-        self.client.http.pause(&caller.credential)
+        self.client().ok()?.http.pause(&caller.credential)
     }
 
     fn retries(&self) -> u64 {
-        self.client.http.retries()
+        self.client().map_or(0, |client| client.http.retries())
     }
 
     async fn whoami(&self, credential: &SecretString) -> Result<Identity, Refusal> {

@@ -45,6 +45,7 @@ impl Session<'_> {
         let mut scope = self.scope();
         for (name, input) in inputs {
             let Some(given) = arguments.get(name) else { continue };
+            input.check_patterns(given, &format!("{prefix}{name}"))?;
             if let (Some(entity), Some(id)) = (&input.id_of, given.as_str()) {
                 let entity = self.rest.entity(entity)?;
                 let path = format!("{prefix}{name}");

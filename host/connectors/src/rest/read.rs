@@ -108,7 +108,7 @@ impl Session<'_> {
 
     /// The number that the application answers `request` with, at the path `from`.
     async fn count(self, request: Request, from: Option<&Path>) -> Result<usize, Refusal> {
-        let reply = self.rest.client.read(request, &self.caller.credential).await;
+        let reply = self.rest.reply_to(request, &self.caller.credential).await;
         let body = reply.map_err(Miss::into_refusal)?.body;
         let count = Projection::one(from.unwrap_or(&Path::ROOT), &body)?;
         let count = count.as_ref().and_then(spelt).and_then(|it| it.parse().ok());

@@ -21,7 +21,7 @@ impl Rest {
     pub(super) async fn identify(&self, credential: &SecretString) -> Result<Identity, Refusal> {
         let spec = self.spec.whoami.as_ref().ok_or_else(refusals::undeclared)?;
         let request = self.request(spec.route(), &Scope::default())?;
-        let reply = match self.client.read(request, credential).await {
+        let reply = match self.reply_to(request, credential).await {
             Err(Miss::Absent(StatusCode::FORBIDDEN)) => return Err(refusals::credential_rejected()),
             reply => reply.map_err(Miss::into_refusal)?.body,
         };
@@ -61,7 +61,7 @@ impl Rest {
         let request = self.request(fact.route(), scope)?;
         if fact.paging.is_none() && fact.rows.is_none() {
             let Reply { headers, body, .. } =
-                self.client.read(request, credential).await.map_err(Miss::into_refusal)?;
+                self.reply_to(request, credential).await.map_err(Miss::into_refusal)?;
             let values = texts_at(key, &fact.from, &body)?;
             let is_partial =
                 fact.from.is_list() && announces_more(&headers, &body, &fact.from, values.len());

@@ -28,7 +28,8 @@ impl Session<'_> {
         inputs: &Arguments,
         records: &[Record],
     ) -> Result<Vec<Step>, Refusal> {
-        let scope = self.bind(&process.inputs, inputs, "inputs.").await?;
+        let prefix = if process.is_tool { "" } else { "inputs." };
+        let scope = self.bind(&process.inputs, inputs, prefix).await?;
         let (used, mut looked) = (process.variables(), LookupCache::default());
         let mut steps = Vec::new();
         for (ids, mut scope) in self.requests(process, scope, records)? {

@@ -3,7 +3,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use super::Pin;
-use crate::record::Link;
+use crate::record::{Link, Record};
 use crate::redact::Redactor;
 use crate::refusal::{Code, Refusal};
 use crate::text::Untrusted;
@@ -38,7 +38,7 @@ pub struct Outcome {
     /// Whether the gateway noted how the request left the record, as an undo needs.
     #[serde(skip)]
     is_noted: bool,
-    /// What the provider answered, on the card of a host's own tool.
+    /// What a host's own tool answered, or the whitelisted fields of a process's result.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub result: Option<Value>,
     /// When the receipt was recorded.
@@ -69,6 +69,9 @@ pub struct Delivery {
     /// See [`Outcome::result`].
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub result: Option<Value>,
+    /// The process's result, before any whitelist. It is never stored.
+    #[serde(skip)]
+    pub answer: Option<Box<Record>>,
     /// Each record that the request changed or created, with its entity, as it was just afterwards.
     /// Only a card that can be undone has these.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
@@ -94,6 +97,7 @@ impl Delivery {
             receipt: self.receipt.redacted(redactor, limit),
             cause: self.cause.as_ref().map(|cause| redactor.excerpt(cause, limit)),
             result,
+            answer: None,
             left: self.left.clone(),
             ..*self
         }
@@ -106,6 +110,7 @@ impl From<Receipt> for Delivery {
             receipt,
             cause: None,
             result: None,
+            answer: None,
             left: Vec::new(),
             is_queued: false,
             rate_limited: false,

@@ -31,6 +31,9 @@ pub struct Process {
     pub entity: Option<String>,
     /// The entity of the records that it creates, if it does.
     pub creates: Option<String>,
+    /// The entity whose whitelist governs what it answers, if it answers with data.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub result: Option<String>,
     /// How many records it acts on.
     pub takes: Takes,
     /// The keys by which its records can be selected.
@@ -83,6 +86,7 @@ impl Process {
             irreversible: false,
             entity: None,
             creates: None,
+            result: None,
             takes: Takes::None,
             filters: Vec::new(),
             watched: Vec::new(),

@@ -10,6 +10,7 @@ use serde_json::{Map, Value};
 
 use crate::Error;
 use crate::api::engine::Engine;
+use crate::connector::Drift;
 use crate::pipeline::context::CallContext;
 use crate::pipeline::offered_tools::Offered;
 pub use crate::pipeline::read::sample::Sample;
@@ -42,6 +43,10 @@ impl Engine {
 }
 
 impl Trial<'_> {
+    pub async fn drift(&self) -> Result<Vec<Drift>, Refusal> {
+        self.services.application.drift(self.services.credential(&self.holder)?).await
+    }
+
     pub async fn offers(&self) -> Result<Vec<TrialTool>, Refusal> {
         let offers = async |cx: &CallContext<'_>, _: &mut Entry| {
             let offer = |offered: Offered<'_>| {

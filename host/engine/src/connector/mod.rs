@@ -151,6 +151,12 @@ pub trait Application: Send + Sync + 'static {
         0
     }
 
+    /// Where the application's own definitions differ from the reviewed ones, for `check`.
+    #[doc(hidden)]
+    async fn drift(&self, _credential: &SecretString) -> Result<Vec<Drift>, Refusal> {
+        Ok(Vec::new())
+    }
+
     /// Sends one confirmed step, once. It never retries, and never follows a redirect.
     ///
     /// After a receipt of `not_sent` as `unreachable` or `unavailable`, the card waits, checks the
@@ -162,6 +168,16 @@ pub trait Application: Send + Sync + 'static {
     async fn deliver(&self, caller: &Caller, approved: Approved) -> Delivery {
         self.execute(caller, approved).await.into()
     }
+}
+
+/// A tool that is new, gone or changed since it was reviewed.
+#[doc(hidden)]
+pub struct Drift {
+    pub tool: String,
+    /// Whether the connector file calls it.
+    pub is_used: bool,
+    pub reviewed: Option<Value>,
+    pub current: Option<Value>,
 }
 
 /// The policies' verdicts on rows, for a connector that uses rows without returning them.

@@ -10,8 +10,9 @@ pub const BROKEN_OFF: &str = "The application's reply broke off.";
 pub const TOO_LARGE: &str = "The application's reply is larger than the limit.";
 pub const NOT_QQQ: &str = "The application's reply is not one of QQQ's.";
 pub const AN_ERROR: &str = "The application answered with an error.";
+pub const IN_DOUBT: &str = "The application's answer does not show that it succeeded.";
 
-const FIXED: [&str; 7] = [NO_ANSWER, TOO_SLOW, CLOSED, BROKEN_OFF, TOO_LARGE, NOT_QQQ, AN_ERROR];
+const FIXED: [&str; 8] = [NO_ANSWER, TOO_SLOW, CLOSED, BROKEN_OFF, TOO_LARGE, NOT_QQQ, AN_ERROR, IN_DOUBT];
 
 const ANSWERED: &str = "The application answered ";
 

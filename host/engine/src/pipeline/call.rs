@@ -90,6 +90,9 @@ fn with_hint(cx: &CallContext<'_>, mut refusal: Refusal) -> Result<Refusal, Refu
             let show = |name: String| view.show(&of.field, &name.into(), cx.redactor);
             refusal.with("nearest", Vec::from_iter(names.into_iter().filter_map(show)))
         }
+        Hint::Error(words) if view.is_clear(&of.field) => {
+            refusal.with("message", view.show(&of.field, &words.into(), cx.redactor))
+        }
         Hint::Misshapen if view.treatment(&of.field).is_some() => {
             refusal.with("field", format!("{}.{}", of.entity, of.field))
         }

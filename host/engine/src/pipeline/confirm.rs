@@ -18,6 +18,7 @@ use crate::pipeline::context::CallContext;
 use crate::pipeline::conversation::host_card;
 use crate::pipeline::conversation::host_card::ConfirmedCall;
 use crate::pipeline::refusals::{changed, drift, moved_on, writes_stopped};
+use crate::pipeline::result::ResultView;
 use crate::pipeline::run::{ClearedChange, FieldsByEntity, Run};
 use crate::pipeline::services::Services;
 use crate::pipeline::waiter::Waiter;
@@ -322,6 +323,7 @@ async fn decide_change<'a>(
         quotable: conceal::quotable_for(cx, process, &inputs, earlier.unwrap_or_default())?,
         is_judged_by_fields: view
             .is_some_and(|view| view.entity().policy_fields().next().is_some()),
+        result: ResultView::of(cx, process)?,
     });
     cleared.resumed = halt.map(|halt| halt.run.course);
     Ok(())

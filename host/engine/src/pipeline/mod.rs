@@ -50,6 +50,7 @@ pub(crate) mod refusals;
 pub(crate) mod related;
 pub(crate) mod repeats;
 pub(crate) mod rows;
+mod result;
 pub(crate) mod run;
 pub(crate) mod select;
 pub(crate) mod services;

@@ -20,11 +20,11 @@ use crate::pipeline::process_tools::MAX_WAIT;
 use crate::pipeline::progress::RunStatus;
 use crate::pipeline::refusals::not_found;
 use crate::pipeline::services::Services;
-use crate::pipeline::{action, card, choices, halt, leftovers, progress};
+use crate::pipeline::{action, card, choices, halt, leftovers, progress, result};
 
 /// On a card of more records than this, those that went right are given in brief.
 const MAX_IN_FULL: usize = 12;
-const BRIEF: [&str; 5] = ["id", "change", "receipt", "reason", "verification"];
+const BRIEF: [&str; 6] = ["id", "change", "receipt", "reason", "verification", "result"];
 
 const LEFT_OUT: &str = "The person left out what is under `left_out`, so that was not done. Do not \
     propose it again unless they ask.";
@@ -72,7 +72,14 @@ pub(crate) async fn get_run_status(
         (stored.refusal.clone(), card::waits_for(cx.services, &stored).await?);
     let again = Some(leftovers::of(cx.services, &stored).await?).filter(|it| !it.is_empty());
     let run_status = run.as_ref().map(|run| RunStatus::new(run, &[], cx.redactor));
-    let card = action::record_with(cx.services, cx.holder, stored, run_status).await?;
+    let changes = stored.proposal.changes().filter(|_| stored.proposal.host_call.is_none());
+    let processes: Vec<_> = changes.map(|change| change.shown.process.clone()).collect();
+    let mut card = action::record_with(cx.services, cx.holder, stored, run_status).await?;
+    for Executed { outcome, .. } in &mut card.records {
+        if let Some(process) = processes.get(outcome.change.unwrap_or(1) - 1) {
+            result::narrow(cx, process, outcome)?;
+        }
+    }
     // Omit the card's content, which may include a field since removed from the whitelist.
     let Planned { at, by, shown, .. } = &card.plan;
     let plan =

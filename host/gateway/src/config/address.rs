@@ -12,6 +12,7 @@ use toml::Spanned;
 use url::{Position, Url};
 
 use super::account::AccountKind;
+use super::mcp::McpTable;
 
 /// The `[application]` table.
 #[derive(Clone, Debug, Deserialize)]
@@ -25,14 +26,25 @@ pub(super) struct ApplicationTable {
     #[serde(default)]
     pub(super) account: AccountKind,
     pub(super) token_env: Option<Spanned<String>>,
+    pub(super) mcp: Option<McpTable>,
 }
 
 impl ApplicationTable {
     /// The same connector and kind of account, with no address and no credential.
     pub(super) fn without_address(&self) -> Self {
-        let (url, url_env, link_url, ca_file, token_env) = Default::default();
+        let (url, url_env, link_url, ca_file, token_env, mcp) = Default::default();
         let (connector, account) = (self.connector.clone(), self.account);
-        Self { connector, account, url, url_env, link_url, ca_file, token_env }
+        Self { connector, account, url, url_env, link_url, ca_file, token_env, mcp }
+    }
+
+    /// One of its keys that are about the application's address, if it has any.
+    pub(super) fn address_key(&self) -> Option<&'static str> {
+        let keys = [("url", self.url.is_some()), ("url_env", self.url_env.is_some()), ("ca_file", self.ca_file.is_some())];
+        keys.into_iter().find_map(|(key, is_given)| is_given.then_some(key))
+    }
+
+    pub(super) fn link_url(&self, file: &TomlFile) -> Result<Option<Url>, ConfigError> {
+        self.link_url.as_ref().map(|it| parse(file, it)).transpose()
     }
 
     /// The environment variable that holds the address, if nothing else gives one.
@@ -46,10 +58,22 @@ pub(super) fn of_application(
     file: &TomlFile,
     table: &Spanned<ApplicationTable>,
 ) -> Result<(Server, Url), ConfigError> {
-    let ApplicationTable { url, url_env, link_url, ca_file, .. } = table.get_ref();
+    let ApplicationTable { url, url_env, ca_file, .. } = table.get_ref();
     let url = either(file, table.span(), url.as_ref(), url_env.as_ref())?;
-    let link_url = link_url.as_ref().map(|it| parse(file, it)).transpose()?;
+    let link_url = table.get_ref().link_url(file)?;
     Ok((server(file, url.clone(), ca_file.as_ref())?, link_url.unwrap_or(url)))
+}
+
+/// An MCP endpoint. Its path ends as it was written, since the other form may be a redirect.
+pub(super) fn of_endpoint(file: &TomlFile, table: &Spanned<ApplicationTable>) -> Result<Server, ConfigError> {
+    let (mut server, _) = of_application(file, table)?;
+    let written = table.get_ref().url.as_ref().map(|it| it.get_ref().clone());
+    let written = written.or_else(|| std::env::var(table.get_ref().variable()?).ok());
+    if !written.is_some_and(|it| it.trim().ends_with('/')) {
+        let path = server.url.path().trim_end_matches('/').to_owned();
+        server.url.set_path(&path);
+    }
+    Ok(server)
 }
 
 /// The server at `url`. Given a `ca_file`, only the certificates in that are trusted there.

@@ -6,6 +6,7 @@ pub mod binding;
 mod budgets;
 mod conversation;
 mod isolated;
+mod mcp;
 mod notify;
 mod observer;
 mod offline;
@@ -31,6 +32,7 @@ use countersign_engine::Settings;
 use countersign_engine::facts::{ConfiguredFacts, Sources};
 use countersign_files::{ConfigError, TomlFile, did_you_mean};
 use countersign_identity::SignInTable;
+use countersign_mcp_connector::is_mcp;
 use countersign_notify::NotifyTable;
 use countersign_policy::{PolicyTable, Trust};
 use countersign_store::KeySource;
@@ -203,15 +205,23 @@ impl Config {
     /// Loads the application in the `[application]` table, with its declared catalog.
     #[doc(hidden)]
     pub fn connect(&self) -> Result<Loaded, ConfigError> {
+        self.connect_beside(self.state.as_deref())
+    }
+
+    /// Like [`Config::connect`], for a gateway whose state is in `state`, or else in the default folder.
+    pub(crate) fn connect_beside(&self, state: Option<&Path>) -> Result<Loaded, ConfigError> {
         let absent = || {
             ConfigError::new(self.file.path(), "has no [application] table")
                 .with_help(Some("give it `connector`, and `url` or `url_env`"))
         };
         let table = self.application.as_ref().ok_or_else(absent)?;
-        let (server, link_url) = address::of_application(&self.file, table)?;
         let connector = self.connector_file()?.ok_or_else(absent)?;
-        let (application, catalog) =
-            connectors::load(&connector, &server, &link_url, &self.limits)?;
+        let (application, catalog) = if is_mcp(&connector)? {
+            self.connect_mcp(table, &connector, state)?
+        } else {
+            let (server, link_url) = address::of_application(&self.file, table)?;
+            connectors::load(&connector, &server, &link_url, &self.limits)?
+        };
         self.check_connector(&connector, catalog.as_deref())?;
         Ok((application, catalog))
     }
@@ -224,6 +234,7 @@ impl Config {
     ) -> Result<(), ConfigError> {
         // QQQ, whose catalog is not declared, always says who a person is.
         self.check_account(catalog.is_none() || connector.json()?.get("whoami").is_some())?;
+        self.check_server(connector)?;
         catalog.map_or(Ok(()), |catalog| self.check_switches(catalog))
     }
 

@@ -6,6 +6,7 @@ use countersign_connectors as connectors;
 use countersign_connectors::ConfiguredObserver;
 use countersign_core::text::is_tool_name;
 use countersign_files::{ConfigError, TomlFile};
+use countersign_mcp_connector::is_mcp;
 use serde::Deserialize;
 use toml::Spanned;
 use url::Url;
@@ -63,7 +64,11 @@ impl Config {
             let message = "a name is 1 to 64 letters, digits, `_` and `-`";
             return Err(self.file.error(table.name.span(), message));
         }
-        self.file.named(&table.connector, TomlFile::read).map(Some)
+        let file = self.file.named(&table.connector, TomlFile::read)?;
+        if is_mcp(&file)? {
+            return Err(self.file.error(table.connector.span(), "an observer cannot be an MCP server"));
+        }
+        Ok(Some(file))
     }
 }
 

@@ -7,6 +7,7 @@ use countersign_core::catalog::Catalog;
 use countersign_core::digest::Digest;
 use countersign_core::limits::Limits;
 use countersign_files::{ConfigError, TomlFile};
+use countersign_mcp_connector::{McpFile, is_mcp};
 use serde_json::{Value, json};
 
 use super::{Config, address, base_url};
@@ -24,6 +25,7 @@ impl Config {
         self.application
             .as_ref()
             .is_some_and(|table| address::of_application(&self.file, table).is_ok())
+            || self.has_child()
     }
 
     /// Whether the address is written in the file, which then identifies a single application.
@@ -140,5 +142,8 @@ impl Config {
 pub fn catalog_of(file: &TomlFile) -> Result<Option<Arc<Catalog>>, ConfigError> {
     let nowhere =
         base_url("http://application.invalid").map_err(|it| ConfigError::new(file.path(), it))?;
+    if is_mcp(file)? {
+        return McpFile::read(file)?.catalog(&nowhere).map(Some);
+    }
     Ok(connectors::load(file, &nowhere.clone().into(), &nowhere, &Limits::default())?.1)
 }

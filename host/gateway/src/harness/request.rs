@@ -6,6 +6,9 @@ use percent_encoding::percent_decode_str;
 use serde::Serialize;
 use serde_json::Value;
 
+/// Begins the line for a call of an MCP server's tool.
+pub(super) const CALL: &str = "CALL";
+
 pub(super) const METHODS: [&str; 5] = ["GET", "POST", "PUT", "PATCH", "DELETE"];
 
 /// A request line, normalised for percent-encoding and parameter order.
@@ -44,6 +47,7 @@ impl Line {
             Some((method, path)) if METHODS.contains(&method) && path.starts_with('/') => {
                 Ok(Self::new(text))
             }
+            Some((CALL, tool)) if !tool.is_empty() => Ok(Self::new(text)),
             _ => Err(place.error("this is not a method and a path, as in `GET /api/orders/1`")),
         }
     }

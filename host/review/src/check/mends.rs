@@ -5,6 +5,10 @@ use countersign_core::refusal::Code;
 pub(super) const ADDRESS: &str = "give the application's own address as `url` or `url_env`";
 pub(super) const NAME: &str = "correct the name, or take it out";
 pub(super) const NO_POLICY: &str = "add a [[policy]] to the configuration, such as `standard`";
+pub(super) const PIN: &str = "review the difference, and take the tool's pin from a new draft by \
+    `countersign import mcp`; or take out what calls it";
+pub(super) const SERVER: &str =
+    "check the connector's [server] and the application's `url`, and read the log above";
 pub(super) const SKILL: &str = "correct the file, or move its folder out of the skills";
 pub(super) const KEY: &str =
     "make the entity's `key` read the property whose value its `get` takes in the path";
@@ -44,6 +48,7 @@ pub(super) fn route(code: Code) -> &'static str {
             "check the application's `url`, the connector's `api` and \
             the route's path, and compare `rows`, `row`, `key` and the fields with a real reply"
         }
+        Code::NotRunnable => PIN,
         Code::InvalidValue | Code::MissingInput => "give a value that fits with --given",
         _ => "check as a person whom the policies allow this read",
     }

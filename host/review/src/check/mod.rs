@@ -6,6 +6,7 @@ mod address;
 mod lists;
 mod mends;
 mod names;
+mod pins;
 mod probes;
 mod reads;
 
@@ -42,7 +43,7 @@ pub struct Checked {
 #[derive(Debug, PartialEq, Eq, Serialize)]
 pub struct Remark {
     /// `address`, `unknown_name`, `no_policy`, `route`, `id`, `field`, `filter`, `paging`, `total`,
-    /// `sort`, `resource` or `skill`.
+    /// `sort`, `pin`, `resource` or `skill`.
     pub kind: &'static str,
     /// A tool, `tool.filter`, `entity.field`, or a place in a policy's settings.
     pub subject: String,
@@ -64,8 +65,8 @@ pub struct CheckOptions {
     pub given: BTreeMap<String, String>,
 }
 
-/// Loads every file, and with `tryout` also reads from the application. Without it, sends nothing,
-/// and opens an existing store only to check the keys of `[people]` and the signatures' serials.
+/// Loads every file, and with `tryout` also reads from the application. Without it, only lists
+/// an MCP server's tools, and opens an existing store only to check the keys of `[people]` and the signatures' serials.
 pub async fn check(
     builder: GatewayBuilder,
     tryout: Option<CheckOptions>,
@@ -76,7 +77,7 @@ pub async fn check(
     } else if config.lacks_only_its_address() {
         config.declared_catalog()?
     } else {
-        config.connect()?.1
+        builder.connect()?.1
     };
     let sandbox = builder.sandbox.clone().map_or_else(|| countersign_policy::sandbox(None), Ok)?;
     let policies = config.load_policies(&sandbox)?;
@@ -129,7 +130,11 @@ pub async fn check(
     }
     names::at_load(&builder, declared.clone(), &policies.standard, tryout.is_some(), &mut checked)
         .await?;
+    let [_, connector] = config.documents().unwrap_or_default();
     let Some(CheckOptions { person, given }) = tryout.filter(|_| checked.refusal.is_none()) else {
+        if connector["connector"] == "mcp" && !is_nowhere && checked.refusal.is_none() {
+            pins::try_shared(&builder, &mut checked).await?;
+        }
         if declared.is_none() {
             let message =
                 "the application describes itself, so they are checked only with --person";
@@ -138,11 +143,11 @@ pub async fn check(
         return Ok(checked);
     };
 
-    let [_, connector] = config.documents().unwrap_or_default();
     let gateway = builder.open().await?;
     let tried = async {
         let (trial, unbound) = gateway.trial(&person).await?;
         names::report(unbound, &mut checked);
+        pins::report(trial.drift().await, &mut checked);
         reads::try_all(&trial, &connector, &given, &mut checked).await
     };
     let tried = tried.await;

@@ -45,6 +45,13 @@ const UNLISTED: Concern =
     ("unlisted", "Its folders cannot be listed here, so no resource or skill is in this report.");
 const POST_READ: Concern =
     ("post_read", "It is sent with no card. Only the connector file says that it changes nothing.");
+const TOOL_READ: Concern = ("tool_read", POST_READ.1);
+const CHILD: Concern = ("child", "The gateway runs this program. No signature covers its files.");
+const CHILD_READS: Concern = ("child_reads", "The server may read everything here.");
+const CHILD_WRITES: Concern = ("child_writes", "The server may change everything here, at any time.");
+const CHILD_NETWORK: Concern = ("child_network", "The server may open network connections.");
+const UNCONFINED: Concern =
+    ("unconfined", "On a system that cannot confine the server, it may read the gateway's state and key.");
 const MONITORED: Concern = ("monitored", "Its verdicts are logged, and never enforced.");
 const OWN_POLICY: Concern = (
     "own_policy",
@@ -108,14 +115,20 @@ fn in_configuration(reviewed: &Reviewed) -> Vec<(Concern, String)> {
         (is_plain_http(&configuration["observer"]["url"]), PLAIN_HTTP, "observer.url"),
         (is_plain_http(&configuration["notify"]["url"]), PLAIN_HTTP, "notify.url"),
         (is_plain_http(&configuration["public_url"]), PLAIN_HTTP, "public_url"),
+        (connector["server"]["network"] == true, CHILD_NETWORK, "server.network"),
+        (configuration["application"]["mcp"]["allow_unconfined"] == true, UNCONFINED, "application.mcp.allow_unconfined"),
         (!reviewed.has_documents, UNLISTED, "conversation"),
     ];
     let mut found =
         Vec::from_iter(keys.into_iter().filter(|it| it.0).map(|it| (it.1, it.2.into())));
     found.extend(each(HOST_CONFIRMS, texts(&configuration["sign_in"]["host"]["clients"])));
     found.extend(each(OTHER_ORIGIN, texts(&configuration["allowed_origins"])));
-    let routes = crate::side::post_reads(connector);
-    found.extend(each(POST_READ, routes.iter().map(|(route, _)| format!("POST {route}"))));
+    let concern = if connector["connector"] == "mcp" { TOOL_READ } else { POST_READ };
+    found.extend(each(concern, crate::vouched::reads(connector).into_iter().map(|it| it.0)));
+    let server = &connector["server"];
+    found.extend(each(CHILD, server["command"][0].as_str().into_iter()));
+    found.extend(each(CHILD_READS, texts(&server["read"])));
+    found.extend(each(CHILD_WRITES, texts(&server["write"])));
     let profiles = extras.profiles.iter().filter(|(_, it)| it.base == Base::Scheduled);
     found.extend(each(UNATTENDED, profiles.filter(|it| it.1.approved_for_writes).map(|it| it.0)));
     let entities = catalog.tools().map(|tool| &tool.entity);

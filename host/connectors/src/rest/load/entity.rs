@@ -91,7 +91,9 @@ pub(super) fn check(spec: &Spec, entity: &EntitySpec, top: &Place) -> Checked<En
     }
 
     let variables = Variables::new(spec).and_key(&entity.key);
-    variables.clone().and_row().link(&entity.url, &place.at("url"))?;
+    if !spec.may_lack_links || !entity.url.pieces().is_empty() {
+        variables.clone().and_row().link(&entity.url, &place.at("url"))?;
+    }
     shows_no_secret(entity, &entity.url, &place.at("url"))?;
     for part in &entity.key.parts {
         let place = place.at("key").at(&part.name);

@@ -56,6 +56,7 @@ pub(super) fn check(
 pub(super) fn description(spec: &Spec, declared: &InputSpec) -> Option<String> {
     let named = declared.id_of.as_ref().and_then(|entity| spec.entities.get(entity));
     let sentences = declared.description.iter().cloned().chain(named.map(|it| it.describe_id()));
+    let sentences = sentences.chain(declared.pattern.iter().map(|it| format!("It must match `{}`.", it.source)));
     sentences.reduce(|first, second| format!("{first} {second}"))
 }
 
@@ -91,6 +92,7 @@ fn check_keys(it: &InputSpec, role: Role, place: &Place) -> Checked {
     let is_filter = role == Role::Filter;
     let keys = [
         ("max_length", it.max_length.is_some(), is_text && it.choices.is_none(), "free text"),
+        ("pattern", it.pattern.is_some(), is_text && it.choices.is_none(), "free text"),
         ("choices", it.choices.is_some(), is_text, "text"),
         ("min", it.min.is_some(), is_number, "a number"),
         ("max", it.max.is_some(), is_number, "a number"),

@@ -30,8 +30,12 @@ pub(super) fn load(file: &TomlFile, link_url: &Base) -> Checked<(Spec, Catalog)>
     // The first parse gives errors their locations. The second preserves each number's digits.
     file.parse::<Spec>()?;
     let top = Place::top(file.clone());
-    let mut spec = Spec::deserialize(file.json()?).map_err(|error| top.error(error))?;
+    let spec = Spec::deserialize(file.json()?).map_err(|error| top.error(error))?;
+    check(spec, top, link_url)
+}
 
+/// Validates and completes the `spec` that was read from the file at `top`.
+pub(super) fn check(mut spec: Spec, top: Place, link_url: &Base) -> Checked<(Spec, Catalog)> {
     route::settle(&mut spec);
     application::check(&spec, &top)?;
     key::resolve(&mut spec, &top)?;

@@ -29,7 +29,7 @@ pub(super) fn check(
     links: &Base,
     top: &Place,
 ) -> Checked<Process> {
-    let place = top.at("processes").at(name);
+    let place = top.at(if process.is_tool { "tools" } else { "processes" }).at(name);
     place.name(name)?;
     let subject = Subject::new(spec, process, place.clone())?;
     let mut described = describe(name, process);

@@ -101,7 +101,7 @@ impl Rest {
             let previous = latest.replace(request.clone());
             let is_probe = progress.is_probing;
             request.headers.extend(is_probe.then(|| (PROBE.into(), "1".into())));
-            let Reply { headers, body, .. } = match self.client.read(request, credential).await {
+            let Reply { headers, body, .. } = match self.reply_to(request, credential).await {
                 Ok(reply) if is_probe && holds_no_list(&reply.body, pages.rows) => break true,
                 Ok(reply) if reply.status == StatusCode::NO_CONTENT => {
                     break matches!(progress.end(), Next::End);
@@ -110,7 +110,7 @@ impl Rest {
                 // Unless the whole list has gone meanwhile, its last page was full.
                 Err(Miss::Absent(StatusCode::NOT_FOUND)) if progress.may_have_ended => {
                     let Some(previous) = previous else { break false };
-                    break match self.client.read(previous, credential).await {
+                    break match self.reply_to(previous, credential).await {
                         Err(Miss::Failed(refusal)) if refusal.is_transient() => {
                             return Err(refusal.into());
                         }

@@ -1,7 +1,9 @@
 //! A process's inputs, and an entity's filters.
 
 use countersign_core::catalog::FieldRef;
+use countersign_core::refusal::{Code, Refusal};
 use indexmap::IndexMap;
+use regex::Regex;
 use serde::Deserialize;
 use serde_json::{Number, Value};
 
@@ -23,6 +25,7 @@ pub(crate) struct InputSpec {
     pub(crate) nullable: bool,
     pub(crate) default: Option<Value>,
     pub(crate) max_length: Option<usize>,
+    pub(crate) pattern: Option<Pattern>,
     pub(crate) min: Option<Number>,
     pub(crate) max: Option<Number>,
     pub(crate) scale: Option<u32>,
@@ -60,6 +63,41 @@ impl InputSpec {
             Self { value: Some(_), .. } => InputKind::Boolean,
             _ => InputKind::Text,
         })
+    }
+
+    /// Refuses the `value` given at `path` if a text in it does not match its `pattern`.
+    pub(crate) fn check_patterns(&self, value: &Value, path: &str) -> Result<(), Refusal> {
+        match (value, self) {
+            (Value::String(text), Self { pattern: Some(it), .. }) if !it.whole.is_match(text) => {
+                let problem = "does not match the pattern in the data.";
+                Err(Refusal::about(Code::InvalidValue, path, problem).with("pattern", &it.source))
+            }
+            (Value::Array(items), Self { items: Some(item), .. }) => {
+                items.iter().try_for_each(|it| item.check_patterns(it, path))
+            }
+            (_, Self { members: Some(members), .. }) => members.iter().try_for_each(|(name, it)| {
+                it.check_patterns(&value[name], &format!("{path}.{name}"))
+            }),
+            _ => Ok(()),
+        }
+    }
+}
+
+/// A regular expression that a whole text must match.
+#[derive(Debug, Deserialize)]
+#[serde(try_from = "String")]
+pub(crate) struct Pattern {
+    pub(crate) source: String,
+    whole: Regex,
+}
+
+impl TryFrom<String> for Pattern {
+    type Error = regex::Error;
+
+    fn try_from(source: String) -> Result<Self, regex::Error> {
+        // Alone first, since `a)|(b` would be valid in a group, and escape its anchors.
+        Regex::new(&source)?;
+        Ok(Self { whole: Regex::new(&format!(r"\A(?:{source})\z"))?, source })
     }
 }
 

@@ -42,6 +42,9 @@ pub(super) struct Spec {
     pub(super) tools: IndexMap<String, ToolSpec>,
     #[serde(default)]
     pub(super) processes: IndexMap<String, ProcessSpec>,
+    /// Whether an entity's `url` may be empty.
+    #[serde(skip)]
+    pub(super) may_lack_links: bool,
 }
 
 #[derive(Debug, Deserialize)]

@@ -72,6 +72,10 @@ pub(crate) struct ProcessSpec {
     pub(crate) components: Option<Vec<String>>,
     #[serde(default)]
     pub(crate) backend_inputs: Vec<String>,
+
+    /// Whether it only fills in the request of a read tool that takes inputs. See `routed`.
+    #[serde(skip)]
+    pub(crate) is_tool: bool,
 }
 
 impl HasShortForm for Reverse {

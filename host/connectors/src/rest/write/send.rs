@@ -13,6 +13,7 @@ use serde_json::Value;
 use super::{copied, reason};
 use crate::refusals;
 use crate::rest::Session;
+use crate::rest::client::Client;
 use crate::rest::filter::{alike, items};
 use crate::rest::key::Parts;
 use crate::rest::projection::Projection;
@@ -24,18 +25,18 @@ impl Session<'_> {
     pub(in crate::rest) async fn deliver(self, approved: Approved) -> Delivery {
         let stored = &approved.step().request;
         let process = self.rest.spec.processes.get(approved.process());
-        let (Some(process), Some((method, mut request))) = (process, self.as_planned(stored))
+        let (Some(process), Some((method, mut request)), Ok(client)) = (process, self.as_planned(stored), self.rest.client())
         else {
             return NotSent::CardRefused.into();
         };
         if let Err(cause) = copied::add(&self.rest.spec, process, approved.before(), &mut request) {
             return Delivery { cause: Some(cause.into()), ..NotSent::Unreadable.into() };
         }
-        let sent = self.rest.client.write(&approved, method, request, &self.caller.credential);
+        let sent = client.write(&approved, method, request, &self.caller.credential);
         match sent.await {
             Ok(response) => {
                 let is_queued = response.status() == StatusCode::ACCEPTED;
-                Delivery { is_queued, ..self.receipt(process, stored, response).await.into() }
+                Delivery { is_queued, ..self.receipt(client, process, stored, response).await.into() }
             }
             Err(Unanswered::NotSent) => NotSent::Unreachable.into(),
             Err(Unanswered::TimedOut) => unknown(own_words::NO_ANSWER.into()).into(),
@@ -51,7 +52,7 @@ impl Session<'_> {
         Some((stored["method"].as_str()?.parse().ok()?, request))
     }
 
-    async fn receipt(self, process: &ProcessSpec, stored: &Value, response: Response) -> Receipt {
+    async fn receipt(self, client: &Client, process: &ProcessSpec, stored: &Value, response: Response) -> Receipt {
         let (status, paths) = (response.status(), &self.rest.spec.application.error);
         let answered = own_words::answered(status);
         if process.version.as_ref().is_some_and(|it| it.conflicts().contains(&status.as_u16())) {
@@ -60,7 +61,7 @@ impl Session<'_> {
         if status.is_client_error() {
             let reason = reason::of_response(paths, response).await;
             if let Some(words) = reason.as_ref().filter(|_| status == StatusCode::FORBIDDEN) {
-                self.rest.client.http.note_forbidden(&self.caller.credential, words);
+                client.http.note_forbidden(&self.caller.credential, words);
             }
             return Receipt::Refused { message: reason.unwrap_or(answered).into() };
         }
@@ -71,17 +72,15 @@ impl Session<'_> {
         if process.effect.create.is_none() && process.accepted_if.is_empty() {
             return Receipt::Accepted { created: None };
         }
-        let body = self.rest.client.text(response).await;
-        for (path, expected) in &process.accepted_if {
-            let Ok(body) = &body else { return unknown(answered) };
-            match Projection::one(path, body) {
-                Ok(Some(found)) if items(expected).iter().any(|it| alike(&found, it)) => {}
-                Ok(Some(_)) => {
-                    let message = reason::in_json(paths, body).unwrap_or(answered).into();
-                    return Receipt::Refused { message };
-                }
-                _ => return unknown(answered),
+        let body = client.text(response).await;
+        let text = body.as_deref().unwrap_or_default();
+        match process.accepts(text) {
+            Some(true) => {}
+            Some(false) => {
+                let message = reason::in_json(paths, text).unwrap_or(answered).into();
+                return Receipt::Refused { message };
             }
+            None => return unknown(answered),
         }
         let created = process.effect.create.as_ref().and_then(|create| {
             let created = body.and_then(|it| self.created(create, stored["parent"].as_object(), &it));
@@ -92,12 +91,25 @@ impl Session<'_> {
     }
 
     /// A link to the record that `body` describes, under the `parent` that the request named.
-    fn created(self, create: &Create, parent: Option<&Parts>, body: &str) -> Result<Link, Refusal> {
+    pub(in crate::rest) fn created(self, create: &Create, parent: Option<&Parts>, body: &str) -> Result<Link, Refusal> {
         let entity = self.rest.entity(&create.entity)?;
         let scope = self.scope().within(&entity.key, parent.unwrap_or(&Parts::new()));
         let reader = Reader::new(entity, None, &[], &scope, &self.rest.links)?;
         let row = reader.row(&reader.projection.pick_at(create.row.as_ref(), body)?)?;
         Ok(row.ok_or_else(refusals::not_found)?.record.link())
+    }
+}
+
+impl ProcessSpec {
+    /// Whether the reply `body` has the values of `accepted_if`. `None` if it does not say.
+    pub(in crate::rest) fn accepts(&self, body: &str) -> Option<bool> {
+        for (path, expected) in &self.accepted_if {
+            let found = Projection::one(path, body).ok()??;
+            if !items(expected).iter().any(|it| alike(&found, it)) {
+                return Some(false);
+            }
+        }
+        Some(true)
     }
 }
 

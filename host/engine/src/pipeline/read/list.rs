@@ -106,7 +106,7 @@ fn rows(reader: &Reader<'_>, listing: &Listing, anchor: &Anchor) -> Answer {
         Page {
             rows: Some(rest.iter().take(count).map(|record| reader.row(record)).collect()),
             more: Some(more),
-            list_url: Some(listing.url.clone()),
+            list_url: Some(listing.url.clone()).filter(|url| !url.is_empty()),
             total: total(listing),
             cursor: (more && count > 0).then(|| reader.cursor(Position::Rows(None, gap))),
             unavailable: listing.unavailable.clone(),

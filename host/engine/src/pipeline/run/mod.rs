@@ -55,7 +55,8 @@ async fn each_change(run: &Run) -> Result<(), StoreError> {
         let Some(part) = later.pop_front() else { break };
         let (part, blocked) = dependent::prepare(run, part, cleared, &mut history).await?;
         let (part, quotable) = (&part, &cleared.quotable);
-        let sender = Sender { run, part, quotable, gate: Gate { run, part, quotable, blocked } };
+        let gate = Gate { run, part, quotable, blocked };
+        let sender = Sender { run, part, quotable, result: cleared.result.as_ref(), gate };
         if !sender.each_step(&mut history, later.make_contiguous()).await? {
             return Ok(());
         }

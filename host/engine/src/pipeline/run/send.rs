@@ -15,12 +15,14 @@ use crate::connector::own_words;
 use crate::consent::Approved;
 use crate::pipeline::acting::Acting;
 use crate::pipeline::conceal::MessageContext;
+use crate::pipeline::result::ResultView;
 use crate::pipeline::verify::Postcondition;
 
 pub(super) struct Sender<'a> {
     pub(super) run: &'a Run,
     pub(super) part: &'a Part<'a>,
     pub(super) quotable: &'a Quotable,
+    pub(super) result: Option<&'a ResultView>,
     pub(super) gate: Gate<'a>,
 }
 
@@ -149,7 +151,8 @@ impl Sender<'_> {
         if self.run.host_call.is_some() {
             return self.record(step, places, &delivery).await.map(|()| (delivery.receipt, false));
         }
-        let Delivery { mut receipt, cause, is_queued, .. } = delivery;
+        let Delivery { mut receipt, cause, is_queued, answer, .. } = delivery;
+        let result = self.result.zip(answer).and_then(|(view, it)| view.show(&it, redactor));
         history.was_write_faulty = match receipt {
             Receipt::Refused { .. } => waiter.rate_limit().is_some(),
             _ => matches!(receipt, Receipt::Unknown { .. }),
@@ -169,7 +172,7 @@ impl Sender<'_> {
             let concealer = context.concealer(Vec::new()).await;
             *words = concealer.unwrap_or_else(|_| context.withholding()).conceal(words);
         }
-        self.record(step, places, &Delivery { cause, rate_limited, ..receipt.clone().into() })
+        self.record(step, places, &Delivery { cause, result, rate_limited, ..receipt.clone().into() })
             .await?;
         if let Some(position) =
             position.as_mut().filter(|it| !is_own && it.stage.has_new_words(None))

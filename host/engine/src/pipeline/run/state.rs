@@ -12,6 +12,7 @@ use countersign_store::{Claim, Part, RunRecord, StoreError};
 
 use crate::consent::Consent;
 use crate::pipeline::conversation::host_card::ConfirmedCall;
+use crate::pipeline::result::ResultView;
 use crate::pipeline::services::Services;
 use crate::pipeline::verify::Patience;
 use crate::pipeline::waiter::Waiter;
@@ -47,6 +48,7 @@ pub(crate) struct ClearedChange {
     pub(crate) quotable: Quotable,
     /// Whether policies are given any field of its records.
     pub(crate) is_judged_by_fields: bool,
+    pub(crate) result: Option<ResultView>,
 }
 
 /// What the card's steps so far have done. A record is named by its entity and id.

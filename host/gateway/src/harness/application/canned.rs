@@ -1,9 +1,10 @@
-//! A server on loopback that gives canned replies.
+//! Gives canned replies, on loopback or in place of an MCP server.
 
 use std::io;
 use std::net::{Ipv4Addr, SocketAddr};
 use std::sync::{Arc, Mutex};
 
+use async_trait::async_trait;
 use axum::Router;
 use axum::body::Bytes;
 use axum::extract::{DefaultBodyLimit, State};
@@ -11,12 +12,15 @@ use axum::http::{HeaderMap, Method, StatusCode, Uri};
 use axum::response::{IntoResponse, Response};
 use countersign_core::sync::lock;
 use countersign_http::{PROBE, READ};
+use countersign_mcp_connector::{self as mcp, Call, CallError, Failure, Tool, ToolServer};
+use secrecy::{ExposeSecret, SecretString};
+use serde_json::json;
 use tokio::net::TcpListener;
 use tokio_util::task::AbortOnDropHandle;
 
 use super::RequestRecorder;
 use crate::harness::format::Reply;
-use crate::harness::request::{Line, Request};
+use crate::harness::request::{CALL, Line, Request};
 
 pub(crate) struct Canned {
     pub(super) address: SocketAddr,
@@ -40,6 +44,11 @@ impl Canned {
         let router = Router::new().fallback(answer).layer(DefaultBodyLimit::disable());
         let serving = axum::serve(listener, router.with_state(Arc::clone(&script))).into_future();
         Ok(Self { address, script, _serving: AbortOnDropHandle::new(tokio::spawn(serving)) })
+    }
+
+    /// A server with these `tools`, which answers from the same replies.
+    pub(super) fn serving(&self, tools: Arc<[Tool]>) -> Arc<dyn ToolServer> {
+        Arc::new(CannedTools { script: Arc::clone(&self.script), tools })
     }
 
     pub(crate) fn add(&self, replies: &[Reply]) {
@@ -77,6 +86,30 @@ async fn answer(
     match reply {
         Some(reply) => (reply.status, reply.headers, reply.body).into_response(),
         None => (StatusCode::NOT_IMPLEMENTED, "The scenario has no reply to this.").into_response(),
+    }
+}
+
+struct CannedTools {
+    script: Arc<Script>,
+    tools: Arc<[Tool]>,
+}
+
+#[async_trait]
+impl ToolServer for CannedTools {
+    async fn tools(&self, _: Option<&SecretString>) -> Result<Arc<[Tool]>, Failure> {
+        Ok(Arc::clone(&self.tools))
+    }
+
+    async fn call(&self, credential: Option<&SecretString>, call: Call<'_>) -> Result<mcp::Reply, CallError> {
+        let (desk, request) = (&self.script.desk, format!("{CALL} {}", call.tool));
+        let person = credential.and_then(|it| desk.holder(it.expose_secret())).map(|(name, _)| name);
+        let body = Some(call.arguments.into());
+        let reply = self.script.reply_to(Line::new(&request).with_body(body.clone()), person.as_ref(), false);
+        let (writes, answered) = (call.is_write, reply.is_some());
+        desk.receive(Request { request, r#as: person, body, writes, answered });
+        let reply = reply.ok_or(CallError::Sent(Failure::Garbled))?;
+        let content = vec![json!({"type": "text", "text": String::from_utf8_lossy(&reply.body)})];
+        Ok(mcp::Reply { is_error: reply.status.as_u16() >= 400, structured: None, content })
     }
 }
 

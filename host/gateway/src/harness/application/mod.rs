@@ -14,6 +14,7 @@ use countersign_engine::Error;
 use countersign_engine::connector::{Application, Identity};
 use countersign_engine::facts::ClaimSource;
 use countersign_files::ConfigError;
+use countersign_mcp_connector::{McpFile, is_mcp};
 use indexmap::IndexMap;
 use url::Url;
 
@@ -52,10 +53,15 @@ impl Double {
                 let parse =
                     |url: &str| Url::parse(url).map_err(|it| Error::Invalid(it.to_string()));
                 let (url, links) = (parse(&format!("http://{}/", canned.address))?, parse(LINKS)?);
-                let (connector, catalog) =
-                    connectors::load(file, &url.into(), &links, &scenario.limits)?;
+                let (connector, catalog) = if is_mcp(file)? {
+                    let file = McpFile::read(file)?;
+                    let server = canned.serving(file.pinned());
+                    file.served_by(server, url.into(), Some(&links))?
+                } else {
+                    connectors::load(file, &url.into(), &links, &scenario.limits)?
+                };
                 let catalog = catalog.ok_or_else(|| {
-                    ConfigError::new(file.path(), "only a `rest` connector runs on canned replies")
+                    ConfigError::new(file.path(), "only a `rest` or an `mcp` connector runs on canned replies")
                         .with_help(Some("declare the entities and processes in the scenario"))
                 })?;
                 let application = Arc::new(Connected { connector, desk: Arc::clone(&desk) });

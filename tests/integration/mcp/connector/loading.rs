@@ -1,0 +1,78 @@
+//! Mistakes in the connector file, and in the configuration that names it.
+
+use countersign_gateway::GatewayBuilder;
+use miette::Diagnostic;
+use serde_json::json;
+
+use super::{files, files_for_child, mock};
+use crate::rig::Folder;
+
+fn complaint(folder: &Folder) -> String {
+    let loaded = folder.builder().and_then(|it| GatewayBuilder::connect(&it));
+    let error = loaded.err().expect("it loads");
+    format!("{error}; {}", error.help().map(|it| it.to_string()).unwrap_or_default())
+}
+
+#[test]
+fn a_mistake_in_the_file_is_named_with_its_line() {
+    for (from, to, line, words) in [
+        ("dryRun", "dryrun", "[processes.edit]", "no argument `dryrun`; did you mean `dryRun`?"),
+        ("call = \"read\"", "call = \"raed\"", "raed", "`raed` is not a tool in [pins]"),
+        ("call = \"read\"", "get = \"/read\"", "/read", "there is no key `get`"),
+        ("call = \"all\"", "call = \"edit\"", "list = [", "`edit` has no argument `cursor`"),
+        ("call = \"commit\"\nresult = \"weather\"", "call = \"edit\"", "[processes.report]", "requires the argument `path`"),
+        ("max = 50", "most = 50", "inputs.count", "unknown field `most`"),
+        ("max = 50", "pattern = 'a'", "inputs.count", "only for free text"),
+        ("max = 50", "lookup.list = []", "inputs.count", "no `lookup`"),
+        ("docs\\.example", "a)|(b", "inputs.links", "unopened group"),
+        ("{ dryRun = false }", "{ path = 'b.md' }", "b.md", "would not be sent"),
+        ("{ repo = \"main\" }", "{ repo = '{rpo}' }", "[tools.log]", "`rpo` is not a variable"),
+        ("result = \"commit\"", "result = \"city\"", "result = \"city", "has records"),
+        ("read = \"file\"", "read = \"weather\"", "read = \"weather", "needs a `call` or a `list`"),
+        ("old = \"oldText\"", "old = \"old\"", "effect.replace", "there is no input `old`"),
+        ("station = \"station\"", "station.for_policies = true", "result = \"weather", "no rule judges"),
+        ("[tools.log]", "[tools.run_process]", "run_process", "the gateway's own tools"),
+        ("\"name\":\"log\"", "\"name\":\"lag\"", "\"lag\"", "another tool"),
+        ("not_found =", "network = true\nnot_found =", "network", "goes with `command`"),
+    ] {
+        let folder = files("http://127.0.0.1:1/mcp");
+        folder.replace("connector.toml", from, to);
+        let text = std::fs::read_to_string(folder.path().join("connector.toml")).unwrap();
+        let line = 1 + text.lines().position(|it| it.contains(line)).unwrap();
+
+        let error = complaint(&folder);
+
+        assert!(error.contains(&format!("connector.toml:{line}:")) && error.contains(words), "{error}");
+    }
+}
+
+#[test]
+fn a_child_is_refused_rights_and_keys_that_do_not_fit() {
+    let mock = mock(json!({}));
+    for (file, from, to, words) in [
+        ("connector.toml", "write = [", "write = ['.', ", "and so its own rules"),
+        ("connector.toml", "write = [", "read = ['state']\nwrite = [", "state"),
+        ("countersign.toml", "account", "url = 'http://127.0.0.1:1'\naccount", "has no address"),
+        ("countersign.toml", "\"shared\"", "'unverified'", "would get no credential"),
+        ("countersign.toml", "account", "token_env = 'PATH'\naccount", "would get no credential"),
+    ] {
+        let folder = files_for_child(&mock, "shared").with("state/key", "");
+        folder.replace(file, from, to);
+
+        let error = complaint(&folder);
+
+        assert!(error.contains(words), "{error}");
+    }
+}
+
+#[tokio::test]
+async fn stored_credentials_are_not_handed_to_another_command() {
+    let folder = files_for_child(&mock(json!({})), "unverified");
+    folder.replace("connector.toml", "write = [", "# [");
+    folder.builder().unwrap().open().await.unwrap().shutdown().await;
+    folder.replace("connector.toml", "mock.py", "other.py");
+
+    let error = folder.builder().unwrap().open().await.unwrap_err().to_string();
+
+    assert!(error.contains("stdio://"), "{error}");
+}
