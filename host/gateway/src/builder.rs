@@ -16,6 +16,7 @@ use countersign_policy::{FileStamps, Sandbox, SandboxOptions};
 use countersign_store::{StateError, StateFolder, Store, StoreOptions, SystemClock};
 use url::Url;
 
+use crate::config::Need;
 use crate::config::binding::{SetUp, require_ids};
 use crate::reloader::Reloader;
 use crate::{Config, Gateway, serials};
@@ -148,7 +149,7 @@ impl GatewayBuilder {
     pub async fn open(mut self) -> Result<Gateway, Error> {
         let files_at_start = FileStamps::of(self.config.policy_files());
         self.config = self.config.with_connectors_read();
-        let Site { application, declared, folder, sandbox } = self.site()?;
+        let Site { application, declared, folder, sandbox } = self.site(Need::Calls)?;
         let mounts = self.config.mount(&self.hosted, declared.as_deref())?;
         let library = Arc::new(self.config.library()?);
         let (mut observer, mut secrets) = (self.observer.clone(), Vec::new());
@@ -227,7 +228,7 @@ impl GatewayBuilder {
     /// Opens only the store, so that operator commands work even if a policy fails to load.
     #[doc(hidden)]
     pub async fn open_store(self) -> Result<OpenStore, Error> {
-        let Site { application, declared, folder, sandbox } = self.site()?;
+        let Site { application, declared, folder, sandbox } = self.site(Need::Store)?;
         let store = self.store(&folder, application.address(), None).await?;
         Ok(OpenStore { config: self.config, application, declared, store, sandbox })
     }
@@ -235,14 +236,14 @@ impl GatewayBuilder {
     /// Like [`GatewayBuilder::open_store`], but fails if no store exists.
     #[doc(hidden)]
     pub async fn open_existing_store(self) -> Result<OpenStore, Error> {
-        self.require_store(&self.folder_for(self.connect()?.0.address())?).await?;
+        self.require_store(&self.folder_for(self.load(Need::Store)?.0.address())?).await?;
         self.open_store().await
     }
 
     /// Frees enough disk space to open the store for pruning, if a gateway has set some aside.
     #[doc(hidden)]
     pub fn make_room_to_prune(&self) -> Result<(), Error> {
-        let path = self.folder_for(self.connect()?.0.address())?;
+        let path = self.folder_for(self.load(Need::Store)?.0.address())?;
         if StateFolder::has_store(&path) {
             StateFolder::open(&path)?.make_room_to_prune();
         }
@@ -253,7 +254,7 @@ impl GatewayBuilder {
     /// returns. Stored credentials will be sent to the new address.
     #[doc(hidden)]
     pub async fn move_store(self, former: &str) -> Result<String, Error> {
-        let address = self.connect()?.0.address().to_owned();
+        let address = self.load(Need::Store)?.0.address().to_owned();
         let former = crate::config::base_url(former).map_or(former.into(), String::from);
         let former = former.trim_end_matches('/');
         let (from, to) = (self.folder_for(former)?, self.folder_for(&address)?);
@@ -320,9 +321,13 @@ impl GatewayBuilder {
     /// Loads the application, without calling it.
     #[doc(hidden)]
     pub fn connect(&self) -> Result<Loaded, Error> {
+        self.load(Need::Calls)
+    }
+
+    fn load(&self, need: Need) -> Result<Loaded, Error> {
         Ok(match &self.application {
             Some(application) => (Arc::clone(application), self.declared.clone()),
-            None => self.config.connect_beside(self.state.as_deref())?,
+            None => self.config.connect_beside(self.state.as_deref(), need)?,
         })
     }
 
@@ -330,8 +335,8 @@ impl GatewayBuilder {
         self.state.clone().map_or_else(|| self.config.default_state(address), Ok)
     }
 
-    fn site(&self) -> Result<Site, Error> {
-        let (application, declared) = self.connect()?;
+    fn site(&self, need: Need) -> Result<Site, Error> {
+        let (application, declared) = self.load(need)?;
         let path = self.folder_for(application.address())?;
         if self.state.is_none() && self.application.is_none() && self.config.has_fixed_address() {
             StateFolder::refuse_if_address_changed(

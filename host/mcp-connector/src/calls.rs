@@ -44,8 +44,8 @@ impl ToolServer for Servers {
     }
 }
 
-/// For a file that is only validated.
-pub(crate) struct Offline;
+/// A server that is never reached.
+pub struct Offline;
 
 #[async_trait]
 impl ToolServer for Offline {

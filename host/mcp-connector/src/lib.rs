@@ -13,5 +13,5 @@ mod reply;
 
 pub use countersign_mcp_client::{Call, CallError, Failure, Options, Reply, Tool};
 
-pub use self::calls::ToolServer;
+pub use self::calls::{Offline, ToolServer};
 pub use self::file::{McpFile, is_mcp};

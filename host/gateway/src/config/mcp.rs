@@ -2,11 +2,12 @@
 
 use std::num::{NonZeroU64, NonZeroUsize};
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 use std::time::Duration;
 
 use countersign_connectors::Loaded;
 use countersign_files::{ConfigError, TomlFile};
-use countersign_mcp_connector::{McpFile, Options, is_mcp};
+use countersign_mcp_connector::{McpFile, Offline, Options, is_mcp};
 use countersign_store::{KeySource, StateError, StateFolder};
 use serde::Deserialize;
 use toml::Spanned;
@@ -23,6 +24,14 @@ pub(super) struct McpTable {
     allow_unconfined: bool,
 }
 
+/// What the application is loaded for.
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) enum Need {
+    Calls,
+    /// To find its store, which an operator must reach even where its program cannot be started.
+    Store,
+}
+
 impl Config {
     /// Loads the server that `connector` describes. Its children cannot reach `state`, or else the
     /// default state folder.
@@ -31,11 +40,15 @@ impl Config {
         table: &Spanned<ApplicationTable>,
         connector: &TomlFile,
         state: Option<&Path>,
+        need: Need,
     ) -> Result<Loaded, ConfigError> {
         let file = McpFile::read(connector)?;
-        let endpoint = match file.child_address() {
-            Some(_) => None,
-            None => Some(address::of_endpoint(&self.file, table)?),
+        let (address, endpoint) = match file.child_address() {
+            Some(address) => (address, None),
+            None => {
+                let server = address::of_endpoint(&self.file, table)?;
+                (server.url.as_str().trim_end_matches('/').into(), Some(server))
+            }
         };
         let link_url = table.get_ref().link_url(&self.file)?;
         let (own, usual) = (table.get_ref().mcp.clone().unwrap_or_default(), Options::default());
@@ -46,7 +59,11 @@ impl Config {
             idle_time: own.idle_seconds.map_or(usual.idle_time, |it| Duration::from_secs(it.get())),
         };
         let files = [self.policy_files(), vec![connector.path().into()]].concat();
-        file.connect(endpoint, link_url.as_ref(), (&options, &self.limits), &files)
+        let server = match file.client(endpoint, (&options, &self.limits), &files) {
+            Err(_) if need == Need::Store => Arc::new(Offline),
+            server => server?,
+        };
+        file.served_by(server, address, link_url.as_ref())
     }
 
     /// Refuses a key of `[application]` that does not fit the kind of server in `connector`.

@@ -44,6 +44,7 @@ use self::address::ApplicationTable;
 pub(crate) use self::address::base_url;
 use self::budgets::BudgetTable;
 use self::conversation::ConversationTable;
+pub(crate) use self::mcp::Need;
 use self::observer::ObserverTable;
 pub use self::offline::catalog_of;
 use self::profiles::{ProfileTable, Profiles};
@@ -205,11 +206,11 @@ impl Config {
     /// Loads the application in the `[application]` table, with its declared catalog.
     #[doc(hidden)]
     pub fn connect(&self) -> Result<Loaded, ConfigError> {
-        self.connect_beside(self.state.as_deref())
+        self.connect_beside(self.state.as_deref(), Need::Calls)
     }
 
     /// Like [`Config::connect`], for a gateway whose state is in `state`, or else in the default folder.
-    pub(crate) fn connect_beside(&self, state: Option<&Path>) -> Result<Loaded, ConfigError> {
+    pub(crate) fn connect_beside(&self, state: Option<&Path>, need: Need) -> Result<Loaded, ConfigError> {
         let absent = || {
             ConfigError::new(self.file.path(), "has no [application] table")
                 .with_help(Some("give it `connector`, and `url` or `url_env`"))
@@ -217,7 +218,7 @@ impl Config {
         let table = self.application.as_ref().ok_or_else(absent)?;
         let connector = self.connector_file()?.ok_or_else(absent)?;
         let (application, catalog) = if is_mcp(&connector)? {
-            self.connect_mcp(table, &connector, state)?
+            self.connect_mcp(table, &connector, state, need)?
         } else {
             let (server, link_url) = address::of_application(&self.file, table)?;
             connectors::load(&connector, &server, &link_url, &self.limits)?

@@ -14,7 +14,7 @@ use countersign_core::catalog::Catalog;
 use countersign_core::limits::Limits;
 use countersign_files::{ConfigError, Place, TomlFile};
 use countersign_http::Server;
-use countersign_mcp_client::{Options, Servers, Target, Tool};
+use countersign_mcp_client::{Endpoint, Options, Servers, Target, Tool};
 use regex::Regex;
 use url::Url;
 
@@ -80,33 +80,31 @@ impl McpFile {
         self.load(Arc::new(Offline), String::new(), Some(link_url)).map(|it| it.catalog)
     }
 
-    /// The application at `endpoint`, or else the child, which is started only when it is needed.
-    /// The child may change none of the set-up's `files`.
-    pub fn connect(
-        self,
+    /// The client of `endpoint`, or else of the child, which is started only when it is needed. The
+    /// child may change none of the set-up's `files`.
+    pub fn client(
+        &self,
         endpoint: Option<Server>,
-        link_url: Option<&Url>,
         (options, limits): (&Options, &Limits),
         files: &[PathBuf],
-    ) -> Result<Loaded, ConfigError> {
+    ) -> Result<Arc<dyn ToolServer>, ConfigError> {
         let place = self.top.at("server");
-        let (address, target) = match (&self.server, endpoint) {
+        let target = match (&self.server, endpoint) {
             (Declared::Child(program), _) => {
                 server::check_writes(program, files, &place)?;
-                (server::address(program), Target::Child(program.clone()))
+                Target::Child(program.clone())
             }
-            (Declared::Http { header, prefix }, Some(at)) => {
+            (Declared::Http { header, prefix }, Some(server)) => {
                 countersign_http::check_proxy().map_err(|problem| place.error(problem))?;
-                let address = at.url.as_str().trim_end_matches('/').to_owned();
-                (address, Target::Http(server::endpoint_at(at, header, prefix)))
+                let (credential_header, credential_prefix) = (header.clone(), prefix.clone());
+                Target::Http(Endpoint { server, credential_header, credential_prefix })
             }
             (Declared::Http { .. }, None) => return Err(place.error("give a `command`")),
         };
-        let servers = Servers::new(target, options, limits).map_err(|error| place.error(error))?;
-        self.served_by(Arc::new(servers), address, link_url)
+        Ok(Arc::new(Servers::new(target, options, limits).map_err(|error| place.error(error))?))
     }
 
-    /// The application, with `server` in place of the one that the file names.
+    /// The application, whose calls go to `server`.
     pub fn served_by(
         self,
         server: Arc<dyn ToolServer>,

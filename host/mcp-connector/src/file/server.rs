@@ -4,8 +4,7 @@ use std::path::{Path, PathBuf};
 
 use countersign_core::digest::Digest;
 use countersign_files::Place;
-use countersign_http::Server;
-use countersign_mcp_client::{Endpoint, Program};
+use countersign_mcp_client::Program;
 use reqwest::header::{AUTHORIZATION, HeaderName};
 use serde::Deserialize;
 
@@ -60,10 +59,6 @@ fn endpoint(credential: Option<Credential>, place: &Place) -> Checked<Declared> 
     let prefix = value.strip_suffix("{credential}");
     let prefix = prefix.ok_or_else(|| place.error("the value must end in `{credential}`"))?;
     Ok(Declared::Http { header: header.parse().map_err(|it| place.error(it))?, prefix: prefix.into() })
-}
-
-pub(super) fn endpoint_at(server: Server, header: &HeaderName, prefix: &str) -> Endpoint {
-    Endpoint { server, credential_header: header.clone(), credential_prefix: prefix.into() }
 }
 
 /// What a store is bound to. It has the command's digest if that is given credentials, so that an

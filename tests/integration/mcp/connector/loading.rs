@@ -1,6 +1,7 @@
 //! Mistakes in the connector file, and in the configuration that names it.
 
 use countersign_gateway::GatewayBuilder;
+use countersign_review::OpenOperator;
 use miette::Diagnostic;
 use serde_json::json;
 
@@ -67,12 +68,23 @@ fn a_child_is_refused_rights_and_keys_that_do_not_fit() {
 
 #[tokio::test]
 async fn stored_credentials_are_not_handed_to_another_command() {
-    let folder = files_for_child(&mock(json!({})), "unverified");
-    folder.replace("connector.toml", "write = [", "# [");
+    let mock = mock(json!({}));
+    let folder = files_for_child(&mock, "unverified");
     folder.builder().unwrap().open().await.unwrap().shutdown().await;
-    folder.replace("connector.toml", "mock.py", "other.py");
+    folder.replace("connector.toml", "-IS", "-I");
 
     let error = folder.builder().unwrap().open().await.unwrap_err().to_string();
 
     assert!(error.contains("stdio://"), "{error}");
+}
+
+#[tokio::test]
+async fn the_operator_reaches_the_store_where_the_server_cannot_start() {
+    let mock = mock(json!({}));
+    let folder = files_for_child(&mock, "shared");
+    folder.builder().unwrap().open().await.unwrap().shutdown().await;
+    drop(mock);
+
+    assert!(complaint(&folder).contains("cannot be given"));
+    folder.builder().unwrap().operator().await.unwrap().close().await;
 }

@@ -96,6 +96,6 @@ async fn a_scenario_stands_in_for_the_server() {
 
     let report = HARNESS.run(&Scenario::load(folder.path().join("case.toml")).unwrap()).await.unwrap();
 
-    assert!(report.passed(), "{report}");
+    assert!(report.passed, "{report}");
     assert!(mock.received().is_empty());
 }
