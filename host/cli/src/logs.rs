@@ -55,7 +55,12 @@ impl io::Write for InertJson {
 
 /// Drops libraries' logs below warning level, since they can contain unredacted requests.
 fn may_be_logged(metadata: &Metadata<'_>) -> bool {
-    metadata.target().starts_with("countersign") || *metadata.level() <= Level::WARN
+    let target = metadata.target();
+    // Even the warnings of rmcp's client quote a server's replies and session ids.
+    let is_mcp_client = ["streamable_http_client", "client_side_sse", "rmcp::transport::worker"]
+        .iter()
+        .any(|module| target.contains(module));
+    target.starts_with("countersign") || (*metadata.level() <= Level::WARN && !is_mcp_client)
 }
 
 /// Sanitises every field, so that no logged value can start a line or move the cursor.
