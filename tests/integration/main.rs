@@ -22,6 +22,7 @@ mod hook;
 mod import;
 mod limits;
 mod manual;
+mod mcp;
 mod notices;
 mod operating;
 mod pages;

@@ -39,14 +39,20 @@ pub(crate) struct Dialer {
 }
 
 enum Route {
-    Child(Launcher),
+    Child(Box<Launcher>),
     Http(Box<Sessions>),
 }
 
 impl Dialer {
-    pub(crate) fn new(target: Target, options: &Options, limits: &Limits) -> Result<Self, SetupError> {
+    pub(crate) fn new(
+        target: Target,
+        options: &Options,
+        limits: &Limits,
+    ) -> Result<Self, SetupError> {
         let route = match target {
-            Target::Child(program) => Route::Child(Launcher::new(program, options, limits)?),
+            Target::Child(program) => {
+                Route::Child(Box::new(Launcher::new(program, options, limits)?))
+            }
             Target::Http(endpoint) => Route::Http(Box::new(Sessions::new(endpoint, limits)?)),
         };
         Ok(Self { route, limits: limits.clone() })
@@ -86,7 +92,9 @@ impl Dialer {
     ) -> Result<Connection, Failure> {
         let health = Arc::new(Health::default());
         let (service, process) = match &self.route {
-            Route::Http(sessions) => (handshake(sessions.open(credential)?, &health, mode).await?, None),
+            Route::Http(sessions) => {
+                (handshake(sessions.open(credential)?, &health, mode).await?, None)
+            }
             Route::Child(launcher) => {
                 let (pipes, process) = launcher.start(credential, &health, permit.clone()).await?;
                 match handshake(pipes, &health, mode).await {
@@ -125,7 +133,9 @@ fn handshake_failure(error: ClientInitializeError, health: &Health) -> Failure {
     use ClientInitializeError as Error;
     match error {
         Error::LegacyFallbackFailed { fallback, .. } => handshake_failure(*fallback, health),
-        Error::TransportError { error, .. } => http::failure(error).unwrap_or_else(|| health.failure()),
+        Error::TransportError { error, .. } => {
+            http::failure(error).unwrap_or_else(|| health.failure())
+        }
         Error::ConnectionClosed(_) => health.failure(),
         Error::JsonRpcError(error) => error.into(),
         _ => Failure::Garbled,
@@ -201,7 +211,8 @@ impl Connection {
 
     /// Sends `call` once. rmcp's own method repeats a call whose server asks for input.
     pub(crate) async fn call(&self, call: Call<'_>) -> Result<Reply, CallError> {
-        let params = CallToolRequestParams::new(call.tool.to_owned()).with_arguments(call.arguments);
+        let params =
+            CallToolRequestParams::new(call.tool.to_owned()).with_arguments(call.arguments);
         match self.request(ClientRequest::CallToolRequest(CallToolRequest::new(params))).await {
             Ok(result) => Reply::parse(&result).map_err(CallError::Sent),
             Err(Failure::Unreachable) => Err(CallError::NotSent(Failure::Unreachable)),

@@ -52,7 +52,10 @@ impl Failure {
     /// Whether a server may fail so because it has forgotten the session, or does not know the
     /// handshake. A new connection may then work.
     pub(crate) fn may_be_a_mismatch(&self) -> bool {
-        matches!(self, Self::Closed | Self::Garbled | Self::Rpc { .. } | Self::Status(400 | 404 | 500))
+        matches!(
+            self,
+            Self::Closed | Self::Garbled | Self::Rpc { .. } | Self::Status(400 | 404 | 500)
+        )
     }
 }
 

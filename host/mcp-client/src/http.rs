@@ -42,7 +42,8 @@ impl Sessions {
         let mut headers = HashMap::new();
         if let Some(credential) = credential {
             let value = format!("{credential_prefix}{}", credential.expose_secret());
-            let mut value = HeaderValue::try_from(value).map_err(|_| Failure::UnusableCredential)?;
+            let mut value =
+                HeaderValue::try_from(value).map_err(|_| Failure::UnusableCredential)?;
             value.set_sensitive(true);
             headers.insert(credential_header.clone(), value);
         }

@@ -51,7 +51,10 @@ impl Pool {
         })
     }
 
-    pub(crate) fn lease<'a>(self: &'a Arc<Self>, credential: Option<&'a SecretString>) -> Lease<'a> {
+    pub(crate) fn lease<'a>(
+        self: &'a Arc<Self>,
+        credential: Option<&'a SecretString>,
+    ) -> Lease<'a> {
         let key = credential.map(|credential| Digest::of(credential.expose_secret()));
         let mut entries = lock(&self.entries);
         entries.retain(|_, entry| !entry.is_retired());
@@ -113,7 +116,8 @@ impl Lease<'_> {
         let open = || async move {
             // After a failure, the callers that waited for it try in turn.
             let left = patience.checked_sub(asked.elapsed()).ok_or(Failure::TimedOut)?;
-            let permit = tokio::time::timeout(left, pool.permit()).await.map_err(|_| Failure::Busy)??;
+            let permit =
+                tokio::time::timeout(left, pool.permit()).await.map_err(|_| Failure::Busy)??;
             let connection = Box::pin(pool.dialer.open(*credential, permit)).await?;
             tokio::spawn(sweep(Arc::downgrade(pool), Arc::downgrade(slot), pool.idle_time));
             Ok(connection)

@@ -10,6 +10,7 @@ use reqwest::header::HeaderName;
 
 /// Where the server is.
 #[derive(Clone, Debug)]
+#[allow(clippy::large_enum_variant, reason = "a gateway has one")]
 pub enum Target {
     Child(Program),
     Http(Endpoint),
@@ -69,4 +70,3 @@ impl Default for Options {
         }
     }
 }
-

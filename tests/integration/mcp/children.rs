@@ -57,7 +57,8 @@ fn site() -> (TempDir, impl Fn(&str) -> PathBuf) {
 }
 
 async fn ended(pid: &Value) {
-    let is_running = || fs::read_to_string(format!("/proc/{pid}/stat")).is_ok_and(|it| !it.contains(") Z "));
+    let is_running =
+        || fs::read_to_string(format!("/proc/{pid}/stat")).is_ok_and(|it| !it.contains(") Z "));
     assert!(pid.is_u64());
     eventually(async || (!is_running()).then_some(())).await;
 }
@@ -110,7 +111,8 @@ async fn a_child_gets_only_the_named_environment_and_a_home_that_goes_with_it() 
     let servers = set_up(Program { environment, ..program(&mock) }, &options()).unwrap();
     let seen = act(&servers, json!({})).await;
     let (home, path) = (seen["HOME"].as_str().unwrap(), env::var("PATH").unwrap());
-    let expected = json!({"HOME": home, "TMPDIR": home, "PATH": path, "LC_ALL": "C", "MOCK_TOKEN": "ada"});
+    let expected =
+        json!({"HOME": home, "TMPDIR": home, "PATH": path, "LC_ALL": "C", "MOCK_TOKEN": "ada"});
     assert_eq!(seen, expected);
     assert_eq!(fs::metadata(home).unwrap().permissions().mode() & 0o777, 0o700);
     drop(servers);
@@ -157,7 +159,9 @@ fn a_rule_that_could_reach_what_is_private_is_refused() {
 #[tokio::test]
 async fn a_rule_that_has_become_a_link_starts_no_child() {
     let ((_site, at), mock) = (site(), acting("old", json!({"do": "try"})));
-    let Some(servers) = confined(Program { read: vec![at("work")], ..program(&mock) }) else { return };
+    let Some(servers) = confined(Program { read: vec![at("work")], ..program(&mock) }) else {
+        return;
+    };
     fs::remove_dir(at("work")).unwrap();
     symlink(at("state"), at("work")).unwrap();
     let outcome = write(&servers, "ada", "echo", json!({})).await;
@@ -171,13 +175,18 @@ async fn a_script_may_read_its_installation_and_nothing_beside_it() {
         fs::create_dir(at(folder)).unwrap();
     }
     fs::copy(mock.folder().join("mock.py"), at("lib/mock.py")).unwrap();
-    let script = format!("#!{} -IS\nexec(open({:?}).read())\n", mock.command()[0], at("lib/mock.py"));
+    let script =
+        format!("#!{} -IS\nexec(open({:?}).read())\n", mock.command()[0], at("lib/mock.py"));
     fs::write(at("draft"), script).unwrap();
     // Another process writes it, since a file that a forked test still has open cannot be run.
-    assert!(Command::new("install").args([at("draft"), at("bin/server")]).status().unwrap().success());
+    assert!(
+        Command::new("install").args([at("draft"), at("bin/server")]).status().unwrap().success()
+    );
     let command = vec!["server".into(), mock.folder().display().to_string()];
     let environment = BTreeMap::from([("PATH".into(), at("bin").display().to_string())]);
-    let Some(servers) = confined(Program { command, environment, ..program(&mock) }) else { return };
+    let Some(servers) = confined(Program { command, environment, ..program(&mock) }) else {
+        return;
+    };
     assert_eq!(attempt(&servers, "read", at("docs/page")).await, DENIED);
 }
 
@@ -186,7 +195,8 @@ async fn without_landlock_a_child_needs_the_operators_word() {
     let mock = acting("old", json!({"do": "try"}));
     let without_landlock = || {
         let calls = BTreeMap::from([(libc::SYS_landlock_create_ruleset, vec![])]);
-        let (missing, arch) = (SeccompAction::Errno(libc::ENOSYS as u32), env::consts::ARCH.try_into().unwrap());
+        let (missing, arch) =
+            (SeccompAction::Errno(libc::ENOSYS as u32), env::consts::ARCH.try_into().unwrap());
         let filter = SeccompFilter::new(calls, SeccompAction::Allow, missing, arch).unwrap();
         seccompiler::apply_filter(&BpfProgram::try_from(filter).unwrap()).unwrap();
         [Options::default(), options()].map(|options| set_up(program(&mock), &options))
@@ -228,7 +238,8 @@ async fn no_child_outlives_a_gateway_that_is_killed() {
     gateway.arg("no_child_outlives_a_gateway_that_is_killed");
     gateway.env(REPORT, &report).env("TMPDIR", folder.path());
     let mut gateway = gateway.stdin(Stdio::piped()).stdout(Stdio::null()).spawn().unwrap();
-    let pids: [Value; 2] = eventually(async || serde_json::from_slice(&fs::read(&report).ok()?).ok()).await;
+    let pids: [Value; 2] =
+        eventually(async || serde_json::from_slice(&fs::read(&report).ok()?).ok()).await;
     assert!(pids.iter().all(|pid| Path::new(&format!("/proc/{pid}")).exists()));
     gateway.kill().unwrap();
     gateway.wait().unwrap();

@@ -63,7 +63,12 @@ fn call<'a>(name: &'a str, arguments: &Value, is_write: bool) -> Call<'a> {
     Call { tool: name, pin: Digest::of_json(&tool(name)), arguments, is_write }
 }
 
-pub async fn write(servers: &Servers, person: &str, name: &str, arguments: Value) -> Result<Reply, CallError> {
+pub async fn write(
+    servers: &Servers,
+    person: &str,
+    name: &str,
+    arguments: Value,
+) -> Result<Reply, CallError> {
     servers.call(Some(&SecretString::from(person)), call(name, &arguments, true)).await
 }
 
@@ -111,7 +116,8 @@ async fn a_call_arrives_exactly_with_its_own_credential(
 async fn a_result_keeps_its_numbers_and_unknown_content(#[values(Stdio, Http)] via: Via) {
     let numbers = r#"{"price":19.90,"id":123456789012345678901234567890}"#;
     let raw = |content: &str| {
-        let result = format!(r#"{{"content":{content},"isError":true,"structuredContent":{numbers}}}"#);
+        let result =
+            format!(r#"{{"content":{content},"isError":true,"structuredContent":{numbers}}}"#);
         json!({"raw": format!(r#"{{"jsonrpc":"2.0","id":ID,"result":{result}}}"#)})
     };
     let mock = acting("old", json!([raw("[]"), raw(r#"[{"type":"hologram"}]"#)]));
@@ -211,7 +217,9 @@ async fn a_fault_fails_one_call_which_is_not_sent_again(
 
 #[rstest]
 #[tokio::test]
-async fn a_hang_holds_up_nobody_else_and_its_connection_is_replaced(#[values(Stdio, Http)] via: Via) {
+async fn a_hang_holds_up_nobody_else_and_its_connection_is_replaced(
+    #[values(Stdio, Http)] via: Via,
+) {
     let mock = acting("old", json!({"do": "hang"}));
     let servers = limited(&mock, via, &options(), "reply_seconds = 2");
     let other = async {
@@ -282,7 +290,10 @@ async fn a_call_that_cannot_leave_says_so() {
     let target = Target::Child(Program { command, ..Program::default() });
     let servers = Servers::new(target, &options(), &Limits::default()).unwrap();
     assert_eq!(not_sent(write(&servers, "ada", "act", json!({})).await), Failure::NotStarted);
-    assert_eq!(not_sent(write(&servers, "a\0b", "act", json!({})).await), Failure::UnusableCredential);
+    assert_eq!(
+        not_sent(write(&servers, "a\0b", "act", json!({})).await),
+        Failure::UnusableCredential
+    );
 }
 
 #[tokio::test]

@@ -23,31 +23,30 @@ import sys
 import threading
 import time
 from collections.abc import Callable
+from pathlib import Path
 from typing import Any
 
 Json = dict[str, Any]
 Send = Callable[[str], None]
 
-FOLDER = sys.argv[1]
+FOLDER = Path(sys.argv[1])
 
 
 def script() -> Json:
-    with open(f"{FOLDER}/script.json") as file:
-        loaded: Json = json.load(file)
+    loaded: Json = json.loads((FOLDER / "script.json").read_bytes())
     return loaded
 
 
 def receive(message: Json, credential: str | None) -> Json:
     """Records a message, and returns the step that answers it."""
-    with open(f"{FOLDER}/received.jsonl", "a+") as log:
+    with (FOLDER / "received.jsonl").open("a+") as log:
         fcntl.flock(log, fcntl.LOCK_EX)
         log.write(json.dumps({**message, "credential": credential, "pid": os.getpid()}) + "\n")
         log.seek(0)
         step = choose(message, script(), log.readlines)
         if "then" in step:
-            with open(f"{FOLDER}/next.json", "w") as file:
-                json.dump(script() | step["then"], file)
-            os.replace(f"{FOLDER}/next.json", f"{FOLDER}/script.json")
+            (FOLDER / "next.json").write_text(json.dumps(script() | step["then"]))
+            (FOLDER / "next.json").replace(FOLDER / "script.json")
     return step
 
 
@@ -103,7 +102,7 @@ def act(action: str, arguments: Json, send: Send) -> Json:
         case "hang":
             threading.Event().wait()
         case "wait":
-            while not os.path.exists(f"{FOLDER}/go"):
+            while not (FOLDER / "go").exists():
                 time.sleep(0.005)
         case "exit":
             os._exit(1)
@@ -138,7 +137,7 @@ def attempt(verb: str, target: Any) -> None:
         case "read":
             os.close(os.open(target, os.O_RDONLY))
         case "write":
-            os.close(os.open(os.path.expanduser(target), os.O_WRONLY | os.O_CREAT))
+            os.close(os.open(Path(target).expanduser(), os.O_WRONLY | os.O_CREAT))
         case "truncate":
             os.truncate(target, 0)
         case "connect":

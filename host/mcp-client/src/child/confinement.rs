@@ -71,12 +71,15 @@ fn restrict_files(grants: &Grants) -> Outcome {
     for (path, mut access) in read.chain(write) {
         // The path had no link when it was checked. An earlier child may have put one there.
         let flags = OFlags::PATH | OFlags::CLOEXEC;
-        let file = match openat2(CWD, path.as_path(), flags, Mode::empty(), ResolveFlags::NO_SYMLINKS) {
-            Ok(file) => file,
-            Err(Errno::NOENT) => continue,
-            Err(Errno::LOOP) => return Err(format!("{} has become a link", path.display()).into()),
-            Err(error) => return Err(format!("{}: {error}", path.display()).into()),
-        };
+        let file =
+            match openat2(CWD, path.as_path(), flags, Mode::empty(), ResolveFlags::NO_SYMLINKS) {
+                Ok(file) => file,
+                Err(Errno::NOENT) => continue,
+                Err(Errno::LOOP) => {
+                    return Err(format!("{} has become a link", path.display()).into());
+                }
+                Err(error) => return Err(format!("{}: {error}", path.display()).into()),
+            };
         if FileType::from_raw_mode(fstat(&file)?.st_mode) != FileType::Directory {
             access &= AccessFs::from_file(WANTED);
         }
@@ -89,7 +92,10 @@ fn restrict_files(grants: &Grants) -> Outcome {
 
 fn drop_capabilities() -> Outcome {
     let none = CapabilitySet::empty();
-    Ok(set_capabilities(None, CapabilitySets { effective: none, permitted: none, inheritable: none })?)
+    Ok(set_capabilities(
+        None,
+        CapabilitySets { effective: none, permitted: none, inheritable: none },
+    )?)
 }
 
 /// Refuses Unix sockets, through which a service such as Docker or systemd would act for the

@@ -33,13 +33,21 @@ pub(super) struct Grants {
 
 impl Grants {
     /// The system's files, the `installed` ones and the program's rules, if all that is safe.
-    pub(super) fn new(program: &Program, installed: &[PathBuf], private: &[PathBuf]) -> Result<Self, SetupError> {
-        let absolute = |paths: &[PathBuf]| Vec::from_iter(paths.iter().map(|path| program.directory.join(path)));
+    pub(super) fn new(
+        program: &Program,
+        installed: &[PathBuf],
+        private: &[PathBuf],
+    ) -> Result<Self, SetupError> {
+        let absolute = |paths: &[PathBuf]| {
+            Vec::from_iter(paths.iter().map(|path| program.directory.join(path)))
+        };
         let (named_read, named_write) = (absolute(&program.read), absolute(&program.write));
         let (mut read, mut write) = (resolve_all(&named_read)?, resolve_all(&named_write)?);
         // Otherwise a child could choose what the next one is given.
         for path in named_read.iter().chain(&named_write) {
-            let leaves = |folder: &&PathBuf| passes_through(path, folder) && !resolve(path).starts_with(folder);
+            let leaves = |folder: &&PathBuf| {
+                passes_through(path, folder) && !resolve(path).starts_with(folder)
+            };
             if let Some(folder) = write.iter().find(leaves) {
                 let (path, folder) = (path.display(), folder.display());
                 return Err(SetupError(format!(
@@ -55,14 +63,18 @@ impl Grants {
                 )));
             }
         }
-        read.extend(system().chain(installed.iter().cloned()).filter_map(|path| path.canonicalize().ok()));
+        read.extend(
+            system().chain(installed.iter().cloned()).filter_map(|path| path.canonicalize().ok()),
+        );
         write.push("/dev/null".into());
         for secret in private {
             let secret = path::absolute(secret).unwrap_or_else(|_| secret.clone());
             let resolved = resolve(&secret);
-            let overlaps = |path: &&PathBuf| resolved.starts_with(path) || path.starts_with(&resolved);
+            let overlaps =
+                |path: &&PathBuf| resolved.starts_with(path) || path.starts_with(&resolved);
             let reached = read.iter().chain(&write).find(overlaps);
-            if let Some(path) = reached.or(write.iter().find(|path| passes_through(&secret, path))) {
+            if let Some(path) = reached.or(write.iter().find(|path| passes_through(&secret, path)))
+            {
                 let (path, secret) = (path.display(), secret.display());
                 return Err(SetupError(format!(
                     "the MCP server may not be given {path}, since it would reach the gateway's own {secret}; keep the two apart"
@@ -97,9 +109,9 @@ fn resolve_all(paths: &[PathBuf]) -> Result<Vec<PathBuf>, SetupError> {
 
 /// `path` without links. Its end need not exist yet.
 fn resolve(path: &Path) -> PathBuf {
-    let resolved = path.ancestors().find_map(|start| {
-        Some(start.canonicalize().ok()?.join(path.strip_prefix(start).ok()?))
-    });
+    let resolved = path
+        .ancestors()
+        .find_map(|start| Some(start.canonicalize().ok()?.join(path.strip_prefix(start).ok()?)));
     resolved.unwrap_or_else(|| path.to_owned())
 }
 

@@ -21,18 +21,21 @@ pub(super) fn find(name: &str, directory: &Path, search_path: &OsStr) -> Option<
     if name.contains('/') {
         return Some(directory.join(name)).filter(|path| path.is_file());
     }
-    let mut candidates = env::split_paths(search_path).map(|folder| directory.join(folder).join(name));
+    let mut candidates =
+        env::split_paths(search_path).map(|folder| directory.join(folder).join(name));
     candidates.find(|path| path.is_file())
 }
 
 /// `executable`, its interpreters, and the installation of each.
 pub(super) fn paths(executable: &Path, search_path: &OsStr) -> Vec<PathBuf> {
-    let programs = std::iter::successors(Some(executable.to_owned()), |it| interpreter(it, search_path));
+    let programs =
+        std::iter::successors(Some(executable.to_owned()), |it| interpreter(it, search_path));
     let mut paths = Vec::new();
     for program in programs.take(1 + MAX_INTERPRETERS) {
         for file in program.canonicalize().into_iter().chain([program]) {
             // The outermost, since a package's dependencies are beside it.
-            let packages = file.ancestors().filter(|folder| folder.ends_with("node_modules")).last();
+            let packages =
+                file.ancestors().filter(|folder| folder.ends_with("node_modules")).last();
             paths.extend(packages.map(Path::to_owned));
             if let Some(prefix) = prefix(&file) {
                 paths.extend(PARTS.map(|part| prefix.join(part)));
@@ -59,7 +62,9 @@ fn interpreter(script: &Path, search_path: &OsStr) -> Option<PathBuf> {
     }
     let mut words = start.lines().next()?.split_whitespace();
     let name = match words.next()? {
-        first if first.ends_with("/env") => words.find(|word| !word.starts_with('-') && !word.contains('='))?,
+        first if first.ends_with("/env") => {
+            words.find(|word| !word.starts_with('-') && !word.contains('='))?
+        }
         first => first,
     };
     find(name, Path::new("/"), search_path)

@@ -40,9 +40,15 @@ pub(crate) struct Launcher {
 }
 
 impl Launcher {
-    pub(crate) fn new(mut program: Program, options: &Options, limits: &Limits) -> Result<Self, SetupError> {
+    pub(crate) fn new(
+        mut program: Program,
+        options: &Options,
+        limits: &Limits,
+    ) -> Result<Self, SetupError> {
         if cfg!(not(unix)) {
-            return Err(SetupError("on this system, an MCP server must be reached over HTTP".into()));
+            return Err(SetupError(
+                "on this system, an MCP server must be reached over HTTP".into(),
+            ));
         }
         // An empty path, the parent of a bare file name, is the current folder.
         program.directory = path::absolute(program.directory.join("."))
@@ -53,7 +59,8 @@ impl Launcher {
         }
         let search_path = program.environment.get("PATH").map(OsString::from);
         let search_path = search_path.or_else(|| env::var_os("PATH")).unwrap_or_default();
-        let name = program.command.first().ok_or_else(|| SetupError("the command is empty".into()))?;
+        let name =
+            program.command.first().ok_or_else(|| SetupError("the command is empty".into()))?;
         let executable = installation::find(name, &program.directory, &search_path)
             .ok_or_else(|| SetupError(format!("the program `{name}` cannot be found")))?;
         let installed = installation::paths(&executable, &search_path);
@@ -66,7 +73,7 @@ impl Launcher {
         } else {
             return Err(SetupError(
                 "this system cannot confine an MCP server, which takes Linux 6.2 with Landlock; \
-                 reach the server over HTTP, or set `allow_unconfined`"
+                 reach the server over HTTP, or set `allow_unconfined` in `[application.mcp]`"
                     .into(),
             ));
         };
@@ -88,7 +95,10 @@ impl Launcher {
             let group = Group::new()?;
             let mut child = self.spawn(self.command(&group, credential), &group).await?;
             let pipes = Pipes::take(&mut child, self.max_bytes, health.clone())?;
-            io::Result::Ok((pipes, Process::supervise(child, group, redactor, health.clone(), permit)))
+            io::Result::Ok((
+                pipes,
+                Process::supervise(child, group, redactor, health.clone(), permit),
+            ))
         };
         started.await.map_err(|error| {
             let program = self.executable.display();
@@ -98,7 +108,8 @@ impl Launcher {
     }
 
     fn command(&self, group: &Group, credential: Option<&str>) -> Command {
-        let Program { command: words, directory, environment, credential_variable, .. } = &self.program;
+        let Program { command: words, directory, environment, credential_variable, .. } =
+            &self.program;
         let mut command = Command::new(&self.executable);
         command
             .args(words.iter().skip(1))

@@ -27,7 +27,11 @@ pub(crate) struct Pipes {
 }
 
 impl Pipes {
-    pub(super) fn take(child: &mut Child, max_bytes: usize, health: Arc<Health>) -> io::Result<Self> {
+    pub(super) fn take(
+        child: &mut Child,
+        max_bytes: usize,
+        health: Arc<Health>,
+    ) -> io::Result<Self> {
         let pipes = child.stdin.take().zip(child.stdout.take());
         let (stdin, stdout) = pipes.ok_or(io::ErrorKind::BrokenPipe)?;
         let lines = AnyDelimiterCodec::new_with_max_length(vec![b'\n'], Vec::new(), max_bytes);
@@ -50,7 +54,9 @@ impl Transport<RoleClient> for Pipes {
         loop {
             let line = match self.output.next().await? {
                 Ok(line) => line,
-                Err(AnyDelimiterCodecError::MaxChunkLengthExceeded) => return self.health.end(Failure::TooLarge),
+                Err(AnyDelimiterCodecError::MaxChunkLengthExceeded) => {
+                    return self.health.end(Failure::TooLarge);
+                }
                 Err(AnyDelimiterCodecError::Io(_)) => return None,
             };
             match serde_json::from_slice(&line) {

@@ -1,0 +1,6 @@
+//! In front of an MCP server.
+
+#[cfg(target_os = "linux")]
+mod children;
+mod client;
+pub mod mock;
