@@ -18,7 +18,9 @@ use serde::Deserialize;
 use url::Url;
 
 pub use self::observer::ConfiguredObserver;
-pub use self::rest::{FieldKind, HasShortForm, InputKind, Short, routed, validate as validate_rest};
+pub use self::rest::{
+    FieldKind, HasShortForm, InputKind, Short, routed, validate as validate_rest,
+};
 pub use self::reverse::check_reverse;
 pub use self::sentence::check_sentence;
 

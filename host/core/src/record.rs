@@ -44,7 +44,8 @@ impl Record {
     /// A record whose id is also its identity.
     pub fn new(id: impl Into<String>, url: impl Into<String>, fields: Map<String, Value>) -> Self {
         let id = id.into();
-        let (url, (related, undeclared, parent, left_out, reply)) = (url.into(), Default::default());
+        let (url, (related, undeclared, parent, left_out, reply)) =
+            (url.into(), Default::default());
         Self { identity: id.clone(), id, url, fields, related, undeclared, parent, left_out, reply }
     }
 

@@ -34,8 +34,15 @@ pub(crate) struct Mcp {
 
 impl Mcp {
     /// Runs a `tool` that takes inputs, and answers with its result.
-    async fn ask(&self, caller: &Caller, tool: &ReadTool, action: &Action, given: &Arguments) -> Result<Record, Refusal> {
-        let restated = self.routes.catalog().process(&tool.name).ok_or_else(refusals::undeclared)?;
+    async fn ask(
+        &self,
+        caller: &Caller,
+        tool: &ReadTool,
+        action: &Action,
+        given: &Arguments,
+    ) -> Result<Record, Refusal> {
+        let restated =
+            self.routes.catalog().process(&tool.name).ok_or_else(refusals::undeclared)?;
         let filled = self.routes.application().plan(caller, restated, given, &[]).await?;
         let arguments = filled.first().and_then(|it| it.request["body"].as_object().cloned());
         let arguments = arguments.ok_or_else(refusals::undeclared)?;
@@ -61,7 +68,13 @@ impl Mcp {
         Ok(record)
     }
 
-    fn delivery(&self, caller: &Caller, approved: &Approved, action: &Action, reply: &Reply) -> Delivery {
+    fn delivery(
+        &self,
+        caller: &Caller,
+        approved: &Approved,
+        action: &Action,
+        reply: &Reply,
+    ) -> Delivery {
         let (process, json) = (approved.process(), Form::Json.json(reply));
         let mut receipt = action.signs.receipt(reply, &json, self.routes.accepts(process, &json));
         if let Receipt::Accepted { created } = &mut receipt {
@@ -133,7 +146,13 @@ impl Application for Mcp {
         self.routes.application().find(caller, process, filter, wanted).await
     }
 
-    async fn fetch(&self, caller: &Caller, entity: &str, id: &str, wanted: &Wanted) -> Result<Fetched, Refusal> {
+    async fn fetch(
+        &self,
+        caller: &Caller,
+        entity: &str,
+        id: &str,
+        wanted: &Wanted,
+    ) -> Result<Fetched, Refusal> {
         self.routes.application().fetch(caller, entity, id, wanted).await
     }
 
@@ -149,8 +168,10 @@ impl Application for Mcp {
         let mut steps = self.routes.application().plan(caller, process, inputs, records).await?;
         for step in &mut steps {
             // The pin is stored, so a card never runs under a definition that was reviewed after it.
-            let mut call = json!({"call": action.tool, "pin": pin, "arguments": step.request["body"]});
-            for key in ["parent", "named"].into_iter().filter(|key| step.request.get(key).is_some()) {
+            let mut call =
+                json!({"call": action.tool, "pin": pin, "arguments": step.request["body"]});
+            for key in ["parent", "named"].into_iter().filter(|key| step.request.get(key).is_some())
+            {
                 call[key] = step.request[key].clone();
             }
             step.request = call;
@@ -188,7 +209,9 @@ impl Application for Mcp {
     }
 
     async fn deliver(&self, caller: &Caller, approved: Approved) -> Delivery {
-        let Some(action) = self.actions.get(approved.process()) else { return NotSent::CardRefused.into() };
+        let Some(action) = self.actions.get(approved.process()) else {
+            return NotSent::CardRefused.into();
+        };
         match self.calls.write(&approved, &caller.credential).await {
             Some(Ok(reply)) => self.delivery(caller, &approved, action, &reply),
             Some(Err(error)) => receipt::of_error(error),

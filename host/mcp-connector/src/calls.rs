@@ -30,7 +30,11 @@ pub trait ToolServer: Send + Sync {
     async fn tools(&self, credential: Option<&SecretString>) -> Result<Arc<[Tool]>, Failure>;
 
     /// Sends `call` at most once, and only if its tool's definition has the pinned digest.
-    async fn call(&self, credential: Option<&SecretString>, call: Call<'_>) -> Result<Reply, CallError>;
+    async fn call(
+        &self,
+        credential: Option<&SecretString>,
+        call: Call<'_>,
+    ) -> Result<Reply, CallError>;
 }
 
 #[async_trait]
@@ -39,7 +43,11 @@ impl ToolServer for Servers {
         Servers::tools(self, credential).await
     }
 
-    async fn call(&self, credential: Option<&SecretString>, call: Call<'_>) -> Result<Reply, CallError> {
+    async fn call(
+        &self,
+        credential: Option<&SecretString>,
+        call: Call<'_>,
+    ) -> Result<Reply, CallError> {
         Servers::call(self, credential, call).await
     }
 }
@@ -71,9 +79,14 @@ impl Calls {
     }
 
     /// The pin of `tool`, if the server's definition still has it.
-    pub(crate) async fn require_open(&self, tool: &str, credential: &SecretString) -> Result<Digest, Refusal> {
+    pub(crate) async fn require_open(
+        &self,
+        tool: &str,
+        credential: &SecretString,
+    ) -> Result<Digest, Refusal> {
         let pin = self.pins.get(tool).ok_or_else(refusals::undeclared)?.digest;
-        let is_open = self.tools(credential).await?.iter().any(|it| it.name == tool && it.digest == pin);
+        let is_open =
+            self.tools(credential).await?.iter().any(|it| it.name == tool && it.digest == pin);
         if is_open { Ok(pin) } else { Err(refusal(Failure::ToolChanged)) }
     }
 
@@ -85,7 +98,11 @@ impl Calls {
         credential: &SecretString,
     ) -> Result<Result<Reply, String>, Refusal> {
         let pin = self.pins.get(tool).ok_or_else(refusals::undeclared)?.digest;
-        match self.server.call(given(credential), Call { tool, pin, arguments, is_write: false }).await {
+        match self
+            .server
+            .call(given(credential), Call { tool, pin, arguments, is_write: false })
+            .await
+        {
             Ok(reply) if reply.is_error => Ok(Err(words(&reply))),
             Ok(reply) => Ok(Ok(reply)),
             Err(CallError::Sent(Failure::Rpc { message, .. })) => Ok(Err(message)),
@@ -94,11 +111,19 @@ impl Calls {
     }
 
     /// Sends the call that the `approved` step holds. `None` if it holds none.
-    pub(crate) async fn write(&self, approved: &Approved, credential: &SecretString) -> Option<Result<Reply, CallError>> {
+    pub(crate) async fn write(
+        &self,
+        approved: &Approved,
+        credential: &SecretString,
+    ) -> Option<Result<Reply, CallError>> {
         let stored = &approved.step().request;
         let (tool, pin) = (stored["call"].as_str()?, stored["pin"].as_str()?.parse().ok()?);
         let arguments = stored["arguments"].as_object()?.clone();
-        Some(self.server.call(given(credential), Call { tool, pin, arguments, is_write: true }).await)
+        Some(
+            self.server
+                .call(given(credential), Call { tool, pin, arguments, is_write: true })
+                .await,
+        )
     }
 }
 
@@ -110,7 +135,8 @@ impl Reads for Calls {
         body: Map<String, Value>,
         credential: &SecretString,
     ) -> Result<Option<String>, Refusal> {
-        let Read { tool, form, is_record, rows } = self.reads.get(path).ok_or_else(refusals::undeclared)?;
+        let Read { tool, form, is_record, rows } =
+            self.reads.get(path).ok_or_else(refusals::undeclared)?;
         let is_missing = |words: &str| self.not_found.as_ref().is_some_and(|it| it.is_match(words));
         let reply = match self.read_only(tool, body, credential).await? {
             Ok(reply) => reply,
@@ -154,11 +180,15 @@ fn refusal(failure: Failure) -> Refusal {
              or removed a tool that it calls.",
         ),
         Failure::UnusableCredential => refusals::credential_rejected(),
-        Failure::NotStarted | Failure::Unreachable => Refusal::new(Code::ApplicationUnavailable, message),
+        Failure::NotStarted | Failure::Unreachable => {
+            Refusal::new(Code::ApplicationUnavailable, message)
+        }
         Failure::Busy | Failure::TimedOut | Failure::Closed | Failure::Status(429 | 502..=504) => {
             Refusal::passing_fault(message)
         }
-        Failure::Status(code) if let Ok(status) = StatusCode::from_u16(code) => refusals::status(status),
+        Failure::Status(code) if let Ok(status) = StatusCode::from_u16(code) => {
+            refusals::status(status)
+        }
         _ => Refusal::unusable_reply(message),
     }
 }

@@ -7,7 +7,11 @@ use indexmap::IndexMap;
 use crate::file::{Action, Checked};
 
 /// `restated`, in which each tool that takes inputs is still a process.
-pub(crate) fn of(restated: &Catalog, actions: &IndexMap<String, Action>, top: &Place) -> Checked<Catalog> {
+pub(crate) fn of(
+    restated: &Catalog,
+    actions: &IndexMap<String, Action>,
+    top: &Place,
+) -> Checked<Catalog> {
     let (mut tools, mut processes) = (Vec::from_iter(restated.tools().cloned()), Vec::new());
     for (name, action) in actions {
         let Some(mut process) = restated.process(name).cloned() else { continue };
@@ -16,11 +20,17 @@ pub(crate) fn of(restated: &Catalog, actions: &IndexMap<String, Action>, top: &P
             continue;
         }
         let place = top.at("processes").at(name);
-        let is_judged = restated.entity(&action.result).is_some_and(|it| it.policy_fields().next().is_some());
+        let is_judged =
+            restated.entity(&action.result).is_some_and(|it| it.policy_fields().next().is_some());
         let problem = "no rule judges a process's result, so it has no field `for_policies`";
         place.at("result").ensure(!is_judged, problem)?;
         for (field, replace) in &action.replaces {
-            replace.declare(field, &mut process, restated, &place.at("effect").at("replace").at(field))?;
+            replace.declare(
+                field,
+                &mut process,
+                restated,
+                &place.at("effect").at("replace").at(field),
+            )?;
         }
         process.result = Some(action.result.clone());
         processes.push(process);

@@ -46,7 +46,9 @@ impl Signs {
 
 fn seems_to_fail(words: &str, json: &str) -> bool {
     static FAILURE: LazyLock<Result<Regex, regex::Error>> = LazyLock::new(|| {
-        Regex::new(r"(?i)\A\s*((error|failed|failure|fatal|traceback)\b|(\w+ )?\w*(error|exception):)")
+        Regex::new(
+            r"(?i)\A\s*((error|failed|failure|fatal|traceback)\b|(\w+ )?\w*(error|exception):)",
+        )
     });
     let json: Value = serde_json::from_str(json).unwrap_or_default();
     let has_error = match &json["error"] {
@@ -68,8 +70,12 @@ pub(crate) fn of_error(error: CallError) -> Delivery {
             let reason = match failure {
                 Failure::ToolChanged | Failure::ToolMissing => NotSent::FailedCheck,
                 Failure::UnusableCredential | Failure::Status(401) => NotSent::CredentialRejected,
-                Failure::NotStarted | Failure::Unreachable | Failure::Closed => NotSent::Unreachable,
-                Failure::Busy | Failure::TimedOut | Failure::Status(429 | 502..=504) => NotSent::Unavailable,
+                Failure::NotStarted | Failure::Unreachable | Failure::Closed => {
+                    NotSent::Unreachable
+                }
+                Failure::Busy | Failure::TimedOut | Failure::Status(429 | 502..=504) => {
+                    NotSent::Unavailable
+                }
                 _ => NotSent::Unreadable,
             };
             return Delivery { cause: Some(failure.to_string().into()), ..reason.into() };
@@ -82,7 +88,11 @@ pub(crate) fn of_error(error: CallError) -> Delivery {
         Failure::Rpc { message, .. } => unknown(&message),
         Failure::Status(code) if let Ok(status) = StatusCode::from_u16(code) => {
             let words = own_words::answered(status);
-            if status.is_client_error() { Receipt::Refused { message: words.into() } } else { unknown(&words) }
+            if status.is_client_error() {
+                Receipt::Refused { message: words.into() }
+            } else {
+                unknown(&words)
+            }
         }
         Failure::TimedOut => unknown(own_words::NO_ANSWER),
         Failure::Closed => unknown(own_words::CLOSED),

@@ -26,9 +26,16 @@ pub(crate) struct Replace {
 impl Replace {
     /// Validates it, and has `process` watch `field`. Only someone who is shown that field may give
     /// the old text, since a refusal tells whether the field has it.
-    pub(crate) fn declare(&self, field: &str, process: &mut Process, catalog: &Catalog, place: &Place) -> Checked {
+    pub(crate) fn declare(
+        &self,
+        field: &str,
+        process: &mut Process,
+        catalog: &Catalog,
+        place: &Place,
+    ) -> Checked {
         let entity = catalog.taken_by(process);
-        let entity = entity.ok_or_else(|| place.error("this needs records, and the process takes none"))?;
+        let entity =
+            entity.ok_or_else(|| place.error("this needs records, and the process takes none"))?;
         place.one_of("field", field, entity.fields.iter().map(|it| it.name.as_str()))?;
         let is_text = entity.field(field).is_some_and(|it| it.kind == "text" && !it.secret);
         place.ensure(is_text, format_args!("`{field}` must be a text, and no secret"))?;
@@ -46,19 +53,28 @@ impl Replace {
         for input in inputs.filter(|input| names.contains(&&input.name)) {
             input.touches.push(FieldRef { entity: entity.name.clone(), field: field.into() });
         }
-        place.ensure(process.takes == Takes::One, "this is for a process that takes `one` record")?;
+        place
+            .ensure(process.takes == Takes::One, "this is for a process that takes `one` record")?;
         process.watched.push(field.into());
         Ok(())
     }
 
     /// What `field` of `record` will hold.
-    pub(crate) fn effect(&self, field: &str, record: &Record, inputs: &Arguments, caller: &Caller) -> Result<Effect, Refusal> {
+    pub(crate) fn effect(
+        &self,
+        field: &str,
+        record: &Record,
+        inputs: &Arguments,
+        caller: &Caller,
+    ) -> Result<Effect, Refusal> {
         let unshown = |why: &'static str| Refusal::new(Code::CannotBeShown, why);
         let mut text = record.get(field).as_str().unwrap_or_default().to_owned();
         // Otherwise the refusals below would let the assistant guess a secret piece by piece.
         let redactor = Redactor::holding([caller.credential.expose_secret()]);
         if !redactor.is_ok_and(|it| it.redact(&text) == text) {
-            return Err(unshown("The text holds a secret, so the assistant cannot edit a part of it."));
+            return Err(unshown(
+                "The text holds a secret, so the assistant cannot edit a part of it.",
+            ));
         }
         let whole = [Value::from(inputs.as_map().clone())];
         let edits = match &self.each {

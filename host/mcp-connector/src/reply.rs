@@ -37,7 +37,9 @@ impl Form {
             (Self::Json, None, [one]) => (*one).into(),
             // Some servers give each row of a list a block of its own.
             (Self::Json, None, rows) => format!("[{}]", rows.join(",")),
-            (Self::Prose { .. }, Some(structured), []) => json!({TEXT: structured.to_string()}).to_string(),
+            (Self::Prose { .. }, Some(structured), []) => {
+                json!({TEXT: structured.to_string()}).to_string()
+            }
             (Self::Prose { .. }, _, texts) => json!({TEXT: texts.join("\n")}).to_string(),
         }
     }
@@ -45,7 +47,8 @@ impl Form {
     /// The kinds of the content in `reply` that this form has no place for, each once.
     pub(crate) fn left_out(&self, reply: &Reply) -> Vec<&'static str> {
         let others = reply.content.iter().filter(|block| self.text_in(block).is_none());
-        let kind = |block: &Value| KINDS.into_iter().find(|it| block["type"] == *it).unwrap_or("other");
+        let kind =
+            |block: &Value| KINDS.into_iter().find(|it| block["type"] == *it).unwrap_or("other");
         let mut kinds: Vec<_> = others.map(kind).collect();
         kinds.sort_unstable();
         kinds.dedup();
@@ -53,7 +56,8 @@ impl Form {
     }
 
     fn text_in<'a>(&self, block: &'a Value) -> Option<&'a str> {
-        let includes = |kind| matches!(self, Self::Prose { include, .. } if include.contains(&kind));
+        let includes =
+            |kind| matches!(self, Self::Prose { include, .. } if include.contains(&kind));
         match block["type"].as_str()? {
             "text" => block["text"].as_str(),
             "resource" if includes(Included::Resource) => block["resource"]["text"].as_str(),

@@ -38,7 +38,10 @@ fn calls(connector: &Value) -> BTreeSet<(String, String)> {
     let each = tables.into_iter().filter_map(|(table, usual, entity)| {
         let own = ["arguments", "inputs", "sort"].map(|key| table[key].to_string());
         let given = ["key", "filters"].map(|key| entity[key].to_string());
-        Some((format!("CALL {}", table["call"].as_str().or(usual)?), own.join(" ") + &given.join(" ")))
+        Some((
+            format!("CALL {}", table["call"].as_str().or(usual)?),
+            own.join(" ") + &given.join(" "),
+        ))
     });
     each.collect()
 }

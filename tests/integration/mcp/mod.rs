@@ -3,4 +3,5 @@
 #[cfg(target_os = "linux")]
 mod children;
 mod client;
+mod connector;
 pub mod mock;

@@ -101,10 +101,21 @@ impl Routes {
     }
 
     /// The record that the `planned` request of `process` created, according to its reply `json`.
-    pub fn created(&self, caller: &Caller, process: &str, planned: &Value, json: &str) -> Option<Link> {
+    pub fn created(
+        &self,
+        caller: &Caller,
+        process: &str,
+        planned: &Value,
+        json: &str,
+    ) -> Option<Link> {
         let create = self.0.spec.processes.get(process)?.effect.create.as_ref()?;
-        let created = Session { rest: &self.0, caller }.created(create, planned["parent"].as_object(), json);
-        created.inspect_err(|error| tracing::warn!(%error, "a created record was not found in the reply")).ok()
+        let created =
+            Session { rest: &self.0, caller }.created(create, planned["parent"].as_object(), json);
+        created
+            .inspect_err(
+                |error| tracing::warn!(%error, "a created record was not found in the reply"),
+            )
+            .ok()
     }
 }
 

@@ -12,7 +12,8 @@ pub const NOT_QQQ: &str = "The application's reply is not one of QQQ's.";
 pub const AN_ERROR: &str = "The application answered with an error.";
 pub const IN_DOUBT: &str = "The application's answer does not show that it succeeded.";
 
-const FIXED: [&str; 8] = [NO_ANSWER, TOO_SLOW, CLOSED, BROKEN_OFF, TOO_LARGE, NOT_QQQ, AN_ERROR, IN_DOUBT];
+const FIXED: [&str; 8] =
+    [NO_ANSWER, TOO_SLOW, CLOSED, BROKEN_OFF, TOO_LARGE, NOT_QQQ, AN_ERROR, IN_DOUBT];
 
 const ANSWERED: &str = "The application answered ";
 

@@ -18,7 +18,8 @@ impl ResultView {
     pub(crate) fn of(cx: &CallContext<'_>, process: &Process) -> Result<Option<Self>, Refusal> {
         let Some(entity) = &process.result else { return Ok(None) };
         let view = cx.view(entity)?;
-        let kept = view.fields().filter_map(|it| Some((it.name.clone(), view.treatment(&it.name)?)));
+        let kept =
+            view.fields().filter_map(|it| Some((it.name.clone(), view.treatment(&it.name)?)));
         Ok(Some(Self(view.entity().clone(), kept.collect())))
     }
 

@@ -39,7 +39,11 @@ impl ApplicationTable {
 
     /// One of its keys that are about the application's address, if it has any.
     pub(super) fn address_key(&self) -> Option<&'static str> {
-        let keys = [("url", self.url.is_some()), ("url_env", self.url_env.is_some()), ("ca_file", self.ca_file.is_some())];
+        let keys = [
+            ("url", self.url.is_some()),
+            ("url_env", self.url_env.is_some()),
+            ("ca_file", self.ca_file.is_some()),
+        ];
         keys.into_iter().find_map(|(key, is_given)| is_given.then_some(key))
     }
 
@@ -65,7 +69,10 @@ pub(super) fn of_application(
 }
 
 /// An MCP endpoint. Its path ends as it was written, since the other form may be a redirect.
-pub(super) fn of_endpoint(file: &TomlFile, table: &Spanned<ApplicationTable>) -> Result<Server, ConfigError> {
+pub(super) fn of_endpoint(
+    file: &TomlFile,
+    table: &Spanned<ApplicationTable>,
+) -> Result<Server, ConfigError> {
     let (mut server, _) = of_application(file, table)?;
     let written = table.get_ref().url.as_ref().map(|it| it.get_ref().clone());
     let written = written.or_else(|| std::env::var(table.get_ref().variable()?).ok());

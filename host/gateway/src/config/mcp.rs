@@ -69,9 +69,14 @@ impl Config {
     /// Refuses a key of `[application]` that does not fit the kind of server in `connector`.
     pub(super) fn check_server(&self, connector: &TomlFile) -> Result<(), ConfigError> {
         let Some(table) = self.application.as_ref().map(Spanned::get_ref) else { return Ok(()) };
-        let refuse = |key: &str, problem: &str| Err(self.file.error_at(&format!("/application/{key}"), problem));
+        let refuse = |key: &str, problem: &str| {
+            Err(self.file.error_at(&format!("/application/{key}"), problem))
+        };
         if !is_mcp(connector)? {
-            return table.mcp.iter().try_for_each(|_| refuse("mcp", "this is only for an `mcp` connector"));
+            return table
+                .mcp
+                .iter()
+                .try_for_each(|_| refuse("mcp", "this is only for an `mcp` connector"));
         }
         let file = McpFile::read(connector)?;
         if let Some(key) = table.address_key().filter(|_| file.child_address().is_some()) {
@@ -87,7 +92,8 @@ impl Config {
 
     /// Whether the application is a program that the gateway starts.
     pub(super) fn has_child(&self) -> bool {
-        let connector = self.connector_file().ok().flatten().filter(|it| is_mcp(it).unwrap_or(false));
+        let connector =
+            self.connector_file().ok().flatten().filter(|it| is_mcp(it).unwrap_or(false));
         connector.is_some_and(|it| McpFile::read(&it).is_ok_and(|it| it.child_address().is_some()))
     }
 

@@ -210,7 +210,11 @@ impl Config {
     }
 
     /// Like [`Config::connect`], for a gateway whose state is in `state`, or else in the default folder.
-    pub(crate) fn connect_beside(&self, state: Option<&Path>, need: Need) -> Result<Loaded, ConfigError> {
+    pub(crate) fn connect_beside(
+        &self,
+        state: Option<&Path>,
+        need: Need,
+    ) -> Result<Loaded, ConfigError> {
         let absent = || {
             ConfigError::new(self.file.path(), "has no [application] table")
                 .with_help(Some("give it `connector`, and `url` or `url_env`"))

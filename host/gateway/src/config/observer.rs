@@ -66,7 +66,9 @@ impl Config {
         }
         let file = self.file.named(&table.connector, TomlFile::read)?;
         if is_mcp(&file)? {
-            return Err(self.file.error(table.connector.span(), "an observer cannot be an MCP server"));
+            return Err(self
+                .file
+                .error(table.connector.span(), "an observer cannot be an MCP server"));
         }
         Ok(Some(file))
     }

@@ -19,8 +19,8 @@ use regex::Regex;
 use url::Url;
 
 pub(crate) use self::pins::Pins;
-pub(crate) use self::routes::{Action, Read};
 use self::routes::Restated;
+pub(crate) use self::routes::{Action, Read};
 use self::server::Declared;
 use self::table::Table;
 use crate::application::Mcp;
@@ -116,9 +116,15 @@ impl McpFile {
         Ok((Arc::new(mcp), Some(catalog)))
     }
 
-    fn load(self, server: Arc<dyn ToolServer>, address: String, link_url: Option<&Url>) -> Checked<Mcp> {
+    fn load(
+        self,
+        server: Arc<dyn ToolServer>,
+        address: String,
+        link_url: Option<&Url>,
+    ) -> Checked<Mcp> {
         let Self { top, not_found, pins, rest, .. } = self;
-        let Restated { document, reads, actions } = routes::restate(rest, &pins, link_url.is_some())?;
+        let Restated { document, reads, actions } =
+            routes::restate(rest, &pins, link_url.is_some())?;
         let calls = Arc::new(Calls { server, pins, reads, not_found });
         let tools: Vec<_> = actions.iter().filter(|it| it.1.only_reads).map(|it| &**it.0).collect();
         let routes = Routes::load(document, &tools, top.clone(), link_url, calls.clone())?;

@@ -18,8 +18,9 @@ pub(super) fn read(Table { members, place }: Table) -> Checked<Pins> {
     let each = members.into_iter().map(|(name, written)| {
         let place = place.at(&name);
         let wrong = "a pin is the tool's definition, as JSON in a string";
-        let definition: Value = syntax::json(written.as_str().ok_or_else(|| place.error(wrong))?)
-            .map_err(|error| place.error(format_args!("{wrong}: {}", error.message)))?;
+        let definition: Value =
+            syntax::json(written.as_str().ok_or_else(|| place.error(wrong))?)
+                .map_err(|error| place.error(format_args!("{wrong}: {}", error.message)))?;
         place.ensure(definition["name"] == *name, "this is the definition of another tool")?;
         Ok((name.clone(), Tool { name, digest: Digest::of_json(&definition), definition }))
     });
@@ -38,7 +39,8 @@ pub(super) fn check_call(pins: &Pins, tool: &str, names: &[&str], place: &Place)
         let error = place.error(format_args!("`{tool}` has no argument `{name}`"));
         return Err(error.with_help(did_you_mean(name, known.keys().map(String::as_str))));
     }
-    let mut required = schema["required"].as_array().into_iter().flatten().filter_map(Value::as_str);
+    let mut required =
+        schema["required"].as_array().into_iter().flatten().filter_map(Value::as_str);
     match required.find(|name| !names.contains(name)) {
         Some(name) => Err(place
             .error(format_args!("`{tool}` requires the argument `{name}`"))

@@ -25,11 +25,20 @@ const RECORDS: &[&str] =
 const LIST: &[&str] =
     &["rows", "paging", "sort", "unless", "each", "name", "from", "values", "exact_total"];
 const ACTION: &[&str] = &["description", "inputs", "result"];
-const CARD: &[&str] = &["label", "text", "side_effects", "sentence", "context", "irreversible", "url"];
-const CHANGE: &[&str] = &["entity", "takes", "filters", "watched", "effect", "repeatable", "reverse"];
+const CARD: &[&str] =
+    &["label", "text", "side_effects", "sentence", "context", "irreversible", "url"];
+const CHANGE: &[&str] =
+    &["entity", "takes", "filters", "watched", "effect", "repeatable", "reverse"];
 const RECEIPT: &[&str] = &["accepted_if", "accepted_text", "refused_text"];
-const FOR_POLICIES: &[&str] =
-    &["permission", "hidden", "owner", "data_access", "denied_channels", "components", "backend_inputs"];
+const FOR_POLICIES: &[&str] = &[
+    "permission",
+    "hidden",
+    "owner",
+    "data_access",
+    "denied_channels",
+    "components",
+    "backend_inputs",
+];
 
 /// The most characters shown of prose, unless the file says.
 const PROSE_CUT: usize = 16_000;
@@ -84,7 +93,9 @@ pub(super) fn restate(mut file: Table, pins: &Pins, has_link_url: bool) -> Check
     };
     for (name, table) in file.take_named("paging")? {
         table.allow(&[PAGING, PAGE_ARGUMENTS])?;
-        table.place.ensure(!table.has("next") || table.has("cursor"), "`next` goes with `cursor`")?;
+        table
+            .place
+            .ensure(!table.has("next") || table.has("cursor"), "`next` goes with `cursor`")?;
         it.out.document["paging"][name] = table.members.into();
     }
     if let Some(table) = file.take_table("whoami")? {
@@ -120,7 +131,8 @@ impl Restater<'_> {
     fn entity(&mut self, name: &str, mut table: Table) -> Checked {
         let has_records = table.has("call") || table.has("list");
         table.allow(&[RESULT, RECORDS, CALL])?;
-        if let Some(key) = [RECORDS, CALL].concat().iter().find(|it| !has_records && table.has(it)) {
+        if let Some(key) = [RECORDS, CALL].concat().iter().find(|it| !has_records && table.has(it))
+        {
             let problem = format_args!("`{key}` is for records, which need a `call` or a `list`");
             return Err(table.place.at(key).error(problem));
         }
@@ -209,18 +221,23 @@ impl Restater<'_> {
 
     fn action(&mut self, name: String, mut table: Table, only_reads: bool) -> Checked {
         let inputs = input_names(&table, "inputs")?;
-        let taken = table.text("entity").filter(|_| matches!(table.text("takes"), Some("one" | "many")));
-        let implied = [taken.map(|it| self.own_key(it)).unwrap_or_default(), inputs.clone()].concat();
+        let taken =
+            table.text("entity").filter(|_| matches!(table.text("takes"), Some("one" | "many")));
+        let implied =
+            [taken.map(|it| self.own_key(it)).unwrap_or_default(), inputs.clone()].concat();
         let tool = self.call(&mut table, Some(&name), &implied, &inputs)?;
         table.set("request", "POST /call");
 
-        let (result, place) = (table.take("result")?.unwrap_or(name.clone()), table.place.at("result"));
+        let (result, place) =
+            (table.take("result")?.unwrap_or(name.clone()), table.place.at("result"));
         place.name(&result)?;
         if self.out.document["entities"].get(&result).is_none() {
             self.entity(&result, Table { members: Map::new(), place: place.clone() })?;
         }
         let form = self.results.get(&result).cloned().ok_or_else(|| {
-            place.error(format_args!("`{result}` has records, so give this a `result` of another name"))
+            place.error(format_args!(
+                "`{result}` has records, so give this a `result` of another name"
+            ))
         })?;
         let signs = Signs {
             has_accepted_if: table.has("accepted_if"),
@@ -252,7 +269,8 @@ impl Restater<'_> {
         let used = used_in(&body.clone().into(), inputs);
         let used = used.map_err(|problem| table.place.at("arguments").error(problem))?;
         for name in implied.iter().filter(|name| !used.contains(name)) {
-            let problem = format_args!("this takes the place of `{{{name}}}`, which would not be sent");
+            let problem =
+                format_args!("this takes the place of `{{{name}}}`, which would not be sent");
             table.place.at("arguments").at(name).ensure(!body.contains_key(name), problem)?;
             body.insert(name.clone(), format!("{{{name}}}").into());
         }
@@ -311,7 +329,8 @@ fn input_names(table: &Table, key: &str) -> Checked<Vec<String>> {
     let each = inputs.map(|(name, input)| {
         let place = table.place.at(key).at(name);
         place.name(name)?;
-        place.ensure(input.get("lookup").is_none(), "an MCP server has no `lookup`; use `id_of`")?;
+        place
+            .ensure(input.get("lookup").is_none(), "an MCP server has no `lookup`; use `id_of`")?;
         Ok(name.clone())
     });
     each.collect()

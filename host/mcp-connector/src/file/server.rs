@@ -34,7 +34,9 @@ pub(super) fn read(mut table: Table) -> Checked<Declared> {
         }
         return endpoint(table.take("credential")?, &place.at("credential"));
     };
-    place.at("command").ensure(command.first().is_some_and(|it| !it.is_empty()), "name a program")?;
+    place
+        .at("command")
+        .ensure(command.first().is_some_and(|it| !it.is_empty()), "name a program")?;
     let problem = "a child gets its credential through `credential_env`";
     place.at("credential").ensure(!table.has("credential"), problem)?;
     let folder = std::path::absolute(place.beside(Path::new("."))).map_err(|it| place.error(it))?;
@@ -58,7 +60,10 @@ fn endpoint(credential: Option<Credential>, place: &Place) -> Checked<Declared> 
     };
     let prefix = value.strip_suffix("{credential}");
     let prefix = prefix.ok_or_else(|| place.error("the value must end in `{credential}`"))?;
-    Ok(Declared::Http { header: header.parse().map_err(|it| place.error(it))?, prefix: prefix.into() })
+    Ok(Declared::Http {
+        header: header.parse().map_err(|it| place.error(it))?,
+        prefix: prefix.into(),
+    })
 }
 
 /// What a store is bound to. It has the command's digest if that is given credentials, so that an
@@ -83,7 +88,8 @@ pub(super) fn check_writes(program: &Program, files: &[PathBuf], place: &Place) 
             folders.into_iter().any(|it| it.starts_with(&open))
         };
         if let Some(file) = files.iter().find(is_inside) {
-            let problem = format_args!("the server could change {}, and so its own rules", file.display());
+            let problem =
+                format_args!("the server could change {}, and so its own rules", file.display());
             let help = "give it a folder that holds none of the set-up's files";
             return Err(place.at("write").at(index).error(problem).with_help(Some(help)));
         }

@@ -14,7 +14,10 @@ use crate::changes::between;
 const MAX_VALUE: usize = 4000;
 
 /// Lists the server's tools with no person, which only a shared account can.
-pub(super) async fn try_shared(builder: &GatewayBuilder, checked: &mut Checked) -> Result<(), Error> {
+pub(super) async fn try_shared(
+    builder: &GatewayBuilder,
+    checked: &mut Checked,
+) -> Result<(), Error> {
     let account = builder.config.account().ok().filter(|_| builder.config.has_address());
     match account.as_ref().and_then(|it| it.shared_credential()) {
         Some(credential) => report(builder.connect()?.0.drift(credential).await, checked),
@@ -56,5 +59,6 @@ fn difference(reviewed: &Value, current: &Value) -> String {
     let each = between("", reviewed, current).into_iter().map(|it| {
         format!("{} was {}, and is {}", one_line(&cut(&it.key, 200)), show(&it.old), show(&it.new))
     });
-    each.reduce(|all, next| format!("{all}; {next}")).unwrap_or("it is written in another way".into())
+    each.reduce(|all, next| format!("{all}; {next}"))
+        .unwrap_or("it is written in another way".into())
 }

@@ -48,10 +48,13 @@ const POST_READ: Concern =
 const TOOL_READ: Concern = ("tool_read", POST_READ.1);
 const CHILD: Concern = ("child", "The gateway runs this program. No signature covers its files.");
 const CHILD_READS: Concern = ("child_reads", "The server may read everything here.");
-const CHILD_WRITES: Concern = ("child_writes", "The server may change everything here, at any time.");
+const CHILD_WRITES: Concern =
+    ("child_writes", "The server may change everything here, at any time.");
 const CHILD_NETWORK: Concern = ("child_network", "The server may open network connections.");
-const UNCONFINED: Concern =
-    ("unconfined", "On a system that cannot confine the server, it may read the gateway's state and key.");
+const UNCONFINED: Concern = (
+    "unconfined",
+    "On a system that cannot confine the server, it may read the gateway's state and key.",
+);
 const MONITORED: Concern = ("monitored", "Its verdicts are logged, and never enforced.");
 const OWN_POLICY: Concern = (
     "own_policy",
@@ -116,7 +119,11 @@ fn in_configuration(reviewed: &Reviewed) -> Vec<(Concern, String)> {
         (is_plain_http(&configuration["notify"]["url"]), PLAIN_HTTP, "notify.url"),
         (is_plain_http(&configuration["public_url"]), PLAIN_HTTP, "public_url"),
         (connector["server"]["network"] == true, CHILD_NETWORK, "server.network"),
-        (configuration["application"]["mcp"]["allow_unconfined"] == true, UNCONFINED, "application.mcp.allow_unconfined"),
+        (
+            configuration["application"]["mcp"]["allow_unconfined"] == true,
+            UNCONFINED,
+            "application.mcp.allow_unconfined",
+        ),
         (!reviewed.has_documents, UNLISTED, "conversation"),
     ];
     let mut found =

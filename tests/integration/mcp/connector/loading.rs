@@ -21,7 +21,12 @@ fn a_mistake_in_the_file_is_named_with_its_line() {
         ("call = \"read\"", "call = \"raed\"", "raed", "`raed` is not a tool in [pins]"),
         ("call = \"read\"", "get = \"/read\"", "/read", "there is no key `get`"),
         ("call = \"all\"", "call = \"edit\"", "list = [", "`edit` has no argument `cursor`"),
-        ("call = \"commit\"\nresult = \"weather\"", "call = \"edit\"", "[processes.report]", "requires the argument `path`"),
+        (
+            "call = \"commit\"\nresult = \"weather\"",
+            "call = \"edit\"",
+            "[processes.report]",
+            "requires the argument `path`",
+        ),
         ("max = 50", "most = 50", "inputs.count", "unknown field `most`"),
         ("max = 50", "pattern = 'a'", "inputs.count", "only for free text"),
         ("max = 50", "lookup.list = []", "inputs.count", "no `lookup`"),
@@ -31,7 +36,12 @@ fn a_mistake_in_the_file_is_named_with_its_line() {
         ("result = \"commit\"", "result = \"city\"", "result = \"city", "has records"),
         ("read = \"file\"", "read = \"weather\"", "read = \"weather", "needs a `call` or a `list`"),
         ("old = \"oldText\"", "old = \"old\"", "effect.replace", "there is no input `old`"),
-        ("station = \"station\"", "station.for_policies = true", "result = \"weather", "no rule judges"),
+        (
+            "station = \"station\"",
+            "station.for_policies = true",
+            "result = \"weather",
+            "no rule judges",
+        ),
         ("[tools.log]", "[tools.run_process]", "run_process", "the gateway's own tools"),
         ("\"name\":\"log\"", "\"name\":\"lag\"", "\"lag\"", "another tool"),
         ("not_found =", "network = true\nnot_found =", "network", "goes with `command`"),
@@ -43,7 +53,10 @@ fn a_mistake_in_the_file_is_named_with_its_line() {
 
         let error = complaint(&folder);
 
-        assert!(error.contains(&format!("connector.toml:{line}:")) && error.contains(words), "{error}");
+        assert!(
+            error.contains(&format!("connector.toml:{line}:")) && error.contains(words),
+            "{error}"
+        );
     }
 }
 

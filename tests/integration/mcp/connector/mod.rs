@@ -40,9 +40,11 @@ fields.weather = { degrees = "show", owner = "email" }
 "#;
 
 fn definitions() -> Vec<Value> {
-    let mut all = ["commit", "log", "read", "open", "all", "weather", "edit", "forget"].map(tool).to_vec();
+    let mut all =
+        ["commit", "log", "read", "open", "all", "weather", "edit", "forget"].map(tool).to_vec();
     let properties = json!({"path": {}, "edits": {}, "dryRun": {}});
-    all[6]["inputSchema"] = json!({"type": "object", "properties": properties, "required": ["path"]});
+    all[6]["inputSchema"] =
+        json!({"type": "object", "properties": properties, "required": ["path"]});
     all
 }
 

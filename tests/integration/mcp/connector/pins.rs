@@ -33,10 +33,17 @@ async fn a_changed_tool_is_closed_with_its_pending_cards_and_check_shows_how() {
             Vec::from_iter(each.map(|it| format!("{}: {}", it.subject, it.message).to_lowercase()))
         };
         let closed = "it is closed, because its definition has changed";
-        assert_eq!(of_pins(&checked.findings), [
-            format!(r#"pins.commit: {closed}: description was "the commit tool.", and is "commits \u202eand pushes""#),
-            format!(r#"pins.log: {closed}: annotations was absent, and is {{"readonlyhint":true}}"#),
-        ]);
+        assert_eq!(
+            of_pins(&checked.findings),
+            [
+                format!(
+                    r#"pins.commit: {closed}: description was "the commit tool.", and is "commits \u202eand pushes""#
+                ),
+                format!(
+                    r#"pins.log: {closed}: annotations was absent, and is {{"readonlyhint":true}}"#
+                ),
+            ]
+        );
         assert_eq!(of_pins(&checked.untried), ["pins.shell: it is off, and it is new"]);
     }
 }

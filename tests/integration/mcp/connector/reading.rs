@@ -14,19 +14,28 @@ async fn a_tool_is_called_only_with_the_arguments_that_the_file_allows() {
         (json!({"repo": "other"}), Code::UnknownKey),
         (json!({"filename": "x"}), Code::UnknownKey),
         (json!({"count": 51}), Code::InvalidValue),
-        (json!({"links": ["https://docs.example/a", "https://docs.example/a\n"]}), Code::InvalidValue),
+        (
+            json!({"links": ["https://docs.example/a", "https://docs.example/a\n"]}),
+            Code::InvalidValue,
+        ),
         (json!({"links": ["x https://docs.example/a"]}), Code::InvalidValue),
     ] {
         assert_eq!(it.ann.call("log", arguments).await.code(), Some(code));
     }
-    assert_eq!(it.ann.call("commit", json!({"message": "x"})).await.code(), Some(Code::UnknownTool));
+    assert_eq!(
+        it.ann.call("commit", json!({"message": "x"})).await.code(),
+        Some(Code::UnknownTool)
+    );
     assert!(it.mock.calls().is_empty());
 
     let result = it.ann.call("log", json!({"count": 2, "links": ["https://docs.example/a"]})).await;
 
     assert_eq!(result.data(), Some(json!({"id": "log", "text": "one </application_data>"})));
     assert_eq!(result.text().matches("</application_data>").count(), 1);
-    assert_eq!(it.sent("log"), [json!({"repo": "main", "count": 2, "links": ["https://docs.example/a"]})]);
+    assert_eq!(
+        it.sent("log"),
+        [json!({"repo": "main", "count": 2, "links": ["https://docs.example/a"]})]
+    );
     let offered = json!(it.ann.assistant.tools().await.unwrap()).to_string();
     assert!(offered.contains("Shows the latest commits.") && !offered.contains("The log tool"));
 }
@@ -34,7 +43,8 @@ async fn a_tool_is_called_only_with_the_arguments_that_the_file_allows() {
 #[tokio::test]
 async fn structured_content_and_json_in_text_follow_the_whitelist() {
     let reply = json!({"now": {"degrees": 19.5}, "station": "north", "owner": "ada@example.org", "key": "k"});
-    let replies = [structured(reply.clone()), text(&reply.to_string()), text("It is mild."), error("key k")];
+    let replies =
+        [structured(reply.clone()), text(&reply.to_string()), text("It is mild."), error("key k")];
     let it = Guarded::start(json!({"weather": replies})).await;
 
     for _ in 0..2 {
@@ -67,7 +77,8 @@ async fn other_content_is_left_out_and_said_to_be_unless_it_is_declared() {
 
 #[tokio::test]
 async fn prose_and_a_tools_error_are_shown_only_if_whitelisted() {
-    let mut it = Guarded::start(json!({"log": [error("bad ref"), error("bad ref"), text("one")]})).await;
+    let mut it =
+        Guarded::start(json!({"log": [error("bad ref"), error("bad ref"), text("one")]})).await;
     assert_eq!(it.ann.call("log", json!({})).await.data(), Some(json!({"message": "bad ref"})));
 
     it.folder.replace("standard.toml", "fields.log.text = \"show\"", "");
@@ -81,8 +92,10 @@ async fn prose_and_a_tools_error_are_shown_only_if_whitelisted() {
 #[tokio::test]
 async fn records_are_listed_page_by_page_and_a_missing_one_is_not_found() {
     let city = |name, size| json!({"name": name, "size": size, "mayor": "Ida"});
-    let pages = [json!({"cities": [city("Oslo", 7)], "next": "2"}), json!({"cities": [city("Bern", 1)]})];
-    let it = Guarded::start(json!({"all": pages.map(structured), "read": error("ENOENT: a.md")})).await;
+    let pages =
+        [json!({"cities": [city("Oslo", 7)], "next": "2"}), json!({"cities": [city("Bern", 1)]})];
+    let it =
+        Guarded::start(json!({"all": pages.map(structured), "read": error("ENOENT: a.md")})).await;
 
     let listed = it.ann.data("list_cities", json!({})).await;
 
@@ -115,7 +128,8 @@ async fn each_persons_credential_goes_only_to_a_child_of_their_own() {
 
 #[tokio::test]
 async fn a_tool_can_say_who_a_person_is() {
-    let mock = mock(json!({"open": structured(json!({"id": 7, "login": "ann"})), "log": text("one")}));
+    let mock =
+        mock(json!({"open": structured(json!({"id": 7, "login": "ann"})), "log": text("one")}));
     let folder = super::files(mock.serve().as_str());
     folder.replace("countersign.toml", "account = \"shared\"", "");
     folder.append("connector.toml", "[whoami]\ncall = 'open'\nid = 'id'\nname = 'login'");

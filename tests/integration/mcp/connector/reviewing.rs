@@ -31,9 +31,11 @@ async fn a_diff_and_a_report_cover_the_child_and_each_call_without_a_card() {
     }
 
     let (config, at) = (old.path().into(), Default::default());
-    let options = ReportOptions { config, catalog: None, roles: Vec::new(), at, cache: Some(cache()) };
+    let options =
+        ReportOptions { config, catalog: None, roles: Vec::new(), at, cache: Some(cache()) };
     let attention = report(&options).unwrap().attention;
-    let of = |kind| Vec::from_iter(attention.iter().filter(|it| it.kind == kind).map(|it| &*it.subject));
+    let of =
+        |kind| Vec::from_iter(attention.iter().filter(|it| it.kind == kind).map(|it| &*it.subject));
     assert_eq!(of("tool_read"), ["CALL all", "CALL log", "CALL open", "CALL read", "CALL weather"]);
     assert_eq!(of("child_writes"), [mock.folder().to_str().unwrap()]);
     assert_eq!((of("child").len(), of("unconfined").len()), (1, 1));
@@ -45,7 +47,11 @@ async fn a_signature_covers_the_childs_command_environment_and_rights() {
     let mock = mock(json!({}));
     let folder = files_for_child(&mock, "shared");
     // No policy has to be compiled.
-    folder.replace("countersign.toml", "[[policy]]\nbuiltin = \"standard\"\nsettings = \"standard.toml\"", "");
+    folder.replace(
+        "countersign.toml",
+        "[[policy]]\nbuiltin = \"standard\"\nsettings = \"standard.toml\"",
+        "",
+    );
     let policy = async |line: &str| {
         let arguments = Vec::from_iter(["policy"].into_iter().chain(line.split(' ')));
         finish(countersign(&folder, &arguments).spawn().unwrap(), "").await
@@ -94,7 +100,8 @@ async fn a_scenario_stands_in_for_the_server() {
     let mock = mock(json!({}));
     let folder = files_for_child(&mock, "shared").with("case.toml", scenario);
 
-    let report = HARNESS.run(&Scenario::load(folder.path().join("case.toml")).unwrap()).await.unwrap();
+    let report =
+        HARNESS.run(&Scenario::load(folder.path().join("case.toml")).unwrap()).await.unwrap();
 
     assert!(report.passed, "{report}");
     assert!(mock.received().is_empty());

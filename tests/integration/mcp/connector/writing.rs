@@ -68,9 +68,14 @@ async fn a_receipt_does_not_rest_on_is_error_alone() {
     for (count, (process, reply, receipt)) in (1..).zip(cases) {
         it.mock.set("replies", json!({"commit": reply}));
 
-        let record = it.run(if process == "commit" { commit() } else { json!({"process": process}) }).await;
+        let record =
+            it.run(if process == "commit" { commit() } else { json!({"process": process}) }).await;
 
-        assert_eq!((&record["receipt"], it.sent("commit").len()), (&json!(receipt), count), "{reply}");
+        assert_eq!(
+            (&record["receipt"], it.sent("commit").len()),
+            (&json!(receipt), count),
+            "{reply}"
+        );
     }
 }
 
@@ -112,7 +117,8 @@ async fn an_edit_is_refused_if_it_is_ambiguous_or_stale_or_would_tell_of_hidden_
     it.folder.replace("standard.toml", "fields.file.text = \"show\"", "");
     it.restart().await;
     let (there, absent) = (edit("one"), edit("two"));
-    let (there, absent) = (it.ann.call("run_process", there).await, it.ann.call("run_process", absent).await);
+    let (there, absent) =
+        (it.ann.call("run_process", there).await, it.ann.call("run_process", absent).await);
     assert!(there.code().is_some() && there == absent, "{}", there.text());
     assert!(it.sent("edit").is_empty());
 }

@@ -56,7 +56,8 @@ pub(super) fn check(
 pub(super) fn description(spec: &Spec, declared: &InputSpec) -> Option<String> {
     let named = declared.id_of.as_ref().and_then(|entity| spec.entities.get(entity));
     let sentences = declared.description.iter().cloned().chain(named.map(|it| it.describe_id()));
-    let sentences = sentences.chain(declared.pattern.iter().map(|it| format!("It must match `{}`.", it.source)));
+    let sentences = sentences
+        .chain(declared.pattern.iter().map(|it| format!("It must match `{}`.", it.source)));
     sentences.reduce(|first, second| format!("{first} {second}"))
 }
 

@@ -75,9 +75,11 @@ impl InputSpec {
             (Value::Array(items), Self { items: Some(item), .. }) => {
                 items.iter().try_for_each(|it| item.check_patterns(it, path))
             }
-            (_, Self { members: Some(members), .. }) => members.iter().try_for_each(|(name, it)| {
-                it.check_patterns(&value[name], &format!("{path}.{name}"))
-            }),
+            (_, Self { members: Some(members), .. }) => {
+                members.iter().try_for_each(|(name, it)| {
+                    it.check_patterns(&value[name], &format!("{path}.{name}"))
+                })
+            }
             _ => Ok(()),
         }
     }

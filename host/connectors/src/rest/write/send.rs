@@ -25,7 +25,8 @@ impl Session<'_> {
     pub(in crate::rest) async fn deliver(self, approved: Approved) -> Delivery {
         let stored = &approved.step().request;
         let process = self.rest.spec.processes.get(approved.process());
-        let (Some(process), Some((method, mut request)), Ok(client)) = (process, self.as_planned(stored), self.rest.client())
+        let (Some(process), Some((method, mut request)), Ok(client)) =
+            (process, self.as_planned(stored), self.rest.client())
         else {
             return NotSent::CardRefused.into();
         };
@@ -36,7 +37,10 @@ impl Session<'_> {
         match sent.await {
             Ok(response) => {
                 let is_queued = response.status() == StatusCode::ACCEPTED;
-                Delivery { is_queued, ..self.receipt(client, process, stored, response).await.into() }
+                Delivery {
+                    is_queued,
+                    ..self.receipt(client, process, stored, response).await.into()
+                }
             }
             Err(Unanswered::NotSent) => NotSent::Unreachable.into(),
             Err(Unanswered::TimedOut) => unknown(own_words::NO_ANSWER.into()).into(),
@@ -52,7 +56,13 @@ impl Session<'_> {
         Some((stored["method"].as_str()?.parse().ok()?, request))
     }
 
-    async fn receipt(self, client: &Client, process: &ProcessSpec, stored: &Value, response: Response) -> Receipt {
+    async fn receipt(
+        self,
+        client: &Client,
+        process: &ProcessSpec,
+        stored: &Value,
+        response: Response,
+    ) -> Receipt {
         let (status, paths) = (response.status(), &self.rest.spec.application.error);
         let answered = own_words::answered(status);
         if process.version.as_ref().is_some_and(|it| it.conflicts().contains(&status.as_u16())) {
@@ -91,7 +101,12 @@ impl Session<'_> {
     }
 
     /// A link to the record that `body` describes, under the `parent` that the request named.
-    pub(in crate::rest) fn created(self, create: &Create, parent: Option<&Parts>, body: &str) -> Result<Link, Refusal> {
+    pub(in crate::rest) fn created(
+        self,
+        create: &Create,
+        parent: Option<&Parts>,
+        body: &str,
+    ) -> Result<Link, Refusal> {
         let entity = self.rest.entity(&create.entity)?;
         let scope = self.scope().within(&entity.key, parent.unwrap_or(&Parts::new()));
         let reader = Reader::new(entity, None, &[], &scope, &self.rest.links)?;

@@ -172,8 +172,12 @@ impl Sender<'_> {
             let concealer = context.concealer(Vec::new()).await;
             *words = concealer.unwrap_or_else(|_| context.withholding()).conceal(words);
         }
-        self.record(step, places, &Delivery { cause, result, rate_limited, ..receipt.clone().into() })
-            .await?;
+        self.record(
+            step,
+            places,
+            &Delivery { cause, result, rate_limited, ..receipt.clone().into() },
+        )
+        .await?;
         if let Some(position) =
             position.as_mut().filter(|it| !is_own && it.stage.has_new_words(None))
         {

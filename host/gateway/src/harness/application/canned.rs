@@ -100,11 +100,20 @@ impl ToolServer for CannedTools {
         Ok(Arc::clone(&self.tools))
     }
 
-    async fn call(&self, credential: Option<&SecretString>, call: Call<'_>) -> Result<mcp::Reply, CallError> {
+    async fn call(
+        &self,
+        credential: Option<&SecretString>,
+        call: Call<'_>,
+    ) -> Result<mcp::Reply, CallError> {
         let (desk, request) = (&self.script.desk, format!("{CALL} {}", call.tool));
-        let person = credential.and_then(|it| desk.holder(it.expose_secret())).map(|(name, _)| name);
+        let person =
+            credential.and_then(|it| desk.holder(it.expose_secret())).map(|(name, _)| name);
         let body = Some(call.arguments.into());
-        let reply = self.script.reply_to(Line::new(&request).with_body(body.clone()), person.as_ref(), false);
+        let reply = self.script.reply_to(
+            Line::new(&request).with_body(body.clone()),
+            person.as_ref(),
+            false,
+        );
         let (writes, answered) = (call.is_write, reply.is_some());
         desk.receive(Request { request, r#as: person, body, writes, answered });
         let reply = reply.ok_or(CallError::Sent(Failure::Garbled))?;

@@ -61,8 +61,11 @@ impl Double {
                     connectors::load(file, &url.into(), &links, &scenario.limits)?
                 };
                 let catalog = catalog.ok_or_else(|| {
-                    ConfigError::new(file.path(), "only a `rest` or an `mcp` connector runs on canned replies")
-                        .with_help(Some("declare the entities and processes in the scenario"))
+                    ConfigError::new(
+                        file.path(),
+                        "only a `rest` or an `mcp` connector runs on canned replies",
+                    )
+                    .with_help(Some("declare the entities and processes in the scenario"))
                 })?;
                 let application = Arc::new(Connected { connector, desk: Arc::clone(&desk) });
                 Ok(Self { application, catalog, desk, memory: None, canned: Some(canned) })
