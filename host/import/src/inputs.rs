@@ -81,8 +81,7 @@ impl Typing<'_> {
         properties.retain(|_, schema| !schema.is("readOnly"));
         properties.sort_by_key(|name, it| (!required.contains(name), !it.kind().is_scalar()));
         for (name, schema) in properties {
-            let is_required =
-                required.contains(&name) || (self.is_whole && !(self.forbids)(name));
+            let is_required = required.contains(&name) || (self.is_whole && !(self.forbids)(name));
             let is_wanted =
                 is_required || schema.is_free_form() || schema.each().kind() != Kind::Object;
             let member = (is_plain(name) && is_wanted && !(self.forbids)(name))

@@ -83,7 +83,8 @@ impl Draft {
         let plain = listed.iter().map(|(name, _)| *name).filter(|name| is_plain(name));
         let mut names = Names::without(plain.chain(OWN_TOOLS));
         let (mut tools, mut reports) = (Vec::new(), Vec::new());
-        let (mut pins, mut skipped, mut seen) = (Lines::default(), Lines::default(), HashSet::new());
+        let (mut pins, mut skipped, mut seen) =
+            (Lines::default(), Lines::default(), HashSet::new());
         for (call, definition) in listed {
             let state = chosen.state(call);
             let drafted = pin(call, definition, &mut seen).and_then(|pin| {
@@ -176,7 +177,9 @@ fn pin<'a>(
 fn connector(server: &Lines, tools: &[Tool], pins: &Lines) -> Lines {
     let mut lines = Lines::default();
     lines
-        .comment("A draft connector for an MCP server. A process waits for a card. If you know that")
+        .comment(
+            "A draft connector for an MCP server. A process waits for a card. If you know that",
+        )
         .comment("one only reads, change [processes.NAME] to [tools.NAME]. What the server says of")
         .comment("itself decides nothing, and no model sees it: write each `description` yourself.")
         .table(r#"connector = "mcp""#)
@@ -186,7 +189,9 @@ fn connector(server: &Lines, tools: &[Tool], pins: &Lines) -> Lines {
     }
     lines
         .table("[pins]")
-        .comment("Each definition as the server gave it. A tool that differs from its pin is closed.")
+        .comment(
+            "Each definition as the server gave it. A tool that differs from its pin is closed.",
+        )
         .extend(pins);
     lines
 }
@@ -211,7 +216,9 @@ fn configuration(server: &Server, tools: &[Tool]) -> Lines {
 fn settings(tools: &[Tool]) -> Lines {
     let mut lines = Lines::default();
     lines
-        .comment("Settings of the `standard` policy. To allow something, take the `#` off its line.")
+        .comment(
+            "Settings of the `standard` policy. To allow something, take the `#` off its line.",
+        )
         .raw("");
     list(&mut lines, "reviewed", tools, State::Card);
     lines.table("[fields]");

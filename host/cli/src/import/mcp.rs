@@ -15,7 +15,8 @@ use super::{FILES, ensure_free, finish, save};
 use crate::exit::Exit;
 use crate::logs;
 
-const NEXT_STEPS: &str = "  1. connector.toml: read what you will use. Write its `description`, and narrow its inputs.
+const NEXT_STEPS: &str =
+    "  1. connector.toml: read what you will use. Write its `description`, and narrow its inputs.
   2. For a tool with a card, uncomment its lines in standard.toml. For one that only reads, change
      [processes.NAME] to [tools.NAME], and uncomment it in `tools_on` and under [fields].
   3. Run `countersign check`, `countersign person add NAME` and `countersign serve`.";

@@ -59,7 +59,9 @@ impl Server {
             lines.set("url", url.as_str());
         }
         lines
-            .comment("review: the server sees one account for everyone. If each person has a key of")
+            .comment(
+                "review: the server sees one account for everyone. If each person has a key of",
+            )
             .comment(r#"their own, write "unverified" here, and take any `token_env` out."#)
             .set("account", "shared");
         if let Some(variable) = &self.token_env {
