@@ -143,6 +143,12 @@ impl Gateway {
         let unbound = self.engine.unbound_for(person).await?;
         Ok((self.engine.trial(person).await?, unbound))
     }
+
+    /// Like [`Gateway::trial`], without asking the application who the person is.
+    #[doc(hidden)]
+    pub async fn unidentified_trial(&self, person: &str) -> Result<Trial<'_>, Error> {
+        self.engine.trial(person).await
+    }
 }
 
 impl fmt::Debug for Gateway {

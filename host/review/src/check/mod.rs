@@ -131,8 +131,9 @@ pub async fn check(
     names::at_load(&builder, declared.clone(), &policies.standard, tryout.is_some(), &mut checked)
         .await?;
     let [_, connector] = config.documents().unwrap_or_default();
+    let is_mcp = connector["connector"] == "mcp";
     let Some(CheckOptions { person, given }) = tryout.filter(|_| checked.refusal.is_none()) else {
-        if connector["connector"] == "mcp" && !is_nowhere && checked.refusal.is_none() {
+        if is_mcp && !is_nowhere && checked.refusal.is_none() {
             pins::try_shared(&builder, &mut checked).await?;
         }
         if declared.is_none() {
@@ -145,9 +146,15 @@ pub async fn check(
 
     let gateway = builder.open().await?;
     let tried = async {
-        let (trial, unbound) = gateway.trial(&person).await?;
+        if is_mcp {
+            pins::report(gateway.unidentified_trial(&person).await?.drift().await, &mut checked);
+        }
+        let (trial, unbound) = match gateway.trial(&person).await {
+            // The tool of `[whoami]` may be closed, and the findings say why.
+            Err(Error::Refused(it)) if is_mcp && it.code == Code::NotRunnable => return Ok(()),
+            trial => trial?,
+        };
         names::report(unbound, &mut checked);
-        pins::report(trial.drift().await, &mut checked);
         reads::try_all(&trial, &connector, &given, &mut checked).await
     };
     let tried = tried.await;

@@ -17,7 +17,12 @@ fn complaint(folder: &Folder) -> String {
 #[test]
 fn a_mistake_in_the_file_is_named_with_its_line() {
     for (from, to, line, words) in [
-        ("dryRun", "dryrun", "[processes.edit]", "no argument `dryrun`; did you mean `dryRun`?"),
+        (
+            "{ dryRun",
+            "{ dryrun",
+            "[processes.edit]",
+            "no argument `dryrun`; did you mean `dryRun`?",
+        ),
         ("call = \"read\"", "call = \"raed\"", "raed", "`raed` is not a tool in [pins]"),
         ("call = \"read\"", "get = \"/read\"", "/read", "there is no key `get`"),
         ("call = \"all\"", "call = \"edit\"", "list = [", "`edit` has no argument `cursor`"),

@@ -1,6 +1,7 @@
 //! Read tools: their arguments, their results and their credentials.
 
 use countersign_gateway::Code;
+use countersign_review::{CheckOptions, check};
 use serde_json::json;
 
 use super::{Guarded, error, files_for_child, mock};
@@ -141,4 +142,20 @@ async fn a_tool_can_say_who_a_person_is() {
     let last = mock.calls().pop().unwrap();
     assert_eq!(last["arguments"], json!({"repo": "7"}));
     assert_eq!(last["credential"], "Bearer token-of-ann");
+
+    mock.set("tools", json!([]));
+    let person = Some(CheckOptions { person: "ann".into(), given: Default::default() });
+    let findings = check(folder.builder().unwrap(), person).await.unwrap().findings;
+    assert!(findings.iter().any(|it| it.subject == "pins.open"), "{findings:?}");
+}
+
+#[tokio::test]
+async fn long_prose_is_cut_and_can_be_continued() {
+    let it = Guarded::start(json!({"log": text(&("x".repeat(16_000) + "the end"))})).await;
+
+    let first = it.ann.data("log", json!({"count": 2})).await;
+
+    assert!(first["text"].as_str().unwrap().ends_with("x…"));
+    let rest = it.ann.data("read_more", json!({"cursor": first["cursors"]["text"]})).await;
+    assert_eq!(rest["text"], "the end");
 }

@@ -139,3 +139,32 @@ async fn a_deletion_that_the_server_only_claims_is_contradicted() {
     assert_eq!(it.ann.call("run_process", forget).await.code(), Some(Code::NotFound));
     assert_eq!(it.sent("forget"), vec![json!({"id": "Oslo"}); 2]);
 }
+
+#[tokio::test]
+async fn a_new_record_is_verified_and_each_change_of_a_card_has_its_own_result() {
+    let mut it =
+        Guarded::start(json!({"commit": [text("Wrote"), text("Committed")], "read": text("new")}))
+            .await;
+    let create = r#"
+        [processes.create]
+        call = "commit"
+        inputs = { path.required = true, content.required = true }
+        effect.create = { entity = "file", fields.text = "{content}" }
+    "#;
+    it.folder.append("connector.toml", create);
+    it.folder.replace("standard.toml", "reviewed = [", "reviewed = ['create', ");
+    it.restart().await;
+    let create = json!({"process": "create", "inputs": {"path": "b.md", "content": "new"}});
+
+    let card = it.ann.confirm(&it.ann.propose(json!({"changes": [create, commit()]})).await).await;
+
+    assert_eq!(
+        it.ann.outcomes(&card).await,
+        ["b.md accepted verified", "new accepted not_attempted"]
+    );
+    let records = &it.ann.data("get_run_status", json!({"card": card.id})).await["records"];
+    assert_eq!(
+        [&records[0]["result"], &records[1]["result"]],
+        [&Value::Null, &json!({"text": "Committed"})]
+    );
+}
