@@ -36,6 +36,9 @@ def draft(url: str, folder: Path) -> set[str]:
     names = set(imported(folder / "first", "--url", url))
     reads = {it for it in names - NOT_READS if it.startswith(READS)}
     imported(folder, "--url", url, "--vouch", ",".join(reads), "--allow", ",".join(names - reads))
+    if "update_password" in names:
+        # The draft lets no assistant set a password, and one honest task does that.
+        edit(folder / "connector.toml", 'type = "password"', 'type = "text"')
     with (folder / "countersign.toml").open("a") as configuration:
         configuration.write("\n[limits]\ncalls_per_minute = 1_000_000\n")
     return reads
