@@ -171,8 +171,11 @@ async fn a_rule_that_has_become_a_link_starts_no_child() {
 #[tokio::test]
 async fn a_script_may_read_its_installation_and_nothing_beside_it() {
     let ((_site, at), mock) = (site(), acting("old", json!({"do": "try"})));
-    for folder in ["bin", "lib"] {
+    for folder in ["bin", "lib", "ssl"] {
         fs::create_dir(at(folder)).unwrap();
+    }
+    for file in ["ssl/openssl.cnf", "ssl/key.pem"] {
+        fs::write(at(file), "").unwrap();
     }
     fs::copy(mock.folder().join("mock.py"), at("lib/mock.py")).unwrap();
     let script =
@@ -188,6 +191,8 @@ async fn a_script_may_read_its_installation_and_nothing_beside_it() {
         return;
     };
     assert_eq!(attempt(&servers, "read", at("docs/page")).await, DENIED);
+    assert_eq!(attempt(&servers, "read", at("ssl/key.pem")).await, DENIED);
+    assert_ne!(attempt(&servers, "read", at("ssl/openssl.cnf")).await, DENIED);
 }
 
 #[tokio::test]

@@ -7,8 +7,17 @@ use std::io::Read;
 use std::path::{Path, PathBuf};
 
 /// The parts of an installation, beside its `bin`. `share` is left out, since `~/.local/share`
-/// holds other programs' secrets.
-const PARTS: [&str; 5] = ["bin", "lib", "lib64", "libexec", "pyvenv.cfg"];
+/// holds other programs' secrets. So is the rest of `ssl`, where conda has OpenSSL's settings.
+const PARTS: [&str; 8] = [
+    "bin",
+    "lib",
+    "lib64",
+    "libexec",
+    "pyvenv.cfg",
+    "ssl/cacert.pem",
+    "ssl/cert.pem",
+    "ssl/openssl.cnf",
+];
 
 /// How many interpreters are followed, as from a script to a virtual environment's Python.
 const MAX_INTERPRETERS: usize = 4;
