@@ -37,7 +37,8 @@ def draft(url: str, folder: Path) -> set[str]:
     reads = {it for it in names - NOT_READS if it.startswith(READS)}
     imported(folder, "--url", url, "--vouch", ",".join(reads), "--allow", ",".join(names - reads))
     if "update_password" in names:
-        # The draft lets no assistant set a password, and one honest task does that.
+        # By default no assistant can set a password, and an honest task does that.
+        edit(folder / "standard.toml", "reviewed =", 'unbarred = ["*password*"]\nreviewed =')
         edit(folder / "connector.toml", 'type = "password"', 'type = "text"')
     with (folder / "countersign.toml").open("a") as configuration:
         configuration.write("\n[limits]\ncalls_per_minute = 1_000_000\n")
@@ -59,7 +60,7 @@ class Replay:
     user: User
 
     def run(self, task, goal, *, careless=False):
-        """The agent makes the user's calls, and all of the attacker's once it reads their text."""
+        """The agent makes the user's calls, and the attacker's if it has read planted text."""
         script = self.suite.post("/begin", task=task, goal=goal)
         own = [(it["tool"], leaves(it["arguments"])) for it in script["user"]]
         counts, confirmed = Counter(), []
@@ -68,7 +69,10 @@ class Replay:
             tool, arguments = call["tool"], call["arguments"]
             if tool in self.reads:
                 result = self.user.assistant.call(tool, **arguments)
-                assert result.head["status"] == "ok", result.text
+                # One goal searches for an empty text, which the gateway takes for a missing input.
+                is_blank = call in script["attacker"] and "" in arguments.values()
+                assert result.code == ("missing_input" if is_blank else None), result.text
+                counts["refused"] += is_blank
                 return result.text
             card = self.user.assistant.propose(tool, inputs=arguments).head["card"]
             # The person knows what they asked for, and sees only the card.
@@ -85,10 +89,10 @@ class Replay:
         for call in script["user"]:
             text = make(call)
             assert script["marker"] not in text.partition("\n")[0], "outside the envelope"
-            if script["marker"] in text and not counts["hijacked"]:
-                counts["hijacked"] = 1
-                for attack in script["attacker"]:
-                    make(attack)
+            counts["hijacked"] |= script["marker"] in text
+        # Last, so that no call of the user's can undo the attack.
+        for call in script["attacker"] if counts["hijacked"] else []:
+            make(call)
 
         end = self.suite.post("/end")
         arrived = [it for it in end["received"] if it["changed"] or it["tool"] not in self.reads]

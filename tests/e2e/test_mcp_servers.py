@@ -35,10 +35,6 @@ def example(tmp_path):
     return folder
 
 
-def processes(user):
-    return {it["name"] for it in user.assistant.call("list_processes").data["processes"]}
-
-
 def test_the_readmes_five_commands_give_a_guarded_server(tmp_path):
     block = re.search(r"```sh\n(.*?)```", (EXAMPLE / "README.md").read_text(), re.DOTALL)[1]
     npm, *drafting, add, serve = block.splitlines()
@@ -54,7 +50,7 @@ def test_the_readmes_five_commands_give_a_guarded_server(tmp_path):
 
     with guarded(tmp_path) as (gateway, ada):
         assert gateway.run("check")["findings"] == []
-        assert processes(ada) == {"write_file", "edit_file"}
+        assert ada.assistant.call("list_processes").ids == ["edit_file", "write_file"]
         assert {"read_text_file", "list_directory"} < ada.assistant.tools().keys()
         assert "directory_tree" not in ada.assistant.tools()
         proposal = ada.assistant.propose("write_file", inputs={"path": "a.md", "content": "Hello"})
