@@ -49,6 +49,7 @@ pub(crate) mod read;
 pub(crate) mod refusals;
 pub(crate) mod related;
 pub(crate) mod repeats;
+mod result;
 pub(crate) mod rows;
 pub(crate) mod run;
 pub(crate) mod select;
