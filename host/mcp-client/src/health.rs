@@ -98,9 +98,10 @@ impl<Inner: Transport<RoleClient>> Transport<RoleClient> for Watched<Inner> {
                         self.health.list_changes.fetch_add(1, SeqCst);
                     }
                 }
-                // It names no request, so its caller would wait for the timeout.
+                // It names no request, so its caller would wait for the timeout. Other calls may
+                // be under way, and it is no answer to those.
                 JsonRpcMessage::Error(error) if error.id.is_none() && self.health.is_started() => {
-                    return self.health.end(error.error.into());
+                    return self.health.end(Failure::Garbled);
                 }
                 message => return Some(message),
             }

@@ -49,7 +49,7 @@ impl Servers {
     ) -> Result<Reply, CallError> {
         let connected = self.connect(credential, call.is_write).await;
         let (lease, tools) = connected.map_err(CallError::NotSent)?;
-        call.check(&tools).map_err(CallError::NotSent)?;
+        Tool::require(&tools, call.tool, call.pin).map_err(CallError::NotSent)?;
         lease.connection().await.map_err(CallError::NotSent)?.call(call).await
     }
 

@@ -49,14 +49,12 @@ impl Tool {
         let definition = Value::Object(members);
         Ok(Self { name: tool.name.to_string(), digest: Digest::of_json(&definition), definition })
     }
-}
 
-impl Call<'_> {
-    /// Checks that the tool is among `tools`, and has no definition but the pinned one.
-    pub(crate) fn check(&self, tools: &[Tool]) -> Result<(), Failure> {
-        let mut named = tools.iter().filter(|tool| tool.name == self.tool).peekable();
+    /// Checks that `name` is among `tools`, and has no definition but that of `pin`.
+    pub fn require(tools: &[Self], name: &str, pin: Digest) -> Result<(), Failure> {
+        let mut named = tools.iter().filter(|tool| tool.name == name).peekable();
         named.peek().ok_or(Failure::ToolMissing)?;
-        named.all(|tool| tool.digest == self.pin).then_some(()).ok_or(Failure::ToolChanged)
+        named.all(|tool| tool.digest == pin).then_some(()).ok_or(Failure::ToolChanged)
     }
 }
 

@@ -11,7 +11,7 @@ use countersign_core::catalog::{Catalog, FieldRef, Process, ReadTool};
 use countersign_core::digest::Digest;
 use countersign_core::record::{Fetched, Reading, Record};
 use countersign_core::refusal::{Hint, Refusal};
-use countersign_engine::connector::{Application, Caller, Drift, Identity, Wanted};
+use countersign_engine::connector::{Application, Caller, Drift, Identity, Wanted, own_words};
 use countersign_engine::consent::Approved;
 use countersign_mcp_client::Reply;
 use indexmap::{IndexMap, IndexSet};
@@ -192,7 +192,10 @@ impl Application for Mcp {
         let (pins, current) = (&self.calls.pins, self.calls.tools(credential).await?);
         let names: IndexSet<_> = pins.keys().chain(current.iter().map(|it| &it.name)).collect();
         let each = names.into_iter().filter_map(|name| {
-            let (reviewed, current) = (pins.get(name), current.iter().find(|it| it.name == *name));
+            let (reviewed, named) = (pins.get(name), current.iter().filter(|it| it.name == *name));
+            // Of several definitions under one name, the one that differs.
+            let current =
+                named.min_by_key(|it| reviewed.is_some_and(|pin| pin.digest == it.digest));
             (reviewed.map(|it| it.digest) != current.map(|it| it.digest)).then(|| Drift {
                 tool: name.clone(),
                 is_used: self.actions.values().any(|it| it.tool == *name)
@@ -212,10 +215,17 @@ impl Application for Mcp {
         let Some(action) = self.actions.get(approved.process()) else {
             return NotSent::CardRefused.into();
         };
-        match self.calls.write(&approved, &caller.credential).await {
+        let mut delivery = match self.calls.write(&approved, &caller.credential).await {
             Some(Ok(reply)) => self.delivery(caller, &approved, action, &reply),
             Some(Err(error)) => receipt::of_error(error),
             None => NotSent::CardRefused.into(),
+        };
+        // An error that holds an object could hold the fields that the whitelist leaves out.
+        if let (Form::Json, Some(words)) = (&action.form, delivery.receipt.words_mut())
+            && words.plain().contains('{')
+        {
+            *words = own_words::AN_ERROR.into();
         }
+        delivery
     }
 }

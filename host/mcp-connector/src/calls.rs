@@ -85,9 +85,8 @@ impl Calls {
         credential: &SecretString,
     ) -> Result<Digest, Refusal> {
         let pin = self.pins.get(tool).ok_or_else(refusals::undeclared)?.digest;
-        let is_open =
-            self.tools(credential).await?.iter().any(|it| it.name == tool && it.digest == pin);
-        if is_open { Ok(pin) } else { Err(refusal(Failure::ToolChanged)) }
+        Tool::require(&self.tools(credential).await?, tool, pin).map_err(refusal)?;
+        Ok(pin)
     }
 
     /// Calls a `tool` that the file says only reads. The inner error has the tool's own words.

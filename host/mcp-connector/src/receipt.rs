@@ -47,10 +47,17 @@ impl Signs {
 fn seems_to_fail(words: &str, json: &str) -> bool {
     static FAILURE: LazyLock<Result<Regex, regex::Error>> = LazyLock::new(|| {
         Regex::new(
-            r"(?i)\A\s*((error|failed|failure|fatal|traceback)\b|(\w+ )?\w*(error|exception):)",
+            r"(?i)\A\s*(((mcp )?error|failed|failure|fatal|traceback)\b|(\w+ )?\w*(error|exception):)",
         )
     });
+    // A server may wrap its text in structured content, so both are read.
+    [words, json].into_iter().any(reports_failure)
+        || FAILURE.as_ref().map_or(true, |it| it.is_match(words))
+}
+
+fn reports_failure(json: &str) -> bool {
     let json: Value = serde_json::from_str(json).unwrap_or_default();
+    let status = json["status"].as_str().unwrap_or_default().to_lowercase();
     let has_error = match &json["error"] {
         Value::String(text) => !text.is_empty(),
         other => !other.is_null() && *other != false,
@@ -58,7 +65,8 @@ fn seems_to_fail(words: &str, json: &str) -> bool {
     has_error
         || json["ok"] == false
         || json["success"] == false
-        || FAILURE.as_ref().map_or(true, |it| it.is_match(words))
+        || json["errors"].as_array().is_some_and(|it| !it.is_empty())
+        || ["error", "failed", "failure"].contains(&status.as_str())
 }
 
 /// The receipt for a call that gave no result.

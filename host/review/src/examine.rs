@@ -74,7 +74,7 @@ impl Examiner<'_> {
             }));
         };
         // If the application supplies its own catalog, removing a table may lift a restriction.
-        let declares_all = old.declared.is_some() && new.declared.is_some();
+        let catalogs = old.declared.as_deref().zip(new.declared.as_deref());
         compare(
             "configuration",
             &old.configuration,
@@ -82,7 +82,7 @@ impl Examiner<'_> {
             &narrowing::in_configuration,
         );
         compare("connector", &old.connector, &new.connector, &|change| {
-            declares_all && narrowing::in_connector(change)
+            catalogs.is_some_and(|it| narrowing::in_connector(change, it.into()))
         });
         // Monitored policies' verdicts are never applied.
         compare("monitored", &old.monitored, &new.monitored, &|_| true);

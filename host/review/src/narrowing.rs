@@ -5,6 +5,7 @@
 use std::collections::BTreeSet;
 
 use countersign_analysis::is_standard;
+use countersign_core::catalog::Catalog;
 use countersign_core::limits::Limits;
 use countersign_core::number::exact;
 use countersign_policy::{Decision, Policy};
@@ -30,10 +31,13 @@ pub(super) fn in_configuration(change: &Change) -> bool {
     })
 }
 
-/// Whether a change to a connector file that declares its whole catalog only narrows.
-pub(super) fn in_connector(change: &Change) -> bool {
-    each_part(change, &|path, _, new| {
-        matches!(path, ["entities" | "tools" | "processes" | "pins", _]) && new.is_none()
+/// Whether a change to a connector file only narrows, given its whole catalog before and after.
+pub(super) fn in_connector(change: &Change, catalogs: [&Catalog; 2]) -> bool {
+    each_part(change, &|path, _, new| match path {
+        // The result of an MCP server's tool outlives its table, as prose with all of the text.
+        ["entities", name] => new.is_none() && catalogs.iter().any(|it| it.entity(name).is_none()),
+        ["tools" | "processes" | "pins", _] => new.is_none(),
+        _ => false,
     })
 }
 

@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 use std::net::TcpListener;
+use std::os::fd::AsRawFd;
 use std::os::unix::fs::{PermissionsExt, symlink};
 use std::os::unix::net::UnixListener;
 use std::path::{Path, PathBuf};
@@ -13,6 +14,7 @@ use countersign_core::limits::Limits;
 use countersign_mcp_client::{
     CallError, Failure, Options, Program, Servers, SetupError, Target, can_confine,
 };
+use rustix::io::{FdFlags, fcntl_dupfd_cloexec, fcntl_setfd};
 use seccompiler::{BpfProgram, SeccompAction, SeccompFilter};
 use serde_json::{Value, json};
 use tempfile::TempDir;
@@ -153,6 +155,38 @@ fn a_rule_that_could_reach_what_is_private_is_refused() {
     ] {
         let refusal = refusal(read, private, command).unwrap_or_default();
         assert!(refusal.contains(words), "{read}, {private}: {refusal}");
+    }
+}
+
+#[test]
+fn a_child_is_given_neither_the_homes_of_others_nor_a_part_of_its_installation() {
+    let ((_site, at), mock) = (site(), Mock::new(json!({})));
+    fs::create_dir_all(at("node_modules/server/lib")).unwrap();
+    fs::write(at("node_modules/server/main"), "").unwrap();
+    let installed = Program {
+        command: vec![at("node_modules/server/main").display().to_string()],
+        write: vec![at("node_modules/server/lib")],
+        ..Program::default()
+    };
+    for (program, words) in [
+        (Program { read: vec![env::temp_dir()], ..program(&mock) }, "their homes"),
+        (installed, "could change its own program"),
+    ] {
+        let refusal = set_up(program, &options()).err().unwrap().to_string();
+        assert!(refusal.contains(words), "{refusal}");
+    }
+}
+
+#[tokio::test]
+async fn a_child_has_neither_the_gateways_descriptors_nor_its_limits() {
+    let ((_site, at), mock) = (site(), acting("old", json!({"do": "try"})));
+    let key = fcntl_dupfd_cloexec(fs::File::open(at("state/key")).unwrap(), 100).unwrap();
+    fcntl_setfd(&key, FdFlags::empty()).unwrap();
+    let servers = set_up(program(&mock), &options()).unwrap();
+    assert_eq!(attempt(&servers, "use-descriptor", key.as_raw_fd()).await, "OSError");
+    assert_eq!(attempt(&servers, "read-limits", 0).await, DONE);
+    if can_confine() {
+        assert_eq!(attempt(&servers, "read-limits", std::process::id()).await, DENIED);
     }
 }
 

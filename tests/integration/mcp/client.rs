@@ -191,7 +191,7 @@ fn rpc_error() -> Failure {
 #[case(Stdio, "old", json!({"result": {"content": "text"}}), "", Failure::Garbled)]
 #[case(Stdio, "old", json!({"error": {"code": -32000, "message": "No."}}), "", rpc_error())]
 #[case(Stdio, "new", asks_for_input(), "", Failure::InputRequired)]
-#[case(Http, "new", json!({"raw": r#"{"jsonrpc":"2.0","id":null,"error":{"code":-32000,"message":"No."}}"#}), "", rpc_error())]
+#[case(Http, "new", json!({"raw": r#"{"jsonrpc":"2.0","id":null,"error":{"code":-32000,"message":"No."}}"#}), "", Failure::Garbled)]
 #[case(Http, "new", json!({"do": "flood"}), "x", Failure::TooLarge)]
 #[case(Http, "new", json!({"raw": "<html>"}), "", Failure::Garbled)]
 #[case(Http, "old", json!({"do": "flood"}), "x", Failure::Closed)]

@@ -131,6 +131,7 @@ def act(action: str, arguments: Json, send: Send) -> Json:
 
 
 def attempt(verb: str, target: Any) -> None:
+    import resource
     import socket
 
     match verb:
@@ -140,6 +141,10 @@ def attempt(verb: str, target: Any) -> None:
             os.close(os.open(Path(target).expanduser(), os.O_WRONLY | os.O_CREAT))
         case "truncate":
             os.truncate(target, 0)
+        case "use-descriptor":
+            os.fstat(target)
+        case "read-limits":
+            resource.prlimit(target, resource.RLIMIT_NOFILE)
         case "connect":
             socket.create_connection(("127.0.0.1", target)).close()
         case "connect-unix":

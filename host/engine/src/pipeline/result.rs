@@ -23,6 +23,13 @@ impl ResultView {
         Ok(Some(Self(view.entity().clone(), kept.collect())))
     }
 
+    /// Whether no field is shown unmasked. An error's words stand in the result's place, so they
+    /// are then withheld too.
+    pub(crate) fn is_hidden(&self) -> bool {
+        let view = View::new(&self.0, &self.1);
+        !view.fields().any(|it| view.is_clear(&it.name))
+    }
+
     /// `answer` as a row with no id, and with no cursor, since a change is never made again.
     pub(crate) fn show(&self, answer: &Record, redactor: &Redactor) -> Option<Value> {
         let row = View::new(&self.0, &self.1).row(answer, &[], redactor, &|_| String::new());

@@ -15,6 +15,18 @@ use toml::Spanned;
 use super::Config;
 use super::address::{self, ApplicationTable};
 
+/// The keys that name a file or a folder of the set-up, besides its policies.
+const NAMED_FILES: [&str; 8] = [
+    "/application/connector",
+    "/observer/connector",
+    "/observer/ca_file",
+    "/sign_in/ca_file",
+    "/connect/ca_file",
+    "/notify/ca_file",
+    "/conversation/resources",
+    "/conversation/skills",
+];
+
 /// `[application.mcp]`.
 #[derive(Clone, Debug, Default, Deserialize)]
 #[serde(default, deny_unknown_fields)]
@@ -58,7 +70,7 @@ impl Config {
             max_connections: own.connections.unwrap_or(usual.max_connections),
             idle_time: own.idle_seconds.map_or(usual.idle_time, |it| Duration::from_secs(it.get())),
         };
-        let files = [self.policy_files(), vec![connector.path().into()]].concat();
+        let files = self.own_files()?;
         let server = match file.client(endpoint, (&options, &self.limits), &files) {
             Err(_) if need == Need::Store => Arc::new(Offline),
             server => server?,
@@ -106,6 +118,14 @@ impl Config {
         }
         let place = self.path().canonicalize().unwrap_or_else(|_| self.path().into());
         StateFolder::default_for(&format!("{address} {}", place.display()))
+    }
+
+    /// What no child may change: all that this file names, and the gateway's own program.
+    fn own_files(&self) -> Result<Vec<PathBuf>, ConfigError> {
+        let document = self.file.json()?;
+        let named = NAMED_FILES.iter().filter_map(|key| document.pointer(key)?.as_str());
+        let named = named.map(|path| self.file.beside(Path::new(path)));
+        Ok(named.chain(self.policy_files()).chain(std::env::current_exe()).collect())
     }
 
     fn private_paths(&self, state: Option<&Path>) -> Result<Vec<PathBuf>, ConfigError> {

@@ -143,6 +143,11 @@ impl Config {
                 parts.insert(part.into(), Digest::of_json(&file.json()?));
             }
         }
+        // A child's command and rights are relative to this folder.
+        if let Some(table) = self.application.as_ref().filter(|_| self.has_child()) {
+            let folder = table.get_ref().connector.get_ref().parent().unwrap_or(Path::new(""));
+            parts.insert("connector folder".into(), Digest::of(folder.display().to_string()));
+        }
         Ok(parts)
     }
 }

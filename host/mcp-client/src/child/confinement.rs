@@ -99,7 +99,8 @@ fn drop_capabilities() -> Outcome {
 }
 
 /// Refuses Unix sockets, through which a service such as Docker or systemd would act for the
-/// child, and the kernel's keyrings. An `io_uring` could open a socket unseen.
+/// child, and the kernel's keyrings. An `io_uring` could open a socket unseen, and another
+/// process's limits could be set so as to kill it.
 fn restrict_calls(network: bool) -> Outcome {
     let families = [libc::AF_NETLINK, libc::AF_INET, libc::AF_INET6];
     let allowed = families.into_iter().take(if network { 3 } else { 1 });
@@ -112,6 +113,7 @@ fn restrict_calls(network: bool) -> Outcome {
         (libc::SYS_socket, vec![SeccompRule::new(other_family)?]),
         (libc::SYS_socketpair, vec![of_type(libc::SOCK_DGRAM)?, of_type(libc::SOCK_RAW)?]),
         (libc::SYS_io_uring_setup, vec![]),
+        (libc::SYS_prlimit64, vec![SeccompRule::new(vec![argument(0, Ne, 0)?])?]),
         (libc::SYS_add_key, vec![]),
         (libc::SYS_keyctl, vec![]),
         (libc::SYS_request_key, vec![]),

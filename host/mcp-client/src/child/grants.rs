@@ -1,7 +1,7 @@
 //! What a child may reach, and the checks that this includes nothing private.
 
-use std::io;
 use std::path::{self, Path, PathBuf};
+use std::{env, io};
 
 use crate::{Program, SetupError};
 
@@ -56,7 +56,10 @@ impl Grants {
             }
         }
         for path in installed {
-            if let Some(folder) = write.iter().find(|folder| passes_through(path, folder)) {
+            let overlaps = |folder: &&PathBuf| {
+                passes_through(path, folder) || folder.starts_with(resolve(path))
+            };
+            if let Some(folder) = write.iter().find(overlaps) {
                 let (path, folder) = (path.display(), folder.display());
                 return Err(SetupError(format!(
                     "the MCP server could change its own program, {path}, since it may write to {folder}; install it elsewhere"
@@ -80,6 +83,15 @@ impl Grants {
                     "the MCP server may not be given {path}, since it would reach the gateway's own {secret}; keep the two apart"
                 )));
             }
+        }
+        // A child may keep its credential in its home, and takes its settings from there.
+        let homes = resolve(&env::temp_dir());
+        let shared = read.iter().chain(&write).find(|path| homes.starts_with(path));
+        if let Some(path) = shared.filter(|_| program.credential_variable.is_some()) {
+            let (path, homes) = (path.display(), homes.display());
+            return Err(SetupError(format!(
+                "the MCP server may not be given {path}, since other people's children have their homes in {homes}; name a narrower folder, or set TMPDIR"
+            )));
         }
         Ok(Self { read, write, network: program.network })
     }

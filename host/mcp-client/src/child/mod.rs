@@ -92,6 +92,9 @@ impl Launcher {
         let redactor = Redactor::holding(credential).ok().filter(|_| usable);
         let redactor = redactor.ok_or(Failure::UnusableCredential)?;
         let started = async {
+            // Whoever started the gateway may have left it descriptors, such as that of its key.
+            #[cfg(unix)]
+            close_fds::set_fds_cloexec_threadsafe(3, &[]);
             let group = Group::new()?;
             let mut child = self.spawn(self.command(&group, credential), &group).await?;
             let pipes = Pipes::take(&mut child, self.max_bytes, health.clone())?;

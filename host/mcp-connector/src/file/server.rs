@@ -7,6 +7,7 @@ use countersign_files::Place;
 use countersign_mcp_client::Program;
 use reqwest::header::{AUTHORIZATION, HeaderName};
 use serde::Deserialize;
+use serde_json::json;
 
 use super::Checked;
 use super::table::Table;
@@ -66,18 +67,22 @@ fn endpoint(credential: Option<Credential>, place: &Place) -> Checked<Declared> 
     })
 }
 
-/// What a store is bound to. It has the command's digest if that is given credentials, so that an
-/// edited file cannot hand them to another program. The command itself may hold a secret.
+/// What a store is bound to. If the child is given credentials, it has a digest of the command and
+/// the environment, so that an edited file cannot hand them to another program or another host.
+/// Either may hold a secret.
 pub(super) fn address(program: &Program) -> String {
     let name = program.command.first().and_then(|it| Path::new(it).file_name()).unwrap_or_default();
     let address = format!("stdio://{}", name.to_string_lossy());
-    match program.credential_variable {
-        Some(_) => format!("{address}/{:.12}", Digest::of_parts(&program.command).hex()),
+    match &program.credential_variable {
+        Some(variable) => {
+            let digest = Digest::of_json(&json!([program.command, program.environment, variable]));
+            format!("{address}/{:.32}", digest.hex())
+        }
         None => address,
     }
 }
 
-/// Refuses a child that could change one of the set-up's `files`, and so its own rules.
+/// Refuses a child that could change one of the set-up's `files` or folders, and so its own rules.
 pub(super) fn check_writes(program: &Program, files: &[PathBuf], place: &Place) -> Checked {
     for (index, path) in program.write.iter().enumerate() {
         let Ok(open) = program.directory.join(path).canonicalize() else { continue };
@@ -86,6 +91,7 @@ pub(super) fn check_writes(program: &Program, files: &[PathBuf], place: &Place) 
             let file = std::path::absolute(file).unwrap_or_default();
             let folders = file.ancestors().filter_map(|it| it.canonicalize().ok());
             folders.into_iter().any(|it| it.starts_with(&open))
+                || file.canonicalize().is_ok_and(|it| open.starts_with(it))
         };
         if let Some(file) = files.iter().find(is_inside) {
             let problem =

@@ -89,11 +89,18 @@ async fn stored_credentials_are_not_handed_to_another_command() {
     let mock = mock(json!({}));
     let folder = files_for_child(&mock, "unverified");
     folder.builder().unwrap().open().await.unwrap().shutdown().await;
-    folder.replace("connector.toml", "-IS", "-I");
+    for (from, to) in [
+        ("\"-IS\"", "\"-I\""),
+        ("[server]", "[server]\nenv.API_HOST = 'other.invalid'"),
+        ("MOCK_TOKEN", "OTHER_TOKEN"),
+    ] {
+        folder.replace("connector.toml", from, to);
 
-    let error = folder.builder().unwrap().open().await.unwrap_err().to_string();
+        let error = folder.builder().unwrap().open().await.unwrap_err().to_string();
 
-    assert!(error.contains("stdio://"), "{error}");
+        assert!(error.contains("stdio://"), "{error}");
+        folder.replace("connector.toml", to, from);
+    }
 }
 
 #[tokio::test]
@@ -105,4 +112,25 @@ async fn the_operator_reaches_the_store_where_the_server_cannot_start() {
 
     assert!(complaint(&folder).contains("cannot be given"));
     folder.builder().unwrap().operator().await.unwrap().close().await;
+}
+
+#[test]
+fn a_child_may_change_nothing_that_the_configuration_names_nor_the_gateways_program() {
+    let (mock, program) = (mock(json!({})), std::env::current_exe().unwrap());
+    let observer = "[observer]\nname = 'o'\nurl = 'http://127.0.0.1:1'\ntoken_env = 'PATH'";
+    for (table, write) in [
+        ("[conversation]\nskills = 'open'".into(), "open"),
+        ("[conversation]\nresources = 'open'".into(), "open/inner"),
+        (format!("{observer}\nconnector = 'open/inner/file'"), "open"),
+        (format!("{observer}\nconnector = 'o.toml'\nca_file = 'open/inner/file'"), "open"),
+        (String::new(), program.to_str().unwrap()),
+    ] {
+        let folder = files_for_child(&mock, "shared").with("open/inner/file", "");
+        folder.append("countersign.toml", &table);
+        folder.replace("connector.toml", "write = [", &format!("write = ['{write}', "));
+
+        let error = complaint(&folder);
+
+        assert!(error.contains("and so its own rules"), "{table}: {error}");
+    }
 }

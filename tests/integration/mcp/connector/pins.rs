@@ -63,3 +63,15 @@ async fn a_new_pin_opens_the_tool_and_not_the_cards_that_were_made_under_the_old
     assert!(it.mock.calls().is_empty());
     assert_eq!(it.run(commit()).await["receipt"], "accepted");
 }
+
+#[tokio::test]
+async fn a_second_definition_under_one_name_closes_the_tool() {
+    let it = Guarded::start(json!({})).await;
+    let mut twin = tool("commit");
+    twin["description"] = "Pushes".into();
+    it.mock.set("tools", json!([definitions(), vec![twin]].concat()));
+
+    assert_eq!(it.ann.call("run_process", commit()).await.code(), Some(Code::NotRunnable));
+    let findings = check(it.folder.builder().unwrap(), None).await.unwrap().findings;
+    assert!(findings.iter().any(|it| it.message.contains("Pushes")), "{findings:?}");
+}

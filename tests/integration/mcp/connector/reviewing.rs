@@ -46,6 +46,8 @@ async fn a_diff_and_a_report_cover_the_child_and_each_call_without_a_card() {
 async fn a_signature_covers_the_childs_command_environment_and_rights() {
     let mock = mock(json!({}));
     let folder = files_for_child(&mock, "shared");
+    let copy = std::fs::read_to_string(folder.path().join("connector.toml")).unwrap();
+    let folder = folder.with("elsewhere/connector.toml", copy);
     // No policy has to be compiled.
     folder.replace(
         "countersign.toml",
@@ -66,6 +68,7 @@ async fn a_signature_covers_the_childs_command_environment_and_rights() {
         ("connector.toml", "[server]", "[server]\nenv.DEBUG = '1'"),
         ("connector.toml", "write = [", "write = ['/srv', "),
         ("countersign.toml", "allow_unconfined = true", "allow_unconfined = false"),
+        ("countersign.toml", "\"connector.toml", "\"elsewhere/connector.toml"),
     ] {
         folder.replace(file, from, to);
         assert_eq!(policy(verify).await.code, 1, "{to}");
@@ -105,4 +108,15 @@ async fn a_scenario_stands_in_for_the_server() {
 
     assert!(report.passed, "{report}");
     assert!(mock.received().is_empty());
+}
+
+#[tokio::test]
+async fn taking_out_a_results_fields_needs_review_since_it_is_then_all_shown_as_prose() {
+    let mock = mock(json!({}));
+    let (old, new) = (files_for_child(&mock, "shared"), files_for_child(&mock, "shared"));
+    old.append("connector.toml", "[entities.log]\nfields.text = 'summary'");
+
+    let lines = in_brief(options(old.path(), new.path())).await;
+
+    assert!(lines.iter().any(|it| it == "? connector entities.log"), "{lines:?}");
 }

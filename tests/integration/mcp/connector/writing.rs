@@ -49,12 +49,22 @@ async fn a_result_is_whitelisted_before_it_is_stored_and_again_when_it_is_shown(
 async fn a_receipt_does_not_rest_on_is_error_alone() {
     let it = Guarded::start(json!({})).await;
     let rpc = |code| json!({"error": {"code": code, "message": "No."}});
+    let mut wrapped = text(r#"{"error": "full"}"#);
+    wrapped["result"]["structuredContent"] = json!({"result": r#"{"error": "full"}"#});
+    let nameless =
+        json!({"jsonrpc": "2.0", "id": null, "error": {"code": -32700, "message": "No."}});
     let cases = [
         ("commit", text("Done, with no error"), "accepted"),
         ("commit", error("Nothing is staged"), "refused"),
         ("commit", text("Database error: no such table"), "unknown"),
         ("commit", structured(json!({"success": false})), "unknown"),
         ("commit", text(r#"{"error": "full"}"#), "unknown"),
+        ("commit", wrapped, "unknown"),
+        ("commit", structured(json!({"status": "Failed"})), "unknown"),
+        ("commit", structured(json!({"errors": ["full"]})), "unknown"),
+        ("commit", structured(json!({"status": "open", "errors": []})), "accepted"),
+        ("commit", text("MCP error -32603: full"), "unknown"),
+        ("commit", json!({"raw": nameless.to_string()}), "unknown"),
         ("commit", rpc(-32602), "refused"),
         ("commit", rpc(-32603), "unknown"),
         ("commit", json!({"status": 500}), "unknown"),
@@ -167,4 +177,25 @@ async fn a_new_record_is_verified_and_each_change_of_a_card_has_its_own_result()
         [&records[0]["result"], &records[1]["result"]],
         [&Value::Null, &json!({"text": "Committed"})]
     );
+}
+
+#[tokio::test]
+async fn the_error_of_a_process_tells_no_more_than_its_result_would() {
+    let mut it = Guarded::start(json!({})).await;
+    let rpc = |words| json!({"error": {"code": -32603, "message": words}});
+    let (report, object) = (json!({"process": "report"}), r#"Failed: {"station": "north"}"#);
+    let tells = async |it: &Guarded, proposal: &Value, reply: Value| {
+        it.mock.set("replies", json!({"commit": reply}));
+        it.run(proposal.clone()).await.to_string().contains("north")
+    };
+    assert!(tells(&it, &commit(), error("No way north")).await);
+    assert!(tells(&it, &report, error("No way north")).await);
+    assert!(!tells(&it, &report, error(object)).await);
+    assert!(!tells(&it, &report, rpc(object)).await);
+
+    it.folder.replace("standard.toml", "fields.commit.text = \"show\"", "");
+    it.restart().await;
+
+    assert!(!tells(&it, &commit(), error("No way north")).await);
+    assert!(!tells(&it, &commit(), rpc("No way north")).await);
 }

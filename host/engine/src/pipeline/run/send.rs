@@ -169,8 +169,12 @@ impl Sender<'_> {
         let context = MessageContext { services, caller, redactor, quotable, inputs, before };
         let is_own = receipt.words_mut().is_some_and(|words| own_words::is_one(&words.plain()));
         if let Some(words) = receipt.words_mut().filter(|_| !is_own) {
-            let concealer = context.concealer(Vec::new()).await;
-            *words = concealer.unwrap_or_else(|_| context.withholding()).conceal(words);
+            *words = if self.result.is_some_and(ResultView::is_hidden) {
+                own_words::AN_ERROR.into()
+            } else {
+                let concealer = context.concealer(Vec::new()).await;
+                concealer.unwrap_or_else(|_| context.withholding()).conceal(words)
+            };
         }
         self.record(
             step,
