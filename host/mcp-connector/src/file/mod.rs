@@ -75,6 +75,11 @@ impl McpFile {
         self.pins.values().cloned().collect()
     }
 
+    /// Validates the rest of the file.
+    pub fn validate(self) -> Result<(), ConfigError> {
+        self.load(Arc::new(Offline), String::new(), None).map(drop)
+    }
+
     /// Validates the rest of the file, and gives its catalog.
     pub fn catalog(self, link_url: &Url) -> Result<Arc<Catalog>, ConfigError> {
         self.load(Arc::new(Offline), String::new(), Some(link_url)).map(|it| it.catalog)
