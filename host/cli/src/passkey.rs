@@ -6,7 +6,7 @@ use serde_json::json;
 
 use crate::exit::Exit;
 use crate::output;
-use crate::setup::Setup;
+use crate::setup::Someone;
 
 #[derive(clap::Subcommand)]
 pub enum Verb {
@@ -15,19 +15,19 @@ pub enum Verb {
     /// It replaces any earlier code of theirs.
     Code {
         #[command(flatten)]
-        whose: Whose,
+        someone: Someone,
         /// How long the code lasts, at most a week
         #[arg(long, default_value_t = 60)]
         minutes: u64,
     },
     /// List a person's passkeys
-    List(Whose),
+    List(Someone),
     /// Delete a person's lost passkeys, and sign their browsers out
     ///
     /// They cannot confirm until they have added another, with a new code.
     Reset {
         #[command(flatten)]
-        whose: Whose,
+        someone: Someone,
         /// Delete only the passkey with this id
         #[arg(long, value_name = "ID")]
         only: Option<String>,
@@ -37,27 +37,16 @@ pub enum Verb {
     },
 }
 
-#[derive(clap::Args)]
-pub struct Whose {
-    /// Their name, or their id in the application
-    person: String,
-    #[command(flatten)]
-    setup: Setup,
-    /// Report as one line of JSON
-    #[arg(long)]
-    json: bool,
-}
-
 pub async fn run(verb: Verb) -> anyhow::Result<Exit> {
     match verb {
-        Verb::Code { whose, minutes } => code(whose, minutes).await?,
-        Verb::List(whose) => list(whose).await?,
-        Verb::Reset { whose, only, allow_token } => reset(whose, only, allow_token).await?,
+        Verb::Code { someone, minutes } => code(someone, minutes).await?,
+        Verb::List(someone) => list(someone).await?,
+        Verb::Reset { someone, only, allow_token } => reset(someone, only, allow_token).await?,
     }
     Ok(Exit::Fine)
 }
 
-async fn code(Whose { person, setup, json }: Whose, minutes: u64) -> anyhow::Result<()> {
+async fn code(Someone { person, setup, json }: Someone, minutes: u64) -> anyhow::Result<()> {
     let operator = setup.existing().await?;
     let issued = operator.issue_passkey_code(&person, minutes).await;
     operator.close().await;
@@ -74,7 +63,7 @@ async fn code(Whose { person, setup, json }: Whose, minutes: u64) -> anyhow::Res
     Ok(output::line("Give it to them by a way that their assistant cannot read.")?)
 }
 
-async fn list(Whose { person, setup, json }: Whose) -> anyhow::Result<()> {
+async fn list(Someone { person, setup, json }: Someone) -> anyhow::Result<()> {
     let operator = setup.existing().await?;
     let list = operator.passkeys(&person).await;
     operator.close().await;
@@ -99,8 +88,8 @@ fn row(Passkey { id, name, host, added_at, used_at, .. }: &Passkey) -> [String; 
     ]
 }
 
-async fn reset(whose: Whose, only: Option<String>, allow_token: bool) -> anyhow::Result<()> {
-    let Whose { person, setup, json } = whose;
+async fn reset(someone: Someone, only: Option<String>, allow_token: bool) -> anyhow::Result<()> {
+    let Someone { person, setup, json } = someone;
     let operator = setup.existing().await?;
     let reset = operator.reset_passkeys(&person, only.as_deref(), allow_token).await;
     operator.close().await;

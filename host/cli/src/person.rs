@@ -12,7 +12,7 @@ use serde_json::json;
 
 use crate::exit::Exit;
 use crate::serve::DEFAULT_ADDRESS;
-use crate::setup::Setup;
+use crate::setup::{Setup, Someone};
 use crate::{logs, output, passkey};
 
 /// Larger than any server accepts in a header.
@@ -92,17 +92,6 @@ pub struct Rename {
     someone: Someone,
     /// What to call them from now on
     new_name: String,
-}
-
-#[derive(clap::Args)]
-pub struct Someone {
-    /// Their name, or their id in the application
-    person: String,
-    #[command(flatten)]
-    setup: Setup,
-    /// Report as one line of JSON
-    #[arg(long)]
-    json: bool,
 }
 
 pub async fn run(verb: Verb) -> anyhow::Result<Exit> {

@@ -19,6 +19,17 @@ pub struct Setup {
     pub state: Option<PathBuf>,
 }
 
+#[derive(clap::Args)]
+pub struct Someone {
+    /// Their name, or their id in the application
+    pub person: String,
+    #[command(flatten)]
+    pub setup: Setup,
+    /// Report as one line of JSON
+    #[arg(long)]
+    pub json: bool,
+}
+
 impl Setup {
     /// Like [`Self::builder`], for a command that would bind a new store to the application's address.
     pub fn for_its_application(&self) -> anyhow::Result<GatewayBuilder> {
