@@ -90,7 +90,7 @@ impl Dialer {
         permit: &Arc<OwnedSemaphorePermit>,
         mode: ClientLifecycleMode,
     ) -> Result<Connection, Failure> {
-        let health = Arc::new(Health::default());
+        let health = Health::new(matches!(mode, ClientLifecycleMode::Auto { .. }));
         let (service, process) = match &self.route {
             Route::Http(sessions) => {
                 (handshake(sessions.open(credential)?, &health, mode).await?, None)

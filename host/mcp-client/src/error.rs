@@ -14,7 +14,7 @@ pub enum CallError {
 /// What went wrong. Its `Display` has no outside text and no secret.
 #[derive(Clone, Debug, PartialEq, thiserror::Error)]
 pub enum Failure {
-    #[error("the MCP server could not be started; the gateway's log has the cause")]
+    #[error("the MCP server could not be started; the log has the cause")]
     NotStarted,
     #[error("the MCP server cannot be reached")]
     Unreachable,

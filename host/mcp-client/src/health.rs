@@ -15,6 +15,8 @@ const MAX_MESSAGES: usize = 10_000;
 /// The state of one connection.
 #[derive(Default)]
 pub(crate) struct Health {
+    /// Whether another handshake is tried if the server stops during this one.
+    has_fallback: bool,
     is_started: AtomicBool,
     is_retired: AtomicBool,
     failure: OnceLock<Failure>,
@@ -23,6 +25,15 @@ pub(crate) struct Health {
 }
 
 impl Health {
+    pub(crate) fn new(has_fallback: bool) -> Arc<Self> {
+        Arc::new(Self { has_fallback, ..Self::default() })
+    }
+
+    /// Whether a server that has stopped will be started again, for the other handshake.
+    pub(crate) fn will_fall_back(&self) -> bool {
+        self.has_fallback && !self.is_started() && self.failure().may_be_a_mismatch()
+    }
+
     /// Notes that the handshake is over.
     pub(crate) fn start(&self) {
         self.is_started.store(true, SeqCst);

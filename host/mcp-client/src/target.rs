@@ -58,6 +58,8 @@ pub struct Options {
     pub max_connections: NonZeroUsize,
     /// How long an unused one is kept.
     pub idle_time: Duration,
+    /// The most private memory of each of a child's processes, on Linux.
+    pub memory_bytes: u64,
 }
 
 impl Default for Options {
@@ -67,6 +69,7 @@ impl Default for Options {
             allow_unconfined: false,
             max_connections: NonZeroUsize::new(16).unwrap_or(NonZeroUsize::MIN),
             idle_time: Duration::from_secs(300),
+            memory_bytes: 4 << 30,
         }
     }
 }

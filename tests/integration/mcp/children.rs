@@ -20,7 +20,7 @@ use serde_json::{Value, json};
 use tempfile::TempDir;
 
 use super::client::{acting, options, program, write};
-use super::mock::Mock;
+use super::mock::{Mock, SOURCE};
 use crate::rig::eventually;
 
 const DONE: &str = "done";
@@ -177,6 +177,64 @@ fn a_child_is_given_neither_the_homes_of_others_nor_a_part_of_its_installation()
     }
 }
 
+#[test]
+fn a_child_may_write_its_data_and_none_of_the_code_that_its_command_names() {
+    let (_site, at) = site();
+    for file in ["node", "python3.13", "run", "work/main.js", "work/main", "work/notes.db"] {
+        fs::write(at(file), "").unwrap();
+    }
+    fs::write(at("work/tool"), "#!/bin/sh").unwrap();
+    symlink(at("work/main.js"), at("docs/link.js")).unwrap();
+    for (command, variable, is_refused) in [
+        ("./run work/main.js", "DATA", true),
+        ("./run --require=work/main.js", "DATA", true),
+        ("./run docs/link.js", "DATA", true),
+        ("./run work/tool", "DATA", true),
+        ("./node --no-warnings work", "DATA", true),
+        ("./run python3.13 -u work/main", "DATA", true),
+        ("./run", "PYTHONPATH", true),
+        ("./run work work/main --db=work/notes.db", "DATA", false),
+        ("./node . work", "DATA", false),
+        ("./python3.13 -m server work/notes.db", "DATA", false),
+    ] {
+        let program = Program {
+            command: command.split(' ').map(Into::into).collect(),
+            directory: at(""),
+            environment: BTreeMap::from([(variable.into(), "docs:work".into())]),
+            write: vec!["work".into()],
+            ..Program::default()
+        };
+        let refusal = set_up(program, &options()).err().map(|error| error.to_string());
+        let is_about_code = refusal.map(|it| it.contains("could change its own program"));
+        assert_eq!(is_about_code, is_refused.then_some(true), "{command}, {variable}");
+    }
+}
+
+#[tokio::test]
+async fn a_child_can_set_a_files_mode_but_no_set_id_bit() {
+    let mock = acting("old", json!({"do": "try"}));
+    let Some(servers) = confined(program(&mock)) else { return };
+    let file = mock.folder().join("file");
+    fs::write(&file, "").unwrap();
+    for verb in ["chmod", "fchmod"] {
+        for (mode, outcome) in [(0o750, DONE), (0o4755, DENIED), (0o2755, DENIED)] {
+            assert_eq!(attempt(&servers, verb, (&file, mode)).await, outcome, "{verb} {mode:o}");
+        }
+    }
+    assert_eq!(fs::metadata(file).unwrap().permissions().mode() & 0o7777, 0o750);
+}
+
+#[tokio::test]
+async fn a_childs_memory_is_bounded_and_the_kernel_would_kill_it_first() {
+    let mock = acting("old", json!({"do": "try"}));
+    let servers =
+        set_up(program(&mock), &Options { memory_bytes: 256 << 20, ..options() }).unwrap();
+    assert_eq!(attempt(&servers, "allocate", 32 << 20).await, DONE);
+    assert_eq!(attempt(&servers, "allocate", 256 << 20).await, "OSError");
+    let score = fs::read_to_string(format!("/proc/{}/oom_score_adj", mock.calls()[0]["pid"]));
+    assert_eq!(score.unwrap().trim(), "1000");
+}
+
 #[tokio::test]
 async fn a_child_has_neither_the_gateways_descriptors_nor_its_limits() {
     let ((_site, at), mock) = (site(), acting("old", json!({"do": "try"})));
@@ -211,7 +269,7 @@ async fn a_script_may_read_its_installation_and_nothing_beside_it() {
     for file in ["ssl/openssl.cnf", "ssl/key.pem"] {
         fs::write(at(file), "").unwrap();
     }
-    fs::copy(mock.folder().join("mock.py"), at("lib/mock.py")).unwrap();
+    fs::write(at("lib/mock.py"), SOURCE).unwrap();
     let script =
         format!("#!{} -IS\nexec(open({:?}).read())\n", mock.command()[0], at("lib/mock.py"));
     fs::write(at("draft"), script).unwrap();

@@ -131,6 +131,7 @@ def act(action: str, arguments: Json, send: Send) -> Json:
 
 
 def attempt(verb: str, target: Any) -> None:
+    import mmap
     import resource
     import socket
 
@@ -141,6 +142,13 @@ def attempt(verb: str, target: Any) -> None:
             os.close(os.open(Path(target).expanduser(), os.O_WRONLY | os.O_CREAT))
         case "truncate":
             os.truncate(target, 0)
+        case "chmod":
+            Path(target[0]).chmod(target[1])
+        case "fchmod":
+            with Path(target[0]).open() as file:
+                os.fchmod(file.fileno(), target[1])
+        case "allocate":
+            mmap.mmap(-1, target, flags=mmap.MAP_PRIVATE).close()
         case "use-descriptor":
             os.fstat(target)
         case "read-limits":

@@ -17,6 +17,9 @@ static PYTHON: LazyLock<String> = LazyLock::new(|| {
     String::from_utf8(said.stdout).unwrap().trim().to_owned()
 });
 
+/// It is given as an argument, since a child may not be able to write its own script.
+pub const SOURCE: &str = include_str!("mock.py");
+
 pub struct Mock {
     folder: TempDir,
     listeners: Mutex<Vec<Child>>,
@@ -25,7 +28,6 @@ pub struct Mock {
 impl Mock {
     pub fn new(script: Value) -> Self {
         let folder = TempDir::new().unwrap();
-        fs::write(folder.path().join("mock.py"), include_str!("mock.py")).unwrap();
         fs::write(folder.path().join("script.json"), script.to_string()).unwrap();
         fs::write(folder.path().join("received.jsonl"), "").unwrap();
         Self { folder, listeners: Mutex::default() }
@@ -39,7 +41,7 @@ impl Mock {
     /// The command that runs it over stdio. It takes its credential from `MOCK_TOKEN`.
     pub fn command(&self) -> Vec<String> {
         let folder = self.folder().display().to_string();
-        vec![PYTHON.clone(), "-IS".into(), format!("{folder}/mock.py"), folder]
+        vec![PYTHON.clone(), "-IS".into(), "-c".into(), SOURCE.into(), folder]
     }
 
     /// Serves it on loopback until it is dropped. It takes its credential from `Authorization`.

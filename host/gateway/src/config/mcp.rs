@@ -33,6 +33,7 @@ const NAMED_FILES: [&str; 8] = [
 pub(super) struct McpTable {
     connections: Option<NonZeroUsize>,
     idle_seconds: Option<NonZeroU64>,
+    memory_bytes: Option<NonZeroU64>,
     allow_unconfined: bool,
 }
 
@@ -69,6 +70,7 @@ impl Config {
             allow_unconfined: own.allow_unconfined,
             max_connections: own.connections.unwrap_or(usual.max_connections),
             idle_time: own.idle_seconds.map_or(usual.idle_time, |it| Duration::from_secs(it.get())),
+            memory_bytes: own.memory_bytes.map_or(usual.memory_bytes, NonZeroU64::get),
         };
         let files = self.own_files()?;
         let server = match file.client(endpoint, (&options, &self.limits), &files) {

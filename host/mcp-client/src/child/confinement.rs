@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::env::consts::ARCH;
 use std::error::Error;
-use std::io;
+use std::{fs, io};
 
 use landlock::{
     ABI, Access, AccessFs, CompatLevel, Compatible, PathBeneath, Ruleset, RulesetAttr,
@@ -11,13 +11,16 @@ use landlock::{
 };
 use rustix::fs::{CWD, FileType, Mode, OFlags, ResolveFlags, fstat, openat2};
 use rustix::io::Errno;
-use rustix::process::{DumpableBehavior, set_dumpable_behavior};
+use rustix::process::{
+    DumpableBehavior, Pid, Resource, Rlimit, getrlimit, prlimit, set_dumpable_behavior,
+};
 use rustix::thread::{CapabilitySet, CapabilitySets, set_capabilities};
 use seccompiler::SeccompCmpOp::{MaskedEq, Ne};
 use seccompiler::{
     BpfProgram, SeccompAction, SeccompCmpArgLen, SeccompCmpOp, SeccompCondition, SeccompFilter,
     SeccompRule, TargetArch,
 };
+use tokio::process::Child;
 
 use super::grants::Grants;
 
@@ -30,6 +33,12 @@ const X32: i64 = 0x4000_0000;
 
 /// The bits of a socket's type that are not flags.
 const SOCKET_TYPE: u64 = 0xf;
+
+/// The same on every architecture. `libc` lacks it for some.
+const SYS_FCHMODAT2: libc::c_long = 452;
+
+/// The score that makes a process the kernel's first choice when memory runs out.
+const KILL_FIRST: &str = "1000";
 
 type Outcome<T = ()> = Result<T, Box<dyn Error + Send + Sync>>;
 
@@ -45,11 +54,25 @@ pub(super) fn hide_process() -> io::Result<()> {
     Ok(set_dumpable_behavior(DumpableBehavior::NotDumpable)?)
 }
 
+/// Bounds the private memory of `child`, and of each process that it starts from now on.
+///
+/// Limits belong to a whole process, so they cannot be set beforehand on the thread that spawns it.
+pub(super) fn limit_memory(child: &Child, bytes: u64) -> io::Result<()> {
+    let pid = child.id().and_then(|id| Pid::from_raw(id.try_into().ok()?));
+    let pid = pid.ok_or(io::ErrorKind::NotFound)?;
+    let most = Some(getrlimit(Resource::Data).current.map_or(bytes, |own| own.min(bytes)));
+    prlimit(Some(pid), Resource::Data, Rlimit { current: most, maximum: most })?;
+    // A container may have no `/proc` that can be written.
+    let _ = fs::write(format!("/proc/{}/oom_score_adj", pid.as_raw_nonzero()), KILL_FIRST);
+    Ok(())
+}
+
 /// Confines this thread for good, and all that it spawns, to `grants` and the process `group`.
 pub(super) fn confine_thread(grants: &Grants, group: i32) -> io::Result<()> {
     let confined = restrict_files(grants)
         .and_then(|()| drop_capabilities())
         .and_then(|()| restrict_calls(grants.network))
+        .and_then(|()| refuse_set_id_modes())
         .and_then(|()| stay_in(group));
     confined.map_err(io::Error::other)
 }
@@ -119,6 +142,27 @@ fn restrict_calls(network: bool) -> Outcome {
         (libc::SYS_request_key, vec![]),
     ];
     answer(calls, libc::EACCES)
+}
+
+/// Keeps a child from making a program run as the gateway's user for whoever starts it.
+///
+/// Landlock does not cover modes, and seccomp sees no paths, so other modes must stay open: git and
+/// most servers that replace a file set one.
+fn refuse_set_id_modes() -> Outcome {
+    let with_mode_at = |index| -> Outcome<Vec<_>> {
+        let has = |bit: u16| -> Outcome<_> {
+            Ok(SeccompRule::new(vec![argument(index, MaskedEq(bit.into()), bit.into())?])?)
+        };
+        Ok(vec![has(0o4000)?, has(0o2000)?])
+    };
+    let calls = vec![
+        #[cfg(target_arch = "x86_64")]
+        (libc::SYS_chmod, with_mode_at(1)?),
+        (libc::SYS_fchmod, with_mode_at(1)?),
+        (libc::SYS_fchmodat, with_mode_at(2)?),
+        (SYS_FCHMODAT2, with_mode_at(2)?),
+    ];
+    answer(calls, libc::EPERM)
 }
 
 /// Makes leaving the group do nothing. It seems to succeed, so a program that detaches still runs.

@@ -3,6 +3,7 @@
 use std::path::{self, Path, PathBuf};
 use std::{env, io};
 
+use super::scripts;
 use crate::{Program, SetupError};
 
 /// What any program needs to run. `/etc` and `/usr` as a whole may hold secrets.
@@ -55,9 +56,13 @@ impl Grants {
                 )));
             }
         }
-        for path in installed {
+        // A folder of scripts, such as the `.` of `node .`, may have the server's data inside it.
+        let scripts = scripts::named_by(program);
+        for path in installed.iter().chain(&scripts) {
             let overlaps = |folder: &&PathBuf| {
-                passes_through(path, folder) || folder.starts_with(resolve(path))
+                passes_through(path, folder)
+                    || resolve(path).starts_with(folder)
+                    || (installed.contains(path) && folder.starts_with(resolve(path)))
             };
             if let Some(folder) = write.iter().find(overlaps) {
                 let (path, folder) = (path.display(), folder.display());

@@ -7,6 +7,7 @@ mod group;
 mod installation;
 mod pipes;
 mod process;
+mod scripts;
 
 use std::ffi::OsString;
 use std::path::{self, PathBuf};
@@ -37,6 +38,7 @@ pub(crate) struct Launcher {
     /// `None` where the system cannot confine, and the operator accepts that.
     grants: Option<Grants>,
     max_bytes: usize,
+    memory_bytes: u64,
 }
 
 impl Launcher {
@@ -77,7 +79,8 @@ impl Launcher {
                     .into(),
             ));
         };
-        Ok(Self { program, executable, search_path, grants, max_bytes: limits.reply_bytes.get() })
+        let (max_bytes, memory_bytes) = (limits.reply_bytes.get(), options.memory_bytes);
+        Ok(Self { program, executable, search_path, grants, max_bytes, memory_bytes })
     }
 
     /// Starts a child, which holds `permit` until it is gone.
@@ -97,6 +100,7 @@ impl Launcher {
             close_fds::set_fds_cloexec_threadsafe(3, &[]);
             let group = Group::new()?;
             let mut child = self.spawn(self.command(&group, credential), &group).await?;
+            confinement::limit_memory(&child, self.memory_bytes)?;
             let pipes = Pipes::take(&mut child, self.max_bytes, health.clone())?;
             io::Result::Ok((
                 pipes,

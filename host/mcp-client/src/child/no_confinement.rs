@@ -2,6 +2,8 @@
 
 use std::io;
 
+use tokio::process::Child;
+
 use super::grants::Grants;
 
 /// Whether this system can confine a child.
@@ -10,6 +12,10 @@ pub fn can_confine() -> bool {
 }
 
 pub(super) fn hide_process() -> io::Result<()> {
+    Ok(())
+}
+
+pub(super) fn limit_memory(_: &Child, _bytes: u64) -> io::Result<()> {
     Ok(())
 }
 

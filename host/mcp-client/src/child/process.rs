@@ -1,5 +1,6 @@
 //! Looks after a running child: drains its stderr, stops it, and logs why it failed.
 
+use std::process::ExitStatus;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -18,6 +19,7 @@ const GRACE: Duration = Duration::from_secs(2);
 
 /// How much of the end of stderr is kept.
 const TAIL_BYTES: usize = 4 << 10;
+const TAIL_LINES: usize = 40;
 
 /// Stderr is read at this pace at most, so that a flood slows the child and not the gateway.
 const CHUNK_BYTES: usize = 64 << 10;
@@ -55,10 +57,13 @@ impl Process {
             let reader = stderr.abort_handle();
             let stderr = timeout(GRACE, stderr).await.ok().and_then(Result::ok).unwrap_or_default();
             reader.abort();
-            if !health.is_started() || status.is_some_and(|status| !status.success()) {
-                let status = status.map_or("killed".into(), |status| status.to_string());
-                let stderr = redactor.redact(stderr.trim());
-                tracing::warn!(%status, %stderr, "the MCP server stopped");
+            let has_failed = match status {
+                Some(_) if health.will_fall_back() => false,
+                Some(status) => !status.success() || !health.is_started(),
+                None => !health.is_started(),
+            };
+            if has_failed {
+                log_failure(status, &redactor.redact(&stderr));
             }
             drop((group, permit));
         });
@@ -70,6 +75,15 @@ impl Process {
         drop(self.keep);
         let _ = self.supervisor.await;
     }
+}
+
+fn log_failure(status: Option<ExitStatus>, stderr: &str) {
+    let lines = Vec::from_iter(stderr.lines().filter(|line| !line.trim().is_empty()));
+    for line in lines.iter().skip(lines.len().saturating_sub(TAIL_LINES)) {
+        tracing::warn!(stderr = %line);
+    }
+    let status = status.map_or("killed".into(), |status| status.to_string());
+    tracing::warn!(%status, "the MCP server stopped");
 }
 
 /// The last whole lines of `stderr`. A cut line could hold half a secret, which is not recognised.
