@@ -49,7 +49,9 @@ impl Mcp {
         let reply = self.calls.read_only(&action.tool, arguments, &caller.credential).await?;
         let reply = reply.map_err(|words| {
             let mut refusal = refused_read();
-            if let Form::Prose { field: Some(field), .. } = &action.form {
+            if let Some(field) = &action.errors_as
+                && !action.form.may_be_quoted_in(&words)
+            {
                 let field = FieldRef { entity: action.result.clone(), field: field.clone() };
                 refusal.hint = Some((field, Hint::Error(words)).into());
             }
@@ -220,9 +222,8 @@ impl Application for Mcp {
             Some(Err(error)) => receipt::of_error(error),
             None => NotSent::CardRefused.into(),
         };
-        // An error that holds an object could hold the fields that the whitelist leaves out.
-        if let (Form::Json, Some(words)) = (&action.form, delivery.receipt.words_mut())
-            && words.plain().contains('{')
+        if let Some(words) = delivery.receipt.words_mut()
+            && action.form.may_be_quoted_in(&words.plain())
         {
             *words = own_words::AN_ERROR.into();
         }

@@ -85,7 +85,8 @@ impl Calls {
         credential: &SecretString,
     ) -> Result<Digest, Refusal> {
         let pin = self.pins.get(tool).ok_or_else(refusals::undeclared)?.digest;
-        Tool::require(&self.tools(credential).await?, tool, pin).map_err(refusal)?;
+        let current = self.tools(credential).await?;
+        Tool::require(&current, tool, pin).map_err(|failure| refusal_of(tool, failure))?;
         Ok(pin)
     }
 
@@ -105,7 +106,9 @@ impl Calls {
             Ok(reply) if reply.is_error => Ok(Err(words(&reply))),
             Ok(reply) => Ok(Ok(reply)),
             Err(CallError::Sent(Failure::Rpc { message, .. })) => Ok(Err(message)),
-            Err(CallError::Sent(failure) | CallError::NotSent(failure)) => Err(refusal(failure)),
+            Err(CallError::Sent(failure) | CallError::NotSent(failure)) => {
+                Err(refusal_of(tool, failure))
+            }
         }
     }
 
@@ -168,6 +171,14 @@ pub(crate) fn refused_read() -> Refusal {
 /// An account that takes no credential has an empty one.
 fn given(credential: &SecretString) -> Option<&SecretString> {
     Some(credential).filter(|it| !it.expose_secret().is_empty())
+}
+
+/// The refusal for a call of `tool`. Only the operator can open a closed one, so that is logged.
+fn refusal_of(tool: &str, failure: Failure) -> Refusal {
+    if matches!(failure, Failure::ToolChanged | Failure::ToolMissing) {
+        tracing::warn!(tool, %failure, "a tool is closed; `countersign check` shows the difference");
+    }
+    refusal(failure)
 }
 
 fn refusal(failure: Failure) -> Refusal {

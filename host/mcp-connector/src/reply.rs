@@ -14,9 +14,9 @@ const KINDS: [&str; 4] = ["image", "audio", "resource", "resource_link"];
 pub(crate) enum Form {
     /// The structured content, or else the JSON in the text.
     Json,
+    /// As `Json`, where that is a list. Its only row may then stand alone in the text.
+    Rows,
     Prose {
-        /// The field that holds it.
-        field: Option<String>,
         include: Vec<Included>,
     },
 }
@@ -33,10 +33,11 @@ impl Form {
     pub(crate) fn json(&self, reply: &Reply) -> String {
         let texts: Vec<_> = reply.content.iter().filter_map(|block| self.text_in(block)).collect();
         match (self, &reply.structured, &texts[..]) {
-            (Self::Json, Some(structured), _) => structured.to_string(),
-            (Self::Json, None, [one]) => (*one).into(),
+            (Self::Json | Self::Rows, Some(structured), _) => structured.to_string(),
+            (Self::Rows, None, [row]) if row.trim_start().starts_with('{') => format!("[{row}]"),
+            (Self::Json | Self::Rows, None, [one]) => (*one).into(),
             // Some servers give each row of a list a block of its own.
-            (Self::Json, None, rows) => format!("[{}]", rows.join(",")),
+            (Self::Json | Self::Rows, None, rows) => format!("[{}]", rows.join(",")),
             (Self::Prose { .. }, Some(structured), []) => {
                 json!({TEXT: structured.to_string()}).to_string()
             }
@@ -55,9 +56,13 @@ impl Form {
         kinds
     }
 
+    /// Whether an error with these `words` could hold fields that the whitelist leaves out.
+    pub(crate) fn may_be_quoted_in(&self, words: &str) -> bool {
+        !matches!(self, Self::Prose { .. }) && words.contains('{')
+    }
+
     fn text_in<'a>(&self, block: &'a Value) -> Option<&'a str> {
-        let includes =
-            |kind| matches!(self, Self::Prose { include, .. } if include.contains(&kind));
+        let includes = |kind| matches!(self, Self::Prose { include } if include.contains(&kind));
         match block["type"].as_str()? {
             "text" => block["text"].as_str(),
             "resource" if includes(Included::Resource) => block["resource"]["text"].as_str(),

@@ -35,6 +35,11 @@ fn calls(connector: &Value) -> BTreeSet<(String, String)> {
     }
     let plain = named("tools").filter(|(_, it)| it["read"].is_null() && it["list"].is_null());
     tables.extend(plain.map(|(name, table)| (table, Some(name.as_str()), &Value::Null)));
+    let holders = ["entities", "tools", "processes"].into_iter().flat_map(named);
+    let inputs = holders.flat_map(|(_, it)| [&it["inputs"], &it["filters"]]);
+    let inputs = inputs.filter_map(Value::as_object).flat_map(|it| it.values());
+    let lookups = inputs.filter_map(|it| it["lookup"]["list"].as_array()).flatten();
+    tables.extend(lookups.map(|table| (table, None, &Value::Null)));
     let each = tables.into_iter().filter_map(|(table, usual, entity)| {
         let own = ["arguments", "inputs", "sort"].map(|key| table[key].to_string());
         let given = ["key", "filters"].map(|key| entity[key].to_string());

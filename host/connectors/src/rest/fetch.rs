@@ -6,12 +6,12 @@ use countersign_engine::connector::Wanted;
 use reqwest::StatusCode;
 use reqwest::header::ETAG;
 
-use super::Session;
 use super::client::{Miss, Reply};
 use super::key::Parts;
 use super::list::{Keep, Search};
 use super::rows::{Reader, Row, values_in};
 use super::spec::EntitySpec;
+use super::{Session, Transport};
 use crate::refusals;
 
 enum Sought {
@@ -148,6 +148,10 @@ impl<'a> Session<'a> {
         if let Some(parent) = &entity.parent {
             let parent = self.seek(self.rest.entity(parent)?, parts, &[]).await?;
             return Ok(matches!(parent, Sought::Found(_)));
+        }
+        // A status may hide a lack of access. Here the file says which answer means "no such record".
+        if entity.list.is_empty() && matches!(self.rest.transport, Transport::Routed(_)) {
+            return Ok(true);
         }
         // An `each` list silently omits the rows under records that the person can no longer see.
         if entity.list.iter().any(|route| route.each.is_some()) {

@@ -19,11 +19,12 @@ const CALL: &[&str] = &["call", "arguments"];
 const WHOAMI: &[&str] = &["id", "name", "tenant", "roles", "permissions", "attributes"];
 const PAGING: &[&str] = &["first", "first_cursor", "next", "most", "total"];
 const PAGE_ARGUMENTS: &[&str] = &["page", "offset", "cursor", "size"];
-const RESULT: &[&str] = &["label", "plural", "fields", "row", "prose", "include"];
+const RESULT: &[&str] = &["label", "plural", "fields", "row", "prose", "include", "errors_as"];
 const RECORDS: &[&str] =
     &["parent", "id", "key", "identity", "title", "guard", "filters", "list", "url", "rows"];
 const LIST: &[&str] =
     &["rows", "paging", "sort", "unless", "each", "name", "from", "values", "exact_total"];
+const LOOKUP: &[&str] = &["rows", "paging", "entity"];
 const ACTION: &[&str] = &["description", "inputs", "result"];
 const CARD: &[&str] =
     &["label", "text", "side_effects", "sentence", "context", "irreversible", "url"];
@@ -43,7 +44,7 @@ const FOR_POLICIES: &[&str] = &[
 /// The most characters shown of prose, unless the file says.
 const PROSE_CUT: usize = 16_000;
 
-/// The call of whoami, of a record or of a list.
+/// The call of whoami, of a record, of a list or of a look-up.
 pub(crate) struct Read {
     pub(crate) tool: String,
     pub(crate) form: Form,
@@ -60,6 +61,8 @@ pub(crate) struct Action {
     /// The entity of what it answers.
     pub(crate) result: String,
     pub(crate) form: Form,
+    /// The field of that entity whose treatment the words of a read's error get.
+    pub(crate) errors_as: Option<String>,
     pub(crate) signs: Signs,
     /// By field.
     pub(crate) replaces: IndexMap<String, Replace>,
@@ -77,8 +80,8 @@ struct Restater<'a> {
     has_link_url: bool,
     /// The file's `[entities]`, as they were written.
     entities: Value,
-    /// The form of each entity that has no records.
-    results: HashMap<String, Form>,
+    /// The form and `errors_as` of each entity that has no records.
+    results: HashMap<String, (Form, Option<String>)>,
     out: Restated,
 }
 
@@ -136,14 +139,16 @@ impl Restater<'_> {
             let problem = format_args!("`{key}` is for records, which need a `call` or a `list`");
             return Err(table.place.at(key).error(problem));
         }
-        let form = Self::form(&mut table)?;
+        let problem = "this is only for a result, and not for records";
+        table.place.at("errors_as").ensure(!has_records || !table.has("errors_as"), problem)?;
+        let (form, errors_as) = Self::form(&mut table)?;
         self.link(&mut table);
         table.members.entry("url").or_insert("".into());
         if !has_records {
             // A route that `reads` lacks, so it is never called.
             table.set("post", "/result");
             table.set("id", "result");
-            self.results.insert(name.into(), form);
+            self.results.insert(name.into(), (form, errors_as));
         } else {
             self.records(name, &mut table, form)?;
         }
@@ -151,12 +156,20 @@ impl Restater<'_> {
         Ok(())
     }
 
-    fn form(table: &mut Table) -> Checked<Form> {
-        let include = table.take("include")?;
+    /// An entity's form, and its `errors_as`.
+    fn form(table: &mut Table) -> Checked<(Form, Option<String>)> {
+        let (include, errors_as) = (table.take("include")?, table.take::<String>("errors_as")?);
         if !table.take("prose")?.unwrap_or(!table.has("fields")) {
             table.place.at("include").ensure(include.is_none(), "`include` is only for prose")?;
-            return Ok(Form::Json);
+            if let Some(field) = &errors_as {
+                let fields = table.members.get("fields").and_then(Value::as_object);
+                let names = fields.into_iter().flat_map(Map::keys).map(String::as_str);
+                table.place.at("errors_as").one_of("field", field, names)?;
+            }
+            return Ok((Form::Json, errors_as));
         }
+        let problem = "the errors of prose are shown as that prose is";
+        table.place.at("errors_as").ensure(errors_as.is_none(), problem)?;
         let fields = table.members.entry("fields").or_insert(json!({TEXT: {"cut": PROSE_CUT}}));
         let mut field = None;
         for (name, declared) in fields.as_object().into_iter().flatten() {
@@ -166,19 +179,18 @@ impl Restater<'_> {
             table.place.at("fields").at(name).ensure(from == TEXT || is_constant, problem)?;
             field = field.or((!is_constant).then(|| name.clone()));
         }
-        Ok(Form::Prose { field, include: include.unwrap_or_default() })
+        Ok((Form::Prose { include: include.unwrap_or_default() }, field))
     }
 
     fn records(&mut self, name: &str, table: &mut Table, form: Form) -> Checked {
-        let filters = input_names(table, "filters")?;
+        let filters = self.inputs(table, "filters")?;
         let mut lists = Vec::new();
         for (index, list) in table.take::<Vec<Value>>("list")?.into_iter().flatten().enumerate() {
             let mut list = Table::new(list, table.place.at("list").at(index))?;
             list.place.ensure(matches!(form, Form::Json), "prose has no rows to list")?;
             list.allow(&[CALL, LIST])?;
-            let tool = self.call(&mut list, None, &[], &filters)?;
-            let read = Read { tool, form: Form::Json, is_record: false, rows: None };
-            self.route(&mut list, format!("/entities/{name}/{index}"), read);
+            let read = self.list_call(&mut list, &filters)?;
+            self.route(&mut list, list_path(name, index), read);
             lists.push(Value::from(list.members));
         }
         table.set("list", lists);
@@ -220,7 +232,7 @@ impl Restater<'_> {
     }
 
     fn action(&mut self, name: String, mut table: Table, only_reads: bool) -> Checked {
-        let inputs = input_names(&table, "inputs")?;
+        let inputs = self.inputs(&mut table, "inputs")?;
         let taken =
             table.text("entity").filter(|_| matches!(table.text("takes"), Some("one" | "many")));
         let implied =
@@ -234,7 +246,7 @@ impl Restater<'_> {
         if self.out.document["entities"].get(&result).is_none() {
             self.entity(&result, Table { members: Map::new(), place: place.clone() })?;
         }
-        let form = self.results.get(&result).cloned().ok_or_else(|| {
+        let (form, errors_as) = self.results.get(&result).cloned().ok_or_else(|| {
             place.error(format_args!(
                 "`{result}` has records, so give this a `result` of another name"
             ))
@@ -250,8 +262,56 @@ impl Restater<'_> {
             table.set("effect", effect.members);
         }
         self.out.document["processes"][&name] = table.members.into();
-        self.out.actions.insert(name, Action { tool, only_reads, result, form, signs, replaces });
+        self.out
+            .actions
+            .insert(name, Action { tool, only_reads, result, form, errors_as, signs, replaces });
         Ok(())
+    }
+
+    /// Restates the look-ups of the inputs under `key`, and returns the names of those inputs.
+    fn inputs(&mut self, table: &mut Table, key: &str) -> Checked<Vec<String>> {
+        let Some(Value::Object(inputs)) = table.members.get_mut(key) else { return Ok(Vec::new()) };
+        let names = Vec::from_iter(inputs.keys().cloned());
+        for (name, input) in inputs {
+            let place = table.place.at(key).at(name);
+            place.name(name)?;
+            let lists = input.pointer_mut("/lookup/list").and_then(Value::as_array_mut);
+            for (index, written) in lists.into_iter().flatten().enumerate() {
+                let mut list =
+                    Table::new(written.clone(), place.at("lookup").at("list").at(index))?;
+                list.allow(&[CALL, LOOKUP])?;
+                let read = self.list_call(&mut list, &names)?;
+                // With a list's path, its rows are read as that list's, and hidden ones are skipped.
+                let path = match self.list_like(written) {
+                    Some((entity, index)) => list_path(entity, index),
+                    None => format!("/lookups/{}", self.out.reads.len()),
+                };
+                self.route(&mut list, path, read);
+                *written = list.members.into();
+            }
+        }
+        Ok(names)
+    }
+
+    /// The entity and the index of the list that has the `call` and `rows` of `lookup`. If there are
+    /// several, one with its `arguments` too comes first.
+    fn list_like(&self, lookup: &Value) -> Option<(&str, usize)> {
+        let entities = self.entities.as_object()?.iter();
+        let named = entities.filter(|it| lookup["entity"].as_str().is_none_or(|name| name == it.0));
+        let lists = named.flat_map(|(name, entity)| {
+            let lists = entity["list"].as_array().into_iter().flatten().enumerate();
+            lists.map(move |(index, list)| (name.as_str(), index, list))
+        });
+        let alike =
+            lists.filter(|(.., list)| ["call", "rows"].iter().all(|it| list[it] == lookup[it]));
+        let best = alike.min_by_key(|(.., list)| list["arguments"] != lookup["arguments"]);
+        best.map(|(name, index, _)| (name, index))
+    }
+
+    fn list_call(&self, list: &mut Table, inputs: &[String]) -> Checked<Read> {
+        let tool = self.call(list, None, &[], inputs)?;
+        let form = if list.has("rows") { Form::Json } else { Form::Rows };
+        Ok(Read { tool, form, is_record: false, rows: None })
     }
 
     /// Turns the `arguments` of `table` into a body, with each of the `implied` variables that they
@@ -272,7 +332,9 @@ impl Restater<'_> {
             let problem =
                 format_args!("this takes the place of `{{{name}}}`, which would not be sent");
             table.place.at("arguments").at(name).ensure(!body.contains_key(name), problem)?;
-            body.insert(name.clone(), format!("{{{name}}}").into());
+            let input = table.members.get("inputs").map(|inputs| &inputs[name]);
+            let part = if input.is_some_and(|it| it.get("lookup").is_some()) { ".id" } else { "" };
+            body.insert(name.clone(), format!("{{{name}{part}}}").into());
         }
 
         let paging = table.text("paging").map(|name| &self.out.document["paging"][name]);
@@ -323,15 +385,6 @@ impl Restater<'_> {
     }
 }
 
-/// The names of the inputs under `key`. A look-up is refused, since it has routes of its own.
-fn input_names(table: &Table, key: &str) -> Checked<Vec<String>> {
-    let inputs = table.members.get(key).and_then(Value::as_object).into_iter().flatten();
-    let each = inputs.map(|(name, input)| {
-        let place = table.place.at(key).at(name);
-        place.name(name)?;
-        place
-            .ensure(input.get("lookup").is_none(), "an MCP server has no `lookup`; use `id_of`")?;
-        Ok(name.clone())
-    });
-    each.collect()
+fn list_path(entity: &str, index: usize) -> String {
+    format!("/entities/{entity}/{index}")
 }

@@ -159,3 +159,39 @@ async fn long_prose_is_cut_and_can_be_continued() {
     let rest = it.ann.data("read_more", json!({"cursor": first["cursors"]["text"]})).await;
     assert_eq!(rest["text"], "the end");
 }
+
+#[tokio::test]
+async fn the_error_of_a_structured_read_is_shown_as_the_field_that_the_file_names() {
+    let mut it = Guarded::start(json!({})).await;
+    let told = async |it: &Guarded, words: &str| {
+        it.mock.set("replies", json!({"weather": error(words)}));
+        it.ann.call("weather", json!({})).await.data()
+    };
+    it.folder.replace(
+        "connector.toml",
+        "[entities.weather]",
+        "[entities.weather]\nerrors_as = 'degrees'",
+    );
+    it.restart().await;
+    assert_eq!(told(&it, "No such place").await, Some(json!({"message": "No such place"})));
+    assert_eq!(told(&it, r#"Stale: {"station": "north"}"#).await, None);
+
+    it.folder.replace("connector.toml", "errors_as = 'degrees'", "errors_as = 'owner'");
+    it.restart().await;
+    assert_eq!(told(&it, "No such place").await, None);
+}
+
+#[tokio::test]
+async fn a_list_with_a_block_for_each_row_may_have_any_number_of_them() {
+    let mut it = Guarded::start(json!({})).await;
+    it.folder.replace("connector.toml", r#", rows = "cities", paging = "cursors""#, "");
+    it.restart().await;
+    for names in [&[][..], &["Oslo"], &["Oslo", "Bern"]] {
+        let block = |name| json!({"type": "text", "text": json!({"name": name}).to_string()});
+        let content = Vec::from_iter(names.iter().map(block));
+        it.mock.set("replies", json!({"all": {"result": {"content": content}}}));
+
+        let rows = Vec::from_iter(names.iter().map(|name| json!({"id": name})));
+        assert_eq!(it.ann.data("list_cities", json!({})).await["rows"], json!(rows));
+    }
+}

@@ -21,6 +21,11 @@ async fn a_diff_and_a_report_cover_the_child_and_each_call_without_a_card() {
         ("The log tool.", "Another tool.", "? connector pins.log"),
         ("[tools.log]", "[tools.log]\ncall = 'commit'", "+ read CALL commit"),
         ("inputs.count", "inputs.file = 'text'\ninputs.count", "+ read CALL log"),
+        (
+            "inputs.message",
+            "inputs.branch.lookup.list = [{ call = 'forget' }]\ninputs.message",
+            "+ read CALL forget",
+        ),
     ] {
         let new = files_for_child(&mock, "shared");
         new.replace("connector.toml", from, to);

@@ -199,3 +199,43 @@ async fn the_error_of_a_process_tells_no_more_than_its_result_would() {
     assert!(!tells(&it, &commit(), error("No way north")).await);
     assert!(!tells(&it, &commit(), rpc("No way north")).await);
 }
+
+#[tokio::test]
+async fn a_deletion_is_verified_where_the_entity_has_no_list() {
+    let mut it = Guarded::start(json!({})).await;
+    let remove =
+        "[processes.remove]\ncall = 'forget'\nentity = 'file'\ntakes = 'one'\neffect.delete = true";
+    it.folder.append("connector.toml", remove);
+    it.folder.replace("standard.toml", "reviewed = [", "reviewed = ['remove', ");
+    it.restart().await;
+    for (after, verification) in [(error("ENOENT"), "verified"), (error("EACCES"), "inconclusive")]
+    {
+        let mut done = text("Deleted");
+        done["then"] = json!({"replies": {"read": after}});
+        it.mock.set("replies", json!({"read": text("one"), "forget": done}));
+
+        let record = it.run(json!({"process": "remove", "ids": ["a.md"]})).await;
+
+        assert_eq!(record["verification"], verification);
+    }
+}
+
+#[tokio::test]
+async fn a_name_is_looked_up_among_the_rows_that_the_person_may_see() {
+    let city = |name, code, size| json!({"name": name, "code": code, "size": size});
+    let cities = structured(json!({"cities": [city("Oslo", 47, 7), city("Bern", 41, 1)]}));
+    let mut it = Guarded::start(json!({"all": cities})).await;
+    let lookup = "inputs.city.lookup = { id = 'code', list = [{ call = 'all', rows = 'cities' }] }";
+    it.folder.replace("connector.toml", "inputs.message", &format!("{lookup}\ninputs.message"));
+    it.folder.replace("connector.toml", "size = { type", "size = { for_policies = true, type");
+    it.folder.append("standard.toml", "[[rows]]\nentity = 'city'\nfield = '/size'\nhide = [1]");
+    it.restart().await;
+    let to = |city| json!({"process": "commit", "inputs": {"message": "Fix", "city": city}});
+
+    it.run(to("Oslo")).await;
+
+    assert_eq!(it.sent("commit"), [json!({"repo": "main", "message": "Fix", "city": 47})]);
+    let hidden = it.ann.call("run_process", to("Bern")).await;
+    assert_eq!(hidden.code(), Some(Code::InvalidValue));
+    assert_eq!(hidden.text(), it.ann.call("run_process", to("Rome")).await.text());
+}
