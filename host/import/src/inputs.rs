@@ -21,6 +21,9 @@ pub(super) struct Typing<'a> {
     pub(super) merges: bool,
     /// Whether every member is required, because the application would clear one that is left out.
     pub(super) is_whole: bool,
+    /// Whether to keep optional objects, and each of a scalar's types. A tool's schema has only
+    /// what it takes, whereas a route's often repeats a whole record.
+    pub(super) is_exhaustive: bool,
     /// The members found that seem to name a person or a tenant.
     pub(super) identities: Vec<String>,
 }
@@ -48,6 +51,8 @@ impl Typing<'_> {
             _ if heuristics::is_secret(name, schema, self.place) => json!({"type": "password"}),
             _ if schema.is_free_form() && self.merges => return None,
             _ if schema.is_free_form() => json!({"type": "json"}),
+            // As text, the number 5 would be sent as "5".
+            _ if self.is_exhaustive && schema.has_several_scalar_types() => json!({"type": "json"}),
             Kind::Text => match schema.choices() {
                 Some(choices) => json!({"choices": choices}),
                 None => json!({"max_length": schema.bound("maxLength").filter(|&it| it > 0)}),
@@ -82,8 +87,10 @@ impl Typing<'_> {
         properties.sort_by_key(|name, it| (!required.contains(name), !it.kind().is_scalar()));
         for (name, schema) in properties {
             let is_required = required.contains(&name) || (self.is_whole && !(self.forbids)(name));
-            let is_wanted =
-                is_required || schema.is_free_form() || schema.each().kind() != Kind::Object;
+            let is_wanted = is_required
+                || self.is_exhaustive
+                || schema.is_free_form()
+                || schema.each().kind() != Kind::Object;
             let member = (is_plain(name) && is_wanted && !(self.forbids)(name))
                 .then(|| self.within(name, &schema, is_required, depth));
             match member.flatten() {

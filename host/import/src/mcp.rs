@@ -4,11 +4,12 @@
 //! nothing: every tool is a process, and off, unless the operator has [chosen](Chosen) otherwise.
 
 mod arguments;
+mod barred;
 mod result;
 mod server;
 mod tool;
 
-use std::collections::HashSet;
+use std::collections::{BTreeSet, HashSet};
 use std::path::Path;
 
 use countersign_core::action::OWN_TOOLS;
@@ -16,7 +17,7 @@ use countersign_core::text;
 use countersign_files::{ConfigError, TomlFile, did_you_mean};
 use countersign_mcp_connector::McpFile;
 use serde::Serialize;
-use serde_json::Value;
+use serde_json::{Value, json};
 
 pub use self::server::{Child, Server, Transport};
 use self::tool::Tool;
@@ -57,6 +58,9 @@ pub struct ToolReport {
     #[serde(flatten)]
     pub fate: Fate,
     pub state: State,
+    /// Why the assistant cannot use it, although it is on.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub obstacle: Option<String>,
 }
 
 /// How a tool is offered.
@@ -94,6 +98,7 @@ impl Draft {
                 loads(&alone).map_err(|it| format!("it would not load: {}", brief(it.cause())))?;
                 Ok(tool)
             });
+            let obstacle = drafted.as_ref().ok().and_then(|tool| tool.obstacle.clone());
             let fate = match drafted {
                 Ok(tool) => {
                     let fate = Fate::Name(tool.name.clone());
@@ -108,7 +113,7 @@ impl Draft {
                     return Err(error(format!("`{}` cannot be on: {reason}", brief(call))));
                 }
             };
-            reports.push(ToolReport { tool: brief(call), fate, state });
+            reports.push(ToolReport { tool: brief(call), fate, state, obstacle });
         }
 
         let mut lines = connector(&head, &tools, &pins);
@@ -221,6 +226,13 @@ fn settings(tools: &[Tool]) -> Lines {
         )
         .raw("");
     list(&mut lines, "reviewed", tools, State::Card);
+    let barred = BTreeSet::from_iter(tools.iter().flat_map(|tool| &tool.barred_by));
+    if !barred.is_empty() {
+        lines
+            .raw("")
+            .comment("review: names like these often govern access, so they never run unless listed here.")
+            .comment(format_args!("unbarred = {}", json!(barred)));
+    }
     lines.table("[fields]");
     for tool in tools {
         let marker = if tool.state == State::Off { "# " } else { "" };

@@ -24,6 +24,8 @@ pub(super) struct Schema<'a> {
     pub(super) has_alternatives: bool,
     /// Whether the alternatives are of different types.
     is_mixed: bool,
+    /// The `type`s that it and its alternatives name.
+    named_types: Vec<&'a str>,
     /// A reference that could not be followed.
     pub(super) fault: Option<Reason>,
 }
@@ -71,6 +73,7 @@ impl<'a> Schema<'a> {
             nullable: false,
             has_alternatives: false,
             is_mixed: false,
+            named_types: Vec::new(),
             fault: None,
         };
         let mut next = 0;
@@ -109,6 +112,14 @@ impl<'a> Schema<'a> {
                 }
         };
         self.is_mixed || is_open(&self.each())
+    }
+
+    /// Whether it may be a scalar of several types, such as a text or a number.
+    pub(super) fn has_several_scalar_types(&self) -> bool {
+        let groups = [&["string"][..], &["integer", "number"], &["boolean"]];
+        let named =
+            groups.iter().filter(|it| it.iter().any(|name| self.named_types.contains(name)));
+        named.count() > 1
     }
 
     /// The address of its own properties in the document, which every reference to it shares.
@@ -247,6 +258,7 @@ impl<'a> Schema<'a> {
             .partition(|it| it.get("type").is_some_and(|it| *it == "null"));
         self.nullable |= !nulls.is_empty();
         self.has_alternatives |= others.len() > 1;
+        self.named_types.extend(others.iter().copied().chain([part]).flat_map(types));
         let is_open = |it: &&Value| it["type"] == "object" && it.get("properties").is_none();
         let is_scalar = |it: &&Value| types(it).any(|it| it != "object" && it != "array");
         self.is_mixed |= others.iter().any(is_open) && others.iter().any(is_scalar);

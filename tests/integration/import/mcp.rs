@@ -133,9 +133,60 @@ fn a_structured_result_has_fields_and_a_wrapped_text_is_prose() {
         "api_token": {"secret": true},
         "tags": {"type": "json", "cut": 16000},
     });
-    assert_eq!(connector["entities"], json!({"account": {"fields": fields}}));
+    assert_eq!(
+        connector["entities"],
+        json!({"account": {"errors_as": "own_id", "fields": fields}})
+    );
     assert_eq!(settings["fields"]["account"]["api_token"], "set");
     assert_eq!(settings["fields"]["page"], json!({"text": "show"}));
+}
+
+#[test]
+fn a_scalar_keeps_each_of_its_types_and_an_object_its_optional_objects() {
+    let any_of = |types: &[&str]| json!({"anyOf": Vec::from_iter(types.iter().map(|it| json!({"type": it})))});
+    let properties = json!({
+        "cells": {"type": "array", "items": any_of(&["string", "number", "null"])},
+        "flag": {"type": ["string", "boolean"]},
+        "size": any_of(&["number", "integer", "null"]),
+        "settings": {"properties": {"page": object("title")}},
+    });
+    let (_, [connector, ..]) =
+        drafted(&[tool("write", json!({"properties": properties}))], &Chosen::default());
+
+    let inputs = json!({
+        "cells": {"items": {"type": "json", "nullable": true}},
+        "flag": "json",
+        "size": {"type": "decimal", "nullable": true},
+        "settings": {"members": {"page": {"members": {"title": {}}}}},
+    });
+    assert_eq!(connector["processes"]["write"]["inputs"], inputs);
+}
+
+#[test]
+fn a_tool_that_is_on_and_cannot_be_used_says_why() {
+    let secret = json!({"properties": {"password": {"type": "string"}}, "required": ["password"]});
+    let tools = [
+        tool("updatePassword", json!({})),
+        tool("log_in", secret.clone()),
+        tool("send", object("password")),
+        tool("audit_log", json!({})),
+        tool("set_secret", secret),
+    ];
+    let chosen = chosen(&["audit_log"], &["updatePassword", "log_in", "send"]);
+    let (draft, [_, settings, _]) = drafted(&tools, &chosen);
+
+    assert_eq!(
+        Vec::from_iter(draft.tools.iter().map(|it| it.obstacle.as_deref())),
+        [
+            Some("the `standard` policy bars `*password*`; see `unbarred` in standard.toml"),
+            Some("it requires `password`, which is guessed to be or hold a secret"),
+            None,
+            None,
+            None,
+        ]
+    );
+    assert!(draft.settings.contains("\n# unbarred = [\"*password*\"]\n"));
+    assert_eq!(settings.get("unbarred"), None);
 }
 
 async fn run(home: &Folder, arguments: &[&str]) -> Ended {
@@ -181,12 +232,15 @@ async fn a_child_gets_only_what_is_named_and_its_paths_follow_it_into_the_folder
         run(&home, &words.concat()).await
     };
 
-    import(&[]).await.assert_failed(3, "Permission denied");
+    let failed = import(&[]).await;
+    failed.assert_failed(3, &format!("--write {folder}"));
+    assert_eq!(failed.stderr.matches("Permission denied").count(), 1, "{failed:?}");
     assert!(!home.path().join("new").exists());
     import(&["--write", folder, "--write", "."]).await.assert_failed(2, "its own rules");
 
     let ended = import(&["--write", folder, "--read", "data", "--env", "FILE=data/a.txt"]).await;
     assert!(ended.stdout.starts_with("Drafted 1 of 1 tools.\n  look "), "{ended:?}");
+    assert_eq!(ended.stderr, "");
     let connector: Value = toml::from_str(&written(&home, "new/notes/connector.toml")).unwrap();
     let data = home.path().canonicalize().unwrap().join("data");
     let server = json!({

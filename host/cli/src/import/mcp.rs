@@ -75,6 +75,11 @@ pub async fn run(args: Args) -> anyhow::Result<Exit> {
     let server = Server { transport, token_env: token_env.clone() };
     let chosen = Chosen { vouched: vouch.clone(), allowed: allow.clone() };
 
+    for path in args.ungranted() {
+        let advice = format!("If it needs {path}, add --read {path} or --write {path}.");
+        writeln!(io::stderr(), "note: the server is confined. {advice}")?;
+    }
+
     // A child runs in the folder, so that must be there first.
     let missing: Vec<_> = folder.ancestors().take_while(|it| !it.exists()).collect();
     fs::create_dir_all(folder).with_context(|| format!("cannot make {}", folder.display()))?;
@@ -106,6 +111,26 @@ async fn definitions(server: &Server, folder: &Path) -> anyhow::Result<Vec<Value
 }
 
 impl Args {
+    /// The files and folders that the child's arguments or variables name, and that it was not given.
+    fn ungranted(&self) -> impl Iterator<Item = &str> {
+        let granted = self.read.iter().chain(&self.write).flat_map(fs::canonicalize);
+        let granted = Vec::from_iter(granted);
+        let arguments =
+            self.command.iter().skip(1).filter_map(|word| match word.starts_with('-') {
+                true => Some(word.split_once('=')?.1),
+                false => Some(word.as_str()),
+            });
+        let words = arguments.chain(self.env.iter().map(|(_, value)| value.as_str()));
+        // A file that is yet to be made needs its folder.
+        let paths = words.filter_map(|word| match Path::new(word).exists() {
+            true => Some(word),
+            false => Path::new(word).parent()?.to_str().filter(|it| *it != "/"),
+        });
+        paths.filter(move |path| {
+            fs::canonicalize(path).is_ok_and(|path| !granted.iter().any(|it| path.starts_with(it)))
+        })
+    }
+
     /// The child, as seen from `folder`, where it runs.
     fn child(&self, folder: &Path) -> anyhow::Result<Child> {
         let here = std::env::current_dir().context("cannot find the current folder")?;
@@ -141,9 +166,10 @@ fn variable(text: &str) -> Result<(String, String), &'static str> {
 fn tally(tools: &[ToolReport]) -> String {
     let drafted = tools.iter().filter(|it| matches!(it.fate, Fate::Name(_))).count();
     let mut tally = format!("Drafted {drafted} of {} tools.", tools.len());
-    for ToolReport { tool, fate, state } in tools {
+    for ToolReport { tool, fate, state, obstacle } in tools {
         let state = match (fate, state) {
             (Fate::Skipped(reason), _) => &format!("not drafted: {reason}"),
+            _ if let Some(reason) = obstacle => &format!("on, but not usable: {reason}"),
             (_, State::Off) => "off",
             (_, State::Read) => "on, with no card",
             (_, State::Card) => "on, with a card",

@@ -1,6 +1,6 @@
 //! A tool's inputs, from its `inputSchema`.
 
-use serde_json::Map;
+use serde_json::{Map, Value};
 
 use crate::inputs::{Typing, short};
 use crate::lines::{Lines, brief};
@@ -9,19 +9,21 @@ use crate::schema::{MAX_ITEMS, Schema};
 use crate::{Reason, heuristics};
 
 /// The maximum number of nested schemas in one input.
-const MAX_VALUES: usize = 100;
+const MAX_VALUES: usize = 400;
 
+/// Returns why the assistant cannot use the tool, if it requires a secret.
 pub(super) fn write(
     lines: &mut Lines,
     schema: &Schema<'_>,
     place: &[String],
-) -> Result<(), Reason> {
+) -> Result<Option<Reason>, Reason> {
     let (required, mut properties) = (schema.required(), schema.properties(MAX_ITEMS));
     let unfit = |key| format!("it requires `{}`, which no input can stand for", brief(key));
     if let Some(key) = required.iter().find(|key| !properties.contains_key(*key)) {
         return Err(unfit(key));
     }
     let (mut names, mut renamed, mut left_out) = (Names::of_variables(), Map::new(), Vec::new());
+    let mut obstacle = None;
     // A name that needs no change is never given to another argument.
     properties.sort_by_key(|key, _| !is_plain(key));
     for (key, schema) in properties {
@@ -32,6 +34,7 @@ pub(super) fn write(
             budget: MAX_VALUES,
             merges: false,
             is_whole: false,
+            is_exhaustive: true,
             identities: Vec::new(),
         };
         let input = typing.input(key, &schema, is_required);
@@ -47,6 +50,10 @@ pub(super) fn write(
         if name != key {
             renamed.insert(key.into(), format!("{{{name}}}").into());
         }
+        if requires_a_secret(&input) {
+            obstacle =
+                Some(format!("it requires `{name}`, which is guessed to be or hold a secret"));
+        }
         let is_secret = input["type"] == "password";
         lines.quotation(&name, schema.description());
         lines.set(format_args!("inputs.{name}"), short(input));
@@ -59,5 +66,10 @@ pub(super) fn write(
         }
     }
     lines.set_table("arguments", &renamed).listing("left out", &left_out);
-    Ok(())
+    Ok(obstacle)
+}
+
+fn requires_a_secret(input: &Value) -> bool {
+    let mut members = input["members"].as_object().into_iter().flat_map(Map::values);
+    input["required"] == true && (input["type"] == "password" || members.any(requires_a_secret))
 }

@@ -27,7 +27,7 @@ pub(super) fn write(
     if properties.len() <= 1 && properties.iter().all(is_wrapper) {
         return vec![("text".into(), "show")];
     }
-    lines.table(format_args!("[entities.{name}.fields]"));
+    let mut declarations = Lines::default();
     let (mut names, mut fields) = (Names::without(["id", "url", "left_out"]), Vec::new());
     for (key, schema) in properties {
         let wish = snake(key);
@@ -41,11 +41,16 @@ pub(super) fn write(
             "cut": (matches!(kind, Kind::Text | Kind::Json) && !is_secret).then_some(CUT),
             "secret": is_secret,
         });
-        lines.set(&field, sparse(declared));
+        declarations.set(&field, sparse(declared));
         if is_secret {
-            lines.guess("a secret");
+            declarations.guess("a secret");
         }
         fields.push((field, if is_secret { "set" } else { "show" }));
     }
+    if let Some((field, _)) = fields.iter().find(|(_, treatment)| *treatment == "show") {
+        lines.table(format_args!("[entities.{name}]")).set("errors_as", field.as_str());
+        lines.remark("whoever sees this field is told why a read failed");
+    }
+    lines.table(format_args!("[entities.{name}.fields]")).extend(&declarations);
     fields
 }

@@ -2,7 +2,7 @@
 
 use serde_json::Value;
 
-use super::{State, arguments, result};
+use super::{State, arguments, barred, result};
 use crate::Reason;
 use crate::document::Document;
 use crate::lines::Lines;
@@ -23,6 +23,10 @@ pub(super) struct Tool {
     /// Its result's fields, each with its treatment in the whitelist.
     pub(super) fields: Vec<(String, &'static str)>,
     pub(super) lines: Lines,
+    /// The patterns by which the `standard` policy bars it, if it is on with a card.
+    pub(super) barred_by: Vec<&'static str>,
+    /// Why the assistant cannot use it, although it is on.
+    pub(super) obstacle: Option<Reason>,
 }
 
 impl Tool {
@@ -47,9 +51,15 @@ impl Tool {
         let [input, output] = ["inputSchema", "outputSchema"]
             .map(|key| Document { root: definition[key].clone(), is_swagger: false });
         let place = [name.clone()];
-        arguments::write(&mut lines, &Schema::new(&input, &input.root).whole()?, &place)?;
+        let needs_secret =
+            arguments::write(&mut lines, &Schema::new(&input, &input.root).whole()?, &place)?;
         let fields = result::write(&mut lines, &name, &Schema::new(&output, &output.root));
-        Ok(Self { name, state, fields, lines })
+        let barred_by = if state == State::Card { barred::patterns_of(&name) } else { Vec::new() };
+        let bar = barred_by.first().map(|pattern| {
+            format!("the `standard` policy bars `{pattern}`; see `unbarred` in standard.toml")
+        });
+        let obstacle = needs_secret.filter(|_| state != State::Off).or(bar);
+        Ok(Self { name, state, fields, lines, barred_by, obstacle })
     }
 }
 

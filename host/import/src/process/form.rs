@@ -208,8 +208,15 @@ impl<'s, 'a> Form<'s, 'a> {
         let budget = if required || is_record { MAX_VALUES.0 } else { MAX_VALUES.1 };
         let (merges, is_whole) = (self.is_merge_patch, self.is_whole);
         let forbids = &|name: &str| application.forbids(name);
-        let mut typing =
-            Typing { forbids, place, budget, merges, is_whole, identities: Vec::new() };
+        let mut typing = Typing {
+            forbids,
+            place,
+            budget,
+            merges,
+            is_whole,
+            is_exhaustive: false,
+            identities: Vec::new(),
+        };
         let has_room = self.count < MAX_INPUTS * (1 + usize::from(required));
         let is_wanted = fits && has_room && !application.forbids(key);
         let Some(mut input) = is_wanted.then(|| typing.input(key, schema, required)).flatten()
