@@ -8,9 +8,13 @@ use crate::text;
 /// Wraps `data` from `tool` in the envelope, after redacting every key and string.
 pub(crate) fn seal(tool: &str, data: &mut Value, redactor: &Redactor) -> String {
     redactor.redact_all(data);
+    format!("{}{}\n</application_data>", opening(tool), text::inert_json(data))
+}
+
+/// The envelope's first line.
+pub(crate) fn opening(tool: &str) -> String {
     let source = if text::is_name(tool) { tool } else { "unknown" };
-    let json = text::inert_json(data);
-    format!("<application_data source=\"{source}\">\n{json}\n</application_data>")
+    format!("<application_data source=\"{source}\">\n")
 }
 
 #[cfg(test)]

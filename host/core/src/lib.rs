@@ -37,6 +37,7 @@ pub mod redact;
 pub mod refusal;
 pub mod result;
 pub mod run;
+pub mod scope;
 pub mod serial;
 pub mod switch;
 pub mod sync;

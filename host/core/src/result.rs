@@ -169,6 +169,17 @@ impl ToolResult {
         }
     }
 
+    /// The same result from the tool `name`, if its envelope says that it is from `local`.
+    #[doc(hidden)]
+    #[must_use]
+    pub fn renamed(mut self, local: &str, name: &str) -> Self {
+        let opening = envelope::opening(local);
+        if let Some(sealed) = self.envelope.as_mut().filter(|it| it.starts_with(&opening)) {
+            sealed.replace_range(..opening.len(), &envelope::opening(name));
+        }
+        self
+    }
+
     /// The one text block that the model reads.
     pub fn text(&self) -> String {
         let head = text::inert_json(&self.head);

@@ -43,7 +43,7 @@ impl Account {
             return Ok(Identity::new(&holder.person, &holder.person, Facts::default()));
         }
         let identity = application.whoami(credential).await?;
-        if identity.id != holder.person {
+        if identity.id != *holder.account.as_ref().unwrap_or(&holder.person) {
             let message = "The stored credential now belongs to someone else. The person must be added again.";
             return Err(Refusal::new(Code::CredentialRejected, message));
         }

@@ -18,7 +18,7 @@ const MAX_CACHED_AGE: Duration = Duration::from_millis(250);
 
 pub(crate) struct Authenticator {
     pub(crate) store: Arc<Store>,
-    pub(crate) sign_in: Option<SignIn>,
+    pub(crate) sign_in: Option<Arc<SignIn>>,
     pub(crate) connect: Option<Arc<Connect>>,
     /// Whether any fact comes from a token's claims.
     pub(crate) needs_claims: bool,
@@ -84,6 +84,8 @@ impl Proof {
     /// The token's holder, if the token is still valid.
     pub(crate) async fn holder(&self, auth: &Authenticator) -> Result<Holder, Error> {
         let found = self.cached_auth.as_ref().and_then(|found| lock(found).take());
+        // It holds one application's credential, and the request may turn out to be for another.
+        let found = found.filter(|(_, holder)| *holder.scope == *auth.store.scope());
         if let Some((_, holder)) = found.filter(|(at, _)| at.elapsed() < MAX_CACHED_AGE) {
             return Ok(holder);
         }

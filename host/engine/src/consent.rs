@@ -25,6 +25,7 @@ pub(crate) use self::countersignature::{Countersignature, sign};
 pub(crate) use self::signed_once::SignedOnce;
 use crate::auth::{Authenticator, Proof};
 use crate::error::Error;
+use crate::pipeline::refusals::not_served;
 
 /// A person's confirmation of one of their own cards, exactly as it was shown to them.
 pub(crate) struct Confirmed {
@@ -44,7 +45,7 @@ pub struct Consent {
 
 impl Confirmed {
     /// Checks that `proof` is a valid token of a person (not an assistant), that the card `id` is
-    /// theirs, that the `confirmation` has its digest, and that their passkey signed it if they
+    /// theirs in this application, that the `confirmation` has its digest, and that their passkey signed it if they
     /// have one. `None` if the card is no longer pending.
     pub(crate) async fn verify(
         auth: &Authenticator,
@@ -70,6 +71,9 @@ impl Confirmed {
         if card.status != CardStatus::AwaitingConfirmation {
             return Ok(None);
         }
+        if !card.belongs_to(&holder.scope) {
+ return Err(not_served().into());
+}
         card.leave_out(&confirmation.leave_out)?;
         let binding = Binding::confirm(&holder.person, &card.id, card.digest(), confirmation);
         let assertion = confirmation.passkey.as_ref();
@@ -94,7 +98,7 @@ impl Confirmed {
         card: StoredCard,
     ) -> Result<Option<Self>, Error> {
         let request = card.approval.as_ref().filter(|it| it.confirmed.person == card.person);
-        let Some(request) = request else { return Ok(None) };
+        let Some(request) = request.filter(|_| card.belongs_to(auth.store.scope())) else { return Ok(None) };
         let Some(holder) = auth.store.people().signer(&request.confirmed).await? else {
             return Ok(None);
         };

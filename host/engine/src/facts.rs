@@ -153,8 +153,8 @@ impl ConfiguredFacts {
         self.claim_source.is_none() && self.sources.each().iter().any(|it| it.1 == Source::Token)
     }
 
-    /// `identity`, with each fact taken from its own source alone.
-    pub fn apply(&self, identity: Identity, claimed: Option<&Facts>) -> Result<Identity, Refusal> {
+    /// The `identity` of the gateway's `person`, with each fact taken from its own source alone.
+    pub fn apply(&self, person: &str, identity: Identity, claimed: Option<&Facts>) -> Result<Identity, Refusal> {
         fn take<T: Clone>(source: Source, fact: &mut T, configured: &T, claimed: &T) {
             match source {
                 Source::Application => {}
@@ -172,10 +172,10 @@ impl ConfiguredFacts {
         }
         let Sources { tenant, roles, permissions, attributes, .. } = self.sources;
         let none = Facts::default();
-        let supplied = self.claim_source.as_ref().map(|it| it.claims_of(&identity.id));
+        let supplied = self.claim_source.as_ref().map(|it| it.claims_of(person));
         let claimed = supplied.as_ref().or(claimed);
         let (configured, claimed) =
-            (self.people.get(&identity.id).unwrap_or(&none), claimed.unwrap_or(&none));
+            (self.people.get(person).unwrap_or(&none), claimed.unwrap_or(&none));
         let mut facts = Arc::unwrap_or_clone(identity.facts);
         take(tenant, &mut facts.tenant, &configured.tenant, &claimed.tenant);
         take(roles, &mut facts.roles, &configured.roles, &claimed.roles);

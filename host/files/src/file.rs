@@ -3,6 +3,7 @@
 use std::fmt;
 use std::ops::Range;
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 
 use countersign_core::digest::Digest;
 use countersign_core::pointer;
@@ -22,7 +23,11 @@ pub struct TomlFile {
     path: PathBuf,
     text: String,
     digest: Digest,
+    view: Option<Arc<View>>,
 }
+
+/// Rearranges a parsed file. Keys and values keep their spans, so errors still name their line.
+type View = dyn Fn(&mut DeTable<'_>) + Send + Sync;
 
 /// Without the text, which may hold a database's password.
 impl fmt::Debug for TomlFile {
@@ -40,7 +45,13 @@ impl TomlFile {
     /// The file at `path`, whose `bytes` are already read.
     pub fn decode(path: &Path, bytes: &[u8]) -> Result<Self, ConfigError> {
         let text = decode_text(bytes).map_err(|error| ConfigError::new(path, error))?;
-        Ok(Self { path: path.into(), text: text.replace("\r\n", "\n"), digest: Digest::of(bytes) })
+        Ok(Self { path: path.into(), text: text.replace("\r\n", "\n"), digest: Digest::of(bytes), view: None })
+    }
+
+    /// The same file, read as if it were what `view` makes of it.
+    #[must_use]
+    pub fn viewed(&self, view: impl Fn(&mut DeTable<'_>) + Send + Sync + 'static) -> Self {
+        Self { view: Some(Arc::new(view)), ..self.clone() }
     }
 
     pub fn path(&self) -> &Path {
@@ -71,7 +82,7 @@ impl TomlFile {
 
     /// The file as a `T`. Numbers that must stay exact are read with [`TomlFile::json`].
     pub fn parse<T: DeserializeOwned>(&self) -> Result<T, ConfigError> {
-        let table = DeTable::parse(&self.text).map_err(|error| self.syntax_error(&error))?;
+        let table = self.table()?;
         T::deserialize(toml::de::Deserializer::from(table))
             .map_err(|error| self.shape_error(&error))
     }
@@ -115,8 +126,14 @@ impl TomlFile {
         self.error(span, message)
     }
 
+    fn table(&self) -> Result<Spanned<DeTable<'_>>, ConfigError> {
+        let mut table = DeTable::parse(&self.text).map_err(|error| self.syntax_error(&error))?;
+        self.view.iter().for_each(|view| view(table.get_mut()));
+        Ok(table)
+    }
+
     fn document(&self) -> Result<Spanned<DeValue<'_>>, ConfigError> {
-        let table = DeTable::parse(&self.text).map_err(|error| self.syntax_error(&error))?;
+        let table = self.table()?;
         Ok(Spanned::new(table.span(), DeValue::Table(table.into_inner())))
     }
 

@@ -67,8 +67,7 @@ async fn open_and_drain(folder: &StateFolder, spool: Spool) -> Result<Store, Set
         folder,
         postgres: None,
         key: &KeySource::Folder,
-        address: ADDRESS,
-        moved_from: None,
+        applications: &[countersign_store::Configured::single(ADDRESS)],
         clock,
         is_scratch: false,
     };

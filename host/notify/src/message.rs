@@ -1,11 +1,13 @@
 //! Words a notice. Its only outside texts are its person's name and the connector file's labels.
 
 use std::collections::BTreeMap;
+use std::sync::Arc;
 
 use countersign_core::card::{CardStatus, Conclusion, outcome_word};
 use countersign_core::catalog::Catalog;
 use countersign_core::result::without_null_members;
 use countersign_core::run::{RunState, Stage, Tone};
+use countersign_core::scope::Scope;
 use countersign_core::text;
 use countersign_engine::Engine;
 use countersign_store::{News, Notice, Queue, Store, StoreError, WaitKind};
@@ -14,6 +16,9 @@ use serde_json::{Map, Value, json};
 
 const MAX_LABELS: usize = 3;
 const MAX_LABEL: usize = 100;
+
+/// An application, and its connector file's catalog.
+pub type Reviewed = (Scope, Arc<Catalog>);
 
 pub(crate) struct Message {
     /// Such as `card.waiting`.
@@ -29,11 +34,11 @@ pub(crate) struct Message {
 }
 
 impl Message {
-    /// `reviewed` is the connector file's catalog. No label comes from anywhere else.
+    /// No label comes from anywhere but `reviewed`.
     pub(crate) async fn of(
         Notice { queue, name, content, .. }: &Notice,
         engine: &Engine,
-        reviewed: Option<&Catalog>,
+        reviewed: &[Reviewed],
     ) -> Result<Self, StoreError> {
         let (event, page, sentence, facts) = match &content.news {
             News::One { subject, processes, records, ending } => {
@@ -43,7 +48,7 @@ impl Message {
                     }
                     _ => None,
                 };
-                let label = reviewed.and_then(|catalog| label(catalog, processes));
+                let label = label(reviewed, processes);
                 let ending = ending.as_deref().map(|it| status(queue.kind, it));
                 let sentence =
                     about_one(queue.kind, outcome.or(ending), label.as_deref(), *records);
@@ -115,15 +120,19 @@ async fn outcome(
     Ok(Some(outcome_word(card.status, conclusion, &Vec::from_iter(&outcomes))))
 }
 
-fn label(catalog: &Catalog, processes: &[String]) -> Option<String> {
-    let labels = processes.iter().filter_map(|name| catalog.process(name)).take(MAX_LABELS);
-    let mut labels: Vec<String> = labels
-        .map(|it| text::cut(&text::one_line(&it.label.plain()), MAX_LABEL).into_owned())
-        .collect();
+fn label(reviewed: &[Reviewed], processes: &[String]) -> Option<String> {
+    let found = processes.iter().filter_map(|name| {
+        reviewed.iter().find_map(|(scope, it)| Some((scope, it.process(scope.local(name)?)?)))
+    });
+    let (scopes, mut labels): (Vec<_>, Vec<String>) = found
+        .take(MAX_LABELS)
+        .map(|(scope, it)| (scope, text::cut(&text::one_line(&it.label.plain()), MAX_LABEL).into_owned()))
+        .unzip();
     if !labels.is_empty() && labels.len() < processes.len() {
         labels.push(format!("{} more", processes.len() - labels.len()));
     }
-    Some(labels.join(", ")).filter(|it| !it.is_empty())
+    let application = scopes.first()?.name.as_ref().map(|it| format!("{it}: "));
+    Some(application.unwrap_or_default() + &labels.join(", "))
 }
 
 fn about_one(kind: WaitKind, ending: Option<&str>, label: Option<&str>, records: i64) -> String {

@@ -4,13 +4,12 @@ use std::convert::Infallible;
 use std::sync::Arc;
 use std::time::Duration;
 
-use countersign_core::catalog::Catalog;
 use countersign_engine::Engine;
 use countersign_store::{Notice, NoticeOutcome, StoreError};
 use jiff::SignedDuration;
 use tokio::task::JoinSet;
 
-use crate::message::Message;
+use crate::message::{Message, Reviewed};
 use crate::receiver::{Failure, Receiver};
 
 /// How often the outbox is read, which other replicas and commands also write to.
@@ -27,7 +26,7 @@ pub struct Notifier {
     pub engine: Engine,
     pub receiver: Receiver,
     /// The connector file's catalog, if it declares one.
-    pub reviewed: Option<Arc<Catalog>>,
+    pub reviewed: Vec<Reviewed>,
 }
 
 impl Notifier {
@@ -70,7 +69,7 @@ impl Notifier {
 
     async fn attempt(&self, notice: &Notice) -> Result<(), StoreError> {
         let (store, id) = (self.engine.store(), &notice.id);
-        let message = Message::of(notice, &self.engine, self.reviewed.as_deref()).await?;
+        let message = Message::of(notice, &self.engine, &self.reviewed).await?;
         let (outcome, attempted) = match self.receiver.send(id, &message, store.now()).await {
             Ok(()) => ("delivered", NoticeOutcome::Delivered),
             Err(Failure { cause, .. })

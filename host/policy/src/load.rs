@@ -14,7 +14,7 @@ use crate::standard::StandardSettings;
 use crate::trust::{Trust, admit, admit_set_up, require_pins};
 use crate::withdrawal::{SetUpProof, TrustRecord};
 
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub struct LoadedPolicies {
     pub in_force: Vec<Policy>,
     /// Evaluated alongside the others, but never enforced.
@@ -28,6 +28,18 @@ pub struct LoadedPolicies {
 }
 
 impl LoadedPolicies {
+    /// Those that are for the application called `name`, or for all.
+    #[must_use]
+    pub fn of_application(&self, name: &str) -> Self {
+        let mut own = self.clone();
+        own.admissions.retain(|it| it.application.as_deref().is_none_or(|it| it == name));
+        let is_own = |name: &str, monitor| own.admissions.iter().any(|it| it.name == name && it.monitor == monitor);
+        own.in_force.retain(|it| is_own(it.name(), false));
+        own.monitored.retain(|it| is_own(it.name(), true));
+        own.standard.retain(|it| is_own(&it.top().document.label, it.monitor));
+        own
+    }
+
     /// Loads every policy, or none.
     pub fn load(
         files: &SetUpFiles<'_>,

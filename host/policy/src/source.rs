@@ -9,6 +9,7 @@ use std::sync::Arc;
 use cap_std::ambient_authority;
 use cap_std::fs::Dir;
 use countersign_core::digest::Digest;
+use countersign_core::scope;
 use countersign_files::{ConfigError, TomlFile, did_you_mean};
 use countersign_sandbox::{BUILTINS, Limits, LoadError, Policy, PolicySource, Sandbox, builtin};
 use miette::Diagnostic;
@@ -26,6 +27,8 @@ const SETTINGS: &str = "settings.toml";
 #[serde(deny_unknown_fields)]
 pub struct PolicyTable {
     pub name: Option<String>,
+    /// The one application that it is for. Without this, it covers all.
+    pub application: Option<Spanned<String>>,
     pub builtin: Option<Spanned<String>>,
     pub file: Option<Spanned<PathBuf>>,
     pub folder: Option<Spanned<PathBuf>>,
@@ -153,7 +156,7 @@ pub(crate) fn find(
     config: &TomlFile,
     table: &Spanned<PolicyTable>,
 ) -> Result<(Range<usize>, PolicyFiles), ConfigError> {
-    let PolicyTable { name, builtin, file, folder, settings, signature, limits, .. } =
+    let PolicyTable { name, application, builtin, file, folder, settings, signature, limits, .. } =
         table.get_ref();
     let (span, mut found) = match (builtin, file, folder) {
         (Some(name), None, None) => (name.span(), embedded(config, name)?),
@@ -175,6 +178,9 @@ pub(crate) fn find(
     if let Some(path) = signature {
         found.signature = Some(SignatureFile::at(config.beside(path.get_ref())));
     }
+    if let Some(application) = application {
+ found.name = scope::qualified(application.get_ref(), &found.name);
+}
     found.name = name.clone().unwrap_or(found.name);
     Ok((span, found))
 }

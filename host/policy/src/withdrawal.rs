@@ -20,7 +20,8 @@ const LABEL_KEYS: [&str; 4] = ["name", "builtin", "file", "folder"];
 /// The pins and signatures under which one policy was loaded.
 #[derive(Clone)]
 pub struct TrustRecord {
-    name: String,
+    pub(crate) name: String,
+    pub(crate) application: Option<String>,
     pub monitor: bool,
     /// Its table's position in the file, and the value of its first key in [`LABEL_KEYS`].
     position: usize,
@@ -57,6 +58,7 @@ impl TrustRecord {
         let builtin = table.builtin.as_ref().map(|name| name.get_ref().clone());
         Ok(Self {
             name: found.name.clone(),
+            application: table.application.as_ref().map(|it| it.get_ref().clone()),
             monitor: table.monitor,
             position,
             label: table.name.clone().or(builtin).or(path),
@@ -85,6 +87,7 @@ struct StatedKeys {
 
 struct StatedTable {
     label: Option<String>,
+    application: Option<String>,
     monitor: bool,
     signature: Option<PathBuf>,
     /// The component's pin and the settings' pin. `Some(None)` is present but malformed.
@@ -118,7 +121,7 @@ impl StatedTrust {
 
     /// The policy's table or, if it was pinned and that is gone, the one that took its place.
     fn table_of(&self, admission: &TrustRecord) -> Option<&StatedTable> {
-        let same_mode = |table: &&StatedTable| table.monitor == admission.monitor;
+        let same_mode = |table: &&StatedTable| table.monitor == admission.monitor && table.application == admission.application;
         let own = self.tables.iter().filter(same_mode).find(|it| it.label == admission.label);
         own.or(self.tables.get(admission.position).filter(|_| admission.was_pinned))
     }
@@ -174,6 +177,7 @@ impl StatedTable {
         let pin = |key| member(table, key).map(|pin| pin.as_str()?.parse().ok());
         Self {
             label: LABEL_KEYS.into_iter().find_map(text).map(String::from),
+            application: text("application").map(String::from),
             monitor: member(table, "monitor").and_then(DeValue::as_bool) == Some(true),
             signature: text("signature").map(|path| folder.join(path)),
             pins: ["digest", "settings_digest"].map(pin),

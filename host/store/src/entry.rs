@@ -28,6 +28,9 @@ pub struct Entry {
     pub person: Option<String>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub tenant: Option<String>,
+    /// The application's name, in a gateway that has several.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub application: Option<String>,
     /// The id of the token that was presented, never the token.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub credential: Option<String>,
@@ -200,6 +203,9 @@ pub enum Event {
     Disconnect,
     /// The store was bound to the application's new address.
     Move,
+    AddApplication,
+    /// The application at an address got another name, and kept all that is stored of it.
+    RenameApplication,
     /// A gateway loaded policies, or refused a new set and kept the current one.
     Load,
     /// A gateway loaded a signature with a higher serial than any before.

@@ -248,10 +248,22 @@ pub enum StateError {
 
     #[error("this store holds credentials for {stored}, but the configuration names {configured}")]
     #[diagnostic(help(
-        "if the application has moved there, run `countersign move --from {stored}`; \
+        "if the application has moved there, run `countersign move --from {stored}{option}`; \
          if it is another application, give it a state folder of its own"
     ))]
-    OtherApplication { stored: String, configured: String },
+    OtherApplication { stored: String, configured: String, option: String },
+
+    #[error("this store has had several applications, but the configuration has one [application]")]
+    #[diagnostic(help("keep its table as [applications.NAME], under the name that it had"))]
+    SeveralApplications,
+
+    #[error("several applications could be the one that this store has for {address}")]
+    #[diagnostic(help("rename or add one at a time, and run `countersign person list` between"))]
+    SameAddress { address: String },
+
+    #[error("both {} and {} hold a store of these applications", one.display(), other.display())]
+    #[diagnostic(help("name the one to keep as `state`; stores cannot be merged"))]
+    SeveralStores { one: PathBuf, other: PathBuf },
 
     #[error("this configuration has a store for {former}, but now names {configured}")]
     #[diagnostic(help(

@@ -6,6 +6,7 @@
 //! [`Store`] gives access to the parts: [`People`], [`Passkeys`], [`Cards`], [`Audit`],
 //! [`Conversations`], [`Budgets`], [`Notices`], [`Serials`] and [`Switches`].
 
+mod applications;
 mod audit;
 mod budgets;
 mod cards;
@@ -34,6 +35,7 @@ mod switch_copies;
 mod switches;
 mod token;
 
+pub use self::applications::Configured;
 pub use self::audit::Audit;
 pub use self::audit::log::{Row, StoredEvidence};
 pub use self::audit::prune::Pruned;
@@ -71,10 +73,11 @@ pub use self::passkeys::enrolment::Allowed;
 pub use self::passkeys::keys::{Passkey, PasskeyList};
 pub use self::passkeys::{Declined, MAX_PASSKEYS, Passkeys};
 pub use self::people::People;
-pub use self::people::connections::{Connection, Refresh, Renewed};
+pub use self::people::credentials::{Connection, Refresh};
+pub use self::people::renewal::Renewed;
 pub use self::people::holder::{Claimed, Holder};
 pub use self::people::names::{Names, is_persons_name};
-pub use self::people::roster::{Labelled, Member, Rotated, Standing};
+pub use self::people::roster::{Labelled, Link, Member, Rotated, Standing};
 pub use self::people::sign_in::SignInBinding;
 pub use self::people::signature::Signature;
 pub use self::serials::Serials;

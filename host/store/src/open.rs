@@ -4,8 +4,10 @@ use std::sync::Arc;
 
 use countersign_core::clock::Clock;
 use countersign_core::digest::Digest;
+use countersign_core::scope::Scope;
 use sqlx::{AnyConnection, Connection, Executor};
 
+use crate::applications::Configured;
 use crate::damage::InRow;
 use crate::db::database::{Database, PostgresUrl, Purpose};
 use crate::db::deadline::Readers;
@@ -14,7 +16,6 @@ use crate::db::mark::MarkFile;
 use crate::db::served_store::ServedStore;
 use crate::db::write::Writers;
 use crate::db::{Db, schema};
-use crate::entry::{Entry, Event};
 use crate::error::{Error, StateError, StoreError};
 use crate::folder::StateFolder;
 use crate::key::{Key, KeySource};
@@ -26,10 +27,8 @@ pub struct StoreOptions<'a> {
     /// `None` selects SQLite, in the state folder.
     pub postgres: Option<PostgresUrl>,
     pub key: &'a KeySource,
-    /// The application's address.
-    pub address: &'a str,
-    /// Its former address, when the operator says that it has moved.
-    pub moved_from: Option<&'a str>,
+    /// One without a name, or any number with names.
+    pub applications: &'a [Configured<'a>],
     pub clock: Arc<dyn Clock>,
     /// Whether the store is deleted when its process ends. Commits then do not wait for the disk.
     pub is_scratch: bool,
@@ -45,7 +44,7 @@ impl Clock for SystemClock {
 
 impl Store {
     pub async fn open(options: StoreOptions<'_>) -> Result<Self, Error> {
-        let StoreOptions { folder, address, moved_from, is_scratch, .. } = options;
+        let StoreOptions { folder, applications, is_scratch, .. } = options;
         let _alone = folder.lock().await?;
         let database = match &options.postgres {
             Some(url) => Database::Postgres(url.clone()),
@@ -66,7 +65,7 @@ impl Store {
             None => None,
         };
         served.iter().try_for_each(|served| served.refuse_if_other(folder))?;
-        let (bound_to, key) = options.unlock(&mut setup).await?;
+        let key = options.unlock(&mut setup).await?;
 
         let writers = Arc::new(Writers::open(&database, &key, commits).await?);
         let db = Db {
@@ -85,18 +84,11 @@ impl Store {
             sends_notices: Default::default(),
             database,
         };
-        let store = Self { db: Arc::new(db) };
         setup.close().await.map_err(StoreError::from)?;
-        match moved_from {
-            _ if bound_to == address => {}
-            Some(former) if former == bound_to.trim_end_matches('/') => {
-                store.move_to(address).await?
-            }
-            _ => {
-                let configured = address.to_owned();
-                return Err(StateError::OtherApplication { stored: bound_to, configured }.into());
-            }
-        }
+        let scopes: Arc<[_]> = db.bind(applications).await?.into_iter().map(Arc::new).collect();
+        let single = scopes.iter().find(|it| it.name.is_none()).cloned();
+        let scope = single.unwrap_or_else(|| Scope::of_gateway().into());
+        let store = Self { db: Arc::new(db), scope, scopes };
         served.iter().try_for_each(|served| served.note_in(folder))?;
         store.db.check_mark().await?;
         // Every look at a card tries again, and a full database must still open to be pruned.
@@ -105,24 +97,17 @@ impl Store {
         }
         Ok(store)
     }
-
-    async fn move_to(&self, address: &str) -> Result<(), StoreError> {
-        let mut write = self.db.write().await?;
-        sqlx::query("UPDATE store SET application = $1").bind(address).execute(write.sql()).await?;
-        write.audit(Entry { address: Some(address.into()), ..Entry::new(Event::Move) }).await?;
-        write.commit().await
-    }
 }
 
 impl StoreOptions<'_> {
-    /// Returns the store's application address and key, initialising both for a new store.
-    async fn unlock(&self, setup: &mut AnyConnection) -> Result<(String, Key), Error> {
-        let select = sqlx::query_as::<_, (String, String, Option<Vec<u8>>)>(
-            "SELECT application, key_check, fingerprint_key FROM store",
+    /// Returns the store's key. A new store is initialised.
+    async fn unlock(&self, setup: &mut AnyConnection) -> Result<Key, Error> {
+        let select = sqlx::query_as::<_, (String, Option<Vec<u8>>)>(
+            "SELECT key_check, fingerprint_key FROM store",
         );
         let known = select.fetch_optional(&mut *setup).await.in_row("store", 1, None)?;
-        let Some((bound_to, check, fingerprint_key)) = known else {
-            return Ok((self.address.into(), self.initialise(setup).await?));
+        let Some((check, fingerprint_key)) = known else {
+            return self.initialise(setup).await;
         };
         let key = self.key.read_matching(self.folder, &check).map_err(|error| {
             match (&self.postgres, error) {
@@ -132,10 +117,10 @@ impl StoreOptions<'_> {
                 (_, error) => error,
             }
         })?;
-        Ok((bound_to, key.with_fingerprint_key(fingerprint_key).in_row("store", 1, None)?))
+        Ok(key.with_fingerprint_key(fingerprint_key).in_row("store", 1, None)?)
     }
 
-    /// Binds a new store to its application and its key.
+    /// Binds a new store to its applications and its key.
     async fn initialise(&self, setup: &mut AnyConnection) -> Result<Key, Error> {
         if self.postgres.is_some() && StateFolder::has_store(self.folder.path()) {
             return Err(StateError::NotCopied { path: self.folder.path().into() }.into());
@@ -144,11 +129,14 @@ impl StoreOptions<'_> {
             Key::create(&self.folder.key())?;
         }
         let key = self.key.read(self.folder)?;
+        for application in self.applications {
+            application.new_row().put(&mut *setup).await?;
+        }
         let insert = sqlx::query(
-            "INSERT INTO store (id, application, key_check, credentials_version, audit_seq, audit_hash)
-             VALUES (1, $1, $2, 0, 0, $3)",
+            "INSERT INTO store (id, key_check, credentials_version, audit_seq, audit_hash)
+             VALUES (1, $1, 0, 0, $2)",
         );
-        let insert = insert.bind(self.address).bind(key.check());
+        let insert = insert.bind(key.check());
         insert
             .bind(Digest::default().to_string())
             .execute(setup)

@@ -83,19 +83,20 @@ async fn repeat_revocation(db: &Db, write: &mut Write<'_>, entry: Entry) -> Resu
     let person = entry.person.clone().unwrap_or_default();
     let select = sqlx::query("SELECT id FROM people WHERE id = $1").bind(&person);
     let is_here = select.fetch_optional(write.sql()).await?.is_some();
+    let people = People { db, scope: &write.scope_of(&entry).await?.into() };
     match entry.event {
-        Event::Switch => write.repeat_switch(entry).await?,
+        Event::Switch => write.repeat_switch(people.scope, entry).await?,
         Event::EnrolPasskey | Event::RemovePasskey | Event::ResetPasskeys => {
             write.repeat_passkey_change(entry).await?;
         }
         Event::AcceptSignature | Event::RollBackSignature => write.repeat_serial(entry).await?,
-        Event::RemovePerson => drop(People { db }.remove_in(write, &person).await?),
-        Event::RestorePerson => drop(People { db }.let_back_in(write, &person).await?),
+        Event::RemovePerson => drop(people.remove_in(write, &person).await?),
+        Event::RestorePerson => drop(people.let_back_in(write, &person).await?),
         // The new tokens are discarded. They only preserve each assistant's label and profile.
-        Event::RotateTokens => drop(People { db }.rotate_in(write, &person).await?),
-        Event::AddPerson if is_here => drop(People { db }.rotate_in(write, &person).await?),
+        Event::RotateTokens => drop(people.rotate_in(write, &person).await?),
+        Event::AddPerson if is_here => drop(people.rotate_in(write, &person).await?),
         Event::Disconnect if is_here => {
-            People { db }.put_connection(write, &person, None).await?;
+            people.slot(&person).put(write, None).await?;
             write.audit(entry).await?;
         }
         Event::RevokeToken => {

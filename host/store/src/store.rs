@@ -4,6 +4,7 @@ use std::sync::{Arc, Weak};
 use std::time::Duration;
 
 use countersign_core::catalog::Spelling;
+use countersign_core::scope::Scope;
 use jiff::Timestamp;
 
 use crate::audit::Audit;
@@ -23,13 +24,27 @@ use crate::switches::Switches;
 
 const REFRESH_INTERVAL: Duration = Duration::from_secs(1);
 
+/// A handle gives one application's credentials and switches. All else is the same through each.
 pub struct Store {
     pub(crate) db: Arc<Db>,
+    pub(crate) scope: Arc<Scope>,
+    /// Those of the configured applications, in their order.
+    pub(crate) scopes: Arc<[Arc<Scope>]>,
 }
 
 impl Store {
+    pub fn scope(&self) -> &Scope {
+        &self.scope
+    }
+
+    /// A handle for the configured application called `name`.
+    pub fn of(&self, name: &str) -> Option<Self> {
+        let scope = Arc::clone(self.scopes.iter().find(|it| it.name.as_deref() == Some(name))?);
+        Some(Self { db: Arc::clone(&self.db), scope, scopes: Arc::clone(&self.scopes) })
+    }
+
     pub fn people(&self) -> People<'_> {
-        People { db: &self.db }
+        People { db: &self.db, scope: &self.scope }
     }
 
     pub fn passkeys(&self) -> Passkeys<'_> {
@@ -61,7 +76,7 @@ impl Store {
     }
 
     pub fn switches(&self) -> Switches<'_> {
-        Switches { db: &self.db }
+        Switches { db: &self.db, scope: &self.scope }
     }
 
     /// Claims the exclusive right to run `card`, if it is still pending, and logs `entry`.

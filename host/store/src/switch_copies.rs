@@ -16,9 +16,12 @@ use crate::error::{Cause, StoreError};
 const COPIES: &str = "switch_copies";
 const TABLES: [&str; 2] = ["switches", COPIES];
 
+/// An application's id, and its switch.
+pub(crate) type Key = (String, Switch);
+
 pub(crate) struct Positions {
     /// A switch is on only if both of its rows say so.
-    pub(crate) set: BTreeMap<Switch, bool>,
+    pub(crate) set: BTreeMap<Key, bool>,
     /// Set if both tables have a row that names no switch, so that anything may have been off.
     pub(crate) unknown: Option<StoreError>,
     is_damaged: bool,
@@ -31,11 +34,11 @@ impl Db {
     ) -> Result<Positions, StoreError> {
         // One statement, so that both tables are seen at the same moment.
         let select = self.select(
-            &["kind", "name", "tenant", "is_on", "is_copy"],
-            "FROM (SELECT kind, name, tenant, is_on, 0 AS is_copy FROM switches UNION ALL
-                   SELECT kind, name, tenant, is_on, 1 FROM switch_copies) AS both_tables",
+            &["kind", "name", "tenant", "is_on", "is_copy", "application"],
+            "FROM (SELECT kind, name, tenant, is_on, 0 AS is_copy, application FROM switches UNION ALL
+                   SELECT kind, name, tenant, is_on, 1, application FROM switch_copies) AS both_tables",
         );
-        let (mut found, mut unreadable) = (BTreeMap::<Switch, Vec<_>>::new(), BTreeSet::new());
+        let (mut found, mut unreadable) = (BTreeMap::<Key, Vec<_>>::new(), BTreeSet::new());
         for row in select.fetch_all(executor).await? {
             match switch_in(&row) {
                 Ok(switch) => found.entry(switch).or_default().push(row.number(3).ok()),
@@ -48,7 +51,8 @@ impl Db {
             }
         }
         let (mut set, mut is_damaged) = (BTreeMap::new(), !unreadable.is_empty());
-        for (switch, positions) in found {
+        for (key, positions) in found {
+            let switch = &key.1;
             let is_on = positions == [Some(1); 2];
             if !is_on && positions != [Some(0); 2] {
                 let tenant = switch.tenant.as_deref().unwrap_or_default();
@@ -56,7 +60,7 @@ impl Db {
                 self.report(&DamagedRow::new("switches", id.trim_end(), None));
                 is_damaged = true;
             }
-            set.insert(switch, is_on);
+            set.insert(key, is_on);
         }
         let unknown = (unreadable.len() == TABLES.len()).then(|| Cause::SwitchLost.into());
         Ok(Positions { set, unknown, is_damaged })
@@ -64,10 +68,10 @@ impl Db {
 }
 
 impl Write<'_> {
-    /// Sets the copy of `switch`, after rewriting any damaged switches as they are read.
-    pub(crate) async fn copy_switch(
+    /// Sets both rows of `switch`, after rewriting any damaged switches as they are read.
+    pub(crate) async fn put_both(
         &mut self,
-        switch: &Switch,
+        switch: &Key,
         position: Option<bool>,
     ) -> Result<(), StoreError> {
         let db = self.db;
@@ -78,30 +82,33 @@ impl Write<'_> {
                 self.put_switch(table, switch, Some(*is_on)).await?;
             }
         }
-        self.put_switch(COPIES, switch, position).await
+        for table in TABLES {
+ self.put_switch(table, switch, position).await?;
+}
+Ok(())
     }
 
     async fn put_switch(
         &mut self,
         table: &str,
-        Switch { kind, name, tenant }: &Switch,
+        (application, Switch { kind, name, tenant }): &Key,
         position: Option<bool>,
     ) -> Result<(), StoreError> {
         let naming = |sql: String| {
             let query = sqlx::query(AssertSqlSafe(sql)).bind(kind.as_str()).bind(name);
-            query.bind(tenant.as_deref().unwrap_or_default())
+            query.bind(tenant.as_deref().unwrap_or_default()).bind(application)
         };
-        let delete = format!("DELETE FROM {table} WHERE kind = $1 AND name = $2 AND tenant = $3");
+        let delete = format!("DELETE FROM {table} WHERE kind = $1 AND name = $2 AND tenant = $3 AND application = $4");
         naming(delete).execute(self.sql()).await?;
         if let Some(is_on) = position {
-            let insert = naming(format!("INSERT INTO {table} VALUES ($1, $2, $3, $4)"));
+            let insert = naming(format!("INSERT INTO {table} VALUES ($1, $2, $3, $5, $4)"));
             insert.bind(i64::from(is_on)).execute(self.sql()).await?;
         }
         Ok(())
     }
 }
 
-fn switch_in(row: &RawRow) -> Result<Switch, StoreError> {
+fn switch_in(row: &RawRow) -> Result<Key, StoreError> {
     let tenant = Some(row.text(2)?).filter(|tenant| !tenant.is_empty());
-    Ok(Switch { kind: variant(row.text(0)?)?, name: row.text(1)?, tenant })
+    Ok((row.text(5)?, Switch { kind: variant(row.text(0)?)?, name: row.text(1)?, tenant }))
 }

@@ -33,8 +33,9 @@ impl Person {
 
     /// `None` if the card is damaged.
     async fn record_of(&self, holder: &Holder, it: CardSummary) -> Result<Option<Action>, Error> {
-        let services = &self.services;
-        let Some(card) = services.store.cards().whole(&it.card).await? else { return Ok(None) };
+        let Some(card) = self.services.store.cards().whole(&it.card).await? else { return Ok(None) };
+        let this = self.for_scope(&card.proposal.scope);
+        let (services, holder) = (&this.services, &*this.own_holder(holder).await?);
         Ok(Some(match card.status == it.card.status && !it.has_moved_on {
             true => action::record_with(services, holder, card, it.run).await?,
             false => action::record_of(services, holder, card).await?,
@@ -43,18 +44,20 @@ impl Person {
 
     /// The action record of the person's card `id`.
     pub async fn action(&self, id: &str) -> Result<Action, Error> {
-        let (holder, card) = self.find(id).await?;
-        Ok(action::record_of(&self.services, &holder, card).await?)
+        let this = &self.for_card(id).await?;
+        let (holder, card) = this.find(id).await?;
+        Ok(action::record_of(&this.services, &holder, card).await?)
     }
 
     /// Verifies card `id` again with fresh reads as the person, and adds the results to its record.
     pub async fn verify(&self, id: &str) -> Result<Action, Error> {
+        let this = &self.for_card(id).await?;
         let attempt = || async {
-            let check = self.admit_check(Some(id)).await?;
-            let (holder, card) = self.find(id).await?;
-            Ok(check.run(Box::pin(action::verify_again(&self.services, &holder, &card))).await?)
+            let check = this.admit_check(Some(id)).await?;
+            let (holder, card) = this.find(id).await?;
+            Ok(check.run(Box::pin(action::verify_again(&this.services, &holder, &card))).await?)
         };
-        self.services.auth.retrying(attempt, Error::refusal_code).await?;
-        self.action(id).await
+        this.services.auth.retrying(attempt, Error::refusal_code).await?;
+        this.action(id).await
     }
 }

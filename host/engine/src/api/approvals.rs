@@ -1,5 +1,6 @@
 //! What a person can do with other people's cards: see those that they may approve, and answer them.
 
+use std::cmp::Reverse;
 use std::sync::Arc;
 
 use countersign_core::card::CardStatus;
@@ -8,6 +9,7 @@ use countersign_core::policy::Facts;
 use countersign_core::refusal::{Code, RETRY_AFTER, Refusal};
 use countersign_store::{Entry, Event, StoredAnswer, StoredCard};
 use countersign_webauthn::Binding;
+use futures_util::future::try_join_all;
 use serde_json::Value;
 
 use crate::Error;
@@ -24,10 +26,17 @@ const MAX_TRIES: usize = 4;
 impl Person {
     /// Other people's cards that wait for their approval, newest first.
     pub async fn approvals(&self) -> Result<Vec<Card>, Error> {
-        let (holder, mut cards) = (self.holder().await?, Vec::new());
-        for card in approvers::waiting_for(&self.services, &holder).await? {
-            cards.push(present_to_approver(&self.services, card, true).await?);
-        }
+        let each = self.in_each_application().into_iter();
+        let own = (!self.applications.is_empty()).then(|| self.for_scope(self.services.scope()));
+        let lists = each.chain(own).map(|this| async move {
+            let (holder, mut cards) = (this.holder().await?, Vec::new());
+            for card in approvers::waiting_for(&this.services, &holder).await? {
+                cards.push(present_to_approver(&this.services, card, true).await?);
+            }
+            Ok::<_, Error>(cards)
+        });
+        let mut cards = try_join_all(Vec::from_iter(lists)).await?.concat();
+        cards.sort_by_key(|card| Reverse(card.decided_at));
         Ok(cards)
     }
 
@@ -41,12 +50,13 @@ impl Person {
 
     /// The challenge whose answer [`Person::approve_with`] takes. It is bound to the card `id`.
     pub async fn approval_challenge(&self, id: &str, digest: &str) -> Result<Value, Error> {
-        let card = self.others_card(id).await?;
+        let this = &self.for_card(id).await?;
+        let card = this.others_card(id).await?;
         if digest.parse().ok() != Some(card.digest) {
             return Err(Error::WrongDigest);
         }
-        let binding = Binding::approve(self.proof.person(), &card.id, card.digest);
-        Ok(self.services.passkeys().request(&binding).await?)
+        let binding = Binding::approve(this.proof.person(), &card.id, card.digest);
+        Ok(this.services.passkeys().request(&binding).await?)
     }
 
     /// Like [`Person::approve`], with their `passkey`'s signature. It is required if they have a
@@ -57,18 +67,19 @@ impl Person {
         digest: &str,
         passkey: Option<&Assertion>,
     ) -> Result<Card, Error> {
-        if self.services.store.cards().card(self.proof.person(), id).await?.is_some() {
+        let this = &self.for_card(id).await?;
+        if this.services.store.cards().card(this.proof.person(), id).await?.is_some() {
             let message = "Nobody approves their own card. It takes another person.";
-            return self.holder().await.and(Err(Refusal::new(Code::NotAuthorised, message).into()));
+            return this.holder().await.and(Err(Refusal::new(Code::NotAuthorised, message).into()));
         }
         let signature = SignedOnce::default();
         for _ in 0..MAX_TRIES {
-            let attempt = || Box::pin(self.try_to_approve(id, (digest, passkey), &signature));
-            let tried = self.services.auth.retrying(attempt, Error::refusal_code).await;
-            self.forgive_repeat(id, tried, |card| self.is_settled(card)).await?;
-            let card = self.stored(id).await?;
-            if self.is_settled(&card) {
-                return Ok(present_to_approver(&self.services, card, false).await?);
+            let attempt = || Box::pin(this.try_to_approve(id, (digest, passkey), &signature));
+            let tried = this.services.auth.retrying(attempt, Error::refusal_code).await;
+            this.forgive_repeat(id, tried, |card| this.is_settled(card)).await?;
+            let card = this.stored(id).await?;
+            if this.is_settled(&card) {
+                return Ok(present_to_approver(&this.services, card, false).await?);
             }
         }
         let message = "Other approvers were answering at the same time. Approve it again.";

@@ -14,6 +14,8 @@ use serde::Deserialize;
 use serde_json::Value;
 
 use crate::Error;
+use crate::api::applications::Applications;
+use crate::api::engine::Engine;
 use crate::auth::{Proof, TokenUse};
 use crate::pipeline::context::CallContext;
 use crate::pipeline::refusals::connector_fault;
@@ -28,20 +30,28 @@ use crate::tool::{Tool, ToolCall};
 pub struct Assistant {
     pub(crate) services: Arc<Services>,
     pub(super) proof: Proof,
+    pub(super) applications: Applications,
 }
 
 impl Assistant {
     pub(crate) async fn of(
-        services: &Arc<Services>,
+        Engine(services, applications): &Engine,
         token: &str,
         kept: TokenUse,
     ) -> Result<Self, Error> {
         let (proof, _) = Proof::of(&services.auth, TokenKind::Assistant, token, kept).await?;
-        Ok(Self { services: Arc::clone(services), proof })
+        Ok(Self { services: Arc::clone(services), proof, applications: applications.clone() })
     }
 
     /// The tools that this assistant may call, sorted by name.
     pub async fn tools(&self) -> Result<Vec<Tool>, Refusal> {
+        match self.applications.is_empty() {
+            true => self.tools_here().await,
+            false => Box::pin(self.tools_of_all()).await,
+        }
+    }
+
+    pub(super) async fn tools_here(&self) -> Result<Vec<Tool>, Refusal> {
         self.detached(|this| async move {
             let (holder, redactor) = this.identify().await?;
             audited::run(&this.services, &holder, &redactor, Event::ListTools, async |cx, _| {
@@ -60,6 +70,13 @@ impl Assistant {
 
     /// Like [`Assistant::call`], with the host's metadata, such as an idempotency key.
     pub async fn invoke(&self, call: ToolCall) -> ToolResult {
+        match self.applications.is_empty() {
+            true => self.invoke_here(call).await,
+            false => Box::pin(self.route(call)).await,
+        }
+    }
+
+    pub(super) async fn invoke_here(&self, call: ToolCall) -> ToolResult {
         let given = call.arguments.as_object().filter(|_| call.tool == GET_RUN_STATUS);
         let wait = given.and_then(|it| status::arguments(it).ok()).filter(|it| !it.1.is_zero());
         let Some((card, patience)) = wait else { return self.answer(call).await };

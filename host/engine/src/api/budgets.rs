@@ -11,6 +11,11 @@ use crate::pipeline::context::CallContext;
 impl Assistant {
     /// The current state of each budget that applies to this assistant.
     pub async fn budgets(&self) -> Result<Vec<Allowance>, Refusal> {
+        let mut all = self.budgets_here().await?;
+        Box::pin(self.add_budgets_of_all(&mut all)).await.map(|()| all)
+    }
+
+    pub(super) async fn budgets_here(&self) -> Result<Vec<Allowance>, Refusal> {
         self.detached(move |this| async move {
             let (holder, redactor) = this.identify().await?;
             let cx = CallContext::for_call(&this.services, &holder, &redactor);

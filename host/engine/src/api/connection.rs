@@ -2,7 +2,7 @@
 
 use countersign_core::refusal::{Code, Refusal};
 use countersign_identity::{Connect, Flow, SignIn};
-use countersign_store::{Connection, is_persons_name};
+use countersign_store::{Connection, Holder, is_persons_name};
 use secrecy::SecretString;
 use url::Url;
 
@@ -10,7 +10,11 @@ use crate::api::engine::Engine;
 use crate::api::person::Person;
 use crate::pipeline::credential;
 use crate::pipeline::identify::Freshness;
+use crate::pipeline::services::Services;
 use crate::{Account, Error};
+
+/// The token id that the audit log records for what the operator does.
+const OPERATOR: &str = "operator";
 
 /// What the application says of a person's credential.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -26,12 +30,25 @@ pub enum ConnectionState {
 impl Engine {
     /// The company's OpenID Connect sign-in, if configured.
     pub fn sign_in(&self) -> Option<&SignIn> {
-        self.0.auth.sign_in.as_ref()
+        self.0.auth.sign_in.as_deref()
     }
 
-    /// The OAuth client for the application, if configured.
-    pub fn connect(&self) -> Option<&Connect> {
-        self.0.auth.connect.as_deref()
+    pub async fn connect_person(
+        &self,
+        name: &str,
+        application: &str,
+        token: SecretString,
+    ) -> Result<Option<String>, Error> {
+        let services = self.1.require(application)?;
+        let holder = services.holder_named(name, OPERATOR).await?;
+        let account = credential::owner_of(services, &token, &holder.person).await?;
+        link(services, &holder, account, &token.into()).await
+    }
+
+    pub async fn disconnect_person(&self, name: &str, application: &str) -> Result<(), Error> {
+        let services = self.1.require(application)?;
+        let holder = services.holder_named(name, OPERATOR).await?;
+        Ok(services.store.people().disconnect(&holder, true).await?)
     }
 
     /// The provider's authorisation URL for `flow`.
@@ -52,6 +69,18 @@ impl Engine {
 }
 
 impl Person {
+    /// The OAuth client for the application, if configured.
+    #[doc(hidden)]
+    pub fn oauth(&self) -> Option<&Connect> {
+        self.services.auth.connect.as_deref()
+    }
+
+    /// Whether everyone calls the application with one account.
+    #[doc(hidden)]
+    pub fn has_shared_account(&self) -> bool {
+        self.services.account.is_shared()
+    }
+
     /// Whether the gateway holds an unexpired application credential for the person.
     #[doc(hidden)]
     pub async fn is_connected(&self) -> Result<bool, Error> {
@@ -104,20 +133,44 @@ impl Person {
     /// Deletes the person's stored application credential.
     #[doc(hidden)]
     pub async fn disconnect(&self) -> Result<(), Error> {
-        Ok(self.services.store.people().connect(&self.holder().await?, None).await?)
+        Ok(self.services.store.people().disconnect(&self.holder().await?, false).await?)
     }
 
     /// Stores `connection`, if the application confirms that its credential belongs to this person.
+    ///
+    /// In one of several applications, the first account that they connect becomes theirs.
     async fn connect(&self, connection: Connection) -> Result<(), Error> {
-        let holder = self.holder().await?;
-        let there = credential::owner_of(&self.services, &connection.credential, &holder.person);
-        let there = there.await?;
-        if there != holder.person {
+        let (services, holder) = (&self.services, self.holder().await?);
+        let own = holder.account.as_ref();
+        let own = own.or((!services.scope().is_among_several()).then_some(&holder.person));
+        let claimed = own.unwrap_or(&holder.person);
+        let there = credential::owner_of(services, &connection.credential, claimed).await?;
+        if own.is_some_and(|own| *own != there) {
             tracing::warn!(person = holder.person, other = there, "a connection was refused");
-            let message = "The application knows that account as someone else, so it was not kept. \
-                           Use the account with which you signed in here.";
+            let message = match services.scope().is_among_several() {
+                true => "You have connected another account of this application before, so this \
+                         one was not kept. Use that account, or ask the operator to unlink it.",
+                false => "The application knows that account as someone else, so it was not kept. \
+                          Use the account with which you signed in here.",
+            };
             return Err(Refusal::new(Code::NotAuthorised, message).into());
         }
-        Ok(self.services.store.people().connect(&holder, Some(&connection)).await?)
+        link(services, &holder, there, &connection).await.map(drop)
     }
+}
+
+/// Stores `connection`, and links `holder`'s person to its `account`, which it returns if the
+/// application vouches for it. Two people with one account could approve each other's cards.
+async fn link(
+    services: &Services,
+    holder: &Holder,
+    account: String,
+    connection: &Connection,
+) -> Result<Option<String>, Error> {
+    let account = matches!(services.account, Account::Personal).then_some(account);
+    if !services.store.people().connect(holder, account.as_deref(), connection).await? {
+        let message = "That account is linked to another person here, so it was not kept.";
+        return Err(Refusal::new(Code::NotAuthorised, message).into());
+    }
+    Ok(account)
 }

@@ -1,42 +1,34 @@
-//! The engine's entry point: opening it, adding people, and authenticating tokens.
+//! The engine's entry point: adding people, and authenticating tokens.
 
-use std::sync::{Arc, Mutex};
+use std::sync::Arc;
 
-use countersign_admission::AdmissionControl;
 use countersign_core::digest::Digest;
 use countersign_core::limits::Limits;
-use countersign_core::redact::Redactor;
 use countersign_core::sync::lock;
 use countersign_core::text;
-use countersign_identity::{Connect, SignIn};
-use countersign_library::Library;
-use countersign_policy::LoadedPolicies;
 use countersign_store::{Store, TokenKind};
 use secrecy::{ExposeSecret, SecretString};
-use tokio_util::task::TaskTracker;
 use url::Url;
 
+use crate::api::applications::Applications;
 use crate::api::assistant::Assistant;
 use crate::api::person::Person;
-use crate::auth::{Authenticator, TokenUse};
-use crate::connector::{Application, IndependentObserver};
-use crate::conversation::{Authoriser, Inventory, Mounts};
+use crate::auth::TokenUse;
+use crate::conversation::Inventory;
 use crate::metrics::Metrics;
-use crate::name_check::NameCheck;
 use crate::pipeline::credential;
-use crate::pipeline::policies::Policies;
 use crate::pipeline::services::Services;
-use crate::{Account, Error, Settings};
+use crate::{Account, Error};
 
 /// The engine of one gateway, shared by clones. Methods that `Gateway` wraps are documented there.
 #[derive(Clone)]
-pub struct Engine(pub(crate) Arc<Services>);
+pub struct Engine(pub(crate) Arc<Services>, pub(crate) Applications);
 
 /// The tokens of a person who was just added. Only their hashes are stored.
 #[derive(Clone, Debug)]
 #[non_exhaustive]
 pub struct Tokens {
-    /// The person's id in the application.
+    /// The person's id. With a single application, it is their id there too.
     pub id: String,
     /// Calls tools as the person. It cannot confirm a card.
     pub assistant: SecretString,
@@ -44,67 +36,14 @@ pub struct Tokens {
     pub person: SecretString,
 }
 
-/// The arguments of [`Engine::open`].
-pub struct Parts {
-    pub settings: Settings,
-    pub application: Arc<dyn Application>,
-    pub account: Account,
-    pub observer: Option<Arc<dyn IndependentObserver>>,
-    /// The credentials that the configuration gave the gateway, for the redactor.
-    pub secrets: Vec<SecretString>,
-    pub sign_in: Option<SignIn>,
-    pub connect: Option<Connect>,
-    pub mounts: Mounts,
-    pub authorisers: Vec<Arc<dyn Authoriser>>,
-    pub library: Arc<Library>,
-    pub store: Arc<Store>,
-    pub policies: LoadedPolicies,
-    pub names: Arc<dyn NameCheck>,
-    /// The digest of the configuration that cannot change without a restart.
-    pub set_up: Digest,
-    pub served_at: Url,
-}
-
 impl Engine {
-    /// Stores the policies' components, and spawns the tasks that update the mark and the redactor.
-    pub async fn open(parts: Parts) -> Result<Self, Error> {
-        let policies = Policies::new(parts.policies);
-        policies.keep_in(&parts.store).await?;
-        parts.store.cards().shorten_leases().await?;
-        tokio::spawn(Store::keep_mark_current(Arc::downgrade(&parts.store)));
-        tokio::spawn(Store::keep_redactor_current(Arc::downgrade(&parts.store)));
-        let runs = TaskTracker::new();
-        let auth = Authenticator {
-            store: Arc::clone(&parts.store),
-            sign_in: parts.sign_in,
-            connect: parts.connect.map(Arc::new),
-            needs_claims: parts.settings.facts.need_claims(),
-            tasks: runs.clone(),
-        };
-        let metrics = Metrics::default();
-        Ok(Self(Arc::new(Services {
-            admission: AdmissionControl::new(&parts.settings.limits, metrics.load.clone()),
-            settings: parts.settings,
-            names: parts.names,
-            set_up: parts.set_up,
-            application: parts.application,
-            account: parts.account,
-            observer: parts.observer,
-            secrets: Redactor::holding(parts.secrets.iter().map(|it| it.expose_secret()))
-                .map_err(|error| Error::Invalid(error.to_string()))?,
-            auth,
-            mounts: parts.mounts,
-            authorisers: parts.authorisers,
-            library: parts.library,
-            store: parts.store,
-            policies: Mutex::new(Arc::new(policies)),
-            changes: Default::default(),
-            served_at: Mutex::new(parts.served_at),
-            known: Default::default(),
-            metrics,
-            runs,
-            stopping: Default::default(),
-        })))
+    /// The engine of the application called `name` alone, for the operator's commands.
+    pub fn of_application(&self, name: &str) -> Result<Self, Error> {
+        Ok(Self(Arc::clone(self.1.require(name)?), Applications::default()))
+    }
+
+    pub(crate) fn all_services(&self) -> impl Iterator<Item = &Arc<Services>> {
+        [&self.0].into_iter().chain(self.1.iter())
     }
 
     pub async fn add_person(
@@ -116,6 +55,10 @@ impl Engine {
             return Err(Error::Invalid("a name is 1 to 100 visible characters".into()));
         }
         let needs_none = self.0.account.is_shared() && application_token.expose_secret().is_empty();
+        if !needs_none && !self.1.is_empty() {
+            let problem = "a person of several applications is added with no token, and then connected";
+            return Err(Error::Invalid(problem.into()));
+        }
         let token = Some(&application_token).filter(|_| !needs_none);
         let mut id = self.id_without_whoami(name).await?;
         if let Some(token) = token {
@@ -136,11 +79,6 @@ impl Engine {
         let members = self.0.store.people().members().await?;
         let known = members.into_iter().find(|it| it.name.as_deref() == Some(name));
         Ok(known.map_or_else(|| name.into(), |member| member.id))
-    }
-
-    /// Whether everyone calls the application with one account.
-    pub fn has_shared_account(&self) -> bool {
-        self.0.account.is_shared()
     }
 
     pub async fn issue_token(
@@ -175,11 +113,11 @@ impl Engine {
     }
 
     pub async fn assistant(&self, token: &str) -> Result<Assistant, Error> {
-        Assistant::of(&self.0, token, TokenUse::Indefinitely).await
+        Assistant::of(self, token, TokenUse::Indefinitely).await
     }
 
     pub async fn person(&self, token: &str) -> Result<Person, Error> {
-        Person::of(&self.0, TokenKind::Person, token, TokenUse::Indefinitely).await
+        Person::of(self, TokenKind::Person, token, TokenUse::Indefinitely).await
     }
 
     pub fn public_url(&self) -> Url {
@@ -204,17 +142,17 @@ impl Engine {
 
     /// Like [`Engine::assistant`], for one request.
     pub async fn assistant_for_request(&self, token: &str) -> Result<Assistant, Error> {
-        Assistant::of(&self.0, token, TokenUse::ForOneRequest).await
+        Assistant::of(self, token, TokenUse::ForOneRequest).await
     }
 
     /// Like [`Engine::person`], for one request.
     pub async fn person_for_request(&self, token: &str) -> Result<Person, Error> {
-        Person::of(&self.0, TokenKind::Person, token, TokenUse::ForOneRequest).await
+        Person::of(self, TokenKind::Person, token, TokenUse::ForOneRequest).await
     }
 
     /// Authenticates a browser's `session` token.
     pub async fn browser(&self, session: &str) -> Result<Person, Error> {
-        Person::of(&self.0, TokenKind::Browser, session, TokenUse::ForOneRequest).await
+        Person::of(self, TokenKind::Browser, session, TokenUse::ForOneRequest).await
     }
 
     pub async fn sign_out(&self, session: &str) -> Result<(), Error> {
@@ -250,7 +188,8 @@ impl Engine {
 
     /// All metrics, in the OpenMetrics text format.
     pub fn metrics_text(&self) -> String {
-        self.0.metrics.text(self.tasks_in_flight(), self.0.application.retries())
+        let retries = self.all_services().map(|it| it.application.retries()).sum();
+ self.0.metrics.text(self.tasks_in_flight(), retries)
     }
 
     pub fn limits(&self) -> &Limits {

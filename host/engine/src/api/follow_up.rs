@@ -46,7 +46,8 @@ impl Person {
 
     /// Tries [`Person::undo`] with fresh reads, and makes no card. Fails if it cannot tell in time.
     pub async fn undo_offer(&self, id: &str) -> Result<UndoOffer, Error> {
-        let (services, (holder, card)) = (&self.services, self.find(id).await?);
+        let this = &self.for_card(id).await?;
+        let (services, (holder, card)) = (&this.services, this.find(id).await?);
         if !card.status.is_final() {
             return Ok(UndoOffer { can_undo: false, reason: Some(NOT_OVER.into()) });
         }
@@ -87,13 +88,14 @@ impl Person {
     }
 
     async fn follow_up(&self, id: &str, arguments: Value) -> Result<Card, Error> {
+        let this = &self.for_card(id).await?;
         let attempt = || async {
-            let (holder, card) = self.find(id).await?;
-            let (services, holder) = (self.services.clone(), as_proposer(holder, &card));
+            let (holder, card) = this.find(id).await?;
+            let (services, holder) = (this.services.clone(), as_proposer(holder, &card));
             let call = run_process(arguments.clone());
             // Spawned, so that the call is logged even if the browser hangs up.
             let proposed =
-                self.services.runs.spawn(countersign_http::trace::carried(Box::pin(async move {
+                this.services.runs.spawn(countersign_http::trace::carried(Box::pin(async move {
                     let redactor = services.redactor(&holder).await?;
                     let propose = async |cx: &CallContext<'_>, entry: &mut Entry| {
                         call::answer(cx, call, entry).await.map(|_| entry.card.clone())
@@ -104,7 +106,7 @@ impl Person {
                 proposed.await.map_err(|_| connector_fault("failed before it had answered"))?;
             card.map_err(for_person)?.ok_or(Error::NotFound)
         };
-        self.card(&self.services.auth.retrying(attempt, Error::refusal_code).await?).await
+        this.card(&this.services.auth.retrying(attempt, Error::refusal_code).await?).await
     }
 }
 

@@ -84,7 +84,8 @@ impl Person {
         // A run that has moved on is stored so, and is then not asked about at every visit.
         for moved in cards.iter().filter(|it| it.has_moved_on) {
             if let Some(card) = store.whole(&moved.card).await? {
-                progress::run_status(services, &holder, &card).await?;
+                let this = self.for_scope(&card.proposal.scope);
+ progress::run_status(&this.services, &*this.own_holder(&holder).await?, &card).await?;
             }
         }
         let waits =

@@ -14,6 +14,7 @@ use crate::api::engine::Engine;
 use crate::pipeline::closed;
 use crate::pipeline::identify::Freshness;
 use crate::pipeline::policies::Policies;
+use crate::pipeline::services::Services;
 
 /// How often the store is polled for changes to the switches.
 const POLL_INTERVAL: Duration = Duration::from_millis(250);
@@ -26,8 +27,12 @@ impl Engine {
 
     /// Stops the running policies if the configuration on disk distrusts one, and returns why.
     pub fn stop_untrusted(&self, stated: &StatedTrust) -> Option<String> {
-        let (left, outcome) = self.0.policies().after_withdrawal(stated)?;
-        *lock(&self.0.policies) = Arc::new(left);
+        let stop = |services: &Arc<Services>| {
+            let (left, outcome) = services.policies().after_withdrawal(stated, services.scope())?;
+            *lock(&services.policies) = Arc::new(left);
+            Some(outcome)
+        };
+        let outcome = Vec::from_iter(self.all_services().filter_map(stop)).into_iter().next()?;
         self.0.changes.send_replace(());
         tracing::error!(outcome, "trust in a running policy was withdrawn");
         Some(outcome)
@@ -58,10 +63,13 @@ impl Engine {
     }
 
     pub async fn put_in_force(&self, configured: LoadedPolicies) -> Result<(), Error> {
-        let policies = Arc::new(Policies::new(configured));
+        let policies = Arc::new(Policies::of(&configured, self.0.scope()));
         policies.keep_in(&self.0.store).await?;
         // Swapped first, so that `status` never names a set that is not yet in force.
         let former = std::mem::replace(&mut *lock(&self.0.policies), Arc::clone(&policies));
+        for services in self.1.iter() {
+            *lock(&services.policies) = Policies::of(&configured, services.scope()).into();
+        }
         self.0.changes.send_replace(());
         for policy in policies.digests.iter().filter(|it| !former.digests.contains(it)) {
             let PolicyDigests { name, component, settings, monitor, .. } = policy;
@@ -78,8 +86,11 @@ impl Engine {
     }
 
     pub async fn unbound_restrictions(&self) -> Vec<String> {
-        let policies = self.0.policies();
-        policies.bindings.report.lock().await.lines()
+        let mut lines = Vec::new();
+        for policies in Vec::from_iter(self.all_services().map(|it| it.policies())) {
+            lines.extend(policies.bindings.report.lock().await.lines());
+        }
+        lines
     }
 
     /// The configured names that do not resolve for the person called `name`, for `countersign

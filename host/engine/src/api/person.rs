@@ -10,6 +10,8 @@ use countersign_store::{Event, Holder, StoredCard, TokenKind};
 use secrecy::SecretString;
 
 use crate::Error;
+use crate::api::applications::Applications;
+use crate::api::engine::Engine;
 use crate::auth::{Proof, TokenUse};
 use crate::consent::{Confirmed, SignedOnce};
 use crate::pipeline::card::Card;
@@ -25,18 +27,19 @@ const REPEAT_PAUSE: Duration = Duration::from_millis(100);
 pub struct Person {
     pub(crate) services: Arc<Services>,
     pub(crate) proof: Proof,
-    name: String,
+    pub(super) name: String,
+    pub(super) applications: Applications,
 }
 
 impl Person {
     pub(crate) async fn of(
-        services: &Arc<Services>,
+        Engine(services, applications): &Engine,
         kind: TokenKind,
         token: &str,
         kept: TokenUse,
     ) -> Result<Self, Error> {
         let (proof, name) = Proof::of(&services.auth, kind, token, kept).await?;
-        Ok(Self { services: Arc::clone(services), proof, name })
+        Ok(Self { services: Arc::clone(services), proof, name, applications: applications.clone() })
     }
 
     /// The name under which they were added.
@@ -50,7 +53,8 @@ impl Person {
         for listed in store.pending_cards(&self.holder().await?.person).await? {
             if let Some(card) = store.whole(&listed).await?.filter(|it| it.status == listed.status)
             {
-                cards.push(card::present(&self.services, card, None).await?);
+                let this = self.for_scope(&card.proposal.scope);
+ cards.push(card::present(&this.services, card, None).await?);
             }
         }
         cards.extend(self.approvals().await?);
@@ -59,22 +63,24 @@ impl Person {
 
     /// Their card `id`, or someone else's that they may approve or have answered.
     pub async fn card(&self, id: &str) -> Result<Card, Error> {
-        let (holder, card) = match self.find(id).await {
-            Err(Error::NotFound) => return Box::pin(self.others_card(id)).await,
+        let this = &self.for_card(id).await?;
+        let (holder, card) = match this.find(id).await {
+            Err(Error::NotFound) => return Box::pin(this.others_card(id)).await,
             found => found?,
         };
-        let run = progress::run_status(&self.services, &holder, &card).await?;
-        Ok(card::present(&self.services, card, run).await?)
+        let run = progress::run_status(&this.services, &holder, &card).await?;
+        Ok(card::present(&this.services, card, run).await?)
     }
 
     /// What has happened around the [card](Person::card) `id`: records that changed under it, like
     /// changes, and whether writes are stopped. It reads up to 50 records, and does not fail if it cannot.
     pub async fn precheck(&self, id: &str) -> Result<Precheck, Error> {
-        let (holder, card) = self.find_anyones(id).await?;
+        let this = &self.for_card(id).await?;
+        let (holder, card) = this.find_anyones(id).await?;
         if card.person != holder.person {
-            Box::pin(self.visible(id)).await?;
+            Box::pin(this.visible(id)).await?;
         }
-        Ok(precheck::of(&self.services, &holder, &card).await?)
+        Ok(precheck::of(&this.services, &holder, &card).await?)
     }
 
     /// The [card](Person::card) `id`, if a like change was made after `millisecond`.
@@ -84,10 +90,11 @@ impl Person {
         id: &str,
         millisecond: i64,
     ) -> Result<Option<Card>, Error> {
-        let (holder, card) = self.find_anyones(id).await?;
-        let found = precheck::from_store(&self.services, &holder, &card).await?;
+        let this = &self.for_card(id).await?;
+        let (holder, card) = this.find_anyones(id).await?;
+        let found = precheck::from_store(&this.services, &holder, &card).await?;
         match found.similar.first().is_some_and(|it| it.at.as_millisecond() > millisecond) {
-            true => self.card(id).await.map(Some),
+            true => this.card(id).await.map(Some),
             false => Ok(None),
         }
     }
@@ -112,22 +119,23 @@ impl Person {
     /// Like [`Person::confirm`], with all that a person can choose. A person who has a passkey
     /// confirms only this way: see [`Person::confirmation_challenge`].
     pub async fn confirm_with(&self, id: &str, confirmation: &Confirmation) -> Result<Card, Error> {
-        let (auth, passkeys) = (&self.services.auth, self.services.passkeys());
+        let this = &self.for_card(id).await?;
+        let (auth, passkeys) = (&this.services.auth, this.services.passkeys());
         let signature = SignedOnce::default();
         let attempt = || async {
             // First, so that a repeat which has waited finds the card decided.
-            let check = self.admit_check(Some(id)).await?;
+            let check = this.admit_check(Some(id)).await?;
             let confirmed =
-                Confirmed::verify(auth, &passkeys, &self.proof, id, confirmation, &signature);
+                Confirmed::verify(auth, &passkeys, &this.proof, id, confirmation, &signature);
             if let Some(confirmed) = confirmed.await? {
-                confirm::begin(&self.services, confirmed, Vec::new(), check).await?;
+                confirm::begin(&this.services, confirmed, Vec::new(), check).await?;
             }
             Ok(())
         };
         let confirmed = auth.retrying(attempt, Error::refusal_code).await;
         let is_settled = |card: &StoredCard| card.status != CardStatus::AwaitingConfirmation;
-        self.forgive_repeat(id, confirmed, is_settled).await?;
-        self.card(id).await
+        this.forgive_repeat(id, confirmed, is_settled).await?;
+        this.card(id).await
     }
 
     /// What was `answered`, unless it met a used challenge and the card `id` soon `is_settled`. The
@@ -152,12 +160,13 @@ impl Person {
     /// Rejects the card `id` permanently, as its person or as an approver. A card that is not pending
     /// is returned unchanged.
     pub async fn reject(&self, id: &str) -> Result<Card, Error> {
-        let (holder, card) = match self.find(id).await {
-            Err(Error::NotFound) => return Box::pin(self.reject_others(id)).await,
+        let this = &self.for_card(id).await?;
+        let (holder, card) = match this.find(id).await {
+            Err(Error::NotFound) => return Box::pin(this.reject_others(id)).await,
             found => found?,
         };
-        self.services.store.cards().reject(&card, holder.entry(Event::Reject)).await?;
-        self.card(id).await
+        this.services.store.cards().reject(&card, holder.entry(Event::Reject)).await?;
+        this.card(id).await
     }
 
     /// Creates a browser session token.
@@ -188,7 +197,7 @@ impl Person {
     }
 
     /// Their own card, or one that has awaited approval. That is shown only to an admitted approver.
-    async fn find_anyones(&self, id: &str) -> Result<(Holder, StoredCard), Error> {
+    pub(super) async fn find_anyones(&self, id: &str) -> Result<(Holder, StoredCard), Error> {
         match self.find(id).await {
             Err(Error::NotFound) => Ok((self.holder().await?, self.stored(id).await?)),
             found => found,

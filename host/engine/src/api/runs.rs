@@ -10,12 +10,16 @@ impl Engine {
     /// The state of `run`, as the application tells its person now. `None` if it does not.
     pub async fn run_state(
         &self,
-        WaitingRun { person, course, .. }: WaitingRun,
+        WaitingRun { id, person, course }: WaitingRun,
     ) -> Option<RunState> {
-        let holder = self.0.store.people().holder_with_id(&person, "retention").await.ok()??;
-        let holder = self.0.auth.renewed(holder).await.ok()?;
-        let caller = self.0.identify(&holder, Freshness::Recent).await.ok()?;
-        let runs = self.0.application.runs(&course.process)?;
+        let services = match self.1.is_empty() {
+            true => &self.0,
+            false => self.1.of(&self.0.store.cards().card(&person, &id).await.ok()??.proposal.scope)?,
+        };
+        let holder = services.store.people().holder_with_id(&person, "retention").await.ok()??;
+        let holder = services.auth.renewed(holder).await.ok()?;
+        let caller = services.identify(&holder, Freshness::Recent).await.ok()?;
+        let runs = services.application.runs(&course.process)?;
         let position = runs.observe(&caller, &course.process, &course.position).await.ok()?;
         Some(RunState::of(&position.stage))
     }

@@ -17,6 +17,7 @@ const MAX_NAMED: usize = 3;
 /// One line of a list of cards.
 pub struct CardSummary {
     pub card: ListedCard,
+    pub application: Option<String>,
     pub outline: Outline,
     pub assistant: String,
     pub conclusion: Option<Conclusion>,
@@ -60,15 +61,17 @@ impl Person {
         card: ListedCard,
         search: &ActionSearch,
     ) -> Result<Option<CardSummary>, Error> {
-        let (services, mut run, mut has_moved_on) = (&self.services, None, false);
-        let Some(mut summary) = services.store.cards().summary(&card).await? else {
+        let Some(mut summary) = self.services.store.cards().summary(&card).await? else {
             return Ok(None);
         };
+        let this = self.for_scope(&summary.scope);
+        let (services, mut run, mut has_moved_on) = (&this.services, None, false);
         let index = summary.index.take().unwrap_or_default();
         if search.is_selective() && !index.matches(search, None) {
             return Ok(None);
         }
         if matches!(card.status, CardStatus::Finished | CardStatus::Interrupted) {
+            let holder = &*this.own_holder(holder).await?;
             let redactor = services.redactor(holder).await?;
             let found = progress::observed(services, holder, &summary.run, &redactor).await;
             let Some(found) = services.store.unless_damaged(found)? else { return Ok(None) };
@@ -87,6 +90,7 @@ impl Person {
         outcomes.sort_by_key(Outcome::concern);
         Ok(Some(CardSummary {
             card,
+            application: services.name_of(&summary.scope),
             outline: summary.outline,
             assistant: summary.assistant,
             conclusion,

@@ -54,8 +54,11 @@ pub type Denial = Box<dyn std::error::Error + Send + Sync>;
 pub struct Invocation {
     /// The organisation that the person acts in.
     pub tenant: Option<String>,
-    /// The person's id in the application.
+    /// The person's id. With a single application, it is their id there too.
     pub person: String,
+    /// The application that the call is for, where the gateway has several. `tool` and `arguments`
+    /// have its connector's own names.
+    pub application: Option<String>,
     /// The label of the assistant's credential.
     pub assistant: String,
     /// That credential's profile.

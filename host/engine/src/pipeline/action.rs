@@ -15,6 +15,7 @@ use crate::pipeline::approval::view;
 use crate::pipeline::identify::Freshness;
 use crate::pipeline::progress;
 use crate::pipeline::progress::{RunStatus, conclusion};
+use crate::pipeline::refusals::not_served;
 use crate::pipeline::services::Services;
 use crate::pipeline::verify::Postcondition;
 
@@ -30,6 +31,9 @@ pub struct Action {
     pub id: String,
     /// The URL of its page. The link carries no credential.
     pub url: String,
+    /// The name of its application, where the gateway has several.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub application: Option<String>,
     /// Its card's status.
     pub status: CardStatus,
     /// The overall result, once the card is finished.
@@ -162,7 +166,7 @@ pub(crate) async fn record_with(
     let decision = decision(holder, &card, approval.as_ref());
     let mut outcomes = services.store.cards().outcomes(&card).await?;
     let parts = card.parts();
-    let can_verify = verifiable(&card, &parts, &outcomes, run.as_ref().map(|it| it.state)).is_ok();
+    let can_verify = card.belongs_to(services.scope()) && verifiable(&card, &parts, &outcomes, run.as_ref().map(|it| it.state)).is_ok();
     drop(parts);
     outcomes.sort_by_key(Outcome::concern);
     let executed = |mut outcome: Outcome| {
@@ -183,6 +187,7 @@ pub(crate) async fn record_with(
     let (digest, shown) = (card.digest(), card.proposal.shown().into_owned());
     Ok(Action {
         url: services.url_of("actions", &card.id),
+        application: services.name_of(&card.proposal.scope),
         left_out: card.left_out(),
         id: card.id,
         status: card.status,
@@ -202,6 +207,9 @@ pub(crate) async fn verify_again(
     holder: &Holder,
     card: &StoredCard,
 ) -> Result<(), Refusal> {
+    if !card.belongs_to(services.scope()) {
+ return Err(not_served());
+}
     let redactor = services.redactor(holder).await?;
     let run = progress::follow(services, holder, card, &redactor).await?;
     let state = run.map(|run| RunState::of(&run.course.position.stage));

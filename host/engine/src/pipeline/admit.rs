@@ -15,9 +15,10 @@ use serde_json::{Map, Value};
 
 use crate::conversation::{Invocation, Mounted};
 use crate::pipeline::context::CallContext;
+use crate::pipeline::offered_processes::unknown_process;
 use crate::pipeline::offered_tools::{Offered, named};
 use crate::pipeline::process_tools::RUN_KEYS;
-use crate::pipeline::refusals::unknown_tool;
+use crate::pipeline::refusals::{not_found, unknown_tool};
 use crate::pipeline::repeats;
 use crate::tool::ToolCall;
 
@@ -90,7 +91,7 @@ fn check_process_call(
         LIST_PROCESSES if given.keys().all(|key| key == "query") => return Ok(()),
         GET_RUN_STATUS if cx.tools().offers_host_cards()? => &["card", "wait"],
         WITHDRAW_CARD if cx.tools().offers_host_cards()? => &["card"],
-        _ if !cx.processes().anything_is_runnable()? => return Err(unknown_tool()),
+        _ if !cx.processes().anything_is_runnable()? => return Err(without_processes(cx, name)),
         LIST_PROCESSES => &["query"],
         DESCRIBE_PROCESS => &["process"],
         RUN_PROCESS => &RUN_KEYS,
@@ -98,6 +99,17 @@ fn check_process_call(
         _ => &["card"],
     };
     arguments::refuse_unknown_keys(given, keys, "")
+}
+
+/// The refusal of the process tool `name`, when nothing here is runnable. Another application may
+/// be offering the tool.
+fn without_processes(cx: &CallContext<'_>, name: &str) -> Refusal {
+    match name {
+        _ if !cx.services.scope().is_among_several() => unknown_tool(),
+        DESCRIBE_PROCESS | RUN_PROCESS => unknown_process(),
+        GET_RUN_STATUS | WITHDRAW_CARD => not_found(),
+        _ => unknown_tool(),
+    }
 }
 
 pub(crate) fn check_read<'a>(
@@ -181,6 +193,7 @@ pub(crate) async fn ask_authorisers(
     let invocation = Invocation {
         tenant: subject.facts.tenant.clone(),
         person: subject.id.clone(),
+        application: cx.services.scope().name.clone(),
         assistant: subject.assistant.clone(),
         profile: subject.profile.clone(),
         task: said.task,

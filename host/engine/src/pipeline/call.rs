@@ -19,10 +19,10 @@ use crate::pipeline::admit::Checked;
 use crate::pipeline::context::CallContext;
 use crate::pipeline::conversation::{dispatch, host_card, hosted};
 use crate::pipeline::refusals::{
-    MAX_RESPELT, in_fixed_words, key_reused, not_found, outcome_unknown,
+    MAX_RESPELT, in_fixed_words, key_reused, outcome_unknown,
 };
 use crate::pipeline::{
-    admit, announce, processes, propose, read, repeats, status, typed_tools, withdraw,
+    admit, announce, local_names, processes, propose, read, repeats, status, typed_tools, withdraw,
 };
 use crate::tool::ToolCall;
 
@@ -114,6 +114,9 @@ fn translate(
         entry.continues = Some(call.tool.clone());
         return Ok(Some(position));
     }
+    if [DESCRIBE_PROCESS, RUN_PROCESS].contains(&call.tool.as_str()) {
+        local_names::in_arguments(cx.services.scope(), given)?;
+    }
     let typed = call.tool.strip_prefix(typed_tools::PREFIX);
     let is_offered = || cx.services.settings.typed_tools && cx.tools().in_profile(RUN_PROCESS);
     if let Some(process) = typed.filter(|_| is_offered() && !cx.tools().is_taken(&call.tool)) {
@@ -142,7 +145,7 @@ async fn once(
         }
         Some(StoredOutcome::Card(id)) => {
             entry.repeated = true;
-            let card = store.cards().card(&cx.holder.person, &id).await?.ok_or_else(not_found)?;
+            let card = cx.card(&id).await?;
             return announce::announce_again(cx, &card, entry).await;
         }
         Some(StoredOutcome::Batch(_)) => return Err(key_reused()),

@@ -21,6 +21,9 @@ pub struct Card {
     pub id: String,
     /// The URL of its page. The link carries no credential.
     pub url: String,
+    /// The name of its application, where the gateway has several.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub application: Option<String>,
     /// Its status.
     pub status: CardStatus,
     /// What it is waiting for, while it is running.
@@ -74,6 +77,7 @@ pub(crate) async fn present(
     let repeatable = card.proposal.changes().all(|change| change.repeatable);
     Ok(Card {
         url: services.card_url(&card.id),
+        application: services.name_of(&card.proposal.scope),
         digest: card.digest(),
         shown: card.proposal.shown().into_owned(),
         can_leave_out: match card.status {

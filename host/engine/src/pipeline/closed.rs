@@ -39,8 +39,8 @@ pub(crate) async fn in_whole(
         {
             tracing::error!(problem, "a restriction names nothing");
         }
-        let connector = services.application.digest();
-        services.store.audit().note_unbound(&policies.digests, connector, &lines).await?;
+        let connector = (services.scope(), services.application.digest());
+        services.store.audit().note_unbound(&policies.loaded, connector, &lines).await?;
         report.stored = Some(lines);
     }
     let closed: Arc<[Closed]> = unbound.into_iter().flat_map(|it| it.closes).collect();
@@ -70,7 +70,7 @@ fn key(holder: &Holder, caller: &Caller, catalog: &Catalog) -> Digest {
     let (identity, digest) = (&caller.identity, catalog.digest().hex());
     let version = holder.switches_version.to_string();
     let tenant = identity.facts.tenant.as_deref().unwrap_or_default();
-    let fixed = [digest.as_str(), &version, &identity.id, &identity.name, &holder.name, tenant];
+    let fixed = [digest.as_str(), &version, &holder.person, &identity.id, &identity.name, &holder.name, tenant];
     Digest::of_parts(fixed.into_iter().chain(identity.facts.roles.iter().map(String::as_str)))
 }
 
@@ -82,13 +82,13 @@ pub(crate) async fn unbound(
     catalog: &Catalog,
 ) -> Result<Vec<Unbound>, Refusal> {
     let names = [identity.name.as_str(), &holder.name, &identity.id];
-    let mut keys = services.names.mistaken_keys(&identity.id, names);
+    let mut keys = services.names.mistaken_keys(&holder.person, names);
     if !keys.is_empty() {
         // One person's name may be another's id.
         let members = services.store.people().members().await?;
         keys.retain(|key| members.iter().all(|member| member.id != *key));
     }
-    let person = CallerNames { id: &identity.id, mistaken_keys: keys, facts: &identity.facts };
+    let person = CallerNames { id: &holder.person, mistaken_keys: keys, facts: &identity.facts };
     let switches = services.switches(holder).await?;
     Ok(services.names.for_person(&policies.bindings.settings, catalog, &person, &switches.set))
 }

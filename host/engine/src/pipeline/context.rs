@@ -9,7 +9,7 @@ use countersign_core::redact::Redactor;
 use countersign_core::refusal::{Code, Refusal};
 use countersign_core::result::{Head, ToolResult};
 use countersign_core::view::View;
-use countersign_store::{Charge, Entry, Event, Holder, Proposal, StoreError, Token};
+use countersign_store::{Charge, Entry, Event, Holder, Proposal, StoreError, StoredCard, Token};
 use serde_json::Value;
 
 use crate::connector::Caller;
@@ -20,7 +20,7 @@ use crate::pipeline::identify::Freshness;
 use crate::pipeline::judge::Judge;
 use crate::pipeline::offered_processes::OfferedProcesses;
 use crate::pipeline::offered_tools::OfferedTools;
-use crate::pipeline::refusals::connector_fault;
+use crate::pipeline::refusals::{connector_fault, not_found};
 use crate::pipeline::related::LookedUp;
 use crate::pipeline::rows::{KeptParents, RowJudge};
 use crate::pipeline::services::Services;
@@ -175,6 +175,12 @@ impl<'a> CallContext<'a> {
         self.judge.attest(Entry { connector, shared_account, ..entry })
     }
 
+    /// The person's card `id`. One of another application is as if missing.
+    pub(crate) async fn card(&self, id: &str) -> Result<StoredCard, Refusal> {
+        let card = self.services.store.cards().card(&self.holder.person, id).await?;
+        card.filter(|it| it.belongs_to(self.services.scope())).ok_or_else(not_found)
+    }
+
     /// The entity called `name`, as this person may see it.
     pub(crate) fn view(&self, name: &str) -> Result<View<'_>, Refusal> {
         self.judge.view_of(name)
@@ -209,6 +215,7 @@ impl<'a> CallContext<'a> {
         OfferedTools {
             processes: self.processes(),
             judge: &self.judge,
+            scope: self.services.scope(),
             mounts: &self.services.mounts,
             profile: self.profile,
             settings: &self.services.settings,

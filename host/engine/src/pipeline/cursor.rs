@@ -6,8 +6,9 @@ use subtle::ConstantTimeEq;
 
 use crate::pipeline::context::CallContext;
 
-/// A cursor that holds `content`. It is good only for this person, and the same `purpose`.
+/// A cursor that holds `content`. It is good only for this person and application, and the same `purpose`.
 pub(crate) fn sign(cx: &CallContext<'_>, purpose: &Value, content: &str) -> String {
+    let content = cx.services.scope().qualified(content);
     format!("{content}.{}", cx.services.store.tag(&json!([cx.holder.person, purpose, content])))
 }
 
@@ -18,6 +19,7 @@ pub(crate) fn verify<'c>(
     cursor: &'c str,
 ) -> Result<&'c str, Refusal> {
     let (content, _) = cursor.rsplit_once('.').unwrap_or_default();
+    let content = cx.services.scope().local(content).ok_or_else(invalid)?;
     let is_ours = sign(cx, purpose, content).as_bytes().ct_eq(cursor.as_bytes());
     bool::from(is_ours).then_some(content).ok_or_else(invalid)
 }

@@ -1,6 +1,7 @@
 //! Identifies callers in the application, and caches the results between calls.
 
 use std::collections::HashMap;
+use std::sync::atomic::AtomicBool;
 use std::sync::{Arc, Mutex};
 
 use countersign_core::switch::Switches;
@@ -18,6 +19,8 @@ pub(crate) const FACTS_LIFETIME: SignedDuration = SignedDuration::from_secs(60);
 pub(crate) struct CallerCache {
     pub(crate) identities: Mutex<HashMap<String, CachedIdentity>>,
     pub(crate) switches: Mutex<Option<(i64, Arc<Switches>)>>,
+    /// Whether a list of tools has had to leave the application out, since it last answered.
+    pub(crate) was_missed: AtomicBool,
 }
 
 pub(crate) struct CachedIdentity {

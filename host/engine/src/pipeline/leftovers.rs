@@ -43,7 +43,7 @@ pub(crate) async fn of(services: &Services, card: &StoredCard) -> Result<Vec<Val
         let ids = Vec::from_iter(records.iter().map(|it| &it.id).filter(|id| !is_taken_up(id)));
         let item = |key, value| {
             let members =
-                [("change", json!(part.number)), ("process", json!(process)), (key, value)];
+                [("change", json!(part.number)), ("process", json!(services.scope().qualified(process))), (key, value)];
             (part.index, without_null_members(members).into())
         };
         if !ids.is_empty() {
@@ -77,7 +77,7 @@ async fn later_changes(
     for listed in page.cards.iter().filter(|it| it.id != card.id) {
         if listed.status.has_run() && may_be_later(listed.expires_at) {
             let Some(other) = cards.whole(listed).await? else { return Ok(None) };
-            if other.decided_at >= card.decided_at {
+            if other.decided_at >= card.decided_at && other.belongs_to(&card.proposal.scope) {
                 changes.extend(other.proposal.changes().cloned());
             }
         }

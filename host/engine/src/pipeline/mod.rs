@@ -35,6 +35,7 @@ pub(crate) mod halt;
 pub(crate) mod identify;
 pub(crate) mod judge;
 pub(crate) mod leftovers;
+mod local_names;
 pub(crate) mod offered_processes;
 pub(crate) mod offered_tools;
 pub(crate) mod plan;

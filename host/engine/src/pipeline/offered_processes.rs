@@ -149,7 +149,7 @@ impl<'a> OfferedProcesses<'a> {
     }
 }
 
-fn unknown_process() -> Refusal {
+pub(crate) fn unknown_process() -> Refusal {
     Refusal::new(Code::UnknownProcess, "No such process is offered. Call list_processes.")
 }
 

@@ -1,6 +1,6 @@
 //! Decides which tools an assistant is offered, from its profile, the switches and the policies.
 
-use countersign_core::action::{ActionKind, GET_RUN_STATUS, READ_MORE, RUN_PROCESS, WITHDRAW_CARD};
+use countersign_core::action::{ActionKind, GET_RUN_STATUS, OWN_TOOLS, READ_MORE, RUN_PROCESS, WITHDRAW_CARD};
 use countersign_core::arguments::{schema_with, set_closed};
 use countersign_core::catalog::{Parameter, ReadTool};
 use countersign_core::evidence::Named;
@@ -11,6 +11,8 @@ use countersign_core::query::{self, Fields};
 use countersign_core::redact::Redactor;
 use countersign_core::refusal::Refusal;
 use countersign_core::result::ENVELOPE_RULE;
+use countersign_core::scope::Scope;
+use countersign_core::text::is_tool_name;
 use countersign_core::view::View;
 use serde_json::{Value, json};
 
@@ -33,6 +35,7 @@ pub(crate) struct Offered<'a> {
 #[derive(Clone, Copy)]
 pub(crate) struct OfferedTools<'a> {
     pub(crate) judge: &'a Judge,
+    pub(crate) scope: &'a Scope,
     pub(crate) processes: OfferedProcesses<'a>,
     pub(crate) mounts: &'a Mounts,
     pub(crate) profile: &'a Profile,
@@ -61,10 +64,16 @@ impl<'a> OfferedTools<'a> {
                 typed_tools::definitions(self.processes, self.settings.is_catalog_reviewed)?;
             tools.extend(typed.into_iter().filter(|tool| !self.is_taken(&tool.name)));
         }
+        let common = self.mounts.of(ConversationTool::RequestConfirmation).map(|it| &it.tool.name);
         for tool in &mut tools {
+            if !OWN_TOOLS.contains(&tool.name.as_str()) && common != Some(&tool.name) {
+                tool.name = self.scope.qualified(&tool.name).into();
+            }
             tool.description = format!("{} {ENVELOPE_RULE}", tool.description);
             set_closed(&mut tool.input_schema, self.settings.typed_tools);
         }
+        // A client may refuse the whole list for one name that is too long.
+        tools.retain(|tool| self.scope.name.is_none() || is_tool_name(&tool.name));
         tools.sort_by(|a, b| a.name.cmp(&b.name));
         Ok(tools)
     }

@@ -22,7 +22,7 @@ pub(crate) fn list_processes(
     let checked = Arguments::check(&inputs, &without_nulls(&inputs, given, |_| false), "");
     let query = checked.as_ref().ok().and_then(|it| it.get("query")?.as_str());
     let visible = cx.processes().visible(cx.catalog.processes().collect())?;
-    let (mut found, mut unlisted) = search(visible, query.unwrap_or_default(), |it| it.0);
+    let (mut found, mut unlisted) = search(visible, &local_words(cx, query.unwrap_or_default()), |it| it.0);
     let unmatched = unlisted.len();
     let more = found.len() > MAX_LISTED;
     unlisted.extend(found.drain(MAX_LISTED.min(found.len())..));
@@ -36,7 +36,7 @@ pub(crate) fn list_processes(
     checked?;
 
     let rows = found.iter().map(|(process, blocked)| {
-        let mut row = summary(process);
+        let mut row = summary(cx, process);
         row.insert("runnable".into(), blocked.is_none().into());
         if let Some(refusal) = blocked {
             let reason = refusal.data.get("reason").cloned();
@@ -48,6 +48,14 @@ pub(crate) fn list_processes(
     // An empty list alone would read as "nothing can be done".
     list.extend(found.is_empty().then(|| ("others_without_query".into(), unmatched.into())));
     Ok(cx.answer_list(LIST_PROCESSES, &Head::OK, list.into(), "rows"))
+}
+
+/// `query` without the application's name, which all of its processes would match.
+fn local_words(cx: &CallContext<'_>, query: &str) -> String {
+    let scope = cx.services.scope();
+    let is_name = |word: &&str| scope.name.as_ref().is_some_and(|it| word.eq_ignore_ascii_case(it));
+    let words = query.split_whitespace().filter(|word| !is_name(word));
+    Vec::from_iter(words.map(|word| scope.local(word).unwrap_or(word))).join(" ")
 }
 
 pub(crate) async fn describe_process(
@@ -67,7 +75,7 @@ pub(crate) async fn describe(
     name: &str,
 ) -> Result<Map<String, Value>, Refusal> {
     let (process, form) = cx.processes().runnable(name)?;
-    let mut description = summary(process);
+    let mut description = summary(cx, process);
     let opening = process.screens.first().map_or(&[][..], |screen| &screen.text);
     description.insert("text".into(), json!(opening));
     description.extend(choices::describe_form(cx, process, &form).await?);
@@ -97,9 +105,9 @@ pub(crate) fn only_argument<'a>(
     Ok(given.get(name).and_then(Value::as_str).unwrap_or_default())
 }
 
-fn summary(process: &Process) -> Map<String, Value> {
+fn summary(cx: &CallContext<'_>, process: &Process) -> Map<String, Value> {
     let members = [
-        ("id", json!(process.name)),
+        ("id", json!(cx.services.scope().qualified(&process.name))),
         ("label", json!(process.label)),
         ("description", json!(process.description)),
         ("entity", json!(process.entity)),

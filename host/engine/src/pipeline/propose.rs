@@ -16,7 +16,7 @@ use crate::pipeline::change::text_argument;
 use crate::pipeline::change_check::Beside;
 use crate::pipeline::context::CallContext;
 use crate::pipeline::halt::{Halt, not_halted};
-use crate::pipeline::refusals::{not_found, writes_stopped};
+use crate::pipeline::refusals::writes_stopped;
 use crate::pipeline::select::{Selection, argument};
 use crate::pipeline::whole_card::WholeCard;
 use crate::pipeline::{
@@ -82,6 +82,7 @@ pub(crate) fn of_one(cx: &CallContext<'_>, first: Change) -> Proposal {
         assistant,
         by_person: false,
         tenant,
+        scope: cx.services.scope().clone(),
         first,
         later,
         related,
@@ -106,8 +107,7 @@ async fn next_card(
     given: &Map<String, Value>,
     entry: &mut Entry,
 ) -> Result<Proposal, Refusal> {
-    let card =
-        cx.services.store.cards().card(&cx.holder.person, id).await?.ok_or_else(not_found)?;
+    let card = cx.card(id).await?;
     let name = &card.proposal.first.shown.process;
     entry.process = Some(name.clone());
     let selects = select::KEYS.iter().any(|key| argument(given, key).is_some());

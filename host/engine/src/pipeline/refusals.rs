@@ -92,3 +92,8 @@ pub(crate) fn outcome_unknown() -> Refusal {
 pub(crate) fn writes_stopped() -> Refusal {
     Refusal::new(Code::WritesStopped, "The operator has stopped all changes.")
 }
+
+/// For a card whose application has been taken out of the configuration.
+pub(crate) fn not_served() -> Refusal {
+    Refusal::new(Code::Changed, "This card's application is no longer served here.")
+}

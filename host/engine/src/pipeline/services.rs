@@ -1,4 +1,4 @@
-//! The state that all calls share, and cached lookups of identities, credentials and switches.
+//! The state that all calls to one application share, and cached lookups of identities, credentials and switches.
 
 use std::panic::AssertUnwindSafe;
 use std::sync::{Arc, Mutex};
@@ -7,6 +7,7 @@ use countersign_admission::AdmissionControl;
 use countersign_core::digest::Digest;
 use countersign_core::redact::Redactor;
 use countersign_core::refusal::{Code, Refusal};
+use countersign_core::scope::Scope;
 use countersign_core::switch::Switches;
 use countersign_core::sync::lock;
 use countersign_identity::Ceremonies;
@@ -45,10 +46,10 @@ pub(crate) struct Services {
     pub(crate) store: Arc<Store>,
     pub(crate) policies: Mutex<Arc<Policies>>,
     pub(crate) changes: watch::Sender<()>,
-    pub(crate) served_at: Mutex<Url>,
+    pub(crate) served_at: Arc<Mutex<Url>>,
     pub(crate) known: CallerCache,
-    pub(crate) admission: AdmissionControl,
-    pub(crate) metrics: Metrics,
+    pub(crate) admission: Arc<AdmissionControl>,
+    pub(crate) metrics: Arc<Metrics>,
     /// Calls, confirmations and runs, which outlive the requests that began them.
     pub(crate) runs: TaskTracker,
     /// Cuts short the waits of calls and of running cards.
@@ -56,6 +57,15 @@ pub(crate) struct Services {
 }
 
 impl Services {
+    pub(crate) fn scope(&self) -> &Scope {
+        self.store.scope()
+    }
+
+    /// The name of the application that a `stored` scope stands for: the present one if it is this.
+    pub(crate) fn name_of(&self, stored: &Scope) -> Option<String> {
+        if stored.id == self.scope().id { self.scope() } else { stored }.name.clone()
+    }
+
     pub(crate) fn policies(&self) -> Arc<Policies> {
         Arc::clone(&lock(&self.policies))
     }
@@ -81,7 +91,11 @@ impl Services {
     }
 
     pub(crate) fn url_of(&self, pages: &str, id: &str) -> String {
-        format!("{}/{pages}/{id}", self.public_url().as_str().trim_end_matches('/'))
+        self.page(&format!("{pages}/{id}"))
+    }
+
+    fn page(&self, path: &str) -> String {
+        format!("{}/{path}", self.public_url().as_str().trim_end_matches('/'))
     }
 
     /// Runs a host's `work` with a timeout, and catches panics. The error describes the failure.
@@ -110,7 +124,7 @@ impl Services {
             None => self.ask_whoami(holder, credential).await?,
         };
         let claimed = holder.claims.as_ref().map(|claims| &*claims.facts);
-        let identity = self.settings.facts.apply(identity, claimed)?;
+        let identity = self.settings.facts.apply(&holder.person, identity, claimed)?;
         Ok(Caller::new(identity, credential.clone()))
     }
 
@@ -138,6 +152,10 @@ impl Services {
         &'a self,
         holder: &'a Holder,
     ) -> Result<&'a SecretString, Refusal> {
+        if *holder.scope != *self.scope() {
+            let message = "The credential is for another application.";
+            return Err(Refusal::new(Code::NotAuthorised, message));
+        }
         if let Some(shared) = self.account.shared_credential() {
             return Ok(shared);
         }
@@ -156,9 +174,11 @@ impl Services {
     }
 
     fn with_link(&self, refusal: Refusal) -> Refusal {
-        let public = self.public_url();
-        let (problem, base) = (&refusal.message, public.as_str().trim_end_matches('/'));
-        Refusal::new(refusal.code, format!("{problem} They can connect it at {base}/connection"))
+        let page = match &self.scope().name {
+            Some(name) => self.url_of("connection", name),
+            None => self.page("connection"),
+        };
+        Refusal::new(refusal.code, format!("{} They can connect it at {page}", refusal.message))
     }
 
     fn remembered(&self, holder: &Holder, credential: &SecretString) -> Option<Identity> {
@@ -191,7 +211,7 @@ impl Services {
             ),
             Err(_) => identities.remove(&holder.person),
         };
-        let connects_alone = self.auth.sign_in.is_some() || self.auth.connect.is_some();
+        let connects_alone = self.auth.sign_in.is_some() || self.auth.connect.is_some() || self.scope().is_among_several();
         answer.map_err(|refusal| match refusal.code {
             Code::CredentialRejected if connects_alone => self.with_link(refusal),
             _ => refusal,

@@ -18,7 +18,6 @@ use crate::pipeline::approval::view;
 use crate::pipeline::context::CallContext;
 use crate::pipeline::process_tools::MAX_WAIT;
 use crate::pipeline::progress::RunStatus;
-use crate::pipeline::refusals::not_found;
 use crate::pipeline::services::Services;
 use crate::pipeline::{action, card, choices, halt, leftovers, progress, result};
 
@@ -63,8 +62,7 @@ pub(crate) async fn get_run_status(
     entry: &mut Entry,
 ) -> Result<ToolResult, Refusal> {
     let (id, _) = arguments(given)?;
-    let stored =
-        cx.services.store.cards().card(&cx.holder.person, &id).await?.ok_or_else(not_found)?;
+    let stored = cx.card(&id).await?;
     *entry = stored.about(entry.clone());
     let run = progress::follow(cx.services, cx.holder, &stored, cx.redactor).await?;
     let (expires_at, decided_at) = (stored.expires_at, stored.decided_at);
@@ -82,8 +80,9 @@ pub(crate) async fn get_run_status(
     }
     // Omit the card's content, which may include a field since removed from the whitelist.
     let Planned { at, by, shown, .. } = &card.plan;
+    let process = cx.services.scope().qualified(&shown.process);
     let plan =
-        json!({"at": at, "by": by, "process": shown.process, "records": shown.records.len()});
+        json!({"at": at, "by": by, "process": process, "records": shown.records.len()});
 
     let mut receipts = BTreeMap::<&str, usize>::new();
     for record in &card.records {

@@ -8,7 +8,6 @@ use serde_json::{Map, Value, json};
 
 use crate::pipeline::context::CallContext;
 use crate::pipeline::processes::only_argument;
-use crate::pipeline::refusals::not_found;
 
 pub(crate) async fn withdraw_card(
     cx: &CallContext<'_>,
@@ -29,8 +28,7 @@ pub(crate) async fn withdraw_card(
 
 /// The card `id`, if this assistant proposed it.
 pub(crate) async fn own_card(cx: &CallContext<'_>, id: &str) -> Result<StoredCard, Refusal> {
-    let card =
-        cx.services.store.cards().card(&cx.holder.person, id).await?.ok_or_else(not_found)?;
+    let card = cx.card(id).await?;
     if card.proposal.by_person {
         let message = "The person asked for that card themselves. Only they can reject it.";
         return Err(Refusal::new(Code::NotAuthorised, message));

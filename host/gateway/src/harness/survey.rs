@@ -57,7 +57,7 @@ impl Stage {
             let credential = account.shared_credential().or(holder.credential.as_ref());
             let credential = credential.ok_or(Error::Unauthenticated)?;
             let identity = account.identify(application, &holder, credential).await?;
-            let identity = self.config.facts.apply(identity, None)?;
+            let identity = self.config.facts.apply(&identity.id.clone(), identity, None)?;
             let subject = Subject {
                 id: identity.id,
                 channel: "assistant".into(),

@@ -42,9 +42,9 @@ pub(super) async fn submit(visit: Visit, form: Posted) -> Page {
 }
 
 pub(super) async fn start(visit: Visit) -> Page {
-    visit.person(Then::connection()).await?;
+    let person = visit.person(Then::connection()).await?;
     // The application may skip its consent screen, so a cross-site link must not start the flow.
-    let Some(connect) = visit.gateway.connect().filter(|_| !visit.from_elsewhere) else {
+    let Some(connect) = person.oauth().filter(|_| !visit.from_elsewhere) else {
         return Ok(visit.redirect(PATH).into_response());
     };
     let (flow, cookie) = visit.begin_flow(Purpose::Connect, None)?;
@@ -80,8 +80,8 @@ async fn page(visit: &Visit, person: &Person, problem: Option<(StatusCode, Text)
         has_credential: state != ConnectionState::Missing,
         frame: visit.frame(Some(person)),
         is_connected: matches!(state, ConnectionState::Accepted | ConnectionState::Unchecked),
-        is_shared: visit.gateway.has_shared_account(),
-        scopes: visit.gateway.connect().map(|it| it.client.scopes.clone()),
+        is_shared: person.has_shared_account(),
+        scopes: person.oauth().map(|it| it.client.scopes.clone()),
         problem,
     };
     Ok((status.unwrap_or(StatusCode::OK), render(&page)).into_response())

@@ -4,6 +4,7 @@ use std::sync::Arc;
 
 use countersign_core::digest::Digest;
 use countersign_core::evidence::PolicyDigests;
+use countersign_core::scope::Scope;
 
 use crate::audit::Audit;
 use crate::damage::InRow;
@@ -36,24 +37,25 @@ impl Audit<'_> {
     pub async fn note_unbound(
         self,
         policies: &Arc<[PolicyDigests]>,
-        connector: Digest,
+        (scope, connector): (&Scope, Digest),
         lines: &[String],
     ) -> Result<(), StoreError> {
         let problem = (!lines.is_empty()).then(|| lines.join("\n"));
-        if self.last_unbound(Some(policies), connector).await?.and_then(|it| it.1) == problem {
+        if self.last_unbound(Some(policies), (scope, connector)).await?.and_then(|it| it.1) == problem {
             return Ok(());
         }
         let outcome = Some(if problem.is_some() { "unbound" } else { "bound" }.into());
         let (policies, connector) = (Some(Arc::clone(policies)), Some(connector));
-        self.note_load(Entry { policies, connector, outcome, ..Entry::new(Event::Load) }, problem)
-            .await
+        let application = scope.name.clone();
+        let entry = Entry { application, policies, connector, outcome, ..Entry::new(Event::Load) };
+        self.note_load(entry, problem).await
     }
 
     /// The latest [`Audit::note_unbound`] record for `connector` and, if given, `policies`.
     pub async fn last_unbound(
         self,
         policies: Option<&[PolicyDigests]>,
-        connector: Digest,
+        (scope, connector): (&Scope, Digest),
     ) -> Result<Option<(Entry, Option<String>)>, StoreError> {
         let select = self.db.select(
             COLUMNS,
@@ -63,7 +65,7 @@ impl Audit<'_> {
         for row in select.bind(NAMES_CONNECTOR).fetch_all(&self.db.readers).await? {
             let Some((entry, problem)) = self.db.unless_damaged(load_in(&row))? else { continue };
             let is_of_policies = policies.is_none() || entry.policies.as_deref() == policies;
-            if is_of_policies && entry.connector == Some(connector) {
+            if is_of_policies && entry.connector == Some(connector) && entry.application == scope.name {
                 return Ok(Some((entry, problem)));
             }
         }
@@ -110,14 +112,14 @@ impl Write<'_> {
         let mut loads = Vec::new();
         for row in select.fetch_all(self.sql()).await? {
             if let Some((entry, _)) = self.db.unless_damaged(load_in(&row))? {
-                loads.push((row.number(0)?, entry.policies, entry.connector));
+                loads.push((row.number(0)?, entry.policies, entry.connector.map(|it| (it, entry.application))));
             }
         }
         let in_force = loads.iter().find(|(.., connector)| connector.is_none()).map(|it| &it.1);
         let mut kept = Vec::new();
         for (seq, policies, connector) in &loads {
             if in_force.is_none_or(|it| it == policies) && !kept.contains(connector) {
-                kept.push(*connector);
+                kept.push(connector.clone());
             } else if *seq <= through {
                 let delete = sqlx::query("DELETE FROM policy_loads WHERE audit_seq = $1");
                 delete.bind(*seq).execute(self.sql()).await?;

@@ -5,6 +5,7 @@ use std::time::Duration;
 
 use countersign_core::card::CardStatus;
 use countersign_core::policy::Facts;
+use countersign_core::scope::Scope;
 use serde_json::json;
 
 use crate::cards::Cards;
@@ -15,13 +16,14 @@ use crate::entry::Entry;
 use crate::error::StoreError;
 use crate::notices::notice::WaitKind;
 
-/// The rows of other people's cards that await approval.
+/// The rows of other people's cards that await approval, in one application.
 const WAITING: &str = "FROM approval_queues JOIN cards ON cards.id = card
-                       WHERE status = 'awaiting_approval' AND person <> $1";
+                       WHERE status = 'awaiting_approval' AND person <> $1 AND application = $2";
 
 /// The queues in which a card of someone other than one person waits.
 pub struct Queues {
     person: String,
+    application: String,
     names: HashSet<String>,
 }
 
@@ -61,8 +63,8 @@ impl Cards<'_> {
             request.missing().into_iter().map(|role| self.role_queue(&card.proposal.tenant, &role));
         let of_people = request.possible.iter().map(|it| self.own_queue(&it.person));
         for queue in Vec::from_iter(of_roles.chain(of_people)) {
-            let insert = sqlx::query("INSERT INTO approval_queues VALUES ($1, $2)");
-            insert.bind(queue).bind(&card.id).execute(write.sql()).await?;
+            let insert = sqlx::query("INSERT INTO approval_queues VALUES ($1, $2, $3)");
+            insert.bind(queue).bind(&card.id).bind(&card.proposal.scope.id).execute(write.sql()).await?;
         }
         write.audit(card.about(entry.clone())).await?;
         self.keep_left_out(&mut write, card, &entry).await?;
@@ -108,19 +110,19 @@ impl Cards<'_> {
         Ok(self.db.unless_damaged(card)?.flatten())
     }
 
-    /// `None` if no card awaits approval but `person`'s own.
-    pub async fn queues(self, person: &str) -> Result<Option<Queues>, StoreError> {
+    /// `None` if no card of this application awaits approval but `person`'s own.
+    pub async fn queues(self, person: &str, scope: &Scope) -> Result<Option<Queues>, StoreError> {
         let select = self.db.select(&["queue"], &format!("{WAITING} GROUP BY queue"));
-        let rows = select.bind(person).fetch_all(&self.db.readers).await?;
+        let rows = select.bind(person).bind(&scope.id).fetch_all(&self.db.readers).await?;
         let names = rows.iter().map(|row| row.lossy(0)).collect();
-        Ok((!rows.is_empty()).then(|| Queues { person: person.into(), names }))
+        Ok((!rows.is_empty()).then(|| Queues { person: person.into(), application: scope.id.clone(), names }))
     }
 
     /// The ids of up to `most` cards that wait for someone with these `facts`. Those for which the
     /// person was found to be a possible approver come first, and then the soonest to expire.
     pub async fn awaiting(
         self,
-        Queues { person, names }: &Queues,
+        Queues { person, application, names }: &Queues,
         facts: &Facts,
         most: usize,
     ) -> Result<Vec<String>, StoreError> {
@@ -129,9 +131,9 @@ impl Cards<'_> {
         queues.retain(|queue| names.contains(queue));
         let mut ids = Vec::new();
         for queue in queues {
-            let rest = format!("{WAITING} AND queue = $2 ORDER BY expires_at, card LIMIT $3");
+            let rest = format!("{WAITING} AND queue = $3 ORDER BY expires_at, card LIMIT $4");
             let select =
-                self.db.select(&["card"], &rest).bind(person).bind(queue).bind(most as i64);
+                self.db.select(&["card"], &rest).bind(person).bind(application).bind(queue).bind(most as i64);
             for row in select.fetch_all(&self.db.readers).await? {
                 if ids.len() < most && !ids.contains(&row.lossy(0)) {
                     ids.push(row.lossy(0));

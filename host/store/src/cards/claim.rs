@@ -18,7 +18,6 @@ use crate::db::Db;
 use crate::entry::{Entry, Event, Touched};
 use crate::error::StoreError;
 use crate::key::random_id;
-use crate::switches::Switches;
 
 const ASK_AGAIN_AFTER: Duration = Duration::from_millis(250);
 
@@ -47,7 +46,7 @@ impl Claim {
                 .accepts(entry.actor().unwrap_or(&card.person), entry.assertion.as_deref())
                 .await?
             || !write.take_run(&card).await?
-            || (Switches { db }).are_writes_stopped_in(write.sql()).await?
+            || db.are_writes_stopped(write.sql()).await?
         {
             return Ok(None);
         }

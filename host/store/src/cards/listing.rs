@@ -3,6 +3,7 @@
 use std::ops::Range;
 
 use countersign_core::card::{CardStatus, Index, Outline};
+use countersign_core::scope::Scope;
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
@@ -49,6 +50,9 @@ pub struct Summary {
     /// Missing from a large pending card's summary, and from one of an earlier release.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub index: Option<Index>,
+    /// See [`Proposal::scope`](crate::Proposal::scope).
+    #[serde(default, skip_serializing_if = "Scope::is_default")]
+    pub scope: Scope,
     /// See [`StoredCard::run`].
     pub run: String,
     /// How many receipts the card has.
@@ -68,6 +72,7 @@ impl Summary {
             index: (size <= MAX_INDEXED_AT_ONCE || is_past(card.status)).then(index),
             outline: Outline::of(&card.proposal.shown()),
             assistant: card.proposal.assistant.label.clone(),
+            scope: card.proposal.scope.clone(),
             run: card.run().into(),
             size,
         }

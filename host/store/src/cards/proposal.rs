@@ -9,6 +9,7 @@ use countersign_core::card::{CardStatus, Omissions, Pin, Shown};
 use countersign_core::catalog::Input;
 use countersign_core::digest::Digest;
 use countersign_core::refusal::Refusal;
+use countersign_core::scope::Scope;
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
@@ -30,6 +31,9 @@ pub struct Proposal {
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub by_person: bool,
     pub tenant: Option<String>,
+    /// The application that it belongs to, with the name that this had then.
+    #[serde(default, skip_serializing_if = "Scope::is_default")]
+    pub scope: Scope,
     #[serde(flatten)]
     pub first: Change,
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
@@ -113,7 +117,8 @@ impl Proposal {
         };
         let tenant = entry.tenant.or_else(|| self.tenant.clone());
         let shared_account = self.first.shown.shared_account;
-        Entry { tenant, process, processes, shared_account, ..entry }
+        let application = entry.application.or_else(|| self.scope.name.clone());
+        Entry { tenant, application, process, processes, shared_account, ..entry }
     }
 }
 
@@ -179,6 +184,10 @@ impl StoredCard {
         self.parts().into_iter().find(|part| part.index + 1 == number)
     }
 
+    pub fn belongs_to(&self, scope: &Scope) -> bool {
+        self.proposal.scope.id == scope.id
+    }
+
     /// Whether its person left something out.
     pub fn is_narrowed(&self) -> bool {
         self.remainder.is_some()
@@ -193,6 +202,7 @@ impl StoredCard {
     pub(crate) fn waiting(&self, kind: WaitKind) -> Waiting<'_> {
         let (parts, mut processes) = (self.parts(), self.proposal.processes());
         processes.retain(|name| parts.iter().any(|part| part.change.shown.process == *name));
+        let processes = processes.into_iter().map(|it| self.proposal.scope.qualified(it)).collect();
         Waiting { kind, subject: &self.id, processes, records: self.size(), expires_at: None }
     }
 

@@ -154,7 +154,7 @@ impl Cards<'_> {
         let quoted = quoted.map(|it| json!([it.entity, it.pin]).to_string());
         let changes: String =
             proposal.changes().map(essence).chain(related).chain(quoted).collect();
-        self.db.key.fingerprint(changes.as_bytes()).to_string()
+        self.db.key.fingerprint(proposal.scope.key(&changes).as_bytes()).to_string()
     }
 }
 

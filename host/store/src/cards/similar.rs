@@ -102,7 +102,7 @@ impl Cards<'_> {
             None => json!({"person": card.person, "inputs": change.inputs}),
         };
         let target = json!(["sent change", card.proposal.tenant, change.shown.process, object]);
-        self.db.key.fingerprint(target.to_string().as_bytes()).to_string()
+        self.db.key.fingerprint(card.proposal.scope.key(&target.to_string()).as_bytes()).to_string()
     }
 }
 

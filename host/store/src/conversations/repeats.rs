@@ -53,7 +53,7 @@ impl Conversations<'_> {
         request: &Value,
         lifetime: Duration,
     ) -> IdempotencyKey {
-        let request = self.db.tag(request);
+        let request = holder.scope.key(&self.db.tag(request)).into_owned();
         let known_by = key.map_or(("request", request.as_str()), |key| ("key", key));
         let fingerprint =
             self.db.tag(&serde_json::json!([holder.person, holder.token.id, known_by]));

@@ -36,6 +36,7 @@ const MIGRATIONS: &[(&str, &str)] = &[
     ("left out and notices", include_str!("../../migrations/0013_left_out_and_notices.sql")),
     ("sent changes", include_str!("../../migrations/0014_sent_changes.sql")),
     ("signatures", include_str!("../../migrations/0015_signatures.sql")),
+    ("applications", include_str!("../../migrations/0016_applications.sql")),
 ];
 
 /// Applies pending migrations. A newer schema is refused and left unchanged.

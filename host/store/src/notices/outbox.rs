@@ -15,7 +15,7 @@ const MAX_ENDINGS: i64 = 200;
 pub(crate) struct Waiting<'a> {
     pub(crate) kind: WaitKind,
     pub(crate) subject: &'a str,
-    pub(crate) processes: Vec<&'a str>,
+    pub(crate) processes: Vec<std::borrow::Cow<'a, str>>,
     pub(crate) records: usize,
     /// For a question.
     pub(crate) expires_at: Option<i64>,

@@ -3,6 +3,7 @@
 use std::sync::Arc;
 
 use countersign_core::policy::Facts;
+use countersign_core::scope::Scope;
 use jiff::Timestamp;
 use secrecy::SecretString;
 
@@ -13,8 +14,12 @@ use crate::token::Token;
 #[derive(Clone, Debug)]
 pub struct Holder {
     pub token: Token,
-    /// The person's id in the application.
+    /// The person's id in the gateway. With a single application, it is their id there too.
     pub person: String,
+    /// The application that `account`, `credential` and `term` are of.
+    pub scope: Arc<Scope>,
+    /// The id of the account that they are linked to there.
+    pub account: Option<String>,
     /// The name that the operator, or the provider, gave them.
     pub name: String,
     /// Their credential for the application, once they have connected it.
@@ -39,7 +44,7 @@ impl Holder {
     /// An audit entry attributed to this holder.
     pub fn entry(&self, event: Event) -> Entry {
         let (person, credential) = (Some(self.person.clone()), Some(self.token.id.clone()));
-        Entry { person, credential, ..Entry::new(event) }
+        Entry { person, credential, application: self.scope.name.clone(), ..Entry::new(event) }
     }
 }
 

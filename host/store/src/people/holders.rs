@@ -1,5 +1,7 @@
 //! Token lookup. One query returns the holder and the versions that invalidate cached data.
 
+use std::sync::Arc;
+
 use countersign_core::digest::Digest;
 
 use crate::columns::time;
@@ -15,7 +17,7 @@ use crate::token::{Token, TokenKind};
 macro_rules! select_holder {
     ($rest:literal) => {
         concat!(
-            "SELECT name, credential, credential_until, renew_at, renewal_until, claims, signed_in_at,
+            "SELECT name, account, credential, credential_until, renew_at, renewal_until, claims, signed_in_at,
                     credentials_version, switches_version, key_check, ",
             $rest
         )
@@ -27,11 +29,13 @@ impl People<'_> {
     pub async fn holder(self, kind: TokenKind, hash: Digest) -> Result<Option<Holder>, StoreError> {
         // `|| ''` and `+ 0` keep SQLite from replanning this hot query for each parameter value.
         let select = select_holder!(
-            "tokens.id AS token, label, profile, person, issued_at
-             FROM tokens JOIN people ON people.id = person CROSS JOIN store
-             WHERE hash = $1 || '' AND kind = $2 || '' AND (expires_at IS NULL OR expires_at > $3 + 0)"
+            "tokens.id AS token, label, profile, tokens.person AS person, issued_at
+             FROM tokens JOIN people ON people.id = tokens.person CROSS JOIN store
+             LEFT JOIN connections ON connections.person = people.id AND application = $1 || ''
+             WHERE hash = $2 || '' AND kind = $3 || '' AND (expires_at IS NULL OR expires_at > $4 + 0)"
         );
         let parameters = [
+            Parameter::Text(self.scope.id.as_str().into()),
             Parameter::Text(hash.to_string().into()),
             Parameter::Text(kind.as_str().into()),
             Parameter::Integer(self.db.now().as_millisecond()),
@@ -133,10 +137,12 @@ impl People<'_> {
     ) -> Result<Option<Holder>, StoreError> {
         let select = select_holder!(
             "cut_at, is_removed
-             FROM store LEFT JOIN people ON people.id = $1 LEFT JOIN cutoffs ON cutoffs.person = $1"
+             FROM store LEFT JOIN people ON people.id = $1 LEFT JOIN cutoffs ON cutoffs.person = $1
+             LEFT JOIN connections ON connections.person = $1 AND application = $2"
         );
         let read = |row: &Row<'_>| self.require_key(row).and_then(|()| read(row));
-        let found = self.db.look_up(select, &[Parameter::Text(person.into())], read).await;
+        let parameters = [person, &self.scope.id].map(|it| Parameter::Text(it.into()));
+        let found = self.db.look_up(select, &parameters, read).await;
         found
             .in_row("cutoffs", person, Some(person))?
             .ok_or(Cause::Damaged)
@@ -162,14 +168,18 @@ impl People<'_> {
                 renew_at: at("renew_at")?,
                 renewal_until: at("renewal_until")?,
             };
-            Ok((sealed.map(|it| self.open_credential(&person, &it)).transpose()?.flatten(), term))
+            let credential = sealed.map(|it| self.slot(&person).open_credential(&it));
+            Ok((row.get("account")?, credential.transpose()?.flatten(), term))
         };
         // Someone whose credential is damaged is not connected. They can still sign in to connect.
-        let (credential, term) = self.unless_damaged(&person, connection())?.unwrap_or_default();
+        let (account, credential, term) =
+            self.slot(&person).unless_damaged(connection())?.unwrap_or_default();
         let name = self.unless_damaged(&person, row.get::<Option<String>>("name"))?.flatten();
         let version = |column| row.get(column).in_row("store", 1, None);
         Ok(Holder {
             name: name.unwrap_or_else(|| person.clone()),
+            scope: Arc::clone(self.scope),
+            account,
             credential,
             term,
             claims: None,

@@ -1,15 +1,20 @@
-//! People, their tokens, and their credentials for the application.
+//! People, their tokens, and their credentials for the applications.
 
 pub(crate) mod connections;
+pub(crate) mod credentials;
 pub(crate) mod holder;
 pub(crate) mod holders;
 pub(crate) mod names;
 pub(crate) mod redactor;
-pub(crate) mod rejection;
+pub(crate) mod renewal;
 pub(crate) mod roster;
 pub(crate) mod sign_in;
 pub(crate) mod signature;
 pub(crate) mod tokens;
+
+use std::sync::Arc;
+
+use countersign_core::scope::Scope;
 
 use crate::damage::InRow;
 use crate::db::Db;
@@ -18,6 +23,8 @@ use crate::error::StoreError;
 #[derive(Clone, Copy)]
 pub struct People<'a> {
     pub(crate) db: &'a Db,
+    /// The application whose credentials are read and written.
+    pub(crate) scope: &'a Arc<Scope>,
 }
 
 impl People<'_> {

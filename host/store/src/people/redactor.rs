@@ -16,6 +16,7 @@ use crate::db::raw::{RawQuery, RawRow};
 use crate::db::write::Write;
 use crate::error::{Cause, StoreError};
 use crate::people::People;
+use crate::people::credentials::Slot;
 use crate::people::holder::Holder;
 
 /// An index that has fallen behind is rebuilt once this many secrets are beside it, or it is this
@@ -23,7 +24,7 @@ use crate::people::holder::Holder;
 const MAX_RECENT: usize = 32;
 const MAX_AGE: SignedDuration = SignedDuration::from_secs(60);
 
-const COLUMNS: &[&str] = &["id", "credential", "refresh_token"];
+const COLUMNS: &[&str] = &["person", "credential", "refresh_token", "application"];
 
 #[derive(Default)]
 pub(crate) struct HeldSecrets {
@@ -104,7 +105,7 @@ impl People<'_> {
         if version >> 32 != earlier.version >> 32 || version < earlier.version {
             return self.index_all().await;
         }
-        let changed = "FROM credential_changes JOIN people ON id = person WHERE version > $1";
+        let changed = "FROM credential_changes JOIN connections USING (person) WHERE version > $1";
         let mut recent =
             self.secrets(self.db.select(COLUMNS, changed).bind(earlier.version)).await?;
         recent.extend_from_slice(&earlier.recent);
@@ -115,7 +116,7 @@ impl People<'_> {
     async fn index_all(self) -> Result<Snapshot, StoreError> {
         // Read first, so that the rows are at least as new.
         let version = self.credentials_version().await?;
-        let secrets = self.secrets(self.db.select(COLUMNS, "FROM people")).await?;
+        let secrets = self.secrets(self.db.select(COLUMNS, "FROM connections")).await?;
         let redactor = tokio::task::spawn_blocking(move || holding(&secrets)).await;
         let redactor = redactor.map_err(|_| Cause::Redactor(TooManySecrets))??;
         let index = Index { version, built_at: self.db.now(), redactor: redactor.clone() };
@@ -127,11 +128,11 @@ impl People<'_> {
         let (rows, mut secrets) = (select.fetch_all(&self.db.readers).await?, Vec::new());
         self.db.check_key().await?;
         for row in rows {
-            let person = row.lossy(0);
-            let credential = row.bytes(1).and_then(|it| self.open_credential(&person, &it));
-            secrets.extend(self.unless_damaged(&person, credential)?.flatten());
+            let slot = Slot { db: self.db, person: &row.lossy(0), application: &row.lossy(3) };
+            let credential = row.bytes(1).and_then(|it| slot.open_credential(&it));
+            secrets.extend(slot.unless_damaged(credential)?.flatten());
             if let Some(sealed) = row.optional(2, RawRow::bytes).transpose() {
-                secrets.extend(self.open_refresh(&person, sealed)?.map(|it| it.token.into()));
+                secrets.extend(slot.open_refresh(sealed)?.map(|it| it.token.into()));
             }
             tokio::task::coop::consume_budget().await;
         }

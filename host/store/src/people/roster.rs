@@ -13,13 +13,14 @@ use crate::entry::{Entry, Event};
 use crate::error::StoreError;
 use crate::key::random_id;
 use crate::people::People;
+use crate::people::credentials::Slot;
 use crate::people::holder::about;
 use crate::token::{Token, TokenKind};
 
 /// One line of `person list`.
 #[derive(Debug, Serialize)]
 pub struct Member {
-    /// Their id in the application.
+    /// Their id. With a single application, it is their id there too.
     pub id: String,
     /// `None` once they are removed.
     pub name: Option<String>,
@@ -30,6 +31,18 @@ pub struct Member {
     pub signed_in_at: Option<Timestamp>,
     /// The label and profile of each assistant that holds a token of the gateway's.
     pub assistants: Vec<Labelled>,
+    /// Their accounts, in a gateway of several applications.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub applications: Vec<Link>,
+}
+
+/// A person's account in one of several applications.
+#[derive(Debug, Serialize)]
+pub struct Link {
+    pub application: String,
+    /// Their id there, if the application says who a person is.
+    pub id: Option<String>,
+    pub standing: Standing,
 }
 
 /// An assistant that holds a gateway token.
@@ -43,7 +56,7 @@ pub struct Labelled {
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Standing {
-    /// The gateway holds their credential.
+    /// The gateway holds a credential of theirs.
     Connected,
     /// They have not connected a credential.
     NotConnected,
@@ -75,7 +88,7 @@ impl People<'_> {
             assistants.entry(row.lossy(0)).or_default().push(assistant);
         }
         let select = self.db.select(
-            &["id", "name", "credential", "added_at", "signed_in_at"],
+            &["id", "name", "added_at", "signed_in_at"],
             "FROM people ORDER BY name",
         );
         let people = select.fetch_all(&self.db.readers).await?;
@@ -84,20 +97,23 @@ impl People<'_> {
             .select(&["person", "cut_at"], "FROM cutoffs WHERE is_removed <> 0 ORDER BY cut_at");
         let removed = select.fetch_all(&self.db.readers).await?;
 
-        let mut members = Vec::new();
+        let (mut members, mut links) = (Vec::new(), self.links().await?);
         for row in people {
             let id = row.lossy(0);
-            let credential = row.text(1).and_then(|_| self.open_credential(&id, &row.bytes(2)?));
+            let mut applications = links.remove(&id).unwrap_or_default();
+            let any = |wanted| applications.iter().map(|it| it.standing).find(|it| *it == wanted);
+            let standing = match self.unless_damaged(&id, row.text(1))? {
+                Some(_) => any(Standing::Damaged).or(any(Standing::Connected)),
+                None => Some(Standing::Damaged),
+            };
+            applications.retain(|it| !it.application.is_empty());
             members.push(Member {
                 assistants: assistants.remove(&id).unwrap_or_default(),
-                standing: match self.unless_damaged(&id, credential)? {
-                    Some(Some(_)) => Standing::Connected,
-                    Some(None) => Standing::NotConnected,
-                    None => Standing::Damaged,
-                },
+                standing: standing.unwrap_or(Standing::NotConnected),
+                applications,
                 name: Some(row.lossy(1)),
-                since: time(row.number(3).unwrap_or_default()),
-                signed_in_at: row.number(4).ok().map(time),
+                since: time(row.number(2).unwrap_or_default()),
+                signed_in_at: row.number(3).ok().map(time),
                 id,
             });
         }
@@ -108,8 +124,30 @@ impl People<'_> {
             since: time(row.number(1).unwrap_or_default()),
             signed_in_at: None,
             assistants: Vec::new(),
+            applications: Vec::new(),
         }));
         Ok(members)
+    }
+
+    /// Each person's accounts. That of a single application has an empty name.
+    async fn links(self) -> Result<HashMap<String, Vec<Link>>, StoreError> {
+        let select = self.db.select(
+            &["person", "application", "name", "account", "credential"],
+            "FROM connections JOIN applications ON id = application ORDER BY name",
+        );
+        let mut links = HashMap::<_, Vec<_>>::new();
+        for row in select.fetch_all(&self.db.readers).await? {
+            let slot = Slot { db: self.db, person: &row.lossy(0), application: &row.lossy(1) };
+            let credential = row.bytes(4).and_then(|it| slot.open_credential(&it));
+            let standing = match slot.unless_damaged(credential)? {
+                Some(Some(_)) => Standing::Connected,
+                Some(None) => Standing::NotConnected,
+                None => Standing::Damaged,
+            };
+            let link = Link { application: row.lossy(2), id: row.text(3).ok(), standing };
+            links.entry(row.lossy(0)).or_default().push(link);
+        }
+        Ok(links)
     }
 
     /// Revokes every token, JWT and sign-in of `person`. Each assistant's or person's token is
@@ -161,6 +199,7 @@ impl People<'_> {
         write.reset_passkeys(person, None, false).await?;
         for statement in [
             "UPDATE cutoffs SET is_removed = 1 WHERE person = $1",
+            "DELETE FROM connections WHERE person = $1",
             "DELETE FROM people WHERE id = $1",
             "DELETE FROM outbox WHERE person = $1",
             "DELETE FROM notices WHERE person = $1",

@@ -51,10 +51,11 @@ impl People<'_> {
         }
         write.expire_pending_cards(self.db.now()).await?;
         if !keep_credentials {
+            sqlx::query("DELETE FROM connections").execute(write.sql()).await?;
             let select = sqlx::query_scalar::<_, String>("SELECT id FROM people");
             let people = select.fetch_all(write.sql()).await?;
             for person in people {
-                self.put_connection(&mut write, &person, None).await?;
+                write.credentials_changed(&person).await?;
                 // The id may be someone else's now.
                 write.reset_passkeys(&person, None, false).await?;
             }

@@ -54,16 +54,21 @@ impl People<'_> {
             return Ok(None);
         }
         sqlx::query(
-            "INSERT INTO people (id, name, credential, added_at) VALUES ($1, $2, $3, $4)
+            "INSERT INTO people (id, name, added_at) VALUES ($1, $2, $3)
              ON CONFLICT (id) DO NOTHING",
         )
         .bind(id)
         .bind(name)
-        .bind(self.db.seal(&credential_of(id), &None::<&str>)?)
         .bind(self.db.now().as_millisecond())
         .execute(write.sql())
         .await?;
-        self.put_connection(&mut write, id, credential.cloned().map(Into::into).as_ref()).await?;
+        if !self.scope.is_among_several() {
+            let slot = self.slot(id);
+            slot.put(&mut write, credential.cloned().map(Into::into).as_ref()).await?;
+            if !slot.link(&mut write, Some(id)).await? {
+                return Ok(None);
+            }
+        }
         self.let_back_in(&mut write, id).await?;
         sqlx::query("DELETE FROM tokens WHERE person = $1").bind(id).execute(write.sql()).await?;
         let usual = Token::usual()?;
@@ -188,8 +193,4 @@ async fn end_assistant(
 
 fn about_token(event: Event, person: &str, token: String) -> Entry {
     Entry { person: Some(person.into()), about: Some(token), ..Entry::new(event) }
-}
-
-pub(crate) fn credential_of(person: &str) -> String {
-    format!("credential of {person}")
 }

@@ -39,7 +39,8 @@ pub(crate) async fn may_approve(
     roles: &BTreeSet<String>,
 ) -> Result<bool, Error> {
     let facts = &caller.identity.facts;
-    if facts.tenant != card.proposal.tenant
+    if !card.belongs_to(services.scope())
+        || facts.tenant != card.proposal.tenant
         || facts.roles.is_disjoint(roles)
         || is_own(services, holder, card).await?
     {
@@ -161,7 +162,7 @@ fn may_have(services: &Services, holder: &Holder, roles: &BTreeSet<String>) -> b
     let (facts, claimed) = (&services.settings.facts, holder.claims.as_ref().map(|it| &*it.facts));
     let bare = Identity::new(&holder.person, &holder.person, Facts::default());
     facts.source_of_roles() == Source::Application
-        || facts.apply(bare, claimed).is_ok_and(|it| !it.facts.roles.is_disjoint(roles))
+        || facts.apply(&holder.person, bare, claimed).is_ok_and(|it| !it.facts.roles.is_disjoint(roles))
 }
 
 /// Whether `error` says nothing about the person, only that they could not be checked just now.
@@ -172,15 +173,15 @@ pub(crate) fn is_passing(error: &Error) -> bool {
     }
 }
 
-/// Other people's cards that wait for `holder`'s approval, newest first.
+/// Other people's cards that wait for `holder`'s approval in this application.
 pub(crate) async fn waiting_for(
     services: &Services,
     holder: &Holder,
 ) -> Result<Vec<StoredCard>, Error> {
     let store = services.store.cards();
-    let Some(queues) = store.queues(&holder.person).await? else { return Ok(Vec::new()) };
+    let Some(queues) = store.queues(&holder.person, services.scope()).await? else { return Ok(Vec::new()) };
     let list = async {
-        let caller = services.identify(holder, Freshness::Fresh).await?;
+        let caller = services.in_time(services.identify(holder, Freshness::Fresh)).await??;
         let (mut cards, mut reads, mut failures) = (Vec::new(), 0, 0);
         for id in store.awaiting(&queues, &caller.identity.facts, MAX_CARDS).await? {
             let card = store.card_for_approver(&id).await?.filter(|it| it.status.is_pending());
@@ -203,7 +204,6 @@ pub(crate) async fn waiting_for(
                 break;
             }
         }
-        cards.sort_by_key(|card| std::cmp::Reverse(card.decided_at));
         Ok(cards)
     };
     // An error would tell anyone that somebody's card is waiting, and would keep their own from them.

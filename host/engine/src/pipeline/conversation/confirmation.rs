@@ -10,7 +10,7 @@ use serde_json::json;
 
 use crate::pipeline::context::CallContext;
 use crate::pipeline::conversation::arguments::text;
-use crate::pipeline::refusals::{drift, moved_on, not_found};
+use crate::pipeline::refusals::{drift, moved_on};
 use crate::pipeline::{announce, select};
 
 pub(crate) async fn request_confirmation(
@@ -46,7 +46,7 @@ pub(crate) async fn card_as_claimed(
 ) -> Result<StoredCard, Refusal> {
     let (store, person) = (&cx.services.store, &cx.holder.person);
     let id = text(arguments, "operation").unwrap_or_default();
-    let card = store.cards().card(person, id).await?.ok_or_else(not_found)?;
+    let card = cx.card(id).await?;
     announce::operation(cx, &card).admit(&Operation::claimed(arguments)?)?;
     if let Some(refusal) = &card.refusal {
         let message = "The person confirmed it, but it failed its final check. Nothing was sent.";

@@ -27,8 +27,7 @@ pub(crate) async fn reverse_of(
     id: &str,
     given: &Map<String, Value>,
 ) -> Result<Vec<Change>, Refusal> {
-    let cards = cx.services.store.cards();
-    let card = cards.card(&cx.holder.person, id).await?.ok_or_else(not_found)?;
+    let card = cx.card(id).await?;
     if !card.status.is_final() {
         let message = "That card is not over. Withdraw it, or wait for it with get_run_status.";
         return Err(Refusal::new(Code::InvalidValue, message));

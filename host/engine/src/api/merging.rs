@@ -1,0 +1,163 @@
+//! The lists that span all of a gateway's applications. One that fails is named, and left out.
+
+use std::sync::atomic::Ordering;
+use std::time::Duration;
+
+use countersign_core::action::{ActionKind, LIST_PROCESSES};
+use countersign_core::budget::Allowance;
+use countersign_core::redact::Redactor;
+use countersign_core::refusal::{Code, Refusal};
+use countersign_core::result::{Head, ToolResult, without_null_members};
+use futures_util::future::join_all;
+use serde_json::{Value, json};
+
+use crate::api::assistant::Assistant;
+use crate::pipeline::offered_processes::MAX_LISTED;
+use crate::pipeline::refusals::unknown_tool;
+use crate::pipeline::services::Services;
+use crate::tool::{Tool, ToolCall};
+
+/// The tool that stands in for those of an application that could not list them.
+pub(super) const CONNECT: &str = "connect_application";
+
+/// The failures that concern one application. Any other is the gateway's, and fails the whole list.
+const OF_ONE: [Code; 5] = [
+    Code::NotConnected,
+    Code::CredentialRejected,
+    Code::ApplicationUnavailable,
+    Code::ApplicationRefused,
+    Code::PolicyFault,
+];
+
+impl Services {
+    /// How long a list waits for this application, so that one which hangs delays it only so much.
+    pub(crate) async fn in_time<T>(&self, answer: impl Future<Output = T>) -> Result<T, Refusal> {
+        const PATIENCE: Duration = Duration::from_secs(5);
+        if !self.scope().is_among_several() {
+            return Ok(answer.await);
+        }
+        let late = |_| Refusal::new(Code::ApplicationUnavailable, "It did not answer in time.");
+        tokio::time::timeout(PATIENCE, answer).await.map_err(late)
+    }
+}
+
+impl Assistant {
+    pub(super) async fn tools_of_all(&self) -> Result<Vec<Tool>, Refusal> {
+        let mut tools = match self.services.mounts.by_name.is_empty() {
+            true => Vec::new(),
+            false => self.tools_here().await?,
+        };
+        for (services, listed) in self.ask_each(|it| async move { it.tools_here().await }).await {
+            match listed.flatten() {
+                Ok(own) => tools.extend(own),
+                Err(refusal) if OF_ONE.contains(&refusal.code) => {
+                    tools.push(stand_in(services, &refusal));
+                }
+                Err(refusal) => return Err(refusal),
+            }
+        }
+        tools.sort_by(|one, other| one.name.cmp(&other.name));
+        tools.dedup_by(|one, other| one.name == other.name);
+        Ok(tools)
+    }
+
+    /// Answers a call of the [`stand_in`] called `name`.
+    pub(super) async fn try_again(&self, name: &str) -> ToolResult {
+        let redactor = match self.tools_here().await.and(self.identify().await) {
+            Ok((_, redactor)) => redactor,
+            Err(refusal) => return ToolResult::refusal(name, bare(refusal), &Redactor::default()),
+        };
+        // Only after an outage, or any assistant could have all clients list their tools at will.
+        if self.services.known.was_missed.swap(false, Ordering::Relaxed) {
+            self.services.changes.send_replace(());
+        }
+        let next = Some("The application answers. List the tools again.");
+        ToolResult::answer(name, &Head { next, ..Head::OK }, json!({"connected": true}), &redactor)
+    }
+
+    /// `list_processes`. It takes a row of each application in turn, so the best matches come first.
+    pub(super) async fn processes_of_all(&self, call: ToolCall) -> ToolResult {
+        // Each part was redacted when it was sealed.
+        let refused = |refusal| ToolResult::refusal(LIST_PROCESSES, refusal, &Redactor::default());
+        let (mut lists, mut unavailable) = (Vec::new(), Vec::new());
+        let call = &call;
+        for (services, result) in self.ask_each(|it| async move { it.invoke_here(call.clone()).await }).await {
+            let result = result.unwrap_or_else(refused);
+            match result.code() {
+                None => lists.extend(result.data()),
+                Some(Code::UnknownTool) => {}
+                Some(code) if OF_ONE.contains(&code) => {
+                    let (application, message) = (&services.scope().name, &result.head()["message"]);
+                    unavailable.push(json!({"application": application, "code": code, "message": message}));
+                }
+                Some(_) => return result,
+            }
+        }
+        if lists.is_empty() && unavailable.is_empty() {
+            return refused(unknown_tool());
+        }
+        let ranked = lists.iter().flat_map(|it| it["rows"].as_array().into_iter().flatten().enumerate());
+        let mut rows = Vec::from_iter(ranked);
+        rows.sort_by_key(|(rank, _)| *rank);
+        let unmatched: u64 = lists.iter().filter_map(|it| it["others_without_query"].as_u64()).sum();
+        let page = |count: usize| {
+            Value::from(without_null_members([
+                ("rows", rows.iter().take(count).map(|(_, row)| (*row).clone()).collect()),
+                ("more", (count < rows.len() || lists.iter().any(|it| it["more"] == true)).into()),
+                ("others_without_query", rows.is_empty().then_some(unmatched).into()),
+                ("unavailable", json!(Some(&unavailable).filter(|it| !it.is_empty()))),
+            ]))
+        };
+        let bounds = (rows.len().min(MAX_LISTED), self.services.settings.limits.result_bytes.get());
+        ToolResult::fitted(LIST_PROCESSES, &Head::OK, bounds, &Redactor::default(), page).0
+    }
+
+    /// The budgets of the applications that answer. One that they share appears once.
+    pub(super) async fn add_budgets_of_all(&self, all: &mut Vec<Allowance>) -> Result<(), Refusal> {
+        for (_, own) in self.ask_each(|it| async move { it.budgets_here().await }).await {
+            let own = own.flatten().or_else(|it| OF_ONE.contains(&it.code).then(Vec::new).ok_or(it));
+            for allowance in own? {
+                if all.iter().all(|known| known.name != allowance.name) {
+                    all.push(allowance);
+                }
+            }
+        }
+        Ok(())
+    }
+
+    /// Asks all applications at once. A question that is late still ends, and is logged.
+    async fn ask_each<Answer: Future>(
+        &self,
+        ask: impl Fn(Self) -> Answer,
+    ) -> Vec<(&Services, Result<Answer::Output, Refusal>)> {
+        let each = self.applications.iter().map(|it| it.in_time(ask(self.within(it))));
+        let answers = join_all(Vec::from_iter(each)).await;
+        self.applications.iter().map(|it| &**it).zip(answers).collect()
+    }
+}
+
+/// `refusal` without what the application said, for a caller that has no redactor.
+fn bare(refusal: Refusal) -> Refusal {
+    Refusal::new(refusal.code, refusal.message)
+}
+
+/// Clients keep a list of tools, so without this a model would never learn of the application.
+fn stand_in(services: &Services, refusal: &Refusal) -> Tool {
+    let scope = services.scope();
+    let name = scope.name.as_deref().unwrap_or_default();
+    let description = match refusal.code {
+        Code::NotConnected | Code::CredentialRejected => format!(
+            "Says how the person can connect their account in `{name}`. Call it when they ask for \
+             anything there, and pass its message on. Its tools then replace this one."
+        ),
+        _ => {
+            services.known.was_missed.store(true, Ordering::Relaxed);
+            format!(
+                "The tools of `{name}` could not be listed. Call this when the person asks for \
+                 anything there. If it answers again, its tools replace this one."
+            )
+        }
+    };
+    let input_schema = json!({"type": "object", "properties": {}, "additionalProperties": false});
+    Tool { name: scope.qualified(CONNECT).into(), description, input_schema, kind: ActionKind::Resolve }
+}
