@@ -73,7 +73,7 @@ def test_two_replicas_with_sign_in_through_gitea_write_once(
         assert len(proxy.writes()) == 1
 
         # The confirmations also race to refresh the token, which has just run out.
-        execute(postgres, "UPDATE people SET renew_at = 0, credential_until = 0")
+        execute(postgres, "UPDATE connections SET renew_at = 0, credential_until = 0")
         together = Barrier(40)
 
         def confirm_together(replica):

@@ -193,7 +193,7 @@ async fn a_credential_moved_to_another_persons_row_does_not_open() {
     let rig = Rig::start().await;
     execute(
         &rig.folder,
-        "UPDATE people SET credential = (SELECT credential FROM people WHERE id = '1')",
+        "UPDATE connections SET credential = (SELECT credential FROM connections WHERE person = '1')",
     )
     .await;
     assert_eq!(rig.bob.call("list_tickets", json!({})).await.code(), Some(Code::NotConnected));

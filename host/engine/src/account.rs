@@ -1,5 +1,7 @@
 //! Which account the application is called with, and so who says whose call it is.
 
+use std::sync::LazyLock;
+
 use countersign_core::policy::Facts;
 use countersign_core::refusal::{Code, Refusal};
 use countersign_store::Holder;
@@ -15,6 +17,8 @@ pub enum Account {
     Unverified,
     /// One for everyone. Its credential is empty if the application takes none.
     Shared(SecretString),
+    /// For the gateway's own tools, where it has several applications. They call none.
+    None,
 }
 
 impl Account {
@@ -22,9 +26,11 @@ impl Account {
         matches!(self, Self::Shared(_))
     }
 
-    /// The shared account's credential.
+    /// The credential of everyone, if people have none of their own.
     pub fn shared_credential(&self) -> Option<&SecretString> {
+        static EMPTY: LazyLock<SecretString> = LazyLock::new(SecretString::default);
         match self {
+            Self::None => Some(&EMPTY),
             Self::Shared(credential) => Some(credential),
             Self::Personal | Self::Unverified => None,
         }

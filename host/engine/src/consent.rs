@@ -72,8 +72,8 @@ impl Confirmed {
             return Ok(None);
         }
         if !card.belongs_to(&holder.scope) {
- return Err(not_served().into());
-}
+            return Err(not_served().into());
+        }
         card.leave_out(&confirmation.leave_out)?;
         let binding = Binding::confirm(&holder.person, &card.id, card.digest(), confirmation);
         let assertion = confirmation.passkey.as_ref();
@@ -98,7 +98,9 @@ impl Confirmed {
         card: StoredCard,
     ) -> Result<Option<Self>, Error> {
         let request = card.approval.as_ref().filter(|it| it.confirmed.person == card.person);
-        let Some(request) = request.filter(|_| card.belongs_to(auth.store.scope())) else { return Ok(None) };
+        let Some(request) = request.filter(|_| card.belongs_to(auth.store.scope())) else {
+            return Ok(None);
+        };
         let Some(holder) = auth.store.people().signer(&request.confirmed).await? else {
             return Ok(None);
         };

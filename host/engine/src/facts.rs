@@ -70,12 +70,14 @@ pub struct ConfiguredFacts {
 }
 
 impl ConfiguredFacts {
-    /// Rejects a configured fact that would be ignored, since its author expects it to apply.
+    /// Rejects a configured fact that would be ignored, since its author expects it to apply. One of
+    /// several applications may ignore claims, which another may read.
     pub fn new(
         file: &TomlFile,
         sources: Sources,
         people: BTreeMap<String, Facts>,
         claims: Option<&ClaimNames>,
+        is_among_several: bool,
     ) -> Result<Self, ConfigError> {
         let ignored = |pointer: &str, fact: &str, source: Source, meant: &str| {
             let source = match source {
@@ -107,6 +109,7 @@ impl ConfiguredFacts {
                     return Err(error.with_help(Some(help)));
                 }
                 (Source::Token, true) | (_, false) => {}
+                _ if is_among_several => {}
                 (_, true) => {
                     return ignored(&format!("/sign_in/claims/{fact}"), fact, source, "token");
                 }
@@ -154,7 +157,12 @@ impl ConfiguredFacts {
     }
 
     /// The `identity` of the gateway's `person`, with each fact taken from its own source alone.
-    pub fn apply(&self, person: &str, identity: Identity, claimed: Option<&Facts>) -> Result<Identity, Refusal> {
+    pub fn apply(
+        &self,
+        person: &str,
+        identity: Identity,
+        claimed: Option<&Facts>,
+    ) -> Result<Identity, Refusal> {
         fn take<T: Clone>(source: Source, fact: &mut T, configured: &T, claimed: &T) {
             match source {
                 Source::Application => {}

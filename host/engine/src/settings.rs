@@ -11,6 +11,8 @@ use url::Url;
 use crate::facts::ConfiguredFacts;
 
 pub struct Settings {
+    /// The name that policies look up.
+    pub application: Option<String>,
     pub limits: Limits,
     pub facts: ConfiguredFacts,
     /// The entities whose read tools start switched on.

@@ -45,7 +45,12 @@ impl TomlFile {
     /// The file at `path`, whose `bytes` are already read.
     pub fn decode(path: &Path, bytes: &[u8]) -> Result<Self, ConfigError> {
         let text = decode_text(bytes).map_err(|error| ConfigError::new(path, error))?;
-        Ok(Self { path: path.into(), text: text.replace("\r\n", "\n"), digest: Digest::of(bytes), view: None })
+        Ok(Self {
+            path: path.into(),
+            text: text.replace("\r\n", "\n"),
+            digest: Digest::of(bytes),
+            view: None,
+        })
     }
 
     /// The same file, read as if it were what `view` makes of it.

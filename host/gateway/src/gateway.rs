@@ -14,7 +14,7 @@ use url::Url;
 
 use crate::reloader::Reloader;
 
-/// A gateway to one application. Clones share it.
+/// A gateway to one application, or to several. Clones share it.
 ///
 /// ```no_run
 /// # async fn example(token: &str) -> Result<(), countersign_gateway::Error> {
@@ -32,6 +32,8 @@ pub struct Gateway {
     pub(crate) engine: Engine,
     pub(crate) reloader: Arc<Reloader>,
     pub(crate) notifier: Option<Arc<Notifier>>,
+    /// The one of several applications that trials are of.
+    pub(crate) focus: Option<String>,
 }
 
 impl Gateway {
@@ -40,14 +42,31 @@ impl Gateway {
     /// For an existing person, it replaces the credential and revokes their earlier tokens. `name`
     /// must be their existing name: a different name for the same id is refused.
     ///
-    /// If the application has no whoami, the person's id is `name`. With a shared account,
-    /// `application_token` must be empty.
+    /// If the application has no whoami, the person's id is `name`. With a shared account or
+    /// several applications, `application_token` must be empty.
     pub async fn add_person(
         &self,
         name: &str,
         application_token: SecretString,
     ) -> Result<Tokens, Error> {
         self.engine.add_person(name, application_token).await
+    }
+
+    /// Checks `token` with the one of several applications that is called `application`, stores it
+    /// encrypted, and links the person called `name` to its account. Returns that account's id, if
+    /// the application can say who a person is. An account that is another person's is refused.
+    pub async fn connect_person(
+        &self,
+        name: &str,
+        application: &str,
+        token: SecretString,
+    ) -> Result<Option<String>, Error> {
+        self.engine.connect_person(name, application, token).await
+    }
+
+    /// Deletes the person's credential for `application`, and their link to its account.
+    pub async fn disconnect_person(&self, name: &str, application: &str) -> Result<(), Error> {
+        self.engine.disconnect_person(name, application).await
     }
 
     /// Issues a token with `profile` for the assistant `label` of the person called `name`. Any
@@ -140,14 +159,14 @@ impl Gateway {
 
     #[doc(hidden)]
     pub async fn trial(&self, person: &str) -> Result<(Trial<'_>, Vec<Unbound>), Error> {
-        let unbound = self.engine.unbound_for(person).await?;
-        Ok((self.engine.trial(person).await?, unbound))
+        let unbound = self.engine.unbound_for(self.focus.as_deref(), person).await?;
+        Ok((self.unidentified_trial(person).await?, unbound))
     }
 
     /// Like [`Gateway::trial`], without asking the application who the person is.
     #[doc(hidden)]
     pub async fn unidentified_trial(&self, person: &str) -> Result<Trial<'_>, Error> {
-        self.engine.trial(person).await
+        self.engine.trial(self.focus.as_deref(), person).await
     }
 }
 

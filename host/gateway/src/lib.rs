@@ -12,9 +12,12 @@ mod config;
 mod gateway;
 pub mod harness;
 mod maintenance;
+mod no_application;
+mod open;
 mod reloader;
 mod serials;
 mod serve;
+mod site;
 
 pub use countersign_core::action::ActionKind;
 pub use countersign_core::budget::{Allowance, Measure};
@@ -93,13 +96,13 @@ pub mod application {
 /// Internals for the `countersign` command. Not part of the public API, and may change at any time.
 #[doc(hidden)]
 pub mod tooling {
-    pub use crate::builder::OpenStore;
     pub use crate::config::{Signatures, binding, catalog_of, unpinned_tools};
     pub use crate::harness::START;
     pub use crate::harness::eval::{Evaluated, Evaluation};
     pub use crate::harness::mutation::{MutantReport, MutantStatus, MutationReport};
     pub use crate::harness::suite::{Suite, SuiteReport};
     pub use crate::serials::check as check_serials;
+    pub use crate::site::OpenStore;
 
     /// The application that `config`'s connector file describes, for the demo to build on.
     pub fn connector(

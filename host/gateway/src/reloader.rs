@@ -24,7 +24,8 @@ const MAX_LOADS: usize = 5;
 pub(crate) struct Reloader {
     pub engine: Engine,
     pub config: Config,
-    pub set_up: Arc<SetUp>,
+    /// One for each application.
+    pub set_ups: Vec<Arc<SetUp>>,
     pub library: Arc<Library>,
     pub sandbox: Sandbox,
     /// The policy files' stamps from just before the first load.
@@ -40,7 +41,10 @@ impl Reloader {
         let shared = Arc::clone(self);
         let load = move || {
             let loaded = load_consistent(&shared.config, &shared.sandbox)?;
-            shared.set_up.require_bound(&loaded.standard, Some(&shared.library))?;
+            shared
+                .set_ups
+                .iter()
+                .try_for_each(|it| it.require_bound_in(&loaded, &shared.library))?;
             require_ids(&shared.config.read_again()?, &members).map(|()| loaded)
         };
         // Compiling is slow enough to block other calls.

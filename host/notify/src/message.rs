@@ -126,7 +126,9 @@ fn label(reviewed: &[Reviewed], processes: &[String]) -> Option<String> {
     });
     let (scopes, mut labels): (Vec<_>, Vec<String>) = found
         .take(MAX_LABELS)
-        .map(|(scope, it)| (scope, text::cut(&text::one_line(&it.label.plain()), MAX_LABEL).into_owned()))
+        .map(|(scope, it)| {
+            (scope, text::cut(&text::one_line(&it.label.plain()), MAX_LABEL).into_owned())
+        })
         .unzip();
     if !labels.is_empty() && labels.len() < processes.len() {
         labels.push(format!("{} more", processes.len() - labels.len()));

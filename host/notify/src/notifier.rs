@@ -25,7 +25,7 @@ const GIVE_UP_AFTER: SignedDuration = SignedDuration::from_hours(24);
 pub struct Notifier {
     pub engine: Engine,
     pub receiver: Receiver,
-    /// The connector file's catalog, if it declares one.
+    /// The catalogs that connector files declare.
     pub reviewed: Vec<Reviewed>,
 }
 

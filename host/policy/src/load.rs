@@ -33,7 +33,9 @@ impl LoadedPolicies {
     pub fn of_application(&self, name: &str) -> Self {
         let mut own = self.clone();
         own.admissions.retain(|it| it.application.as_deref().is_none_or(|it| it == name));
-        let is_own = |name: &str, monitor| own.admissions.iter().any(|it| it.name == name && it.monitor == monitor);
+        let is_own = |name: &str, monitor| {
+            own.admissions.iter().any(|it| it.name == name && it.monitor == monitor)
+        };
         own.in_force.retain(|it| is_own(it.name(), false));
         own.monitored.retain(|it| is_own(it.name(), true));
         own.standard.retain(|it| is_own(&it.top().document.label, it.monitor));

@@ -156,8 +156,9 @@ pub(crate) fn find(
     config: &TomlFile,
     table: &Spanned<PolicyTable>,
 ) -> Result<(Range<usize>, PolicyFiles), ConfigError> {
-    let PolicyTable { name, application, builtin, file, folder, settings, signature, limits, .. } =
-        table.get_ref();
+    let PolicyTable {
+        name, application, builtin, file, folder, settings, signature, limits, ..
+    } = table.get_ref();
     let (span, mut found) = match (builtin, file, folder) {
         (Some(name), None, None) => (name.span(), embedded(config, name)?),
         (None, Some(file), None) => {
@@ -179,8 +180,8 @@ pub(crate) fn find(
         found.signature = Some(SignatureFile::at(config.beside(path.get_ref())));
     }
     if let Some(application) = application {
- found.name = scope::qualified(application.get_ref(), &found.name);
-}
+        found.name = scope::qualified(application.get_ref(), &found.name);
+    }
     found.name = name.clone().unwrap_or(found.name);
     Ok((span, found))
 }

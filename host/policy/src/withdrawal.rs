@@ -121,7 +121,9 @@ impl StatedTrust {
 
     /// The policy's table or, if it was pinned and that is gone, the one that took its place.
     fn table_of(&self, admission: &TrustRecord) -> Option<&StatedTable> {
-        let same_mode = |table: &&StatedTable| table.monitor == admission.monitor && table.application == admission.application;
+        let same_mode = |table: &&StatedTable| {
+            table.monitor == admission.monitor && table.application == admission.application
+        };
         let own = self.tables.iter().filter(same_mode).find(|it| it.label == admission.label);
         own.or(self.tables.get(admission.position).filter(|_| admission.was_pinned))
     }

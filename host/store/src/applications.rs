@@ -93,9 +93,7 @@ impl Write<'_> {
     }
 }
 
-async fn rows<'e>(
-    executor: impl Executor<'e, Database = Any>,
-) -> Result<Vec<Row>, StoreError> {
+async fn rows<'e>(executor: impl Executor<'e, Database = Any>) -> Result<Vec<Row>, StoreError> {
     let select = sqlx::query_as("SELECT id, name, address FROM applications ORDER BY id");
     let all: Vec<(String, String, String)> =
         select.fetch_all(executor).await.in_row("applications", "any", None)?;
@@ -118,7 +116,8 @@ fn matched(stored: &[Row], configured: &[Configured<'_>]) -> Result<Vec<Row>, St
             return Err(StateError::SeveralApplications);
         }
         let mut row = application.new_row();
-        let free = Vec::from_iter(stored.iter().filter(is_free).filter(|it| is_at(it, application)));
+        let free =
+            Vec::from_iter(stored.iter().filter(is_free).filter(|it| is_at(it, application)));
         match (stored.iter().find(|it| is_named(it, application)), &free[..]) {
             (Some(own), _) if !is_at(own, application) => return Err(elsewhere(own, application)),
             (Some(own), _) => row.id.clone_from(&own.id),
@@ -136,7 +135,9 @@ fn matched(stored: &[Row], configured: &[Configured<'_>]) -> Result<Vec<Row>, St
     }
     let is_known = |row: &Row| stored.iter().any(|it| it.id == row.id);
     match stored.first().zip(configured.first()) {
-        Some((row, application)) if !wanted.iter().any(is_known) => Err(elsewhere(row, application)),
+        Some((row, application)) if !wanted.iter().any(is_known) => {
+            Err(elsewhere(row, application))
+        }
         _ => Ok(wanted),
     }
 }

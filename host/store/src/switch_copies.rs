@@ -83,9 +83,9 @@ impl Write<'_> {
             }
         }
         for table in TABLES {
- self.put_switch(table, switch, position).await?;
-}
-Ok(())
+            self.put_switch(table, switch, position).await?;
+        }
+        Ok(())
     }
 
     async fn put_switch(
@@ -98,7 +98,9 @@ Ok(())
             let query = sqlx::query(AssertSqlSafe(sql)).bind(kind.as_str()).bind(name);
             query.bind(tenant.as_deref().unwrap_or_default()).bind(application)
         };
-        let delete = format!("DELETE FROM {table} WHERE kind = $1 AND name = $2 AND tenant = $3 AND application = $4");
+        let delete = format!(
+            "DELETE FROM {table} WHERE kind = $1 AND name = $2 AND tenant = $3 AND application = $4"
+        );
         naming(delete).execute(self.sql()).await?;
         if let Some(is_on) = position {
             let insert = naming(format!("INSERT INTO {table} VALUES ($1, $2, $3, $5, $4)"));

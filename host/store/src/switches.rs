@@ -74,7 +74,11 @@ impl Switches<'_> {
 
 impl Write<'_> {
     /// Reapplies the switch change that `entry` records.
-    pub(crate) async fn repeat_switch(&mut self, scope: &Scope, entry: Entry) -> Result<(), StoreError> {
+    pub(crate) async fn repeat_switch(
+        &mut self,
+        scope: &Scope,
+        entry: Entry,
+    ) -> Result<(), StoreError> {
         let named = entry.switch.as_deref().and_then(|switch| switch.split_once(' '));
         let (kind, name) = named.ok_or(Cause::Damaged)?;
         let switch =
@@ -102,7 +106,7 @@ impl Write<'_> {
         let outcome = position.map_or("reset", |is_on| if is_on { "on" } else { "off" });
         self.audit(Entry {
             switch: Some(format!("{} {}", switch.kind.as_str(), switch.name)),
- application: scope.name.clone().filter(|_| *switch != Switch::all_writes()),
+            application: scope.name.clone().filter(|_| *switch != Switch::all_writes()),
             tenant: switch.tenant.clone(),
             outcome: Some(outcome.into()),
             ..Entry::new(Event::Switch)

@@ -116,14 +116,14 @@ async fn a_damaged_credential_disconnects_only_its_person(
 ) {
     let (mut rig, (log, _logging)) = (Rig::with(Folder::standard().on(engine)).await, Log::start());
     let card = rig.bob.propose(close_sales()).await;
-    flip(&rig, "people", "credential", "id = '2'").await;
+    flip(&rig, "connections", "credential", "person = '2'").await;
     rig.restart().await;
     rig.desk.set(1, "title", credential_of("ann").into());
 
     assert_eq!(rig.ann.data("read_ticket", json!({"id": "1"})).await["title"], "[redacted]");
     assert_eq!(rig.bob.call("list_tickets", json!({})).await.code(), Some(Code::NotConnected));
     assert_eq!(pending_ids(&rig.bob).await, [card.id]);
-    log.assert_names("people", "2", Some("2"));
+    log.assert_names("connections", "2", Some("2"));
     let people = rig.operator().await.people().await.unwrap();
     assert_eq!(
         Vec::from_iter(people.iter().map(|it| it.standing)),

@@ -71,14 +71,14 @@ async fn a_credential_that_is_no_longer_held_stops_being_redacted() {
 async fn a_credential_that_a_restore_brings_back_is_redacted() {
     let rig = Rig::start().await;
     add(&rig, &rig.gateway, "carol", "the-old-key").await;
-    execute(&rig.folder, "CREATE TABLE backup AS SELECT * FROM people").await;
+    execute(&rig.folder, "CREATE TABLE backup AS SELECT * FROM connections").await;
     add(&rig, &rig.gateway, "carol", "the-new-key").await;
     let ann = rig.ann.on(&rig.replica().await.unwrap()).await;
     rig.desk.set(1, "title", json!("the-old-key"));
     assert_eq!(title_for(&ann).await, "the-old-key");
 
     let restore =
-        "UPDATE people SET credential = (SELECT credential FROM backup WHERE id = people.id);
+        "UPDATE connections SET credential = (SELECT credential FROM backup WHERE person = connections.person);
         UPDATE store SET table_id = 0";
     execute(&rig.folder, restore).await;
     rig.operator().await;

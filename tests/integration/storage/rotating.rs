@@ -104,7 +104,7 @@ async fn a_rotation_that_stops_on_either_side_of_its_commit_loses_nothing(
 #[tokio::test]
 async fn a_damaged_value_is_named_and_the_key_stays() {
     let rig = Rig::start().await;
-    let swap = "UPDATE people SET credential = (SELECT credential FROM people WHERE id = '1')";
+    let swap = "UPDATE connections SET credential = (SELECT credential FROM connections WHERE person = '1')";
     execute(&rig.folder, swap).await;
 
     let error = rig.operator().await.rotate_key(KeySource::Folder).await.unwrap_err().to_string();

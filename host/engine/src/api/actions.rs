@@ -33,7 +33,9 @@ impl Person {
 
     /// `None` if the card is damaged.
     async fn record_of(&self, holder: &Holder, it: CardSummary) -> Result<Option<Action>, Error> {
-        let Some(card) = self.services.store.cards().whole(&it.card).await? else { return Ok(None) };
+        let Some(card) = self.services.store.cards().whole(&it.card).await? else {
+            return Ok(None);
+        };
         let this = self.for_scope(&card.proposal.scope);
         let (services, holder) = (&this.services, &*this.own_holder(holder).await?);
         Ok(Some(match card.status == it.card.status && !it.has_moved_on {

@@ -87,7 +87,10 @@ impl Person {
     }
 
     /// `holder`, with their credential for this handle's application.
-    pub(crate) async fn own_holder<'a>(&self, holder: &'a Holder) -> Result<Cow<'a, Holder>, Error> {
+    pub(crate) async fn own_holder<'a>(
+        &self,
+        holder: &'a Holder,
+    ) -> Result<Cow<'a, Holder>, Error> {
         Ok(match *holder.scope == *self.services.scope() {
             true => Cow::Borrowed(holder),
             false => Cow::Owned(Box::pin(self.holder()).await?),

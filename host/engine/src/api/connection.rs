@@ -148,10 +148,14 @@ impl Person {
         if own.is_some_and(|own| *own != there) {
             tracing::warn!(person = holder.person, other = there, "a connection was refused");
             let message = match services.scope().is_among_several() {
-                true => "You have connected another account of this application before, so this \
-                         one was not kept. Use that account, or ask the operator to unlink it.",
-                false => "The application knows that account as someone else, so it was not kept. \
-                          Use the account with which you signed in here.",
+                true => {
+                    "You have connected another account of this application before, so this \
+                         one was not kept. Use that account, or ask the operator to unlink it."
+                }
+                false => {
+                    "The application knows that account as someone else, so it was not kept. \
+                          Use the account with which you signed in here."
+                }
             };
             return Err(Refusal::new(Code::NotAuthorised, message).into());
         }

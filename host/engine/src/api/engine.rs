@@ -37,9 +37,9 @@ pub struct Tokens {
 }
 
 impl Engine {
-    /// The engine of the application called `name` alone, for the operator's commands.
-    pub fn of_application(&self, name: &str) -> Result<Self, Error> {
-        Ok(Self(Arc::clone(self.1.require(name)?), Applications::default()))
+    /// Those of the `application` with this name, or else of the single one.
+    pub(crate) fn services_of(&self, application: Option<&str>) -> Result<&Services, Error> {
+        Ok(application.map_or(Ok(&self.0), |name| self.1.require(name))?)
     }
 
     pub(crate) fn all_services(&self) -> impl Iterator<Item = &Arc<Services>> {
@@ -54,9 +54,11 @@ impl Engine {
         if !countersign_store::is_persons_name(name) {
             return Err(Error::Invalid("a name is 1 to 100 visible characters".into()));
         }
-        let needs_none = self.0.account.is_shared() && application_token.expose_secret().is_empty();
+        let needs_none = self.0.account.shared_credential().is_some()
+            && application_token.expose_secret().is_empty();
         if !needs_none && !self.1.is_empty() {
-            let problem = "a person of several applications is added with no token, and then connected";
+            let problem =
+                "a person of several applications is added with no token, and then connected";
             return Err(Error::Invalid(problem.into()));
         }
         let token = Some(&application_token).filter(|_| !needs_none);
@@ -189,7 +191,7 @@ impl Engine {
     /// All metrics, in the OpenMetrics text format.
     pub fn metrics_text(&self) -> String {
         let retries = self.all_services().map(|it| it.application.retries()).sum();
- self.0.metrics.text(self.tasks_in_flight(), retries)
+        self.0.metrics.text(self.tasks_in_flight(), retries)
     }
 
     pub fn limits(&self) -> &Limits {

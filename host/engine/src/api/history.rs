@@ -85,7 +85,8 @@ impl Person {
         for moved in cards.iter().filter(|it| it.has_moved_on) {
             if let Some(card) = store.whole(&moved.card).await? {
                 let this = self.for_scope(&card.proposal.scope);
- progress::run_status(&this.services, &*this.own_holder(&holder).await?, &card).await?;
+                progress::run_status(&this.services, &*this.own_holder(&holder).await?, &card)
+                    .await?;
             }
         }
         let waits =

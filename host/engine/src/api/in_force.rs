@@ -95,11 +95,17 @@ impl Engine {
 
     /// The configured names that do not resolve for the person called `name`, for `countersign
     /// check`. After this call, the engine stops updating the report that `status` prints.
-    pub async fn unbound_for(&self, name: &str) -> Result<Vec<Unbound>, Error> {
-        let holder = self.0.holder_named(name, "check").await?;
-        let caller = self.0.identify(&holder, Freshness::Recent).await?;
-        let (catalog, policies) = (self.0.application.catalog(&caller).await?, self.0.policies());
+    pub async fn unbound_for(
+        &self,
+        application: Option<&str>,
+        name: &str,
+    ) -> Result<Vec<Unbound>, Error> {
+        let services = self.services_of(application)?;
+        let holder = services.holder_named(name, "check").await?;
+        let caller = services.identify(&holder, Freshness::Recent).await?;
+        let (catalog, policies) =
+            (services.application.catalog(&caller).await?, services.policies());
         policies.bindings.report.lock().await.is_trial = true;
-        Ok(closed::unbound(&self.0, &policies, &holder, &caller, &catalog).await?)
+        Ok(closed::unbound(services, &policies, &holder, &caller, &catalog).await?)
     }
 }

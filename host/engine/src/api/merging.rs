@@ -81,14 +81,19 @@ impl Assistant {
         let refused = |refusal| ToolResult::refusal(LIST_PROCESSES, refusal, &Redactor::default());
         let (mut lists, mut unavailable) = (Vec::new(), Vec::new());
         let call = &call;
-        for (services, result) in self.ask_each(|it| async move { it.invoke_here(call.clone()).await }).await {
+        for (services, result) in
+            self.ask_each(|it| async move { it.invoke_here(call.clone()).await }).await
+        {
             let result = result.unwrap_or_else(refused);
             match result.code() {
                 None => lists.extend(result.data()),
                 Some(Code::UnknownTool) => {}
                 Some(code) if OF_ONE.contains(&code) => {
-                    let (application, message) = (&services.scope().name, &result.head()["message"]);
-                    unavailable.push(json!({"application": application, "code": code, "message": message}));
+                    let (application, message) =
+                        (&services.scope().name, &result.head()["message"]);
+                    unavailable.push(
+                        json!({"application": application, "code": code, "message": message}),
+                    );
                 }
                 Some(_) => return result,
             }
@@ -96,10 +101,12 @@ impl Assistant {
         if lists.is_empty() && unavailable.is_empty() {
             return refused(unknown_tool());
         }
-        let ranked = lists.iter().flat_map(|it| it["rows"].as_array().into_iter().flatten().enumerate());
+        let ranked =
+            lists.iter().flat_map(|it| it["rows"].as_array().into_iter().flatten().enumerate());
         let mut rows = Vec::from_iter(ranked);
         rows.sort_by_key(|(rank, _)| *rank);
-        let unmatched: u64 = lists.iter().filter_map(|it| it["others_without_query"].as_u64()).sum();
+        let unmatched: u64 =
+            lists.iter().filter_map(|it| it["others_without_query"].as_u64()).sum();
         let page = |count: usize| {
             Value::from(without_null_members([
                 ("rows", rows.iter().take(count).map(|(_, row)| (*row).clone()).collect()),
@@ -114,10 +121,13 @@ impl Assistant {
 
     /// The budgets of the applications that answer. One that they share appears once.
     pub(super) async fn add_budgets_of_all(&self, all: &mut Vec<Allowance>) -> Result<(), Refusal> {
-        for (_, own) in self.ask_each(|it| async move { it.budgets_here().await }).await {
-            let own = own.flatten().or_else(|it| OF_ONE.contains(&it.code).then(Vec::new).ok_or(it));
-            for allowance in own? {
-                if all.iter().all(|known| known.name != allowance.name) {
+        for (services, own) in self.ask_each(|it| async move { it.budgets_here().await }).await {
+            let own =
+                own.flatten().or_else(|it| OF_ONE.contains(&it.code).then(Vec::new).ok_or(it));
+            for mut allowance in own? {
+                allowance.process =
+                    allowance.process.map(|it| services.scope().qualified(&it).into());
+                if all.iter().all(|known| known.budget != allowance.budget) {
                     all.push(allowance);
                 }
             }
@@ -159,5 +169,10 @@ fn stand_in(services: &Services, refusal: &Refusal) -> Tool {
         }
     };
     let input_schema = json!({"type": "object", "properties": {}, "additionalProperties": false});
-    Tool { name: scope.qualified(CONNECT).into(), description, input_schema, kind: ActionKind::Resolve }
+    Tool {
+        name: scope.qualified(CONNECT).into(),
+        description,
+        input_schema,
+        kind: ActionKind::Resolve,
+    }
 }

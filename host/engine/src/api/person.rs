@@ -54,7 +54,7 @@ impl Person {
             if let Some(card) = store.whole(&listed).await?.filter(|it| it.status == listed.status)
             {
                 let this = self.for_scope(&card.proposal.scope);
- cards.push(card::present(&this.services, card, None).await?);
+                cards.push(card::present(&this.services, card, None).await?);
             }
         }
         cards.extend(self.approvals().await?);

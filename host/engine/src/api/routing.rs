@@ -50,7 +50,8 @@ impl Assistant {
 
     /// The application that has a tool of its own by this `name`, and what it calls that tool.
     fn owner_of_tool<'a>(&self, name: &'a str) -> Option<(&Arc<Services>, &'a str)> {
-        let is_common = |it| OWN_TOOLS.contains(&it) || self.services.mounts.by_name.contains_key(it);
+        let is_common =
+            |it| OWN_TOOLS.contains(&it) || self.services.mounts.by_name.contains_key(it);
         let (application, local) = scope::split(name).filter(|it| !is_common(it.1))?;
         Some((self.applications.named(application).filter(|_| !is_common(name))?, local))
     }

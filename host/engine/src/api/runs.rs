@@ -14,7 +14,9 @@ impl Engine {
     ) -> Option<RunState> {
         let services = match self.1.is_empty() {
             true => &self.0,
-            false => self.1.of(&self.0.store.cards().card(&person, &id).await.ok()??.proposal.scope)?,
+            false => {
+                self.1.of(&self.0.store.cards().card(&person, &id).await.ok()??.proposal.scope)?
+            }
         };
         let holder = services.store.people().holder_with_id(&person, "retention").await.ok()??;
         let holder = services.auth.renewed(holder).await.ok()?;

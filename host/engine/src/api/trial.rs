@@ -36,9 +36,10 @@ pub struct TrialTool {
 
 impl Engine {
     /// Starts a trial as the person called `name`.
-    pub async fn trial(&self, name: &str) -> Result<Trial<'_>, Error> {
-        let holder = self.0.holder_named(name, CREDENTIAL).await?;
-        Ok(Trial { services: &self.0, redactor: self.0.redactor(&holder).await?, holder })
+    pub async fn trial(&self, application: Option<&str>, name: &str) -> Result<Trial<'_>, Error> {
+        let services = self.services_of(application)?;
+        let holder = services.holder_named(name, CREDENTIAL).await?;
+        Ok(Trial { services, redactor: services.redactor(&holder).await?, holder })
     }
 }
 

@@ -166,7 +166,8 @@ pub(crate) async fn record_with(
     let decision = decision(holder, &card, approval.as_ref());
     let mut outcomes = services.store.cards().outcomes(&card).await?;
     let parts = card.parts();
-    let can_verify = card.belongs_to(services.scope()) && verifiable(&card, &parts, &outcomes, run.as_ref().map(|it| it.state)).is_ok();
+    let can_verify = card.belongs_to(services.scope())
+        && verifiable(&card, &parts, &outcomes, run.as_ref().map(|it| it.state)).is_ok();
     drop(parts);
     outcomes.sort_by_key(Outcome::concern);
     let executed = |mut outcome: Outcome| {
@@ -208,8 +209,8 @@ pub(crate) async fn verify_again(
     card: &StoredCard,
 ) -> Result<(), Refusal> {
     if !card.belongs_to(services.scope()) {
- return Err(not_served());
-}
+        return Err(not_served());
+    }
     let redactor = services.redactor(holder).await?;
     let run = progress::follow(services, holder, card, &redactor).await?;
     let state = run.map(|run| RunState::of(&run.course.position.stage));

@@ -18,9 +18,7 @@ use crate::conversation::{ConversationTool, Mounted};
 use crate::pipeline::admit::Checked;
 use crate::pipeline::context::CallContext;
 use crate::pipeline::conversation::{dispatch, host_card, hosted};
-use crate::pipeline::refusals::{
-    MAX_RESPELT, in_fixed_words, key_reused, outcome_unknown,
-};
+use crate::pipeline::refusals::{MAX_RESPELT, in_fixed_words, key_reused, outcome_unknown};
 use crate::pipeline::{
     admit, announce, local_names, processes, propose, read, repeats, status, typed_tools, withdraw,
 };

@@ -70,7 +70,15 @@ fn key(holder: &Holder, caller: &Caller, catalog: &Catalog) -> Digest {
     let (identity, digest) = (&caller.identity, catalog.digest().hex());
     let version = holder.switches_version.to_string();
     let tenant = identity.facts.tenant.as_deref().unwrap_or_default();
-    let fixed = [digest.as_str(), &version, &holder.person, &identity.id, &identity.name, &holder.name, tenant];
+    let fixed = [
+        digest.as_str(),
+        &version,
+        &holder.person,
+        &identity.id,
+        &identity.name,
+        &holder.name,
+        tenant,
+    ];
     Digest::of_parts(fixed.into_iter().chain(identity.facts.roles.iter().map(String::as_str)))
 }
 

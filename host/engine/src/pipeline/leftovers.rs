@@ -42,8 +42,11 @@ pub(crate) async fn of(services: &Services, card: &StoredCard) -> Result<Vec<Val
         let is_taken_up = |id: &String| alike().flat_map(|it| &it.pins).any(|pin| pin.id == *id);
         let ids = Vec::from_iter(records.iter().map(|it| &it.id).filter(|id| !is_taken_up(id)));
         let item = |key, value| {
-            let members =
-                [("change", json!(part.number)), ("process", json!(services.scope().qualified(process))), (key, value)];
+            let members = [
+                ("change", json!(part.number)),
+                ("process", json!(services.scope().qualified(process))),
+                (key, value),
+            ];
             (part.index, without_null_members(members).into())
         };
         if !ids.is_empty() {

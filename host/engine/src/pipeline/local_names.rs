@@ -14,7 +14,8 @@ pub(crate) fn in_arguments(scope: &Scope, given: &mut Map<String, Value>) -> Res
         return Ok(());
     }
     if let Some(mut changes) = argument(given, "changes").map(|it| it.into_owned()) {
-        let mut each = changes.as_array_mut().into_iter().flatten().filter_map(Value::as_object_mut);
+        let mut each =
+            changes.as_array_mut().into_iter().flatten().filter_map(Value::as_object_mut);
         each.try_for_each(|change| in_change(scope, change))?;
         given.insert("changes".into(), changes);
     }

@@ -1,6 +1,8 @@
 //! Decides which tools an assistant is offered, from its profile, the switches and the policies.
 
-use countersign_core::action::{ActionKind, GET_RUN_STATUS, OWN_TOOLS, READ_MORE, RUN_PROCESS, WITHDRAW_CARD};
+use countersign_core::action::{
+    ActionKind, GET_RUN_STATUS, OWN_TOOLS, READ_MORE, RUN_PROCESS, WITHDRAW_CARD,
+};
 use countersign_core::arguments::{schema_with, set_closed};
 use countersign_core::catalog::{Parameter, ReadTool};
 use countersign_core::evidence::Named;

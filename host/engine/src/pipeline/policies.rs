@@ -37,7 +37,9 @@ impl Policies {
     pub(crate) fn of(all: &LoadedPolicies, scope: &Scope) -> Self {
         let own = match &scope.name {
             Some(name) => all.of_application(name),
-            None if scope.is_among_several() => LoadedPolicies { standard: Vec::new(), ..all.clone() },
+            None if scope.is_among_several() => {
+                LoadedPolicies { standard: Vec::new(), ..all.clone() }
+            }
             None => all.clone(),
         };
         Self { loaded: digests_of(all), ..Self::new(own, scope) }
@@ -48,7 +50,8 @@ impl Policies {
         let LoadedPolicies { in_force, monitored, admissions, standard, .. } = configured;
         let budgets = budgets_of(&in_force).into_iter().filter(|_| *scope != Scope::of_gateway());
         let budgets = budgets.map(Arc::unwrap_or_clone);
-        let budgets = budgets.map(|it| Budget { name: scope.key(&it.name).into(), ..it }.into()).collect();
+        let budgets =
+            budgets.map(|it| Budget { name: scope.key(&it.name).into(), ..it }.into()).collect();
         let in_force = PolicySet::new(in_force);
         let candidates =
             monitored.iter().map(|it| (it.clone(), with_candidate(&in_force, it))).collect();
@@ -61,7 +64,11 @@ impl Policies {
     ///
     /// Each policy narrows what the others allow, so dropping just one could grant more. All the
     /// enforced policies therefore stop together, and likewise all the monitored ones.
-    pub(crate) fn after_withdrawal(&self, stated: &StatedTrust, scope: &Scope) -> Option<(Self, String)> {
+    pub(crate) fn after_withdrawal(
+        &self,
+        stated: &StatedTrust,
+        scope: &Scope,
+    ) -> Option<(Self, String)> {
         let (monitored, in_force): (Vec<_>, Vec<_>) =
             self.admissions.iter().cloned().partition(|it| it.monitor);
         let withdrawn = |all: &[TrustRecord]| all.iter().find_map(|it| stated.withdraws(it));

@@ -22,7 +22,8 @@ pub(crate) fn list_processes(
     let checked = Arguments::check(&inputs, &without_nulls(&inputs, given, |_| false), "");
     let query = checked.as_ref().ok().and_then(|it| it.get("query")?.as_str());
     let visible = cx.processes().visible(cx.catalog.processes().collect())?;
-    let (mut found, mut unlisted) = search(visible, &local_words(cx, query.unwrap_or_default()), |it| it.0);
+    let (mut found, mut unlisted) =
+        search(visible, &local_words(cx, query.unwrap_or_default()), |it| it.0);
     let unmatched = unlisted.len();
     let more = found.len() > MAX_LISTED;
     unlisted.extend(found.drain(MAX_LISTED.min(found.len())..));

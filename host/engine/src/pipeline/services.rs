@@ -211,7 +211,9 @@ impl Services {
             ),
             Err(_) => identities.remove(&holder.person),
         };
-        let connects_alone = self.auth.sign_in.is_some() || self.auth.connect.is_some() || self.scope().is_among_several();
+        let connects_alone = self.auth.sign_in.is_some()
+            || self.auth.connect.is_some()
+            || self.scope().is_among_several();
         answer.map_err(|refusal| match refusal.code {
             Code::CredentialRejected if connects_alone => self.with_link(refusal),
             _ => refusal,

@@ -81,8 +81,7 @@ pub(crate) async fn get_run_status(
     // Omit the card's content, which may include a field since removed from the whitelist.
     let Planned { at, by, shown, .. } = &card.plan;
     let process = cx.services.scope().qualified(&shown.process);
-    let plan =
-        json!({"at": at, "by": by, "process": process, "records": shown.records.len()});
+    let plan = json!({"at": at, "by": by, "process": process, "records": shown.records.len()});
 
     let mut receipts = BTreeMap::<&str, usize>::new();
     for record in &card.records {

@@ -16,7 +16,7 @@ pub async fn unpinned_tools(config: TomlFile, connector: TomlFile) -> Result<Vec
     let config = Config { connectors: Some(Arc::new(connectors)), ..Config::of(config)? };
     let credential = match config.account()? {
         Account::Shared(credential) => credential,
-        Account::Personal | Account::Unverified => "".into(),
+        Account::Personal | Account::Unverified | Account::None => "".into(),
     };
     let (application, _) = config.connect()?;
     Ok(application.drift(&credential).await?.into_iter().filter_map(|it| it.current).collect())

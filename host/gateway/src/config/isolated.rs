@@ -21,6 +21,7 @@ impl Config {
             application: (shipped.application)
                 .map(|it| Spanned::new(it.span(), it.get_ref().without_address())),
             limits: without_real_time(shipped.limits),
+            name: shipped.name,
             file: shipped.file,
             policies: shipped.policies,
             tools_on: shipped.tools_on,

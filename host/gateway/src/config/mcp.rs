@@ -70,7 +70,9 @@ impl Config {
             max_connections: own.connections.unwrap_or(usual.max_connections),
             idle_time: own.idle_seconds.map_or(usual.idle_time, |it| Duration::from_secs(it.get())),
         };
-        let files = self.own_files()?;
+        let whole = self.whole();
+        let each = whole.views.iter().chain([&whole]).map(Self::own_files);
+        let files = each.collect::<Result<Vec<_>, _>>()?.concat();
         let server = match file.client(endpoint, (&options, &self.limits), &files) {
             Err(_) if need == Need::Store => Arc::new(Offline),
             server => server?,

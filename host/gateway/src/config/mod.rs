@@ -2,6 +2,7 @@
 
 mod account;
 mod address;
+mod applications;
 pub mod binding;
 mod budgets;
 mod conversation;
@@ -17,6 +18,7 @@ mod scenario;
 mod sign_in;
 mod signing;
 mod storage;
+mod view;
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::num::NonZeroU16;
@@ -37,7 +39,9 @@ use countersign_mcp_connector::is_mcp;
 use countersign_notify::NotifyTable;
 use countersign_policy::{PolicyTable, Trust};
 use countersign_store::KeySource;
+use indexmap::IndexMap;
 use serde::Deserialize;
+use serde::de::IgnoredAny;
 use toml::Spanned;
 use url::Url;
 
@@ -58,6 +62,12 @@ pub use self::signing::Signatures;
 #[derive(Clone, Debug)]
 pub struct Config {
     file: TomlFile,
+    /// The application's name, which policies look up.
+    pub(crate) name: Option<String>,
+    /// In a file of `[applications.NAME]` tables, each as a configuration of its own.
+    views: Vec<Self>,
+    /// In one of those, the configuration of the whole file.
+    whole: Option<Arc<Self>>,
     application: Option<Spanned<ApplicationTable>>,
     policies: Vec<Spanned<PolicyTable>>,
     trust: Option<Trust>,
@@ -112,6 +122,7 @@ struct Document {
     #[serde(default)]
     typed_tools: bool,
     application: Option<Spanned<ApplicationTable>>,
+    applications: Option<IndexMap<Spanned<String>, IgnoredAny>>,
     #[serde(default)]
     switches: Switches,
     #[serde(default)]
@@ -153,16 +164,39 @@ impl Config {
     /// signature is checked against are the bytes which are loaded.
     pub(crate) fn with_connectors_read(&self) -> Self {
         let (application, observer) = (self.connector_file(), self.observers_file());
-        Self { connectors: Some(Arc::new(Connectors { application, observer })), ..self.clone() }
+        let views = self.views.iter().map(Self::with_connectors_read).collect();
+        Self {
+            connectors: Some(Arc::new(Connectors { application, observer })),
+            views,
+            ..self.clone()
+        }
     }
 
     fn of(file: TomlFile) -> Result<Self, ConfigError> {
-        let document: Document = file.parse()?;
+        let mut document: Document = file.parse()?;
+        let names = document.applications.take().map(|all| all.into_keys().collect());
+        Self::of_document(file, document, names.is_some())?.with_applications(names)
+    }
+
+    /// The configuration in one [`view`] of a file.
+    fn of_view(file: TomlFile) -> Result<Self, ConfigError> {
+        let document = file.parse()?;
+        Self::of_document(file, document, true)
+    }
+
+    fn of_document(
+        file: TomlFile,
+        document: Document,
+        is_among_several: bool,
+    ) -> Result<Self, ConfigError> {
         let profiles = profiles::load(&file, document.profiles)?;
         sign_in::check(&file, document.sign_in.as_ref(), document.connect.as_ref())?;
         document.notify.iter().try_for_each(|table| table.get_ref().check(&file, table.span()))?;
         let claims = document.sign_in.as_ref().map(|it| &it.claims);
         Ok(Self {
+            name: None,
+            views: Vec::new(),
+            whole: None,
             application: document.application,
             conversation: document.conversation,
             observer: document.observer,
@@ -186,7 +220,13 @@ impl Config {
             cache_verdicts: document.cache_verdicts.unwrap_or(true),
             typed_tools: document.typed_tools,
             limits: document.limits,
-            facts: ConfiguredFacts::new(&file, document.facts, document.people, claims)?,
+            facts: ConfiguredFacts::new(
+                &file,
+                document.facts,
+                document.people,
+                claims,
+                is_among_several,
+            )?,
             sign_in: document.sign_in,
             connect: document.connect,
             file,
@@ -217,6 +257,14 @@ impl Config {
         state: Option<&Path>,
         need: Need,
     ) -> Result<Loaded, ConfigError> {
+        if self.has_several() {
+            let names = Vec::from_iter(self.application_names()).join(", ");
+            let error =
+                ConfigError::new(self.path(), "has several applications, and this needs one");
+            return Err(
+                error.with_help(Some(format_args!("give --application, with one of {names}")))
+            );
+        }
         let absent = || {
             ConfigError::new(self.file.path(), "has no [application] table")
                 .with_help(Some("give it `connector`, and `url` or `url_env`"))
@@ -242,7 +290,7 @@ impl Config {
         // QQQ, whose catalog is not declared, always says who a person is.
         self.check_account(catalog.is_none() || connector.json()?.get("whoami").is_some())?;
         self.check_server(connector)?;
-        catalog.map_or(Ok(()), |catalog| self.check_switches(catalog))
+        catalog.map_or(Ok(()), |it| self.check_switches(it).and(self.check_name_lengths(it)))
     }
 
     /// The entities whose read tools start switched on.
@@ -266,6 +314,7 @@ impl Config {
     #[doc(hidden)]
     pub fn settings(&self) -> Settings {
         Settings {
+            application: self.name.clone(),
             limits: self.limits.clone(),
             facts: self.facts.clone(),
             tools_on: self.tools_on(),

@@ -19,9 +19,13 @@ const STORE_KEYS: [&str; 5] = ["database", "database_env", "key_env", "key_file"
 const LOADED: [&str; 7] = ["name", "builtin", "file", "folder", "settings", "limits", "monitor"];
 
 impl Config {
-    /// Whether the application's address is available. It may be in an unset environment variable.
+    /// Whether every application's address is available. One may be in an unset environment variable.
     #[doc(hidden)]
     pub fn has_address(&self) -> bool {
+        self.whole().applications().iter().all(Self::has_own_address)
+    }
+
+    fn has_own_address(&self) -> bool {
         self.application
             .as_ref()
             .is_some_and(|table| address::of_application(&self.file, table).is_ok())
@@ -52,6 +56,7 @@ impl Config {
         if let Some(connector) = self.connector_file()? {
             self.check_connector(&connector, catalog_of(&connector)?.as_deref())?;
         }
+        self.views.iter().try_for_each(Self::check_offline)?;
         self.check_observer()
     }
 
@@ -75,14 +80,18 @@ impl Config {
     /// It goes in the audit log, so it omits the store's settings, which may contain a password.
     #[doc(hidden)]
     pub fn set_up_digest(&self) -> Result<Digest, ConfigError> {
+        if let Some(whole) = &self.whole {
+            return whole.set_up_digest();
+        }
         let mut own = self.fixed_at_start()?;
         if let Some(members) = own.as_object_mut() {
             members.retain(|key, _| !STORE_KEYS.contains(&key.as_str()));
         }
         // A Rust host that supplies its own application or observer needs no connector file.
-        let files = [self.connector_file(), self.observers_file()];
-        let [connector, observer] = files.map(|file| file.ok().flatten()?.json().ok());
-        let mut all = json!([own, connector, observer]);
+        let each = [self].into_iter().chain(&self.views);
+        let files = each.flat_map(|it| [it.connector_file(), it.observers_file()]);
+        let files = files.map(|file| json!(file.ok().flatten().and_then(|it| it.json().ok())));
+        let mut all = Value::from_iter([own].into_iter().chain(files));
         all.sort_all_objects();
         Ok(Digest::of(all.to_string()))
     }
@@ -108,12 +117,17 @@ impl Config {
         Ok([pinned, others])
     }
 
-    /// Refuses a reload from a file that has lost its `[application]` table, as by truncation.
+    /// Refuses a reload from a file that has lost an application, as by truncation or a new name.
+    /// The running one would lose the policies that name it.
     pub(crate) fn check_reloadable(&self, running: &Self) -> Result<(), ConfigError> {
         if self.application.is_none() && running.application.is_some() {
             return Err(ConfigError::new(self.file.path(), "has no [application] table"));
         }
-        Ok(())
+        let is_lost = |name: &&str| self.application_names().all(|it| it != *name);
+        running.application_names().find(is_lost).map_or(Ok(()), |name| {
+            let message = format_args!("has no [applications.{name}] table, which takes a restart");
+            Err(ConfigError::new(self.file.path(), message))
+        })
     }
 
     fn without_policies(&self) -> Result<Value, ConfigError> {

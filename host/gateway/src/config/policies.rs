@@ -4,7 +4,7 @@ use std::path::PathBuf;
 
 use countersign_files::{ConfigError, TomlFile};
 use countersign_policy::{
-    FixedParts, LoadedPolicies, Sandbox, SetUpFiles, SignatureFile, StatedTrust,
+    FixedParts, LoadedPolicies, PolicyTable, Sandbox, SetUpFiles, SignatureFile, StatedTrust,
 };
 
 use super::Config;
@@ -13,7 +13,22 @@ impl Config {
     /// Loads every policy, or none.
     #[doc(hidden)]
     pub fn load_policies(&self, sandbox: &Sandbox) -> Result<LoadedPolicies, ConfigError> {
-        LoadedPolicies::load(&self.files(self.fixed_parts())?, self.trust(), sandbox)
+        // A signature covers the whole file.
+        let whole = self.whole();
+        let all = LoadedPolicies::load(&whole.files(whole.fixed_parts())?, self.trust(), sandbox)?;
+        Ok(self.own_policies(all))
+    }
+
+    /// Whether the policy in `table` applies to this configuration's application, or to one of them.
+    pub(super) fn is_under(&self, table: &PolicyTable) -> bool {
+        self.name()
+            .zip(table.application.as_ref())
+            .is_none_or(|(own, named)| own == named.get_ref())
+    }
+
+    /// Those of `all` that apply to this configuration's application.
+    pub(crate) fn own_policies(&self, all: LoadedPolicies) -> LoadedPolicies {
+        self.name_among_several().map(|name| all.of_application(name)).unwrap_or(all)
     }
 
     /// Loads every policy for a gateway that keeps the rest of `running`.
@@ -50,12 +65,16 @@ impl Config {
         let mut files = vec![self.path().to_owned()];
         files.extend(self.policies.iter().flat_map(|table| table.get_ref().files(&self.file)));
         if self.trust().is_some() {
-            let own = self.application.iter().map(|it| &it.get_ref().connector);
-            let connectors = own.chain(self.observer.iter().map(|it| &it.get_ref().connector));
-            files.extend(connectors.map(|path| self.file.beside(path.get_ref())));
+            files.extend(self.views.iter().chain([self]).flat_map(Self::connector_paths));
             files.push(self.signature_path());
         }
         files
+    }
+
+    fn connector_paths(&self) -> impl Iterator<Item = PathBuf> {
+        let own = self.application.iter().map(|it| &it.get_ref().connector);
+        let connectors = own.chain(self.observer.iter().map(|it| &it.get_ref().connector));
+        connectors.map(|path| self.file.beside(path.get_ref()))
     }
 
     /// A copy that does not require signatures, for a review, which happens before signing.
@@ -63,6 +82,8 @@ impl Config {
     pub fn before_signing(&self) -> Self {
         let mut config = Self { trust: None, outside_trust: None, ..self.clone() };
         config.policies.iter_mut().for_each(|table| table.get_mut().signature = None);
+        config.views = self.views.iter().map(Self::before_signing).collect();
+        config.whole = self.whole.as_ref().map(|it| it.before_signing().into());
         config
     }
 

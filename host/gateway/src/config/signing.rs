@@ -82,10 +82,8 @@ impl Config {
         labels: Labels,
         sandbox: &Sandbox,
     ) -> Result<Signed, ConfigError> {
-        let config = self.before_signing().with_connectors_read();
-        let declared = config.declared_catalog()?;
-        declared.iter().try_for_each(|catalog| config.check_switches(catalog))?;
-        config.check_observer()?;
+        let config = self.whole().before_signing().with_connectors_read();
+        config.applications().iter().try_for_each(Self::check_before_signing)?;
         let files = config.files(config.fixed_parts())?;
         for (table, found) in files.policies() {
             if let Some(path) = table.file.as_ref().or(table.folder.as_ref()) {
@@ -93,9 +91,17 @@ impl Config {
             }
         }
         let loaded = LoadedPolicies::load(&files, None, sandbox)?;
-        let names = SetUp::of_connector(&config, declared, &Default::default())?.under_review();
-        names.require_bound(&loaded.standard, config.library().ok().as_ref())?;
+        for own in config.applications() {
+            let names = SetUp::of_connector(&own, own.declared_catalog()?, &Default::default())?;
+            let standard = own.own_policies(loaded.clone()).standard;
+            names.under_review().require_bound(&standard, config.library().ok().as_ref())?;
+        }
         files.signature().sign(files.covered()?, labels, key)
+    }
+
+    fn check_before_signing(&self) -> Result<(), ConfigError> {
+        self.declared_catalog()?.iter().try_for_each(|catalog| self.check_switches(catalog))?;
+        self.check_observer()
     }
 
     /// Checks that one of `keys` signed the set-up. Nothing is compiled or run.
@@ -104,17 +110,19 @@ impl Config {
         &self,
         keys: &[PublicKey],
     ) -> Result<Result<Signed, SignatureError>, ConfigError> {
-        let files = self.files(self.fixed_parts())?;
+        let whole = self.whole();
+        let files = whole.files(whole.fixed_parts())?;
         files.signature().verify(&files.covered()?, keys)
     }
 
     /// What the signature files say, whether or not a gateway would accept them.
     #[doc(hidden)]
     pub fn signatures(&self) -> Result<Signatures, ConfigError> {
-        let files = self.files(self.fixed_parts())?;
+        let whole = self.whole();
+        let files = whole.files(whole.fixed_parts())?;
         let keys = self.trust().map(Trust::keys).unwrap_or_default();
         let mut policies = Vec::new();
-        for (_, found) in files.policies() {
+        for (_, found) in files.policies().filter(|(table, _)| self.is_under(table)) {
             let actual = Covered::Policy(found.digests()?);
             let own = found.signature.as_ref().map(|file| file.summary(&actual, keys));
             policies.push(own.transpose()?.flatten());
@@ -126,12 +134,13 @@ impl Config {
     /// The connector's digest in a signature of this set-up.
     #[doc(hidden)]
     pub fn signed_connector_digest(&self) -> Result<Option<Digest>, ConfigError> {
-        Ok(self.fixed_digests()?.get("connector").copied())
+        Ok(self.connector_digests()?.get("connector").copied())
     }
 
     /// What a signature covers besides the policies.
     pub(super) fn fixed_parts(&self) -> FixedParts {
-        let has_connector = self.application.is_some() || self.observer.is_some();
+        let has_connector =
+            self.application.is_some() || self.observer.is_some() || self.has_several();
         FixedParts { digests: self.fixed_digests(), has_connector }
     }
 
@@ -142,6 +151,17 @@ impl Config {
         for (key, value) in members.filter(|(key, _)| !NOT_COVERED_AT_TOP.contains(&key.as_str())) {
             parts.insert(format!("configuration {key}"), Digest::of_json(&covered(key, value)));
         }
+        for own in &self.views {
+            let name = own.name().unwrap_or_default();
+            let each = own.connector_digests()?.into_iter();
+            parts.extend(each.map(|(part, digest)| (format!("{part} of {name}"), digest)));
+        }
+        parts.extend(self.connector_digests()?);
+        Ok(parts)
+    }
+
+    fn connector_digests(&self) -> Result<Parts, ConfigError> {
+        let mut parts = Parts::new();
         let files =
             [("connector", self.connector_file()?), ("observer connector", self.observers_file()?)];
         for (part, file) in files {
@@ -164,10 +184,23 @@ fn covered(key: &str, value: &Value) -> Value {
     if key == "database" {
         return Value::Null;
     }
+    if let ("applications", Value::Object(all)) = (key, value) {
+        let each = all.iter().map(|(name, own)| (name.clone(), covered_of_application(own)));
+        return Value::Object(each.collect());
+    }
     let mut value = value.clone();
     let left_out = NOT_COVERED.iter().find(|(table, _)| *table == key);
     if let (Some((_, left_out)), Some(members)) = (left_out, value.as_object_mut()) {
         members.retain(|member, _| !left_out.contains(&member.as_str()));
     }
     value
+}
+
+/// Likewise for one of several applications, with the tables beneath it.
+fn covered_of_application(table: &Value) -> Value {
+    let mut table = covered("application", table);
+    for (key, value) in table.as_object_mut().into_iter().flatten() {
+        *value = covered(key, value);
+    }
+    table
 }

@@ -86,7 +86,12 @@ impl Operator {
         let (loaded, refused) = self.store.audit().last_load().await?.unzip();
         let policies = loaded.as_ref().and_then(|entry| entry.policies.as_deref());
         let (found, lines) = match &self.gateway {
-            Some((_, it)) => self.store.audit().last_unbound(policies, (self.store.scope(), it.digest())).await?.unzip(),
+            Some((_, it)) => self
+                .store
+                .audit()
+                .last_unbound(policies, (self.store.scope(), it.digest()))
+                .await?
+                .unzip(),
             None => (None, None),
         };
         let unbound =
@@ -145,7 +150,11 @@ impl Operator {
         let credential = (account.shared_credential().or(holder.credential.as_ref()).cloned())
             .ok_or_else(|| Error::Invalid(format!("{name} has not connected the application")))?;
         let identity = account.identify(&**application, &holder, &credential).await?;
-        let identity = config.facts.apply(&holder.person, identity, holder.claims.as_ref().map(|it| &*it.facts))?;
+        let identity = config.facts.apply(
+            &holder.person,
+            identity,
+            holder.claims.as_ref().map(|it| &*it.facts),
+        )?;
         Ok(Caller::new(identity, credential))
     }
 

@@ -41,7 +41,9 @@ impl Audit<'_> {
         lines: &[String],
     ) -> Result<(), StoreError> {
         let problem = (!lines.is_empty()).then(|| lines.join("\n"));
-        if self.last_unbound(Some(policies), (scope, connector)).await?.and_then(|it| it.1) == problem {
+        if self.last_unbound(Some(policies), (scope, connector)).await?.and_then(|it| it.1)
+            == problem
+        {
             return Ok(());
         }
         let outcome = Some(if problem.is_some() { "unbound" } else { "bound" }.into());
@@ -65,7 +67,10 @@ impl Audit<'_> {
         for row in select.bind(NAMES_CONNECTOR).fetch_all(&self.db.readers).await? {
             let Some((entry, problem)) = self.db.unless_damaged(load_in(&row))? else { continue };
             let is_of_policies = policies.is_none() || entry.policies.as_deref() == policies;
-            if is_of_policies && entry.connector == Some(connector) && entry.application == scope.name {
+            if is_of_policies
+                && entry.connector == Some(connector)
+                && entry.application == scope.name
+            {
                 return Ok(Some((entry, problem)));
             }
         }
@@ -112,7 +117,11 @@ impl Write<'_> {
         let mut loads = Vec::new();
         for row in select.fetch_all(self.sql()).await? {
             if let Some((entry, _)) = self.db.unless_damaged(load_in(&row))? {
-                loads.push((row.number(0)?, entry.policies, entry.connector.map(|it| (it, entry.application))));
+                loads.push((
+                    row.number(0)?,
+                    entry.policies,
+                    entry.connector.map(|it| (it, entry.application)),
+                ));
             }
         }
         let in_force = loads.iter().find(|(.., connector)| connector.is_none()).map(|it| &it.1);

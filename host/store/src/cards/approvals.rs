@@ -64,7 +64,12 @@ impl Cards<'_> {
         let of_people = request.possible.iter().map(|it| self.own_queue(&it.person));
         for queue in Vec::from_iter(of_roles.chain(of_people)) {
             let insert = sqlx::query("INSERT INTO approval_queues VALUES ($1, $2, $3)");
-            insert.bind(queue).bind(&card.id).bind(&card.proposal.scope.id).execute(write.sql()).await?;
+            insert
+                .bind(queue)
+                .bind(&card.id)
+                .bind(&card.proposal.scope.id)
+                .execute(write.sql())
+                .await?;
         }
         write.audit(card.about(entry.clone())).await?;
         self.keep_left_out(&mut write, card, &entry).await?;
@@ -115,7 +120,11 @@ impl Cards<'_> {
         let select = self.db.select(&["queue"], &format!("{WAITING} GROUP BY queue"));
         let rows = select.bind(person).bind(&scope.id).fetch_all(&self.db.readers).await?;
         let names = rows.iter().map(|row| row.lossy(0)).collect();
-        Ok((!rows.is_empty()).then(|| Queues { person: person.into(), application: scope.id.clone(), names }))
+        Ok((!rows.is_empty()).then(|| Queues {
+            person: person.into(),
+            application: scope.id.clone(),
+            names,
+        }))
     }
 
     /// The ids of up to `most` cards that wait for someone with these `facts`. Those for which the
@@ -132,8 +141,13 @@ impl Cards<'_> {
         let mut ids = Vec::new();
         for queue in queues {
             let rest = format!("{WAITING} AND queue = $3 ORDER BY expires_at, card LIMIT $4");
-            let select =
-                self.db.select(&["card"], &rest).bind(person).bind(application).bind(queue).bind(most as i64);
+            let select = self
+                .db
+                .select(&["card"], &rest)
+                .bind(person)
+                .bind(application)
+                .bind(queue)
+                .bind(most as i64);
             for row in select.fetch_all(&self.db.readers).await? {
                 if ids.len() < most && !ids.contains(&row.lossy(0)) {
                     ids.push(row.lossy(0));

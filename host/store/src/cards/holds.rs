@@ -31,7 +31,8 @@ impl Cards<'_> {
         for record in BTreeSet::from_iter(records) {
             let record = card.proposal.scope.key(&serde_json::to_string(&record)?).into_owned();
             let insert = sqlx::query("INSERT INTO holds VALUES ($1, $2) ON CONFLICT DO NOTHING");
-            let insert = insert.bind(self.db.key.fingerprint(record.as_bytes()).to_string()).bind(&card.id);
+            let insert =
+                insert.bind(self.db.key.fingerprint(record.as_bytes()).to_string()).bind(&card.id);
             if insert.execute(write.sql()).await?.rows_affected() == 0 {
                 return Ok(false);
             }

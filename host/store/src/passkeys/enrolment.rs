@@ -100,7 +100,9 @@ impl Passkeys<'_> {
         if !is_known || !write.accepts(person, Some(&*signed)).await? {
             return Ok(None);
         }
-        let (id, session) = People { db: self.db, scope: &Default::default() }.open_session(&mut write, person).await?;
+        let (id, session) = People { db: self.db, scope: &Default::default() }
+            .open_session(&mut write, person)
+            .await?;
         let (credential, assertion) = (Some(id), Some(signed));
         write.audit(Entry { credential, assertion, ..about(Event::SignIn, person) }).await?;
         write.commit().await.map(|()| Some(session))

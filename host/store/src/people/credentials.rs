@@ -111,7 +111,9 @@ impl Slot<'_> {
         self,
         sealed: Result<Vec<u8>, StoreError>,
     ) -> Result<Option<Refresh>, StoreError> {
-        self.unless_damaged(sealed.and_then(|it| self.db.unseal(&self.purpose("refresh token"), &it)))
+        self.unless_damaged(
+            sealed.and_then(|it| self.db.unseal(&self.purpose("refresh token"), &it)),
+        )
     }
 
     /// What was `read` from this row, or `None` if it is damaged, which is logged.

@@ -81,7 +81,7 @@ impl People<'_> {
                 Renewed::Never => {
                     self.slot(&person).put(&mut write, None).await?;
                     let application = self.scope.name.clone();
- write.audit(Entry { application, ..about(Event::Disconnect, &person) }).await?;
+                    write.audit(Entry { application, ..about(Event::Disconnect, &person) }).await?;
                 }
             }
         }
@@ -96,7 +96,9 @@ impl People<'_> {
             "SELECT credential FROM connections
              WHERE person = $1 AND application = $2 AND refresh_token IS NOT NULL",
         );
-        let Some(sealed) = select.bind(&holder.person).bind(&self.scope.id).fetch_optional(write.sql()).await? else {
+        let Some(sealed) =
+            select.bind(&holder.person).bind(&self.scope.id).fetch_optional(write.sql()).await?
+        else {
             return Ok(false);
         };
         let stored = self.slot(&holder.person).open_credential(&sealed)?;

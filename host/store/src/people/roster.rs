@@ -87,10 +87,9 @@ impl People<'_> {
             let assistant = Labelled { label: row.lossy(1), profile: row.lossy(2) };
             assistants.entry(row.lossy(0)).or_default().push(assistant);
         }
-        let select = self.db.select(
-            &["id", "name", "added_at", "signed_in_at"],
-            "FROM people ORDER BY name",
-        );
+        let select = self
+            .db
+            .select(&["id", "name", "added_at", "signed_in_at"], "FROM people ORDER BY name");
         let people = select.fetch_all(&self.db.readers).await?;
         let select = self
             .db

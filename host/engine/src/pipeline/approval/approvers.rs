@@ -162,7 +162,9 @@ fn may_have(services: &Services, holder: &Holder, roles: &BTreeSet<String>) -> b
     let (facts, claimed) = (&services.settings.facts, holder.claims.as_ref().map(|it| &*it.facts));
     let bare = Identity::new(&holder.person, &holder.person, Facts::default());
     facts.source_of_roles() == Source::Application
-        || facts.apply(&holder.person, bare, claimed).is_ok_and(|it| !it.facts.roles.is_disjoint(roles))
+        || facts
+            .apply(&holder.person, bare, claimed)
+            .is_ok_and(|it| !it.facts.roles.is_disjoint(roles))
 }
 
 /// Whether `error` says nothing about the person, only that they could not be checked just now.
@@ -179,7 +181,9 @@ pub(crate) async fn waiting_for(
     holder: &Holder,
 ) -> Result<Vec<StoredCard>, Error> {
     let store = services.store.cards();
-    let Some(queues) = store.queues(&holder.person, services.scope()).await? else { return Ok(Vec::new()) };
+    let Some(queues) = store.queues(&holder.person, services.scope()).await? else {
+        return Ok(Vec::new());
+    };
     let list = async {
         let caller = services.in_time(services.identify(holder, Freshness::Fresh)).await??;
         let (mut cards, mut reads, mut failures) = (Vec::new(), 0, 0);

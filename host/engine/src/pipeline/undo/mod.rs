@@ -15,7 +15,6 @@ use self::done::Done;
 use self::reversal::{OrLeft, Reversal, Target, Why};
 use crate::pipeline::changes::Draft;
 use crate::pipeline::context::CallContext;
-use crate::pipeline::refusals::not_found;
 use crate::pipeline::select;
 use crate::tool::ToolCall;
 

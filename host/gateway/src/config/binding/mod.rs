@@ -20,7 +20,6 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use countersign_core::catalog::Catalog;
-use countersign_core::digest::Digest;
 use countersign_core::policy::{Facts, Subject};
 use countersign_core::switch::Switch;
 use countersign_engine::conversation::{ConversationTool, Hosted};
@@ -28,7 +27,7 @@ use countersign_engine::name_check::{CallerNames, NameCheck};
 use countersign_files::ConfigError;
 use countersign_files::document::Document;
 use countersign_library::Library;
-use countersign_policy::{Severity, StandardSettings, Unbound};
+use countersign_policy::{LoadedPolicies, Severity, StandardSettings, Unbound};
 
 use self::checker::{Checker, Scope};
 pub(crate) use self::people::require_ids;
@@ -38,8 +37,6 @@ use crate::Config;
 /// The configuration that names are checked against. It is fixed until a restart.
 pub struct SetUp {
     config: Config,
-    /// What `status` compares with the files on disk.
-    pub(crate) digest: Digest,
     configuration: Document,
     /// `None` for an application implemented in Rust.
     connector: Option<Document>,
@@ -72,7 +69,6 @@ impl SetUp {
         let own = hosted.tools.iter().map(|(tool, _)| tool.name.clone());
         Ok(Self {
             config: config.clone(),
-            digest: config.set_up_digest()?,
             configuration: Document::unread("configuration", Some(config.file().clone())),
             connector: None,
             observer: observer.transpose()?,
@@ -95,6 +91,15 @@ impl SetUp {
         library: Option<&Library>,
     ) -> Result<(), ConfigError> {
         refuse(&self.at_load(settings, library))
+    }
+
+    /// Like [`SetUp::require_bound`], for those of `all` the gateway's policies that apply here.
+    pub(crate) fn require_bound_in(
+        &self,
+        all: &LoadedPolicies,
+        library: &Library,
+    ) -> Result<(), ConfigError> {
+        self.require_bound(&self.config.own_policies(all.clone()).standard, Some(library))
     }
 
     /// The unknown names that can be detected at load.

@@ -151,7 +151,9 @@ pub(crate) fn mistaken_keys<'a>(config: &'a Config, id: &str, names: [&str; 3]) 
 
 /// Fails if the store's `members` show that a key of `[people]` is not an id.
 pub(crate) fn require_ids(config: &Config, members: &[Member]) -> Result<(), ConfigError> {
-    refuse(&unknown_people(config, members))
+    let mut each =
+        config.applications().into_iter().chain(config.has_several().then(|| config.clone()));
+    each.try_for_each(|config| refuse(&unknown_people(&config, members)))
 }
 
 /// Each key of `[people]` that is no member's id.
