@@ -74,7 +74,8 @@ async fn oauth_tokens_have_the_fixed_scopes_and_are_neither_stored_nor_shown_in_
 #[tokio::test]
 async fn someone_whose_refresh_token_is_damaged_is_asked_to_connect_again() {
     let (company, mut browser, assistant) = connected().await;
-    let damage = "UPDATE connections SET refresh_token = credential WHERE refresh_token IS NOT NULL";
+    let damage =
+        "UPDATE connections SET refresh_token = credential WHERE refresh_token IS NOT NULL";
     crate::state::execute(&company.folder, damage).await;
     assert_eq!(read(&assistant).await, None);
 

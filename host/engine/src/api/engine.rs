@@ -83,6 +83,11 @@ impl Engine {
         Ok(known.map_or_else(|| name.into(), |member| member.id))
     }
 
+    /// Whether nobody has a credential of their own for any application.
+    pub fn has_shared_account(&self) -> bool {
+        self.all_services().all(|it| it.account.shared_credential().is_some())
+    }
+
     pub async fn issue_token(
         &self,
         name: &str,

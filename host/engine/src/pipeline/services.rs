@@ -215,7 +215,9 @@ impl Services {
             || self.auth.connect.is_some()
             || self.scope().is_among_several();
         answer.map_err(|refusal| match refusal.code {
-            Code::CredentialRejected if connects_alone => self.with_link(refusal),
+            Code::CredentialRejected if connects_alone && !self.account.is_shared() => {
+                self.with_link(refusal)
+            }
             _ => refusal,
         })
     }

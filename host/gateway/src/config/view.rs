@@ -37,9 +37,11 @@ pub(super) fn of(file: &TomlFile, name: Option<&str>) -> TomlFile {
             keep(table(Some(profile)).and_then(|it| it.get_mut("tools")), localise);
         }
         if let Some(budgets) = table(top.get_mut("budgets")) {
-            budgets.retain(|_, it| {
-                table(Some(it)).and_then(|it| it.get_mut("process")).is_none_or(localise)
+            let kept = std::mem::take(budgets).into_iter().filter_map(|(name, mut budget)| {
+                let process = table(Some(&mut budget)).and_then(|it| it.get_mut("process"));
+                process.is_none_or(localise).then_some((name, budget))
             });
+            *budgets = kept.collect();
         }
         keep(top.get_mut("policy"), |policy| {
             policy.get_ref().get("application").is_none_or(|it| it.get_ref().as_str() == name)
@@ -54,7 +56,7 @@ pub(super) fn of(file: &TomlFile, name: Option<&str>) -> TomlFile {
 /// Moves the tables beneath an application's `own` to the `top`.
 fn lift<'text>(own: &mut DeTable<'text>, top: &mut DeTable<'text>) {
     if FACTS.into_iter().any(|key| own.contains_key(key)) {
-        top.retain(|key, _| !FACTS.contains(&key.get_ref().as_ref()));
+        FACTS.into_iter().for_each(|key| drop(top.remove(key)));
     }
     top.extend(NESTED.into_iter().chain(FACTS).filter_map(|key| own.remove_entry(key)));
 }
