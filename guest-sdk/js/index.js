@@ -124,6 +124,15 @@ export function time(zone) {
   return moment && { ...moment, unixSeconds: Number(moment.unixSeconds) };
 }
 
+/**
+ * The name of the application, as in `[applications.NAME]`.
+ *
+ * `undefined` for a single `[application]`, for the gateway's own tools and in `checkSettings`.
+ */
+export function application() {
+  return facts.application();
+}
+
 /** Who is asking: `person`, `tenant`, `channel`, `assistant` and `profile`. */
 export class Subject {
   constructor(subject) {

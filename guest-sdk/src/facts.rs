@@ -1,4 +1,5 @@
-//! What a policy can look up: its settings, the time, facts of the subject, and what a call leads to.
+//! What a policy can look up: its settings, the time, the application, facts of the subject, and
+//! what a call leads to.
 
 #[cfg(target_arch = "wasm32")]
 use crate::bindings::facts as host;
@@ -17,6 +18,13 @@ pub fn settings() -> Setting {
 /// `None` for an unknown zone, and in a hook. In `check_settings`, it is the start of 1970.
 pub fn time(zone: &str) -> Option<Moment> {
     host::time(zone)
+}
+
+/// The name of the application, as in `[applications.NAME]`.
+///
+/// `None` for a single `[application]`, for the gateway's own tools, in a hook and in `check_settings`.
+pub fn application() -> Option<String> {
+    host::application()
 }
 
 /// A place in the settings, where there may or may not be something.
@@ -154,6 +162,14 @@ mod tests {
         assert_eq!(list.texts(), ["one"]);
         assert!(list.contains("one") && !list.contains("2"));
         assert_eq!(list.bad("no").pointer, "/b/x~1y~0");
+    }
+
+    #[test]
+    fn the_application_has_no_name_unless_it_is_given_one() {
+        Facts::default().application("shop").install();
+        assert_eq!(application().as_deref(), Some("shop"));
+        Facts::default().install();
+        assert_eq!(application(), None);
     }
 
     #[test]

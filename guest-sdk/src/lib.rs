@@ -56,7 +56,7 @@ pub use bindings::types::{
 };
 pub use bindings::{BadSetting, Requirement};
 pub use decimal::Decimal;
-pub use facts::{Setting, settings, time};
+pub use facts::{Setting, application, settings, time};
 pub use pattern::matches_pattern;
 pub use policy::{
     AgentHook, Approval, CallCheck, Policy, ReservedNames, RowFilter, Rule, Runnability, Treatment,

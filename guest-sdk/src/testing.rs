@@ -35,6 +35,7 @@ pub struct Facts {
     permissions: BTreeSet<String>,
     attributes: BTreeMap<String, String>,
     times: BTreeMap<String, Moment>,
+    application: Option<String>,
     related: BTreeMap<String, Vec<RelatedRecord>>,
     others: Vec<Change>,
 }
@@ -75,6 +76,12 @@ impl Facts {
             zone.into(),
             Moment { unix_seconds, year: 2030, month: 1, day, weekday, hour, minute },
         );
+        self
+    }
+
+    /// Names the application.
+    pub fn application(mut self, name: &str) -> Self {
+        self.application = Some(name.into());
         self
     }
 
@@ -228,6 +235,10 @@ pub(crate) mod host {
 
     pub fn time(zone: &str) -> Option<Moment> {
         FACTS.with_borrow(|facts| facts.times.get(zone).copied())
+    }
+
+    pub fn application() -> Option<String> {
+        FACTS.with_borrow(|facts| facts.application.clone())
     }
 
     #[expect(clippy::panic, reason = "in the sandbox, this is a fault")]

@@ -108,6 +108,8 @@ def test_a_policy_can_use_every_look_up_and_hide_rows(language: str, policy: Any
 
     assert evaluate(refund(), expect=0) == ["allow"]
     assert evaluate(refund(time="2030-01-07T07:59:00Z"), expect=1) == ["closed"]
+    assert evaluate('application_name = "shop"' + refund(), expect=0) == ["allow"]
+    assert evaluate('application_name = "archive"' + refund(), expect=1) == ["closed"]
     assert evaluate(refund(flagged="true"), expect=1) == ["flagged"]
     assert evaluate(refund(other="40.01"), expect=1) == ["above-sum"]
 

@@ -31,6 +31,7 @@ __all__ = [
     "Tool",
     "Treatment",
     "Verdict",
+    "application",
     "settings",
     "time",
 ]
@@ -48,6 +49,14 @@ def time(zone: str) -> Moment | None:
     `None` for an unknown zone. In `check_settings`, it is the start of 1970.
     """
     return facts.time(zone)
+
+
+def application() -> str | None:
+    """The name of the application, as in `[applications.NAME]`.
+
+    `None` for a single `[application]`, for the gateway's own tools and in `check_settings`.
+    """
+    return facts.application()
 
 
 @dataclass(frozen=True)

@@ -195,10 +195,10 @@ fn in_words(subject: &Subject) -> String {
         [only] => format!("role {only}"),
         _ => format!("roles {}", roles.join(" + ")),
     };
-    let id = Some(("id", &subject.id)).filter(|(_, id)| *id != "someone");
-    let attributes = facts.attributes.iter().map(|(name, value)| (name.as_str(), value));
-    let others =
-        id.into_iter().chain(facts.tenant.iter().map(|it| ("tenant", it))).chain(attributes);
+    let id = Some(("id", subject.id_in_application())).filter(|(_, id)| *id != "someone");
+    let tenant = facts.tenant.as_deref().map(|it| ("tenant", it));
+    let attributes = facts.attributes.iter().map(|(name, value)| (name.as_str(), value.as_str()));
+    let others = id.into_iter().chain(tenant).chain(attributes);
     let others = Vec::from_iter(others.map(|(name, value)| format!("{name} {}", json!(value))));
     if others.is_empty() { roles } else { format!("{roles} with {}", others.join(" and ")) }
 }

@@ -41,9 +41,11 @@ impl Case {
     }
 
     fn admit(&mut self, people: impl IntoIterator<Item = (String, Facts)>) {
+        // A case is about one application, which its own people name.
+        let application = self.people.values().find_map(|it| it.application.clone());
         for (name, facts) in people {
             let subject = made_up(&name, facts, self.catalogs.iter().map(|it| &**it));
-            self.people.insert(name, subject);
+            self.people.insert(name, Subject { application: application.clone(), ..subject });
         }
     }
 

@@ -13,6 +13,7 @@ use crate::wire::{Change, Moment, RelatedRecord, Size};
 pub(crate) struct Context {
     pub facts: Arc<Facts>,
     time: Option<Timestamp>,
+    pub application: Option<String>,
     /// By name. `None` if the records have not been read.
     pub related: HashMap<String, Option<Measured<Vec<RelatedRecord>>>>,
     pub others: Others,
@@ -31,7 +32,12 @@ pub(crate) enum Others {
 
 impl Context {
     pub fn of(subject: &Subject) -> Self {
-        Self { facts: Arc::clone(&subject.facts), time: subject.time, ..Self::default() }
+        Self {
+            facts: Arc::clone(&subject.facts),
+            time: subject.time,
+            application: subject.application.clone(),
+            ..Self::default()
+        }
     }
 
     /// For checking settings. It has a time, so that a policy can tell whether a zone exists.

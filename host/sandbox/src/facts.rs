@@ -17,6 +17,7 @@ pub(crate) const LOOKUPS: &[&str] = &[
     "has-permission",
     "attribute",
     "time",
+    "application",
     "related",
     "other-changes",
 ];
@@ -84,6 +85,11 @@ pub(crate) fn link(linker: &mut Linker<State>) -> wasmtime::Result<()> {
     facts.func_wrap("time", |mut store: Store, (zone,): (WasmStr,)| {
         charge(&mut store, ZONE_FUEL)?;
         Ok((look_up(&mut store, &zone, |state, zone| state.context.time_in(zone))?,))
+    })?;
+    facts.func_wrap("application", |mut store: Store, (): ()| {
+        let name = store.data().context.application.clone();
+        charge(&mut store, LOOKUP_FUEL + name.as_ref().map_or(0, |name| name.len() as u64))?;
+        Ok((name,))
     })?;
     facts.func_wrap("related", |mut store: Store, (name,): (WasmStr,)| {
         let found = look_up(&mut store, &name, |state, name| {

@@ -36,6 +36,8 @@ impl Workload {
         let subject = Subject {
             time: None,
             id: "4711".into(),
+            application: None,
+            account: None,
             channel: "assistant".into(),
             assistant: "desk".into(),
             profile: "interactive".into(),

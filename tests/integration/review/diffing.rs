@@ -8,6 +8,7 @@ use rstest::rstest;
 use super::{cache, checked_out};
 use crate::cli::{countersign, finish};
 use crate::guests;
+use crate::policies::in_repository;
 use crate::rig::Folder;
 
 const RAISED: &str = r#"+ call refund_order {"amount":501}: allowed, for no role"#;
@@ -110,6 +111,27 @@ async fn a_single_policy_that_gives_up_an_opinion_widens() {
     options.catalog = Some(folder.path().join("connector.toml"));
     options.people = Some(folder.path().join("people.toml"));
     assert!(in_brief(options).await.contains(&"+ process cancel_order: runnable, for sam".into()));
+}
+
+#[rstest]
+#[case("", &["+ process pay: runnable, for role clerk and someone"])]
+#[case("application_name = 'shop'", &[])]
+#[tokio::test]
+async fn everyone_is_judged_in_the_application_that_a_scenario_names(
+    #[case] own: &str,
+    #[case] widened: &[&str],
+) {
+    let shared = "application_name = 'wiki'\nprocesses.pay = {}\n[[policy]]\nbuiltin = 'read-only'";
+    let folder = Folder::empty().with("_shared.toml", shared).with(
+        "pay.toml",
+        format!("extends = '_shared.toml'\n{own}\n[[step]]\nrun = 'pay'\nexpect.writes = []"),
+    );
+    let mut options = options("read-only", in_repository("tests/fixtures/echo-policy"));
+    options.scenarios = Some(folder.path().join("pay.toml"));
+    options.roles = vec!["clerk".into()];
+    let mut lines = in_brief(options).await;
+    lines.retain(|it| it.starts_with("+ process pay: runnable"));
+    assert_eq!(lines, widened);
 }
 
 #[tokio::test]

@@ -7,6 +7,7 @@ use serde_json::{Value, json};
 use super::{cache, checked_out};
 use crate::cli::{Ended, countersign, finish};
 use crate::guests;
+use crate::policies::in_repository;
 
 const STANDARD: &str = "standard --settings standard.toml";
 const OVER_THE_LIMIT: &str =
@@ -69,6 +70,29 @@ async fn one_decision_is_made_and_reported(
 ) {
     let ended = eval(policy, question).await;
     assert!(ended.code == code && ended.stdout.contains(words), "{ended:?}");
+}
+
+#[rstest]
+#[case("application_name = 'wiki'", 0, "skill pay: allow")]
+#[case("application_name = 'shop'", 1, "shop")]
+#[case("", 1, "None")]
+#[case("application_name = ''", 2, "not an application's name")]
+#[tokio::test]
+async fn a_question_can_name_the_application(
+    #[case] line: &str,
+    #[case] code: i32,
+    #[case] words: &str,
+) {
+    let folder = checked_out()
+        .with("question.toml", format!("decide = 'runnability'\nskills = ['pay']\n{line}"));
+    let mut command = countersign(&folder, &["policy", "eval"]);
+    command.arg(in_repository("tests/fixtures/echo-policy"));
+    command.args(["question.toml", "--cache"]).arg(cache());
+    let ended = finish(command.spawn().unwrap(), "").await;
+    assert!(
+        ended.code == code && (ended.stdout.contains(words) || ended.stderr.contains(words)),
+        "{ended:?}"
+    );
 }
 
 #[tokio::test]

@@ -1,5 +1,6 @@
 //! The sandbox's guards, each tripped by a guest beside one that passes.
 
+mod application;
 mod cache;
 mod composition;
 mod isolation;

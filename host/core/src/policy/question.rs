@@ -15,7 +15,15 @@ use crate::redact::Redactor;
 /// For whom a decision is made. It holds no credential.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Subject {
+    /// The person's id in the gateway.
     pub id: String,
+    /// The application's name in the configuration. None for a single `[application]`, and for the
+    /// gateway's own tools.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub application: Option<String>,
+    /// The person's id in that application, where it is not `id`.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub account: Option<String>,
     /// How the call came: `assistant`.
     pub channel: String,
     /// The label of the assistant's credential.
@@ -36,7 +44,12 @@ impl Subject {
     pub fn usual(id: &str, facts: Arc<Facts>) -> Self {
         let (channel, assistant, profile) =
             (Self::CHANNEL.into(), "default".into(), "interactive".into());
-        Self { id: id.into(), channel, assistant, profile, facts, time: None }
+        Self { id: id.into(), channel, assistant, profile, facts, ..Self::default() }
+    }
+
+    /// The id that policies are given, since they compare it with the application's records.
+    pub fn id_in_application(&self) -> &str {
+        self.account.as_deref().unwrap_or(&self.id)
     }
 
     /// The same subject, asking in the minute of `now`.

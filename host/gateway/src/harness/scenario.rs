@@ -33,6 +33,8 @@ pub struct Scenario {
     pub(super) limits: Limits,
     /// When its clock starts.
     pub(super) time: Timestamp,
+    /// What policies find when they look up the application.
+    pub(super) application_name: Option<String>,
     pub(super) borrowed: ScenarioTables,
     pub(super) people: IndexMap<String, PersonTable>,
     pub(super) backend: Backend,
@@ -113,6 +115,7 @@ impl Scenario {
             mutation: None,
             limits: written.limits,
             time: written.time.unwrap_or(START),
+            application_name: written.application_name,
             borrowed: written.borrowed,
             people,
             steps: Vec::new(),

@@ -60,6 +60,8 @@ impl Stage {
             let identity = self.config.facts.apply(identity, None)?;
             let subject = Subject {
                 id: identity.id,
+                application: self.scenario.application_name.clone(),
+                account: None,
                 channel: "assistant".into(),
                 assistant: holder.token.label,
                 profile: holder.token.profile,

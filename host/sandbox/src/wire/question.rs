@@ -21,7 +21,7 @@ pub(crate) struct Size {
 impl Size {
     pub fn subject(&mut self, subject: &policy::Subject) -> Subject {
         Subject {
-            person: self.text(&subject.id),
+            person: self.text(subject.id_in_application()),
             tenant: self.optional(&subject.facts.tenant),
             channel: self.text(&subject.channel),
             assistant: self.text(&subject.assistant),

@@ -1,7 +1,7 @@
-// Uses the time, related records, other changes, the row filter and approvals, as policy.py does.
+// Uses each look-up, the row filter and approvals, as policy.py does.
 // A person's `bug` attribute has it make a mistake.
 
-import { ALLOW, Decimal, Rule, settings, time } from "./.countersign/sdk/index.js";
+import { ALLOW, Decimal, Rule, application, settings, time } from "./.countersign/sdk/index.js";
 
 const CLOSED = new Rule("closed", "Refunds are made in office hours.");
 const FLAGGED = new Rule("flagged", "A flagged customer gets no refund.");
@@ -31,6 +31,7 @@ export default {
       }
     }
     if (!call.runs("refund_order")) return ALLOW;
+    if (application() === "archive") return CLOSED.refuse("The archive makes no refunds.");
 
     const now = time(subject.attribute("zone") ?? ZONE.text());
     if (!now) return CLOSED.refuse("The time is unknown.");

@@ -1,4 +1,4 @@
-"""Uses the time, related records, other changes, the row filter and approvals, as policy.js does.
+"""Uses each look-up, the row filter and approvals, as policy.js does.
 
 A person's `bug` attribute has it make a mistake.
 """
@@ -17,6 +17,7 @@ from countersign import (
     Rule,
     Subject,
     Verdict,
+    application,
     settings,
     time,
 )
@@ -52,6 +53,8 @@ class Office(Policy):
                 return ALLOW
         if not call.runs("refund_order"):
             return ALLOW
+        if application() == "archive":
+            return CLOSED.refuse("The archive makes no refunds.")
 
         now = time(subject.attribute("zone") or ZONE.text() or "")
         if now is None:

@@ -116,7 +116,7 @@ impl SetUp {
         subject: Option<&Subject>,
     ) -> Result<(), ConfigError> {
         let none = Facts::default();
-        let (id, facts) = subject.map_or(("", &none), |it| (it.id.as_str(), &*it.facts));
+        let (id, facts) = subject.map_or(("", &none), |it| (it.id_in_application(), &*it.facts));
         let person = CallerNames { id, mistaken_keys: Vec::new(), facts };
         let unbound = self.for_person(settings, catalog, &person, &BTreeMap::new());
         unbound.iter().find(|it| !it.closes.is_empty()).map_or(Ok(()), |it| Err(it.error()))

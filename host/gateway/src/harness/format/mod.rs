@@ -14,6 +14,7 @@ use std::path::{Path, PathBuf};
 
 use countersign_core::limits::Limits;
 use countersign_core::policy::{Facts, Subject};
+use countersign_core::text::is_name;
 use countersign_files::{ConfigError, Place, TomlFile};
 use indexmap::IndexMap;
 use jiff::Timestamp;
@@ -54,6 +55,7 @@ struct Document {
     extends: Option<PathBuf>,
     config: Option<PathBuf>,
     time: Option<Value>,
+    application_name: Option<String>,
     policy: Option<Vec<PolicyTable>>,
     limits: Option<Limits>,
     /// Parsed by `Config::for_scenario`, as are the next two.
@@ -136,6 +138,7 @@ pub(super) struct MergedScenario {
     pub(super) policies: Vec<Policy>,
     pub(super) limits: Limits,
     pub(super) time: Option<Timestamp>,
+    pub(super) application_name: Option<String>,
     pub(super) borrowed: ScenarioTables,
     pub(super) people: Named<PersonTable>,
     entities: Named<EntityTable>,
@@ -201,6 +204,8 @@ impl MergedScenario {
         }
         all.name = own.name;
         all.time = own.time.map(|it| time(&it, &top.at("time"))).transpose()?.or(all.time);
+        all.application_name =
+            application_name(own.application_name, top)?.or(all.application_name);
         all.limits = own.limits.unwrap_or(all.limits);
         all.people.extend(named(own.people, top.at("people")));
         all.entities.extend(named(own.entities, top.at("entities")));
@@ -227,6 +232,13 @@ fn time(written: &Value, place: &Place) -> Checked<Timestamp> {
     time.ok_or_else(|| {
         place.error("this is not a time with its offset, such as 2030-01-07T09:00:00Z")
     })
+}
+
+/// Checks the `application_name` of the file at `top`.
+fn application_name(written: Option<String>, top: &Place) -> Checked<Option<String>> {
+    let message = "this is not an application's name, such as `shop`";
+    top.at("application_name").ensure(written.as_deref().is_none_or(is_name), message)?;
+    Ok(written)
 }
 
 /// Replaces every string equal to `marker` with `new`.

@@ -25,6 +25,7 @@ struct Document {
     decide: Option<Decide>,
     subject: PersonTable,
     time: Option<Value>,
+    application_name: Option<String>,
     rows: Rows,
     call: Option<CallTable>,
     hook: Option<EventSpec>,
@@ -81,6 +82,7 @@ impl Asked {
             decide,
             subject,
             time,
+            application_name,
             rows,
             call,
             hook,
@@ -92,7 +94,9 @@ impl Asked {
             skills,
         } = read_exactly(&top)?;
         let time = time.map(|it| super::time(&it, &top.at("time"))).transpose()?;
-        let subject = subject.subject("someone").at(time.unwrap_or(START));
+        let application = super::application_name(application_name, &top)?;
+        let subject =
+            Subject { application, ..subject.subject("someone") }.at(time.unwrap_or(START));
         let decide = decide.or((!rows.is_empty()).then_some(Decide::RowFilter));
         let is_of_rows = matches!(decide, Some(Decide::RowFilter));
         top.at("rows").ensure(rows.is_empty() || is_of_rows, "only `row-filter` is given rows")?;
