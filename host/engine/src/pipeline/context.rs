@@ -120,8 +120,8 @@ impl<'a> CallContext<'a> {
         services.store.audit().keep(catalog.digest(), || catalog.to_json().into()).await?;
         let subject = Subject {
             id: holder.person.clone(),
-            application: None,
-            account: None,
+            application: services.settings.application.clone(),
+            account: Some(&caller.identity.id).filter(|it| **it != holder.person).cloned(),
             channel: Subject::CHANNEL.into(),
             assistant: assistant.label.clone(),
             profile: assistant.profile.clone(),

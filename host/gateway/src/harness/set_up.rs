@@ -13,7 +13,10 @@ use crate::{Config, Gateway, GatewayBuilder};
 /// With the team's configuration it opens as `serve` would, with the shipped policies, pins and
 /// names. So a set-up that would not start fails its scenarios.
 pub(super) fn builder(scenario: &Scenario, double: &Double) -> Result<GatewayBuilder, ConfigError> {
-    let in_front = |config| Gateway::builder(config).application(Arc::clone(&double.application));
+    let in_front = |mut config: Config| {
+        config.name = scenario.application_name.clone().or(config.name);
+        Gateway::builder(config).application(Arc::clone(&double.application))
+    };
     let Some(shipped) = &scenario.shipped else {
         let (path, limits) = (scenario.path(), scenario.limits.clone());
         let config = Config::for_scenario(path, &double.catalog, limits, &scenario.borrowed)?;
