@@ -25,8 +25,10 @@ pub struct State {
 impl Mock {
     pub async fn start(name: &'static str, accounts: &[&'static str]) -> Self {
         let task = |id| json!({"id": id, "title": format!("Task {id} of {name}"), "state": "open", "notes": "none"});
-        let state = State { accounts: accounts.into(), tasks: [1, 2, 3].map(task).into(), fault: None };
-        let mock = Self { name, upstream: Upstream::start().await, state: Mutex::new(state).into() };
+        let state =
+            State { accounts: accounts.into(), tasks: [1, 2, 3].map(task).into(), fault: None };
+        let mock =
+            Self { name, upstream: Upstream::start().await, state: Mutex::new(state).into() };
         mock.route("GET /api/me", |_, _, me| me);
         mock.route("GET /api/tasks", |state, _, _| state.tasks.clone().into());
         for index in 0..3 {

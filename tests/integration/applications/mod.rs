@@ -70,7 +70,8 @@ impl Site {
     /// Opens a gateway, adds Ann and Bob, and connects both to both applications.
     pub async fn start(self) -> Pair {
         let gateway = self.open().await.unwrap_or_else(|error| panic!("{error}"));
-        let (ann, bob) = (User::add(&gateway, "ann", "").await, User::add(&gateway, "bob", "").await);
+        let (ann, bob) =
+            (User::add(&gateway, "ann", "").await, User::add(&gateway, "bob", "").await);
         for mock in [&self.git, &self.wiki] {
             if !mock.state().accounts.is_empty() {
                 connect(&gateway, "ann", mock).await;
