@@ -20,7 +20,7 @@ use crate::server::{Served, send};
 use crate::state::execute;
 
 /// Each after those that it refers to.
-const TABLES: &str = "store people tokens cutoffs names cards card_records verifications runs switches \
+const TABLES: &str = "store applications people connections tokens cutoffs names cards card_records verifications runs switches \
                       audit audit_evidence policy_loads spending reservations passkeys \
                       passkey_people passkey_codes used_challenges signatures";
 

@@ -152,11 +152,8 @@ async fn no_column_of_one_persons_rows_stops_another_person_or_the_operator(
 
     let (his, of_his_cards) = ("person = '2'", "card IN (SELECT id FROM cards WHERE person = '2')");
     for (table, columns, condition) in [
-        (
-            "people",
-            "credential refresh_token claims renew_at credential_until added_at name",
-            "id = '2'",
-        ),
+        ("connections", "credential refresh_token renew_at credential_until account", his),
+        ("people", "claims added_at name", "id = '2'"),
         ("tokens", "label profile issued_at kind", his),
         ("names", "name since_seq", his),
         ("reservations", "amount since budget", his),
