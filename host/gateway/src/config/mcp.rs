@@ -72,7 +72,9 @@ impl Config {
             idle_time: own.idle_seconds.map_or(usual.idle_time, |it| Duration::from_secs(it.get())),
             memory_bytes: own.memory_bytes.map_or(usual.memory_bytes, NonZeroU64::get),
         };
-        let files = self.own_files()?;
+        let whole = self.whole();
+        let each = whole.views.iter().chain([&whole]).map(Self::own_files);
+        let files = each.collect::<Result<Vec<_>, _>>()?.concat();
         let server = match file.client(endpoint, (&options, &self.limits), &files) {
             Err(_) if need == Need::Store => Arc::new(Offline),
             server => server?,

@@ -20,7 +20,6 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use countersign_core::catalog::Catalog;
-use countersign_core::digest::Digest;
 use countersign_core::policy::{Facts, Subject};
 use countersign_core::switch::Switch;
 use countersign_engine::conversation::{ConversationTool, Hosted};
@@ -28,7 +27,7 @@ use countersign_engine::name_check::{CallerNames, NameCheck};
 use countersign_files::ConfigError;
 use countersign_files::document::Document;
 use countersign_library::Library;
-use countersign_policy::{Severity, StandardSettings, Unbound};
+use countersign_policy::{LoadedPolicies, Severity, StandardSettings, Unbound};
 
 use self::checker::{Checker, Scope};
 pub(crate) use self::people::require_ids;
@@ -38,8 +37,6 @@ use crate::Config;
 /// The configuration that names are checked against. It is fixed until a restart.
 pub struct SetUp {
     config: Config,
-    /// What `status` compares with the files on disk.
-    pub(crate) digest: Digest,
     configuration: Document,
     /// `None` for an application implemented in Rust.
     connector: Option<Document>,
@@ -72,7 +69,6 @@ impl SetUp {
         let own = hosted.tools.iter().map(|(tool, _)| tool.name.clone());
         Ok(Self {
             config: config.clone(),
-            digest: config.set_up_digest()?,
             configuration: Document::unread("configuration", Some(config.file().clone())),
             connector: None,
             observer: observer.transpose()?,
@@ -97,6 +93,15 @@ impl SetUp {
         refuse(&self.at_load(settings, library))
     }
 
+    /// Like [`SetUp::require_bound`], for those of `all` the gateway's policies that apply here.
+    pub(crate) fn require_bound_in(
+        &self,
+        all: &LoadedPolicies,
+        library: &Library,
+    ) -> Result<(), ConfigError> {
+        self.require_bound(&self.config.own_policies(all.clone()).standard, Some(library))
+    }
+
     /// The unknown names that can be detected at load.
     pub fn at_load(
         &self,
@@ -116,7 +121,7 @@ impl SetUp {
         subject: Option<&Subject>,
     ) -> Result<(), ConfigError> {
         let none = Facts::default();
-        let (id, facts) = subject.map_or(("", &none), |it| (it.id.as_str(), &*it.facts));
+        let (id, facts) = subject.map_or(("", &none), |it| (it.id_in_application(), &*it.facts));
         let person = CallerNames { id, mistaken_keys: Vec::new(), facts };
         let unbound = self.for_person(settings, catalog, &person, &BTreeMap::new());
         unbound.iter().find(|it| !it.closes.is_empty()).map_or(Ok(()), |it| Err(it.error()))
