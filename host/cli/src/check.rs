@@ -1,7 +1,13 @@
 //! `countersign check`
 
-use countersign_review::{CheckOptions, Checked, Remark, check};
+use std::collections::BTreeMap;
 
+use anyhow::ensure;
+use countersign_gateway::{Config, GatewayBuilder};
+use countersign_review::{CheckOptions, Checked, Remark, check, check_gateway};
+use serde::Serialize;
+
+use crate::applications::{Choice, Findings, cover};
 use crate::exit::Exit;
 use crate::setup::{Setup, TrustedKeys};
 use crate::{logs, output};
@@ -15,6 +21,8 @@ pub struct Args {
     #[arg(long, value_name = "NAME=VALUE", value_parser = pair, requires = "person")]
     given: Vec<(String, String)>,
     #[command(flatten)]
+    choice: Choice,
+    #[command(flatten)]
     setup: Setup,
     #[command(flatten)]
     keys: TrustedKeys,
@@ -23,24 +31,62 @@ pub struct Args {
     json: bool,
 }
 
-pub async fn run(Args { person, given, setup, keys, json }: Args) -> anyhow::Result<Exit> {
+type Given = BTreeMap<Option<String>, BTreeMap<String, String>>;
+
+#[derive(Serialize)]
+struct Report {
+    #[serde(flatten)]
+    checked: Checked,
+    #[serde(skip)]
+    is_offline: bool,
+}
+
+pub async fn run(Args { person, given, choice, setup, keys, json }: Args) -> anyhow::Result<Exit> {
     logs::start("warn");
-    let is_offline = person.is_none();
-    let tryout = person.map(|person| CheckOptions { person, given: given.into_iter().collect() });
-    let checked = check(keys.apply(setup.builder()?)?, tryout).await?;
-    if json {
-        output::json(&checked)?;
-    } else {
-        print(&checked, is_offline)?;
+    let builder = choice.any(keys.apply(setup.builder()?)?)?;
+    let builder = builder.sandbox(countersign_policy::sandbox(None)?);
+    let given = by_application(&builder.config, given)?;
+    check_gateway(&builder).await?;
+    let examine = async |own: GatewayBuilder| {
+        let given = given.get(&own.config.name().map(String::from)).cloned().unwrap_or_default();
+        let tryout = person.clone().map(|person| CheckOptions { person, given });
+        Ok(Report { checked: check(own, tryout).await?, is_offline: person.is_none() })
+    };
+    cover(builder, json, examine).await
+}
+
+/// The values of `--given` by application, under the names that it has for them.
+fn by_application(config: &Config, given: Vec<(String, String)>) -> anyhow::Result<Given> {
+    let mut all = Given::new();
+    for (name, value) in given {
+        let (owner, local) = match config.split_name(&name) {
+            Some((owner, local)) => (Some(owner), local),
+            None => (config.name(), name.as_str()),
+        };
+        if owner.is_none() {
+            config.require_one(&format!("--application, or --given APPLICATION__{name}"))?;
+        }
+        ensure!(
+            config.has_several() || owner == config.name(),
+            "`{name}` is another application's"
+        );
+        all.entry(owner.map(String::from)).or_default().insert(local.into(), value);
     }
-    if let Some(refusal) = checked.refusal {
-        return Err(refusal.into());
+    Ok(all)
+}
+
+impl Findings for Report {
+    fn print(&self) -> std::io::Result<()> {
+        print(&self.checked, self.is_offline)
     }
-    Ok(if checked.findings.is_empty() && !skipped_a_tool(&checked.untried) {
-        Exit::Fine
-    } else {
-        Exit::Denied
-    })
+
+    fn exit(self) -> anyhow::Result<Exit> {
+        let Checked { findings, untried, refusal, .. } = self.checked;
+        if let Some(refusal) = refusal {
+            return Err(refusal.into());
+        }
+        Ok(if findings.is_empty() && !skipped_a_tool(&untried) { Exit::Fine } else { Exit::Denied })
+    }
 }
 
 /// Whether a read tool went untested, which fails a check with `--person`.

@@ -16,7 +16,7 @@ Exit codes:
   3  a policy fault, or an application that cannot be reached";
 
 /// An exit code. Scripts depend on these numbers.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Exit {
     Fine = 0,
     /// A denial, a failed test or a finding.

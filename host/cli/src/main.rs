@@ -1,5 +1,6 @@
 //! The `countersign` command: argument parsing and output, with one file per subcommand.
 
+mod applications;
 mod audit;
 mod check;
 mod completions;

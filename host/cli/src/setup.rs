@@ -34,11 +34,14 @@ impl Setup {
     /// Like [`Self::builder`], for a command that would bind a new store to the application's address.
     pub fn for_its_application(&self) -> anyhow::Result<GatewayBuilder> {
         let builder = self.builder()?;
-        anyhow::ensure!(
-            !countersign_review::has_placeholder_address(&builder.config),
-            "the application's address in {} is a placeholder; give its own as `url` or `url_env`",
-            builder.config.path().display()
-        );
+        for own in builder.config.applications() {
+            anyhow::ensure!(
+                !countersign_review::has_placeholder_address(&own),
+                "{}'s address in {} is a placeholder; give its own as `url` or `url_env`",
+                own.name().unwrap_or("the application"),
+                own.path().display()
+            );
+        }
         Ok(builder)
     }
 

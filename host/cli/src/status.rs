@@ -1,15 +1,18 @@
 //! `countersign status`
 
-use countersign_review::{Backlog, Status, StoreSize};
+use countersign_review::{Backlog, OpenOperator, Status, StoreSize};
 use indicatif::HumanBytes;
 use serde::Serialize;
 
+use crate::applications::Choice;
 use crate::exit::Exit;
 use crate::output;
 use crate::setup::Setup;
 
 #[derive(clap::Args)]
 pub struct Args {
+    #[command(flatten)]
+    choice: Choice,
     #[command(flatten)]
     setup: Setup,
     /// Report as JSON
@@ -27,8 +30,8 @@ struct Report<'a> {
     retention_days: Option<u16>,
 }
 
-pub async fn run(Args { setup, json }: Args) -> anyhow::Result<Exit> {
-    let operator = setup.existing().await?;
+pub async fn run(Args { choice, setup, json }: Args) -> anyhow::Result<Exit> {
+    let operator = choice.any(setup.builder()?)?.existing_operator().await?;
     let status = operator.status().await?;
     let (store, retention_days) = (operator.store_size().await?, operator.retention_days());
     let writes_stopped = operator.are_writes_stopped().await?;

@@ -93,13 +93,16 @@ async fn rotate_key(Rotation { to_file, to_env, common }: Rotation) -> anyhow::R
 }
 
 async fn rebind_sign_in(Rebinding { keep_credentials, common }: Rebinding) -> anyhow::Result<()> {
-    let operator = common.setup.existing().await?;
+    let builder = common.setup.builder()?;
+    let which = if builder.config.has_several() { "each" } else { "the" };
+    let operator = builder.existing_operator().await?;
     let rebound = operator.rebind_sign_in(keep_credentials).await;
     operator.close().await;
     rebound?;
     if common.json {
         return output::json(&json!({"credentials_kept": keep_credentials}));
     }
-    let next = if keep_credentials { "sign in" } else { "sign in, and connect the application," };
+    let connect = format!("sign in, and connect {which} application,");
+    let next = if keep_credentials { "sign in" } else { &connect };
     Ok(output::line(format!("The store is bound to the new sign-in. Everyone must {next} again."))?)
 }

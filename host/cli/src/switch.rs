@@ -8,6 +8,7 @@ use countersign_gateway::{Error, StateError};
 use countersign_review::{OpenOperator, Position};
 use serde_json::json;
 
+use crate::applications::Choice;
 use crate::exit::Exit;
 use crate::logs;
 use crate::output;
@@ -19,7 +20,8 @@ Examples:
   countersign switch                              show every switch
   countersign switch tools task on                offer the read tools of `task`
   countersign switch process delete_tasks off     take a process away
-  countersign switch writes order off --tenant acme")]
+  countersign switch writes order off --tenant acme
+  countersign switch tools task on --application git")]
 pub struct Args {
     /// What to switch; without it, every switch is shown
     #[arg(requires = "position")]
@@ -30,6 +32,8 @@ pub struct Args {
     /// For this tenant alone. Its switch overrides everyone's
     #[arg(long)]
     tenant: Option<String>,
+    #[command(flatten)]
+    choice: Choice,
     #[command(flatten)]
     setup: Setup,
     /// Report as JSON
@@ -55,9 +59,12 @@ enum To {
     Reset,
 }
 
-pub async fn run(args: Args) -> anyhow::Result<Exit> {
+pub async fn run(mut args: Args) -> anyhow::Result<Exit> {
     logs::start("warn");
-    let builder = args.setup.builder()?;
+    let builder = match args.position {
+        Some(_) => args.choice.one(args.setup.builder()?, &mut args.name)?,
+        None => args.choice.any(args.setup.builder()?)?,
+    };
     let operator = match builder.clone().existing_operator().await {
         // A switch may be set before the first start. A mistyped `--state` looks the same.
         Err(Error::State(
@@ -87,13 +94,21 @@ pub async fn run(args: Args) -> anyhow::Result<Exit> {
 
     if args.json {
         output::json(&json!({"switches": positions}))?;
+    } else if positions.iter().any(|it| it.application.is_some()) {
+        output::table(&positions.into_iter().map(row_among_several).collect::<Vec<_>>())?;
     } else {
         output::table(&positions.into_iter().map(row).collect::<Vec<_>>())?;
     }
     Ok(Exit::Fine)
 }
 
-fn row(Position { switch, on, set }: Position) -> [String; 5] {
+fn row_among_several(position: Position) -> [String; 6] {
+    let application = position.application.clone().unwrap_or("(all)".into());
+    let [kind, name, on, whom, set] = row(position);
+    [application, kind, name, on, whom, set]
+}
+
+fn row(Position { switch, on, set, .. }: Position) -> [String; 5] {
     [
         switch.kind.as_str().into(),
         switch.name,

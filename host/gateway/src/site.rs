@@ -25,6 +25,8 @@ pub struct OpenStore {
     /// The handle for that application.
     pub store: Store,
     pub sandbox: Sandbox,
+    /// For a whole configuration of several, the same for each of them.
+    pub applications: Vec<Self>,
 }
 
 /// One application, loaded but not yet called.
@@ -56,12 +58,26 @@ impl GatewayBuilder {
     pub async fn open_store(self) -> Result<OpenStore, Error> {
         let Site { served, folder, sandbox } = self.site(Need::Store)?;
         let store = self.store(&folder, &served, None).await?;
-        let name = self.config.name_among_several();
-        let store = name.and_then(|name| store.of(name)).unwrap_or(store);
-        let own = served.into_iter().find(|it| it.config.name_among_several() == name);
-        let (application, declared) =
-            own.map_or_else(NoApplication::load, |it| (it.application, it.declared));
-        Ok(OpenStore { config: self.config, application, declared, store, sandbox })
+        let of_one = |Served { config, application, declared }, store| OpenStore {
+            config,
+            application,
+            declared,
+            store,
+            sandbox: sandbox.clone(),
+            applications: Vec::new(),
+        };
+        let mut applications = Vec::new();
+        for served in served {
+            let name = served.config.name_among_several();
+            let own = name.and_then(|name| store.of(name));
+            if name == self.config.name_among_several() {
+                return Ok(of_one(Served { config: self.config, ..served }, own.unwrap_or(store)));
+            }
+            applications.extend(own.map(|own| of_one(served, own)));
+        }
+        let (application, declared) = NoApplication::load();
+        let gateway = of_one(Served { config: self.config, application, declared }, store);
+        Ok(OpenStore { applications, ..gateway })
     }
 
     /// Like [`GatewayBuilder::open_store`], but fails if no store exists.

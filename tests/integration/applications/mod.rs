@@ -1,5 +1,6 @@
 //! One gateway in front of two REST applications, `git` and `wiki`, which differ only in their data.
 
+mod commands;
 pub mod mock;
 mod routing;
 

@@ -33,6 +33,7 @@ impl Config {
     pub fn account(&self) -> Result<Account, ConfigError> {
         let variable = self.application.as_ref().and_then(|it| it.get_ref().token_env.as_ref());
         Ok(match self.account_kind() {
+            _ if self.is_of_gateway() => Account::None,
             AccountKind::Personal => Account::Personal,
             AccountKind::Unverified => Account::Unverified,
             AccountKind::Shared => {

@@ -6,6 +6,7 @@ use countersign_core::budget::Measure;
 use countersign_core::catalog::Catalog;
 use countersign_core::scope::{self, NAME_RULE};
 use countersign_core::text::is_tool_name;
+use countersign_engine::conversation::Hosted;
 use countersign_engine::facts::Source;
 use countersign_files::{ConfigError, Place, did_you_mean};
 use toml::Spanned;
@@ -38,6 +39,35 @@ impl Config {
         })
     }
 
+    /// Fails for a whole file of several applications. The help lists them after `remedy`.
+    #[doc(hidden)]
+    pub fn require_one(&self, remedy: &str) -> Result<(), ConfigError> {
+        if !self.has_several() {
+            return Ok(());
+        }
+        let names = Vec::from_iter(self.application_names()).join(", ");
+        Err(ConfigError::new(self.path(), "has several applications, and this needs one")
+            .with_help(Some(format_args!("give {remedy}, with one of {names}"))))
+    }
+
+    /// The application's name and the rest, if `name` begins with that of a configured one.
+    #[doc(hidden)]
+    pub fn split_name<'a>(&self, name: &'a str) -> Option<(&'a str, &'a str)> {
+        let whole = self.whole.as_deref().unwrap_or(self);
+        scope::split(name).filter(|(owner, _)| whole.application_names().any(|it| it == *owner))
+    }
+
+    /// The one application that the policy called `name` is for. `None` if it covers all.
+    #[doc(hidden)]
+    pub fn owner_of_policy<'a>(&'a self, name: &'a str) -> Option<&'a str> {
+        let mut tables =
+            self.whole.as_deref().unwrap_or(self).policies.iter().map(Spanned::get_ref);
+        match tables.find(|table| table.name.as_deref() == Some(name)) {
+            Some(table) => table.application.as_ref().map(|it| it.get_ref().as_str()),
+            None => self.split_name(name).map(|(owner, _)| owner),
+        }
+    }
+
     /// Whether this is a whole file of `[applications.NAME]` tables.
     #[doc(hidden)]
     pub fn has_several(&self) -> bool {
@@ -51,7 +81,8 @@ impl Config {
     }
 
     /// Like [`Config::name`], but `None` for a scenario, which runs one named application alone.
-    pub(crate) fn name_among_several(&self) -> Option<&str> {
+    #[doc(hidden)]
+    pub fn name_among_several(&self) -> Option<&str> {
         self.name().filter(|_| self.whole.is_some())
     }
 
@@ -68,8 +99,23 @@ impl Config {
     }
 
     /// What applies to the gateway's own tools, which belong to none of several applications.
-    pub(crate) fn of_gateway(&self) -> Result<Self, ConfigError> {
-        Self::of_view(view::of(&self.file, None))
+    /// It loads every policy, since each is asked about them.
+    #[doc(hidden)]
+    pub fn of_gateway(&self) -> Result<Self, ConfigError> {
+        let whole = self.whole();
+        Ok(Self::of_view(view::of(&whole.file, None))?.set_like(self, Some(Arc::new(whole))))
+    }
+
+    /// Whether this came from [`Config::of_gateway`].
+    #[doc(hidden)]
+    pub fn is_of_gateway(&self) -> bool {
+        self.whole.is_some() && self.name.is_none()
+    }
+
+    /// Refuses what would stop a start, and is in none of several applications' own configuration.
+    #[doc(hidden)]
+    pub fn check_gateway(&self, hosted: &Hosted) -> Result<(), ConfigError> {
+        self.of_gateway()?.mount(hosted, Some(&Catalog::default())).map(drop)
     }
 
     pub(super) fn application_names(&self) -> impl Iterator<Item = &str> {

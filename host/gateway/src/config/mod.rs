@@ -257,14 +257,7 @@ impl Config {
         state: Option<&Path>,
         need: Need,
     ) -> Result<Loaded, ConfigError> {
-        if self.has_several() {
-            let names = Vec::from_iter(self.application_names()).join(", ");
-            let error =
-                ConfigError::new(self.path(), "has several applications, and this needs one");
-            return Err(
-                error.with_help(Some(format_args!("give --application, with one of {names}")))
-            );
-        }
+        self.require_one("--application")?;
         let absent = || {
             ConfigError::new(self.file.path(), "has no [application] table")
                 .with_help(Some("give it `connector`, and `url` or `url_env`"))

@@ -73,7 +73,10 @@ impl Config {
             {
                 let message = format_args!("there is no tool `{tool}`");
                 let error = self.file.error_at(&format!("/profiles/{name}/tools"), message);
-                return Err(error.with_help(did_you_mean(tool, known)));
+                let unowned =
+                    "write an application's tool after its name, as in `shop__read_order`";
+                let unowned = self.is_of_gateway().then(|| unowned.into());
+                return Err(error.with_help(did_you_mean(tool, known).or(unowned)));
             }
         }
         Ok(())

@@ -17,6 +17,7 @@ use countersign_engine::Error;
 use countersign_engine::conversation::Inventory;
 use countersign_files::ConfigError;
 use countersign_gateway::GatewayBuilder;
+use countersign_gateway::tooling::binding::refuse;
 use countersign_gateway::tooling::check_serials;
 use countersign_library::{INSTRUCTIONS, Sort};
 use serde::Serialize;
@@ -65,8 +66,23 @@ pub struct CheckOptions {
     pub given: BTreeMap<String, String>,
 }
 
-/// Loads every file, and with `tryout` also reads from the application. Without it, only lists
-/// an MCP server's tools, and opens an existing store only to check the keys of `[people]` and the signatures' serials.
+/// Refuses what would stop a gateway of several applications, and is in none of them.
+pub async fn check_gateway(builder: &GatewayBuilder) -> Result<(), Error> {
+    let mut whole = builder.clone();
+    whole.config = builder.config.whole();
+    if whole.config.has_several() {
+        let sandbox =
+            whole.sandbox.clone().map_or_else(|| countersign_policy::sandbox(None), Ok)?;
+        whole.config.load_policies(&sandbox)?;
+        whole.config.check_gateway(&whole.hosted)?;
+        refuse(&names::of_people(&whole).await?)?;
+    }
+    Ok(())
+}
+
+/// Checks one application. Loads every file, and with `tryout` also reads from it. Without that, only
+/// lists an MCP server's tools, and opens an existing store only to check the keys of `[people]` and the
+/// signatures' serials.
 pub async fn check(
     builder: GatewayBuilder,
     tryout: Option<CheckOptions>,
@@ -75,6 +91,7 @@ pub async fn check(
     let declared = if builder.has_application() {
         None
     } else if config.lacks_only_its_address() {
+        config.check_offline()?;
         config.declared_catalog()?
     } else {
         builder.connect()?.1
@@ -118,10 +135,15 @@ pub async fn check(
             .push(Remark::new("address", "application.url", message).mend(mends::ADDRESS));
     }
     // Opening the gateway would bind a new store to that address.
-    let tryout = tryout.filter(|_| !is_nowhere);
+    let is_unbindable = !builder.has_application() && has_placeholder_address(&config.whole());
+    if is_unbindable && !is_nowhere && tryout.is_some() {
+        let message = "another application's address is a placeholder";
+        checked.untried.push(Remark::new("route", "every read", message));
+    }
+    let tryout = tryout.filter(|_| !is_unbindable);
     let builder = builder.sandbox(sandbox).not_for_serving();
     if !policies.versions.is_empty()
-        && (builder.has_application() || config.has_address())
+        && address::can_open_store(&builder)
         && let Some(operator) = builder.clone().operator_if_stored().await?
     {
         let current = check_serials(&operator.store, &config, &policies).await;

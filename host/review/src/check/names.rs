@@ -8,6 +8,7 @@ use countersign_gateway::GatewayBuilder;
 use countersign_gateway::tooling::binding::{refuse, unknown_people};
 use countersign_policy::{Severity, StandardSettings, Unbound};
 
+use super::address::can_open_store;
 use super::{Checked, Remark, mends};
 use crate::operator::OpenOperator;
 
@@ -23,20 +24,25 @@ pub(super) async fn at_load(
     let mut unbound = set_up.at_load(settings, Some(&library));
     // With a person, names that only seem absent are checked against their catalog later.
     unbound.retain(|it| !has_person || it.severity != Severity::Absent);
-    if !builder.config.facts.people().is_empty() {
-        let mut members = Vec::new();
-        let has_address = builder.has_application() || builder.config.has_address();
-        if has_address && let Some(operator) = builder.clone().operator_if_stored().await? {
-            members = operator.store.people().members().await?;
-            operator.close().await;
-        }
-        unbound.extend(unknown_people(&builder.config, &members));
-    }
+    unbound.extend(of_people(builder).await?);
     // An unknown name in the configuration or connector file is fatal, like other errors there.
     refuse(unbound.iter().filter(|it| !it.is_in_settings))?;
     checked.refusal = refuse(&unbound).err();
     report(unbound, checked);
     Ok(())
+}
+
+/// The keys of `[people]` that are nobody's id.
+pub(super) async fn of_people(builder: &GatewayBuilder) -> Result<Vec<Unbound>, Error> {
+    let mut members = Vec::new();
+    if !builder.config.facts.people().is_empty()
+        && can_open_store(builder)
+        && let Some(operator) = builder.clone().operator_if_stored().await?
+    {
+        members = operator.store.people().members().await?;
+        operator.close().await;
+    }
+    Ok(unknown_people(&builder.config, &members))
 }
 
 pub(super) fn report(unbound: Vec<Unbound>, checked: &mut Checked) {

@@ -52,6 +52,8 @@ pub struct Operator {
     pub(crate) declared: Option<Arc<Catalog>>,
     pub(crate) store: Store,
     pub(crate) sandbox: Sandbox,
+    /// For a whole configuration of several, the same access to each of them.
+    applications: Vec<Self>,
 }
 
 /// The policy state that a gateway last recorded.
@@ -74,28 +76,47 @@ impl Operator {
         options: &countersign_hook::Options,
     ) -> Result<Self, countersign_hook::SetupError> {
         let (store, sandbox) = countersign_hook::open_log(options).await?;
-        Ok(Self { gateway: None, declared: None, store, sandbox })
+        Ok(Self { gateway: None, declared: None, store, sandbox, applications: Vec::new() })
     }
 
     pub(crate) fn gateway(&self) -> Result<&(Config, Arc<dyn Application>), Error> {
         self.gateway.as_ref().ok_or_else(|| Error::Invalid("this store is only a log".into()))
     }
 
+    /// Each application that this covers. A single one is `self`.
+    fn each_application(&self) -> &[Self] {
+        if self.applications.is_empty() { std::slice::from_ref(self) } else { &self.applications }
+    }
+
+    /// The name of its application, if it is for one of several.
+    fn application(&self) -> Option<&str> {
+        self.store.scope().name.as_deref()
+    }
+
+    /// Whether the policy called `name` is for this application, or for all.
+    fn is_under(&self, name: &str) -> bool {
+        let owner = self.gateway.as_ref().and_then(|(config, _)| config.owner_of_policy(name));
+        owner.zip(self.application()).is_none_or(|(owner, own)| owner == own)
+    }
+
     /// `None` if no gateway has served from this store.
     pub async fn status(&self) -> Result<Option<Status>, Error> {
         let (loaded, refused) = self.store.audit().last_load().await?.unzip();
         let policies = loaded.as_ref().and_then(|entry| entry.policies.as_deref());
-        let (found, lines) = match &self.gateway {
-            Some((_, it)) => self
-                .store
-                .audit()
-                .last_unbound(policies, (self.store.scope(), it.digest()))
-                .await?
-                .unzip(),
-            None => (None, None),
+        let (mut found, mut unbound) = (None, Vec::new());
+        for own in self.each_application() {
+            let Some((_, application)) = &own.gateway else { continue };
+            let connector = (own.store.scope(), application.digest());
+            let (entry, lines) =
+                self.store.audit().last_unbound(policies, connector).await?.unzip();
+            let prefix = own.application().map(|name| format!("{name}: ")).unwrap_or_default();
+            let lines = lines.flatten().unwrap_or_default();
+            unbound.extend(lines.lines().map(|line| format!("{prefix}{line}")));
+            found = found.or(entry);
+        }
+        let own = |all: &[PolicyDigests]| {
+            all.iter().filter(|policy| self.is_under(&policy.name)).cloned().collect()
         };
-        let unbound =
-            Vec::from_iter(lines.flatten().iter().flat_map(|it| it.lines()).map(String::from));
         let on_disk =
             self.gateway.as_ref().map(|(config, _)| config.set_up_digest()).transpose()?;
         let in_force = loaded.as_ref().and_then(|entry| entry.set_up);
@@ -106,7 +127,7 @@ impl Operator {
         });
         Ok(loaded.or(found).map(|entry| Status {
             at: entry.at,
-            policies: entry.policies.as_deref().unwrap_or_default().to_vec(),
+            policies: own(entry.policies.as_deref().unwrap_or_default()),
             problem: refused.flatten().or(restart).or_else(|| unbound.first().cloned()),
             unbound,
         }))
@@ -147,8 +168,11 @@ impl Operator {
             holder = connect.renew(&self.store, holder).await?.ok_or_else(unknown)?;
         }
         let account = config.account()?;
-        let credential = (account.shared_credential().or(holder.credential.as_ref()).cloned())
-            .ok_or_else(|| Error::Invalid(format!("{name} has not connected the application")))?;
+        let credential = account.shared_credential().or(holder.credential.as_ref()).cloned();
+        let credential = credential.ok_or_else(|| {
+            let application = self.application().unwrap_or("the application");
+            Error::Invalid(format!("{name} has not connected {application}"))
+        })?;
         let identity = account.identify(&**application, &holder, &credential).await?;
         let identity = config.facts.apply(
             &holder.person,
@@ -177,7 +201,7 @@ impl Operator {
     }
 
     /// The id of the person with this name or id. One who has been removed is known only by id.
-    async fn person_id(&self, name_or_id: &str) -> Result<String, Error> {
+    pub(crate) async fn person_id(&self, name_or_id: &str) -> Result<String, Error> {
         match self.store.people().people_called(name_or_id).await?.as_slice() {
             [] => Ok(name_or_id.into()),
             [id] => Ok(id.clone()),

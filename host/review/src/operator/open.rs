@@ -62,7 +62,9 @@ impl OpenOperator for GatewayBuilder {
 }
 
 impl From<OpenStore> for Operator {
-    fn from(OpenStore { config, application, declared, store, sandbox }: OpenStore) -> Self {
-        Self { gateway: Some((config, application)), declared, store, sandbox }
+    fn from(open: OpenStore) -> Self {
+        let OpenStore { config, application, declared, store, sandbox, applications } = open;
+        let applications = applications.into_iter().map(Self::from).collect();
+        Self { gateway: Some((config, application)), declared, store, sandbox, applications }
     }
 }

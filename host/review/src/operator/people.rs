@@ -1,14 +1,33 @@
 //! The people whom a gateway serves.
 
 use countersign_engine::Error;
-use countersign_store::{Member, Rotated, is_persons_name};
+use countersign_store::{Link, Member, Rotated, Standing, is_persons_name};
 
 use super::Operator;
 
 impl Operator {
-    /// Everyone by name, and then those who were removed.
+    /// Everyone by name, and then those who were removed. A shared account counts as connected.
     pub async fn people(&self) -> Result<Vec<Member>, Error> {
-        Ok(self.store.people().members().await?)
+        let mut members = self.store.people().members().await?;
+        for member in members.iter_mut().filter(|it| it.standing != Standing::Removed) {
+            self.each_application().iter().for_each(|own| own.add_standing_to(member));
+        }
+        Ok(members)
+    }
+
+    /// Adds what only the configuration knows: a shared account, or an application with no link.
+    fn add_standing_to(&self, member: &mut Member) {
+        let is_shared = self.gateway.as_ref().is_some_and(|it| it.0.has_shared_account());
+        if is_shared && member.standing == Standing::NotConnected {
+            member.standing = Standing::Connected;
+        }
+        let (Some(name), links) = (self.application(), &mut member.applications) else { return };
+        links.retain(|it| !is_shared || it.application != name);
+        if links.iter().all(|it| it.application != name) {
+            let standing = if is_shared { Standing::Connected } else { Standing::NotConnected };
+            links.push(Link { application: name.into(), id: None, standing });
+            links.sort_by(|one, other| one.application.cmp(&other.application));
+        }
     }
 
     /// Revokes every token, JWT and sign-in of the person with this name or id, and replaces those

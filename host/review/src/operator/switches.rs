@@ -14,6 +14,9 @@ use super::Operator;
 /// The state of one switch.
 #[derive(Debug, Serialize)]
 pub struct Position {
+    /// Which of several applications has it. The switch that stops all writes belongs to none.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub application: Option<String>,
     #[serde(flatten)]
     pub switch: Switch,
     pub on: bool,
@@ -24,6 +27,20 @@ pub struct Position {
 impl Operator {
     /// Every switch's state for `tenant`. Without a tenant, lists global and per-tenant switches.
     pub async fn switches(&self, tenant: Option<&str>) -> Result<Vec<Position>, Error> {
+        let mut all = Vec::<Position>::new();
+        for own in self.each_application() {
+            for position in own.own_switches(tenant).await? {
+                let is_common =
+                    |it: &Position| it.application.is_none() && it.switch == position.switch;
+                if position.switch.kind != SwitchKind::AllWrites || !all.iter().any(is_common) {
+                    all.push(position);
+                }
+            }
+        }
+        Ok(all)
+    }
+
+    async fn own_switches(&self, tenant: Option<&str>) -> Result<Vec<Position>, Error> {
         let switches = Switches {
             tools_on: self.gateway()?.0.tools_on(),
             set: self.store.switches().all().await?,
@@ -43,6 +60,8 @@ impl Operator {
             _ => Some(switch.clone()),
         }));
         let position = |switch: Switch| Position {
+            application: (self.application().map(String::from))
+                .filter(|_| switch.kind != SwitchKind::AllWrites),
             on: switches.is_on(switch.kind, &switch.name, switch.tenant.as_deref()),
             set: switches.set.contains_key(&switch),
             switch,
@@ -52,6 +71,8 @@ impl Operator {
 
     /// Sets `switch`, or resets it with `None`. Takes effect on every gateway's next call.
     pub async fn set_switch(&self, switch: &Switch, on: Option<bool>) -> Result<(), Error> {
+        let config = &self.gateway()?.0;
+        config.require_one("--application")?;
         let Switch { kind, name, tenant } = switch;
         if [Some(name), tenant.as_ref()]
             .into_iter()
@@ -78,7 +99,6 @@ impl Operator {
                 "the connector has no {what} called `{name}`; {hint}"
             )));
         }
-        let config = &self.gateway()?.0;
         if tenant.is_some()
             && !is_leftover
             && !SetUp::of_connector(config, None, &Default::default())?.has_tenants()
