@@ -116,7 +116,7 @@ async fn an_application_that_is_down_hides_no_finding_of_another() {
 #[rstest]
 #[case("[profiles.scheduled]\ntools = ['list_tasks']", "after its name")]
 #[case("[profiles.scheduled]\ntools = ['wiki__read_page']", "no tool `read_page`")]
-#[case("[budgets.b]\ncounts = 'cards'\nlimit = 1\nwindow = '1d'\nprocess = 'wiki__pay'", "`pay`")]
+#[case("[budgets.b]\ncounts = 'records'\nlimit = 1\nwindow = '1d'\nprocess = 'wiki__pay'", "`pay`")]
 #[case("[[policy]]\nbuiltin = 'nothing'", "no such policy")]
 #[tokio::test]
 async fn check_refuses_what_would_stop_a_start(#[case] tables: &str, #[case] said: &str) {
@@ -140,6 +140,7 @@ async fn no_store_is_bound_to_one_applications_placeholder() {
 #[tokio::test]
 async fn status_has_the_policies_of_all_applications_or_of_one() {
     let pair = Pair::start().await;
+    pair.gateway.reload().await.unwrap();
     let names = async |words| {
         let (_, status) = pair.json(words).await;
         Value::from_iter(status["policies"].as_array().unwrap().iter().map(|it| it["name"].clone()))
