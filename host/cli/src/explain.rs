@@ -28,9 +28,10 @@ pub struct Args {
 }
 
 pub async fn run(
-    Args { name, subject, profile, assistant, at, json }: Args,
+    Args { mut name, subject, profile, assistant, at, json }: Args,
 ) -> anyhow::Result<Exit> {
-    let context = subject.context().await?.for_assistant(assistant, profile).await?;
+    let builder = subject.choice.one(subject.builder().await?, &mut name)?;
+    let context = subject.context(builder).await?.for_assistant(assistant, profile).await?;
     let context = match at {
         Some(time) => context.at(time),
         None => context,

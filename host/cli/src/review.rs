@@ -4,8 +4,10 @@ use std::path::PathBuf;
 
 use anyhow::Context;
 use countersign_review::{Drift, drift};
+use serde::Serialize;
 use serde_json::json;
 
+use crate::applications::{Findings, cover};
 use crate::exit::Exit;
 use crate::output;
 use crate::subject::Subject;
@@ -26,8 +28,12 @@ pub struct Args {
 }
 
 pub async fn run(Args { list, save, subject, json }: Args) -> anyhow::Result<Exit> {
-    let context = subject.context().await?;
+    let builder = subject.choice.any(subject.builder().await?)?;
+    if list.is_some() || save.is_some() || subject.catalog.is_some() {
+        builder.config.require_one("--application")?;
+    }
     if let Some(path) = save {
+        let context = subject.context(builder).await?;
         let text = serde_json::to_string_pretty(&context.survey)? + "\n";
         std::fs::write(&path, text).with_context(|| format!("cannot write {}", path.display()))?;
         if json {
@@ -37,13 +43,26 @@ pub async fn run(Args { list, save, subject, json }: Args) -> anyhow::Result<Exi
         }
         return Ok(Exit::Fine);
     }
-    let drifts = drift(&context, list.as_deref()).await?;
-    if json {
-        output::json(&json!({"lists": drifts}))?;
-    } else {
-        drifts.iter().try_for_each(print)?;
+    let examine = async |own| {
+        let context = subject.context(own).await?;
+        Ok(Report { lists: drift(&context, list.as_deref()).await? })
+    };
+    cover(builder, json, examine).await
+}
+
+#[derive(Serialize)]
+struct Report {
+    lists: Vec<Drift>,
+}
+
+impl Findings for Report {
+    fn print(&self) -> std::io::Result<()> {
+        self.lists.iter().try_for_each(print)
     }
-    Ok(if drifts.iter().all(Drift::is_none) { Exit::Fine } else { Exit::Denied })
+
+    fn exit(self) -> anyhow::Result<Exit> {
+        Ok(if self.lists.iter().all(Drift::is_none) { Exit::Fine } else { Exit::Denied })
+    }
 }
 
 fn print(drift: &Drift) -> std::io::Result<()> {

@@ -3,9 +3,11 @@
 use std::path::PathBuf;
 
 use anyhow::Context;
+use countersign_gateway::GatewayBuilder;
 use countersign_gateway::application::Facts;
 use countersign_review::{ReviewContext, Who};
 
+use crate::applications::Choice;
 use crate::setup::Setup;
 
 #[derive(clap::Args)]
@@ -27,26 +29,34 @@ pub struct Subject {
     attribute: Vec<String>,
     /// A catalog that `review --save` wrote. With it, the application is not called
     #[arg(long, value_name = "FILE")]
-    catalog: Option<PathBuf>,
+    pub catalog: Option<PathBuf>,
+    #[command(flatten)]
+    pub choice: Choice,
     #[command(flatten)]
     setup: Setup,
 }
 
 impl Subject {
-    pub async fn context(self) -> anyhow::Result<ReviewContext> {
+    /// For the whole configuration.
+    pub async fn builder(&self) -> anyhow::Result<GatewayBuilder> {
         // Require the store: a mistyped folder would silently omit the switches and loaded list.
         if self.setup.state.is_some() {
             self.setup.existing().await?.close().await;
         }
+        Ok(self.setup.builder()?)
+    }
+
+    /// For the one application of `builder`.
+    pub async fn context(&self, builder: GatewayBuilder) -> anyhow::Result<ReviewContext> {
         let mut facts = Facts::default();
-        facts.tenant = self.tenant;
-        facts.roles.extend(self.role);
-        facts.permissions.extend(self.permission);
+        facts.tenant.clone_from(&self.tenant);
+        facts.roles.extend(self.role.iter().cloned());
+        facts.permissions.extend(self.permission.iter().cloned());
         for pair in &self.attribute {
             let (name, value) = pair.split_once('=').context("--attribute takes NAME=VALUE")?;
             facts.attributes.insert(name.into(), value.into());
         }
-        let who = self.person.map_or(Who::Anyone(facts), Who::Person);
-        Ok(ReviewContext::gather(self.setup.builder()?, who, self.catalog).await?)
+        let who = self.person.clone().map_or(Who::Anyone(facts), Who::Person);
+        Ok(ReviewContext::gather(builder, who, self.catalog.clone()).await?)
     }
 }

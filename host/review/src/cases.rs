@@ -24,7 +24,10 @@ use crate::context::{Survey, made_up};
 use crate::extras::Extras;
 
 /// A set of people, with the catalogs and calls to evaluate for them.
+#[derive(Clone)]
 pub(super) struct Case {
+    /// The application that its scenario names.
+    pub(super) application: Option<String>,
     /// `[old, new]`.
     pub(super) catalogs: [Arc<Catalog>; 2],
     /// `[old, new]`.
@@ -92,17 +95,16 @@ impl Case {
 /// Access by case index and person, then by profile. The `None` profile holds recorded calls.
 pub(super) type Standings = BTreeMap<(usize, String), BTreeMap<Option<String>, Reach>>;
 
-/// Builds one case for the given catalog, and one for each scenario.
-pub(super) async fn gather(
+/// Adds a case for the given catalog to the scenarios' `cases`, and fits all to the `sides`.
+pub(super) fn gather(
     options: &DiffOptions,
     survey: Option<Survey>,
     sides: [&Side; 2],
-    sandbox: &Sandbox,
+    mut cases: Vec<Case>,
 ) -> Result<Vec<Case>, Error> {
     let named = named_people(options)?;
     let catalogs = sides
         .map(|side| survey.as_ref().map(|it| Arc::clone(&it.catalog)).or_else(|| side.declared()));
-    let mut cases = of_scenarios(options, sandbox).await?;
     cases.iter_mut().for_each(|case| case.follow(sides));
     let catalogs = match catalogs {
         [Some(old), Some(new)] => Some([old, new]),
@@ -117,7 +119,7 @@ pub(super) async fn gather(
     if let Some(catalogs) = catalogs {
         let people = survey.map(|survey| survey.people).unwrap_or_default();
         let offerings = sides.map(Side::extras);
-        let mut case = Case { catalogs, offerings, people, calls: Vec::new() };
+        let mut case = Case { application: None, catalogs, offerings, people, calls: Vec::new() };
         if named.is_empty() {
             case.admit([("no role".into(), Facts::default())]);
             case.admit(sides.iter().flat_map(|side| side.roles()).map(holder_of));
@@ -134,6 +136,10 @@ pub(super) async fn gather(
 /// Evaluates every case under `side`, with the old (`which` = 0) or new (1) catalogs.
 pub(super) fn standings(side: &Side, which: usize, cases: &[Case]) -> Result<Standings, Error> {
     let mut all = Standings::new();
+    let here = |subject: &Subject| {
+        let own = side.set_up.as_ref().and_then(|it| it.application.clone());
+        Subject { application: own.or(subject.application.clone()), ..subject.clone() }
+    };
     for (index, case) in cases.iter().enumerate() {
         let switches = side.set_up.as_ref().map(|set_up| &set_up.switches);
         let (catalog, extras) = (&case.catalogs[which], &case.offerings[which]);
@@ -142,7 +148,7 @@ pub(super) fn standings(side: &Side, which: usize, cases: &[Case]) -> Result<Sta
         for (name, subject) in &case.people {
             for wanted in case.profiles() {
                 let time = subject.time.or(Some(START));
-                let subject = Subject { profile: wanted.clone(), time, ..subject.clone() };
+                let subject = Subject { profile: wanted.clone(), time, ..here(subject) };
                 let reach = match extras.profiles.get(wanted) {
                     // A token whose profile is not configured can do nothing.
                     None => Reach::new(),
@@ -152,6 +158,7 @@ pub(super) fn standings(side: &Side, which: usize, cases: &[Case]) -> Result<Sta
             }
         }
         for (name, subject, question) in &case.calls {
+            let subject = &here(subject);
             let mut judged = judge_again(side, subject, question)?;
             if let Some(hidden) = hidden_process(side, subject, question, catalog)? {
                 judged.iter_mut().for_each(|(_, access)| *access = hidden.clone());
@@ -274,7 +281,10 @@ fn holder_of(role: String) -> (String, Facts) {
 }
 
 /// One case per scenario. Each runs under its own policies, only to record its policy questions.
-async fn of_scenarios(options: &DiffOptions, sandbox: &Sandbox) -> Result<Vec<Case>, Error> {
+pub(super) async fn of_scenarios(
+    options: &DiffOptions,
+    sandbox: &Sandbox,
+) -> Result<Vec<Case>, Error> {
     let mut cases = Vec::new();
     for path in paths(options) {
         for scenario in Suite::load(&path)?.scenarios() {
@@ -292,6 +302,7 @@ async fn of_scenarios(options: &DiffOptions, sandbox: &Sandbox) -> Result<Vec<Ca
             }
             let extras = Extras::of(&survey.config)?;
             cases.push(Case {
+                application: survey.config.name().map(String::from),
                 offerings: [extras.clone(), extras],
                 catalogs: [Arc::clone(&survey.catalog), survey.catalog],
                 people,

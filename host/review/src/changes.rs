@@ -7,6 +7,9 @@ use serde_json::Value;
 /// One difference between the two sides.
 #[derive(Clone, Debug, PartialEq, Serialize)]
 pub struct Change {
+    /// In which of several applications. `None` for what they have in common.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub application: Option<String>,
     /// Where: a policy's name, `connector`, `configuration` or `monitored`.
     pub of: String,
     /// What: a setting such as `limits.0.max`, or `(component)`.
@@ -25,6 +28,7 @@ pub struct Change {
 impl Change {
     pub(super) fn new(of: &str, path: Vec<String>, old: Option<Value>, new: Option<Value>) -> Self {
         Self {
+            application: None,
             of: of.into(),
             key: path.join("."),
             old,

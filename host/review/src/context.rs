@@ -17,6 +17,7 @@ use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
 use crate::operator::{OpenOperator, Operator};
+use crate::own_tools::OwnTools;
 
 /// The version of a saved survey's format.
 const FORMAT: u32 = 1;
@@ -67,10 +68,10 @@ impl Survey {
     async fn of_person(operator: &Operator, name: &str) -> Result<Self, Error> {
         let caller = operator.caller(name).await?;
         let catalog = operator.gateway()?.1.catalog(&caller).await?;
-        Ok(Self::new(
-            catalog,
-            [(name.into(), Subject::usual(&caller.identity.id, caller.identity.facts))],
-        ))
+        let id = operator.person_id(name).await?;
+        let account = Some(caller.identity.id).filter(|it| *it != id);
+        let subject = Subject { account, ..Subject::usual(&id, caller.identity.facts) };
+        Ok(Self::new(catalog, [(name.into(), subject)]))
     }
 }
 
@@ -96,6 +97,8 @@ pub struct ReviewContext {
     pub(super) sandbox: Sandbox,
     /// Present where this configuration has a store.
     pub(super) operator: Option<Operator>,
+    /// Present for one of several applications.
+    pub(super) own_tools: Option<OwnTools>,
 }
 
 impl ReviewContext {
@@ -107,6 +110,7 @@ impl ReviewContext {
         saved: Option<PathBuf>,
     ) -> Result<Self, Error> {
         let (config, shared) = (builder.config.clone(), builder.sandbox.clone());
+        config.require_one("--application")?;
         let whole = if builder.has_application() { None } else { config.declared_catalog()? };
         let set_up = builder.set_up(whole)?.under_review();
         let operator = builder.operator_if_stored().await?;
@@ -131,7 +135,8 @@ impl ReviewContext {
                 ))
             })?,
         };
-        let subject = subject.at(Timestamp::now());
+        let application = config.name().map(String::from);
+        let subject = Subject { application, ..subject }.at(Timestamp::now());
         let (sandbox, set) = match &operator {
             Some(operator) => (operator.sandbox.clone(), operator.store.switches().all().await?),
             None => {
@@ -144,7 +149,23 @@ impl ReviewContext {
         set_up.require_open(&configured.standard, &survey.catalog, Some(&subject))?;
         let policies = PolicySet::new(configured.in_force);
         let switches = Switches { tools_on: config.tools_on(), set };
-        Ok(Self { survey, subject, is_stored, config, policies, switches, sandbox, operator })
+        let mut own_tools = OwnTools::beside(&config, &sandbox)?;
+        if let Some((own, operator)) =
+            own_tools.as_mut().zip(operator.as_ref().filter(|_| is_stored))
+        {
+            own.facts = Some(operator.facts_in(&own.config, &subject.id).await?);
+        }
+        Ok(Self {
+            survey,
+            subject,
+            is_stored,
+            config,
+            policies,
+            switches,
+            sandbox,
+            operator,
+            own_tools,
+        })
     }
 
     /// Asks at `time`, and not now.

@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use countersign_analysis::is_standard;
 use countersign_engine::Error;
-use countersign_policy::{Decision, Policy};
+use countersign_policy::{Decision, Policy, Sandbox};
 use serde::Serialize;
 
 use super::Change;
@@ -15,14 +15,19 @@ use super::side::Side;
 use crate::access::{Access, Reach, Thing};
 use crate::context::Survey;
 use crate::exact::{self, Exact};
+use crate::extras::Part;
 use crate::operator::Progress;
 use crate::options::DiffOptions;
+use crate::several;
 use crate::shift::{DiffVerdict, Shift};
 
 /// The differences, widening first.
 #[derive(Debug, Default, Serialize)]
 pub struct Diff {
     pub verdict: DiffVerdict,
+    /// The applications compared, if a side has several.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub applications: Vec<String>,
     /// What becomes runnable, settable, visible or allowed.
     pub widened: Vec<Shift>,
     /// What stops being runnable, settable, visible or allowed.
@@ -54,39 +59,70 @@ impl Diff {
 /// people and calls.
 pub async fn diff(options: DiffOptions, progress: Progress<'_>) -> Result<Diff, Error> {
     let sandbox = countersign_policy::sandbox(options.cache.clone())?;
-    let (old, new) = (options.old.load(&sandbox)?, options.new.load(&sandbox)?);
-    if old.set_up.is_some() != new.set_up.is_some() {
-        return Err(Error::Invalid("compare two policies or two set-ups, not one of each".into()));
-    }
-    // Only the new side must be valid, since it may be the fix for the old one.
-    if let Some(unbound) = new.set_up.as_ref().and_then(|it| it.unbound.clone()) {
-        return Err(unbound.into());
-    }
+    let (old, new) = match (options.old.config()?, options.new.config()?) {
+        (Some(old), Some(new)) if old.has_several() || new.has_several() => {
+            return several::diff(&options, [&old, &new], &sandbox, progress).await;
+        }
+        _ if options.application.is_some() => {
+            return Err(Error::Invalid("neither side has several applications".into()));
+        }
+        (Some(old), Some(new)) => {
+            (Side::of(&old, Part::Whole, &sandbox)?, Side::of(&new, Part::Whole, &sandbox)?)
+        }
+        (None, None) => (options.old.policy(&sandbox)?, options.new.policy(&sandbox)?),
+        (old, _) => {
+            // A path that names nothing is reported as that.
+            let policy = if old.is_none() { &options.old } else { &options.new };
+            policy.policy(&sandbox)?;
+            return Err(Error::Invalid(
+                "compare two policies or two set-ups, not one of each".into(),
+            ));
+        }
+    };
+    require_valid(&new)?;
     // Only the new build must match its sources. The old one is what is deployed.
     if let (None, [proposed]) = (&new.set_up, new.policies.policies()) {
         countersign_toolchain::require_current(&options.new.source, proposed.component())?;
     }
     let survey = options.catalog.as_deref().map(Survey::of_file).transpose()?;
-    let exact = Exact::of(&old, &new, survey.as_ref().map(|it| &it.catalog));
-    let catalog = new.declared().or_else(|| survey.as_ref().map(|it| Arc::clone(&it.catalog)));
-    let cases = cases::gather(&options, survey, [&old, &new], &sandbox).await?;
+    let scenarios = cases::of_scenarios(&options, &sandbox).await?;
+    compare(&options, [&old, &new], survey, scenarios, &sandbox, progress)
+}
 
-    let (before, after) = (standings(&old, 0, &cases)?, standings(&new, 1, &cases)?);
+/// Only the new side must be valid, since it may be the fix for the old one.
+pub(super) fn require_valid(new: &Side) -> Result<(), Error> {
+    new.set_up.as_ref().and_then(|it| it.unbound.clone()).map_or(Ok(()), |it| Err(it.into()))
+}
+
+/// Compares two policies, or the same part of two set-ups.
+pub(super) fn compare(
+    options: &DiffOptions,
+    [old, new]: [&Side; 2],
+    survey: Option<Survey>,
+    scenarios: Vec<Case>,
+    sandbox: &Sandbox,
+    progress: Progress<'_>,
+) -> Result<Diff, Error> {
+    let exact = Exact::of(old, new, survey.as_ref().map(|it| &it.catalog));
+    let catalog = new.declared().or_else(|| survey.as_ref().map(|it| Arc::clone(&it.catalog)));
+    let cases = cases::gather(options, survey, [old, new], scenarios)?;
+
+    let (before, after) = (standings(old, 0, &cases)?, standings(new, 1, &cases)?);
     let examiner = Examiner {
-        old: &old,
-        new: &new,
+        old,
+        new,
         cases: &cases,
         catalog: catalog.as_deref(),
         before: &before,
         after: &after,
         doubts: exact.as_ref().map(|it| &it.comparison.doubts[..]),
-        sandbox: &sandbox,
+        sandbox,
     };
     let things: BTreeSet<&Thing> =
         reaches(&before).chain(reaches(&after)).flat_map(Reach::keys).collect();
     let count = |kinds: &[&str]| things.iter().filter(|it| kinds.contains(&it.kind)).count();
     let mut widened = shifts(&before, &after, |old, new| new.is_some_and(|new| new.exceeds(old)));
-    widened.extend(new_vouched_reads(&old, &new));
+    widened.extend(new_vouched_reads(old, new));
     let changes = examiner.changes(progress)?;
     let narrowed = shifts(&before, &after, |old, new| {
         old.is_some_and(|old| old.exceeds(new)) && !new.is_some_and(|new| new.exceeds(old))
@@ -107,11 +143,12 @@ pub async fn diff(options: DiffOptions, progress: Progress<'_>) -> Result<Diff, 
         DiffVerdict::Equal
     };
     Ok(Diff {
+        applications: Vec::new(),
         verdict,
         widened,
         narrowed,
         undecided,
-        unjudged: unjudged([&old, &new], &cases, &changes),
+        unjudged: unjudged([old, new], &cases, &changes),
         changes,
         profiles: cases.iter().flat_map(Case::profiles).cloned().collect(),
         people: after.keys().map(|(_, person)| person.clone()).collect(),
@@ -124,6 +161,7 @@ pub async fn diff(options: DiffOptions, progress: Progress<'_>) -> Result<Diff, 
 fn new_vouched_reads(old: &Side, new: &Side) -> Vec<Shift> {
     let (old, new) = (old.vouched_reads(), new.vouched_reads());
     let each = new.difference(&old).map(|(route, _)| Shift {
+        application: None,
         kind: "read",
         name: route.clone(),
         old: if old.iter().any(|it| it.0 == *route) { "another request" } else { "absent" }.into(),
@@ -180,6 +218,7 @@ fn shifts(
     }
     let each = found.into_iter();
     each.map(|((thing, (old, new), profiles), people)| Shift {
+        application: None,
         kind: thing.kind,
         name: thing.name.clone(),
         old,

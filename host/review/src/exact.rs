@@ -84,6 +84,7 @@ pub(super) fn merge(shifts: &mut Vec<Shift>, widenings: Vec<Widening>) {
         match place {
             Some(index) => (shifts[index].new, shifts[index].example) = (new, example),
             None => shifts.push(Shift {
+                application: None,
                 kind,
                 name,
                 old,

@@ -49,6 +49,32 @@ pub fn explain(context: &ReviewContext, name: Option<&str>) -> Result<Vec<Explan
     })?;
     let (catalog, profile) = (&survey.catalog, Some(profile));
     let whole = Evaluator { policies, catalog, extras, profile, switches: Some(switches) };
+    let (mut explained, mut reach) = explain_in(whole, subject, name)?;
+    if let Some((evaluator, subject)) = context.own_tools.as_ref().map(|it| it.asked_by(subject)) {
+        let (others, their_reach) = explain_in(evaluator, &subject, name)?;
+        let is_new = |it: &Explanation| !reach.contains_key(&thing(it.kind, it.name.clone()));
+        explained.extend(others.into_iter().filter(is_new));
+        reach.extend(their_reach);
+    }
+    match name {
+        Some(name) if explained.is_empty() => {
+            let hint = did_you_mean(name, reach.keys().map(|thing| thing.name.as_str()));
+            let hint = hint.unwrap_or_else(|| "a field is named as `entity.field`".into());
+            Err(Error::Invalid(format!(
+                "there is no process, tool, resource, skill, input or field `{name}`; {hint}"
+            )))
+        }
+        _ => Ok(explained),
+    }
+}
+
+/// Also returns all that `whole` knows of.
+fn explain_in(
+    whole: Evaluator<'_>,
+    subject: &Subject,
+    name: Option<&str>,
+) -> Result<(Vec<Explanation>, Reach), Error> {
+    let Evaluator { policies, catalog, switches, .. } = whole;
     let mut reach = whole.reach(subject)?;
     note_process_tools(whole, subject, &mut reach)?;
     note_read_more(whole, &mut reach);
@@ -67,8 +93,8 @@ pub fn explain(context: &ReviewContext, name: Option<&str>) -> Result<Vec<Explan
     let explained = wanted.map(|(thing, access)| {
         let mut because: Vec<_> =
             each_alone.iter().filter_map(|(policy, it)| objection(policy, it, thing)).collect();
-        let process = survey.catalog.process(&thing.name).filter(|_| thing.kind == "process");
-        because.extend(process.and_then(|process| switches.against(process, &subject.facts)));
+        let process = catalog.process(&thing.name).filter(|_| thing.kind == "process");
+        because.extend(process.and_then(|process| switches?.against(process, &subject.facts)));
         let most = whole.ceiling(thing, subject, &reach);
         because.extend(most.as_ref().and_then(Access::ruling).cloned());
         let is_new = |ruling: &&Ruling| because.iter().all(|it| it.rule != ruling.rule);
@@ -83,17 +109,8 @@ pub fn explain(context: &ReviewContext, name: Option<&str>) -> Result<Vec<Explan
             conditions: conditions(policies, subject, thing),
         }
     });
-    let explained: Vec<_> = explained.collect();
-    match name {
-        Some(name) if explained.is_empty() => {
-            let hint = did_you_mean(name, reach.keys().map(|thing| thing.name.as_str()));
-            let hint = hint.unwrap_or_else(|| "a field is named as `entity.field`".into());
-            Err(Error::Invalid(format!(
-                "there is no process, tool, resource, skill, input or field `{name}`; {hint}"
-            )))
-        }
-        _ => Ok(explained),
-    }
+    let explained = explained.collect();
+    Ok((explained, reach))
 }
 
 pub(super) fn conditions(policies: &PolicySet, subject: &Subject, thing: &Thing) -> Vec<Condition> {

@@ -13,6 +13,36 @@ use countersign_gateway::Config;
 
 use crate::access::{Access, PROFILE, Reach, Thing, hidden, thing};
 
+/// How much of a gateway is under review.
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum Part {
+    /// A single `[application]`, with the gateway's own tools.
+    Whole,
+    /// One of several applications.
+    Application,
+    /// The tools and documents that belong to none of several applications.
+    Gateway,
+}
+
+impl Part {
+    pub(super) fn of(config: &Config) -> Self {
+        match config.name_among_several() {
+            Some(_) => Self::Application,
+            None if config.is_of_gateway() => Self::Gateway,
+            None => Self::Whole,
+        }
+    }
+
+    fn has(self, tool: ConversationTool) -> bool {
+        use ConversationTool::{DiscoverCapabilities, RequestConfirmation};
+        match self {
+            Self::Whole => true,
+            Self::Application => matches!(tool, DiscoverCapabilities | RequestConfirmation),
+            Self::Gateway => tool != DiscoverCapabilities,
+        }
+    }
+}
+
 #[derive(Clone)]
 pub(super) struct Extras {
     /// The conversation tools that are on, by name.
@@ -33,12 +63,19 @@ impl Extras {
         let skills = library.skills().map_err(|why| unlisted("skills", why))?;
         let resources = resources.iter().map(|it| Named::Resource(it.id.clone()));
         let documents = resources.chain(skills.iter().map(|it| Named::Skill(it.id.clone())));
-        Ok(Self { documents: documents.collect(), ..Self::without_documents(config)? })
+        let all = Self { documents: documents.collect(), ..Self::without_documents(config)? };
+        Ok(all.within(Part::of(config)))
     }
 
     pub(super) fn without_documents(config: &Config) -> Result<Self, ConfigError> {
         let (tools, profiles) = (config.conversation_tools()?, config.profiles.clone());
-        Ok(Self { tools, documents: Vec::new(), profiles })
+        Ok(Self { tools, documents: Vec::new(), profiles }.within(Part::of(config)))
+    }
+
+    pub(super) fn within(mut self, part: Part) -> Self {
+        self.tools.retain(|_, tool| part.has(*tool));
+        self.documents.retain(|_| part != Part::Application);
+        self
     }
 
     /// The default for a single policy: all conversation tools, and the built-in profiles.

@@ -16,8 +16,10 @@ mod extras;
 mod narrowing;
 mod operator;
 mod options;
+mod own_tools;
 mod reach;
 mod report;
+mod several;
 mod shift;
 mod side;
 mod vouched;
@@ -36,5 +38,6 @@ pub use self::report::{
     Attention, BudgetLine, Changeable, PolicyReport, Readable, Report, ReportOptions, RoleAccess,
     report,
 };
+pub use self::several::GATEWAY;
 pub use self::shift::{DiffVerdict, Shift};
 pub use self::side::SideChoice;

@@ -11,6 +11,8 @@ pub struct DiffOptions {
     pub old: SideChoice,
     /// What is proposed.
     pub new: SideChoice,
+    /// The only one of several applications to compare, besides the gateway's own tools.
+    pub application: Option<String>,
     /// A saved catalog, or a connector file. Set-ups have their own.
     pub catalog: Option<PathBuf>,
     /// A TOML file of people and their facts.

@@ -33,8 +33,11 @@ impl From<DiffVerdict> for &'static str {
 /// An item whose access changed for some people.
 #[derive(Debug, Serialize)]
 pub struct Shift {
+    /// In which of several applications. The gateway's own tools are in none.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub application: Option<String>,
     /// `process`, `tool`, `resource`, `skill`, `input`, `field`, `rows`, `row`, `call`,
-    /// `approval` or `read`.
+    /// `approval`, `read` or `application`.
     pub kind: &'static str,
     pub name: String,
     /// The old access, with the rule that decided it.

@@ -16,7 +16,7 @@ use countersign_policy::{Decision, Policy, PolicyChoice, PolicySet, Sandbox};
 use serde_json::{Value, json};
 
 use super::contents;
-use crate::extras::Extras;
+use crate::extras::{Extras, Part};
 use crate::vouched;
 
 /// One side of a diff, as given on the command line.
@@ -36,6 +36,8 @@ pub(super) struct Side {
 /// What a whole set-up has besides its policies.
 #[derive(Clone)]
 pub(super) struct SetUp {
+    /// What policies find when they look up the application.
+    pub(super) application: Option<String>,
     pub(super) switches: Switches,
     pub(super) declared: Option<Arc<Catalog>>,
     pub(super) extras: Extras,
@@ -50,30 +52,50 @@ pub(super) struct SetUp {
     pub(super) unbound: Option<ConfigError>,
 }
 
+/// The top-level tables that are about a single `[application]`.
+const OF_APPLICATION: [&str; 4] = ["application", "switches", "connect", "observer"];
+
 impl SideChoice {
-    pub(super) fn load(&self, sandbox: &Sandbox) -> Result<Side, Error> {
+    /// `None` for a single policy.
+    pub(super) fn config(&self) -> Result<Option<Config>, Error> {
         let in_folder = Some(self.source.join("countersign.toml")).filter(|path| path.is_file());
         let named = Some(self.source.clone())
             .filter(|path| path.extension().is_some_and(|it| it == "toml"));
-        let Some(path) = in_folder.or(named) else {
-            let (source, settings) = (self.source.clone(), self.settings.clone());
-            let policy = PolicyChoice { source, settings, name: None }.load(sandbox)?;
-            return Ok(Side { policies: PolicySet::new(vec![policy]), set_up: None });
-        };
+        let Some(path) = in_folder.or(named) else { return Ok(None) };
         if self.settings.is_some() {
             return Err(Error::Invalid(format!("{} names its own settings", path.display())));
         }
-        let config = Config::load(path)?;
-        let (extras, unlisted) = match Extras::of(&config) {
+        Ok(Some(Config::load(path)?))
+    }
+
+    pub(super) fn policy(&self, sandbox: &Sandbox) -> Result<Side, Error> {
+        let (source, settings) = (self.source.clone(), self.settings.clone());
+        let policy = PolicyChoice { source, settings, name: None }.load(sandbox)?;
+        Ok(Side { policies: PolicySet::new(vec![policy]), set_up: None })
+    }
+}
+
+impl Side {
+    /// That `part` of a set-up. `config` is of that part, or of a single `[application]`.
+    pub(super) fn of(config: &Config, part: Part, sandbox: &Sandbox) -> Result<Self, Error> {
+        let (extras, unlisted) = match Extras::of(config) {
             Ok(extras) => (extras, None),
-            Err(error) => (Extras::without_documents(&config)?, Some(error.to_string())),
+            Err(error) => (Extras::without_documents(config)?, Some(error.to_string())),
         };
-        let [mut configuration, connector] = config.documents()?;
-        contents::add_to(&mut configuration, &config)?;
-        let declared = config.declared_catalog()?;
-        let names = binding::SetUp::of_connector(&config, declared.clone(), &Default::default())?;
-        let (library, tools_on) = (config.library().ok(), config.tools_on());
+        let [mut configuration, mut connector] = config.documents()?;
+        let (mut declared, mut tools_on) = (config.declared_catalog()?, config.tools_on());
+        let names = binding::SetUp::of_connector(config, declared.clone(), &Default::default())?;
         let policies = config.before_signing().load_policies(sandbox)?;
+        let library = config.library().ok();
+        let mut unbound =
+            names.under_review().require_bound(&policies.standard, library.as_ref()).err();
+        if let (Part::Gateway, Some(tables)) = (part, configuration.as_object_mut()) {
+            tables.retain(|key, _| !OF_APPLICATION.contains(&key.as_str()));
+            // The names in settings are each application's to check.
+            (connector, declared, tools_on, unbound) =
+                (json!({}), Some(Arc::default()), BTreeSet::new(), None);
+        }
+        contents::add_to(&mut configuration, config)?;
         let digests = |it: &Policy| {
             (
                 it.name().to_owned(),
@@ -81,20 +103,25 @@ impl SideChoice {
             )
         };
         let set_up = SetUp {
-            extras,
+            application: config.name().map(String::from),
+            extras: extras.within(part),
             unlisted,
             switches: Switches { tools_on, set: BTreeMap::new() },
             declared,
-            unbound: names.under_review().require_bound(&policies.standard, library.as_ref()).err(),
+            unbound,
             configuration,
             connector,
             monitored: policies.monitored.iter().map(digests).collect(),
         };
-        Ok(Side { policies: PolicySet::new(policies.in_force), set_up: Some(set_up) })
+        Ok(Self { policies: PolicySet::new(policies.in_force), set_up: Some(set_up) })
     }
-}
 
-impl Side {
+    /// This side before it offered anything.
+    pub(super) fn emptied(&self) -> Self {
+        let set_up = self.set_up.clone().map(|it| SetUp { connector: json!({}), ..it });
+        Self { policies: PolicySet::new(Vec::new()), set_up }
+    }
+
     /// Pairs each policy with its replacement in `new`. Added policies come last.
     pub(super) fn paired_with<'a>(&'a self, new: &'a Self) -> Vec<[Option<&'a Policy>; 2]> {
         let (olds, news) = (self.policies.policies(), new.policies.policies());

@@ -68,14 +68,16 @@ impl Db {
             let stored = rows(write.sql()).await?;
             wanted = matched(&stored, configured)?;
             for row in wanted.iter().filter(|row| !stored.contains(row)) {
-                let event = match stored.iter().find(|it| it.id == row.id) {
+                let former = stored.iter().find(|it| it.id == row.id);
+                let about = former.filter(|it| it.name != row.name).map(|it| it.name.clone());
+                let event = match former {
                     None => Event::AddApplication,
                     Some(former) if former.address == row.address => Event::RenameApplication,
                     Some(_) => Event::Move,
                 };
                 row.put(write.sql()).await?;
                 let (application, address) = (row.scope().name, Some(row.address.clone()));
-                write.audit(Entry { application, address, ..Entry::new(event) }).await?;
+                write.audit(Entry { application, address, about, ..Entry::new(event) }).await?;
             }
             write.commit().await?;
         }

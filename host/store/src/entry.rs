@@ -56,6 +56,7 @@ pub struct Entry {
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub card: Option<String>,
     /// The id of the question, plan, batch, reservation, token, passkey or reviewed card concerned.
+    /// For an application that got another name, its former one, which is empty if it had none.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub about: Option<String>,
     /// The task and the call, as the assistant's host named them.

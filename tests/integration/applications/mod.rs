@@ -1,7 +1,10 @@
 //! One gateway in front of two REST applications, `git` and `wiki`, which differ only in their data.
 
+mod audit_commands;
 mod commands;
+mod diffing;
 pub mod mock;
+mod reviewing;
 mod routing;
 
 use std::sync::Arc;

@@ -33,7 +33,7 @@ async fn a_story_tells_who_answered_with_which_passkey_even_once_it_is_erased() 
     let approval = json!({"roles": ["finance"], "passkey": true, "covered_by": covered_by});
     assert_eq!(told["approval"], approval);
 
-    let erasure = Erasure::Record { id: "1".into(), entity: None };
+    let erasure = Erasure::Record { id: "1".into(), entity: None, application: None };
     office.operator().await.erase(erasure, false, &|_, _| ()).await.unwrap();
     let erased = story(&office, &card).await;
     assert_eq!([&erased["values"], &erased["approved"]], [&json!("erased"), &told["approved"]]);

@@ -18,7 +18,7 @@ async fn erase(rig: &Rig, whose: Erasure, trial: bool) -> Erased {
 }
 
 fn ticket_one() -> Erasure {
-    Erasure::Record { id: "1".into(), entity: Some("ticket".into()) }
+    Erasure::Record { id: "1".into(), entity: Some("ticket".into()), application: None }
 }
 
 /// The desk, with customers too. Their ids are those of the tickets.
@@ -45,7 +45,8 @@ async fn erasing_a_record_leaves_whatever_only_shares_its_id() {
     let of_ticket = rig.ann.assistant.batch(read("read_ticket"), None).await.unwrap();
     let retitle = json!({"process": "edit_ticket", "ids": ["2"], "inputs": {"title": "1"}});
     let card = rig.ann.confirm(&rig.ann.propose(retitle).await).await;
-    let customer = || Erasure::Record { id: "1".into(), entity: Some("customer".into()) };
+    let customer =
+        || Erasure::Record { id: "1".into(), entity: Some("customer".into()), application: None };
     let counts = |it: &Erased| (it.entries, it.cards, it.conversation_items);
 
     let untouched = erase(&rig, customer(), false).await;
@@ -53,7 +54,7 @@ async fn erasing_a_record_leaves_whatever_only_shares_its_id() {
     assert!(untouched.not_searched.iter().any(|place| place.contains("other records")));
 
     let of_customer = rig.ann.assistant.batch(read("read_customer"), None).await.unwrap();
-    let either = Erasure::Record { id: "1".into(), entity: None };
+    let either = Erasure::Record { id: "1".into(), entity: None, application: None };
     let error = rig.operator().await.erase(either, false, &|_, _| ()).await.unwrap_err();
     assert!(error.to_string().ends_with("--entity: customer, ticket"), "{error}");
     assert_eq!(counts(&erase(&rig, customer(), false).await), (1, 0, 1));
@@ -71,7 +72,8 @@ async fn erasing_a_created_record_takes_the_inputs_that_it_was_made_from() {
     let card = rig.ann.confirm(&rig.ann.propose(open).await).await;
     let status = vec![ToolCall::new("get_run_status", json!({"card": card.id}))];
     let batch = rig.ann.assistant.batch(status, None).await.unwrap();
-    let created = Erasure::Record { id: card.records[0].id.clone(), entity: None };
+    let created =
+        Erasure::Record { id: card.records[0].id.clone(), entity: None, application: None };
 
     let erased = erase(&rig, created, false).await;
 

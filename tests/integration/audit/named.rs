@@ -99,7 +99,8 @@ async fn the_log_and_erasure_cover_a_record_that_an_input_names() {
     assert_eq!(upstream.take().iter().filter(|it| it.line == "POST /visits").count(), 2);
     assert_eq!(events(&folder).await[..3], ["propose", "intent", "receipt"]);
 
-    let patient = Erasure::Record { id: "3".into(), entity: Some("patient".into()) };
+    let patient =
+        Erasure::Record { id: "3".into(), entity: Some("patient".into()), application: None };
     let erased = operator(&folder).await.erase(patient, false, &|_, _| ()).await.unwrap();
 
     // The evidence of the proposal, the confirmation and the refused call.

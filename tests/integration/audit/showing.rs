@@ -108,7 +108,7 @@ async fn a_change_to_a_new_record_is_told_by_its_inputs() {
 }
 
 #[rstest]
-#[case(Erasure::Record { id: "1".into(), entity: None })]
+#[case(Erasure::Record { id: "1".into(), entity: None, application: None })]
 #[case(Erasure::Person("ann".into()))]
 #[tokio::test]
 async fn erasing_leaves_no_value_to_show(#[case] whose: Erasure) {

@@ -68,7 +68,7 @@ async fn a_batch_is_bounded_is_its_credentials_alone_and_goes_with_a_record_that
         assert_eq!(other.past_batch(&batch.id).await.unwrap_err().code, Code::NotFound);
     }
     for (id, is_kept) in [("3", true), ("4", false)] {
-        let record = Erasure::Record { id: id.into(), entity: None };
+        let record = Erasure::Record { id: id.into(), entity: None, application: None };
         rig.operator().await.erase(record, false, &|_, _| {}).await.unwrap();
         assert_eq!(rig.ann.assistant.past_batch(&batch.id).await.is_ok(), is_kept);
     }

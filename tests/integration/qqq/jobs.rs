@@ -112,6 +112,26 @@ async fn pruning_stops_at_a_job_until_the_application_says_that_it_is_off_hold()
 }
 
 #[tokio::test]
+async fn pruning_asks_the_one_of_several_applications_that_has_the_job() {
+    let site = with_jobs().await;
+    let card = site.ann.confirm(&site.ann.propose(restock()).await).await;
+    site.gateway.shutdown().await;
+    let other = "[applications.other]\nconnector = 'connector.toml'\nurl = 'https://other.example'";
+    site.folder.replace(
+        "countersign.toml",
+        "[application]",
+        &format!("{other}\n[applications.erp]"),
+    );
+    site.folder.replace("countersign.toml", "[switches]", "[applications.erp.switches]");
+    let operator = site.folder.builder().unwrap().operator().await.unwrap();
+    let prune = async || operator.prune(jiff::Timestamp::MAX, false, &|_, _| ()).await.unwrap();
+
+    assert_eq!(prune().await.waiting_run.as_ref(), Some(&card.id));
+    site.qqq.get("/qqq/v1/jobs/7", json!({"status": "COMPLETED"}));
+    assert_eq!(prune().await.cards, 1);
+}
+
+#[tokio::test]
 async fn a_job_is_created_without_the_records_that_are_left_out() {
     let site = with_jobs().await;
     let card = site.ann.propose(restock()).await;

@@ -18,6 +18,7 @@ pub(crate) fn options(old: impl Into<PathBuf>, new: impl Into<PathBuf>) -> DiffO
     DiffOptions {
         old,
         new,
+        application: None,
         catalog: None,
         people: None,
         roles: Vec::new(),

@@ -1,5 +1,6 @@
 //! `countersign report`
 
+use countersign_gateway::Config;
 use countersign_gateway::tooling::START;
 use countersign_policy::PrivateKey;
 use countersign_review::{ReportOptions, report};
@@ -13,7 +14,7 @@ use crate::rig::{Folder, User};
 use crate::upstream::{Reply, Upstream};
 
 fn options(folder: &Folder) -> ReportOptions {
-    let config = folder.path().into();
+    let config = Config::load(folder.path().join("countersign.toml")).unwrap();
     ReportOptions { config, catalog: None, roles: Vec::new(), at: START, cache: Some(cache()) }
 }
 
@@ -146,8 +147,9 @@ fn what_deserves_attention_is_listed(#[case] file: &str, #[case] more: &str, #[c
 
 #[test]
 fn a_shared_account_post_reads_and_free_form_values_are_found_in_the_prefect_example() {
-    let config = concat!(env!("CARGO_MANIFEST_DIR"), "/../../examples/prefect").into();
-    let report = report(&ReportOptions { config, ..options(&Folder::empty()) }).unwrap();
+    let config = concat!(env!("CARGO_MANIFEST_DIR"), "/../../examples/prefect/countersign.toml");
+    let config = Config::load(config).unwrap();
+    let report = report(&ReportOptions { config, ..options(&checked_out()) }).unwrap();
     let found = attention(&json!(report));
     for line in [
         "shared_account application.account",

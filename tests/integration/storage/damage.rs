@@ -196,7 +196,11 @@ async fn no_column_of_one_persons_rows_stops_another_person_or_the_operator(
     let operator = rig.operator().await;
     operator.remove_person("2").await.unwrap();
     operator
-        .erase(Erasure::Record { id: "4".into(), entity: None }, false, &|_, _| ())
+        .erase(
+            Erasure::Record { id: "4".into(), entity: None, application: None },
+            false,
+            &|_, _| (),
+        )
         .await
         .unwrap();
 }

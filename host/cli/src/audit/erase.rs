@@ -15,6 +15,9 @@ pub struct Args {
     /// That record's entity [default: the only one under which the log has that id]
     #[arg(long, value_name = "NAME", conflicts_with = "person")]
     entity: Option<String>,
+    /// That record's application, among several [default: the only one that has it in the log]
+    #[arg(long, value_name = "NAME", conflicts_with = "person")]
+    application: Option<String>,
     /// The person with this name or id
     #[arg(long, value_name = "NAME", group = "whose")]
     person: Option<String>,
@@ -29,10 +32,10 @@ pub struct Args {
 }
 
 pub async fn run(
-    Args { record, entity, person, dry_run, setup, json }: Args,
+    Args { record, entity, application, person, dry_run, setup, json }: Args,
 ) -> anyhow::Result<Exit> {
     let whose = match record {
-        Some(id) => Erasure::Record { id, entity },
+        Some(id) => Erasure::Record { id, entity, application },
         None => Erasure::Person(person.unwrap_or_default()),
     };
     let operator = setup.existing().await?;

@@ -64,12 +64,17 @@ pub(super) fn describe(Listed { seq, entry, person_name, approver_names, .. }: &
     let what: Vec<_> =
         ["event", "hook", "tool", "process", "switch"].into_iter().filter_map(text).collect();
     let mut parts = vec![format!("{seq:>6}"), format!("{at:.0}"), who.into(), what.join(" ")];
+    parts.extend(text("application").map(|name| format!("application {name}")));
     parts.extend(text("tenant").map(|tenant| format!("in {tenant}")));
     parts.extend(approver_names.iter().map(|name| format!("approver {name}")));
     let details = ["outcome", "reason", "rule", "observer"];
     parts.extend(details.into_iter().filter_map(text).map(Into::into));
-    let kind = if text("event") == Some("review") { "card " } else { "" };
-    parts.extend(text("about").map(|about| format!("{kind}{about}")));
+    let kind = match text("event") {
+        Some("review") => "card ",
+        Some("rename_application" | "move") => "formerly ",
+        _ => "",
+    };
+    parts.extend(text("about").filter(|it| !it.is_empty()).map(|about| format!("{kind}{about}")));
     parts.extend(entry.get("signature").map(|it| {
         let text = |key: &str| it[key].as_str().unwrap_or_default();
         format!("{} `{}` serial {}", text("place"), text("name"), it["serial"])

@@ -55,6 +55,9 @@ pub async fn run(verb: Verb) -> anyhow::Result<Exit> {
 #[derive(clap::Args)]
 #[command(next_help_heading = "Which entries")]
 struct Filter {
+    /// Those of this application, among several
+    #[arg(long, value_name = "NAME")]
+    application: Option<String>,
     /// Those that returned, showed, wrote or created the record with this id, or refused a change to it
     #[arg(long, value_name = "ID")]
     record: Option<String>,
@@ -83,9 +86,9 @@ struct Filter {
 
 impl From<Filter> for Selection {
     fn from(
-        Filter { record, entity, person, tenant, process, card, since, until }: Filter,
+        Filter { application, record, entity, person, tenant, process, card, since, until }: Filter,
     ) -> Self {
-        Self { record, entity, person, tenant, process, card, since, until }
+        Self { application, record, entity, person, tenant, process, card, since, until }
     }
 }
 

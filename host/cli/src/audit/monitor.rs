@@ -27,8 +27,9 @@ pub async fn run(Args { setup, json, filter }: Args) -> anyhow::Result<Exit> {
         for line in &report.differences {
             let (what, entries) =
                 (in_words(&line.difference), count(line.entries, "entry", "entries"));
+            let there = line.application.as_ref().map(|it| format!(" in {it}")).unwrap_or_default();
             output::line(format!(
-                "{}: {what} ({entries}, the latest {})",
+                "{}{there}: {what} ({entries}, the latest {})",
                 line.policy, line.latest
             ))?;
         }

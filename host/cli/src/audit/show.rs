@@ -38,9 +38,10 @@ pub async fn run(Args { card, setup, json }: Args) -> anyhow::Result<Exit> {
 }
 
 fn lines(story: &Story) -> Vec<String> {
+    let of = story.application.as_ref().map(|name| format!(" of {name}")).unwrap_or_default();
     let mut lines = vec![match &story.content {
-        Some(content) => format!("Card {} is {}", story.card, content.status.as_str()),
-        None => format!("Card {}: its values {}", story.card, fate(story.values)),
+        Some(content) => format!("Card {}{of} is {}", story.card, content.status.as_str()),
+        None => format!("Card {}{of}: its values {}", story.card, fate(story.values)),
     }];
     lines.extend(story.proposed.iter().map(|it| act("Proposed", it)));
     lines.extend(story.confirmed.iter().map(|it| act("Confirmed", it)));

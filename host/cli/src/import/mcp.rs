@@ -11,7 +11,7 @@ use countersign_import::Fate;
 use countersign_import::mcp::{Child, Chosen, Draft, Server, State, ToolReport, Transport};
 use serde_json::{Value, json};
 
-use super::{FILES, ensure_free, finish, save};
+use super::{AMONG_SEVERAL, FILES, ensure_free, finish, save};
 use crate::exit::Exit;
 use crate::logs;
 
@@ -91,7 +91,11 @@ pub async fn run(args: Args) -> anyhow::Result<Exit> {
         (false, None) => writeln!(io::stderr(), "{tally}\n\nTo write a set-up, add --out DIR.")
             .and(io::stdout().write_all(draft.connector.as_bytes())),
         (false, Some(_)) => {
-            writeln!(io::stdout(), "{tally}\n\nNext, in {}:\n{NEXT_STEPS}", folder.display())
+            writeln!(
+                io::stdout(),
+                "{tally}\n\nNext, in {}:\n{NEXT_STEPS}\n{AMONG_SEVERAL}",
+                folder.display()
+            )
         }
     })
 }

@@ -13,6 +13,10 @@ use crate::exit::Exit;
 
 const FILES: [&str; 3] = ["connector.toml", "standard.toml", "countersign.toml"];
 
+const AMONG_SEVERAL: &str = "
+To add it to a gateway of several applications, copy [application] there as [applications.NAME],
+with [switches] beneath it, and [[policy]] with `application = \"NAME\"`. Correct their paths.";
+
 #[derive(clap::Subcommand)]
 pub enum Verb {
     /// Draft a connector from Swagger 2.0, OpenAPI 3.0 or 3.1, in JSON or YAML

@@ -6,7 +6,7 @@ use std::path::PathBuf;
 use countersign_import::{Draft, Fate, Part, vouch_marker};
 use serde_json::json;
 
-use super::{finish, save};
+use super::{AMONG_SEVERAL, finish, save};
 use crate::exit::Exit;
 
 #[derive(clap::Args)]
@@ -43,7 +43,11 @@ pub fn run(args: Args) -> anyhow::Result<Exit> {
         }
         (false, Some(folder)) => {
             let (tally, steps) = (tally(&draft), next_steps(&draft));
-            writeln!(io::stdout(), "{tally}\n\nNext, in {}:\n{steps}", folder.display())
+            writeln!(
+                io::stdout(),
+                "{tally}\n\nNext, in {}:\n{steps}\n{AMONG_SEVERAL}",
+                folder.display()
+            )
         }
     };
     finish(printed)

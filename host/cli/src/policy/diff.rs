@@ -3,7 +3,7 @@
 use std::io;
 use std::path::PathBuf;
 
-use countersign_review::{Change, Diff, DiffOptions, Shift, SideChoice, diff};
+use countersign_review::{Change, Diff, DiffOptions, GATEWAY, Shift, SideChoice, diff};
 use serde_json::Value;
 
 use crate::exit::Exit;
@@ -16,6 +16,9 @@ pub struct Args {
     old: PathBuf,
     /// What is proposed, of the same sort
     new: PathBuf,
+    /// Compare only this one of several applications, and the gateway's own tools
+    #[arg(long, value_name = "NAME")]
+    application: Option<String>,
     /// The settings of both policies
     #[arg(long, value_name = "FILE")]
     settings: Option<PathBuf>,
@@ -57,6 +60,7 @@ pub async fn run(args: Args) -> anyhow::Result<Exit> {
     let options = DiffOptions {
         old: side(args.old, args.old_settings),
         new: side(args.new, args.new_settings),
+        application: args.application,
         catalog: args.catalog,
         people: args.people,
         roles: args.role,
@@ -75,8 +79,14 @@ pub async fn run(args: Args) -> anyhow::Result<Exit> {
 fn print(diff: &Diff, style: Style) -> io::Result<()> {
     let (unexamined, others): (Vec<_>, Vec<_>) =
         diff.changes.iter().partition(|change| change.unexamined);
-    let shifts = |shifts: &[Shift]| shifts.iter().map(|it| style.shift(it, diff)).collect();
-    let changes = |changes: Vec<&Change>| changes.into_iter().map(|it| style.change(it)).collect();
+    let place = |application: &Option<String>| match diff.applications.is_empty() {
+        true => String::new(),
+        false => format!("{}: ", style.quote(application.as_deref().unwrap_or(GATEWAY))),
+    };
+    let shift = |it: &Shift| place(&it.application) + &style.shift(it, diff);
+    let shifts = |shifts: &[Shift]| shifts.iter().map(shift).collect();
+    let change = |it: &Change| place(&it.application) + &style.change(it);
+    let changes = |changes: Vec<&Change>| changes.into_iter().map(change).collect();
     let quoted = |lines: &[String]| lines.iter().map(|it| style.quote(it)).collect();
     let sections: [(&str, Vec<String>); 6] = [
         ("Widened", shifts(&diff.widened)),

@@ -12,8 +12,18 @@ const SCOPE: &str = "Each role is that of someone with no other role, no tenant 
     every permission, under the switches that the configuration starts with. Unless the account is \
     shared, the application's own rights narrow it further. Every change needs a confirmed card.";
 
-pub fn of(report: &Report) -> String {
-    let mut blocks = vec!["# Review report".into(), summary(report).join("\n")];
+/// What stands in place of the report on an `application` that could not be made.
+pub fn of_error(application: Option<&str>, error: &anyhow::Error) -> String {
+    format!("{}\n\nIt could not be made: {}\n", title(application), code(&format!("{error:#}")))
+}
+
+fn title(application: Option<&str>) -> String {
+    let of = application.map(|name| format!(" of {}", code(name))).unwrap_or_default();
+    format!("# Review report{of}")
+}
+
+pub fn of(application: Option<&str>, report: &Report) -> String {
+    let mut blocks = vec![title(application), summary(report).join("\n")];
     blocks.push("## Deserves attention".into());
     blocks.push(or_nothing(report.attention.iter().map(attention).collect()));
     blocks.push("## Policies".into());

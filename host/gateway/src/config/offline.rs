@@ -6,6 +6,7 @@ use countersign_connectors as connectors;
 use countersign_core::catalog::Catalog;
 use countersign_core::digest::Digest;
 use countersign_core::limits::Limits;
+use countersign_core::scope;
 use countersign_files::{ConfigError, TomlFile};
 use countersign_mcp_connector::{McpFile, is_mcp};
 use serde_json::{Value, json};
@@ -16,7 +17,8 @@ use super::{Config, address, base_url};
 const STORE_KEYS: [&str; 5] = ["database", "database_env", "key_env", "key_file", "state"];
 
 /// The `[[policy]]` keys whose effect is fully visible in the loaded policy.
-const LOADED: [&str; 7] = ["name", "builtin", "file", "folder", "settings", "limits", "monitor"];
+const LOADED: [&str; 8] =
+    ["name", "application", "builtin", "file", "folder", "settings", "limits", "monitor"];
 
 impl Config {
     /// Whether every application's address is available. One may be in an unset environment variable.
@@ -105,8 +107,12 @@ impl Config {
         for table in tables.filter(|table| table["monitor"] != true) {
             let name =
                 ["name", "builtin", "file", "folder"].iter().find_map(|key| table[key].as_str());
+            // An application's policy may be of the same component as one that covers all.
+            let owner = table["application"].as_str().filter(|_| table["name"].is_null());
+            let name = name.unwrap_or_default();
+            let name = owner.map_or(name.into(), |owner| scope::qualified(owner, name));
             for (key, value) in table.as_object().into_iter().flatten() {
-                let label = format!("{} {key}", name.unwrap_or_default());
+                let label = format!("{name} {key}");
                 match key.as_str() {
                     "digest" | "settings_digest" => pinned[label] = true.into(),
                     key if !LOADED.contains(&key) => others[label] = value.clone(),

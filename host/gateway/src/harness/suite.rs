@@ -14,6 +14,7 @@ use serde::Serialize;
 use tokio_util::task::AbortOnDropHandle;
 
 use super::{Coverage, Harness, Policy, Report, Scenario};
+use crate::Config;
 
 /// The scenarios at one path, each read and checked. There is at least one.
 #[derive(Clone, Debug)]
@@ -83,16 +84,24 @@ impl Suite {
     }
 
     /// For a set-up's folder or its `scenarios` folder, fails unless some scenario runs against
-    /// that set-up's configuration.
+    /// that set-up's configuration, and against each of its applications.
     pub fn must_load_its_set_up(&self) -> Result<(), ConfigError> {
         let file = self.folder_under_test().join("countersign.toml");
         let Ok(own) = file.canonicalize() else { return Ok(()) };
-        let mut loaded = self.scenarios.iter().filter_map(|it| it.shipped.as_ref());
-        if loaded.any(|it| it.config.path().canonicalize().is_ok_and(|it| it == own)) {
-            return Ok(());
+        let loaded = self.scenarios.iter().filter_map(|it| Some(&it.shipped.as_ref()?.config));
+        let loaded =
+            Vec::from_iter(loaded.filter(|it| it.path().canonicalize().is_ok_and(|it| it == own)));
+        if loaded.is_empty() {
+            let help = "give a scenario `config = \"../countersign.toml\"`";
+            return Err(ConfigError::new(&file, "is loaded by no scenario").with_help(Some(help)));
         }
-        let help = "give a scenario `config = \"../countersign.toml\"`";
-        Err(ConfigError::new(&file, "is loaded by no scenario").with_help(Some(help)))
+        let all = Config::load(&file)?.applications();
+        let is_untested = |name: &&str| loaded.iter().all(|it| it.name() != Some(name));
+        all.iter().filter_map(Config::name).find(is_untested).map_or(Ok(()), |name| {
+            let help = format!("give one `application_name = \"{name}\"`");
+            let problem = format_args!("has the application `{name}`, which no scenario runs");
+            Err(ConfigError::new(&file, problem).with_help(Some(help)))
+        })
     }
 
     fn folder_under_test(&self) -> PathBuf {

@@ -7,6 +7,7 @@ use countersign_core::action::READ_MORE;
 use countersign_core::catalog::Catalog;
 use countersign_core::evidence::{Evidence, Question};
 use countersign_core::result::ToolResult;
+use countersign_core::scope;
 use countersign_engine::Error;
 use countersign_store::{Entry, Row, StoredEvidence, Touched};
 use serde::Serialize;
@@ -29,8 +30,8 @@ const NEVER_REACHED: &str = "backups, and rows that PostgreSQL has yet to vacuum
 /// What to erase.
 #[derive(Clone, Debug)]
 pub enum Erasure {
-    /// A record. `entity` is required only if the log has that id under several entities.
-    Record { id: String, entity: Option<String> },
+    /// A record. `entity` and `application` are required only if the log has that id under several.
+    Record { id: String, entity: Option<String>, application: Option<String> },
     /// The person with this name or id.
     Person(String),
 }
@@ -48,6 +49,13 @@ pub struct Erased {
     pub open_cards: Vec<String>,
     /// Places that were not searched, where values may remain.
     pub not_searched: Vec<String>,
+}
+
+/// Where a record is, as far as that is known.
+#[derive(PartialEq, Eq, PartialOrd, Ord)]
+struct Kind {
+    application: Option<String>,
+    entity: Option<String>,
 }
 
 /// The entries and cards that concern one record or person.
@@ -68,17 +76,25 @@ impl Operator {
     ) -> Result<Erased, Error> {
         let mut erased = Erased::default();
         let matches = match whose {
-            Erasure::Record { id, entity } => {
+            Erasure::Record { id, entity, application } => {
                 let record = Some(id.clone());
-                self.resolve(Selection { record, entity: entity.clone(), ..Default::default() })
+                let Selection { application, entity, .. } = self
+                    .resolve(Selection { application, record, entity, ..Default::default() })
                     .await?;
-                let catalogs = self.catalogs().await?;
-                let (entity, matches) =
-                    self.find_record(&id, entity, &catalogs, progress, &mut erased).await?;
+                let (catalogs, given) = (self.catalogs(None).await?, Kind { application, entity });
+                let (Kind { application, entity }, matches) =
+                    self.find_record(&id, given, &catalogs, progress, &mut erased).await?;
+                let is_anothers = |tool: &str| {
+                    let owner = self.split_name(tool).zip(application.as_deref());
+                    owner.is_some_and(|((owner, _), meant)| owner != meant)
+                };
                 let concerns = |result: &ToolResult| {
                     let card = result.head()["card"].as_str();
                     card.is_some_and(|card| matches.cards.contains(card))
-                        || returns(result, &catalogs, entity.as_deref(), &id)
+                        || tool_of(result).is_some_and(|tool| {
+                            !is_anothers(&tool)
+                                && returns(result, &tool, &catalogs, entity.as_deref(), &id)
+                        })
                 };
                 erased.conversation_items =
                     self.store.conversations().erase_batches(concerns, trial).await?;
@@ -139,19 +155,21 @@ impl Operator {
         Ok(matches)
     }
 
-    /// Finds the matches for the record `id`. Also returns its entity, if given or found.
+    /// Finds the matches for the record `id`. Also returns its kind, as `given` or found.
     async fn find_record(
         &self,
         id: &str,
-        entity: Option<String>,
+        given: Kind,
         catalogs: &[Arc<Catalog>],
         progress: Progress<'_>,
         erased: &mut Erased,
-    ) -> Result<(Option<String>, Matches), Error> {
-        let mut by_entity = BTreeMap::<String, Matches>::new();
+    ) -> Result<(Kind, Matches), Error> {
+        let mut by_kind = BTreeMap::<Kind, Matches>::new();
         let (mut with_inputs, mut damaged) = (Vec::new(), 0);
         let visit = async |row: Row, entry: Entry| {
             let stored = self.store.audit().beside(&row, &entry);
+            let kind =
+                |entity| Kind { application: entry.application.clone(), entity: Some(entity) };
             let touched = entry.touched.iter().filter(|it| it.ids.iter().any(|it| it == id));
             let mut entities = Vec::from_iter(touched.map(|touched| touched.entity.clone()));
             match &stored {
@@ -161,7 +179,7 @@ impl Operator {
                     let judged = entities_judged(evidence, id).into_iter();
                     // Only the evidence has its fields, so the entry's card stays.
                     for entity in judged {
-                        by_entity.entry(entity.clone()).or_default().seqs.insert(row.seq);
+                        by_kind.entry(kind(entity.clone())).or_default().seqs.insert(row.seq);
                     }
                     if let Some(card) = entry.card.as_ref().filter(|_| has_inputs(evidence)) {
                         with_inputs.push((card.clone(), row.seq));
@@ -171,21 +189,18 @@ impl Operator {
                 StoredEvidence::Nothing | StoredEvidence::Missing => {}
             }
             for entity in entities {
-                by_entity.entry(entity).or_default().add(row.seq, &entry, &stored);
+                by_kind.entry(kind(entity)).or_default().add(row.seq, &entry, &stored);
             }
             Ok(true)
         };
-        let unreadable = self.each_selected(Selection::default(), true, progress, visit).await?;
+        let own = Selection { application: given.application.clone(), ..Selection::default() };
+        let unreadable = self.each_selected(own, true, progress, visit).await?;
         erased.not_searched.extend(in_words(&unreadable));
 
-        if entity.is_none() && by_entity.len() > 1 {
-            return Err(Error::Invalid(format!(
-                "the log has a record `{id}` of several entities; give one with --entity: {}",
-                Vec::from_iter(by_entity.into_keys()).join(", ")
-            )));
-        }
-        let entity = entity.or_else(|| by_entity.keys().next().cloned());
-        let mut matches = entity.as_ref().and_then(|it| by_entity.remove(it)).unwrap_or_default();
+        by_kind.retain(|kind, _| given.entity.is_none() || kind.entity == given.entity);
+        require_one(id, ["applications", "application"], by_kind.keys().map(|it| &it.application))?;
+        require_one(id, ["entities", "entity"], by_kind.keys().map(|it| &it.entity))?;
+        let (kind, mut matches) = by_kind.pop_first().unwrap_or((given, Matches::default()));
         // Any of a card's decisions may repeat its inputs: those of a record that had no id yet, or
         // those of its other changes.
         let inputs = with_inputs.into_iter().filter(|(card, _)| matches.cards.contains(card));
@@ -193,8 +208,24 @@ impl Operator {
         if damaged > 0 {
             erased.not_searched.push(format!("entries whose evidence is damaged: {damaged}"));
         }
-        Ok((entity, matches))
+        Ok((kind, matches))
     }
+}
+
+/// Fails if the record `id` was `found` under several names, among which `option` chooses.
+fn require_one<'a>(
+    id: &str,
+    [things, option]: [&str; 2],
+    found: impl Iterator<Item = &'a Option<String>>,
+) -> Result<(), Error> {
+    let names = Vec::from_iter(BTreeSet::from_iter(found.map(|it| it.as_deref().unwrap_or("-"))));
+    if names.len() < 2 {
+        return Ok(());
+    }
+    Err(Error::Invalid(format!(
+        "the log has a record `{id}` of several {things}; give one with --{option}: {}",
+        names.join(", ")
+    )))
 }
 
 impl Matches {
@@ -264,13 +295,20 @@ fn has_inputs(evidence: &Evidence) -> bool {
     )
 }
 
-/// Whether `result` is a read tool's, and has the record `id` as a row or in a nested list.
-fn returns(result: &ToolResult, catalogs: &[Arc<Catalog>], entity: Option<&str>, id: &str) -> bool {
-    let (text, Some(data)) = (result.text(), result.data()) else { return false };
-    // The envelope's opening tag names the tool.
-    let Some(tool) = text.lines().nth(1).and_then(|tag| tag.split('"').nth(1)) else {
-        return false;
-    };
+/// The tool that the opening tag of the envelope names.
+fn tool_of(result: &ToolResult) -> Option<String> {
+    result.text().lines().nth(1)?.split('"').nth(1).map(String::from)
+}
+
+/// Whether `result` is of a read `tool`, and has the record `id` as a row or in a nested list.
+fn returns(
+    result: &ToolResult,
+    tool: &str,
+    catalogs: &[Arc<Catalog>],
+    entity: Option<&str>,
+    id: &str,
+) -> bool {
+    let Some(data) = result.data() else { return false };
     let rows = data["rows"].as_array().map_or(std::slice::from_ref(&data), Vec::as_slice);
     let members = rows.iter().filter_map(Value::as_object).flat_map(|row| row.values());
     let is_nested = members.filter_map(Value::as_array).flatten().any(|row| row["id"] == id);
@@ -280,7 +318,8 @@ fn returns(result: &ToolResult, catalogs: &[Arc<Catalog>], entity: Option<&str>,
         return is_row || data.get("text").is_some();
     }
     let is_meant = |name: &String| entity.is_none_or(|entity| entity == name);
-    catalogs.iter().filter_map(|catalog| catalog.tool(tool)).any(|tool| {
+    let names = [tool, scope::split(tool).map_or(tool, |(_, local)| local)];
+    catalogs.iter().flat_map(|catalog| names.map(|it| catalog.tool(it))).flatten().any(|tool| {
         is_row && is_meant(&tool.entity) || is_nested && tool.related.iter().any(is_meant)
     })
 }

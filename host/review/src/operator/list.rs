@@ -6,6 +6,7 @@ use serde::Serialize;
 use serde_json::{Map, Value};
 
 use super::records::RecordFilter;
+use super::renames::Renames;
 use super::{Operator, Progress, Selection};
 
 /// One entry, with its place in the chain.
@@ -55,6 +56,8 @@ impl Operator {
 
     /// Visits the selected entries up to the current head, until `visit` returns false. Returns
     /// the numbers of those that cannot be read, and so may or may not have been selected.
+    ///
+    /// Each entry has the name that its application has now.
     pub(super) async fn each_selected(
         &self,
         selection: Selection,
@@ -66,11 +69,12 @@ impl Operator {
         let selection = self.resolve(selection).await?;
         let (last, _) = self.store.audit().head().await?;
         let records = RecordFilter::of(&selection, &self.store).await?;
+        let renames = Renames::of(&self.store).await?;
         let mut rows =
             self.store.audit().rows(self.store.audit().start().await?.seq, with_evidence);
         while let Some(row) = rows.next().await?.filter(|row| row.seq <= last) {
             progress(row.seq.unsigned_abs(), last.unsigned_abs());
-            let Ok(entry) = row.entry() else {
+            let Ok(entry) = row.entry().map(|it| renames.apply(row.seq, it)) else {
                 unreadable.push(row.seq);
                 continue;
             };

@@ -9,6 +9,7 @@ mod passkeys;
 mod people;
 mod prune;
 mod records;
+mod renames;
 mod replay;
 mod selection;
 mod serials;
@@ -21,8 +22,9 @@ use std::sync::Arc;
 
 use countersign_core::catalog::Catalog;
 use countersign_core::evidence::PolicyDigests;
+use countersign_core::policy::Facts;
 use countersign_engine::Error;
-use countersign_engine::connector::{Application, Caller};
+use countersign_engine::connector::{Application, Caller, Identity};
 use countersign_gateway::Config;
 use countersign_policy::Sandbox;
 use countersign_store::{Head, KeySource, Store};
@@ -95,8 +97,16 @@ impl Operator {
 
     /// Whether the policy called `name` is for this application, or for all.
     fn is_under(&self, name: &str) -> bool {
-        let owner = self.gateway.as_ref().and_then(|(config, _)| config.owner_of_policy(name));
-        owner.zip(self.application()).is_none_or(|(owner, own)| owner == own)
+        self.owner_of_policy(name).zip(self.application()).is_none_or(|(owner, own)| owner == own)
+    }
+
+    fn owner_of_policy<'a>(&'a self, name: &'a str) -> Option<&'a str> {
+        self.gateway.as_ref()?.0.owner_of_policy(name)
+    }
+
+    /// The application's name and the rest, if `name` begins with that of a configured one.
+    fn split_name<'a>(&self, name: &'a str) -> Option<(&'a str, &'a str)> {
+        self.gateway.as_ref()?.0.split_name(name)
     }
 
     /// `None` if no gateway has served from this store.
@@ -180,6 +190,13 @@ impl Operator {
             holder.claims.as_ref().map(|it| &*it.facts),
         )?;
         Ok(Caller::new(identity, credential))
+    }
+
+    /// The facts that the person `id` has in `config`, apart from any that an application gives.
+    pub(crate) async fn facts_in(&self, config: &Config, id: &str) -> Result<Arc<Facts>, Error> {
+        let holder = self.store.people().holder_with_id(id, "operator").await?;
+        let claimed = holder.as_ref().and_then(|it| it.claims.as_ref()).map(|it| &*it.facts);
+        Ok(config.facts.apply(id, Identity::new(id, id, Facts::default()), claimed)?.facts)
     }
 
     /// The settings of the policy `name` as a gateway last loaded them. Null if it was not in

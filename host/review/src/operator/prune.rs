@@ -36,10 +36,17 @@ impl Operator {
         }
     }
 
-    /// The state of `run`, as the application tells its person now. `None` if it does not.
-    async fn run_state(&self, WaitingRun { person, course, .. }: WaitingRun) -> Option<RunState> {
-        let caller = self.caller(&person).await.ok()?;
-        let runs = self.gateway().ok()?.1.runs(&course.process)?;
+    /// The state of `run`, as its application tells its person now. `None` if it does not.
+    async fn run_state(&self, WaitingRun { id, person, course }: WaitingRun) -> Option<RunState> {
+        let own = match &self.applications[..] {
+            [] => self,
+            several => {
+                let scope = self.store.cards().card(&person, &id).await.ok()??.proposal.scope;
+                several.iter().find(|it| it.store.scope().id == scope.id)?
+            }
+        };
+        let caller = own.caller(&person).await.ok()?;
+        let runs = own.gateway().ok()?.1.runs(&course.process)?;
         let position = runs.observe(&caller, &course.process, &course.position).await.ok()?;
         Some(RunState::of(&position.stage))
     }

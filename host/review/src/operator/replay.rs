@@ -6,6 +6,7 @@ use std::sync::Arc;
 use countersign_core::catalog::Catalog;
 use countersign_core::digest::Digest;
 use countersign_core::evidence::{Difference, Evidence, PolicyDigests};
+use countersign_core::scope;
 use countersign_engine::Error;
 use countersign_policy::decision::{replaced_by, require_one_place, with_candidate};
 use countersign_policy::{Decision, Policy, PolicyChoice, PolicySet, PolicySource};
@@ -79,6 +80,7 @@ impl Replayed {
 
 impl Operator {
     /// Re-evaluates each selected entry under its recorded policies, plus `candidate` if given.
+    /// A candidate is for the application that its name or else the selection gives, or for all.
     /// Calls `found` with the number and finding of each entry that is not reproduced.
     pub async fn replay(
         &self,
@@ -87,11 +89,21 @@ impl Operator {
         progress: Progress<'_>,
         mut found: impl FnMut(i64, Finding),
     ) -> Result<Replayed, Error> {
-        let candidate = candidate
+        let is_named = candidate.is_some_and(|choice| choice.name.is_some());
+        let mut candidate = candidate
             .map(|choice| countersign_toolchain::load_current(choice, &self.sandbox))
             .transpose()?;
+        let by_name = candidate.as_ref().and_then(|it| self.owner_of_policy(it.name()));
+        let mut owner = by_name.map(String::from);
+        if let (None, Some(policy)) = (&owner, &mut candidate) {
+            owner = self.resolve(selection.clone()).await?.application;
+            if let Some(owner) = owner.as_ref().filter(|_| !is_named) {
+                *policy = policy.named(&scope::qualified(owner, policy.name()));
+            }
+        }
         let mut replayer = Replayer {
             operator: self,
+            owner,
             candidate,
             used: CandidateUse::default(),
             sets: Cache(Vec::new()),
@@ -162,13 +174,18 @@ impl Erasures {
     }
 }
 
+/// The recorded policies, and whether the candidate joins them.
+type SetKey = (Arc<[PolicyDigests]>, bool);
+
 /// Its methods fail with [`Error::Invalid`] when the store lacks something that one entry needs.
 struct Replayer<'a> {
     operator: &'a Operator,
     candidate: Option<Policy>,
+    /// The one application that the candidate is for.
+    owner: Option<String>,
     used: CandidateUse,
     /// Each policy set, with the decisions that the candidate can affect in it.
-    sets: Cache<Arc<[PolicyDigests]>, (PolicySet, Vec<Decision>)>,
+    sets: Cache<SetKey, (PolicySet, Vec<Decision>)>,
     catalogs: Cache<Digest, Arc<Catalog>>,
 }
 
@@ -178,8 +195,14 @@ impl Replayer<'_> {
         entry: &Entry,
         evidence: &Evidence,
     ) -> Result<Vec<Difference>, Error> {
+        // Every policy is asked about the gateway's own tools, which have no application.
+        let is_covered = self
+            .owner
+            .as_ref()
+            .zip(entry.application.as_ref())
+            .is_none_or(|(one, other)| one == other);
         let (policies, at_stake) =
-            self.policies(entry.policies.clone().unwrap_or_default()).await?;
+            self.policies(entry.policies.clone().unwrap_or_default(), is_covered).await?;
         let catalog = self.catalog(evidence.catalog).await?;
         // Evidence from before policies could look up the time has none.
         let subject = evidence.subject.clone().at(evidence.subject.time.unwrap_or(entry.at));
@@ -208,8 +231,10 @@ impl Replayer<'_> {
     async fn policies(
         &mut self,
         digests: Arc<[PolicyDigests]>,
+        is_covered: bool,
     ) -> Result<(PolicySet, Vec<Decision>), Error> {
-        if let Some(set) = self.sets.get(&digests) {
+        let key = (Arc::clone(&digests), is_covered);
+        if let Some(set) = self.sets.get(&key) {
             return Ok(set);
         }
         let mut policies = Vec::new();
@@ -224,16 +249,41 @@ impl Replayer<'_> {
                 self.operator.sandbox.load(source).map_err(|it| Error::Invalid(it.to_string()))?,
             );
         }
-        let Some(candidate) = &self.candidate else {
-            return Ok(self.sets.hold(digests, (PolicySet::new(policies), Vec::new())));
+        let Some(candidate) = self.candidate.as_ref().filter(|_| is_covered) else {
+            return Ok(self.sets.hold(key, (PolicySet::new(policies), Vec::new())));
         };
+        let replaced = self.replaced_by(candidate, &policies)?;
+        let at_stake = replaced.iter().chain([candidate]).flat_map(Policy::decisions).collect();
+        let set = match replaced {
+            Some(it) => {
+                self.used.replaced.insert(it.name().into());
+                with_candidate(&PolicySet::new(policies), &candidate.named(it.name()))
+            }
+            None => PolicySet::new([policies, vec![candidate.clone()]].concat()),
+        };
+        Ok(self.sets.hold(key, (set, at_stake)))
+    }
+
+    /// The one of `policies` whose place `candidate` takes. That is never another application's.
+    fn replaced_by(
+        &self,
+        candidate: &Policy,
+        policies: &[Policy],
+    ) -> Result<Option<Policy>, Error> {
+        let is_within_reach = |policy: &&Policy| {
+            let owners = self.operator.owner_of_policy(policy.name()).zip(self.owner.as_deref());
+            owners.is_none_or(|(one, other)| one == other)
+        };
+        let policies = Vec::from_iter(policies.iter().filter(is_within_reach).cloned());
         require_one_place(candidate, &policies).map_err(Error::Invalid)?;
-        let replaced = replaced_by(candidate, &policies);
-        self.used.replaced.extend(replaced.iter().map(|it| it.name().to_owned()));
-        let at_stake =
-            replaced.into_iter().chain([candidate]).flat_map(Policy::decisions).collect();
-        let set = with_candidate(&PolicySet::new(policies), candidate);
-        Ok(self.sets.hold(digests, (set, at_stake)))
+        let replaced = replaced_by(candidate, &policies).pop();
+        match replaced.map(Policy::name).filter(|it| self.operator.owner_of_policy(it).is_some()) {
+            Some(name) if self.owner.is_none() => Err(Error::Invalid(format!(
+                "the candidate is for all applications, and `{name}` for one; give --application, \
+                 or the --name of the policy that it replaces"
+            ))),
+            _ => Ok(replaced.cloned()),
+        }
     }
 
     async fn catalog(&mut self, digest: Digest) -> Result<Arc<Catalog>, Error> {

@@ -11,10 +11,13 @@ use countersign_store::{Entry, Names};
 use jiff::Timestamp;
 
 use super::Operator;
+use super::renames::Renames;
 
 /// A filter on entries. Every field that is set must match.
 #[derive(Clone, Debug, Default)]
 pub struct Selection {
+    /// One of several applications. Its name before that of `entity` or `process` chooses it too.
+    pub application: Option<String>,
     /// The id of a record that was returned, shown, written or created, or that a refused proposal
     /// was about.
     pub record: Option<String>,
@@ -37,6 +40,7 @@ impl Selection {
             |wanted: &Option<String>, found: &Option<String>| wanted.is_none() || wanted == found;
         (is(&self.person, &entry.person)
             || self.person.iter().any(|it| entry.approvers.contains(it)))
+            && is(&self.application, &entry.application)
             && is(&self.tenant, &entry.tenant)
             && (is(&self.process, &entry.process)
                 || self.process.as_ref().is_some_and(|it| entry.processes.contains(it)))
@@ -60,27 +64,56 @@ impl Operator {
         if let Some(person) = &mut selection.person {
             *person = self.logged_person(person, &names).await?;
         }
+        for name in [&mut selection.entity, &mut selection.process].into_iter().flatten() {
+            if let Some((owner, local)) = self.split_name(name) {
+                let chosen = selection.application.get_or_insert_with(|| owner.into());
+                if chosen != owner {
+                    let problem = format!("`{name}` is not of the application `{chosen}`");
+                    return Err(Error::Invalid(problem));
+                }
+                *name = local.into();
+            }
+        }
         let mut search = Search::for_names_in(&selection);
+        let configured = self.each_application().iter().map(|it| &it.store.scope().name);
+        search.application.compare(configured.flatten());
         search.person.compare(names.all());
         if selection.entity.is_some() || selection.process.is_some() {
-            for catalog in self.catalogs().await? {
+            for catalog in self.catalogs(selection.application.as_deref()).await? {
                 search.entity.compare(catalog.entities().map(|entity| &entity.name));
                 search.process.compare(catalog.processes().map(|process| &process.name));
             }
         }
+        let renames = match selection.application {
+            Some(_) => Some(Renames::of(&self.store).await?),
+            None => None,
+        };
         let mut rows = self.store.audit().rows(self.store.audit().start().await?.seq, false);
         while !search.is_done() {
             let Some(row) = rows.next().await? else { break };
-            row.entry().iter().for_each(|entry| search.look_in(entry));
+            let Ok(mut entry) = row.entry() else { continue };
+            if let Some(renames) = &renames {
+                entry = renames.apply(row.seq, entry);
+            }
+            search.look_in(&entry, renames.is_none() || entry.application == selection.application);
         }
         search.conclude()?;
         Ok(selection)
     }
 
-    /// The connector file's catalog, and every catalog stored for a past call.
-    pub(super) async fn catalogs(&self) -> Result<Vec<Arc<Catalog>>, Error> {
-        let stored = self.store.audit().catalogs().await?.into_iter().map(Arc::new);
-        Ok(self.declared.iter().cloned().chain(stored).collect())
+    /// The connector files' catalogs, and every catalog stored for a past call. The store does not
+    /// say whose those are, so a named `application` that declares its own has only that.
+    pub(super) async fn catalogs(
+        &self,
+        application: Option<&str>,
+    ) -> Result<Vec<Arc<Catalog>>, Error> {
+        let own = self.each_application().iter();
+        let own = own.filter(|it| application.is_none() || it.application() == application);
+        let mut all = Vec::from_iter(own.filter_map(|it| it.declared.clone()));
+        if application.is_none() || all.is_empty() {
+            all.extend(self.store.audit().catalogs().await?.into_iter().map(Arc::new));
+        }
+        Ok(all)
     }
 
     /// The id of the only person ever called `given`. Otherwise `given` is treated as an id.
@@ -100,6 +133,7 @@ impl Operator {
 
 /// Checks that each name in a selection exists.
 struct Search {
+    application: Wanted,
     entity: Wanted,
     person: Wanted,
     tenant: Wanted,
@@ -120,6 +154,7 @@ impl Search {
     fn for_names_in(selection: &Selection) -> Self {
         let wanted = |name: &Option<String>| Wanted { name: name.clone(), others: BTreeSet::new() };
         Self {
+            application: wanted(&selection.application),
             entity: wanted(&selection.entity),
             person: wanted(&selection.person),
             tenant: wanted(&selection.tenant),
@@ -131,18 +166,25 @@ impl Search {
     }
 
     fn is_done(&self) -> bool {
-        let Self { entity, person, tenant, process, card, record, .. } = self;
-        [entity, person, tenant, process, card, record].iter().all(|it| it.name.is_none())
+        let Self { application, entity, person, tenant, process, card, record, .. } = self;
+        [application, entity, person, tenant, process, card, record]
+            .iter()
+            .all(|it| it.name.is_none())
     }
 
-    fn look_in(&mut self, entry: &Entry) {
+    /// `is_own` is false for an entry of another application, whose names mean something else.
+    fn look_in(&mut self, entry: &Entry, is_own: bool) {
+        self.application.compare(&entry.application);
+        self.person.compare(entry.person.iter().chain(&entry.approvers));
+        self.tenant.compare(&entry.tenant);
+        self.card.compare(&entry.card);
+        if !is_own {
+            return;
+        }
         let touched = entry.touched.iter().map(|it| (&it.entity, &it.ids));
         let records = touched.chain(entry.attempted.iter().map(|it| (&it.entity, &it.ids)));
         self.entity.compare(records.clone().map(|(entity, _)| entity));
-        self.person.compare(entry.person.iter().chain(&entry.approvers));
-        self.tenant.compare(&entry.tenant);
         self.process.compare(&entry.process);
-        self.card.compare(&entry.card);
         if let Some(wanted) = self.record.name.as_deref().map(loose_spelling) {
             let entity = self.record_entity.as_ref();
             let ids = records.filter(|it| entity.is_none_or(|e| e == it.0)).flat_map(|it| it.1);
@@ -152,6 +194,7 @@ impl Search {
 
     fn conclude(self) -> Result<(), Error> {
         for (wanted, unknown) in [
+            (self.application, "neither the configuration nor the log has an application"),
             (self.entity, "neither the connector nor the log has an entity"),
             (self.process, "neither the connector nor the log has a process"),
             (self.person, "nobody has had the name or id"),

@@ -1,6 +1,6 @@
 //! What the assistant of someone with one role can read and change, under each profile.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use countersign_core::budget::{Budget, Measure};
 use countersign_core::catalog::{Entity, Process, Takes};
@@ -84,12 +84,17 @@ pub(super) fn of_role(
     let Reviewed { in_force: policies, catalog, extras, switches, .. } = reviewed;
     let mut facts = Facts::default();
     facts.roles.extend(role.clone());
-    let person = made_up("anyone", facts, [&**catalog]).at(at);
+    let application = reviewed.config.name().map(String::from);
+    let person = Subject { application, ..made_up("anyone", facts, [&**catalog]).at(at) };
     let mut all = Vec::<RoleAccess>::new();
     for (name, profile) in &extras.profiles {
         let subject = Subject { profile: name.clone(), ..person.clone() };
         let (profile, switches) = (Some(profile), Some(switches));
-        let reach = Evaluator { policies, catalog, extras, profile, switches }.reach(&subject)?;
+        let mut reach = match reviewed.own_tools.as_ref().map(|it| it.asked_by(&subject)) {
+            Some((evaluator, subject)) => evaluator.reach(&subject)?,
+            None => Reach::new(),
+        };
+        reach.extend(Evaluator { policies, catalog, extras, profile, switches }.reach(&subject)?);
         let mut access = Offered { reviewed, subject, reach }.summary(role.clone());
         let is_alike = |other: &&mut RoleAccess| {
             access.profiles.clone_from(&other.profiles);
@@ -112,10 +117,13 @@ struct Offered<'a> {
 
 impl Offered<'_> {
     fn summary(&self, role: Option<String>) -> RoleAccess {
-        let Reviewed { catalog, extras, config, .. } = self.reviewed;
+        let Reviewed { catalog, extras, config, own_tools, .. } = self.reviewed;
         let processes = catalog.processes().filter(|it| self.is_open("process", &it.name));
         let changes: Vec<_> = processes.map(|it| self.changeable(it)).collect();
-        let tools = extras.tools.keys().filter(|name| self.is_open("tool", name));
+        let tools =
+            own_tools.iter().map(|it| &it.extras).chain([extras]).flat_map(|it| it.tools.keys());
+        let tools =
+            BTreeSet::from_iter(tools).into_iter().filter(|name| self.is_open("tool", name));
         let budgets = config.settings().budgets.into_iter().filter(|it| it.covers(&self.subject));
         RoleAccess {
             role,

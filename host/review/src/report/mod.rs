@@ -26,12 +26,13 @@ pub use self::attention::Attention;
 pub use self::policies::PolicyReport;
 use crate::context::Survey;
 use crate::extras::Extras;
+use crate::own_tools::OwnTools;
 
 /// What to report on.
 #[derive(Clone, Debug)]
 pub struct ReportOptions {
-    /// A configuration file, or its folder.
-    pub config: PathBuf,
+    /// That of a single application, or of one among several.
+    pub config: Config,
     /// A saved catalog, for an application that describes itself.
     pub catalog: Option<PathBuf>,
     /// Roles to cover besides those that the set-up names.
@@ -77,6 +78,8 @@ struct Reviewed {
     extras: Extras,
     /// False if its folders of resources and skills cannot be listed here.
     has_documents: bool,
+    /// Present for one of several applications.
+    own_tools: Option<OwnTools>,
 }
 
 /// Reports on a set-up, signed or not. It calls no application, and opens no store.
@@ -110,9 +113,8 @@ pub fn report(options: &ReportOptions) -> Result<Report, Error> {
 
 impl Reviewed {
     fn load(options: &ReportOptions) -> Result<Self, Error> {
-        let path = &options.config;
-        let config =
-            Config::load(if path.is_dir() { path.join("countersign.toml") } else { path.clone() })?;
+        let config = options.config.clone();
+        config.require_one("--application")?;
         let declared = config.declared_catalog()?;
         let catalog = match (&declared, &options.catalog) {
             (Some(declared), None) => Arc::clone(declared),
@@ -149,6 +151,7 @@ impl Reviewed {
             switches: Switches { tools_on: config.tools_on(), set: BTreeMap::new() },
             extras,
             has_documents,
+            own_tools: OwnTools::beside(&config.before_signing(), &sandbox)?,
             config,
         })
     }

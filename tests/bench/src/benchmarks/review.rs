@@ -61,6 +61,7 @@ fn two_sides(folder: &Path, processes: usize) -> anyhow::Result<DiffOptions> {
         anyhow::Ok(SideChoice { source: "standard".into(), settings: Some(folder.join(name)) })
     };
     Ok(DiffOptions {
+        application: None,
         old: side("old.toml", &settings["reviewed"])?,
         new: side("new.toml", &every_name)?,
         catalog: Some(folder.join("catalog.json")),

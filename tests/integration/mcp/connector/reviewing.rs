@@ -30,7 +30,7 @@ async fn a_diff_and_a_report_cover_the_child_and_each_call_without_a_card() {
         assert!(lines.iter().any(|it| it.starts_with(line)), "{lines:?}");
     }
 
-    let (config, at) = (old.path().into(), Default::default());
+    let (config, at) = (old.builder().unwrap().config, Default::default());
     let options =
         ReportOptions { config, catalog: None, roles: Vec::new(), at, cache: Some(cache()) };
     let attention = report(&options).unwrap().attention;

@@ -14,6 +14,7 @@ use std::path::{Path, PathBuf};
 
 use countersign_core::limits::Limits;
 use countersign_core::policy::{Facts, Subject};
+use countersign_core::scope::is_application_name;
 use countersign_core::text::is_name;
 use countersign_files::{ConfigError, Place, TomlFile};
 use indexmap::IndexMap;
@@ -132,7 +133,7 @@ impl PersonTable {
 #[derive(Default)]
 pub(super) struct MergedScenario {
     pub(super) name: Option<String>,
-    config: Option<Config>,
+    config: Option<(Config, Place)>,
     /// A key that does not go with `config`, and the file that has it.
     own_set_up: Option<(&'static str, Place)>,
     pub(super) policies: Vec<Policy>,
@@ -183,7 +184,7 @@ impl MergedScenario {
         }
 
         if let Some(path) = &own.config {
-            all.config = Some(Shipped::read(path, &top.at("config"))?);
+            all.config = Some((Shipped::read(path, &top.at("config"))?, top.at("config")));
         }
         all.own_set_up = own.set_up_key().map(|key| (key, top.clone())).or(all.own_set_up);
         if let Some(tables) = own.policy {
@@ -237,7 +238,8 @@ fn time(written: &Value, place: &Place) -> Checked<Timestamp> {
 /// Checks the `application_name` of the file at `top`.
 fn application_name(written: Option<String>, top: &Place) -> Checked<Option<String>> {
     let message = "this is not an application's name, such as `shop`";
-    top.at("application_name").ensure(written.as_deref().is_none_or(is_name), message)?;
+    let is_fine = written.as_deref().is_none_or(|it| is_name(it) || is_application_name(it));
+    top.at("application_name").ensure(is_fine, message)?;
     Ok(written)
 }
 

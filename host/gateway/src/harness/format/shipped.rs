@@ -2,6 +2,7 @@
 
 use std::path::Path;
 
+use countersign_core::scope;
 use countersign_files::{ConfigError, Place};
 
 use super::{Checked, MergedScenario, PersonTable};
@@ -22,12 +23,27 @@ impl Shipped {
     pub(super) fn read(path: &Path, place: &Place) -> Checked<Config> {
         let path = place.beside(path);
         let path = if path.is_dir() { path.join("countersign.toml") } else { path };
-        Config::load(path).and_then(|it| it.isolated()).map_err(|error| place.blame(error))
+        Config::load(path).map_err(|error| place.blame(error))
+    }
+
+    /// What a scenario gets of `config`. Of several applications, that is the one called `name`.
+    fn isolate(config: &Config, name: Option<&str>) -> Checked<Config> {
+        if config.has_several() {
+            config.check_offline()?;
+            config.check_gateway(&Default::default())?;
+        }
+        let Some(name) = name.filter(|_| config.has_several()) else {
+            config.require_one("`application_name` in the scenario")?;
+            return config.isolated();
+        };
+        config.of_application(name)?.isolated()
     }
 
     /// Gives `written` the policies, connector and limits of its configuration, if it names one.
     pub(crate) fn of(written: &mut MergedScenario) -> Checked<Option<Self>> {
-        let Some(config) = written.config.take() else { return Ok(None) };
+        let Some((config, place)) = written.config.take() else { return Ok(None) };
+        let config = Self::isolate(&config, written.application_name.as_deref());
+        let config = config.map_err(|error| place.blame(error))?;
         if let Some((key, place)) = &written.own_set_up {
             return Err(overrides(key, place));
         }
@@ -41,7 +57,10 @@ impl Shipped {
         let mut monitored = Vec::new();
         for (table, place) in config.policy_tables() {
             let list = if table.monitor { &mut monitored } else { &mut written.policies };
-            list.push(PolicyTable::from(table).check(place)?);
+            let policy = PolicyTable::from(table).check(place)?;
+            let owner = table.application.as_ref().filter(|_| table.name.is_none());
+            let name = owner.map(|owner| scope::qualified(owner.get_ref(), policy.name()));
+            list.push(name.into_iter().fold(policy, Policy::named));
         }
         written.limits = config.limits.clone();
         let shipped = Self { config, monitored };

@@ -23,6 +23,9 @@ use super::{Listed, Operator, Selection};
 #[derive(Debug, Serialize)]
 pub struct Story {
     pub card: String,
+    /// Which of several applications it belongs to, by its present name.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub application: Option<String>,
     /// What became of the stored card, which has `content`.
     pub values: Retention,
     pub proposed: Option<Act>,
@@ -127,6 +130,7 @@ impl Operator {
         let acts = |event| logged.acts(event, status, &names);
         Ok(Story {
             card: id.into(),
+            application: logged.entries.iter().find_map(|it| it.1.application.clone()),
             values,
             proposed: acts(Event::Propose).into_iter().next(),
             confirmed: acts(Event::Confirm).pop(),
