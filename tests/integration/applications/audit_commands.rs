@@ -138,6 +138,7 @@ async fn a_candidate_is_tried_only_on_the_entries_that_it_would_cover() {
 async fn a_monitored_policy_must_have_been_asked_in_each_application_that_it_covers() {
     let site = Site::new().await.and("[[policy]]\nbuiltin = 'read-only'\nmonitor = true");
     let pair = site.start().await;
+    pair.gateway.reload().await.unwrap();
     pair.ann.propose(close("git", "1")).await;
     let operator = operator(&pair).await;
     let report = async |selection| operator.monitor_report(selection, &|_, _| ()).await.unwrap();
