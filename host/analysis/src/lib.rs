@@ -10,6 +10,7 @@
 
 mod calls;
 mod candidate;
+mod closed;
 mod comparison;
 mod fields;
 mod mutants;
@@ -23,6 +24,7 @@ mod search;
 mod settings;
 mod values;
 
+pub use self::closed::stays_closed;
 pub use self::comparison::{Comparison, Concealed, Doubt, Widening, compare, concealed, may_widen};
 pub use self::mutants::{Mutant, Vocabulary, mutants};
 pub use self::scope::Scope;

@@ -31,7 +31,7 @@ impl<'a> Runnable<'a> {
             && !self.bars(&process.name)
     }
 
-    fn may_change(&self, entity: &str) -> bool {
+    pub(crate) fn may_change(&self, entity: &str) -> bool {
         self.settings.iter().all(|it| it.writable.contains(entity)) && !self.bars(entity)
     }
 

@@ -19,7 +19,7 @@ use url::Url;
 
 pub use self::observer::ConfiguredObserver;
 pub use self::rest::{
-    FieldKind, HasShortForm, InputKind, Short, routed, validate as validate_rest,
+    FieldKind, HasShortForm, InputKind, LookupEntities, Short, routed, validate as validate_rest,
 };
 pub use self::reverse::check_reverse;
 pub use self::sentence::check_sentence;
@@ -42,6 +42,14 @@ pub fn load(
     let rest = rest::Rest::load(file, server, link_url, limits)?;
     let catalog = Arc::clone(&rest.catalog);
     Ok((Arc::new(rest), Some(catalog)))
+}
+
+/// The entities of the look-ups in a connector `file`. Only `rest` has look-ups.
+pub fn lookup_entities(file: &TomlFile) -> Result<LookupEntities, ConfigError> {
+    match file.parse::<Chosen>()?.connector {
+        Connector::Rest => rest::lookup_entities(file),
+        Connector::Qqq | Connector::Mcp => Ok(LookupEntities::new()),
+    }
 }
 
 /// An application and its catalog. Only `rest` has a fixed catalog: QQQ's varies by person.

@@ -3,13 +3,13 @@
 use std::num::{NonZeroU32, NonZeroUsize};
 use std::time::Duration;
 
-use serde::Deserialize;
+use serde::{Deserialize, Serialize};
 
 /// Room for JSON-RPC's own members around the arguments.
 pub const FRAMING_BYTES: usize = 64 << 10;
 
 /// The `[limits]` table. None can be switched off, and only `run_wait_seconds` can be zero.
-#[derive(Clone, Debug, Deserialize)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
 #[serde(default, deny_unknown_fields)]
 pub struct Limits {
     pub argument_bytes: NonZeroUsize,

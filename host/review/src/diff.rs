@@ -92,11 +92,11 @@ pub async fn diff(options: DiffOptions, progress: Progress<'_>) -> Result<Diff, 
         old.is_some_and(|old| old.exceeds(new)) && !new.is_some_and(|new| new.exceeds(old))
     });
     let narrows = exact.as_ref().is_some_and(|it| it.narrows);
-    let (found, looser_cards) =
-        exact.map(|it| (it.comparison, it.looser_cards)).unwrap_or_default();
+    let (found, looser_checks) =
+        exact.map(|it| (it.comparison, it.looser_checks)).unwrap_or_default();
     exact::merge(&mut widened, found.widenings);
     let undecided =
-        Vec::from_iter(found.doubts.into_iter().map(|it| it.reason).chain(looser_cards));
+        Vec::from_iter(found.doubts.into_iter().map(|it| it.reason).chain(looser_checks));
     let verdict = if !widened.is_empty() {
         DiffVerdict::Wider
     } else if !undecided.is_empty() || changes.iter().any(|it| it.unexamined) {

@@ -8,9 +8,9 @@ use countersign_core::catalog::Catalog;
 use countersign_core::evidence::Named;
 use jiff::Timestamp;
 
-use crate::cards;
 use crate::shift::Shift;
 use crate::side::Side;
+use crate::{cards, precautions};
 
 /// The names that one side is known to have.
 struct Known {
@@ -50,8 +50,8 @@ pub(super) struct Exact {
     pub(super) comparison: Comparison,
     /// Whether the old settings may allow something that the new ones do not.
     pub(super) narrows: bool,
-    /// How cards may be looser, because they show less.
-    pub(super) looser_cards: Vec<String>,
+    /// How the gateway's own checks may be looser: cards that show less, and lifted precautions.
+    pub(super) looser_checks: Vec<String>,
 }
 
 impl Exact {
@@ -61,10 +61,11 @@ impl Exact {
         let now = Timestamp::now().as_second();
         let from = Timestamp::from_second(now - now.rem_euclid(24 * 60 * 60)).unwrap_or_default();
         let (was, is) = (Known::of(old, given), Known::of(new, given));
+        let lifted = precautions::lifted(old, new, is.scope(from));
         let hidden = concealed(&old.policies, &new.policies, was.scope(from));
         let loosens = |it| cards::loosened_by(it, is.catalog.as_deref(), &new.policies);
         Some(Self {
-            looser_cards: hidden.iter().filter_map(loosens).collect(),
+            looser_checks: hidden.iter().filter_map(loosens).chain(lifted).collect(),
             comparison: compare(&old.policies, &new.policies, is.scope(from))?,
             narrows: may_widen(&new.policies, &old.policies, was.scope(from)),
         })

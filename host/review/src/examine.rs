@@ -88,6 +88,12 @@ impl Examiner<'_> {
         });
         // Monitored policies' verdicts are never applied.
         compare("monitored", &old.monitored, &new.monitored, &|_| true);
+        // A look-up is tied to an entity by its path, so a change to another table can untie it.
+        for (key, was) in &old.lookups {
+            let Some(is) = new.lookups.get(key).filter(|is| *is != was) else { continue };
+            let path = vec![key.clone(), "(entities)".into()];
+            all.push(Change::new("connector", path, Some(json!(was)), Some(json!(is))));
+        }
         Ok(all)
     }
 

@@ -16,6 +16,7 @@ mod extras;
 mod narrowing;
 mod operator;
 mod options;
+mod precautions;
 mod reach;
 mod report;
 mod shift;

@@ -7,7 +7,8 @@ use std::collections::BTreeSet;
 use countersign_core::catalog::Catalog;
 use countersign_core::limits::Limits;
 use countersign_core::number::exact;
-use serde_json::Value;
+use countersign_core::profile::Base;
+use serde_json::{Value, json};
 
 use super::Change;
 
@@ -21,8 +22,12 @@ pub(super) fn in_configuration(change: &Change) -> bool {
             let counts = new.and_then(|it| it["counts"].as_str());
             old.is_none() && counts.is_some_and(|it| !matches!(it, "rows" | "cost"))
         }
-        ["limits", key] => default_card_size(key)
+        ["limits", key] => default_limit(key)
             .is_some_and(|default| is_lower(new.or(Some(&default)), old.or(Some(&default)))),
+        // Its tokens stop working. A built-in profile would go back to its defaults.
+        ["profiles", name] => {
+            new.is_none() && Base::ALL.iter().all(|(built_in, _)| built_in != name)
+        }
         ["(pinned)", _] => old.is_none(),
         ["(resources)" | "(skills)", _] => new.is_none(),
         _ => false,
@@ -52,13 +57,19 @@ fn each_part(change: &Change, rule: Rule<'_>) -> bool {
     !members.is_empty() && members.iter().all(|member| each_part(member, rule))
 }
 
-/// The default of a key of `[limits]` that bounds only how much one card may do.
-fn default_card_size(key: &str) -> Option<Value> {
-    match key {
-        "card_records" => Some(Limits::default().card_records.get().into()),
-        "card_changes" => Some(Limits::default().card_changes.get().into()),
-        _ => None,
-    }
+/// The keys of `[limits]` whose lowering can only refuse, shorten or end something sooner.
+const BOUNDS: &str = "reply_bytes total_reply_bytes reply_seconds plans \
+    argument_bytes argument_depth total_request_bytes run_wait_seconds list_rows \
+    max_list_rows scan_rows result_bytes card_records card_changes card_bytes card_seconds \
+    approval_seconds pending_cards question_seconds pending_questions batch_calls resource_bytes \
+    open_calls person_open_calls calls_per_minute connections streams person_streams checks \
+    person_checks idle_seconds request_seconds send_seconds";
+
+/// The default of `key`, if it is one of the [`BOUNDS`].
+fn default_limit(key: &str) -> Option<Value> {
+    let mut limits = Limits::default();
+    limits.calls_per_minute = Some(limits.calls_per_minute());
+    BOUNDS.split(' ').any(|it| it == key).then(|| json!(limits)[key].take())
 }
 
 /// Whether both are numbers, and `this` is no greater than `that`.

@@ -12,7 +12,7 @@ use countersign_files::ConfigError;
 use countersign_gateway::Config;
 use countersign_gateway::tooling::binding;
 use countersign_policy::decision::{replaced_by, with_candidate};
-use countersign_policy::{Decision, Policy, PolicyChoice, PolicySet, Sandbox};
+use countersign_policy::{Decision, Policy, PolicyChoice, PolicySet, Sandbox, StandardSettings};
 use serde_json::{Value, json};
 
 use super::contents;
@@ -44,6 +44,10 @@ pub(super) struct SetUp {
     /// The configuration without its policies, plus digests of the files that it refers to.
     pub(super) configuration: Value,
     pub(super) connector: Value,
+    /// By the key of each look-up, the entity of each of its routes.
+    pub(super) lookups: BTreeMap<String, Vec<Option<String>>>,
+    names: Arc<binding::SetUp>,
+    standard: Vec<StandardSettings>,
     /// The digests of each monitored policy, by its name.
     pub(super) monitored: Value,
     /// Set if it would not load because a restriction names something nonexistent.
@@ -80,14 +84,18 @@ impl SideChoice {
                 json!({"component": it.digest(), "settings": it.settings_digest()}),
             )
         };
+        let names = Arc::new(names.under_review());
         let set_up = SetUp {
             extras,
             unlisted,
             switches: Switches { tools_on, set: BTreeMap::new() },
             declared,
-            unbound: names.under_review().require_bound(&policies.standard, library.as_ref()).err(),
+            unbound: names.require_bound(&policies.standard, library.as_ref()).err(),
             configuration,
             connector,
+            lookups: config.lookup_entities()?,
+            names,
+            standard: policies.standard,
             monitored: policies.monitored.iter().map(digests).collect(),
         };
         Ok(Side { policies: PolicySet::new(policies.in_force), set_up: Some(set_up) })
@@ -132,6 +140,11 @@ impl Side {
 
     pub(super) fn declared(&self) -> Option<Arc<Catalog>> {
         self.set_up.as_ref()?.declared.clone()
+    }
+
+    /// `None` for a single policy, since they are the gateway's.
+    pub(super) fn precautions(&self, catalog: Option<&Catalog>) -> Option<binding::Precautions> {
+        self.set_up.as_ref().map(|it| it.names.precautions(&it.standard, catalog))
     }
 
     pub(super) fn vouched_reads(&self) -> BTreeSet<(String, String)> {

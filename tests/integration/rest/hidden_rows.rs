@@ -164,3 +164,55 @@ async fn no_error_tells_of_a_hidden_row() {
     // The application answers with a row that does not match the filter.
     assert_eq!(notes.ann.data("list_notes", json!({"state": "done"})).await["rows"], json!([]));
 }
+
+/// A look-up of notes by title, for an input that sets another entity's field. No rule hides rows.
+async fn looking_up(treatment: &str) -> Notes {
+    Notes::with(|folder, upstream| {
+        let process = LINK.replace("note.title", "folder.name");
+        folder.append("connector.toml", &process);
+        folder.replace("standard.toml", "\"order\"]", "\"order\", \"link\"]");
+        folder.replace("standard.toml", "title = \"show\"", &format!("title = '{treatment}'"));
+        let draft = note_with(2, json!({"title": "Secret draft", "draft": true}));
+        let rows = json!([note_with(1, json!({"title": "Secret plan"})), draft]);
+        upstream.handle("GET /api/notes", move |request| {
+            let is_first = request.parameter("page").unwrap() == "1";
+            Reply::json(if is_first { rows.clone() } else { json!([]) })
+        });
+    })
+    .await
+}
+
+fn link_to(title: &str) -> Value {
+    json!({"process": "link", "inputs": {"by_title": title}})
+}
+
+#[tokio::test]
+async fn a_lookup_neither_finds_nor_suggests_a_row_that_fails_the_guard() {
+    let notes = looking_up("show").await;
+    notes.ann.propose(link_to("Secret plan")).await;
+
+    let (code, near) = notes.refusal("run_process", link_to("Secret draft")).await;
+
+    assert_eq!(code, Code::InvalidValue);
+    assert!(near.contains("Secret plan") && !near.contains("draft"), "{near}");
+}
+
+#[rstest]
+#[tokio::test]
+async fn a_lookup_neither_confirms_nor_suggests_a_name_that_its_entity_withholds(
+    #[values("set", "last:4", "hide")] treatment: &str,
+) {
+    let notes = looking_up(treatment).await;
+
+    for title in ["Secret plan", "Secret pla"] {
+        let (_, said) = notes.refusal("run_process", link_to(title)).await;
+        assert!(said.contains("is not shown such names") && !said.contains("Secret"), "{said}");
+    }
+}
+
+#[tokio::test]
+async fn a_lookup_suggests_names_as_its_entity_cuts_them() {
+    let (_, near) = looking_up("cut:6").await.refusal("run_process", link_to("Secrt")).await;
+
+    assert!(near.contains("Secret…") && !near.contains("Secret p"), "{near}");
+}

@@ -59,7 +59,6 @@ fn widened(found: &Diff) -> Vec<&str> {
     "[[restricted]]",
     "[[limits]]\nprocess = \"refund_order\"\nmax_records = 1\n[[restricted]]"
 )]
-#[case::binds_all("standard.toml", "roles = [\"support\"]", "")]
 #[case::exempts_none("standard.toml", "unless_roles = [\"finance\"]", "")]
 #[case::fewer_admitted("standard.toml", "[\"finance\", \"support\"]", "[\"finance\"]")]
 #[case::switched_off("countersign.toml", "[\"order\"]", "[]")]
@@ -341,4 +340,140 @@ async fn a_change_inside_a_file_that_the_configuration_names_needs_review(
     assert!(compared(&old, &new).await.changes.is_empty());
     new.append(file, "\n# More");
     assert_eq!(unexamined(&compared(&old, &new).await), [key]);
+}
+
+const TRAINEES: [&str; 3] = [
+    "[[limits]]\nprocess = 'refund_order'\ninput = '/amount'\nmax = 600\nroles = ['trainees']",
+    "[roles.trainees.fields.order]\nemail = 'email'",
+    "[[rows]]\nentity = 'order'\nfield = '/total'\nhide = [0]\nroles = ['trainees']",
+];
+const NO_FREE_ORDERS: &str = "[[rows]]\nentity = 'order'\nfield = '/total'\nhide = [0]";
+
+#[rstest]
+#[case::from_the_application("", true)]
+#[case::known("[facts]\nknown_roles = ['trainees']", false)]
+#[case::configured(
+    "[facts]\nroles = 'configuration'\n[people.1]\nroles = ['trainees', 'support', 'finance']",
+    false
+)]
+#[tokio::test]
+async fn the_last_mention_of_a_role_that_may_be_misspelt_cannot_go_unreviewed(
+    #[case] facts: &str,
+    #[case] needs_review: bool,
+    #[values(0, 1, 2)] entry: usize,
+) {
+    let [old, new] = [TRAINEES[entry], ""].map(|entry| {
+        let settings = format!("{NO_FREE_ORDERS}\n{entry}");
+        shop().and("countersign.toml", facts).and("standard.toml", &settings)
+    });
+    let found = compared(&old, &new).await;
+    let names_the_role = found.undecided.iter().any(|it| it.contains("the role `trainees`"));
+    assert_eq!((found.needs_review(), names_the_role), (needs_review, needs_review), "{found:?}");
+}
+
+#[rstest]
+#[case::lowered(TRAINEES[0], &TRAINEES[0].replace("600", "60"), "", "")]
+#[case::unlisted(TRAINEES[0], "", "\"refund_order\", ", "")]
+#[case::barred(TRAINEES[0], "", "writable =", "barred = ['refund_*']\nwritable =")]
+#[case::shown_to_nobody("[roles.trainees.fields.order]\nmargin = 'set'", "", "", "")]
+#[tokio::test]
+async fn a_roles_entry_may_change_if_what_a_near_miss_closed_stays_closed(
+    #[case] was: &str,
+    #[case] is: &str,
+    #[case] from: &str,
+    #[case] to: &str,
+) {
+    let [old, new] = [was, is].map(|entry| shop().and("standard.toml", entry));
+    if !from.is_empty() {
+        new.replace("standard.toml", from, to);
+    }
+    let found = compared(&old, &new).await;
+    assert_eq!(found.verdict, DiffVerdict::Narrower, "{found:?}");
+}
+
+#[tokio::test]
+async fn a_limit_for_a_known_role_may_come_to_bind_everyone() {
+    let [old, new] =
+        [(); 2].map(|()| shop().and("countersign.toml", "[facts]\nknown_roles = ['support']"));
+    new.replace("standard.toml", "roles = [\"support\"]", "");
+    assert_eq!(compared(&old, &new).await.verdict, DiffVerdict::Narrower);
+    assert!(compared(&new, &old).await.needs_review());
+}
+
+#[tokio::test]
+async fn a_limit_on_a_process_that_the_applications_catalog_lacks_cannot_go_unreviewed() {
+    let catalog = checked_out();
+    let [old, new] = ["[[limits]]\nprocess = 'refund_ordr'\nmax_records = 1", ""].map(|entry| {
+        checked_out()
+            .with("connector.toml", "connector = 'qqq'\nwhoami.id = '/user'")
+            .and("standard.toml", entry)
+    });
+    let mut options = options(old.path(), new.path());
+    options.catalog = Some(catalog.path().join("connector.toml"));
+    let found = diff(options, &|_, _| ()).await.unwrap();
+    let reason = "a name that the catalog lacks no longer closes the process `refund_order`";
+    assert!(found.undecided.iter().any(|it| it == reason), "{found:?}");
+}
+
+const CARRIER: &str = "[entities.carrier]\nurl = '/c/{id}'\nlist = [{ get = '/carriers' }]";
+const SHIP: &str = r#"
+[processes.ship]
+takes = "none"
+inputs.carrier = { required = true, lookup.list = [{ get = "/carriers" }] }
+request = "POST /shipments"
+body.carrier = "{carrier.id}"
+"#;
+const PARCEL: &str = r#"
+[entities.parcel]
+url = "/parcels/{id}"
+fields.carrier = "carrier"
+filters.carrier = { equals = "carrier", lookup.list = [{ get = "/carriers" }] }
+list = [{ get = "/parcels", query.carrier = "{carrier.id}" }]
+"#;
+
+#[rstest]
+#[case::an_input(SHIP, "processes.ship.inputs.carrier.lookup.(entities)")]
+#[case::a_filter(PARCEL, "entities.parcel.filters.carrier.lookup.(entities)")]
+#[tokio::test]
+async fn an_entity_may_go_only_with_the_lookups_that_it_restricts(
+    #[case] user: &str,
+    #[case] key: &str,
+) {
+    let old = shop().and("connector.toml", &format!("{user}\n{CARRIER}"));
+    assert_eq!(unexamined(&compared(&old, &shop().and("connector.toml", user)).await), [key]);
+    assert_eq!(compared(&old, &shop()).await.verdict, DiffVerdict::Narrower);
+}
+
+#[tokio::test]
+async fn the_order_of_entities_never_decides_which_one_restricts_a_lookup() {
+    let both = format!("{SHIP}\n{CARRIER}\n{}", CARRIER.replace(".carrier]", ".courier]"));
+    let new = shop().and("connector.toml", &both);
+    let error = diff(options(shop().path(), new.path()), &|_, _| ()).await.unwrap_err().to_string();
+    assert!(error.contains("`carrier` and `courier` list this path"), "{error}");
+    new.replace("connector.toml", "get = \"/carriers\"", "get = '/carriers', entity = 'courier'");
+    assert_eq!(compared(&new, &new).await.verdict, DiffVerdict::Equal);
+}
+
+#[rstest]
+#[case::its_own("[profiles.kiosk]\nlike = 'interactive'\nkinds = ['read']", true)]
+#[case::built_in("[profiles.interactive]\nkinds = ['read']", false)]
+#[tokio::test]
+async fn a_profile_may_go_unless_it_is_built_in(#[case] table: &str, #[case] passes: bool) {
+    let found = compared(&shop().and("countersign.toml", table), &shop()).await;
+    assert_eq!(
+        (unexamined(&found).is_empty(), !found.needs_review()),
+        (passes, passes),
+        "{found:?}"
+    );
+}
+
+#[tokio::test]
+async fn every_limit_may_be_lowered_and_none_raised() {
+    let defaults = serde_json::json!(countersign_core::limits::Limits::default());
+    let keys = Vec::from_iter(defaults.as_object().unwrap().keys());
+    let table = String::from_iter(keys.iter().map(|key| format!("{key} = 9\n")));
+    let low = shop().and("countersign.toml", &format!("[limits]\n{table}"));
+    assert_eq!(compared(&shop(), &low).await.verdict, DiffVerdict::Narrower);
+    let high = shop().and("countersign.toml", &format!("[limits]\n{}", table.replace('9', "10")));
+    assert_eq!(unexamined(&compared(&low, &high).await).len(), keys.len());
 }

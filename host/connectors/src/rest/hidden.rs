@@ -1,12 +1,14 @@
-//! Applies the policies' row filter to rows that the connector uses without returning them.
+//! Applies the policies' row filter and whitelist to rows that the connector uses without returning them.
 
 use std::collections::{BTreeSet, HashSet};
 
 use countersign_core::record::Record;
 use countersign_core::refusal::{Code, Refusal};
+use serde_json::Value;
 
 use super::Session;
-use super::spec::EntitySpec;
+use super::path::Path;
+use super::spec::{EntitySpec, ListRoute};
 
 impl Session<'_> {
     pub(super) fn may_hide(self, entity: &str) -> Result<bool, Refusal> {
@@ -43,6 +45,40 @@ impl Session<'_> {
         }
         Ok(kept)
     }
+
+    /// The `values` at `path` in the rows of `list`, as each field that holds them is shown to the
+    /// person. `None` if one of those is masked or hidden.
+    pub(super) fn shown(
+        self,
+        entity: &EntitySpec,
+        list: Option<&ListRoute>,
+        path: &Path,
+        mut values: Vec<Value>,
+    ) -> Result<Option<Vec<Value>>, Refusal> {
+        let Some(filter) = &self.caller.row_filter else { return Ok(Some(values)) };
+        for field in fields_holding(entity, list, path) {
+            let Some(shown) = filter.shown(&entity.name, field, &values)? else { return Ok(None) };
+            values = shown;
+        }
+        Ok(Some(values))
+    }
+}
+
+/// The fields that are read from `path`, or else those that include it, as free-form JSON does.
+fn fields_holding<'a>(
+    entity: &'a EntitySpec,
+    list: Option<&ListRoute>,
+    path: &Path,
+) -> Vec<&'a str> {
+    let (mut own, mut wider) = (Vec::new(), Vec::new());
+    for (name, field) in &entity.fields {
+        match list.and_then(|it| it.from.get(name)).or(field.from.as_ref()) {
+            Some(from) if from == path => own.push(name.as_str()),
+            Some(from) if from.covers(path) => wider.push(name.as_str()),
+            _ => {}
+        }
+    }
+    if own.is_empty() { wider } else { own }
 }
 
 /// What must be read of a row of `entity` to judge it.

@@ -27,6 +27,7 @@ mod template;
 mod whoami;
 mod write;
 
+use std::collections::BTreeMap;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -118,6 +119,26 @@ impl Rest {
 /// Runs the checks that start-up runs on `file`, without creating a client.
 pub fn validate(file: &TomlFile) -> Result<(), ConfigError> {
     load::load(file, &Base::default()).map(drop)
+}
+
+/// By the key of each look-up, the entity whose rules hold for each of its routes.
+pub type LookupEntities = BTreeMap<String, Vec<Option<String>>>;
+
+pub(crate) fn lookup_entities(file: &TomlFile) -> Result<LookupEntities, ConfigError> {
+    let (spec, _) = load::load(file, &Base::default())?;
+    let filters =
+        spec.entities.iter().map(|(name, it)| (format!("entities.{name}.filters"), &it.filters));
+    let inputs =
+        spec.processes.iter().map(|(name, it)| (format!("processes.{name}.inputs"), &it.inputs));
+    let mut all = LookupEntities::new();
+    for (table, inputs) in filters.chain(inputs) {
+        for (name, input) in inputs {
+            let Some(lookup) = &input.lookup else { continue };
+            let entities = lookup.list.iter().map(|route| route.entity.clone());
+            all.insert(format!("{table}.{name}.lookup"), entities.collect());
+        }
+    }
+    Ok(all)
 }
 
 /// The connector, acting as one person.

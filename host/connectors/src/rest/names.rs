@@ -26,6 +26,15 @@ const MAX_NEAREST: usize = 5;
 /// The ids looked up so far in one call, by the input's name and the routes that were read.
 pub(super) type LookupCache = HashMap<(String, Vec<Request>), Value>;
 
+/// A row of a look-up's route.
+struct Listed {
+    name: Value,
+    /// Its name as it may be suggested.
+    shown: Value,
+    /// Set if its name is sought.
+    id: Option<Value>,
+}
+
 impl Session<'_> {
     /// A scope with only the person's variables.
     pub(super) fn scope(self) -> Scope {
@@ -89,14 +98,21 @@ impl Session<'_> {
                 Some(id) => id.clone(),
                 None if given.is_null() => lookup.none.clone().unwrap_or_default(),
                 None => {
-                    let mut known = Vec::new();
+                    let (mut known, path) = (Vec::new(), format!("{prefix}{name}"));
                     for asked in
                         routes.iter().copied().zip(&asked.1).filter(|_| !items(given).is_empty())
                     {
-                        known.extend(self.names(items(given), lookup, asked, scope).await?);
+                        let listed = self.names(items(given), lookup, asked, scope).await?;
+                        let problem =
+                            "cannot be looked up, since the person is not shown such names.";
+                        known.extend(
+                            listed.ok_or_else(|| {
+                                Refusal::about(Code::InvalidValue, &path, problem)
+                            })?,
+                        );
                     }
                     let field = input.named_field.as_ref();
-                    let id = |it| id_named(it, &known, &format!("{prefix}{name}"), field);
+                    let id = |it| id_named(it, &known, &path, field);
                     match given {
                         Value::Array(names) => names.iter().map(id).collect::<Result<_, _>>()?,
                         name => id(name)?,
@@ -109,21 +125,20 @@ impl Session<'_> {
         Ok(())
     }
 
-    /// Every name that `route` lists, apart from those of hidden rows. Those among `sought` come
-    /// with their ids.
+    /// The rows that `route` lists, apart from those that its entity's guard or a policy hides.
+    /// `None` if the entity's whitelist withholds their names, since finding one would confirm it.
     async fn names(
         self,
         sought: &[Value],
         lookup: &Lookup,
         (route, request): (&LookupRoute, &Request),
         scope: &Scope,
-    ) -> Result<Vec<(Value, Option<Value>)>, Refusal> {
-        let judged = match &route.entity {
-            Some(entity) if self.may_hide(entity)? => Some(self.rest.entity(entity)?),
-            _ => None,
-        };
-        let reader = judged.map(|entity| {
-            let (list, fields) = (entity.list_at(route.route()), judged_fields(entity));
+    ) -> Result<Option<Vec<Listed>>, Refusal> {
+        let entity = route.entity.as_ref().map(|it| self.rest.entity(it)).transpose()?;
+        let list = entity.and_then(|it| it.list_at(route.route()));
+        let is_judged = entity.map_or(Ok(false), |it| self.may_hide(&it.name))?;
+        let reader = entity.map(|entity| {
+            let fields = if is_judged { judged_fields(entity) } else { Vec::new() };
             Reader::new(entity, list, &fields, scope, &self.rest.links)
         });
         let mut reader = reader.transpose()?;
@@ -133,9 +148,13 @@ impl Session<'_> {
         let (rows, paging) = (route.rows.as_ref(), route.paging.as_deref());
         let pages = Pages { request: request.clone(), rows, paging, enough: usize::MAX };
         let read = self.rest.each_row(&self.caller.credential, pages, &projection, |row| {
-            if let Some(reader) = &reader {
-                let Some(row) = reader.row(row)? else { return Ok(true) };
-                records.push(row.record);
+            match &reader {
+                Some(reader) if !reader.passes_guard(row)? => return Ok(true),
+                Some(reader) if is_judged => {
+                    let Some(row) = reader.row(row)? else { return Ok(true) };
+                    records.push(row.record);
+                }
+                _ => {}
             }
             let name = row.value(name_slot)?.ok_or_else(|| refusals::lacks("lookup.name"))?;
             let id = || {
@@ -143,7 +162,7 @@ impl Session<'_> {
                 id.ok_or_else(|| refusals::lacks("lookup.id"))
             };
             let id = sought.iter().any(|it| alike(it, &name)).then(id).transpose()?;
-            known.push((name, id));
+            known.push(Listed { shown: name.clone(), name, id });
             Ok(true)
         });
         match read.await {
@@ -151,9 +170,16 @@ impl Session<'_> {
             Ok(_) | Err(Miss::Absent(_)) => {}
             Err(Miss::Failed(refusal)) => return Err(refusal),
         }
-        let Some(entity) = judged else { return Ok(known) };
-        let each = known.into_iter().zip(self.kept(entity, &records).await?);
-        Ok(each.filter_map(|(known, is_kept)| is_kept.then_some(known)).collect())
+        let Some(entity) = entity else { return Ok(Some(known)) };
+        if is_judged {
+            let each = known.into_iter().zip(self.kept(entity, &records).await?);
+            known = each.filter_map(|(known, is_kept)| is_kept.then_some(known)).collect();
+        }
+        let names = known.iter().map(|it| it.name.clone()).collect();
+        let shown = self.shown(entity, list, &lookup.name, names)?;
+        Ok(shown.map(|all| {
+            known.into_iter().zip(all).map(|(it, shown)| Listed { shown, ..it }).collect()
+        }))
     }
 }
 
@@ -166,12 +192,12 @@ pub(super) fn insist_on_spelling(path: &str, given: &str, found: &str) -> Result
 /// the nearest values of `field`.
 fn id_named(
     name: &Value,
-    known: &[(Value, Option<Value>)],
+    known: &[Listed],
     path: &str,
     field: Option<&FieldRef>,
 ) -> Result<Value, Refusal> {
     let invalid = |problem| Refusal::about(Code::InvalidValue, path, problem);
-    let mut ids = known.iter().filter(|(it, _)| alike(it, name)).filter_map(|(_, id)| id.as_ref());
+    let mut ids = known.iter().filter(|it| alike(&it.name, name)).filter_map(|it| it.id.as_ref());
     if let Some(id) = ids.next() {
         let problem = "is the name of more than one, so the person must choose in the application.";
         return if ids.all(|other| other == id) { Ok(id.clone()) } else { Err(invalid(problem)) };
@@ -182,7 +208,7 @@ fn id_named(
     let sought =
         String::from_iter(spelt(name).unwrap_or_default().chars().take(100)).to_lowercase();
     let likeness = |it: &str| strsim::jaro_winkler(&it.to_lowercase(), &sought);
-    let names = BTreeSet::from_iter(known.iter().filter_map(|(it, _)| spelt(it)));
+    let names = BTreeSet::from_iter(known.iter().filter_map(|it| spelt(&it.shown)));
     let mut nearest: Vec<_> = names.into_iter().map(|it| (likeness(&it), it)).collect();
     nearest.sort_by(|(one, _), (other, _)| other.total_cmp(one));
     let nearest: Vec<_> =

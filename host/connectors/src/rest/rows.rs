@@ -188,7 +188,7 @@ impl<'a> Reader<'a> {
         })
     }
 
-    fn passes_guard(&self, picked: &Picked<'_>) -> Result<bool, Refusal> {
+    pub(super) fn passes_guard(&self, picked: &Picked<'_>) -> Result<bool, Refusal> {
         for &(slot, expected) in &self.equal {
             if !picked.value(slot)?.is_some_and(|found| alike(&found, expected)) {
                 return Ok(false);

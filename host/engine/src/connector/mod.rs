@@ -187,6 +187,14 @@ pub trait RowFilter: Send + Sync + std::fmt::Debug {
 
     /// For each of `rows`, whether the person may know of it, if they may know of its parent.
     fn keeps(&self, entity: &str, rows: &[Record]) -> Result<Vec<bool>, Refusal>;
+
+    /// Each of `values` as the person is shown it in a field. `None` if that is masked or hidden.
+    fn shown(
+        &self,
+        entity: &str,
+        field: &str,
+        values: &[Value],
+    ) -> Result<Option<Vec<Value>>, Refusal>;
 }
 
 /// Who a credential belongs to, according to the application.

@@ -50,6 +50,13 @@ impl Config {
         Ok(self.connector_file()?.as_ref().map(catalog_of).transpose()?.flatten())
     }
 
+    /// The entities of the connector file's look-ups, which the file need not name.
+    #[doc(hidden)]
+    pub fn lookup_entities(&self) -> Result<connectors::LookupEntities, ConfigError> {
+        let found = self.connector_file()?.as_ref().map(connectors::lookup_entities);
+        Ok(found.transpose()?.unwrap_or_default())
+    }
+
     /// Refuses an account, a switch or an observer that would stop a start, whatever the addresses.
     #[doc(hidden)]
     pub fn check_offline(&self) -> Result<(), ConfigError> {

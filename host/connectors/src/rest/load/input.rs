@@ -77,6 +77,12 @@ pub(super) fn check_lookup(
         variables.route_if_given(route.route(), &place)?;
         if let Some(entity) = &route.entity {
             place.at("entity").find(&variables.spec.entities, entity, "an entity")?;
+        } else {
+            let entities = variables.spec.entities.iter();
+            let listing = entities.filter(|(_, it)| it.list_at(route.route()).is_some());
+            let names = Vec::from_iter(listing.map(|(name, _)| name.as_str())).join("` and `");
+            let message = format_args!("`{names}` list this path, so choose one with `entity`");
+            place.ensure(names.is_empty(), message)?;
         }
         variables.rows(route.route(), route.rows.as_ref(), route.paging.as_deref(), &place)
     })

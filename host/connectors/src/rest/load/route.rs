@@ -45,7 +45,8 @@ pub(super) fn settle(spec: &mut Spec) {
         for route in lookups.flat_map(|it| &mut it.list) {
             find_conditions(&mut route.query, &mut route.body, &names);
             let outline = route.route().path().outline();
-            let entity = listed.iter().find(|(path, _)| *path == outline).map(|(_, it)| it.clone());
+            let mut listing = listed.iter().filter(|(path, _)| *path == outline).map(|(_, it)| it);
+            let entity = listing.next().filter(|first| listing.all(|it| it == *first)).cloned();
             route.entity = route.entity.take().or(entity);
         }
     }

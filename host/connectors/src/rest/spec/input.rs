@@ -148,7 +148,7 @@ pub(crate) struct LookupRoute {
     pub(crate) body: Option<Shape>,
     pub(crate) rows: Option<Path>,
     pub(crate) paging: Option<String>,
-    /// The entity of its rows. Set at load if one of an entity's lists has the same path.
+    /// The entity of its rows. Set at load if only one entity has a list with the same path.
     pub(crate) entity: Option<String>,
 }
 

@@ -8,6 +8,7 @@ use countersign_core::policy::{PinnedFields, Ruling, Verdict};
 use countersign_core::record::Record;
 use countersign_core::redact::Redactor;
 use countersign_core::refusal::Refusal;
+use serde_json::Value;
 
 use crate::connector::RowFilter;
 use crate::pipeline::judge::Judge;
@@ -84,6 +85,17 @@ impl RowFilter for RowJudge {
 
     fn keeps(&self, entity: &str, rows: &[Record]) -> Result<Vec<bool>, Refusal> {
         Ok(self.verdicts(entity, rows)?.iter().map(|it| *it == Verdict::Allow).collect())
+    }
+
+    fn shown(
+        &self,
+        entity: &str,
+        field: &str,
+        values: &[Value],
+    ) -> Result<Option<Vec<Value>>, Refusal> {
+        let view = self.judge.view_of(entity)?;
+        let show = |it| view.show(field, it, &self.redactor).map_or(Value::Null, Value::from);
+        Ok(view.is_clear(field).then(|| values.iter().map(show).collect()))
     }
 }
 

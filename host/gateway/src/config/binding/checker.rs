@@ -32,6 +32,8 @@ pub(super) struct Checker<'a> {
     pub(super) granted_processes: BTreeSet<String>,
     pub(super) granted_entities: BTreeSet<String>,
     pub(super) found: Vec<Unbound>,
+    /// By role, what would be closed to someone who holds a near miss of it.
+    pub(super) by_role: BTreeMap<String, BTreeSet<Closed>>,
 }
 
 /// A name that a restriction uses and the catalog lacks.
@@ -57,6 +59,7 @@ impl<'a> Checker<'a> {
             granted_processes: settings.iter().flat_map(|it| it.granted_processes()).collect(),
             granted_entities: entities.chain(set_up.config.tools_on()).collect(),
             found: Vec::new(),
+            by_role: BTreeMap::new(),
             set_up,
             settings,
             catalog,
@@ -64,7 +67,7 @@ impl<'a> Checker<'a> {
         }
     }
 
-    pub(super) fn run(mut self) -> Vec<Unbound> {
+    pub(super) fn run(mut self) -> Self {
         for settings in self.settings.clone() {
             self.standard(settings);
         }
@@ -74,7 +77,7 @@ impl<'a> Checker<'a> {
         self.connector();
         self.observer();
         self.switches();
-        self.found
+        self
     }
 
     pub(super) fn is_at_load(&self) -> bool {

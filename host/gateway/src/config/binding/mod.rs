@@ -16,11 +16,11 @@ mod rows;
 mod standard;
 mod switches;
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
 use countersign_core::catalog::Catalog;
-use countersign_core::policy::{Facts, Subject};
+use countersign_core::policy::{Closed, Facts, Subject};
 use countersign_core::switch::Switch;
 use countersign_engine::conversation::{ConversationTool, Hosted};
 use countersign_engine::name_check::{CallerNames, NameCheck};
@@ -49,6 +49,14 @@ pub struct SetUp {
     provided: Vec<ConversationTool>,
     /// Whether a Rust host may add tools and documents that are not known here.
     may_have_host: bool,
+}
+
+/// What the gateway withholds on a call, in case a name in a restriction is misspelt.
+pub struct Precautions {
+    /// From everyone whose catalog lacks the name.
+    pub by_catalog: BTreeSet<Closed>,
+    /// By role, from whoever holds a near miss of it.
+    pub by_role: BTreeMap<String, BTreeSet<Closed>>,
 }
 
 impl SetUp {
@@ -109,7 +117,21 @@ impl SetUp {
         library: Option<&Library>,
     ) -> Vec<Unbound> {
         let scope = Scope::Load { library };
-        Checker::new(self, settings, self.declared.as_deref(), scope).run()
+        Checker::new(self, settings, self.declared.as_deref(), scope).run().found
+    }
+
+    /// The precautions under `settings`. `catalog` is what the application supplies, if known.
+    pub fn precautions(
+        &self,
+        settings: &[StandardSettings],
+        catalog: Option<&Catalog>,
+    ) -> Precautions {
+        let (facts, switches) = (Facts::default(), BTreeMap::new());
+        let person = CallerNames { id: "", mistaken_keys: Vec::new(), facts: &facts };
+        let scope = Scope::Call { person: &person, switches: &switches };
+        let catalog = catalog.filter(|_| self.declared.is_none());
+        let Checker { found, by_role, .. } = Checker::new(self, settings, catalog, scope).run();
+        Precautions { by_catalog: found.into_iter().flat_map(|it| it.closes).collect(), by_role }
     }
 
     /// Fails if an unknown name would close anything to `subject`, or to everyone if that is
@@ -142,7 +164,7 @@ impl NameCheck for SetUp {
     ) -> Vec<Unbound> {
         // A declared catalog was checked at load.
         let catalog = Some(catalog).filter(|_| self.declared.is_none());
-        Checker::new(self, settings, catalog, Scope::Call { person, switches }).run()
+        Checker::new(self, settings, catalog, Scope::Call { person, switches }).run().found
     }
 }
 

@@ -20,6 +20,13 @@ impl SetUp {
         source != Source::Application || !lacks
     }
 
+    /// Whether nothing at load shows that `role` is spelt as its holders have it.
+    fn may_be_misspelt(&self, role: &str) -> bool {
+        let facts = &self.config.facts;
+        facts.source_of_roles() != Source::Configuration
+            && facts.configured_roles().all(|it| it != role)
+    }
+
     /// Whether anyone can have a tenant.
     pub fn has_tenants(&self) -> bool {
         self.gives("tenant", self.config.facts.source_of_tenant())
@@ -36,12 +43,12 @@ impl Checker<'_> {
         severity: Severity,
         governed: &[Closed],
     ) {
-        let is_configured = self.set_up.config.facts.source_of_roles() == Source::Configuration;
         let unbound = match self.scope {
             Scope::Load { .. } => self.unknown_role(place, role, severity),
-            Scope::Call { .. } if is_configured || governed.is_empty() => None,
+            Scope::Call { .. } if governed.is_empty() || !self.set_up.may_be_misspelt(role) => None,
             Scope::Call { person, .. } => {
-                self.misspelt_role(place, role, person).map(|it| it.closing(governed.to_vec()))
+                self.by_role.entry(role.into()).or_default().extend(governed.iter().cloned());
+                Self::misspelt_role(place, role, person).map(|it| it.closing(governed.to_vec()))
             }
         };
         self.found.extend(unbound);
@@ -110,17 +117,9 @@ impl Checker<'_> {
 
     /// The roles of an application or identity provider cannot be listed, so a typo is detected
     /// only when a caller holds the intended role.
-    fn misspelt_role(
-        &self,
-        place: &Node<'_>,
-        role: &str,
-        person: &CallerNames<'_>,
-    ) -> Option<Unbound> {
+    fn misspelt_role(place: &Node<'_>, role: &str, person: &CallerNames<'_>) -> Option<Unbound> {
         let held = Some(&person.facts.roles).filter(|held| !held.contains(role))?;
         let meant = held.iter().find(|it| is_slip(role, it) && !differ_in_a_code(role, it))?;
-        if self.set_up.config.facts.configured_roles().any(|it| it == role) {
-            return None;
-        }
         let problem = format!("someone has the role `{meant}`, and not `{role}`");
         let help = format!("did you mean `{meant}`? If not, put `{role}` in `facts.known_roles`");
         Some(Unbound::new(place, Severity::Restriction, problem).with_help(Some(help)))
