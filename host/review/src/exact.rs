@@ -4,6 +4,7 @@ use std::collections::HashMap;
 use std::sync::Arc;
 
 use countersign_analysis::{Comparison, Scope, Widening, compare, concealed, may_widen};
+use countersign_core::action::ActionKind;
 use countersign_core::catalog::Catalog;
 use countersign_core::evidence::Named;
 use jiff::Timestamp;
@@ -38,6 +39,7 @@ impl Known {
         Scope {
             catalog: self.catalog.as_deref(),
             is_whole_catalog: self.is_declared,
+            removed: &[],
             named: &self.named,
             profiles: &self.profiles,
             is_all_named: self.is_declared && self.is_listed,
@@ -63,13 +65,28 @@ impl Exact {
         let (was, is) = (Known::of(old, given), Known::of(new, given));
         let lifted = precautions::lifted(old, new, is.scope(from));
         let hidden = concealed(&old.policies, &new.policies, was.scope(from));
+        let removed = &removed(old, new)[..];
         let loosens = |it| cards::loosened_by(it, is.catalog.as_deref(), &new.policies);
         Some(Self {
             looser_checks: hidden.iter().filter_map(loosens).chain(lifted).collect(),
-            comparison: compare(&old.policies, &new.policies, is.scope(from))?,
+            comparison: compare(&old.policies, &new.policies, Scope { removed, ..is.scope(from) })?,
             narrows: may_widen(&new.policies, &old.policies, was.scope(from)),
         })
     }
+}
+
+/// The connector's tools and the documents that only `old` has, where both sides list all of theirs.
+fn removed(old: &Side, new: &Side) -> Vec<Named> {
+    let mut all = Vec::new();
+    if let Some((old, new)) = old.declared().zip(new.declared()) {
+        let gone = old.tools().filter(|it| new.tool(&it.name).is_none());
+        all.extend(gone.map(|it| Named::Tool(it.name.clone(), ActionKind::Read)));
+    }
+    if new.unlisted().is_none() {
+        let kept = new.extras().documents;
+        all.extend(old.extras().documents.into_iter().filter(|it| !kept.contains(it)));
+    }
+    all
 }
 
 /// Adds each of `widenings` to `shifts`, or only its example where a shift already says the same.

@@ -342,6 +342,26 @@ async fn a_change_inside_a_file_that_the_configuration_names_needs_review(
     assert_eq!(unexamined(&compared(&old, &new).await), [key]);
 }
 
+#[rstest]
+#[case::resource("resource", "pay.md", "resources/pay.md")]
+#[case::skill("skill", "pay", "skills/pay/1/SKILL.md")]
+#[tokio::test]
+async fn a_document_may_go_with_its_restriction(
+    #[case] kind: &str,
+    #[case] name: &str,
+    #[case] file: &str,
+) {
+    let tables = "[conversation]\ntools = ['read_resource', 'read_skill']\nresources = 'resources'\nskills = 'skills'";
+    let library = || {
+        let folder = shop().and("countersign.toml", tables);
+        folder.with("resources/other.md", "# Other").with("skills/other/1/SKILL.md", "# Other")
+    };
+    let entry = format!("[[restricted]]\nkind = '{kind}'\nnames = ['{name}']\nroles = ['finance']");
+    let old = library().with(file, "# Pay").and("standard.toml", &entry);
+    assert_eq!(compared(&old, &library()).await.verdict, DiffVerdict::Narrower);
+    assert_eq!(widened(&compared(&old, &library().with(file, "# Pay")).await), [name]);
+}
+
 const TRAINEES: [&str; 3] = [
     "[[limits]]\nprocess = 'refund_order'\ninput = '/amount'\nmax = 600\nroles = ['trainees']",
     "[roles.trainees.fields.order]\nemail = 'email'",
