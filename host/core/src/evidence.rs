@@ -77,7 +77,7 @@ pub enum Question {
 }
 
 /// Something that policies know by its name alone.
-#[derive(Clone, Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Named {
     /// A conversation tool, or one of a host's own.
