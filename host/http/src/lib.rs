@@ -42,6 +42,12 @@ impl From<Url> for Server {
     }
 }
 
+/// The link to `path` beneath `base`, such as the public URL, which may have a path of its own.
+/// `path` is empty or starts with a slash.
+pub fn link(base: &Url, path: &str) -> String {
+    format!("{}{path}", base.as_str().trim_end_matches('/'))
+}
+
 /// A client for a server, which itself never retries and never follows a redirect.
 ///
 /// A proxy sees credentials sent over plain HTTP, so `HTTP_PROXY` and similar variables, which are

@@ -61,7 +61,7 @@ impl Message {
                     ("outcome", json!(outcome)),
                 ]);
                 let event = if ending.is_some() { "ended" } else { "waiting" };
-                (event, format!("{pages}/{subject}"), sentence, facts)
+                (event, format!("/{pages}/{subject}"), sentence, facts)
             }
             News::Summary { waiting, ended } => {
                 let mut counts = BTreeMap::<&str, u64>::new();
@@ -71,7 +71,7 @@ impl Message {
                 let sentence = about_several(queue.kind, *waiting, &Vec::from_iter(counts.clone()));
                 let facts =
                     without_null_members([("count", json!(waiting)), ("ended", json!(counts))]);
-                ("summary", "cards".to_owned(), sentence, facts)
+                ("summary", "/cards".to_owned(), sentence, facts)
             }
         };
         Ok(Self {
@@ -80,7 +80,7 @@ impl Message {
             person: queue.person.clone(),
             name: text::one_line(name).into_owned(),
             sentence,
-            url: format!("{}/{page}", engine.public_url().as_str().trim_end_matches('/')),
+            url: countersign_http::link(&engine.public_url(), &page),
             facts,
         })
     }

@@ -104,5 +104,5 @@ fn rejection(error: Error, request: &Parts, gateway: &Engine, kind: TokenKind) -
 }
 
 fn public(gateway: &Engine, path: &str) -> String {
-    format!("{}{path}", crate::host_name::api_url(gateway).as_str().trim_end_matches('/'))
+    countersign_http::link(&crate::host_name::api_url(gateway), path)
 }

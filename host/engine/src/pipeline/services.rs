@@ -10,6 +10,7 @@ use countersign_core::refusal::{Code, Refusal};
 use countersign_core::scope::Scope;
 use countersign_core::switch::Switches;
 use countersign_core::sync::lock;
+use countersign_http::link;
 use countersign_identity::Ceremonies;
 use countersign_library::Library;
 use countersign_store::{Holder, Store};
@@ -91,11 +92,7 @@ impl Services {
     }
 
     pub(crate) fn url_of(&self, pages: &str, id: &str) -> String {
-        self.page(&format!("{pages}/{id}"))
-    }
-
-    fn page(&self, path: &str) -> String {
-        format!("{}/{path}", self.public_url().as_str().trim_end_matches('/'))
+        link(&self.public_url(), &format!("/{pages}/{id}"))
     }
 
     /// Runs a host's `work` with a timeout, and catches panics. The error describes the failure.
@@ -176,7 +173,7 @@ impl Services {
     fn with_link(&self, refusal: Refusal) -> Refusal {
         let page = match &self.scope().name {
             Some(name) => self.url_of("connection", name),
-            None => self.page("connection"),
+            None => link(&self.public_url(), "/connection"),
         };
         Refusal::new(refusal.code, format!("{} They can connect it at {page}", refusal.message))
     }

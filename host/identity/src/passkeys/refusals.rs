@@ -3,6 +3,7 @@
 use std::fmt::Display;
 
 use countersign_core::refusal::{Code, Refusal};
+use countersign_http::link;
 use countersign_store::{Declined, PasskeyList};
 use countersign_webauthn::Unsupported;
 use url::Url;
@@ -28,7 +29,7 @@ pub(super) fn unsupported(public_url: &Url, why: Unsupported) -> Refusal {
     let message = format!(
         "Passkeys do not work at {}: {why}. The operator can set `public_url` to an https:// \
          address with a host name.",
-        base(public_url)
+        link(public_url, "")
     );
     Refusal::new(Code::PasskeyUnavailable, message)
 }
@@ -37,7 +38,7 @@ pub(super) fn unsigned(public_url: &Url) -> Refusal {
     let message = format!(
         "This needs your passkey, and no signature came with it. Use the page at {}, with \
          JavaScript on.",
-        base(public_url)
+        link(public_url, "")
     );
     Refusal::new(Code::PasskeyRequired, message)
 }
@@ -50,12 +51,8 @@ pub(super) fn none_usable(public_url: &Url, list: &PasskeyList) -> Refusal {
     };
     let message = format!(
         "This needs a passkey, and {problem}. Ask the operator for a one-time code for a new one. Add it at \
-         {}/passkeys and try again.",
-        base(public_url)
+         {} and try again.",
+        link(public_url, "/passkeys")
     );
     Refusal::new(Code::PasskeyRequired, message)
-}
-
-fn base(public_url: &Url) -> &str {
-    public_url.as_str().trim_end_matches('/')
 }

@@ -12,6 +12,7 @@ use axum::response::{IntoResponse, Response};
 use countersign_core::passkey::{Authority, Registration};
 use countersign_core::refusal::{Code, Refusal};
 use countersign_engine::{Engine, Error, Person};
+use countersign_http::link;
 use jiff::Timestamp;
 use serde::de::DeserializeOwned;
 use serde_json::{Value, json};
@@ -62,11 +63,10 @@ impl Visit {
 /// scripts of whatever else a proxy serves there.
 pub(super) async fn allow_script(State(gateway): State<Engine>, mut page: Response) -> Response {
     if gateway.supports_passkeys().is_ok() {
-        let base = gateway.public_url().as_str().replace(';', "%3B").replace(',', "%2C");
+        let script = link(&gateway.public_url(), SCRIPT).replace(';', "%3B").replace(',', "%2C");
         let policy = format!(
-            "{}; script-src {}{SCRIPT}; connect-src 'self'; require-trusted-types-for 'script'",
+            "{}; script-src {script}; connect-src 'self'; require-trusted-types-for 'script'",
             crate::CONTENT_SECURITY_POLICY,
-            base.trim_end_matches('/'),
         );
         if let Ok(policy) = HeaderValue::try_from(policy) {
             page.headers_mut().insert(header::CONTENT_SECURITY_POLICY, policy);

@@ -197,7 +197,7 @@ impl Visit {
 fn redirect_to_own_host(own: &Url, request: &Parts) -> Redirect {
     let page = request.uri.path_and_query().filter(|_| request.method.is_safe());
     let page = page.map_or("/cards", |it| it.as_str());
-    Redirect::to(&format!("{}{page}", own.as_str().trim_end_matches('/')))
+    Redirect::to(&countersign_http::link(own, page))
 }
 
 /// The cookie's text: `value`, plus a tag that binds it to the generated host name if there is one.
