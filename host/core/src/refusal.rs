@@ -37,6 +37,22 @@ pub struct Refusal {
     #[serde(skip)]
     #[doc(hidden)]
     pub hint: Option<Box<(FieldRef, Hint)>>,
+    #[serde(skip)]
+    link: Option<Box<Link>>,
+}
+
+/// The page on which the person can mend a refusal.
+#[derive(Clone, Debug, PartialEq)]
+struct Link {
+    lead_in: &'static str,
+    url: String,
+}
+
+impl Link {
+    /// As it is added to a message.
+    fn in_words(&self) -> String {
+        format!(" {} {}", self.lead_in, self.url)
+    }
 }
 
 /// Whether the fault behind an unusable reply will pass by itself.
@@ -69,6 +85,7 @@ impl Refusal {
             reached_application: false,
             passing: Passing::No,
             hint: None,
+            link: None,
         }
     }
 
@@ -167,6 +184,22 @@ impl Refusal {
             .with("policy", &ruling.policy)
             .with("rule", &ruling.rule)
             .with("reason", message.unwrap_or(&ruling.reason))
+    }
+
+    /// Adds the `url` of the page on which the person can mend this, after the words `lead_in`.
+    #[doc(hidden)]
+    #[must_use]
+    pub fn with_link(mut self, lead_in: &'static str, url: String) -> Self {
+        let link = Link { lead_in, url };
+        self.message.to_mut().push_str(&link.in_words());
+        Self { link: Some(link.into()), ..self }
+    }
+
+    /// The message for a page, which has links of its own.
+    #[doc(hidden)]
+    pub fn message_without_link(&self) -> String {
+        let link = self.link.as_ref().map(|it| it.in_words()).unwrap_or_default();
+        self.message.replacen(&link, "", 1)
     }
 
     /// Adds untrusted text under `key`.

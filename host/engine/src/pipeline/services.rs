@@ -175,7 +175,7 @@ impl Services {
             Some(name) => self.url_of("connection", name),
             None => link(&self.public_url(), "/connection"),
         };
-        Refusal::new(refusal.code, format!("{} They can connect it at {page}", refusal.message))
+        Refusal::new(refusal.code, refusal.message).with_link("They can connect it at", page)
     }
 
     fn remembered(&self, holder: &Holder, credential: &SecretString) -> Option<Identity> {

@@ -50,9 +50,7 @@ pub(super) fn none_usable(public_url: &Url, list: &PasskeyList) -> Refusal {
         None => "the gateway's record of yours is damaged".into(),
     };
     let message = format!(
-        "This needs a passkey, and {problem}. Ask the operator for a one-time code for a new one. Add it at \
-         {} and try again.",
-        link(public_url, "/passkeys")
+        "This needs a passkey, and {problem}. Ask the operator for a one-time code for a new one."
     );
-    Refusal::new(Code::PasskeyRequired, message)
+    Refusal::new(Code::PasskeyRequired, message).with_link("Add it at", link(public_url, "/passkeys"))
 }

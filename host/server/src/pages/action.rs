@@ -147,7 +147,7 @@ impl Decided {
     fn new(decision: &Decision, is_shared: bool) -> Self {
         let refusal = decision.refusal.as_ref().map(|refusal| {
             let reason = refusal.data.get("reason").and_then(|reason| reason.as_str());
-            reason.unwrap_or(&for_reader(refusal.code, &refusal.message, is_shared)).into()
+            reason.unwrap_or(&for_reader(refusal, is_shared)).into()
         });
         Self { answer: decision.answer, at: Stamp(decision.at), by: name(&decision.by), refusal }
     }

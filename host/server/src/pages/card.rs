@@ -201,7 +201,7 @@ impl CardPage {
 
     /// As the answer to a confirmation that met `refusal`. That answer cannot be refreshed.
     pub(super) fn unconfirmed(self, refusal: &Refusal) -> Self {
-        let reason = for_reader(refusal.code, &refusal.message, self.is_shared);
+        let reason = for_reader(refusal, self.is_shared);
         Self { unconfirmed: Some(reason.as_str().into()), refresh: None, ..self }
     }
 }

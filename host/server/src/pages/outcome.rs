@@ -226,7 +226,7 @@ fn reasons(refusal: &Refusal, is_shared: bool) -> Vec<Text> {
     let given: Vec<_> =
         ["reason", "message"].into_iter().filter_map(|key| said(refusal, key)).collect();
     if given.is_empty() {
-        return vec![for_reader(refusal.code, &refusal.message, is_shared).as_str().into()];
+        return vec![for_reader(refusal, is_shared).as_str().into()];
     }
     let change =
         refusal.data.get("change").map(|it| format!("Change {it} did not pass:").as_str().into());

@@ -50,9 +50,7 @@ impl Visit {
         match person.require_usable_passkey().await {
             Ok(()) => Ok(Prompt::Sign(base)),
             Err(Error::Refused(it)) => {
-                // The page has a link in place of the address.
-                let reason = it.message.split(" Add it at ").next().unwrap_or_default();
-                Ok(Prompt::Impossible(base, reason.into()))
+                Ok(Prompt::Impossible(base, it.message_without_link().as_str().into()))
             }
             Err(error) => Err(self.failed(error)),
         }

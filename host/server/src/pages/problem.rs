@@ -2,7 +2,7 @@
 
 use askama::Template;
 use axum::http::StatusCode;
-use countersign_core::refusal::Code;
+use countersign_core::refusal::{Code, Refusal};
 use countersign_engine::Error;
 
 use super::session::Visit;
@@ -29,19 +29,18 @@ impl Visit {
 
     pub(super) fn failed(&self, error: Error) -> Detour {
         let missing = if matches!(error, Error::NotFound) { "No such card" } else { "Not found" };
-        let code = if let Error::Refused(refusal) = &error { Some(refusal.code) } else { None };
+        let refusal = if let Error::Refused(it) = &error { Some(it.clone()) } else { None };
         let HttpError { status, message, .. } = error.into();
         let page = if status == StatusCode::NOT_FOUND {
             let message = "Check the link, and that you are signed in as the person whose \
                            assistant gave it.";
             ProblemPage { next: None, may_be_anothers: true, ..self.problem_page(missing, message) }
         } else {
-            let (code, is_shared) =
-                (code.unwrap_or(Code::InvalidValue), self.gateway.has_shared_account());
-            let page = self
-                .problem_page("That did not go through", &for_reader(code, &message, is_shared));
+            let refusal = refusal.unwrap_or_else(|| Refusal::new(Code::InvalidValue, message));
+            let is_shared = self.gateway.has_shared_account();
+            let page = self.problem_page("That did not go through", &for_reader(&refusal, is_shared));
             let connect = ("Connect the application", connection::PATH.into());
-            let next = needs_connecting(code, is_shared).then_some(connect).or(page.next);
+            let next = needs_connecting(refusal.code, is_shared).then_some(connect).or(page.next);
             ProblemPage { next, ..page }
         };
         Detour::Problem(status, page.into())

@@ -2,7 +2,7 @@
 
 use askama::Template;
 use askama::filters::HtmlSafe;
-use countersign_core::refusal::Code;
+use countersign_core::refusal::{Code, Refusal};
 use countersign_core::text::{self, Untrusted};
 use jiff::Timestamp;
 use serde_json::Value;
@@ -138,16 +138,16 @@ pub struct Stamp(pub(super) Timestamp);
 
 impl HtmlSafe for Stamp {}
 
-/// A refusal's `message`, which is about the person, as it is said to them.
-pub(super) fn for_reader(code: Code, message: &str, is_shared: bool) -> String {
-    match code {
+/// A `refusal`'s message, which is about the person, as it is said to them.
+pub(super) fn for_reader(refusal: &Refusal, is_shared: bool) -> String {
+    match refusal.code {
         Code::CredentialRejected if is_shared => {
             "The application no longer accepts the shared account. Ask the gateway’s operator to renew it.".into()
         }
         Code::CredentialRejected => "The application no longer accepts your credential.".into(),
         Code::NotConnected => "You are not connected to the application.".into(),
         _ => {
-            let message = message.split(" They can connect it at ").next().unwrap_or(message);
+            let message = refusal.message_without_link();
             let swaps = [
                 ("The person's", "Your"),
                 ("the person's", "your"),
@@ -155,7 +155,7 @@ pub(super) fn for_reader(code: Code, message: &str, is_shared: bool) -> String {
                 ("the person can", "you can"),
                 ("They must", "You must"),
             ];
-            swaps.into_iter().fold(message.into(), |text: String, (from, to)| text.replace(from, to))
+            swaps.into_iter().fold(message, |text, (from, to)| text.replace(from, to))
         }
     }
 }
