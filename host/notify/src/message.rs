@@ -1,4 +1,4 @@
-//! Words a notice. Its only outside texts are its person's name and the connector file's labels.
+//! Words a notice. Its only outside texts are its person's name and the operator's names and labels.
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
@@ -7,7 +7,7 @@ use countersign_core::card::{CardStatus, Conclusion, outcome_word};
 use countersign_core::catalog::Catalog;
 use countersign_core::result::without_null_members;
 use countersign_core::run::{RunState, Stage, Tone};
-use countersign_core::scope::Scope;
+use countersign_core::scope::{self, Scope};
 use countersign_core::text;
 use countersign_engine::Engine;
 use countersign_store::{News, Notice, Queue, Store, StoreError, WaitKind};
@@ -49,12 +49,14 @@ impl Message {
                     _ => None,
                 };
                 let label = label(reviewed, processes);
+                let application = application(engine, processes);
                 let ending = ending.as_deref().map(|it| status(queue.kind, it));
                 let sentence =
-                    about_one(queue.kind, outcome.or(ending), label.as_deref(), *records);
+                    about_one(queue.kind, outcome.or(ending), label.as_deref(), application, *records);
                 let pages = if queue.kind == WaitKind::Question { "questions" } else { "cards" };
                 let facts = without_null_members([
                     ("id", json!(subject)),
+                    ("application", json!(application)),
                     ("process", json!(label)),
                     ("count", json!(records)),
                     ("status", json!(ending)),
@@ -122,22 +124,25 @@ async fn outcome(
 
 fn label(reviewed: &[Reviewed], processes: &[String]) -> Option<String> {
     let found = processes.iter().filter_map(|name| {
-        reviewed.iter().find_map(|(scope, it)| Some((scope, it.process(scope.local(name)?)?)))
+        reviewed.iter().find_map(|(scope, it)| it.process(scope.local(name)?))
     });
-    let (scopes, mut labels): (Vec<_>, Vec<String>) = found
+    let mut labels: Vec<String> = found
         .take(MAX_LABELS)
-        .map(|(scope, it)| {
-            (scope, text::cut(&text::one_line(&it.label.plain()), MAX_LABEL).into_owned())
-        })
-        .unzip();
+        .map(|it| text::cut(&text::one_line(&it.label.plain()), MAX_LABEL).into_owned())
+        .collect();
     if !labels.is_empty() && labels.len() < processes.len() {
         labels.push(format!("{} more", processes.len() - labels.len()));
     }
-    let application = scopes.first()?.name.as_ref().map(|it| format!("{it}: "));
-    Some(application.unwrap_or_default() + &labels.join(", "))
+    (!labels.is_empty()).then(|| labels.join(", "))
 }
 
-fn about_one(kind: WaitKind, ending: Option<&str>, label: Option<&str>, records: i64) -> String {
+/// The application of a card with these `processes`, if it is one of several.
+fn application<'a>(engine: &'a Engine, processes: &[String]) -> Option<&'a str> {
+    let (name, _) = scope::split(processes.first()?)?;
+    engine.applications().into_iter().find(|it| *it == name)
+}
+
+fn about_one(kind: WaitKind, ending: Option<&str>, label: Option<&str>, application: Option<&str>, records: i64) -> String {
     let what = match (kind, ending) {
         (WaitKind::Card, None) => "waits for you",
         (WaitKind::Approval, None) => "waits for your approval",
@@ -155,10 +160,9 @@ fn about_one(kind: WaitKind, ending: Option<&str>, label: Option<&str>, records:
         return format!("A question {what}.");
     }
     let count = format!("{records} {}", if records == 1 { "record" } else { "records" });
-    match label {
-        Some(label) => format!("“{label}” ({count}) {what}."),
-        None => format!("A card ({count}) {what}."),
-    }
+    let card = label.map_or("A card".into(), |label| format!("“{label}”"));
+    let place = application.map(|name| format!(" in {name}")).unwrap_or_default();
+    format!("{card}{place} ({count}) {what}.")
 }
 
 fn about_several(kind: WaitKind, waiting: u64, ended: &[(&str, u64)]) -> String {

@@ -2,8 +2,10 @@
 
 use countersign_core::card::ActionSearch;
 use countersign_core::refusal::{Code, Refusal};
+use countersign_engine::Engine;
 use url::form_urlencoded::{self, Serializer};
 
+const APPLICATION: &str = "application";
 const BEFORE: &str = "before";
 
 pub(crate) struct HistoryQuery(Vec<(String, String)>);
@@ -14,7 +16,11 @@ impl HistoryQuery {
     }
 
     /// The search, and the card after which the page starts.
-    pub(crate) fn parse(&self) -> Result<(ActionSearch, Option<String>), Refusal> {
+    pub(crate) fn parse(&self, gateway: &Engine) -> Result<(ActionSearch, Option<String>), Refusal> {
+        if gateway.applications().is_empty() && !self.get(APPLICATION).is_empty() {
+            let problem = "is only for a gateway with several applications.";
+            return Err(Refusal::about(Code::UnknownKey, APPLICATION, problem));
+        }
         let pairs = self.0.iter().map(|(key, value)| (key.as_str(), value.as_str()));
         let (before, search): (Vec<_>, Vec<_>) = pairs.partition(|(key, _)| *key == BEFORE);
         if before.len() > 1 {

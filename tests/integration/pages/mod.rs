@@ -104,13 +104,13 @@ pub fn assert_reads(page: &Reply, phrases: &[&str]) {
 }
 
 /// Whether `page` has a form that posts to `action`.
-fn has_form(page: &Reply, action: &str) -> bool {
+pub fn has_form(page: &Reply, action: &str) -> bool {
     page.text.contains(&format!(r#"action="{action}""#))
 }
 
 /// Where the link with this `label` leads.
 #[track_caller]
-fn link(page: &Reply, label: &str) -> String {
+pub fn link(page: &Reply, label: &str) -> String {
     let before = page.text.split_once(&format!(">{label}</a>"));
     let (before, _) = before.unwrap_or_else(|| panic!("no link {label:?} in: {}", page.text));
     let href = before.rsplit_once(r#"href=""#).unwrap().1.split('"').next().unwrap();

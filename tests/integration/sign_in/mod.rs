@@ -8,7 +8,7 @@ mod loading;
 mod logs;
 mod passkeys;
 mod people;
-mod provider;
+pub mod provider;
 mod recipes;
 mod renewing;
 mod tokens;
@@ -26,7 +26,7 @@ use self::provider::{Consent, Provider, signed};
 use crate::rig::{CONFIG, Rig};
 use crate::server::{Reply, Served, client, send};
 
-const PUBLIC: &str = "https://gateway.example";
+pub const PUBLIC: &str = "https://gateway.example";
 const ANN: &str = "1";
 
 const SIGN_IN: &str = r#"
@@ -155,23 +155,23 @@ impl Deref for Company {
 
 /// Keeps its cookies, and the form token of the last page that had one.
 #[derive(Clone)]
-struct Browser {
+pub struct Browser {
     /// The replica that its requests reach.
     url: String,
     cookies: BTreeMap<String, String>,
-    csrf: String,
+    pub csrf: String,
 }
 
 impl Browser {
-    fn at(url: &str) -> Self {
+    pub fn at(url: &str) -> Self {
         Self { url: url.into(), cookies: BTreeMap::new(), csrf: String::new() }
     }
 
-    async fn open(&mut self, path: &str) -> Reply {
+    pub async fn open(&mut self, path: &str) -> Reply {
         self.go(client().get(format!("{}{path}", self.url))).await
     }
 
-    async fn submit(&mut self, path: &str, fields: &[(&str, &str)]) -> Reply {
+    pub async fn submit(&mut self, path: &str, fields: &[(&str, &str)]) -> Reply {
         let fields = [fields, &[("csrf", &self.csrf)]].concat();
         let request = client().post(format!("{}{path}", self.url)).form(&fields);
         self.go(request).await
@@ -197,7 +197,7 @@ impl Browser {
     }
 }
 
-fn jwt(claims: &Value) -> String {
+pub fn jwt(claims: &Value) -> String {
     signed(1, &json!({"alg": "EdDSA", "kid": "1"}), claims)
 }
 

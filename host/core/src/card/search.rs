@@ -8,6 +8,7 @@ use unicode_normalization::UnicodeNormalization;
 
 use super::CardStatus;
 use crate::refusal::{Code, Refusal};
+use crate::scope::is_application_name;
 
 /// The most characters in the text of a search.
 const MAX_TEXT: usize = 200;
@@ -26,11 +27,12 @@ pub struct ActionSearch {
     outcome: Option<&'static str>,
     from: Option<Date>,
     to: Option<Date>,
+    application: Option<String>,
 }
 
 impl ActionSearch {
     /// The keys that [`ActionSearch::parse`] takes.
-    pub const KEYS: [&str; 5] = ["record", "process", "outcome", "from", "to"];
+    pub const KEYS: [&str; 6] = ["record", "process", "outcome", "from", "to", "application"];
 
     /// What `outcome` can be: each outcome that an assistant is told, and then some statuses.
     pub const OUTCOMES: [&str; 10] = [
@@ -50,6 +52,7 @@ impl ActionSearch {
     ///
     /// `record` is found in a record's id or title, and `process` in a process's name or label, as
     /// whole words in any case. `from` and `to` are the first and last day of proposal, in UTC.
+    /// `application` is the name of one of several.
     pub fn parse<'a>(pairs: impl IntoIterator<Item = (&'a str, &'a str)>) -> Result<Self, Refusal> {
         let (mut search, mut seen) = (Self::default(), Vec::new());
         for (key, value) in pairs {
@@ -76,6 +79,8 @@ impl ActionSearch {
                 "process" => search.process = Some(folded(value)),
                 "from" => search.from = Some(date()?),
                 "to" => search.to = Some(date()?),
+                "application" if is_application_name(value) => search.application = Some(value.into()),
+                "application" => return Err(invalid("is not an application's name.")),
                 _ => {
                     let known = Self::OUTCOMES.into_iter().find(|it| *it == value);
                     let problem = format!("must be one of {}.", Self::OUTCOMES.join(", "));
@@ -103,7 +108,13 @@ impl ActionSearch {
     /// Whether it can leave out a card of its [`period`](Self::period).
     #[doc(hidden)]
     pub fn is_selective(&self) -> bool {
-        self.record.is_some() || self.process.is_some() || self.outcome.is_some()
+        self.record.is_some() || self.process.is_some() || self.outcome.is_some() || self.application.is_some()
+    }
+
+    /// Whether it takes a card of the application with this `name`.
+    #[doc(hidden)]
+    pub fn takes_application(&self, name: Option<&str>) -> bool {
+        self.application.as_deref().is_none_or(|it| Some(it) == name)
     }
 
     /// Whether it takes a card with this `status` and [`outcome_word`](super::outcome_word).

@@ -11,6 +11,7 @@ use countersign_store::Holder;
 
 use crate::Error;
 use crate::api::assistant::Assistant;
+use crate::api::engine::Engine;
 use crate::api::person::Person;
 use crate::pipeline::services::Services;
 
@@ -36,15 +37,25 @@ impl Applications {
         self.iter().find(|it| it.scope().id == scope.id)
     }
 
+    fn names(&self) -> Vec<&str> {
+        self.iter().filter_map(|it| it.scope().name.as_deref()).collect()
+    }
+
     /// Like [`Applications::named`], for a name that the operator gave.
     pub(crate) fn require(&self, name: &str) -> Result<&Arc<Services>, Error> {
         self.named(name).ok_or_else(|| {
-            let known = Vec::from_iter(self.iter().filter_map(|it| it.scope().name.as_deref()));
-            Error::Invalid(match known.join(", ") {
+            Error::Invalid(match self.names().join(", ") {
                 none if none.is_empty() => "the configuration has no [applications]".into(),
                 known => format!("there is no application `{name}`, only {known}"),
             })
         })
+    }
+}
+
+impl Engine {
+    /// The names of its applications. A single `[application]` has none.
+    pub fn applications(&self) -> Vec<&str> {
+        self.1.names()
     }
 }
 
@@ -72,7 +83,8 @@ impl Person {
     }
 
     /// The handle for the application of the card `id`.
-    pub(crate) async fn for_card(&self, id: &str) -> Result<Self, Error> {
+    #[doc(hidden)]
+    pub async fn for_card(&self, id: &str) -> Result<Self, Error> {
         if self.applications.is_empty() {
             return Ok(self.clone());
         }

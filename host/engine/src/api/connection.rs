@@ -84,7 +84,9 @@ impl Person {
     /// Whether the gateway holds an unexpired application credential for the person.
     #[doc(hidden)]
     pub async fn is_connected(&self) -> Result<bool, Error> {
-        let holder = self.holder().await?;
+        // Only the renewal of a credential can be late, so they have one.
+        let Ok(holder) = self.services.in_time(self.holder()).await else { return Ok(true) };
+        let holder = holder?;
         let has_own =
             holder.credential.is_some() && !holder.term.is_over(self.services.store.now());
         Ok(has_own || self.services.account.is_shared())
@@ -93,6 +95,11 @@ impl Person {
     /// Asks the application whether it still accepts the person's credential.
     #[doc(hidden)]
     pub async fn connection_state(&self) -> Result<ConnectionState, Error> {
+        let state = self.services.in_time(Box::pin(self.ask_for_state())).await;
+        state.unwrap_or(Ok(ConnectionState::Unchecked))
+    }
+
+    async fn ask_for_state(&self) -> Result<ConnectionState, Error> {
         if !self.is_connected().await? {
             return Ok(ConnectionState::Missing);
         }

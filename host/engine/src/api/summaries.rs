@@ -67,7 +67,9 @@ impl Person {
         let this = self.for_scope(&summary.scope);
         let (services, mut run, mut has_moved_on) = (&this.services, None, false);
         let index = summary.index.take().unwrap_or_default();
-        if search.is_selective() && !index.matches(search, None) {
+        let application = services.name_of(&summary.scope);
+        let may_match = || search.takes_application(application.as_deref()) && index.matches(search, None);
+        if search.is_selective() && !may_match() {
             return Ok(None);
         }
         if matches!(card.status, CardStatus::Finished | CardStatus::Interrupted) {
@@ -90,7 +92,7 @@ impl Person {
         outcomes.sort_by_key(Outcome::concern);
         Ok(Some(CardSummary {
             card,
-            application: services.name_of(&summary.scope),
+            application,
             outline: summary.outline,
             assistant: summary.assistant,
             conclusion,

@@ -7,6 +7,7 @@ use countersign_core::digest::Digest;
 use countersign_engine::{Action, Actor, Decision, Executed};
 use jiff::Timestamp;
 
+use super::account::Account;
 use super::approval::Approvals;
 use super::change::{self, Change};
 use super::outcome::Fate;
@@ -14,9 +15,8 @@ use super::section::Input;
 use super::sentence::Sentence;
 use super::session::Visit;
 use super::summary::{Tone, run_in_words, title};
-use super::then::Then;
 use super::under_way::NextStep;
-use super::words::{Link, Stamp, Text, for_reader};
+use super::words::{Link, Stamp, Text};
 use super::{Frame, Page, Posted, Segment, render};
 
 #[derive(Template)]
@@ -41,6 +41,7 @@ struct ActionPage {
 
 struct Summary {
     id: String,
+    application: Option<String>,
     label: Text,
     /// A card of several changes has none of its own.
     sentence: Option<Sentence>,
@@ -80,9 +81,10 @@ struct Read {
 }
 
 pub(super) async fn show(visit: Visit, Segment(id): Segment) -> Page {
-    let person = visit.person(Then::new("action", &id)).await?;
+    let person = visit.person_at("action", &id).await?;
     let action = person.action(&id).await.map_err(|error| visit.failed(error))?;
     let shown = &action.plan.shown;
+    let account = Account::of_card(action.application.as_deref(), shown);
     let mut undo = None;
     if action.reversible {
         // If the trial cannot be made just now, the button stays, and pressing it gives the cause.
@@ -100,7 +102,7 @@ pub(super) async fn show(visit: Visit, Segment(id): Segment) -> Page {
             _ => Vec::new(),
         },
         outline: shown.text.iter().filter(|_| !shown.changes.is_empty()).map(Text::from).collect(),
-        decision: action.decision.as_ref().map(|it| Decided::new(it, shown.shared_account)),
+        decision: action.decision.as_ref().map(|it| Decided::new(it, &account)),
         approval: action
             .approval
             .as_ref()
@@ -113,24 +115,25 @@ pub(super) async fn show(visit: Visit, Segment(id): Segment) -> Page {
 }
 
 pub(super) async fn verify(visit: Visit, Segment(id): Segment, form: Posted) -> Page {
-    let person = visit.person(Then::new("action", &id)).await?;
+    let person = visit.person_at("action", &id).await?;
     visit.verify_csrf(form)?;
     let action = person.verify(&id).await.map_err(|error| visit.failed(error))?;
     Ok(visit.redirect(&format!("/actions/{}", action.id)).into_response())
 }
 
 pub(super) async fn undo(visit: Visit, Segment(id): Segment, form: Posted) -> Page {
-    let person = visit.person(Then::new("action", &id)).await?;
+    let person = visit.person_at("action", &id).await?;
     visit.verify_csrf(form)?;
     let card = person.undo(&id).await.map_err(|error| visit.failed(error))?;
     Ok(visit.redirect(&format!("/cards/{}", card.id)).into_response())
 }
 
 impl From<&Action> for Summary {
-    fn from(Action { id, status, conclusion, plan, records, run, .. }: &Action) -> Self {
+    fn from(Action { id, application, status, conclusion, plan, records, run, .. }: &Action) -> Self {
         let (tone, status) = title(*status, *conclusion, records.iter().map(|it| &it.outcome));
         Self {
             id: id.clone(),
+            application: application.clone(),
             label: (&plan.shown.label).into(),
             sentence: Sentence::of(&plan.shown.sentence).filter(|_| plan.shown.changes.is_empty()),
             records: plan.shown.kind.as_ref().map(|kind| (plan.shown.records.len(), kind.into())),
@@ -144,10 +147,10 @@ impl From<&Action> for Summary {
 }
 
 impl Decided {
-    fn new(decision: &Decision, is_shared: bool) -> Self {
+    fn new(decision: &Decision, account: &Account) -> Self {
         let refusal = decision.refusal.as_ref().map(|refusal| {
             let reason = refusal.data.get("reason").and_then(|reason| reason.as_str());
-            reason.unwrap_or(&for_reader(refusal, is_shared)).into()
+            reason.unwrap_or(&account.explain(refusal)).into()
         });
         Self { answer: decision.answer, at: Stamp(decision.at), by: name(&decision.by), refusal }
     }

@@ -13,6 +13,7 @@ use countersign_engine::{Card, CardSummary, Question};
 use jiff::Timestamp;
 
 use super::Frame;
+use super::account::Account;
 use super::approval::{Approvals, asker_of};
 use super::change::{self, Change};
 use super::history::Row;
@@ -25,7 +26,7 @@ use super::section::{Filter, Input, Rows, Section};
 use super::sentence::{Fact, Sentence};
 use super::under_way::NextStep;
 use super::warnings::Warnings;
-use super::words::{Moment, Text, for_reader};
+use super::words::{Moment, Text};
 
 #[derive(Template)]
 #[template(path = "cards.html")]
@@ -96,7 +97,7 @@ pub(super) struct CardPage {
     in_turn: bool,
     /// Whom the application will see.
     acting: &'static str,
-    is_shared: bool,
+    account: Account,
     makes_job: bool,
     /// Whether an approval starts that job.
     starts_job: bool,
@@ -156,7 +157,7 @@ impl CardPage {
                 (_, Some(_)) => "As the person who asks",
                 (_, None) => "As you",
             },
-            is_shared: card.shown.shared_account,
+            account: Account::of_card(card.application.as_deref(), &card.shown),
             makes_job: shown.manner == Manner::HeldJob,
             starts_job: card.approval.as_ref().is_some_and(|it| it.starts_job),
             by_screens: shown.manner == Manner::ScreenByScreen,
@@ -201,7 +202,7 @@ impl CardPage {
 
     /// As the answer to a confirmation that met `refusal`. That answer cannot be refreshed.
     pub(super) fn unconfirmed(self, refusal: &Refusal) -> Self {
-        let reason = for_reader(refusal, self.is_shared);
+        let reason = self.account.explain(refusal);
         Self { unconfirmed: Some(reason.as_str().into()), refresh: None, ..self }
     }
 }
@@ -243,6 +244,7 @@ impl From<&ShownUndo> for Undone {
 /// The summary that identifies a card.
 struct Heading {
     id: String,
+    application: Option<String>,
     label: Text,
     /// Its own, or that of the first of its changes.
     sentence: Option<Sentence>,
@@ -267,6 +269,7 @@ impl Heading {
     fn new(card: &Card, now: Timestamp) -> Self {
         let times = (card.created_at, card.expires_at);
         Self {
+            application: card.application.clone(),
             by_person: card.by_person,
             awaits_approval: card.status == CardStatus::AwaitingApproval,
             ..Self::of(&card.id, &Outline::of(&card.shown), &card.assistant, times, now)
@@ -274,10 +277,11 @@ impl Heading {
     }
 
     fn listed(
-        CardSummary { card, outline, assistant, by_person, .. }: &CardSummary,
+        CardSummary { card, application, outline, assistant, by_person, .. }: &CardSummary,
         now: Timestamp,
     ) -> Self {
         Self {
+            application: application.clone(),
             by_person: *by_person,
             awaits_approval: card.status == CardStatus::AwaitingApproval,
             ..Self::of(&card.id, outline, assistant, (card.created_at, card.expires_at), now)
@@ -293,6 +297,7 @@ impl Heading {
     ) -> Self {
         Self {
             id: id.into(),
+            application: None,
             label: (&outline.label).into(),
             sentence: Sentence::of(&outline.sentence),
             irreversible: outline.irreversible,

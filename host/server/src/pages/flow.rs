@@ -11,18 +11,20 @@ use serde::Deserialize;
 use subtle::ConstantTimeEq;
 use url::Url;
 
-use super::Detour;
 use super::session::{SetCookie, Visit};
 use super::then::Then;
+use super::{Detour, connection};
 
 /// Time enough for a password and a second factor.
 const FLOW_SECONDS: u32 = 15 * 60;
 
-/// What a flow is for. Each purpose has its own redirect URI, which prevents mix-up attacks.
+/// What a flow is for. Each purpose has its own redirect URI, from which the flow's `state` is
+/// derived. That prevents mix-up attacks: a code that comes back to another URI is sent nowhere.
 #[derive(Clone, Copy)]
-pub(super) enum Purpose {
+pub(super) enum Purpose<'a> {
     SignIn,
-    Connect,
+    /// With the application's name, if it is one of several.
+    Connect(Option<&'a str>),
 }
 
 /// The query parameters of a provider's redirect back to the gateway.
@@ -49,7 +51,7 @@ impl Visit {
     /// Starts a flow. The cookie lets this browser finish it, and continue to `then`.
     pub(super) fn begin_flow(
         &self,
-        purpose: Purpose,
+        purpose: Purpose<'_>,
         then: Option<Then>,
     ) -> Result<(Flow, SetCookie), Detour> {
         let kept =
@@ -62,7 +64,7 @@ impl Visit {
     /// Checks that the callback's `state` matches this browser's cookie, and that it has a code.
     pub(super) fn finish_flow(
         &self,
-        purpose: Purpose,
+        purpose: Purpose<'_>,
         answered: Answered,
     ) -> Result<Returned, Detour> {
         let Answer { state, code, error } = answered.map(|it| it.0).unwrap_or_default();
@@ -93,13 +95,13 @@ impl Visit {
     }
 
     /// A `Connect` flow is also bound to the session that started it.
-    fn flow(&self, purpose: Purpose, kept: &str) -> Flow {
+    fn flow(&self, purpose: Purpose<'_>, kept: &str) -> Flow {
         let (path, session) = match purpose {
-            Purpose::SignIn => ("/sign-in/callback", None),
-            Purpose::Connect => ("/connection/callback", self.cookie.as_ref()),
+            Purpose::SignIn => ("/sign-in".into(), None),
+            Purpose::Connect(application) => (connection::path(application), self.cookie.as_ref()),
         };
         let session = session.map_or("", ExposeSecret::expose_secret);
-        Flow::new(Digest::of_parts([kept, session]), self.address_of(path))
+        Flow::new(Digest::of_parts([kept, session]), self.address_of(&format!("{path}/callback")))
     }
 }
 

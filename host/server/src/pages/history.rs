@@ -6,6 +6,7 @@ use axum::http::StatusCode;
 use axum::response::IntoResponse;
 use countersign_core::card::{ActionSearch, Conclusion, NamedOutcome, Outcome, Receipt};
 use countersign_core::run::RunState;
+use countersign_core::scope::is_application_name;
 use countersign_engine::{CardSummary, Error, History};
 
 use super::outcome::{Fate, tally};
@@ -35,6 +36,7 @@ struct HistoryPage {
 /// A card that has been answered, in a list.
 pub(super) struct Row {
     pub(super) id: String,
+    pub(super) application: Option<String>,
     pub(super) label: Text,
     /// Shown in the place of the label, unless the card has several changes.
     pub(super) sentence: Option<Sentence>,
@@ -69,7 +71,7 @@ pub(super) struct Named {
 pub(super) async fn show(visit: Visit, RawQuery(raw): RawQuery) -> Page {
     let person = visit.person(Some(Then::history(raw.as_deref().unwrap_or_default()))).await?;
     let query = HistoryQuery::new(raw.as_deref());
-    let found = match query.parse() {
+    let found = match query.parse(&visit.gateway) {
         Err(refusal) => Err((StatusCode::BAD_REQUEST, refusal.message.replace('`', "\""))),
         Ok((search, before)) => match person.history(&search, before.as_deref()).await {
             Ok(history) => Ok(history),
@@ -112,6 +114,16 @@ impl HistoryPage {
         ActionSearch::OUTCOMES.map(option).into()
     }
 
+    /// The applications that can be sought, and which is. That may be one that has been taken out.
+    fn applications(&self) -> Vec<(&str, bool)> {
+        let chosen = self.query.get("application");
+        let mut names = Vec::from_iter(self.frame.applications.iter().map(String::as_str));
+        if is_application_name(chosen) && !names.contains(&chosen) {
+            names.push(chosen);
+        }
+        names.into_iter().map(|name| (name, name == chosen)).collect()
+    }
+
     /// Whether a field that is usually folded away is in use.
     fn is_narrowed(&self) -> bool {
         ActionSearch::KEYS.iter().any(|key| *key != "record" && !self.query.get(key).is_empty())
@@ -148,6 +160,7 @@ impl From<&CardSummary> for Row {
         let needs_tally = card.status.has_run() && outcomes.len() > named.len();
         Self {
             id: card.id.clone(),
+            application: summary.application.clone(),
             label: (&outline.label).into(),
             sentence: Sentence::of(&outline.sentence).filter(|_| outline.changes == 0),
             at: Stamp(card.created_at),

@@ -1,5 +1,6 @@
 //! The person's pages, rendered here. Only a passkey needs JavaScript.
 
+mod account;
 mod action;
 mod approval;
 mod card;
@@ -42,7 +43,6 @@ use serde::Deserialize;
 use self::card::{CardPage, CardsPage};
 use self::problem::ProblemPage;
 use self::session::Visit;
-use self::then::Then;
 use self::words::Text;
 use super::error::status_of;
 use super::rest::Segment;
@@ -72,10 +72,7 @@ pub(super) fn routes(gateway: &Engine) -> Router<Engine> {
         .route("/sign-in/passkey/challenge", post(sign_in::challenge))
         .route("/sign-in/start", get(sign_in::start))
         .route("/sign-in/callback", get(sign_in::callback))
-        .route(connection::PATH, get(connection::show).post(connection::submit))
-        .route("/connection/start", get(connection::start))
-        .route("/connection/callback", get(connection::callback))
-        .route("/connection/end", post(connection::end))
+        .merge(connection::routes(gateway))
         .route(passkey::PATH, get(passkey::show).post(passkey::enrol))
         .route("/passkeys/challenge", post(passkey::enrolment_challenge))
         .route("/passkeys/{id}/remove", post(passkey::remove))
@@ -88,7 +85,7 @@ pub(super) fn routes(gateway: &Engine) -> Router<Engine> {
         .fallback(async |visit: Visit| {
             // The page names whoever is signed in, and needs nobody to be.
             let _ = visit.person(None).await;
-            visit.problem(StatusCode::NOT_FOUND, "No such page", "Check the address.")
+            visit.no_such_page()
         })
         .layer(DefaultBodyLimit::max(FORM_BYTES))
 }
@@ -122,7 +119,7 @@ async fn cards(visit: Visit) -> Page {
 }
 
 async fn card(visit: Visit, Segment(id): Segment) -> Page {
-    let person = visit.person(Then::new("card", &id)).await?;
+    let person = visit.person_at("card", &id).await?;
     let card = person.card(&id).await.map_err(|error| visit.failed(error))?;
     Ok(render(&card_page(&visit, &person, &card).await?))
 }
@@ -167,7 +164,7 @@ async fn unless_informed(
 }
 
 async fn confirm(visit: Visit, Segment(id): Segment, form: Posted) -> Page {
-    let person = visit.person(Then::new("card", &id)).await?;
+    let person = visit.person_at("card", &id).await?;
     let fields = visit.verify_csrf(form)?;
     if let Some(page) = unless_informed(&visit, &person, &id, &fields).await? {
         return Ok(page);
@@ -178,7 +175,7 @@ async fn confirm(visit: Visit, Segment(id): Segment, form: Posted) -> Page {
 }
 
 async fn approve(visit: Visit, Segment(id): Segment, form: Posted) -> Page {
-    let person = visit.person(Then::new("card", &id)).await?;
+    let person = visit.person_at("card", &id).await?;
     let fields = visit.verify_csrf(form)?;
     if let Some(page) = unless_informed(&visit, &person, &id, &fields).await? {
         return Ok(page);
@@ -189,7 +186,7 @@ async fn approve(visit: Visit, Segment(id): Segment, form: Posted) -> Page {
 }
 
 async fn approval_challenge(visit: Visit, Segment(id): Segment, form: Posted) -> Page {
-    let person = visit.person(Then::new("card", &id)).await?;
+    let person = visit.person_at("card", &id).await?;
     let Fields { digest, .. } = visit.verify_csrf(form)?;
     passkey::ask_to_sign(person.approval_challenge(&id, &digest).await)
 }
@@ -214,14 +211,14 @@ async fn answered(
 }
 
 async fn confirmation_challenge(visit: Visit, Segment(id): Segment, form: Posted) -> Page {
-    let person = visit.person(Then::new("card", &id)).await?;
+    let person = visit.person_at("card", &id).await?;
     let fields = visit.verify_csrf(form)?;
     let confirmation = person.card(&id).await.and_then(|card| fields.confirmation(&card));
     passkey::ask_to_sign(async { person.confirmation_challenge(&id, &confirmation?).await }.await)
 }
 
 async fn reject(visit: Visit, Segment(id): Segment, form: Posted) -> Page {
-    let person = visit.person(Then::new("card", &id)).await?;
+    let person = visit.person_at("card", &id).await?;
     visit.verify_csrf(form)?;
     let card = person.reject(&id).await.map_err(|error| visit.failed(error))?;
     if card.status.has_run() {
@@ -279,6 +276,8 @@ struct Frame {
     base: String,
     csrf: String,
     person: Option<Text>,
+    /// The names of the gateway's applications, if it has several.
+    applications: Vec<String>,
     /// The path of the page, without `base`.
     path: String,
     /// Whether the reader has asked that the page not reload by itself.

@@ -8,10 +8,11 @@ use countersign_engine::Card;
 use indexmap::IndexMap;
 use serde_json::Value;
 
+use super::account::Account;
 use super::approval::{awaits_reader, is_approvers};
 use super::summary::{Tone, run_in_words, title};
 use super::under_way::NextStep;
-use super::words::{Link, Text, for_reader, needs_connecting};
+use super::words::{Link, Text};
 
 /// The outcome of a card that is not pending.
 pub(super) struct Banner {
@@ -59,11 +60,12 @@ impl Banner {
             (_, Some(Conclusion::Working)) => "The application is still working.".into(),
             (_, conclusion) => run_in_words(conclusion).map_or(tally(&card.records), Into::into),
         };
-        let (refusal, is_shared) = (card.refusal.as_ref(), card.shown.shared_account);
+        let refusal = card.refusal.as_ref();
+        let account = Account::of_card(card.application.as_deref(), &card.shown);
         let rejected = Receipt::from(NotSent::CredentialRejected);
         let was_rejected = card.records.iter().any(|it| it.receipt == rejected);
         let code = refusal.map(|it| it.code).or(was_rejected.then_some(Code::CredentialRejected));
-        let must_connect = code.is_some_and(|code| needs_connecting(code, is_shared));
+        let must_connect = code.is_some_and(|code| account.needs_connecting(code));
         let is_running = card.status == CardStatus::Running;
         let is_due = |it: &&Outcome| it.in_flight || it.receipt == NotSent::Waiting.into();
         let (due, all) = (card.records.iter().filter(is_due).count(), card.records.len());
@@ -71,7 +73,7 @@ impl Banner {
             tone,
             title,
             summary,
-            reasons: refusal.map(|it| reasons(it, is_shared)).unwrap_or_default(),
+            reasons: refusal.map(|it| reasons(it, &account)).unwrap_or_default(),
             rule: refusal.and_then(|refusal| said(refusal, "rule")),
             advice: advice(card),
             job: None,
@@ -83,7 +85,7 @@ impl Banner {
             banner.next = None;
         } else if must_connect {
             banner.advice = Some("Connect again, and then ask your assistant for a new card.");
-            banner.next = Some(NextStep::Connect);
+            banner.next = Some(NextStep::Connect(account));
         }
         if let Some(wait) = card.waits_for {
             banner.title = "Waiting";
@@ -222,11 +224,11 @@ fn advice(card: &Card) -> Option<&'static str> {
 }
 
 /// Prefers the reasons in the data, since a refusal's own message is written for the assistant.
-fn reasons(refusal: &Refusal, is_shared: bool) -> Vec<Text> {
+fn reasons(refusal: &Refusal, account: &Account) -> Vec<Text> {
     let given: Vec<_> =
         ["reason", "message"].into_iter().filter_map(|key| said(refusal, key)).collect();
     if given.is_empty() {
-        return vec![for_reader(refusal, is_shared).as_str().into()];
+        return vec![account.explain(refusal).as_str().into()];
     }
     let change =
         refusal.data.get("change").map(|it| format!("Change {it} did not pass:").as_str().into());

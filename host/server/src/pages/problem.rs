@@ -6,8 +6,8 @@ use countersign_core::refusal::{Code, Refusal};
 use countersign_engine::Error;
 
 use super::session::Visit;
-use super::words::{Text, for_reader, needs_connecting};
-use super::{Detour, Frame, connection};
+use super::words::Text;
+use super::{Detour, Frame};
 use crate::error::HttpError;
 
 #[derive(Template)]
@@ -17,7 +17,7 @@ pub(super) struct ProblemPage {
     title: &'static str,
     message: Text,
     /// The label and path of the main button.
-    next: Option<(&'static str, String)>,
+    next: Option<(String, String)>,
     /// Whether what is missing may be there for someone else.
     may_be_anothers: bool,
 }
@@ -25,6 +25,10 @@ pub(super) struct ProblemPage {
 impl Visit {
     pub(super) fn problem(&self, status: StatusCode, title: &'static str, message: &str) -> Detour {
         Detour::Problem(status, self.problem_page(title, message).into())
+    }
+
+    pub(super) fn no_such_page(&self) -> Detour {
+        self.problem(StatusCode::NOT_FOUND, "No such page", "Check the address.")
     }
 
     pub(super) fn failed(&self, error: Error) -> Detour {
@@ -37,10 +41,10 @@ impl Visit {
             ProblemPage { next: None, may_be_anothers: true, ..self.problem_page(missing, message) }
         } else {
             let refusal = refusal.unwrap_or_else(|| Refusal::new(Code::InvalidValue, message));
-            let is_shared = self.gateway.has_shared_account();
-            let page = self.problem_page("That did not go through", &for_reader(&refusal, is_shared));
-            let connect = ("Connect the application", connection::PATH.into());
-            let next = needs_connecting(refusal.code, is_shared).then_some(connect).or(page.next);
+            let account = self.account();
+            let page = self.problem_page("That did not go through", &account.explain(&refusal));
+            let connect = (format!("Connect {}", account.name()), account.page());
+            let next = account.needs_connecting(refusal.code).then_some(connect).or(page.next);
             ProblemPage { next, ..page }
         };
         Detour::Problem(status, page.into())
@@ -51,7 +55,7 @@ impl Visit {
             frame: self.frame(None),
             title,
             message: message.into(),
-            next: self.page_of_form().map(|then| (then.way_back(), then.destination())),
+            next: self.page_of_form().map(|then| (then.way_back().into(), then.destination())),
             may_be_anothers: false,
         }
     }

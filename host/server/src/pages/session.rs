@@ -15,6 +15,7 @@ use serde_json::json;
 use subtle::ConstantTimeEq;
 use url::Url;
 
+use super::account::Account;
 use super::then::Then;
 use super::{Detour, Fields, Frame, Posted};
 use crate::origin;
@@ -33,6 +34,8 @@ pub(super) struct Visit {
     is_form: bool,
     /// The signed-in person's name, once it is known.
     name: OnceLock<String>,
+    /// Their account in the application that the request is about, once that is known.
+    account: OnceLock<Account>,
     /// Whether another site's page made the request.
     pub(super) from_elsewhere: bool,
 }
@@ -62,6 +65,7 @@ impl FromRequestParts<Engine> for Visit {
             uri: request.uri.clone(),
             is_form: !request.method.is_safe(),
             name: OnceLock::new(),
+            account: OnceLock::new(),
         })
     }
 }
@@ -88,6 +92,34 @@ impl Visit {
         })
     }
 
+    /// The signed-in person, in the application of the card `id`, whose `card` or `action` page this is.
+    pub(super) async fn person_at(&self, kind: &str, id: &str) -> Result<Person, Detour> {
+        let person = self.person(Then::new(kind, id)).await?.for_card(id).await;
+        Ok(self.about(person.map_err(|error| self.failed(error))?))
+    }
+
+    /// The signed-in person, in the `application` whose connection page this is.
+    pub(super) async fn person_in(&self, application: Option<&str>) -> Result<Person, Detour> {
+        let each = self.person(Then::connection(application)).await?.in_each_application();
+        let person = each.into_iter().find(|it| it.application() == application);
+        Ok(self.about(person.ok_or_else(|| self.no_such_page())?))
+    }
+
+    fn about(&self, person: Person) -> Person {
+        self.account.get_or_init(|| Account::of(&person));
+        person
+    }
+
+    /// The account that a failure of this request concerns.
+    pub(super) fn account(&self) -> Account {
+        let unnamed = || Account { application: None, is_shared: self.gateway.has_shared_account() };
+        self.account.get().cloned().unwrap_or_else(unnamed)
+    }
+
+    pub(super) fn has_several(&self) -> bool {
+        !self.gateway.applications().is_empty()
+    }
+
     /// The form's fields, if its CSRF token is valid and the request is not cross-site.
     pub(super) fn verify_csrf(&self, form: Posted) -> Result<Fields, Detour> {
         let is_bound = |fields: &Fields| {
@@ -112,6 +144,7 @@ impl Visit {
                 .map(Person::name)
                 .or(self.name.get().map(String::as_str))
                 .map(Into::into),
+            applications: self.gateway.applications().into_iter().map(Into::into).collect(),
             path: self.uri.path().into(),
             is_still: self.has_flag("still"),
             is_unsent: self.has_flag("unsent"),
@@ -120,13 +153,13 @@ impl Visit {
 
     /// The page whose form this request posts.
     pub(super) fn page_of_form(&self) -> Option<Then> {
-        Then::of_path(self.uri.path()).filter(|_| self.is_form)
+        Then::of_path(self.uri.path(), self.has_several()).filter(|_| self.is_form)
     }
 
     /// The page of ours from which the browser came.
     pub(super) fn referring_page(&self) -> Option<Then> {
         let url = Url::parse(self.headers.get(header::REFERER)?.to_str().ok()?).ok()?;
-        Then::of_path(url.path().strip_prefix(self.base())?)
+        Then::of_path(url.path().strip_prefix(self.base())?, self.has_several())
     }
 
     fn has_flag(&self, flag: &str) -> bool {

@@ -6,9 +6,10 @@ use axum::extract::rejection::QueryRejection;
 use axum::http::StatusCode;
 use axum::response::{AppendHeaders, IntoResponse};
 use countersign_core::digest::Digest;
-use countersign_engine::Error;
+use countersign_engine::{Error, Person};
 use countersign_files::TokenFlaw;
-use secrecy::ExposeSecret;
+use futures_util::future::try_join_all;
+use secrecy::{ExposeSecret, SecretString};
 
 use super::flow::{self, Answered, Purpose, Returned};
 use super::session::Visit;
@@ -59,10 +60,7 @@ pub(super) async fn submit(visit: Visit, asked: Asked, form: Posted) -> Page {
     };
     let session = async { visit.gateway.person(fields.token.trim()).await?.sign_in().await };
     match session.await {
-        Ok(session) => {
-            let cookie = visit.set_cookie(Some(&session));
-            Ok((cookie, visit.redirect(&destination(then))).into_response())
-        }
+        Ok(session) => admit(&visit, &session, then).await,
         Err(Error::Unauthenticated) => {
             tracing::warn!("a sign-in was refused");
             let problem = match TokenFlaw::likely(fields.token.trim()) {
@@ -88,10 +86,7 @@ pub(super) async fn with_passkey(visit: Visit, asked: Asked, form: Posted) -> Pa
         visit.gateway.sign_in_with(Digest::of(&fields.csrf), &assertion).await
     };
     match session.await {
-        Ok(session) => {
-            let cookie = visit.set_cookie(Some(&session));
-            Ok((cookie, visit.redirect(&destination(then))).into_response())
-        }
+        Ok(session) => admit(&visit, &session, then).await,
         Err(Error::Unauthenticated) => show_form(visit, then, Some("No passkey was given.")),
         Err(Error::Refused(refusal)) => show_form(visit, then, Some(&refusal.message)),
         Err(other) => Err(visit.failed(other)),
@@ -104,14 +99,13 @@ pub(super) async fn start(visit: Visit, asked: Asked) -> Page {
     Ok(flow::away(&url, cookie))
 }
 
-/// Handles the provider's redirect. A person with no credential goes on to the connection page.
+/// Handles the provider's redirect.
 pub(super) async fn callback(visit: Visit, answered: Answered) -> Page {
     let Returned { flow, code, then, forget } = visit.finish_flow(Purpose::SignIn, answered)?;
     let signed_in = async {
         let session = visit.gateway.finish_sign_in(&flow, &code).await?;
-        let is_connected =
-            visit.gateway.browser(session.expose_secret()).await?.is_connected().await?;
-        Ok((session, then.or(Then::connection().filter(|_| !is_connected))))
+        let then = or_to_connect(&visit, &session, then).await?;
+        Ok((session, then))
     };
     let (session, then) = signed_in.await.map_err(|error| match error {
         Error::Unauthenticated => {
@@ -137,6 +131,28 @@ pub(super) async fn sign_out(visit: Visit, form: Posted) -> Page {
         ended.map_err(|error| visit.failed(error))?;
     }
     Ok((visit.set_cookie(None), visit.redirect(&path(then.as_ref()))).into_response())
+}
+
+/// Gives the browser its `session`. With a single application, the operator has connected it.
+async fn admit(visit: &Visit, session: &SecretString, mut then: Option<Then>) -> Page {
+    if visit.has_several() {
+        then = or_to_connect(visit, session, then).await.map_err(|error| visit.failed(error))?;
+    }
+    Ok((visit.set_cookie(Some(session)), visit.redirect(&destination(then))).into_response())
+}
+
+/// `then` or, for someone who can use no application at all, the connection page.
+async fn or_to_connect(
+    visit: &Visit,
+    session: &SecretString,
+    then: Option<Then>,
+) -> Result<Option<Then>, Error> {
+    if then.is_some() {
+        return Ok(then);
+    }
+    let each = visit.gateway.browser(session.expose_secret()).await?.in_each_application();
+    let usable = try_join_all(Vec::from_iter(each.iter().map(Person::is_connected))).await?;
+    Ok(Then::connection(None).filter(|_| !usable.contains(&true)))
 }
 
 fn show_form(mut visit: Visit, then: Option<Then>, problem: Option<&str>) -> Page {

@@ -1,5 +1,8 @@
 //! Where a browser goes once it has signed in.
 
+use countersign_core::scope::is_application_name;
+
+use super::connection;
 use crate::history_query::HistoryQuery;
 
 /// The longest query of the history that is kept, since it may have to fit in a cookie.
@@ -16,7 +19,10 @@ impl Then {
     /// The page of the `card`, `question` or `action` with this `id`.
     pub(super) fn new(kind: &str, id: &str) -> Option<Self> {
         if (kind, id) == ("page", "connection") {
-            return Self::connection();
+            return Self::connection(None);
+        }
+        if kind == "connection" {
+            return Self::connection(Some(id));
         }
         if (kind, id) == ("page", "passkeys") {
             return Self::passkeys();
@@ -28,8 +34,12 @@ impl Then {
         is_id(id).then(|| Self { kind, id: id.into() })
     }
 
-    pub(super) fn connection() -> Option<Self> {
-        Some(Self { kind: "page", id: "connection".into() })
+    /// The connection page, or that of one of several applications.
+    pub(super) fn connection(application: Option<&str>) -> Option<Self> {
+        match application {
+            None => Some(Self { kind: "page", id: "connection".into() }),
+            Some(name) => is_application_name(name).then(|| Self { kind: "connection", id: name.into() }),
+        }
     }
 
     pub(super) fn passkeys() -> Option<Self> {
@@ -43,10 +53,10 @@ impl Then {
     }
 
     /// The page at `path`, or the one whose form posts there.
-    pub(super) fn of_path(path: &str) -> Option<Self> {
+    pub(super) fn of_path(path: &str, has_several: bool) -> Option<Self> {
         let mut parts = path.split('/').skip(1);
         match parts.next()? {
-            "connection" => Self::connection(),
+            "connection" => Self::connection(parts.next().filter(|_| has_several)),
             "passkeys" => Self::passkeys(),
             kinds => Self::new(kinds.strip_suffix('s')?, parts.next()?),
         }
@@ -56,6 +66,7 @@ impl Then {
     pub(super) fn destination(&self) -> String {
         match self.kind {
             "page" => format!("/{}", self.id),
+            "connection" => connection::path(Some(&self.id)),
             "history" => {
                 let query = String::from_utf8(from_hex(&self.id).unwrap_or_default());
                 let query = HistoryQuery::new(query.ok().as_deref());

@@ -5,13 +5,13 @@ use countersign_core::run::RunState;
 use countersign_engine::RunStatus;
 use url::Url;
 
+use super::account::Account;
 use super::session::Visit;
-use super::then::Then;
 use super::{Page, Posted, Segment};
 
 pub(super) enum NextStep {
     /// Renew the credential that the application rejected.
-    Connect,
+    Connect(Account),
     /// Start the job on its page in the application.
     StartJob(Url),
     /// Pass the screen at which this card's run waits.
@@ -33,7 +33,7 @@ impl NextStep {
 }
 
 pub(super) async fn next_card(visit: Visit, Segment(id): Segment, form: Posted) -> Page {
-    let person = visit.person(Then::new("card", &id)).await?;
+    let person = visit.person_at("card", &id).await?;
     visit.verify_csrf(form)?;
     let card = person.next_card(&id).await.map_err(|error| visit.failed(error))?;
     Ok(visit.redirect(&format!("/cards/{}", card.id)).into_response())

@@ -2,7 +2,6 @@
 
 use askama::Template;
 use askama::filters::HtmlSafe;
-use countersign_core::refusal::{Code, Refusal};
 use countersign_core::text::{self, Untrusted};
 use jiff::Timestamp;
 use serde_json::Value;
@@ -137,33 +136,6 @@ impl Moment {
 pub struct Stamp(pub(super) Timestamp);
 
 impl HtmlSafe for Stamp {}
-
-/// A `refusal`'s message, which is about the person, as it is said to them.
-pub(super) fn for_reader(refusal: &Refusal, is_shared: bool) -> String {
-    match refusal.code {
-        Code::CredentialRejected if is_shared => {
-            "The application no longer accepts the shared account. Ask the gateway’s operator to renew it.".into()
-        }
-        Code::CredentialRejected => "The application no longer accepts your credential.".into(),
-        Code::NotConnected => "You are not connected to the application.".into(),
-        _ => {
-            let message = refusal.message_without_link();
-            let swaps = [
-                ("The person's", "Your"),
-                ("the person's", "your"),
-                ("The person has", "You have"),
-                ("the person can", "you can"),
-                ("They must", "You must"),
-            ];
-            swaps.into_iter().fold(message, |text, (from, to)| text.replace(from, to))
-        }
-    }
-}
-
-/// Whether the reader can mend a refusal with this `code` on the connection page.
-pub(super) fn needs_connecting(code: Code, is_shared: bool) -> bool {
-    matches!(code, Code::CredentialRejected | Code::NotConnected) && !is_shared
-}
 
 fn counted(count: u64, unit: &str) -> String {
     format!("{count} {unit}{}", if count == 1 { "" } else { "s" })

@@ -157,8 +157,8 @@ async fn decline(Bearer(person): Bearer<Person>, Segment(id): Segment) -> Reply<
     Ok(Json(person.answer(&id, None).await?))
 }
 
-async fn actions(Bearer(person): Bearer<Person>, RawQuery(query): RawQuery) -> Reply<Actions> {
-    let (search, before) = HistoryQuery::new(query.as_deref()).parse()?;
+async fn actions(State(gateway): State<Engine>, Bearer(person): Bearer<Person>, RawQuery(query): RawQuery) -> Reply<Actions> {
+    let (search, before) = HistoryQuery::new(query.as_deref()).parse(&gateway)?;
     let unknown = |error| match error {
         Error::NotFound => {
             Refusal::about(Code::NotFound, "before", "is none of your cards.").into()
