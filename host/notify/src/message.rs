@@ -51,8 +51,13 @@ impl Message {
                 let label = label(reviewed, processes);
                 let application = application(engine, processes);
                 let ending = ending.as_deref().map(|it| status(queue.kind, it));
-                let sentence =
-                    about_one(queue.kind, outcome.or(ending), label.as_deref(), application, *records);
+                let sentence = about_one(
+                    queue.kind,
+                    outcome.or(ending),
+                    label.as_deref(),
+                    application,
+                    *records,
+                );
                 let pages = if queue.kind == WaitKind::Question { "questions" } else { "cards" };
                 let facts = without_null_members([
                     ("id", json!(subject)),
@@ -123,9 +128,9 @@ async fn outcome(
 }
 
 fn label(reviewed: &[Reviewed], processes: &[String]) -> Option<String> {
-    let found = processes.iter().filter_map(|name| {
-        reviewed.iter().find_map(|(scope, it)| it.process(scope.local(name)?))
-    });
+    let found = processes
+        .iter()
+        .filter_map(|name| reviewed.iter().find_map(|(scope, it)| it.process(scope.local(name)?)));
     let mut labels: Vec<String> = found
         .take(MAX_LABELS)
         .map(|it| text::cut(&text::one_line(&it.label.plain()), MAX_LABEL).into_owned())
@@ -142,7 +147,13 @@ fn application<'a>(engine: &'a Engine, processes: &[String]) -> Option<&'a str> 
     engine.applications().into_iter().find(|it| *it == name)
 }
 
-fn about_one(kind: WaitKind, ending: Option<&str>, label: Option<&str>, application: Option<&str>, records: i64) -> String {
+fn about_one(
+    kind: WaitKind,
+    ending: Option<&str>,
+    label: Option<&str>,
+    application: Option<&str>,
+    records: i64,
+) -> String {
     let what = match (kind, ending) {
         (WaitKind::Card, None) => "waits for you",
         (WaitKind::Approval, None) => "waits for your approval",

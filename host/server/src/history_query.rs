@@ -16,7 +16,10 @@ impl HistoryQuery {
     }
 
     /// The search, and the card after which the page starts.
-    pub(crate) fn parse(&self, gateway: &Engine) -> Result<(ActionSearch, Option<String>), Refusal> {
+    pub(crate) fn parse(
+        &self,
+        gateway: &Engine,
+    ) -> Result<(ActionSearch, Option<String>), Refusal> {
         if gateway.applications().is_empty() && !self.get(APPLICATION).is_empty() {
             let problem = "is only for a gateway with several applications.";
             return Err(Refusal::about(Code::UnknownKey, APPLICATION, problem));

@@ -1,6 +1,7 @@
 //! One gateway in front of two REST applications, `git` and `wiki`, which differ only in their data.
 
 pub mod mock;
+mod pages;
 mod routing;
 
 use std::sync::Arc;

@@ -79,7 +79,9 @@ impl ActionSearch {
                 "process" => search.process = Some(folded(value)),
                 "from" => search.from = Some(date()?),
                 "to" => search.to = Some(date()?),
-                "application" if is_application_name(value) => search.application = Some(value.into()),
+                "application" if is_application_name(value) => {
+                    search.application = Some(value.into())
+                }
                 "application" => return Err(invalid("is not an application's name.")),
                 _ => {
                     let known = Self::OUTCOMES.into_iter().find(|it| *it == value);
@@ -108,7 +110,10 @@ impl ActionSearch {
     /// Whether it can leave out a card of its [`period`](Self::period).
     #[doc(hidden)]
     pub fn is_selective(&self) -> bool {
-        self.record.is_some() || self.process.is_some() || self.outcome.is_some() || self.application.is_some()
+        self.record.is_some()
+            || self.process.is_some()
+            || self.outcome.is_some()
+            || self.application.is_some()
     }
 
     /// Whether it takes a card of the application with this `name`.

@@ -68,7 +68,8 @@ impl Person {
         let (services, mut run, mut has_moved_on) = (&this.services, None, false);
         let index = summary.index.take().unwrap_or_default();
         let application = services.name_of(&summary.scope);
-        let may_match = || search.takes_application(application.as_deref()) && index.matches(search, None);
+        let may_match =
+            || search.takes_application(application.as_deref()) && index.matches(search, None);
         if search.is_selective() && !may_match() {
             return Ok(None);
         }

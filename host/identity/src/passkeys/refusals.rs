@@ -52,5 +52,6 @@ pub(super) fn none_usable(public_url: &Url, list: &PasskeyList) -> Refusal {
     let message = format!(
         "This needs a passkey, and {problem}. Ask the operator for a one-time code for a new one."
     );
-    Refusal::new(Code::PasskeyRequired, message).with_link("Add it at", link(public_url, "/passkeys"))
+    Refusal::new(Code::PasskeyRequired, message)
+        .with_link("Add it at", link(public_url, "/passkeys"))
 }

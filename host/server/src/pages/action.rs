@@ -129,7 +129,9 @@ pub(super) async fn undo(visit: Visit, Segment(id): Segment, form: Posted) -> Pa
 }
 
 impl From<&Action> for Summary {
-    fn from(Action { id, application, status, conclusion, plan, records, run, .. }: &Action) -> Self {
+    fn from(
+        Action { id, application, status, conclusion, plan, records, run, .. }: &Action,
+    ) -> Self {
         let (tone, status) = title(*status, *conclusion, records.iter().map(|it| &it.outcome));
         Self {
             id: id.clone(),

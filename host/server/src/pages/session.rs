@@ -112,7 +112,8 @@ impl Visit {
 
     /// The account that a failure of this request concerns.
     pub(super) fn account(&self) -> Account {
-        let unnamed = || Account { application: None, is_shared: self.gateway.has_shared_account() };
+        let unnamed =
+            || Account { application: None, is_shared: self.gateway.has_shared_account() };
         self.account.get().cloned().unwrap_or_else(unnamed)
     }
 

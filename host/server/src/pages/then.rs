@@ -38,7 +38,9 @@ impl Then {
     pub(super) fn connection(application: Option<&str>) -> Option<Self> {
         match application {
             None => Some(Self { kind: "page", id: "connection".into() }),
-            Some(name) => is_application_name(name).then(|| Self { kind: "connection", id: name.into() }),
+            Some(name) => {
+                is_application_name(name).then(|| Self { kind: "connection", id: name.into() })
+            }
         }
     }
 

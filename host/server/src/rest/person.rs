@@ -157,7 +157,11 @@ async fn decline(Bearer(person): Bearer<Person>, Segment(id): Segment) -> Reply<
     Ok(Json(person.answer(&id, None).await?))
 }
 
-async fn actions(State(gateway): State<Engine>, Bearer(person): Bearer<Person>, RawQuery(query): RawQuery) -> Reply<Actions> {
+async fn actions(
+    State(gateway): State<Engine>,
+    Bearer(person): Bearer<Person>,
+    RawQuery(query): RawQuery,
+) -> Reply<Actions> {
     let (search, before) = HistoryQuery::new(query.as_deref()).parse(&gateway)?;
     let unknown = |error| match error {
         Error::NotFound => {
