@@ -271,27 +271,27 @@ async fn every_page_of_a_card_names_its_application() {
     let in_git = served.ann.propose(close("git", "1")).await;
     served.clock.advance(1);
     let in_wiki = served.ann.propose(close("wiki", "1")).await;
-    let (wikis, gits) = (["wiki Close", "Task 1 of wiki"], ["git Close", "Task 1 of git"]);
+    let (wikis, gits) = (["wiki close", "Task 1 of wiki"], ["git close", "Task 1 of git"]);
 
     assert_reads(&ann.open("/cards").await, &[wikis, gits].concat());
     assert_eq!(each(&served.rest("/cards").await.json()["cards"], "application"), ["wiki", "git"]);
     for (card, name) in [(&in_git, "git"), (&in_wiki, "wiki")] {
         let page = ann.open(&format!("/cards/{}", card.id)).await;
-        assert_reads(&page, &[&format!("Waiting for your answer In {name} Close")]);
+        assert_reads(&page, &[&format!("Waiting for your answer In {name} close")]);
         assert!(page.text.contains(&format!(" in {name} · Countersign</title>")));
         assert_eq!(confirm(&mut ann, card).await.status, 303);
     }
 
-    assert_reads(&bob.open("/cards").await, &["Waiting for your approval wiki Close"]);
+    assert_reads(&bob.open("/cards").await, &["Waiting for your approval wiki close"]);
     let path = format!("/cards/{}", in_wiki.id);
-    assert_reads(&bob.open(&path).await, &["Waiting for your approval In wiki Close"]);
+    assert_reads(&bob.open(&path).await, &["Waiting for your approval In wiki close"]);
     bob.submit(&format!("{path}/approve"), &[("digest", &in_wiki.digest.to_string())]).await;
 
     for (card, mock) in [(&in_git, &served.git), (&in_wiki, &served.wiki)] {
         served.ann.settled(card).await;
         assert_eq!(mock.take_writes(), ["PATCH /api/tasks/1"]);
         let record = ann.open(&format!("/actions/{}", card.id)).await;
-        assert_reads(&record, &[&format!("Action record In {} Close", mock.name), "Finished"]);
+        assert_reads(&record, &[&format!("Action record In {} close", mock.name), "Finished"]);
     }
     assert_reads(&ann.open("/actions").await, &[wikis, gits].concat());
 }
@@ -340,16 +340,18 @@ async fn a_rejected_or_missing_credential_is_explained_for_the_cards_application
     let shared = browser.open("/connection/wiki").await;
     assert_reads(&shared, &["There is nothing to connect", "“wiki” sees one account"]);
     let in_git = ann.confirm(&ann.propose(close("git", "1")).await).await;
-    let in_wiki = ann.confirm(&ann.propose(close("wiki", "1")).await).await;
+    let in_wiki = ann.propose(close("wiki", "1")).await;
     let pending = ann.propose(close("git", "2")).await;
     reject_everyone(&served.git);
     reject_everyone(&served.wiki);
-    let undo = |card: &Card| format!("/actions/{}/undo", card.id);
+    let verify = format!("/actions/{}/verify", in_git.id);
 
-    let problem = browser.submit(&undo(&in_wiki), &[]).await;
-    assert_reads(&problem, &["“wiki” no longer accepts the shared account", "Back to the record"]);
+    confirm(&mut browser, &in_wiki).await;
+    let refused = browser.open(&format!("/cards/{}", in_wiki.id)).await;
+    assert_reads(&refused, &["“wiki” no longer accepts the shared account"]);
+    assert!(!refused.text.contains("/connection/"));
 
-    let problem = browser.submit(&undo(&in_git), &[]).await;
+    let problem = browser.submit(&verify, &[]).await;
     assert_reads(&problem, &["“git” no longer accepts your credential."]);
     assert_eq!(link(&problem, "Connect “git”"), "/connection/git");
 
@@ -359,7 +361,7 @@ async fn a_rejected_or_missing_credential_is_explained_for_the_cards_application
     assert_eq!(link(&refused, "Connect “git”"), "/connection/git");
 
     browser.submit("/connection/git/end", &[]).await;
-    let problem = browser.submit(&undo(&in_git), &[]).await;
+    let problem = browser.submit(&verify, &[]).await;
     assert_reads(&problem, &["You are not connected to “git”."]);
     assert_eq!(link(&problem, "Connect “git”"), "/connection/git");
 }
@@ -404,7 +406,7 @@ async fn a_notice_names_the_application_with_its_own_label() {
     let gateway = pair.gateway.clone();
     delivering.spawn(async move { match gateway.maintain().await {} });
 
-    for (application, label) in [("git", "Close tasks"), ("wiki", "Archive")] {
+    for (application, label) in [("git", "close tasks"), ("wiki", "Archive")] {
         let card = pair.ann.propose(close(application, "1")).await;
         let notice = eventually(async || receiver.take().pop()).await;
         let text = format!("For ann: “{label}” in {application} (1 record) waits for you.");

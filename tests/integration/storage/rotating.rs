@@ -109,7 +109,10 @@ async fn a_damaged_value_is_named_and_the_key_stays() {
 
     let error = rig.operator().await.rotate_key(KeySource::Folder).await.unwrap_err().to_string();
 
-    assert!(error.contains(r#"connections.credential where (person, application) is ("2", "")"#), "{error}");
+    assert!(
+        error.contains(r#"connections.credential where (person, application) is ("2", "")"#),
+        "{error}"
+    );
     assert!(rig.folder.state().join("key.next").exists());
     rig.ann.on(&rig.replica().await.unwrap()).await;
 }
