@@ -132,8 +132,12 @@ pub(crate) fn search_restricted(
             let known = known_items(&entry.kind, scope).filter(|it| any_fits([&*pattern], &it.0));
             let general = general_name(&pattern, patterns());
             let last = (general.clone(), Probe::Named(named(&entry.kind, general)), true);
-            for (name, probe, is_made_up) in known.map(|(name, it)| (name, it, false)).chain([last])
-            {
+            // A name that was the connector's was no host's, so it guarded only what is now gone.
+            let is_gone = entry.kind == "tool"
+                && !pattern.contains('*')
+                && scope.removed_tools.iter().any(|it| any_fits([&*pattern], it));
+            let last = Some(last).filter(|_| !is_gone);
+            for (name, probe, is_made_up) in known.map(|(name, it)| (name, it, false)).chain(last) {
                 work.spend(cost)?;
                 let fits = |names: &[String]| any_fits(names.iter().map(String::as_str), &name);
                 let fitting = Vec::from_iter(rivals.iter().filter(|it| fits(&it.1)).map(|it| it.0));

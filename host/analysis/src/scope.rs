@@ -12,6 +12,8 @@ pub struct Scope<'a> {
     pub catalog: Option<&'a Catalog>,
     /// Whether the application has nothing but `catalog`, as when a connector file declares it.
     pub is_whole_catalog: bool,
+    /// The tools that the old set-up's connector declared, and that the whole `catalog` lacks.
+    pub removed_tools: &'a [String],
     /// Conversation tools, resources and skills.
     pub named: &'a [Named],
     pub profiles: &'a [String],
@@ -27,6 +29,7 @@ impl<'a> Scope<'a> {
         Self {
             catalog: None,
             is_whole_catalog: false,
+            removed_tools: &[],
             named: &[],
             profiles: &[],
             is_all_named: false,

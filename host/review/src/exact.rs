@@ -38,6 +38,7 @@ impl Known {
         Scope {
             catalog: self.catalog.as_deref(),
             is_whole_catalog: self.is_declared,
+            removed_tools: &[],
             named: &self.named,
             profiles: &self.profiles,
             is_all_named: self.is_declared && self.is_listed,
@@ -62,13 +63,24 @@ impl Exact {
         let from = Timestamp::from_second(now - now.rem_euclid(24 * 60 * 60)).unwrap_or_default();
         let (was, is) = (Known::of(old, given), Known::of(new, given));
         let hidden = concealed(&old.policies, &new.policies, was.scope(from));
+        let removed_tools = &removed_tools(old, new)[..];
         let loosens = |it| cards::loosened_by(it, is.catalog.as_deref(), &new.policies);
         Some(Self {
             looser_cards: hidden.iter().filter_map(loosens).collect(),
-            comparison: compare(&old.policies, &new.policies, is.scope(from))?,
+            comparison: compare(
+                &old.policies,
+                &new.policies,
+                Scope { removed_tools, ..is.scope(from) },
+            )?,
             narrows: may_widen(&new.policies, &old.policies, was.scope(from)),
         })
     }
+}
+
+/// The tools that only the `old` connector declares. None unless both declare all that they have.
+fn removed_tools(old: &Side, new: &Side) -> Vec<String> {
+    let Some((old, new)) = old.declared().zip(new.declared()) else { return Vec::new() };
+    old.tools().map(|it| it.name.clone()).filter(|name| new.tool(name).is_none()).collect()
 }
 
 /// Adds each of `widenings` to `shifts`, or only its example where a shift already says the same.

@@ -257,6 +257,44 @@ async fn what_is_removed_with_its_restriction_is_no_widening(
     assert_eq!(widened(&compared(&old, &tested()).await), [""; 0]);
 }
 
+const PEEK: &str = "[tools.peek]\ndescription = 'Reads.'\nread = 'order'\n";
+
+fn only_for_finance(kind: &str, names: &str) -> String {
+    format!("[[restricted]]\nkind = '{kind}'\nnames = {names}\nroles = ['finance']\n")
+}
+
+#[rstest]
+#[case::both_go("['peek']", "", None, DiffVerdict::Narrower)]
+#[case::in_capitals("['PEEK']", "", None, DiffVerdict::Narrower)]
+#[case::others_stay("['peek', 'read_order']", "", Some("['read_order']"), DiffVerdict::Narrower)]
+#[case::the_tool_stays("['peek']", PEEK, None, DiffVerdict::Wider)]
+#[case::it_stays_in_capitals("['peek']", &PEEK.replace("peek", "Peek"), None, DiffVerdict::Wider)]
+#[case::another_is_freed("['peek', 'read_order']", "", None, DiffVerdict::Wider)]
+#[case::it_is_renamed("['peek']", &PEEK.replace("peek", "look"), None, DiffVerdict::Wider)]
+#[case::a_pattern_may_fit_a_hosts_tool("['peek*']", "", None, DiffVerdict::NeedsReview)]
+#[case::a_name_may_be_a_hosts_tool("['peek', 'wire_money']", "", None, DiffVerdict::NeedsReview)]
+#[tokio::test]
+async fn a_restricted_name_may_go_only_with_its_tool(
+    #[case] old_names: &str,
+    #[case] new_tool: &str,
+    #[case] new_names: Option<&str>,
+    #[case] verdict: DiffVerdict,
+) {
+    let with = |tool: &str, names: Option<&str>| {
+        let entry = names.map(|it| only_for_finance("tool", it)).unwrap_or_default();
+        checked_out().and("connector.toml", tool).and("standard.toml", &entry)
+    };
+    let found = compared(&with(PEEK, Some(old_names)), &with(new_tool, new_names)).await;
+    assert_eq!(found.verdict, verdict, "{found:?}");
+}
+
+#[tokio::test]
+async fn a_removed_tool_excuses_no_restriction_of_another_kind() {
+    let entry = only_for_finance("skill", "['peek']");
+    let old = checked_out().and("connector.toml", PEEK).and("standard.toml", &entry);
+    assert_eq!(compared(&old, &checked_out()).await.verdict, DiffVerdict::NeedsReview);
+}
+
 /// The shop, with this component and these settings beside `standard`.
 fn beside(file: &str, guest: Guest, settings: &str) -> Folder {
     let table = format!("[[policy]]\nfile = '{file}'\nsettings = 'extra.toml'\n");
