@@ -78,6 +78,12 @@ impl Engine {
         let exports = Exports::of(&component)?;
         let pre = self.linker.instantiate_pre(&component);
         let pre = pre.map_err(|error| Defect::Mismatch(printable(error)))?;
-        Ok(Arc::new(Compiled { pre, exports, engine: Arc::clone(self), lease }))
+        Ok(Arc::new(Compiled {
+            pre,
+            exports,
+            engine: Arc::clone(self),
+            lease,
+            accepted: Mutex::default(),
+        }))
     }
 }

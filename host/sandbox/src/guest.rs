@@ -1,7 +1,9 @@
 //! One instance under its limits. Every call into a policy goes through here.
 
-use std::sync::Arc;
+use std::collections::HashSet;
+use std::sync::{Arc, Mutex};
 
+use countersign_core::digest::Digest;
 use countersign_core::policy::FaultKind;
 use wasmtime::component::{ComponentNamedList, Instance, InstancePre, Lift, Lower};
 use wasmtime::{Store, Trap, bail};
@@ -23,6 +25,8 @@ pub(crate) struct Compiled {
     pub engine: Arc<Engine>,
     /// `None` if it is not in a cache.
     pub lease: Option<Lease>,
+    /// The settings that it has accepted, each with the limits under which it was asked.
+    pub accepted: Mutex<HashSet<Digest>>,
 }
 
 /// A compiled policy with its settings and limits: all that is needed to run it.

@@ -5,7 +5,8 @@ use std::sync::Arc;
 
 use countersign_core::digest::Digest;
 use countersign_core::policy::Manifest;
-use serde_json::{Map, Value};
+use countersign_core::sync::lock;
+use serde_json::{Map, Value, json};
 
 use crate::cache::Note;
 use crate::context::Context;
@@ -62,13 +63,19 @@ impl Policy {
         let settings_digest = Digest::of_json(&source.settings);
         let host = env!("CARGO_PKG_VERSION").as_bytes();
         let accepted = Digest::of_parts([host, digest.as_bytes(), settings_digest.as_bytes()]);
-        if !note.as_ref().is_some_and(|note| note.is_current(accepted)) {
+        let asked = Digest::of_json(&json!([settings_digest, source.limits]));
+        let is_known = match &note {
+            Some(note) => note.is_current(accepted),
+            None => lock(&program.compiled.accepted).contains(&asked),
+        };
+        if !is_known {
             let fault = fault_in_settings(&program, &manifest, &source.settings)
                 .map_err(|defect| source.blame(defect))?;
             if let Some(BadSetting { pointer, message }) = fault {
                 let message = printable(message);
                 return Err(LoadError::Settings { policy: source.name, pointer, message });
             }
+            lock(&program.compiled.accepted).insert(asked);
             note.inspect(|note| note.save(accepted));
         }
 

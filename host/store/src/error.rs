@@ -48,6 +48,8 @@ pub(crate) enum Cause {
     NotSessionMode(String),
     #[error("the database cannot be reached, or is too busy")]
     NoConnection,
+    #[error("a temporary database cannot be made: {0}")]
+    NoScratch(String),
     #[error(
         "the rows are deleted, but linger in the write-ahead log, which another process is using; \
          run the command again"

@@ -88,17 +88,26 @@ impl Key {
         Self::decode(&text).ok_or_else(|| StateError::KeyMalformed { path: path.into() })
     }
 
+    /// A new key that is written nowhere.
+    pub(crate) fn unsaved() -> Result<Self, StoreError> {
+        Ok(Self::of(&random::<32>()?))
+    }
+
     fn decode(text: &[u8]) -> Option<Self> {
         let text = countersign_files::decode_text(text).ok()?;
         let secret = BASE64_STANDARD.decode(text.trim()).ok().filter(|it| it.len() == 32)?;
-        let derive = |purpose: &str| *Digest::of_parts([purpose.as_bytes(), &secret]).as_bytes();
+        Some(Self::of(&secret))
+    }
+
+    fn of(secret: &[u8]) -> Self {
+        let derive = |purpose: &str| *Digest::of_parts([purpose.as_bytes(), secret]).as_bytes();
         let for_fingerprints = derive("fingerprints");
-        Some(Self {
+        Self {
             cipher: XChaCha20Poly1305::new((&derive("encryption")).into()),
             check: Digest::of_parts([&for_fingerprints[..], b"key check"]).to_string(),
             for_fingerprints,
             decrypted_bytes: AtomicU64::new(0),
-        })
+        }
     }
 
     /// Atomically writes a new random key to `path`.

@@ -13,7 +13,7 @@ use crate::db::journal::Journal;
 use crate::db::mark::MarkFile;
 use crate::db::served_store::ServedStore;
 use crate::db::write::Writers;
-use crate::db::{Db, schema};
+use crate::db::{Db, schema, scratch};
 use crate::entry::{Entry, Event};
 use crate::error::{Error, StateError, StoreError};
 use crate::folder::StateFolder;
@@ -31,7 +31,8 @@ pub struct StoreOptions<'a> {
     /// Its former address, when the operator says that it has moved.
     pub moved_from: Option<&'a str>,
     pub clock: Arc<dyn Clock>,
-    /// Whether the store is deleted when its process ends. Commits then do not wait for the disk.
+    /// Whether it is a new SQLite store that is deleted when it closes. Commits then do not wait
+    /// for the disk, and the key stays in memory.
     pub is_scratch: bool,
 }
 
@@ -49,18 +50,25 @@ impl Store {
         let _alone = folder.lock().await?;
         let database = match &options.postgres {
             Some(url) => Database::Postgres(url.clone()),
+            None if is_scratch => scratch::create_in(folder).await?,
             None if !StateFolder::has_store(folder.path()) && folder.mark(true).exists() => {
                 return Err(StateError::InPostgres { mark: folder.mark(true) }.into());
             }
             None => Database::Sqlite(folder.database()?),
         };
-        schema::refuse_if_unusable(&database).await?;
+        if !is_scratch {
+            schema::refuse_if_unusable(&database).await?;
+        }
         let mut setup = database.connect_exclusive().await?;
-        let commits = if is_scratch { Purpose::Scratch } else { Purpose::Synced };
+        let (commits, reads) = match is_scratch {
+            true => (Purpose::Scratch, Purpose::ReadingAlone),
+            false => (Purpose::Synced, Purpose::Reading),
+        };
         if is_scratch {
             setup.execute(database.settings(commits)).await.map_err(StoreError::from)?;
+        } else {
+            schema::migrate(&mut setup).await?;
         }
-        schema::migrate(&mut setup).await?;
         let served = match &options.postgres {
             Some(url) => Some(ServedStore::at(url, &mut setup).await?),
             None => None,
@@ -70,11 +78,12 @@ impl Store {
 
         let writers = Arc::new(Writers::open(&database, &key, commits).await?);
         let db = Db {
-            readers: Readers(database.pool(Purpose::Reading).await?),
+            readers: Readers(database.pool(reads).await?),
             journal: Journal::start(Arc::clone(&writers)),
             writers,
             folder: folder.clone(),
-            mark: MarkFile::at(folder.mark(options.postgres.is_some()), !is_scratch),
+            mark: MarkFile::at(folder.mark(options.postgres.is_some())),
+            is_scratch,
             key,
             clock: options.clock,
             kept: Default::default(),
@@ -140,10 +149,10 @@ impl StoreOptions<'_> {
         if self.postgres.is_some() && StateFolder::has_store(self.folder.path()) {
             return Err(StateError::NotCopied { path: self.folder.path().into() }.into());
         }
-        if *self.key == KeySource::Folder && !self.folder.key().exists() {
+        if !self.is_scratch && *self.key == KeySource::Folder && !self.folder.key().exists() {
             Key::create(&self.folder.key())?;
         }
-        let key = self.key.read(self.folder)?;
+        let key = if self.is_scratch { Key::unsaved()? } else { self.key.read(self.folder)? };
         let insert = sqlx::query(
             "INSERT INTO store (id, application, key_check, credentials_version, audit_seq, audit_hash)
              VALUES (1, $1, $2, 0, 0, $3)",

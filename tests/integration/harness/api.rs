@@ -2,6 +2,7 @@
 
 use countersign_gateway::harness::{Harness, Policy};
 use futures_util::future::join_all;
+use secrecy::ExposeSecret;
 use serde_json::json;
 
 use super::{DESK, HARNESS, extending, scenario};
@@ -29,6 +30,16 @@ async fn stages_that_are_open_at_once_share_neither_policies_nor_rows() {
     ] {
         closed.step(step).await.unwrap().assert_passed();
     }
+}
+
+#[tokio::test]
+async fn each_stage_starts_with_a_store_of_its_own() {
+    let desk = scenario(&extending(DESK, ""));
+    let first = HARNESS.open(&desk).await.unwrap();
+    let token = first.people().next().unwrap().1.assistant.expose_secret();
+    let second = HARNESS.open(&desk).await.unwrap();
+    assert!(first.gateway().assistant(token).await.is_ok());
+    assert!(second.gateway().assistant(token).await.is_err());
 }
 
 #[tokio::test]

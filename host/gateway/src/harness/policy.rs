@@ -1,8 +1,11 @@
 //! A policy as a scenario or a test names it.
 
+use std::collections::HashSet;
 use std::path::{Path, PathBuf};
-use std::sync::Arc;
+use std::sync::{Arc, Mutex};
 
+use countersign_core::digest::Digest;
+use countersign_core::sync::lock;
 use countersign_files::{ConfigError, Place, TomlFile};
 use countersign_policy::{BUILTINS, Limits, LoadError, PolicySource, Sandbox, Shipped, builtin};
 use countersign_toolchain as toolchain;
@@ -35,6 +38,9 @@ enum Settings {
     File(PathBuf),
     Given(Value),
 }
+
+/// The components that were found to match the sources at their paths.
+pub(super) type Current = Arc<Mutex<HashSet<(PathBuf, Digest)>>>;
 
 impl Policy {
     /// The built-in policy called `name`.
@@ -95,9 +101,15 @@ impl Policy {
     }
 
     /// Fails if it is a `policy.wasm` that was not built from the sources beside it.
-    pub(super) fn require_current(&self) -> Result<(), ConfigError> {
+    pub(super) fn require_current(&self, current: &Current) -> Result<(), ConfigError> {
         let Source::Path(path) = &self.source else { return Ok(()) };
-        toolchain::require_current(path, &self.read()?.component).map_err(|it| self.blame(it))
+        let component = self.read()?.component;
+        let (found, mut current) = ((path.clone(), Digest::of(&component)), lock(current));
+        if !current.contains(&found) {
+            toolchain::require_current(path, &component).map_err(|it| self.blame(it))?;
+            current.insert(found);
+        }
+        Ok(())
     }
 
     pub(super) fn error(&self, message: impl std::fmt::Display) -> ConfigError {

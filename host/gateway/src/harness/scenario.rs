@@ -11,7 +11,7 @@ use jiff::Timestamp;
 
 use super::format::backend::Backend;
 use super::format::{Action, MergedScenario, PersonTable, START, Shipped, Step, StepContext};
-use super::policy::Policy;
+use super::policy::{Current, Policy};
 use crate::config::ScenarioTables;
 
 /// Policies, people, an application and steps. It can be run any number of times.
@@ -28,6 +28,8 @@ pub struct Scenario {
     pub(super) stand_ins: Vec<Policy>,
     /// Skips the check that components match their sources, for runs that test no verdict.
     pub(super) allows_stale: bool,
+    /// What that check has passed so far, while this runs as part of a suite.
+    pub(super) current: Option<Current>,
     /// The one mistake that this run is made with.
     pub(super) mutation: Option<Mutation>,
     pub(super) limits: Limits,
@@ -110,6 +112,7 @@ impl Scenario {
             swapped_in: Vec::new(),
             stand_ins: Vec::new(),
             allows_stale: false,
+            current: None,
             mutation: None,
             limits: written.limits,
             time: written.time.unwrap_or(START),
@@ -126,6 +129,10 @@ impl Scenario {
 
     pub(super) fn cast(&self) -> StepContext<'_> {
         StepContext { people: &self.people, backend: &self.backend, shipped: self.shipped.as_ref() }
+    }
+
+    pub(super) fn stand_in_for(&self, policy: &Policy) -> Option<&Policy> {
+        self.stand_ins.iter().find(|it| it.name() == policy.name())
     }
 
     pub(super) fn path(&self) -> &Path {

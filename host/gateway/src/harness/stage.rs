@@ -139,6 +139,7 @@ impl Stage {
     }
 
     pub(super) async fn open(sandbox: &Sandbox, scenario: &Scenario) -> Result<Self, Error> {
+        countersign_store::prepare_scratch();
         let state = TempDir::with_prefix("countersign-scenario-")
             .map_err(|error| Error::Invalid(format!("cannot make a temporary folder: {error}")))?;
         let double = Double::start(scenario).await?;
@@ -151,10 +152,13 @@ impl Stage {
             .scratch_state(state.path().join("state"))
             .sandbox(sandbox.clone())
             .clock(clock.clone());
+        let config = builder.config.clone();
+        let (gateway, policies) =
+            tokio::join!(builder.open(), load_each(sandbox, scenario, &scenario.policies));
         let mut stage = Self {
             scenario: scenario.clone(),
-            config: builder.config.clone(),
-            gateway: builder.open().await?,
+            config,
+            gateway: gateway?,
             double,
             clock,
             people: IndexMap::new(),
@@ -170,7 +174,7 @@ impl Stage {
             seen: 0,
             _state: state,
         };
-        stage.policies = stage.load(&scenario.policies).await?;
+        stage.policies = stage.admit(&scenario.policies, policies?)?;
         for policy in &scenario.swapped_in {
             stage.swap(policy).await?;
         }
@@ -186,27 +190,19 @@ impl Stage {
         &mut self,
         policies: &[Policy],
     ) -> Result<Vec<countersign_policy::Policy>, Error> {
-        let (mut loaded, mut names) = (Vec::new(), HashSet::new());
-        for policy in policies {
-            if !names.insert(policy.name()) {
-                let twice =
-                    policy.error(format_args!("two policies are called `{}`", policy.name()));
-                return Err(twice.with_help(Some("give one a `name`")).into());
-            }
-            let stand_in = self.scenario.stand_ins.iter().find(|it| it.name() == policy.name());
-            let builtin = stand_in.unwrap_or(policy).is_builtin();
-            let written = policy;
-            let (policy, stand_in, sandbox) =
-                (policy.clone(), stand_in.cloned(), self.sandbox.clone());
-            // Compiling is slow enough to block other scenarios.
-            let allows_stale = self.scenario.allows_stale;
-            let policy = tokio::task::spawn_blocking(move || {
-                if !allows_stale {
-                    stand_in.as_ref().unwrap_or(&policy).require_current()?;
-                }
-                policy.load(stand_in.as_ref(), &sandbox)
-            });
-            let policy = policy.await.map_err(|error| Error::Invalid(error.to_string()))??;
+        let loaded = load_each(&self.sandbox, &self.scenario, policies).await?;
+        self.admit(policies, loaded)
+    }
+
+    /// Applies the scenario's mutation to `policies`, and checks the names in their settings.
+    fn admit(
+        &mut self,
+        written: &[Policy],
+        policies: Vec<countersign_policy::Policy>,
+    ) -> Result<Vec<countersign_policy::Policy>, Error> {
+        let mut loaded = Vec::new();
+        for (written, policy) in written.iter().zip(policies) {
+            let builtin = self.scenario.stand_in_for(written).unwrap_or(written).is_builtin();
             self.ever_loaded.push(policy.clone());
             let mutation = self.scenario.mutation.as_ref().filter(|it| it.applies_to(&policy));
             let Some(policy) = mutation.map_or(Some(policy), |it| it.mutant.clone()) else {
@@ -337,6 +333,36 @@ impl Stage {
         let overlooked = step.expect.overlooks_refusal(gave).filter(|_| !is_look);
         overlooked.or_else(|| self.keys.unknown_in(step, gave, &self.double.catalog))
     }
+}
+
+/// Loads `policies`, or the stand-ins that `scenario` has for them.
+async fn load_each(
+    sandbox: &Sandbox,
+    scenario: &Scenario,
+    policies: &[Policy],
+) -> Result<Vec<countersign_policy::Policy>, Error> {
+    let (mut loaded, mut names) = (Vec::new(), HashSet::new());
+    for policy in policies {
+        if !names.insert(policy.name()) {
+            let twice = policy.error(format_args!("two policies are called `{}`", policy.name()));
+            return Err(twice.with_help(Some("give one a `name`")).into());
+        }
+        let (policy, stand_in, sandbox) =
+            (policy.clone(), scenario.stand_in_for(policy).cloned(), sandbox.clone());
+        let (allows_stale, current) = (scenario.allows_stale, scenario.current.clone());
+        // Compiling is slow enough to block other scenarios.
+        let policy = tokio::task::spawn_blocking(move || {
+            if !allows_stale {
+                stand_in
+                    .as_ref()
+                    .unwrap_or(&policy)
+                    .require_current(&current.unwrap_or_default())?;
+            }
+            policy.load(stand_in.as_ref(), &sandbox)
+        });
+        loaded.push(policy.await.map_err(|error| Error::Invalid(error.to_string()))??);
+    }
+    Ok(loaded)
 }
 
 impl std::fmt::Debug for Stage {

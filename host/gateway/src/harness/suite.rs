@@ -13,6 +13,7 @@ use futures_util::{StreamExt, stream};
 use serde::Serialize;
 use tokio_util::task::AbortOnDropHandle;
 
+use super::policy::Current;
 use super::{Coverage, Harness, Policy, Report, Scenario};
 
 /// The scenarios at one path, each read and checked. There is at least one.
@@ -141,11 +142,14 @@ impl Suite {
         mut progress: impl FnMut(&Report),
     ) -> Result<SuiteReport, Error> {
         self.scenarios.iter().try_for_each(Scenario::must_expect_something)?;
-        let start = |scenario: Scenario| {
+        let current = Current::default();
+        let start = |mut scenario: Scenario| {
+            scenario.current = Some(current.clone());
             let harness = harness.clone();
             AbortOnDropHandle::new(tokio::spawn(async move { harness.run(&scenario).await }))
         };
-        let at_once = std::thread::available_parallelism().map_or(1, NonZeroUsize::get);
+        // Two for each core, since a scenario often waits: for its store, or for its turn to report.
+        let at_once = 2 * std::thread::available_parallelism().map_or(1, NonZeroUsize::get);
         let stopping = AtomicBool::new(false);
         let waiting = self.scenarios.into_iter().take_while(|_| !stopping.load(Ordering::Relaxed));
         let mut reports = stream::iter(waiting).map(start).buffered(at_once);

@@ -50,10 +50,8 @@ pub(crate) enum Provenance {
     Copied,
 }
 
-#[derive(Clone)]
 pub(crate) struct MarkFile {
     path: PathBuf,
-    syncs: bool,
 }
 
 #[derive(Serialize, Deserialize)]
@@ -71,8 +69,8 @@ struct FileId {
 }
 
 impl MarkFile {
-    pub(crate) fn at(path: PathBuf, syncs: bool) -> Self {
-        Self { path, syncs }
+    pub(crate) fn at(path: PathBuf) -> Self {
+        Self { path }
     }
 
     pub(crate) fn read(&self) -> Result<Option<(Mark, Provenance)>, StoreError> {
@@ -84,8 +82,8 @@ impl MarkFile {
         if covers(self.read()?, mark) {
             return Ok(());
         }
-        let Self { path, syncs } = self.clone();
-        let written = tokio::task::spawn_blocking(move || replace(&path, mark, syncs)).await;
+        let path = self.path.clone();
+        let written = tokio::task::spawn_blocking(move || replace(&path, mark)).await;
         let written = written.map_err(io::Error::from).flatten();
         written.map_err(|error| Cause::MarkUnwritable(self.path.clone(), error).into())
     }
@@ -113,7 +111,7 @@ fn read(path: &Path) -> io::Result<Option<(Mark, Provenance)>> {
 }
 
 /// Holds a file lock, so that gateways sharing the folder never move the mark back.
-fn replace(path: &Path, mark: Mark, syncs: bool) -> io::Result<()> {
+fn replace(path: &Path, mark: Mark) -> io::Result<()> {
     let turn = private_file(&path.with_extension("lock"))?;
     turn.lock()?;
     if covers(read(path)?, mark) {
@@ -124,9 +122,7 @@ fn replace(path: &Path, mark: Mark, syncs: bool) -> io::Result<()> {
     let contents = Contents { mark, path: path.to_string_lossy().into(), file: FileId::of(&file)? };
     file.set_len(0)?;
     file.write_all(&serde_json::to_vec(&contents)?)?;
-    if syncs {
-        file.sync_data()?;
-    }
+    file.sync_data()?;
     // The folder is not synced. A power cut may undo the rename, which leaves an earlier mark.
     fs::rename(draft, path)
 }

@@ -12,6 +12,7 @@ pub(crate) mod reserve;
 pub(crate) mod revocations;
 pub(crate) mod rollback;
 pub(crate) mod schema;
+pub(crate) mod scratch;
 pub(crate) mod served_store;
 pub(crate) mod shortcut;
 pub(crate) mod spending;
@@ -50,6 +51,8 @@ pub(crate) struct Db {
     pub(crate) journal: Journal,
     pub(crate) folder: StateFolder,
     pub(crate) mark: MarkFile,
+    /// It is never opened again, so it cannot be rolled back, and keeps no mark.
+    pub(crate) is_scratch: bool,
     pub(crate) key: Key,
     pub(crate) clock: Arc<dyn Clock>,
     /// Digests of artifacts known to be stored, which saves a query per call.

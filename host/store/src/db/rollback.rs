@@ -50,6 +50,9 @@ struct Comparison {
 impl Db {
     /// Begins a synced transaction, first recovering from a rollback if there was one.
     pub(crate) async fn write(&self) -> Result<Write<'_>, StoreError> {
+        if self.is_scratch {
+            return self.begin().await;
+        }
         let (mut write, comparison) = self.begin_and_compare().await?;
         let Some(rollback) = comparison.rollback else { return Ok(write) };
         write.rollbacks = comparison.rollbacks + 1;
@@ -78,6 +81,9 @@ impl Db {
 
     /// Advances the mark to the log's head, first recovering from a rollback if there was one.
     pub(crate) async fn update_mark(&self) -> Result<(), StoreError> {
+        if self.is_scratch {
+            return Ok(());
+        }
         let (marked, comparison) = self.read_and_compare().await?;
         if comparison.rollback.is_some() {
             return self.write().await.map(drop);

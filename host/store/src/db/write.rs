@@ -89,6 +89,9 @@ impl Write<'_> {
     pub(crate) async fn commit(self) -> Result<(), StoreError> {
         let mark = self.mark();
         self.chain.commit().await?;
+        if self.db.is_scratch {
+            return Ok(());
+        }
         self.db.remember(self.revocations).await?;
         self.db.mark.advance(mark).await
     }
@@ -174,9 +177,13 @@ impl Writers {
         key: &Key,
         commits: Purpose,
     ) -> Result<Self, StoreError> {
+        let synced = database.pool(commits).await?;
         Ok(Self {
-            synced: database.pool(commits).await?,
-            unsynced: database.pool(Purpose::Unsynced).await?,
+            unsynced: match commits {
+                Purpose::Scratch => synced.clone(),
+                _ => database.pool(Purpose::Unsynced).await?,
+            },
+            synced,
             take_head: database.take_head(),
             shortcut: match database {
                 Database::Sqlite(path) => Some(Shortcut::to(path.clone()).into()),

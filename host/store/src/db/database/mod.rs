@@ -43,6 +43,8 @@ impl Endpoint {
 #[derive(Clone, Copy)]
 pub(crate) enum Purpose {
     Reading,
+    /// Reading, for the one caller of a scratch store. Each further connection parses the schema.
+    ReadingAlone,
     /// A commit waits for the disk.
     Synced,
     /// A commit survives the gateway being killed, but not the database's machine losing power.
@@ -129,7 +131,9 @@ impl Database {
         // Without `fullfsync`, a sync on macOS reaches only the drive's cache. Every connection
         // sets it, since the last one to close runs a checkpoint.
         match (self, purpose) {
-            (Self::Sqlite(_), Purpose::Reading) => "PRAGMA fullfsync = ON; PRAGMA query_only = ON",
+            (Self::Sqlite(_), Purpose::Reading | Purpose::ReadingAlone) => {
+                "PRAGMA fullfsync = ON; PRAGMA query_only = ON"
+            }
             (Self::Sqlite(_), Purpose::Synced) => {
                 "PRAGMA synchronous = FULL; PRAGMA fullfsync = ON; PRAGMA secure_delete = ON"
             }
@@ -137,7 +141,7 @@ impl Database {
                 "PRAGMA synchronous = NORMAL; PRAGMA fullfsync = ON; PRAGMA secure_delete = ON"
             }
             (Self::Sqlite(_), Purpose::Scratch) => "PRAGMA synchronous = OFF",
-            (Self::Postgres(_), Purpose::Reading) => {
+            (Self::Postgres(_), Purpose::Reading | Purpose::ReadingAlone) => {
                 postgres!("SET default_transaction_read_only = on")
             }
             // Only `off` is overridden, so a setting that also waits for standbys is kept.
