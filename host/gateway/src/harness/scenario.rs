@@ -10,7 +10,9 @@ use indexmap::IndexMap;
 use jiff::Timestamp;
 
 use super::format::backend::Backend;
-use super::format::{Action, MergedScenario, PersonTable, START, Shipped, Step, StepContext};
+use super::format::{
+    Action, Configs, MergedScenario, PersonTable, START, Shipped, Step, StepContext,
+};
 use super::policy::{Current, Policy};
 use crate::config::ScenarioTables;
 
@@ -65,7 +67,8 @@ impl Scenario {
     /// Reads the scenario at `path`, and the files that it extends.
     pub fn load(path: impl AsRef<Path>) -> Result<Self, ConfigError> {
         let path = path.as_ref();
-        Self::load_as(path, &path.file_stem().unwrap_or_default().to_string_lossy())
+        let name = path.file_stem().unwrap_or_default().to_string_lossy();
+        Self::load_as(path, &name, &mut Configs::default())
     }
 
     /// The scenario's name in reports.
@@ -99,8 +102,12 @@ impl Scenario {
     }
 
     /// Reads the scenario at `path`. `name` applies if the file sets none.
-    pub(super) fn load_as(path: &Path, name: &str) -> Result<Self, ConfigError> {
-        let (mut written, top) = MergedScenario::read(path)?;
+    pub(super) fn load_as(
+        path: &Path,
+        name: &str,
+        configs: &mut Configs,
+    ) -> Result<Self, ConfigError> {
+        let (mut written, top) = MergedScenario::read(path, configs)?;
         let shipped = Shipped::of(&mut written)?;
         let people = people(&written)?;
         let mut scenario = Self {

@@ -349,14 +349,12 @@ async fn load_each(
         }
         let (policy, stand_in, sandbox) =
             (policy.clone(), scenario.stand_in_for(policy).cloned(), sandbox.clone());
-        let (allows_stale, current) = (scenario.allows_stale, scenario.current.clone());
+        let allows_stale = scenario.allows_stale;
+        let current = scenario.current.clone().unwrap_or_default();
         // Compiling is slow enough to block other scenarios.
         let policy = tokio::task::spawn_blocking(move || {
             if !allows_stale {
-                stand_in
-                    .as_ref()
-                    .unwrap_or(&policy)
-                    .require_current(&current.unwrap_or_default())?;
+                stand_in.as_ref().unwrap_or(&policy).require_current(&current)?;
             }
             policy.load(stand_in.as_ref(), &sandbox)
         });

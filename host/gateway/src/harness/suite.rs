@@ -13,6 +13,7 @@ use futures_util::{StreamExt, stream};
 use serde::Serialize;
 use tokio_util::task::AbortOnDropHandle;
 
+use super::format::Configs;
 use super::policy::Current;
 use super::{Coverage, Harness, Policy, Report, Scenario};
 
@@ -50,7 +51,9 @@ impl Suite {
             return Err(ConfigError::new(path, "has no scenario").with_help(Some(help)));
         }
         files.sort();
-        let scenarios = files.iter().map(|(name, path)| Scenario::load_as(path, name));
+        let mut configs = Configs::default();
+        let scenarios =
+            files.iter().map(|(name, path)| Scenario::load_as(path, name, &mut configs));
         Ok(Self { path: path.into(), scenarios: scenarios.collect::<Result<_, _>>()? })
     }
 

@@ -11,7 +11,10 @@ impl Trail {
     /// Reads the entries after number `seen`, and advances `seen`.
     pub(super) async fn read(store: &Store, seen: &mut i64) -> Result<Self, StoreError> {
         let (mut rows, mut entries) = (store.audit().rows(*seen, true), Vec::new());
-        while let Some(row) = rows.next().await? {
+        let last = store.audit().last_seq().await?;
+        while *seen < last
+            && let Some(row) = rows.next().await?
+        {
             let entry = row.entry()?;
             let evidence = match store.audit().beside(&row, &entry) {
                 StoredEvidence::Evidence(evidence) => Some(evidence),

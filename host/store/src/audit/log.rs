@@ -88,6 +88,12 @@ impl<'a> Audit<'a> {
             .await?)
     }
 
+    /// The number in [`Self::head`], which on SQLite is much quicker to read alone.
+    pub async fn last_seq(self) -> Result<i64, StoreError> {
+        let found = self.db.look_up("SELECT audit_seq FROM store", &[], |row| row.get("audit_seq"));
+        Ok(found.await?.ok_or(Cause::Damaged)?)
+    }
+
     /// Decrypts and checks the evidence of `entry`. `row` must have been read `with_evidence`.
     pub fn beside(self, row: &Row, entry: &Entry) -> StoredEvidence {
         match (entry.evidence, &row.sealed_evidence) {

@@ -73,6 +73,10 @@ impl Db {
             tracing::warn!(%error, "the mark may lack the log's last entries");
         }
         self.readers.0.close().await;
+        if let (true, Database::Sqlite(path)) = (self.is_scratch, &self.database) {
+            // SQLite skips the checkpoint of a file that is gone. A failure only costs that time.
+            let _ = std::fs::remove_file(path);
+        }
         self.writers.close().await;
     }
 

@@ -28,10 +28,11 @@ use self::process::ProcessTable;
 pub(super) use self::question::Asked;
 pub(super) use self::reply::Reply;
 use self::reply::ReplyTable;
-pub(super) use self::shipped::Shipped;
+use self::shipped::ReadConfig;
+pub(super) use self::shipped::{Configs, Shipped};
 pub(super) use self::step::{Action, Answer, Step, StepContext, StepTable};
 use super::policy::{Policy, PolicyTable};
-use crate::config::{Config, ScenarioTables};
+use crate::config::ScenarioTables;
 
 /// The time in a file that sets none: 2030-01-01T00:00:00Z.
 pub const START: Timestamp = Timestamp::constant(1_893_456_000, 0);
@@ -130,7 +131,7 @@ impl PersonTable {
 #[derive(Default)]
 pub(super) struct MergedScenario {
     pub(super) name: Option<String>,
-    config: Option<Config>,
+    config: Option<ReadConfig>,
     /// A key that does not go with `config`, and the file that has it.
     own_set_up: Option<(&'static str, Place)>,
     pub(super) policies: Vec<Policy>,
@@ -148,9 +149,9 @@ pub(super) struct MergedScenario {
 }
 
 impl MergedScenario {
-    pub(super) fn read(path: &Path) -> Result<(Self, Place), ConfigError> {
+    pub(super) fn read(path: &Path, configs: &mut Configs) -> Result<(Self, Place), ConfigError> {
         let top = Place::top(TomlFile::read(path)?);
-        Ok((Self::layer(&top, 0)?, top))
+        Ok((Self::layer(&top, 0, configs)?, top))
     }
 
     /// The location of the first table that declares an in-memory application.
@@ -162,7 +163,7 @@ impl MergedScenario {
         entities.chain(tools).chain(processes).chain(rows).next()
     }
 
-    fn layer(top: &Place, depth: usize) -> Result<Self, ConfigError> {
+    fn layer(top: &Place, depth: usize, configs: &mut Configs) -> Result<Self, ConfigError> {
         let own: Document = read_exactly(top)?;
 
         let named_file = |key: &str, path: &Path| {
@@ -173,14 +174,16 @@ impl MergedScenario {
             Some(_) if depth == MAX_EXTENDED => {
                 return Err(top.at("extends").error("these files extend each other in a circle"));
             }
-            Some(path) => Self::layer(&Place::top(named_file("extends", path)?), depth + 1)?,
+            Some(path) => {
+                Self::layer(&Place::top(named_file("extends", path)?), depth + 1, configs)?
+            }
         };
         if let Some((_, place)) = all.steps.first() {
             return Err(place.error("a file that another extends can have no steps"));
         }
 
         if let Some(path) = &own.config {
-            all.config = Some(Shipped::read(path, &top.at("config"))?);
+            all.config = Some(configs.read(path, &top.at("config"))?);
         }
         all.own_set_up = own.set_up_key().map(|key| (key, top.clone())).or(all.own_set_up);
         if let Some(tables) = own.policy {

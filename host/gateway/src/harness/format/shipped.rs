@@ -1,6 +1,7 @@
 //! `config`: the team's own `countersign.toml`, from which a scenario takes its whole set-up.
 
-use std::path::Path;
+use std::collections::HashMap;
+use std::path::{Path, PathBuf};
 
 use countersign_files::{ConfigError, Place};
 
@@ -17,21 +18,43 @@ pub(crate) struct Shipped {
     pub(crate) monitored: Vec<Policy>,
 }
 
-impl Shipped {
+/// The configurations that scenarios have named so far, so that a suite reads and checks each once.
+#[derive(Default)]
+pub(crate) struct Configs(HashMap<PathBuf, ReadConfig>);
+
+#[derive(Clone)]
+pub(super) struct ReadConfig {
+    config: Config,
+    /// Whether its connector declares the application.
+    is_declared: bool,
+}
+
+impl Configs {
     /// Reads the file at `path`, or the `countersign.toml` in that folder.
-    pub(super) fn read(path: &Path, place: &Place) -> Checked<Config> {
+    pub(super) fn read(&mut self, path: &Path, place: &Place) -> Checked<ReadConfig> {
         let path = place.beside(path);
         let path = if path.is_dir() { path.join("countersign.toml") } else { path };
-        Config::load(path).and_then(|it| it.isolated()).map_err(|error| place.blame(error))
+        if let Some(known) = self.0.get(&path) {
+            return Ok(known.clone());
+        }
+        let config = Config::load(&path).and_then(|it| it.isolated());
+        let config = config.map_err(|error| place.blame(error))?;
+        let read = ReadConfig { is_declared: config.declared_catalog()?.is_some(), config };
+        self.0.insert(path, read.clone());
+        Ok(read)
     }
+}
 
+impl Shipped {
     /// Gives `written` the policies, connector and limits of its configuration, if it names one.
     pub(crate) fn of(written: &mut MergedScenario) -> Checked<Option<Self>> {
-        let Some(config) = written.config.take() else { return Ok(None) };
+        let Some(ReadConfig { config, is_declared }) = written.config.take() else {
+            return Ok(None);
+        };
         if let Some((key, place)) = &written.own_set_up {
             return Err(overrides(key, place));
         }
-        if config.declared_catalog()?.is_some() {
+        if is_declared {
             if let Some(place) = written.first_in_memory() {
                 let error = place.error("the configuration's connector declares the application");
                 return Err(error.with_help(Some("give its records as [[reply]] tables")));
