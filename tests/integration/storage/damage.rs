@@ -116,14 +116,14 @@ async fn a_damaged_credential_disconnects_only_its_person(
 ) {
     let (mut rig, (log, _logging)) = (Rig::with(Folder::standard().on(engine)).await, Log::start());
     let card = rig.bob.propose(close_sales()).await;
-    flip(&rig, "people", "credential", "id = '2'").await;
+    flip(&rig, "connections", "credential", "person = '2'").await;
     rig.restart().await;
     rig.desk.set(1, "title", credential_of("ann").into());
 
     assert_eq!(rig.ann.data("read_ticket", json!({"id": "1"})).await["title"], "[redacted]");
     assert_eq!(rig.bob.call("list_tickets", json!({})).await.code(), Some(Code::NotConnected));
     assert_eq!(pending_ids(&rig.bob).await, [card.id]);
-    log.assert_names("people", "2", Some("2"));
+    log.assert_names("connections", "2", Some("2"));
     let people = rig.operator().await.people().await.unwrap();
     assert_eq!(
         Vec::from_iter(people.iter().map(|it| it.standing)),
@@ -152,11 +152,8 @@ async fn no_column_of_one_persons_rows_stops_another_person_or_the_operator(
 
     let (his, of_his_cards) = ("person = '2'", "card IN (SELECT id FROM cards WHERE person = '2')");
     for (table, columns, condition) in [
-        (
-            "people",
-            "credential refresh_token claims renew_at credential_until added_at name",
-            "id = '2'",
-        ),
+        ("connections", "credential refresh_token renew_at credential_until account", his),
+        ("people", "claims added_at name", "id = '2'"),
         ("tokens", "label profile issued_at kind", his),
         ("names", "name since_seq", his),
         ("reservations", "amount since budget", his),
