@@ -37,26 +37,28 @@ ALTER TABLE people DROP COLUMN renewal;
 ALTER TABLE people DROP COLUMN renewal_until;
 UPDATE store SET needs_vacuum = 1;
 
-ALTER TABLE switches RENAME TO former_switches;
+CREATE TABLE former_switches AS SELECT * FROM switches;
+DROP TABLE switches;
 CREATE TABLE switches (
     kind TEXT NOT NULL,
     name TEXT NOT NULL,
     tenant TEXT NOT NULL,
     is_on BIGINT NOT NULL,
     application TEXT NOT NULL,
-    CONSTRAINT switch_key PRIMARY KEY (kind, name, tenant, application)
+    PRIMARY KEY (kind, name, tenant, application)
 );
 INSERT INTO switches SELECT kind, name, tenant, is_on, '' FROM former_switches;
 DROP TABLE former_switches;
 
-ALTER TABLE switch_copies RENAME TO former_switch_copies;
+CREATE TABLE former_switch_copies AS SELECT * FROM switch_copies;
+DROP TABLE switch_copies;
 CREATE TABLE switch_copies (
     kind TEXT NOT NULL,
     name TEXT NOT NULL,
     tenant TEXT NOT NULL,
     is_on BIGINT NOT NULL,
     application TEXT NOT NULL,
-    CONSTRAINT switch_copy_key PRIMARY KEY (kind, name, tenant, application)
+    PRIMARY KEY (kind, name, tenant, application)
 );
 INSERT INTO switch_copies SELECT kind, name, tenant, is_on, '' FROM former_switch_copies;
 DROP TABLE former_switch_copies;
