@@ -2,6 +2,7 @@
 
 mod commands;
 pub mod mock;
+mod pages;
 mod routing;
 
 use std::sync::Arc;

@@ -10,8 +10,10 @@ use indexmap::IndexMap;
 use jiff::Timestamp;
 
 use super::format::backend::Backend;
-use super::format::{Action, MergedScenario, PersonTable, START, Shipped, Step, StepContext};
-use super::policy::Policy;
+use super::format::{
+    Action, Configs, MergedScenario, PersonTable, START, Shipped, Step, StepContext,
+};
+use super::policy::{Current, Policy};
 use crate::config::ScenarioTables;
 
 /// Policies, people, an application and steps. It can be run any number of times.
@@ -28,6 +30,8 @@ pub struct Scenario {
     pub(super) stand_ins: Vec<Policy>,
     /// Skips the check that components match their sources, for runs that test no verdict.
     pub(super) allows_stale: bool,
+    /// What that check has passed so far, while this runs as part of a suite.
+    pub(super) current: Option<Current>,
     /// The one mistake that this run is made with.
     pub(super) mutation: Option<Mutation>,
     pub(super) limits: Limits,
@@ -65,7 +69,8 @@ impl Scenario {
     /// Reads the scenario at `path`, and the files that it extends.
     pub fn load(path: impl AsRef<Path>) -> Result<Self, ConfigError> {
         let path = path.as_ref();
-        Self::load_as(path, &path.file_stem().unwrap_or_default().to_string_lossy())
+        let name = path.file_stem().unwrap_or_default().to_string_lossy();
+        Self::load_as(path, &name, &mut Configs::default())
     }
 
     /// The scenario's name in reports.
@@ -99,8 +104,12 @@ impl Scenario {
     }
 
     /// Reads the scenario at `path`. `name` applies if the file sets none.
-    pub(super) fn load_as(path: &Path, name: &str) -> Result<Self, ConfigError> {
-        let (mut written, top) = MergedScenario::read(path)?;
+    pub(super) fn load_as(
+        path: &Path,
+        name: &str,
+        configs: &mut Configs,
+    ) -> Result<Self, ConfigError> {
+        let (mut written, top) = MergedScenario::read(path, configs)?;
         let shipped = Shipped::of(&mut written)?;
         let people = people(&written)?;
         let mut scenario = Self {
@@ -112,6 +121,7 @@ impl Scenario {
             swapped_in: Vec::new(),
             stand_ins: Vec::new(),
             allows_stale: false,
+            current: None,
             mutation: None,
             limits: written.limits,
             time: written.time.unwrap_or(START),
@@ -129,6 +139,10 @@ impl Scenario {
 
     pub(super) fn cast(&self) -> StepContext<'_> {
         StepContext { people: &self.people, backend: &self.backend, shipped: self.shipped.as_ref() }
+    }
+
+    pub(super) fn stand_in_for(&self, policy: &Policy) -> Option<&Policy> {
+        self.stand_ins.iter().find(|it| it.name() == policy.name())
     }
 
     pub(super) fn path(&self) -> &Path {

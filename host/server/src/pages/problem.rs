@@ -2,12 +2,12 @@
 
 use askama::Template;
 use axum::http::StatusCode;
-use countersign_core::refusal::Code;
+use countersign_core::refusal::{Code, Refusal};
 use countersign_engine::Error;
 
 use super::session::Visit;
-use super::words::{Text, for_reader, needs_connecting};
-use super::{Detour, Frame, connection};
+use super::words::Text;
+use super::{Detour, Frame};
 use crate::error::HttpError;
 
 #[derive(Template)]
@@ -17,7 +17,7 @@ pub(super) struct ProblemPage {
     title: &'static str,
     message: Text,
     /// The label and path of the main button.
-    next: Option<(&'static str, String)>,
+    next: Option<(String, String)>,
     /// Whether what is missing may be there for someone else.
     may_be_anothers: bool,
 }
@@ -27,21 +27,24 @@ impl Visit {
         Detour::Problem(status, self.problem_page(title, message).into())
     }
 
+    pub(super) fn no_such_page(&self) -> Detour {
+        self.problem(StatusCode::NOT_FOUND, "No such page", "Check the address.")
+    }
+
     pub(super) fn failed(&self, error: Error) -> Detour {
         let missing = if matches!(error, Error::NotFound) { "No such card" } else { "Not found" };
-        let code = if let Error::Refused(refusal) = &error { Some(refusal.code) } else { None };
+        let refusal = if let Error::Refused(it) = &error { Some(it.clone()) } else { None };
         let HttpError { status, message, .. } = error.into();
         let page = if status == StatusCode::NOT_FOUND {
             let message = "Check the link, and that you are signed in as the person whose \
                            assistant gave it.";
             ProblemPage { next: None, may_be_anothers: true, ..self.problem_page(missing, message) }
         } else {
-            let (code, is_shared) =
-                (code.unwrap_or(Code::InvalidValue), self.gateway.has_shared_account());
-            let page = self
-                .problem_page("That did not go through", &for_reader(code, &message, is_shared));
-            let connect = ("Connect the application", connection::PATH.into());
-            let next = needs_connecting(code, is_shared).then_some(connect).or(page.next);
+            let refusal = refusal.unwrap_or_else(|| Refusal::new(Code::InvalidValue, message));
+            let account = self.account();
+            let page = self.problem_page("That did not go through", &account.explain(&refusal));
+            let connect = (format!("Connect {}", account.name()), account.page());
+            let next = account.needs_connecting(refusal.code).then_some(connect).or(page.next);
             ProblemPage { next, ..page }
         };
         Detour::Problem(status, page.into())
@@ -52,7 +55,7 @@ impl Visit {
             frame: self.frame(None),
             title,
             message: message.into(),
-            next: self.page_of_form().map(|then| (then.way_back(), then.destination())),
+            next: self.page_of_form().map(|then| (then.way_back().into(), then.destination())),
             may_be_anothers: false,
         }
     }
