@@ -8,6 +8,9 @@ use serde::{Deserialize, Serialize};
 const SEPARATOR: &str = "__";
 const MAX_NAME: usize = 24;
 
+/// The tool that stands in for those of an application that could not list them.
+pub const CONNECT: &str = "connect_application";
+
 pub const NAME_RULE: &str = "an application's name is up to 24 lower-case letters and digits, \
     with single `_` or `-` between them, and starts with a letter";
 

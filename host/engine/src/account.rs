@@ -49,8 +49,13 @@ impl Account {
             return Ok(Identity::new(&holder.person, &holder.person, Facts::default()));
         }
         let identity = application.whoami(credential).await?;
-        if identity.id != *holder.account.as_ref().unwrap_or(&holder.person) {
-            let message = "The stored credential now belongs to someone else. The person must be added again.";
+        if Some(&identity.id) != holder.own_account() {
+            let message = match holder.scope.is_among_several() {
+                true => "The stored credential is not of an account that the person is linked to.",
+                false => {
+                    "The stored credential now belongs to someone else. The person must be added again."
+                }
+            };
             return Err(Refusal::new(Code::CredentialRejected, message));
         }
         Ok(identity)

@@ -129,6 +129,11 @@ impl ConfiguredFacts {
         self.sources.of_given(facts)
     }
 
+    /// The names of the facts that do not come from a token.
+    pub fn unclaimed(&self) -> impl Iterator<Item = &'static str> {
+        self.sources.each().into_iter().filter(|it| it.1 != Source::Token).map(|it| it.0)
+    }
+
     pub fn source_of_roles(&self) -> Source {
         self.sources.roles
     }

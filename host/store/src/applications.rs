@@ -6,7 +6,6 @@ use sqlx::{Any, Executor};
 
 use crate::damage::InRow;
 use crate::db::Db;
-use crate::db::write::Write;
 use crate::entry::{Entry, Event};
 use crate::error::{Error, StateError, StoreError};
 
@@ -80,16 +79,6 @@ impl Db {
             write.commit().await?;
         }
         Ok(wanted.iter().map(Row::scope).collect())
-    }
-}
-
-impl Write<'_> {
-    /// The application that `entry` is about. A restored store may not have it yet.
-    pub(crate) async fn scope_of(&mut self, entry: &Entry) -> Result<Scope, StoreError> {
-        let name = entry.application.as_deref().unwrap_or_default();
-        let stored = rows(self.sql()).await?.into_iter().find(|it| it.name == name);
-        let id = stored.map_or(name.into(), |row| row.id);
-        Ok(Scope { id, name: entry.application.clone() })
     }
 }
 

@@ -2,6 +2,7 @@
 
 use async_trait::async_trait;
 use countersign_core::card::Receipt;
+use countersign_core::scope::Scope;
 
 use crate::cards::Cards;
 use crate::cards::proposal::Proposal;
@@ -9,6 +10,7 @@ use crate::cards::status::proposal_of;
 use crate::damage::InRow;
 use crate::db::Db;
 use crate::db::mark::Mark;
+use crate::db::revocations::Revocation;
 use crate::db::rollback::Recovery;
 use crate::db::write::Write;
 use crate::entry::{Entry, Event};
@@ -73,17 +75,22 @@ async fn repeat_revocations(db: &Db, write: &mut Write<'_>, found: Mark) -> Resu
         let select = db.select(&["hash"], "FROM audit WHERE seq = $1");
         let hash = select.bind(revocation.at.head.seq).fetch_optional(write.sql()).await?;
         if found.is_behind(revocation.at, hash.map(|row| row.lossy(0)).as_deref()) {
-            repeat_revocation(db, write, revocation.entry).await?;
+            repeat_revocation(db, write, revocation).await?;
         }
     }
     Ok(())
 }
 
-async fn repeat_revocation(db: &Db, write: &mut Write<'_>, entry: Entry) -> Result<(), StoreError> {
+async fn repeat_revocation(
+    db: &Db,
+    write: &mut Write<'_>,
+    Revocation { entry, application, .. }: Revocation,
+) -> Result<(), StoreError> {
     let person = entry.person.clone().unwrap_or_default();
     let select = sqlx::query("SELECT id FROM people WHERE id = $1").bind(&person);
     let is_here = select.fetch_optional(write.sql()).await?.is_some();
-    let people = People { db, scope: &write.scope_of(&entry).await?.into() };
+    let people =
+        People { db, scope: &Scope { id: application, name: entry.application.clone() }.into() };
     match entry.event {
         Event::Switch => write.repeat_switch(people.scope, entry).await?,
         Event::EnrolPasskey | Event::RemovePasskey | Event::ResetPasskeys => {
@@ -95,10 +102,7 @@ async fn repeat_revocation(db: &Db, write: &mut Write<'_>, entry: Entry) -> Resu
         // The new tokens are discarded. They only preserve each assistant's label and profile.
         Event::RotateTokens => drop(people.rotate_in(write, &person).await?),
         Event::AddPerson if is_here => drop(people.rotate_in(write, &person).await?),
-        Event::Disconnect if is_here => {
-            people.slot(&person).put(write, None).await?;
-            write.audit(entry).await?;
-        }
+        Event::Disconnect if is_here => people.disconnect_in(write, &person, entry).await?,
         Event::RevokeToken => {
             let delete = sqlx::query("DELETE FROM tokens WHERE id = $1").bind(entry.about.clone());
             if delete.execute(write.sql()).await?.rows_affected() == 1 {

@@ -104,13 +104,16 @@ impl Write<'_> {
             .execute(self.sql())
             .await?;
         let outcome = position.map_or("reset", |is_on| if is_on { "on" } else { "off" });
-        self.audit(Entry {
-            switch: Some(format!("{} {}", switch.kind.as_str(), switch.name)),
-            application: scope.name.clone().filter(|_| *switch != Switch::all_writes()),
-            tenant: switch.tenant.clone(),
-            outcome: Some(outcome.into()),
-            ..Entry::new(Event::Switch)
-        })
+        self.audit_in(
+            &scope.id,
+            Entry {
+                switch: Some(format!("{} {}", switch.kind.as_str(), switch.name)),
+                application: scope.name.clone().filter(|_| *switch != Switch::all_writes()),
+                tenant: switch.tenant.clone(),
+                outcome: Some(outcome.into()),
+                ..Entry::new(Event::Switch)
+            },
+        )
         .await
         .map(drop)
     }

@@ -1,15 +1,25 @@
 //! One gateway in front of two REST applications, `git` and `wiki`, which differ only in their data.
 
+mod loading;
 pub mod mock;
+mod outages;
+mod people;
+mod policies;
 mod routing;
+mod upgrading;
 
 use std::sync::Arc;
 
-use countersign_gateway::{Error, Gateway, GatewayBuilder};
+use countersign_core::switch::{Switch, SwitchKind};
+use countersign_gateway::{Code, Error, Gateway, GatewayBuilder};
+use countersign_review::{OpenOperator, Operator};
 use serde_json::{Value, json};
 
 use self::mock::Mock;
+use crate::postgres::texts;
 use crate::rig::{Folder, TestClock, User};
+
+const CONFIG: &str = "countersign.toml";
 
 const WHOAMI: &str = "[whoami]\nget = '/me'\nid = 'id'\nname = 'login'\nroles = 'roles[]'";
 
@@ -67,6 +77,17 @@ impl Site {
         self.builder()?.open().await
     }
 
+    /// The operator of the application called `name`, as in another process.
+    pub async fn operator_of(&self, name: &str) -> Operator {
+        self.builder().unwrap().of_application(name).unwrap().operator().await.unwrap()
+    }
+
+    /// Every entry of the audit log.
+    pub fn entries(&self) -> Vec<Value> {
+        let all = texts(&self.folder.database_url(), "SELECT entry FROM audit ORDER BY seq");
+        all.iter().map(|entry| entry.parse().unwrap()).collect()
+    }
+
     /// Opens a gateway, adds Ann and Bob, and connects both to both applications.
     pub async fn start(self) -> Pair {
         let gateway = self.open().await.unwrap_or_else(|error| panic!("{error}"));
@@ -103,6 +124,14 @@ impl Pair {
     pub async fn start() -> Self {
         Site::new().await.start().await
     }
+
+    /// Stops the gateway, and starts it again with the files as they are now.
+    pub async fn restart(&mut self) {
+        self.gateway.shutdown().await;
+        self.gateway = self.open().await.unwrap_or_else(|error| panic!("{error}"));
+        self.ann = self.ann.on(&self.gateway).await;
+        self.bob = self.bob.on(&self.gateway).await;
+    }
 }
 
 /// Links `person` to their own account in `mock`.
@@ -113,6 +142,35 @@ pub async fn connect(gateway: &Gateway, person: &str, mock: &Mock) {
 /// The arguments of a `run_process` that closes the task `id` in `application`.
 pub fn close(application: &str, id: &str) -> Value {
     json!({"process": format!("{application}__close_tasks"), "ids": [id]})
+}
+
+/// How `user`'s read of git's tasks fails, and then of the wiki's.
+async fn reads(user: &User) -> [Option<Code>; 2] {
+    let read = async |tool| user.call(tool, json!({})).await.code();
+    [read("git__list_tasks").await, read("wiki__list_tasks").await]
+}
+
+/// How `user`'s proposal to close task 3 fails in git, and then in the wiki.
+async fn proposals(user: &User) -> [Option<Code>; 2] {
+    let propose = async |name| user.call("run_process", close(name, "3")).await.code();
+    [propose("git").await, propose("wiki").await]
+}
+
+fn ids(list: &Value) -> Vec<&str> {
+    list["rows"].as_array().unwrap().iter().map(|row| row["id"].as_str().unwrap()).collect()
+}
+
+/// The start of a `countersign.toml` whose provider claims roles. Nobody signs in at `issuer`.
+fn sign_in(issuer: &Mock) -> String {
+    format!(
+        "public_url = 'https://gateway.example'\n[sign_in]\nissuer = '{}'\nclient_id = 'pages'\n\
+         claims = {{ person = 'sub', roles = 'groups' }}\n",
+        issuer.upstream.url
+    )
+}
+
+fn task_tools() -> Switch {
+    Switch { kind: SwitchKind::Tools, name: "task".into(), tenant: None }
 }
 
 /// What `countersign.toml` says of `mock`.

@@ -14,7 +14,7 @@ mod pooling;
 pub mod process;
 mod recording;
 mod redacting;
-mod releases;
+pub mod releases;
 mod replicas;
 mod retention;
 mod rotating;

@@ -137,7 +137,7 @@ impl Released {
         assert_eq!(self.qqq.writes()[1..], [r#"form {"reason":"pending"}"#, "review {}"]);
     }
 
-    fn text(&self, key: &str) -> &str {
+    pub fn text(&self, key: &str) -> &str {
         self.recorded[key].as_str().unwrap()
     }
 }

@@ -29,7 +29,11 @@ impl Person {
         let each = self.in_each_application().into_iter();
         let own = (!self.applications.is_empty()).then(|| self.for_scope(self.services.scope()));
         let lists = each.chain(own).map(|this| async move {
-            let (holder, mut cards) = (this.holder().await?, Vec::new());
+            // Renewing their credential calls the application.
+            let Ok(holder) = this.services.in_time(this.holder()).await else {
+                return Ok(Vec::new());
+            };
+            let (holder, mut cards) = (holder?, Vec::new());
             for card in approvers::waiting_for(&this.services, &holder).await? {
                 cards.push(present_to_approver(&this.services, card, true).await?);
             }

@@ -141,8 +141,7 @@ impl Person {
     /// In one of several applications, the first account that they connect becomes theirs.
     async fn connect(&self, connection: Connection) -> Result<(), Error> {
         let (services, holder) = (&self.services, self.holder().await?);
-        let own = holder.account.as_ref();
-        let own = own.or((!services.scope().is_among_several()).then_some(&holder.person));
+        let own = holder.own_account();
         let claimed = own.unwrap_or(&holder.person);
         let there = credential::owner_of(services, &connection.credential, claimed).await?;
         if own.is_some_and(|own| *own != there) {

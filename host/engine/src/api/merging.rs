@@ -8,6 +8,7 @@ use countersign_core::budget::Allowance;
 use countersign_core::redact::Redactor;
 use countersign_core::refusal::{Code, Refusal};
 use countersign_core::result::{Head, ToolResult, without_null_members};
+use countersign_core::scope::CONNECT;
 use futures_util::future::join_all;
 use serde_json::{Value, json};
 
@@ -17,10 +18,7 @@ use crate::pipeline::refusals::unknown_tool;
 use crate::pipeline::services::Services;
 use crate::tool::{Tool, ToolCall};
 
-/// The tool that stands in for those of an application that could not list them.
-pub(super) const CONNECT: &str = "connect_application";
-
-/// The failures that concern one application. Any other is the gateway's, and fails the whole list.
+/// The failures that concern one application.
 const OF_ONE: [Code; 5] = [
     Code::NotConnected,
     Code::CredentialRejected,
@@ -28,6 +26,20 @@ const OF_ONE: [Code; 5] = [
     Code::ApplicationRefused,
     Code::PolicyFault,
 ];
+
+/// The failures that concern one application, unless every application has the same.
+const OF_SOME: [Code; 3] = [Code::NotAuthorised, Code::BudgetSpent, Code::Overloaded];
+
+/// The failures that a list survives, given what `each` application answered. Any other is the
+/// gateway's, and fails the whole list.
+fn survivable(each: impl Iterator<Item = Option<Code>> + Clone) -> Vec<Code> {
+    let of_some = OF_SOME.into_iter().filter(|code| each.clone().any(|it| it != Some(*code)));
+    of_some.chain(OF_ONE).collect()
+}
+
+fn failure<T>(answer: &Result<Result<T, Refusal>, Refusal>) -> Option<Code> {
+    answer.as_ref().and_then(Result::as_ref).err().map(|it| it.code)
+}
 
 impl Services {
     /// How long a list waits for this application, so that one which hangs delays it only so much.
@@ -47,10 +59,12 @@ impl Assistant {
             true => Vec::new(),
             false => self.tools_here().await?,
         };
-        for (services, listed) in self.ask_each(|it| async move { it.tools_here().await }).await {
+        let each = self.ask_each(|it| async move { it.tools_here().await }).await;
+        let survivable = survivable(each.iter().map(|it| failure(&it.1)));
+        for (services, listed) in each {
             match listed.flatten() {
                 Ok(own) => tools.extend(own),
-                Err(refusal) if OF_ONE.contains(&refusal.code) => {
+                Err(refusal) if survivable.contains(&refusal.code) => {
                     tools.push(stand_in(services, &refusal));
                 }
                 Err(refusal) => return Err(refusal),
@@ -81,14 +95,14 @@ impl Assistant {
         let refused = |refusal| ToolResult::refusal(LIST_PROCESSES, refusal, &Redactor::default());
         let (mut lists, mut unavailable) = (Vec::new(), Vec::new());
         let call = &call;
-        for (services, result) in
-            self.ask_each(|it| async move { it.invoke_here(call.clone()).await }).await
-        {
+        let each = self.ask_each(|it| async move { it.invoke_here(call.clone()).await }).await;
+        let survivable = survivable(each.iter().map(|it| it.1.as_ref().ok()?.code()));
+        for (services, result) in each {
             let result = result.unwrap_or_else(refused);
             match result.code() {
                 None => lists.extend(result.data()),
                 Some(Code::UnknownTool) => {}
-                Some(code) if OF_ONE.contains(&code) => {
+                Some(code) if survivable.contains(&code) => {
                     let (application, message) =
                         (&services.scope().name, &result.head()["message"]);
                     unavailable.push(
@@ -121,9 +135,11 @@ impl Assistant {
 
     /// The budgets of the applications that answer. One that they share appears once.
     pub(super) async fn add_budgets_of_all(&self, all: &mut Vec<Allowance>) -> Result<(), Refusal> {
-        for (services, own) in self.ask_each(|it| async move { it.budgets_here().await }).await {
+        let each = self.ask_each(|it| async move { it.budgets_here().await }).await;
+        let survivable = survivable(each.iter().map(|it| failure(&it.1)));
+        for (services, own) in each {
             let own =
-                own.flatten().or_else(|it| OF_ONE.contains(&it.code).then(Vec::new).ok_or(it));
+                own.flatten().or_else(|it| survivable.contains(&it.code).then(Vec::new).ok_or(it));
             for mut allowance in own? {
                 allowance.process =
                     allowance.process.map(|it| services.scope().qualified(&it).into());

@@ -65,13 +65,16 @@ impl Engine {
             Arc::new(AdmissionControl::new(&parts.own.settings.limits, metrics.load.clone()));
         let (runs, stopping) = (TaskTracker::new(), CancellationToken::new());
         let (changes, served_at) = (watch::Sender::new(()), Arc::new(Mutex::new(parts.served_at)));
+        // A person's token opens one inbox, so it is fresh enough for all applications or for none.
+        let needs_claims =
+            parts.applications.iter().chain([&parts.own]).any(|it| it.settings.facts.need_claims());
         let services = |own: ApplicationParts| {
             Arc::new(Services {
                 auth: Authenticator {
                     store: Arc::clone(&own.store),
                     sign_in: sign_in.clone(),
                     connect: own.connect.map(Arc::new),
-                    needs_claims: own.settings.facts.need_claims(),
+                    needs_claims,
                     tasks: runs.clone(),
                 },
                 policies: Mutex::new(Policies::of(&parts.policies, own.store.scope()).into()),

@@ -14,7 +14,6 @@ use countersign_core::scope;
 use serde_json::{Map, Value};
 
 use crate::api::assistant::Assistant;
-use crate::api::merging::CONNECT;
 use crate::conversation::ConversationTool;
 use crate::pipeline::select::argument;
 use crate::pipeline::services::Services;
@@ -35,7 +34,7 @@ impl Assistant {
         if let Some((services, local)) = self.owner_of_tool(&call.tool) {
             let (local, within) = (local.to_owned(), self.within(services));
             let name = std::mem::replace(&mut call.tool, local.clone());
-            return match local == CONNECT {
+            return match local == scope::CONNECT {
                 true => within.try_again(&name).await,
                 false => within.invoke_here(call).await.renamed(&local, &name),
             };

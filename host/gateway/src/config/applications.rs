@@ -69,7 +69,8 @@ impl Config {
 
     /// What applies to the gateway's own tools, which belong to none of several applications.
     pub(crate) fn of_gateway(&self) -> Result<Self, ConfigError> {
-        Self::of_view(view::of(&self.file, None))
+        let own = Self::of_view(view::of(&self.file, None))?;
+        Ok(own.set_like(self, Some(Arc::new(self.clone()))))
     }
 
     pub(super) fn application_names(&self) -> impl Iterator<Item = &str> {
@@ -94,6 +95,7 @@ impl Config {
                 self.views.push(Self { name: Some(name), ..own });
             }
             self.check_budgets()?;
+            self.check_claims()?;
         }
         let top = Place::top(self.file.clone()).at("policy");
         for (index, table) in self.policies.iter().enumerate() {
@@ -155,9 +157,31 @@ impl Config {
         Ok(())
     }
 
-    /// Refuses a tool whose name would be too long for clients, with its application's before it.
-    pub(super) fn check_name_lengths(&self, catalog: &Catalog) -> Result<(), ConfigError> {
+    /// Refuses a claim that nothing reads, since its author expects it to apply.
+    fn check_claims(&self) -> Result<(), ConfigError> {
+        let is_ignored = |fact: &&str| {
+            self.sign_in.as_ref().is_some_and(|it| it.claims.gives(fact))
+                && self.views.iter().all(|own| own.facts.unclaimed().any(|it| it == *fact))
+        };
+        let Some(fact) = self.facts.unclaimed().find(is_ignored) else { return Ok(()) };
+        let message = format_args!("no application reads `{fact}` from the token");
+        let error = self.file.error_at(&format!("/sign_in/claims/{fact}"), message);
+        Err(error.with_help(Some(format_args!("put `{fact} = \"token\"` under [facts]"))))
+    }
+
+    /// Whether a new person's id is the name that the operator adds them under.
+    pub(super) fn gives_names_as_ids(&self) -> bool {
+        (self.has_several() || self.whole.is_some()) && self.sign_in.is_none()
+    }
+
+    /// Refuses a tool that could not be called with its application's name before its own.
+    pub(super) fn check_tool_names(&self, catalog: &Catalog) -> Result<(), ConfigError> {
         let Some(name) = self.name() else { return Ok(()) };
+        if catalog.tool(scope::CONNECT).is_some() {
+            let message = format_args!("the gateway has its own tool `{}`", scope::CONNECT);
+            let error = self.file.error_at("/application/connector", message);
+            return Err(error.with_help(Some("give the connector's tool another name")));
+        }
         let mut tools = catalog.tools().map(|tool| scope::qualified(name, &tool.name));
         match tools.find(|it| !is_tool_name(it)) {
             Some(tool) => Err(self

@@ -290,7 +290,7 @@ impl Config {
         // QQQ, whose catalog is not declared, always says who a person is.
         self.check_account(catalog.is_none() || connector.json()?.get("whoami").is_some())?;
         self.check_server(connector)?;
-        catalog.map_or(Ok(()), |it| self.check_switches(it).and(self.check_name_lengths(it)))
+        catalog.map_or(Ok(()), |it| self.check_switches(it).and(self.check_tool_names(it)))
     }
 
     /// The entities whose read tools start switched on.

@@ -73,7 +73,9 @@ impl Config {
             {
                 let message = format_args!("there is no tool `{tool}`");
                 let error = self.file.error_at(&format!("/profiles/{name}/tools"), message);
-                return Err(error.with_help(did_you_mean(tool, known)));
+                let rule = "an application's tool begins with its name, as in `shop__list_orders`";
+                let rule = self.whole.is_some().then(|| rule.into());
+                return Err(error.with_help(did_you_mean(tool, known).or(rule)));
             }
         }
         Ok(())

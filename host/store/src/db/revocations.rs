@@ -23,6 +23,9 @@ pub(crate) struct Revocation {
     /// The entry's position in the log.
     pub(crate) at: Mark,
     pub(crate) entry: Entry,
+    /// The id of its application, which a restored store may know by another name.
+    #[serde(default, skip_serializing_if = "String::is_empty")]
+    pub(crate) application: String,
 }
 
 impl Revocation {

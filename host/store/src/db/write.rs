@@ -69,10 +69,19 @@ impl Write<'_> {
 
     /// Appends `entry`, and returns its sequence number.
     pub(crate) async fn audit(&mut self, entry: Entry) -> Result<i64, StoreError> {
+        self.audit_in("", entry).await
+    }
+
+    /// Likewise, for what a recovery must repeat in the application with this id.
+    pub(crate) async fn audit_in(&mut self, id: &str, entry: Entry) -> Result<i64, StoreError> {
         let revocation = Revocation::is_made_by(entry.event).then(|| entry.clone());
         self.chain.append(vec![self.db.prepare(entry)?]).await?;
         let at = self.mark();
-        self.revocations.extend(revocation.map(|entry| Revocation { at, entry }));
+        self.revocations.extend(revocation.map(|entry| Revocation {
+            at,
+            entry,
+            application: id.into(),
+        }));
         Ok(self.chain.seq)
     }
 

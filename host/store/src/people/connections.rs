@@ -3,12 +3,16 @@
 use countersign_core::policy::Facts;
 use secrecy::SecretString;
 
+use crate::db::write::Write;
 use crate::entry::{Entry, Event};
 use crate::error::StoreError;
 use crate::key::random_id;
 use crate::people::People;
 use crate::people::credentials::Connection;
 use crate::people::holder::{Holder, about};
+
+/// The outcome of a disconnection that also ends the link to the account.
+const UNLINKED: &str = "unlinked";
 
 impl People<'_> {
     /// Opens a browser session for a `person` whom the provider authenticated, adding them if they
@@ -70,13 +74,24 @@ impl People<'_> {
     /// Deletes the credential of `holder`'s person. They stay linked to their account, unless this
     /// `unlinks` them.
     pub async fn disconnect(self, holder: &Holder, unlinks: bool) -> Result<(), StoreError> {
-        let (mut write, slot) = (self.db.write().await?, self.slot(&holder.person));
-        slot.put(&mut write, None).await?;
-        if unlinks {
-            slot.link(&mut write, None).await?;
-        }
-        write.audit(holder.entry(Event::Disconnect)).await?;
+        let (mut write, outcome) = (self.db.write().await?, unlinks.then(|| UNLINKED.into()));
+        let entry = Entry { outcome, ..holder.entry(Event::Disconnect) };
+        self.disconnect_in(&mut write, &holder.person, entry).await?;
         write.commit().await
+    }
+
+    /// Makes the disconnection that `entry` records.
+    pub(crate) async fn disconnect_in(
+        self,
+        write: &mut Write<'_>,
+        person: &str,
+        entry: Entry,
+    ) -> Result<(), StoreError> {
+        self.slot(person).put(write, None).await?;
+        if entry.outcome.as_deref() == Some(UNLINKED) {
+            self.slot(person).link(write, None).await?;
+        }
+        write.audit_in(&self.scope.id, entry).await.map(drop)
     }
 }
 

@@ -41,6 +41,11 @@ pub struct Claimed {
 }
 
 impl Holder {
+    /// The id that the application must know them by. Among several, only a link gives one.
+    pub fn own_account(&self) -> Option<&String> {
+        self.account.as_ref().or((!self.scope.is_among_several()).then_some(&self.person))
+    }
+
     /// An audit entry attributed to this holder.
     pub fn entry(&self, event: Event) -> Entry {
         let (person, credential) = (Some(self.person.clone()), Some(self.token.id.clone()));

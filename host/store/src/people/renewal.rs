@@ -79,9 +79,9 @@ impl People<'_> {
                 }
                 Renewed::NotNow => {}
                 Renewed::Never => {
-                    self.slot(&person).put(&mut write, None).await?;
                     let application = self.scope.name.clone();
-                    write.audit(Entry { application, ..about(Event::Disconnect, &person) }).await?;
+                    let entry = Entry { application, ..about(Event::Disconnect, &person) };
+                    self.disconnect_in(&mut write, &person, entry).await?;
                 }
             }
         }

@@ -160,12 +160,12 @@ pub(crate) fn require_ids(config: &Config, members: &[Member]) -> Result<(), Con
 pub fn unknown_people(config: &Config, members: &[Member]) -> Vec<Unbound> {
     let document = Document::unread("configuration", Some(config.file().clone()));
     let (table, keys) = (document.top().get("people"), config.facts.people().keys());
-    keys.filter_map(|key| not_an_id(&table.get(key), key, members)).collect()
+    keys.filter_map(|key| not_an_id(config, &table.get(key), key, members)).collect()
 }
 
 /// People may be configured before they are added. So an unknown key is an error only if it is a
 /// member's name, a respelling of a member's id, or non-numeric when all ids are numeric.
-fn not_an_id(place: &Node<'_>, key: &str, members: &[Member]) -> Option<Unbound> {
+fn not_an_id(config: &Config, place: &Node<'_>, key: &str, members: &[Member]) -> Option<Unbound> {
     if members.iter().any(|member| member.id == key) {
         return None;
     }
@@ -178,7 +178,7 @@ fn not_an_id(place: &Node<'_>, key: &str, members: &[Member]) -> Option<Unbound>
     }
     let is_number = |text: &str| text.bytes().all(|byte| byte.is_ascii_digit());
     let are_numbers = !members.is_empty() && members.iter().all(|it| is_number(&it.id));
-    let (severity, problem) = match are_numbers && !is_number(key) {
+    let (severity, problem) = match are_numbers && !is_number(key) && !config.gives_names_as_ids() {
         true => {
             (Severity::Restriction, format!("`{key}` is not an id, since ids here are numbers"))
         }
