@@ -1,5 +1,7 @@
 //! Mistakes in a file of several applications, and what its signature covers.
 
+use miette::Diagnostic;
+
 use super::{CONFIG, Site, sign_in};
 use crate::cli::{countersign, finish};
 
@@ -36,7 +38,7 @@ async fn a_mistake_among_several_applications_stops_the_start_and_says_where() {
         (budget("counts = 'records', process = 'close_tasks'"), "its application's name"),
         (budget("counts = 'records', process = 'wiki__close_task'"), "is not a process"),
         (budget("counts = 'cost', roles = ['staff']"), "belong to no application"),
-        (profile("list_tasks"), "begins with its name"),
+        (profile("list_tasks"), "after its name"),
         (profile("wiki__list_task"), "did you mean `list_tasks`"),
         (tool(&"r".repeat(60)), "longer than 64"),
         (tool("connect_application"), "its own tool"),
@@ -47,7 +49,9 @@ async fn a_mistake_among_several_applications_stops_the_start_and_says_where() {
     for ((file, from, to), words) in cases {
         let original = std::fs::read(site.folder.path().join(file)).unwrap();
         site.folder.replace(file, from, &to);
-        let error = site.open().await.expect_err(words).to_string();
+        let error = site.open().await.expect_err(words);
+        let error =
+            format!("{error}; {}", error.help().map(|it| it.to_string()).unwrap_or_default());
         assert!(error.contains(words) && error.contains(".toml:"), "{words}: {error}");
         site.folder.write(file, original);
     }

@@ -1,5 +1,6 @@
 //! One gateway in front of two REST applications, `git` and `wiki`, which differ only in their data.
 
+mod commands;
 mod loading;
 pub mod mock;
 mod outages;

@@ -130,12 +130,17 @@ async fn a_profile_names_tools_as_an_assistant_does() {
 #[tokio::test]
 async fn a_budget_counts_all_applications_together_unless_it_names_a_process() {
     let site = Site::new().await.and(
-        "[budgets]\nrows = { counts = 'rows', limit = 5, window = '1d' }\n\
+        "[budgets]\nrows = { counts = 'rows', limit = 1, window = '1d' }\n\
          closing = { counts = 'records', process = 'wiki__close_tasks', limit = 1, window = '1d' }",
     );
-    let pair = site.start().await;
+    let pair = site.and("[limits]\nlist_rows = 2").start().await;
+    let third_row = async |tool| {
+        let first = pair.ann.data(tool, json!({})).await;
+        pair.ann.call("read_more", json!({"cursor": first["cursor"]})).await.code()
+    };
 
-    assert_eq!(reads(&pair.ann).await, [None, Some(Code::BudgetSpent)]);
+    assert_eq!(third_row("git__list_tasks").await, None);
+    assert_eq!(third_row("wiki__list_tasks").await, Some(Code::BudgetSpent));
     for (name, id) in [("git", "1"), ("git", "2"), ("wiki", "1")] {
         pair.bob.confirm(&pair.bob.propose(close(name, id)).await).await;
     }

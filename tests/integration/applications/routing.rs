@@ -7,6 +7,24 @@ use serde_json::json;
 
 use super::{CONFIG, Pair, Site, close, ids, reads, task_tools};
 
+/// Two applications in which closing a task can be undone.
+async fn with_undo() -> Pair {
+    let site = Site::new().await;
+    let reopen = "[processes.reopen_tasks]\nentity = 'task'\ntakes = 'many'\n\
+                  request = 'PATCH /tasks/{id}'\nbody.state = 'open'\neffect.set.state = 'open'";
+    for name in ["git", "wiki"] {
+        let connector = format!("{name}/connector.toml");
+        site.folder.append(&connector, reopen);
+        site.folder.replace(&connector, "close_tasks]", "close_tasks]\nreverse = 'reopen_tasks'");
+        site.folder.replace(
+            &format!("{name}/standard.toml"),
+            "reviewed = [",
+            "reviewed = ['reopen_tasks', ",
+        );
+    }
+    site.start().await
+}
+
 #[tokio::test]
 async fn tools_and_processes_carry_their_applications_name() {
     let pair = Pair::start().await;
@@ -78,7 +96,7 @@ async fn a_card_changes_only_its_own_application(#[case] pair: Pair) {
 
 #[tokio::test]
 async fn a_credential_goes_only_to_its_own_application_and_is_redacted_in_the_other() {
-    let pair = Pair::start().await;
+    let pair = with_undo().await;
     pair.wiki.state().tasks[0]["notes"] = pair.git.credential_of("bob").into();
 
     for name in ["git", "wiki"] {
@@ -123,7 +141,7 @@ async fn no_card_spans_two_applications_or_replaces_anothers() {
 
 #[tokio::test]
 async fn the_same_change_in_two_applications_is_no_repeat_and_no_like_change() {
-    let pair = Pair::start().await;
+    let pair = with_undo().await;
     pair.wiki.state().tasks = pair.git.state().tasks.clone();
     let keyed = async |name| {
         let mut call = ToolCall::new("run_process", close(name, "2"));

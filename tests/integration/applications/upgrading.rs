@@ -22,7 +22,10 @@ const PUBLIC: &str = "public_url = 'https://gateway.example'\n";
 
 /// Git as a single `[application]`.
 fn alone(git: &Mock) -> String {
-    tables(git).replace("applications.git", "application").replace("application = 'git'\n", "")
+    tables(git)
+        .replace("applications.git", "application")
+        .replace("switches.", "[switches]\n")
+        .replace("application = 'git'\n", "")
 }
 
 /// A gateway of git alone, with `more` tables. Ann's id is 1 and Bob's 2, as in git.

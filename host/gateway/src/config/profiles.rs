@@ -73,9 +73,10 @@ impl Config {
             {
                 let message = format_args!("there is no tool `{tool}`");
                 let error = self.file.error_at(&format!("/profiles/{name}/tools"), message);
-                let rule = "an application's tool begins with its name, as in `shop__list_orders`";
-                let rule = self.whole.is_some().then(|| rule.into());
-                return Err(error.with_help(did_you_mean(tool, known).or(rule)));
+                let unowned =
+                    "write an application's tool after its name, as in `shop__read_order`";
+                let unowned = self.whole.is_some().then(|| unowned.into());
+                return Err(error.with_help(did_you_mean(tool, known).or(unowned)));
             }
         }
         Ok(())

@@ -29,6 +29,21 @@ pub(crate) use self::process::Process;
 use crate::health::Health;
 use crate::{Failure, Options, Program, SetupError};
 
+impl Program {
+    /// The program's files, and those that it was installed with. Empty if it cannot be found.
+    pub fn installation(&self) -> Vec<PathBuf> {
+        let search_path = self.search_path();
+        let find = |name: &String| installation::find(name, &self.directory, &search_path);
+        let executable = self.command.first().and_then(find);
+        executable.map(|it| installation::paths(&it, &search_path)).unwrap_or_default()
+    }
+
+    fn search_path(&self) -> OsString {
+        let own = self.environment.get("PATH").map(OsString::from);
+        own.or_else(|| env::var_os("PATH")).unwrap_or_default()
+    }
+}
+
 /// A program whose rules have been checked.
 pub(crate) struct Launcher {
     program: Program,
@@ -57,8 +72,7 @@ impl Launcher {
         if let Some(name) = names.find(|name| name.is_empty() || name.contains(['=', '\0'])) {
             return Err(SetupError(format!("{name:?} cannot be the name of a variable")));
         }
-        let search_path = program.environment.get("PATH").map(OsString::from);
-        let search_path = search_path.or_else(|| env::var_os("PATH")).unwrap_or_default();
+        let search_path = program.search_path();
         let name =
             program.command.first().ok_or_else(|| SetupError("the command is empty".into()))?;
         let executable = installation::find(name, &program.directory, &search_path)

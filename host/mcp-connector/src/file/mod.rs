@@ -65,6 +65,14 @@ impl McpFile {
         }
     }
 
+    /// The files of the child's program, if the server is a child.
+    pub fn installation(&self) -> Vec<PathBuf> {
+        match &self.server {
+            Declared::Child(program) => program.installation(),
+            Declared::Http { .. } => Vec::new(),
+        }
+    }
+
     /// Whether the server is given a credential, if there is one.
     pub fn takes_credential(&self) -> bool {
         !matches!(&self.server, Declared::Child(it) if it.credential_variable.is_none())

@@ -134,3 +134,21 @@ fn a_child_may_change_nothing_that_the_configuration_names_nor_the_gateways_prog
         assert!(error.contains("and so its own rules"), "{table}: {error}");
     }
 }
+
+#[test]
+fn no_child_can_change_another_applications_program() {
+    let mock = mock(json!({}));
+    let folder = files_for_child(&mock, "shared").with("open/node_modules/server", "");
+    let other = "connector = 'mcp'\n[server]\ncommand = ['open/node_modules/server']\n[pins]";
+    folder.write("other.toml", other);
+    folder.replace("countersign.toml", "[application]", "[applications.one]");
+    folder.replace("countersign.toml", "[switches]", "[applications.one.switches]");
+    folder.append("countersign.toml", "[applications.other]\nconnector = 'other.toml'");
+    let load = || folder.builder()?.of_application("one")?.connect().map(drop);
+    load().unwrap();
+
+    folder.replace("connector.toml", "write = [", "write = ['open', ");
+
+    let error = load().unwrap_err().to_string();
+    assert!(error.contains("node_modules") && error.contains("another server"), "{error}");
+}
