@@ -36,7 +36,7 @@ async fn a_mistake_among_several_applications_stops_the_start_and_says_where() {
         ((CONFIG, GIT, format!("{GIT}\nlimits.list_rows = 1")), "`limits`"),
         ((CONFIG, "['task']", "['tasks']".into()), "did you mean `task`"),
         (budget("counts = 'records', process = 'close_tasks'"), "its application's name"),
-        (budget("counts = 'records', process = 'wiki__close_task'"), "is not a process"),
+        (budget("counts = 'records', process = 'wiki__close_task'"), "declares no process"),
         (budget("counts = 'cost', roles = ['staff']"), "belong to no application"),
         (profile("list_tasks"), "after its name"),
         (profile("wiki__list_task"), "did you mean `list_tasks`"),
