@@ -4,6 +4,7 @@ mod commands;
 mod loading;
 pub mod mock;
 mod outages;
+mod pages;
 mod people;
 mod policies;
 mod routing;
