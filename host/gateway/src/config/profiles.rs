@@ -75,7 +75,7 @@ impl Config {
                 let error = self.file.error_at(&format!("/profiles/{name}/tools"), message);
                 let unowned =
                     "write an application's tool after its name, as in `shop__read_order`";
-                let unowned = self.is_of_gateway().then(|| unowned.into());
+                let unowned = self.whole.is_some().then(|| unowned.into());
                 return Err(error.with_help(did_you_mean(tool, known).or(unowned)));
             }
         }
