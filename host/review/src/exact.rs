@@ -4,13 +4,14 @@ use std::collections::HashMap;
 use std::sync::Arc;
 
 use countersign_analysis::{Comparison, Scope, Widening, compare, concealed, may_widen};
+use countersign_core::action::ActionKind;
 use countersign_core::catalog::Catalog;
 use countersign_core::evidence::Named;
 use jiff::Timestamp;
 
-use crate::cards;
 use crate::shift::Shift;
 use crate::side::Side;
+use crate::{cards, precautions};
 
 /// The names that one side is known to have.
 struct Known {
@@ -38,6 +39,7 @@ impl Known {
         Scope {
             catalog: self.catalog.as_deref(),
             is_whole_catalog: self.is_declared,
+            removed: &[],
             named: &self.named,
             profiles: &self.profiles,
             is_all_named: self.is_declared && self.is_listed,
@@ -50,8 +52,8 @@ pub(super) struct Exact {
     pub(super) comparison: Comparison,
     /// Whether the old settings may allow something that the new ones do not.
     pub(super) narrows: bool,
-    /// How cards may be looser, because they show less.
-    pub(super) looser_cards: Vec<String>,
+    /// How the gateway's own checks may be looser: cards that show less, and lifted precautions.
+    pub(super) looser_checks: Vec<String>,
 }
 
 impl Exact {
@@ -61,14 +63,30 @@ impl Exact {
         let now = Timestamp::now().as_second();
         let from = Timestamp::from_second(now - now.rem_euclid(24 * 60 * 60)).unwrap_or_default();
         let (was, is) = (Known::of(old, given), Known::of(new, given));
+        let lifted = precautions::lifted(old, new, is.scope(from));
         let hidden = concealed(&old.policies, &new.policies, was.scope(from));
+        let removed = &removed(old, new)[..];
         let loosens = |it| cards::loosened_by(it, is.catalog.as_deref(), &new.policies);
         Some(Self {
-            looser_cards: hidden.iter().filter_map(loosens).collect(),
-            comparison: compare(&old.policies, &new.policies, is.scope(from))?,
+            looser_checks: hidden.iter().filter_map(loosens).chain(lifted).collect(),
+            comparison: compare(&old.policies, &new.policies, Scope { removed, ..is.scope(from) })?,
             narrows: may_widen(&new.policies, &old.policies, was.scope(from)),
         })
     }
+}
+
+/// The connector's tools and the documents that only `old` has, where both sides list all of theirs.
+fn removed(old: &Side, new: &Side) -> Vec<Named> {
+    let mut all = Vec::new();
+    if let Some((old, new)) = old.declared().zip(new.declared()) {
+        let gone = old.tools().filter(|it| new.tool(&it.name).is_none());
+        all.extend(gone.map(|it| Named::Tool(it.name.clone(), ActionKind::Read)));
+    }
+    if new.unlisted().is_none() {
+        let kept = new.extras().documents;
+        all.extend(old.extras().documents.into_iter().filter(|it| !kept.contains(it)));
+    }
+    all
 }
 
 /// Adds each of `widenings` to `shifts`, or only its example where a shift already says the same.

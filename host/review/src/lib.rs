@@ -17,6 +17,7 @@ mod narrowing;
 mod operator;
 mod options;
 mod own_tools;
+mod precautions;
 mod reach;
 mod report;
 mod several;

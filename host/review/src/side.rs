@@ -12,7 +12,7 @@ use countersign_files::ConfigError;
 use countersign_gateway::Config;
 use countersign_gateway::tooling::binding;
 use countersign_policy::decision::{replaced_by, with_candidate};
-use countersign_policy::{Decision, Policy, PolicyChoice, PolicySet, Sandbox};
+use countersign_policy::{Decision, Policy, PolicyChoice, PolicySet, Sandbox, StandardSettings};
 use serde_json::{Value, json};
 
 use super::contents;
@@ -46,6 +46,10 @@ pub(super) struct SetUp {
     /// The configuration without its policies, plus digests of the files that it refers to.
     pub(super) configuration: Value,
     pub(super) connector: Value,
+    /// By the key of each look-up, the entity of each of its routes.
+    pub(super) lookups: BTreeMap<String, Vec<Option<String>>>,
+    names: Arc<binding::SetUp>,
+    standard: Vec<StandardSettings>,
     /// The digests of each monitored policy, by its name.
     pub(super) monitored: Value,
     /// Set if it would not load because a restriction names something nonexistent.
@@ -85,16 +89,18 @@ impl Side {
         let [mut configuration, mut connector] = config.documents()?;
         let (mut declared, mut tools_on) = (config.declared_catalog()?, config.tools_on());
         let names = binding::SetUp::of_connector(config, declared.clone(), &Default::default())?;
-        let policies = config.before_signing().load_policies(sandbox)?;
-        let library = config.library().ok();
-        let mut unbound =
-            names.under_review().require_bound(&policies.standard, library.as_ref()).err();
+        let names = Arc::new(names.under_review());
+        let mut policies = config.before_signing().load_policies(sandbox)?;
+        let mut lookups = config.lookup_entities()?;
         if let (Part::Gateway, Some(tables)) = (part, configuration.as_object_mut()) {
             tables.retain(|key, _| !OF_APPLICATION.contains(&key.as_str()));
+            (connector, declared) = (json!({}), Some(Arc::default()));
+            tools_on.clear();
+            lookups.clear();
             // The names in settings are each application's to check.
-            (connector, declared, tools_on, unbound) =
-                (json!({}), Some(Arc::default()), BTreeSet::new(), None);
+            policies.standard.clear();
         }
+        let unbound = names.require_bound(&policies.standard, config.library().ok().as_ref()).err();
         contents::add_to(&mut configuration, config)?;
         let digests = |it: &Policy| {
             (
@@ -111,6 +117,9 @@ impl Side {
             unbound,
             configuration,
             connector,
+            lookups,
+            names,
+            standard: policies.standard,
             monitored: policies.monitored.iter().map(digests).collect(),
         };
         Ok(Self { policies: PolicySet::new(policies.in_force), set_up: Some(set_up) })
@@ -159,6 +168,11 @@ impl Side {
 
     pub(super) fn declared(&self) -> Option<Arc<Catalog>> {
         self.set_up.as_ref()?.declared.clone()
+    }
+
+    /// `None` for a single policy, since they are the gateway's.
+    pub(super) fn precautions(&self, catalog: Option<&Catalog>) -> Option<binding::Precautions> {
+        self.set_up.as_ref().map(|it| it.names.precautions(&it.standard, catalog))
     }
 
     pub(super) fn vouched_reads(&self) -> BTreeSet<(String, String)> {

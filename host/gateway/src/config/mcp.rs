@@ -74,7 +74,10 @@ impl Config {
         };
         let whole = self.whole();
         let each = whole.views.iter().chain([&whole]).map(Self::own_files);
-        let files = each.collect::<Result<Vec<_>, _>>()?.concat();
+        let mut files = each.collect::<Result<Vec<_>, _>>()?.concat();
+        // A child that could change another's program would get the credentials given to that one.
+        let others = whole.views.iter().filter(|it| it.name() != self.name());
+        files.extend(others.filter_map(Self::mcp_file).flat_map(|it| it.installation()));
         let server = match file.client(endpoint, (&options, &self.limits), &files) {
             Err(_) if need == Need::Store => Arc::new(Offline),
             server => server?,
@@ -108,9 +111,13 @@ impl Config {
 
     /// Whether the application is a program that the gateway starts.
     pub(super) fn has_child(&self) -> bool {
-        let connector =
-            self.connector_file().ok().flatten().filter(|it| is_mcp(it).unwrap_or(false));
-        connector.is_some_and(|it| McpFile::read(&it).is_ok_and(|it| it.child_address().is_some()))
+        self.mcp_file().is_some_and(|it| it.child_address().is_some())
+    }
+
+    /// The connector file, if it is a valid one of an MCP server.
+    fn mcp_file(&self) -> Option<McpFile> {
+        let connector = self.connector_file().ok()?.filter(|it| is_mcp(it).unwrap_or(false))?;
+        McpFile::read(&connector).ok()
     }
 
     /// The default state folder for the application at `address`.

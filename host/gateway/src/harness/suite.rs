@@ -13,6 +13,8 @@ use futures_util::{StreamExt, stream};
 use serde::Serialize;
 use tokio_util::task::AbortOnDropHandle;
 
+use super::format::Configs;
+use super::policy::Current;
 use super::{Coverage, Harness, Policy, Report, Scenario};
 use crate::Config;
 
@@ -50,7 +52,9 @@ impl Suite {
             return Err(ConfigError::new(path, "has no scenario").with_help(Some(help)));
         }
         files.sort();
-        let scenarios = files.iter().map(|(name, path)| Scenario::load_as(path, name));
+        let mut configs = Configs::default();
+        let scenarios =
+            files.iter().map(|(name, path)| Scenario::load_as(path, name, &mut configs));
         Ok(Self { path: path.into(), scenarios: scenarios.collect::<Result<_, _>>()? })
     }
 
@@ -150,11 +154,14 @@ impl Suite {
         mut progress: impl FnMut(&Report),
     ) -> Result<SuiteReport, Error> {
         self.scenarios.iter().try_for_each(Scenario::must_expect_something)?;
-        let start = |scenario: Scenario| {
+        let current = Current::default();
+        let start = |mut scenario: Scenario| {
+            scenario.current = Some(current.clone());
             let harness = harness.clone();
             AbortOnDropHandle::new(tokio::spawn(async move { harness.run(&scenario).await }))
         };
-        let at_once = std::thread::available_parallelism().map_or(1, NonZeroUsize::get);
+        // Two for each core, since a scenario often waits: for its store, or for its turn to report.
+        let at_once = 2 * std::thread::available_parallelism().map_or(1, NonZeroUsize::get);
         let stopping = AtomicBool::new(false);
         let waiting = self.scenarios.into_iter().take_while(|_| !stopping.load(Ordering::Relaxed));
         let mut reports = stream::iter(waiting).map(start).buffered(at_once);

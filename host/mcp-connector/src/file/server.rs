@@ -94,8 +94,10 @@ pub(super) fn check_writes(program: &Program, files: &[PathBuf], place: &Place) 
                 || file.canonicalize().is_ok_and(|it| open.starts_with(it))
         };
         if let Some(file) = files.iter().find(is_inside) {
-            let problem =
-                format_args!("the server could change {}, and so its own rules", file.display());
+            let problem = format_args!(
+                "the server could change {}, and so its own rules or another server",
+                file.display()
+            );
             let help = "give it a folder that holds none of the set-up's files";
             return Err(place.at("write").at(index).error(problem).with_help(Some(help)));
         }

@@ -69,10 +69,19 @@ impl Write<'_> {
 
     /// Appends `entry`, and returns its sequence number.
     pub(crate) async fn audit(&mut self, entry: Entry) -> Result<i64, StoreError> {
+        self.audit_in("", entry).await
+    }
+
+    /// Likewise, for what a recovery must repeat in the application with this id.
+    pub(crate) async fn audit_in(&mut self, id: &str, entry: Entry) -> Result<i64, StoreError> {
         let revocation = Revocation::is_made_by(entry.event).then(|| entry.clone());
         self.chain.append(vec![self.db.prepare(entry)?]).await?;
         let at = self.mark();
-        self.revocations.extend(revocation.map(|entry| Revocation { at, entry }));
+        self.revocations.extend(revocation.map(|entry| Revocation {
+            at,
+            entry,
+            application: id.into(),
+        }));
         Ok(self.chain.seq)
     }
 
@@ -89,6 +98,9 @@ impl Write<'_> {
     pub(crate) async fn commit(self) -> Result<(), StoreError> {
         let mark = self.mark();
         self.chain.commit().await?;
+        if self.db.is_scratch {
+            return Ok(());
+        }
         self.db.remember(self.revocations).await?;
         self.db.mark.advance(mark).await
     }
@@ -174,9 +186,13 @@ impl Writers {
         key: &Key,
         commits: Purpose,
     ) -> Result<Self, StoreError> {
+        let synced = database.pool(commits).await?;
         Ok(Self {
-            synced: database.pool(commits).await?,
-            unsynced: database.pool(Purpose::Unsynced).await?,
+            unsynced: match commits {
+                Purpose::Scratch => synced.clone(),
+                _ => database.pool(Purpose::Unsynced).await?,
+            },
+            synced,
             take_head: database.take_head(),
             shortcut: match database {
                 Database::Sqlite(path) => Some(Shortcut::to(path.clone()).into()),

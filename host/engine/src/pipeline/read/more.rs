@@ -25,6 +25,8 @@ pub(crate) fn resumed(
     given: &Map<String, Value>,
 ) -> Result<(String, Map<String, Value>, Position), Refusal> {
     match only_argument("cursor", given).and_then(|given| open_cursor(cx, given.trim())) {
+        // Another application may be offering the tool.
+        Err(refusal) if cx.services.scope().is_among_several() => Err(refusal),
         Err(_) if cx.tools().read_tools()?.is_empty() => Err(unknown_tool()),
         opened => opened,
     }

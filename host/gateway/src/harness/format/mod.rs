@@ -30,10 +30,10 @@ use self::process::ProcessTable;
 pub(super) use self::question::Asked;
 pub(super) use self::reply::Reply;
 use self::reply::ReplyTable;
-pub(super) use self::shipped::Shipped;
+pub(super) use self::shipped::{Configs, Shipped};
 pub(super) use self::step::{Action, Answer, Step, StepContext, StepTable};
 use super::policy::{Policy, PolicyTable};
-use crate::config::{Config, ScenarioTables};
+use crate::config::ScenarioTables;
 
 /// The time in a file that sets none: 2030-01-01T00:00:00Z.
 pub const START: Timestamp = Timestamp::constant(1_893_456_000, 0);
@@ -133,7 +133,7 @@ impl PersonTable {
 #[derive(Default)]
 pub(super) struct MergedScenario {
     pub(super) name: Option<String>,
-    config: Option<(Config, Place)>,
+    config: Option<(PathBuf, Place)>,
     /// A key that does not go with `config`, and the file that has it.
     own_set_up: Option<(&'static str, Place)>,
     pub(super) policies: Vec<Policy>,
@@ -184,7 +184,7 @@ impl MergedScenario {
         }
 
         if let Some(path) = &own.config {
-            all.config = Some((Shipped::read(path, &top.at("config"))?, top.at("config")));
+            all.config = Some((path.clone(), top.at("config")));
         }
         all.own_set_up = own.set_up_key().map(|key| (key, top.clone())).or(all.own_set_up);
         if let Some(tables) = own.policy {

@@ -1,6 +1,7 @@
 //! `config`: the team's own `countersign.toml`, from which a scenario takes its whole set-up.
 
-use std::path::Path;
+use std::collections::HashMap;
+use std::path::{Path, PathBuf};
 
 use countersign_core::scope;
 use countersign_files::{ConfigError, Place};
@@ -18,36 +19,55 @@ pub(crate) struct Shipped {
     pub(crate) monitored: Vec<Policy>,
 }
 
-impl Shipped {
-    /// Reads the file at `path`, or the `countersign.toml` in that folder.
-    pub(super) fn read(path: &Path, place: &Place) -> Checked<Config> {
+/// The configurations that scenarios have named so far, so that a suite reads and checks each once.
+#[derive(Default)]
+pub(crate) struct Configs(HashMap<(PathBuf, Option<String>), ReadConfig>);
+
+#[derive(Clone)]
+struct ReadConfig {
+    config: Config,
+    /// Whether its connector declares the application.
+    is_declared: bool,
+}
+
+impl Configs {
+    /// Reads the file at `path`, or the `countersign.toml` in that folder, for the application `name`.
+    fn read(&mut self, path: &Path, name: Option<&str>, place: &Place) -> Checked<ReadConfig> {
         let path = place.beside(path);
         let path = if path.is_dir() { path.join("countersign.toml") } else { path };
-        Config::load(path).map_err(|error| place.blame(error))
-    }
-
-    /// What a scenario gets of `config`. Of several applications, that is the one called `name`.
-    fn isolate(config: &Config, name: Option<&str>) -> Checked<Config> {
-        if config.has_several() {
-            config.check_offline()?;
-            config.check_gateway(&Default::default())?;
+        let key = (path, name.map(String::from));
+        if let Some(known) = self.0.get(&key) {
+            return Ok(known.clone());
         }
-        let Some(name) = name.filter(|_| config.has_several()) else {
-            config.require_one("`application_name` in the scenario")?;
-            return config.isolated();
-        };
-        config.of_application(name)?.isolated()
-    }
-
-    /// Gives `written` the policies, connector and limits of its configuration, if it names one.
-    pub(crate) fn of(written: &mut MergedScenario) -> Checked<Option<Self>> {
-        let Some((config, place)) = written.config.take() else { return Ok(None) };
-        let config = Self::isolate(&config, written.application_name.as_deref());
+        let config = Config::load(&key.0).and_then(|it| isolate(&it, name));
         let config = config.map_err(|error| place.blame(error))?;
+        let read = ReadConfig { is_declared: config.declared_catalog()?.is_some(), config };
+        self.0.insert(key, read.clone());
+        Ok(read)
+    }
+}
+
+/// What a scenario gets of `config`. Of several applications, that is the one called `name`.
+fn isolate(config: &Config, name: Option<&str>) -> Checked<Config> {
+    let Some(name) = name.filter(|_| config.has_several()) else {
+        config.require_one("`application_name` in the scenario")?;
+        return config.isolated();
+    };
+    config.check_offline()?;
+    config.check_gateway(&Default::default())?;
+    config.of_application(name)?.isolated()
+}
+
+impl Shipped {
+    /// Gives `written` the policies, connector and limits of its configuration, if it names one.
+    pub(crate) fn of(written: &mut MergedScenario, configs: &mut Configs) -> Checked<Option<Self>> {
+        let Some((path, place)) = written.config.take() else { return Ok(None) };
+        let name = written.application_name.as_deref();
+        let ReadConfig { config, is_declared } = configs.read(&path, name, &place)?;
         if let Some((key, place)) = &written.own_set_up {
             return Err(overrides(key, place));
         }
-        if config.declared_catalog()?.is_some() {
+        if is_declared {
             if let Some(place) = written.first_in_memory() {
                 let error = place.error("the configuration's connector declares the application");
                 return Err(error.with_help(Some("give its records as [[reply]] tables")));
