@@ -218,6 +218,7 @@ impl GatewayBuilder {
         .await?;
         if let Some(first) = applications.first().filter(|_| self.state.is_none()) {
             folder.note_user(self.config.path(), first.address)?;
+            first.name.map_or(Ok(()), |_| folder.note_several())?;
         }
         Ok(store)
     }

@@ -12,7 +12,17 @@ use countersign_core::digest::Digest;
 use crate::error::StateError;
 use crate::folder::{StateFolder, at};
 
+const NOTE_PREFIX: &str = "used-by-";
+/// Marks a folder that a file of several applications has used.
+const SEVERAL: &str = "several";
+
 impl StateFolder {
+    /// Records that a file of several applications uses this folder.
+    pub fn note_several(&self) -> Result<(), StateError> {
+        let path = self.path().join(SEVERAL);
+        if path.exists() { Ok(()) } else { fs::write(&path, "").map_err(at(&path)) }
+    }
+
     /// Records that the file `config` uses this folder, for the application at `address`.
     pub fn note_user(&self, config: &Path, address: &str) -> Result<(), StateError> {
         let path = self.path().join(note_name(config));
@@ -52,6 +62,10 @@ impl StateFolder {
         let mut found = found.into_iter().flatten().cloned();
         match (found.next(), found.next()) {
             (Some(one), Some(other)) => Err(StateError::SeveralStores { one, other }),
+            // That other file would no longer open the store.
+            (Some(path), None) if !noted.contains(&path) && serves_a_single_application(&path) => {
+                Err(StateError::AnothersStore { path })
+            }
             (one, _) => Ok(one.unwrap_or_else(|| first.clone())),
         }
     }
@@ -59,6 +73,11 @@ impl StateFolder {
 
 fn is_used(folder: &Path) -> bool {
     StateFolder::has_store(folder) || StateFolder::has_mark(folder, true)
+}
+
+fn serves_a_single_application(folder: &Path) -> bool {
+    let mut names = folder.read_dir().into_iter().flatten().flatten().map(|it| it.file_name());
+    !folder.join(SEVERAL).exists() && names.any(|it| it.to_string_lossy().starts_with(NOTE_PREFIX))
 }
 
 /// Each folder beside `path` that the file `config` has used, with the address noted there.
@@ -71,5 +90,5 @@ fn noted_beside(path: &Path, config: &Path) -> Vec<(PathBuf, String)> {
 
 fn note_name(config: &Path) -> String {
     let config = fs::canonicalize(config).unwrap_or_else(|_| config.into());
-    format!("used-by-{:.12}", Digest::of(config.as_os_str().as_encoded_bytes()).hex())
+    format!("{NOTE_PREFIX}{:.12}", Digest::of(config.as_os_str().as_encoded_bytes()).hex())
 }

@@ -267,6 +267,13 @@ pub enum StateError {
     #[diagnostic(help("name the one to keep as `state`; stores cannot be merged"))]
     SeveralStores { one: PathBuf, other: PathBuf },
 
+    #[error("another configuration keeps its store for one of these applications in {}", path.display())]
+    #[diagnostic(help(
+        "set `state` to a new folder, or to that one to take the store over; \
+         a single [application] then no longer opens it"
+    ))]
+    AnothersStore { path: PathBuf },
+
     #[error("this configuration has a store for {former}, but now names {configured}")]
     #[diagnostic(help(
         "if the application has moved there, run `countersign move --from {former}`; \

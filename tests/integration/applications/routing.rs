@@ -6,6 +6,8 @@ use rstest::rstest;
 use serde_json::json;
 
 use super::{CONFIG, Pair, Site, close, ids, reads, task_tools};
+use crate::rig::eventually;
+use crate::upstream::Reply;
 
 /// Two applications in which closing a task can be undone.
 async fn with_undo() -> Pair {
@@ -163,6 +165,20 @@ async fn the_same_change_in_two_applications_is_no_repeat_and_no_like_change() {
     pair.ann.confirm(&undo).await;
     let states = [&pair.git, &pair.wiki].map(|it| it.state().tasks[0]["state"].clone());
     assert_eq!(states, ["closed", "open"]);
+}
+
+#[tokio::test]
+async fn a_running_card_holds_no_record_of_another_application() {
+    let pair = Site::new().await.and("[limits]\nreply_seconds = 3600").start().await;
+    pair.git.upstream.on("PATCH /api/tasks/1", Reply::Stall);
+    let held = pair.ann.propose(close("git", "1")).await;
+    let (ann, digest) = (pair.ann.person.clone(), held.digest.to_string());
+    tokio::spawn(async move { ann.confirm(&held.id, &digest).await });
+    eventually(async || pair.git.take_writes().pop()).await;
+
+    let card = pair.bob.confirm(&pair.bob.propose(close("wiki", "1")).await).await;
+
+    assert_eq!(pair.bob.outcomes(&card).await, ["1 accepted verified"]);
 }
 
 #[tokio::test]

@@ -214,7 +214,7 @@ async fn an_application_that_is_taken_out_keeps_its_history_and_confirms_nothing
 }
 
 #[tokio::test]
-async fn the_default_state_folder_is_found_again_whatever_the_order() {
+async fn the_default_state_folder_is_found_again_and_never_taken_from_another_file() {
     let site = on_sqlite().await;
     let person = async |words: &[&str], token: &str| {
         let words = [&["person"], words].concat();
@@ -224,11 +224,16 @@ async fn the_default_state_folder_is_found_again_whatever_the_order() {
     };
     site.folder.write(CONFIG, alone(&site.git));
     person(&["add", "ann"], &site.git.credential_of("ann")).await;
+    site.folder.write("other.toml", tables(&site.wiki) + &tables(&site.git));
+    let other = ["person", "list", "--config", "other.toml"];
+    let refused = finish(countersign(&site.folder, &other).spawn().unwrap(), "").await;
+    refused.assert_failed(2, "another configuration");
 
     for config in [tables(&site.wiki) + &tables(&site.git), tables(&site.wiki)] {
         site.folder.write(CONFIG, config);
         assert!(person(&["list"], "").await.contains("ann"));
     }
+    assert!(person(&other[1..], "").await.contains("ann"));
 }
 
 #[rstest]

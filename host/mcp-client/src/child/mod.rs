@@ -31,12 +31,13 @@ use crate::health::Health;
 use crate::{Failure, Options, Program, SetupError};
 
 impl Program {
-    /// The program's files, and those that it was installed with. Empty if it cannot be found.
+    /// The program's files, those that it was installed with, and the code that its command names.
     pub fn installation(&self) -> Vec<PathBuf> {
         let search_path = self.search_path();
         let find = |name: &String| installation::find(name, &self.directory, &search_path);
         let executable = self.command.first().and_then(find);
-        executable.map(|it| installation::paths(&it, &search_path)).unwrap_or_default()
+        let installed = executable.iter().flat_map(|it| installation::paths(it, &search_path));
+        installed.chain(scripts::named_by(self)).collect()
     }
 
     fn search_path(&self) -> OsString {

@@ -157,6 +157,9 @@ fn no_child_can_change_another_applications_program() {
 
     folder.replace("connector.toml", "write = [", "write = ['open', ");
 
-    let error = load().unwrap_err().to_string();
-    assert!(error.contains("node_modules") && error.contains("another server"), "{error}");
+    for other in [other.into(), other.replace("['open", "['sh', 'open")] {
+        folder.write("other.toml", other);
+        let error = load().unwrap_err().to_string();
+        assert!(error.contains("node_modules") && error.contains("another server"), "{error}");
+    }
 }
