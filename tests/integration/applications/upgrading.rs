@@ -12,7 +12,7 @@ use serde_json::json;
 use super::mock::Mock;
 use super::{CONFIG, Pair, Site, close, connect, proposals, reads, tables, task_tools};
 use crate::cli::{countersign, finish};
-use crate::postgres::{Engine, Postgres};
+use crate::postgres::Postgres;
 use crate::rig::{Folder, User};
 use crate::state::execute;
 use crate::storage::releases::{Released, releases};
