@@ -132,10 +132,10 @@ pub(crate) fn search_restricted(
             let known = known_items(&entry.kind, scope).filter(|it| any_fits([&*pattern], &it.0));
             let general = general_name(&pattern, patterns());
             let last = (general.clone(), Probe::Named(named(&entry.kind, general)), true);
-            // A name that was the connector's was no host's, so it guarded only what is now gone.
-            let is_gone = entry.kind == "tool"
-                && !pattern.contains('*')
-                && scope.removed_tools.iter().any(|it| any_fits([&*pattern], it));
+            // A name that was the set-up's own was no host's, so it guarded only what is now gone.
+            let mut removed = scope.removed.iter().cloned().map(Probe::Named);
+            let is_gone = !pattern.contains('*')
+                && removed.any(|it| it.kind() == entry.kind && any_fits([&*pattern], &it.name()));
             let last = Some(last).filter(|_| !is_gone);
             for (name, probe, is_made_up) in known.map(|(name, it)| (name, it, false)).chain(last) {
                 work.spend(cost)?;
