@@ -238,3 +238,28 @@ async fn no_write_leaves_without_its_intent_on_disk() {
     assert_eq!(rig.ann.outcomes(&card).await, [unsent[0], unsent[1], "1 accepted verified"]);
     assert_eq!(rig.desk.written_ids(), [1]);
 }
+
+/// Each statement that SQLite keeps after the files at `paths` have run, without comments or spaces.
+async fn definitions(paths: Vec<std::path::PathBuf>) -> Vec<String> {
+    let mut memory = connect("sqlite::memory:").await;
+    for path in paths {
+        let script = AssertSqlSafe(std::fs::read_to_string(path).unwrap());
+        sqlx::raw_sql(script).execute(&mut memory).await.unwrap();
+    }
+    let select = "SELECT sql FROM sqlite_schema WHERE sql IS NOT NULL ORDER BY name";
+    let all: Vec<String> = sqlx::query_scalar(select).fetch_all(&mut memory).await.unwrap();
+    let bare = |sql: &String| {
+        sql.lines().flat_map(|it| it.split("--").next().unwrap().split_whitespace()).collect()
+    };
+    all.iter().map(bare).collect()
+}
+
+#[tokio::test]
+async fn a_scenarios_store_has_the_schema_that_the_migrations_leave() {
+    let store = std::path::Path::new(env!("CARGO_MANIFEST_DIR")).join("../store");
+    let files = store.join("migrations").read_dir().unwrap();
+    let mut migrations = Vec::from_iter(files.map(|it| it.unwrap().path()));
+    migrations.sort();
+
+    assert_eq!(definitions(vec![store.join("schema.sql")]).await, definitions(migrations).await);
+}

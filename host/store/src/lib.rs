@@ -57,7 +57,6 @@ pub use self::conversations::batches::StoredCall;
 pub use self::conversations::questions::{AskOutcome, OUTCOME_KEPT, Reply, StoredQuestion};
 pub use self::conversations::repeats::{IdempotencyKey, IdempotencyState, StoredOutcome};
 pub use self::db::database::PostgresUrl;
-pub use self::db::scratch::prepare_scratch;
 pub use self::db::spending::Charge;
 pub use self::entry::{Attempted, Entry, Event, Monitored, Touched};
 pub use self::error::{Error, StateError, StoreError};

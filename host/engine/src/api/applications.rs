@@ -98,14 +98,15 @@ impl Person {
         self.within(self.applications.of(scope).unwrap_or(&self.services))
     }
 
-    /// `holder`, with their credential for this handle's application.
+    /// `holder`, with their credential for this handle's application. It is not renewed, since a list
+    /// must not wait for one application.
     pub(crate) async fn own_holder<'a>(
         &self,
         holder: &'a Holder,
     ) -> Result<Cow<'a, Holder>, Error> {
         Ok(match *holder.scope == *self.services.scope() {
             true => Cow::Borrowed(holder),
-            false => Cow::Owned(Box::pin(self.holder()).await?),
+            false => Cow::Owned(Box::pin(self.proof.verify(&self.services.auth)).await?),
         })
     }
 

@@ -123,7 +123,7 @@ pub(crate) async fn observed(
     }
     let look = Box::pin(observe_run(services, holder, &run.course, redactor));
     let was = RunState::of(&run.course.position.stage);
-    match services.admission.bounded(&holder.person, look).await {
+    match services.in_time(services.admission.bounded(&holder.person, look)).await.flatten() {
         Ok(position) => run.course.position = position,
         Err(error) => {
             let cause = redactor.redact(&error.message);

@@ -12,7 +12,7 @@ use super::{Config, Connectors};
 ///
 /// The server is reached as a gateway with these files would reach it, and neither need be on disk.
 pub async fn unpinned_tools(config: TomlFile, connector: TomlFile) -> Result<Vec<Value>, Error> {
-    let connectors = Connectors { application: Ok(Some(connector)), observer: Ok(None) };
+    let connectors = Connectors::of_application(Ok(Some(connector)));
     let config = Config { connectors: Some(Arc::new(connectors)), ..Config::of(config)? };
     let credential = match config.account()? {
         Account::Shared(credential) => credential,

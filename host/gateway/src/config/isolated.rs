@@ -1,13 +1,15 @@
 //! A team's own configuration as a scenario runs it: with its rules, and with no way out.
 
+use std::sync::Arc;
+
 use countersign_core::policy::Facts;
 use countersign_engine::facts::Source;
 use countersign_files::{ConfigError, Place, TomlFile};
 use countersign_policy::PolicyTable;
 use toml::Spanned;
 
-use super::Config;
 use super::scenario::without_real_time;
+use super::{Config, Connectors};
 
 impl Config {
     /// A copy with all that decides what is allowed, and with no address, secret or state.
@@ -15,9 +17,12 @@ impl Config {
     /// It names what it keeps, so that a new table reaches no scenario by accident. Signatures are
     /// not required, since a set-up is tested before it is signed.
     pub(crate) fn isolated(&self) -> Result<Self, ConfigError> {
-        self.check_offline()?;
-        let shipped = self.before_signing();
+        self.check_observer()?;
+        let connectors = Some(Arc::new(Connectors::of_application(self.connector_file())));
+        let shipped = Self { connectors, ..self.before_signing() };
+        shipped.check_offline()?;
         Ok(Self {
+            connectors: shipped.connectors,
             application: (shipped.application)
                 .map(|it| Spanned::new(it.span(), it.get_ref().without_address())),
             limits: without_real_time(shipped.limits),

@@ -23,7 +23,7 @@ mod view;
 use std::collections::{BTreeMap, BTreeSet};
 use std::num::NonZeroU16;
 use std::path::{Path, PathBuf};
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 
 use countersign_connectors as connectors;
 use countersign_connectors::Loaded;
@@ -104,6 +104,14 @@ pub struct Config {
 struct Connectors {
     application: Result<Option<TomlFile>, ConfigError>,
     observer: Result<Option<TomlFile>, ConfigError>,
+    /// What the application's file declares, once that has been asked.
+    declared: OnceLock<Result<Option<Arc<Catalog>>, ConfigError>>,
+}
+
+impl Connectors {
+    fn of_application(file: Result<Option<TomlFile>, ConfigError>) -> Self {
+        Self { application: file, observer: Ok(None), declared: OnceLock::new() }
+    }
 }
 
 #[derive(Deserialize)]
@@ -163,10 +171,13 @@ impl Config {
     /// A copy that reads the connector files now and never again, so that the bytes which a
     /// signature is checked against are the bytes which are loaded.
     pub(crate) fn with_connectors_read(&self) -> Self {
-        let (application, observer) = (self.connector_file(), self.observers_file());
+        let read = || {
+            let own = Connectors::of_application(self.connector_file());
+            Arc::new(Connectors { observer: self.observers_file(), ..own })
+        };
         let views = self.views.iter().map(Self::with_connectors_read).collect();
         Self {
-            connectors: Some(Arc::new(Connectors { application, observer })),
+            connectors: Some(self.connectors.clone().unwrap_or_else(read)),
             views,
             ..self.clone()
         }

@@ -49,7 +49,12 @@ impl Config {
     /// The connector file's catalog, if it declares one.
     #[doc(hidden)]
     pub fn declared_catalog(&self) -> Result<Option<Arc<Catalog>>, ConfigError> {
-        Ok(self.connector_file()?.as_ref().map(catalog_of).transpose()?.flatten())
+        let declared =
+            || Ok(self.connector_file()?.as_ref().map(catalog_of).transpose()?.flatten());
+        match &self.connectors {
+            Some(read) => read.declared.get_or_init(declared).clone(),
+            None => declared(),
+        }
     }
 
     /// The entities of the connector file's look-ups, which the file need not name.
@@ -63,7 +68,7 @@ impl Config {
     #[doc(hidden)]
     pub fn check_offline(&self) -> Result<(), ConfigError> {
         if let Some(connector) = self.connector_file()? {
-            self.check_connector(&connector, catalog_of(&connector)?.as_deref())?;
+            self.check_connector(&connector, self.declared_catalog()?.as_deref())?;
         }
         self.views.iter().try_for_each(Self::check_offline)?;
         self.check_observer()

@@ -139,7 +139,6 @@ impl Stage {
     }
 
     pub(super) async fn open(sandbox: &Sandbox, scenario: &Scenario) -> Result<Self, Error> {
-        countersign_store::prepare_scratch();
         let state = TempDir::with_prefix("countersign-scenario-")
             .map_err(|error| Error::Invalid(format!("cannot make a temporary folder: {error}")))?;
         let double = Double::start(scenario).await?;

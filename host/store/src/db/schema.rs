@@ -11,7 +11,7 @@ use crate::db::database::{Database, connect, sqlite_url};
 use crate::error::{Cause, Error, StateError, StoreError};
 
 /// Never edit a released migration. Add a new one.
-pub(super) const MIGRATIONS: &[(&str, &str)] = &[
+const MIGRATIONS: &[(&str, &str)] = &[
     ("people, cards and audit", include_str!("../../migrations/0001_people_cards_audit.sql")),
     ("switches and loads", include_str!("../../migrations/0002_switches_and_loads.sql")),
     ("runs", include_str!("../../migrations/0003_runs.sql")),

@@ -1,11 +1,13 @@
-//! The database of a store that is deleted when it closes. A process migrates one, and copies it.
+//! The database of a store that is deleted when it closes. A process makes one, and copies it.
 
 use std::sync::LazyLock;
 
 use crate::db::database::Database;
-use crate::db::schema::MIGRATIONS;
 use crate::error::{Cause, Error, StoreError};
 use crate::folder::{StateFolder, at};
+
+/// Running it takes a tenth of the time that the migrations take.
+const SCHEMA: &str = include_str!("../../schema.sql");
 
 /// Two bytes of a SQLite file's header, which are both 2 if it has a write-ahead log.
 const FORMAT_VERSIONS: std::ops::Range<usize> = 18..20;
@@ -13,18 +15,11 @@ const FORMAT_VERSIONS: std::ops::Range<usize> = 18..20;
 /// A file with every table, and with no row and no key.
 static EMPTY: LazyLock<rusqlite::Result<Vec<u8>>> = LazyLock::new(|| {
     let mut memory = rusqlite::Connection::open_in_memory()?;
-    MIGRATIONS.iter().try_for_each(|(_, sql)| memory.execute_batch(sql))?;
+    memory.execute_batch(SCHEMA)?;
     let mut file = memory.serialize(rusqlite::MAIN_DB)?.to_vec();
     file[FORMAT_VERSIONS].fill(2);
     Ok(file)
 });
-
-/// Starts on what every scratch store needs, so that the caller can load its policies meanwhile.
-pub fn prepare_scratch() {
-    if LazyLock::get(&EMPTY).is_none() {
-        tokio::task::spawn_blocking(|| LazyLock::force(&EMPTY));
-    }
-}
 
 /// Gives a new `folder` a database with every table.
 pub(crate) async fn create_in(folder: &StateFolder) -> Result<Database, Error> {
