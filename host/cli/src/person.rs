@@ -319,16 +319,11 @@ fn connections_to_make(config: &Config, name: &str, setup: &Setup) -> String {
 }
 
 impl Connection {
-    /// Fails unless people have accounts of their own in the application.
     fn builder(&self) -> anyhow::Result<GatewayBuilder> {
-        let (builder, application) = (self.setup.for_its_application()?, &self.application);
+        let builder = self.setup.for_its_application()?;
         ensure!(
             builder.config.has_several(),
             "the configuration has no [applications]; `person add` takes the token for its one"
-        );
-        ensure!(
-            !builder.config.of_application(application)?.has_shared_account(),
-            "{application} is called with a shared account, so nobody connects it"
         );
         Ok(builder.without_its_host())
     }
@@ -336,6 +331,10 @@ impl Connection {
 
 async fn connect(args: Connection) -> anyhow::Result<Exit> {
     let (builder, Connection { name, application, json, .. }) = (args.builder()?, args);
+    ensure!(
+        !builder.config.of_application(&application)?.has_shared_account(),
+        "{application} is called with a shared account, so nobody connects it"
+    );
     let token = read_token(&application)?;
     let gateway = builder.open().await?;
     let connected = gateway.connect_person(&name, &application, token).await;

@@ -341,7 +341,7 @@ impl Code {
             Self::Changed | Self::StaleRevision => "Read it again, and decide anew.",
             Self::InvalidCursor | Self::StaleCursor => "Make the first call again.",
             Self::Unauthenticated | Self::CredentialRejected | Self::NotConnected => {
-                "Tell the person. Nothing will work until they have mended it."
+                "Tell the person. No call like this will work until they have mended it."
             }
             Self::ApplicationUnavailable
             | Self::StoreUnavailable

@@ -32,8 +32,8 @@ pub struct GatewayBuilder {
     pub(crate) clock: Arc<dyn Clock>,
     #[doc(hidden)]
     pub sandbox: Option<Sandbox>,
-    /// Whether opening raises the serials that the store remembers.
-    pub(crate) raises_serials: bool,
+    /// Whether opening binds the store to the applications, and raises the serials that it remembers.
+    pub(crate) is_for_serving: bool,
     pub(crate) is_scratch: bool,
 }
 
@@ -56,7 +56,7 @@ impl GatewayBuilder {
             served_at: None,
             clock: Arc::new(SystemClock),
             sandbox: None,
-            raises_serials: true,
+            is_for_serving: true,
             is_scratch: false,
         }
     }
@@ -131,7 +131,7 @@ impl GatewayBuilder {
     /// For commands that serve nobody. Trying a later set-up must not outdate the one in service.
     #[doc(hidden)]
     pub fn not_for_serving(self) -> Self {
-        Self { raises_serials: false, ..self }
+        Self { is_for_serving: false, ..self }
     }
 
     /// The same, for the application called `name` of a configuration that has several.

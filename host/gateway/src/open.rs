@@ -55,13 +55,16 @@ impl GatewayBuilder {
         set_ups.iter().try_for_each(|it| it.require_bound_in(&policies, &library))?;
 
         let store = Arc::new(self.store(&folder, &served, None).await?);
+        if self.is_for_serving {
+            store.bind_applications().await?;
+        }
         if let Some(sign_in) = &sign_in {
             store.people().require_sign_in(sign_in.table.binding()).await?;
         }
         if self.config.has_people() {
             require_ids(&self.config, &store.people().members().await?)?;
         }
-        match self.raises_serials {
+        match self.is_for_serving {
             true => serials::advance(&store, &self.config, &policies).await?,
             false => serials::check(&store, &self.config, &policies).await?,
         }

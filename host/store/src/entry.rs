@@ -31,6 +31,9 @@ pub struct Entry {
     /// The application's name, in a gateway that has several.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub application: Option<String>,
+    /// The id of `person`'s account in that application, if it is not their id here.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub account: Option<String>,
     /// The id of the token that was presented, never the token.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub credential: Option<String>,

@@ -255,12 +255,11 @@ pub enum StateError {
     ))]
     OtherApplication { stored: String, configured: String, option: String },
 
-    #[error("this store has had several applications, but the configuration has one [application]")]
-    #[diagnostic(help("keep its table as [applications.NAME], under the name that it had"))]
-    SeveralApplications,
+    #[error("this store does not have `{name}` at {address}, so nothing was moved")]
+    NotThere { name: String, address: String },
 
     #[error("several applications could be the one that this store has for {address}")]
-    #[diagnostic(help("rename or add one at a time, and run `countersign person list` between"))]
+    #[diagnostic(help("rename or add one at a time, and start the gateway between"))]
     SameAddress { address: String },
 
     #[error("both {} and {} hold a store of these applications", one.display(), other.display())]

@@ -7,7 +7,7 @@ use countersign_core::digest::Digest;
 use countersign_core::scope::Scope;
 use sqlx::{AnyConnection, Connection, Executor};
 
-use crate::applications::Configured;
+use crate::applications::{Binding, Configured};
 use crate::damage::InRow;
 use crate::db::database::{Database, PostgresUrl, Purpose};
 use crate::db::deadline::Readers;
@@ -94,10 +94,12 @@ impl Store {
             database,
         };
         setup.close().await.map_err(StoreError::from)?;
-        let scopes: Arc<[_]> = db.bind(applications).await?.into_iter().map(Arc::new).collect();
-        let single = scopes.iter().find(|it| it.name.is_none()).cloned();
-        let scope = single.unwrap_or_else(|| Scope::of_gateway().into());
-        let store = Self { db: Arc::new(db), scope, scopes };
+        let binding = Arc::new(Binding::of(&db, applications).await?);
+        let scope = binding.scopes().find(|it| it.name.is_none()).unwrap_or_else(Scope::of_gateway);
+        let store = Self { db: Arc::new(db), scope: scope.into(), binding };
+        if applications.iter().any(|it| it.moved_from.is_some()) {
+            store.bind_applications().await?;
+        }
         served.iter().try_for_each(|served| served.note_in(folder))?;
         store.db.check_mark().await?;
         // Every look at a card tries again, and a full database must still open to be pruned.

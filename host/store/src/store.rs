@@ -7,6 +7,7 @@ use countersign_core::catalog::Spelling;
 use countersign_core::scope::Scope;
 use jiff::Timestamp;
 
+use crate::applications::Binding;
 use crate::audit::Audit;
 use crate::budgets::Budgets;
 use crate::cards::Cards;
@@ -28,19 +29,12 @@ const REFRESH_INTERVAL: Duration = Duration::from_secs(1);
 pub struct Store {
     pub(crate) db: Arc<Db>,
     pub(crate) scope: Arc<Scope>,
-    /// Those of the configured applications, in their order.
-    pub(crate) scopes: Arc<[Arc<Scope>]>,
+    pub(crate) binding: Arc<Binding>,
 }
 
 impl Store {
     pub fn scope(&self) -> &Scope {
         &self.scope
-    }
-
-    /// A handle for the configured application called `name`.
-    pub fn of(&self, name: &str) -> Option<Self> {
-        let scope = Arc::clone(self.scopes.iter().find(|it| it.name.as_deref() == Some(name))?);
-        Some(Self { db: Arc::clone(&self.db), scope, scopes: Arc::clone(&self.scopes) })
     }
 
     pub fn people(&self) -> People<'_> {

@@ -44,6 +44,8 @@ async fn an_application_that_fails_does_not_disturb_another(
     pair.wiki.state().fault = None;
     assert_eq!(pair.ann.data(STAND_IN, json!({})).await["connected"], true);
     assert!(pair.ann.tool_names().await.contains(&"wiki__list_tasks".into()));
+    pair.wiki.state().fault = Some(Reply::empty(401));
+    assert_eq!(pair.ann.call(STAND_IN, json!({})).await.code(), Some(Code::CredentialRejected));
 }
 
 /// The wiki would be waited for until long after the test had been given up.

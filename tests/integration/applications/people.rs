@@ -139,3 +139,22 @@ async fn people_has_the_gateways_ids_and_policies_the_accounts() {
 
     assert_eq!(ids(&cy.data("wiki__list_tasks", json!({})).await), ["2"]);
 }
+
+#[tokio::test]
+async fn a_card_runs_only_as_the_account_that_it_was_made_as() {
+    let pair = Pair::start().await;
+    let card = pair.ann.propose(close("wiki", "1")).await;
+    let as_cy = async || {
+        pair.gateway.connect_person("ann", "wiki", pair.wiki.credential_of("cy").into()).await
+    };
+
+    assert!(as_cy().await.unwrap_err().to_string().contains("person disconnect"));
+    pair.gateway.disconnect_person("ann", "wiki").await.unwrap();
+    as_cy().await.unwrap();
+
+    assert_eq!(pair.ann.confirm(&card).await.status, CardStatus::Refused);
+    assert!(pair.wiki.take_writes().is_empty());
+    pair.ann.confirm(&pair.ann.propose(close("wiki", "1")).await).await;
+    let intent = pair.entries().into_iter().find(|it| it["event"] == "intent").unwrap();
+    assert_eq!([&intent["person"], &intent["account"]], ["ann", "3"]);
+}

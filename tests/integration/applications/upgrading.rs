@@ -90,8 +90,55 @@ async fn a_single_applications_store_opens_whole_when_a_second_is_added() {
     let anns = pair.git.credential_of("ann");
     pair.gateway.connect_person("cy", "git", anns.into()).await.unwrap_err();
 
+    let in_wiki = pair.ann.propose(close("wiki", "1")).await;
     pair.folder.write(CONFIG, alone(&pair.git));
-    assert!(matches!(refusal(&pair).await, StateError::SeveralApplications));
+    pair.restart().await;
+    pair.git.upstream.take();
+
+    let ann = &pair.ann.person;
+    assert_eq!(ann.precheck(&in_wiki.id).await.unwrap().unchecked, 1);
+    ann.confirm(&in_wiki.id, &in_wiki.digest.to_string()).await.unwrap_err();
+    assert!(pair.git.upstream.take().is_empty());
+    assert_eq!(ann.verify(&done.id).await.unwrap().application, None);
+}
+
+#[tokio::test]
+async fn trying_a_configuration_leaves_the_store_as_it_was() {
+    let mut pair = Pair::start().await;
+    let (former, moved) =
+        (pair.wiki.upstream.url.clone(), Mock::start("wiki", &["bob", "ann"]).await);
+    pair.operator_of("wiki").await.set_switch(&task_tools(), Some(false)).await.unwrap();
+    pair.folder.write(CONFIG, tables(&pair.git) + &tables(&moved));
+    rename(&pair.folder, "wiki", "docs");
+    let entries = pair.entries().len();
+
+    pair.operator_of("docs").await.close().await;
+    pair.builder().unwrap().not_for_serving().open().await.unwrap().shutdown().await;
+
+    assert_eq!(pair.entries().len(), entries);
+    let moving = async |from| pair.builder()?.of_application("docs")?.move_store(from).await;
+    let never_there = moving("https://elsewhere.test").await.unwrap_err();
+    assert!(matches!(never_there, Error::State(StateError::NotThere { .. })), "{never_there}");
+    moving(&former).await.unwrap();
+    pair.restart().await;
+    assert_eq!(pair.ann.call("docs__list_tasks", json!({})).await.code(), Some(Code::UnknownTool));
+}
+
+#[tokio::test]
+async fn two_applications_that_moved_at_once_are_told_one_by_one() {
+    let mut pair = Pair::start().await;
+    let formers = [&pair.git, &pair.wiki].map(|it| (it.name, it.upstream.url.clone()));
+    let git = Mock::start("git", &["ann", "bob"]).await;
+    let wiki = Mock::start("wiki", &["bob", "ann"]).await;
+    pair.folder.write(CONFIG, tables(&git) + &tables(&wiki));
+
+    for (name, former) in formers {
+        assert!(matches!(refusal(&pair).await, StateError::OtherApplication { .. }));
+        pair.builder().unwrap().of_application(name).unwrap().move_store(&former).await.unwrap();
+    }
+
+    pair.restart().await;
+    assert_eq!(reads(&pair.ann).await, [None; 2]);
 }
 
 #[tokio::test]
@@ -182,7 +229,7 @@ async fn credentials_follow_an_applications_new_address_only_when_told_to() {
         (pair.wiki.upstream.url.clone(), Mock::start("wiki", &["bob", "ann"]).await);
 
     pair.folder.replace(CONFIG, &former, &pair.git.upstream.url);
-    assert!(matches!(refusal(&pair).await, StateError::OtherApplication { .. }));
+    assert!(refusal(&pair).await.to_string().contains("which is the address of `git`"));
     pair.folder.write(CONFIG, tables(&pair.git) + &tables(&moved));
     let moving = async |name| pair.builder()?.of_application(name)?.move_store(&former).await;
     moving("git").await.unwrap_err();
@@ -211,6 +258,12 @@ async fn an_application_that_is_taken_out_keeps_its_history_and_confirms_nothing
     assert_eq!(past.unwrap().application.unwrap(), "wiki");
     assert_eq!(ann.reject(&pending.id).await.unwrap().status, CardStatus::Rejected);
     assert!(pair.git.upstream.take().is_empty() && pair.wiki.upstream.take().is_empty());
+
+    pair.gateway.disconnect_person("ann", "wiki").await.unwrap();
+    pair.folder.append(CONFIG, &tables(&pair.wiki));
+    pair.restart().await;
+    assert_eq!(reads(&pair.ann).await, [None, Some(Code::NotConnected)]);
+    assert_eq!(reads(&pair.bob).await, [None; 2]);
 }
 
 #[tokio::test]

@@ -1,6 +1,7 @@
 //! Signing in at the company's provider, and connecting the application.
 
 use countersign_core::refusal::{Code, Refusal};
+use countersign_core::text::one_line;
 use countersign_identity::{Connect, Flow, SignIn};
 use countersign_store::{Connection, Holder, is_persons_name};
 use secrecy::SecretString;
@@ -42,13 +43,30 @@ impl Engine {
         let services = self.1.require(application)?;
         let holder = services.holder_named(name, OPERATOR).await?;
         let account = credential::owner_of(services, &token, &holder.person).await?;
+        if let Some(linked) = holder.account.as_ref().filter(|it| **it != account) {
+            let (linked, account) = (one_line(linked), one_line(&account));
+            return Err(Error::Invalid(format!(
+                "{name} is linked to the account {linked} of `{application}`, and this token is of \
+                 {account}; to change that, run `countersign person disconnect` first"
+            )));
+        }
+        services.store.bind_applications().await?;
         link(services, &holder, account, &token.into()).await
     }
 
     pub async fn disconnect_person(&self, name: &str, application: &str) -> Result<(), Error> {
-        let services = self.1.require(application)?;
-        let holder = services.holder_named(name, OPERATOR).await?;
-        Ok(services.store.people().disconnect(&holder, true).await?)
+        // One that was taken out of the configuration still has its credentials stored.
+        let former = self.0.store.of_former(application);
+        let store = match &former {
+            Some(former) => former,
+            None => &*self.1.require(application)?.store,
+        };
+        let holder = Holder {
+            scope: store.scope().clone().into(),
+            ..self.0.holder_named(name, OPERATOR).await?
+        };
+        store.bind_applications().await?;
+        Ok(store.people().disconnect(&holder, true).await?)
     }
 
     /// The provider's authorisation URL for `flow`.

@@ -9,6 +9,7 @@ use countersign_core::redact::Redactor;
 use countersign_core::refusal::{Code, Refusal};
 use countersign_core::result::{Head, ToolResult, without_null_members};
 use countersign_core::scope::CONNECT;
+use countersign_core::sync::lock;
 use futures_util::future::join_all;
 use serde_json::{Value, json};
 
@@ -77,6 +78,8 @@ impl Assistant {
 
     /// Answers a call of the [`stand_in`] called `name`.
     pub(super) async fn try_again(&self, name: &str) -> ToolResult {
+        // So that the application is asked, if it can say who a person is.
+        lock(&self.services.known.identities).remove(self.proof.person());
         let redactor = match self.tools_here().await.and(self.identify().await) {
             Ok((_, redactor)) => redactor,
             Err(refusal) => return ToolResult::refusal(name, bare(refusal), &Redactor::default()),
@@ -85,7 +88,7 @@ impl Assistant {
         if self.services.known.was_missed.swap(false, Ordering::Relaxed) {
             self.services.changes.send_replace(());
         }
-        let next = Some("The application answers. List the tools again.");
+        let next = Some("Its tools are offered. List the tools again.");
         ToolResult::answer(name, &Head { next, ..Head::OK }, json!({"connected": true}), &redactor)
     }
 

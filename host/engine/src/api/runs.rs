@@ -12,12 +12,8 @@ impl Engine {
         &self,
         WaitingRun { id, person, course }: WaitingRun,
     ) -> Option<RunState> {
-        let services = match self.1.is_empty() {
-            true => &self.0,
-            false => {
-                self.1.of(&self.0.store.cards().card(&person, &id).await.ok()??.proposal.scope)?
-            }
-        };
+        let card = self.0.store.cards().card(&person, &id).await.ok()??;
+        let services = self.all_services().find(|it| card.belongs_to(it.scope()))?;
         let holder = services.store.people().holder_with_id(&person, "retention").await.ok()??;
         let holder = services.auth.renewed(holder).await.ok()?;
         let caller = services.identify(&holder, Freshness::Recent).await.ok()?;

@@ -76,7 +76,9 @@ impl Person {
         if matches!(card.status, CardStatus::Finished | CardStatus::Interrupted) {
             let holder = &*this.own_holder(holder).await?;
             let redactor = services.redactor(holder).await?;
-            let found = progress::observed(services, holder, &summary.run, &redactor).await;
+            let found =
+                progress::observed(services, holder, (&summary.scope, &summary.run), &redactor)
+                    .await;
             let Some(found) = services.store.unless_damaged(found)? else { return Ok(None) };
             has_moved_on = found.as_ref().is_some_and(|(_, has_moved_on)| *has_moved_on);
             run = found.map(|(run, _)| RunStatus::new(&run, &[], &redactor));

@@ -222,7 +222,9 @@ async fn decide_again(cx: &CallContext<'_>, stored: &StoredCard) -> Result<Clear
             ..Cleared::default()
         });
     }
-    if proposal.first.shown.shared_account != cx.services.account.is_shared() {
+    if proposal.first.shown.shared_account != cx.services.account.is_shared()
+        || proposal.account != cx.judge.subject().account
+    {
         return Err(changed("The account that acts").into());
     }
     let mut card = match proposal.later.is_empty() {

@@ -281,6 +281,7 @@ impl Judge {
         let Trail { decisions, monitored, ruling } = std::mem::take(&mut *lock(&self.trail));
         let mut entry = Entry {
             tenant: self.subject.facts.tenant.clone(),
+            account: self.subject.account.clone(),
             rule: ruling.map(|ruling| format!("{}/{}", ruling.policy, ruling.rule)),
             fault: decisions.iter().find_map(|decision| decision.answer.as_ref().err().cloned()),
             policies: Some(Arc::clone(&self.policies.digests)),

@@ -58,7 +58,7 @@ pub(crate) async fn of(
         targets.clear();
     }
     found.unchecked = targets.len();
-    targets.truncate(MAX_READS);
+    targets.truncate(if card.belongs_to(services.scope()) { MAX_READS } else { 0 });
     if !targets.is_empty() {
         let look = Box::pin(compare(services, (holder, is_own), &remaining, &targets, &mut found));
         let look = services.admission.bounded(&holder.person, look);

@@ -4,6 +4,7 @@ use countersign_core::card::{CardStatus, Conclusion, Outcome, ShownScreen};
 use countersign_core::redact::Redactor;
 use countersign_core::refusal::Refusal;
 use countersign_core::run::{Job, Position, RunState, Stage, Tone};
+use countersign_core::scope::Scope;
 use countersign_core::text::Untrusted;
 use countersign_core::view::View;
 use countersign_store::{Event, Holder, RunRecord, StoreError, StoredCard, StoredRun};
@@ -96,7 +97,9 @@ pub(crate) async fn current_run(
     card: &StoredCard,
     redactor: &Redactor,
 ) -> Result<Option<StoredRun>, StoreError> {
-    let Some((run, has_moved_on)) = observed(services, holder, card.run(), redactor).await? else {
+    let Some((run, has_moved_on)) =
+        observed(services, holder, (&card.proposal.scope, card.run()), redactor).await?
+    else {
         return Ok(None);
     };
     if has_moved_on {
@@ -111,14 +114,18 @@ pub(crate) async fn current_run(
 pub(crate) async fn observed(
     services: &Services,
     holder: &Holder,
-    id: &str,
+    (scope, id): (&Scope, &str),
     redactor: &Redactor,
 ) -> Result<Option<(StoredRun, bool)>, StoreError> {
     let Some(mut run) = services.store.cards().run(&holder.person, id).await? else {
         return Ok(None);
     };
     let was_working = matches!(run.course.position.stage, Stage::Working(_));
-    if run.stepping || !(was_working || matches!(run.course.position.stage, Stage::Job(_))) {
+    let is_served = scope.id == services.scope().id;
+    if run.stepping
+        || !is_served
+        || !(was_working || matches!(run.course.position.stage, Stage::Job(_)))
+    {
         return Ok(Some((run, false)));
     }
     let look = Box::pin(observe_run(services, holder, &run.course, redactor));

@@ -83,6 +83,7 @@ pub(crate) fn of_one(cx: &CallContext<'_>, first: Change) -> Proposal {
         by_person: false,
         tenant,
         scope: cx.services.scope().clone(),
+        account: cx.judge.subject().account.clone(),
         first,
         later,
         related,

@@ -166,6 +166,20 @@ impl Config {
             let error = file.error_at("/application", "this does not go with [applications]");
             return Err(error.with_help(Some(help)));
         }
+        for (name, own) in document["applications"].as_object().into_iter().flatten() {
+            if let Some(key) =
+                ["policy", "budgets", "profiles"].iter().find(|it| own.get(it).is_some())
+            {
+                let help = format!(
+                    "a policy names its application with `application = \"{name}\"`, and a budget or \
+                     a profile with `{name}__` before a name"
+                );
+                let place = format!("/applications/{name}/{key}");
+                return Err(file
+                    .error_at(&place, "this goes at the top of the file")
+                    .with_help(Some(help)));
+            }
+        }
         match view::NESTED.into_iter().find(|key| document.get(key).is_some()) {
             Some(key) => Err(file
                 .error_at(&format!("/{key}"), "this table is about one application")

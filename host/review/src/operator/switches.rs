@@ -109,6 +109,7 @@ impl Operator {
                     .into(),
             ));
         }
+        self.store.bind_applications().await?;
         Ok(self.store.switches().set(switch, on).await?)
     }
 

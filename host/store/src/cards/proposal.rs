@@ -34,6 +34,9 @@ pub struct Proposal {
     /// The application that it belongs to, with the name that this had then.
     #[serde(default, skip_serializing_if = "Scope::is_default")]
     pub scope: Scope,
+    /// The account there that it was made as, if that has not the person's own id.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub account: Option<String>,
     #[serde(flatten)]
     pub first: Change,
     #[serde(default, skip_serializing_if = "Vec::is_empty")]

@@ -152,8 +152,13 @@ impl Cards<'_> {
         let related = proposal.related.iter().map(|pinned| json!(pinned).to_string());
         let quoted = proposal.changes().flat_map(|change| &change.quoted.related);
         let quoted = quoted.map(|it| json!([it.entity, it.pin]).to_string());
-        let changes: String =
-            proposal.changes().map(essence).chain(related).chain(quoted).collect();
+        let changes: String = proposal
+            .changes()
+            .map(essence)
+            .chain(related)
+            .chain(quoted)
+            .chain(proposal.account.clone())
+            .collect();
         self.db.key.fingerprint(proposal.scope.key(&changes).as_bytes()).to_string()
     }
 }
