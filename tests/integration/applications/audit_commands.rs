@@ -73,7 +73,7 @@ async fn an_application_keeps_its_entries_when_it_is_renamed() {
             let [from, to] = [from, to].map(|name| pattern.replace('#', name));
             pair.folder.replace("countersign.toml", &from, &to);
         }
-        operator(&pair).await.close().await;
+        pair.open().await.unwrap().shutdown().await;
     }
     let operator = operator(&pair).await;
     for (name, logged) in [("code", "git"), ("git", "wiki")] {

@@ -284,7 +284,7 @@ async fn the_default_state_folder_is_found_again_and_never_taken_from_another_fi
 
     for config in [tables(&site.wiki) + &tables(&site.git), tables(&site.wiki)] {
         site.folder.write(CONFIG, config);
-        assert!(person(&["list"], "").await.contains("ann"));
+        person(&["connect", "ann", "wiki"], &site.wiki.credential_of("ann")).await;
     }
     assert!(person(&other[1..], "").await.contains("ann"));
 }
