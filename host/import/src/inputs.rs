@@ -21,9 +21,11 @@ pub(super) struct Typing<'a> {
     pub(super) merges: bool,
     /// Whether every member is required, because the application would clear one that is left out.
     pub(super) is_whole: bool,
-    /// Whether to keep optional objects, and each of a scalar's types. A tool's schema has only
-    /// what it takes, whereas a route's often repeats a whole record.
+    /// Whether to keep optional objects. A tool's schema has only what it takes, whereas a route's
+    /// often repeats a whole record.
     pub(super) is_exhaustive: bool,
+    /// Whether the value is sent as JSON, in which 5 is not "5". A query or a form has only text.
+    pub(super) is_json: bool,
     /// The members found that seem to name a person or a tenant.
     pub(super) identities: Vec<String>,
 }
@@ -47,12 +49,11 @@ impl Typing<'_> {
         depth: usize,
     ) -> Option<Value> {
         self.budget = self.budget.checked_sub(1).filter(|_| depth < MAX_DEPTH)?;
+        let is_free = schema.is_free_form() || (self.is_json && schema.has_several_scalar_types());
         let mut input = match schema.kind() {
             _ if heuristics::is_secret(name, schema, self.place) => json!({"type": "password"}),
-            _ if schema.is_free_form() && self.merges => return None,
-            _ if schema.is_free_form() => json!({"type": "json"}),
-            // As text, the number 5 would be sent as "5".
-            _ if self.is_exhaustive && schema.has_several_scalar_types() => json!({"type": "json"}),
+            _ if is_free && self.merges => return None,
+            _ if is_free => json!({"type": "json"}),
             Kind::Text => match schema.choices() {
                 Some(choices) => json!({"choices": choices}),
                 None => json!({"max_length": schema.bound("maxLength").filter(|&it| it > 0)}),

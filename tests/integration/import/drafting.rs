@@ -153,6 +153,9 @@ async fn swagger_gives_the_same_kind_of_draft() {
 #[case(json!({"additionalProperties": {"type": "string"}}), json!("json"))]
 #[case(json!({"type": "array", "items": {"type": "object"}}), json!("json"))]
 #[case(json!({"anyOf": [{"type": "string"}, {"type": "object"}]}), json!("json"))]
+#[case(json!({"oneOf": [{"type": "string"}, {"type": "number"}]}), json!("json"))]
+#[case(json!({"type": "array", "items": {"type": ["integer", "string"]}}), json!({"items": "json"}))]
+#[case(json!({"type": ["number", "integer"]}), json!("decimal"))]
 #[case(json!({"type": "string", "format": "binary"}), Value::Null)]
 fn an_input_has_its_schemas_type(#[case] schema: Value, #[case] expected: Value) {
     let post = json!({"requestBody": content(json!({"properties": {"value": schema}}))});

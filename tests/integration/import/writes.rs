@@ -293,3 +293,40 @@ fn a_secret_is_never_sent_back() {
     assert_eq!(connector(&draft)["processes"]["put_users"]["keep"], json!(["title?", "note?"]));
     assert!(draft.connector.contains("cannot be copied from a read: password, relay\n"));
 }
+
+#[rstest]
+#[case("application/json", "number", json!(5), r#"{"size":5}"#)]
+#[case("application/json", "number", json!("5"), r#"{"size":"5"}"#)]
+#[case("application/json", "boolean", json!(true), r#"{"size":true}"#)]
+#[case("application/x-www-form-urlencoded", "number", json!("5"), "size=5")]
+#[tokio::test]
+async fn a_value_of_several_types_is_sent_as_given_and_is_verified(
+    #[case] declared: &str,
+    #[case] other: &str,
+    #[case] size: Value,
+    #[case] body: &str,
+) {
+    let (mut record, union) = (object(PAGE), json!({"type": ["string", other]}));
+    record["properties"]["size"] = union.clone();
+    let content = json!({declared: {"schema": {"properties": {"size": union}}}});
+    let edit = json!({"operationId": "edit", "requestBody": {"content": content}});
+    let draft = drafted(json!({"/pages/{id}": {"get": giving(record), "patch": edit}}));
+    let Served { upstream, ann, _kept } = Served::start(&draft, &[]).await;
+    let page = |size: &Value| {
+        Reply::json(json!({"id": 7, "title": "A", "text": "B", "version": 3, "size": size}))
+    };
+    let upstream = std::sync::Arc::new(upstream);
+    let (script, after) = (upstream.clone(), size.clone());
+    upstream.on("GET /pages/7", page(&json!("auto")));
+    upstream.handle("PATCH /pages/7", move |_| {
+        script.on("GET /pages/7", page(&after));
+        Reply::empty(204)
+    });
+
+    let card =
+        ann.propose(json!({"process": "edit", "ids": ["7"], "inputs": {"size": size}})).await;
+
+    assert_eq!(ann.outcomes(&ann.confirm(&card).await).await, ["7 accepted verified"]);
+    let sent = upstream.take().into_iter().find(|it| !it.line.starts_with("GET")).unwrap();
+    assert_eq!(sent.body, body);
+}

@@ -35,6 +35,7 @@ pub(super) fn write(
             merges: false,
             is_whole: false,
             is_exhaustive: true,
+            is_json: true,
             identities: Vec::new(),
         };
         let input = typing.input(key, &schema, is_required);

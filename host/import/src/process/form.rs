@@ -10,7 +10,7 @@ use super::copied::Copied;
 use super::edits::{self, Edits};
 use super::{Subject, selector};
 use crate::application::Application;
-use crate::body::Body;
+use crate::body::{Body, Encoding};
 use crate::entity::Entity;
 use crate::inputs::{Typing, short};
 use crate::lines::{Lines, brief, sparse};
@@ -41,6 +41,7 @@ pub(super) struct Form<'s, 'a> {
     /// Whether the body being drafted replaces values that cannot be copied from a read.
     is_whole: bool,
     is_merge_patch: bool,
+    has_json_body: bool,
     identities: BTreeSet<String>,
     left_out: Vec<&'a str>,
     /// An edit's inputs that match no field.
@@ -75,6 +76,7 @@ impl<'s, 'a> Form<'s, 'a> {
             is_whole: false,
             forcing: Vec::new(),
             is_merge_patch: body.is_some_and(Body::is_merge_patch),
+            has_json_body: body.is_some_and(|it| it.encoding != Encoding::Form),
             identities: BTreeSet::new(),
             left_out: Vec::new(),
             unshown: Vec::new(),
@@ -215,6 +217,7 @@ impl<'s, 'a> Form<'s, 'a> {
             merges,
             is_whole,
             is_exhaustive: false,
+            is_json: self.has_json_body && matches!(parameter.place, "body" | "whole"),
             identities: Vec::new(),
         };
         let has_room = self.count < MAX_INPUTS * (1 + usize::from(required));
