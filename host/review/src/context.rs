@@ -70,7 +70,9 @@ impl Survey {
         let catalog = operator.gateway()?.1.catalog(&caller).await?;
         let id = operator.person_id(name).await?;
         let account = Some(caller.identity.id).filter(|it| *it != id);
-        let subject = Subject { account, ..Subject::usual(&id, caller.identity.facts) };
+        let application = operator.gateway()?.0.name().map(String::from);
+        let subject =
+            Subject { application, account, ..Subject::usual(&id, caller.identity.facts) };
         Ok(Self::new(catalog, [(name.into(), subject)]))
     }
 }

@@ -48,7 +48,7 @@ async fn a_saved_person_has_their_account_in_that_application() {
     let saved = pair.command("review --person ann --application wiki --save c.json").await;
     let text = std::fs::read_to_string(pair.folder.path().join("c.json")).expect(&saved.stderr);
     let ann = &serde_json::from_str::<serde_json::Value>(&text).unwrap()["people"]["ann"];
-    assert_eq!([&ann["id"], &ann["account"]], ["ann", "2"]);
+    assert_eq!([&ann["id"], &ann["application"], &ann["account"]], ["ann", "wiki", "2"]);
 }
 
 #[tokio::test]
