@@ -34,14 +34,7 @@ impl Setup {
     /// Like [`Self::builder`], for a command that would bind a new store to the application's address.
     pub fn for_its_application(&self) -> anyhow::Result<GatewayBuilder> {
         let builder = self.builder()?;
-        for own in builder.config.applications() {
-            anyhow::ensure!(
-                !countersign_review::has_placeholder_address(&own),
-                "{}'s address in {} is a placeholder; give its own as `url` or `url_env`",
-                own.name().unwrap_or("the application"),
-                own.path().display()
-            );
-        }
+        builder.config.refuse_placeholder()?;
         Ok(builder)
     }
 

@@ -70,6 +70,7 @@ pub async fn run(mut args: Args) -> anyhow::Result<Exit> {
         Err(Error::State(
             absent @ (StateError::NoStore { .. } | StateError::NoStoreInDatabase { .. }),
         )) => {
+            builder.config.whole().refuse_placeholder()?;
             writeln!(io::stderr(), "Making a new store, since {absent}.")?;
             builder.operator().await?
         }

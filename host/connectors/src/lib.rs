@@ -44,11 +44,12 @@ pub fn load(
     Ok((Arc::new(rest), Some(catalog)))
 }
 
-/// The entities of the look-ups in a connector `file`. Only `rest` has look-ups.
+/// The entities of the look-ups in a connector `file` that [`load`] takes.
 pub fn lookup_entities(file: &TomlFile) -> Result<LookupEntities, ConfigError> {
     match file.parse::<Chosen>()?.connector {
         Connector::Rest => rest::lookup_entities(file),
-        Connector::Qqq | Connector::Mcp => Ok(LookupEntities::new()),
+        Connector::Qqq => Ok(LookupEntities::new()),
+        Connector::Mcp => Err(file.error_at("/connector", "this is not a `rest` connector")),
     }
 }
 

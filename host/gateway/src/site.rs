@@ -57,6 +57,7 @@ impl GatewayBuilder {
     #[doc(hidden)]
     pub async fn open_store(self) -> Result<OpenStore, Error> {
         let Site { served, folder, sandbox } = self.site(Need::Store)?;
+        let served = self.without_drafts(served)?;
         let store = self.store(&folder, &served, None).await?;
         let of_one = |Served { config, application, declared }, store| OpenStore {
             config,
@@ -92,7 +93,7 @@ impl GatewayBuilder {
     pub async fn open_store_if_any(self) -> Result<Option<OpenStore>, Error> {
         let is_lost =
             self.application.is_none() && self.state.is_none() && !self.config.has_address();
-        if is_lost || self.config.postgres().is_err() {
+        if is_lost || is_draft(&self.config) || self.config.postgres().is_err() {
             return Ok(None);
         }
         match self.open_existing_store().await {
@@ -119,6 +120,7 @@ impl GatewayBuilder {
     /// returns. Stored credentials will be sent to the new address.
     #[doc(hidden)]
     pub async fn move_store(self, former: &str) -> Result<String, Error> {
+        self.config.refuse_placeholder()?;
         let address = self.load(Need::Store)?.0.address().to_owned();
         let former = crate::config::base_url(former).map_or(former.into(), String::from);
         let (former, served) = (Some(former.trim_end_matches('/')), self.load_all(Need::Store)?);
@@ -130,6 +132,7 @@ impl GatewayBuilder {
         if from != to && !StateFolder::clear_if_unused(&to)? {
             return Err(StateError::Occupied { path: to }.into());
         }
+        let served = self.without_drafts(served)?;
         self.store(&StateFolder::open(&from)?, &served, former).await?.close().await;
         // Renamed last, so that an interrupted move can be completed by running it again.
         std::fs::rename(&from, to).map_err(|source| StateError::Io { path: from, source })?;
@@ -162,6 +165,16 @@ impl GatewayBuilder {
             Ok(Served { config: own.config, application, declared })
         });
         each.collect()
+    }
+
+    /// Leaves out each draft, so that the store is not bound to it and the others can be managed.
+    /// Fails if this builder is for a draft, or has nothing else.
+    fn without_drafts(&self, mut served: Vec<Served>) -> Result<Vec<Served>, Error> {
+        served.retain(|it| !is_draft(&it.config));
+        if served.is_empty() || is_draft(&self.config) {
+            self.config.refuse_placeholder()?;
+        }
+        Ok(served)
     }
 
     /// The state folder, given the `former` address of this builder's application if it has moved.
@@ -239,4 +252,9 @@ impl GatewayBuilder {
         };
         Err(absent.into())
     }
+}
+
+/// Whether `config` is of one of several applications, whose address is still a placeholder.
+fn is_draft(config: &Config) -> bool {
+    config.name_among_several().is_some() && config.has_placeholder_address()
 }

@@ -26,9 +26,7 @@ mod side;
 mod vouched;
 
 pub use self::changes::Change;
-pub use self::check::{
-    CheckOptions, Checked, Remark, check, check_gateway, has_placeholder_address,
-};
+pub use self::check::{CheckOptions, Checked, Remark, check, check_gateway};
 pub use self::context::{ReviewContext, Survey, Who};
 pub use self::diff::{Diff, diff};
 pub use self::drift::{Drift, drift};

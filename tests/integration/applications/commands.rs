@@ -138,6 +138,24 @@ async fn no_store_is_bound_to_one_applications_placeholder() {
 }
 
 #[tokio::test]
+async fn a_store_in_use_is_managed_without_an_application_at_a_placeholder() {
+    let pair = Pair::start().await;
+    pair.gateway.reload().await.unwrap();
+    let mail =
+        "[applications.mail]\nconnector = 'git/connector.toml'\nurl = 'https://mail.invalid'";
+    pair.folder.append("countersign.toml", mail);
+    for words in ["switch", "audit list", "stop-writes", "explain mail__close_tasks"] {
+        let ended = pair.command(words).await;
+        assert!(ended.code < 2, "{ended:?}");
+    }
+    assert!(pair.command("status").await.stdout.contains("git__standard"));
+    for words in ["switch tools mail__task on", "move --from http://localhost --application mail"] {
+        pair.command(words).await.assert_failed(2, "mail's address");
+    }
+    assert!(pair.entries().iter().all(|it| it["application"] != "mail"));
+}
+
+#[tokio::test]
 async fn status_has_the_policies_of_all_applications_or_of_one() {
     let pair = Pair::start().await;
     pair.gateway.reload().await.unwrap();

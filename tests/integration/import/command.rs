@@ -88,5 +88,6 @@ async fn the_placeholder_address_is_a_finding_and_no_store_is_bound_to_it() {
         assert_eq!((ended.code, &report["findings"][0]["kind"]), (1, &json!("address")));
     }
     run(&["person", "add", "ada"]).await.assert_failed(2, "is a placeholder");
+    run(&["switch"]).await.assert_failed(2, "is a placeholder");
     assert!(!home.path().join("kept").exists());
 }

@@ -125,11 +125,16 @@ pub fn validate(file: &TomlFile) -> Result<(), ConfigError> {
 pub type LookupEntities = BTreeMap<String, Vec<Option<String>>>;
 
 pub(crate) fn lookup_entities(file: &TomlFile) -> Result<LookupEntities, ConfigError> {
-    let (spec, _) = load::load(file, &Base::default())?;
+    load::load(file, &Base::default()).map(|(spec, _)| lookups_in(&spec))
+}
+
+fn lookups_in(spec: &Spec) -> LookupEntities {
     let filters =
         spec.entities.iter().map(|(name, it)| (format!("entities.{name}.filters"), &it.filters));
-    let inputs =
-        spec.processes.iter().map(|(name, it)| (format!("processes.{name}.inputs"), &it.inputs));
+    let inputs = spec.processes.iter().map(|(name, it)| {
+        let table = if it.is_tool { "tools" } else { "processes" };
+        (format!("{table}.{name}.inputs"), &it.inputs)
+    });
     let mut all = LookupEntities::new();
     for (table, inputs) in filters.chain(inputs) {
         for (name, input) in inputs {
@@ -138,7 +143,7 @@ pub(crate) fn lookup_entities(file: &TomlFile) -> Result<LookupEntities, ConfigE
             all.insert(format!("{table}.{name}.lookup"), entities.collect());
         }
     }
-    Ok(all)
+    all
 }
 
 /// The connector, acting as one person.

@@ -26,7 +26,7 @@ use super::rows::Reader;
 use super::scope::Scope;
 use super::spec::Spec;
 use super::template::{Shape, root};
-use super::{Rest, Session, Transport, load};
+use super::{LookupEntities, Rest, Session, Transport, load, lookups_in};
 use crate::refusals;
 
 /// The base of every route. Nothing is sent there.
@@ -79,6 +79,10 @@ impl Routes {
 
     pub fn catalog(&self) -> &Catalog {
         &self.0.catalog
+    }
+
+    pub fn lookup_entities(&self) -> LookupEntities {
+        lookups_in(&self.0.spec)
     }
 
     /// It reads and plans. A planned step has the filled-in call as its `body`.

@@ -34,6 +34,33 @@ impl Config {
             || self.has_child()
     }
 
+    /// Whether an application's host is under `.invalid`, as in a draft. No such name resolves.
+    #[doc(hidden)]
+    pub fn has_placeholder_address(&self) -> bool {
+        if self.has_several() {
+            return self.views.iter().any(Self::has_placeholder_address);
+        }
+        let Ok(own) = self.file.json() else { return false };
+        let [url, variable] = ["url", "url_env"].map(|key| own["application"][key].as_str());
+        let url =
+            url.map(String::from).or_else(|| std::env::var(variable?).ok()).unwrap_or_default();
+        let rest = url.trim().split_once("://").map_or("", |it| it.1);
+        let host = rest.split(['/', ':']).next().unwrap_or_default().trim_end_matches('.');
+        host.rsplit('.').next().is_some_and(|it| it.eq_ignore_ascii_case("invalid"))
+    }
+
+    /// Refuses an application's placeholder address, to which no store should be bound.
+    #[doc(hidden)]
+    pub fn refuse_placeholder(&self) -> Result<(), ConfigError> {
+        let found = self.applications().into_iter().find(Self::has_placeholder_address);
+        found.map_or(Ok(()), |own| {
+            let name = own.name().unwrap_or("the application");
+            let message = format_args!("{name}'s address is a placeholder");
+            Err(ConfigError::new(self.path(), message)
+                .with_help(Some("give its own as `url` or `url_env`")))
+        })
+    }
+
     /// Whether the address is written in the file, which then identifies a single application.
     pub(crate) fn has_fixed_address(&self) -> bool {
         self.application.as_ref().is_some_and(|table| table.get_ref().variable().is_none())
@@ -60,8 +87,11 @@ impl Config {
     /// The entities of the connector file's look-ups, which the file need not name.
     #[doc(hidden)]
     pub fn lookup_entities(&self) -> Result<connectors::LookupEntities, ConfigError> {
-        let found = self.connector_file()?.as_ref().map(connectors::lookup_entities);
-        Ok(found.transpose()?.unwrap_or_default())
+        match self.connector_file()? {
+            Some(file) if is_mcp(&file)? => McpFile::read(&file)?.lookup_entities(),
+            Some(file) => connectors::lookup_entities(&file),
+            None => Ok(Default::default()),
+        }
     }
 
     /// Refuses an account, a switch or an observer that would stop a start, whatever the addresses.

@@ -8,8 +8,8 @@ mod table;
 use std::path::PathBuf;
 use std::sync::Arc;
 
-use countersign_connectors::Loaded;
 use countersign_connectors::routed::Routes;
+use countersign_connectors::{Loaded, LookupEntities};
 use countersign_core::catalog::Catalog;
 use countersign_core::limits::Limits;
 use countersign_files::{ConfigError, Place, TomlFile};
@@ -91,6 +91,11 @@ impl McpFile {
     /// Validates the rest of the file, and gives its catalog.
     pub fn catalog(self, link_url: &Url) -> Result<Arc<Catalog>, ConfigError> {
         self.load(Arc::new(Offline), String::new(), Some(link_url)).map(|it| it.catalog)
+    }
+
+    /// Validates the rest of the file, and gives the entities of its look-ups.
+    pub fn lookup_entities(self) -> Result<LookupEntities, ConfigError> {
+        self.load(Arc::new(Offline), String::new(), None).map(|it| it.routes.lookup_entities())
     }
 
     /// The client of `endpoint`, or else of the child, which is started only when it is needed. The

@@ -5,6 +5,7 @@ use std::collections::HashMap;
 
 use countersign_connectors::routed::{ReplyPath, used_in};
 use countersign_core::action::OWN_TOOLS;
+use countersign_files::Place;
 use indexmap::IndexMap;
 use serde_json::{Map, Value, json};
 
@@ -282,7 +283,7 @@ impl Restater<'_> {
                 list.allow(&[CALL, LOOKUP])?;
                 let read = self.list_call(&mut list, &names)?;
                 // With a list's path, its rows are read as that list's, and hidden ones are skipped.
-                let path = match self.list_like(written) {
+                let path = match self.list_like(written, &list.place)? {
                     Some((entity, index)) => list_path(entity, index),
                     None => format!("/lookups/{}", self.out.reads.len()),
                 };
@@ -293,19 +294,27 @@ impl Restater<'_> {
         Ok(names)
     }
 
-    /// The entity and the index of the list that has the `call` and `rows` of `lookup`. If there are
-    /// several, one with its `arguments` too comes first.
-    fn list_like(&self, lookup: &Value) -> Option<(&str, usize)> {
-        let entities = self.entities.as_object()?.iter();
+    /// The entity and the index of the list that has the `call` and `rows` of `lookup`. Those with
+    /// its `arguments` too come first, and the order of entities decides nothing.
+    fn list_like(&self, lookup: &Value, place: &Place) -> Checked<Option<(&str, usize)>> {
+        let entities = self.entities.as_object().into_iter().flatten();
         let named = entities.filter(|it| lookup["entity"].as_str().is_none_or(|name| name == it.0));
         let lists = named.flat_map(|(name, entity)| {
             let lists = entity["list"].as_array().into_iter().flatten().enumerate();
             lists.map(move |(index, list)| (name.as_str(), index, list))
         });
-        let alike =
-            lists.filter(|(.., list)| ["call", "rows"].iter().all(|it| list[it] == lookup[it]));
-        let best = alike.min_by_key(|(.., list)| list["arguments"] != lookup["arguments"]);
-        best.map(|(name, index, _)| (name, index))
+        let mut alike = Vec::from_iter(
+            lists.filter(|(.., list)| ["call", "rows"].iter().all(|it| list[it] == lookup[it])),
+        );
+        let is_same = |list: &Value| list["arguments"] == lookup["arguments"];
+        if alike.iter().any(|it| is_same(it.2)) {
+            alike.retain(|it| is_same(it.2));
+        }
+        alike.dedup_by_key(|it| it.0);
+        let names = Vec::from_iter(alike.iter().map(|it| it.0)).join("` and `");
+        let problem = format_args!("`{names}` list with this call, so choose one with `entity`");
+        place.ensure(alike.len() < 2, problem)?;
+        Ok(alike.first().map(|it| (it.0, it.1)))
     }
 
     fn list_call(&self, list: &mut Table, inputs: &[String]) -> Checked<Read> {

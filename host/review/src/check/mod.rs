@@ -2,7 +2,6 @@
 //!
 //! A report names tools, fields and filters. It never holds a value or an id.
 
-mod address;
 mod lists;
 mod mends;
 mod names;
@@ -22,7 +21,6 @@ use countersign_gateway::tooling::check_serials;
 use countersign_library::{INSTRUCTIONS, Sort};
 use serde::Serialize;
 
-pub use self::address::has_placeholder_address;
 use crate::operator::OpenOperator;
 
 /// What `countersign check` found.
@@ -127,7 +125,7 @@ pub async fn check(
             Remark::new("no_policy", config.path().display(), message).mend(mends::NO_POLICY),
         );
     }
-    let is_nowhere = !builder.has_application() && has_placeholder_address(&config);
+    let is_nowhere = !builder.has_application() && config.has_placeholder_address();
     if is_nowhere {
         let message = "the application's address is a placeholder, so no read can be tried";
         checked
@@ -135,7 +133,7 @@ pub async fn check(
             .push(Remark::new("address", "application.url", message).mend(mends::ADDRESS));
     }
     // Opening the gateway would bind a new store to that address.
-    let is_unbindable = !builder.has_application() && has_placeholder_address(&config.whole());
+    let is_unbindable = !builder.has_application() && config.whole().has_placeholder_address();
     if is_unbindable && !is_nowhere && tryout.is_some() {
         let message = "another application's address is a placeholder";
         checked.untried.push(Remark::new("route", "every read", message));
@@ -143,7 +141,7 @@ pub async fn check(
     let tryout = tryout.filter(|_| !is_unbindable);
     let builder = builder.sandbox(sandbox).not_for_serving();
     if !policies.versions.is_empty()
-        && address::can_open_store(&builder)
+        && can_open_store(&builder)
         && let Some(operator) = builder.clone().operator_if_stored().await?
     {
         let current = check_serials(&operator.store, &config, &policies).await;
@@ -214,4 +212,10 @@ impl Remark {
         let kind = if refusal.code == Code::FilterIgnored { "filter" } else { "route" };
         Self::new(kind, subject, refusal.message).mend(mends::route(refusal.code))
     }
+}
+
+/// Whether the store may be opened: every application has an address, and none is a placeholder.
+fn can_open_store(builder: &GatewayBuilder) -> bool {
+    let whole = builder.config.whole();
+    builder.has_application() || whole.has_address() && !whole.has_placeholder_address()
 }

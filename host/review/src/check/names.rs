@@ -8,8 +8,7 @@ use countersign_gateway::GatewayBuilder;
 use countersign_gateway::tooling::binding::{refuse, unknown_people};
 use countersign_policy::{Severity, StandardSettings, Unbound};
 
-use super::address::can_open_store;
-use super::{Checked, Remark, mends};
+use super::{Checked, Remark, can_open_store, mends};
 use crate::operator::OpenOperator;
 
 /// Checks names as gateway startup does, but lists every unknown name in policies' `settings`.

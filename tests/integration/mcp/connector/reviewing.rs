@@ -4,7 +4,7 @@ use countersign_gateway::harness::Scenario;
 use countersign_review::{ReportOptions, report};
 use serde_json::json;
 
-use super::{files_for_child, mock};
+use super::{files, files_for_child, mock};
 use crate::cli::{countersign, finish};
 use crate::harness::HARNESS;
 use crate::review::cache;
@@ -124,4 +124,36 @@ async fn taking_out_a_results_fields_needs_review_since_it_is_then_all_shown_as_
     let lines = in_brief(options(old.path(), new.path())).await;
 
     assert!(lines.iter().any(|it| it == "? connector entities.log"), "{lines:?}");
+}
+
+const NOWHERE: &str = "http://127.0.0.1:1/mcp";
+const JOIN: &str = "[processes.join]\ncall = 'forget'\n\
+    inputs.team.lookup.list = [{ call = 'all', rows = 'teams' }]";
+const TEAM: &str =
+    "[entities.team]\nfields.name = 'name'\nlist = [{ call = 'all', rows = 'teams' }]";
+
+#[tokio::test]
+async fn an_mcp_entity_may_go_only_with_the_lookups_that_it_restricts() {
+    for table in ["processes", "tools"] {
+        let new = || files(NOWHERE).and("connector.toml", &JOIN.replace("processes", table));
+        let (old, new) = (new().and("connector.toml", TEAM), new());
+
+        let lines = in_brief(options(old.path(), new.path())).await;
+
+        let line = format!("? connector {table}.join.inputs.team.lookup.(entities)");
+        assert!(lines.contains(&line), "{lines:?}");
+    }
+}
+
+#[test]
+fn a_lookup_that_fits_two_entities_must_name_one() {
+    let tables = [JOIN, TEAM, &TEAM.replace(".team]", ".club]")].join("\n");
+    let folder = files(NOWHERE).and("connector.toml", &tables);
+    let load = || folder.builder()?.connect().map(drop);
+    let error = load().unwrap_err().to_string();
+    assert!(error.contains("`team` and `club` list with this call"), "{error}");
+
+    folder.replace("connector.toml", "lookup.list = [{", "lookup.list = [{ entity = 'club',");
+
+    load().unwrap();
 }
