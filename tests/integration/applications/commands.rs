@@ -141,8 +141,7 @@ async fn no_store_is_bound_to_one_applications_placeholder() {
 async fn a_store_in_use_is_managed_without_an_application_at_a_placeholder() {
     let pair = Pair::start().await;
     pair.gateway.reload().await.unwrap();
-    let mail =
-        "[applications.mail]\nconnector = 'git/connector.toml'\nurl = 'https://mail.invalid'";
+    let mail = "[applications.mail]\nconnector = 'git/connector.toml'\nurl = 'http://mail.invalid'";
     pair.folder.append("countersign.toml", mail);
     for words in ["switch", "audit list", "stop-writes", "explain mail__close_tasks"] {
         let ended = pair.command(words).await;

@@ -128,6 +128,7 @@ async fn taking_out_a_results_fields_needs_review_since_it_is_then_all_shown_as_
 
 const NOWHERE: &str = "http://127.0.0.1:1/mcp";
 const JOIN: &str = "[processes.join]\ncall = 'forget'\n\
+    description = 'Joins.'\n\
     inputs.team.lookup.list = [{ call = 'all', rows = 'teams' }]";
 const TEAM: &str =
     "[entities.team]\nfields.name = 'name'\nlist = [{ call = 'all', rows = 'teams' }]";
